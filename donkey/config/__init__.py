@@ -1,0 +1,1 @@
+"""Properties to keys, and keys to the fields of a part."""

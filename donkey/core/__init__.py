@@ -1,0 +1,1 @@
+"""The roles, and what passes between them."""

@@ -1,0 +1,122 @@
+"""Some rows on their way through a job, and the bad rows taken out of them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import polars as pl
+
+from donkey.core.errors import DataError, shown
+from donkey.core.origin import Origin, RowOrigin
+
+
+@dataclass(frozen=True)
+class Fault:
+    """Why a row is bad, and what would mend it."""
+
+    reason: str
+    column: str | None = None
+    hint: str = ""
+    cause: BaseException | None = None
+
+
+@dataclass(frozen=True)
+class BadRow:
+    id: int
+    source: str
+    unit: str
+    line: int
+    text: str
+    fault: Fault
+
+    def error(self) -> DataError:
+        column = f", column {self.fault.column}" if self.fault.column else ""
+        place = f"{self.source}, {self.unit} {self.line}{column}"
+        error = DataError(f"{place}: {self.fault.reason}", self.fault.hint)
+        error.__cause__ = self.fault.cause
+        return error
+
+
+@dataclass
+class Ledger:
+    """What became of one batch's rows. Every batch made from it shares it, so nothing is lost."""
+
+    bad: list[BadRow] = field(default_factory=list)
+    skipped: int = 0
+    read: int = 0
+    filtered: int = 0
+    added: int = 0
+
+
+@dataclass(frozen=True)
+class Batch:
+    """`rows` holds the user's columns alone; `ids` ties each row to its `origin`."""
+
+    rows: pl.DataFrame
+    ids: pl.Series
+    origin: Origin
+    ledger: Ledger = field(default_factory=Ledger)
+
+    @classmethod
+    def of(
+        cls, rows: pl.DataFrame, source: str, lines: int | pl.Series = 1, unit: str = "row"
+    ) -> "Batch":
+        """A new batch. `lines` is the number of its first row in the source, or of each row."""
+        return cls(rows, positions(rows.height), RowOrigin(source, rows, lines, unit))
+
+    @classmethod
+    def empty(cls, ledger: Ledger) -> "Batch":
+        """No rows: only the account of what became of them."""
+        return replace(cls.of(pl.DataFrame(), ""), ledger=ledger)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def with_rows(self, rows: pl.DataFrame) -> "Batch":
+        """The same rows, in the same order, with other columns."""
+        if rows.width and rows.height != len(self):
+            raise ValueError("with_rows needs one row for each row: use filter or take first")
+        return Batch(rows, self.ids, self.origin, self.ledger)
+
+    def filter(self, keep: pl.Series) -> "Batch":
+        """Only the rows where `keep` is true."""
+        return replace(self, rows=self.rows.filter(keep), ids=self.ids.filter(keep))
+
+    def take(self, at: pl.Series | Sequence[int]) -> "Batch":
+        """The rows at these positions, which may repeat."""
+        at = pl.Series(at, dtype=pl.UInt32)
+        return replace(self, rows=self.rows.gather(at), ids=self.ids.gather(at))
+
+    def slice(self, start: int, length: int | None = None) -> "Batch":
+        return replace(self, rows=self.rows.slice(start, length), ids=self.ids.slice(start, length))
+
+    def reject(self, faults: Mapping[int, Fault]) -> "Batch":
+        """Record the rows at these positions as bad, and give the others."""
+        if not faults:
+            return self
+        at = list(faults)
+        self.record(self.ids.gather(at), list(faults.values()))
+        return self.filter(pl.repeat(True, len(self), eager=True).scatter(at, False))
+
+    def reject_where(
+        self, bad: pl.Series, values: pl.Series, reason: str, hint: str = ""
+    ) -> "Batch":
+        """Reject for one column's values, as in: `column SALARY: "12,50" {reason}`."""
+        if not bad.any():
+            return self
+        found = zip(bad.arg_true(), values.filter(bad), strict=True)
+        return self.reject(
+            {at: Fault(f"{shown(value)} {reason}", values.name, hint) for at, value in found}
+        )
+
+    def record(self, ids: pl.Series, faults: Sequence[Fault]) -> None:
+        """Record bad rows by id. A Slurper does so for records that never became rows."""
+        sources, lines = self.origin.locate(ids)
+        found = zip(ids, sources, lines, self.origin.texts(ids), faults, strict=True)
+        self.ledger.bad.extend(
+            BadRow(id_, source, self.origin.unit, line, text, fault)
+            for id_, source, line, text, fault in found
+        )
+
+
+def positions(count: int) -> pl.Series:
+    return pl.int_range(count, eager=True)

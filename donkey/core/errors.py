@@ -1,0 +1,59 @@
+"""Donkey's errors, grouped by what the caller can do about them."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from donkey.core.report import Report
+
+LONGEST_SHOWN_VALUE = 60
+
+
+class DonkeyError(Exception):
+    """The job failed. The first argument says what is wrong and where; the others, what to do."""
+
+    report: Report | None = None
+    """The counts up to the failure, once rows have begun to move."""
+
+    def __str__(self) -> str:
+        return "\n  ".join(str(line) for line in self.args if line)
+
+    def add_hint(self, hint: str) -> None:
+        self.args = (*self.args, hint)
+
+
+class ConfigError(DonkeyError):
+    """The job file or the call is wrong: mend it."""
+
+
+class DataError(DonkeyError):
+    """The input is wrong: running it again would fail again."""
+
+
+class PassingError(DonkeyError):
+    """A fault that may pass, such as a lost connection or a deadlock. Nothing was committed."""
+
+
+class CommitError(DonkeyError):
+    """A commit went through, or may have, before the job failed: look before running it again."""
+
+
+def shown(value: object) -> str:
+    """A value as a message shows it: quoted, on one line, and cut if it is long."""
+    if value is None:
+        return "null"
+    text = str(value)
+    if len(text) > LONGEST_SHOWN_VALUE:
+        text = text[:LONGEST_SHOWN_VALUE] + "…"
+    return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in text) + '"'
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A hint that offers the nearest known word, or nothing if none is near."""
+    by_folded = {name.casefold(): name for name in known}
+    nearest = get_close_matches(word.casefold(), by_folded, n=1)
+    return f"Did you mean {by_folded[nearest[0]]}?" if nearest else ""
+
+
+def describe(error: BaseException) -> str:
+    """Someone else's exception, on one line."""
+    return " ".join(f"{type(error).__name__}: {error}".removesuffix(": ").split())

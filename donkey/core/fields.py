@@ -1,0 +1,43 @@
+"""Types for the fields of a part, where plain `str` would not say how to read the key.
+
+A part's fields are its keys. Besides these types, a field may be a `str`, `int`, `float`, `bool`,
+`Decimal`, `Path`, `Literal`, `Callable` (`module:function`), `tuple[X, ...]` (a list),
+`Mapping[str, X]` (`prefix.field.COLUMN`), a dataclass (`prefix.field.*`), a `Slurper` or the `Run`.
+A `Mapping[str, SomeDataclass]` takes `prefix.NAME.*`. A trailing underscore is not part of the key.
+"""
+
+from collections.abc import Callable
+from enum import Enum, auto
+from typing import Annotated, Any
+
+
+class Reading(Enum):
+    TEMPLATE = auto()
+    SEPARATOR = auto()
+    SQL = auto()
+    URL = auto()
+    PREFIX = auto()
+    STATED_KEYS = auto()
+    IMPORTER = auto()
+
+
+Template = Annotated[str, Reading.TEMPLATE]
+"""Keeps its trailing spaces, its `\\n` and its `${…}`."""
+
+Separator = Annotated[str, Reading.SEPARATOR]
+"""Keeps its trailing spaces, and may be `\\t`."""
+
+Sql = Annotated[str, Reading.SQL]
+"""May hold `\\n` and `\\t`."""
+
+Url = Annotated[str, Reading.URL]
+"""A database URL. A relative SQLite path starts at the file that states it."""
+
+Prefix = Annotated[str, Reading.PREFIX]
+"""Not a key: the prefix of the part's keys, for its messages."""
+
+StatedKeys = Annotated[tuple[str, ...], Reading.STATED_KEYS]
+"""Not a key: the part's keys without their prefix, in the order stated."""
+
+Importer = Annotated[Callable[[str], Any], Reading.IMPORTER]
+"""Not a key: imports a `module:name` from the job's folder or the working directory."""

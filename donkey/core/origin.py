@@ -1,0 +1,58 @@
+"""Where rows came from, worked out only for the rows that somebody asks about."""
+
+import json
+from dataclasses import dataclass
+from typing import Protocol
+
+import polars as pl
+
+
+class Origin(Protocol):
+    """Knows the rows of one batch by their ids, which rise in the order of reading."""
+
+    @property
+    def unit(self) -> str:
+        """What `locate` counts: "line", "row" or "record"."""
+
+    def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
+        """The source's name and the physical line of each row."""
+
+    def texts(self, ids: pl.Series) -> list[str]:
+        """Each row as it was read."""
+
+
+@dataclass(frozen=True)
+class RowOrigin:
+    """The origin of rows that have no text of their own. An id is a position in `rows`."""
+
+    source: str
+    rows: pl.DataFrame
+    lines: int | pl.Series = 1
+    """The number of the first row, or of each."""
+    unit: str = "row"
+
+    def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
+        lines = ids + self.lines if isinstance(self.lines, int) else self.lines.gather(ids)
+        return pl.repeat(self.source, len(ids), eager=True), lines
+
+    def texts(self, ids: pl.Series) -> list[str]:
+        rows = self.rows[ids].iter_rows(named=True)
+        return [json.dumps(row, default=str, ensure_ascii=False) for row in rows]
+
+
+@dataclass(frozen=True)
+class Renumbered:
+    """Another origin's rows, known by their positions in `ids`."""
+
+    origin: Origin
+    ids: pl.Series
+
+    @property
+    def unit(self) -> str:
+        return self.origin.unit
+
+    def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
+        return self.origin.locate(self.ids.gather(ids))
+
+    def texts(self, ids: pl.Series) -> list[str]:
+        return self.origin.texts(self.ids.gather(ids))

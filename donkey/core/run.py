@@ -1,0 +1,68 @@
+"""What the parts of one run share."""
+
+from collections.abc import Callable, Hashable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from enum import IntEnum
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from donkey.core.report import Report
+
+T = TypeVar("T")
+
+
+class Turn(IntEnum):
+    """The order of commits: first what is most likely to fail."""
+
+    DATABASE = 1
+    FILE = 2
+    CACHE = 3
+
+
+@dataclass
+class Progress:
+    """How much of the input has been read, in bytes."""
+
+    total: int = 0
+    finished: int = 0
+    position: Callable[[], int] | None = None
+    """How far into the file that is open."""
+
+
+@dataclass(eq=False)
+class Run:
+    """The state of one run. A part that needs it declares a field of this type."""
+
+    name: str = "donkey"
+    dry_run: bool = False
+    """Read, check and render, but leave no trace: no file, folder, table or cache."""
+    report: Report = field(default_factory=Report)
+    progress: Progress = field(default_factory=Progress)
+    outputs: list[Path] = field(default_factory=list)
+    """The files that this run will write, which it must not read."""
+    targets: list[str] = field(default_factory=list)
+    """Where the rows go, as the summary names it."""
+    cut_short: bool = False
+    """A row limit stopped the reading, so a row that did not come may still exist."""
+    repeatable: bool = True
+    """False once something is done that can't be done twice, such as reading stdin."""
+    cleanup: ExitStack = field(default_factory=ExitStack)
+    """Closed when the run ends, however it ends."""
+    enlisted: list[tuple[Turn, str, Any]] = field(default_factory=list)
+    _shared: dict[Hashable, Any] = field(default_factory=dict)
+
+    def shared(self, key: Hashable, make: Callable[[], T]) -> T:
+        """The run's one thing of this key, such as the transaction on a URL."""
+        if key not in self._shared:
+            self._shared[key] = make()
+        return cast(T, self._shared[key])
+
+    def enlist(self, turn: Turn, name: str, staged: Any) -> None:
+        """Have a `Staged` change prepared after the Writers, and committed in its turn."""
+        self.enlisted.append((turn, name, staged))
+
+    def note(self, text: str) -> None:
+        """Tell the user something in the summary, such as which lines were skipped."""
+        if text not in self.report.notes:
+            self.report.notes.append(text)

@@ -1,0 +1,123 @@
+"""The columns of a stream of rows, known before the first row."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import polars as pl
+
+from donkey.core.errors import ConfigError, DataError, did_you_mean
+
+MOST_LISTED_COLUMNS = 20
+
+
+@dataclass(frozen=True)
+class Spelling:
+    """How a column's text spells its values, for whichever part converts it."""
+
+    format: str | None = None
+    timezone: str = "UTC"
+    decimal: str = "."
+    thousands: str | None = None
+    round: str | None = None
+    prefix: str = "input"
+    """The prefix of the keys that set these, for hints."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    dtype: pl.DataType = field(default_factory=pl.String)
+    untyped: bool = False
+    """Text that nobody has typed, as a CSV cell is: it may yet spell a number or a date."""
+    json: bool = False
+    """Text that holds one JSON value."""
+    spelling: Spelling = Spelling()
+
+
+class Schema:
+    """Columns in order, and `notes` that one part leaves for a later one."""
+
+    def __init__(self, columns: Iterable[Column], notes: Mapping[str, Any] | None = None) -> None:
+        self.columns = tuple(columns)
+        self.notes: Mapping[str, Any] = notes or {}
+        self.names = [column.name for column in self.columns]
+        for name, count in Counter(self.names).items():
+            if count > 1:
+                raise DataError(f"{count} columns are named {name}")
+
+    @classmethod
+    def of(cls, dtypes: Mapping[str, pl.DataType]) -> "Schema":
+        """Typed columns, such as those of a DataFrame's schema."""
+        return cls(Column(name, dtype) for name, dtype in dtypes.items())
+
+    @classmethod
+    def of_text(cls, names: Iterable[str]) -> "Schema":
+        """Untyped columns, such as those of a CSV file."""
+        return cls(Column(name, untyped=True) for name in names)
+
+    def __iter__(self) -> Iterator[Column]:
+        return iter(self.columns)
+
+    def __len__(self) -> int:
+        return len(self.columns)
+
+    def __repr__(self) -> str:
+        return f"Schema({list(self.columns)})"
+
+    @property
+    def dtypes(self) -> dict[str, pl.DataType]:
+        return {column.name: column.dtype for column in self}
+
+    def with_columns(self, columns: Iterable[Column]) -> "Schema":
+        """Replace the columns of the same names, and add the others at the end."""
+        by_name = {column.name: column for column in (*self, *columns)}
+        return Schema(by_name.values(), self.notes)
+
+    def find(self, name: str, asked_by: str = "") -> Column | None:
+        """The column that a user means: exact spelling first, then any case and outer spaces."""
+        fits = self._by_folded_name.get(folded(name), [])
+        exact = [c for c in fits if c.name == name] or [
+            c for c in fits if c.name.strip() == name.strip()
+        ]
+        fits = exact or fits
+        if len(fits) > 1:
+            both = " and ".join(column.name for column in fits)
+            raise ConfigError(_asked(asked_by, f"{name} fits both {both}"), "Spell it exactly.")
+        return fits[0] if fits else None
+
+    def require(self, name: str, asked_by: str = "") -> Column:
+        """As `find`, with an error that offers the nearest name. `asked_by` is the key at fault."""
+        if column := self.find(name, asked_by):
+            return column
+        listed = ", ".join(self.names[:MOST_LISTED_COLUMNS])
+        more = ", …" if len(self) > MOST_LISTED_COLUMNS else ""
+        raise ConfigError(
+            _asked(asked_by, f"there is no column {name}"),
+            did_you_mean(name, self.names) or f"The columns are: {listed}{more}",
+        )
+
+    @cached_property
+    def _by_folded_name(self) -> dict[str, list[Column]]:
+        groups: dict[str, list[Column]] = {}
+        for column in self:
+            groups.setdefault(folded(column.name), []).append(column)
+        return groups
+
+
+def cell(name: str) -> pl.Expr:
+    """`pl.col` for a user's name, which Polars would take for a pattern if it is `*` or `^…$`."""
+    if name == "*" or (name.startswith("^") and name.endswith("$")):
+        return pl.col(f"^{pl.escape_regex(name)}$")
+    return pl.col(name)
+
+
+def folded(name: str) -> str:
+    """A column's name, less what users may vary."""
+    return name.strip().casefold()
+
+
+def _asked(key: str, message: str) -> str:
+    return f"{key}: {message}" if key else message

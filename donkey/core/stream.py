@@ -1,0 +1,135 @@
+"""The batch engine: a Slurper's batches, drawn through a chain of steps."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from itertools import chain
+from typing import TypeVar
+
+from donkey.core import pool
+from donkey.core.batch import Batch
+from donkey.core.roles import Gargler, Names, Slurper, Source, Step
+from donkey.core.schema import Schema
+
+T = TypeVar("T")
+
+
+class Stream:
+    """Neighbouring pure steps run as one task on the pool; the others, on the caller's thread."""
+
+    def __init__(self, source: Source, cleanup: ExitStack) -> None:
+        self.schema: Schema = source.schema
+        self._source = source
+        self._cleanup = cleanup
+        self._steps: list[Step] = []
+        self._pooled: list[Step] = []
+        self._upstream: Iterator[Batch] | None = None
+
+    def through(self, gargler: Gargler) -> None:
+        """Add a step at the end of the chain."""
+        step = gargler.bind(self.schema)
+        self._steps.append(step)
+        if step.pure and not step.finish and isinstance(step.schema, Schema):
+            self._pooled.append(step)
+        else:
+            self._upstream = _in_order(step, self._run_pooled(_itself))
+        self.schema = step.schema if isinstance(step.schema, Schema) else self._late(step.schema)
+
+    def map(self, last: Callable[[Batch], T], wanted: Names | None = None) -> Iterator[T]:
+        """Start the rows moving, with a last piece of work for the pool."""
+        self._narrow(wanted)
+        return self._run_pooled(last)
+
+    def __iter__(self) -> Iterator[Batch]:
+        return self.map(_itself)
+
+    def _run_pooled(self, last: Callable[[Batch], T]) -> Iterator[T]:
+        steps, self._pooled = self._pooled, []
+
+        def work(batch: Batch) -> T:
+            for step in steps:
+                batch = _counted(step, batch)
+            return last(batch)
+
+        if self._upstream is None:
+            results = pool.fed(lambda item: work(_slurped(item)), self._source.batches)
+        elif steps or last is not _itself:
+            results = pool.mapped(work, self._upstream)
+        else:
+            return map(work, self._upstream)
+        return self._cleanup.enter_context(closing(results))
+
+    def _late(self, schema: Callable[[], Schema]) -> Schema:
+        """Draw batches until the last step has given rows, which fix its schema."""
+        self._narrow(None)
+        batches, drawn = self._run_pooled(_itself), []
+        for batch in batches:
+            if batch:
+                drawn.append(batch)
+                break
+            # An empty slice would keep its whole block alive.
+            drawn.append(Batch.empty(batch.ledger))
+        self._upstream = chain(drawn, batches)
+        return schema()
+
+    def _narrow(self, wanted: Names | None) -> None:
+        """Tell the Slurper which columns anyone will look at. Only the first call counts."""
+        steps, self._steps = self._steps, []
+        narrow, self._source = self._source.narrow, Source(self.schema, self._source.batches)
+        for step in reversed(steps):
+            if wanted is None and isinstance(step.schema, Schema):
+                wanted = frozenset(step.schema.names)
+            wanted = step.needs(wanted or frozenset()) if step.needs else None
+        if narrow and wanted is not None:
+            narrow(wanted)
+
+
+@contextmanager
+def slurp(slurper: Slurper, garglers: Iterable[Gargler] = ()) -> Iterator[Stream]:
+    """Open a Slurper and bind the Garglers to it."""
+    with slurper.open() as source, ExitStack() as cleanup:
+        stream = Stream(source, cleanup)
+        for gargler in (*source.garglers, *garglers):
+            stream.through(gargler)
+        yield stream
+
+
+def whole(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """The batches of a side input, such as a lookup's, in which any bad row is an error."""
+    for batch in batches:
+        if batch.ledger.bad:
+            raise min(batch.ledger.bad, key=lambda bad: bad.id).error()
+        if batch:
+            yield batch
+
+
+def _itself(batch: Batch) -> Batch:
+    return batch
+
+
+def _slurped(item: Batch | Callable[[], Batch]) -> Batch:
+    batch = item if isinstance(item, Batch) else item()
+    batch.ledger.read = len(batch) + len(batch.ledger.bad)
+    return batch
+
+
+def _counted(step: Step, batch: Batch) -> Batch:
+    """Apply a step. A row that neither comes out nor is rejected was filtered."""
+    if not batch:
+        return batch
+    ledger = batch.ledger
+    before = len(batch) + len(ledger.bad)
+    kept = step.apply(batch)
+    if not isinstance(kept, Batch) or kept.ledger is not ledger:
+        raise TypeError("a step must give a Batch made from the one that it was given")
+    change = len(kept) + len(ledger.bad) - before
+    ledger.added += max(change, 0)
+    ledger.filtered += max(-change, 0)
+    return kept
+
+
+def _in_order(step: Step, batches: Iterator[Batch]) -> Iterator[Batch]:
+    for batch in batches:
+        yield _counted(step, batch)
+    for batch in step.finish() if step.finish else ():
+        batch.ledger.added += len(batch) + len(batch.ledger.bad)
+        yield batch

@@ -1,0 +1,1 @@
+"""How bytes arrive and leave: globs, compression and atomic replacement."""

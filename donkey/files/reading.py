@@ -1,0 +1,76 @@
+"""Opening an input: a file or stdin, compressed or not."""
+
+import io
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any, BinaryIO, cast
+
+from donkey.core.errors import DataError
+from donkey.core.run import Run
+from donkey.files.compression import wrapped
+from donkey.files.names import STANDARD_STREAM, compression, display
+
+
+@contextmanager
+def open_input(path: Path, run: Run, *, seekable: bool = False) -> Iterator[BinaryIO]:
+    """The plain bytes of an input.
+
+    A format that reads twice or from the end asks for `seekable`: a pipe or a compressed file is
+    then copied to a temporary file first.
+    """
+    with ExitStack() as stack:
+        stream = stack.enter_context(_open_raw(path, run))
+        if suffix := compression(path):
+            plain = stack.enter_context(wrapped(stream, suffix, "rb"))
+            stream = cast(BinaryIO, io.BufferedReader(_Unpacked(plain, display(path))))
+        if seekable and (path == STANDARD_STREAM or not stream.seekable()):
+            copy = stack.enter_context(tempfile.TemporaryFile())
+            shutil.copyfileobj(stream, copy)
+            copy.seek(0)
+            stream = copy
+        yield stream
+
+
+@contextmanager
+def _open_raw(path: Path, run: Run) -> Iterator[BinaryIO]:
+    try:
+        # Not sys.stdin.buffer, whose lock a waiting feeder would hold while Python shuts down.
+        file = (
+            open(sys.stdin.fileno(), "rb", closefd=False)
+            if path == STANDARD_STREAM
+            else path.open("rb")
+        )
+    except OSError as error:
+        raise DataError(f"{display(path)} can't be read: {error.strerror}") from error
+    if path == STANDARD_STREAM or not file.seekable():
+        run.repeatable = False
+        yield file
+        return
+    with file:
+        run.progress.position = file.raw.tell
+        try:
+            yield file
+        finally:
+            run.progress.position = None
+            run.progress.finished += 0 if file.closed else file.raw.tell()
+
+
+class _Unpacked(io.RawIOBase):
+    """A decompressor whose faults, of which each library has its own, name the file."""
+
+    def __init__(self, plain: BinaryIO, name: str) -> None:
+        self._plain = plain
+        self._name = name
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return cast(io.BufferedIOBase, self._plain).readinto(buffer)
+        except Exception as error:
+            raise DataError(f"{self._name} is cut off or corrupt: {error}") from error

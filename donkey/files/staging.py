@@ -1,0 +1,124 @@
+"""Replacing a file all at once, or not at all."""
+
+import os
+import stat
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from donkey.core.errors import ConfigError, DonkeyError
+from donkey.files.compression import wrapped
+from donkey.files.names import STANDARD_STREAM, compression, display
+
+OPEN_FILES = Path("/proc/self/fd")
+
+
+class DirectFile:
+    """An output that can't be taken back: stdout, a pipe or a device."""
+
+    def __init__(self, name: str, raw: BinaryIO, suffix: str = "") -> None:
+        self.name = name
+        self._raw = raw
+        self.stream = wrapped(raw, suffix, "wb") if suffix else raw
+
+    def write_behind(self) -> None:
+        """Send on what has been written, so that `prepare` has little to wait for."""
+        self._raw.flush()
+
+    def prepare(self) -> None:
+        if self.stream is not self._raw:
+            self.stream.close()
+        self._raw.flush()
+
+    def commit(self) -> None:
+        self._close()
+
+    def abort(self) -> None:
+        self._close()
+
+    def _close(self) -> None:
+        for stream in (self.stream, self._raw):
+            if stream is not getattr(sys.stdout, "buffer", None):
+                with suppress(OSError, ValueError):
+                    stream.close()
+
+
+class StagedFile(DirectFile):
+    """Written aside, and renamed over the target by `commit`.
+
+    Where the system allows, it has no name until then, so a killed run leaves nothing behind.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._target = Path(os.path.realpath(path))
+        self._new_folders = [folder for folder in self._target.parents if not folder.exists()]
+        folder = self._target.parents[len(self._new_folders)]
+        self._aside = folder / f".donkey-{os.urandom(8).hex()}.tmp"
+        self._old = self._target.stat() if self._target.exists() else None
+        self._sent = 0
+        super().__init__(display(path), os.fdopen(self._create(), "wb"), compression(path))
+
+    def write_behind(self) -> None:
+        super().write_behind()
+        if sys.platform == "linux":
+            # The advice starts the writing to disk, and does not wait for it.
+            end = os.fstat(self._raw.fileno()).st_size
+            os.posix_fadvise(self._raw.fileno(), self._sent, 0, os.POSIX_FADV_DONTNEED)
+            self._sent = end
+
+    def prepare(self) -> None:
+        super().prepare()
+        descriptor = self._raw.fileno()
+        if self._old and os.name == "posix":
+            with suppress(PermissionError):
+                os.fchown(descriptor, self._old.st_uid, self._old.st_gid)
+            os.fchmod(descriptor, stat.S_IMODE(self._old.st_mode))
+        os.fsync(descriptor)
+        self._target.parent.mkdir(parents=True, exist_ok=True)
+
+    def commit(self) -> None:
+        if not self._aside.exists():
+            open_files = os.open(OPEN_FILES, os.O_RDONLY)
+            try:
+                os.link(str(self._raw.fileno()), self._aside, src_dir_fd=open_files)
+            finally:
+                os.close(open_files)
+        self._close()
+        self._aside.replace(self._target)
+        self._new_folders = []
+
+    def abort(self) -> None:
+        self._close()
+        self._aside.unlink(missing_ok=True)
+        for folder in self._new_folders:
+            with suppress(OSError):
+                folder.rmdir()
+
+    def _create(self) -> int:
+        mode = 0o600 if self._old else 0o666
+        if sys.platform == "linux" and OPEN_FILES.exists():
+            with suppress(OSError):  # Not every file system has nameless files.
+                return os.open(self._aside.parent, os.O_TMPFILE | os.O_WRONLY, mode)
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
+        return os.open(self._aside, flags, mode)
+
+
+def open_output(path: Path, *, dry_run: bool = False) -> DirectFile:
+    """Stage a file, unless it is of a kind that can only be written directly."""
+    name = display(path, "stdout")
+    if path.is_dir():
+        raise ConfigError(f"{name} is a folder", "Give the output a file's name.")
+    try:
+        if dry_run:
+            return DirectFile(name, Path(os.devnull).open("wb"))
+        if path == STANDARD_STREAM:
+            sys.stdout.flush()
+            return DirectFile(name, sys.stdout.buffer)
+        if path.exists() and (
+            not path.is_file() or path.is_relative_to("/dev/fd") or path == Path("/dev/stdout")
+        ):
+            return DirectFile(name, path.open("ab"), compression(path))
+        return StagedFile(path)
+    except OSError as error:
+        raise DonkeyError(f"{name} can't be written: {error.strerror}") from error

@@ -1,0 +1,1 @@
+"""The Job, and each link of Dna around it."""

@@ -1,0 +1,89 @@
+"""The keys that every Slurper takes, and those that every Slurper of files takes."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal
+
+from donkey.core.errors import ConfigError
+from donkey.core.fields import Prefix, Separator
+from donkey.core.roles import Gargler, Source
+from donkey.core.run import Run
+from donkey.core.schema import Spelling
+from donkey.files.names import matching_files
+from donkey.slurpers.column_types import Types
+from donkey.slurpers.shaping import Nulls, Provenance, SnakeNames, limited
+
+
+@dataclass(frozen=True, kw_only=True)
+class Input(ABC):
+    """A Slurper that need only `read`: what these keys ask for is done for it."""
+
+    null: tuple[str, ...] = ()
+    """Further spellings of null, such as `NA,-`."""
+    max_rows: int | None = None
+    """Stop after this many rows."""
+    names: Literal["keep", "snake"] = "keep"
+    """`snake` turns `Unit Price` into `unit_price`."""
+    source_column: str | None = None
+    """Add a column of this name that holds the source's name."""
+    line_column: str | None = None
+    """Add a column of this name that holds the row's physical line."""
+    type: Mapping[str, str] = field(default_factory=dict)
+    """The column's type. A value that it can't hold exactly is a bad row."""
+    format: Mapping[str, str] = field(default_factory=dict)
+    """How the column is spelt: strftime, `epoch`, `epoch_ms`, `accounting`, or a pair as `Y/N`."""
+    timezone: str = "UTC"
+    """The zone of timestamps that state none."""
+    decimal: str = "."
+    """The decimal mark."""
+    thousands: Separator | None = None
+    """The mark between groups of digits."""
+    round: Mapping[str, str] = field(default_factory=dict)
+    """How to round the column's values where its type can't hold them."""
+    prefix: Prefix = "input"
+    run: Run = field(default_factory=Run, repr=False)
+
+    def __post_init__(self) -> None:
+        if self.max_rows is not None and self.max_rows < 0:
+            raise ConfigError(f"{self.prefix}.max_rows can't be negative")
+
+    @abstractmethod
+    def read(self) -> AbstractContextManager[Source]:
+        """The rows as the source holds them."""
+
+    @contextmanager
+    def open(self) -> Iterator[Source]:
+        with self.read() as source:
+            batches = source.batches
+            if self.max_rows is not None:
+                batches = limited(batches, self.max_rows, self.run)
+            yield replace(source, batches=batches, garglers=[*source.garglers, *self._shaping()])
+
+    def _shaping(self) -> Iterator[Gargler]:
+        if self.names == "snake":
+            yield SnakeNames(self.prefix)
+        if self.null:
+            yield Nulls(self.null)
+        spelling = Spelling(
+            timezone=self.timezone,
+            decimal=self.decimal,
+            thousands=self.thousands,
+            prefix=self.prefix,
+        )
+        yield Types(self.type, self.format, self.round, spelling)
+        if self.source_column or self.line_column:
+            yield Provenance(self.source_column, self.line_column, self.prefix)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileInput(Input):
+    filename: Path
+    """A path, a glob, or `-` for stdin. `.gz` and `.zst` are unpacked."""
+
+    def files(self) -> list[Path]:
+        paths = matching_files(self.filename, self.run.outputs, f"{self.prefix}.filename")
+        self.run.progress.total += sum(path.stat().st_size for path in paths if path.is_file())
+        return paths

@@ -1,0 +1,101 @@
+"""What is done to any Slurper's rows: the row limit, names, nulls and where each row is from."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from donkey.core.batch import Batch
+from donkey.core.errors import ConfigError, DataError
+from donkey.core.roles import Step
+from donkey.core.run import Run
+from donkey.core.schema import Column, Schema, cell
+
+WORD_BORDER = re.compile(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+
+
+def limited(
+    batches: Iterable[Batch | Callable[[], Batch]], limit: int, run: Run
+) -> Iterator[Batch]:
+    """The first `limit` rows, good or bad. What lies beyond them can't fail the job."""
+    run.cut_short = True
+    for item in batches if limit else ():
+        batch = item if isinstance(item, Batch) else item()
+        bad = batch.ledger.bad
+        if len(batch) + len(bad) >= limit:
+            last = sorted([*batch.ids.head(limit), *(row.id for row in bad)])[limit - 1]
+            bad[:] = [row for row in bad if row.id <= last]
+            yield batch.slice(0, limit - len(bad))
+            return
+        limit -= len(batch) + len(bad)
+        yield batch
+    run.cut_short = not limit
+
+
+def snake(name: str) -> str:
+    return "_".join(re.findall(r"[^\W_]+", WORD_BORDER.sub("_", name))).lower() or name
+
+
+@dataclass(frozen=True)
+class SnakeNames:
+    prefix: str
+
+    def bind(self, schema: Schema) -> Step:
+        old: dict[str, str] = {}
+        for name in schema.names:
+            if (twin := old.setdefault(snake(name), name)) != name:
+                raise DataError(
+                    f"{self.prefix}.names=snake turns both {twin} and {name} into {snake(name)}"
+                )
+        new = {name: snaked for snaked, name in old.items()}
+        return Step(
+            Schema((replace(column, name=new[column.name]) for column in schema), schema.notes),
+            lambda batch: batch.with_rows(batch.rows.rename(new)),
+            pure=True,
+            needs=lambda wanted: frozenset(old[name] for name in wanted),
+        )
+
+
+@dataclass(frozen=True)
+class Nulls:
+    spellings: tuple[str, ...]
+
+    def bind(self, schema: Schema) -> Step:
+        texts = [c.name for c in schema if c.dtype == pl.String and not c.json]
+        nulled = [pl.when(~cell(name).is_in(self.spellings)).then(cell(name)) for name in texts]
+        return Step(
+            schema,
+            lambda batch: batch.with_rows(batch.rows.with_columns(nulled)),
+            pure=True,
+            needs=lambda wanted: wanted,
+        )
+
+
+@dataclass(frozen=True)
+class Provenance:
+    source_column: str | None
+    line_column: str | None
+    prefix: str
+
+    def bind(self, schema: Schema) -> Step:
+        asked = {
+            "source_column": (self.source_column, pl.String()),
+            "line_column": (self.line_column, pl.Int64()),
+        }
+        for key, (name, _) in asked.items():
+            if name and schema.find(name):
+                raise ConfigError(f"{self.prefix}.{key}: there is already a column {name}")
+
+        def apply(batch: Batch) -> Batch:
+            found = zip(asked.values(), batch.origin.locate(batch.ids), strict=True)
+            added = [values.cast(dtype).alias(name) for (name, dtype), values in found if name]
+            return batch.with_rows(batch.rows.hstack(added))
+
+        columns = [Column(name, dtype) for name, dtype in asked.values() if name]
+        return Step(
+            Schema([*schema, *columns], schema.notes),
+            apply,
+            pure=True,
+            needs=lambda wanted: wanted.intersection(schema.names),
+        )

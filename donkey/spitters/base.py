@@ -1,0 +1,92 @@
+"""What every Spitter of files shares: where the file goes, and how it is committed."""
+
+from abc import abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from donkey.core.batch import Batch
+from donkey.core.errors import ConfigError, DonkeyError
+from donkey.core.fields import Prefix
+from donkey.core.roles import EncodingWriter
+from donkey.core.run import Run
+from donkey.files.staging import DirectFile, StagedFile, open_output
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileOutput:
+    filename: Path | None = None
+    """The file to write, or `-` for stdout. `.gz` and `.zst` compress it. Folders are made."""
+    dirname: Path | None = None
+    """With `name` and `ext`, another way to give `filename`."""
+    name: str | None = None
+    """The file's name in `dirname`, without its extension."""
+    ext: str | None = None
+    """The extension that follows `name`."""
+    prefix: Prefix = "output"
+    run: Run = field(default_factory=Run, repr=False)
+
+    def __post_init__(self) -> None:
+        self.run.outputs.append(self.path)
+
+    @property
+    def path(self) -> Path:
+        key = self.prefix
+        if self.filename and (self.dirname or self.name or self.ext):
+            raise ConfigError(f"set {key}.filename, or {key}.dirname, name and ext, but not both")
+        if self.filename:
+            return self.filename
+        if not self.name:
+            raise ConfigError(
+                f"{key}.filename is missing", f"Name a file, or set {key}.filename=- for stdout."
+            )
+        name = f"{self.name}.{self.ext.lstrip('.')}" if self.ext else self.name
+        return (self.dirname or Path()) / name
+
+    def stage(self) -> DirectFile:
+        """Open the output. Call it last in `open`, when all else has been checked."""
+        file = open_output(self.path, dry_run=self.run.dry_run)
+        self.run.cleanup.callback(file.abort)
+        self.run.targets.append(file.name)
+        self.run.repeatable &= self.run.dry_run or isinstance(file, StagedFile)
+        return file
+
+
+class FileWriter(EncodingWriter):
+    """Writes to `self.stream`. A format gives `append`, and perhaps `encode` and `finish`."""
+
+    def __init__(self, file: DirectFile) -> None:
+        self.file = file
+        self.stream = file.stream
+
+    @abstractmethod
+    def append(self, encoded: Batch) -> None: ...
+
+    def finish(self) -> None:
+        """Write what follows the last row."""
+
+    def put(self, encoded: Batch) -> None:
+        with self._named_faults():
+            self.append(encoded)
+            self.file.write_behind()
+
+    def prepare(self) -> None:
+        with self._named_faults():
+            self.finish()
+            self.file.prepare()
+
+    def commit(self) -> None:
+        with self._named_faults():
+            self.file.commit()
+
+    def abort(self) -> None:
+        self.file.abort()
+
+    @contextmanager
+    def _named_faults(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            reason = error.strerror or error
+            raise DonkeyError(f"{self.file.name} can't be written: {reason}") from error

@@ -1,0 +1,1 @@
+"""What each database needs: literals, names, types, upserts and bulk loads."""

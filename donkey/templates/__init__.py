@@ -1,0 +1,1 @@
+"""Text for each row: tokens, Jinja2 and escaping."""

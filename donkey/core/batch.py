@@ -28,10 +28,14 @@ class BadRow:
     text: str
     fault: Fault
 
+    @property
+    def reason(self) -> str:
+        column = f"column {self.fault.column}: " if self.fault.column else ""
+        return column + self.fault.reason
+
     def error(self) -> DataError:
-        column = f", column {self.fault.column}" if self.fault.column else ""
-        place = f"{self.source}, {self.unit} {self.line}{column}"
-        error = DataError(f"{place}: {self.fault.reason}", self.fault.hint)
+        place = f"{self.source}, {self.unit} {self.line}{',' if self.fault.column else ':'}"
+        error = DataError(f"{place} {self.reason}", self.fault.hint)
         error.__cause__ = self.fault.cause
         return error
 
@@ -45,6 +49,9 @@ class Ledger:
     read: int = 0
     filtered: int = 0
     added: int = 0
+
+    def bad_in_order(self) -> list[BadRow]:
+        return sorted(self.bad, key=lambda row: (row.source, row.line))
 
 
 @dataclass(frozen=True)
@@ -62,11 +69,6 @@ class Batch:
     ) -> "Batch":
         """A new batch. `lines` is the number of its first row in the source, or of each row."""
         return cls(rows, positions(rows.height), RowOrigin(source, rows, lines, unit))
-
-    @classmethod
-    def empty(cls, ledger: Ledger) -> "Batch":
-        """No rows: only the account of what became of them."""
-        return replace(cls.of(pl.DataFrame(), ""), ledger=ledger)
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -13,6 +13,8 @@ class DonkeyError(Exception):
 
     report: Report | None = None
     """The counts up to the failure, once rows have begun to move."""
+    repeatable: bool = True
+    """False if the run did something that can't be done twice, such as reading stdin."""
 
     def __str__(self) -> str:
         return "\n  ".join(str(line) for line in self.args if line)
@@ -47,10 +49,10 @@ def shown(value: object) -> str:
     return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in text) + '"'
 
 
-def did_you_mean(word: str, known: Iterable[str]) -> str:
+def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     """A hint that offers the nearest known word, or nothing if none is near."""
     by_folded = {name.casefold(): name for name in known}
-    nearest = get_close_matches(word.casefold(), by_folded, n=1)
+    nearest = get_close_matches(word.casefold(), by_folded, 1, cutoff)
     return f"Did you mean {by_folded[nearest[0]]}?" if nearest else ""
 
 

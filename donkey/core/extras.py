@@ -14,5 +14,5 @@ def needing(extra: str) -> Iterator[None]:
     except ModuleNotFoundError as error:
         raise ConfigError(
             f"this job needs {error.name}, which comes with Donkey's {extra} extra",
-            f"In Donkey's folder, run: pip install '.[{extra}]' (the package is donkey-etl[{extra}])",
+            f"To add donkey-etl[{extra}], run this in Donkey's folder: pip install '.[{extra}]'",
         ) from error

@@ -23,8 +23,8 @@ class Step:
     """Gives the kept rows. Bad rows leave through `Batch.reject`; the others count as filtered."""
     pure: bool = False
     """Whether `apply` may run on several threads at once. If not, it runs on one, in order."""
-    finish: Callable[[], Iterable[Batch]] | None = None
-    """Rows to add at the end."""
+    finish: Callable[[int], Iterable[Batch]] | None = None
+    """Rows to add at the end. It is told how many rows were rejected up to this step."""
     needs: Callable[[Names], Names] | None = None
     """From the columns wanted of this step, those that it wants of its input. Default: all."""
 

@@ -7,6 +7,8 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+from donkey.core.errors import ConfigError
+from donkey.core.paths import display
 from donkey.core.report import Report
 
 T = TypeVar("T")
@@ -43,6 +45,8 @@ class Run:
     """The files that this run will write, which it must not read."""
     targets: list[str] = field(default_factory=list)
     """Where the rows go, as the summary names it."""
+    streamed_to: list[str] = field(default_factory=list)
+    """The targets that can't be staged, such as stdout."""
     cut_short: bool = False
     """A row limit stopped the reading, so a row that did not come may still exist."""
     repeatable: bool = True
@@ -61,6 +65,12 @@ class Run:
     def enlist(self, turn: Turn, name: str, staged: Any) -> None:
         """Have a `Staged` change prepared after the Writers, and committed in its turn."""
         self.enlisted.append((turn, name, staged))
+
+    def will_write(self, path: Path) -> None:
+        """Claim a file. Two outputs on one file would leave only the second."""
+        if path.resolve() in map(Path.resolve, self.outputs) and not path.is_char_device():
+            raise ConfigError(f"two outputs would write {display(path, 'stdout')}")
+        self.outputs.append(path)
 
     def note(self, text: str) -> None:
         """Tell the user something in the summary, such as which lines were skipped."""

@@ -6,7 +6,7 @@ from itertools import chain
 from typing import TypeVar
 
 from donkey.core import pool
-from donkey.core.batch import Batch
+from donkey.core.batch import Batch, Ledger
 from donkey.core.roles import Gargler, Names, Slurper, Source, Step
 from donkey.core.schema import Schema
 
@@ -16,9 +16,13 @@ T = TypeVar("T")
 class Stream:
     """Neighbouring pure steps run as one task on the pool; the others, on the caller's thread."""
 
-    def __init__(self, source: Source, cleanup: ExitStack) -> None:
+    def __init__(
+        self, source: Source, settle: Callable[[Ledger], None], cleanup: ExitStack
+    ) -> None:
         self.schema: Schema = source.schema
-        self._source = source
+        self._batches = source.batches
+        self._tell_slurper = source.narrow
+        self._settle = settle
         self._cleanup = cleanup
         self._steps: list[Step] = []
         self._pooled: list[Step] = []
@@ -40,7 +44,14 @@ class Stream:
         return self._run_pooled(last)
 
     def __iter__(self) -> Iterator[Batch]:
-        return self.map(_itself)
+        """The batches that hold rows, each with its bad rows settled."""
+        return self._settled(self.map(_itself))
+
+    def _settled(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        for batch in batches:
+            self._settle(batch.ledger)
+            if batch:
+                yield batch
 
     def _run_pooled(self, last: Callable[[Batch], T]) -> Iterator[T]:
         steps, self._pooled = self._pooled, []
@@ -51,7 +62,7 @@ class Stream:
             return last(batch)
 
         if self._upstream is None:
-            results = pool.fed(lambda item: work(_slurped(item)), self._source.batches)
+            results = pool.fed(lambda item: work(_slurped(item)), self._batches)
         elif steps or last is not _itself:
             results = pool.mapped(work, self._upstream)
         else:
@@ -60,21 +71,18 @@ class Stream:
 
     def _late(self, schema: Callable[[], Schema]) -> Schema:
         """Draw batches until the last step has given rows, which fix its schema."""
-        self._narrow(None)
-        batches, drawn = self._run_pooled(_itself), []
+        batches = self.map(_itself)
         for batch in batches:
             if batch:
-                drawn.append(batch)
+                self._upstream = chain([batch], batches)
                 break
-            # An empty slice would keep its whole block alive.
-            drawn.append(Batch.empty(batch.ledger))
-        self._upstream = chain(drawn, batches)
+            self._settle(batch.ledger)
         return schema()
 
     def _narrow(self, wanted: Names | None) -> None:
         """Tell the Slurper which columns anyone will look at. Only the first call counts."""
         steps, self._steps = self._steps, []
-        narrow, self._source = self._source.narrow, Source(self.schema, self._source.batches)
+        narrow, self._tell_slurper = self._tell_slurper, None
         for step in reversed(steps):
             if wanted is None and isinstance(step.schema, Schema):
                 wanted = frozenset(step.schema.names)
@@ -83,23 +91,23 @@ class Stream:
             narrow(wanted)
 
 
+def _refuse_bad_rows(ledger: Ledger) -> None:
+    if ledger.bad:
+        raise ledger.bad_in_order()[0].error()
+
+
 @contextmanager
-def slurp(slurper: Slurper, garglers: Iterable[Gargler] = ()) -> Iterator[Stream]:
-    """Open a Slurper and bind the Garglers to it."""
+def slurp(
+    slurper: Slurper,
+    garglers: Iterable[Gargler] = (),
+    settle: Callable[[Ledger], None] = _refuse_bad_rows,
+) -> Iterator[Stream]:
+    """Open a Slurper and bind the Garglers to it. By default, any bad row is an error."""
     with slurper.open() as source, ExitStack() as cleanup:
-        stream = Stream(source, cleanup)
+        stream = Stream(source, settle, cleanup)
         for gargler in (*source.garglers, *garglers):
             stream.through(gargler)
         yield stream
-
-
-def whole(batches: Iterable[Batch]) -> Iterator[Batch]:
-    """The batches of a side input, such as a lookup's, in which any bad row is an error."""
-    for batch in batches:
-        if batch.ledger.bad:
-            raise min(batch.ledger.bad, key=lambda bad: bad.id).error()
-        if batch:
-            yield batch
 
 
 def _itself(batch: Batch) -> Batch:
@@ -128,8 +136,11 @@ def _counted(step: Step, batch: Batch) -> Batch:
 
 
 def _in_order(step: Step, batches: Iterator[Batch]) -> Iterator[Batch]:
+    rejected = 0
     for batch in batches:
-        yield _counted(step, batch)
-    for batch in step.finish() if step.finish else ():
+        kept = _counted(step, batch)
+        rejected += len(batch.ledger.bad)
+        yield kept
+    for batch in step.finish(rejected) if step.finish else ():
         batch.ledger.added += len(batch) + len(batch.ledger.bad)
         yield batch

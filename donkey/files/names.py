@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from donkey.core.errors import ConfigError, DataError, did_you_mean
+from donkey.core.paths import STANDARD_STREAM, display
 
-STANDARD_STREAM = Path("-")
 COMPRESSIONS = (".gz", ".zst")
 
 
@@ -26,13 +26,6 @@ def split_name(path: Path) -> tuple[str, str]:
 def extension(path: Path) -> str:
     """The format's extension: `sales.CSV.gz` gives `csv`."""
     return split_name(path)[1].lower().removesuffix(compression(path)).lstrip(".")
-
-
-def display(path: Path, stream: str = "stdin") -> str:
-    """A path as messages show it: from the working directory, if it is inside."""
-    if path == STANDARD_STREAM:
-        return stream
-    return os.path.abspath(path).removeprefix(os.path.join(os.getcwd(), ""))
 
 
 def matching_files(pattern: Path, outputs: Sequence[Path], key: str) -> list[Path]:

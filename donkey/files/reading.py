@@ -1,8 +1,8 @@
 """Opening an input: a file or stdin, compressed or not."""
 
 import io
+import os
 import shutil
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any, BinaryIO, cast
 
 from donkey.core.errors import DataError
+from donkey.core.paths import STANDARD_STREAM, display
 from donkey.core.run import Run
 from donkey.files.compression import wrapped
-from donkey.files.names import STANDARD_STREAM, compression, display
+from donkey.files.names import compression
 
 
 @contextmanager
@@ -39,16 +40,13 @@ def open_input(path: Path, run: Run, *, seekable: bool = False) -> Iterator[Bina
 def _open_raw(path: Path, run: Run) -> Iterator[BinaryIO]:
     try:
         # Not sys.stdin.buffer, whose lock a waiting feeder would hold while Python shuts down.
-        file = (
-            open(sys.stdin.fileno(), "rb", closefd=False)
-            if path == STANDARD_STREAM
-            else path.open("rb")
-        )
+        file = open(os.dup(0) if path == STANDARD_STREAM else path, "rb")  # noqa: SIM115
     except OSError as error:
         raise DataError(f"{display(path)} can't be read: {error.strerror}") from error
     if path == STANDARD_STREAM or not file.seekable():
         run.repeatable = False
         yield file
+        file.close()  # Not after a failure: closing would wait for the feeder's read.
         return
     with file:
         run.progress.position = file.raw.tell

@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import BinaryIO
 
 from donkey.core.errors import ConfigError, DonkeyError
+from donkey.core.paths import STANDARD_STREAM, display
 from donkey.files.compression import wrapped
-from donkey.files.names import STANDARD_STREAM, compression, display
+from donkey.files.names import compression
 
 OPEN_FILES = Path("/proc/self/fd")
 

@@ -28,7 +28,7 @@ class FileOutput:
     run: Run = field(default_factory=Run, repr=False)
 
     def __post_init__(self) -> None:
-        self.run.outputs.append(self.path)
+        self.run.will_write(self.path)
 
     @property
     def path(self) -> Path:
@@ -49,7 +49,9 @@ class FileOutput:
         file = open_output(self.path, dry_run=self.run.dry_run)
         self.run.cleanup.callback(file.abort)
         self.run.targets.append(file.name)
-        self.run.repeatable &= self.run.dry_run or isinstance(file, StagedFile)
+        if not self.run.dry_run and not isinstance(file, StagedFile):
+            self.run.streamed_to.append(file.name)
+            self.run.repeatable = False
         return file
 
 
@@ -59,6 +61,7 @@ class FileWriter(EncodingWriter):
     def __init__(self, file: DirectFile) -> None:
         self.file = file
         self.stream = file.stream
+        self.target = file.name
 
     @abstractmethod
     def append(self, encoded: Batch) -> None: ...

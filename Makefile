@@ -1,0 +1,29 @@
+# Each command makes the virtual environment that it needs.
+PYTHON ?= python3
+EXTRAS_demo =
+EXTRAS_test = [all,test,lint]
+EXTRAS_benchmarks = [all,benchmarks]
+
+.PHONY: demo test lint benchmarks reference
+.PRECIOUS: .venv-%/installed
+
+demo: .venv-demo/installed
+	.venv-demo/bin/python -m donkey run csv2sql.properties
+	@cat out/employee-insert.sql
+
+test: .venv-test/installed
+	.venv-test/bin/python -m pytest -n auto $(ARGS)
+
+lint: .venv-test/installed
+	.venv-test/bin/ruff check .
+	.venv-test/bin/ruff format --check .
+	.venv-test/bin/mypy
+	.venv-test/bin/lint-imports
+
+benchmarks: .venv-benchmarks/installed
+	.venv-benchmarks/bin/python -m benchmarks $(ARGS)
+
+.venv-%/installed: setup.cfg
+	$(PYTHON) -m venv .venv-$*
+	.venv-$*/bin/python -m pip install --quiet --editable '.$(EXTRAS_$*)'
+	touch $@

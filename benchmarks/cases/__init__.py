@@ -1,0 +1,1 @@
+"""A module per area, each of whose `@case` functions sets up one race."""

@@ -1,0 +1,80 @@
+"""What a benchmark is made of."""
+
+import filecmp
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+def _nothing() -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class Peer:
+    name: str
+    same: Callable[[], bool]
+    """Whether its output equals Donkey's, once both have run."""
+    command: Sequence[object] = ()
+    call: Sequence[object] = ()
+    """Instead of a command: `module:function` and its arguments, which arrive as text."""
+    reset: Callable[[], None] = _nothing
+    """Run before each try, off the clock."""
+
+    def words(self) -> list[str]:
+        if not self.call:
+            return [str(word) for word in self.command]
+        module, function = str(self.call[0]).split(":")
+        program = f"import sys, {module}; {module}.{function}(*sys.argv[1:])"
+        return [sys.executable, "-c", program, *map(str, self.call[1:])]
+
+
+@dataclass(frozen=True)
+class Race:
+    """Donkey runs `keys` as a job file, or else its command line with `arguments`."""
+
+    peers: Sequence[Peer]
+    keys: Mapping[str, object] = field(default_factory=dict)
+    arguments: Sequence[object] = ()
+    reset: Callable[[], None] = _nothing
+
+
+@dataclass(frozen=True)
+class Track:
+    """What a case is given. `folder` is empty, and is every runner's working directory."""
+
+    rows: int
+    folder: Path
+    cleanup: ExitStack
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    set_up: Callable[[Track], Race]
+    most_rows: int | None
+
+
+CASES: dict[str, Case] = {}
+
+
+def case(
+    name: str, most_rows: int | None = None
+) -> Callable[[Callable[[Track], Race]], Callable[[Track], Race]]:
+    """Register a race. It is left out at sizes over `most_rows`."""
+
+    def register(set_up: Callable[[Track], Race]) -> Callable[[Track], Race]:
+        CASES[name] = Case(name, set_up, most_rows)
+        return set_up
+
+    return register
+
+
+def same_bytes(ours: Path, theirs: Path) -> Callable[[], bool]:
+    return lambda: filecmp.cmp(ours, theirs, shallow=False)
+
+
+def duckdb_peer(sql: str, same: Callable[[], bool]) -> Peer:
+    return Peer("DuckDB", same, call=["benchmarks.peers.duck:run", sql])

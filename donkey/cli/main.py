@@ -1,0 +1,30 @@
+"""The `donkey` command. Nothing heavy is imported until a command runs."""
+
+import gc
+import os
+
+import click
+
+from donkey import __version__
+from donkey.cli.run import run
+
+COMMANDS = [run]
+
+
+@click.group(commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="donkey %(version)s")
+def donkey() -> None:
+    """Turn files and queries into SQL scripts, tables and other files.
+
+    \b
+    Example:
+      donkey run csv2sql.properties
+    """
+
+
+def main() -> None:
+    # NumPy would start a thread per core for linear algebra, which Donkey never does.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage: looking for it so often slows the start.
+    gc.set_threshold(100_000)
+    donkey(prog_name="donkey")

@@ -1,0 +1,39 @@
+"""What a command tells the user on stderr, and its exit status."""
+
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import click
+
+from donkey.core.errors import ConfigError, DonkeyError
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+FAILED = 1
+WRONG_CALL = 2
+INTERRUPTED = 130
+
+
+def verbosity_options(command: Command) -> Command:
+    command = click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")(command)
+    return click.option("-v", "--verbose", is_flag=True, help="Add the traceback to an error.")(
+        command
+    )
+
+
+@contextmanager
+def errors_explained(verbose: bool = False) -> Iterator[None]:
+    """Turn a failure into a few lines and an exit status."""
+    try:
+        yield
+    except DonkeyError as error:
+        if verbose:
+            traceback.print_exception(error)
+        click.echo(f"{click.style('error:', fg='red', bold=True)} {error}", err=True)
+        sys.exit(WRONG_CALL if isinstance(error, ConfigError) else FAILED)
+    except KeyboardInterrupt:
+        click.echo("interrupted: what was not yet committed is as it was", err=True)
+        sys.exit(INTERRUPTED)

@@ -1,0 +1,119 @@
+"""A job's keys: each value, and where it was stated."""
+
+import csv
+import io
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from donkey.core.errors import ConfigError
+from donkey.core.secrets import secrets_in
+
+VARIABLE = re.compile(r"\$\$\{|\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}")
+
+
+@dataclass(frozen=True)
+class Setting:
+    stated: str
+    folder: Path
+    """Where a relative path starts."""
+    place: str = ""
+    """The file and line, for messages."""
+    final: bool = False
+    """Whether the value is taken as it stands, with no `${NAME}` expanded."""
+    control_escape: str = ""
+    """The first `\\t` or `\\n` in the value as it was typed, which may be a path's backslash."""
+
+    def expanded(self) -> str:
+        return self.stated if self.final else VARIABLE.sub(_variable, self.stated)
+
+    def text(self) -> str:
+        """The value as most keys take it: expanded, and without its trailing spaces."""
+        return replace(self, stated=self.stated.rstrip()).expanded()
+
+
+@dataclass(frozen=True, eq=False)
+class Keys(Mapping[str, str]):
+    """Frozen. A link of Dna hands on a changed copy: `keys.changed({"input.filename": path})`."""
+
+    settings: Mapping[str, Setting] = field(default_factory=dict)
+    name: str = "donkey"
+    """The job's name: that of its first file."""
+    folders: tuple[Path, ...] = ()
+    """Where its `module:name`s are looked for, before the working directory."""
+    faults: tuple[str, ...] = ()
+    """What is wrong with its files' syntax. They are reported with all other faults."""
+
+    def __getitem__(self, key: str) -> str:
+        return self.settings[key].text()
+
+    def __contains__(self, key: object) -> bool:
+        return key in self.settings
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.settings)
+
+    def __len__(self) -> int:
+        return len(self.settings)
+
+    def __repr__(self) -> str:
+        return f"Keys({list(self)})"
+
+    def under(self, prefix: str) -> list[str]:
+        """The keys that start with `prefix.`, less that start, in the order stated."""
+        start = f"{prefix}." if prefix else ""
+        return [key.removeprefix(start) for key in self if key.startswith(start)]
+
+    def overridden_by(self, later: "Keys") -> "Keys":
+        return Keys(
+            {**self.settings, **later.settings},
+            self.name if self.settings else later.name,
+            tuple(dict.fromkeys(self.folders + later.folders)),
+            self.faults + later.faults,
+        )
+
+    def changed(self, values: Mapping[str, object]) -> "Keys":
+        """A copy with these values, taken as they stand. None removes a key."""
+        kept = {key: s for key, s in self.settings.items() if values.get(key, s) is not None}
+        new = {
+            key: Setting(spelt(value), Path.cwd(), final=True)
+            for key, value in values.items()
+            if value is not None
+        }
+        return replace(self, settings=kept | new)
+
+    def secrets(self) -> set[str]:
+        found: set[str] = set()
+        for key, setting in self.settings.items():
+            try:
+                found |= secrets_in(key, setting.text())
+            except ConfigError:
+                continue
+        return found
+
+
+def spelt(value: object) -> str:
+    """A Python value as a job file would spell it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, list | tuple):
+        line = io.StringIO()
+        csv.writer(line).writerow(value)
+        return line.getvalue().removesuffix("\r\n")
+    return str(value)
+
+
+def _variable(match: re.Match[str]) -> str:
+    name, default = match["name"], match["default"]
+    if name is None:
+        return "${"
+    if default is not None:
+        return os.environ.get(name) or default
+    if name not in os.environ:
+        raise ConfigError(
+            f"the environment variable {name} is not set",
+            f"Set it, or give a default: ${{{name}:-default}}",
+        )
+    return os.environ[name]

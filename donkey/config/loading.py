@@ -1,0 +1,67 @@
+"""Job files and mappings become Keys, with their `contents://` and `properties://` followed."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from donkey.config.keys import Keys, Setting, spelt
+from donkey.config.properties import BACKSLASH_HINT, entries, read_text
+from donkey.core.errors import ConfigError
+from donkey.core.paths import display
+
+CONTENTS = "contents://"
+PROPERTIES = "properties://"
+
+
+def from_file(path: Path, mounted_by: tuple[Path, ...] = ()) -> Keys:
+    path = path.absolute()
+    if path.resolve() in mounted_by:
+        raise ConfigError(f"{display(path)} mounts itself")
+    stated, faults = [], []
+    for entry in entries(read_text(path)):
+        place = f"{display(path)}, line {entry.line}"
+        if fault := entry.fault():
+            faults.append(f"{place}: {fault}")
+        else:
+            setting = Setting(entry.value, path.parent, place, control_escape=entry.control_escape)
+            stated.append((entry.key, setting))
+    keys = _followed(stated, (*mounted_by, path.resolve()))
+    return Keys(keys.settings, path.stem, (path.parent, *keys.folders), (*faults, *keys.faults))
+
+
+def from_mapping(values: Mapping[str, object], folder: Path, place: str = "") -> Keys:
+    """Keys from Python or from `--set`, whose relative paths start at `folder`."""
+    stated = [(k, Setting(spelt(v), folder, place)) for k, v in values.items() if v is not None]
+    keys = _followed(stated, ())
+    return replace(keys, folders=(folder, *keys.folders))
+
+
+def _followed(stated: Iterable[tuple[str, Setting]], files: tuple[Path, ...]) -> Keys:
+    own: dict[str, Setting] = {}
+    mounted = Keys()
+    faults, first_places = [], dict[str, str]()
+    for key, setting in stated:
+        try:
+            if key in first_places:
+                raise ConfigError(f"it is stated twice; first at {first_places[key]}")
+            first_places[key] = setting.place
+            if setting.stated.startswith(PROPERTIES):
+                inner = from_file(_target(setting, PROPERTIES), files)
+                settings = {f"{key}.{name}": value for name, value in inner.settings.items()}
+                mounted = mounted.overridden_by(replace(inner, settings=settings))
+            elif setting.stated.startswith(CONTENTS):
+                text = read_text(_target(setting, CONTENTS)).removesuffix("\n")
+                own[key] = replace(setting, stated=text, final=True)
+            else:
+                own[key] = setting
+        except ConfigError as error:
+            faults.append(": ".join(filter(None, (setting.place, key, str(error)))))
+    return mounted.overridden_by(Keys(own, faults=tuple(faults)))
+
+
+def _target(setting: Setting, scheme: str) -> Path:
+    if setting.control_escape:
+        raise ConfigError(
+            f"the backslash in {setting.control_escape} would be lost", BACKSLASH_HINT
+        )
+    return setting.folder / setting.text().removeprefix(scheme)

@@ -1,0 +1,74 @@
+"""Java's properties format, less the mistakes that it would pass over in silence."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import javaproperties
+
+from donkey.core.errors import ConfigError
+from donkey.core.paths import display
+
+ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|\r\n|.|$)", re.DOTALL)
+KEY = re.compile(r"\s*(?:\\.|[^\s=:\\])*", re.DOTALL)
+# What follows the key in `input.type.unit price=long`.
+REST_OF_A_KEY = re.compile(r"(?:[ \t]+[^\s=]+)+?(?=[ \t]*=)")
+DRIVE = re.compile(r"\b[A-Z]:(\\[tnrf])\w")
+CONTROLS = {"t", "n", "r", "f"}
+MEANT = {*"\\ =:#!\n\r", "\r\n", "", *CONTROLS}
+BACKSLASH_HINT = r"Write \\ for a backslash, or / in a path."
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str
+    value: str
+    line: int
+    source: str
+    """The entry as it was typed."""
+
+    @property
+    def control_escape(self) -> str:
+        return next((m[0] for m in ESCAPE.finditer(self.source) if m[1] in CONTROLS), "")
+
+    def fault(self) -> ConfigError | None:
+        """What the format would get wrong about this entry, if anything."""
+        typed = KEY.match(self.source)
+        assert typed
+        rest = self.source[typed.end() :]
+        if not rest.lstrip().startswith(("=", ":")) and (more := REST_OF_A_KEY.match(rest)):
+            key = typed[0].strip() + re.sub(r"[ \t]", r"\\ ", more[0])
+            return ConfigError("a space ends a key", f"Put a backslash before it: {key}")
+        eaten = [m[0] for m in ESCAPE.finditer(self.source) if m[1] not in MEANT and len(m[1]) == 1]
+        if eaten := eaten or DRIVE.findall(self.source):
+            return ConfigError(
+                f"{self.key}: the backslash in {eaten[0]} would be lost", BACKSLASH_HINT
+            )
+        return None
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise ConfigError(f"{display(path)} can't be read: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise ConfigError(f"{display(path)} is not UTF-8", "Save it as UTF-8.") from error
+
+
+def entries(text: str) -> Iterator[Entry]:
+    """Every entry with its line, also where a key is stated twice."""
+    line = 1
+    for source in _logical_lines(text):
+        try:
+            pairs = javaproperties.loads(source, object_pairs_hook=list)
+        except javaproperties.InvalidUEscapeError:  # As in C:\users, which `fault` reports.
+            pairs = javaproperties.loads(source.replace("\\u", "u"), object_pairs_hook=list)
+        for key, value in pairs:
+            yield Entry(key, value, line, source)
+        line += source.count("\n")
+
+
+def _logical_lines(text: str) -> list[str]:
+    return re.findall(r"[ \t\f]*[#!].*\n?|(?:[^\\\n]|\\(?s:.)?)+\n?|\n", text)

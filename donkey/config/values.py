@@ -1,0 +1,88 @@
+"""One key's text becomes a value of its field's type."""
+
+import csv
+import os
+import re
+from collections.abc import Callable
+from decimal import Decimal
+from pathlib import Path
+from types import NoneType, UnionType
+from typing import Annotated, Any, Literal, Union, get_args, get_origin
+
+from donkey.config.importing import imported
+from donkey.config.keys import Setting
+from donkey.config.properties import BACKSLASH_HINT
+from donkey.core.errors import ConfigError, did_you_mean, shown
+from donkey.core.fields import Reading
+from donkey.core.paths import STANDARD_STREAM
+
+BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+NUMBERS = {int: "a whole number", float: "a number", Decimal: "a number"}
+RELATIVE_SQLITE_URL = re.compile(r"(sqlite(?:\+\w+)?:///)(?!/|:memory:|file:|[A-Za-z]:)(?=.)")
+
+
+def required_type(hint: Any) -> Any:
+    """`X` from `X | None`."""
+    if get_origin(hint) in (Union, UnionType):
+        return next(option for option in get_args(hint) if option is not NoneType)
+    return hint
+
+
+def reading_of(hint: Any) -> Reading | None:
+    marks = get_args(hint)[1:] if get_origin(hint) is Annotated else ()
+    return next((mark for mark in marks if isinstance(mark, Reading)), None)
+
+
+def value_of(setting: Setting, hint: Any, folders: tuple[Path, ...]) -> Any:
+    hint = required_type(hint)
+    match reading_of(hint):
+        case Reading.TEMPLATE:
+            return setting.stated
+        case Reading.SEPARATOR:
+            return setting.expanded()
+        case Reading.SQL:
+            return setting.text()
+    if setting.control_escape:
+        raise ConfigError(
+            f"the backslash in {setting.control_escape} would be lost", BACKSLASH_HINT
+        )
+    if reading_of(hint) is Reading.URL:
+        return RELATIVE_SQLITE_URL.sub(lambda url: f"{url[1]}{setting.folder}/", setting.text())
+    return _parsed(setting.text(), hint, setting.folder, folders)
+
+
+def _parsed(text: str, hint: Any, folder: Path, folders: tuple[Path, ...]) -> Any:
+    origin, arguments = get_origin(hint) or hint, get_args(hint)
+    if origin in (tuple, list):
+        items = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True), [])
+        item_type = arguments[0] if arguments else str
+        return origin(_parsed(item.strip(), item_type, folder, folders) for item in items if item)
+    if origin is Literal:
+        return _chosen(text, {str(choice).lower(): choice for choice in arguments})
+    if origin is bool:
+        return _chosen(text, BOOLEANS, "true or false")
+    if origin in NUMBERS:
+        try:
+            return origin(text)
+        except (ValueError, ArithmeticError):
+            raise ConfigError(f"{shown(text)} is not {NUMBERS[origin]}") from None
+    if origin is Path:
+        return _path(text, folder)
+    if origin is Callable:
+        if not callable(function := imported(text, (folder, *folders))):
+            raise ConfigError(f"{text} is not a function", "Give module:function.")
+        return function
+    return text
+
+
+def _chosen(text: str, choices: dict[str, Any], wanted: str = "") -> Any:
+    if text.lower() not in choices:
+        wanted = wanted or f"one of {', '.join(choices)}"
+        raise ConfigError(f"{shown(text)} is not {wanted}", did_you_mean(text, choices))
+    return choices[text.lower()]
+
+
+def _path(text: str, folder: Path) -> Path:
+    if not text:
+        raise ConfigError("it is empty", "Give a path, or leave the key out.")
+    return STANDARD_STREAM if text == "-" else folder / os.path.expanduser(text)

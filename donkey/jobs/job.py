@@ -1,0 +1,99 @@
+"""The Job: slurp, gargle, spit, and then commit."""
+
+import signal
+import threading
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from polars.exceptions import PanicException
+
+from donkey.core.batch import Ledger
+from donkey.core.errors import CommitError, DonkeyError, describe
+from donkey.core.report import Report
+from donkey.core.roles import Gargler, Slurper, Spitter, Writer
+from donkey.core.run import Run, Turn
+from donkey.core.schema import Schema
+from donkey.core.stream import slurp
+from donkey.jobs.committing import commit_all
+from donkey.jobs.outputs import Outputs
+from donkey.jobs.rejects import Rejects, RejectsFile
+
+
+@dataclass(frozen=True)
+class Job:
+    slurper: Slurper
+    garglers: Sequence[Gargler]
+    spitters: Sequence[Spitter]
+    rejects: Rejects
+    state: Run
+
+    def run(self) -> Report:
+        state, report = self.state, self.state.report
+        report.dry_run = state.dry_run
+        started = time.perf_counter()
+        _let_ctrl_c_interrupt_reads()
+        try:
+            with state.cleanup:
+                self._pump()
+                commit_all(state)
+        except DonkeyError as error:
+            self._explain(error)
+            raise
+        except (Exception, PanicException) as error:
+            raise self._explain(DonkeyError(describe(error))) from error
+        except KeyboardInterrupt as interrupt:
+            interrupt.report = report  # type: ignore[attr-defined]
+            raise
+        finally:
+            report.seconds = time.perf_counter() - started
+        report.targets = state.targets
+        return report
+
+    def _pump(self) -> None:
+        rejects = self.rejects.open()
+        settle = partial(self._settle, rejects)
+        with slurp(self.slurper, self.garglers, settle) as stream:
+            outputs = Outputs([self._open(spitter, stream.schema) for spitter in self.spitters])
+            for encoded in stream.map(outputs.encode, outputs.needs):
+                self.state.report.written += outputs.write(encoded)
+                settle(encoded.batch.ledger)
+        rejects.close()
+
+    def _open(self, spitter: Spitter, schema: Schema) -> Writer:
+        writer = spitter.open(schema)
+        self.state.cleanup.push(lambda *fault: self._abort(writer, fault[0]))
+        self.state.enlist(Turn.FILE, getattr(writer, "target", type(spitter).__name__), writer)
+        return writer
+
+    def _abort(self, writer: Writer, fault: type[BaseException] | None) -> None:
+        if fault or self.state.dry_run:
+            writer.abort()
+
+    def _settle(self, rejects: RejectsFile, ledger: Ledger) -> None:
+        report = self.state.report
+        report.read += ledger.read
+        report.added += ledger.added
+        report.filtered += ledger.filtered
+        report.skipped += ledger.skipped
+        report.rejected += len(ledger.bad)
+        rejects.add(ledger.bad_in_order())
+
+    def _explain(self, error: DonkeyError) -> DonkeyError:
+        error.report = self.state.report
+        error.repeatable = self.state.repeatable
+        if not isinstance(error, CommitError):
+            sent = self.state.streamed_to if self.state.report.written else ()
+            error.add_hint(
+                f"What went to {' and '.join(sent)} is incomplete."
+                if sent
+                else "Nothing was written."
+            )
+        return error
+
+
+def _let_ctrl_c_interrupt_reads() -> None:
+    """Importing Polars makes a blocked read go on waiting after the signal."""
+    if hasattr(signal, "siginterrupt") and threading.current_thread() is threading.main_thread():
+        signal.siginterrupt(signal.SIGINT, True)

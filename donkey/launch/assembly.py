@@ -1,0 +1,89 @@
+"""Keys and a Wirer become a Job."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from donkey.config.filling import Config
+from donkey.config.importing import imported
+from donkey.config.keys import Keys
+from donkey.core.errors import ConfigError
+from donkey.core.report import Report
+from donkey.core.run import Run
+from donkey.jobs.job import Job
+from donkey.jobs.rejects import Rejects
+from donkey.launch import picking
+from donkey.launch.dna import joined
+from donkey.launch.wirer import Wirer, provided
+
+SLOTS = ("slurper", "gargler", "spitter", "dna")
+METHODS = {"slurper": ("open",), "gargler": ("bind", "transform"), "spitter": ("open",)}
+
+
+@dataclass
+class Assembly:
+    """The innermost delegate of the Job's Dna. Each Job gets a container of its own."""
+
+    wirer: type[Wirer] | None = None
+    replaced: Mapping[str, Any] = field(default_factory=dict)
+    dry_run: bool = False
+    _checked: tuple[Keys, Job] | None = None
+
+    def dna(self, keys: Keys) -> Any:
+        """The outermost link, once the whole job has been checked."""
+        config = self._config(keys)
+        outermost, *others = joined([self._slot(self._container(config), config, "dna"), self])
+        if others:
+            raise ConfigError(f"{type(outermost).__name__} is in the dna, so it needs a delegate")
+        link = outermost
+        while link is not self and link is not None:
+            keys = link.sample(keys) if hasattr(link, "sample") else keys
+            link = getattr(link, "delegate", None)
+        self._checked = keys, self.job(keys)
+        return outermost
+
+    def run(self, keys: Keys) -> Report:
+        checked, self._checked = self._checked, None
+        return (checked[1] if checked and checked[0] is keys else self.job(keys)).run()
+
+    def job(self, keys: Keys) -> Job:
+        config = self._config(keys)
+        container = self._container(config)
+        parts = {slot: joined(self._slot(container, config, slot)) for slot in METHODS}
+        joined([self._slot(container, config, "dna"), self])
+        rejects = config.fill(Rejects, "rejects")
+        config.check()
+        for slot, methods in METHODS.items():
+            for part in parts[slot]:
+                if not any(hasattr(part, method) for method in methods):
+                    wanted = " or ".join(methods)
+                    raise ConfigError(f"{type(part).__name__} is no {slot}: it has no {wanted}()")
+        if len(parts["slurper"]) != 1 or not parts["spitter"]:
+            raise ConfigError("a job needs one slurper and at least one spitter")
+        garglers = [_as_gargler(part) for part in parts["gargler"]]
+        return Job(parts["slurper"][0], garglers, parts["spitter"], rejects, config.run)
+
+    def _config(self, keys: Keys) -> Config:
+        return Config(keys, Run(keys.name, self.dry_run), picking.slurper)
+
+    def _container(self, config: Config) -> Wirer:
+        named = config.get("wirer")
+        wirer = imported(named, config.keys.folders) if named and not self.wirer else self.wirer
+        if wirer and not (isinstance(wirer, type) and issubclass(wirer, Wirer)):
+            raise ConfigError(f"wirer: {named or wirer} is not a subclass of donkey.Wirer")
+        return (wirer or Wirer)(config=config)
+
+    def _slot(self, container: Wirer, config: Config, slot: str) -> Any:
+        if slot not in self.replaced:
+            return getattr(container, slot)()
+        with config.skipping():
+            joined([getattr(container, slot)(), None])
+        return provided(self.replaced[slot], config)
+
+
+def _as_gargler(part: Any) -> Any:
+    if hasattr(part, "bind"):
+        return part
+    from donkey.garglers.transformer import TransformerGargler
+
+    return TransformerGargler(part)

@@ -1,0 +1,132 @@
+"""Which part a prefix's keys ask for."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from donkey.config.filling import Config
+from donkey.config.importing import imported
+from donkey.core.errors import ConfigError, did_you_mean
+from donkey.files.names import extension
+from donkey.launch import registry
+from donkey.launch.dna import filled
+
+FORMATS = {
+    "csv": "csv",
+    "tsv": "csv",
+    "avro": "avro",
+    "json": "json",
+    "jsonl": "jsonl",
+    "ndjson": "jsonl",
+    "parquet": "parquet",
+    "properties": "properties",
+    "xlsx": "xlsx",
+    "xlsm": "xlsx",
+    "xls": "xlsx",
+    "ods": "xlsx",
+    "xml": "xml",
+}
+# Files of these kinds hold what a template says, and would be wrong as CSV.
+NEED_A_TEMPLATE = ("sql", "html", "htm", "xml", "properties", "sh", "yaml", "yml")
+NOT_WRITTEN = ("xls", "xlsm", "ods")
+DATABASE_FILES = ("db", "sqlite", "sqlite3")
+
+
+def slurper(config: Config, prefix: str = "input") -> Any:
+    return _picked(config, "slurper", prefix, _slurper_name)
+
+
+def garglers(config: Config) -> list[Any]:
+    return [_picked(config, "gargler", name, _gargler_name) for name in _names(config, "garglers")]
+
+
+def spitters(config: Config) -> list[Any]:
+    names = _names(config, "spitters") or ("output",)
+    return [_picked(config, "spitter", name, _spitter_name) for name in names]
+
+
+def _names(config: Config, key: str) -> tuple[str, ...]:
+    names: tuple[str, ...] = config.get(key, tuple[str, ...], ())
+    with config.noting_faults(key):
+        if twice := [name for name in names if names.count(name) > 1]:
+            raise ConfigError(f"{twice[0]} is listed twice", "Give each a name of its own.")
+    return names
+
+
+def _picked(
+    config: Config, role: registry.Role, prefix: str, infer: Callable[[Config, str], str]
+) -> Any:
+    key = f"{prefix}.{role}"
+    name = config.get(key)
+    with config.noting_faults(key if name else ""):
+        name = name or infer(config, prefix)
+        part = imported(name, config.keys.folders) if ":" in name else registry.load(role, name)
+        return filled(config, part, prefix)
+    return config.excuse(prefix)
+
+
+def _slurper_name(config: Config, prefix: str) -> str:
+    stated = _options(config, prefix)
+    if "filename" not in stated and stated & {"db", "sql", "table"}:
+        return "sql"
+    if "width" in stated:
+        return "fixed"
+    return _format("slurper", _extension(config, prefix))
+
+
+def _gargler_name(config: Config, prefix: str) -> str:
+    if not registry.is_known("gargler", prefix):
+        known = registry.installed("gargler")
+        raise ConfigError(
+            f"{prefix}.gargler is missing, and there is no gargler named {prefix}",
+            did_you_mean(prefix, known) or f"Set it to one of {', '.join(known)}, or module:Class.",
+        )
+    return prefix
+
+
+def _spitter_name(config: Config, prefix: str) -> str:
+    stated = _options(config, prefix)
+    if "db" in stated:
+        return "statement" if "template" in stated else "table"
+    if stated & {"template", "jinja"}:
+        return "file"
+    if "table" in stated:
+        return "script"
+    if "width" in stated:
+        return "fixed"
+    suffix = _extension(config, prefix)
+    if suffix in DATABASE_FILES:
+        raise ConfigError(
+            f"{prefix}: a .{suffix} file is a database",
+            f"Set {prefix}.db.url=sqlite:///NAME.{suffix} and {prefix}.table instead.",
+        )
+    if suffix in NOT_WRITTEN:
+        raise ConfigError(f"{prefix}: Donkey reads .{suffix} but does not write it", "Use .xlsx.")
+    if suffix in NEED_A_TEMPLATE:
+        near = [key for key in stated if did_you_mean(key, ["template", "jinja", "table"])]
+        raise ConfigError(
+            f"{prefix}.template is missing: a .{suffix} file needs one",
+            f"Or set {prefix}.table, to have the statements generated." if suffix == "sql" else "",
+            *(f"Is {prefix}.{key} misspelt?" for key in sorted(near) if key != "name"),
+        )
+    return _format("spitter", suffix)
+
+
+def _format(role: registry.Role, suffix: str) -> str:
+    """A plug-in named after an extension serves it. Any other file is taken for CSV."""
+    if suffix in FORMATS:
+        return FORMATS[suffix]
+    plugged_in = (
+        suffix and suffix not in registry.BUILT_IN[role] and registry.is_known(role, suffix)
+    )
+    return suffix if plugged_in else "csv"
+
+
+def _options(config: Config, prefix: str) -> set[str]:
+    return {key.partition(".")[0] for key in config.keys.under(prefix)}
+
+
+def _extension(config: Config, prefix: str) -> str:
+    stated = [f"{prefix}.{option}" for option in ("filename", "name", "ext")]
+    name = ".".join(config.get(key, str, "") for key in stated if key in config.keys)
+    return extension(Path(f"_{name}"))

@@ -1,0 +1,52 @@
+"""The Trebuchet: the one way to start a job."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from donkey.config.keys import Keys
+from donkey.core.errors import ConfigError, DonkeyError, describe
+from donkey.core.report import Report
+from donkey.core.secrets import scrub
+from donkey.launch.assembly import SLOTS, Assembly
+from donkey.launch.specification import Specification
+
+
+class Trebuchet:
+    def launch(
+        self,
+        specification: Specification | type[Specification],
+        *,
+        dry_run: bool = False,
+        **slots: Any,
+    ) -> Report:
+        """Run a job. It prints nothing, and raises a `DonkeyError` if the job fails.
+
+        `slurper`, `gargler`, `spitter` or `dna` replaces that slot of the Wirer for this launch.
+        """
+        started = time.perf_counter()
+        if unknown := [slot for slot in slots if slot not in SLOTS]:
+            raise ConfigError(f"there is no slot {unknown[0]}", f"They are {', '.join(SLOTS)}.")
+        if isinstance(specification, type):
+            specification = specification()
+        keys = specification.keys()
+        with donkey_errors(keys):
+            report: Report = Assembly(specification.wirer, slots, dry_run).dna(keys).run(keys)
+        report.seconds = time.perf_counter() - started
+        return report
+
+
+@contextmanager
+def donkey_errors(keys: Keys) -> Iterator[None]:
+    """Let nothing out but a `DonkeyError`, and no password in it."""
+    try:
+        try:
+            yield
+        except DonkeyError:
+            raise
+        except Exception as error:
+            raise DonkeyError(describe(error)) from error
+    except DonkeyError as error:
+        scrub(error, keys.secrets())
+        raise

@@ -1,0 +1,277 @@
+"""The cache as a step sees it: earlier runs' entries, and those of this run's earlier steps.
+
+Steps work a batch at a time, so a cache step is always some rows ahead of the steps after it.
+Each step therefore has a view of its own, into which it replays, row by row, what the cache steps
+before it have stored. What it sees then does not depend on where the batches end.
+"""
+
+import weakref
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import lru_cache
+from itertools import repeat
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from donkey.core.batch import Batch, Ledger
+from donkey.core.errors import ConfigError
+from donkey.core.paths import display
+from donkey.core.run import Run, Turn
+from donkey.garglers.cache_file import FILE_NAME, CacheFile
+from donkey.garglers.cache_values import decoded
+from donkey.garglers.spool import Spool, Ticket
+
+CHANGES = pl.Schema({"id": pl.Int64(), "key": pl.String(), "value": pl.String()})
+MOST_RECENT_CHARACTERS = 8_000_000
+# What an entry of a dict costs besides its text.
+OVERHEAD = 150
+
+
+def open_cache(run: Run) -> "CacheStore":
+    """The view for the step that is being bound."""
+    return run_cache(run).view()
+
+
+def run_cache(run: Run) -> "RunCache":
+    return run.shared(RunCache, lambda: RunCache(run))
+
+
+def key_column(values: pl.Series) -> pl.Series:
+    """A key is text, so that 7 from a table finds what 7 from a CSV file has stored."""
+    return values.cast(pl.String)
+
+
+def key_text(key: Any) -> str:
+    if type(key) is str:
+        return key
+    return str(key) if type(key) is int else _other_key_text(key)
+
+
+@lru_cache(10_000, typed=True)
+def _other_key_text(key: Any) -> str:
+    return str(key_column(pl.Series([key]))[0])
+
+
+class Journal:
+    """What the run's cache steps have stored for each batch, in the order of the batches."""
+
+    def __init__(self) -> None:
+        self.spool = Spool()
+        self.pages: list[list[tuple[int, Ticket]]] = []
+        self._numbers: dict[int, tuple[weakref.ref[Ledger], int]] = {}
+
+    def add(self, batch: Batch, writer: int, changes: pl.DataFrame) -> None:
+        if (number := self.number(batch)) == len(self.pages):
+            self._numbers[id(batch.ledger)] = weakref.ref(batch.ledger), number
+            self.pages.append([])
+        self.pages[number].append((writer, self.spool.put(changes)))
+
+    def number(self, batch: Batch) -> int:
+        """The batch's page. One that no cache step has seen comes after them all."""
+        ledger, number = self._numbers.get(id(batch.ledger), (None, 0))
+        return number if ledger and ledger() is batch.ledger else len(self.pages)
+
+    def read(self, number: int, writers: int) -> pl.DataFrame:
+        """What the first so many cache steps stored, in the order of the rows."""
+        frames = [self.spool.get(ticket) for by, ticket in self.pages[number] if by < writers]
+        return pl.concat([CHANGES.to_frame(), *frames]).sort("id", maintain_order=True)
+
+
+class CacheStore(Mapping[Any, Any]):
+    """Use it on one thread, in order: through `per_row` or `contains`."""
+
+    def __init__(self, cache: "RunCache", file: CacheFile) -> None:
+        self._cache = cache
+        self._file = file
+        self._writers_before = len(cache.writers)
+        self._next_page = 0
+        self._left_over: pl.DataFrame | None = None
+        self._recent: dict[str, str] = {}
+        self._recent_size = 0
+        self._absent = not (cache.will_write or cache.path.exists())
+
+    def require(self) -> None:
+        """Refuse a cache that neither an earlier run has built nor this one builds."""
+        if self._absent:
+            raise ConfigError(
+                f"there is no cache in {display(self._cache.path.parent)}",
+                "Build it with `donkey cache`, or name its folder with cache.dirname or -m.",
+            )
+        if self._cache.will_write and not self._writers_before and self not in self._cache.writers:
+            self._cache.run.note("steps before the cache step see only earlier runs' entries")
+
+    def per_row(self, batch: Batch) -> Iterator["CacheStore"]:
+        """This view once for each row, as it stands when that row has passed the earlier steps."""
+        changes = self._reach(batch)
+        return self._replaying(batch, changes) if len(changes) else repeat(self, len(batch))
+
+    def contains(self, values: pl.Series, batch: Batch | None = None) -> pl.Series:
+        """Whether each value is a key. With their `batch`, earlier steps' entries count too."""
+        self.require()
+        changes = CHANGES.to_frame() if batch is None else self._reach(batch)
+        self._flush()
+        keys = key_column(values)
+        found = pl.repeat(False, len(keys), eager=True)
+        found.scatter(pl.Series(self._file.found(keys.to_list()), dtype=pl.UInt32), True)
+        if batch is not None and len(changes):
+            first = changes.unique("key", keep="first")
+            since = keys.replace_strict(first["key"], first["id"], default=None)
+            found |= (since <= batch.ids).fill_null(False)
+            self.put_all(changes)
+        return found
+
+    def __getitem__(self, key: Any) -> Any:
+        if (value := self.spelt(key)) is None:
+            raise KeyError(key)
+        return decoded(value)
+
+    def get(self, key: Any, default: Any = None) -> Any:
+        return default if (value := self.spelt(key)) is None else decoded(value)
+
+    def __contains__(self, key: object) -> bool:
+        return self.spelt(key) is not None
+
+    def __iter__(self) -> Iterator[str]:
+        self.require()
+        self._flush()
+        return self._file.keys()
+
+    def __len__(self) -> int:
+        self.require()
+        self._flush()
+        return self._file.count()
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
+
+    def spelt(self, key: Any) -> str | None:
+        """The key's encoded value, if it has one."""
+        if self._absent:
+            self.require()
+        if key is None:
+            return None
+        text = key_text(key)
+        return self._recent.get(text) or self._file.get(text)
+
+    def put(self, key: str, value: str) -> None:
+        self._recent[key] = value
+        self._recent_size += len(key) + len(value) + OVERHEAD
+        if self._recent_size > MOST_RECENT_CHARACTERS:
+            self._flush()
+
+    def put_all(self, changes: pl.DataFrame) -> None:
+        self._flush()
+        # In the order of the keys, each page of the table is visited once.
+        changes = changes.sort("key", maintain_order=True)
+        self._file.put(changes["key"].to_list(), changes["value"].to_list())
+
+    def catch_up(self, page: int) -> None:
+        """Take in all that the earlier steps stored before this page of the journal."""
+        if self._left_over is not None:
+            self.put_all(self._left_over)
+            self._left_over = None
+        while self._writers_before and self._next_page < page:
+            self.put_all(self._cache.journal.read(self._next_page, self._writers_before))
+            self._next_page += 1
+
+    def prepare(self) -> None:
+        self.catch_up(len(self._cache.journal.pages))
+        self._flush()
+        self._file.prepare()
+
+    def commit(self) -> None:
+        self._file.commit()
+
+    def _reach(self, batch: Batch) -> pl.DataFrame:
+        """Catch up with the start of a batch, and give the changes that its rows made."""
+        journal = self._cache.journal
+        page = journal.number(batch)
+        self.catch_up(page)
+        if not self._writers_before or not self._next_page == page < len(journal.pages):
+            return CHANGES.to_frame()
+        self._next_page += 1
+        return journal.read(page, self._writers_before)
+
+    def _replaying(self, batch: Batch, changes: pl.DataFrame) -> Iterator["CacheStore"]:
+        ends = changes["id"].search_sorted(batch.ids.cast(pl.Int64), "right").to_list()
+        pairs = changes.select("key", "value").rows()
+        # Rows at the batch's end may have been filtered out since they were stored.
+        self._left_over = changes.slice(max(ends, default=0))
+        start = 0
+        for end in ends:
+            for pair in pairs[start:end]:
+                self.put(*pair)
+            start = max(start, end)
+            yield self
+
+    def _flush(self) -> None:
+        self._file.put(list(self._recent), list(self._recent.values()))
+        self._recent, self._recent_size = {}, 0
+
+
+class RunCache:
+    """A run's dealings with the cache: the lock, the steps' views, and the commit."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self.will_write = False
+        """Set as a cache step is made, which is before any step is bound."""
+        self.writers: list[CacheStore] = []
+        self.journal = Journal()
+        self._files: list[CacheFile] = []
+
+    @property
+    def path(self) -> Path:
+        return self.run.cache_folder / FILE_NAME
+
+    def view(self, *, writing: bool = False) -> CacheStore:
+        saving = self.will_write and not self.run.dry_run
+        if not self._files:
+            if saving:
+                self._lock()
+                self.run.enlist(Turn.CACHE, display(self.path.parent), self)
+            self.run.cleanup.callback(self.abort)
+        new = writing and saving and not self.path.exists()
+        draft = self.path.with_name(f".draft-{len(self.writers)}") if new else None
+        self._files.append(CacheFile(self.path, draft))
+        view = CacheStore(self, self._files[-1])
+        if writing:
+            self.writers.append(view)
+        return view
+
+    def prepare(self) -> None:
+        # The last cache step's view holds the entries of them all.
+        for writer in self.writers[-1:]:
+            writer.prepare()
+
+    def commit(self) -> None:
+        for writer in self.writers[-1:]:
+            writer.commit()
+
+    def abort(self) -> None:
+        self.journal.spool.close()
+        for file in self._files:
+            file.close()
+
+    def _lock(self) -> None:
+        from donkey.files.locking import held
+
+        folder = self.path.parent
+        missing = [path for path in (folder, *folder.parents) if not path.exists()]
+        self.run.cleanup.callback(_remove_if_empty, missing)
+        folder.mkdir(parents=True, exist_ok=True)
+        self.run.cleanup.enter_context(held(folder / ".lock", f"the cache in {display(folder)}"))
+        self._remove_drafts()
+        self.run.cleanup.callback(self._remove_drafts)
+
+    def _remove_drafts(self) -> None:
+        for draft in self.path.parent.glob(".draft-*"):
+            draft.unlink()
+
+
+def _remove_if_empty(folders: list[Path]) -> None:
+    with suppress(OSError):
+        for folder in folders:
+            folder.rmdir()

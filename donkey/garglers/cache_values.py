@@ -1,0 +1,123 @@
+"""How the cache spells values: a letter for the type, then the value as text.
+
+Reading one runs no code. The letters are part of the stored format.
+
+>>> encoded(12), encoded("12"), encoded([None, Decimal("1.50")])
+('i12', 's12', 'l["n", "D1.50"]')
+"""
+
+import json
+from collections.abc import Callable, Mapping
+from datetime import date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+from uuid import UUID
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import polars as pl
+
+MICROSECOND = timedelta(microseconds=1)
+
+
+def encoded(value: Any) -> str:
+    return _WRITERS.get(type(value), _of_subclass)(value)
+
+
+def decoded(text: str) -> Any:
+    return _READERS[text[0]](text[1:])
+
+
+def encoded_column(values: pl.Series) -> pl.Series:
+    if values.dtype == pl.String or values.dtype.is_integer():
+        letter = "s" if values.dtype == pl.String else "i"
+        return (letter + values.cast(pl.String)).fill_null("n")
+    return pl.Series([encoded(value) for value in values.to_list()], dtype=pl.String)
+
+
+def _of_subclass(value: Any) -> str:
+    if isinstance(value, np.generic) and type(plain := value.item()) in _WRITERS:
+        return encoded(plain)
+    for kind in (Mapping, list, tuple, set):
+        if isinstance(value, kind):
+            return _WRITERS[dict if kind is Mapping else kind](value)
+    raise TypeError(f"the cache can't hold a value of type {type(value).__name__}")
+
+
+def _text(value: str) -> str:
+    if not value.isascii():
+        value.encode()  # Half a surrogate pair fails here, with its row, and not at the commit.
+    return "s" + value
+
+
+def _spelt(letter: str, spell: Callable[[Any], str]) -> Callable[[Any], str]:
+    return lambda value: letter + spell(value)
+
+
+def _items(values: Any) -> str:
+    # Nested lists stay lists: as strings, their escapes would double at every level.
+    return json.dumps(_tree(values), ensure_ascii=False)
+
+
+def _tree(values: Any) -> list[Any]:
+    flat = [part for pair in values.items() for part in pair] if type(values) is dict else values
+    return [
+        {_CONTAINERS[type(item)]: _tree(item)} if type(item) in _CONTAINERS else encoded(item)
+        for item in flat
+    ]
+
+
+def _built(letter: str, tree: list[Any]) -> Any:
+    items = [decoded(n) if isinstance(n, str) else _built(*n.popitem()) for n in tree]
+    if letter == "m":
+        return dict(zip(items[::2], items[1::2], strict=True))
+    return {"l": list, "t": tuple, "e": set, "z": frozenset}[letter](items)
+
+
+def _container(letter: str) -> Callable[[str], Any]:
+    return lambda text: _built(letter, json.loads(text))
+
+
+def _spelt_datetime(value: datetime) -> str:
+    zone = value.tzinfo.key if isinstance(value.tzinfo, ZoneInfo) else None
+    return f"{value.isoformat()} {zone}" if zone else value.isoformat()
+
+
+def _read_datetime(text: str) -> datetime:
+    moment, _, zone = text.partition(" ")
+    value = datetime.fromisoformat(moment)
+    return value.astimezone(ZoneInfo(zone)) if zone else value
+
+
+_CONTAINERS: dict[type, str] = {list: "l", tuple: "t", set: "e", frozenset: "z", dict: "m"}
+_WRITERS: dict[type, Callable[[Any], str]] = {
+    type(None): lambda _: "n",
+    str: _text,
+    int: "i{}".format,
+    float: "f{!r}".format,
+    bool: "b{:d}".format,
+    Decimal: "D{}".format,
+    bytes: _spelt("x", bytes.hex),
+    date: "d{}".format,
+    time: "c{}".format,
+    datetime: _spelt("T", _spelt_datetime),
+    timedelta: lambda value: f"p{value // MICROSECOND}",
+    UUID: "u{}".format,
+    **{kind: _spelt(letter, _items) for kind, letter in _CONTAINERS.items() if kind is not dict},
+    dict: lambda value: "m" + _items(dict(value)),
+}
+_READERS: dict[str, Callable[[str], Any]] = {
+    "n": lambda _: None,
+    "s": str,
+    "i": int,
+    "f": float,
+    "b": "1".__eq__,
+    "D": Decimal,
+    "x": bytes.fromhex,
+    "d": date.fromisoformat,
+    "c": time.fromisoformat,
+    "T": _read_datetime,
+    "p": lambda text: int(text) * MICROSECOND,
+    "u": UUID,
+    **{letter: _container(letter) for letter in _CONTAINERS.values()},
+}

@@ -1,14 +1,17 @@
-"""The JOB arguments and `--set`, which several commands take, become a Specification."""
+"""The JOB arguments and `--set`, which several commands take, and launching what they name."""
 
 import os
 import re
+import signal
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
+from donkey.cli.messages import show_log
 from donkey.core.errors import ConfigError, did_you_mean
+from donkey.core.report import Report
 
 if TYPE_CHECKING:
     from donkey.launch.specification import Specification
@@ -42,6 +45,15 @@ def specification_of(jobs: Sequence[str], settings: Sequence[str] = ()) -> "Spec
             sources.append(from_file(_job_file(job)))
     overrides = from_mapping(dict(map(_pair, settings)), Path.cwd(), "--set")
     return Specification([*sources, overrides], wirer)
+
+
+def launched(specification: "Specification", *, quiet: bool, dry_run: bool = False) -> Report:
+    """Launch a job, with its log on stderr."""
+    from donkey.launch.trebuchet import Trebuchet
+
+    show_log(quiet=quiet, with_times="watch.dirname" in specification.keys())
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    return Trebuchet().launch(specification, dry_run=dry_run)
 
 
 def _job_file(name: str) -> Path:

@@ -1,5 +1,6 @@
 """What a command tells the user on stderr, and its exit status."""
 
+import logging
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -22,6 +23,15 @@ def verbosity_options(command: Command) -> Command:
     return click.option("-v", "--verbose", is_flag=True, help="Add the traceback to an error.")(
         command
     )
+
+
+def show_log(*, quiet: bool, with_times: bool) -> None:
+    handler = logging.StreamHandler()
+    layout = "%(asctime)s %(message)s" if with_times else "%(message)s"
+    handler.setFormatter(logging.Formatter(layout, "%Y-%m-%d %H:%M:%S"))
+    log = logging.getLogger("donkey")
+    log.handlers, log.propagate = [handler], False
+    log.setLevel(logging.ERROR if quiet else logging.INFO)
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from donkey.cli.jobs import jobs_argument, set_option, specification_of
+from donkey.cli.jobs import jobs_argument, launched, set_option, specification_of
 from donkey.cli.messages import errors_explained, verbosity_options
 from donkey.core.report import Report
 from donkey.files.staging import open_output
@@ -44,11 +44,7 @@ def run(
       donkey run csv2sql.properties --set input.filename=staff.csv
     """
     with errors_explained(verbose), _reported(report_file) as reports:
-        from donkey.launch.trebuchet import Trebuchet
-
-        reports.append(Trebuchet().launch(specification_of(jobs, settings), dry_run=dry_run))
-    if not quiet:
-        click.echo(reports[0].summary(), err=True)
+        reports.append(launched(specification_of(jobs, settings), quiet=quiet, dry_run=dry_run))
 
 
 @contextmanager

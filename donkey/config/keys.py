@@ -9,6 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from donkey.core.errors import ConfigError
+from donkey.core.run import Claim
 from donkey.core.secrets import secrets_in
 
 VARIABLE = re.compile(r"\$\$\{|\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}")
@@ -45,6 +46,8 @@ class Keys(Mapping[str, str]):
     """Where its `module:name`s are looked for, before the working directory."""
     faults: tuple[str, ...] = ()
     """What is wrong with its files' syntax. They are reported with all other faults."""
+    claim: Claim | None = None
+    """Set by the watcher."""
 
     def __getitem__(self, key: str) -> str:
         return self.settings[key].text()

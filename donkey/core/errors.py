@@ -27,6 +27,10 @@ class ConfigError(DonkeyError):
     """The job file or the call is wrong: mend it."""
 
 
+class ColumnError(ConfigError):
+    """The job and this input disagree about a column: either of them may be the one to mend."""
+
+
 class DataError(DonkeyError):
     """The input is wrong: running it again would fail again."""
 
@@ -58,4 +62,8 @@ def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
 
 def describe(error: BaseException) -> str:
     """Someone else's exception, on one line."""
-    return " ".join(f"{type(error).__name__}: {error}".removesuffix(": ").split())
+    return on_one_line(f"{type(error).__name__}: {error}".removesuffix(": "))
+
+
+def on_one_line(text: str) -> str:
+    return " ".join(text.split())

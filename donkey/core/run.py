@@ -32,6 +32,17 @@ class Progress:
     """How far into the file that is open."""
 
 
+@dataclass(frozen=True)
+class Claim:
+    """One file of a watched folder, for which the job is being run."""
+
+    path: Path
+    marker: Path
+    """A file whose presence shows that nothing has been committed. The Job removes it in time."""
+    in_doubt: bool = False
+    """An earlier run on this file ended at or after its commit."""
+
+
 @dataclass(eq=False)
 class Run:
     """The state of one run. A part that needs it declares a field of this type."""
@@ -39,6 +50,8 @@ class Run:
     name: str = "donkey"
     dry_run: bool = False
     """Read, check and render, but leave no trace: no file, folder, table or cache."""
+    cache_folder: Path = Path("__donkeycache")
+    claim: Claim | None = None
     report: Report = field(default_factory=Report)
     progress: Progress = field(default_factory=Progress)
     outputs: list[Path] = field(default_factory=list)

@@ -8,7 +8,7 @@ from typing import Any
 
 import polars as pl
 
-from donkey.core.errors import ConfigError, DataError, did_you_mean
+from donkey.core.errors import ColumnError, DataError, did_you_mean
 
 MOST_LISTED_COLUMNS = 20
 
@@ -85,7 +85,7 @@ class Schema:
         fits = exact or fits
         if len(fits) > 1:
             both = " and ".join(column.name for column in fits)
-            raise ConfigError(_asked(asked_by, f"{name} fits both {both}"), "Spell it exactly.")
+            raise ColumnError(_asked(asked_by, f"{name} fits both {both}"), "Spell it exactly.")
         return fits[0] if fits else None
 
     def require(self, name: str, asked_by: str = "") -> Column:
@@ -94,7 +94,7 @@ class Schema:
             return column
         listed = ", ".join(self.names[:MOST_LISTED_COLUMNS])
         more = ", …" if len(self) > MOST_LISTED_COLUMNS else ""
-        raise ConfigError(
+        raise ColumnError(
             _asked(asked_by, f"there is no column {name}"),
             did_you_mean(name, self.names) or f"The columns are: {listed}{more}",
         )

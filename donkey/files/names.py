@@ -2,13 +2,16 @@
 
 import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 
 from donkey.core.errors import ConfigError, DataError, did_you_mean
 from donkey.core.paths import STANDARD_STREAM, display
+from donkey.core.run import Claim
 
 COMPRESSIONS = (".gz", ".zst")
+REJECTS_ENDING = ".rejects.csv"
 
 
 def compression(path: Path) -> str:
@@ -19,13 +22,51 @@ def compression(path: Path) -> str:
 
 def split_name(path: Path) -> tuple[str, str]:
     """`sales.CSV.gz` gives `sales` and `.CSV.gz`."""
-    stem = Path(path.stem).stem if compression(path) else path.stem
+    doubled = compression(path) or path.name.endswith(REJECTS_ENDING)
+    stem = Path(path.stem).stem if doubled else path.stem
     return stem, path.name.removeprefix(stem)
 
 
 def extension(path: Path) -> str:
     """The format's extension: `sales.CSV.gz` gives `csv`."""
-    return split_name(path)[1].lower().removesuffix(compression(path)).lstrip(".")
+    return split_name(path)[1].lower().removesuffix(compression(path)).rpartition(".")[2]
+
+
+def numbered(path: Path) -> Iterator[Path]:
+    """`sales.csv`, `sales-2.csv`, `sales-3.csv` and so on."""
+    stem, suffixes = split_name(path)
+    yield path
+    for number in count(2):
+        yield path.with_name(f"{stem}-{number}{suffixes}")
+
+
+def is_ordinary(path: Path) -> bool:
+    """Whether an output is a file that can be replaced, and not stdout, a pipe or a device."""
+    handles = path.is_relative_to("/dev/fd") or path in map(
+        Path, ("-", "/dev/stdout", "/dev/stderr")
+    )
+    return not handles and (path.is_file() or not path.exists())
+
+
+def own_name(output: Path, claim: Claim) -> Path:
+    """A watched file's own output: `load.sql` becomes `load-sales.sql`, or the next free number."""
+    if not is_ordinary(output):
+        return output
+    (stem, suffixes), source = split_name(output), split_name(claim.path)[0]
+    named = output if stem == source else output.with_name(f"{stem}-{source}{suffixes}")
+
+    def is_free(path: Path) -> bool:
+        # What an interrupted run wrote after it claimed this very file is to be replaced.
+        return not path.exists() or (
+            claim.in_doubt and path.stat().st_mtime_ns > claim.path.stat().st_ctime_ns
+        )
+
+    return next(filter(is_free, numbered(named)))
+
+
+def glob_root(pattern: Path) -> Path:
+    """The deepest folder that exists. It is taken literally, whatever brackets its name holds."""
+    return next((parent for parent in pattern.parents if parent.is_dir()), pattern.parent)
 
 
 def matching_files(pattern: Path, outputs: Sequence[Path], key: str) -> list[Path]:
@@ -45,8 +86,7 @@ def matching_files(pattern: Path, outputs: Sequence[Path], key: str) -> list[Pat
                 "Give the output its own name.",
             )
         return [pattern]
-    # Folders that exist are taken literally, whatever brackets their names hold.
-    folder = next(parent for parent in pattern.parents if parent.is_dir())
+    folder = glob_root(pattern)
     names = glob.glob(str(pattern.relative_to(folder)), root_dir=folder, recursive=True)
     found = [folder / name for name in sorted(names)]
     if files := [path for path in found if path.is_file() and _identity(path) not in own]:

@@ -10,7 +10,7 @@ from typing import BinaryIO
 from donkey.core.errors import ConfigError, DonkeyError
 from donkey.core.paths import STANDARD_STREAM, display
 from donkey.files.compression import wrapped
-from donkey.files.names import compression
+from donkey.files.names import compression, is_ordinary
 
 OPEN_FILES = Path("/proc/self/fd")
 
@@ -116,9 +116,7 @@ def open_output(path: Path, *, dry_run: bool = False) -> DirectFile:
         if path == STANDARD_STREAM:
             sys.stdout.flush()
             return DirectFile(name, sys.stdout.buffer)
-        if path.exists() and (
-            not path.is_file() or path.is_relative_to("/dev/fd") or path == Path("/dev/stdout")
-        ):
+        if not is_ordinary(path):
             return DirectFile(name, path.open("ab"), compression(path))
         return StagedFile(path)
     except OSError as error:

@@ -1,12 +1,9 @@
 """After the last row: prepare everything, then commit each in its turn."""
 
-import signal
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from donkey.core.errors import CommitError, DonkeyError, describe
 from donkey.core.run import Run, Turn
+from donkey.files.durable import withdraw
+from donkey.jobs.signals import interrupts_deferred
 
 
 def commit_all(run: Run) -> None:
@@ -15,8 +12,10 @@ def commit_all(run: Run) -> None:
         staged.prepare()
     if run.dry_run:
         return
+    if run.claim:
+        withdraw(run.claim.marker)
     committed = run.report.targets
-    with _uninterrupted():
+    with interrupts_deferred():
         for _, name, staged in sorted(run.enlisted, key=lambda entry: entry[0]):
             try:
                 staged.commit()
@@ -28,16 +27,3 @@ def commit_all(run: Run) -> None:
                 raise CommitError(*lines, done) from error
             if name not in committed:
                 committed.append(name)
-
-
-@contextmanager
-def _uninterrupted() -> Iterator[None]:
-    """Once the commits begin, Ctrl-C comes too late: it would leave some of them undone."""
-    if threading.current_thread() is not threading.main_thread():
-        yield
-        return
-    handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler or signal.SIG_DFL)

@@ -1,7 +1,5 @@
 """The Job: slurp, gargle, spit, and then commit."""
 
-import signal
-import threading
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,8 +15,10 @@ from donkey.core.run import Run, Turn
 from donkey.core.schema import Schema
 from donkey.core.stream import slurp
 from donkey.jobs.committing import commit_all
+from donkey.jobs.link import log
 from donkey.jobs.outputs import Outputs
 from donkey.jobs.rejects import Rejects, RejectsFile
+from donkey.jobs.signals import let_ctrl_c_interrupt_reads
 
 
 @dataclass(frozen=True)
@@ -33,9 +33,10 @@ class Job:
         state, report = self.state, self.state.report
         report.dry_run = state.dry_run
         started = time.perf_counter()
-        _let_ctrl_c_interrupt_reads()
+        let_ctrl_c_interrupt_reads()
         try:
             with state.cleanup:
+                self._refuse_in_doubt()
                 self._pump()
                 commit_all(state)
         except DonkeyError as error:
@@ -49,7 +50,22 @@ class Job:
         finally:
             report.seconds = time.perf_counter() - started
         report.targets = state.targets
+        log.info("%s%s", f"{state.claim.path.name}: " if state.claim else "", report.summary())
         return report
+
+    def _refuse_in_doubt(self) -> None:
+        if not self.state.claim or not self.state.claim.in_doubt:
+            return
+        harmful: list[object] = [
+            part for part in self.spitters if not getattr(part, "idempotent", False)
+        ]
+        harmful += [part for part in self.garglers if not getattr(part, "idempotent", True)]
+        if harmful:
+            raise CommitError(
+                "in doubt: an earlier run was cut off, and may have committed this file's rows",
+                f"Running it again could load them twice ({type(harmful[0]).__name__}).",
+                "Look at the target. If the rows are missing, put the file back.",
+            )
 
     def _pump(self) -> None:
         rejects = self.rejects.open()
@@ -91,9 +107,3 @@ class Job:
                 else "Nothing was written."
             )
         return error
-
-
-def _let_ctrl_c_interrupt_reads() -> None:
-    """Importing Polars makes a blocked read go on waiting after the signal."""
-    if hasattr(signal, "siginterrupt") and threading.current_thread() is threading.main_thread():
-        signal.siginterrupt(signal.SIGINT, True)

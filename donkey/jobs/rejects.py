@@ -10,8 +10,9 @@ from pathlib import Path
 
 from donkey.core.batch import BadRow
 from donkey.core.errors import ConfigError, shown
-from donkey.core.paths import STANDARD_STREAM, display
+from donkey.core.paths import display
 from donkey.core.run import Run, Turn
+from donkey.files.names import REJECTS_ENDING, is_ordinary, own_name
 from donkey.files.staging import DirectFile, open_output
 from donkey.formats.spreadsheets import as_plain_text
 
@@ -33,10 +34,9 @@ class Rejects:
 
     @property
     def path(self) -> Path:
-        files = [path for path in self.run.outputs if _is_ordinary(path)]
-        return (
-            self.filename or (files[0].parent if files else Path()) / f"{self.run.name}.rejects.csv"
-        )
+        folder = next((path.parent for path in self.run.outputs if is_ordinary(path)), Path())
+        path = self.filename or folder / f"{self.run.name}{REJECTS_ENDING}"
+        return own_name(path, self.run.claim) if self.run.claim else path
 
     def allowed(self, rows: int | None) -> float | Fraction:
         """The most bad rows out of so many. A share can't be judged until that is known."""
@@ -93,10 +93,6 @@ class RejectsFile:
                 f" which is more than rejects.max={self._rejects.max}."
             )
         raise error
-
-
-def _is_ordinary(path: Path) -> bool:
-    return path != STANDARD_STREAM and not path.is_relative_to("/dev")
 
 
 def _lines(rows: Sequence[Sequence[str]]) -> bytes:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from donkey.config.filling import Config
@@ -64,7 +65,9 @@ class Assembly:
         return Job(parts["slurper"][0], garglers, parts["spitter"], rejects, config.run)
 
     def _config(self, keys: Keys) -> Config:
-        return Config(keys, Run(keys.name, self.dry_run), picking.slurper)
+        config = Config(keys, Run(keys.name, self.dry_run, claim=keys.claim), picking.slurper)
+        config.run.cache_folder = config.get("cache.dirname", Path, config.run.cache_folder)
+        return config
 
     def _container(self, config: Config) -> Wirer:
         named = config.get("wirer")

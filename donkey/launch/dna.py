@@ -30,7 +30,8 @@ def joined(strand: Any) -> list[Any]:
         if not isinstance(part, Unjoined):
             parts.insert(0, part)
         elif parts:
-            parts[0] = part.around(parts[0])
+            # A faulty link is left out, so that the rest of the job can still be checked.
+            parts[0] = part.around(parts[0]) or parts[0]
         else:
             raise ConfigError(f"{part.name} needs a delegate: put another part after it")
     return parts

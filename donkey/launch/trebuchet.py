@@ -9,6 +9,7 @@ from donkey.config.keys import Keys
 from donkey.core.errors import ConfigError, DonkeyError, describe
 from donkey.core.report import Report
 from donkey.core.secrets import scrub
+from donkey.jobs.signals import stop_requested
 from donkey.launch.assembly import SLOTS, Assembly
 from donkey.launch.specification import Specification
 
@@ -31,6 +32,7 @@ class Trebuchet:
         if isinstance(specification, type):
             specification = specification()
         keys = specification.keys()
+        stop_requested.clear()
         with donkey_errors(keys):
             report: Report = Assembly(specification.wirer, slots, dry_run).dna(keys).run(keys)
         report.seconds = time.perf_counter() - started

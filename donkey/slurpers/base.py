@@ -1,5 +1,6 @@
 """The keys that every Slurper takes, and those that every Slurper of files takes."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
@@ -9,10 +10,11 @@ from typing import Literal
 
 from donkey.core.errors import ConfigError
 from donkey.core.fields import Prefix, Separator
+from donkey.core.paths import display
 from donkey.core.roles import Gargler, Source
 from donkey.core.run import Run
 from donkey.core.schema import Spelling
-from donkey.files.names import matching_files
+from donkey.files.names import glob_root, matching_files
 from donkey.slurpers.column_types import Types
 from donkey.slurpers.shaping import Nulls, Provenance, SnakeNames, limited
 
@@ -28,7 +30,7 @@ class Input(ABC):
     names: Literal["keep", "snake"] = "keep"
     """`snake` turns `Unit Price` into `unit_price`."""
     source_column: str | None = None
-    """Add a column of this name that holds the source's name."""
+    """Add a column of this name that holds the file's name, or its path below a glob's folder."""
     line_column: str | None = None
     """Add a column of this name that holds the row's physical line."""
     type: Mapping[str, str] = field(default_factory=dict)
@@ -75,7 +77,10 @@ class Input(ABC):
         )
         yield Types(self.type, self.format, self.round, spelling)
         if self.source_column or self.line_column:
-            yield Provenance(self.source_column, self.line_column, self.prefix)
+            yield Provenance(self.source_column, self.line_column, self._folder(), self.prefix)
+
+    def _folder(self) -> str:
+        return ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -87,3 +92,6 @@ class FileInput(Input):
         paths = matching_files(self.filename, self.run.outputs, f"{self.prefix}.filename")
         self.run.progress.total += sum(path.stat().st_size for path in paths if path.is_file())
         return paths
+
+    def _folder(self) -> str:
+        return os.path.join(display(glob_root(self.filename)), "")

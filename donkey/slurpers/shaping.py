@@ -76,6 +76,8 @@ class Nulls:
 class Provenance:
     source_column: str | None
     line_column: str | None
+    folder: str
+    """Left off a source's name, which then does not depend on where the job is started."""
     prefix: str
 
     def bind(self, schema: Schema) -> Step:
@@ -88,7 +90,9 @@ class Provenance:
                 raise ConfigError(f"{self.prefix}.{key}: there is already a column {name}")
 
         def apply(batch: Batch) -> Batch:
-            found = zip(asked.values(), batch.origin.locate(batch.ids), strict=True)
+            sources, lines = batch.origin.locate(batch.ids)
+            sources = sources.cast(pl.String).str.strip_prefix(self.folder)
+            found = zip(asked.values(), (sources, lines), strict=True)
             added = [values.cast(dtype).alias(name) for (name, dtype), values in found if name]
             return batch.with_rows(batch.rows.hstack(added))
 

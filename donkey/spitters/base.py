@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 from donkey.core.batch import Batch
@@ -11,6 +12,7 @@ from donkey.core.errors import ConfigError, DonkeyError
 from donkey.core.fields import Prefix
 from donkey.core.roles import EncodingWriter
 from donkey.core.run import Run
+from donkey.files.names import is_ordinary, own_name, split_name
 from donkey.files.staging import DirectFile, StagedFile, open_output
 
 
@@ -30,18 +32,30 @@ class FileOutput:
     def __post_init__(self) -> None:
         self.run.will_write(self.path)
 
-    @property
+    @cached_property
     def path(self) -> Path:
+        claim = self.run.claim
+        return own_name(self._stated_path(), claim) if claim else self._stated_path()
+
+    @property
+    def idempotent(self) -> bool:
+        """Whether running twice on one input leaves what running once does."""
+        return is_ordinary(self.path)
+
+    def _stated_path(self) -> Path:
         key = self.prefix
         if self.filename and (self.dirname or self.name or self.ext):
             raise ConfigError(f"set {key}.filename, or {key}.dirname, name and ext, but not both")
         if self.filename:
             return self.filename
-        if not self.name:
+        name = self.name
+        if not name and self.run.claim and self.ext:
+            name = split_name(self.run.claim.path)[0]
+        if not name:
             raise ConfigError(
                 f"{key}.filename is missing", f"Name a file, or set {key}.filename=- for stdout."
             )
-        name = f"{self.name}.{self.ext.lstrip('.')}" if self.ext else self.name
+        name = f"{name}.{self.ext.lstrip('.')}" if self.ext else name
         return (self.dirname or Path()) / name
 
     def stage(self) -> DirectFile:

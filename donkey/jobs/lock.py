@@ -1,0 +1,44 @@
+"""Keeping two runs apart where they would do harm."""
+
+import hashlib
+import tempfile
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from donkey.config.filling import Config
+from donkey.config.keys import Keys
+from donkey.core.fields import Url
+from donkey.core.paths import display
+from donkey.core.report import Report
+from donkey.core.run import Run
+from donkey.core.secrets import scrubbed
+from donkey.files.locking import held
+from donkey.jobs.link import Link
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lock:
+    """Lets one run through at a time. A watched folder and an incremental load have it unasked."""
+
+    filename: Path | None = None
+    """The lock file. Default: one in the watched folder, else one for the target table."""
+    state: Run = field(default_factory=Run, repr=False)
+    delegate: Link
+
+    def run(self, keys: Keys) -> Report:
+        if self.state.dry_run:
+            return self.delegate.run(keys)
+        path, what = _guarded(Config(keys))
+        with held(self.filename or path, what):
+            return self.delegate.run(keys)
+
+
+def _guarded(config: Config) -> tuple[Path, str]:
+    """The default lock file, and what it guards."""
+    if folder := config.get("watch.dirname", Path):
+        return folder / ".donkey.lock", f"the folder {display(folder)}"
+    output = next(iter(config.get("spitters", tuple[str, ...], ())), "output")
+    url, table = config.get(f"{output}.db.url", Url, ""), config.get(f"{output}.table")
+    what = f"the table {table}" if table else f"the job {config.keys.name}"
+    digest = hashlib.sha256(f"{scrubbed(url)} {what.casefold()}".encode()).hexdigest()
+    return Path(tempfile.gettempdir(), f"donkey-{digest[:16]}.lock"), what

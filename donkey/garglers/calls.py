@@ -1,0 +1,160 @@
+"""Running a user's function over a batch's rows."""
+
+import inspect
+import json
+import traceback
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from decimal import Decimal
+from functools import lru_cache
+from itertools import repeat
+from pathlib import Path
+from typing import Any, ClassVar
+
+import polars as pl
+
+from donkey.core.batch import Batch, Fault
+from donkey.core.errors import ConfigError, DataError, DonkeyError, describe
+from donkey.core.paths import display
+from donkey.core.roles import Row
+from donkey.core.schema import Column, Schema
+
+REMEMBERED_SPELLINGS = 1024
+
+
+class NoColumn(KeyError):
+    """What `row[name]` raises: the name, what is wrong with it, and a hint."""
+
+
+class _Row(dict[str, Any]):
+    """A dict, so that the usual lookup costs nothing; only a miss tries other spellings."""
+
+    __slots__ = ()
+    spelt: ClassVar[Callable[[Any], str | tuple[str, ...]]]
+
+    def __missing__(self, name: str) -> Any:
+        found = type(self).spelt(name)
+        if isinstance(found, tuple):
+            raise NoColumn(name, *found)
+        if not dict.__contains__(self, found):
+            raise KeyError(name)
+        return self[found]
+
+    def __contains__(self, name: object) -> bool:
+        return dict.__contains__(self, self._own(name))
+
+    def get(self, name: str, default: Any = None) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            return default
+
+    def pop(self, name: str, *default: Any) -> Any:
+        return dict.pop(self, self._own(name), *default)
+
+    def __delitem__(self, name: str) -> None:
+        self.pop(name)
+
+    def copy(self) -> "_Row":
+        return type(self)(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+    def _own(self, name: Any) -> Any:
+        return name if dict.__contains__(self, name) else type(self).spelt(name)
+
+
+class Rows:
+    """Makes the mappings that a user's code sees, for the batches of one schema."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        spelt = lru_cache(REMEMBERED_SPELLINGS)(self._spelt)
+        self._row = type("Row", (_Row,), {"__slots__": (), "spelt": spelt})
+
+    def values(self, batch: Batch) -> list[list[Any]]:
+        """Each column's Python values."""
+        return [values_of(batch.rows.get_column(column.name), column) for column in self.schema]
+
+    def of(self, batch: Batch, values: list[list[Any]] | None = None) -> Iterator[Row]:
+        """A new mapping for each row, made as it is asked for."""
+        columns = self.values(batch) if values is None else values
+        cells = zip(*columns, strict=True) if columns else repeat((), len(batch))
+        return map(self._row, map(zip, repeat(self.schema.names), cells))
+
+    def _spelt(self, name: Any) -> str | tuple[str, ...]:
+        try:
+            return self.schema.require(str(name)).name
+        except ConfigError as error:
+            return error.args
+
+
+def values_of(series: pl.Series, column: Column) -> list[Any]:
+    """A column's Python values. JSON is parsed, with its fractions as Decimals."""
+    if not column.json:
+        return series.to_list()
+    parse = json.JSONDecoder(parse_float=Decimal).decode
+    return [text and parse(text) for text in series.to_list()]
+
+
+class Call:
+    """A user's function of `(row)` or `(row, cache)`. `key` is the key that names it."""
+
+    def __init__(self, function: Callable[..., Any], key: str) -> None:
+        self.function = function
+        self.name: str = getattr(function, "__qualname__", type(function).__name__)
+        self.takes_cache = self._takes_cache(key)
+
+    def over(
+        self, rows: Iterable[Row], cache: Mapping[Any, Any] | None = None
+    ) -> tuple[list[Any], dict[int, Fault]]:
+        """What it gives for each row, which is None where it raised; and those rows' faults."""
+        function, takes_cache = self.function, self.takes_cache
+        results: list[Any] = []
+        faults = {}
+        for row in rows:
+            try:
+                results.append(function(row, cache) if takes_cache else function(row))
+            except (Exception, SystemExit) as error:
+                faults[len(results)] = self.fault(error)
+                results.append(None)
+        return results, faults
+
+    def fault(self, error: BaseException) -> Fault:
+        """The bad row that an exception makes. One that is no row's fault is raised again."""
+        if isinstance(error, DonkeyError) and not isinstance(error, DataError):
+            raise error
+        where = f"{self.name}{self._place(error)}"
+        if isinstance(error, NoColumn):
+            return Fault(f"{where}: {error.args[1]}", hint=error.args[2], cause=error)
+        return Fault(f"{where} raised {describe(error)}", cause=error)
+
+    def _place(self, error: BaseException) -> str:
+        """The last line that ran in the function's own file."""
+        frames = traceback.walk_tb(error.__traceback__)
+        lines = [(frame.f_code.co_filename, line) for frame, line in frames][1:]
+        code = getattr(inspect.unwrap(self.function), "__code__", None)
+        own = [place for place in lines if code and place[0] == code.co_filename] or lines[:1]
+        return f" ({_displayed(own[-1][0])}, line {own[-1][1]})" if own else ""
+
+    def _takes_cache(self, key: str) -> bool:
+        if inspect.iscoroutinefunction(self.function) or inspect.isgeneratorfunction(self.function):
+            raise ConfigError(f"{key}: {self.name} must return its result: no async, no yield")
+        try:
+            signature = inspect.signature(self.function)
+        except ValueError:  # some built-ins don't tell
+            return False
+        # A second parameter with a default is the function's own, unless its name says otherwise.
+        counts = (2, 1) if list(signature.parameters)[1:2] == ["cache"] else (1, 2)
+        for count in counts:
+            try:
+                signature.bind(*[None] * count)
+            except TypeError:
+                continue
+            return count == 2
+        raise ConfigError(f"{key}: {self.name} must take (row) or (row, cache), not {signature}")
+
+
+@lru_cache
+def _displayed(filename: str) -> str:
+    return display(Path(filename))

@@ -1,0 +1,175 @@
+"""Merges the shapes of nested records into a Schema that holds every one of them exactly.
+
+>>> records = Shape()
+>>> records.add_record({"id": Number("1"), "tags": ["a"], "note": "x"})
+>>> records.add_record({"id": Number("2.5"), "note": {"by": "me"}})
+>>> [(c.name, "json" if c.json else c.dtype) for c in records.schema()]
+[('id', Float64), ('tags', List(String)), ('note', 'json')]
+>>> records.schema().notes["sometimes_absent"]
+frozenset({'tags'})
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+import polars as pl
+
+from donkey.core.errors import DataError
+from donkey.core.schema import Column, Schema
+
+MOST_DEPTH = 64
+MOST_COLUMNS = 10_000
+MOST_FIELDS = 1_000
+"""An inner object with more keys than this is a map from data to data, and stays JSON."""
+DECIMAL_DIGITS = 38
+DOUBLE_DIGITS = 15
+LONG_DIGITS = 18
+LONGEST_EXPONENT = 5
+NOT_FINITE = ("NaN", "Infinity", "-Infinity")
+
+
+class Number(str):
+    """A number, as its source spelt it."""
+
+    __slots__ = ()
+
+
+class TooDeep(ValueError):
+    def __init__(self) -> None:
+        super().__init__(f"is nested more than {MOST_DEPTH} deep")
+
+
+@dataclass
+class Digits:
+    """What a type needs if it is to hold all the numbers seen."""
+
+    whole: int = 1
+    scale: int = 0
+    exponent: bool = False
+    finite: bool = True
+    fits_long: bool = True
+    fits_double: bool = True
+
+    def add(self, number: str) -> None:
+        if number in NOT_FINITE:
+            self.finite = self.fits_long = False
+            return
+        mantissa, _, exponent = number.lstrip("-").lower().partition("e")
+        whole, _, fraction = mantissa.partition(".")
+        self.whole = max(self.whole, len(whole))
+        self.scale = max(self.scale, len(fraction))
+        if exponent:
+            self.exponent = True
+        if exponent or fraction:
+            self.fits_long = False
+        elif self.fits_long and len(whole) > LONG_DIGITS:
+            self.fits_long = len(whole) == LONG_DIGITS + 1 and -(2**63) <= int(number) < 2**63
+        if self.fits_double and (exponent or len(whole) + len(fraction) > DOUBLE_DIGITS):
+            self.fits_double = len(exponent) <= LONGEST_EXPONENT and (
+                Decimal(repr(float(number))) == Decimal(number)
+            )
+
+    def dtype(self) -> pl.DataType | None:
+        if self.fits_long:
+            return pl.Int64()
+        fractional = self.scale or self.exponent or not self.finite
+        if self.fits_double and fractional:
+            return pl.Float64()
+        if self.finite and not self.exponent and self.whole + self.scale <= DECIMAL_DIGITS:
+            return pl.Decimal(DECIMAL_DIGITS, self.scale)
+        return None
+
+
+@dataclass
+class Shape:
+    """All that has stood in one place: None, `str`, `bool`, `Number`, `list` or `dict`."""
+
+    text: bool = False
+    boolean: bool = False
+    digits: Digits | None = None
+    item: "Shape | None" = None
+    fields: "dict[str, Shape] | None" = None
+    """In the order first seen."""
+    absent: set[str] = field(default_factory=set)
+    """The fields that some objects leave out."""
+    order: list[str] = field(default_factory=list)
+    """The fields, each after the one that it first followed."""
+    crowded: bool = False
+
+    def add_record(self, record: Mapping[str, Any]) -> None:
+        """Take in a whole record. `check_depth` must have passed it."""
+        if not self._add_fields(record, MOST_COLUMNS):
+            raise DataError(f"the records have more than {MOST_COLUMNS:,} different keys")
+
+    def add(self, value: Any) -> None:
+        kind = type(value)
+        if kind is str:
+            self.text = True
+        elif kind is Number:
+            self.digits = self.digits or Digits()
+            self.digits.add(value)
+        elif kind is bool:
+            self.boolean = True
+        elif kind is list:
+            self.item = self.item or Shape()
+            for item in value:
+                self.item.add(item)
+        elif kind is dict and not self.crowded and not self._add_fields(value, MOST_FIELDS):
+            self.crowded, self.fields, self.order = True, {}, []
+
+    def dtype(self) -> pl.DataType | None:
+        """The one type that holds every value, if there is one."""
+        kinds = (self.text, self.boolean, self.digits, self.item, self.fields is not None)
+        if sum(map(bool, kinds)) > 1:
+            return None
+        if self.fields is not None:
+            inner = {name: shape.dtype() for name, shape in self.fields.items()}
+            typed = {name: dtype for name, dtype in inner.items() if dtype is not None}
+            return pl.Struct(typed) if typed and len(typed) == len(inner) else None
+        if self.item:
+            item = self.item.dtype()
+            return None if item is None else pl.List(item)
+        if self.digits:
+            return self.digits.dtype()
+        return pl.Boolean() if self.boolean else pl.String()
+
+    def schema(self) -> Schema:
+        """The records' columns. One that no type holds is `json`; text is untyped."""
+        dtypes = {name: shape.dtype() for name, shape in (self.fields or {}).items()}
+        columns = (
+            Column(name, json=True)
+            if dtype is None
+            else Column(name, dtype, untyped=dtype == pl.String)
+            for name, dtype in dtypes.items()
+        )
+        return Schema(columns, {"sometimes_absent": frozenset(self.absent)})
+
+    def _add_fields(self, members: Mapping[str, Any], most: int) -> bool:
+        first = self.fields is None
+        fields = self.fields = self.fields or {}
+        previous = None
+        for name, value in members.items():
+            if name not in fields:
+                if len(fields) == most:
+                    return False
+                fields[name] = Shape()
+                self.order.insert(0 if previous is None else self.order.index(previous) + 1, name)
+                if not first:
+                    self.absent.add(name)
+            fields[name].add(value)
+            previous = name
+        if len(self.absent) < len(fields) > len(members):
+            self.absent.update(fields.keys() - members.keys())
+        return True
+
+
+def check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MOST_DEPTH + 1):
+        nested = [held for held in level if isinstance(held, dict | list)]
+        if not nested:
+            return
+        level = [v for held in nested for v in (held.values() if isinstance(held, dict) else held)]
+    raise TooDeep

@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
+from donkey.core.convert import converting
+from donkey.core.convert.spelling import check_marks, rounding_of, zone_of
 from donkey.core.roles import Step
 from donkey.core.schema import Schema, Spelling
+from donkey.core.types import typed
 
 
 @dataclass(frozen=True)
@@ -15,5 +18,29 @@ class Types:
     spelling: Spelling
 
     def bind(self, schema: Schema) -> Step:
-        spelt = schema.with_columns(replace(column, spelling=self.spelling) for column in schema)
-        return Step(spelt, lambda batch: batch, pure=True, needs=lambda wanted: wanted)
+        prefix = self.spelling.prefix
+        check_marks(self.spelling)
+        zone_of(self.spelling.timezone, f"{prefix}.timezone")
+        types, formats, roundings = (
+            {schema.require(name, f"{prefix}.{option}.{name}").name: v for name, v in keys.items()}
+            for option, keys in (
+                ("type", self.types),
+                ("format", self.formats),
+                ("round", self.roundings),
+            )
+        )
+        spelt = schema.with_columns(
+            replace(
+                c,
+                spelling=replace(
+                    self.spelling, format=formats.get(c.name), round=roundings.get(c.name)
+                ),
+            )
+            for c in schema
+        )
+        for column in spelt:
+            rounding_of(column.spelling, f"{prefix}.round.{column.name}")
+        targets = [
+            typed(c, types[c.name], f"{prefix}.type.{c.name}") for c in spelt if c.name in types
+        ]
+        return converting(spelt, targets)

@@ -1,0 +1,141 @@
+"""Picks the way from one column's type to another's, and applies it to values or to batches."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from functools import partial
+
+import polars as pl
+
+from donkey.core.batch import Batch, Fault
+from donkey.core.convert import nested, zones
+from donkey.core.convert.moments import MomentReader
+from donkey.core.convert.numbers import DecimalReader, FloatReader, IntegerReader
+from donkey.core.convert.reader import Converted, Pass, Reader, in_passes
+from donkey.core.convert.scalars import (
+    BinaryReader,
+    BooleanReader,
+    DurationReader,
+    JsonReader,
+    SymbolReader,
+)
+from donkey.core.convert.spelling import zone_of
+from donkey.core.errors import ConfigError
+from donkey.core.roles import Step
+from donkey.core.schema import Column, Schema
+from donkey.core.text import as_json, as_text
+from donkey.core.types import type_name
+
+Way = Callable[[pl.Series], Converted]
+CALENDAR = (pl.Date, pl.Datetime)
+
+
+class Conversion:
+    """From `source`, as its `spelling` spells it, to the type and name of `target`.
+
+    Make it once, before the rows: a wrong format, or a pair of types with no way between them, is
+    a ConfigError. It may be called on several threads.
+    """
+
+    def __init__(self, source: Column, target: Column) -> None:
+        self.source, self.target = source, target
+        self._way = _way(source, target)
+
+    def __call__(self, values: pl.Series) -> Converted:
+        if values.null_count() == len(values):
+            nulls = pl.Series(self.target.name, dtype=self.target.dtype).clear(len(values))
+            return Converted(nulls, {})
+        converted, faults = self._way(values)
+        return Converted(converted.alias(self.target.name), faults)
+
+
+def convert(values: pl.Series, source: Column, target: Column) -> Converted:
+    """Convert once. For a stream of batches, keep a `Conversion`."""
+    return Conversion(source, target)(values)
+
+
+def convert_batch(batch: Batch, conversions: Iterable[Conversion]) -> Batch:
+    """Set or add each target column, and reject each row for the first of its faults."""
+    columns = []
+    faults: dict[int, Fault] = {}
+    for conversion in conversions:
+        converted = conversion(batch.rows.get_column(conversion.source.name))
+        columns.append(converted.values)
+        faults = converted.faults | faults
+    return batch.with_rows(batch.rows.with_columns(columns)).reject(faults) if columns else batch
+
+
+def converting(schema: Schema, targets: Sequence[Column]) -> Step:
+    """A step that gives the columns of these names these types, and checks them even if unused."""
+    sources = {column.name: column for column in schema}
+    conversions = [Conversion(sources[target.name], target) for target in targets]
+    return Step(
+        schema.with_columns(targets),
+        lambda batch: convert_batch(batch, conversions),
+        pure=True,
+        needs=lambda wanted: wanted.union(target.name for target in targets),
+    )
+
+
+def _way(source: Column, target: Column) -> Way:
+    have, want = source.dtype, target.dtype
+    if have == pl.Null or (have == want and (source.json or not target.json)):
+        return _always(lambda values: values)
+    if target.json and have != pl.String:
+        return _always(lambda values: as_json(values).set(values.is_null(), None))
+    if want in (pl.String, pl.Categorical) and not target.json:
+        return _always(lambda values: as_text(values).cast(want))
+    if source.json or want.is_nested():
+        return nested.way(source, target, Conversion)
+    if have == pl.String:
+        return _reader(source, target)
+    if have in (pl.Categorical, pl.Enum):
+        read = _reader(source, target)
+        return lambda values: read(as_text(values))
+    return _between_types(source, target)
+
+
+def _between_types(source: Column, target: Column) -> Way:
+    """A cast where it is proven exact. Other values are read from their text, to round or blame."""
+    have, want = source.dtype, target.dtype
+    counts = have.is_numeric() and (want.is_temporal() or want == pl.Boolean)
+    format = source.spelling.format if counts else None
+    spelling = replace(source.spelling, format=format, decimal=".", thousands=None)
+    read = _reader(replace(source, spelling=spelling), target)
+    if have == pl.Boolean and want.is_numeric():
+        return lambda values: read(as_text(values.cast(pl.Int8)))
+    passes: list[Pass] = []
+    if have in CALENDAR and want in CALENDAR:
+        passes.append(partial(zones.recast, dtype=want, zone=zone_of(spelling.timezone)))
+    elif _casts_exactly(have, want) and not format:
+        passes.append(partial(zones.same_after_cast, dtype=want))
+    return lambda values: in_passes(values, passes, lambda left: read(as_text(left)))
+
+
+def _casts_exactly(have: pl.DataType, want: pl.DataType) -> bool:
+    """Whether a value that survives the cast there and back is the same value."""
+    if have.is_numeric() and want.is_numeric():
+        return not any(a.is_float() and b.is_decimal() for a, b in ((have, want), (want, have)))
+    return (have.is_numeric() and want == pl.Boolean) or have == want.base_type() == pl.Duration
+
+
+def _reader(source: Column, target: Column) -> Reader:
+    want = target.dtype
+    readers: list[tuple[bool, type[Reader]]] = [
+        (target.json, JsonReader),
+        (want.is_integer(), IntegerReader),
+        (want.is_decimal(), DecimalReader),
+        (want.is_float(), FloatReader),
+        (want == pl.Boolean, BooleanReader),
+        (want in (*CALENDAR, pl.Time), MomentReader),
+        (want == pl.Duration, DurationReader),
+        (want == pl.Binary, BinaryReader),
+        (want in (pl.Enum, pl.Null), SymbolReader),
+    ]
+    for fits, reader in readers:
+        if fits:
+            return reader(source.name, want, source.spelling)
+    raise ConfigError(f"column {source.name}: a {type_name(source)} can't be a {type_name(target)}")
+
+
+def _always(exact: Pass) -> Way:
+    return lambda values: Converted(exact(values), {})

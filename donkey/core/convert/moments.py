@@ -1,0 +1,193 @@
+"""Text to dates, times, datetimes and timestamps."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+from functools import cached_property, partial
+
+import polars as pl
+
+from donkey.core.convert import zones
+from donkey.core.convert.calendar import (
+    DAY,
+    EPOCHS,
+    SECOND,
+    Moment,
+    date_hint,
+    moment_of,
+    usual_format,
+)
+from donkey.core.convert.numerals import Numerals, null_hint
+from donkey.core.convert.patterns import Pattern, pattern_of
+from donkey.core.convert.reader import Inexact, Pass, Reader, only
+from donkey.core.convert.spelling import rounding_of, zone_of
+from donkey.core.errors import ConfigError, shown
+from donkey.core.types import UNIT_DIGITS, dtype_name
+
+MOST_SPELLINGS = 4
+"""How many spellings in one batch get a pass of their own."""
+
+
+@dataclass
+class MomentReader(Reader):
+    def __post_init__(self) -> None:
+        self.zone = zone_of(self.spelling.timezone)
+        self.instant = isinstance(self.dtype, pl.Datetime) and bool(self.dtype.time_zone)
+        self.epoch = EPOCHS.get(self.spelling.format or "")
+        self.stated: Pattern | None = None
+        if self.spelling.format and not self.epoch:
+            self.stated = pattern_of(self.spelling.format, self.key("format"))
+            self._check(self.stated.fields)
+
+    @cached_property
+    def digits(self) -> int:
+        """How many digits of a second the type holds."""
+        if isinstance(self.dtype, pl.Datetime):
+            return UNIT_DIGITS[self.dtype.time_unit]
+        return 9 if self.dtype == pl.Time else 0
+
+    def passes(self) -> Iterable[Pass]:
+        if self.epoch:
+            return [partial(self._counted, self.epoch)]
+        return [self._like_the_first] * (1 if self.stated else MOST_SPELLINGS)
+
+    def read(self, text: str) -> int | None:
+        if not (text := text.strip()):
+            return None
+        if self.epoch:
+            count = Numerals(self.name, self.spelling).number(text)
+            if abs(count) > 10**21:
+                raise Inexact("is outside the years 1 to 9999")
+            return self._fit(self._from_epoch(count * self.epoch))
+        pattern = self._pattern_for(text)
+        if not pattern or not (found := pattern.spelt.fullmatch(text)):
+            spelt = f" spelt {self.spelling.format}" if self.stated else ""
+            raise Inexact(f"is not a {self._kind}{spelt}", self._hint(text))
+        try:
+            return self._fit(moment_of(found.groupdict()))
+        except (ValueError, OverflowError):
+            raise Inexact(f"is not a {self._kind} that exists", self._hint(text)) from None
+
+    @property
+    def _kind(self) -> str:
+        return dtype_name(self.dtype).removesuffix("(9)")
+
+    def _check(self, fields: set[str]) -> None:
+        if self.dtype == pl.Time:
+            lacks = "" if fields & {"hour", "half_day_hour"} else "hour (%H)"
+        elif not fields & {"year", "short_year"}:
+            lacks = "year (%Y)"
+        else:
+            has_month = fields & {"month", "month_name", "day_of_year"}
+            lacks = "month (%m)" if "day" in fields and not has_month else ""
+        if ("half_day_hour" in fields) != ("half_day" in fields):
+            lacks = "AM or PM (%p)" if "half_day_hour" in fields else "12-hour clock (%I) for %p"
+        if lacks:
+            raise ConfigError(
+                f"{self.key('format')}: {shown(self.spelling.format)} has no {lacks}",
+                "A format is strftime's, such as %d/%m/%Y %H:%M:%S, or epoch or epoch_ms.",
+            )
+
+    def _pattern_for(self, text: str) -> Pattern | None:
+        if self.stated:
+            return self.stated
+        format = usual_format(text, self.dtype == pl.Time)
+        return pattern_of(format) if format else None
+
+    def _hint(self, text: str) -> str:
+        return null_hint(text, self.spelling) or date_hint(text, self.key("format"), self.dtype)
+
+    def _from_epoch(self, nanoseconds: Decimal) -> Moment:
+        if self.instant:
+            return Moment(nanoseconds, 0)
+        try:
+            at = datetime(1970, 1, 1, tzinfo=zone_of("UTC")) + timedelta(
+                seconds=int(nanoseconds // SECOND)
+            )
+            offset = at.astimezone(self.zone).utcoffset() or timedelta()
+        except OverflowError:
+            raise Inexact("is outside the years 1 to 9999", self._epoch_hint) from None
+        return Moment(nanoseconds + int(offset.total_seconds()) * SECOND, None)
+
+    @property
+    def _epoch_hint(self) -> str:
+        in_seconds = self.epoch == SECOND
+        return f"If it counts milliseconds, set {self.key('format')}=epoch_ms" if in_seconds else ""
+
+    def _fit(self, moment: Moment) -> int:
+        clock, offset = moment
+        if offset is not None and not self.instant and (self.dtype != pl.Date or offset):
+            raise Inexact(
+                f"has a time zone, which a {self._kind} does not hold",
+                f"To keep the instant, set {self.key('type')}=timestamp",
+            )
+        if self.dtype == pl.Date:
+            if clock % DAY and not self.spelling.round:
+                raise Inexact(
+                    "has a time of day, which a date does not hold",
+                    f"Set {self.key('type')}=datetime or, to drop it, {self.key('round')}=down",
+                )
+            return self._rounded(clock, DAY)
+        if self.instant:
+            clock -= (zones.offset_at(clock, self.zone) if offset is None else offset) * SECOND
+        count = self._rounded(clock, 10 ** (9 - self.digits))
+        if self.dtype == pl.Time and not 0 <= count < DAY:
+            raise Inexact("is not a time of day")
+        if not -(2**63) < count < 2**63:
+            raise Inexact("is outside the years 1678 to 2261, which nanoseconds can count")
+        return count
+
+    def _rounded(self, nanoseconds: Decimal | int, unit: int) -> int:
+        count, rest = divmod(int(nanoseconds // 1), unit)
+        if rest or nanoseconds % 1:
+            if not (rounding := rounding_of(self.spelling)):
+                finer = f"{self.key('type')}={self._kind}(9) or, " if self.digits == 6 else ""
+                raise Inexact(
+                    f"has more than {self.digits} digits of a second",
+                    f"Set {finer}to drop the rest, {self.key('round')}=down",
+                )
+            # On a clock, down is earlier, also before 1970.
+            share = count % 2 + (nanoseconds - count * unit) / Decimal(unit)
+            count += int(share.to_integral_value(rounding)) - count % 2
+        days = count * unit // DAY + date(1970, 1, 1).toordinal()
+        if not date.min.toordinal() <= days <= date.max.toordinal():
+            raise Inexact("is outside the years 1 to 9999", self._epoch_hint)
+        return count
+
+    def _like_the_first(self, texts: pl.Series) -> pl.Series:
+        """The pass for the values that are spelt as the first is."""
+        first = texts.first(ignore_nulls=True)
+        pattern = self._pattern_for(first.strip()) if isinstance(first, str) else None
+        unproven = pl.Series(dtype=self.dtype).clear(len(texts))
+        if not pattern or not pattern.proven:
+            return unproven
+        fields = pattern.fields
+        timed, dated = "minute" in fields, "day" in fields
+        has_hour = bool(fields & {"hour", "half_day_hour"})
+        if ("offset" in fields and not self.instant) or timed != has_hour:
+            return unproven
+        if dated == (self.dtype == pl.Time):
+            return unproven
+        digits = self.digits or 6
+        proof = pattern.proven.replace("FRACTION", f"[0-9]{{1,{digits}}}0{{0,{9 - digits}}}")
+        if digits == 9 and dated:
+            proof = proof.replace("[1-9][0-9]{3}", "(?:1[7-9]|2[01])[0-9]{2}")
+        texts = only(texts, texts.str.contains(re.sub(r"\\([ #&~])", r"\1", proof)))
+        if self.dtype == pl.Time:
+            return texts.str.to_time(pattern.polars, strict=False)
+        if self.dtype == pl.Date and not timed:
+            return texts.str.to_date(pattern.polars, strict=False)
+        unit = self.dtype.time_unit if isinstance(self.dtype, pl.Datetime) else "us"
+        parsed = texts.str.to_datetime(pattern.polars, time_unit=unit, strict=False)
+        return zones.recast(parsed, self.dtype, self.zone)
+
+    def _counted(self, unit: int, texts: pl.Series) -> pl.Series:
+        """The pass for whole counts since 1970."""
+        if self.dtype == pl.Time or unit < 1000:
+            return pl.Series(dtype=self.dtype).clear(len(texts))
+        counts = texts.cast(pl.Int64, strict=False)
+        counts = only(counts, counts.is_between(-(9 * 10**18) // unit, 9 * 10**18 // unit))
+        instants = (counts * (unit // 1000)).cast(pl.Datetime("us", "UTC"))
+        return zones.recast(instants, self.dtype, self.zone)

@@ -1,0 +1,134 @@
+"""Text to integers, decimals and floats."""
+
+import decimal
+import math
+import re
+import struct
+from abc import abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, cast
+
+import polars as pl
+
+from donkey.core.convert.numerals import Numerals
+from donkey.core.convert.reader import Inexact, Pass, Reader, only
+from donkey.core.convert.spelling import rounding_of
+from donkey.core.types import MOST_DIGITS, dtype_name
+
+ROOMY = decimal.Context(prec=2 * MOST_DIGITS + 2, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
+NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE | re.ASCII)
+
+
+@dataclass
+class NumberReader(Reader):
+    @cached_property
+    def numerals(self) -> Numerals:
+        return Numerals(self.name, self.spelling)
+
+    def passes(self) -> Iterable[Pass]:
+        if self.numerals.takes_plain:
+            yield self.plain
+        yield lambda texts: self.plain(self.numerals.tidied(texts))
+
+    def read(self, text: str) -> Any:
+        return self.fit(self.numerals.number(text)) if text.strip() else None
+
+    @abstractmethod
+    def plain(self, texts: pl.Series) -> pl.Series:
+        """The pass for numbers with a point and no grouping."""
+
+    @abstractmethod
+    def fit(self, number: Decimal) -> Any: ...
+
+    def rounded(self, number: Decimal, scale: int, reason: str, roomier: str) -> Decimal:
+        if number and number.adjusted() > MOST_DIGITS:
+            raise self.out_of_range()
+        rounding = rounding_of(self.spelling)
+        near = number.quantize(Decimal(1).scaleb(-scale), rounding, ROOMY)
+        if near != number and not rounding:
+            raise Inexact(
+                reason,
+                self.numerals.doubt(number)
+                or f"To round it, set {self.key('round')}=half_up; to keep it, use {roomier}.",
+            )
+        return near
+
+    def out_of_range(self) -> Inexact:
+        return Inexact(
+            f"is out of range for {dtype_name(self.dtype)}",
+            f"Use a wider type: decimal holds {MOST_DIGITS} digits, and string any number.",
+        )
+
+
+class IntegerReader(NumberReader):
+    @cached_property
+    def bounds(self) -> tuple[int, int]:
+        return pl.select(low=self.dtype.min(), high=self.dtype.max()).row(0)  # type: ignore[attr-defined]
+
+    def passes(self) -> Iterable[Pass]:
+        yield from super().passes()
+        yield lambda texts: self.plain(self.numerals.tidied(texts).str.replace(r"\.0*$", ""))
+
+    def plain(self, texts: pl.Series) -> pl.Series:
+        return texts.cast(self.dtype, strict=False)
+
+    def fit(self, number: Decimal) -> int:
+        whole = int(self.rounded(number, 0, "is not a whole number", "decimal or double"))
+        if not self.bounds[0] <= whole <= self.bounds[1]:
+            raise self.out_of_range()
+        return whole
+
+
+class DecimalReader(NumberReader):
+    @property
+    def digits(self) -> tuple[int, int]:
+        dtype = cast(pl.Decimal, self.dtype)
+        return dtype.precision or MOST_DIGITS, dtype.scale
+
+    def plain(self, texts: pl.Series) -> pl.Series:
+        fits = texts.str.contains(rf"^[+-]?[0-9]*(?:\.[0-9]{{0,{self.digits[1]}}}0*)?$")
+        return only(texts, fits).cast(self.dtype, strict=False)
+
+    def fit(self, number: Decimal) -> Decimal:
+        precision, scale = self.digits
+        reason = f"has more decimal places than {dtype_name(self.dtype)} holds"
+        near = self.rounded(number, scale, reason, "a decimal with more places")
+        if near and near.adjusted() >= precision - scale:
+            raise self.out_of_range()
+        return near
+
+
+class FloatReader(NumberReader):
+    """A float holds a number if it gives the same digits back when printed to as many."""
+
+    def plain(self, texts: pl.Series) -> pl.Series:
+        values = texts.cast(self.dtype, strict=False)
+        digits, least = (15, 1e-307) if self.dtype == pl.Float64 else (6, 1e-37)
+        size = values.abs()
+        safe = (texts.str.len_bytes() <= digits) & (size >= least) & values.is_finite()
+        if safe.all() or not len(left := (~safe).arg_true()):
+            return values
+        spelt = texts.gather(left)
+        shortest = values.gather(left).cast(pl.String) == spelt
+        return only(values, safe.scatter(left, shortest | spelt.str.contains(r"^[-0.]+$")))
+
+    def read(self, text: str) -> Any:
+        return float(text) if NOT_FINITE.fullmatch(text.strip()) else super().read(text)
+
+    def fit(self, number: Decimal) -> float:
+        near = float(number)
+        if self.dtype != pl.Float64:
+            near = struct.unpack("f", struct.pack("f", near))[0]
+        if math.isinf(near):
+            raise self.out_of_range()
+        digits = len(bytes(number.as_tuple().digits).strip(b"\0")) or 1
+        printed = (Decimal(f"{near:.{digits - 1}e}"), Decimal(repr(near)))
+        if number not in printed and not rounding_of(self.spelling):
+            raise Inexact(
+                f"has no exact {dtype_name(self.dtype)}: the nearest is {near!r}",
+                f"To take that, set {self.key('round')}=half_even; to keep it, use decimal.",
+            )
+        return near

@@ -1,0 +1,91 @@
+"""How one type is read from text: quick passes over a column, then care for the cells left."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from donkey.core.batch import Fault
+from donkey.core.errors import shown
+from donkey.core.schema import Spelling
+
+Pass = Callable[[pl.Series], pl.Series]
+"""Converts the values that it can prove exact, and gives null for the others."""
+
+
+class Converted(NamedTuple):
+    values: pl.Series
+    """One for each value given; null where there is a fault."""
+    faults: dict[int, Fault]
+    """By position, as `Batch.reject` takes them."""
+
+
+class Inexact(Exception):
+    """The type can't hold a value. The reason follows the value: `"12,50" is not a number`."""
+
+    def __init__(self, reason: str, hint: str = "") -> None:
+        self.reason, self.hint = reason, hint
+
+
+@dataclass
+class Reader(ABC):
+    name: str
+    """The column, as its keys name it."""
+    dtype: pl.DataType
+    spelling: Spelling
+
+    def passes(self) -> Iterable[Pass]:
+        """Each is given what those before it left. The cheapest comes first."""
+        return ()
+
+    @abstractmethod
+    def read(self, text: str) -> Any:
+        """One value, which for a date or time is its integer; or `Inexact`."""
+
+    def key(self, option: str) -> str:
+        """The key that sets an option for this column."""
+        return f"{self.spelling.prefix}.{option}.{self.name}"
+
+    def __call__(self, texts: pl.Series) -> Converted:
+        return in_passes(texts, list(self.passes()), self._carefully)
+
+    def _carefully(self, texts: pl.Series) -> Converted:
+        values: dict[str, Any] = {}
+        faults: dict[str, Fault] = {}
+        for text in texts.drop_nulls().unique():
+            try:
+                values[text] = self.read(text)
+            except Inexact as error:
+                faults[text] = Fault(f"{shown(text)} {error.reason}", self.name, error.hint)
+        cells = texts.to_list()
+        physical = pl.Int64() if self.dtype.is_temporal() else self.dtype
+        return Converted(
+            pl.Series([values.get(text) for text in cells], dtype=physical).cast(self.dtype),
+            {at: faults[text] for at, text in enumerate(cells) if text in faults},
+        )
+
+
+def in_passes(
+    values: pl.Series, passes: list[Pass], last: Callable[[pl.Series], Converted]
+) -> Converted:
+    """Give each pass, and then `last`, only the values that are still unconverted."""
+    if not passes:
+        return last(values)
+    proven = passes[0](values)
+    if proven.null_count() == values.null_count():
+        return Converted(proven, {})
+    if proven.null_count() == len(values):
+        return in_passes(values, passes[1:], last)
+    left = (proven.is_null() & values.is_not_null()).arg_true()
+    rest, faults = in_passes(values.gather(left), passes[1:], last)
+    places = left.gather(list(faults)) if faults else ()
+    return Converted(proven.scatter(left, rest), dict(zip(places, faults.values(), strict=True)))
+
+
+def only(values: pl.Series, proven: pl.Series) -> pl.Series:
+    """Null in place of the values that are not proven."""
+    if proven.all() and proven.null_count() <= values.null_count():
+        return values
+    return values.zip_with(proven.fill_null(False), values.clear(1))

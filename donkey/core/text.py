@@ -1,0 +1,110 @@
+"""Any column as text that `donkey.core.convert` reads back to the same values, or as JSON.
+
+>>> rows = pl.DataFrame({"at": [{"x": 0.1, "tags": ["a", None]}, None]})
+>>> rows.select(text_of(Column("at", rows["at"].dtype)))["at"].to_list()
+['{"x":0.1,"tags":["a",null]}', None]
+"""
+
+import json
+from collections.abc import Iterable
+
+import polars as pl
+
+from donkey.core.errors import ConfigError
+from donkey.core.schema import Column, cell
+from donkey.core.types import dtype_name, element_of, fields_of
+
+ISO_DATETIME = "%Y-%m-%dT%H:%M:%S%.f"
+
+
+def text_of(column: Column, format: str | None = None, key: str = "") -> pl.Expr:
+    """The column as text, under its own name. Null stays null. `key` states the `format`."""
+    if format:
+        from donkey.core.formatting import formatted
+
+        return formatted(column, format, key).alias(column.name)
+    return _text(cell(column.name), column.dtype).alias(column.name)
+
+
+def json_of(column: Column) -> pl.Expr:
+    """Each value of the column as JSON, under its own name. Null becomes the text `null`."""
+    values = cell(column.name)
+    return (
+        (values if column.json else _json(values, column.dtype))
+        .fill_null("null")
+        .alias(column.name)
+    )
+
+
+def json_object_of(columns: Iterable[Column]) -> pl.Expr:
+    """Each row as one JSON object, on one line unless a `json` column holds line ends."""
+    return _object({column.name: json_of(column) for column in columns})
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """`text_of`, for a Series."""
+    if values.dtype == pl.String:
+        return values
+    return values.to_frame().select(text_of(Column(values.name, values.dtype))).to_series()
+
+
+def as_json(values: pl.Series, column: Column | None = None) -> pl.Series:
+    """`json_of`, for a Series. Give the column if it may be a `json` one."""
+    column = column or Column(values.name, values.dtype)
+    return values.to_frame(column.name).select(json_of(column)).to_series()
+
+
+def _text(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    match dtype:
+        case pl.String():
+            return values
+        case pl.Datetime(time_zone=None):
+            return values.dt.to_string(ISO_DATETIME)
+        case pl.Datetime():
+            # In UTC, since old local offsets hold seconds, which ISO 8601 can't state.
+            in_utc = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+            return in_utc.dt.to_string(f"{ISO_DATETIME}+00:00")
+        case pl.Time():
+            return values.dt.to_string("%H:%M:%S%.f")
+        case pl.Duration():
+            return values.dt.to_string("iso")
+        case pl.Binary():
+            return "\\x" + values.bin.encode("hex")
+        case pl.Object():
+            raise ConfigError(f"a column of type {dtype_name(dtype)} has no text")
+    return _json(values, dtype) if dtype.is_nested() else values.cast(pl.String)
+
+
+def _json(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """JSON text, or null for null."""
+    match dtype:
+        case pl.Struct():
+            members = {
+                name: _json(values.struct[at], inner).fill_null("null")
+                for at, (name, inner) in enumerate(fields_of(dtype).items())
+            }
+            return pl.when(values.is_not_null()).then(_object(members))
+        case pl.Array():
+            return _json(values.arr.to_list(), pl.List(dtype.inner))
+        case pl.List():
+            elements = values.list.eval(_json(pl.element(), element_of(dtype)).fill_null("null"))
+            return "[" + elements.list.join(",") + "]"
+        case pl.String() | pl.Categorical() | pl.Enum() | pl.Binary():
+            return _quoted(_text(values, dtype))
+    text = _text(values, dtype)
+    if dtype.is_float():
+        return pl.when(values.is_finite()).then(text).otherwise('"' + text + '"')
+    return '"' + text + '"' if dtype.is_temporal() else text
+
+
+def _quoted(text: pl.Expr) -> pl.Expr:
+    # Polars encodes only structs as JSON, so the text goes in one and is cut out again.
+    encoded = pl.struct(text.alias("_")).struct.json_encode()
+    return pl.when(text.is_not_null()).then(encoded.str.strip_prefix('{"_":').str.strip_suffix("}"))
+
+
+def _object(members: dict[str, pl.Expr]) -> pl.Expr:
+    pieces = []
+    for at, (name, value) in enumerate(members.items()):
+        pieces += [pl.lit(f"{',' if at else '{'}{json.dumps(name, ensure_ascii=False)}:"), value]
+    return pl.concat_str(*pieces, pl.lit("}")) if pieces else pl.lit("{}")

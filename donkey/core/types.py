@@ -1,0 +1,96 @@
+"""The types that a job file can name, to Columns and back.
+
+>>> price = typed(Column("price", untyped=True), "DECIMAL(10, 2)")
+>>> price.dtype, type_name(price)
+(Decimal(precision=10, scale=2), 'decimal(10,2)')
+"""
+
+import re
+from dataclasses import replace
+
+import polars as pl
+
+from donkey.core.errors import ConfigError, did_you_mean, shown
+from donkey.core.schema import Column
+
+MOST_DIGITS = 38
+TIMESTAMP = pl.Datetime("us", "UTC")
+DATETIME = pl.Datetime("us")
+UNIT_DIGITS = {"ms": 3, "us": 6, "ns": 9}
+
+DTYPES: dict[str, pl.DataType] = {
+    "string": pl.String(),
+    "long": pl.Int64(),
+    "double": pl.Float64(),
+    "boolean": pl.Boolean(),
+    "date": pl.Date(),
+    "time": pl.Time(),
+    "timestamp": TIMESTAMP,
+    "timestamp(9)": pl.Datetime("ns", "UTC"),
+    "datetime": DATETIME,
+    "datetime(9)": pl.Datetime("ns"),
+    "duration": pl.Duration("us"),
+    "json": pl.String(),
+    "binary": pl.Binary(),
+}
+SYNONYMS = {
+    **dict.fromkeys(("text", "str", "varchar"), "string"),
+    **dict.fromkeys(("int", "integer", "bigint"), "long"),
+    "float": "double",
+    "bool": "boolean",
+    "bytes": "binary",
+}
+DECIMAL = re.compile(r"(?:decimal|numeric)(?:\((\d+)(?:,(\d+))?\))?")
+
+
+def typed(column: Column, name: str, key: str = "") -> Column:
+    """The column with the type of that name. `key` is the one that states it, for errors."""
+    name = "".join(name.lower().split())
+    name = SYNONYMS.get(name, name)
+    dtype = DTYPES[name] if name in DTYPES else _decimal(name, f"{key}: " if key else "")
+    return replace(column, dtype=dtype, untyped=False, json=name == "json")
+
+
+def type_name(column: Column) -> str:
+    """A column's type as messages show it. Where a job file can name it, this is that name."""
+    return "json" if column.json else dtype_name(column.dtype)
+
+
+def dtype_name(dtype: pl.DataType) -> str:
+    match dtype:
+        case pl.Decimal():
+            return f"decimal({dtype.precision},{dtype.scale})"
+        case pl.Datetime():
+            digits = "(9)" if dtype.time_unit == "ns" else ""
+            return ("timestamp" if dtype.time_zone else "datetime") + digits
+        case pl.Struct():
+            fields = (f"{name}: {dtype_name(inner)}" for name, inner in fields_of(dtype).items())
+            return f"struct({', '.join(fields)})"
+        case pl.List() | pl.Array():
+            return f"list({dtype_name(element_of(dtype))})"
+    names = (name for name, known in DTYPES.items() if known == dtype)
+    return next(names, dtype.base_type().__name__.lower())
+
+
+def fields_of(dtype: pl.Struct) -> dict[str, pl.DataType]:
+    return dict(pl.Schema(dtype.to_schema()))
+
+
+def element_of(dtype: pl.List | pl.Array) -> pl.DataType:
+    return dtype.inner if isinstance(dtype.inner, pl.DataType) else dtype.inner()
+
+
+def _decimal(name: str, asked: str) -> pl.DataType:
+    if not (found := DECIMAL.fullmatch(name)):
+        known = [*DTYPES, "decimal(10,2)"]
+        raise ConfigError(
+            f"{asked}{shown(name)} is not a type",
+            did_you_mean(name, known) or f"The types are: {', '.join(known)}",
+        )
+    precision, scale = (int(number or 0) for number in found.groups())
+    if not 0 < precision <= MOST_DIGITS or scale > precision:
+        raise ConfigError(
+            f"{asked}{name} needs its digits in all (1 to {MOST_DIGITS}) and those after the point",
+            "For example, decimal(10,2) holds up to 99999999.99.",
+        )
+    return pl.Decimal(precision, scale)

@@ -20,6 +20,9 @@ lint: .venv-test/installed
 	.venv-test/bin/mypy
 	.venv-test/bin/lint-imports
 
+reference: .venv-test/installed
+	.venv-test/bin/python docs/make_reference.py
+
 benchmarks: .venv-benchmarks/installed
 	.venv-benchmarks/bin/python -m benchmarks $(ARGS)
 

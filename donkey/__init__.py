@@ -38,6 +38,7 @@ _FRAMEWORK = {
     "core.run": "Run",
     "core.schema": "Column Schema",
     "jobs.incremental": "Incremental",
+    "jobs.link": "Link",
     "jobs.lock": "Lock",
     "jobs.poller": "Poller",
     "jobs.retry": "Retry",

@@ -51,7 +51,8 @@ def launched(specification: "Specification", *, quiet: bool, dry_run: bool = Fal
     """Launch a job, with its log on stderr."""
     from donkey.launch.trebuchet import Trebuchet
 
-    show_log(quiet=quiet, with_times="watch.dirname" in specification.keys())
+    keys = specification.keys()
+    show_log(quiet=quiet, with_times="watch.dirname" in keys)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     return Trebuchet().launch(specification, dry_run=dry_run)
 

@@ -6,9 +6,10 @@ import os
 import click
 
 from donkey import __version__
+from donkey.cli.parts import parts
 from donkey.cli.run import run
 
-COMMANDS = [run]
+COMMANDS = [run, parts]
 
 
 @click.group(commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})

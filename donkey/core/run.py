@@ -60,8 +60,10 @@ class Run:
     """Where the rows go, as the summary names it."""
     streamed_to: list[str] = field(default_factory=list)
     """The targets that can't be staged, such as stdout."""
+    most_rejects: float = float("inf")
+    """With more bad rows than this the job is lost, so a costly search for them may stop."""
     cut_short: bool = False
-    """A row limit stopped the reading, so a row that did not come may still exist."""
+    """A row limit or an incremental mark narrowed the reading, so a row that did not come may still exist."""
     repeatable: bool = True
     """False once something is done that can't be done twice, such as reading stdin."""
     cleanup: ExitStack = field(default_factory=ExitStack)

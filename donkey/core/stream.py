@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
 from itertools import chain
 from typing import TypeVar
 
 from donkey.core import pool
 from donkey.core.batch import Batch, Ledger
+from donkey.core.errors import DataError, DonkeyError, describe
 from donkey.core.roles import Gargler, Names, Slurper, Source, Step
 from donkey.core.schema import Schema
 
@@ -126,13 +128,37 @@ def _counted(step: Step, batch: Batch) -> Batch:
         return batch
     ledger = batch.ledger
     before = len(batch) + len(ledger.bad)
-    kept = step.apply(batch)
+    kept = _applied(step, batch)
     if not isinstance(kept, Batch) or kept.ledger is not ledger:
         raise TypeError("a step must give a Batch made from the one that it was given")
     change = len(kept) + len(ledger.bad) - before
     ledger.added += max(change, 0)
     ledger.filtered += max(-change, 0)
     return kept
+
+
+def _applied(step: Step, batch: Batch) -> Batch:
+    try:
+        return step.apply(batch)
+    except (DonkeyError, OSError):
+        raise
+    except Exception as error:
+        culprits = _narrowed(step, batch) if step.pure else batch
+        sources, lines = batch.origin.locate(culprits.ids.gather([0, -1]))
+        first, last, unit = lines[0], lines[1], batch.origin.unit
+        place = f"{unit} {first}" if len(culprits) == 1 else f"{unit}s {first} to {last}"
+        raise DataError(f"{sources[0]}, {place}: a step raised {describe(error)}") from error
+
+
+def _narrowed(step: Step, batch: Batch) -> Batch:
+    """The fewest rows on which a step still raises. Only a pure one can be asked again."""
+    middle = len(batch) // 2
+    for half in (batch.slice(0, middle), batch.slice(middle)) if middle else ():
+        try:
+            step.apply(replace(half, ledger=Ledger()))
+        except Exception:
+            return _narrowed(step, half)
+    return batch
 
 
 def _in_order(step: Step, batches: Iterator[Batch]) -> Iterator[Batch]:

@@ -48,6 +48,7 @@ class Rejects:
     def open(self) -> "RejectsFile":
         path = self.path
         self.run.will_write(path)
+        self.run.most_rejects = float(self.allowed(None))
         return RejectsFile(self, path)
 
 

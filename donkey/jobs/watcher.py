@@ -100,7 +100,7 @@ class Watcher:
             report = self.delegate.run(_for(keys, claim))
             if stamp(claim.path) != before:
                 raise DataError(
-                    f"in doubt: it was still being written, and {report.written:,} rows were loaded",
+                    f"in doubt: it changed while {report.written:,} of its rows were loaded",
                     "Raise watch.settle, or have its writer rename it when it is complete.",
                 )
         except BaseException as error:

@@ -8,7 +8,7 @@ from typing import Any
 from donkey.config.filling import Config
 from donkey.config.importing import imported
 from donkey.config.keys import Keys
-from donkey.core.errors import ConfigError
+from donkey.core.errors import ConfigError, DataError
 from donkey.core.report import Report
 from donkey.core.run import Run
 from donkey.jobs.job import Job
@@ -45,7 +45,12 @@ class Assembly:
 
     def run(self, keys: Keys) -> Report:
         checked, self._checked = self._checked, None
-        return (checked[1] if checked and checked[0] is keys else self.job(keys)).run()
+        try:
+            job = checked[1] if checked and checked[0] is keys else self.job(keys)
+        except ConfigError as error:
+            # The keys passed at the start, so a watched file of another format is at fault.
+            raise (DataError(*error.args) if keys.claim else error) from None
+        return job.run()
 
     def job(self, keys: Keys) -> Job:
         config = self._config(keys)
@@ -67,6 +72,7 @@ class Assembly:
     def _config(self, keys: Keys) -> Config:
         config = Config(keys, Run(keys.name, self.dry_run, claim=keys.claim), picking.slurper)
         config.run.cache_folder = config.get("cache.dirname", Path, config.run.cache_folder)
+        config.run.cut_short = "incremental.column" in keys
         return config
 
     def _container(self, config: Config) -> Wirer:

@@ -19,18 +19,18 @@ def limited(
     batches: Iterable[Batch | Callable[[], Batch]], limit: int, run: Run
 ) -> Iterator[Batch]:
     """The first `limit` rows, good or bad. What lies beyond them can't fail the job."""
-    run.cut_short = True
     for item in batches if limit else ():
         batch = item if isinstance(item, Batch) else item()
         bad = batch.ledger.bad
         if len(batch) + len(bad) >= limit:
             last = sorted([*batch.ids.head(limit), *(row.id for row in bad)])[limit - 1]
             bad[:] = [row for row in bad if row.id <= last]
+            run.cut_short = True
             yield batch.slice(0, limit - len(bad))
             return
         limit -= len(batch) + len(bad)
         yield batch
-    run.cut_short = not limit
+    run.cut_short |= not limit
 
 
 def snake(name: str) -> str:

@@ -1,0 +1,171 @@
+"""The keys that say how rows go into a table, whether by a script or by a connection."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from donkey.core.batch import Batch
+from donkey.core.errors import ConfigError, DataError
+from donkey.core.fields import Prefix, Sql
+from donkey.core.schema import Column, Schema
+from donkey.sql.dialects import Dialect, Table
+from donkey.sql.quoting import code_of, statements
+
+CHANGE = "CHANGE"
+CHANGES = ("insert", "update", "delete")
+NAME_PART = r'"(?:[^"]|"")+"|`[^`]+`|\[[^\]]+\]|[^."`\[][^.]*'
+ENDS_A_TRANSACTION = re.compile(
+    r"(begin|end|abort)(\s+(work|transaction|immediate|exclusive|deferred))*\s*$"
+    r"|(commit|start\s+transaction)\b|rollback\b(?!.*\bto\b)",
+    re.IGNORECASE,
+)
+DDL = re.compile(
+    r"(alter|analyze|create|drop|flush|grant|lock|optimize|rename|repair|revoke|truncate|unlock)\b"
+    r"(?!\s+temporary\b)|set\s.*\bautocommit\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Load:
+    """The keys, checked against the rows that come. Names are spelt as the rows spell them."""
+
+    table: Table
+    columns: tuple[Column, ...]
+    """What goes into the table: all but the column `change`."""
+    change: str | None = None
+    """With `mode=changes`, the column that says what to do with each row."""
+
+    def with_known_changes(self, batch: Batch) -> Batch:
+        """Spell each change in small letters, and reject the rows that name none."""
+        if self.change is None:
+            return batch
+        stated = batch.rows[self.change]
+        changes = stated.cast(pl.String).str.strip_chars().str.to_lowercase()
+        unknown = ~changes.is_in(CHANGES).fill_null(False)
+        batch = batch.with_rows(batch.rows.with_columns(changes))
+        return batch.reject_where(unknown, stated, "is not insert, update or delete")
+
+    def with_whole_keys(self, batch: Batch) -> Batch:
+        """Reject the rows with a null key, which an upsert would add again on every run."""
+        for key in self.table.keys:
+            values = batch.rows[key]
+            if values.has_nulls():
+                batch = batch.reject_where(values.is_null(), values, "can't be a key")
+        return batch
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableKeys:
+    table: str
+    """The table, as `name` or `schema.name`. Quote a part that holds a dot."""
+    mode: Literal["append", "replace", "upsert", "changes"] = "append"
+    """Add rows, replace all rows, add or update by `keys`, or apply the column `CHANGE`."""
+    keys: tuple[str, ...] = ()
+    """The columns that identify a row, and the primary key of a new table."""
+    update: tuple[str, ...] | None = None
+    """The columns that an upsert or an update changes. Default: all but the keys; empty: none."""
+    allow_empty: bool = False
+    """Let `replace` empty the table when no rows come."""
+    create: bool | None = None
+    """Create the table if it is missing. Default: yes in a database, no in a script."""
+    before: Sql | None = None
+    """Statements that come before the rows, in their transaction."""
+    after: Sql | None = None
+    """Statements that come after the rows, in their transaction."""
+    prefix: Prefix = "output"
+
+    def __post_init__(self) -> None:
+        key, by_key = self.prefix, self.mode in ("upsert", "changes")
+        self.split_table()
+        if by_key and not self.keys:
+            raise ConfigError(
+                f"{key}.keys is missing: {key}.mode={self.mode} needs it",
+                "List the columns that identify a row.",
+            )
+        if self.update is not None and not by_key:
+            raise ConfigError(f"{key}.update needs {key}.mode=upsert or changes")
+
+    def split_table(self) -> tuple[str | None, str]:
+        """The schema, if one is given, and the table's own name."""
+        found = re.fullmatch(rf"(?:({NAME_PART})\.)?({NAME_PART})", self.table)
+        if not found:
+            raise ConfigError(f"{self.prefix}.table must be a name, or schema.name")
+        return _unquoted(found[1]) if found[1] else None, _unquoted(found[2])
+
+    def load(self, schema: Schema) -> Load:
+        """Check the keys against the rows that will come."""
+        change = self._change_column(schema) if self.mode == "changes" else None
+        written = Schema(column for column in schema if column.name != change)
+        if not written.names:
+            raise DataError(f"there are no columns to write to {self.table}")
+        keys = self._named(written, self.keys, "keys")
+        updated = (
+            written.names if self.update is None else self._named(written, self.update, "update")
+        )
+        owner, name = self.split_table()
+        table = Table(name, written.names, keys, [c for c in updated if c not in keys], owner)
+        if self.mode == "upsert" and self.update is None and schema.notes.get("uneven"):
+            raise self.uneven_records()
+        return Load(table, written.columns, change)
+
+    def uneven_records(self) -> ConfigError:
+        return ConfigError(
+            "the records leave out different keys, so an upsert would erase stored values",
+            f"List the columns that it may change in {self.prefix}.update.",
+        )
+
+    def statements(self, option: Literal["before", "after"], dialect: Dialect) -> list[str]:
+        """The statements of `before` or `after`. One that would commit the rows is refused."""
+        found = statements(getattr(self, option) or "", dialect)
+        # In a body between `begin` and `end`, those words don't mean the transaction.
+        has_body = any(re.search(r"(?i)\S\s+begin\b", code_of(s, dialect)) for s in found)
+        for statement in found:
+            code = code_of(statement, dialect)
+            ends = ENDS_A_TRANSACTION.match(code) and not (has_body and code.lower() == "end")
+            if ends or (not dialect.transactional_ddl and DDL.match(code)):
+                raise ConfigError(
+                    f"{self.prefix}.{option}: {code.split()[0]} would end the transaction"
+                    + ("" if ends else f" in {dialect.title}"),
+                    "A failure could then not be undone. Run that statement on its own.",
+                )
+        return _with_whole_bodies(found, dialect) if has_body else found
+
+    def check_not_emptied(self, rows: int) -> None:
+        """Call it after the last row."""
+        if self.mode == "replace" and not rows and not self.allow_empty:
+            raise DataError(
+                f"no rows came, so replacing would empty {self.table}",
+                f"If that is meant, set {self.prefix}.allow_empty=true",
+            )
+
+    def _change_column(self, schema: Schema) -> str:
+        if column := schema.find(CHANGE, f"{self.prefix}.mode"):
+            return column.name
+        raise ConfigError(
+            f"{self.prefix}.mode=changes needs a column {CHANGE}: insert, update or delete",
+            "A diff step adds it.",
+        )
+
+    def _named(self, schema: Schema, names: tuple[str, ...], option: str) -> list[str]:
+        asked_by = f"{self.prefix}.{option}"
+        return list(dict.fromkeys(schema.require(name, asked_by).name for name in names))
+
+
+def _unquoted(part: str) -> str:
+    if part[0] == '"':
+        return part[1:-1].replace('""', '"')
+    return part[1:-1] if part[0] in "`[" else part.strip()
+
+
+def _with_whole_bodies(found: list[str], dialect: Dialect) -> list[str]:
+    """Join again what was split inside the `begin … end` of a trigger."""
+    whole: list[str] = []
+    inside = False
+    for statement in found:
+        code = code_of(statement, dialect).lower()
+        whole.append(f"{whole.pop()}; {statement}" if inside else statement)
+        inside = code != "end" if inside else bool(re.search(r"\S\s+begin\b", code))
+    return whole

@@ -1,0 +1,266 @@
+"""Standard SQL. Each dialect states only where it differs."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from donkey.core.errors import ConfigError, shown
+from donkey.core.schema import Column
+
+INTEGER_DIGITS = {pl.UInt64: 20, pl.Int128: 39, pl.UInt128: 39}
+NUL = r"\x00"
+
+
+@dataclass(frozen=True)
+class Table:
+    """A table and the columns that are written to it. No name is quoted yet."""
+
+    name: str
+    columns: Sequence[str]
+    keys: Sequence[str] = ()
+    updated: Sequence[str] = ()
+    """The columns that an upsert or an update changes."""
+    schema: str | None = None
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A statement for several rows: `head`, the rows with `between` them, and `tail`."""
+
+    head: str
+    tail: str = ""
+    between: str = ",\n"
+    row: tuple[str, str] = ("(", ")")
+    """What stands around each row's values."""
+
+    def of(self, *rows: Sequence[str]) -> str:
+        """The whole statement for rows of literals or of a driver's parameter marks."""
+        listed = self.between.join(", ".join(row).join(self.row) for row in rows)
+        return self.head + listed + self.tail
+
+
+class Dialect:
+    name = "ansi"
+    title = "standard SQL"
+    client = "a client that stops at the first error"
+    """The command under which a failure commits nothing. `{file}` is the script."""
+
+    # How the text of a statement is read.
+    name_quotes = '"'
+    """The characters that open a quoted name. We write the first."""
+    string_quotes = "'"
+    line_comment = "--"
+    nested_comments = True
+    backslash_escapes = False
+    dollar_quotes = False
+
+    # Literals.
+    string_prefix = ""
+    unusual = ""
+    """A pattern for text that plain quotes would not carry: it goes to `unusual_strings`."""
+    impossible = NUL
+    """A pattern for text that no literal can carry."""
+    most_plain_bytes: int | None = None
+    """Longer text is unusual."""
+    booleans = ("true", "false")
+    non_finite: Mapping[str, str] = {}
+    """The literals, if any, for `NaN`, `inf` and `-inf`."""
+    zone = "+00:00"
+    """What follows an instant, which is written in UTC."""
+    date_time_separator = " "
+    finest_nanoseconds = 1000
+    typed_literals: Mapping[str, str] = {}
+    """The word that must stand before a quoted date or time, by its kind."""
+    double_suffix = ""
+    most_binary_bytes: int | None = None
+    binary_quotes = ("x'", "'")
+    most_bare_digits: int | None = None
+    """A decimal with more is quoted, or it would be read as a float."""
+
+    # Tables.
+    most_name_bytes: int | None = None
+    most_name_characters: int | None = 128
+    names_ignore_case = False
+    most_digits = 38
+    types: Mapping[str, str] = {
+        "text": "clob",
+        "key": "varchar(255)",
+        "json": "clob",
+        "integer": "bigint",
+        "decimal": "decimal({precision}, {scale})",
+        "double": "double precision",
+        "boolean": "boolean",
+        "date": "date",
+        "time": "time(6)",
+        "datetime": "timestamp(6)",
+        "timestamp": "timestamp(6) with time zone",
+        "binary": "blob",
+        "binary key": "varbinary(255)",
+    }
+    create = "create table if not exists"
+
+    # Scripts.
+    settings: Sequence[str] = ()
+    begin: str | None = "start transaction"
+    transactional_ddl = True
+    most_rows = 1000
+    most_statement_bytes = 500_000
+    """A row that is larger than this has a statement of its own."""
+    comma = ", "
+    end_of_batch = ""
+
+    def quoted(self, name: str) -> str:
+        opening = self.name_quotes[0]
+        closing = "]" if opening == "[" else opening
+        return opening + name.replace(closing, closing * 2) + closing
+
+    def listed(self, names: Sequence[str], prefix: str = "") -> str:
+        return ", ".join(prefix + self.quoted(name) for name in names)
+
+    def qualified(self, table: Table) -> str:
+        return ".".join(self.quoted(part) for part in (table.schema, table.name) if part)
+
+    def name_fault(self, name: str) -> str:
+        """Why the database would refuse or change this name, if it would."""
+        if not name:
+            return "is empty, and a name can't be"
+        if re.search(r"[\x00\r\n]", name):
+            return "holds a line break or NUL, which a name can't"
+        if self.most_name_bytes and len(name.encode()) > self.most_name_bytes:
+            return f"is longer than the {self.most_name_bytes} bytes of a name in {self.title}"
+        if self.most_name_characters and len(name) > self.most_name_characters:
+            most = self.most_name_characters
+            return f"is longer than the {most} characters of a name in {self.title}"
+        return ""
+
+    def check_names(self, table: Table) -> None:
+        """Refuse names that the database would cut, refuse or take for one another."""
+        hint = "Rename it, with a columns or a map step."
+        for name in filter(None, (table.schema, table.name)):
+            if fault := self.name_fault(name):
+                raise ConfigError(f"the table name {shown(name)} {fault}")
+        seen: dict[str, str] = {}
+        for name in table.columns:
+            if fault := self.name_fault(name):
+                raise ConfigError(f"the column name {shown(name)} {fault}", hint)
+            twin = seen.setdefault(
+                self.quoted(name.lower() if self.names_ignore_case else name), name
+            )
+            if twin != name:
+                raise ConfigError(f"{self.title} takes {twin} and {name} for one column", hint)
+
+    def string(self, text: str) -> str:
+        """One literal. Columns of them are made by `donkey.sql.literals`."""
+        if self.unusual and pl.Series([text]).str.contains(self.unusual).item():
+            return str(self.unusual_strings(pl.Series([text])).item())
+        return self.string_prefix + "'" + text.replace("'", "''") + "'"
+
+    def unusual_strings(self, texts: pl.Series) -> pl.Series:
+        """Literals, or expressions, for texts that are `unusual`."""
+        return "'" + texts.str.replace_all("'", "''", literal=True) + "'"
+
+    def column_type(self, column: Column, keys: Sequence[str] = ()) -> str:
+        """The type that holds every value of a column. What has no type of its own is text."""
+        kind, (precision, scale) = kind_of(column), digits_of(column.dtype)
+        if kind == "decimal" and precision > self.most_digits:
+            kind = "text"
+        if column.name in keys:
+            kind = {"text": "key", "json": "key", "binary": "binary key"}.get(kind, kind)
+        # Servers limit the length of a whole key, so its columns share that.
+        return self.types[kind].format(
+            precision=precision, scale=scale, key_length=self.key_length(len(keys) or 1)
+        )
+
+    def key_length(self, key_count: int) -> int:
+        return 255
+
+    def create_table(self, table: Table, columns: Sequence[Column]) -> str:
+        """Create the table unless it exists, with `keys` as its primary key."""
+        lines = [
+            f"{self.quoted(column.name)} {self.column_type(column, table.keys)}"
+            + (" not null" if column.name in table.keys else "")
+            for column in columns
+        ]
+        if table.keys:
+            lines.append(f"primary key ({self.listed(table.keys)})")
+        return f"{self.create} {self.qualified(table)} (\n  " + ",\n  ".join(lines) + "\n)"
+
+    def insert_into(self, table: Table) -> str:
+        """The start of an insert, which `values` or a `select` follows."""
+        return f"insert into {self.qualified(table)} ({self.listed(table.columns)})"
+
+    def insert(self, table: Table) -> Statement:
+        return Statement(f"{self.insert_into(table)} values\n")
+
+    def upsert(self, table: Table) -> Statement:
+        """No key may come twice in one statement."""
+        return Statement(
+            f"merge into {self.qualified(table)} as t using (values\n",
+            f"\n) as s ({self.listed(table.columns)})\n{self.merge_actions(table)}",
+        )
+
+    def merge_actions(self, table: Table, target: str = "") -> str:
+        same = " and ".join(f"t.{key} = s.{key}" for key in map(self.quoted, table.keys))
+        changes = ", ".join(f"{target}{c} = s.{c}" for c in map(self.quoted, table.updated))
+        return (
+            f"on ({same})\n"
+            + (f"when matched then update set {changes}\n" if changes else "")
+            + f"when not matched then insert ({self.listed(table.columns)})"
+            + f" values ({self.listed(table.columns, 's.')})"
+        )
+
+    def on_conflict(self, table: Table) -> str:
+        """What makes an insert an upsert, in the databases that have such a clause."""
+        changes = ", ".join(f"{c} = excluded.{c}" for c in map(self.quoted, table.updated))
+        action = f"update set {changes}" if changes else "nothing"
+        return f"on conflict ({self.listed(table.keys)}) do {action}"
+
+    def update(self, table: Table, values: Sequence[str], conditions: Sequence[str]) -> str:
+        """`values` has an entry for each updated column; `conditions`, such as `= 1`, each key."""
+        pairs = zip(map(self.quoted, table.updated), values, strict=True)
+        changes = ", ".join(f"{name} = {value}" for name, value in pairs)
+        return f"update {self.qualified(table)} set {changes}{self._where(table, conditions)}"
+
+    def delete(self, table: Table, conditions: Sequence[str] = ()) -> str:
+        """With no conditions, every row goes."""
+        where = self._where(table, conditions) if conditions else ""
+        return f"delete from {self.qualified(table)}{where}"
+
+    def guards(self, table: Table, mode: str) -> list[str]:
+        """Statements that fail where the table would make this mode do harm without a word."""
+        return []
+
+    def before_rows(self, table: Table) -> list[str]:
+        return []
+
+    def after_rows(self, table: Table) -> list[str]:
+        """Statements after which the application's next insert works, though we gave the ids."""
+        return []
+
+    def _where(self, table: Table, conditions: Sequence[str]) -> str:
+        pairs = zip(map(self.quoted, table.keys), conditions, strict=True)
+        return " where " + " and ".join(f"{key} {condition}" for key, condition in pairs)
+
+
+def kind_of(column: Column) -> str:
+    """A column's key in `Dialect.types`."""
+    dtype = column.dtype
+    if column.json or dtype.is_nested():
+        return "json"
+    if dtype.is_decimal() or type(dtype) in INTEGER_DIGITS:
+        return "decimal"
+    if dtype.is_numeric():
+        return "integer" if dtype.is_integer() else "double"
+    if isinstance(dtype, pl.Datetime):
+        return "timestamp" if dtype.time_zone else "datetime"
+    kinds = {pl.Boolean: "boolean", pl.Date: "date", pl.Time: "time", pl.Binary: "binary"}
+    return kinds.get(type(dtype), "text")
+
+
+def digits_of(dtype: pl.DataType) -> tuple[int, int]:
+    """The precision and the scale of a column of the kind `decimal`."""
+    if isinstance(dtype, pl.Decimal):
+        return dtype.precision or 38, dtype.scale
+    return INTEGER_DIGITS.get(type(dtype), 0), 0

@@ -1,0 +1,102 @@
+"""Oracle, through SQL*Plus. Written from its documentation."""
+
+import re
+from collections.abc import Mapping
+
+import polars as pl
+
+from donkey.sql.dialects.base import Dialect, Statement, Table
+from donkey.sql.dialects.chains import chained, links
+
+MOST_VARCHAR_BYTES = 4000
+# At 4 bytes a character, this keeps a line within the 2,499 bytes that SQL*Plus reads.
+LONGEST_LITERAL = 500
+FROM_DUAL = ("select ", " from dual")
+
+
+class Oracle(Dialect):
+    name = "oracle"
+    title = "Oracle"
+    client = (
+        "(echo whenever sqlerror exit failure rollback; cat {file})"
+        " | NLS_LANG=.AL32UTF8 sqlplus -s -l /@DATABASE"
+    )
+
+    nested_comments = False
+
+    # SQL*Plus reads `&`, and ends a statement at a blank line, a `/` or a `;` before a line end.
+    unusual = r"[\x00\x1a\r\n&]"
+    impossible = ""
+    most_plain_bytes = LONGEST_LITERAL
+    booleans = ("1", "0")
+    non_finite: Mapping[str, str] = {
+        "NaN": "binary_double_nan",
+        "inf": "binary_double_infinity",
+        "-inf": "(-binary_double_infinity)",
+    }
+    zone = " +00:00"
+    finest_nanoseconds = 1
+    typed_literals: Mapping[str, str] = {
+        "date": "date ",
+        "datetime": "timestamp ",
+        "timestamp": "timestamp ",
+    }
+    binary_quotes = ("hextoraw('", "')")
+    most_binary_bytes = 1000
+    double_suffix = "d"
+
+    most_name_bytes = 128
+    types: Mapping[str, str] = {
+        **Dialect.types,
+        "key": "varchar2(255 char)",
+        "integer": "number(19)",
+        "decimal": "number({precision}, {scale})",
+        "double": "binary_double",
+        "boolean": "number(1)",
+        "time": "varchar2(18)",
+        "datetime": "timestamp(9)",
+        "timestamp": "timestamp(9) with time zone",
+        "binary key": "raw(255)",
+    }
+
+    settings = ("alter session set nls_numeric_characters = '.,' nls_date_format = 'YYYY-MM-DD'",)
+    begin = None
+    transactional_ddl = False
+    most_rows = 100
+    # A row that may hold a CLOB stands alone: a union can't mix it with shorter strings.
+    most_statement_bytes = MOST_VARCHAR_BYTES
+    comma = ",\n  "
+
+    def quoted(self, name: str) -> str:
+        """A plain name in small letters means what it does unquoted: the name in capitals."""
+        return super().quoted(name.upper() if re.fullmatch("[a-z][a-z0-9_]*", name) else name)
+
+    def name_fault(self, name: str) -> str:
+        if re.search('["&]', name):
+            return "holds \" or &, which a name in an Oracle script can't"
+        return super().name_fault(name)
+
+    def unusual_strings(self, texts: pl.Series) -> pl.Series:
+        return pl.Series([_chain(text) for text in texts], dtype=pl.String)
+
+    def insert(self, table: Table) -> Statement:
+        return Statement(f"{self.insert_into(table)}\n", "", " union all\n", FROM_DUAL)
+
+    def upsert(self, table: Table) -> Statement:
+        return Statement(
+            f"merge into {self.qualified(table)} t using (\n"
+            f"with r ({self.listed(table.columns)}) as (\n",
+            f"\n) select * from r) s\n{self.merge_actions(table, 't.')}",
+            " union all\n",
+            FROM_DUAL,
+        )
+
+
+def _chain(text: str) -> str:
+    parts = list(links(text, Oracle.unusual, LONGEST_LITERAL, "chr"))
+    if len(text.encode()) > MOST_VARCHAR_BYTES:
+        parts = [f"to_clob({part})" for part in parts]
+    return chained(parts, "\n  || ")
+
+
+DIALECT = Oracle()

@@ -1,0 +1,65 @@
+"""Splitting a template into its text and its `@COLUMN@` tokens."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from donkey.core.errors import ConfigError, did_you_mean
+from donkey.core.schema import Column, Schema
+
+HOLE = "\0"
+"""Stands for each token while the quotes around it are read."""
+SURELY_A_NAME = re.compile(r"\w+( \w+)*")
+PERHAPS_A_NAME = re.compile(r"\w[\w .\-/]*\w")
+
+
+@dataclass(frozen=True)
+class Token:
+    column: Column
+
+    def __str__(self) -> str:
+        return self.column.name
+
+
+Parts = Sequence[str | Token]
+
+
+def parse_tokens(template: str, schema: Schema, key: str) -> list[str | Token]:
+    """Text and tokens, in order. An `@` that starts no token is text.
+
+    >>> parts = parse_tokens("'me@example.org', @id@", Schema.of_text(["ID"]), "output.template")
+    >>> [str(part) for part in parts]
+    ["'me@example.org', ", 'ID']
+    """
+    parts: list[str | Token] = []
+    done = 0
+    for candidate in re.finditer("@(?=([^@\n]+)@)", template):
+        if candidate.start() >= done and (column := _column(candidate[1], schema, key)):
+            parts += [template[done : candidate.start()], Token(column)]
+            done = candidate.end(1) + 1
+    return [part for part in (*parts, template[done:]) if part]
+
+
+def masked(parts: Parts, key: str) -> str:
+    """The template as one text, with a `HOLE` for each token."""
+    if any(isinstance(part, str) and HOLE in part for part in parts):
+        raise ConfigError(f"{key} holds a NUL character")
+    return "".join(part if isinstance(part, str) else HOLE for part in parts)
+
+
+def unmasked(text: str, tokens: Iterator[Token]) -> list[str | Token]:
+    """A stretch of a masked template, with the next tokens in its holes."""
+    return [next(tokens) if p == HOLE else p for p in re.split(f"({HOLE})", text) if p]
+
+
+def tokens_in(parts: Parts) -> Iterator[Token]:
+    return (part for part in parts if isinstance(part, Token))
+
+
+def _column(name: str, schema: Schema, key: str) -> Column | None:
+    if name != name.strip() and name not in schema.names:
+        return None
+    misspelt = PERHAPS_A_NAME.fullmatch(name) and did_you_mean(name, schema.names, cutoff=0.8)
+    if SURELY_A_NAME.fullmatch(name) or misspelt:
+        return schema.require(name, key)
+    return schema.find(name, key)

@@ -5,25 +5,25 @@ Each step therefore has a view of its own, into which it replays, row by row, wh
 before it have stored. What it sees then does not depend on where the batches end.
 """
 
-import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import lru_cache
 from itertools import repeat
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from donkey.core.batch import Batch, Ledger
+from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.paths import display
 from donkey.core.run import Run, Turn
+from donkey.core.text import as_text
+from donkey.files.locking import held
 from donkey.garglers.cache_file import FILE_NAME, CacheFile
-from donkey.garglers.cache_values import decoded
-from donkey.garglers.spool import Spool, Ticket
+from donkey.garglers.cache_journal import CHANGES, Journal
+from donkey.garglers.cache_values import decoded, key_text
 
-CHANGES = pl.Schema({"id": pl.Int64(), "key": pl.String(), "value": pl.String()})
+LOCK_NAME = ".lock"
 MOST_RECENT_CHARACTERS = 8_000_000
 # What an entry of a dict costs besides its text.
 OVERHEAD = 150
@@ -38,47 +38,6 @@ def run_cache(run: Run) -> "RunCache":
     return run.shared(RunCache, lambda: RunCache(run))
 
 
-def key_column(values: pl.Series) -> pl.Series:
-    """A key is text, so that 7 from a table finds what 7 from a CSV file has stored."""
-    return values.cast(pl.String)
-
-
-def key_text(key: Any) -> str:
-    if type(key) is str:
-        return key
-    return str(key) if type(key) is int else _other_key_text(key)
-
-
-@lru_cache(10_000, typed=True)
-def _other_key_text(key: Any) -> str:
-    return str(key_column(pl.Series([key]))[0])
-
-
-class Journal:
-    """What the run's cache steps have stored for each batch, in the order of the batches."""
-
-    def __init__(self) -> None:
-        self.spool = Spool()
-        self.pages: list[list[tuple[int, Ticket]]] = []
-        self._numbers: dict[int, tuple[weakref.ref[Ledger], int]] = {}
-
-    def add(self, batch: Batch, writer: int, changes: pl.DataFrame) -> None:
-        if (number := self.number(batch)) == len(self.pages):
-            self._numbers[id(batch.ledger)] = weakref.ref(batch.ledger), number
-            self.pages.append([])
-        self.pages[number].append((writer, self.spool.put(changes)))
-
-    def number(self, batch: Batch) -> int:
-        """The batch's page. One that no cache step has seen comes after them all."""
-        ledger, number = self._numbers.get(id(batch.ledger), (None, 0))
-        return number if ledger and ledger() is batch.ledger else len(self.pages)
-
-    def read(self, number: int, writers: int) -> pl.DataFrame:
-        """What the first so many cache steps stored, in the order of the rows."""
-        frames = [self.spool.get(ticket) for by, ticket in self.pages[number] if by < writers]
-        return pl.concat([CHANGES.to_frame(), *frames]).sort("id", maintain_order=True)
-
-
 class CacheStore(Mapping[Any, Any]):
     """Use it on one thread, in order: through `per_row` or `contains`."""
 
@@ -88,6 +47,8 @@ class CacheStore(Mapping[Any, Any]):
         self._writers_before = len(cache.writers)
         self._next_page = 0
         self._left_over: pl.DataFrame | None = None
+        self.of_this_row: dict[str, str] = {}
+        """A cache step's entries for the row in hand, which may yet prove bad."""
         self._recent: dict[str, str] = {}
         self._recent_size = 0
         self._absent = not (cache.will_write or cache.path.exists())
@@ -104,15 +65,15 @@ class CacheStore(Mapping[Any, Any]):
 
     def per_row(self, batch: Batch) -> Iterator["CacheStore"]:
         """This view once for each row, as it stands when that row has passed the earlier steps."""
-        changes = self._reach(batch)
+        changes = self.reach(batch)
         return self._replaying(batch, changes) if len(changes) else repeat(self, len(batch))
 
     def contains(self, values: pl.Series, batch: Batch | None = None) -> pl.Series:
         """Whether each value is a key. With their `batch`, earlier steps' entries count too."""
         self.require()
-        changes = CHANGES.to_frame() if batch is None else self._reach(batch)
+        changes = CHANGES.to_frame() if batch is None else self.reach(batch)
         self._flush()
-        keys = key_column(values)
+        keys = as_text(values)
         found = pl.repeat(False, len(keys), eager=True)
         found.scatter(pl.Series(self._file.found(keys.to_list()), dtype=pl.UInt32), True)
         if batch is not None and len(changes):
@@ -153,13 +114,18 @@ class CacheStore(Mapping[Any, Any]):
         if key is None:
             return None
         text = key_text(key)
-        return self._recent.get(text) or self._file.get(text)
+        return self.of_this_row.get(text) or self._recent.get(text) or self._file.get(text)
 
     def put(self, key: str, value: str) -> None:
         self._recent[key] = value
         self._recent_size += len(key) + len(value) + OVERHEAD
         if self._recent_size > MOST_RECENT_CHARACTERS:
             self._flush()
+
+    def keep_this_row(self) -> None:
+        for key, value in self.of_this_row.items():
+            self.put(key, value)
+        self.of_this_row.clear()
 
     def put_all(self, changes: pl.DataFrame) -> None:
         self._flush()
@@ -184,7 +150,7 @@ class CacheStore(Mapping[Any, Any]):
     def commit(self) -> None:
         self._file.commit()
 
-    def _reach(self, batch: Batch) -> pl.DataFrame:
+    def reach(self, batch: Batch) -> pl.DataFrame:
         """Catch up with the start of a batch, and give the changes that its rows made."""
         journal = self._cache.journal
         page = journal.number(batch)
@@ -221,10 +187,17 @@ class RunCache:
         self.writers: list[CacheStore] = []
         self.journal = Journal()
         self._files: list[CacheFile] = []
+        self._followers = 0
 
     @property
     def path(self) -> Path:
         return self.run.cache_folder / FILE_NAME
+
+    @property
+    def followed(self) -> bool:
+        """Whether a step after a cache step looks at the cache, or one that may is yet unbound."""
+        outputs_are_open = any(turn is Turn.FILE for turn, _, _ in self.run.enlisted)
+        return self._followers > 0 or not outputs_are_open
 
     def view(self, *, writing: bool = False) -> CacheStore:
         saving = self.will_write and not self.run.dry_run
@@ -237,6 +210,7 @@ class RunCache:
         draft = self.path.with_name(f".draft-{len(self.writers)}") if new else None
         self._files.append(CacheFile(self.path, draft))
         view = CacheStore(self, self._files[-1])
+        self._followers += bool(self.writers)
         if writing:
             self.writers.append(view)
         return view
@@ -256,15 +230,19 @@ class RunCache:
             file.close()
 
     def _lock(self) -> None:
-        from donkey.files.locking import held
-
         folder = self.path.parent
         missing = [path for path in (folder, *folder.parents) if not path.exists()]
         self.run.cleanup.callback(_remove_if_empty, missing)
         folder.mkdir(parents=True, exist_ok=True)
-        self.run.cleanup.enter_context(held(folder / ".lock", f"the cache in {display(folder)}"))
+        self.run.cleanup.enter_context(held(folder / LOCK_NAME, f"the cache in {display(folder)}"))
         self._remove_drafts()
-        self.run.cleanup.callback(self._remove_drafts)
+        self.run.cleanup.callback(self._tidy)
+
+    def _tidy(self) -> None:
+        self._remove_drafts()
+        if not self.path.exists():
+            with suppress(OSError):
+                self.path.with_name(LOCK_NAME).unlink()
 
     def _remove_drafts(self) -> None:
         for draft in self.path.parent.glob(".draft-*"):

@@ -1,4 +1,4 @@
-"""How the cache spells values: a letter for the type, then the value as text.
+"""How the cache spells keys and values. A value is a letter for its type, and then its text.
 
 Reading one runs no code. The letters are part of the stored format.
 
@@ -10,6 +10,7 @@ import json
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import lru_cache
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -17,7 +18,29 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
+from donkey.core.text import as_text
+
 MICROSECOND = timedelta(microseconds=1)
+
+
+def key_text(key: Any) -> str:
+    """A key is its text, so that 7 from a table finds what 7 from a CSV file has stored."""
+    if type(key) is str:
+        return key
+    if type(key) in (int, date, UUID):
+        return str(key)
+    if isinstance(key, Decimal):
+        return f"{key:f}"
+    if isinstance(key, tuple | list):
+        return json.dumps([None if part is None else key_text(part) for part in key])
+    return _text_by_polars(key)
+
+
+@lru_cache(10_000, typed=True)
+def _text_by_polars(key: Any) -> str:
+    if (series := pl.Series([key])).dtype == pl.Object:
+        raise TypeError(f"a key can't be of type {type(key).__name__}")
+    return str(as_text(series)[0])
 
 
 def encoded(value: Any) -> str:
@@ -28,11 +51,10 @@ def decoded(text: str) -> Any:
     return _READERS[text[0]](text[1:])
 
 
-def encoded_column(values: pl.Series) -> pl.Series:
-    if values.dtype == pl.String or values.dtype.is_integer():
-        letter = "s" if values.dtype == pl.String else "i"
-        return (letter + values.cast(pl.String)).fill_null("n")
-    return pl.Series([encoded(value) for value in values.to_list()], dtype=pl.String)
+def encoded_at_once(values: pl.Series) -> pl.Series | None:
+    """A whole column, if it is of a type that Polars spells as Python does."""
+    letter = {pl.String: "s", pl.Int64: "i", pl.Decimal: "D"}.get(type(values.dtype))
+    return (letter + values.cast(pl.String)).fill_null("n") if letter else None
 
 
 def _of_subclass(value: Any) -> str:
@@ -41,7 +63,7 @@ def _of_subclass(value: Any) -> str:
     for kind in (Mapping, list, tuple, set):
         if isinstance(value, kind):
             return _WRITERS[dict if kind is Mapping else kind](value)
-    raise TypeError(f"the cache can't hold a value of type {type(value).__name__}")
+    raise TypeError(f"it does not know the type {type(value).__name__}")
 
 
 def _text(value: str) -> str:

@@ -1,0 +1,89 @@
+"""What `transform`, `filter` and `cache` share: one step of a job file, run on one file."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from donkey.cli.jobs import launched, set_option, specification_of
+from donkey.cli.messages import Command, verbosity_options
+from donkey.core.errors import ConfigError
+from donkey.core.paths import STANDARD_STREAM, display
+from donkey.files.names import split_name
+
+if TYPE_CHECKING:
+    from donkey.config.keys import Keys
+
+JOB_FILE = Path("donkey.properties")
+STEPS = ("map", "filter", "cache")
+CACHE_FOLDER = "cache.dirname"
+# The command's arguments stand for these.
+PLACES = ("output.filename", "output.dirname", "output.name", "output.ext", "spitters")
+
+PATH = click.Path(path_type=Path, allow_dash=True)
+
+
+def step_arguments(command: Command) -> Command:
+    decorators: list[Callable[[Any], Any]] = [
+        click.argument("source", type=PATH),
+        click.argument("folder", metavar="[DIR]", type=PATH, required=False),
+        click.option(
+            "-c", "--config", metavar="FILE", type=PATH, default=JOB_FILE,
+            help=f"The job file. Default: {JOB_FILE}.",
+        ),
+        click.option(
+            "-m", "--cache", metavar="CACHE", type=PATH,
+            help="The cache's folder. Default: __donkeycache.",
+        ),
+        set_option,
+        verbosity_options,
+    ]  # fmt: skip
+    for decorator in reversed(decorators):
+        command = decorator(command)
+    return command
+
+
+def step_keys(
+    step: str, source: Path, config: Path, cache: Path | None, settings: tuple[str, ...]
+) -> "Keys":
+    """The job file's keys, less those of the other steps, with SOURCE as the input."""
+    if not config.exists():
+        raise ConfigError(
+            f"there is no job file {display(config)}",
+            "Write one with `donkey config`, or name yours with -c.",
+        )
+    keys = specification_of([str(config.absolute())], settings).keys()
+    if not [key for key in keys.under(step) if f"{step}.{key}" != CACHE_FOLDER]:
+        raise ConfigError(
+            f"{display(config)} has no {step}. keys",
+            "The file that `donkey config` writes shows each of them.",
+        )
+    listed = f"{keys.get('garglers', '')},{keys.get('spitters', '')}".split(",")
+    others = {*STEPS, *map(str.strip, listed)} - {step, "output"}
+    changes: dict[str, object] = {
+        key: None for key in keys if key.partition(".")[0] in others and key != CACHE_FOLDER
+    }
+    changes |= dict.fromkeys(PLACES) | {"garglers": step, "input.filename": source}
+    return keys.changed(changes | ({CACHE_FOLDER: cache} if cache else {}))
+
+
+def result_of(source: Path, folder: Path | None, done: str) -> Path:
+    """SOURCE's name in DIR; with `done` in it, where that would be SOURCE itself."""
+    if STANDARD_STREAM in (source, folder):
+        if folder not in (None, STANDARD_STREAM):
+            raise ConfigError("stdin has no name for the result", "Leave DIR out, to use stdout.")
+        return STANDARD_STREAM
+    if not source.exists() and any(mark in source.name for mark in "*?["):
+        raise ConfigError(f"there is no file {source}", "For several files, use `donkey run`.")
+    result = (folder or Path()) / source.name
+    if result.exists() and source.exists() and result.samefile(source):
+        stem, ending = split_name(source)
+        return result.with_name(f"{stem}.{done}{ending}")
+    return result
+
+
+def launch_step(keys: "Keys", changes: Mapping[str, object], quiet: bool) -> None:
+    from donkey.launch.specification import Specification
+
+    launched(Specification(keys.changed(changes)), quiet=quiet)

@@ -1,0 +1,42 @@
+from pathlib import Path
+
+import javaproperties
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from donkey import DataError
+from tests.support.keyed import rows_of
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+
+def read(content, **keys):
+    Path("a.properties").write_bytes(content)
+    return rows_of({"input.filename": "a.properties"} | {f"input.{k}": v for k, v in keys.items()})
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_entries_with_their_lines(end):
+    text = "\ufeff# note\na=1\n\nb : two \\\n  lines\nempty=\na=${HOME}".replace("\n", end)
+    expected = [("a", "1", 2), ("b", "two lines", 4), ("empty", "", 6), ("a", "${HOME}", 7)]
+    assert read(text.encode(), line_column="LINE") == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"), [(rb"path=C:\data", "backslash"), (b"New York=NY", "a space ends a key")]
+)
+def test_what_the_format_would_get_wrong_is_a_bad_row(line, reason):
+    with pytest.raises(DataError, match=f"a.properties, line 2: .*{reason}"):
+        read(b"a=1\n" + line)
+
+
+def test_another_encoding():
+    with pytest.raises(DataError, match=r"input\.encoding"):
+        read(b"a=Caf\xe9")
+    assert read(b"a=Caf\xe9", encoding="latin-1") == [("a", "Café")]
+
+
+@given(st.dictionaries(st.text(min_size=1), st.text()))
+def test_what_java_writes_comes_back(values):
+    assert read(javaproperties.dumps(values).encode()) == list(values.items())

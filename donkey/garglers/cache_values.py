@@ -102,13 +102,13 @@ def _container(letter: str) -> Callable[[str], Any]:
 
 def _spelt_datetime(value: datetime) -> str:
     zone = value.tzinfo.key if isinstance(value.tzinfo, ZoneInfo) else None
-    return f"{value.isoformat()} {zone}" if zone else value.isoformat()
+    return f"{value.isoformat()} {value.fold} {zone or ''}"
 
 
 def _read_datetime(text: str) -> datetime:
-    moment, _, zone = text.partition(" ")
-    value = datetime.fromisoformat(moment)
-    return value.astimezone(ZoneInfo(zone)) if zone else value
+    moment, fold, zone = text.split(" ")
+    value = datetime.fromisoformat(moment).replace(fold=int(fold))
+    return value.replace(tzinfo=ZoneInfo(zone)) if zone else value
 
 
 _CONTAINERS: dict[type, str] = {list: "l", tuple: "t", set: "e", frozenset: "z", dict: "m"}

@@ -87,7 +87,7 @@ def find_header(rows: Sequence[Cells]) -> Header | None:
     first = used[0]
     for place, at in enumerate(used[1 : MOST_TITLE_ROWS + 1], 1):
         above = [rows[other] for other in used[:place]]
-        if not all(_narrower(row, rows[at]) for row in above):
+        if not all(_may_stand_above(row, rows[at]) for row in above):
             continue
         below = [rows[other] for other in used[place + 1 :]]
         if not _heads(rows[at], below):
@@ -95,7 +95,8 @@ def find_header(rows: Sequence[Cells]) -> Header | None:
         set_apart = used[place - 1] != at - 1
         if _is_title(above, rows[at], below, set_apart=set_apart):
             return Header(at)
-        if below and not any(map(_is_value, _filled(rows[at]))):
+        wider = len(_filled(rows[at])) > len(_filled(rows[first]))
+        if below and wider and not any(map(_is_value, _filled(rows[at]))):
             return Header(first, rival=at)
     return Header(first)
 
@@ -169,7 +170,7 @@ def _filled(row: Cells) -> list[str]:
     return [text for cell in row if cell and (text := cell.strip())]
 
 
-def _extent(row: Cells) -> int:
+def extent(row: Cells) -> int:
     """A row's width, less its padding."""
     return next((at for at in range(len(row), 0, -1) if (row[at - 1] or "").strip()), 0)
 
@@ -184,42 +185,45 @@ def _are_names(row: Cells) -> bool:
     return len(values) < len(texts) and all(map(YEAR.fullmatch, values))
 
 
-def _narrower(row: Cells, header: Cells) -> bool:
-    if len(row) != len(header):
-        return _extent(row) < _extent(header) or not _are_names(row) or _is_prose(row)
-    # Padded to the table's width, it may be a header that leaves a column or two unnamed.
+def _is_remark(row: Cells) -> bool:
+    """Whether it reads as a comment or a detail, such as `Exported:,today` or `Rows,12`."""
+    label, *rest = _filled(row)
+    if label.endswith(":") or ": " in label or label.startswith(("# ", "//", "--")):
+        return True
+    return not _is_value(label) and 0 < len(rest) < 3 and not _are_names([label, *rest])
+
+
+def _may_stand_above(row: Cells, header: Cells) -> bool:
     count, full = len(_filled(row)), len(_filled(header))
-    if count == 1 and not (row[0] or "").strip() and full == 2:
-        return False
-    return count < full and (count * 2 <= full or not _are_names(row) or _is_prose(row))
-
-
-def _is_prose(row: Cells) -> bool:
-    texts = _filled(row)
-    return ":" in texts[0] or texts[0].startswith("#") or len(texts[0].split()) > 2
+    if len(row) != len(header):
+        return count < full or _is_remark(row)
+    # As wide as the table, it may be a header that leaves a column or two unnamed.
+    unnamed_index = count == len(row) - 1 and not (row[0] or "").strip()
+    return not unnamed_index and (count * 2 <= full or (count <= full and _is_remark(row)))
 
 
 def _heads(row: Cells, below: Sequence[Cells]) -> bool:
     """Whether the row could be the header of those below it."""
-    fitting = sum(len(other) == len(row) for other in below)
-    return len(_filled(row)) > 1 and _are_names(row) and fitting * 2 >= len(below)
+    fitting = sum(len(other) >= extent(row) and extent(other) <= len(row) for other in below)
+    return len(_filled(row)) > 1 and _are_names(row) and fitting * 3 >= len(below) * 2
 
 
 def _is_title(
     above: Sequence[Cells], header: Cells, below: Sequence[Cells], *, set_apart: bool
 ) -> bool:
     """Whether the rows above can't be a short header and its first rows."""
-    top = above[0]
-    lone = len(_filled(top)) == 1
-    plain_names = _are_names(top) and not _is_prose(top)
+    top, width = _filled(above[0]), len(_filled(header))
+    remark = _is_remark(above[0])
     if not below:
-        return set_apart and not plain_names
-    if set_apart and (lone or not plain_names or len(_filled(top)) * 2 <= len(header)):
-        return True
-    if plain_names and not lone:
-        return False
-    wordy = not plain_names or len(_filled(top)[0].split()) > 1
-    return _names_values(header, below) or (wordy and len(_filled(header)) > 2)
+        return set_apart and (remark or (len(top) == 1 and " " in top[0]))
+    typed = _names_values(header, below)
+    if len(top) == 1:
+        return set_apart or typed or remark or (" " in top[0] and width > 2)
+    if len(top) >= width:
+        return set_apart and typed
+    if remark:
+        return set_apart or typed or width > 2
+    return set_apart + typed + (len(top) * 2 <= width) >= 2
 
 
 def _names_values(header: Cells, below: Sequence[Cells]) -> bool:

@@ -1,51 +1,79 @@
 """Rows from CSV files."""
 
-import csv
-import io
-from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
-from itertools import islice
-
-import polars as pl
+from collections.abc import Callable, Generator, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 
 from donkey.core.batch import Batch
-from donkey.core.errors import DataError
-from donkey.core.fields import Separator
-from donkey.core.paths import display
-from donkey.core.roles import Source
+from donkey.core.roles import Names, Source
 from donkey.core.schema import Schema
 from donkey.files.reading import open_input
-from donkey.formats.header import RowKeys
+from donkey.formats.csv.dialect import CsvKeys
+from donkey.formats.csv.layout import Layout
+from donkey.formats.csv.merging import blocks_of
+from donkey.formats.csv.parsing import Parser
+from donkey.formats.csv.reading import CsvFile
+from donkey.formats.header import matched, skipped_title
 from donkey.slurpers.base import FileInput
+
+MOST_NOTED_TITLES = 3
 
 
 @dataclass(frozen=True, kw_only=True)
-class CsvSlurper(RowKeys, FileInput):
-    """Reads CSV and its kin."""
+class CsvSlurper(CsvKeys, FileInput):
+    """Reads CSV and its kin, strictly. Every cell is text until it is typed."""
 
-    delimiter: Separator | None = None
-    """What stands between cells."""
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.check_csv_keys()
+
+    def layout(self) -> Layout:
+        """The dialect, the header's line and the names that are found in the first file."""
+        with self._opened() as (first, _):
+            return first.layout
 
     @contextmanager
     def read(self) -> Iterator[Source]:
-        tables = self._tables()
-        first = next(tables)
-        yield Source(Schema.of_text(first.rows.columns), tables)
+        with self._opened() as (first, others):
+            names = first.layout.names
+            wanted: set[str] = set(names)
 
-    def _tables(self) -> Iterator[Batch]:
+            def batches() -> Iterator[Callable[[], Batch]]:
+                layout = parser = None
+                for block in blocks_of(chain([first], others)):
+                    if parser is None or block.layout != layout:
+                        layout = block.layout
+                        parser = Parser(layout, self, names, Names(wanted))
+                    yield partial(parser.parse, block)
+
+            schema = Schema(Schema.of_text(names), {"delimiter": first.layout.dialect.delimiter})
+            yield Source(schema, batches(), wanted.intersection_update)
+
+    @contextmanager
+    def _opened(self) -> Iterator[tuple[CsvFile, Iterator[CsvFile]]]:
+        files = self._files()
+        try:
+            yield next(files), files
+        finally:
+            with suppress(ValueError):  # The feeder may still be in it.
+                files.close()
+
+    def _files(self) -> Generator[CsvFile, None, None]:
+        """Each file in turn, with its columns named as the first one's."""
+        first = file = None
+        titles = 0
         for path in self.files():
             with open_input(path, self.run) as stream:
-                text = io.TextIOWrapper(stream, "utf-8-sig", newline="")
-                reader = csv.reader(text, delimiter=self.delimiter or ",", strict=True)
-                schema = dict.fromkeys(self.column_names(next(reader), display(path)), pl.String)
-                yield Batch.of(pl.DataFrame(schema=schema), display(path))
-                while rows := [(reader.line_num, row) for row in islice(reader, 20_000)]:
-                    for line, row in rows:
-                        if len(row) != len(schema):
-                            raise DataError(f"{display(path)}, line {line}: wrong number of cells")
-                    cells = [[cell or None for cell in row] for _, row in rows]
-                    lines = pl.Series([line for line, _ in rows])
-                    frame = pl.DataFrame(cells, schema, orient="row")
-                    yield Batch.of(frame, display(path), lines, "line")
-                text.detach()
+                file = CsvFile(stream, path, self, like=file)
+                first, layout = first or file, file.layout
+                if layout.names != first.layout.names:
+                    names = matched(layout.names, first.layout.names, file.source, first.source)
+                    file.layout = replace(layout, names=tuple(names))
+                titles += layout.titled
+                if layout.titled and titles <= MOST_NOTED_TITLES:
+                    self.run.note(skipped_title(file.source, layout.header_line - 1))
+                elif layout.titled:
+                    self.run.note("skipped the lines above the header in further files too")
+                yield file

@@ -1,0 +1,68 @@
+"""Sets of positions in a block of bytes, 64 to a word, so that NumPy handles 64 bytes a step."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Bits = NDArray[np.uint64]
+Offsets = NDArray[np.int64]
+
+WORD = np.dtype("<u8")
+CACHED_BYTES = 1 << 18
+
+
+def find(data: Bytes, *values: int) -> list[Bits]:
+    """Where each value stands. A set has room for one position past the end."""
+    sets = [np.zeros(len(data) // 64 + 1, WORD) for _ in values]
+    for start in range(0, len(data), CACHED_BYTES):
+        part = data[start : start + CACHED_BYTES]
+        for bits, value in zip(sets, values, strict=True):
+            packed = np.packbits(part == value, bitorder="little")
+            bits.view(np.uint8)[start // 8 : start // 8 + len(packed)] = packed
+    return sets
+
+
+def after(bits: Bits) -> Bits:
+    """The position that follows each."""
+    moved = bits << 1
+    moved[1:] |= bits[:-1] >> 63
+    return moved
+
+
+def before(bits: Bits) -> Bits:
+    """The position that precedes each."""
+    moved = bits >> 1
+    moved[:-1] |= bits[1:] << 63
+    return moved
+
+
+def between(bits: Bits) -> Bits:
+    """From the first position up to the second, from the third up to the fourth, and so on."""
+    inside = bits.copy()
+    for shift in (1, 2, 4, 8, 16, 32):
+        inside ^= inside << shift
+    inside[1:] ^= -np.bitwise_xor.accumulate(inside[:-1] >> 63)
+    return inside
+
+
+def add(bits: Bits, position: int) -> None:
+    bits[position // 64] |= np.uint64(1 << position % 64)
+
+
+def positions(bits: Bits) -> Offsets:
+    octets = bits.view(np.uint8)
+    used = np.flatnonzero(octets != 0)
+    within = np.flatnonzero(np.unpackbits(octets[used], bitorder="little").view(np.bool_))
+    return used[within >> 3] << 3 | within & 7
+
+
+def count_before(bits: Bits, offsets: Offsets) -> Offsets:
+    """How many of the positions lie before each offset."""
+    words = offsets >> 6
+    through_word = np.cumsum(np.bitwise_count(bits), dtype=np.int64)[words]
+    return through_word - np.bitwise_count(bits[words] >> (offsets & 63).view(np.uint64))
+
+
+def without(data: Bytes, bits: Bits) -> Bytes:
+    kept = np.unpackbits((~bits).view(np.uint8), count=len(data), bitorder="little")
+    return data[kept.view(np.bool_)]

@@ -1,0 +1,78 @@
+"""How a CSV file marks its cells, and the keys that say so."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from donkey.core.errors import ConfigError, shown
+from donkey.core.fields import Separator
+from donkey.files.decoding import codec
+from donkey.files.names import extension
+from donkey.formats.header import RowKeys
+
+USUAL_DELIMITERS = ",;\t|"
+SPELT_OUT = {"tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """A mark that the file does not use is empty."""
+
+    delimiter: str = ","
+    quote: str = '"'
+    escape: str = ""
+    comment: str = ""
+    spaced: bool = False
+    """The spaces after a delimiter are not part of the cell."""
+
+    @property
+    def is_bytewise(self) -> bool:
+        """Whether the delimiter is one byte, as the bit masks and Polars need."""
+        return len(self.delimiter.encode()) == 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class CsvKeys(RowKeys):
+    delimiter: Separator | None = None
+    """What stands between cells; `tab` for a tab. Default: found among `,` `;` tab and `|`."""
+    quote: str = '"'
+    """The character around a cell that holds a delimiter or a line break, or `none`."""
+    escape: str = ""
+    """The character that makes the next quote or delimiter plain text, such as a backslash."""
+    comment: str = ""
+    """Lines that start with this are ignored."""
+    encoding: str = "utf-8"
+    """The file's encoding, such as `cp1252` or `utf-16`."""
+
+    def check_csv_keys(self) -> None:
+        self.check_row_keys()
+        codec(self.encoding, f"{self.prefix}.encoding")
+        dialect = self.dialect(delimiter_of(self.delimiter, self.prefix) or ",")
+        for key, mark in (("quote", dialect.quote), ("escape", dialect.escape)):
+            if len(mark.encode()) > 1 or mark.isspace() or mark.isalnum():
+                raise ConfigError(
+                    f"{self.prefix}.{key}: {shown(mark)} is not one ASCII punctuation mark",
+                    f"To do without, set {self.prefix}.{key}=none",
+                )
+            if mark and mark in dialect.delimiter:
+                raise ConfigError(f"{self.prefix}.{key} and the delimiter are both {mark}")
+
+    def dialect(self, delimiter: str, *, spaced: bool = False) -> Dialect:
+        quote, escape = ("" if m.lower() == "none" else m for m in (self.quote, self.escape))
+        return Dialect(delimiter, quote, "" if escape == quote else escape, self.comment, spaced)
+
+
+def delimiter_of(stated: str | None, prefix: str) -> str | None:
+    """The delimiter that a key's text stands for."""
+    if stated is None:
+        return None
+    text = stated.strip(" ") or stated[:1]
+    if not text or "\n" in text or "\r" in text:
+        raise ConfigError(
+            f"{prefix}.delimiter can't be empty or a line end",
+            f"For a tab or a space, say so: {prefix}.delimiter=tab",
+        )
+    return SPELT_OUT.get(text.lower(), text)
+
+
+def usual_delimiter(path: Path) -> str:
+    return "\t" if extension(path) in ("tsv", "tab") else ","

@@ -1,0 +1,39 @@
+"""What is said of a record that is no row."""
+
+from donkey.core.batch import Fault
+from donkey.formats.csv.dialect import CsvKeys
+from donkey.formats.header import MOST_TITLE_ROWS
+
+
+def broken_quotes(text: str, keys: CsvKeys) -> Fault:
+    hint = _escape_hint(text, keys)
+    unclosed = not hint and text.count(keys.quote) % 2
+    return Fault(
+        "a quote is never closed" if unclosed else "a quoted cell goes on after its closing quote",
+        hint=hint or f"If quotes are plain text in this file, set {keys.prefix}.quote=none",
+    )
+
+
+def wrong_width(text: str, line: int, found: int, wanted: int, keys: CsvKeys) -> Fault:
+    hint = _escape_hint(text, keys)
+    if not hint and found > wanted:
+        hint = "A cell that holds the delimiter needs quotes."
+        if keys.header and line <= MOST_TITLE_ROWS:
+            hint += f" If a title stands above the header, set {keys.prefix}.skip_lines"
+    elif not hint and found == 1:
+        hint = f"If it is a footer, set {keys.prefix}.skip_footer; if a note, {keys.prefix}.comment"
+    cells = "1 cell" if found == 1 else f"{found} cells"
+    return Fault(f"the row has {cells}, not {wanted}", hint=hint)
+
+
+def beyond_the_header(keys: CsvKeys) -> Fault:
+    return Fault(
+        "the row has a value after the last column",
+        hint=f"If that is a column without a name, list all the names in {keys.prefix}.columns",
+    )
+
+
+def _escape_hint(text: str, keys: CsvKeys) -> str:
+    if keys.escape or f"\\{keys.quote}" not in text:
+        return ""
+    return f"If \\{keys.quote} stands for a quote, set {keys.prefix}.escape=\\\\"

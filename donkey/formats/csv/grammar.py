@@ -1,0 +1,145 @@
+"""CSV as people write it, one record at a time: for a file's first rows, and for odd records."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum, auto
+from functools import cache, cached_property
+
+from donkey.formats.csv.dialect import Dialect
+
+LINE_END = rb"(?:\r\n?|\n)"
+LINE = re.compile(rb"[^\r\n]*+" + LINE_END)
+LONGEST_BROKEN_CELL = 1 << 16
+
+
+class Kind(Enum):
+    RECORD = auto()
+    COMMENT = auto()
+    BROKEN = auto()
+
+
+@cache
+def grammar_of(dialect: Dialect) -> "Grammar":
+    return Grammar(dialect)
+
+
+class Grammar:
+    """Its methods take text that ends with a line end."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self._comment = dialect.comment.encode()
+        self._mark = dialect.quote.encode()
+        self._delimiter = delimiter = re.escape(dialect.delimiter.encode())
+        self._first = first = re.escape(dialect.delimiter.encode()[:1])
+        self._escape = escape = re.escape(dialect.escape.encode())
+        self._quote = quote = re.escape(self._mark)
+
+        pad = b"" if dialect.delimiter.startswith(" ") else b" *+"
+        escaped = [escape + rb"(?:\r\n|.)"] if escape else []
+        in_bare = [rb"[^%b%b\r\n]++" % (first, escape), b"(?!%b)%b" % (delimiter, first), *escaped]
+        bare, opened = _any_of(*in_bare), b"(?!)"
+        if quote:
+            bare = b"(?!%b%b)%b" % (pad, quote, bare)
+            opened = quote + _any_of(b"[^%b%b]++" % (quote, escape), quote * 2, *escaped)
+        cell = b"(?>%b%b%b%b|%b)" % (pad, opened, quote, pad, bare)
+        self._leading_cells = _any_of(cell + delimiter)
+        self._record = _compiled(cell + _any_of(delimiter + cell) + LINE_END)
+        self._unfinished = rb"(?:%b%b|%b)\Z" % (pad, opened, bare)
+        self._cells = _compiled(
+            b"(?:%b(%b%b)%b|(%b))(?:%b|%b)" % (pad, opened, quote, pad, bare, delimiter, LINE_END)
+        )
+
+    def next_record(self, text: bytes, start: int, *, last: bool) -> tuple[Kind, int] | None:
+        """What starts here and where it ends, or None if that depends on text yet to come."""
+        if start == len(text):
+            return None
+        if self._comment and text.startswith(self._comment, start):
+            return Kind.COMMENT, _end(LINE, text, start)
+        if record := self._record.match(text, start):
+            return Kind.RECORD, record.end()
+        cell = _end(_compiled(self._leading_cells), text, start)
+        if not last and _compiled(self._unfinished).match(text, cell):
+            return None
+        end = _end(LINE, text, cell)
+        if self._mark and text[cell:end].replace(b"\\" + self._mark, b"").count(self._mark) % 2:
+            # The cell may go on. If a later line closes it, the lines between are no rows.
+            if not last and len(text) < end + LONGEST_BROKEN_CELL:
+                return None
+            if rest := self._rest_of_cell.match(text, end, end + LONGEST_BROKEN_CELL):
+                end = _end(LINE, text, rest.end())
+        return Kind.BROKEN, end
+
+    def records(self, text: bytes, start: int, *, last: bool) -> Iterator[tuple[Kind, int, int]]:
+        while found := self.next_record(text, start, last=last):
+            yield found[0], start, found[1]
+            start = found[1]
+
+    def cells(self, record: bytes) -> list[bytes | None]:
+        """A record's values. An empty cell without quotes is None."""
+        mark = self._mark
+        found = self._cells.findall(record)
+        if self.dialect.spaced:
+            found[1:] = [(quoted, bare.lstrip(b" ")) for quoted, bare in found[1:]]
+        if self._escape and self.dialect.escape.encode() in record:
+            in_quotes, outside = self._unescaping
+            return [
+                in_quotes.sub(_last_group, quoted[1:-1])
+                if quoted
+                else outside.sub(_last_group, bare) or None
+                for quoted, bare in found
+            ]
+        return [
+            quoted[1:-1].replace(mark * 2, mark) if quoted else bare or None
+            for quoted, bare in found
+        ]
+
+    def end_of_regular(self, text: bytes, start: int) -> int:
+        """The end of the run of records that Polars would read rightly as they stand."""
+        return _end(self._regular, text, start)
+
+    @cached_property
+    def _regular(self) -> re.Pattern[bytes]:
+        if not self.dialect.is_bytewise or self.dialect.spaced:
+            return _compiled(b"")
+        quote, escape, delimiter = self._quote or b'"', self._escape, self._delimiter
+        plain = rb"[^%b%b\r\n]*+" % (quote, escape)
+        body = _any_of(b"[^%b%b]++" % (quote, escape), quote * 2)
+        quoted = rb"(?<![^%b\r\n])%b%b%b(?=[%b\r\n])" % (delimiter, quote, body, quote, delimiter)
+        no_comment = b"(?!%b)" % re.escape(self._comment) if self._comment else b""
+        rest = _any_of(quoted + plain) if self._quote else b""
+        return _compiled(_any_of(no_comment + plain + rest + LINE_END))
+
+    @cached_property
+    def _rest_of_cell(self) -> re.Pattern[bytes]:
+        quote, first = self._quote, self._first
+        stray = rb"(?<![%b\r\n])%b(?![%b\r\n])" % (first, quote, first)
+        closing = rb"(?<!%b)%b(?=[%b\r\n])" % (first, quote, first)
+        return _compiled(_any_of(b"[^%b]++" % quote, stray) + closing)
+
+    @cached_property
+    def _unescaping(self) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
+        """Before any other character, as in `\\N` or a path, the escape is itself."""
+        quote, escape = self._quote, self._escape
+        escaped = rb"%b([%b%b%b\r\n])" % (escape, quote, escape, self._first)
+        return _compiled(b"%b|%b(%b)" % (escaped, quote, quote)), _compiled(escaped)
+
+
+def _any_of(*patterns: bytes) -> bytes:
+    """Any number of them, never given back. The group is atomic for Python before 3.11.5."""
+    return b"(?>%b)*+" % b"|".join(patterns)
+
+
+@cache
+def _compiled(pattern: bytes) -> re.Pattern[bytes]:
+    return re.compile(pattern, re.DOTALL)
+
+
+def _end(pattern: re.Pattern[bytes], text: bytes, start: int) -> int:
+    found = pattern.match(text, start)
+    assert found
+    return found.end()
+
+
+def _last_group(found: re.Match[bytes]) -> bytes:
+    return found[found.lastindex or 0]

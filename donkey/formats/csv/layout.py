@@ -1,0 +1,197 @@
+"""Finding a file's delimiter and header in its first bytes."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from donkey.core.errors import DataError, shown
+from donkey.formats import header
+from donkey.formats.csv.dialect import USUAL_DELIMITERS, CsvKeys, Dialect, delimiter_of
+from donkey.formats.csv.faults import broken_quotes
+from donkey.formats.csv.grammar import LINE, Kind, grammar_of
+from donkey.formats.header import Cells
+
+SAMPLE_BYTES = 1 << 16
+FEWEST_SAMPLE_ROWS = 8
+STATED_DELIMITER = re.compile(rb'("?)sep=([^\w\r\n"])\1[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What was found out about a file. Files of equal layouts can be parsed as one."""
+
+    dialect: Dialect
+    names: tuple[str, ...]
+    padding: int = 0
+    """How many empty cells end each row, as when a delimiter ends each line."""
+    header_line: int = field(default=1, compare=False)
+    """The line of the header or, where there is none, of the first row."""
+    titled: bool = field(default=False, compare=False)
+    """Whether a title was found above the header."""
+    size: int = field(default=0, compare=False)
+    """How many bytes stand before the rows."""
+
+
+@dataclass(frozen=True)
+class _Row:
+    cells: Cells
+    start: int
+    end: int
+    broken: bool
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """The first rows as one delimiter would have them."""
+
+    dialect: Dialect
+    rows: Sequence[_Row]
+    header: header.Header
+
+    @property
+    def top(self) -> _Row:
+        return self.rows[self.header.rival or self.header.at]
+
+    @property
+    def body(self) -> list[Cells]:
+        below = [row for row in self.rows if row.start > self.top.start]
+        return [row.cells for row in below if header.extent(row.cells)]
+
+    def merit(self) -> tuple[bool, bool, int, float]:
+        """Rows that fit count most, and then skipping no line."""
+        width, body = len(self.top.cells), self.body
+        least = header.extent(self.top.cells)
+        fitting = sum(len(row) >= least and header.extent(row) <= width for row in body)
+        fit = fitting / len(body) if body else float(self.top is self.rows[0])
+        return fit == 1, fit > 0.5, -self.top.start, fit
+
+
+def find_layout(
+    head: bytes, keys: CsvKeys, source: str, *, usual: str = ",", whole: bool = True
+) -> Layout | None:
+    """The layout of a file whose lines after `skip_lines` start with `head`.
+
+    None if it holds no row, or if it is not the `whole` file and more is needed.
+    `usual` is the delimiter that the file's name suggests.
+    """
+    stated, start = delimiter_of(keys.delimiter, keys.prefix), 0
+    if line := STATED_DELIMITER.match(head):
+        stated, start = stated or line[2].decode(), line.end()
+    others = [d for d in USUAL_DELIMITERS if d != usual and d not in (keys.quote, keys.escape)]
+    delimiters = [stated] if stated else [usual, *(d for d in others if d.encode() in head)]
+    readings = [r for d in delimiters if (r := _read(head, start, keys, d, whole=whole))]
+    if not readings or readings[0].dialect.delimiter != delimiters[0]:
+        return None
+    reading = _best(readings, keys, source)
+    top = reading.rows[reading.header.at]
+
+    def line_of(row: _Row) -> int:
+        return (keys.skip_lines or 0) + len(LINE.findall(head, 0, row.start)) + 1
+
+    if reading.header.rival:
+        error = header.in_doubt(source, line_of(top), line_of(reading.top), keys.prefix)
+        if len(top.cells) == 1 and reading is not readings[0]:
+            error.add_hint(f"If the file has one column, set {keys.prefix}.delimiter=,")
+        raise error
+    if keys.header:
+        _check_header(head[top.start : top.end], top, f"{source}, line {line_of(top)}", keys)
+    body = reading.body if keys.header else [top.cells, *reading.body]
+    width, padding = _width_and_padding(top.cells, body, keys)
+    return Layout(
+        keys.dialect(reading.dialect.delimiter, spaced=_is_spaced(head, reading)),
+        tuple(keys.column_names(top.cells[:width], source)),
+        padding,
+        line_of(top),
+        titled=any(header.extent(row.cells) for row in reading.rows[: reading.header.at]),
+        size=top.end if keys.header else start,
+    )
+
+
+def _read(
+    head: bytes, start: int, keys: CsvKeys, delimiter: str, *, whole: bool
+) -> _Reading | None:
+    grammar = grammar_of(keys.dialect(delimiter))
+    rows: list[_Row] = []
+    used = 0
+    for kind, begin, end in grammar.records(head, start, last=whole):
+        if kind is Kind.COMMENT:
+            continue
+        record = head[begin:end]
+        cells = grammar.cells(record) if kind is Kind.RECORD else [record]
+        texts = [None if cell is None else cell.decode() for cell in cells]
+        is_used = bool(header.extent(texts))
+        if is_used or (rows and header.extent(rows[-1].cells)):
+            rows.append(_Row(texts, begin, end, kind is Kind.BROKEN))
+        used += is_used
+        if used >= (header.SAMPLE_ROWS if end < SAMPLE_BYTES else FEWEST_SAMPLE_ROWS):
+            break
+        if len(cells) > header.MOST_COLUMNS:
+            break
+    if not rows:
+        return None
+    may_have_title = keys.header and keys.skip_lines is None
+    found = header.find_header([row.cells for row in rows]) if may_have_title else None
+    return _Reading(grammar.dialect, rows, found or header.Header(0))
+
+
+def _best(readings: Sequence[_Reading], keys: CsvKeys, source: str) -> _Reading:
+    """The first reading is the usual one, which stands unless another makes a table."""
+    usual = readings[0]
+    tables = [r for r in readings if len(r.top.cells) > 1]
+    tables = [r for r in tables if r is usual or keys.header or r.merit()[1]]
+    if len(tables) < 2:
+        return tables[0] if tables else usual
+    merits = [reading.merit() for reading in tables]
+    best = [r for r, merit in zip(tables, merits, strict=True) if merit == max(merits)]
+    if len(best) == 1 or (best[0] is usual and usual.dialect.delimiter == "\t"):
+        return best[0]
+    widths = [len(reading.top.cells) for reading in best]
+    if best[0] is usual and widths[0] > max(widths[1:]):
+        return usual
+    one, other = (shown(reading.dialect.delimiter) for reading in best[:2])
+    raise DataError(
+        f"{source}: the delimiter may be {one} or {other}", f"Set {keys.prefix}.delimiter"
+    )
+
+
+def _check_header(text: bytes, row: _Row, place: str, keys: CsvKeys) -> None:
+    if b"\0" in text:
+        raise DataError(
+            f"{place}: the header holds a NUL byte, so this is not {keys.encoding} text",
+            f"If it is text, set {keys.prefix}.encoding to its own, such as utf-16-le.",
+        )
+    if row.broken:
+        fault = broken_quotes(text.decode(), keys)
+        raise DataError(f"{place}: {fault.reason}", fault.hint)
+
+
+def _width_and_padding(top: Cells, body: Sequence[Cells], keys: CsvKeys) -> tuple[int, int]:
+    """Columns at the end that have neither a name nor a value are only padding."""
+    lengths = Counter(map(len, body))
+    usual = lengths.most_common(1)[0][0] if body else len(top)
+    used = max((header.extent(row) for row in body if len(row) == usual), default=0)
+    if keys.header:
+        width = max(header.extent(top), min(used, len(top)))
+        width = len(keys.columns) if width < len(keys.columns) <= len(top) else width
+    else:
+        width = len(keys.columns) or len(top)
+    # Where only the rows are padded, all must be: one long row may hold a stray delimiter.
+    padded = (keys.header and usual <= len(top)) or (len(lengths) == 1 and len(body) > 1)
+    if padded and used <= width <= usual:
+        return width, usual - width
+    return width, len(top) - width if keys.header else 0
+
+
+def _is_spaced(head: bytes, reading: _Reading) -> bool:
+    """Whether a space follows each delimiter, in the header and in most rows."""
+    delimiter = reading.dialect.delimiter.encode()
+    quote = re.escape(reading.dialect.quote.encode() or b'"')
+
+    def spaced(row: _Row) -> bool:
+        bare = re.sub(b"%b[^%b]*%b" % (quote, quote, quote), b"x", head[row.start : row.end])
+        bare = bare.rstrip(b"\r\n").rstrip(delimiter)
+        return 0 < bare.count(delimiter + b" ") == bare.count(delimiter)
+
+    rows = [row for row in reading.rows[reading.header.at :] if header.extent(row.cells) > 1]
+    return bool(rows) and spaced(rows[0]) and sum(map(spaced, rows[1:])) * 2 >= len(rows) - 1

@@ -13,7 +13,8 @@ from uuid import UUID
 
 import polars as pl
 
-MOST_DIGITS = 38
+from donkey.core.types import MOST_DIGITS
+
 MICROSECOND = timedelta(microseconds=1)
 EPOCH = datetime(1970, 1, 1)
 UTC_EPOCH = EPOCH.replace(tzinfo=UTC)
@@ -41,7 +42,7 @@ class Misfit(Exception):
 
 def plain(value: Any) -> Any:
     """The built-in value that a subclass, an Enum, a UUID, a tuple or a NumPy value stands for."""
-    if value is None or type(value) in PLAIN or getattr(value, "nanosecond", 0):
+    if value is None or type(value) in PLAIN or getattr(value, "nanosecond", False):
         return value
     if type(value).__module__ == "numpy" and value.dtype.kind not in "mM":
         return value.tolist()

@@ -17,8 +17,9 @@ import polars as pl
 
 from donkey.core.batch import Fault
 from donkey.core.errors import shown
-from donkey.core.object_checks import MOST_DIGITS, Misfit, checker, json_text, plain
+from donkey.core.object_checks import Misfit, checker, json_text, plain
 from donkey.core.schema import Column
+from donkey.core.types import MOST_DIGITS
 
 NUMBERS = {int, float, Decimal}
 SCALARS: dict[type, pl.DataType] = {

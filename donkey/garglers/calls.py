@@ -16,6 +16,7 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, DataError, DonkeyError, describe
 from donkey.core.paths import display
 from donkey.core.roles import Row
+from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
 
 REMEMBERED_SPELLINGS = 1024
@@ -25,7 +26,7 @@ class NoColumn(KeyError):
     """What `row[name]` raises: the name, what is wrong with it, and a hint."""
 
 
-class _Row(dict[str, Any]):
+class RowDict(dict[str, Any]):
     """A dict, so that the usual lookup costs nothing; only a miss tries other spellings."""
 
     __slots__ = ()
@@ -54,7 +55,7 @@ class _Row(dict[str, Any]):
     def __delitem__(self, name: str) -> None:
         self.pop(name)
 
-    def copy(self) -> "_Row":
+    def copy(self) -> "RowDict":
         return type(self)(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -70,15 +71,15 @@ class Rows:
     def __init__(self, schema: Schema) -> None:
         self.schema = schema
         spelt = lru_cache(REMEMBERED_SPELLINGS)(self._spelt)
-        self._row = type("Row", (_Row,), {"__slots__": (), "spelt": spelt})
+        self._row = type("Row", (RowDict,), {"__slots__": (), "spelt": spelt})
 
-    def values(self, batch: Batch) -> list[list[Any]]:
+    def values(self, batch: Batch) -> dict[str, list[Any]]:
         """Each column's Python values."""
-        return [values_of(batch.rows.get_column(column.name), column) for column in self.schema]
+        return {c.name: values_of(batch.rows.get_column(c.name), c) for c in self.schema}
 
-    def of(self, batch: Batch, values: list[list[Any]] | None = None) -> Iterator[Row]:
+    def of(self, batch: Batch, values: dict[str, list[Any]] | None = None) -> Iterator[Row]:
         """A new mapping for each row, made as it is asked for."""
-        columns = self.values(batch) if values is None else values
+        columns = (values or self.values(batch)).values()
         cells = zip(*columns, strict=True) if columns else repeat((), len(batch))
         return map(self._row, map(zip, repeat(self.schema.names), cells))
 
@@ -106,19 +107,27 @@ class Call:
         self.takes_cache = self._takes_cache(key)
 
     def over(
-        self, rows: Iterable[Row], cache: Mapping[Any, Any] | None = None
+        self, rows: Iterable[Row], caches: Iterable[Mapping[Any, Any]] | None = None
     ) -> tuple[list[Any], dict[int, Fault]]:
         """What it gives for each row, which is None where it raised; and those rows' faults."""
         function, takes_cache = self.function, self.takes_cache
         results: list[Any] = []
         faults = {}
-        for row in rows:
+        for row, cache in zip(rows, caches or repeat({}), strict=False):
             try:
                 results.append(function(row, cache) if takes_cache else function(row))
             except (Exception, SystemExit) as error:
                 faults[len(results)] = self.fault(error)
                 results.append(None)
         return results, faults
+
+    def caches(self, run: Run) -> Callable[[Batch], Iterable[Mapping[Any, Any]] | None]:
+        """What gives `over` its caches for a batch. Ask for it when the step is bound."""
+        if not self.takes_cache:
+            return lambda _: None
+        from donkey.garglers.cache_store import open_cache
+
+        return open_cache(run).per_row
 
     def fault(self, error: BaseException) -> Fault:
         """The bad row that an exception makes. One that is no row's fault is raised again."""

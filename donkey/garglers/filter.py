@@ -1,0 +1,88 @@
+"""Keeps the rows that meet a condition."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from donkey.core.batch import Batch, Fault
+from donkey.core.errors import ConfigError
+from donkey.core.fields import Prefix, Sql
+from donkey.core.roles import Names, Step
+from donkey.core.run import Run
+from donkey.core.schema import Schema
+from donkey.garglers.calls import Call, Rows
+
+Sieve = Callable[[Batch], Batch]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FilterGargler:
+    """Keeps the rows that meet a condition. With several keys, a row must meet them all."""
+
+    where: Sql | None = None
+    """A SQL condition. A row for which it is false or null is dropped."""
+    cached: str | None = None
+    """Keep the rows whose value in this column is a key in the cache."""
+    call: Callable[..., Any] | None = None
+    """A function of `(row)` or `(row, cache)` that tells whether to keep the row."""
+    prefix: Prefix = "filter"
+    run: Run = field(default_factory=Run, repr=False)
+
+    def __post_init__(self) -> None:
+        if not (self.where or self.cached or self.call):
+            raise ConfigError(
+                f"{self.prefix} has no condition",
+                f"Set {self.prefix}.where, {self.prefix}.call or {self.prefix}.cached.",
+            )
+
+    def bind(self, schema: Schema) -> Step:
+        bound = [
+            *([self._where(self.where, schema)] if self.where else ()),
+            *([self._cached(self.cached, schema)] if self.cached else ()),
+            *([self._call(self.call, schema)] if self.call else ()),
+        ]
+        used = frozenset(name for _, names in bound for name in names)
+
+        def apply(batch: Batch) -> Batch:
+            for sieve, _ in bound:
+                batch = sieve(batch) if batch else batch
+            return batch
+
+        return Step(schema, apply, pure=not (self.cached or self.call), needs=used.union)
+
+    def _where(self, where: str, schema: Schema) -> tuple[Sieve, Names]:
+        from donkey.garglers.expressions import Expression
+
+        condition = Expression(where, schema, f"{self.prefix}.where", condition=True)
+        return lambda batch: _sifted(batch, *condition(batch)), condition.needs
+
+    def _cached(self, name: str, schema: Schema) -> tuple[Sieve, Names]:
+        from donkey.garglers.cache_store import open_cache
+
+        name = schema.require(name, f"{self.prefix}.cached").name
+        cache = open_cache(self.run)
+        cache.require()
+
+        def sieve(batch: Batch) -> Batch:
+            return batch.filter(cache.contains(batch.rows.get_column(name), batch))
+
+        return sieve, frozenset([name])
+
+    def _call(self, function: Callable[..., Any], schema: Schema) -> tuple[Sieve, Names]:
+        call, rows = Call(function, f"{self.prefix}.call"), Rows(schema)
+        caches = call.caches(self.run)
+
+        def sieve(batch: Batch) -> Batch:
+            answers, faults = call.over(rows.of(batch), caches(batch))
+            return _sifted(batch, pl.Series(list(map(bool, answers)), dtype=pl.Boolean), faults)
+
+        return sieve, frozenset(schema.names)
+
+
+def _sifted(batch: Batch, keep: pl.Series, faults: dict[int, Fault]) -> Batch:
+    if faults:
+        batch.record(batch.ids.gather(list(faults)), list(faults.values()))
+        keep = keep.clone().scatter(list(faults), False)
+    return batch.filter(keep)

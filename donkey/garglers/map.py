@@ -1,0 +1,167 @@
+"""Makes each row anew, field by field."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, NamedTuple
+
+import polars as pl
+
+from donkey.core.batch import Batch, Fault
+from donkey.core.convert import Conversion, Converted
+from donkey.core.errors import ConfigError
+from donkey.core.fields import Prefix, Sql, StatedKeys
+from donkey.core.roles import Names, Step
+from donkey.core.run import Run
+from donkey.core.schema import Column, Schema
+from donkey.core.types import typed
+from donkey.garglers.calls import Call, Rows
+from donkey.garglers.results import Given, ResultColumn
+
+
+class _Field(NamedTuple):
+    column: Callable[[], Column]
+    """Known at once, but for a function's, which its first results fix."""
+    values: Callable[[Batch, Given | None], Converted]
+    needs: Names = frozenset()
+
+
+@dataclass(frozen=True, kw_only=True)
+class MapGargler:
+    """Gives only these fields, in the order stated. Each is made from the row that comes in."""
+
+    from_: Mapping[str, str] = field(default_factory=dict)
+    """The column whose value the field takes."""
+    static: Mapping[str, str] = field(default_factory=dict)
+    """The field's text, the same in every row."""
+    sql: Mapping[str, Sql] = field(default_factory=dict)
+    """A SQL expression that gives the field."""
+    call: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
+    """A function of `(row)` or `(row, cache)` that gives the field."""
+    type: Mapping[str, str] = field(default_factory=dict)
+    """The field's type. A value that it can't hold exactly is a bad row."""
+    others: Literal["drop", "keep"] = "drop"
+    """`keep` passes the other columns on; a field takes the place of the column of its name."""
+    stated: StatedKeys = ()
+    prefix: Prefix = "map"
+    run: Run = field(default_factory=Run, repr=False)
+
+    def __post_init__(self) -> None:
+        names = [name for _, name in self._keys()]
+        if not names:
+            raise ConfigError(
+                f"{self.prefix} has no fields",
+                f"Set {self.prefix}.from.FIELD, or static, sql or call in place of from.",
+            )
+        for name, count in Counter(names).items():
+            if count > 1:
+                raise ConfigError(f"{self.prefix}: the field {name} is made twice")
+        self._types()
+
+    def bind(self, schema: Schema) -> Step:
+        types = self._types()
+        fields = {n: self._field(how, n, types.get(n), schema) for how, n in self._keys()}
+        layout = self._layout(schema)
+        rows = Rows(schema)
+
+        def apply(batch: Batch) -> Batch:
+            given = Given(batch.rows, rows.values(batch)) if self.call else None
+            made, faults = {}, dict[int, Fault]()
+            for name, one in fields.items():
+                made[name], misfits = one.values(batch, given)
+                faults = misfits | faults
+            columns = {n: made[n] if n in made else batch.rows.get_column(n) for n in layout}
+            return batch.with_rows(pl.DataFrame(columns)).reject(faults)
+
+        def out() -> Schema:
+            columns = {column.name: column for column in schema}
+            columns |= {name: replace(one.column(), name=name) for name, one in fields.items()}
+            return Schema((columns[name] for name in layout), schema.notes)
+
+        used = frozenset(name for one in fields.values() for name in one.needs)
+        late = any(name not in types for name in self.call)
+        return Step(
+            out if late else out(),
+            apply,
+            pure=not self.call,
+            needs=lambda wanted: used | wanted.difference(fields),
+        )
+
+    def _keys(self) -> list[tuple[str, str]]:
+        ways = {"from": self.from_, "static": self.static, "sql": self.sql, "call": self.call}
+        places = {key: at for at, key in enumerate(self.stated)}
+        keys = [(how, name) for how, fields in ways.items() for name in fields]
+        return sorted(keys, key=lambda key: places.get(".".join(key), len(places)))
+
+    def _types(self) -> dict[str, str]:
+        fields = Schema.of_text(name for _, name in self._keys())
+        return {fields.require(n, f"{self.prefix}.type.{n}").name: t for n, t in self.type.items()}
+
+    def _layout(self, schema: Schema) -> list[str]:
+        """The names that come out."""
+        names = [name for _, name in self._keys()]
+        if self.others == "drop":
+            return names
+        replaced = {c.name: name for name in names if (c := schema.find(name, self.prefix))}
+        kept = [replaced.get(name, name) for name in schema.names]
+        return list(dict.fromkeys([*kept, *names]))
+
+    def _field(self, how: str, name: str, type_name: str | None, schema: Schema) -> _Field:
+        key, type_key = f"{self.prefix}.{how}.{name}", f"{self.prefix}.type.{name}"
+        if how == "call":
+            result = ResultColumn(name, schema, type_name, type_key, f"Set its type: {type_key}")
+            return self._called(Call(self.call[name], key), result, schema)
+        if how == "sql":
+            made = _calculated(self.sql[name], schema, key)
+        elif how == "from":
+            made = _copied(schema.require(self.from_[name], key))
+        else:
+            made = _static(self.static[name])
+        if not type_name:
+            return made
+        source = replace(made.column(), name=made.column().name or name)
+        return _converted(made, source, typed(source, type_name, type_key))
+
+    def _called(self, call: Call, result: ResultColumn, schema: Schema) -> _Field:
+        rows, caches = Rows(schema), call.caches(self.run)
+
+        def values(batch: Batch, given: Given | None) -> Converted:
+            assert given
+            results, faults = call.over(rows.of(batch, given.values), caches(batch))
+            series, misfits = result.series(results, given)
+            return Converted(series, misfits | faults)
+
+        return _Field(result.settled, values, frozenset(schema.names))
+
+
+def _copied(column: Column) -> _Field:
+    return _Field(
+        lambda: column,
+        lambda batch, _: Converted(batch.rows.get_column(column.name), {}),
+        frozenset([column.name]),
+    )
+
+
+def _static(text: str) -> _Field:
+    return _Field(
+        lambda: Column("", untyped=True),
+        lambda batch, _: Converted(pl.repeat(text, len(batch), dtype=pl.String, eager=True), {}),
+    )
+
+
+def _calculated(sql: str, schema: Schema, key: str) -> _Field:
+    from donkey.garglers.expressions import Expression
+
+    expression = Expression(sql, schema, key)
+    return _Field(lambda: expression.column, lambda batch, _: expression(batch), expression.needs)
+
+
+def _converted(made: _Field, source: Column, target: Column) -> _Field:
+    conversion = Conversion(source, target)
+
+    def values(batch: Batch, given: Given | None) -> Converted:
+        unconverted, faults = made.values(batch, given)
+        converted, misfits = conversion(unconverted)
+        return Converted(converted, misfits | faults)
+
+    return _Field(lambda: target, values, made.needs)

@@ -1,0 +1,148 @@
+"""What a user's function gives for one field becomes a column."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from operator import is_
+from types import NoneType
+from typing import Any
+
+import polars as pl
+
+from donkey.core.batch import Fault
+from donkey.core.convert import Converted, convert
+from donkey.core.objects import column_for, inferred, series_of
+from donkey.core.schema import Column, Schema
+from donkey.core.types import typed
+from donkey.garglers.calls import values_of
+
+
+@dataclass(frozen=True)
+class Given:
+    """The rows that the function was given, and each column's Python values."""
+
+    rows: pl.DataFrame
+    values: dict[str, list[Any]]
+
+    def at(self, positions: list[int]) -> "Given":
+        values = {name: list(map(v.__getitem__, positions)) for name, v in self.values.items()}
+        return Given(self.rows[pl.Series(positions, dtype=pl.UInt32)], values)
+
+    def is_passed(self, column: Column, values: list[Any]) -> bool:
+        """Whether these are the very values of that input column."""
+        own = self.values[column.name]
+        if column.dtype == pl.String and not column.json:
+            try:
+                return values == own
+            except ValueError:  # an array has no one truth
+                return False
+        return all(map(is_, values, own))
+
+
+class ResultColumn:
+    """Its type is declared, or else fixed by the first rows. Later values are held to it."""
+
+    def __init__(
+        self, name: str, schema: Schema, type_name: str | None, key: str, hint: str
+    ) -> None:
+        self.name, self.input, self.hint = name, schema, hint
+        self.source = next((column for column in schema if column.name == name), None)
+        """The input column that it may pass on."""
+        self.declared = bool(type_name)
+        self.column = typed(self._as_source(), type_name, key) if type_name else None
+
+    def settled(self) -> Column:
+        return self.column or self._as_source()
+
+    def series(self, values: list[Any], given: Given) -> Converted:
+        if self.column is None:
+            self.column = self._first(values, given)
+        column, source = self.column, self.source
+        if source and self.declared and not _changeable(source) and given.is_passed(source, values):
+            return convert(given.rows.get_column(source.name), source, column)
+        if not source or (source.dtype, source.json) != (column.dtype, column.json):
+            return self._held(values, column)
+        original = given.rows.get_column(source.name).alias(self.name)
+        if not _changeable(source) and given.is_passed(source, values):
+            return Converted(original, {})
+        if not _changeable(source) and not source.dtype.is_temporal():
+            return self._held(values, column)
+        # Python loses nanoseconds and the spelling of JSON, so unchanged cells are taken as read.
+        fresh = values_of(original, source)
+        same = [_same(value, old) for value, old in zip(values, fresh, strict=True)]
+        changed = [None if kept else value for value, kept in zip(values, same, strict=True)]
+        held, faults = self._held(changed, column)
+        return Converted(original.zip_with(pl.Series(same), held), faults)
+
+    def _as_source(self) -> Column:
+        return (
+            replace(self.source, name=self.name) if self.source else Column(self.name, untyped=True)
+        )
+
+    def _first(self, values: list[Any], given: Given) -> Column:
+        found = column_for(self.name, values)
+        if not found.untyped:
+            candidates = [self.source, *self.input] if self.source else self.input
+            passed = (column for column in candidates if given.is_passed(column, values))
+            self.source = next(passed, self.source)
+        if not (source := self.source):
+            return replace(found, untyped=found.dtype == pl.String and not found.json)
+        kept = replace(source, name=self.name)
+        if found.untyped or (not _changeable(source) and given.is_passed(source, values)):
+            return kept
+        if _changeable(source) or source.dtype.is_temporal() or source.dtype == pl.String:
+            alike = found.dtype.base_type() == source.dtype.base_type() and not found.json
+            if not series_of(values, kept).faults or (alike and source.dtype == pl.String):
+                return kept
+        if isinstance(source.dtype, pl.Decimal) and isinstance(found.dtype, pl.Decimal):
+            scale = max(source.dtype.scale, found.dtype.scale)
+            return replace(found, dtype=pl.Decimal(found.dtype.precision, scale))
+        return found
+
+    def _held(self, values: Sequence[Any], column: Column) -> Converted:
+        if not self.declared:
+            _, series, faults = series_of(values, column, self.hint)
+            return Converted(series, faults)
+        if column.json or (column.dtype == pl.String and set(map(type, values)) <= {str, NoneType}):
+            return Converted(*series_of(values, column)[1:])
+        return self._converted(values, column)
+
+    def _converted(self, values: Sequence[Any], column: Column) -> Converted:
+        """A declared type is asked for, so text is read as it, and anything may become text."""
+        groups: dict[Any, list[int]] = defaultdict(list)
+        for at, value in enumerate(values):
+            if value is not None:
+                groups[_kind(value)].append(at)
+        series = pl.Series(self.name, dtype=column.dtype).clear(len(values))
+        faults: dict[int, Fault] = {}
+        for places in groups.values():
+            group = [values[at] for at in places]
+            converted, misfits = _one_kind(group, column)
+            series.scatter(places, converted)
+            faults |= {places[at]: fault for at, fault in misfits.items()}
+        return Converted(series, faults)
+
+
+def _one_kind(values: list[Any], column: Column) -> Converted:
+    if column.dtype == pl.String and type(values[0]) in (int, Decimal):
+        return Converted(pl.Series([str(Decimal(value)) for value in values]), {})
+    if column.dtype != pl.String and not isinstance(values[0], str):
+        return Converted(*series_of(values, column)[1:])
+    found, series, faults = inferred(column.name, values)
+    converted, more = convert(series, replace(found, spelling=column.spelling), column)
+    return Converted(converted, more | faults)
+
+
+def _kind(value: Any) -> Any:
+    return type(value), getattr(value, "tzinfo", None) is None
+
+
+def _changeable(column: Column) -> bool:
+    """Whether a function can change its values in place."""
+    return column.json or column.dtype.is_nested()
+
+
+def _same(value: Any, other: Any) -> bool:
+    """`==` would take 1 for true."""
+    return type(value) is type(other) and repr(value) == repr(other)

@@ -1,0 +1,152 @@
+"""A user's Transformer, as a Gargler."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain
+from operator import itemgetter
+from typing import Any
+
+import polars as pl
+
+from donkey.core.batch import Batch, Fault
+from donkey.core.errors import ConfigError
+from donkey.core.objects import described
+from donkey.core.roles import Step, Transformer
+from donkey.core.schema import Column, Schema, folded
+from donkey.garglers.calls import Call, RowDict, Rows
+from donkey.garglers.results import Given, ResultColumn
+
+
+@dataclass(frozen=True)
+class TransformerGargler:
+    """Runs `transform(row)` on each row, on one thread and in order."""
+
+    transformer: Transformer
+
+    def bind(self, schema: Schema) -> Step:
+        bound = _Transforming(self.transformer, schema)
+        known = bound.declared and all(result.column for result in bound.results.values())
+        return Step(bound.schema() if known else bound.schema, bound.apply)
+
+
+class _Transforming:
+    def __init__(self, transformer: Transformer, schema: Schema) -> None:
+        self.name = type(transformer).__name__
+        self.call = Call(transformer.transform, self.name)
+        if self.call.takes_cache:
+            raise ConfigError(
+                f"{self.name}.transform must take (row) alone",
+                "A function in a map or a filter step may take (row, cache).",
+            )
+        self.input = schema
+        self.rows = Rows(schema)
+        self.declared = _declared(getattr(transformer, "columns", None), self.name)
+        self.results = {name: self._result(name, type_) for name, type_ in self.declared.items()}
+        self.fixed = False
+
+    def schema(self) -> Schema:
+        if not self.results:
+            return _Unknown(self.input, self.input.notes)
+        return Schema((result.settled() for result in self.results.values()), self.input.notes)
+
+    def apply(self, batch: Batch) -> Batch:
+        values = self.rows.values(batch)
+        rows, faults = self.call.over(self.rows.of(batch, values))
+        given = Given(batch.rows, values)
+        if not _all_dicts(rows) or not all(rows):
+            kept = self._rows_among(rows, faults)
+            batch.reject(faults)
+            batch, given, rows = batch.take(kept), given.at(kept), [dict(rows[at]) for at in kept]
+        if not rows:
+            return batch
+        if not self.fixed and not self.declared:
+            self.results = {name: self._result(name) for name in self._names_in(rows)}
+        columns, faults = self._columns(rows)
+        made = []
+        for result, column in zip(self.results.values(), columns, strict=True):
+            series, misfits = result.series(column, given)
+            made.append(series)
+            faults = misfits | faults
+        batch = batch.with_rows(pl.DataFrame(made)).reject(faults)
+        self.fixed = self.fixed or bool(batch)
+        return batch
+
+    def _result(self, name: str, type_name: str | None = None) -> ResultColumn:
+        hint = f'Declare its type in {self.name}: columns = {{…, "{name}": "TYPE"}}'
+        return ResultColumn(name, self.input, type_name, f"{self.name}.columns", hint)
+
+    def _rows_among(self, results: Sequence[Any], faults: dict[int, Fault]) -> list[int]:
+        """The positions of the rows. What is neither a row nor None is a fault."""
+        kept = []
+        for at, row in enumerate(results):
+            if row is None:
+                continue
+            if isinstance(row, dict | Mapping) and row:
+                kept.append(at)
+            else:
+                faults[at] = Fault(
+                    f"{self.call.name} gave {described(row)}",
+                    hint="It must give a mapping of columns, or None to drop the row.",
+                )
+        return kept
+
+    def _names_in(self, rows: Sequence[Mapping[Any, Any]]) -> list[str]:
+        """Every key, as first seen. Another spelling of an input column sets that column."""
+        keys = dict.fromkeys(key for key in chain.from_iterable(rows) if isinstance(key, str))
+        own = set(self.input.names)
+        passed = {folded(key) for key in keys if key in own}
+        return [key for key in keys if key in own or folded(key) not in passed]
+
+    def _columns(self, rows: list[Any]) -> tuple[list[list[Any]], dict[int, Fault]]:
+        names = list(self.results)
+        if set(map(len, rows)) == {len(names)}:
+            with suppress(KeyError):
+                return [list(map(itemgetter(name), rows)) for name in names], {}
+        schema = Schema.of_text(names)
+        meant: dict[Any, str | None] = {}
+        for key in set(chain.from_iterable(rows)):
+            meant[key] = None
+            with suppress(ConfigError):
+                meant[key] = schema.require(key).name if isinstance(key, str) else None
+        faults = {}
+        if any(key != name for key, name in meant.items()):
+            for at, row in enumerate(rows):
+                if extra := [k for k in row if meant[k] is None and row[k] is not None]:
+                    faults[at] = self._stray(extra[0])
+            rows = [{meant[key]: value for key, value in row.items()} for row in rows]
+        return [[dict.get(row, name) for row in rows] for name in names], faults
+
+    def _stray(self, key: Any) -> Fault:
+        if not isinstance(key, str):
+            return Fault(f"{self.call.name} gave {described(key)} as a column's name")
+        why = "is not in its columns" if self.declared else "its first rows did not have"
+        return Fault(
+            f"{self.call.name} gave the key {key}, which {why}",
+            hint=f'List every key in {self.name}: columns = […, "{key}"]',
+        )
+
+
+class _Unknown(Schema):
+    """No row came out, so nothing shows which columns there are: any that is asked for will do."""
+
+    def require(self, name: str, asked_by: str = "") -> Column:
+        return self.find(name, asked_by) or Column(name, untyped=True)
+
+
+def _all_dicts(rows: Sequence[Any]) -> bool:
+    """A defaultdict is left out: it would make up a value for a key that it lacks."""
+    return all(kind is dict or issubclass(kind, RowDict) for kind in set(map(type, rows)))
+
+
+def _declared(columns: Any, owner: str) -> dict[str, str | None]:
+    if not columns:
+        return {}
+    if isinstance(columns, Sequence | Mapping) and not isinstance(columns, str):
+        types = columns.values() if isinstance(columns, Mapping) else ()
+        if all(isinstance(name, str) for name in (*columns, *filter(None, types))):
+            return dict(columns) if isinstance(columns, Mapping) else dict.fromkeys(columns)
+    raise ConfigError(
+        f"{owner}.columns must be a list of names, or a dict of names to type names",
+        'For example: columns = {"ID": "long", "NAME": "string"}',
+    )

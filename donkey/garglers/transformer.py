@@ -68,7 +68,7 @@ class _Transforming:
             series, misfits = result.series(column, given)
             made.append(series)
             faults = misfits | faults
-        batch = batch.with_rows(pl.DataFrame(made)).reject(faults)
+        batch = batch.with_rows(pl.DataFrame(made, height=len(batch))).reject(faults)
         self.fixed = self.fixed or bool(batch)
         return batch
 

@@ -41,7 +41,7 @@ def calculated(sign: str, left: Term, right: Term) -> Term:
 
 
 def negated(term: Term) -> Term:
-    return _signed(term, operator.neg)
+    return _signed(term, lambda values: values * pl.Series([-1], dtype=values.dtype))
 
 
 def absolute(term: Term) -> Term:

@@ -15,7 +15,7 @@ from donkey.core.types import TIMESTAMP, typed
 from donkey.garglers.expressions import arithmetic, dates, logic, patterns, reading, strings
 from donkey.garglers.expressions.functions import called, function_named
 from donkey.garglers.expressions.parsing import Node, written
-from donkey.garglers.expressions.terms import Kind, Scope, Term, computed, constant, literal
+from donkey.garglers.expressions.terms import Kind, Term, computed, literal
 
 COMPARISONS: dict[type, logic.Comparison] = {
     exp.EQ: operator.eq,
@@ -72,7 +72,7 @@ class Compiler:
             case exp.Literal() if node.is_string:
                 return literal(node.this, pl.String(), self.spelling)
             case exp.Literal():
-                return _number(node.this)
+                return reading.number(node.this)
             case exp.Boolean():
                 return literal(node.this, pl.Boolean())
             case exp.Null():
@@ -144,6 +144,9 @@ class Compiler:
 
     def _calculated(self, sign: str, node: Node) -> Term:
         first, second = node.this, node.expression
+        literals = isinstance(first, exp.Sub) and second.is_int and first.this.is_int
+        if literals and re.fullmatch(r"\d{4}-\d\d-\d\d", day := written(node).replace(" ", "")):
+            raise ConfigError(f"{day} is a subtraction", f"A date goes in single quotes: '{day}'")
         if sign == "+" and isinstance(first, exp.Interval):
             first, second = second, first
         direction = -1 if sign == "-" else 1
@@ -196,14 +199,6 @@ class Compiler:
         if any(isinstance(part, Node) for key, part in node.args.items() if key not in names):
             _refuse(node)
         return self._all([node.args[name] for name in names if node.args.get(name)])
-
-
-def _number(digits: str) -> Term:
-    """A long, or a decimal with the places that are written."""
-    number = reading.exact(literal(digits, pl.String())).evaluate(Scope.of_constants())
-    places = number.scale[0]
-    is_long = not places and number.digits[0] < 2**63
-    return constant(number, reading.LONG if is_long else reading.decimals(places))
 
 
 def _unwrapped(term: Term) -> Term:

@@ -127,10 +127,10 @@ def difference(later: Term, earlier: Term) -> Term:
 def _moved(term: Term, span: Span, sign: int) -> Term:
     dtype = term.column.dtype
 
-    def move(at: pl.Expr, count: pl.Expr) -> pl.Expr:
+    def move(at: pl.Expr, count: pl.Expr, fine: bool = False) -> pl.Expr:
         if span.unit in MONTHS_IN:
             return at.dt.offset_by(pl.format("{}mo", count * sign * MONTHS_IN[span.unit]))
-        return at + _length(count * sign, span)
+        return at + _length(count * sign, span, fine)
 
     # Nanoseconds count only a few centuries, so the range is checked in microseconds.
     fine = getattr(dtype, "time_unit", "") == "ns"
@@ -142,11 +142,12 @@ def _moved(term: Term, span: Span, sign: int) -> Term:
     count = _bounded(span)
     reason = OUT_OF_RANGE.replace("1 to 9999", f"{first} to {last}")
     count = guarded(count, computed(BOOLEAN, outside, term, count), reason)
-    return computed(_like(term, dtype), lambda at, n: move(at, n).cast(dtype), term, count)
+    return computed(_like(term, dtype), lambda at, n: move(at, n, fine).cast(dtype), term, count)
 
 
-def _length(count: pl.Expr, span: Span) -> pl.Expr:
-    return (count * SECONDS_IN[span.unit] * 1_000_000).cast(pl.Duration("us"))
+def _length(count: pl.Expr, span: Span, fine: bool = False) -> pl.Expr:
+    seconds = count * SECONDS_IN[span.unit]
+    return (seconds * (10**9 if fine else 10**6)).cast(pl.Duration("ns" if fine else "us"))
 
 
 def _bounded(span: Span) -> Term:

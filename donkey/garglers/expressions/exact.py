@@ -20,6 +20,7 @@ QUOTIENT_DIGITS = 18
 QUOTIENT_PLACES = 4
 POWERS = pl.Series([10**n for n in range(MOST_DIGITS + 1)], dtype=pl.Int128)
 LIMIT = POWERS[MOST_DIGITS:]
+MINUS_ONE = pl.Series([-1], dtype=pl.Int128)
 
 Rounding = Literal["round", "trunc", "floor", "ceil"]
 
@@ -86,7 +87,7 @@ class Exact:
         return whole * pl.Series([Decimal(f"1e-{places}")]) if places else whole
 
     def negated(self) -> "Exact":
-        return Exact(-self.digits, self.scale)
+        return Exact(self.digits * MINUS_ONE, self.scale)
 
     def widened(self, scale: pl.Series) -> tuple["Exact", pl.Series]:
         """With more places. Digits that overflow stop just past the limit, to keep their order."""
@@ -203,4 +204,4 @@ def _largest(digits: pl.Series) -> int:
 
 
 def _fits(digits: pl.Series) -> pl.Series:
-    return (digits < LIMIT) & (digits > -LIMIT)
+    return (digits < LIMIT) & (digits > LIMIT * MINUS_ONE)

@@ -67,6 +67,7 @@ def _alike(terms: Sequence[Term]) -> list[Term]:
     if not typed:
         return [reading.text(term) for term in terms]
     if kinds <= NUMBERS:
+        terms = [reading.number(t.value) if _spells(t, NUMBER) else t for t in terms]
         return [(reading.double if Kind.FLOAT in kinds else reading.exact)(term) for term in terms]
     dtype = _widest_moment(typed) if kinds == {Kind.MOMENT} else typed[0].column.dtype
     for term in typed:

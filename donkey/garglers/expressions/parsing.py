@@ -34,6 +34,8 @@ def parsed(text: str) -> Node:
     except TokenError:
         raise ConfigError("a quote or a comment is never closed", QUOTING_HINT) from None
     except ParseError as error:
+        if isinstance(error.__cause__, RecursionError):
+            raise RecursionError from None
         near = error.errors[0].get("highlight") if error.errors else None
         place = f" at {shown(near)}" if near else ""
         raise ConfigError(f"{shown(text)} is not valid SQL{place}", QUOTING_HINT) from None

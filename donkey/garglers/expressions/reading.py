@@ -15,7 +15,7 @@ from donkey.core.schema import Column
 from donkey.core.text import as_text
 from donkey.core.types import DATETIME, MOST_DIGITS, TIMESTAMP, type_name
 from donkey.garglers.expressions.exact import Exact, pick, scale_of
-from donkey.garglers.expressions.terms import NUMBERS, Kind, Scope, Term, constant, derived
+from donkey.garglers.expressions.terms import NUMBERS, Kind, Scope, Term, constant, derived, literal
 
 ANY_SCALE = Column("", untyped=True)
 """The type of numbers whose places differ from row to row, which only text can hold."""
@@ -99,6 +99,14 @@ def exact(term: Term) -> Term:
     if Exact not in term.readings:
         term.readings[Exact] = _exact(term)
     return term.readings[Exact]
+
+
+def number(digits: str) -> Term:
+    """A long, or a decimal with the places that are written."""
+    value = exact(literal(digits, pl.String())).evaluate(Scope.of_constants())
+    places = value.scale[0]
+    is_long = not places and value.digits[0] < 2**63
+    return constant(value, LONG if is_long else decimals(places))
 
 
 def double(term: Term) -> Term:

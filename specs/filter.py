@@ -1,0 +1,7 @@
+from donkey import Specification
+from wirers.filter import FilterWirer
+
+
+class FilterSpecification(Specification):
+    config = "../properties/filter.properties"
+    wirer = FilterWirer

@@ -1,0 +1,233 @@
+from collections import defaultdict
+from contextlib import nullcontext
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+
+import polars as pl
+import pytest
+
+from donkey import (
+    Batch,
+    Column,
+    ConfigError,
+    DataError,
+    Schema,
+    Source,
+    Specification,
+    Trebuchet,
+    Wirer,
+    strand,
+    wire,
+)
+from donkey.core.schema import Spelling
+from donkey.core.stream import slurp
+from donkey.garglers.transformer import TransformerGargler
+
+FILES = {"input.filename": "in.csv", "output.filename": "out.csv"}
+NUMBERS = pl.DataFrame({"N": ["1", "2", "3", "4"]})
+
+
+def transformer(function, columns=None):
+    return type("Mine", (), {"transform": staticmethod(function), "columns": columns})()
+
+
+@dataclass
+class Frames:
+    frame: pl.DataFrame
+    size: int
+    schema: Schema | None
+
+    def open(self):
+        starts = range(0, self.frame.height, self.size)
+        batches = [Batch.of(self.frame.slice(at, self.size), "in", at + 1) for at in starts]
+        return nullcontext(Source(self.schema or Schema.of_text(self.frame.columns), batches))
+
+
+def through(function, columns=None, frame=NUMBERS, size=2, schema=None):
+    gargler = TransformerGargler(transformer(function, columns))
+    with slurp(Frames(frame, size, schema), [gargler]) as stream:
+        rows = pl.concat(batch.rows for batch in stream)
+        assert rows.schema == stream.schema.dtypes
+        return list(stream.schema), rows
+
+
+@pytest.fixture
+def people(folder):
+    (folder / "in.csv").write_text("ID,NAME\n007,Fred\n2,Wilma\n3,\n")
+    return folder / "out.csv"
+
+
+def test_rows_are_changed_dropped_and_counted(people, launch):
+    def shout(row):
+        return {**row, "NAME": row["name"].upper(), "N": int(row[" id"])} if row["NAME"] else None
+
+    report = launch(FILES, gargler=transformer(shout))
+    assert people.read_text() == "ID,NAME,N\n007,FRED,7\n2,WILMA,2\n"
+    assert (report.read, report.written, report.filtered) == (3, 2, 1)
+
+
+def test_an_exception_names_the_row_and_the_line_of_code(people, launch):
+    def shout(row):
+        return {"NAME": row["NAME"].upper()}
+
+    with pytest.raises(DataError) as caught:
+        launch(FILES, gargler=transformer(shout))
+    assert str(caught.value).startswith("in.csv, line 4: ")
+    line = shout.__code__.co_firstlineno + 1
+    assert f"test_transformer.py, line {line}) raised AttributeError" in str(caught.value)
+    assert isinstance(caught.value.__cause__, AttributeError)
+    assert not people.exists()
+    report = launch({**FILES, "rejects.max": 1}, gargler=transformer(shout))
+    assert (report.written, report.rejected, report.filtered) == (2, 1, 0)
+
+
+@pytest.mark.parametrize(
+    ("function", "message"),
+    [
+        (lambda row: {"X": row["NN"]}, "there is no column NN\n  Did you mean N?"),
+        (lambda row: next(iter(())), "StopIteration"),
+        (lambda row: [row], "gave the list"),
+        (lambda row: {}, "gave the dict"),
+        (lambda row: {1: 2}, "as a column's name"),
+        (lambda row: {"X": 2.75 if row["N"] == "4" else 1}, 'row 4, column X: the float "2.75"'),
+        (lambda row: {"X": None if row["N"] < "4" else 1}, '"X": "TYPE"'),
+        (lambda row: {"X": 1, **({"Y": 1} if row["N"] == "4" else {})}, "row 4: .* the key Y"),
+        (lambda row: {"XY"[row["N"] == "4"]: 1}, "row 4: .* the key Y"),
+    ],
+)
+def test_nothing_is_lost_without_a_word(function, message):
+    with pytest.raises(DataError, match=message):
+        through(function)
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_declared_types_do_not_depend_on_the_first_rows(size):
+    given = [None, 1, 2.75, "3.5"]
+    columns, rows = through(
+        lambda row: {"x": given[int(row["N"]) - 1], "N": row["N"], "T": given[int(row["N"]) - 1]},
+        {"N": "long", "X": "decimal(5,2)", "T": "string", "ABSENT": "date"},
+        size=size,
+    )
+    assert [column.dtype for column in columns] == [pl.Int64, pl.Decimal(5, 2), pl.String, pl.Date]
+    assert rows["X"].to_list() == [None, 1, Decimal("2.75"), Decimal("3.5")]
+    assert rows["T"].to_list() == [None, "1", "2.75", "3.5"]
+
+
+def test_declared_names_allow_late_keys_and_refuse_others():
+    def late(row):
+        return defaultdict(str, {**row, "Y": "y"} if row["N"] == "4" else row)
+
+    assert through(late, ["Y", "N"])[1]["Y"].to_list() == [None, None, None, "y"]
+    with pytest.raises(DataError, match="the key Y, which is not in its columns"):
+        through(late, ["N"])
+
+
+@pytest.mark.parametrize("columns", ["N", {"N": int}, {"N": "lung"}])
+def test_wrong_declarations(columns):
+    with pytest.raises(ConfigError, match=r"Mine\.columns"):
+        through(dict, columns)
+
+
+def test_what_passes_through_keeps_its_column_and_every_bit():
+    frame = pl.DataFrame(
+        {
+            "TEXT": ["1,5", "2,5", None],
+            "SMALL": pl.Series([None, None, 3], dtype=pl.Int8),
+            "PRICE": pl.Series(["1", "2", "3"]).cast(pl.Decimal(5, 2)),
+            "AT": pl.Series([1, 2, 3]).cast(pl.Datetime("ns")),
+            "JSON": ['{"a": 1e2}', "null", "[1]"],
+            "LIST": [[1], [], None],
+        }
+    )
+    schema = Schema.of(frame.schema).with_columns(
+        [Column("TEXT", untyped=True, spelling=Spelling(decimal=",")), Column("JSON", json=True)]
+    )
+    columns, rows = through(lambda row: row, frame=frame, schema=schema)
+    assert columns == list(schema)
+    assert rows.equals(frame)
+    columns, _ = through(lambda row: {"NEW": row["TEXT"]}, frame=frame, schema=schema)
+    assert columns == [Column("NEW", untyped=True, spelling=Spelling(decimal=","))]
+
+
+def test_json_and_lists_may_be_changed_in_place():
+    def grow(row):
+        row["J"]["b"] = row["J"]["a"] * 2
+        row["L"].append(2)
+        return row
+
+    frame = pl.DataFrame({"J": ['{"a": 0.10}'], "L": [[1]]})
+    schema = Schema([Column("J", json=True), Column("L", pl.List(pl.Int64))])
+    assert through(grow, frame=frame, schema=schema)[1].row(0) == ('{"a":0.10,"b":0.20}', [1, 2])
+
+
+def test_a_row_takes_any_spelling_of_a_name():
+    def use(row):
+        assert "n" in row
+        assert "m" not in row
+        assert row.get("m", 5) == 5
+        row["n"] = row.get("n") + row.copy().pop("n")
+        return row
+
+    assert through(use)[1].to_dict(as_series=False) == {"N": ["11", "22", "33", "44"]}
+
+
+def test_a_changed_column_takes_its_new_type():
+    _, rows = through(lambda row: {"N": date(2024, 1, int(row["N"]))})
+    assert rows["N"].to_list() == [date(2024, 1, day) for day in (1, 2, 3, 4)]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"output.template": "insert into T values (@NEW@);"},
+        {"output.jinja": "insert into T values ({{ NEW }});"},
+    ],
+)
+def test_with_no_rows_a_template_may_name_any_column(people, launch, keys):
+    keys = {**FILES, "output.filename": "out.sql", **keys}
+    report = launch(keys, gargler=transformer(lambda row: None))
+    assert (report.written, report.filtered) == (0, 3)
+    assert people.with_suffix(".sql").read_text() == ""
+
+
+RULES = """
+from dataclasses import dataclass
+import polars as pl
+from donkey import Step
+
+@dataclass
+class Suffix:
+    text: str
+    times: int = 1
+
+    def transform(self, row):
+        return {**row, "ID": row["ID"] + self.text * self.times}
+
+class Named:
+    def __init__(self, column: str):
+        self.column = column
+
+    def bind(self, schema):
+        name = schema.require(self.column).name
+        return Step(schema, lambda batch: batch.filter(batch.rows[name].is_not_null()), pure=True)
+"""
+OWN_KEYS = {**FILES, "a.text": "!", "a.times": "2", "b.column": "name"}
+
+
+def test_users_parts_from_keys(people, launch):
+    people.with_name("own_parts.py").write_text(RULES)
+    parts = {"garglers": "a,b", "a.gargler": "own_parts:Suffix", "b.gargler": "own_parts:Named"}
+    launch(OWN_KEYS | parts)
+    assert people.read_text() == "ID,NAME\n007!!,Fred\n2!!,Wilma\n"
+
+
+def test_users_parts_from_a_wirer(people):
+    parts = {"__name__": "builtins"}
+    exec(RULES, parts)
+
+    class Own(Wirer):
+        gargler = strand(wire(parts["Suffix"], "a"), wire(parts["Named"], "b"))
+
+    assert Trebuchet().launch(Specification(OWN_KEYS, Own)).filtered == 1
+    assert people.read_text() == "ID,NAME\n007!!,Fred\n2!!,Wilma\n"

@@ -25,6 +25,8 @@ class Config:
     run: Run = field(default_factory=Run)
     pick_slurper: Callable[["Config", str], Any] | None = None
     """Builds a field that is a Slurper. The registry lies above this layer."""
+    recipes: dict[int, tuple[Any, Callable[[], Any]]] = field(default_factory=dict)
+    """Each part by its `id`, and how to build it again."""
     _faults: list[ConfigError] = field(default_factory=list)
     _known: set[str] = field(default_factory=set)
     _skipping: bool = False
@@ -51,7 +53,9 @@ class Config:
                 self._faults.append(ConfigError(f"{key} is missing"))
         if len(self._faults) == faults:
             with self.noting_faults():
-                return part(**given)
+                built = part(**given)
+                self.recipes[id(built)] = built, partial(part, **given)
+                return built
         return None
 
     def excuse(self, prefix: str) -> None:

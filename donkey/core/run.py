@@ -52,6 +52,8 @@ class Run:
     """Read, check and render, but leave no trace: no file, folder, table or cache."""
     cache_folder: Path = Path("__donkeycache")
     claim: Claim | None = None
+    shares: dict[str, list[Path]] = field(default_factory=dict)
+    """On a cluster's worker, the only files that the Slurper of this prefix is to read."""
     report: Report = field(default_factory=Report)
     progress: Progress = field(default_factory=Progress)
     outputs: list[Path] = field(default_factory=list)
@@ -63,7 +65,7 @@ class Run:
     most_rejects: float = float("inf")
     """With more bad rows than this the job is lost, so a costly search for them may stop."""
     cut_short: bool = False
-    """A row limit or an incremental mark narrowed the reading, so a row that did not come may still exist."""
+    """A row limit or an incremental mark is in force: a row that did not come may exist."""
     repeatable: bool = True
     """False once something is done that can't be done twice, such as reading stdin."""
     cleanup: ExitStack = field(default_factory=ExitStack)

@@ -118,7 +118,8 @@ def _itself(batch: Batch) -> Batch:
 
 def _slurped(item: Batch | Callable[[], Batch]) -> Batch:
     batch = item if isinstance(item, Batch) else item()
-    batch.ledger.read = len(batch) + len(batch.ledger.bad)
+    # A batch from a cluster's worker has been counted there.
+    batch.ledger.read = batch.ledger.read or len(batch) + len(batch.ledger.bad)
     return batch
 
 

@@ -2,21 +2,19 @@
 
 import csv
 import io
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from pathlib import Path
 
 from donkey.core.batch import BadRow
-from donkey.core.errors import ConfigError, shown
+from donkey.core.limits import Limit
 from donkey.core.paths import display
 from donkey.core.run import Run, Turn
 from donkey.files.names import REJECTS_ENDING, is_ordinary, own_name
 from donkey.files.staging import DirectFile, open_output
 from donkey.formats.spreadsheets import as_plain_text
 
-LIMIT = re.compile(r"(?P<count>\d+)|(?P<percent>\d*\.?\d+) ?%")
 HEADER = b"source,line,reason,row\n"
 
 
@@ -29,8 +27,7 @@ class Rejects:
     run: Run = field(default_factory=Run, repr=False)
 
     def __post_init__(self) -> None:
-        if not LIMIT.fullmatch(self.max):
-            raise ConfigError(f"rejects.max: {shown(self.max)} is not like 10 or 0.5%")
+        self.allowed(None)
 
     @property
     def path(self) -> Path:
@@ -39,11 +36,7 @@ class Rejects:
         return own_name(path, self.run.claim) if self.run.claim else path
 
     def allowed(self, rows: int | None) -> float | Fraction:
-        """The most bad rows out of so many. A share can't be judged until that is known."""
-        if not self.max.endswith("%"):
-            return int(self.max)
-        share = Fraction(self.max[:-1]) / 100
-        return float("inf") if rows is None and share else share * (rows or 0)
+        return Limit(self.max, "rejects.max").allowed(rows)
 
     def open(self) -> "RejectsFile":
         path = self.path

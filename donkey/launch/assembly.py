@@ -9,8 +9,10 @@ from donkey.config.filling import Config
 from donkey.config.importing import imported
 from donkey.config.keys import Keys
 from donkey.core.errors import ConfigError, DataError
+from donkey.core.extras import needing
 from donkey.core.report import Report
 from donkey.core.run import Run
+from donkey.jobs.cluster.connection import Cluster
 from donkey.jobs.job import Job
 from donkey.jobs.rejects import Rejects
 from donkey.launch import picking
@@ -58,6 +60,7 @@ class Assembly:
         parts = {slot: joined(self._slot(container, config, slot)) for slot in METHODS}
         joined([self._slot(container, config, "dna"), self])
         rejects = config.fill(Rejects, "rejects")
+        cluster = config.fill(Cluster, "cluster") if keys.under("cluster") else None
         config.check()
         for slot, methods in METHODS.items():
             for part in parts[slot]:
@@ -67,7 +70,12 @@ class Assembly:
         if len(parts["slurper"]) != 1 or not parts["spitter"]:
             raise ConfigError("a job needs one slurper and at least one spitter")
         garglers = [_as_gargler(part) for part in parts["gargler"]]
-        return Job(parts["slurper"][0], garglers, parts["spitter"], rejects, config.run)
+        job = Job(parts["slurper"][0], garglers, parts["spitter"], rejects, config.run)
+        if not cluster:
+            return job
+        with needing("cluster"):
+            from donkey.jobs.cluster.slurper import spread
+        return spread(job, cluster, keys, config.recipes)
 
     def _config(self, keys: Keys) -> Config:
         config = Config(keys, Run(keys.name, self.dry_run, claim=keys.claim), picking.slurper)

@@ -9,7 +9,10 @@ from donkey.launch import registry
 from donkey.launch.links import LINKS
 
 PREFIXES = {"slurper": "input", "spitter": "output"}
-SETTINGS = {"rejects": "donkey.jobs.rejects:Rejects"}
+SETTINGS = {
+    "rejects": "donkey.jobs.rejects:Rejects",
+    "cluster": "donkey.jobs.cluster.connection:Cluster",
+}
 
 
 @dataclass(frozen=True)

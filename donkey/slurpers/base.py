@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal
+from typing import ClassVar, Literal
 
 from donkey.core.errors import ConfigError
 from donkey.core.fields import Prefix, Separator
@@ -88,8 +88,13 @@ class FileInput(Input):
     filename: Path
     """A path, a glob, or `-` for stdin. `.gz` and `.zst` are unpacked."""
 
+    merges_files: ClassVar[bool] = False
+    """Whether a glob's files may differ in their columns, of which the rows then have all."""
+
     def files(self) -> list[Path]:
-        paths = matching_files(self.filename, self.run.outputs, f"{self.prefix}.filename")
+        paths = self.run.shares.get(self.prefix) or matching_files(
+            self.filename, self.run.outputs, f"{self.prefix}.filename"
+        )
         self.run.progress.total += sum(path.stat().st_size for path in paths if path.is_file())
         return paths
 

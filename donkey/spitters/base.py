@@ -1,5 +1,6 @@
 """What every Spitter of files shares: where the file goes, and how it is committed."""
 
+import re
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -105,5 +106,5 @@ class FileWriter(EncodingWriter):
         try:
             yield
         except OSError as error:
-            reason = error.strerror or error
+            reason = error.strerror or re.sub(r"^\[Errno \d+\] ", "", str(error))
             raise DonkeyError(f"{self.file.name} can't be written: {reason}") from error

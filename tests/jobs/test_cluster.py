@@ -1,0 +1,181 @@
+"""On a real scheduler and workers, each a process of its own on loopback."""
+
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+from distributed import Client
+
+from donkey import ConfigError, DataError
+from tests.support.processes import started, wait_until
+
+RULES = """
+import os, pathlib, time
+
+class Double:
+    def __init__(self, trap: str = "", folder: pathlib.Path = pathlib.Path()):
+        self.trap, self.folder = trap, folder
+
+    def transform(self, row):
+        if row["ID"] == "7-5" and self.trap and not (self.folder / "sprung").exists():
+            (self.folder / "sprung").touch()
+            os.kill(os.getpid(), 9) if self.trap == "die" else time.sleep(3)
+        return None if row["ID"].endswith("3") else {**row, "TWICE": 2 * int(row["N"])}
+
+class Total:
+    def bind(self, schema):
+        import donkey
+        return donkey.Step(schema, lambda batch: batch, finish=lambda rejected: [])
+"""
+KEYS = {
+    "input.filename": "in/*.csv",
+    "input.source_column": "FILE",
+    "input.line_column": "LINE",
+    "garglers": "double",
+    "double.gargler": "cluster_rules:Double",
+    "output.filename": "out.sql",
+    "output.template": "values ('@ID@', @TWICE@, @CODE@, '@FILE@', @LINE@);",
+    "rejects.max": 36,
+}
+
+
+@pytest.fixture(scope="module")
+def address(tmp_path_factory):
+    home = tmp_path_factory.mktemp("dask")
+    loopback = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
+
+    def dask(*words):
+        command = [sys.executable, "-m", "dask", *words, *loopback, "--scheduler-file", "at.json"]
+        return subprocess.Popen(command, cwd=home, stderr=subprocess.DEVNULL)
+
+    processes = [
+        dask("scheduler", "--port", "0"),
+        *(dask("worker", "--nthreads", "1") for _ in "12"),
+    ]
+    try:
+        with Client(scheduler_file=str(home / "at.json"), set_as_default=False) as client:
+            client.wait_for_workers(2, 120)
+            found = client.scheduler.address
+        yield found
+    finally:
+        for process in reversed(processes):
+            process.terminate()
+            process.wait(60)
+
+
+@pytest.fixture(autouse=True)
+def _files(folder):
+    """Each has a bad row for the reader, for the Transformer and for the Spitter."""
+    (folder / "cluster_rules.py").write_text(RULES)
+    (folder / "in").mkdir()
+    for file in range(12):
+        rows = [("ID", "N", "CODE"), *((f"{file}-{n}", n, n) for n in range(200))]
+        rows += [("short",), (f"{file}-a", "x", 1), (f"{file}-b", 1, "007")]
+        lines = (",".join(map(str, row[:: -1 if file % 2 else 1])) for row in rows)
+        (folder / f"in/{file:02}.csv").write_text("\n".join(lines))
+
+
+@pytest.fixture
+def outcome(launch, folder):
+    def outcome(keys):
+        report = replace(launch(keys), seconds=0)
+        files = {path.name: path.read_bytes() for path in folder.glob("[od]*.*")}
+        for name in files:
+            (folder / name).unlink()
+        return report, files
+
+    return outcome
+
+
+def test_output_counts_and_rejects_equal_one_processs(outcome, address, folder):
+    alone = outcome(KEYS)
+    assert (alone[0].written, alone[0].filtered, alone[0].rejected) == (2160, 240, 36)
+    assert outcome(KEYS | {"cluster.address": address, "cluster.dirname": "stage"}) == alone
+    assert os.listdir(folder / "stage") == []
+
+
+def test_a_local_cluster_gives_the_same_and_prints_nothing(outcome, capfd):
+    assert outcome(KEYS | {"cluster.workers": 2}) == outcome(KEYS)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_the_reject_limit_holds_for_the_whole_job(launch, address, folder):
+    with pytest.raises(DataError, match=r"(?s)in/00\.csv, line 202.*more than rejects.max=35"):
+        launch(KEYS | {"cluster.address": address, "rejects.max": 35})
+    assert not (folder / "out.sql").exists()
+
+
+def test_a_file_that_lacks_a_column_is_an_error(launch, address, folder):
+    (folder / "in/12.csv").write_text("ID,N\n1,2\n")
+    with pytest.raises(DataError, match=r"12\.csv.*CODE"):
+        launch(KEYS | {"cluster.address": address})
+
+
+def test_json_files_of_different_shapes_merge_as_in_one_process(outcome, address, folder):
+    records = [{"a": 1, "m": "x"}, {"b": {"c": 1}, "m": 2}, {"a": 2.5, "b": {"d": "x"}}]
+    for number, record in enumerate(records):
+        (folder / f"in/{number}.jsonl").write_text(json.dumps(record))
+    keys = {"input.filename": "in/*.jsonl", "output.filename": "out.jsonl"}
+    assert outcome(keys | {"cluster.address": address}) == outcome(keys)
+
+
+def test_a_diff_runs_in_the_parent(outcome, address, folder):
+    (folder / "before.csv").write_text("ID,TWICE\n0-1,2\n0-2,5\ngone,1\n")
+    keys = {
+        **KEYS,
+        "garglers": "double,columns,diff",
+        "columns.keep": "ID,TWICE",
+        "diff.input.filename": "before.csv",
+        "diff.keys": "ID",
+        "output.template": "values ('@ID@', '@CHANGE@');",
+    }
+    assert outcome(keys | {"cluster.address": address}) == outcome(keys)
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        ({"input.max_rows": 5}, "max_rows needs all rows"),
+        ({"input.filename": "-"}, "shares out files"),
+        ({"double.gargler": "cluster_rules:Total"}, "shareable = False"),
+        ({"cluster.workers": 2}, "one of cluster.address and cluster.workers"),
+    ],
+)
+def test_what_cannot_be_shared_is_refused(launch, address, keys, said):
+    with pytest.raises(ConfigError, match=said):
+        launch(KEYS | {"cluster.address": address} | keys)
+
+
+def test_workers_get_no_password_that_they_have_no_use_for(
+    launch, address, monkeypatch, postgresql
+):
+    sent, submit = [], Client.submit
+    monkeypatch.setattr(Client, "submit", lambda *a, **k: sent.append(a[2]) or submit(*a, **k))
+    target = {"db.url": postgresql.url, "db.password": "hunter2", "table": "t"}
+    keys = {f"output.{key}": value for key, value in target.items()}
+    keys |= {"output.filename": None, "output.template": None, "cluster.address": address}
+    assert launch(KEYS | keys).written == postgresql.query("select count(*) from t")[0][0] == 2172
+    assert b"Double" in sent[0].parts
+    assert not any("hunter2" in repr(order) for order in sent)
+
+
+def test_a_killed_worker_changes_nothing(outcome, address, folder):
+    trapped = KEYS | {"cluster.address": address, "double.trap": "die", "double.folder": "."}
+    assert outcome(trapped) == outcome(KEYS)
+    assert (folder / "sprung").exists()
+
+
+def test_a_killed_parent_leaves_the_target_untouched(address, folder):
+    keys = {"cluster.address": address, "cluster.dirname": "stage", "double.trap": "wait"}
+    lines = (f"{key}={value}" for key, value in (KEYS | keys | {"double.folder": "."}).items())
+    (folder / "job.properties").write_text("\n".join(lines))
+    (folder / "out.sql").write_text("old")
+    with started("run", "job.properties") as parent:
+        wait_until((folder / "sprung").exists)
+        parent.kill()
+        assert parent.wait() == -9
+    assert (folder / "out.sql").read_text() == "old"
+    assert not (folder / "donkey.rejects.csv").exists()

@@ -12,7 +12,7 @@ import polars as pl
 
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Column, cell
-from donkey.core.types import dtype_name, element_of, fields_of
+from donkey.core.types import dtype_name, element_of, fields_of, instance
 
 ISO_DATETIME = "%Y-%m-%dT%H:%M:%S%.f"
 
@@ -29,15 +29,11 @@ def text_of(column: Column, format: str | None = None, key: str = "") -> pl.Expr
 def json_of(column: Column) -> pl.Expr:
     """Each value of the column as JSON, under its own name. Null becomes the text `null`."""
     values = cell(column.name)
-    return (
-        (values if column.json else _json(values, column.dtype))
-        .fill_null("null")
-        .alias(column.name)
-    )
+    return _json_cells(values, column).fill_null("null").alias(column.name)
 
 
 def json_object_of(columns: Iterable[Column]) -> pl.Expr:
-    """Each row as one JSON object, on one line unless a `json` column holds line ends."""
+    """Each row as one JSON object, on one line."""
     return _object({column.name: json_of(column) for column in columns})
 
 
@@ -54,8 +50,22 @@ def as_json(values: pl.Series, column: Column | None = None) -> pl.Series:
     return values.to_frame(column.name).select(json_of(column)).to_series()
 
 
+def as_json_or_null(values: pl.Series) -> pl.Series:
+    """The cells of a `json` column: as `as_json`, but null stays null."""
+    return (
+        values.to_frame("_").select(_json(pl.col("_"), values.dtype).alias(values.name)).to_series()
+    )
+
+
+def _json_cells(values: pl.Expr, column: Column) -> pl.Expr:
+    # JSON can hold a line end only as a space between its tokens.
+    return values.str.replace_all("[\r\n]", " ") if column.json else _json(values, column.dtype)
+
+
 def _text(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     match dtype:
+        case pl.BaseExtension():
+            return _text(values.ext.storage(), instance(dtype.ext_storage()))
         case pl.String():
             return values
         case pl.Datetime(time_zone=None):
@@ -84,6 +94,13 @@ def _json(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
                 for at, (name, inner) in enumerate(fields_of(dtype).items())
             }
             return pl.when(values.is_not_null()).then(_object(members))
+        case pl.BaseExtension():
+            return _json(values.ext.storage(), instance(dtype.ext_storage()))
+        case pl.Map():
+            key, value = instance(dtype.key), instance(dtype.value)
+            name = _quoted(_text(pl.element().struct[0], key))
+            member = name + ":" + _json(pl.element().struct[1], value).fill_null("null")
+            return "{" + values.map.entries().list.eval(member).list.join(",") + "}"
         case pl.Array():
             return _json(values.arr.to_list(), pl.List(dtype.inner))
         case pl.List():

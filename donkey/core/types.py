@@ -7,8 +7,10 @@
 
 import re
 from dataclasses import replace
+from typing import cast
 
 import polars as pl
+from polars.datatypes import DataTypeClass
 
 from donkey.core.errors import ConfigError, did_you_mean, shown
 from donkey.core.schema import Column
@@ -77,7 +79,16 @@ def fields_of(dtype: pl.Struct) -> dict[str, pl.DataType]:
 
 
 def element_of(dtype: pl.List | pl.Array) -> pl.DataType:
-    return dtype.inner if isinstance(dtype.inner, pl.DataType) else dtype.inner()
+    return instance(dtype.inner)
+
+
+def instance(dtype: pl.DataType | DataTypeClass) -> pl.DataType:
+    """Polars gives an inner type as its class or as an instance, whichever it was given."""
+    return dtype if isinstance(dtype, pl.DataType) else cast(pl.DataType, dtype())
+
+
+def entries_of(dtype: pl.Map) -> pl.List:
+    return pl.List(pl.Struct({"key": dtype.key, "value": dtype.value}))
 
 
 def _decimal(name: str, asked: str) -> pl.DataType:

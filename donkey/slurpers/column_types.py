@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 
 from donkey.core.convert import converting
 from donkey.core.convert.spelling import check_marks, rounding_of, zone_of
+from donkey.core.errors import ConfigError
 from donkey.core.roles import Step
-from donkey.core.schema import Schema, Spelling
+from donkey.core.schema import Column, Schema, Spelling
 from donkey.core.types import typed
 
 
@@ -18,29 +19,35 @@ class Types:
     spelling: Spelling
 
     def bind(self, schema: Schema) -> Step:
-        prefix = self.spelling.prefix
         check_marks(self.spelling)
-        zone_of(self.spelling.timezone, f"{prefix}.timezone")
-        types, formats, roundings = (
-            {schema.require(name, f"{prefix}.{option}.{name}").name: v for name, v in keys.items()}
-            for option, keys in (
-                ("type", self.types),
-                ("format", self.formats),
-                ("round", self.roundings),
-            )
-        )
-        spelt = schema.with_columns(
-            replace(
-                c,
-                spelling=replace(
-                    self.spelling, format=formats.get(c.name), round=roundings.get(c.name)
-                ),
-            )
-            for c in schema
-        )
-        for column in spelt:
-            rounding_of(column.spelling, f"{prefix}.round.{column.name}")
+        zone_of(self.spelling.timezone, f"{self.spelling.prefix}.timezone")
+        types = self._by_column(schema, "type", self.types)
+        formats = self._by_column(schema, "format", self.formats)
+        roundings = self._by_column(schema, "round", self.roundings)
+
+        def spelt(column: Column) -> Column:
+            name = column.name
+            spelling = replace(self.spelling, format=formats.get(name), round=roundings.get(name))
+            rounding_of(spelling, self._key("round", name))
+            return replace(column, spelling=spelling)
+
+        schema = schema.with_columns(map(spelt, schema))
         targets = [
-            typed(c, types[c.name], f"{prefix}.type.{c.name}") for c in spelt if c.name in types
+            typed(column, types[column.name], self._key("type", column.name))
+            for column in schema
+            if column.name in types
         ]
-        return converting(spelt, targets)
+        return converting(schema, targets, unquote=True)
+
+    def _by_column(self, schema: Schema, option: str, stated: Mapping[str, str]) -> dict[str, str]:
+        """An option's values, by the exact names of their columns."""
+        keys: dict[str, str] = {}
+        for name in stated:
+            key = self._key(option, name)
+            column = schema.require(name, key).name
+            if (twin := keys.setdefault(column, name)) != name:
+                raise ConfigError(f"both {self._key(option, twin)} and {key} name {column}")
+        return {column: stated[name] for column, name in keys.items()}
+
+    def _key(self, option: str, column: str) -> str:
+        return f"{self.spelling.prefix}.{option}.{column}"

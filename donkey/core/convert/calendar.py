@@ -98,12 +98,12 @@ def date_hint(text: str, key: str, dtype: pl.DataType) -> str:
             moment_of(found.groupdict() if found else {})
         except ValueError:
             continue
-        fitting.append(
-            f"{key}={format.replace('%.f', '.%f' if found and found.groupdict().get('fraction') else '')}"
-        )
+        fraction = ".%f" if found and found.groupdict().get("fraction") else ""
+        fitting.append(f"{key}={format.replace('%.f', fraction)}")
     if fitting:
         return f"Set {' or '.join(fitting)}"
-    return f"If it is spelt another way, set {key}, as in {'%H.%M' if dtype == pl.Time else '%d/%m/%Y'}"
+    example = "%H.%M" if dtype == pl.Time else "%d/%m/%Y"
+    return f"If it is spelt another way, set {key}, as in {example}"
 
 
 def _clock_format(text: str, joints: tuple[str, ...]) -> str | None:

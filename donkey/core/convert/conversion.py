@@ -1,6 +1,6 @@
 """Picks the way from one column's type to another's, and applies it to values or to batches."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -10,22 +10,22 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.convert import nested, zones
 from donkey.core.convert.moments import MomentReader
 from donkey.core.convert.numbers import DecimalReader, FloatReader, IntegerReader
-from donkey.core.convert.reader import Converted, Pass, Reader, in_passes
+from donkey.core.convert.reader import Converted, Pass, Reader, Way, in_passes, only
 from donkey.core.convert.scalars import (
     BinaryReader,
     BooleanReader,
     DurationReader,
     JsonReader,
     SymbolReader,
+    decoded,
 )
 from donkey.core.convert.spelling import zone_of
-from donkey.core.errors import ConfigError
+from donkey.core.json_values import unquoted
 from donkey.core.roles import Step
-from donkey.core.schema import Column, Schema
-from donkey.core.text import as_json, as_text
-from donkey.core.types import type_name
+from donkey.core.schema import Column, Schema, Spelling
+from donkey.core.text import as_json_or_null, as_text
+from donkey.core.types import instance
 
-Way = Callable[[pl.Series], Converted]
 CALENDAR = (pl.Date, pl.Datetime)
 
 
@@ -34,11 +34,13 @@ class Conversion:
 
     Make it once, before the rows: a wrong format, or a pair of types with no way between them, is
     a ConfigError. It may be called on several threads.
+
+    A `json` column becomes text as it is; with `unquote`, its strings lose their quotes.
     """
 
-    def __init__(self, source: Column, target: Column) -> None:
+    def __init__(self, source: Column, target: Column, *, unquote: bool = False) -> None:
         self.source, self.target = source, target
-        self._way = _way(source, target)
+        self._way = _way(source, target, unquote)
 
     def __call__(self, values: pl.Series) -> Converted:
         if values.null_count() == len(values):
@@ -64,10 +66,10 @@ def convert_batch(batch: Batch, conversions: Iterable[Conversion]) -> Batch:
     return batch.with_rows(batch.rows.with_columns(columns)).reject(faults) if columns else batch
 
 
-def converting(schema: Schema, targets: Sequence[Column]) -> Step:
+def converting(schema: Schema, targets: Sequence[Column], *, unquote: bool = False) -> Step:
     """A step that gives the columns of these names these types, and checks them even if unused."""
     sources = {column.name: column for column in schema}
-    conversions = [Conversion(sources[target.name], target) for target in targets]
+    conversions = [Conversion(sources[target.name], target, unquote=unquote) for target in targets]
     return Step(
         schema.with_columns(targets),
         lambda batch: convert_batch(batch, conversions),
@@ -76,16 +78,23 @@ def converting(schema: Schema, targets: Sequence[Column]) -> Step:
     )
 
 
-def _way(source: Column, target: Column) -> Way:
+def _way(source: Column, target: Column, unquote: bool) -> Way:
     have, want = source.dtype, target.dtype
+    if isinstance(have, pl.BaseExtension) and have != want:
+        stored = Conversion(replace(source, dtype=instance(have.ext_storage())), target)
+        return lambda values: stored(values.ext.storage())
+    if source.json and not target.json and not want.is_nested() and (unquote or want != pl.String):
+        return _from_json(source, target)
     if have == pl.Null or (have == want and (source.json or not target.json)):
         return _always(lambda values: values)
     if target.json and have != pl.String:
-        return _always(lambda values: as_json(values).set(values.is_null(), None))
+        return _always(as_json_or_null)
+    if have == pl.Binary and want == pl.String and source.spelling.format == "utf8":
+        return partial(decoded, column=source.name)
     if want in (pl.String, pl.Categorical) and not target.json:
         return _always(lambda values: as_text(values).cast(want))
-    if source.json or want.is_nested():
-        return nested.way(source, target, Conversion)
+    if want.is_nested():
+        return nested.way(source, target, partial(Conversion, unquote=True))
     if have == pl.String:
         return _reader(source, target)
     if have in (pl.Categorical, pl.Enum):
@@ -94,13 +103,36 @@ def _way(source: Column, target: Column) -> Way:
     return _between_types(source, target)
 
 
+def _from_json(source: Column, target: Column) -> Way:
+    """Strings are spelt as the column says, and numbers as JSON spells them."""
+    text = replace(source, json=False)
+    spelt = Conversion(text, target)
+    plain = Conversion(replace(text, spelling=_plain(source.spelling)), target)
+
+    def way(texts: pl.Series) -> Converted:
+        bare, is_string = unquoted(texts), texts.str.contains(r'^\s*"')
+        if plain.source == spelt.source:
+            return spelt(bare)
+        strings, others = spelt(only(bare, is_string)), plain(only(bare, ~is_string))
+        values = strings.values.zip_with(is_string.fill_null(False), others.values)
+        return Converted(values, strings.faults | others.faults)
+
+    return way
+
+
+def _plain(spelling: Spelling) -> Spelling:
+    return replace(spelling, decimal=".", thousands=None)
+
+
 def _between_types(source: Column, target: Column) -> Way:
     """A cast where it is proven exact. Other values are read from their text, to round or blame."""
     have, want = source.dtype, target.dtype
     counts = have.is_numeric() and (want.is_temporal() or want == pl.Boolean)
     format = source.spelling.format if counts else None
-    spelling = replace(source.spelling, format=format, decimal=".", thousands=None)
+    spelling = replace(_plain(source.spelling), format=format)
     read = _reader(replace(source, spelling=spelling), target)
+    if isinstance(read, MomentReader):
+        read = replace(read, of_instants=have == pl.Datetime)
     if have == pl.Boolean and want.is_numeric():
         return lambda values: read(as_text(values.cast(pl.Int8)))
     passes: list[Pass] = []
@@ -134,7 +166,7 @@ def _reader(source: Column, target: Column) -> Reader:
     for fits, reader in readers:
         if fits:
             return reader(source.name, want, source.spelling)
-    raise ConfigError(f"column {source.name}: a {type_name(source)} can't be a {type_name(target)}")
+    raise nested.impossible(source, target)
 
 
 def _always(exact: Pass) -> Way:

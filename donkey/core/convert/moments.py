@@ -1,9 +1,10 @@
 """Text to dates, times, datetimes and timestamps."""
 
+import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date
 from decimal import Decimal
 from functools import cached_property, partial
 
@@ -19,6 +20,7 @@ from donkey.core.convert.calendar import (
     moment_of,
     usual_format,
 )
+from donkey.core.convert.numbers import ROOMY
 from donkey.core.convert.numerals import Numerals, null_hint
 from donkey.core.convert.patterns import Pattern, pattern_of
 from donkey.core.convert.reader import Inexact, Pass, Reader, only
@@ -32,6 +34,9 @@ MOST_SPELLINGS = 4
 
 @dataclass
 class MomentReader(Reader):
+    of_instants: bool = False
+    """The text comes from timestamps, whose clock time is that of the spelling's zone."""
+
     def __post_init__(self) -> None:
         self.zone = zone_of(self.spelling.timezone)
         self.instant = isinstance(self.dtype, pl.Datetime) and bool(self.dtype.time_zone)
@@ -58,15 +63,16 @@ class MomentReader(Reader):
             return None
         if self.epoch:
             count = Numerals(self.name, self.spelling).number(text)
-            if abs(count) > 10**21:
+            if count.copy_abs() > 10**21:
                 raise Inexact("is outside the years 1 to 9999")
-            return self._fit(self._from_epoch(count * self.epoch))
+            return self._fit(self._on_our_clock(Moment(ROOMY.multiply(count, self.epoch), 0)))
         pattern = self._pattern_for(text)
         if not pattern or not (found := pattern.spelt.fullmatch(text)):
             spelt = f" spelt {self.spelling.format}" if self.stated else ""
             raise Inexact(f"is not a {self._kind}{spelt}", self._hint(text))
         try:
-            return self._fit(moment_of(found.groupdict()))
+            moment = moment_of(found.groupdict())
+            return self._fit(self._on_our_clock(moment) if self.of_instants else moment)
         except (ValueError, OverflowError):
             raise Inexact(f"is not a {self._kind} that exists", self._hint(text)) from None
 
@@ -99,17 +105,14 @@ class MomentReader(Reader):
     def _hint(self, text: str) -> str:
         return null_hint(text, self.spelling) or date_hint(text, self.key("format"), self.dtype)
 
-    def _from_epoch(self, nanoseconds: Decimal) -> Moment:
-        if self.instant:
-            return Moment(nanoseconds, 0)
+    def _on_our_clock(self, instant: Moment) -> Moment:
+        if self.instant or instant.offset is None:
+            return instant
+        in_utc = instant.clock - instant.offset * SECOND
         try:
-            at = datetime(1970, 1, 1, tzinfo=zone_of("UTC")) + timedelta(
-                seconds=int(nanoseconds // SECOND)
-            )
-            offset = at.astimezone(self.zone).utcoffset() or timedelta()
+            return Moment(in_utc + zones.offset_of_instant(in_utc, self.zone) * SECOND, None)
         except OverflowError:
             raise Inexact("is outside the years 1 to 9999", self._epoch_hint) from None
-        return Moment(nanoseconds + int(offset.total_seconds()) * SECOND, None)
 
     @property
     def _epoch_hint(self) -> str:
@@ -140,7 +143,7 @@ class MomentReader(Reader):
         return count
 
     def _rounded(self, nanoseconds: Decimal | int, unit: int) -> int:
-        count, rest = divmod(int(nanoseconds // 1), unit)
+        count, rest = divmod(math.floor(nanoseconds), unit)
         if rest or nanoseconds % 1:
             if not (rounding := rounding_of(self.spelling)):
                 finer = f"{self.key('type')}={self._kind}(9) or, " if self.digits == 6 else ""

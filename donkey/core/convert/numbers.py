@@ -16,6 +16,7 @@ import polars as pl
 from donkey.core.convert.numerals import Numerals
 from donkey.core.convert.reader import Inexact, Pass, Reader, only
 from donkey.core.convert.spelling import rounding_of
+from donkey.core.errors import ConfigError, shown
 from donkey.core.types import MOST_DIGITS, dtype_name
 
 ROOMY = decimal.Context(prec=2 * MOST_DIGITS + 2, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
@@ -24,6 +25,13 @@ NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 
 @dataclass
 class NumberReader(Reader):
+    def __post_init__(self) -> None:
+        if self.spelling.format not in (None, "accounting"):
+            raise ConfigError(
+                f"{self.key('format')}: {shown(self.spelling.format)} is no format for a number",
+                "Only accounting is. Marks are set by the keys decimal and thousands.",
+            )
+
     @cached_property
     def numerals(self) -> Numerals:
         return Numerals(self.name, self.spelling)
@@ -51,8 +59,8 @@ class NumberReader(Reader):
         if near != number and not rounding:
             raise Inexact(
                 reason,
-                self.numerals.doubt(number)
-                or f"To round it, set {self.key('round')}=half_up; to keep it, use {roomier}.",
+                f"To round it, set {self.key('round')}=half_up; to keep it, use {roomier}."
+                + self.numerals.doubt(number),
             )
         return near
 

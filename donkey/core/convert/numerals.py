@@ -80,13 +80,12 @@ class Numerals:
             raise Inexact("has too large an exponent") from None
 
     def doubt(self, number: Decimal) -> str:
-        """A hint for `1.250`, whose decimal mark may be one between groups."""
+        """A further hint for `1.250`, whose decimal mark may be one between groups."""
         if self.separators or number.as_tuple().exponent != -3 or not 1 <= abs(number) < 1000:
             return ""
-        return (
-            f"To round it, set {self.spelling.prefix}.round.{self.name}=half_up. If the mark "
-            f"sets off thousands, set {self.spelling.prefix}.thousands={self.spelling.decimal}"
-        )
+        prefix, mark = self.spelling.prefix, self.spelling.decimal
+        keys = f"{prefix}.decimal={',' if mark == '.' else '.'} and {prefix}.thousands={mark}"
+        return f'\n  If "{mark}" sets off thousands, set {keys}'
 
     def _spells(self, text: str) -> bool:
         return re.match(self.pattern, text) is not None

@@ -22,6 +22,9 @@ class Converted(NamedTuple):
     """By position, as `Batch.reject` takes them."""
 
 
+Way = Callable[[pl.Series], Converted]
+
+
 class Inexact(Exception):
     """The type can't hold a value. The reason follows the value: `"12,50" is not a number`."""
 
@@ -67,9 +70,7 @@ class Reader(ABC):
         )
 
 
-def in_passes(
-    values: pl.Series, passes: list[Pass], last: Callable[[pl.Series], Converted]
-) -> Converted:
+def in_passes(values: pl.Series, passes: list[Pass], last: Way) -> Converted:
     """Give each pass, and then `last`, only the values that are still unconverted."""
     if not passes:
         return last(values)

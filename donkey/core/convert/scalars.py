@@ -1,7 +1,6 @@
 """Text to booleans, bytes, durations, JSON and an enum's symbols."""
 
 import base64
-import json
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -11,9 +10,11 @@ from typing import Any, cast
 
 import polars as pl
 
+from donkey.core.batch import Fault
 from donkey.core.convert.numerals import null_hint
-from donkey.core.convert.reader import Inexact, Pass, Reader
+from donkey.core.convert.reader import Converted, Inexact, Pass, Reader, only
 from donkey.core.errors import ConfigError, shown
+from donkey.core.json_values import BadJson, parsed
 from donkey.core.types import UNIT_DIGITS
 
 USUAL_PAIRS = ("true/false", "t/f", "yes/no", "y/n", "on/off", "1/0")
@@ -87,6 +88,19 @@ class BinaryReader(Reader):
         return text.encode()
 
 
+def decoded(values: pl.Series, column: str) -> Converted:
+    """Bytes that are text, as some Parquet writers store it."""
+    texts: list[str | None] = []
+    faults = {}
+    for at, value in enumerate(values):
+        try:
+            texts.append(None if value is None else value.decode())
+        except UnicodeDecodeError:
+            texts.append(None)
+            faults[at] = Fault(f"{shown(value.decode(errors='replace'))} is not UTF-8", column)
+    return Converted(pl.Series(texts, dtype=pl.String), faults)
+
+
 class DurationReader(Reader):
     def read(self, text: str) -> int | None:
         if not (text := text.strip()):
@@ -107,18 +121,16 @@ class DurationReader(Reader):
 class JsonReader(Reader):
     """Checks the text, and keeps it as it is."""
 
+    def passes(self) -> Iterable[Pass]:
+        yield lambda texts: only(texts, texts.str.json_path_match("$").is_not_null())
+
     def read(self, text: str) -> str | None:
         if not text.strip():
             return None
         try:
-            json.loads(
-                text,
-                parse_int=str,
-                parse_float=str,
-                parse_constant=json.JSONDecoder(parse_constant=lambda _: int("")).decode,
-            )
-        except (ValueError, RecursionError):
-            raise Inexact("is not JSON") from None
+            parsed(text)
+        except BadJson as error:
+            raise Inexact(str(error)) from None
         return text
 
 

@@ -1,5 +1,6 @@
 """Between instants and the clocks of a time zone."""
 
+import math
 from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 from typing import cast
@@ -15,7 +16,7 @@ TABULATED_YEARS = (1970, 2099)
 
 def offset_at(clock: Decimal | int, zone: tzinfo) -> int:
     """A zone's seconds ahead of UTC when its clocks showed this, in nanoseconds since 1970."""
-    local = datetime(1970, 1, 1) + timedelta(seconds=int(clock) // SECOND)
+    local = datetime(1970, 1, 1) + timedelta(seconds=math.floor(clock) // SECOND)
     before, after = (zone.utcoffset(local.replace(fold=fold)) or timedelta() for fold in (0, 1))
     if before != after:
         what = "happens twice" if before > after else "never happens"
@@ -24,6 +25,11 @@ def offset_at(clock: Decimal | int, zone: tzinfo) -> int:
             "State its offset from UTC in the data, or use datetime, which has no zone.",
         )
     return int(before.total_seconds())
+
+
+def offset_of_instant(instant: Decimal | int, zone: tzinfo) -> int:
+    at = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=math.floor(instant) // SECOND)
+    return int((at.astimezone(zone).utcoffset() or timedelta()).total_seconds())
 
 
 def recast(values: pl.Series, dtype: pl.DataType, zone: tzinfo) -> pl.Series:

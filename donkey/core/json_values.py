@@ -1,0 +1,114 @@
+"""One JSON value between its text and Python, with every number as it was spelt.
+
+>>> compact(parsed('{"a": [1.10, 12345678901234567890.123]}'))
+'{"a":[1.10,12345678901234567890.123]}'
+"""
+
+import json
+import re
+from collections import Counter
+from json.encoder import encode_basestring as quoted
+from typing import Any, NoReturn
+
+import polars as pl
+
+from donkey.core.batch import Fault
+from donkey.core.errors import shown
+
+MOST_DEPTH = 64
+SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+LITERALS = {None: "null", True: "true", False: "false"}
+
+
+class Number(str):
+    """A number, as its source spelt it."""
+
+    __slots__ = ()
+
+
+class BadJson(ValueError):
+    """The reason follows the text: `"{" is not JSON`."""
+
+
+def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    members = dict(pairs)
+    if len(members) < len(pairs):
+        twice = Counter(name for name, _ in pairs).most_common(1)[0][0]
+        raise BadJson(f"has the key {shown(twice)} twice in one object")
+    return members
+
+
+def _no_constant(word: str) -> NoReturn:
+    raise BadJson(f"is not JSON, which has no {word}")
+
+
+_decode = json.JSONDecoder(
+    parse_int=Number, parse_float=Number, parse_constant=_no_constant, object_pairs_hook=_members
+).decode
+
+
+def parsed(text: str) -> Any:
+    """None, `str`, `bool`, `Number`, `list` or `dict`."""
+    too_deep = f"is nested more than {MOST_DEPTH} deep"
+    try:
+        value = _decode(text)
+    except json.JSONDecodeError as error:
+        raise BadJson(f"is not JSON at character {error.pos + 1}") from None
+    except RecursionError:
+        raise BadJson(too_deep) from None
+    if len(text) > 2 * MOST_DEPTH < 2 * (text.count("[") + text.count("{")) and _too_deep(value):
+        raise BadJson(too_deep)
+    if "\\" in text and SURROGATE.search(text) and re.search("[\ud800-\udfff]", compact(value)):
+        raise BadJson("has a \\u escape that is half of a character")
+    return value
+
+
+def parsed_cells(texts: pl.Series, column: str) -> tuple[list[Any], dict[int, Fault]]:
+    """The value of each cell, which is None for an empty or a bad one; and the faults."""
+    values: list[Any] = []
+    faults = {}
+    for text in texts.to_list():
+        try:
+            values.append(parsed(text) if text else None)
+        except BadJson as error:
+            faults[len(values)] = Fault(f"{shown(text)} {error}", column)
+            values.append(None)
+    return values, faults
+
+
+def compact(value: Any) -> str:
+    """A parsed value as JSON again."""
+    kind = type(value)
+    if kind is str:
+        return quoted(value)
+    if kind is Number:
+        return str(value)
+    if kind is dict:
+        return "{" + ",".join([f"{quoted(k)}:{compact(v)}" for k, v in value.items()]) + "}"
+    if kind is list:
+        return "[" + ",".join(map(compact, value)) + "]"
+    return LITERALS[value]
+
+
+def json_cells(values: list[Any], name: str = "") -> pl.Series:
+    """Parsed values as a `json` column, in which JSON's null is a null."""
+    return pl.Series(name, [None if v is None else compact(v) for v in values], pl.String)
+
+
+def unquoted(texts: pl.Series) -> pl.Series:
+    """A `json` column as text: strings lose their quotes and escapes, and null is a null."""
+    texts = texts.str.strip_chars(" \t\r\n").replace("null", None)
+    bare = texts.str.strip_prefix('"').str.strip_suffix('"')
+    escaped = (texts.str.starts_with('"') & texts.str.contains("\\", literal=True)).arg_true()
+    if not len(escaped):
+        return bare
+    return bare.scatter(escaped, texts.gather(escaped).str.json_decode(pl.String))
+
+
+def _too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MOST_DEPTH + 1):
+        if not (nested := [held for held in level if isinstance(held, dict | list)]):
+            return False
+        level = [v for held in nested for v in (held.values() if isinstance(held, dict) else held)]
+    return True

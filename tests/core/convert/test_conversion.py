@@ -1,0 +1,93 @@
+from datetime import date, timedelta
+from decimal import Decimal
+
+import polars as pl
+import pytest
+
+from donkey import Batch, Column, ConfigError
+from donkey.core.convert import Conversion, convert_batch
+from tests.support.converting import complaint, converted, outcomes
+
+
+def test_booleans():
+    assert outcomes(["false", " TRUE", "y", "0", "", "2"], "boolean") == [
+        False,
+        True,
+        True,
+        False,
+        None,
+        "bad",
+    ]
+    assert outcomes(["Ja", "nEin", "true"], "boolean", format="ja/nein") == [True, False, "bad"]
+    assert outcomes(["x", ""], "boolean", format="x/") == [True, False]
+
+
+def test_binary():
+    assert outcomes(["\\x00ff", "é", "\\xzz", ""], "binary") == [
+        b"\0\xff",
+        "é".encode(),
+        "bad",
+        b"",
+    ]
+    assert outcomes(["AP8=", "!"], "binary", format="base64") == [b"\0\xff", "bad"]
+    assert outcomes(["00FF", "0x00", "0"], "binary", format="hex") == [b"\0\xff", b"\0", "bad"]
+    assert outcomes([b"a", b"\xff"], "string", format="utf8") == ["a", "bad"]
+
+
+def test_durations():
+    day = timedelta(hours=26)
+    assert outcomes(["P1DT2H", "-26:00:00", "P1M", "P"], "duration") == [day, -day, "bad", "bad"]
+
+
+def test_json_is_checked_and_kept_as_it_is():
+    good = ['{"a": 1.10}', "null", "1e999", "[" + "9" * 50 + "]"]
+    assert outcomes([*good, "{", "NaN", "[1,]"], "json") == [*good, "bad", "bad", "bad"]
+    assert "nested more than 64" in complaint("[" * 100_000 + "]" * 100_000, "json")
+
+
+def test_symbols():
+    assert outcomes(["red", "blue"], pl.Enum(["red"])) == ["red", "bad"]
+    assert outcomes(pl.Series(["1", "x"], dtype=pl.Categorical), "long") == [1, "bad"]
+
+
+def test_lists_and_structs_are_converted_part_by_part():
+    lists = [["1", None], None, [], ["2", "2.5"], ["3"]]
+    assert outcomes(lists, pl.List(pl.Int8)) == [[1, None], None, [], "bad", [3]]
+    assert outcomes([[], None], pl.List(pl.Int8)) == [[], None]
+    assert outcomes([[1, 2], [1], None], pl.Array(pl.Int8, 2)) == [[1, 2], "bad", None]
+    order = pl.Struct({"days": pl.List(pl.Date), "new": pl.Int64})
+    orders = [{"days": ["2024-01-31"], "old": None}, None, {"days": ["x"]}, {"old": 1}]
+    assert outcomes(orders, order) == [
+        {"days": [date(2024, 1, 31)], "new": None},
+        None,
+        "bad",
+        "bad",
+    ]
+    assert converted(orders, order).faults[2].column == "x.days"
+    maps = pl.Series([{"1": "2"}, {"1": "2", "01": "3"}], dtype=pl.Map(pl.String, pl.String))
+    assert outcomes(maps, pl.Map(pl.Int64, pl.Int64)) == [{1: 2}, "bad"]
+
+
+def test_json_becomes_any_type_with_its_digits():
+    record = pl.Struct({"n": pl.Decimal(20, 9), "tags": pl.List(pl.String)})
+    texts = ['{"n":1234567890.123456789,"tags":["a\\"",1]}', "null", "[]", '{"other":1}']
+    first = {"n": Decimal("1234567890.123456789"), "tags": ['a"', "1"]}
+    assert outcomes(texts, record, json=True) == [first, None, "bad", "bad"]
+    texts = ["1.5", '"2,5"', "null", "{}"]
+    assert outcomes(texts, "double", json=True, decimal=",") == [1.5, 2.5, None, "bad"]
+    assert outcomes(['"a"'], "string", json=True) == ['"a"']
+
+
+def test_types_with_no_way_between_them_are_refused_before_any_row():
+    with pytest.raises(ConfigError, match=r"a long can't be a list\(long\)"):
+        Conversion(Column("x", pl.Int64()), Column("x", pl.List(pl.Int64)))
+
+
+def test_a_row_is_rejected_once_for_its_first_fault():
+    batch = Batch.of(pl.DataFrame({"a": ["1", "x", "3"], "b": ["y", "z", "4"]}), "file")
+    kept = convert_batch(batch, [Conversion(Column(n), Column(n, pl.Int64())) for n in "ab"])
+    assert kept.rows.rows() == [(3, 4)]
+    assert [(row.line, row.fault.column) for row in kept.ledger.bad_in_order()] == [
+        (1, "b"),
+        (2, "a"),
+    ]

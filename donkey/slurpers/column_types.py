@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from donkey.core.convert import converting
-from donkey.core.convert.spelling import check_marks, rounding_of, zone_of
+from donkey.core.convert.rounding import rounding_of
+from donkey.core.convert.spelling import check_marks, zone_of
 from donkey.core.errors import ConfigError
 from donkey.core.roles import Step
 from donkey.core.schema import Column, Schema, Spelling

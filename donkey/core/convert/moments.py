@@ -1,7 +1,6 @@
 """Text to dates, times, datetimes and timestamps."""
 
 import math
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import date
@@ -23,8 +22,10 @@ from donkey.core.convert.calendar import (
 from donkey.core.convert.numbers import ROOMY
 from donkey.core.convert.numerals import Numerals, null_hint
 from donkey.core.convert.patterns import Pattern, pattern_of
-from donkey.core.convert.reader import Inexact, Pass, Reader, only
-from donkey.core.convert.spelling import rounding_of, zone_of
+from donkey.core.convert.quick_moments import QuickMoments, tidied
+from donkey.core.convert.reader import Inexact, Pass, Reader, unproven
+from donkey.core.convert.rounding import rounding_of
+from donkey.core.convert.spelling import zone_of
 from donkey.core.errors import ConfigError, shown
 from donkey.core.types import UNIT_DIGITS, dtype_name
 
@@ -54,9 +55,19 @@ class MomentReader(Reader):
         return 9 if self.dtype == pl.Time else 0
 
     def passes(self) -> Iterable[Pass]:
+        quick = QuickMoments(self.dtype, self.zone, self.digits, rounding_of(self.spelling))
         if self.epoch:
-            return [partial(self._counted, self.epoch)]
-        return [self._like_the_first] * (1 if self.stated else MOST_SPELLINGS)
+            return [partial(quick.counted, unit=self.epoch)]
+
+        def like_the_first(texts: pl.Series) -> pl.Series:
+            first = texts.first(ignore_nulls=True)
+            pattern = self._pattern_for(first.strip()) if isinstance(first, str) else None
+            return quick.spelt(texts, pattern) if pattern else unproven(texts, self.dtype)
+
+        others = [lambda texts: like_the_first(tidied(texts))] * (
+            1 if self.stated else MOST_SPELLINGS
+        )
+        return [like_the_first, *others]
 
     def read(self, text: str) -> int | None:
         if not (text := text.strip()):
@@ -158,39 +169,3 @@ class MomentReader(Reader):
         if not date.min.toordinal() <= days <= date.max.toordinal():
             raise Inexact("is outside the years 1 to 9999", self._epoch_hint)
         return count
-
-    def _like_the_first(self, texts: pl.Series) -> pl.Series:
-        """The pass for the values that are spelt as the first is."""
-        first = texts.first(ignore_nulls=True)
-        pattern = self._pattern_for(first.strip()) if isinstance(first, str) else None
-        unproven = pl.Series(dtype=self.dtype).clear(len(texts))
-        if not pattern or not pattern.proven:
-            return unproven
-        fields = pattern.fields
-        timed, dated = "minute" in fields, "day" in fields
-        has_hour = bool(fields & {"hour", "half_day_hour"})
-        if ("offset" in fields and not self.instant) or timed != has_hour:
-            return unproven
-        if dated == (self.dtype == pl.Time):
-            return unproven
-        digits = self.digits or 6
-        proof = pattern.proven.replace("FRACTION", f"[0-9]{{1,{digits}}}0{{0,{9 - digits}}}")
-        if digits == 9 and dated:
-            proof = proof.replace("[1-9][0-9]{3}", "(?:1[7-9]|2[01])[0-9]{2}")
-        texts = only(texts, texts.str.contains(re.sub(r"\\([ #&~])", r"\1", proof)))
-        if self.dtype == pl.Time:
-            return texts.str.to_time(pattern.polars, strict=False)
-        if self.dtype == pl.Date and not timed:
-            return texts.str.to_date(pattern.polars, strict=False)
-        unit = self.dtype.time_unit if isinstance(self.dtype, pl.Datetime) else "us"
-        parsed = texts.str.to_datetime(pattern.polars, time_unit=unit, strict=False)
-        return zones.recast(parsed, self.dtype, self.zone)
-
-    def _counted(self, unit: int, texts: pl.Series) -> pl.Series:
-        """The pass for whole counts since 1970."""
-        if self.dtype == pl.Time or unit < 1000:
-            return pl.Series(dtype=self.dtype).clear(len(texts))
-        counts = texts.cast(pl.Int64, strict=False)
-        counts = only(counts, counts.is_between(-(9 * 10**18) // unit, 9 * 10**18 // unit))
-        instants = (counts * (unit // 1000)).cast(pl.Datetime("us", "UTC"))
-        return zones.recast(instants, self.dtype, self.zone)

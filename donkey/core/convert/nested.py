@@ -10,6 +10,7 @@ from donkey.core.batch import Fault
 from donkey.core.convert.reader import Converted, Way, only
 from donkey.core.errors import ColumnError, shown
 from donkey.core.json_values import json_cells, parsed_cells
+from donkey.core.lists import listed
 from donkey.core.schema import Column
 from donkey.core.types import element_of, entries_of, fields_of, type_name
 
@@ -103,11 +104,7 @@ def _by_element(elements: Converted, lengths: pl.Series, faults: dict[int, Fault
     owners = ends.search_sorted(pl.Series(list(elements.faults), dtype=ends.dtype), "right")
     for owner, fault in zip(owners, elements.faults.values(), strict=True):
         faults.setdefault(owner, fault)
-    whole = pl.lit(elements.values).implode()
-    lists = pl.select(whole.list.slice(pl.lit(ends - counts), pl.lit(counts))).to_series()
-    # Slicing one list into many gives dates and decimals back as their integers.
-    lists = lists.cast(pl.List(elements.values.dtype))
-    return _less(lists, lengths.is_not_null(), faults)
+    return _less(listed(elements.values, counts), lengths.is_not_null(), faults)
 
 
 def _sized(lists: Converted, dtype: pl.List | pl.Array, name: str) -> Converted:

@@ -14,12 +14,15 @@ from typing import Any, cast
 import polars as pl
 
 from donkey.core.convert.numerals import Numerals
-from donkey.core.convert.reader import Inexact, Pass, Reader, only
-from donkey.core.convert.spelling import rounding_of
+from donkey.core.convert.reader import Inexact, Pass, Reader, only, unproven
+from donkey.core.convert.rounding import in_units, rounding_of
 from donkey.core.errors import ConfigError, shown
 from donkey.core.types import MOST_DIGITS, dtype_name
 
 ROOMY = decimal.Context(prec=2 * MOST_DIGITS + 2, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
+ROUNDED_PLACES = 22
+"""Enough for the shortest text of most doubles. Longer fractions are rounded one by one."""
+MOST_PRINTED_DIGITS = 25
 NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 
 
@@ -40,6 +43,7 @@ class NumberReader(Reader):
         if self.numerals.takes_plain:
             yield self.plain
         yield lambda texts: self.plain(self.numerals.tidied(texts))
+        yield lambda texts: self.thorough(self.numerals.tidied(texts))
 
     def read(self, text: str) -> Any:
         return self.fit(self.numerals.number(text)) if text.strip() else None
@@ -47,6 +51,10 @@ class NumberReader(Reader):
     @abstractmethod
     def plain(self, texts: pl.Series) -> pl.Series:
         """The pass for numbers with a point and no grouping."""
+
+    def thorough(self, texts: pl.Series) -> pl.Series:
+        """A costlier pass for such numbers, which also rounds them if that is asked for."""
+        return unproven(texts, self.dtype)
 
     @abstractmethod
     def fit(self, number: Decimal) -> Any: ...
@@ -76,12 +84,13 @@ class IntegerReader(NumberReader):
     def bounds(self) -> tuple[int, int]:
         return pl.select(low=self.dtype.min(), high=self.dtype.max()).row(0)  # type: ignore[attr-defined]
 
-    def passes(self) -> Iterable[Pass]:
-        yield from super().passes()
-        yield lambda texts: self.plain(self.numerals.tidied(texts).str.replace(r"\.0*$", ""))
-
     def plain(self, texts: pl.Series) -> pl.Series:
         return texts.cast(self.dtype, strict=False)
+
+    def thorough(self, texts: pl.Series) -> pl.Series:
+        if rounding := rounding_of(self.spelling):
+            return _rounded_units(texts, 0, rounding).cast(self.dtype, strict=False)
+        return self.plain(texts.str.replace(r"\.0*$", ""))
 
     def fit(self, number: Decimal) -> int:
         whole = int(self.rounded(number, 0, "is not a whole number", "decimal or double"))
@@ -97,8 +106,14 @@ class DecimalReader(NumberReader):
         return dtype.precision or MOST_DIGITS, dtype.scale
 
     def plain(self, texts: pl.Series) -> pl.Series:
-        fits = texts.str.contains(rf"^[+-]?[0-9]*(?:\.[0-9]{{0,{self.digits[1]}}}0*)?$")
-        return only(texts, fits).cast(self.dtype, strict=False)
+        return exact_decimals(texts, *self.digits)
+
+    def thorough(self, texts: pl.Series) -> pl.Series:
+        rounding, scale = rounding_of(self.spelling), self.digits[1]
+        if not rounding or scale >= ROUNDED_PLACES:
+            return unproven(texts, self.dtype)
+        units = _rounded_units(texts, scale, rounding).cast(pl.String)
+        return (units + f"e-{scale}").cast(self.dtype, strict=False)
 
     def fit(self, number: Decimal) -> Decimal:
         precision, scale = self.digits
@@ -117,11 +132,27 @@ class FloatReader(NumberReader):
         digits, least = (15, 1e-307) if self.dtype == pl.Float64 else (6, 1e-37)
         size = values.abs()
         safe = (texts.str.len_bytes() <= digits) & (size >= least) & values.is_finite()
-        if safe.all() or not len(left := (~safe).arg_true()):
+        if rounding_of(self.spelling):
+            safe = values.is_finite()
+        if not len(left := (~safe).arg_true()):
             return values
         spelt = texts.gather(left)
         shortest = values.gather(left).cast(pl.String) == spelt
         return only(values, safe.scatter(left, shortest | spelt.str.contains(r"^[-0.]+$")))
+
+    def thorough(self, texts: pl.Series) -> pl.Series:
+        values, digits = texts.cast(self.dtype, strict=False), _significant(texts)
+        counts = digits.str.len_bytes()
+        proven = pl.repeat(False, len(texts), eager=True)
+        for count in counts.filter(counts.is_between(1, MOST_PRINTED_DIGITS)).unique():
+            at = (counts == count).arg_true()
+            printed = (
+                values.gather(at)
+                .to_frame()
+                .write_csv(include_header=False, float_scientific=True, float_precision=count - 1)
+            )
+            proven.scatter(at, _significant(pl.Series(printed.splitlines())) == digits.gather(at))
+        return only(values, proven)
 
     def read(self, text: str) -> Any:
         return float(text) if NOT_FINITE.fullmatch(text.strip()) else super().read(text)
@@ -140,3 +171,20 @@ class FloatReader(NumberReader):
                 f"To take that, set {self.key('round')}=half_even; to keep it, use decimal.",
             )
         return near
+
+
+def exact_decimals(texts: pl.Series, precision: int, scale: int) -> pl.Series:
+    """Polars rounds what has more places, so that is made null first."""
+    fits = texts.str.contains(rf"^[+-]?[0-9]*(?:\.[0-9]{{0,{scale}}}0*)?$")
+    return only(texts, fits).cast(pl.Decimal(precision, scale), strict=False)
+
+
+def _rounded_units(texts: pl.Series, scale: int, rounding: str) -> pl.Series:
+    """Each number as a count of its last place."""
+    counts = exact_decimals(texts, MOST_DIGITS, ROUNDED_PLACES).to_physical()
+    return in_units(counts, 10 ** (ROUNDED_PLACES - scale), rounding, signed=True)
+
+
+def _significant(texts: pl.Series) -> pl.Series:
+    mantissas = texts.str.replace(r"[eE].*", "").str.replace(".", "", literal=True)
+    return mantissas.str.strip_chars("+-0")

@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Any
 
 import polars as pl
 
@@ -91,12 +92,14 @@ class Numerals:
         return re.match(self.pattern, text) is not None
 
     def _would_spell(self, text: str, **options: str | None) -> bool:
-        return Numerals(self.name, replace(self.spelling, **options))._spells(text)  # type: ignore[arg-type]
+        return _variant(self, **options)._spells(text)
 
     def _hint(self, text: str) -> str:
         prefix, mark = self.spelling.prefix, self.spelling.decimal
         other, word = (",", "comma") if mark == "." else (".", "point")
         hints = []
+        if re.search(r"[^\W\d_eE]", text):
+            return null_hint(text, self.spelling)
         if self._would_spell(text, decimal=other, thousands=None):
             hints.append(f"If the {word} is a decimal mark, set {prefix}.decimal={other}")
         for gap, key in ((other, other), (" ", "\\u0020"), ("'", "'")):
@@ -110,6 +113,11 @@ class Numerals:
         if self._would_spell(text, format="accounting"):
             return f"If it is an amount, set {prefix}.format.{self.name}=accounting"
         return null_hint(text, self.spelling)
+
+
+@cache
+def _variant(numerals: Numerals, **options: Any) -> Numerals:
+    return replace(numerals, spelling=replace(numerals.spelling, **options))
 
 
 def null_hint(text: str, spelling: Spelling) -> str:

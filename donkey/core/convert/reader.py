@@ -85,6 +85,11 @@ def in_passes(values: pl.Series, passes: list[Pass], last: Way) -> Converted:
     return Converted(proven.scatter(left, rest), dict(zip(places, faults.values(), strict=True)))
 
 
+def unproven(values: pl.Series, dtype: pl.DataType) -> pl.Series:
+    """What a pass gives if it can prove nothing."""
+    return pl.Series(dtype=dtype).clear(len(values))
+
+
 def only(values: pl.Series, proven: pl.Series) -> pl.Series:
     """Null in place of the values that are not proven."""
     if proven.all() and proven.null_count() <= values.null_count():

@@ -1,6 +1,5 @@
-"""What the options of a Spelling may be, and what they mean."""
+"""The time zones and the marks that a Spelling may state."""
 
-import decimal
 import re
 from datetime import UTC, timedelta, timezone, tzinfo
 from functools import cache
@@ -8,28 +7,7 @@ from functools import cache
 from donkey.core.errors import ConfigError, did_you_mean, shown
 from donkey.core.schema import Spelling
 
-ROUNDINGS = {
-    "half_up": decimal.ROUND_HALF_UP,
-    "half_even": decimal.ROUND_HALF_EVEN,
-    "half_down": decimal.ROUND_HALF_DOWN,
-    "up": decimal.ROUND_UP,
-    "down": decimal.ROUND_DOWN,
-    "ceiling": decimal.ROUND_CEILING,
-    "floor": decimal.ROUND_FLOOR,
-}
 OFFSET = re.compile(r"(?:UTC|GMT)?([+-])([01]?\d|2[0-3])(?::?([0-5]\d))?")
-
-
-def rounding_of(spelling: Spelling, key: str = "round") -> str | None:
-    """The `decimal` module's name for the rounding asked for, if any is."""
-    name = (spelling.round or "false").lower().replace("-", "_")
-    known = {**ROUNDINGS, "true": decimal.ROUND_HALF_UP, "false": None}
-    if name not in known:
-        raise ConfigError(
-            f"{key}: {shown(spelling.round)} is not a way to round",
-            f"Choose from {', '.join(ROUNDINGS)}. The type says to how many places.",
-        )
-    return known[name]
 
 
 @cache

@@ -7,6 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from donkey import ConfigError
+from donkey.core.convert.rounding import ROUNDINGS
+from donkey.core.text import as_text
 from tests.support.converting import complaint, converted, outcomes
 
 DAY = date(2024, 1, 31)
@@ -171,3 +173,15 @@ def test_between_moments():
 def test_nanoseconds_are_kept():
     values, _ = converted(["1970-01-01T00:00:01.123456789Z"], "timestamp(9)")
     assert values.to_physical().to_list() == [1_123_456_789]
+
+
+@given(
+    st.lists(st.integers(-(10**10), 10**10).map(lambda n: n * 250), min_size=1),
+    st.sampled_from(list(ROUNDINGS)),
+    st.sampled_from(["date", "datetime", "timestamp"]),
+)
+def test_whole_columns_round_as_single_values_do(nanoseconds, round, to):
+    texts = as_text(pl.Series(nanoseconds).cast(pl.Datetime("ns")))
+    one_by_one = texts.str.replace("-", "/").str.replace("-", "/").str.replace("T", "  ")
+    assert outcomes(texts, to, round=round) == outcomes(one_by_one, to, round=round)
+    assert "bad" not in outcomes(texts, to, round=round)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from donkey.core.convert.spelling import ROUNDINGS
+from donkey.core.convert.rounding import ROUNDINGS
 from tests.support.converting import complaint, outcomes
 
 WIDE = decimal.Context(prec=200)

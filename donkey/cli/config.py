@@ -19,7 +19,7 @@ JOB = """\
 #input.max_rows=100
 
 # donkey transform SOURCE [DIR]
-# The fields come in the order stated. Remove map.others to get only those.
+# The fields follow the source's columns, in the order stated. Remove map.others for only them.
 map.others=keep
 #output.delimiter=,
 # From a column:
@@ -29,7 +29,7 @@ map.others=keep
 # A SQL expression:
 #map.sql.doubled=AMOUNT * 2
 # A function of rules.py:
-#map.call.initial=rules:initial
+map.call.filled_cells=rules:filled_cells
 
 # donkey filter SOURCE [DIR]
 # State one of these. A function of rules.py:
@@ -62,12 +62,12 @@ A cell is text until input.type.COLUMN gives it a type. An empty cell is None.
 from decimal import Decimal
 
 
-def initial(row):
-    return row["NAME"] and row["NAME"][0]
+def filled_cells(row):
+    return sum(value is not None for value in row.values())
 
 
 def has_a_value(row):
-    return any(value is not None for value in row.values())
+    return filled_cells(row) > 0
 
 
 def count(row, cache):

@@ -14,6 +14,7 @@ from donkey.core.paths import display
 FILE_NAME = "cache.sqlite"
 APPLICATION_ID = int.from_bytes(b"Dnky")
 VERSION = 1
+PAGE_BYTES = 16_384
 PAGE_CACHE_KB = 32_000
 # Many keys in each statement spare most of the cost of calling SQLite.
 KEYS_AT_ONCE = 2_000
@@ -39,6 +40,7 @@ class CacheFile:
         )
         self._db.executescript(
             f"""
+            pragma page_size = {PAGE_BYTES};
             pragma journal_mode = off;
             pragma cache_size = -{PAGE_CACHE_KB};
             pragma application_id = {APPLICATION_ID};

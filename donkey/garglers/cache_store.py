@@ -75,7 +75,9 @@ class CacheStore(Mapping[Any, Any]):
         self._flush()
         keys = as_text(values)
         found = pl.repeat(False, len(keys), eager=True)
-        found.scatter(pl.Series(self._file.found(keys.to_list()), dtype=pl.UInt32), True)
+        order = keys.arg_sort()  # As in `put_all`.
+        hits = self._file.found(keys.gather(order).to_list())
+        found.scatter(order.gather(pl.Series(hits, dtype=pl.UInt32)), True)
         if batch is not None and len(changes):
             first = changes.unique("key", keep="first")
             since = keys.replace_strict(first["key"], first["id"], default=None)

@@ -14,6 +14,8 @@ Positions = NDArray[np.integer]
 
 MOST_HELD_BYTES = 256 << 20
 BYTES_PER_CELL = 16
+# Rows lie together if they are spread over less than this many times their number.
+NEAR = 4
 # Reading past this much costs less than another call to the system.
 WIDEST_GAP = 4096
 LONGEST_READ = 1 << 20
@@ -29,6 +31,7 @@ class RowStore:
         self.schema = schema
         self._frames = [schema.to_frame()]
         self._size = 0
+        self._lock = Lock()
         self._file: RowFile | None = None
 
     def add(self, rows: pl.DataFrame) -> None:
@@ -44,18 +47,25 @@ class RowStore:
         if self._file:
             self._file.seal()
         else:
-            self._frames = [pl.concat(self._frames, rechunk=True)]
+            self._frames = [pl.concat(self._frames, rechunk=False)]
 
     def gather(self, at: Positions) -> pl.DataFrame:
         """The rows at these positions. A negative one gives nulls."""
         absent = np.flatnonzero(at < 0)
         if len(absent) == len(at):
             return self.schema.to_frame().clear(len(at))
+        last = int(at.max())
+        if len(absent):
+            at = np.where(at < 0, last, at)
         if self._file:
-            wanted, at = np.unique(np.where(at < 0, at.max(), at), return_inverse=True)
+            wanted, at = np.unique(at, return_inverse=True)
             rows = self._file.read(wanted)
-        else:
+        elif last - (first := int(at.min())) < NEAR * len(at):
+            rows, at = self._frames[0].slice(first, last + 1 - first).rechunk(), at - first
+        elif (at[:-1] <= at[1:]).all():
             rows = self._frames[0]
+        else:
+            rows = self._in_one_piece()
         positions = pl.Series(at.astype(np.uint32))
         return rows.gather(positions.scatter(absent, None) if len(absent) else positions)
 
@@ -63,6 +73,13 @@ class RowStore:
         self._frames = []
         if self._file:
             self._file.close()
+
+    def _in_one_piece(self) -> pl.DataFrame:
+        """A copy that rows asked for in their own order never need."""
+        with self._lock:
+            if self._frames[0].n_chunks() > 1:
+                self._frames = [self._frames[0].rechunk()]
+            return self._frames[0]
 
 
 class RowFile:
@@ -121,7 +138,9 @@ class Places:
         self._unit = batch.origin.unit
         sources, located = batch.origin.locate(batch.ids)
         start = 0
-        for length, source in sources.rle().struct.unnest().rows():
+        one_source = len(batch) and sources[0] == sources[-1]
+        runs = [(len(batch), sources[0])] if one_source else sources.rle().struct.unnest().rows()
+        for length, source in runs:
             lines = located.slice(start, length).to_numpy()
             jumps = np.append(0, np.flatnonzero(np.diff(lines) != 1) + 1).astype(np.uint32)
             self._starts.append(self.count)

@@ -41,7 +41,8 @@ def test_the_starter_runs_as_it_stands(cli):
     cli("transform any.csv")
     cli("filter any.csv")
     cli("cache any.csv")
-    assert text("any.transformed.csv") == text("any.filtered.csv") == text("any.csv")
+    assert text("any.transformed.csv") == "x,y z,filled_cells\n1,,1\n"
+    assert text("any.filtered.csv") == text("any.csv")
     assert Path("__donkeycache/cache.sqlite").exists()
 
 
@@ -50,8 +51,8 @@ def test_every_example_in_the_starter_runs(cli):
     starter = text("job/donkey.properties").replace("input.delimiter=,", "input.delimiter=;")
     Path("job/donkey.properties").write_text(re.sub(r"(?m)^#(?!filter)(?=\w)", "", starter))
     cli("transform people.csv out -c job/donkey.properties")
-    assert text("out/people.csv").startswith("customer,version,doubled,initial,")
-    assert "\nAnn,10,100,A," in text("out/people.csv")
+    assert text("out/people.csv").startswith("ID,NAME,AMOUNT,customer,version,doubled,filled_cells")
+    assert "\n1,Ann,50,Ann,10,100,3\n" in text("out/people.csv")
     cli("cache people.csv -c job/donkey.properties")
     for example, rows in zip(re.findall(r"(?m)^#(filter\..*)", starter), (1, 2), strict=True):
         Path("job/filter.properties").write_text(example)

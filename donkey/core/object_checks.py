@@ -1,6 +1,5 @@
 """Whether one Python value fits a type, and the form in which Polars takes it unchanged."""
 
-import json
 import math
 import struct
 from collections.abc import Callable, Mapping
@@ -13,6 +12,7 @@ from uuid import UUID
 
 import polars as pl
 
+from donkey.core.json_values import MOST_DEPTH, Number, compact
 from donkey.core.types import MOST_DIGITS
 
 MICROSECOND = timedelta(microseconds=1)
@@ -65,19 +65,25 @@ def checker(dtype: Any) -> Check:
 
 def json_text(value: Any) -> str:
     """JSON with every digit of a Decimal, which the json module can't write."""
+    return compact(_as_parsed(value, 0))
+
+
+def _as_parsed(value: Any, depth: int) -> Any:
     value = plain(value)
+    if depth > MOST_DEPTH:
+        raise RecursionError
     if isinstance(value, dict):
         if odd := [key for key in value if not isinstance(key, str)]:
             raise Misfit(odd[0], "can't be a key in JSON")
-        return "{" + ",".join(f"{json_text(k)}:{json_text(v)}" for k, v in value.items()) + "}"
+        return {_text(key): _as_parsed(item, depth + 1) for key, item in value.items()}
     if isinstance(value, list):
-        return "[" + ",".join(map(json_text, value)) + "]"
+        return [_as_parsed(item, depth + 1) for item in value]
     if isinstance(value, str):
-        return json.dumps(_text(value), ensure_ascii=False)
+        return _text(value)
     if value is None or isinstance(value, bool):
-        return json.dumps(value)
+        return value
     if isinstance(value, int | float | Decimal) and _decimal_of(value).is_finite():
-        return repr(value) if isinstance(value, float) else str(Decimal(value))
+        return Number(repr(value) if isinstance(value, float) else Decimal(value))
     raise Misfit(value, "is no JSON value")
 
 

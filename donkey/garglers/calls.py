@@ -4,6 +4,7 @@ import inspect
 import json
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from decimal import Decimal
 from functools import lru_cache
 from itertools import repeat
@@ -18,6 +19,7 @@ from donkey.core.paths import display
 from donkey.core.roles import Row
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
+from donkey.garglers.subscripts import names_read_by
 
 REMEMBERED_SPELLINGS = 1024
 
@@ -79,7 +81,8 @@ class Rows:
 
     def of(self, batch: Batch, values: dict[str, list[Any]] | None = None) -> Iterator[Row]:
         """A new mapping for each row, made as it is asked for."""
-        columns = (values or self.values(batch)).values()
+        values = values or self.values(batch)
+        columns = [values[name] for name in self.schema.names]
         cells = zip(*columns, strict=True) if columns else repeat((), len(batch))
         return map(self._row, map(zip, repeat(self.schema.names), cells))
 
@@ -120,6 +123,15 @@ class Call:
                 faults[len(results)] = self.fault(error)
                 results.append(None)
         return results, faults
+
+    def rows_of(self, schema: Schema) -> Rows:
+        """Rows that hold at least the columns which the function reads."""
+        names = names_read_by(self.function)
+        if names is not None:
+            with suppress(ConfigError):  # a wrong name is a bad row, if its line is ever reached
+                read = {schema.require(name).name for name in names}
+                return Rows(Schema(column for column in schema if column.name in read))
+        return Rows(schema)
 
     def caches(self, run: Run) -> Callable[[Batch], Iterable[Mapping[Any, Any]] | None]:
         """What gives `over` its caches for a batch. Ask for it when the step is bound."""

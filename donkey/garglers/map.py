@@ -62,7 +62,8 @@ class MapGargler:
         types = self._types()
         fields = {n: self._field(how, n, types.get(n), schema) for how, n in self._keys()}
         layout = self._layout(schema)
-        rows = Rows(schema)
+        called = {name for made in self.call for name in fields[made].needs}
+        rows = Rows(Schema(column for column in schema if column.name in called))
 
         def apply(batch: Batch) -> Batch:
             given = Given(batch.rows, rows.values(batch)) if self.call else None
@@ -123,7 +124,7 @@ class MapGargler:
         return _converted(made, source, typed(source, type_name, type_key))
 
     def _called(self, call: Call, result: ResultColumn, schema: Schema) -> _Field:
-        rows, caches = Rows(schema), call.caches(self.run)
+        rows, caches = call.rows_of(schema), call.caches(self.run)
 
         def values(batch: Batch, given: Given | None) -> Converted:
             assert given
@@ -131,7 +132,7 @@ class MapGargler:
             series, misfits = result.series(results, given)
             return Converted(series, misfits | faults)
 
-        return _Field(result.settled, values, frozenset(schema.names))
+        return _Field(result.settled, values, frozenset(rows.schema.names))
 
 
 def _copied(column: Column) -> _Field:

@@ -31,7 +31,8 @@ class Given:
 
     def is_passed(self, column: Column, values: list[Any]) -> bool:
         """Whether these are the very values of that input column."""
-        own = self.values[column.name]
+        if (own := self.values.get(column.name)) is None:
+            return False
         if column.dtype == pl.String and not column.json:
             try:
                 return values == own

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from operator import itemgetter
 from typing import Any
@@ -16,6 +16,9 @@ from donkey.core.roles import Step, Transformer
 from donkey.core.schema import Column, Schema, folded
 from donkey.garglers.calls import Call, RowDict, Rows
 from donkey.garglers.results import Given, ResultColumn
+
+# Few enough to stay in the processor's cache.
+ROWS_AT_A_TIME = 2_000
 
 
 @dataclass(frozen=True)
@@ -51,6 +54,16 @@ class _Transforming:
         return Schema((result.settled() for result in self.results.values()), self.input.notes)
 
     def apply(self, batch: Batch) -> Batch:
+        if not self.fixed:
+            return self._transformed(batch)
+        starts = range(0, len(batch), ROWS_AT_A_TIME)
+        parts = [p for at in starts if (p := self._transformed(batch.slice(at, ROWS_AT_A_TIME)))]
+        if not parts:
+            return batch.slice(0, 0)
+        rows, ids = pl.concat(p.rows for p in parts), pl.concat(p.ids for p in parts)
+        return replace(batch, rows=rows.rechunk(), ids=ids)
+
+    def _transformed(self, batch: Batch) -> Batch:
         values = self.rows.values(batch)
         rows, faults = self.call.over(self.rows.of(batch, values))
         given = Given(batch.rows, values)
@@ -68,7 +81,7 @@ class _Transforming:
             series, misfits = result.series(column, given)
             made.append(series)
             faults = misfits | faults
-        batch = batch.with_rows(pl.DataFrame(made, height=len(batch))).reject(faults)
+        batch = (batch.with_rows(pl.DataFrame(made)) if made else batch).reject(faults)
         self.fixed = self.fixed or bool(batch)
         return batch
 

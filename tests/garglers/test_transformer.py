@@ -231,3 +231,14 @@ def test_users_parts_from_a_wirer(people):
 
     assert Trebuchet().launch(Specification(OWN_KEYS, Own)).filtered == 1
     assert people.read_text() == "ID,NAME\n007!!,Fred\n2!!,Wilma\n"
+
+
+def test_rows_keep_their_order_and_their_lines_across_large_batches():
+    def picky(row):
+        return None if 5_000 <= int(row["N"]) < 8_000 else {"N": 1 // (9_500 - int(row["N"]))}
+
+    frame = pl.DataFrame({"N": map(str, range(10_000))})
+    with pytest.raises(DataError, match="row 9501: "):
+        through(picky, frame=frame, size=5_000)
+    _, rows = through(lambda row: row if int(row["N"]) % 3 else None, frame=frame, size=5_000)
+    assert rows["N"].to_list() == [str(n) for n in range(10_000) if n % 3]

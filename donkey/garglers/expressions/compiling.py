@@ -10,12 +10,13 @@ import polars as pl
 from sqlglot import exp
 
 from donkey.core.errors import ColumnError, ConfigError
+from donkey.core.json_values import unquoted
 from donkey.core.schema import Column, Schema, Spelling
 from donkey.core.types import TIMESTAMP, typed
 from donkey.garglers.expressions import arithmetic, dates, logic, patterns, reading, strings
 from donkey.garglers.expressions.functions import called, function_named
 from donkey.garglers.expressions.parsing import Node, written
-from donkey.garglers.expressions.terms import Kind, Term, computed, literal
+from donkey.garglers.expressions.terms import Kind, Term, literal
 
 COMPARISONS: dict[type, logic.Comparison] = {
     exp.EQ: operator.eq,
@@ -203,12 +204,8 @@ class Compiler:
 
 def _unwrapped(term: Term) -> Term:
     """A JSON string's text, and any other JSON as it is written."""
-
-    def build(json: pl.Expr) -> pl.Expr:
-        string = pl.when(json.str.starts_with('"')).then(json).str.json_decode(pl.String)
-        return pl.coalesce(string, pl.when(json != "null").then(json))
-
-    return computed(replace(term.column, json=False, untyped=True), build, term)
+    column = replace(term.column, json=False, untyped=True)
+    return Term(column, lambda scope: unquoted(scope(term)))
 
 
 def _negated_if(node: Node, term: Term) -> Term:

@@ -178,10 +178,10 @@ def _quotient(top: pl.Series, shift: pl.Series, bottom: pl.Series, length: pl.Se
     digits = raised // bottom + (rest >= bottom - rest).cast(pl.Int128)
     wide = (((length + shift > MOST_DIGITS) | (shift < 0)) & digits.is_not_null()).arg_true()
     if len(wide):
-        rows = pl.select(top=top, shift=shift, bottom=bottom)[wide].iter_rows()
+        parts = [p.gather(wide) if len(p) > 1 else [p[0]] * len(wide) for p in (top, shift, bottom)]
         found = [
             min((2 * a * 10 ** max(n, 0) // (b * 10 ** max(-n, 0)) + 1) // 2, 10**MOST_DIGITS)
-            for a, n, b in rows
+            for a, n, b in zip(*parts, strict=True)
         ]
         digits.scatter(wide, pl.Series(found, dtype=pl.Int128))
     return digits

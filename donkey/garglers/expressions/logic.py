@@ -24,7 +24,7 @@ def compared(how: Comparison, left: Term, right: Term) -> Term:
     if one.exact and other.constant and other.value and not left.constant:
         plain = Numerals(column.name, column.spelling).takes_plain
         if left.kind is Kind.TEXT and column.dtype == pl.String and plain:
-            return _roughly_first(how, left, float(other.value), term)
+            return _roughly_first(how, left, other.value, term)
     return term
 
 
@@ -145,14 +145,15 @@ def _joined(terms: Sequence[Term], join: Comparison, decisive: bool) -> Term:
     return derived(BOOLEAN, evaluate, *terms)
 
 
-def _roughly_first(how: Comparison, texts: Term, bound: float, exactly: Term) -> Term:
+def _roughly_first(how: Comparison, texts: Term, digits: str, exactly: Term) -> Term:
     """Doubles keep the order of numbers, so only a tie or an odd spelling needs the digits."""
+    bound = float(digits)
 
     def evaluate(scope: Scope) -> Any:
         values = scope(texts)
         near = values.cast(pl.Float64, strict=False)
         unsure = (~near.is_finite() | (near == bound)).fill_null(True) & values.is_not_null()
-        if not unsure.any():
+        if not unsure.any() or not (unsure := unsure & (values != digits)).any():
             return how(near, bound)
         return pick(unsure, scope.where(unsure)(exactly), how(near, bound))
 

@@ -161,19 +161,17 @@ class _Clocks:
         self.local = Conversion(instant, Column("", DATETIME))
 
     def __call__(self, texts: pl.Series) -> Converted:
-        zoned = texts.str.contains(r":[0-9.,]+ ?(?:[Zz]|UTC|GMT|[+-][0-9:]+) *$")
+        zoned = texts.str.len_bytes() > len("2024-01-31")
+        if zoned.any():
+            zoned = texts.str.contains(r":[0-9.,]+ ?(?:[Zz]|UTC|GMT|[+-][0-9:]+) *$")
         values, faults = self.zoneless(pick(zoned, None, texts) if zoned.any() else texts)
         if zoned.any():
             instants, more = self.instants(pick(zoned, texts, None))
             clocks, most = self.local(instants)
             values, faults = pick(zoned, clocks, values), faults | more | most
-        return Converted(
-            values,
-            {
-                at: replace(fault, reason=fault.reason.replace("a datetime", "a date"))
-                for at, fault in faults.items()
-            },
-        )
+        for at, fault in faults.items():
+            faults[at] = replace(fault, reason=fault.reason.replace("not a datetime", "not a date"))
+        return Converted(values, faults)
 
 
 def _exact(term: Term) -> Term:

@@ -96,7 +96,7 @@ def test_comparisons(rows, comparison):
         assert result == holds(a, bound)
 
 
-@given(pairs, st.sampled_from(["A * B + A", "A / B", "least(A * 1, B) - 0.5"]))
+@given(pairs, st.sampled_from(["A * B + A", "A / B", "2.5 / B", "least(A * 1, B) - 0.5"]))
 def test_a_row_does_not_depend_on_its_neighbours(rows, sql):
     assert list(on(sql, rows)) == [found for row in rows for found in on(sql, [row])]
 

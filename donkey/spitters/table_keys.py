@@ -7,7 +7,7 @@ from typing import Literal
 import polars as pl
 
 from donkey.core.batch import Batch
-from donkey.core.errors import ConfigError, DataError
+from donkey.core.errors import ColumnError, ConfigError, DataError
 from donkey.core.fields import Prefix, Sql
 from donkey.core.schema import Column, Schema
 from donkey.sql.dialects import Dialect, Table
@@ -107,15 +107,13 @@ class TableKeys:
         )
         owner, name = self.split_table()
         table = Table(name, written.names, keys, [c for c in updated if c not in keys], owner)
-        if self.mode == "upsert" and self.update is None and schema.notes.get("uneven"):
-            raise self.uneven_records()
+        absent = [c for c in table.updated if c in schema.notes.get("sometimes_absent", ())]
+        if self.mode == "upsert" and self.update is None and absent:
+            raise ColumnError(
+                f"some records leave out {absent[0]}, so an upsert would erase its stored values",
+                f"List the columns that it may change in {self.prefix}.update.",
+            )
         return Load(table, written.columns, change)
-
-    def uneven_records(self) -> ConfigError:
-        return ConfigError(
-            "the records leave out different keys, so an upsert would erase stored values",
-            f"List the columns that it may change in {self.prefix}.update.",
-        )
 
     def statements(self, option: Literal["before", "after"], dialect: Dialect) -> list[str]:
         """The statements of `before` or `after`. One that would commit the rows is refused."""
@@ -144,7 +142,7 @@ class TableKeys:
     def _change_column(self, schema: Schema) -> str:
         if column := schema.find(CHANGE, f"{self.prefix}.mode"):
             return column.name
-        raise ConfigError(
+        raise ColumnError(
             f"{self.prefix}.mode=changes needs a column {CHANGE}: insert, update or delete",
             "A diff step adds it.",
         )

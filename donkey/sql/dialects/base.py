@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from donkey.core.errors import ConfigError, shown
+from donkey.core.errors import ColumnError, ConfigError, shown
 from donkey.core.schema import Column
 
 INTEGER_DIGITS = {pl.UInt64: 20, pl.Int128: 39, pl.UInt128: 39}
@@ -58,6 +58,10 @@ class Dialect:
 
     # Literals.
     string_prefix = ""
+    suspects = "\0"
+    """Text with none of these characters is neither unusual nor impossible."""
+    plain_unicode = True
+    """If not, all that is not ASCII is suspect too."""
     unusual = ""
     """A pattern for text that plain quotes would not carry: it goes to `unusual_strings`."""
     impossible = NUL
@@ -144,12 +148,12 @@ class Dialect:
         seen: dict[str, str] = {}
         for name in table.columns:
             if fault := self.name_fault(name):
-                raise ConfigError(f"the column name {shown(name)} {fault}", hint)
+                raise ColumnError(f"the column name {shown(name)} {fault}", hint)
             twin = seen.setdefault(
                 self.quoted(name.lower() if self.names_ignore_case else name), name
             )
             if twin != name:
-                raise ConfigError(f"{self.title} takes {twin} and {name} for one column", hint)
+                raise ColumnError(f"{self.title} takes {twin} and {name} for one column", hint)
 
     def string(self, text: str) -> str:
         """One literal. Columns of them are made by `donkey.sql.literals`."""

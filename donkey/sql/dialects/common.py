@@ -11,6 +11,7 @@ class Common(Dialect):
     dollar_quotes = True
     # MySQL takes a backslash for an escape, and two clients drop the CR of a CRLF.
     impossible = r"[\x00\\]|\r\n"
+    suspects = "\0\r\\"
     types: Mapping[str, str] = {**Dialect.types, "text": "text", "json": "text"}
     begin = "begin"
 

@@ -23,6 +23,7 @@ class Mssql(Dialect):
     # sqlcmd reads `GO` on a line of its own and `$(X)`; a backslash before a line end vanishes.
     unusual = r"[\x00\x1a\r\n]|\$\("
     impossible = ""
+    suspects = "\0\x1a\r\n$"
     booleans = ("1", "0")
     date_time_separator = "T"
     finest_nanoseconds = 100
@@ -63,7 +64,8 @@ class Mssql(Dialect):
 
     def guards(self, table: Table, mode: str) -> list[str]:
         cascade = (
-            f"if exists (select 1 from sys.foreign_keys where referenced_object_id = {self._id(table)}"
+            "if exists (select 1 from sys.foreign_keys"
+            f" where referenced_object_id = {self._id(table)}"
             " and parent_object_id <> referenced_object_id and delete_referential_action <> 0)\n"
             "exec('throw 50000, ''replacing these rows would cascade into another table'', 1')"
         )

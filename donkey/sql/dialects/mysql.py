@@ -30,6 +30,8 @@ class Mysql(Dialect):
 
     unusual = r"[\x00\x1a\r\\[^\x00-\x7f]]"
     impossible = ""
+    suspects = "\0\x1a\r\\"
+    plain_unicode = False
     zone = ""
 
     most_name_characters = 64

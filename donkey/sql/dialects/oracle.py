@@ -27,6 +27,7 @@ class Oracle(Dialect):
     # SQL*Plus reads `&`, and ends a statement at a blank line, a `/` or a `;` before a line end.
     unusual = r"[\x00\x1a\r\n&]"
     impossible = ""
+    suspects = "\0\x1a\r\n&"
     most_plain_bytes = LONGEST_LITERAL
     booleans = ("1", "0")
     non_finite: Mapping[str, str] = {

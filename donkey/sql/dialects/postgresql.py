@@ -23,7 +23,8 @@ declare serial record; highest bigint;
 begin
   for serial in
     select attname, seqrelid, seqstart from pg_attribute
-    join pg_sequence on seqrelid = pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass
+    join pg_sequence
+      on seqrelid = pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass
     where attrelid = {table}::regclass and attname in ({columns})
       and not attisdropped and seqincrement > 0 and has_sequence_privilege(seqrelid, 'update')
   loop
@@ -44,6 +45,7 @@ class Postgresql(Dialect):
 
     # What a backslash means in plain quotes depends on a setting of the server.
     unusual = r"[\\\r]"
+    suspects = "\0\r\\"
     non_finite: Mapping[str, str] = {
         "NaN": "'NaN'::float8",
         "inf": "'inf'::float8",

@@ -20,6 +20,7 @@ class Sqlite(Dialect):
     # The shell drops the CR of a CRLF, and ends a line at NUL.
     unusual = r"[\x00\r]"
     impossible = ""
+    suspects = "\0\r"
     non_finite: Mapping[str, str] = {"inf": "9e999", "-inf": "-9e999"}
     finest_nanoseconds = 1
     most_bare_digits = FLOAT_DIGITS

@@ -1,0 +1,65 @@
+"""Building a line for each row from fixed text and columns of text."""
+
+from collections.abc import Iterable
+
+import polars as pl
+
+from donkey.core.batch import Fault
+from donkey.core.errors import shown
+
+Pieces = list[str | pl.Series]
+
+
+class Refusals:
+    """The rows of one batch that can't be written, by position, each with its first fault."""
+
+    def __init__(self) -> None:
+        self.faults: dict[int, Fault] = {}
+
+    def add(self, bad: pl.Series, values: pl.Series, reason: str, hint: str = "") -> None:
+        for at, value in zip(bad.arg_true(), values.filter(bad), strict=True):
+            self.faults.setdefault(at, Fault(f"{shown(value)} {reason}", values.name, hint))
+
+
+class Probe:
+    """All of a column's text at once. Searching it costs far less than searching each cell."""
+
+    def __init__(self, texts: pl.Series) -> None:
+        self._text: str = texts.str.join("").item()
+        self.is_ascii = self._text.isascii()
+
+    def holds(self, characters: str) -> bool:
+        return any(character in self._text for character in characters)
+
+
+def replaced(texts: pl.Series, escapes: dict[str, str], probe: Probe | None = None) -> pl.Series:
+    """Each character replaced by its escape."""
+    probe = probe or Probe(texts)
+    needed = {plain: escape for plain, escape in escapes.items() if probe.holds(plain)}
+    if len(needed) == 1:
+        return texts.str.replace_all(*needed.popitem(), literal=True)
+    return texts.str.replace_many(needed) if needed else texts
+
+
+def enclosed(opening: str, texts: pl.Series, closing: str, null: str = "null") -> Pieces:
+    """Each text between its quotes, and `null` without them."""
+    if not texts.has_nulls():
+        return [opening, texts, closing]
+    cells = pl.DataFrame({"_": texts})
+    return [cells.select(_format([opening, None, closing], ["_"]).fill_null(null)).to_series()]
+
+
+def joined(pieces: Iterable[str | pl.Series], height: int) -> pl.Series:
+    """One text for each row. It is null where any piece is."""
+    pieces = list(pieces)
+    columns = {str(at): p for at, p in enumerate(pieces) if isinstance(p, pl.Series)}
+    layout = [piece if isinstance(piece, str) else None for piece in pieces]
+    if not columns:
+        return pl.repeat("".join(filter(None, layout)), height, eager=True)
+    return pl.DataFrame(columns).select(_format(layout, columns)).to_series()
+
+
+def _format(layout: list[str | None], columns: Iterable[str]) -> pl.Expr:
+    """`pl.format` takes half the time of `concat_str`."""
+    texts = ("{}" if t is None else t.replace("{", "{{").replace("}", "}}") for t in layout)
+    return pl.format("".join(texts), *columns)

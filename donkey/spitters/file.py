@@ -1,0 +1,87 @@
+"""Rows into a text file, through a template."""
+
+import codecs
+from dataclasses import dataclass
+
+import polars as pl
+
+from donkey.core.batch import Batch
+from donkey.core.errors import ConfigError
+from donkey.core.fields import Template
+from donkey.core.schema import Schema
+from donkey.files.names import extension
+from donkey.spitters.text import TextOutput, TextWriter
+from donkey.sql.dialects import DialectName
+from donkey.templates.choosing import EscapeName, escape_named, usual_escape
+from donkey.templates.escaping import Cells
+from donkey.templates.framing import as_lines, footer_text, header_text
+from donkey.templates.rendering import Renderer, TokenRenderer
+
+
+@dataclass(frozen=True, kw_only=True)
+class FileSpitter(TextOutput):
+    """Writes a template for each row. Each value is escaped for the quotes that it stands in."""
+
+    template: Template | None = None
+    """The text for each row, with `@COLUMN@` tokens. A line end follows it."""
+    jinja: Template | None = None
+    """The text for each row in Jinja2, instead of `template`."""
+    header: Template | None = None
+    """Text before the first row."""
+    footer: Template | None = None
+    """Text after the last row. `@ROW_COUNT@` is the number of rows written."""
+    escape: EscapeName | None = None
+    """What kind of text it is. Default: by `dialect`, the extension, or a SQL verb at the start."""
+    dialect: DialectName | None = None
+    """The database that will read it. Unset, what databases read differently is a bad row."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        key = self.prefix
+        if self.template and self.jinja:
+            raise ConfigError(f"set {key}.template or {key}.jinja, but not both")
+        if not (self.template or self.jinja):
+            raise ConfigError(f"{key}.template is missing", f"Or set {key}.jinja.")
+        if self.dialect and self.escape not in (None, "sql"):
+            raise ConfigError(f"{key}.dialect is for SQL, but {key}.escape is {self.escape}")
+        if self.dialect == "mysql" and codecs.lookup(self.encoding).name != "utf-8":
+            raise ConfigError(f"{key}.encoding must be utf-8: a script for MySQL says that it is")
+        header_text(self.header, key)
+        for option in ("template", "jinja", "header", "footer"):
+            self.check_encodable(getattr(self, option) or "", f"{key}.{option}")
+
+    def open(self, schema: Schema) -> "TemplateWriter":
+        return TemplateWriter(self, self._renderer(schema))
+
+    def _renderer(self, schema: Schema) -> Renderer:
+        text, suffix = as_lines(self.template or self.jinja), extension(self.path)
+        key = f"{self.prefix}.{'jinja' if self.jinja else 'template'}"
+        name = self.escape or usual_escape(text, suffix, self.dialect)
+        escape = escape_named(name, text, suffix, self.dialect, key, as_lines(self.header))
+        if self.template:
+            return TokenRenderer(text, schema, escape, self.line_end)
+        from donkey.templates.jinja.renderer import JinjaRenderer
+
+        return JinjaRenderer(text, schema, escape, self.line_end)
+
+
+class TemplateWriter(TextWriter):
+    def __init__(self, keys: FileSpitter, renderer: Renderer) -> None:
+        super().__init__(keys)
+        self.needs = renderer.needs
+        self._keys, self._renderer, self._rows = keys, renderer, 0
+        self.write_lines(header_text(keys.header, keys.prefix))
+
+    def encode(self, batch: Batch) -> Batch:
+        cells = Cells(batch.rows if batch.rows.width else batch.ids.to_frame())
+        texts = self._renderer.render(cells)
+        self.refuse_unencodable(texts, batch.rows, cells.refusals)
+        return batch.with_rows(pl.DataFrame({"text": texts})).reject(cells.refusals.faults)
+
+    def append(self, encoded: Batch) -> None:
+        self._rows += len(encoded)
+        self.write_texts(encoded.rows)
+
+    def finish(self) -> None:
+        self.write_lines(footer_text(self._keys.footer, self._rows))
+        super().finish()

@@ -1,0 +1,112 @@
+"""Rows into a SQL script whose statements are generated."""
+
+import re
+import shlex
+from dataclasses import dataclass
+
+import polars as pl
+
+from donkey.core.batch import Batch
+from donkey.core.errors import ConfigError
+from donkey.core.paths import STANDARD_STREAM
+from donkey.core.schema import Schema
+from donkey.files.names import compression, extension
+from donkey.formats.pieces import Refusals
+from donkey.spitters.base import FileOutput, FileWriter
+from donkey.spitters.table_keys import Load, TableKeys
+from donkey.sql.dialects import Dialect, DialectName, dialect_named
+from donkey.sql.grouping import Grouper
+from donkey.sql.literals import Literals
+from donkey.sql.row_texts import RowTexts
+
+OTHER_FORMATS = ("csv", "tsv", "json", "jsonl", "xml", "xlsx", "avro", "parquet")
+DATABASE_FILES = ("db", "sqlite", "sqlite3")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScriptSpitter(TableKeys, FileOutput):
+    """Writes the statements that put the rows into a table, in one transaction."""
+
+    dialect: DialectName | None = None
+    """The database that will read it. Unset, what databases read differently is a bad row."""
+
+    def __post_init__(self) -> None:
+        TableKeys.__post_init__(self)
+        FileOutput.__post_init__(self)
+        key = self.prefix
+        if extension(self.path) in OTHER_FORMATS + DATABASE_FILES:
+            raise ConfigError(
+                f"{key}.table writes a SQL script, which {self.path.name} is not",
+                f"Name a .sql file or, to load a database, set {key}.db.url instead.",
+            )
+        if self.mode == "upsert" and not self.dialect:
+            raise ConfigError(f"{key}.dialect is missing: each database spells an upsert its way")
+        self.statements("before", dialect_named(self.dialect))
+        self.statements("after", dialect_named(self.dialect))
+
+    def open(self, schema: Schema) -> "ScriptWriter":
+        dialect, load = dialect_named(self.dialect), self.load(schema)
+        dialect.check_names(load.table)
+        return ScriptWriter(self, dialect, load)
+
+
+class ScriptWriter(FileWriter):
+    def __init__(self, keys: ScriptSpitter, dialect: Dialect, load: Load) -> None:
+        super().__init__(keys.stage())
+        self._keys, self._dialect, self._load = keys, dialect, load
+        upsert = keys.mode == "upsert"
+        statement = dialect.upsert(load.table) if upsert else dialect.insert(load.table)
+        self._texts = RowTexts(load.table, load.columns, statement, load.change, keyed=upsert)
+        self._grouper = Grouper(statement, dialect)
+        self._rows = 0
+        self.stream.write(f"-- Run with: {self._command()}\n".encode())
+        self._write(self._opening())
+
+    def encode(self, batch: Batch) -> Batch:
+        keys, load = self._keys, self._load
+        batch = load.with_known_changes(batch)
+        if keys.mode == "upsert" or keys.create:
+            batch = load.with_whole_keys(batch)
+        literals = Literals(self._dialect, Refusals(), keys.prefix)
+        texts = self._texts.of(batch.rows, literals)
+        return batch.with_rows(texts).reject(literals.refusals.faults)
+
+    def append(self, encoded: Batch) -> None:
+        self._rows += len(encoded)
+        self._write_texts(self._grouper.add(encoded.rows))
+
+    def finish(self) -> None:
+        keys, dialect = self._keys, self._dialect
+        keys.check_not_emptied(self._rows)
+        self._write_texts(self._grouper.rest())
+        after = keys.statements("after", dialect)
+        self._write([*dialect.after_rows(self._load.table), *after, "commit"])
+
+    def _command(self) -> str:
+        path = self._keys.path
+        name = path.stem if compression(path) else path.name
+        name = "SCRIPT" if path == STANDARD_STREAM else re.sub(r"[\r\n]", "?", name)
+        return self._dialect.client.format(file=shlex.quote(name))
+
+    def _opening(self) -> list[str]:
+        keys, dialect, table = self._keys, self._dialect, self._load.table
+        begin = [dialect.begin] if dialect.begin else []
+        create = [dialect.create_table(table, self._load.columns)] if keys.create else []
+        before = keys.statements("before", dialect)
+        # Where `create` would commit, it must come before the transaction.
+        start = begin + before + create if dialect.transactional_ddl else create + begin + before
+        return [
+            *dialect.settings,
+            *start,
+            *dialect.guards(table, keys.mode),
+            *([dialect.delete(table)] if keys.mode == "replace" else []),
+            *dialect.before_rows(table),
+        ]
+
+    def _write(self, statements: list[str]) -> None:
+        self.stream.write("".join(f"{statement};\n" for statement in statements).encode())
+
+    def _write_texts(self, texts: pl.Series) -> None:
+        texts.to_frame().write_csv(
+            self.stream, include_header=False, quote_style="never", line_terminator=""
+        )

@@ -1,0 +1,86 @@
+"""What Spitters of text share: the encoding and the line end."""
+
+import codecs
+from dataclasses import dataclass
+
+import polars as pl
+
+from donkey.core.batch import Fault
+from donkey.core.errors import ConfigError, shown
+from donkey.core.fields import Separator
+from donkey.core.text import as_text
+from donkey.files.decoding import codec
+from donkey.formats.pieces import Refusals
+from donkey.spitters.base import FileOutput, FileWriter
+
+NEWLINES = {"lf": "\n", "crlf": "\r\n", "cr": "\r"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextOutput(FileOutput):
+    encoding: str = "utf-8"
+    """The file's encoding. A row with a character that it lacks is a bad row."""
+    newline: Separator = "lf"
+    """The line end: `lf`, `crlf` or `cr`."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        codec(self.encoding, f"{self.prefix}.encoding")
+        if self.line_end not in NEWLINES.values():
+            raise ConfigError(f"{self.prefix}.newline: {shown(self.newline)} is not lf, crlf or cr")
+
+    @property
+    def line_end(self) -> str:
+        return NEWLINES.get(self.newline.strip(" ").lower(), self.newline.strip(" "))
+
+    def lacking(self, text: str) -> str:
+        """The first character that the encoding lacks, or would turn into another."""
+        if text.encode(self.encoding, "replace").decode(self.encoding, "replace") == text:
+            return ""
+        return text if len(text) == 1 else next(filter(self.lacking, text), text)
+
+    def check_encodable(self, text: str, key: str) -> None:
+        if lacking := self.lacking(text):
+            raise ConfigError(
+                f"{key}: {self.prefix}.encoding={self.encoding} lacks {shown(lacking)}"
+            )
+
+
+class TextWriter(FileWriter):
+    def __init__(self, output: TextOutput) -> None:
+        super().__init__(output.stage())
+        self._output = output
+        self._is_utf8 = codecs.lookup(output.encoding).name == "utf-8"
+        self._encoder = codecs.getincrementalencoder(output.encoding)()
+
+    def refuse_unencodable(self, texts: pl.Series, rows: pl.DataFrame, refusals: Refusals) -> None:
+        """`texts` is what would be written for each of `rows`."""
+        output = self._output
+        if self._is_utf8 or not output.lacking(texts.str.join("").item()):
+            return
+        hint = f"{output.prefix}.encoding=utf-8 has every character."
+        columns = {values.name: as_text(values).to_list() for values in rows}
+        for at, text in enumerate(texts):
+            if text and (lacking := output.lacking(text)):
+                name = next(
+                    (n for n, cells in columns.items() if lacking in (cells[at] or "")), None
+                )
+                value = shown(columns[name][at] if name else text)
+                reason = f"{value} holds {shown(lacking)}, which {output.encoding} lacks"
+                refusals.faults.setdefault(at, Fault(reason, name, hint))
+
+    def write_lines(self, text: str) -> None:
+        """Text of the job's own, whose lines end in LF."""
+        self.stream.write(self._encoder.encode(text.replace("\n", self._output.line_end)))
+
+    def write_texts(self, texts: pl.DataFrame) -> None:
+        """One column, with nothing between its rows."""
+        target = self.stream if self._is_utf8 else None
+        text = texts.write_csv(
+            target, include_header=False, quote_style="never", line_terminator=""
+        )
+        if text:
+            self.stream.write(self._encoder.encode(text))
+
+    def finish(self) -> None:
+        self.stream.write(self._encoder.encode("", final=True))

@@ -1,0 +1,56 @@
+"""Values in the text of a CSV record."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import polars as pl
+
+from donkey.formats.pieces import Pieces, replaced
+from donkey.templates.escaping import Cells, Escape, Place, holes
+from donkey.templates.tokens import HOLE, Parts
+
+
+@dataclass(frozen=True, kw_only=True)
+class CsvEscape(Escape):
+    delimiter: str = ","
+
+    @property
+    def separators(self) -> str:
+        return self.delimiter + "\n"
+
+    def state(self, text: str) -> str:
+        return '"' if any(cell["open"] and not cell["close"] for cell in self._cells(text)) else ""
+
+    def places(self, text: str) -> Iterator[Place]:
+        for cell in self._cells(text):
+            if cell["open"] and HOLE in cell["rest"]:
+                raise self.unsafe("after a cell's closing quote")
+            if cell["open"]:
+                yield from (Place(at, at + 1, _in_quotes) for at in holes(text, *cell.span()))
+            elif HOLE in cell[0]:
+                yield Place(*cell.span(), self._whole_cell)
+
+    def _cells(self, text: str) -> Iterator[re.Match[str]]:
+        ends = re.escape(self.separators)
+        return re.finditer(
+            f'(?: *(?P<open>")(?:[^"]|"")*+(?P<close>")?)?(?P<rest>[^{ends}]*)', text
+        )
+
+    def _whole_cell(self, parts: Parts, cells: Cells) -> Pieces:
+        """The cell gets quotes where it needs them. Null is an empty cell, and empty text `""`."""
+        text = cells.text(parts)
+        needy = text.str.contains(f'^$|["\r\n{pl.escape_regex(self.delimiter)}]')
+        if needy.any():
+            text = ('"' + replaced(text, {'"': '""'}) + '"').zip_with(needy, text)
+        return [text.fill_null("")]
+
+
+def delimiter_in(template: str, usual: str) -> str:
+    """What the template puts between its cells."""
+    outside_quotes = re.sub('"[^"]*"', "", template)
+    return max((usual, "\t", ";", "|", ","), key=outside_quotes.count)
+
+
+def _in_quotes(parts: Parts, cells: Cells) -> Pieces:
+    return [replaced(cells.text(parts), {'"': '""'}).fill_null("")]

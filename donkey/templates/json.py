@@ -1,0 +1,62 @@
+"""Values in JSON text."""
+
+import re
+from collections.abc import Iterator
+
+from donkey.core.text import as_json
+from donkey.formats.pieces import Pieces, enclosed, replaced
+from donkey.sql.literals import BOOLEAN, refuse_words
+from donkey.templates.escaping import Cells, Escape, Place, holes
+from donkey.templates.tokens import HOLE, Parts, tokens_in
+
+STRING_OR_HOLE = re.compile(rf'"(?:[^"\\]|\\.?)*+(?P<close>")?|{HOLE}', re.DOTALL)
+NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?"
+IN_AN_ESCAPE = re.compile(rf"\\(?:u\w{{0,3}})?{HOLE}")
+IS_A_KEY = re.compile(r"\s*:")
+ESCAPES = {chr(code): f"\\u{code:04x}" for code in range(32)} | {
+    "\\": "\\\\",
+    '"': '\\"',
+    "\n": "\\n",
+    "\r": "\\r",
+    "\t": "\\t",
+}
+
+
+class JsonEscape(Escape):
+    @property
+    def separators(self) -> str:
+        return " ,[]{}\n"
+
+    def state(self, text: str) -> str:
+        found = STRING_OR_HOLE.finditer(text)
+        return '"' if any(match[0] != HOLE and not match["close"] for match in found) else ""
+
+    def places(self, text: str) -> Iterator[Place]:
+        for found in STRING_OR_HOLE.finditer(text):
+            if found[0] == HOLE:
+                yield Place(*found.span(), _bare)
+            elif found[0] == f'"{HOLE}"' and not IS_A_KEY.match(text, found.end()):
+                yield Place(*found.span(), _whole_string)
+            elif IN_AN_ESCAPE.search(found[0].replace("\\\\", "")):
+                raise self.unsafe("after a backslash")
+            else:
+                yield from (Place(at, at + 1, _in_string) for at in holes(text, *found.span()))
+
+
+def _bare(parts: Parts, cells: Cells) -> Pieces:
+    """A typed value is written as the JSON for its type."""
+    token = next(tokens_in(parts))
+    values = cells.values(token)
+    if not token.column.untyped:
+        return [as_json(values, token.column)]
+    refuse_words(values, f"^(?:{NUMBER}|{BOOLEAN})$", '"', cells.refusals)
+    words = ["true", "false"]
+    return [values.str.replace_many(words, words, ascii_case_insensitive=True).fill_null("null")]
+
+
+def _whole_string(parts: Parts, cells: Cells) -> Pieces:
+    return enclosed('"', replaced(cells.text(list(tokens_in(parts))), ESCAPES), '"')
+
+
+def _in_string(parts: Parts, cells: Cells) -> Pieces:
+    return [replaced(cells.text(parts), ESCAPES).fill_null("")]

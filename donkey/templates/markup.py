@@ -1,0 +1,112 @@
+"""Values in HTML and XML."""
+
+import html
+import re
+from collections.abc import Iterator
+from functools import partial
+
+from donkey.formats.pieces import Pieces, replaced
+from donkey.templates.escaping import Cells, Escape, Place, holes
+from donkey.templates.tokens import HOLE, Parts, Token
+
+IN_TEXT = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#39;", "\r": "&#13;"}
+IN_ATTRIBUTE = {**IN_TEXT, "\n": "&#10;", "\t": "&#9;"}
+IN_COMMENT = {**IN_TEXT, "-": "&#45;"}
+
+TAG = rf"""(?P<tag></?[\w:{HOLE}](?:=\s*"[^"]*"?|=\s*'[^']*'?|[^>])*+(?P<tag_end>>)?)"""
+COMMENT = r"(?P<comment><!--.*?(?:(?P<comment_end>--!?>)|\Z))"
+DECLARATION = r"(?P<code><[!?][^>]*(?P<code_end>>)?)"
+CDATA = r"(?P<cdata><!\[CDATA\[.*?(?:(?P<cdata_end>\]\]>)|\Z))"
+SCRIPT = r"(?P<script><(?P<name>script|style)[\s/>].*?(?:(?P<script_end></(?P=name)\s*>)|\Z))"
+ATTRIBUTE = re.compile(r"""([^\s=/<>"']*)\s*=\s*("[^"]*"?|'[^']*'?)""")
+CODE_ATTRIBUTE = re.compile("on.*|style|srcdoc", re.IGNORECASE)
+URL_ATTRIBUTE = re.compile("(xlink:)?href|src|(form)?action|data|poster|background", re.IGNORECASE)
+RUNS_CODE = r"(?i)^(javascript:|vbscript:|data:)"
+IMAGE_DATA = r"(?i)^data:image/(png|gif|jpeg|webp|avif)[;,]"
+IGNORED_IN_URLS = r"[\x00-\x20]"
+OPENINGS = {"tag": "<", "comment": "<!--", "code": "<!", "cdata": "<![CDATA[", "script": "<script>"}
+
+
+class XmlEscape(Escape):
+    title = "XML"
+    markup = re.compile(f"{COMMENT}|{CDATA}|{DECLARATION}|{TAG}|{HOLE}", re.DOTALL)
+    impossible = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
+
+    @property
+    def separators(self) -> str:
+        return " >\n"
+
+    def state(self, text: str) -> str:
+        for found in self.markup.finditer(text):
+            if (kind := found.lastgroup) and not found[f"{kind}_end"]:
+                quoted = ATTRIBUTE.findall(found[0]) if kind == "tag" else ()
+                unclosed = (f"{n}={v[0]}" for n, v in quoted if len(v) < 2 or v[0] != v[-1])
+                return next(unclosed, OPENINGS[kind])
+        return ""
+
+    def places(self, text: str) -> Iterator[Place]:
+        for found in self.markup.finditer(text):
+            if HOLE not in found[0]:
+                continue
+            match found.lastgroup:
+                case None:
+                    yield Place(*found.span(), partial(self._escaped, IN_TEXT))
+                case "comment":
+                    yield from self._each(text, found.span(), IN_COMMENT)
+                case "cdata":
+                    yield Place(found.start() + len("<![CDATA["), found.end() - 3, self._cdata)
+                case "tag":
+                    yield from self._in_tag(found)
+                case _:
+                    raise self.unsafe("in a script, a style or a declaration")
+
+    def _in_tag(self, tag: re.Match[str]) -> Iterator[Place]:
+        if HOLE in ATTRIBUTE.sub(r"\1", tag[0]):
+            raise self.unsafe("in a tag, outside quotes", "Put the attribute's value in quotes.")
+        for attribute in ATTRIBUTE.finditer(tag.string, *tag.span()):
+            if HOLE in attribute[2]:
+                yield from self._in_attribute(attribute)
+
+    def _in_attribute(self, attribute: re.Match[str]) -> Iterator[Place]:
+        return self._each(attribute.string, attribute.span(2), IN_ATTRIBUTE)
+
+    def _each(self, text: str, span: tuple[int, int], escapes: dict[str, str]) -> Iterator[Place]:
+        return (Place(at, at + 1, partial(self._escaped, escapes)) for at in holes(text, *span))
+
+    def _escaped(self, escapes: dict[str, str], parts: Parts, cells: Cells) -> Pieces:
+        text = cells.text(parts)
+        reason = f"holds a control character that {self.title} can't"
+        cells.refusals.add(text.str.contains(self.impossible), text, reason)
+        return [replaced(text, escapes).fill_null("")]
+
+    def _cdata(self, parts: Parts, cells: Cells) -> Pieces:
+        (text,) = self._escaped({}, parts, cells)
+        assert not isinstance(text, str)
+        return [text.str.replace_many({"]]>": "]]]]><![CDATA[>", "\r": "]]>&#13;<![CDATA["})]
+
+
+class HtmlEscape(XmlEscape):
+    title = "HTML"
+    markup = re.compile(f"{COMMENT}|{SCRIPT}|{DECLARATION}|{TAG}|{HOLE}", re.DOTALL | re.IGNORECASE)
+    impossible = r"\x00"
+
+    def _in_attribute(self, attribute: re.Match[str]) -> Iterator[Place]:
+        name = attribute[1]
+        if CODE_ATTRIBUTE.fullmatch(name):
+            raise self.unsafe(f"in {name}, which is code", "Put it in a data- attribute.")
+        if URL_ATTRIBUTE.fullmatch(name):
+            return iter([Place(attribute.start(2) + 1, attribute.end(2) - 1, self._url)])
+        return super()._in_attribute(attribute)
+
+    def _url(self, parts: Parts, cells: Cells) -> Pieces:
+        url = cells.text([html.unescape(p) if isinstance(p, str) else p for p in parts])
+        as_read = url.str.replace_all(IGNORED_IN_URLS, "")
+        runs = as_read.str.contains(RUNS_CODE) & ~as_read.str.contains(IMAGE_DATA)
+        cells.refusals.add(runs, url, "is a link that would run code")
+        return [
+            piece
+            for part in parts
+            for piece in (
+                self._escaped(IN_ATTRIBUTE, [part], cells) if isinstance(part, Token) else [part]
+            )
+        ]

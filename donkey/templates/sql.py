@@ -1,0 +1,80 @@
+"""Values in the text of a SQL statement."""
+
+from dataclasses import dataclass
+from functools import partial
+
+import polars as pl
+
+from donkey.formats.pieces import Pieces
+from donkey.sql.dialects import Dialect
+from donkey.sql.literals import Literals
+from donkey.sql.quoting import regions
+from donkey.templates.escaping import Cells, Escape, Field, Layout
+from donkey.templates.sql_places import Quoted, sql_places
+from donkey.templates.tokens import HOLE, Parts, Token
+
+JOINS_A_MINUS = tuple("-!%^&|~#")
+"""A minus sign after one of these would start a comment, or make another operator."""
+DIGITS_OF = {"x'": "^[0-9a-fA-F]*$", "b'": "^[01]*$"}
+LINE_BREAKS = r"[\x00-\x08\n-\x1f]"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SqlEscape(Escape):
+    dialect: Dialect
+    prefix: str = "output"
+
+    @property
+    def separators(self) -> str:
+        return " ,;()\n"
+
+    def state(self, text: str) -> str:
+        return next((r.opening for r in regions(text, self.dialect) if not r.closing), "")
+
+    def layout(self, parts: Parts) -> Layout:
+        if HOLE in self.checked(parts) and (opening := self.state(self.header)):
+            raise self.unsafe(f"after the {opening} that the header leaves open")
+        layout: list[str | Field] = []
+        for place in sql_places(parts, self.dialect, self.key):
+            if isinstance(place, Token):
+                before = layout[-1] if layout else ""
+                guarded = isinstance(before, str) and before.endswith(JOINS_A_MINUS)
+                layout.append(partial(self._bare, place, guarded))
+            elif isinstance(place, str):
+                layout.append(place)
+            elif place.kind == "comment":
+                layout += [place.opening, partial(self._comment, place), place.closing]
+            else:
+                layout.append(partial(self._quoted, place))
+        return layout
+
+    def _bare(self, token: Token, guarded: bool, cells: Cells) -> Pieces:
+        text = self._literals(cells).bare(token.column, cells.values(token))
+        return [text.str.replace("^(-.*)", "(${1})") if guarded else text]
+
+    def _quoted(self, place: Quoted, cells: Cells) -> Pieces:
+        literals, only = self._literals(cells), place.only_token
+        if only and only.column.dtype == pl.Binary and place.kind == "string":
+            return literals.of(only.column, cells.values(only))
+        text = cells.text(place.parts, lambda t: literals.text(t.column, cells.values(t)))
+        if place.kind == "name":
+            return literals.names(text, place.opening, place.closing)
+        if digits := DIGITS_OF.get(place.opening.lower()):
+            reason = f"is not made of the digits that {place.opening}…' takes"
+            cells.refusals.add(~text.str.contains(digits), text, reason)
+        return literals.strings(text, place.opening)
+
+    def _comment(self, place: Quoted, cells: Cells) -> Pieces:
+        """The value stays in the comment: what would end it, or be run, is spaced out."""
+        text = cells.text(
+            place.parts, lambda token: cells.text([token]).str.replace_all(LINE_BREAKS, " ")
+        ).fill_null("")
+        if place.opening == "/*":
+            for mark in ("*/", "/*"):
+                text = text.str.replace_all(mark, " ".join(mark), literal=True)
+            text = text.str.replace("/$", "/ ")
+        lead = " " if isinstance(place.parts[0], Token) else ""
+        return [lead, text.str.replace_all(r"\$\(", "$$ (")]
+
+    def _literals(self, cells: Cells) -> Literals:
+        return Literals(self.dialect, cells.refusals, self.prefix)

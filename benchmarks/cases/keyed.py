@@ -76,7 +76,7 @@ def cache(track: Track) -> Race:
     )
     return Race(
         [peer],
-        arguments=["cache", source, ours, "-c", _cache_job(track)],
+        arguments=["cache", "-q", source, ours, "-c", _cache_job(track)],
         reset=lambda: shutil.rmtree(ours, ignore_errors=True),
     )
 
@@ -101,7 +101,7 @@ def cache_filter(track: Track) -> Race:
         same_bytes(track.folder / orders.name, kept),
         call=["benchmarks.peers.sqlite_cache:keep", orders, theirs, "EMPLOYEE", kept],
     )
-    return Race([peer], arguments=["filter", orders, "-c", job, "-m", ours])
+    return Race([peer], arguments=["filter", "-q", orders, "-c", job, "-m", ours])
 
 
 def _cache_job(track: Track) -> Path:

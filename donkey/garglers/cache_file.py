@@ -61,14 +61,14 @@ class CacheFile:
                 return str(found[0])
         return None
 
-    def found(self, keys: list[str | None]) -> list[int]:
+    def found(self, keys: list[str | None]) -> set[int]:
         """The positions of those keys that are there."""
-        positions: list[int] = []
+        positions: set[int] = set()
         for start in range(0, len(keys), KEYS_AT_ONCE):
             some = keys[start : start + KEYS_AT_ONCE]
             for table in self._tables:
                 (listed,) = self._db.execute(_finding(table, len(some)), [*some, start]).fetchone()
-                positions += json.loads(listed)
+                positions.update(json.loads(listed))
         return positions
 
     def put(self, keys: list[str], values: list[str]) -> None:

@@ -5,9 +5,9 @@ Each step therefore has a view of its own, into which it replays, row by row, wh
 before it have stored. What it sees then does not depend on where the batches end.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from itertools import repeat
+from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
 
@@ -51,6 +51,8 @@ class CacheStore(Mapping[Any, Any]):
         """A cache step's entries for the row in hand, which may yet prove bad."""
         self._recent: dict[str, str] = {}
         self._recent_size = 0
+        # Kept up once it has been asked for: a function may number its keys by `len(cache)`.
+        self._count: int | None = None
         self._absent = not (cache.will_write or cache.path.exists())
 
     def require(self) -> None:
@@ -60,8 +62,6 @@ class CacheStore(Mapping[Any, Any]):
                 f"there is no cache in {display(self._cache.path.parent)}",
                 "Build it with `donkey cache`, or name its folder with cache.dirname or -m.",
             )
-        if self._cache.will_write and not self._writers_before and self not in self._cache.writers:
-            self._cache.run.note("steps before the cache step see only earlier runs' entries")
 
     def per_row(self, batch: Batch) -> Iterator["CacheStore"]:
         """This view once for each row, as it stands when that row has passed the earlier steps."""
@@ -77,7 +77,7 @@ class CacheStore(Mapping[Any, Any]):
         found = pl.repeat(False, len(keys), eager=True)
         order = keys.arg_sort()  # As in `put_all`.
         hits = self._file.found(keys.gather(order).to_list())
-        found.scatter(order.gather(pl.Series(hits, dtype=pl.UInt32)), True)
+        found.scatter(order.gather(pl.Series(list(hits), dtype=pl.UInt32)), True)
         if batch is not None and len(changes):
             first = changes.unique("key", keep="first")
             since = keys.replace_strict(first["key"], first["id"], default=None)
@@ -99,15 +99,14 @@ class CacheStore(Mapping[Any, Any]):
     def __iter__(self) -> Iterator[str]:
         self.require()
         self._flush()
-        return self._file.keys()
+        return chain(self._file.keys(), self._new(self.of_this_row))
 
     def __len__(self) -> int:
         self.require()
-        self._flush()
-        return self._file.count()
-
-    __eq__ = object.__eq__
-    __hash__ = object.__hash__
+        if self._count is None:
+            self._flush()
+            self._count = self._file.count()
+        return self._count + len(self._new(self.of_this_row))
 
     def spelt(self, key: Any) -> str | None:
         """The key's encoded value, if it has one."""
@@ -119,6 +118,8 @@ class CacheStore(Mapping[Any, Any]):
         return self.of_this_row.get(text) or self._recent.get(text) or self._file.get(text)
 
     def put(self, key: str, value: str) -> None:
+        if self._count is not None:
+            self._count += len(self._new([key]))
         self._recent[key] = value
         self._recent_size += len(key) + len(value) + OVERHEAD
         if self._recent_size > MOST_RECENT_CHARACTERS:
@@ -131,6 +132,9 @@ class CacheStore(Mapping[Any, Any]):
 
     def put_all(self, changes: pl.DataFrame) -> None:
         self._flush()
+        if self._count is not None:
+            keys = changes["key"].unique().to_list()
+            self._count += len(keys) - len(self._file.found(keys))
         # In the order of the keys, each page of the table is visited once.
         changes = changes.sort("key", maintain_order=True)
         self._file.put(changes["key"].to_list(), changes["value"].to_list())
@@ -174,6 +178,9 @@ class CacheStore(Mapping[Any, Any]):
             start = max(start, end)
             yield self
 
+    def _new(self, keys: Iterable[str]) -> list[str]:
+        return [key for key in keys if key not in self._recent and not self._file.get(key)]
+
     def _flush(self) -> None:
         self._file.put(list(self._recent), list(self._recent.values()))
         self._recent, self._recent_size = {}, 0
@@ -215,6 +222,8 @@ class RunCache:
         self._followers += bool(self.writers)
         if writing:
             self.writers.append(view)
+        elif self.will_write and not self.writers:
+            self.run.note("steps before the cache step see only earlier runs' entries")
         return view
 
     def prepare(self) -> None:

@@ -50,6 +50,9 @@ def new(row, cache): return row["ID"] not in cache
 def upper(row): return None if row["NAME"] == "Bo" else row["NAME"].upper()
 def total_so_far(row, cache): return cache["total"]
 def thing(row): return object()
+def number(row, cache): return cache.get(row["ID"], len(cache))
+def size(row, cache): return len(cache)
+def die(row): return row["ID"] != "2" or __import__("os")._exit(9)
 """
 NAMES = {"cache.names.key": "id", "cache.names.value": "name"}
 TOTAL = {"cache.total.static_key": "total", "cache.total.value_call": "rules:total"}
@@ -171,6 +174,21 @@ def test_a_failed_or_dry_run_leaves_the_cache_or_its_absence(launch, monkeypatch
     assert Path("a/b/cache.sqlite").read_bytes() == before
 
 
+def test_a_killed_run_leaves_nothing_to_clean_up(launch, donkey):
+    keys = JOB | NAMES | {"cache.e.static_key": "k", "cache.e.value_call": "rules:die"}
+    Path("job.properties").write_text("".join(f"{key}={value}\n" for key, value in keys.items()))
+    assert donkey("run", "job.properties").returncode == 9
+    with pytest.raises(ConfigError, match="there is no cache"):
+        stored()
+    launch(JOB | TOTAL)
+    assert sorted(path.name for path in Path("__donkeycache").iterdir()) == [
+        ".lock",
+        "cache.sqlite",
+    ]
+    assert donkey("run", "job.properties").returncode == 9
+    assert stored() == {"total": Decimal("10.60")}
+
+
 def test_a_bad_row_stores_none_of_its_entries(launch):
     Path("in.csv").write_text("ID,NAME,AMOUNT\n1,Ann,1\n1,Zed,many\n")
     assert launch(JOB | NAMES | TOTAL | {"rejects.max": 1}).rejected == 1
@@ -188,6 +206,12 @@ def test_a_second_writer_is_told_who_holds_the_cache_and_a_reader_goes_on(launch
         with pytest.raises(DonkeyError, match="cache in __donkeycache is in use by process"):
             launch(JOB | NAMES)
         assert launch(JOB | {"garglers": "filter", "filter.cached": "ID"}).written == 3
+
+
+def test_the_summary_says_what_an_earlier_step_sees(launch):
+    keys = JOB | NAMES | {"filter.call": "rules:new"}
+    assert launch(keys | {"garglers": "cache,filter"}).notes == []
+    assert "only earlier runs" in launch(keys | {"garglers": "filter,cache"}).summary()
 
 
 def test_a_reader_sees_the_cache_as_it_was_when_it_began(launch):
@@ -237,6 +261,13 @@ class TestWhatOtherStepsSee:
     def test_the_first_row_of_each_key(self, size):
         rows = self.rows(size, {"garglers": "cache,filter", "filter.call": "rules:first"} | COUNT)
         assert rows == [("0", 0), ("1", 1), ("4", 2), ("2", 3)]
+
+    def test_the_size_is_up_to_its_row(self, size):
+        keys = {"garglers": "cache,filter,map", "filter.where": "N <> 1 and N <> 6"}
+        keys |= {"cache.e.key": "ID", "cache.e.value_call": "rules:number"}
+        rows = self.rows(size, keys | {"map.call.SIZE": "rules:size"})
+        assert rows == [(len(set(IDS[: n + 1])),) for n in range(24) if n not in (1, 6)]
+        assert stored() == {"0": 0, "1": 1, "4": 2, "2": 3}
 
     def test_membership_is_up_to_its_row(self, size):
         keys = {"garglers": "cache,filter", "cache.e.key": "N", "cache.e.value": "ID"}

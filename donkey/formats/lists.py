@@ -1,0 +1,43 @@
+"""Between a column of lists and the column of all their items."""
+
+import polars as pl
+
+
+def listed(items: pl.Series, lengths: pl.Series) -> pl.Series:
+    """Lists of these lengths, filled from `items` in order. A null length gives a null.
+
+    >>> listed(pl.Series([1, 2, 3]), pl.Series([2, 0, None, 1])).to_list()
+    [[1, 2], [], None, [3]]
+    """
+    filled = lengths > 0
+    runs = pl.DataFrame({"item": items, "owner": owners(lengths).set_sorted()})
+    lists = runs.group_by("owner", maintain_order=True).agg("item")["item"]
+    lists = pl.concat([items.clear().implode().alias("item"), lists])
+    return lists.gather(filled.cum_sum() * filled)
+
+
+def owners(lengths: pl.Series) -> pl.Series:
+    """For each item, the position of its list."""
+    each = pl.int_range(len(lengths), dtype=pl.UInt32, eager=True).to_numpy()
+    return pl.Series(each.repeat(lengths.fill_null(0).to_numpy()))
+
+
+def spread(values: pl.Series, at: pl.Series, length: int) -> pl.Series:
+    """A column with these values at these rising positions, and nulls between them.
+
+    >>> spread(pl.Series(["a", "b"]), pl.Series([0, 2]), 4).to_list()
+    ['a', None, 'b', None]
+    """
+    if len(values) == length:
+        return values
+    sources = pl.repeat(None, length, dtype=pl.UInt32, eager=True)
+    return values.gather(sources.scatter(at, pl.int_range(len(at), dtype=pl.UInt32, eager=True)))
+
+
+def merged(parts: list[tuple[pl.Series, pl.Series]], length: int) -> pl.Series:
+    """As `spread`, for several pairs of values and their positions."""
+    if len(parts) == 1:
+        return spread(*parts[0], length)
+    values, at = (pl.concat(list(each)) for each in zip(*parts, strict=True))
+    order = at.arg_sort()
+    return spread(values.gather(order), at.gather(order), length)

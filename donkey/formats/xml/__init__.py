@@ -1,0 +1,1 @@
+"""Reading XML records: their shape is learnt as they are parsed, and gives the columns."""

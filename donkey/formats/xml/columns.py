@@ -1,0 +1,91 @@
+"""From the records' shape to columns, and from a Piece to rows."""
+
+from dataclasses import dataclass, field
+from itertools import count
+
+import numpy as np
+import polars as pl
+
+from donkey.core.schema import Column, Schema
+from donkey.formats.lists import listed, spread
+from donkey.formats.xml.parsing import Shape
+from donkey.formats.xml.tree import SPACE, Found, Node, Piece
+
+NOTHING = Found(pl.Series(dtype=pl.UInt32), pl.Series(dtype=pl.String))
+
+
+def schema_of(shape: Shape) -> Schema:
+    if not shape.elements:
+        return Schema([])
+    # A record with only what every record has shows which columns are sometimes absent.
+    once = Found(pl.Series([0], dtype=pl.UInt32), pl.Series(["?"]))
+    found = dict.fromkeys(shape.always or (), once)
+    row = rows_of(Piece(pl.Series([1]), once.texts, found), shape)
+    columns = (
+        Column(name, dtype, untyped=dtype == pl.String) for name, dtype in row.schema.items()
+    )
+    absent = frozenset(values.name for values in row if values[0] is None)
+    return Schema(columns, {"sometimes_absent": absent})
+
+
+def rows_of(piece: Piece, shape: Shape) -> pl.DataFrame:
+    members = _members(shape.record, piece)
+    if len(shape.elements) > 1 or not members.values:
+        members.add(piece.elements, "element")
+    return pl.DataFrame(members.values)
+
+
+@dataclass
+class _Members:
+    """An element's values, each under a name of its own."""
+
+    reserved: set[str]
+    """Child elements have the first claim to their names."""
+    values: dict[str, pl.Series] = field(default_factory=dict)
+
+    def add(self, values: pl.Series, name: str, prefix: str = "", *, child: bool = False) -> None:
+        taken = self.values.keys() | (() if child else self.reserved)
+        if name in taken and prefix:
+            name = f"{prefix}_{name}"
+        numbered = (f"{name}_{number}" for number in count(2))
+        self.values[next(n for n in numbered if n not in taken) if name in taken else name] = values
+
+
+def _members(node: Node, piece: Piece) -> _Members:
+    """Columns with a row for each time that the node occurs."""
+    own = piece.found.get(node.number, NOTHING)
+    length = len(own.parents)
+    members = _Members({child.name for child in node.children.values()})
+    for attribute in node.attributes.values():
+        found = piece.found.get(attribute.number, NOTHING)
+        values = spread(found.texts, found.parents, length)
+        members.add(values, attribute.name, attribute.prefix or "attribute")
+    for child in node.children.values():
+        parents = piece.found.get(child.number, NOTHING).parents
+        if child.repeated:
+            lengths = pl.Series(np.bincount(parents.to_numpy(), minlength=length))
+            members.add(listed(_value(child, piece), lengths), child.name, child.prefix, child=True)
+        elif child.has_text and child.attributes and not child.children:
+            # The text keeps the element's name, so an attribute never changes a column's type.
+            *attributes, (_, text) = _members(child, piece).values.items()
+            members.add(spread(text, parents, length), child.name, child.prefix, child=True)
+            for name, values in attributes:
+                members.add(spread(values, parents, length), f"{child.name}_{name}")
+        else:
+            values = spread(_value(child, piece), parents, length)
+            members.add(values, child.name, child.prefix, child=True)
+    if node.has_text:
+        blank = own.texts.str.strip_chars(SPACE) == ""
+        members.add(own.texts.set(blank, None) if node.children else own.texts, "text")
+    return members
+
+
+def _value(node: Node, piece: Piece) -> pl.Series:
+    own = piece.found.get(node.number, NOTHING)
+    if not (node.attributes or node.children):
+        return own.texts
+    filled = (own.texts.str.strip_chars(SPACE) != "").fill_null(False)
+    for below in (*node.attributes.values(), *node.children.values()):
+        filled.scatter(piece.found.get(below.number, NOTHING).parents, True)
+    records = pl.DataFrame(_members(node, piece).values).to_struct()
+    return spread(records.filter(filled), filled.arg_true(), len(filled))

@@ -1,0 +1,185 @@
+"""Records of a shape already seen, taken by one regular expression instead of tag by tag.
+
+It stops at the first record that holds anything new or unusual, which the Parser then reads.
+It relies on the Parser to prove that what it took is well-formed.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from donkey.formats.xml.tree import SPACE, Found, Node, Piece
+
+S = f"[{SPACE}]"
+TEXT = r"[^<]*|<!\[CDATA\[[^\]]*(?:\](?!\]>)[^\]]*)*\]\]>"
+CDATA_START, CDATA_END = "<![CDATA[", "]]>"
+BORDER = "\0"
+ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'"}
+REFERENCE = re.compile(rf"{'|'.join(ENTITIES)}|&#(x?)([0-9a-fA-F]+);")
+DECLARED_ENTITY = re.compile(rf"(?!{'|'.join(ENTITIES)})&(?!#)")
+
+
+@dataclass
+class _Groups:
+    """Where a pattern captures one node."""
+
+    node: Node
+    present: int
+    text: int | None = None
+    attributes: dict[Node, int] = field(default_factory=dict)
+    children: list["_Groups"] = field(default_factory=list)
+    each: "_Pattern | None" = None
+    """For a repeated node, `present` holds a whole run, which this takes apart."""
+
+
+class _Pattern:
+    """Matches one element, or else `otherwise`. These are its first and its last group."""
+
+    def __init__(self, node: Node, tag: str, scope: Mapping[str, str], otherwise: str) -> None:
+        self._scope = scope
+        self._count = 1
+        element, self.groups = self._element(node, tag, capture=True)
+        self._regex = re.compile(f"({S}*<{element})|({otherwise})", re.DOTALL)
+
+    def split(self, text: str) -> list[list[str]]:
+        """What lies between the matches, and then each group's captures."""
+        parts, width = self._regex.split(text), self._regex.groups + 1
+        return [parts[group::width] for group in range(width)]
+
+    def _element(self, node: Node, tag: str, *, capture: bool) -> tuple[str, _Groups]:
+        name = re.escape(tag)
+        mark, present = self._once("", capture)
+        groups = _Groups(node, present)
+        attributes = []
+        for attribute in node.attributes.values():
+            if written := self._tag(attribute, default=False):
+                value, groups.attributes[attribute] = self._once("\"[^\"]*\"|'[^']*'", capture)
+                attributes.append(f"{re.escape(written)}={value}")
+        if node.children:
+            content = _any_of(f"{S}*<", self._children(groups, capture)) + f"{S}*"
+        else:
+            content, groups.text = self._once(TEXT if node.has_text else f"{S}*", capture)
+        start = f"{name}(?=[{SPACE}/>]){mark}{_any_of(f'{S}+', attributes)}{S}*"
+        return f"{start}(?:>{content}</{name}>|/>)", groups
+
+    def _children(self, parent: _Groups, capture: bool) -> list[str]:
+        patterns = []
+        for child in parent.node.children.values():
+            if not (tag := self._tag(child, default=True)):
+                continue
+            pattern, groups = self._element(child, tag, capture=capture and not child.repeated)
+            if child.repeated and capture:
+                pattern, groups.present = self._once(f"{pattern}(?:{S}*<{pattern})*", capture)
+                groups.each = _Pattern(child, tag, self._scope, BORDER)
+            patterns.append(pattern)
+            parent.children.append(groups)
+        return patterns
+
+    def _once(self, pattern: str, capture: bool) -> tuple[str, int]:
+        """A group that fails rather than capture twice, and its number."""
+        if not capture:
+            return f"(?:{pattern})", 0
+        self._count += 1
+        return f"(?({self._count})(?!))({pattern})", self._count
+
+    def _tag(self, node: Node, *, default: bool) -> str | None:
+        """How the node is written here. Only elements take the `default` namespace."""
+        if node.namespace == (self._scope.get("", "") if default else ""):
+            return node.name
+        prefixes = [p for p, namespace in self._scope.items() if p and namespace == node.namespace]
+        return f"{prefixes[0]}:{node.name}" if prefixes else None
+
+
+class Shortcut:
+    def __init__(self, record: Node, tag: str, scope: Mapping[str, str]) -> None:
+        self._name = tag.rpartition(":")[2]
+        scope = {"xml": "http://www.w3.org/XML/1998/namespace", **scope}
+        self._pattern = _Pattern(record, tag, scope, ".+")
+
+    def match(self, text: str) -> "Run | None":
+        """The records at the start of the text."""
+        if "&" in text and (declared := DECLARED_ENTITY.search(text)):
+            text = text[: declared.start()]
+        captures = self._pattern.split(text)
+        rest = captures[-1][-1] if captures[-1] else None
+        if rest:
+            for values in captures:
+                values.pop()
+        run = Run(text.removesuffix(rest or ""), self._name, captures[1])
+        return run if run.records and run.gather(self._pattern.groups, captures) else None
+
+
+class Run:
+    """Records that a Shortcut matched."""
+
+    def __init__(self, text: str, element: str, records: list[str]) -> None:
+        self.text, self.records = text, records
+        self._element = element
+        self._found: dict[Node, Found] = {}
+
+    def gather(self, groups: _Groups, captures: list[list[str]]) -> bool:
+        """False if the inside of a repeated element held something new after all."""
+        return self._gather(groups, captures, pl.int_range(len(captures[1]), eager=True))
+
+    def piece(self, line: int) -> Piece:
+        """Ask once the text is proved well-formed. `line` is the one on which it starts."""
+        records = _series(self.records)
+        breaks = records.str.count_matches("\n", literal=True).cast(pl.Int64)
+        inside = records.str.strip_chars_start(SPACE).str.count_matches("\n", literal=True)
+        escaped = "&" in self.text or CDATA_START in self.text
+        found = {
+            node.number: Found(each.parents, _unescaped(each.texts) if escaped else each.texts)
+            for node, each in self._found.items()
+        }
+        elements = pl.repeat(self._element, len(records), eager=True)
+        return Piece(breaks.cum_sum() - inside + line, elements, found)
+
+    def _gather(self, groups: _Groups, captures: list[list[str]], parents: pl.Series) -> bool:
+        """`parents` says, for each match, which occurrence of the node's parent lies in it."""
+        marks = captures[groups.present]
+        everywhere = None not in marks
+        present = pl.Series([True]) if everywhere else _series(marks).is_not_null()
+        parents = parents.cast(pl.UInt32)
+        if groups.each:
+            runs = groups.each.split(BORDER.join(f"<{run}" if run else "" for run in marks))
+            holders = _series(runs[-1]).is_not_null().cum_sum()
+            below = parents.gather(holders)
+            return not any(runs[0]) and self._gather(groups.each.groups, runs, below)
+        own = pl.int_range(len(marks), eager=True) if everywhere else present.cum_sum() - 1
+        texts = _series(captures[groups.text]) if groups.text else _series([]).clear(len(marks))
+        texts = pl.select(pl.when(texts != "").then(texts)).to_series()
+        self._found[groups.node] = Found(parents.filter(present), texts.filter(present))
+        for attribute, group in groups.attributes.items():
+            quoted = _series(captures[group])
+            values = quoted.drop_nulls().str.slice(1).str.head(-1)
+            self._found[attribute] = Found(
+                own.filter(quoted.is_not_null()).cast(pl.UInt32),
+                values.str.replace_many(["\t", "\n"], [" "]),
+            )
+        return all(self._gather(child, captures, own) for child in groups.children)
+
+
+def _any_of(before: str, choices: list[str]) -> str:
+    return f"(?:{before}(?:{'|'.join(choices)}))*" if choices else ""
+
+
+def _series(texts: Sequence[str | None]) -> pl.Series:
+    return pl.Series(texts, dtype=pl.String)
+
+
+def _unescaped(texts: pl.Series) -> pl.Series:
+    odd = texts.str.contains("&#|<").arg_true()
+    plain = texts.str.replace_many(list(ENTITIES), list(ENTITIES.values()))
+    if odd.is_empty():
+        return plain
+    return plain.scatter(odd, _series([_one_unescaped(text) for text in texts.gather(odd)]))
+
+
+def _one_unescaped(text: str) -> str | None:
+    if text.startswith(CDATA_START):
+        return text[len(CDATA_START) : -len(CDATA_END)] or None
+    return REFERENCE.sub(
+        lambda found: ENTITIES.get(found[0]) or chr(int(found[2], 16 if found[1] else 10)), text
+    )

@@ -1,0 +1,86 @@
+"""Rows from XML files."""
+
+import math
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+from donkey.core.batch import Batch
+from donkey.core.errors import ColumnError, DataError, did_you_mean
+from donkey.core.paths import display
+from donkey.core.roles import Source
+from donkey.core.schema import MOST_LISTED_COLUMNS
+from donkey.files.reading import open_input
+from donkey.formats.xml.columns import rows_of, schema_of
+from donkey.formats.xml.document import Document, decoded
+from donkey.formats.xml.parsing import Shape
+from donkey.formats.xml.tree import Piece
+from donkey.slurpers.base import FileInput
+
+
+@dataclass(frozen=True, kw_only=True)
+class XmlSlurper(FileInput):
+    """Reads XML: a row for each record element, and a column for each child and attribute."""
+
+    merges_files = True
+
+    record: str | None = None
+    """The records' element, at any depth, as `item` or `channel/item`. Default: root's children."""
+    encoding: str | None = None
+    """Default: the one that the file states, else UTF-8."""
+
+    @contextmanager
+    def read(self) -> Iterator[Source]:
+        # The last record may bring a new column, so the values wait on disk until it is read.
+        with tempfile.TemporaryFile() as spool:
+            shape, left = Shape(), math.inf if self.max_rows is None else max(self.max_rows, 1)
+            for path in self.files():
+                if left > 0:
+                    left -= self._parse(path, shape, left, spool)
+            if self.record and not shape.elements and len(shape.passed) > 1:
+                raise ColumnError(
+                    f"{self.prefix}.record: {display(self.filename)} has no element {self.record}",
+                    did_you_mean(self.record, shape.passed)
+                    or f"It has: {', '.join(sorted(shape.passed)[:MOST_LISTED_COLUMNS])}",
+                )
+            yield Source(schema_of(shape), _batches(spool, shape))
+
+    def _parse(self, path: Path, shape: Shape, most: float, spool: IO[bytes]) -> int:
+        name = display(path)
+
+        def keep(piece: Piece) -> None:
+            shape.note(piece)
+            pickle.dump((name, piece), spool)
+
+        document = Document(name, self.record, shape, keep)
+        with open_input(path, self.run) as stream:
+            try:
+                text = decoded(stream, self.encoding)
+            except LookupError as error:
+                raise DataError(f"{name}: {error}", f"Set {self.prefix}.encoding.") from None
+            try:
+                document.read(text, most)
+            except UnicodeError:
+                raise DataError(
+                    f"{name} is not {text.encoding} text",
+                    f"Set {self.prefix}.encoding, for example to cp1252.",
+                ) from None
+            finally:
+                text.detach()
+        return document.parser.records
+
+
+def _batches(spool: IO[bytes], shape: Shape) -> Iterator[Callable[[], Batch]]:
+    end = spool.tell()
+    spool.seek(0)
+    while spool.tell() < end:
+        yield partial(_batch, *pickle.load(spool), shape)
+
+
+def _batch(source: str, piece: Piece, shape: Shape) -> Batch:
+    return Batch.of(rows_of(piece, shape), source, piece.lines, "line")

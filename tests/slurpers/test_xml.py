@@ -1,0 +1,188 @@
+import gzip
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from donkey import ConfigError, DataError
+from donkey.core.stream import slurp
+from donkey.formats.xml import document, parsing
+from donkey.slurpers.xml import XmlSlurper
+
+
+def read(name="in.xml", **keys):
+    with slurp(XmlSlurper(filename=Path(name).absolute(), **keys)) as stream:
+        return [row for batch in stream for row in batch.rows.to_dicts()]
+
+
+@pytest.fixture
+def rows(folder):
+    def rows(text, **keys):
+        Path("in.xml").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read(**keys)
+
+    return rows
+
+
+@pytest.mark.parametrize(
+    ("record", "row"),
+    [
+        ('<r><code>A</code><unit code="kg"/></r>', {"code": "A", "unit": {"code": "kg"}}),
+        ('<r id="007"><n> 1e5 </n><e/></r>', {"id": "007", "n": " 1e5 ", "e": None}),
+        ('<r code="a"><code>b</code></r>', {"attribute_code": "a", "code": "b"}),
+        ('<r><price unit="EUR">3</price></r>', {"price": "3", "price_unit": "EUR"}),
+        ('<r><a b="1">2</a><a_b>3</a_b></r>', {"a": "2", "a_b_2": "1", "a_b": "3"}),
+        ("<r><t>a</t><x>1</x><t>b</t></r>", {"t": ["a", "b"], "x": "1"}),
+        ('<r><t k="1">a</t><t/></r>', {"t": [{"k": "1", "text": "a"}, None]}),
+        ("<r><p>Hi <b>big</b> world</p></r>", {"p": {"b": "big", "text": "Hi big world"}}),
+        ("<r><p><b>big</b> world</p></r>", {"p": {"b": "big", "text": "big world"}}),
+        ("<r><a>x<!-- no -->y<![CDATA[<&>]]>&#233;&amp;lt;</a></r>", {"a": "xy<&>é&lt;"}),
+        ('<r xmlns="u" xmlns:q="v"><a>1</a><q:a>2</q:a></r>', {"a": "1", "q_a": "2"}),
+        (f'<r xmlns:i="{parsing.NIL[0]}"><a i:nil="true"/></r>', {"a": None}),
+        ("<r>only text</r>", {"text": "only text"}),
+        ("<r/>", {"element": "r"}),
+    ],
+)
+def test_every_value_of_a_record_is_kept(rows, record, row):
+    assert rows(f"<all>{record}</all>") == [row]
+
+
+def test_records_of_several_kinds_say_which_they_are(rows):
+    found = rows('<all><car id="1"/><van id="2"/></all>')
+    assert found == [{"id": "1", "element": "car"}, {"id": "2", "element": "van"}]
+
+
+@pytest.mark.parametrize("record", ["item", "ITEM", "n:item", "channel/item"])
+def test_the_record_may_lie_at_any_depth(rows, record):
+    text = '<rss xmlns:n="u"><channel><title>t</title><n:item><a>1</a></n:item></channel></rss>'
+    assert rows(text, record=record) == [{"a": "1"}]
+
+
+def test_a_misspelt_record_is_refused(rows):
+    with pytest.raises(ConfigError, match=r"input.record.*\n.*Did you mean item"):
+        rows("<all><item/></all>", record="itme")
+    assert rows("<all/>", record="item") == []
+
+
+def test_a_child_first_seen_late_is_kept_and_lines_are_physical(rows):
+    usual = "<r>\r\n<a>x</a>\r\n</r>\r\n" * 30_000
+    found = rows(f"<all>\n{usual}<r><a>1</a><a>2</a><b>new</b></r>\n{usual}</all>", line_column="n")
+    assert found[0] == {"a": ["x"], "b": None, "n": 2}
+    assert found[30_000] == {"a": ["1", "2"], "b": "new", "n": 90_002}
+    assert found[-1] == {"a": ["x"], "b": None, "n": 180_000}
+
+
+def test_records_inside_a_long_comment_or_cdata_are_no_records(rows):
+    many = "<r><a>x</a></r>" * 9_000
+    assert len(rows(f"<all>{many}<!--{many}--><![CDATA[{many}]]>{many}</all>")) == 18_000
+
+
+def test_a_glob_merges_the_shapes_of_its_files(folder):
+    Path("1.xml.gz").write_bytes(gzip.compress(b"<all><r><a>1</a></r></all>"))
+    Path("2.xml").write_text("<all><r><b>2</b></r></all>")
+    assert read("*.xml*") == [{"a": "1", "b": None}, {"a": None, "b": "2"}]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "iso-8859-1", "cp1252", "euc_jp", "utf-8-sig"])
+def test_the_stated_encoding_is_used(rows, encoding):
+    name = encoding.removesuffix("-sig")
+    text = f'<?xml version="1.0" encoding="{name}"?><all><r><a>é</a></r></all>'
+    assert rows(text.encode(encoding)) == [{"a": "é"}]
+
+
+def test_bytes_that_do_not_decode_name_the_key(rows):
+    text = "<all><r><a>é</a></r></all>".encode("cp1252")
+    with pytest.raises(DataError, match=r"input\.encoding"):
+        rows(text)
+    assert rows(text, encoding="cp1252") == [{"a": "é"}]
+
+
+def test_the_documents_own_entities_and_defaults_apply(rows):
+    dtd = '<!DOCTYPE all [<!ENTITY co "Acme"><!ATTLIST r v CDATA "1">]>'
+    found = rows(f"{dtd}<all>{'<r><a>&co;</a></r><r><a>b</a></r>' * 3000}</all>")
+    assert found == [{"v": "1", "a": "Acme"}, {"v": "1", "a": "b"}] * 3000
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '<!DOCTYPE all [<!ENTITY e SYSTEM "other.txt">]><all><r><a>&e;</a></r></all>',
+        '<!DOCTYPE all SYSTEM "other.dtd"><all><r><a>&e;</a></r></all>',
+        '<!DOCTYPE all SYSTEM "other.dtd"><all><r a="x&e;"/></all>',
+    ],
+)
+def test_entities_never_reach_a_file(rows, text):
+    Path("other.txt").write_text("private")
+    Path("other.dtd").write_text('<!ENTITY e "private">')
+    with pytest.raises(DataError, match="never fetched"):
+        rows(text)
+
+
+def test_entities_that_multiply_are_refused(rows):
+    entities = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 10}">' for n in range(9))
+    with pytest.raises(DataError, match=r"in\.xml, line 1"):
+        rows(f'<!DOCTYPE all [<!ENTITY e0 "{"ha" * 50}">{entities}]><all><r>&e9;</r></all>')
+
+
+@pytest.mark.parametrize(
+    ("end", "message"),
+    [
+        ("<r><a>x", "line 9002: it is cut off"),
+        ("", "line 9002: it is cut off"),
+        ("<r><a>\x01</a></r>" + "<r><a>x</a></r>" * 9000 + "</all>", "line 9002: it is not well"),
+        ("<r><a>a & b</a></r></all>", "line 9002: it is not well"),
+        ("<r>" + "<a>" * 70, "nested more than 64 deep"),
+    ],
+    ids=range(5),
+)
+def test_a_broken_file_is_named_with_its_line(rows, end, message):
+    text = "<all>\n" + "<r><a>x</a></r>\n" * 9000 + end
+    with pytest.raises(DataError, match=rf"in\.xml.*{message}"):
+        rows(text)
+    assert len(rows(text, max_rows=9000)) == 9000
+
+
+def test_a_record_past_the_size_limit_is_refused(rows, monkeypatch):
+    monkeypatch.setattr(parsing, "LARGEST_RECORD", 1 << 20)
+    with pytest.raises(DataError, match="larger than 1 MB"):
+        rows(f"<all><r><a>{'x' * 5_000_000}</a></r></all>")
+
+
+TEXTS = st.sampled_from(
+    ["", " ", "x", "é\n>", "/>", "&amp;lt;", "&#10;&#xe9;", "<![CDATA[<a>]&amp;]]>", "<!--<a>-->"]
+)
+ATTRIBUTES = st.dictionaries(
+    st.sampled_from(["a", "ab", "p:a", "xml:lang"]),
+    st.sampled_from(['""', "'\"'", '"a\tb\n"', '"&#9;&lt;>"', '"/>"']),
+    max_size=2,
+).map(lambda pairs: "".join(f" {name}={value}" for name, value in pairs.items()))
+
+
+def elements(names, content):
+    return st.builds(
+        lambda name, more, inside: (
+            f"<{name}{more}>{inside}</{name}>\n" if inside else f"<{name}{more}/>"
+        ),
+        st.sampled_from(names),
+        ATTRIBUTES,
+        content,
+    )
+
+
+CONTENT = st.recursive(
+    TEXTS,
+    lambda inner: st.lists(elements(["a", "ab", "r", "p:a"], inner), max_size=4).map("".join),
+    max_leaves=10,
+)
+
+
+@settings(max_examples=80)
+@given(st.lists(elements(["r"], CONTENT), min_size=1, max_size=4))
+def test_the_shortcut_reads_what_the_parser_reads(folder, records):
+    Path("in.xml").write_text(f'<all xmlns="d" xmlns:p="u">{"".join(records) * 3}</all>')
+    by_parser = read(line_column="line")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(document, "SHORTEST_RUN", 0)
+        patch.setattr(document, "SHORTEST_STEP", 1)
+        assert read(line_column="line") == by_parser

@@ -1,0 +1,1 @@
+"""Avro: its schemas, fitting values to them, and its files."""

@@ -1,0 +1,149 @@
+"""An Avro schema for columns that come with none, or that have changed since they had one."""
+
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping
+from itertools import count
+from typing import Any
+
+import polars as pl
+
+from donkey.core.schema import Column, Schema
+from donkey.core.types import MOST_DIGITS, element_of, fields_of, instance
+from donkey.formats.avro.schemas import NAME, NEEDS, parsed
+from donkey.formats.avro.types import NOTE, PRIMITIVES, TEMPORALS, AvroSchema, Field, Type
+
+PLAIN: list[tuple[tuple[Any, ...], Any]] = [
+    ((pl.Boolean,), "boolean"),
+    ((pl.Int8, pl.Int16, pl.Int32, pl.UInt8, pl.UInt16), "int"),
+    ((pl.Int64, pl.UInt32), "long"),
+    ((pl.Float16, pl.Float32), "float"),
+    ((pl.Float64,), "double"),
+    ((pl.Binary,), "bytes"),
+    ((pl.Time,), {"type": "long", "logicalType": "time-micros"}),
+]
+
+
+def derived(schema: Schema, name: str) -> AvroSchema:
+    """A field for each column, in order. Those that an earlier part declared stay as they were."""
+    earlier: AvroSchema | None = schema.notes.get(NOTE)
+    kept = {}
+    if earlier and earlier.type.kind == "record":
+        now = {(column.name, column.dtype, column.json) for column in schema}
+        kept = {
+            each.name: each
+            for each, column in zip(earlier.fields, earlier.columns, strict=True)
+            if (column.name, column.dtype, column.json) in now and NAME.fullmatch(each.name)
+        }
+        if list(kept) == schema.names and len(kept) == len(earlier.fields) and earlier.type.name:
+            return earlier
+    declaring = _Declaring({t.name for each in kept.values() for t in _within(each.type, set())})
+    record = {"type": "record", "name": declaring.new_name(name)}
+    if earlier and kept and earlier.type.name not in declaring.taken:
+        record = {**earlier.type.stated, "name": earlier.type.name}
+        declaring.taken.add(earlier.type.label)
+    fields = [
+        declaring.kept(kept[column.name], binding=bool(earlier and earlier.files))
+        if column.name in kept
+        else declaring.field(column, valid)
+        for column, valid in zip(schema, valid_names(schema.names), strict=True)
+    ]
+    return parsed({**record, "fields": fields})
+
+
+def valid_names(names: Iterable[str]) -> list[str]:
+    """Names that Avro allows, all different.
+
+    >>> valid_names(["unit price", "unit_price", "2024", "Größe"])
+    ['unit_price_2', 'unit_price', '_2024', 'Grosse']
+    """
+    names = list(names)
+    taken = set(filter(NAME.fullmatch, names))
+    return [name if NAME.fullmatch(name) else _claimed(name, taken) for name in names]
+
+
+def _claimed(name: str, taken: set[str]) -> str:
+    letters = unicodedata.normalize("NFKD", name.replace("ß", "ss"))
+    stem = re.sub(r"\W+", "_", re.sub("[\u0300-\u036f]", "", letters.strip()), flags=re.ASCII)
+    stem = stem if NAME.fullmatch(stem) else f"_{stem}"
+    if stem in taken:
+        stem = next(new for number in count(2) if (new := f"{stem}_{number}") not in taken)
+    taken.add(stem)
+    return stem
+
+
+def _within(type_: Type, seen: set[Type]) -> set[Type]:
+    if type_ not in seen:
+        seen.add(type_)
+        for inner in (*type_.inner, *(each.type for each in type_.fields)):
+            _within(inner, seen)
+    return seen
+
+
+class _Declaring:
+    def __init__(self, taken: set[str]) -> None:
+        self.taken = {*taken, *(n.rpartition(".")[2] for n in taken), *PRIMITIVES, *NEEDS}
+        self._declared: set[Type] = set()
+
+    def new_name(self, name: str) -> str:
+        return _claimed(name, self.taken)
+
+    def field(self, column: Column, name: str) -> dict[str, Any]:
+        """The column's own name stays as an alias, by which its values are found."""
+        renamed = {} if name == column.name else {"aliases": [column.name]}
+        return {"name": name, "type": self._optional(column.dtype, name), "default": None} | renamed
+
+    def kept(self, field: Field, *, binding: bool) -> dict[str, Any]:
+        """A user's schema binds. An input's does not: a step may have made a value null."""
+        type_ = self.again(field.type)
+        if not (binding or field.type.nullable):
+            type_ = [*type_, "null"] if isinstance(type_, list) else [type_, "null"]
+        return {**field.stated, "type": type_}
+
+    def again(self, type_: Type) -> Any:
+        """A type's JSON. A named one is declared where it is first used, which may have moved."""
+        if type_.kind == "union":
+            return [self.again(branch) for branch in type_.inner]
+        if type_ in self._declared:
+            return type_.name
+        stated = dict(type_.stated)
+        if type_.name:
+            self._declared.add(type_)
+            stated["namespace"], _, stated["name"] = type_.name.rpartition(".")
+        if type_.kind == "record":
+            stated["fields"] = [{**f.stated, "type": self.again(f.type)} for f in type_.fields]
+        elif type_.inner:
+            stated[NEEDS[type_.kind][0]] = self.again(type_.inner[0])
+        return stated or type_.kind
+
+    def _optional(self, dtype: pl.DataType, name: str) -> list[Any]:
+        return ["null", self._type(dtype, name)]
+
+    def _type(self, dtype: pl.DataType, name: str) -> Mapping[str, Any] | str:
+        match dtype:
+            case pl.BaseExtension():
+                return self._type(instance(dtype.ext_storage()), name)
+            case pl.Struct():
+                members = fields_of(dtype)
+                named = zip(members.items(), valid_names(members), strict=True)
+                fields = [self.field(Column(*member), valid) for member, valid in named]
+                return {"type": "record", "name": self.new_name(name), "fields": fields}
+            case pl.List() | pl.Array():
+                return {"type": "array", "items": self._optional(element_of(dtype), name)}
+            case pl.Map():
+                return {"type": "map", "values": self._optional(instance(dtype.value), name)}
+            case pl.Decimal():
+                return _decimal(dtype.precision or MOST_DIGITS, dtype.scale)
+            case pl.Datetime() if dtype.time_zone:
+                dtype = pl.Datetime(dtype.time_unit, "UTC")
+        for dtypes, type_ in PLAIN:
+            if dtype in dtypes:
+                return type_  # type: ignore[no-any-return]
+        for (kind, logical), temporal in TEMPORALS.items():
+            if dtype == temporal:
+                return {"type": kind, "logicalType": logical}
+        return _decimal(MOST_DIGITS, 0) if dtype.is_integer() else "string"
+
+
+def _decimal(precision: int, scale: int) -> dict[str, Any]:
+    return {"type": "bytes", "logicalType": "decimal", "precision": precision, "scale": scale}

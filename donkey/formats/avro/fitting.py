@@ -1,0 +1,193 @@
+"""Fitting values to an Avro type, exactly, a column at a time."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from typing import Any
+
+import polars as pl
+
+from donkey.core.batch import Fault, positions
+from donkey.core.convert import Converted
+from donkey.core.errors import ColumnError, ConfigError, did_you_mean, shown
+from donkey.core.json_values import MOST_DEPTH
+from donkey.core.schema import Spelling
+from donkey.formats.avro import scalars
+from donkey.formats.avro.branches import BEST, NEVER, suitability
+from donkey.formats.avro.forms import Form
+from donkey.formats.avro.types import Field, Type
+from donkey.formats.avro.values import Cells, Faults, Members, Objects, Values, blamed, by_kind
+from donkey.formats.lists import merged, owners, spread
+
+
+@dataclass(frozen=True)
+class Fitter:
+    form: Form
+    defaults_fill_nulls: bool = False
+    """Whether a default stands in for a null even where the field allows null."""
+    forgive: Callable[[str], None] | None = None
+    """If set, a bad value in a field that can do without it is dropped, and this is told where."""
+    depth: int = 0
+
+    def field(self, values: Values | None, field: Field, length: int) -> Converted:
+        """`values` is None where the input has no such column."""
+        given = Cells.nulls(field.name, length) if values is None else values
+        fitter = replace(self, defaults_fill_nulls=True) if values is None else self
+        return fitter.settled(self._or_null(given, field.type), field, given.name)
+
+    def settled(self, fitted: Converted, field: Field, name: str) -> Converted:
+        """Decide what becomes of the nulls and the faults among a field's fitted values."""
+        values, faults = fitted
+        nullable = field.type.nullable
+        if field.default is not None and (self.defaults_fill_nulls or not nullable):
+            missing = values.is_null()
+            if nullable and faults:
+                missing.scatter(list(faults), False)
+            if missing.any():
+                default = self.default(field).new_from_index(0, missing.arg_true().len())
+                kept = (values.filter(~missing), (~missing).arg_true())
+                values = merged([kept, (default, missing.arg_true())], len(values))
+        if faults and self.forgive and not field.required:
+            self.forgive(name)
+            faults = {}
+        return self._whole(Converted(values, faults), field.type, name)
+
+    def default(self, field: Field) -> pl.Series:
+        stated = Objects([_default_value(field.default, field.type)], field.name, Spelling())
+        values, faults = Fitter(self.form, depth=self.depth)._or_null(stated, field.type)
+        if faults or values.has_nulls():
+            reason = faults[0].reason if faults else f"it is not a {field.type.label}"
+            raise ConfigError(f"the default of the field {field.name} is wrong: {reason}")
+        return values
+
+    def record(self, fields: Mapping[str, Converted], length: int) -> Converted:
+        faults: Faults = {}
+        for fitted in fields.values():
+            faults = fitted.faults | faults
+        values = self.form.record({name: fitted.values for name, fitted in fields.items()}, length)
+        return Converted(values, faults)
+
+    def branch(self, values: pl.Series, choice: Type, type_: Type) -> pl.Series:
+        return values if choice is type_ else self.form.branch(values, type_.inner.index(choice))
+
+    def nulls(self, type_: Type, length: int) -> pl.Series:
+        return pl.Series(dtype=self.form.dtype(type_)).clear(length)
+
+    def _whole(self, fitted: Converted, type_: Type, name: str) -> Converted:
+        values, faults = fitted
+        if type_.nullable:
+            return Converted(self.form.with_nulls(values, type_), faults)
+        if not values.has_nulls():
+            return fitted
+        fault = Fault(
+            f"there is no value, and the schema wants a {type_.label}",
+            name,
+            'To allow that, use an Avro schema that gives the field a "null" or a "default".',
+        )
+        return Converted(values, dict.fromkeys(values.is_null().arg_true(), fault) | faults)
+
+    def _or_null(self, values: Values, type_: Type) -> Converted:
+        """Null gives null, whatever the type. So does a fault."""
+        if len(type_.choices) == 1 and type_.kind == "union":
+            fitted, faults = self._or_null(values, type_.choices[0])
+            return Converted(self.branch(fitted, type_.choices[0], type_), faults)
+        if type_.choices and not type_.nested:
+            fitted, faults = by_kind(values, lambda cells: scalars.fitted(cells, type_))
+            return Converted(self.form.scalar(fitted, type_), faults)
+        at = values.present().arg_true()
+        if at.is_empty() or not type_.choices or self.depth > MOST_DEPTH:
+            reason = f"is nested more than {MOST_DEPTH} deep" if type_.choices else "is not null"
+            fault = Fault(f"the value {reason}", values.name)
+            return Converted(self.nulls(type_, len(values)), dict.fromkeys(at, fault))
+        deeper = replace(self, depth=self.depth + (type_.kind != "union"))
+        way = {"record": deeper._records, "union": deeper._unions}.get(type_.kind, deeper._items)
+        return less_faults(way(values.take(at), type_), at, len(values))
+
+    def _records(self, values: Values, type_: Type) -> Converted:
+        members = values.members()
+        fields = {f.name: self.field(member(members, f), f, len(values)) for f in type_.fields}
+        fitted, faults = self.record(fields, len(values))
+        return Converted(fitted, faults | members.faults)
+
+    def _items(self, values: Values, type_: Type) -> Converted:
+        inner = type_.inner[0]
+        found = _unwrapped(values, type_).items(keyed=type_.kind == "map")
+        items, faults = self._whole(self._or_null(found.values, inner), inner, values.name)
+        lengths = found.lengths.fill_null(0)
+        if found.keys is None:
+            fitted = self.form.array(lengths, items)
+        else:
+            fitted = self.form.map(lengths, found.keys.fill_null(""), items)
+        return Converted(fitted, (blamed(faults, owners(lengths)) if faults else {}) | found.faults)
+
+    def _unions(self, values: Values, union: Type) -> Converted:
+        if isinstance(values, Cells) and values.column.json:
+            values = values.as_objects()
+        strict = replace(self, forgive=None)
+        left, reasons = values.present(), dict[int, Fault]()
+        parts = [(self.nulls(union, 0), positions(0).cast(pl.UInt32))]
+        ranks = suitability(values, union)
+        for rank in range(BEST, NEVER, -1):
+            for choice, suits in zip(union.choices, ranks, strict=True):
+                if len(at := (left & (suits == rank)).arg_true()):
+                    fitted, faults = strict._or_null(values.take(at), choice)
+                    good = pl.repeat(True, len(at), eager=True).scatter(list(faults), False)
+                    parts.append((self.branch(fitted.filter(good), choice, union), at.filter(good)))
+                    left.scatter(at.filter(good), False)
+                    if choice.nested and rank == BEST:
+                        reasons = blamed(faults, at) | reasons
+        unfit = zip(left.arg_true(), values.take(left.arg_true()).as_objects().values, strict=True)
+        faults = {
+            at: reasons.get(at) or Fault(f"{shown(value)} is not a {union.label}", values.name)
+            for at, value in unfit
+        }
+        return Converted(merged(parts, len(values)), faults)
+
+
+def less_faults(fitted: Converted, at: pl.Series, length: int) -> Converted:
+    """Values that belong at these positions of a longer column, with null for the faults."""
+    values, faults = fitted
+    if not faults:
+        return Converted(spread(values, at, length), {})
+    good = pl.repeat(True, len(at), eager=True).scatter(list(faults), False)
+    return Converted(spread(values.filter(good), at.filter(good), length), blamed(faults, at))
+
+
+def member(members: Members, field: Field) -> Values | None:
+    """A field's values, by its name or else by its last alias that is there."""
+    names = (field.name, *reversed(field.aliases))
+    exact = (members.by_name.get(name) for name in names)
+    return next(
+        (v for way in (exact, map(members.find, names)) for v in way if v is not None), None
+    )
+
+
+def no_source(key: str, field: Field, names: list[str]) -> ColumnError:
+    return ColumnError(
+        f"{key}: no column gives the field {field.name}, which needs a value",
+        did_you_mean(field.name, names),
+        'Name the column in the field\'s "aliases", or give the field a "default".',
+    )
+
+
+def _unwrapped(values: Values, type_: Type) -> Values:
+    """XML wraps a list in an element of its own, as in `<tags><tag/><tag/></tags>`."""
+    dtype = values.column.dtype if isinstance(values, Cells) else None
+    if type_.kind != "array" or not isinstance(dtype, pl.Struct) or len(dtype.fields) != 1:
+        return values
+    members = values.members()
+    wanted = (each for choice in type_.inner[0].choices for each in choice.fields)
+    if any(member(members, each) is not None for each in wanted):
+        return values
+    return next(iter(members.by_name.values()))
+
+
+def _default_value(stated: Any, type_: Type) -> Any:
+    """A schema spells bytes as text, with one character for each."""
+    first = type_.choices[0] if type_.choices else type_
+    if first.kind in ("bytes", "fixed") and isinstance(stated, str) and max(stated or "0") <= "ÿ":
+        packed = stated.encode("latin-1")
+        if first.logical == "decimal":
+            return Decimal(f"{int.from_bytes(packed, signed=True)}e-{first.digits[1]}")
+        return packed.hex() if first.logical == "uuid" else packed
+    return stated

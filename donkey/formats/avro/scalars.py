@@ -1,0 +1,119 @@
+"""Avro's plain and logical types: what fits each, and the form in which a file stores it."""
+
+from collections.abc import Callable
+from decimal import Context, Decimal, DecimalException, Inexact, InvalidOperation
+from typing import Any
+
+import polars as pl
+
+from donkey.core.batch import Fault
+from donkey.core.convert import Conversion, Converted
+from donkey.core.convert.reader import only
+from donkey.core.errors import shown
+from donkey.core.text import as_text
+from donkey.formats.avro.types import NANOSECONDS, Type
+from donkey.formats.avro.values import Cells
+
+UUID = r"^[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$"
+DAY = 86_400 * 10**9
+
+
+def fitted(cells: Cells, type_: Type) -> Converted:
+    """The values in the type's column. Those that the type can't hold exactly are faults."""
+    source, target = cells.column, type_.column(cells.name)
+    if source.dtype.is_integer() and target.dtype.is_temporal() and not source.spelling.format:
+        return _counted(cells, type_)
+    values, faults = Conversion(source, target, unquote=not _keeps_json(cells))(cells.series)
+    if type_.kind == "enum":
+        symbols = type_.stated["symbols"]
+        good, reason = values.is_in(symbols), f"is not one of: {', '.join(symbols)}"
+    elif type_.logical == "uuid":
+        good, reason = values.str.contains(UUID), "is not a uuid"
+    elif type_.logical == "time-millis" or type_.logical == "time-micros":
+        good = values.to_physical() % NANOSECONDS[type_.logical] == 0
+        reason = f"is finer than {type_.logical}"
+    elif type_.logical == "decimal" and target.dtype == pl.String:
+        good = _each(values, lambda text: _unscaled(text, type_) is not None, pl.Boolean())
+        reason = "does not fit decimal({},{})".format(*type_.digits)
+    elif type_.kind == "fixed" and not type_.logical:
+        size = type_.stated["size"]
+        good, reason = values.bin.size() == size, f"is not {size} bytes long"
+    else:
+        return Converted(values, faults)
+    return Converted(only(values, good), refused(values, ~good, reason, cells.name) | faults)
+
+
+def refused(values: pl.Series, bad: pl.Series, reason: str, name: str) -> dict[int, Fault]:
+    if not bad.any():
+        return {}
+    found = zip(bad.arg_true(), as_text(values.filter(bad)), strict=True)
+    return {at: Fault(f"{shown(text)} {reason}", name) for at, text in found}
+
+
+def stored(values: pl.Series, type_: Type) -> pl.Series:
+    """Fitted values as the numbers, text or bytes that a file holds."""
+    if type_.kind == "enum":
+        return values.cast(pl.Enum(type_.stated["symbols"])).to_physical()
+    if type_.logical == "uuid" and type_.kind == "fixed":
+        return values.str.replace_all("-", "").str.decode("hex")
+    if type_.logical in NANOSECONDS:
+        return values.to_physical() // NANOSECONDS[type_.logical]
+    if type_.logical != "decimal":
+        return values.to_physical()
+
+    def packed(value: Any) -> bytes:
+        number = _unscaled(value, type_) or 0 if isinstance(value, str) else value
+        size = type_.stated.get("size") or (number + (number < 0)).bit_length() // 8 + 1
+        return number.to_bytes(size, signed=True)
+
+    return _each(values.to_physical(), packed, pl.Binary())
+
+
+def restored(values: pl.Series, type_: Type) -> pl.Series:
+    """The reverse of `stored`. A value that the type can't have raises."""
+    dtype = type_.column("").dtype
+    if type_.kind == "enum":
+        return pl.Series(type_.stated["symbols"], dtype=dtype).gather(values.cast(pl.UInt32))
+    if type_.logical == "uuid" and type_.kind == "fixed":
+        parts = "(.{8})(.{4})(.{4})(.{4})(.{12})"
+        return values.bin.encode("hex").str.replace(parts, "$1-$2-$3-$4-$5")
+    if type_.logical in NANOSECONDS:
+        if not values.is_between(0, DAY // NANOSECONDS[type_.logical] - 1).all():
+            raise ValueError("a time lies outside the day")
+        return (values.cast(pl.Int64) * NANOSECONDS[type_.logical]).cast(dtype)
+    if type_.logical == "decimal":
+        scale = type_.digits[1]
+
+        def spelt(packed: bytes) -> str:
+            return f"{Decimal(f'{int.from_bytes(packed, signed=True)}e-{scale}'):f}"
+
+        values = _each(values, spelt, pl.String())
+    return values.cast(dtype)
+
+
+def _keeps_json(cells: Cells) -> bool:
+    return cells.column.json and cells.series.str.contains(r"^\s*[\[{]").any()
+
+
+def _counted(cells: Cells, type_: Type) -> Converted:
+    """A whole number is the count that Avro stores: days, or parts of a second."""
+    plain = Type(type_.kind).column(cells.name)
+    counts, faults = Conversion(cells.column, plain)(cells.series)
+    if type_.logical in NANOSECONDS:
+        good = counts.is_between(0, DAY // NANOSECONDS[type_.logical] - 1)
+        faults |= refused(counts, ~good, f"is not a {type_.logical}", cells.name)
+        counts = only(counts, good)
+    return Converted(restored(counts, type_), faults)
+
+
+def _unscaled(text: str, type_: Type) -> int | None:
+    precision, scale = type_.digits
+    context = Context(precision, traps=[Inexact, InvalidOperation])
+    try:
+        return int(context.scaleb(context.quantize(Decimal(text), Decimal(f"1e-{scale}")), scale))
+    except (DecimalException, ValueError):
+        return None
+
+
+def _each(values: pl.Series, function: Callable[[Any], Any], dtype: pl.DataType) -> pl.Series:
+    return pl.Series([None if v is None else function(v) for v in values.to_list()], dtype=dtype)

@@ -1,0 +1,234 @@
+"""Values on their way into an Avro type: a column's cells, or Python objects of any kinds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from types import NoneType
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from donkey.core.batch import Fault, positions
+from donkey.core.convert import Conversion, Converted
+from donkey.core.errors import shown
+from donkey.core.json_values import Number, compact, parsed_cells
+from donkey.core.object_checks import Misfit, json_text, plain
+from donkey.core.objects import KNOWN, described, inferred
+from donkey.core.schema import Column, Schema, Spelling
+from donkey.core.text import as_text
+from donkey.core.types import fields_of
+from donkey.formats.lists import merged, owners
+
+Faults = dict[int, Fault]
+
+
+class Members(NamedTuple):
+    by_name: dict[str, "Values"]
+    faults: Faults
+
+    def find(self, name: str) -> "Values | None":
+        found = Schema.of_text(self.by_name).find(name) if name not in self.by_name else None
+        return self.by_name.get(found.name if found else name)
+
+
+class Items(NamedTuple):
+    lengths: pl.Series
+    values: "Values"
+    faults: Faults
+    keys: pl.Series | None = None
+
+
+@dataclass(frozen=True)
+class Cells:
+    series: pl.Series
+    column: Column
+
+    @classmethod
+    def nulls(cls, name: str, length: int) -> "Cells":
+        return cls(pl.Series(dtype=pl.String).clear(length), Column(name))
+
+    def __len__(self) -> int:
+        return len(self.series)
+
+    @property
+    def name(self) -> str:
+        return self.column.name
+
+    @property
+    def spelling(self) -> Spelling:
+        return self.column.spelling
+
+    def present(self) -> pl.Series:
+        return self.series.is_not_null()
+
+    def take(self, at: pl.Series) -> "Cells":
+        return self if len(at) == len(self) else Cells(self.series.gather(at), self.column)
+
+    def as_objects(self) -> "Objects":
+        """JSON is parsed. It has been checked where it got its type."""
+        values = parsed_cells(self.series, "")[0] if self.column.json else self.series.to_list()
+        return Objects(values, self.name, self.spelling)
+
+    def members(self) -> Members:
+        series = self._stored()
+        if not isinstance(series.dtype, pl.Struct):
+            objects, faults = self._parsed()
+            by_name, more = objects.members()
+            return Members(by_name, more | faults)
+        inner = zip(series.struct.unnest(), fields_of(series.dtype), strict=True)
+        return Members({name: self._part(part, f"{self.name}.{name}") for part, name in inner}, {})
+
+    def items(self, *, keyed: bool) -> Items:
+        series = self._stored()
+        if keyed and series.dtype == pl.Map:
+            entries = self._part(series.map.entries(), self.name).items(keyed=False)
+            assert isinstance(entries.values, Cells)
+            keys, values = entries.values.series.struct.unnest()
+            return Items(entries.lengths, self._part(values, self.name), {}, as_text(keys))
+        if not keyed and series.dtype in (pl.List, pl.Array):
+            lists = series.arr.to_list() if series.dtype == pl.Array else series
+            items = lists.explode(empty_as_null=False, keep_nulls=False)
+            return Items(lists.list.len(), self._part(items, self.name), {})
+        if keyed or self.column.json or self._looks_like_arrays():
+            objects, faults = self._parsed()
+            found = objects.items(keyed=keyed)
+            return found._replace(faults=found.faults | faults)
+        # An XML element that never repeats is a list of one.
+        present = self.present()
+        return Items(present.cast(pl.UInt32).replace(0, None), self.take(present.arg_true()), {})
+
+    def _looks_like_arrays(self) -> bool:
+        return self.series.dtype == pl.String and self.series.str.contains(r"^\s*\[").any()
+
+    def _parsed(self) -> tuple["Objects", Faults]:
+        values, faults = parsed_cells(as_text(self.series), self.name)
+        return Objects(values, self.name, self.spelling), faults
+
+    def _stored(self) -> pl.Series:
+        extended = isinstance(self.series.dtype, pl.BaseExtension)
+        return self.series.ext.storage() if extended else self.series
+
+    def _part(self, series: pl.Series, name: str) -> "Cells":
+        return Cells(series, Column(name, series.dtype, spelling=self.spelling))
+
+
+@dataclass(frozen=True)
+class Objects:
+    """What users' functions gave, or parsed JSON."""
+
+    values: Sequence[Any]
+    name: str
+    spelling: Spelling
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def present(self) -> pl.Series:
+        return pl.Series([value is not None for value in self.values], dtype=pl.Boolean)
+
+    def take(self, at: pl.Series) -> "Objects":
+        if len(at) == len(self):
+            return self
+        return replace(self, values=list(map(self.values.__getitem__, at.to_list())))
+
+    def as_objects(self) -> "Objects":
+        return self
+
+    def plain_values(self) -> Sequence[Any]:
+        if set(map(type, self.values)) <= {*KNOWN, Number}:
+            return self.values
+        return [value if type(value) is Number else plain(value) for value in self.values]
+
+    def members(self) -> Members:
+        records, faults = self._only(dict, "a record")
+        records = [record or {} for record in records]
+        by_name: dict[str, Values] = {
+            str(name): Objects([r.get(name) for r in records], f"{self.name}.{name}", self.spelling)
+            for name in sorted(set().union(*records), key=str)
+        }
+        return Members(by_name, faults)
+
+    def items(self, *, keyed: bool) -> Items:
+        held, faults = self._only(dict, "a map") if keyed else self._only(list, "a list")
+        lengths = pl.Series([None if h is None else len(h) for h in held], dtype=pl.UInt32)
+        items = replace(self, values=[item for each in held if each for item in each])
+        if not keyed:
+            return Items(lengths, items, faults)
+        keys, bad = converted(items, Column(self.name))
+        values = replace(self, values=[value for each in held if each for value in each.values()])
+        return Items(lengths, values, blamed(bad, owners(lengths)) | faults, keys)
+
+    def _only(self, kind: type, wanted: str) -> tuple[Sequence[Any], Faults]:
+        values = self.plain_values()
+        if set(map(type, values)) <= {kind, NoneType}:
+            return values, {}
+        faults = {
+            at: Fault(f"{shown(value)} is not {wanted}", self.name)
+            for at, value in enumerate(values)
+            if value is not None and type(value) is not kind
+        }
+        return [None if at in faults else value for at, value in enumerate(values)], faults
+
+
+Values = Cells | Objects
+
+
+def converted(values: Values, target: Column) -> Converted:
+    """The values in a column of one plain type."""
+    return by_kind(
+        values, lambda cells: Conversion(cells.column, target, unquote=True)(cells.series)
+    )
+
+
+def by_kind(values: Values, convert: Callable[[Cells], Converted]) -> Converted:
+    """Convert objects a Python type at a time, so that none is bent to the type of another."""
+    if isinstance(values, Cells):
+        return convert(values)
+    objects = values.plain_values()
+    kinds = set(map(type, objects)) - {NoneType}
+    groups: dict[Any, list[int]] = {}
+    if len(kinds) > 1 or datetime in kinds:
+        for at, value in enumerate(objects):
+            groups.setdefault((type(value), getattr(value, "tzinfo", None) is None), []).append(at)
+    parts, faults = [], {}
+    for at in [pl.Series(group) for group in groups.values()] or [positions(len(objects))]:
+        cells, unheld = _cells(replace(values, values=objects).take(at))
+        series, bad = convert(cells)
+        parts.append((series, at))
+        faults |= blamed(bad | unheld, at)
+    return Converted(merged(parts, len(objects)), faults)
+
+
+def blamed(faults: Faults, at: pl.Series) -> Faults:
+    """The faults of some values, by the positions that those have in a whole."""
+    if not faults:
+        return {}
+    return dict(zip(at.gather(list(faults)), faults.values(), strict=True))
+
+
+def _cells(objects: Objects) -> tuple[Cells, Faults]:
+    values, spelling = objects.values, objects.spelling
+    kind = next((type(value) for value in values if value is not None), str)
+    if kind is Number:
+        spelling = replace(spelling, decimal=".", thousands=None)
+        texts = pl.Series(values, dtype=pl.String)
+        return Cells(texts, Column(objects.name, spelling=spelling)), {}
+    faults = {}
+    if kind in (dict, list):
+        values = list(values)
+        for at, value in enumerate(values):
+            try:
+                values[at] = None if value is None else _json(value)
+            except Misfit as misfit:
+                values[at] = None
+                faults[at] = Fault(f"{described(misfit.value)} {misfit.reason}", objects.name)
+    column, series, unheld = inferred(objects.name, values)
+    return Cells(series, replace(column, spelling=spelling)), unheld | faults
+
+
+def _json(value: Any) -> str:
+    if type(value) is dict and all(isinstance(key, str) for key in value):
+        return "{" + ",".join(f"{json_text(k)}:{_json(v)}" for k, v in value.items()) + "}"
+    if type(value) is list:
+        return "[" + ",".join(map(_json, value)) + "]"
+    return compact(value) if type(value) is Number else json_text(value)

@@ -1,0 +1,84 @@
+"""Rows from Avro files."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from donkey.core.batch import Batch
+from donkey.core.errors import DataError
+from donkey.core.paths import display
+from donkey.core.roles import Source
+from donkey.core.run import Run
+from donkey.core.schema import Column, Schema
+from donkey.core.types import type_name
+from donkey.files.reading import open_input
+from donkey.formats.avro.container import Block, Container, corruption
+from donkey.formats.avro.decoding import Decoder
+from donkey.formats.avro.types import NOTE, AvroSchema
+from donkey.slurpers.base import FileInput
+
+BATCH_BYTES = 1 << 20
+BATCH_RECORDS = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class AvroSlurper(FileInput):
+    """Reads Avro files, in any codec. The file's own schema gives the columns their types."""
+
+    @contextmanager
+    def read(self) -> Iterator[Source]:
+        first, *others = self.files()
+        with open_input(first, self.run) as stream:
+            container = Container.read(stream, display(first))
+            schema = container.schema
+            documents = [_checked(path, schema, first).document for path in others]
+            notes = {NOTE: schema} if all(d == schema.document for d in documents) else {}
+            decoder = Decoder(schema)
+
+            def batches() -> Iterator[Callable[[], Batch]]:
+                names = [column.name for column in schema.columns]
+                blocks = container.blocks(stream, display(first))
+                yield from _batches(blocks, decoder, display(first), names)
+                for path in others:
+                    with open_input(path, self.run) as later:
+                        own = Container.read(later, display(path))
+                        reader = decoder if notes else Decoder(own.schema)
+                        blocks = own.blocks(later, display(path))
+                        yield from _batches(blocks, reader, display(path), names)
+
+            yield Source(Schema(schema.columns, notes), batches())
+
+
+def _checked(path: Path, first: AvroSchema, first_path: Path) -> AvroSchema:
+    """A later file's schema, which must give the same columns, in any order."""
+    with open_input(path, Run()) as stream:
+        schema = Container.read(stream, display(path)).schema
+    for column in set(schema.columns) ^ set(first.columns):
+        has, lacks = (path, first_path) if column in schema.columns else (first_path, path)
+        raise DataError(f"{display(has)} has {_described(column)}, and {display(lacks)} does not")
+    return schema
+
+
+def _described(column: Column) -> str:
+    return f"a column {column.name} of type {type_name(column)}"
+
+
+def _batches(
+    blocks: Iterator[Block], decoder: Decoder, source: str, names: list[str]
+) -> Iterator[Callable[[], Batch]]:
+    def batch(some: list[Block], first: int) -> Batch:
+        with corruption(source):
+            return Batch.of(decoder.rows(some)[names], source, first, "record")
+
+    held: list[Block] = []
+    size, records, first = 0, 0, 1
+    for block in blocks:
+        held.append(block)
+        size, records = size + len(block.data), records + block.records
+        if size >= BATCH_BYTES or records >= BATCH_RECORDS:
+            yield partial(batch, held, first)
+            held, size, records, first = [], 0, 0, first + records
+    if held:
+        yield partial(batch, held, first)

@@ -1,0 +1,114 @@
+"""Rows into an Avro file."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from donkey.core import pool
+from donkey.core.batch import Batch, Fault
+from donkey.core.convert import Converted
+from donkey.core.errors import ColumnError, ConfigError
+from donkey.core.schema import Column, Schema
+from donkey.files.names import split_name
+from donkey.formats.avro import codecs
+from donkey.formats.avro.container import LARGEST_RECORD, Block, Container
+from donkey.formats.avro.deriving import derived
+from donkey.formats.avro.encoding import BytesForm, flat
+from donkey.formats.avro.fitting import Fitter, member, no_source
+from donkey.formats.avro.schemas import loaded
+from donkey.formats.avro.types import NOTE, AvroSchema
+from donkey.formats.avro.values import Cells, Members
+from donkey.spitters.base import FileOutput, FileWriter
+
+BLOCK_BYTES = 256 << 10
+SPELLINGS = {"none": "null", "zstd": "zstandard"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class AvroSpitter(FileOutput):
+    """Writes an Avro file. A value that its field's type can't hold exactly is a bad row."""
+
+    schema: Path | None = None
+    """The `.avsc` file to write by. Default: the `schema` step's, else one made for the columns."""
+    nested: tuple[Path, ...] = ()
+    """The `.avsc` files of the types that the schema names. Default: the `schema` step's."""
+    codec: Literal[
+        "null", "deflate", "snappy", "zstandard", "bzip2", "xz", "lz4", "none", "zstd"
+    ] = "null"
+    """How the blocks are compressed."""
+
+    def open(self, schema: Schema) -> "AvroWriter":
+        key, codec = f"{self.prefix}.schema", SPELLINGS.get(self.codec, self.codec)
+        codecs.library(codec)
+        avro = self._avro_schema(schema, key)
+        if not (self.schema or self.nested):
+            return AvroWriter(self, Container.new(avro, codec), list(schema))
+        columns = Members({c.name: Cells(pl.Series(), c) for c in schema}, {})
+        sources: list[Column | None] = []
+        for field in avro.fields:
+            cells = member(columns, field)
+            if cells is None and field.required and len(schema):
+                raise no_source(key, field, schema.names)
+            sources.append(cells.column if isinstance(cells, Cells) else None)
+        if len(schema) and not any(sources):
+            raise ColumnError(f"{key}: no field is named after a column, so all would be empty")
+        if unused := [column.name for column in schema if column not in sources]:
+            self.run.note(f"{key} has no field for {', '.join(unused)}")
+        return AvroWriter(self, Container.new(avro, codec), sources)
+
+    def _avro_schema(self, schema: Schema, key: str) -> AvroSchema:
+        earlier: AvroSchema | None = schema.notes.get(NOTE)
+        files = earlier.files if earlier else ()
+        base, nested = self.schema or next(iter(files), None), self.nested or files[1:]
+        if self.nested and not base:
+            raise ConfigError(f"{self.prefix}.nested needs {key}, which names those types")
+        if base and (self.schema or self.nested):
+            return loaded(base, nested, key, f"{self.prefix}.nested")
+        return derived(schema, split_name(self.path)[0].strip("-") or "Row")
+
+
+class AvroWriter(FileWriter):
+    def __init__(
+        self, keys: AvroSpitter, container: Container, sources: list[Column | None]
+    ) -> None:
+        self._container = container
+        self._fields = list(zip(container.schema.fields, sources, strict=True))
+        self._fitter = Fitter(BytesForm())
+        self.needs = frozenset(column.name for column in sources if column)
+        # Fitting no rows finds what is wrong with the columns' types and spellings.
+        self._records(pl.DataFrame(schema={c.name: c.dtype for c in sources if c}), 0)
+        for field, _ in self._fields:
+            if field.default is not None:
+                self._fitter.default(field)
+        super().__init__(keys.stage())
+        self.stream.write(container.header())
+
+    def encode(self, batch: Batch) -> Batch:
+        records, faults = self._records(batch.rows, len(batch))
+        too_large = Fault(f"the record is larger than {LARGEST_RECORD >> 20} MB")
+        faults |= dict.fromkeys((records.bin.size() > LARGEST_RECORD).arg_true(), too_large)
+        return batch.with_rows(records.to_frame("record")).reject(faults)
+
+    def append(self, encoded: Batch) -> None:
+        blocks, frame = _blocks(encoded.rows.to_series()), self._container.framed
+        plain = self._container.codec == "null"
+        self.stream.writelines(map(frame, blocks) if plain else pool.mapped(frame, blocks))
+
+    def _records(self, rows: pl.DataFrame, length: int) -> Converted:
+        fields = {
+            field.name: self._fitter.field(c and Cells(rows.get_column(c.name), c), field, length)
+            for field, c in self._fields
+        }
+        return self._fitter.record(fields, length)
+
+
+def _blocks(records: pl.Series) -> Iterator[Block]:
+    data, ends = flat(records), records.bin.size().to_numpy().cumsum(dtype=np.int64)
+    borders = [0, *(np.flatnonzero(np.diff(ends // BLOCK_BYTES)) + 1).tolist(), len(records)]
+    for first, last in pairwise(borders):
+        yield Block(last - first, data[ends[first - 1] if first else 0 : ends[last - 1]].tobytes())

@@ -1,0 +1,154 @@
+"""RecordMapper's built-in functions, each on a whole column. Null goes through as null."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import polars as pl
+
+from donkey.core.convert import Converted, convert
+from donkey.core.convert.reader import in_passes, only
+from donkey.core.errors import ConfigError, shown
+from donkey.core.schema import Column, Spelling
+from donkey.formats.avro.values import Cells, Faults, Objects, Values, by_kind, converted
+from donkey.garglers.schema import dates
+
+FLOORS = dict.fromkeys(("true", "1", "yes", "floor"), True) | dict.fromkeys(
+    ("false", "0", "no", "ceil", "ceiling"), False
+)
+
+
+class Context(Protocol):
+    @property
+    def variables(self) -> Mapping[str, Any]: ...
+
+    def column(self, name: str) -> Values:
+        """Another field's or column's values, for the same rows."""
+
+
+Way = Callable[[Values, Context], tuple[Values, Faults]]
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    name: str
+    apply: Way
+
+
+def copy_from(field: str) -> Way:
+    return lambda _, context: (context.column(field), {})
+
+
+def to_null() -> Way:
+    return lambda values, _: (Cells.nulls(values.name, len(values)), {})
+
+
+def from_variable(name: str) -> Way:
+    def way(values: Values, context: Context) -> tuple[Values, Faults]:
+        value = context.variables[name]
+        if not isinstance(value, str):
+            return Objects([value] * len(values), values.name, Spelling()), {}
+        return Cells(pl.repeat(value, len(values), eager=True), Column(values.name)), {}
+
+    return way
+
+
+def to_string() -> Way:
+    return _each(_text)
+
+
+def to_bool(text: str) -> Way:
+    def way(cells: Cells) -> Converted:
+        wanted = text.title() if cells.column.dtype == pl.Boolean else text
+        return Converted(_text(cells).values == wanted, {})
+
+    return _each(way)
+
+
+def to_float() -> Way:
+    def way(cells: Cells) -> Converted:
+        nearest = replace(cells.column, spelling=replace(cells.spelling, round="half_even"))
+        return convert(cells.series, nearest, Column(cells.name, pl.Float64()))
+
+    return _each(way)
+
+
+def to_int() -> Way:
+    return _each(lambda cells: _whole(cells, floor=True))
+
+
+def to_rounded_int(use_floor: str) -> Way:
+    if (floor := FLOORS.get(use_floor.strip().lower())) is None:
+        raise ConfigError(f"{shown(use_floor)} is not True, for the floor, or False")
+    return _each(lambda cells: _whole(cells, floor=floor))
+
+
+def to_date(format: str, *others: str) -> Way:
+    return _each(dates.respelling([format, *others], None))
+
+
+def timestamp_to_date(format: str) -> Way:
+    return _each(dates.from_milliseconds(format))
+
+
+def between_formats(from_format: str, to_format: str) -> Way:
+    return _each(dates.respelling([from_format, None], to_format))
+
+
+BUILT_INS: dict[str, Callable[..., Way]] = {
+    "copyFrom": copy_from,
+    "toNull": to_null,
+    "toString": to_string,
+    "toBool": to_bool,
+    "toFloat": to_float,
+    "toInt": to_int,
+    "toRoundedInt": to_rounded_int,
+    "toDate": to_date,
+    "timestampToDate": timestamp_to_date,
+    "transform_date_between_formats": between_formats,
+    "get_from_custom_variable": from_variable,
+}
+
+
+def _each(way: Callable[[Cells], Converted]) -> Way:
+    def apply(values: Values, _: Context) -> tuple[Values, Faults]:
+        series, faults = by_kind(values, way)
+        spelling = replace(values.spelling, format=None, decimal=".", thousands=None)
+        return Cells(series, Column(values.name, series.dtype, spelling=spelling)), faults
+
+    return apply
+
+
+def _text(cells: Cells) -> Converted:
+    """As Python's `str` spells it."""
+    texts, faults = converted(cells, Column(cells.name))
+    if cells.column.dtype == pl.Boolean:
+        texts = texts.str.to_titlecase()
+    elif cells.column.dtype == pl.Datetime:
+        texts = texts.str.replace("T", " ", literal=True)
+    return Converted(texts, faults)
+
+
+def _whole(cells: Cells, *, floor: bool) -> Converted:
+    """Exact at any size, since no value goes through a float."""
+    target = Column(cells.name, pl.Int64())
+    spelling = replace(cells.spelling, round="floor" if floor else "ceiling")
+    dtype = cells.column.dtype
+    if dtype.is_integer() or dtype == pl.Boolean:
+        return convert(cells.series, cells.column, target)
+    texts = converted(cells, Column(cells.name)).values
+    marked = dtype == pl.String and spelling.thousands
+    passes = [lambda texts: texts.cast(pl.Int64, strict=False)]
+    if not (marked or spelling.format):
+        spelling = replace(spelling, decimal=".", thousands=None)
+        passes.append(lambda texts: _rounded(texts, floor))
+    source = Column(cells.name, spelling=spelling)
+    return in_passes(texts, passes, lambda left: convert(left, source, target))
+
+
+def _rounded(texts: pl.Series, floor: bool) -> pl.Series:
+    texts = texts.str.strip_chars()
+    texts = only(texts, texts.str.contains(r"^[-+]?[0-9]{0,18}[.,][0-9]+$"))
+    whole = texts.str.replace(r"[.,].*", "").str.replace(r"^[-+]?$", "0").cast(pl.Int64)
+    outward = texts.str.contains(r"[.,]0*[1-9]") & (texts.str.starts_with("-") == floor)
+    return whole - outward.cast(pl.Int64) if floor else whole + outward.cast(pl.Int64)

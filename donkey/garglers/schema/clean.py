@@ -1,0 +1,57 @@
+"""Clean: only the schema's fields stay, each with its type."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import polars as pl
+
+from donkey.core.convert import Converted
+from donkey.formats.avro.fitting import Fitter, less_faults
+from donkey.formats.avro.forms import form_of
+from donkey.formats.avro.values import Faults
+from donkey.formats.lists import merged
+from donkey.garglers.schema.builtins import BuiltIn
+from donkey.garglers.schema.records import Part, Records
+from donkey.garglers.schema.rules import Rule
+
+
+def clean(records: Records, forgive: Callable[[str], None] | None) -> pl.DataFrame:
+    columns = {}
+    for rule in records.top.rules:
+        fitter = Fitter(form_of(rule.field.type), defaults_fill_nulls=True, forgive=forgive)
+        columns[rule.field.name], faults = _field(rule, records.top, fitter)
+        records.blame(faults, records.top)
+    return pl.DataFrame(columns)
+
+
+def _field(rule: Rule, part: Part, fitter: Fitter) -> Converted:
+    length, type_ = len(part.at), rule.field.type
+    if rule not in part.nested or rule.transforms:
+        last = next(filter(None, reversed(rule.transforms)), None)
+        if isinstance(last, BuiltIn) and last.name == "toNull":
+            fitter = replace(fitter, defaults_fill_nulls=False)
+        return fitter.field(part.values.get(rule.key), rule.field, length)
+    pieces = []
+    faults: Faults = {}
+    for record, inner in part.nested[rule].items():
+        fields = {each.field.name: _field(each, inner, fitter) for each in inner.rules}
+        values, bad = fitter.record(fields, len(inner.at))
+        at = part.at.search_sorted(inner.at)
+        if not (rule.selector or rule.field.required):
+            given = _given(rule, part)
+            values, at = values.filter(given), at.filter(given)
+            places = given.cum_sum()
+            bad = {places[row] - 1: fault for row, fault in bad.items() if given[row]}
+        values, bad = less_faults(Converted(fitter.branch(values, record, type_), bad), at, length)
+        pieces.append((values.drop_nulls(), values.is_not_null().arg_true()))
+        faults |= bad
+    return fitter.settled(Converted(merged(pieces, length), faults), rule.field, rule.name)
+
+
+def _given(rule: Rule, part: Part) -> pl.Series:
+    """With no selector, an optional record is there if anything in it is."""
+    given = part.own(rule).present()
+    for inner in part.nested.get(rule, {}).values():
+        for each in inner.rules:
+            given.scatter(part.at.search_sorted(inner.at.filter(_given(each, inner))), True)
+    return given

@@ -1,0 +1,85 @@
+"""The built-ins that read and spell dates. The machine's zone plays no part."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime
+
+import polars as pl
+
+from donkey.core.convert import Conversion, Converted, convert
+from donkey.core.convert.patterns import pattern_of
+from donkey.core.convert.reader import Pass, in_passes, only
+from donkey.core.errors import ConfigError
+from donkey.core.schema import Column
+from donkey.core.text import text_of
+from donkey.core.types import DATETIME
+from donkey.formats.avro.scalars import refused
+from donkey.formats.avro.values import Cells, converted
+
+MOMENT = Column("moment", DATETIME)
+
+
+def respelling(formats: list[str | None], result: str | None) -> Callable[[Cells], Converted]:
+    """By the first of the formats that fits, where None stands for the usual spellings."""
+    spell = _speller(result)
+    passes = [_by_columns(format, spell) or _by_value(format, result) for format in formats]
+    reason = f"is not a date spelt {' or '.join(filter(None, formats))}"
+
+    def way(cells: Cells) -> Converted:
+        if cells.column.dtype in (pl.Date, pl.Datetime):
+            moments, faults = converted(cells, MOMENT)
+            return Converted(spell(moments), faults)
+
+        def unread(left: pl.Series) -> Converted:
+            bad = left.str.strip_chars() != ""
+            return Converted(left.clear(len(left)), refused(left, bad, reason, cells.name))
+
+        return in_passes(converted(cells, Column(cells.name)).values, passes, unread)
+
+    return way
+
+
+def from_milliseconds(format: str) -> Callable[[Cells], Converted]:
+    spell = _speller(format)
+
+    def way(cells: Cells) -> Converted:
+        spelling = replace(cells.spelling, format="epoch_ms", round="down")
+        moments, faults = convert(cells.series, replace(cells.column, spelling=spelling), MOMENT)
+        return Converted(spell(moments), faults)
+
+    return way
+
+
+def _speller(format: str | None) -> Pass:
+    if format is None:
+        return lambda moments: moments.cast(pl.String).str.strip_suffix(".000000")
+    text = text_of(MOMENT, format, "the format")
+    return lambda moments: moments.to_frame(MOMENT.name).select(text).to_series()
+
+
+def _by_columns(format: str | None, spell: Pass) -> Pass | None:
+    """None for a format that only `strptime` takes: one with an offset, or with no year."""
+    source = Column("text", spelling=replace(MOMENT.spelling, format=format))
+    try:
+        read, pattern = Conversion(source, MOMENT), pattern_of(format) if format else None
+    except ConfigError:
+        return None
+    if not pattern:
+        return lambda texts: spell(read(texts).values)
+    like = rf"(?i)^\s*(?:{pattern.spelt.pattern})\s*$"
+    if "offset" in pattern.fields:
+        return None
+    return lambda texts: spell(read(only(texts, texts.str.contains(like))).values)
+
+
+def _by_value(format: str | None, result: str | None) -> Pass:
+    def respelt(texts: pl.Series) -> pl.Series:
+        known = {}
+        for text in texts.drop_nulls().unique():
+            with suppress(ValueError):
+                moment = datetime.strptime(text.strip(), format or "")
+                known[text] = moment.strftime(result) if result else str(moment)
+        return pl.Series([known.get(text) for text in texts], dtype=pl.String)
+
+    return respelt

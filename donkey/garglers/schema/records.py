@@ -1,0 +1,123 @@
+"""A batch's records while they are mapped: flat, with a tuple for a key, and held by columns."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from decimal import Decimal
+from itertools import repeat
+from typing import Any
+
+import polars as pl
+
+from donkey.core.batch import Batch, positions
+from donkey.core.json_values import Number
+from donkey.core.schema import Schema
+from donkey.formats.avro.types import Type
+from donkey.formats.avro.values import Cells, Faults, Values, blamed
+from donkey.garglers.schema.rules import Key, Rule
+
+FlatRecord = dict[Key, Any]
+
+
+@dataclass(eq=False)
+class Part:
+    """The rows for which one schema is in force, at the top or in one nested field."""
+
+    rules: list[Rule]
+    at: pl.Series
+    """Their positions in the batch."""
+    values: dict[Key, Values] = field(default_factory=dict)
+    nested: dict[Rule, dict[Type, "Part"]] = field(default_factory=dict)
+
+    def walk(self) -> Iterator["Part"]:
+        yield self
+        for parts in self.nested.values():
+            for part in parts.values():
+                yield from part.walk()
+
+    def own(self, rule: Rule) -> Values:
+        found = self.values.get(rule.key)
+        return Cells.nulls(rule.name, len(self.at)) if found is None else found
+
+
+class Records:
+    def __init__(
+        self,
+        batch: Batch,
+        schema: Schema,
+        rules: list[Rule],
+        variables: dict[str, Any],
+        tell: Callable[[str], None],
+    ) -> None:
+        self.schema, self.variables, self.tell = schema, variables, tell
+        self.faults: Faults = {}
+        self.top = Part(rules, positions(len(batch)))
+        self.top.values = {(c.name,): Cells(batch.rows.get_column(c.name), c) for c in schema}
+        self.used: set[str] = set()
+        """The input's columns that have been asked for."""
+
+    def blame(self, faults: Faults, part: Part) -> None:
+        """A row keeps the first fault that is found in it."""
+        self.faults = blamed(faults, part.at) | self.faults
+
+    def find(self, name: str) -> Values | None:
+        """A field or a column at the top, in any letter case; or `parent.child` inside one."""
+        values = self.top.values
+        if (name,) not in values and (column := self.schema.find(name)):
+            name = column.name
+        if (name,) in values:
+            self.used.add(name)
+            return values[name,]
+        outer, _, inner = name.rpartition(".")
+        parent = self.find(outer) if outer else None
+        return None if parent is None else parent.members().find(inner)
+
+    def flat(self) -> list[FlatRecord]:
+        """Each row as users' functions see it."""
+        rows: list[FlatRecord] = []
+        for part in self.top.walk():
+            columns = dict(pair for item in part.values.items() for pair in _leaves(*item))
+            cells = zip(*columns.values(), strict=True) if columns else repeat((), len(part.at))
+            each = map(zip, repeat(list(columns)), cells)
+            if part is self.top:
+                rows = list(map(dict, each))
+            else:
+                for at, pairs in zip(part.at.to_list(), each, strict=True):
+                    rows[at].update(pairs)
+            for key in (k for k, values in columns.items() if dict in set(map(type, values))):
+                for at in part.at:
+                    _spread(rows[at], key)
+        return rows
+
+
+def python_values(values: Values) -> list[Any]:
+    objects = list(values.as_objects().values)
+    if isinstance(values, Cells) and not values.column.json:
+        return objects
+    plain = set(map(type, objects)).isdisjoint((Number, dict, list))
+    return objects if plain else list(map(_with_numbers, objects))
+
+
+def _with_numbers(value: Any) -> Any:
+    if type(value) is dict:
+        return {name: _with_numbers(member) for name, member in value.items()}
+    if type(value) is list:
+        return list(map(_with_numbers, value))
+    if type(value) is Number:
+        return int(Decimal(value)) if value.lstrip("-").isdigit() else Decimal(value)
+    return value
+
+
+def _leaves(key: Key, values: Values) -> Iterator[tuple[Key, list[Any]]]:
+    if isinstance(values, Cells) and values.column.dtype == pl.Struct:
+        for name, member in values.members().by_name.items():
+            yield from _leaves((*key, name), member)
+    else:
+        yield key, python_values(values)
+
+
+def _spread(row: FlatRecord, key: Key) -> None:
+    if type(row[key]) is dict:
+        for name, value in row.pop(key).items():
+            if (*key, name) not in row:
+                row[*key, name] = value
+                _spread(row, (*key, name))

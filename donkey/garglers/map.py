@@ -9,11 +9,12 @@ import polars as pl
 
 from donkey.core.batch import Batch, Fault
 from donkey.core.convert import Conversion, Converted
+from donkey.core.convert.rounding import rounding_of
 from donkey.core.errors import ConfigError
 from donkey.core.fields import Prefix, Sql, StatedKeys
 from donkey.core.roles import Names, Step
 from donkey.core.run import Run
-from donkey.core.schema import Column, Schema
+from donkey.core.schema import Column, Schema, Spelling
 from donkey.core.types import typed
 from donkey.garglers.calls import Call, Rows
 from donkey.garglers.results import Given, ResultColumn
@@ -40,6 +41,8 @@ class MapGargler:
     """A function of `(row)` or `(row, cache)` that gives the field."""
     type: Mapping[str, str] = field(default_factory=dict)
     """The field's type. A value that it can't hold exactly is a bad row."""
+    round: Mapping[str, str] = field(default_factory=dict)
+    """How to round the field's values where its type, or the target's, can't hold them."""
     others: Literal["drop", "keep"] = "drop"
     """`keep` passes the other columns on; a field takes the place of the column of its name."""
     stated: StatedKeys = ()
@@ -56,10 +59,12 @@ class MapGargler:
         for name, count in Counter(names).items():
             if count > 1:
                 raise ConfigError(f"{self.prefix}: the field {name} is made twice")
-        self._types()
+        self._per_field("type", self.type)
+        for name, way in self._per_field("round", self.round).items():
+            rounding_of(Spelling(round=way), f"{self.prefix}.round.{name}")
 
     def bind(self, schema: Schema) -> Step:
-        types = self._types()
+        types = self._per_field("type", self.type)
         fields = {n: self._field(how, n, types.get(n), schema) for how, n in self._keys()}
         layout = self._layout(schema)
         called = {name for made in self.call for name in fields[made].needs}
@@ -94,9 +99,9 @@ class MapGargler:
         keys = [(how, name) for how, fields in ways.items() for name in fields]
         return sorted(keys, key=lambda key: places.get(".".join(key), len(places)))
 
-    def _types(self) -> dict[str, str]:
+    def _per_field(self, option: str, values: Mapping[str, str]) -> dict[str, str]:
         fields = Schema.of_text(name for _, name in self._keys())
-        return {fields.require(n, f"{self.prefix}.type.{n}").name: t for n, t in self.type.items()}
+        return {fields.require(n, f"{self.prefix}.{option}.{n}").name: v for n, v in values.items()}
 
     def _layout(self, schema: Schema) -> list[str]:
         """The names that come out."""
@@ -109,18 +114,22 @@ class MapGargler:
 
     def _field(self, how: str, name: str, type_name: str | None, schema: Schema) -> _Field:
         key, type_key = f"{self.prefix}.{how}.{name}", f"{self.prefix}.type.{name}"
+        rounding = self._per_field("round", self.round).get(name) if self.round else None
         if how == "call":
-            result = ResultColumn(name, schema, type_name, type_key, f"Set its type: {type_key}")
+            hint = f"Set its type: {type_key}"
+            result = ResultColumn(name, schema, type_name, type_key, hint, rounding)
             return self._called(Call(self.call[name], key), result, schema)
         if how == "sql":
-            made = _calculated(self.sql[name], schema, key)
+            made = _calculated(self.sql[name], schema, key, self.prefix)
         elif how == "from":
             made = _copied(schema.require(self.from_[name], key))
         else:
             made = _static(self.static[name])
-        if not type_name:
-            return made
         source = replace(made.column(), name=made.column().name or name)
+        if rounding:
+            source = replace(source, spelling=replace(source.spelling, round=rounding))
+        if not type_name:
+            return made._replace(column=lambda: source)
         return _converted(made, source, typed(source, type_name, type_key))
 
     def _called(self, call: Call, result: ResultColumn, schema: Schema) -> _Field:
@@ -150,11 +159,15 @@ def _static(text: str) -> _Field:
     )
 
 
-def _calculated(sql: str, schema: Schema, key: str) -> _Field:
+def _calculated(sql: str, schema: Schema, key: str, prefix: str) -> _Field:
     from donkey.garglers.expressions import Expression
 
     expression = Expression(sql, schema, key)
-    return _Field(lambda: expression.column, lambda batch, _: expression(batch), expression.needs)
+    column = expression.column
+    if expression.is_number and not column.name:
+        # Hints about its type and its rounding must name this step's keys, not the input's.
+        column = replace(column, spelling=Spelling(prefix=prefix))
+    return _Field(lambda: column, lambda batch, _: expression(batch), expression.needs)
 
 
 def _converted(made: _Field, source: Column, target: Column) -> _Field:

@@ -12,7 +12,7 @@ import polars as pl
 
 from donkey.core.batch import Fault
 from donkey.core.convert import Converted, convert
-from donkey.core.objects import column_for, inferred, series_of
+from donkey.core.objects import NUMBERS, column_for, inferred, series_of
 from donkey.core.schema import Column, Schema
 from donkey.core.types import typed
 from donkey.garglers.calls import values_of
@@ -45,23 +45,30 @@ class ResultColumn:
     """Its type is declared, or else fixed by the first rows. Later values are held to it."""
 
     def __init__(
-        self, name: str, schema: Schema, type_name: str | None, key: str, hint: str
+        self,
+        name: str,
+        schema: Schema,
+        type_name: str | None,
+        key: str,
+        hint: str,
+        rounding: str | None = None,
     ) -> None:
         self.name, self.input, self.hint = name, schema, hint
         self.source = next((column for column in schema if column.name == name), None)
         """The input column that it may pass on."""
         self.declared = bool(type_name)
+        self.rounding = rounding
         self.column = typed(self._as_source(), type_name, key) if type_name else None
 
     def settled(self) -> Column:
-        return self.column or self._as_source()
+        return self._rounded(self.column or self._as_source())
 
     def series(self, values: list[Any], given: Given) -> Converted:
         if self.column is None:
             self.column = self._first(values, given)
         column, source = self.column, self.source
         if source and self.declared and not _changeable(source) and given.is_passed(source, values):
-            return convert(given.rows.get_column(source.name), source, column)
+            return convert(given.rows.get_column(source.name), self._rounded(source), column)
         if not source or (source.dtype, source.json) != (column.dtype, column.json):
             return self._held(values, column)
         original = given.rows.get_column(source.name).alias(self.name)
@@ -75,6 +82,10 @@ class ResultColumn:
         changed = [None if kept else value for value, kept in zip(values, same, strict=True)]
         held, faults = self._held(changed, column)
         return Converted(original.zip_with(pl.Series(same), held), faults)
+
+    def _rounded(self, column: Column) -> Column:
+        rounding = self.rounding or column.spelling.round
+        return replace(column, spelling=replace(column.spelling, round=rounding))
 
     def _as_source(self) -> Column:
         return (
@@ -119,7 +130,7 @@ class ResultColumn:
         faults: dict[int, Fault] = {}
         for places in groups.values():
             group = [values[at] for at in places]
-            converted, misfits = _one_kind(group, column)
+            converted, misfits = _one_kind(group, self._rounded(column))
             series.scatter(places, converted)
             faults |= {places[at]: fault for at, fault in misfits.items()}
         return Converted(series, faults)
@@ -128,7 +139,8 @@ class ResultColumn:
 def _one_kind(values: list[Any], column: Column) -> Converted:
     if column.dtype == pl.String and type(values[0]) in (int, Decimal):
         return Converted(pl.Series([str(Decimal(value)) for value in values]), {})
-    if column.dtype != pl.String and not isinstance(values[0], str):
+    rounds = column.spelling.round and column.dtype.is_numeric() and type(values[0]) in NUMBERS
+    if column.dtype != pl.String and not isinstance(values[0], str) and not rounds:
         return Converted(*series_of(values, column)[1:])
     found, series, faults = inferred(column.name, values)
     converted, more = convert(series, replace(found, spelling=column.spelling), column)

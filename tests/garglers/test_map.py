@@ -60,6 +60,14 @@ def test_types(mapped):
         mapped({"sql.P": "PAY + 11", "type.P": "long"})
 
 
+def test_rounding_happens_when_the_hint_is_followed(mapped):
+    keys = {"sql.P": "PAY / 8", "type.P": "decimal(6,2)"}
+    with pytest.raises(DataError, match=r"map.round.P=half_up"):
+        mapped(keys)
+    keys |= {"call.H": "map_rules:half", "type.H": "long", "round.H": "up", "round.P": "half_up"}
+    assert mapped(keys) == ["P,H", "1.31,6", "0.38,2"]
+
+
 def test_a_function_sees_the_cache(mapped):
     cache = {"garglers": "cache,map", "cache.e.key": "ID", "cache.e.value": "NAME"}
     assert mapped({"call.SEEN": "map_rules:seen"}, **cache) == ["SEEN", "Fred", "Wilma"]

@@ -19,7 +19,7 @@ from donkey.core.schema import Schema
 from donkey.garglers.expressions import reading
 from donkey.garglers.expressions.compiling import Compiler
 from donkey.garglers.expressions.parsing import parsed
-from donkey.garglers.expressions.terms import Kind, Scope
+from donkey.garglers.expressions.terms import NUMBERS, Kind, Scope
 
 
 class Expression:
@@ -36,6 +36,7 @@ class Expression:
         self._key = key
         self.column = self._term.column
         """The type of the result."""
+        self.is_number = term.kind in NUMBERS
         self.needs = frozenset(compiler.columns)
 
     def __call__(self, batch: Batch) -> Converted:

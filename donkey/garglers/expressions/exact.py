@@ -16,6 +16,7 @@ import polars as pl
 
 from donkey.core.types import MOST_DIGITS
 
+DIGITS_OF_A_DOUBLE = 15
 QUOTIENT_DIGITS = 18
 QUOTIENT_PLACES = 4
 POWERS = pl.Series([10**n for n in range(MOST_DIGITS + 1)], dtype=pl.Int128)
@@ -52,20 +53,23 @@ class Exact:
 
     @classmethod
     def parse(cls, texts: pl.Series) -> "Exact":
-        """From digits with perhaps a sign and a point. A number that is too long becomes null."""
+        """From at most 38 digits, with perhaps a minus and a point."""
         point = texts.str.find(".", literal=True)
-        scale = (texts.str.len_bytes() - point - 1).cast(pl.Int32)
-        places = scale[0] if len(scale) and scale.min() == scale.max() else None
-        if scale.null_count() == len(scale):
-            places = 0
-        elif scale.null_count() != texts.null_count():
-            places = None
-        if places is not None and places <= MOST_DIGITS:
-            return cls.of(texts.cast(pl.Decimal(MOST_DIGITS, places), strict=False))
-        scale = scale.fill_null(0)
-        digits = texts.str.replace(".", "", literal=True).cast(pl.Int128, strict=False)
-        held = pick(_fits(digits) & (scale <= MOST_DIGITS), digits, None)
-        return cls(held, scale.clip(0, MOST_DIGITS))
+        scale = (texts.str.len_bytes() - point - 1).cast(pl.Int32).fill_null(0)
+        digits = texts.str.replace(".", "", literal=True).cast(pl.Int128)
+        return cls(digits, scale[:1] if scale.min() == scale.max() else scale)
+
+    @classmethod
+    def parse_alike(cls, texts: pl.Series) -> "Exact | None":
+        """The quick way, from any text, if all of it is short numbers with the same places."""
+        places = len(str(texts.first(ignore_nulls=True)).partition(".")[2])
+        if (texts.str.len_bytes() > DIGITS_OF_A_DOUBLE).any():
+            return None
+        fraction = rf"\.[0-9]{{{places}}}" if places else ""
+        if not texts.str.contains(f"^-?[0-9]+{fraction}$").all():
+            return None
+        scaled = (texts.cast(pl.Float64) * 10.0**places).round()
+        return cls(scaled.cast(pl.Int64).cast(pl.Int128), scale_of(places))
 
     def text(self) -> pl.Series:
         if len(self.scale) == 1:

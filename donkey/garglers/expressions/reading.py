@@ -181,8 +181,14 @@ def _exact(term: Term) -> Term:
         column = LONG if term.column.dtype.is_integer() else decimals(places_of(term))
         return derived(column, lambda scope: Exact.of(scope(term)), term, exact=True)
     reader = _DigitsReader(term.column.name, pl.String(), term.column.spelling)
-    digits = _read(text(term), ANY_SCALE, reader)
-    return derived(ANY_SCALE, lambda scope: Exact.parse(scope(digits)), digits, exact=True)
+    texts = text(term)
+    digits = _read(texts, ANY_SCALE, reader)
+
+    def evaluate(scope: Scope) -> Exact:
+        quickly = Exact.parse_alike(scope(texts)) if reader.numerals.takes_plain else None
+        return quickly or Exact.parse(scope(digits))
+
+    return derived(ANY_SCALE, evaluate, digits, exact=True)
 
 
 def _read(

@@ -1,36 +1,175 @@
 """Rows into a CSV file."""
 
-from dataclasses import dataclass
+import codecs
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 import polars as pl
 
-from donkey.core.batch import Batch
+from donkey.core.batch import Batch, Fault
+from donkey.core.errors import ColumnError, ConfigError, shown
 from donkey.core.fields import Separator
-from donkey.core.schema import Schema
+from donkey.core.flatten import Spreading, spreading
+from donkey.core.schema import Column, Schema, cell
+from donkey.core.text import text_of
+from donkey.files.decoding import codec
+from donkey.formats.csv.dialect import delimiter_of, usual_delimiter
+from donkey.formats.csv.quoting import QUOTE, Quoting
+from donkey.formats.spreadsheets import FORMULA_START, TEXT_MARK, as_plain_text
 from donkey.spitters.base import FileOutput, FileWriter
+
+NEWLINES = {"lf": "\n", "crlf": "\r\n", "cr": "\r"}
+NEGATIVE_NUMBER = r"^-[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?$"
 
 
 @dataclass(frozen=True, kw_only=True)
 class CsvSpitter(FileOutput):
-    """Writes CSV."""
+    """Writes CSV. By default nothing is lost: null is an empty cell, and empty text is `""`."""
 
-    delimiter: Separator = ","
-    """What stands between cells."""
+    delimiter: Separator | None = None
+    """What stands between cells; `tab` for a tab. Default: a tab in `.tsv`, else a comma."""
+    quote_all: bool = False
+    """Quote every cell that is not null."""
+    null: str = ""
+    """How null is spelt. Text that is spelt the same gets quotes."""
+    encoding: str = "utf-8"
+    """The file's encoding. A row with a character that it lacks is a bad row."""
+    newline: Separator = "lf"
+    """The line end: `lf`, `crlf` or `cr`."""
+    column_names: bool = True
+    """Whether the first line names the columns."""
+    format: Mapping[str, str] = field(default_factory=dict)
+    """How to spell a typed column: strftime, or a pair such as `Y/N`."""
+    spreadsheet: bool = False
+    """Put `'` before text that a spreadsheet would run as a formula."""
+    flatten: tuple[str, ...] | None = None
+    """Nested columns to spread into `parent_child` columns, or `*` for all. Others become JSON."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        key, delimiter = self.prefix, self.quoting.delimiter
+        codec(self.encoding, f"{key}.encoding")
+        if self.line_end not in NEWLINES.values():
+            raise ConfigError(f"{key}.newline: {shown(self.newline)} is not lf, crlf or cr")
+        if QUOTE in delimiter:
+            raise ConfigError(f"{key}.delimiter can't hold a quote")
+        if set(self.null) & {QUOTE, "\r", "\n", *delimiter}:
+            raise ConfigError(f"{key}.null can't hold a quote, a line end or the delimiter")
+        if lacking := self.lacking(self.null + delimiter):
+            raise ConfigError(f"{key}.encoding={self.encoding} lacks {shown(lacking)}")
+
+    @property
+    def quoting(self) -> Quoting:
+        delimiter = delimiter_of(self.delimiter, self.prefix) or usual_delimiter(self.path)
+        return Quoting(delimiter, self.null, self.quote_all)
+
+    @property
+    def line_end(self) -> str:
+        return NEWLINES.get(self.newline.strip(" ").lower(), self.newline.strip(" "))
+
+    def lacking(self, text: str) -> str:
+        """The first character that the encoding lacks, or would turn into another."""
+        if text.encode(self.encoding, "replace").decode(self.encoding, "replace") == text:
+            return ""
+        return text if len(text) == 1 else next(filter(self.lacking, text), text)
 
     def open(self, schema: Schema) -> "CsvWriter":
-        writer = CsvWriter(self.stage())
-        writer.delimiter = self.delimiter
-        writer.stream.write(
-            pl.DataFrame(schema=Schema.of_text(schema.names).dtypes)
-            .write_csv(separator=self.delimiter)
-            .encode()
-        )
-        return writer
+        flat = None
+        if self.flatten is not None:
+            names = [name for name in self.flatten if name != "*"]
+            flat = spreading(schema, names, f"{self.prefix}.flatten")
+            schema = flat.schema
+        formats = {
+            schema.require(name, f"{self.prefix}.format.{name}").name: format
+            for name, format in self.format.items()
+        }
+        texts = [self._text(column, formats.get(column.name)) for column in schema]
+        return CsvWriter(self, schema.names, flat, texts, self._header(schema.names))
+
+    def _text(self, column: Column, format: str | None) -> pl.Expr:
+        text = text_of(column, format, f"{self.prefix}.format.{column.name}")
+        if not self.spreadsheet or column.dtype.is_numeric():
+            return text
+        formula = text.str.contains(FORMULA_START) & ~text.str.contains(NEGATIVE_NUMBER)
+        return pl.when(formula).then(TEXT_MARK + text).otherwise(text).alias(column.name)
+
+    def _header(self, names: list[str]) -> str:
+        if not (self.column_names and names):
+            return ""
+        line = self.quoting.header(list(map(as_plain_text, names)) if self.spreadsheet else names)
+        if lacking := self.lacking(line):
+            raise ColumnError(
+                f"{self.prefix}.encoding={self.encoding} lacks {shown(lacking)},"
+                " which is in a column's name"
+            )
+        return line + self.line_end
 
 
 class CsvWriter(FileWriter):
-    delimiter = ","
+    """Polars quotes the cells, unless a batch needs more than it does: then lines are built."""
+
+    def __init__(
+        self,
+        keys: CsvSpitter,
+        names: list[str],
+        flat: Spreading | None,
+        texts: list[pl.Expr],
+        header: str,
+    ) -> None:
+        super().__init__(keys.stage())
+        self._keys, self._flat, self._quoting = keys, flat, keys.quoting
+        self._texts = [text for text in texts if not text.meta.undo_aliases().meta.is_column()]
+        self._cells = [cell(name) for name in names]
+        self._lines = "\0" + max(names, key=len, default="")
+        self._is_utf8 = codecs.lookup(keys.encoding).name == "utf-8"
+        self._encoder = codecs.getincrementalencoder(keys.encoding)()
+        self.stream.write(self._encoder.encode(header))
+
+    def encode(self, batch: Batch) -> Batch:
+        rows = self._flat.apply(batch.rows) if self._flat else batch.rows
+        batch = batch.with_rows(rows.with_columns(self._texts) if self._texts else rows)
+        if not self._is_utf8:
+            batch = batch.reject(self._unencodable(batch.rows))
+        if self._polars_will_do(batch.rows):
+            return batch
+        line = self._quoting.line(self._cells).alias(self._lines)
+        return batch.with_rows(batch.rows.select(line))
 
     def append(self, encoded: Batch) -> None:
-        text = encoded.rows.write_csv(include_header=False, separator=self.delimiter)
-        self.stream.write(text.encode())
+        rows, quoting = encoded.rows, self._quoting
+        are_lines = rows.columns == [self._lines]
+        text = rows.write_csv(
+            self.stream if self._is_utf8 else None,
+            include_header=False,
+            separator="," if are_lines else quoting.delimiter,
+            line_terminator=self._keys.line_end,
+            null_value=quoting.null,
+            # All is text by now, and `always` would quote nulls too.
+            quote_style="never" if are_lines else "non_numeric" if quoting.quote_all else None,
+        )
+        if text:
+            self.stream.write(self._encoder.encode(text))
+
+    def finish(self) -> None:
+        self.stream.write(self._encoder.encode("", final=True))
+
+    def _polars_will_do(self, rows: pl.DataFrame) -> bool:
+        if len(self._quoting.delimiter.encode()) > 1:
+            return False
+        if self._quoting.quote_all:
+            return True
+        doubts = pl.any_horizontal(doubt.any() for doubt in self._quoting.doubts(self._cells))
+        return not rows.select(doubts).item()
+
+    def _unencodable(self, rows: pl.DataFrame) -> dict[int, Fault]:
+        keys = self._keys
+        hint = f"{keys.prefix}.encoding=utf-8 has every character."
+        faults: dict[int, Fault] = {}
+        for values in rows:
+            if not keys.lacking(values.str.join().item()):
+                continue
+            for at, value in enumerate(values):
+                if value and at not in faults and (lacking := keys.lacking(value)):
+                    reason = f"{shown(value)} holds {shown(lacking)}, which {keys.encoding} lacks"
+                    faults[at] = Fault(reason, values.name, hint)
+        return faults

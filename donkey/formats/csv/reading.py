@@ -66,7 +66,7 @@ class CsvFile:
             if self.ended:
                 return
             self._check_held()
-            size = max(wanted * 3 // 4, min(len(self._held) * 2, MOST_RECORD_BYTES + 1))
+            size = max(wanted * 3 // 4, min(len(self._held) * 2, MOST_RECORD_BYTES) + 1)
 
     def rows_text(self) -> bytes:
         """What has been read and not yet given, less what may be the footer."""
@@ -114,7 +114,7 @@ class CsvFile:
             if self.ended:
                 return self._layout_of_nothing(usual)
             self._check_held()
-            self._fill(min(len(self._held) * 4, MOST_RECORD_BYTES + 1))
+            self._fill(min(len(self._held) * 4, MOST_RECORD_BYTES) + 1)
 
     def _is_a_model(self) -> bool:
         """Whether a file that starts with the same header needs no finding out."""

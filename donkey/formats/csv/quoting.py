@@ -1,0 +1,53 @@
+"""Which cells get quotes, so that a reader gives back what was written."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from donkey.formats.csv.dialect import USUAL_DELIMITERS
+
+QUOTE = '"'
+BYTE_ORDER_MARK = "\ufeff"
+
+
+@dataclass(frozen=True)
+class Quoting:
+    delimiter: str
+    null: str
+    quote_all: bool
+
+    def header(self, names: Sequence[str]) -> str:
+        """A name that holds any usual delimiter is quoted: a reader finds the delimiter here."""
+        name = pl.col("name")
+        doubtful = self.doubtful(name, first=True, alone=True) | name.str.starts_with("sep=")
+        quoted = pl.DataFrame({"name": names}).select(self._cell(name, doubtful))
+        return self.delimiter.join(quoted.to_series())
+
+    def line(self, cells: Sequence[pl.Expr]) -> pl.Expr:
+        """Each row as one text."""
+        quoted = map(self._cell, cells, self.doubts(cells))
+        return pl.concat_str(quoted, separator=self.delimiter)
+
+    def doubts(self, cells: Sequence[pl.Expr]) -> list[pl.Expr]:
+        alone = len(cells) == 1
+        return [self.doubtful(text, first=not at, alone=alone) for at, text in enumerate(cells)]
+
+    def doubtful(self, text: pl.Expr, *, first: bool, alone: bool) -> pl.Expr:
+        """Where a cell needs quotes that Polars would not give it."""
+        # Leading white space could be taken for layout, and a row of it for an empty row.
+        doubtful = text.is_between(pl.lit("\t"), pl.lit("!"), closed="left")
+        if self.null:
+            doubtful |= text == self.null
+        if first:
+            doubtful |= text.str.starts_with(BYTE_ORDER_MARK)
+        if alone:
+            doubtful |= text.str.contains_any(list(USUAL_DELIMITERS))
+        return doubtful
+
+    def _cell(self, text: pl.Expr, doubtful: pl.Expr) -> pl.Expr:
+        quoted = QUOTE + text.str.replace_all(QUOTE, QUOTE * 2, literal=True) + QUOTE
+        if not self.quote_all:
+            marked = text.str.contains_any([QUOTE, "\r", "\n", *self.delimiter])
+            quoted = pl.when(marked | doubtful | (text == "")).then(quoted).otherwise(text)
+        return quoted.fill_null(self.null)

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 from sqlglot import exp
 
-from donkey.core.errors import ColumnError, ConfigError
+from donkey.core.errors import ColumnError, ConfigError, did_you_mean
 from donkey.core.json_values import unquoted
 from donkey.core.schema import Column, Schema, Spelling
 from donkey.core.types import TIMESTAMP, typed
@@ -51,7 +51,7 @@ class Compiler:
         try:
             column = self.schema.require(name)
         except ColumnError as error:
-            if node.this.args.get("quoted"):
+            if node.this.args.get("quoted") or not did_you_mean(name, self.schema.names):
                 error.add_hint(f"If it is text, put it in single quotes: '{name}'")
             raise
         if column.name not in self.columns:

@@ -58,7 +58,10 @@ def common_column(alike: Sequence[Term]) -> Column:
     if any(column.spelling != spelling for column in columns):
         spelling = replace(spelling, format=None, round=None)
     name = columns[0].name if len(columns) == 1 else ""
-    return Column(name, first.column.dtype, any(c.untyped for c in columns), spelling=spelling)
+    untyped = any(column.untyped for column in columns) or any(
+        _spells(term, NUMBER) or _spells(term, ISO_DATE) for term in alike if not name
+    )
+    return Column(name, first.column.dtype, untyped, spelling=spelling)
 
 
 def _alike(terms: Sequence[Term]) -> list[Term]:

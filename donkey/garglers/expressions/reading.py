@@ -3,11 +3,13 @@
 from collections.abc import Callable
 from dataclasses import replace
 from decimal import Decimal
+from typing import Any
 
 import polars as pl
 
 from donkey.core.batch import Fault
 from donkey.core.convert import Conversion, Converted
+from donkey.core.convert.calendar import usual_format
 from donkey.core.convert.numbers import NumberReader
 from donkey.core.convert.reader import Inexact, only
 from donkey.core.errors import ConfigError
@@ -30,6 +32,14 @@ class _DigitsReader(NumberReader):
     def plain(self, texts: pl.Series) -> pl.Series:
         fits = texts.str.contains(r"^-?[0-9]+(?:\.[0-9]+)?$")
         return only(texts, fits & (texts.str.len_bytes() <= MOST_DIGITS))
+
+    def read(self, text: str) -> Any:
+        try:
+            return super().read(text)
+        except Inexact as error:
+            if not error.hint and usual_format(text.strip()):
+                error.hint = f"To count with it as a date, set {self.key('type')}=date"
+            raise
 
     def fit(self, number: Decimal) -> str:
         places = max(-int(number.as_tuple().exponent), 0)

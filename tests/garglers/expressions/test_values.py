@@ -220,6 +220,7 @@ def test_bad_rows(sql, reason):
         ("uper(NAME)", "Did you mean upper?"),
         ("upper(NAME, 1)", "can't take 2 arguments"),
         ("PAY > ZIP", "input.type.PAY"),
+        ("PAY > if(N = 7, '100', '20')", "input.type.PAY"),
         ("least(PAY, ZIP)", "input.type.PAY"),
         ("HIRED > '31/01/2024'", "would be ordered as text"),
         ("PAY > '50,000'", "would be ordered as text"),
@@ -250,6 +251,11 @@ def test_refused_before_any_row(sql, message):
 @pytest.mark.parametrize("cell", ["nan", "inf", "1_000", "0x10", "12,50", "1e999", "1" * 400])
 def test_only_numbers_compare_with_numbers(cell):
     assert evaluated("A > 1", A=["2", cell])[1].column == "A"
+
+
+def test_subtracting_untyped_dates_names_the_key():
+    (fault,) = evaluated("A - B", A=["2024-01-31"], B=["2024-01-01"])
+    assert fault.hint.endswith("input.type.A=date")
 
 
 def test_numbers_as_people_type_them():

@@ -169,7 +169,7 @@ def _check_header(text: bytes, row: _Row, place: str, keys: CsvKeys) -> None:
 def _width_and_padding(top: Cells, body: Sequence[Cells], keys: CsvKeys) -> tuple[int, int]:
     """Columns at the end that have neither a name nor a value are only padding."""
     lengths = Counter(map(len, body))
-    usual = lengths.most_common(1)[0][0] if body else len(top)
+    usual = max(lengths, key=lambda length: (lengths[length], length == len(top)), default=len(top))
     used = max((header.extent(row) for row in body if len(row) == usual), default=0)
     if keys.header:
         width = max(header.extent(top), min(used, len(top)))

@@ -8,7 +8,7 @@ from donkey.core.errors import DataError
 from donkey.core.paths import display
 from donkey.files.decoding import Undecodable, utf8_chunks
 from donkey.formats.csv.blocks import Block, Part
-from donkey.formats.csv.dialect import CsvKeys, usual_delimiter
+from donkey.formats.csv.dialect import CsvKeys, delimiter_of, usual_delimiter
 from donkey.formats.csv.layout import Layout, find_layout
 from donkey.formats.csv.lines import Skipping, count_lines, start_of_footer
 from donkey.formats.csv.mending import cut, whole_lines
@@ -125,6 +125,8 @@ class CsvFile:
     def _layout_of_nothing(self, usual: str) -> Layout:
         keys = self._keys
         if keys.columns and not keys.header:
-            return Layout(keys.dialect(usual), keys.columns)
+            return Layout(
+                keys.dialect(delimiter_of(keys.delimiter, keys.prefix) or usual), keys.columns
+            )
         skipped = f" after {keys.prefix}.skip_lines={keys.skip_lines}" if keys.skip_lines else ""
         raise DataError(f"{self.source} is empty{skipped}: it has no header and no rows")

@@ -67,7 +67,7 @@ def _counted(ticks: pl.Expr, tick_digits: int, nanoseconds: int) -> pl.Expr:
     """Units since 1970, with a fraction where there is one."""
     places = tick_digits - 10 + len(str(nanoseconds))
     if places <= 0:
-        return (ticks.cast(pl.Int128) * 10**-places).cast(pl.String)
+        return ticks.cast(pl.Int128).mul(10**-places).cast(pl.String)
     digits = ticks.abs().cast(pl.String).str.zfill(places + 1)
     number = digits.str.head(-places) + "." + digits.str.tail(places)
     sign = pl.when(ticks < 0).then(pl.lit("-")).otherwise(pl.lit(""))

@@ -10,10 +10,11 @@ from donkey.core.fields import Prefix
 from donkey.core.flatten import Spreading, element_column, exploded, refuse_clashes
 from donkey.core.roles import Names, Step
 from donkey.core.run import Run
-from donkey.core.schema import Column, Schema
+from donkey.core.schema import Column, Schema, cell, folded
 from donkey.core.text import as_json_or_null
 from donkey.core.types import type_name
-from donkey.garglers.flatten_json import Flat, Path, Survey, elements_of, members_of
+from donkey.garglers.flatten_json import Flat, Survey, elements_of, members_of
+from donkey.garglers.json_skeleton import Path
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,6 +77,9 @@ class Plan:
                 self._explode(flat, column)
                 if flat.paths[column.name][0] in self.chosen:
                     self._spread(flat, [column.name])
+            elif parent := _parent_named(asked, flat):
+                # XML gives a struct where no record happens to repeat a child: a list of one.
+                flat.exploded[asked] = parent
         return flat
 
     def check_exploded(self, schema: Schema, found: dict[str, Path]) -> None:
@@ -123,9 +127,18 @@ class Plan:
         named = [("_".join(path), path) for path in paths.values()]
         refuse_clashes([*flat.paths.items(), *named])
         leaves = [values.alias("_".join(paths[member])) for member, values in members.items()]
-        flat.batch = flat.batch.with_rows(flat.batch.rows.with_columns(leaves)).reject(faults)
+        # Rows that held one object where others hold a list were spread before it was exploded.
+        rows = flat.batch.rows
+        earlier = [leaf.name for leaf in leaves if leaf.name in rows and leaf.name != column.name]
+        merged = rows.with_columns(leaves).with_columns(cell(n).fill_null(rows[n]) for n in earlier)
+        flat.batch = flat.batch.with_rows(merged).reject(faults)
         flat.schema = flat.schema.with_columns(
             Column(leaf.name, json=True, spelling=column.spelling) for leaf in leaves
         )
         flat.paths |= named
         flat.from_json.update(paths.values())
+
+
+def _parent_named(name: str, flat: Flat) -> Path | None:
+    parents = (path[:end] for path in flat.paths.values() for end in range(1, len(path)))
+    return next((path for path in parents if folded("_".join(path)) == folded(name)), None)

@@ -12,15 +12,16 @@ from donkey.core.batch import Batch, Fault, Ledger
 from donkey.core.convert import Conversion, convert_batch
 from donkey.core.errors import DataError
 from donkey.core.flatten import refuse_clashes
-from donkey.core.json_values import compact, json_cells, parsed_cells
+from donkey.core.json_values import json_cells, parsed_cells
 from donkey.core.lists import listed
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
 from donkey.formats.lists import spread
 from donkey.formats.shapes import MOST_FIELDS, Digits
+from donkey.garglers.json_skeleton import Path, Skeleton
 
-Path = tuple[str, ...]
-"""An input column, and the fields on the way down from it."""
+KINDS = {'"': "text", "t": "boolean", "f": "boolean", "[": "array", "{": "object"}
+"""By the first character of a value. The others start numbers."""
 
 
 @dataclass
@@ -30,7 +31,7 @@ class Flat:
     batch: Batch
     schema: Schema
     paths: dict[str, Path]
-    """Where each column comes from."""
+    """For each column, the input column that it comes from and the fields on the way down."""
     exploded: dict[str, Path] = field(default_factory=dict)
     """The lists that were found, by the names that the user gave."""
     from_json: set[Path] = field(default_factory=set)
@@ -38,6 +39,20 @@ class Flat:
 
 def members_of(texts: pl.Series) -> tuple[dict[Path, pl.Series], dict[int, Fault]]:
     """The JSON at each path into the objects. What is no object stands at the empty path."""
+    skeleton = Skeleton.of(texts)
+    if not skeleton.paths:
+        return _parsed_members(texts)
+    leaves = skeleton.leaves(texts)
+    left = leaves[skeleton.paths[0]].is_null().arg_true()
+    others, faults = _parsed_members(texts.gather(left))
+    members = {path: cells.replace("null", None) for path, cells in leaves.items()}
+    for path, cells in others.items():
+        whole = members.get(path, texts.clear(len(texts)))
+        members[path] = whole.scatter(left, cells)
+    return members, {left[at]: fault for at, fault in faults.items()}
+
+
+def _parsed_members(texts: pl.Series) -> tuple[dict[Path, pl.Series], dict[int, Fault]]:
     values, faults = parsed_cells(texts, texts.name)
     found: dict[Path, tuple[list[int], list[Any]]] = {}
 
@@ -85,15 +100,7 @@ class Place:
     def add(self, texts: pl.Series) -> None:
         self.from_json = True
         texts = texts.drop_nulls()
-        starts = texts.str.head(1).unique()
-        self.kinds.update(
-            {'"': "text", "t": "boolean", "f": "boolean", "[": "json", "{": "object"}.get(
-                s, "number"
-            )
-            for s in starts
-        )
-        if "{" in starts and (texts.str.starts_with("{") & (texts != compact({}))).any():
-            self.kinds.add("json")
+        self.kinds.update(KINDS.get(start, "number") for start in texts.str.head(1).unique())
         if self.kinds == {"number"}:
             for number in texts.unique():
                 self.digits.add(number)
@@ -114,7 +121,7 @@ class Survey:
 
     def __init__(self, empty: Flat, run: Run) -> None:
         self._notes = empty.schema.notes
-        self._ranks = {
+        self._ranks: dict[Path, int] = {
             (name,): rank
             for rank, name in enumerate(dict.fromkeys(p[0] for p in empty.paths.values()))
         }

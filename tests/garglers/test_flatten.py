@@ -5,9 +5,12 @@ from types import SimpleNamespace
 
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from donkey import Batch, Column, ConfigError, DataError, DonkeyError, Schema, Source
 from donkey.garglers.flatten import FlattenGargler
+from donkey.garglers.flatten_json import members_of
 from tests.support.parts import Recorder
 
 ORDERS = [
@@ -38,13 +41,15 @@ def documents(*texts):
     return Schema([Column("p", json=True)]), pl.DataFrame({"p": texts}, schema={"p": pl.String})
 
 
-@pytest.fixture
-def flatten(launch):
-    """Sends each row as a batch of its own, so that none is flattened knowing the others."""
+@pytest.fixture(params=[1, 99], ids=["row by row", "at once"])
+def flatten(launch, request):
+    size = request.param
 
     def flatten(table, more=None, **keys):
         schema, rows = table
-        batches = [Batch.of(rows.slice(at, 1), "source", at + 1) for at in range(len(rows))]
+        batches = [
+            Batch.of(rows.slice(at, size), "source", at + 1) for at in range(0, len(rows), size)
+        ]
         slurper = SimpleNamespace(open=lambda: nullcontext(Source(schema, batches)))
         keys = {
             "garglers": "flatten",
@@ -75,6 +80,13 @@ class TestAlike:
             *((2, None, None), (3, None, None)),
         ]
         assert (out.report.read, out.report.added, out.report.filtered) == (3, 2, 0)
+
+    def test_one_object_is_a_list_of_one(self, flatten, kind):
+        assert flatten(kind([{"item": {"n": 1}}]), explode="item").rows == [{"item_n": 1}]
+
+    def test_wide_records(self, flatten, kind):
+        record = {f"key {n}": [n] if n % 2 else "é" for n in range(200)}
+        assert len(flatten(kind([{"a": record}])).schema) == 200
 
     def test_text_in_a_list_stays_text(self, flatten, kind):
         assert flatten(kind([{"a": ["x", '{"b":1}']}]), explode="a").values == [
@@ -158,3 +170,30 @@ def test_keys_that_are_data_are_refused(flatten):
 def test_it_asks_for_an_exploded_list_even_if_nobody_wants_it():
     step = FlattenGargler(explode=("items",)).bind(typed(ORDERS)[0])
     assert step.needs(frozenset({"to_city"})) == {"to", "items"}
+
+
+LEAVES = st.none() | st.booleans() | st.integers() | st.text(max_size=3)
+VALUES = st.recursive(
+    LEAVES,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from('ab."'), inner),
+    max_leaves=4,
+)
+RECORDS = st.fixed_dictionaries({"a": LEAVES, "b": st.fixed_dictionaries({"a": VALUES})}) | VALUES
+
+
+def members(value, path=()):
+    if value and isinstance(value, dict):
+        for key, member in value.items():
+            yield from members(member, (*path, key))
+    elif value is not None:
+        yield path, value
+
+
+@given(st.lists(RECORDS, min_size=1), st.sampled_from([None, 1]))
+def test_every_member_is_found_whether_or_not_the_cells_are_alike(records, indent):
+    texts = [json.dumps(record, indent=indent) for record in records]
+    found, faults = members_of(pl.Series([*texts, texts[0] + ","]))
+    assert list(faults) == [len(texts)]
+    for at, record in enumerate(records):
+        row = {path: json.loads(cells[at]) for path, cells in found.items() if cells[at]}
+        assert row == dict(members(record))

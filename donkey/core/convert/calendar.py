@@ -64,7 +64,7 @@ def moment_of(parts: Mapping[str, str | None]) -> Moment:
     nanoseconds: Decimal | int = seconds * SECOND + int(fraction[:9].ljust(9, "0"))
     if finer := fraction[9:].rstrip("0"):
         nanoseconds += Decimal(f"0.{finer[:3]}{'1' if finer[3:] else ''}")
-    return Moment(nanoseconds, _offset(parts.get("offset")))
+    return Moment(nanoseconds, offset_of(parts.get("offset")))
 
 
 def usual_format(text: str, clock_only: bool = False) -> str | None:
@@ -135,7 +135,7 @@ def _days(parts: Mapping[str, str | None]) -> int:
     return (day - date(1970, 1, 1)).days
 
 
-def _offset(text: str | None) -> int | None:
+def offset_of(text: str | None) -> int | None:
     if text is None:
         return None
     hours, minutes, seconds = map(int, [*re.findall("[0-9]{2}", text), 0, 0, 0][:3])

@@ -133,6 +133,8 @@ def _between_types(source: Column, target: Column) -> Way:
     read = _reader(replace(source, spelling=spelling), target)
     if isinstance(read, MomentReader):
         read = replace(read, of_instants=have == pl.Datetime)
+    if have.is_numeric() and not have.is_integer() and want == pl.Boolean:
+        return lambda values: read(as_text(values).str.replace(r"\.0*$", ""))
     if have == pl.Boolean and want.is_numeric():
         return lambda values: read(as_text(values.cast(pl.Int8)))
     passes: list[Pass] = []
@@ -147,7 +149,7 @@ def _casts_exactly(have: pl.DataType, want: pl.DataType) -> bool:
     """Whether a value that survives the cast there and back is the same value."""
     if have.is_numeric() and want.is_numeric():
         return not any(a.is_float() and b.is_decimal() for a, b in ((have, want), (want, have)))
-    return (have.is_numeric() and want == pl.Boolean) or have == want.base_type() == pl.Duration
+    return (have.is_integer() and want == pl.Boolean) or have == want.base_type() == pl.Duration
 
 
 def _reader(source: Column, target: Column) -> Reader:

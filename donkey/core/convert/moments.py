@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import date
 from decimal import Decimal
 from functools import cached_property, partial
 
@@ -29,6 +28,7 @@ from donkey.core.convert.spelling import zone_of
 from donkey.core.errors import ConfigError, shown
 from donkey.core.types import UNIT_DIGITS, dtype_name
 
+SAMPLES = 5
 MOST_SPELLINGS = 4
 """How many spellings in one batch get a pass of their own."""
 
@@ -59,15 +59,18 @@ class MomentReader(Reader):
         if self.epoch:
             return [partial(quick.counted, unit=self.epoch)]
 
-        def like_the_first(texts: pl.Series) -> pl.Series:
-            first = texts.first(ignore_nulls=True)
-            pattern = self._pattern_for(first.strip()) if isinstance(first, str) else None
-            return quick.spelt(texts, pattern) if pattern else unproven(texts, self.dtype)
+        def like_most(texts: pl.Series, *, narrowly: bool = False) -> pl.Series:
+            present = texts.drop_nulls()
+            samples = present.gather_every(len(present) // SAMPLES + 1).str.strip_chars()
+            found = [(self._pattern_for(sample), sample) for sample in samples]
+            fitting = [(p, sample) for p, sample in found if p and p.spelt.fullmatch(sample)]
+            if not fitting:
+                return unproven(texts, self.dtype)
+            pattern, sample = max(fitting, key=lambda one: sum(p is one[0] for p, _ in fitting))
+            return quick.spelt(texts, pattern, sample if narrowly else "")
 
-        others = [lambda texts: like_the_first(tidied(texts))] * (
-            1 if self.stated else MOST_SPELLINGS
-        )
-        return [like_the_first, *others]
+        spellings = 1 if self.stated else MOST_SPELLINGS
+        return [partial(like_most, narrowly=True), *[lambda t: like_most(tidied(t))] * spellings]
 
     def read(self, text: str) -> int | None:
         if not (text := text.strip()):
@@ -165,7 +168,6 @@ class MomentReader(Reader):
             # On a clock, down is earlier, also before 1970.
             share = count % 2 + (nanoseconds - count * unit) / Decimal(unit)
             count += int(share.to_integral_value(rounding)) - count % 2
-        days = count * unit // DAY + date(1970, 1, 1).toordinal()
-        if not date.min.toordinal() <= days <= date.max.toordinal():
+        if not zones.FIRST_DAY <= count * unit // DAY <= zones.LAST_DAY:
             raise Inexact("is outside the years 1 to 9999", self._epoch_hint)
         return count

@@ -23,6 +23,12 @@ ROOMY = decimal.Context(prec=2 * MOST_DIGITS + 2, Emin=decimal.MIN_EMIN, Emax=de
 ROUNDED_PLACES = 22
 """Enough for the shortest text of most doubles. Longer fractions are rounded one by one."""
 MOST_PRINTED_DIGITS = 25
+FLOATS: dict[type, tuple[int, float, str]] = {
+    pl.Float64: (15, 1e-307, "<d"),
+    pl.Float32: (6, 1e-37, "<f"),
+    pl.Float16: (3, 1e-4, "<e"),
+}
+"""The digits that each always holds, the least size at which it does, and its `struct` code."""
 NOT_FINITE = re.compile(r"[+-]?(?:nan|inf|infinity)", re.IGNORECASE | re.ASCII)
 
 
@@ -129,7 +135,7 @@ class FloatReader(NumberReader):
 
     def plain(self, texts: pl.Series) -> pl.Series:
         values = texts.cast(self.dtype, strict=False)
-        digits, least = (15, 1e-307) if self.dtype == pl.Float64 else (6, 1e-37)
+        digits, least, _ = FLOATS[type(self.dtype)]
         size = values.abs()
         safe = (texts.str.len_bytes() <= digits) & (size >= least) & values.is_finite()
         if rounding_of(self.spelling):
@@ -158,9 +164,11 @@ class FloatReader(NumberReader):
         return float(text) if NOT_FINITE.fullmatch(text.strip()) else super().read(text)
 
     def fit(self, number: Decimal) -> float:
-        near = float(number)
-        if self.dtype != pl.Float64:
-            near = struct.unpack("f", struct.pack("f", near))[0]
+        code = FLOATS[type(self.dtype)][2]
+        try:
+            near: float = struct.unpack(code, struct.pack(code, float(number)))[0]
+        except OverflowError:
+            near = math.inf
         if math.isinf(near):
             raise self.out_of_range()
         digits = len(bytes(number.as_tuple().digits).strip(b"\0")) or 1

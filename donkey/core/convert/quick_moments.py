@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from datetime import tzinfo
+from datetime import timedelta, tzinfo
 from typing import Literal
 
 import polars as pl
 
 from donkey.core.convert import zones
-from donkey.core.convert.calendar import DAY
+from donkey.core.convert.calendar import DAY, offset_of
 from donkey.core.convert.numbers import exact_decimals
 from donkey.core.convert.patterns import DIRECTIVES, Pattern
 from donkey.core.convert.reader import only, unproven
@@ -26,7 +26,8 @@ class QuickMoments:
     digits: int
     rounding: str | None
 
-    def spelt(self, texts: pl.Series, pattern: Pattern) -> pl.Series:
+    def spelt(self, texts: pl.Series, pattern: Pattern, example: str = "") -> pl.Series:
+        """With an example, only values that have its offset and as many digits of a second."""
         if not self._can_read(pattern):
             return unproven(texts, self.dtype)
         digits = 9 if self.rounding else self.digits or 6
@@ -34,14 +35,17 @@ class QuickMoments:
         if digits == 9:
             proof = proof.replace(str(DIRECTIVES["Y"].proven), NANOSECOND_YEARS)
         texts = only(texts, texts.str.contains(re.sub(r"\\([ #&~])", r"\1", proof)))
+        format, offset = _narrowed(pattern, example)
         # Looking for repeats costs more than parsing does, unless months have names.
         cache = "month_name" in pattern.fields
         if self.dtype == pl.Time:
-            return texts.str.to_time(pattern.polars, strict=False, cache=cache)
+            return texts.str.to_time(format, strict=False, cache=cache)
         if self.dtype == pl.Date and "minute" not in pattern.fields:
-            return texts.str.to_date(pattern.polars, strict=False, cache=cache)
+            return texts.str.to_date(format, strict=False, cache=cache)
         unit: Literal["ns", "us"] = "ns" if digits == 9 else "us"
-        parsed = texts.str.to_datetime(pattern.polars, time_unit=unit, strict=False, cache=cache)
+        parsed = texts.str.to_datetime(format, time_unit=unit, strict=False, cache=cache)
+        if offset is not None:
+            parsed = zones.shifted(parsed, timedelta(seconds=-offset)).dt.replace_time_zone("UTC")
         return self._fitted(parsed)
 
     def counted(self, texts: pl.Series, unit: int) -> pl.Series:
@@ -74,6 +78,20 @@ class QuickMoments:
             counts = in_units(moments.to_physical(), unit, self.rounding, signed=False)
             return counts.cast(self.dtype)
         return zones.recast(moments, self.dtype, self.zone)
+
+
+def _narrowed(pattern: Pattern, example: str) -> tuple[str, int | None]:
+    """A format of fixed width, which Polars parses far faster, and the offset in it."""
+    if not (found := pattern.spelt.fullmatch(example)):
+        return pattern.polars, None
+    parts, format = found.groupdict(), pattern.polars
+    digits = len(parts.get("fraction") or "")
+    if digits in (0, 3, 6, 9):
+        format = format.replace("%.f", f".%{digits}f" if digits else "")
+    offset = parts.get("offset") or ""
+    if not re.fullmatch(str(DIRECTIVES["z"].proven), offset):
+        return format, None
+    return format.replace(DIRECTIVES["z"].polars, offset), offset_of(offset)
 
 
 def tidied(texts: pl.Series) -> pl.Series:

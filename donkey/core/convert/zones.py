@@ -1,7 +1,7 @@
 """Between instants and the clocks of a time zone."""
 
 import math
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from decimal import Decimal
 from typing import cast
 
@@ -9,7 +9,9 @@ import polars as pl
 
 from donkey.core.convert.calendar import SECOND
 from donkey.core.convert.reader import Inexact, only
+from donkey.core.types import UNIT_DIGITS
 
+FIRST_DAY, LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
 TABULATED_YEARS = (1970, 2099)
 """Outside them, Polars' tables and the system's differ: it has no summer time after 2099."""
 
@@ -42,7 +44,7 @@ def recast(values: pl.Series, dtype: pl.DataType, zone: tzinfo) -> pl.Series:
         values = _clocks(values, zone)
     elif to_zone:
         values = (values if is_instant else _instants(values, zone)).dt.convert_time_zone(to_zone)
-    return same_after_cast(values, dtype)
+    return _within_the_calendar(same_after_cast(values, dtype))
 
 
 def same_after_cast(values: pl.Series, dtype: pl.DataType) -> pl.Series:
@@ -53,16 +55,30 @@ def same_after_cast(values: pl.Series, dtype: pl.DataType) -> pl.Series:
     return only(recast, recast.cast(values.dtype, strict=False).eq_missing(values))
 
 
+def shifted(clocks: pl.Series, by: timedelta) -> pl.Series:
+    """Adding the timedelta itself would cut nanoseconds."""
+    per_second = 10 ** UNIT_DIGITS[cast(pl.Datetime, clocks.dtype).time_unit]
+    ticks: int = int(by.total_seconds()) * per_second
+    return (clocks.to_physical() + ticks).cast(clocks.dtype)
+
+
+def _within_the_calendar(values: pl.Series) -> pl.Series:
+    """An offset can carry 9999-12-31 into a year that Python and most databases lack."""
+    unit = values.dtype.time_unit if isinstance(values.dtype, pl.Datetime) else None
+    per_day = 86_400 * 10 ** UNIT_DIGITS[unit] if unit else 1
+    return only(values, (values.to_physical() // per_day).is_between(FIRST_DAY, LAST_DAY))
+
+
 def _instants(clocks: pl.Series, zone: tzinfo) -> pl.Series:
     if (offset := zone.utcoffset(None)) is not None:
-        return (clocks if zone is UTC else clocks - offset).dt.replace_time_zone("UTC")
+        return shifted(clocks, -offset).dt.replace_time_zone("UTC")
     return _tabulated(clocks).dt.replace_time_zone(str(zone), ambiguous="null", non_existent="null")
 
 
 def _clocks(instants: pl.Series, zone: tzinfo) -> pl.Series:
     instants = instants.dt.convert_time_zone("UTC")
     if (offset := zone.utcoffset(None)) is not None:
-        return instants.dt.replace_time_zone(None) + offset
+        return shifted(instants.dt.replace_time_zone(None), offset)
     return _tabulated(instants).dt.convert_time_zone(str(zone)).dt.replace_time_zone(None)
 
 

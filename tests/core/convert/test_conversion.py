@@ -6,6 +6,7 @@ import pytest
 
 from donkey import Batch, Column, ConfigError
 from donkey.core.convert import Conversion, convert_batch
+from donkey.core.text import as_text
 from tests.support.converting import complaint, converted, outcomes
 
 
@@ -91,3 +92,33 @@ def test_a_row_is_rejected_once_for_its_first_fault():
         (1, "b"),
         (2, "a"),
     ]
+
+
+ONE_OF_EACH = [
+    *(pl.Series([1, 0, 100, None]).cast(t) for t in (pl.Int8, pl.UInt64, pl.Int128, pl.Float16)),
+    *(pl.Series([1, 0, 100, None]).cast(t) for t in (pl.Float32, pl.Float64, pl.Decimal(9, 2))),
+    *(pl.Series([1, 0, 10**6, None]).cast(t) for t in (pl.Date, pl.Time, pl.Duration("ns"))),
+    pl.Series([1, 0, 10**14, None]).cast(pl.Datetime("ms")),
+    pl.Series([1, 0, 10**18, None]).cast(pl.Datetime("ns", "Asia/Tokyo")),
+    *(pl.Series(["1", "x", "", None]).cast(t) for t in (pl.String, pl.Binary, pl.Categorical)),
+    pl.Series(["1", "x", "x", None], dtype=pl.Enum(["1", "x"])),
+    pl.Series([True, False, True, None]),
+    pl.Series([None] * 4),
+    pl.Series([[1], [], [None], None]),
+    pl.Series([[1], [2], [None], None], dtype=pl.Array(pl.Int8, 1)),
+    pl.Series([{"a": 1}, {"a": None}, {"a": 2}, None]),
+]
+
+
+@pytest.mark.parametrize("values", ONE_OF_EACH, ids=lambda values: str(values.dtype))
+@pytest.mark.parametrize("round", [None, "half_up"])
+def test_any_type_to_any_gives_a_value_or_a_fault(values, round):
+    for dtype in (other.dtype for other in ONE_OF_EACH):
+        try:
+            result, faults = converted(values, dtype, round=round, timezone="Europe/Paris")
+        except ConfigError:
+            assert dtype.is_nested()
+            continue
+        assert result.dtype == dtype
+        for at, text in enumerate(as_text(values)):
+            assert not text or result.is_null()[at] == (at in faults), dtype

@@ -137,6 +137,7 @@ def test_spellings(text, to, spelling, value):
         ("2016-12-31 23:59:60", "timestamp", {}, "that exists"),
         ("2024-03-01 12:00:00.1234567", "timestamp", {}, "input.type.x=timestamp(9)"),
         ("1500-01-01 00:00:00", "datetime(9)", {}, "1678 to 2261"),
+        ("9999-12-31T23:00:00-05:00", "timestamp", {}, "years 1 to 9999"),
         ("0001-01-01T00:00:00+05:00", "timestamp", {}, "years 1 to 9999"),
         ("2024-11-03 01:30", "timestamp", {"timezone": "America/New_York"}, "happens twice"),
         ("2024-03-10 02:30", "timestamp", {"timezone": "America/New_York"}, "never happens"),
@@ -170,9 +171,13 @@ def test_between_moments():
     assert outcomes(spans, pl.Duration("ms")) == [spans[0], "bad"]
 
 
-def test_nanoseconds_are_kept():
-    values, _ = converted(["1970-01-01T00:00:01.123456789Z"], "timestamp(9)")
+@pytest.mark.parametrize("zone", ["+09:00", "Asia/Tokyo"])
+@pytest.mark.parametrize("offset", ["", "+09:00"])
+def test_nanoseconds_are_kept(zone, offset):
+    values, _ = converted([f"1970-01-01T09:00:01.123456789{offset}"], "timestamp(9)", timezone=zone)
     assert values.to_physical().to_list() == [1_123_456_789]
+    clocks, _ = converted(values, "datetime(9)", timezone=zone)
+    assert as_text(clocks).item() == "1970-01-01T09:00:01.123456789"
 
 
 @given(

@@ -127,6 +127,7 @@ def test_spellings(text, to, spelling, value):
         ("1e999", "double", {"round": "half_up"}, "out of range"),
         ("1e-999", "double", {}, "no exact double"),
         ("16777217", pl.Float32(), {}, "no exact float32"),
+        ("2049", pl.Float16(), {}, "no exact float16"),
         ("1e39", pl.Float32(), {}, "out of range"),
     ],
 )

@@ -1,0 +1,5 @@
+from donkey import ColumnsGargler, Wirer, strand, wire
+
+
+class ColumnsWirer(Wirer):
+    gargler = strand(wire(ColumnsGargler, "columns"))

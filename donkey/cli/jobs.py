@@ -1,5 +1,6 @@
 """The JOB arguments and `--set`, which several commands take, and launching what they name."""
 
+import glob
 import os
 import re
 import signal
@@ -8,8 +9,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
+from click.shell_completion import CompletionItem
 
 from donkey.cli.messages import show_log
+from donkey.cli.progress import show_progress
 from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.report import Report
 
@@ -19,7 +22,20 @@ if TYPE_CHECKING:
 JOBS_FOLDER = Path("properties")
 CLASS_NAME = re.compile(r"[\w.]+:\w+")
 
-jobs_argument = click.argument("jobs", metavar="JOB...", nargs=-1, required=True, type=click.Path())
+
+def _job_files(
+    _context: click.Context, _argument: click.Parameter, start: str
+) -> list[CompletionItem]:
+    """For the shell's completion: the jobs under properties/, or else any file."""
+    here = start and glob.glob(f"{glob.escape(start)}*")
+    names = [] if here else sorted(path.name for path in JOBS_FOLDER.glob("*.properties"))
+    found = [CompletionItem(name) for name in names if name.startswith(start)]
+    return found or [CompletionItem(start, type="file")]
+
+
+jobs_argument = click.argument(
+    "jobs", metavar="JOB...", nargs=-1, required=True, shell_complete=_job_files
+)
 set_option = click.option(
     "--set", "settings", metavar="KEY=VALUE", multiple=True, help="Override a key. Repeatable."
 )
@@ -54,7 +70,7 @@ def launched(specification: "Specification", *, quiet: bool, dry_run: bool = Fal
     keys = specification.keys()
     show_log(quiet=quiet, with_times="watch.dirname" in keys)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    return Trebuchet().launch(specification, dry_run=dry_run)
+    return Trebuchet(None if quiet else show_progress).launch(specification, dry_run=dry_run)
 
 
 def _job_file(name: str) -> Path:

@@ -18,11 +18,14 @@ WRONG_CALL = 2
 INTERRUPTED = 130
 
 
+verbose_option = click.option(
+    "-v", "--verbose", is_flag=True, help="Add the traceback to an error."
+)
+quiet_option = click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
+
+
 def verbosity_options(command: Command) -> Command:
-    command = click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")(command)
-    return click.option("-v", "--verbose", is_flag=True, help="Add the traceback to an error.")(
-        command
-    )
+    return verbose_option(quiet_option(command))
 
 
 def show_log(*, quiet: bool, with_times: bool) -> None:

@@ -50,7 +50,12 @@ def shown(value: object) -> str:
     text = str(value)
     if len(text) > LONGEST_SHOWN_VALUE:
         text = text[:LONGEST_SHOWN_VALUE] + "…"
-    return '"' + "".join(c if c.isprintable() else repr(c)[1:-1] for c in text) + '"'
+    return f'"{printable(text)}"'
+
+
+def printable(text: str, keep: str = "") -> str:
+    """Control characters spelt out, so that a terminal shows them and does not obey them."""
+    return "".join(c if c.isprintable() or c in keep else repr(c)[1:-1] for c in text)
 
 
 def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:

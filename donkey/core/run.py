@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from enum import IntEnum
+from io import BytesIO
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -50,6 +51,8 @@ class Run:
     name: str = "donkey"
     dry_run: bool = False
     """Read, check and render, but leave no trace: no file, folder, table or cache."""
+    captured: BytesIO | None = None
+    """In a preview, where a file's bytes go instead."""
     cache_folder: Path = Path("__donkeycache")
     claim: Claim | None = None
     shares: dict[str, list[Path]] = field(default_factory=dict)

@@ -45,8 +45,9 @@ def _open_raw(path: Path, run: Run) -> Iterator[BinaryIO]:
         raise DataError(f"{display(path)} can't be read: {error.strerror}") from error
     if path == STANDARD_STREAM or not file.seekable():
         run.repeatable = False
-        yield file
-        file.close()  # Not after a failure: closing would wait for the feeder's read.
+        # Only the raw file is closed: closing its buffer would wait for the feeder's read.
+        with _Pipe(file.detach()) as pipe:
+            yield io.BufferedReader(pipe)
         return
     with file:
         run.progress.position = file.raw.tell
@@ -55,6 +56,23 @@ def _open_raw(path: Path, run: Run) -> Iterator[BinaryIO]:
         finally:
             run.progress.position = None
             run.progress.finished += 0 if file.closed else file.raw.tell()
+
+
+class _Pipe(io.RawIOBase):
+    """Returns to Python between reads, so that Ctrl-C is seen before the next one blocks."""
+
+    def __init__(self, raw: io.RawIOBase) -> None:
+        self._raw = raw
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int | None:
+        return self._raw.readinto(buffer)
+
+    def close(self) -> None:
+        self._raw.close()
+        super().close()
 
 
 class _Unpacked(io.RawIOBase):

@@ -66,6 +66,12 @@ class Watcher:
             path = path.with_suffix(telling[0] if telling else "")
         return _for(keys, Claim(path, path))
 
+    def next_file(self, keys: Keys) -> Keys:
+        """The keys for the first file that waits, which stays where it is."""
+        if not (files := self._inbox.ready(0)):
+            raise DataError(f"no file waits in {display(self.dirname)}")
+        return _for(keys, Claim(files[0], files[0]))
+
     def run(self, keys: Keys) -> Report:
         total, failed = Report(dry_run=self.state.dry_run), 0
         with stoppable():

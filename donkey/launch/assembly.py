@@ -1,6 +1,6 @@
 """Keys and a Wirer become a Job."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -30,6 +30,7 @@ class Assembly:
     wirer: type[Wirer] | None = None
     replaced: Mapping[str, Any] = field(default_factory=dict)
     dry_run: bool = False
+    on_start: Callable[[Run], None] | None = None
     _checked: tuple[Keys, Job] | None = None
 
     def dna(self, keys: Keys) -> Any:
@@ -52,6 +53,8 @@ class Assembly:
         except ConfigError as error:
             # The keys passed at the start, so a watched file of another format is at fault.
             raise (DataError(*error.args) if keys.claim else error) from None
+        if self.on_start:
+            self.on_start(job.state)
         return job.run()
 
     def job(self, keys: Keys) -> Job:

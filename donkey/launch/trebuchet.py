@@ -1,20 +1,26 @@
 """The Trebuchet: the one way to start a job."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from donkey.config.keys import Keys
 from donkey.core.errors import ConfigError, DonkeyError, describe
 from donkey.core.report import Report
+from donkey.core.run import Run
 from donkey.core.secrets import scrub
 from donkey.jobs.signals import stop_requested
 from donkey.launch.assembly import SLOTS, Assembly
 from donkey.launch.specification import Specification
 
 
+@dataclass(frozen=True)
 class Trebuchet:
+    on_start: Callable[[Run], None] | None = None
+    """Shown the state of each job as it starts, so that it can follow the counts."""
+
     def launch(
         self,
         specification: Specification | type[Specification],
@@ -34,7 +40,9 @@ class Trebuchet:
         keys = specification.keys()
         stop_requested.clear()
         with donkey_errors(keys):
-            report: Report = Assembly(specification.wirer, slots, dry_run).dna(keys).run(keys)
+            report: Report = (
+                Assembly(specification.wirer, slots, dry_run, self.on_start).dna(keys).run(keys)
+            )
         report.seconds = time.perf_counter() - started
         return report
 

@@ -1,24 +1,27 @@
 """What every Spitter of files shares: where the file goes, and how it is committed."""
 
 import re
-from abc import abstractmethod
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError, DonkeyError
 from donkey.core.fields import Prefix
-from donkey.core.roles import EncodingWriter
+from donkey.core.paths import display
+from donkey.core.roles import EncodingWriter, Writer
 from donkey.core.run import Run
+from donkey.core.schema import Schema
 from donkey.files.names import is_ordinary, own_name, split_name
 from donkey.files.staging import DirectFile, StagedFile, open_output
 
 
 @dataclass(frozen=True, kw_only=True)
-class FileOutput:
+class FileOutput(ABC):
     filename: Path | None = None
     """The file to write, or `-` for stdout. `.gz` and `.zst` compress it. Folders are made."""
     dirname: Path | None = None
@@ -30,13 +33,23 @@ class FileOutput:
     prefix: Prefix = "output"
     run: Run = field(default_factory=Run, repr=False)
 
+    binary: ClassVar[bool] = False
+    """Whether the format is other than text, so that a preview can't show it."""
+
     def __post_init__(self) -> None:
         self.run.will_write(self.path)
+
+    @abstractmethod
+    def open(self, schema: Schema) -> Writer: ...
 
     @cached_property
     def path(self) -> Path:
         claim = self.run.claim
         return own_name(self._stated_path(), claim) if claim else self._stated_path()
+
+    @property
+    def target(self) -> str:
+        return display(self.path, "stdout")
 
     @property
     def idempotent(self) -> bool:
@@ -61,6 +74,8 @@ class FileOutput:
 
     def stage(self) -> DirectFile:
         """Open the output. Call it last in `open`, when all else has been checked."""
+        if self.run.captured is not None:
+            return DirectFile(self.target, self.run.captured)
         file = open_output(self.path, dry_run=self.run.dry_run)
         self.run.cleanup.callback(file.abort)
         self.run.targets.append(file.name)

@@ -1,0 +1,36 @@
+"""A job with a Python Transformer, on two workers against one."""
+
+import sys
+from pathlib import Path
+
+from benchmarks.data import employees, made
+from benchmarks.race import Peer, Race, Track, case, same_bytes
+
+FILES = 64
+
+
+@case("cluster/two-workers")
+def two_workers(track: Track) -> Race:
+    def write(folder: Path) -> None:
+        folder.mkdir()
+        size = max(1, track.rows // FILES)
+        slices = (part for frame in employees(track.rows) for part in frame.iter_slices(size))
+        for number, part in enumerate(slices):
+            part.write_csv(folder / f"{number:03}.csv")
+
+    keys = {
+        "input.filename": made(f"employee-files-{track.rows}", write) / "*.csv",
+        "garglers": "mask",
+        "mask.gargler": "benchmarks.peers.masking:Mask",
+        "output.filename": "ours.csv",
+        "cluster.workers": 2,
+    }
+    one = [
+        "run",
+        "-q",
+        "job.properties",
+        "--set=cluster.workers=1",
+        "--set=output.filename=one.csv",
+    ]
+    same = same_bytes(track.folder / "ours.csv", track.folder / "one.csv")
+    return Race([Peer("one worker", same, command=[sys.executable, "-m", "donkey", *one])], keys)

@@ -1,0 +1,107 @@
+"""A job's first rows, and what each part would do with them. No output is opened."""
+
+import io
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import polars as pl
+
+from donkey.config.filling import Config
+from donkey.config.keys import Keys
+from donkey.core.batch import BadRow, Batch, Ledger
+from donkey.core.run import Run
+from donkey.core.schema import Schema
+from donkey.core.stream import slurp
+from donkey.jobs.job import Job
+from donkey.launch.assembly import Assembly
+from donkey.launch.specification import Specification
+from donkey.launch.trebuchet import donkey_errors
+from donkey.slurpers.base import Input
+from donkey.spitters.base import FileOutput
+
+# Enough for a filter to let some rows through, and few enough to be instant.
+MOST_ROWS_READ = 1_000
+
+
+@dataclass
+class Preview:
+    stages: list[tuple[str, Schema]] = field(default_factory=list)
+    """The columns after the Slurper and after each Gargler."""
+    rows: pl.DataFrame = field(default_factory=pl.DataFrame)
+    read: int = 0
+    bad: list[BadRow] = field(default_factory=list)
+    outputs: list[tuple[str, str | None]] = field(default_factory=list)
+    """Each target, and the text that it would get, if it is text."""
+    notes: list[str] = field(default_factory=list)
+
+
+def preview_of(specification: Specification, rows: int) -> Preview:
+    keys = specification.keys()
+    with donkey_errors(keys):
+        keys = keys.changed({f"cluster.{key}": None for key in keys.under("cluster")})
+        job = Assembly(specification.wirer, dry_run=True).job(_first_file(keys))
+        with job.state.cleanup:
+            return _previewed(job, rows)
+
+
+def _first_file(keys: Keys) -> Keys:
+    if "watch.dirname" not in keys:
+        return keys
+    from donkey.jobs.watcher import Watcher
+
+    config = Config(keys)
+    watcher = config.fill(Watcher, "watch", delegate=None)
+    return watcher.next_file(keys) if watcher else keys
+
+
+def _previewed(job: Job, wanted: int) -> Preview:
+    preview, slurper = Preview(notes=job.state.report.notes), job.slurper
+    if isinstance(slurper, Input):
+        limit = max(wanted, MOST_ROWS_READ)
+        slurper = replace(slurper, max_rows=min(slurper.max_rows or limit, limit))
+    ledgers: list[Ledger] = []
+    with slurp(slurper, settle=ledgers.append) as stream:
+        preview.stages.append(("input", stream.schema))
+        for gargler in job.garglers:
+            stream.through(gargler)
+            preview.stages.append((_name(gargler), stream.schema))
+        batches = _first(stream, wanted)
+        preview.outputs = [_rehearsed(s, stream.schema, batches, job.state) for s in job.spitters]
+    frames = [batch.rows for batch in batches]
+    preview.rows = pl.concat(frames) if frames else pl.DataFrame(schema=stream.schema.dtypes)
+    preview.read = sum(ledger.read for ledger in ledgers)
+    preview.bad = [row for ledger in ledgers for row in ledger.bad_in_order()]
+    return preview
+
+
+def _first(batches: Iterable[Batch], wanted: int) -> list[Batch]:
+    taken = []
+    for batch in batches:
+        taken.append(batch.slice(0, wanted))
+        if (wanted := wanted - len(batch)) <= 0:
+            break
+    return taken
+
+
+def _rehearsed(
+    spitter: Any, schema: Schema, batches: list[Batch], run: Run
+) -> tuple[str, str | None]:
+    """A Spitter that writes to a database may offer, as `stand_in`, one that writes a script."""
+    target = getattr(spitter, "target", type(spitter).__name__)
+    writing = spitter.stand_in() if hasattr(spitter, "stand_in") else spitter
+    if not isinstance(writing, FileOutput):
+        return target, None
+    run.captured = io.BytesIO()
+    writer = writing.open(schema)
+    for batch in batches:
+        writer.write(batch)
+    writer.prepare()
+    if writing.binary:
+        return target, None
+    return target, run.captured.getvalue().decode(getattr(writing, "encoding", "utf-8"), "replace")
+
+
+def _name(gargler: Any) -> str:
+    part = getattr(gargler, "transformer", gargler)
+    return getattr(part, "prefix", None) or type(part).__name__

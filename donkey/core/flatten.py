@@ -94,6 +94,5 @@ def _leaves(whole: Leaf) -> Iterator[Leaf]:
 
 
 def _inner(outer: Column, name: str, dtype: pl.DataType) -> Column:
-    """Text within an untyped column, such as XML gives, is untyped too."""
-    untyped = outer.untyped and (dtype == pl.String or dtype.is_nested())
-    return replace(outer, name=name, dtype=dtype, untyped=untyped)
+    """Text comes out untyped: in XML and JSON, it may yet spell a number or a date."""
+    return replace(outer, name=name, dtype=dtype, untyped=dtype == pl.String)

@@ -50,7 +50,11 @@ def typed(column: Column, name: str, key: str = "") -> Column:
     name = "".join(name.lower().split())
     name = SYNONYMS.get(name, name)
     dtype = DTYPES[name] if name in DTYPES else _decimal(name, f"{key}: " if key else "")
-    return replace(column, dtype=dtype, untyped=False, json=name == "json")
+    spelling = column.spelling
+    if dtype == pl.String and column.dtype not in (pl.String, pl.Binary):
+        # Donkey writes this text, so the input's marks would misread it.
+        spelling = replace(spelling, format=None, decimal=".", thousands=None)
+    return replace(column, dtype=dtype, untyped=False, json=name == "json", spelling=spelling)
 
 
 def type_name(column: Column) -> str:

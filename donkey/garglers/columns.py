@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 from donkey.core.convert.calendar import EPOCHS
 from donkey.core.convert.patterns import pattern_of
+from donkey.core.convert.rounding import rounding_of
 from donkey.core.convert.spelling import zone_of
 from donkey.core.errors import ConfigError
 from donkey.core.fields import Prefix
 from donkey.core.roles import Step
-from donkey.core.schema import Schema
+from donkey.core.schema import Schema, Spelling
 from donkey.garglers.columns_layout import Layout
 from donkey.garglers.columns_options import Options
 
@@ -34,6 +35,8 @@ class ColumnsGargler:
     """How the default is spelt, and any text that `type` converts. `%N` is a second's fraction."""
     timezone: Mapping[str, str] = field(default_factory=dict)
     """The zone of the column's timestamps that state none."""
+    round: Mapping[str, str] = field(default_factory=dict)
+    """How to round the values that `type` can't hold."""
     default_timestamp_format: str | None = None
     """The format of timestamps that have no `format`. Default: any that leaves no doubt."""
     default_timezone: str | None = None
@@ -46,6 +49,8 @@ class ColumnsGargler:
             raise ConfigError(f"{prefix}.keep and {prefix}.drop exclude each other", "State one.")
         if not (self.keep or self.add or self.drop or self.default or self.type):
             raise ConfigError(f"{prefix} has nothing to do", f"Set {prefix}.keep, add or drop.")
+        for name, way in self.round.items():
+            rounding_of(Spelling(round=way), f"{prefix}.round.{name}")
         for name, zone in self.timezone.items():
             zone_of(zone, f"{prefix}.timezone.{name}")
         zone_of(self.default_timezone or "UTC", f"{prefix}.default_timezone")
@@ -59,6 +64,7 @@ class ColumnsGargler:
             "type": self.type,
             "format": self.format,
             "timezone": self.timezone,
+            "round": self.round,
         }
         options = Options(self.prefix, stated, self.default_timestamp_format, self.default_timezone)
         layout = Layout(schema, options)

@@ -20,6 +20,7 @@ from donkey.garglers.json_paths import MOST_INDEX, is_path, path_of
 
 @dataclass(frozen=True)
 class Output:
+    entry: Entry
     column: Column
     cells: Callable[[Documents], pl.Series]
     conversion: Conversion
@@ -30,7 +31,8 @@ class Output:
 
     def values(self, documents: Documents) -> pl.Series:
         values, faults = self.conversion(self.cells(documents))
-        documents.faults = faults | documents.faults
+        for at, fault in faults.items():
+            documents.faults.setdefault(at, self.entry.with_own_keys(fault, self.conversion.source))
         if self.default is None or not values.has_nulls():
             return values
         return values.zip_with(values.is_not_null(), self.default)
@@ -131,6 +133,7 @@ class Layout:
             column = replace(column, json=False, untyped=True)
         conversion = Conversion(replace(given, spelling=column.spelling), column, unquote=True)
         return Output(
+            entry,
             column,
             cells,
             conversion,

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from donkey.core.batch import Fault
 from donkey.core.convert import convert
 from donkey.core.errors import ColumnError, ConfigError, did_you_mean, shown
 from donkey.core.schema import Column, Spelling, folded
@@ -30,7 +31,16 @@ class Entry:
         column = source
         if "type" in self.stated:
             column = typed(source, self.stated["type"], self.key("type"))
-        return replace(column, spelling=self._spelling(source.spelling, column))
+        return replace(column, spelling=self._spelling(column.spelling, column))
+
+    def with_own_keys(self, fault: Fault, source: Column) -> Fault:
+        """A hint names this step's keys, since the input may not have the column at all."""
+        hint = fault.hint
+        for option in ("type", "format", "round"):
+            hint = hint.replace(
+                f"{source.spelling.prefix}.{option}.{source.name}", self.key(option)
+            )
+        return replace(fault, hint=hint)
 
     def default(self, column: Column) -> pl.Series | None:
         """The default as one value of the column's type, if there is a default."""
@@ -38,15 +48,15 @@ class Entry:
             return None
         plain = Spelling(timezone=column.spelling.timezone, prefix=self.prefix)
         own = replace(column.spelling, prefix=self.prefix)
-        hints = []
+        refusals = []
         # The job file is not the input: a default may be spelt as the cells are, or plainly.
         for spelling in (self._spelling(plain, column), own):
             source = Column(self.name, untyped=True, spelling=spelling)
             value, faults = convert(pl.Series([text]), source, column)
             if not faults:
                 return value
-            hints += [faults[0]]
-        reason, hint = hints[0].reason, hints[0].hint
+            refusals.append(faults[0])
+        reason, hint = refusals[0].reason, refusals[0].hint
         raise ConfigError(
             f"{self.key('default')}: {reason}",
             hint if self.key("format") in hint else f"{shown(self.name)} is a {type_name(column)}.",
@@ -57,6 +67,7 @@ class Entry:
         return replace(
             given,
             format=self.stated.get("format") or given.format or usual,
+            round=self.stated.get("round") or given.round,
             timezone=self.stated.get("timezone") or self.timezone or given.timezone,
         )
 

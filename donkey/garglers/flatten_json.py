@@ -69,6 +69,8 @@ def _parsed_members(texts: pl.Series) -> tuple[dict[Path, pl.Series], dict[int, 
             elif value is not None:
                 own_rows.append(row)
                 own_values.append(value)
+        if path and inner and not own_rows:
+            del found[path]
         for key, held in inner.items():
             walk((*path, key), *held)
 

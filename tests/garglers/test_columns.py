@@ -11,16 +11,18 @@ SCORES = "time,id,key,score\n2015-07-13,0,Vqjht6YE,1370\n,1,,3962\n"
 PAYLOAD = '{"a":1.10,"b":{"c":12345678901234567890123,"a.b":null},"list":[{"k":1,"v":2},{"k":3}]}'
 
 
+def keys_of(lines):
+    pairs = (line.split("=", 1) for line in lines.split(";"))
+    return {k if k.startswith(("input.", "output.")) else f"columns.{k}": v for k, v in pairs}
+
+
 @pytest.fixture
 def run(launch, folder):
     """Gives the lines that come out for the lines of a step's keys."""
 
     def run(keys, text=SCORES, **options):
         (folder / "in.csv").write_text(text)
-        job = {"input.filename": "in.csv", "garglers": "columns"}
-        for key, _, value in (line.partition("=") for line in keys.split(";")):
-            whole = key.startswith(("input.", "output."))
-            job[key if whole else f"columns.{key}"] = value
+        job = {"input.filename": "in.csv", "garglers": "columns", **keys_of(keys)}
         if options:
             return launch(job, **options)
         launch({**job, "output.filename": "out.csv"})
@@ -130,6 +132,25 @@ def test_a_column_from_a_path(rows):
     keys = "keep=n,s;src.n=$.p.n;type.n=long;default.n=0;src.s=$.p.s[0]"
     text = 'id,p\n1,"{""n"":9007199254740993,""s"":[""é\\n""]}"\n2,{}\n'
     assert rows(keys, text) == [{"n": 9007199254740993, "s": "é\n"}, {"n": 0, "s": None}]
+
+
+def test_a_hint_names_a_key_that_works(rows):
+    keys, text = "keep=n;src.n=$.p.n;type.n=long", 'id,p\n1,"{""n"":2.5}"\n'
+    with pytest.raises(DataError, match=r"columns\.round\.n=half_up"):
+        rows(keys, text)
+    assert rows(f"{keys};round.n=half_up", text) == [{"n": 3}]
+
+
+@pytest.mark.parametrize(
+    "first", ["src.n=$.p.n", "src.n=a;type.n=string;input.type.a=decimal(4,3)"]
+)
+def test_a_number_that_becomes_text_is_not_misread_by_the_inputs_marks(launch, folder, first):
+    (folder / "in.csv").write_text('a;p\n1,250;"{""n"":1.250}"\n')
+    keys = {"input.filename": "in.csv", "input.decimal": ",", "input.thousands": "."}
+    keys |= {"garglers": "columns,next", "columns.keep": "n"}
+    keys |= {"next.gargler": "columns", "next.type.n": "double"}
+    launch(keys | keys_of(first), spitter=(recorder := Recorder()))
+    assert recorder.rows == [{"n": 1.25}]
 
 
 def test_a_path_reaches_into_a_struct():

@@ -81,6 +81,10 @@ class TestAlike:
         ]
         assert (out.report.read, out.report.added, out.report.filtered) == (3, 2, 0)
 
+    def test_a_parent_that_gives_no_column_clashes_with_none(self, flatten, kind):
+        record = {"a": {"b": {"c": 1}, "d": [{"e": 1}]}, "a_b": 2}
+        assert flatten(kind([record])).schema.names == ["a_b_c", "a_d", "a_b"]
+
     def test_one_object_is_a_list_of_one(self, flatten, kind):
         assert flatten(kind([{"item": {"n": 1}}]), explode="item").rows == [{"item_n": 1}]
 

@@ -113,6 +113,11 @@ def _from_json(source: Column, target: Column) -> Way:
         bare, is_string = unquoted(texts), texts.str.contains(r'^\s*"')
         if plain.source == spelt.source:
             return spelt(bare)
+        if target.untyped:
+            # A later conversion will read numbers as the column spells them.
+            is_number = texts.str.contains(r"^\s*[-0-9]").fill_null(False)
+            marked = bare.str.replace(".", source.spelling.decimal, literal=True)
+            return Converted(marked.zip_with(is_number, bare), {})
         strings, others = spelt(only(bare, is_string)), plain(only(bare, ~is_string))
         values = strings.values.zip_with(is_string.fill_null(False), others.values)
         return Converted(values, strings.faults | others.faults)

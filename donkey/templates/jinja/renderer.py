@@ -1,0 +1,179 @@
+"""Rendering a batch: one pass of Jinja2, and then each shape of text as a token template."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from decimal import Decimal
+from functools import lru_cache
+from operator import length_hint
+from typing import Any
+
+import polars as pl
+from jinja2 import TemplateSyntaxError, nodes
+
+from donkey.core.batch import Fault
+from donkey.core.errors import ConfigError, describe
+from donkey.core.schema import Column, Schema
+from donkey.templates.escaping import Cells, Escape, Layout, rendered
+from donkey.templates.jinja.outline import ROW_START, Outline
+from donkey.templates.jinja.recording import Record, Sandbox
+from donkey.templates.jinja.slots import held, kinds_in
+from donkey.templates.jinja.variables import ROW, Variables
+from donkey.templates.rendering import laid_out
+from donkey.templates.tokens import Token
+
+FAILED_ROW = "\0"
+"""The key of the one record of a row that raised."""
+SLOT_NUMBER = re.compile(r"\0\d+")
+MOST_UNCUT_BRANCHES = 3
+REMEMBERED_LAYOUTS = 4096
+
+
+class JinjaRenderer:
+    """A *segment* is a run of records, and its *shape* is their keys.
+
+    A row is one segment, unless loops or many branches could give each row a shape of its own:
+    then it is cut wherever no quote is open.
+    """
+
+    def __init__(self, template: str, schema: Schema, escape: Escape, line_end: str) -> None:
+        self._schema, self._escape, self._line_end = schema, escape, line_end
+        self._layout = lru_cache(REMEMBERED_LAYOUTS)(self._new_layout)
+        try:
+            self._compile(template)
+        except TemplateSyntaxError as error:
+            raise ConfigError(f"{escape.key}, line {error.lineno}: {error.message}") from None
+
+    def _compile(self, template: str) -> None:
+        sandbox = Sandbox()
+        tree = sandbox.parse(template)
+        variables = Variables(tree, self._schema, sandbox, self._escape.key)
+        outline = Outline(variables, self._escape)
+        body = outline.of_row(tree.body)
+        self._stretches = sandbox.stretches = {**outline.stretches, FAILED_ROW: []}
+        self._labels = outline.labels
+        tree = nodes.Template(body)
+        used = {name.name for name in tree.find_all(nodes.Name)}
+        self._read = {name: c for name, c in variables.columns.items() if name in used}
+        self._whole_row = variables.whole_row
+        wanted = self._schema if self._whole_row else variables.columns.values()
+        self.needs = frozenset(column.name for column in wanted)
+        self._find_cuts(tree, outline.outside_quotes)
+        names = ["_at", *self._read, *[ROW] * self._whole_row]
+        target = nodes.Tuple([nodes.Name(name, "store") for name in names], "store")
+        tree.body = [nodes.For(target, nodes.Name("_rows", "load"), body, [], None, False)]
+        tree.set_lineno(1).set_environment(sandbox)
+        self._template = sandbox.from_string(tree)
+
+    def _find_cuts(self, tree: nodes.Template, outside_quotes: set[str]) -> None:
+        few = len(list(tree.find_all(nodes.If))) <= MOST_UNCUT_BRANCHES
+        self._may_cut = set() if few and not tree.find((nodes.For, nodes.Macro)) else outside_quotes
+        marks = tuple(self._escape.separators)
+        parts = {key: stretch for key, stretch in self._stretches.items() if stretch}
+        self._starts = {ROW_START, FAILED_ROW} | {
+            key
+            for key in self._may_cut & set(parts)
+            if isinstance(first := parts[key][0], str) and first.startswith(marks)
+        }
+        self._ends_clean = {
+            key
+            for key, (*_, last) in parts.items()
+            if isinstance(last, str) and last.endswith(marks)
+        }
+
+    def render(self, cells: Cells) -> pl.Series:
+        if len(self._stretches) == 2 and not self._labels[ROW_START] and not self._read:
+            return rendered(self._layout(ROW_START, ()), cells)
+        shapes, values = self._segments(self._records(cells))
+        segments = pl.DataFrame({"shape": shapes}).with_row_index("at")
+        starts = pl.col("shape").str.head(1).is_in([ROW_START, FAILED_ROW])
+        segments = segments.with_columns(row=starts.cum_sum() - 1)
+        texts = pl.concat(
+            piece
+            for (shape,), alike in segments.group_by("shape")
+            for piece in self._texts(
+                shape, alike, [values[at] for at in alike["at"].to_list()], cells
+            )
+        ).sort("at")
+        if texts.height > cells.rows.height:
+            texts = texts.group_by("row", maintain_order=True).agg(pl.col("text").str.join(""))
+        return texts["text"]
+
+    def _records(self, cells: Cells) -> list[Record]:
+        """A row that raises is refused, and the rendering goes on after it."""
+        height = cells.rows.height
+        numbers = iter(range(height))
+        columns: list[Any] = [_values(cells, column) for column in self._read.values()]
+        if self._whole_row:
+            every = zip(*(_values(cells, column) for column in self._schema), strict=True)
+            columns.append(dict(zip(self._schema.names, row, strict=True)) for row in every)
+        context = self._template.new_context({"_rows": zip(numbers, *columns, strict=True)})
+        records: list[Record] = []
+        while left := length_hint(numbers):
+            run: list[Any] = []
+            try:
+                run.extend(self._template.root_render_func(context))
+            except Exception as error:
+                whole = left - length_hint(numbers) - 1
+                starts = [at for at, (key, _) in enumerate(run) if key == ROW_START]
+                run[[*starts, len(run)][whole] :] = [(FAILED_ROW, ())]
+                reason = f"{self._escape.key} failed: {describe(error)}"
+                cells.refusals.faults[height - left + whole] = Fault(reason, cause=error)
+            records += run
+        return records
+
+    def _segments(self, records: list[Record]) -> tuple[list[str], list[tuple[Any, ...]]]:
+        starts, may_cut, ends_clean = self._starts, self._may_cut, self._ends_clean
+        shapes: list[str] = []
+        values: list[tuple[Any, ...]] = []
+        for key, slots in records:
+            if key in starts or (key in may_cut and shapes[-1][-1] in ends_clean):
+                shapes.append(key)
+                values.append(slots)
+            else:
+                shapes[-1] += key
+                values[-1] += slots
+        return shapes, values
+
+    def _texts(
+        self, shape: str, segments: pl.DataFrame, values: list[tuple[Any, ...]], cells: Cells
+    ) -> Iterator[pl.DataFrame]:
+        slots = [[slots[at] for slots in values] for at in range(len(values[0]))]
+        if any(len(kinds_in(slot)) > 1 for slot in slots):
+            by_kinds = defaultdict(list)
+            for at, row in enumerate(values):
+                by_kinds[tuple(map(type, row))].append(at)
+            for alike in by_kinds.values():
+                yield from self._texts(shape, segments[alike], [values[at] for at in alike], cells)
+            return
+        labels = (label for key in shape for label in self._labels.get(key, ()))
+        columns = [held(f"{label}\0{at}", slots[at]) for at, label in enumerate(labels)]
+        plain = {str(p) for key in shape for p in self._stretches[key] if isinstance(p, Token)}
+        rows = segments["row"]
+        gathered = [cells.rows.get_column(name).gather(rows) for name in plain]
+        own = Cells(pl.DataFrame([*gathered, *(column.series for column in columns)] or [rows]))
+        for column in columns:
+            own.refusals.faults.update(column.faults)
+        text = rendered(self._layout(shape, tuple(column.column for column in columns)), own)
+        for at, fault in own.refusals.faults.items():
+            cells.refusals.faults.setdefault(rows[at], _without_slot_numbers(fault))
+        yield segments.select("at", "row", text=text)
+
+    def _new_layout(self, shape: str, slots: Sequence[Column]) -> Layout:
+        left = map(Token, slots)
+        parts = [next(left) if isinstance(p, int) else p for k in shape for p in self._stretches[k]]
+        return laid_out(parts, self._escape, self._line_end)
+
+
+def _values(cells: Cells, column: Column) -> list[Any]:
+    values = cells.values(Token(column)).to_list()
+    if not column.json:
+        return values
+    return [text and json.loads(text, parse_float=Decimal) for text in values]
+
+
+def _without_slot_numbers(fault: Fault) -> Fault:
+    column = SLOT_NUMBER.sub("", fault.column or "") or None
+    return replace(fault, column=column, hint=SLOT_NUMBER.sub("", fault.hint))

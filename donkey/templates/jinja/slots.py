@@ -1,0 +1,45 @@
+"""What `{{ }}` gave for many rows becomes a column."""
+
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from types import NoneType
+from typing import Any
+
+import polars as pl
+from jinja2 import Undefined
+
+from donkey.core.batch import Fault
+from donkey.core.errors import describe
+from donkey.core.objects import SCALARS, Held, inferred, series_of
+from donkey.core.schema import Column
+from donkey.templates.jinja.filters import JsonText
+
+
+def kinds_in(values: Sequence[Any]) -> set[type]:
+    return set(map(type, values)) - {NoneType}
+
+
+def held(name: str, values: Sequence[Any]) -> Held:
+    """The values are of one kind, or null. None is written as another in its batch would be."""
+    kind = next(iter(kinds_in(values)), str)
+    if kind is JsonText:
+        return Held(Column(name, json=True), pl.Series(name, values, pl.String), {})
+    if issubclass(kind, str | int | Decimal) and kind is not bool:
+        texts = values if kind is str else [v if v is None else str(v) for v in values]
+        return series_of(texts, Column(name, untyped=True))
+    if kind is float or kind.__module__ == "datetime" or kind in SCALARS:
+        return inferred(name, values)
+    lists, faults = [], {}
+    for at, value in enumerate(values):
+        try:
+            lists.append(_as_data(value))
+        except Exception as error:
+            lists.append(None)
+            faults[at] = Fault(describe(error), name, cause=error)
+    column, series, misfits = series_of(lists, Column(name, json=True))
+    return Held(column, series, misfits | faults)
+
+
+def _as_data(value: Any) -> Any:
+    """Some filters work only when their result is drawn. Drawing an undefined name raises."""
+    return list(value) if isinstance(value, Iterator | range | Undefined) else value

@@ -1,0 +1,226 @@
+import csv
+from datetime import UTC, date, datetime, time
+from decimal import Decimal
+from pathlib import Path
+
+import polars as pl
+import pytest
+import sqlglot
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from donkey import ConfigError, DataError
+from tests.support.texts import AWKWARD, texts, written
+
+TYPED = {
+    "n": pl.Series([2**63 - 1, None]),
+    "d": pl.Series([Decimal("123456789012345678901234567890.10"), None]),
+    "f": pl.Series([0.1, None]),
+    "b": pl.Series([True, None]),
+    "day": pl.Series([date(2024, 1, 31), None]),
+    "clock": pl.Series([time(1, 2, 3, 4), None]),
+    "local": pl.Series([datetime(2024, 3, 1, 12, 0, 0, 5), None]),
+    "instant": pl.Series([datetime(2024, 3, 1, 6, 30, tzinfo=UTC), None]),
+    "bytes": pl.Series([b"\0\xff\\", None]),
+}
+UPSERT = {"mode": "upsert", "keys": "k"}
+
+
+def dialect_of(database):
+    return database.kind.replace("mariadb", "mysql")
+
+
+@pytest.fixture
+def run(launch, database):
+    """Write a script for the table t, and give it to the database's own client."""
+
+    def run(rows, check=True, **keys):
+        written(launch, {"table": "t", "dialect": dialect_of(database), **keys}, rows)
+        return database.client(Path("out.sql"), check=check)
+
+    return run
+
+
+def rows_in(database):
+    return sorted(database.query("select * from t"), key=str)
+
+
+@settings(max_examples=3)
+@given(st.lists(texts() | st.none(), min_size=40, max_size=40))
+@example([*AWKWARD, None, "x" * 600_000])
+def test_text_comes_back(run, database, values):
+    if database.kind == "postgresql":
+        values = [value and value.replace("\0", "") for value in values]
+    run({"order": pl.Series(range(len(values))), "tax %": values}, create=True, mode="replace")
+    assert sorted(database.query("select * from t")) == list(enumerate(values))
+
+
+def test_typed_values_come_back(run, database):
+    run(TYPED, create=True)
+    full, empty = sorted(database.query("select * from t"), key=lambda row: row[0] is None)
+    assert set(empty) == {None}
+    assert [str(value).zfill(15) for value in full[4:6]] == ["000002024-01-31", "01:02:03.000004"]
+    assert (full[0], Decimal(full[1]), full[2], full[3]) == tuple(TYPED[c][0] for c in "ndfb")
+    assert datetime.fromisoformat(str(full[6])) == TYPED["local"][0]
+    instant = datetime.fromisoformat(str(full[7]))
+    assert instant.replace(tzinfo=instant.tzinfo or UTC) == TYPED["instant"][0]
+    assert bytes(full[8]) == TYPED["bytes"][0]
+
+
+def test_the_last_row_for_a_key_wins_and_text_keys_are_exact(run, database):
+    run({"k": ["a", "A", "a ", "b"], "v": ["1", "2", "3", "4"]}, create=True, **UPSERT)
+    run({"k": ["b", "c", "b", "c"], "v": ["5", "6", "7", None]}, create=True, **UPSERT)
+    assert set(rows_in(database)) == {("a", "1"), ("A", "2"), ("a ", "3"), ("b", "7"), ("c", None)}
+
+
+def test_an_upsert_changes_only_what_it_may(run, database):
+    database.execute(
+        "create table t (k int primary key, a text, b text, c text)",
+        "insert into t values (1, 'a', 'b', 'c')",
+    )
+    run({"k": ["1", "01"], "a": ["x", "A"], "b": ["y", "B"]}, update="a", **UPSERT)
+    run({"k": ["1", "2"], "a": ["no", "new"]}, update="", **UPSERT)
+    assert rows_in(database) == [(1, "A", "b", "c"), (2, "new", None, None)]
+
+
+@pytest.mark.parametrize("columns", ["k int, v int", "k int primary key, v int unique"])
+def test_an_upsert_fails_unless_its_keys_alone_decide(run, database, columns):
+    database.execute(f"create table t ({columns})", "insert into t values (1, 1)")
+    assert run({"k": ["2"], "v": ["1"]}, check=False, **UPSERT).returncode
+    assert rows_in(database) == [(1, 1)]
+
+
+def test_a_failure_halfway_commits_nothing(run, database):
+    database.execute("create table t (k int primary key)", "insert into t values (-1)")
+    keys = [*map(str, range(1500)), "7"]
+    assert run({"k": keys}, check=False, mode="replace", before="delete from t").returncode
+    assert rows_in(database) == [(-1,)]
+
+
+def test_no_rows(run, database):
+    database.execute("create table t (k int)", "insert into t values (1)")
+    run({"k": []}, before="insert into t values (2) -- it's", after="update t set k = k + 1;")
+    with pytest.raises(DataError, match="allow_empty"):
+        run({"k": []}, mode="replace")
+    assert rows_in(database) == [(2,), (3,)]
+    run({"k": []}, mode="replace", allow_empty=True)
+    assert rows_in(database) == []
+
+
+def test_replace_never_cascades(run, database):
+    database.execute(
+        "create table t (k int primary key)",
+        "create table child (k int, foreign key (k) references t (k) on delete cascade)",
+        "insert into t values (1)",
+        "insert into child values (1)",
+    )
+    run({"k": ["1"]}, check=False, mode="replace")
+    assert database.query("select * from child") == [(1,)]
+
+
+def test_changes(run, database):
+    database.execute(
+        "create table t (k int, j text, v text)",
+        "insert into t values (1, null, 'a'), (1, 'x', 'b'), (2, null, 'c')",
+    )
+    rows = {
+        "k": ["1", "3", "4", "2", "3", "3"],
+        "j": [None, "null", None, None, "null", "y"],
+        "v": [None, "d", "it's", "c", "e", "f"],
+        "change": ["update", "insert", "INSERT", "delete", "update", "insert"],
+    }
+    run(rows, mode="changes", keys="k,j")
+    expected = {(1, None, None), (1, "x", "b"), (3, "null", "e"), (4, None, "it's"), (3, "y", "f")}
+    assert set(rows_in(database)) == expected
+
+
+@pytest.mark.parametrize("column", ["serial", "int generated always as identity"])
+def test_the_next_insert_works_after_explicit_ids(launch, postgresql, column):
+    postgresql.execute(f'create table "T" (id {column} primary key, v text)')
+    keys = {"table": "public.T", "dialect": "postgresql"}
+    postgresql.client(written(launch, keys, {"id": ["1", "2"]}))
+    postgresql.execute("insert into \"T\" (v) values ('next')")
+    assert postgresql.query('select max(id) from "T"') == [(3,)]
+
+
+def test_chinook_comes_back_equal(launch, database, public):
+    for path in sorted((public / "chinook").glob("*.csv")):
+        with path.open(newline="", encoding="utf-8") as file:
+            names, *rows = csv.reader(file)
+        keys = {"table": path.stem, "create": True, "keys": names[0], "filename": "out.sql"}
+        keys = {f"output.{key}": value for key, value in keys.items()}
+        launch({"input.filename": path, "output.dialect": dialect_of(database), **keys})
+        database.client(Path("out.sql"))
+        found = database.query(f"select * from {database.quote(path.stem)}")
+        assert sorted([value or "" for value in row] for row in found) == sorted(rows)
+
+
+@pytest.mark.parametrize("mode", ["append", "upsert", "changes"])
+@settings(max_examples=8)
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 3000)), max_size=30), st.integers(1, 7))
+def test_the_bytes_do_not_depend_on_batches(launch, mode, rows, size):
+    columns = {
+        "k": [str(key) for key, _ in rows],
+        "v": ["x" * length for _, length in rows],
+        "CHANGE": [("insert", "insert", "update", "delete")[length % 4] for _, length in rows],
+    }
+    keys = {"table": "t", "dialect": "oracle", "mode": mode, "keys": "k"}
+    assert written(launch, keys, columns, size=size) == written(launch, keys, columns)
+
+
+@pytest.mark.parametrize(
+    ("dialect", "reader"), [("mssql", "tsql"), ("oracle", "oracle"), ("ansi", "postgres")]
+)
+@pytest.mark.parametrize(("mode", "verb"), [("append", "insert"), ("upsert", "merge")])
+def test_scripts_that_are_not_run_parse(launch, dialect, reader, mode, verb):
+    rows = {"k": ["1", "it's\n"], **TYPED}
+    keys = {"table": "s.t", "dialect": dialect, "mode": mode, "keys": "k", "create": True}
+    script = written(launch, keys, rows)
+    (statement,) = [s for s in script.split(";\n") if s.startswith(verb)]
+    assert sqlglot.parse_one(statement, reader).key == verb
+    create = script[script.index("create table") :].partition(";")[0]
+    assert sqlglot.parse_one(create, reader).key == "create"
+
+
+def test_statements_stay_within_limits(launch):
+    keys = {"table": "t", "dialect": "mssql"}
+    assert written(launch, keys, {"k": ["1"] * 2001}, size=700).count("insert into") == 3
+    assert written(launch, keys, {"k": ["x" * 200_000] * 5}).count("insert into") == 3
+
+
+def test_with_no_dialect_the_script_is_plain(launch):
+    assert written(launch, {"table": "t"}, {"k": ["1", None]}).splitlines()[1:] == [
+        "begin;",
+        'insert into "t" ("k") values',
+        "('1'),",
+        "(null);",
+        "commit;",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"mode": "upsert"}, "output.keys is missing"),
+        (UPSERT, "output.dialect is missing"),
+        ({"keys": "kk"}, "no column kk"),
+        ({"mode": "changes", "keys": "k"}, "needs a column CHANGE"),
+        ({"update": "k"}, "output.update needs"),
+        ({"before": "select ';'; commit"}, "would end the transaction"),
+        ({"after": "/* a */ drop table u", "dialect": "mysql"}, "in MySQL"),
+        ({"dialect": "postgresql"}, "63 bytes"),
+        ({"table": "a.b.c"}, "schema.name"),
+    ],
+)
+def test_wrong_keys(launch, keys, message):
+    with pytest.raises(ConfigError, match=message):
+        written(launch, {"table": "t", **keys}, {"k": [], "é" * 32: []})
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [(UPSERT, "null can't be a key"), ({"mode": "changes", "keys": "k"}, "is not insert")],
+)
+def test_bad_rows(launch, keys, message):
+    with pytest.raises(DataError, match=message):
+        written(launch, {"table": "t", "dialect": "sqlite", **keys}, {"k": [None], "CHANGE": ["x"]})

@@ -1,0 +1,122 @@
+from datetime import date
+from decimal import Decimal
+
+import jinja2
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from donkey import ConfigError, DataError
+from tests.support.texts import Given, texts, written
+
+ROWS = {"ID": ["1", "-5"], "NAME": ["O'Brien", None], "unit price": ["2.50", "3"]}
+
+
+@pytest.mark.parametrize(
+    ("jinja", "lines"),
+    [
+        ("'{{ NAME[:2] }}'", ["'O'''", "null"]),
+        ("'{{ name|upper }}'", ["'O''BRIEN'", "null"]),
+        ("'{{ NAME|default('it\\'s') }}'", ["'O''Brien'", "'it''s'"]),
+        ("'{{ ID ~ ':' ~ NAME }}'", ["'1:O''Brien'", "'-5:'"]),
+        ("'{{ \"it's\" }}'", ["'it''s'", "'it''s'"]),
+        ("{{ row['unit price']|decimal * 2 }} {{ row.id|int + 1 }}", ["5.00 2", "6 -4"]),
+        ("10-{% if ID %}{{ ID }}{% endif %}", ["10-1", "10-(-5)"]),
+        ("{% if NAME %}'{{ NAME }}'{% elif ID %}default{% endif %}", ["'O''Brien'", "default"]),
+        ("'a{% if ID == '1' %} {{ NAME }}{% endif %}'", ["'a O''Brien'", "'a'"]),
+        ("{% set NAME = NAME or 'x' %}'{{ NAME }}'", ["'O''Brien'", "'x'"]),
+        ("{% if NAME %}{% set n = 1 %}{% else %}{% set n = 2.5 %}{% endif %}{{ n }}", ["1", "2.5"]),
+        ("{% set t %}it's {{ NAME }}{% endset %}'{{ t }}'", ["'it''s O''Brien'", "'it''s '"]),
+        ("'{% filter upper %}a{{ NAME }}{% endfilter %}'", ["'AO''BRIEN'", "'A'"]),
+        ("{{ ID == '1' }} {{ NAME|length or 'default' }}", ["true 7", "false default"]),
+        ("{% macro q(v) %}'{{ v }}'{% endmacro %}{{ q(NAME) }}", ["'O''Brien'", "null"]),
+        ("{% macro q(v) %}<{{ v }}>{% endmacro %}'{{ q(NAME) }}'", ["'<O''Brien>'", "'<>'"]),
+        (
+            "{% for v in row.values() %}'{{ v }}'{{ ', ' if not loop.last }}{% endfor %}",
+            ["'1', 'O''Brien', '2.50'", "'-5', null, '3'"],
+        ),
+        ("'{% for v in [ID, NAME] %}{{ v }}, {% endfor %}'", ["'1, O''Brien, '", "'-5, , '"]),
+        ("{% if NAME -%} a {%- endif -%}", ["a", ""]),
+    ],
+)
+def test_what_is_given_is_escaped_where_it_stands(launch, jinja, lines):
+    assert written(launch, {"jinja": jinja}, ROWS).splitlines() == lines
+
+
+@pytest.mark.parametrize(
+    ("jinja", "message"),
+    [
+        ("{% if false %}{{ NMAE }}{% endif %}", "Did you mean NAME"),
+        ("{{ row['unit prise'] }}", "Did you mean unit price"),
+        ("{% if ID %}{{ NAME|uper }}{% endif %}", "Did you mean upper"),
+        ("{{ loop.index }}", "no column loop"),
+        ("{% if ID %}'{% endif %}{{ NAME }}'", "left open on one way"),
+        ("{% for c in ID %}'{% endfor %}", "left open on one way"),
+        ("{% macro m() %}'{% endmacro %}{{ m() }}", "leaves a quote open"),
+        ("{% if ID %}a{% else %}/*! {{ ID }} */{% endif %}", "can't be kept safe"),
+        ("{% include 'other' %}", "include can't be used"),
+        ("{{ NAME|safe }}", "escape=none"),
+        ("a\n{% if %}", "line 2"),
+    ],
+)
+def test_a_wrong_template_is_refused_before_any_row(launch, jinja, message):
+    with pytest.raises(ConfigError, match=message):
+        written(launch, {"jinja": jinja}, {name: [] for name in ROWS})
+
+
+@pytest.mark.parametrize(
+    ("jinja", "message"),
+    [
+        ("{{ NAME|upper }}", "column NAME: .* only those may stand bare"),
+        ("{{ NAME|int }}", "is not a whole number"),
+        ("{{ row['unit price']|int }}", "is not a whole number"),
+        ("'{{ NAME.__class__ }}'", "unsafe"),
+        ("'{{ NAME.nothing }}'", "no attribute"),
+        ("'{{ NAME.upper }}'", "column NAME"),
+    ],
+)
+def test_a_row_that_cannot_be_rendered_is_named(launch, jinja, message):
+    with pytest.raises(DataError, match=f"given, row 1.*{message}"):
+        written(launch, {"jinja": jinja}, ROWS)
+
+
+@pytest.mark.parametrize("jinja", ["{{ 6 // N|int }}", "{% if N %}{{ 6 // N|int }}{% endif %}"])
+def test_rendering_goes_on_after_a_bad_row(launch, folder, jinja):
+    keys = {"output.filename": "out.sql", "output.jinja": jinja, "rejects.max": 4}
+    report = launch(keys, slurper=Given({"N": ["0", "1", "x", "0", "3", "0"]}))
+    assert (report.written, report.rejected) == (2, 4)
+    assert (folder / "out.sql").read_text() == "6\n2\n"
+
+
+def test_typed_and_nested_values_are_raw(launch):
+    rows = {
+        "DAY": pl.Series([date(2024, 1, 31)]),
+        "COST": pl.Series([Decimal("1.50")]),
+        "TAGS": pl.Series([["a", 'b"']]),
+    }
+    jinja = "[{{ DAY.year }}, {{ DAY or none }}, {{ COST * 2 }}, "
+    jinja += "{{ TAGS|map('upper') }}, {{ TAGS[0]|tojson }}]"
+    text = written(launch, {"jinja": jinja}, rows, "out.json")
+    assert text == '[2024, "2024-01-31", 3.00, ["A","B\\""], "a"]\n'
+
+
+@settings(max_examples=15)
+@given(st.lists(texts() | st.none(), min_size=1), st.sampled_from(["sqlite", "mysql", "oracle"]))
+def test_jinja_gives_the_bytes_that_tokens_give(launch, values, dialect):
+    tokens = "f('@V@', 'a @V@') /* @V@ */"
+    expected = written(launch, {"template": tokens, "dialect": dialect}, {"V": values})
+    for before, value in [("", "V"), ("{% for v in [V] %}", "v")]:
+        jinja = before + tokens.replace("@V@", f"{{{{ {value} }}}}") + "{% endfor %}" * bool(before)
+        assert written(launch, {"jinja": jinja, "dialect": dialect}, {"V": values}) == expected
+
+
+@settings(max_examples=15)
+@given(st.lists(st.text("ab ,", max_size=6), min_size=1), st.integers(1, 4))
+def test_with_no_escaping_the_text_is_what_jinja_gives(launch, values, size):
+    jinja = (
+        "{% for c in V %}{% if c == 'a' %}A {% elif c == 'b' %}{{ loop.index }}{% else %}, {{ V }}"
+        "{% endif %}{% else %}none{% endfor %} {{ V|title }}"
+    )
+    expected = "".join(jinja2.Template(jinja).render(V=value) + "\n" for value in values)
+    assert written(launch, {"jinja": jinja}, {"V": values}, "out.txt", size) == expected

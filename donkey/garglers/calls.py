@@ -152,11 +152,15 @@ class Call:
 
     def _place(self, error: BaseException) -> str:
         """The last line that ran in the function's own file."""
-        frames = traceback.walk_tb(error.__traceback__)
-        lines = [(frame.f_code.co_filename, line) for frame, line in frames][1:]
-        code = getattr(inspect.unwrap(self.function), "__code__", None)
-        own = [place for place in lines if code and place[0] == code.co_filename] or lines[:1]
-        return f" ({_displayed(own[-1][0])}, line {own[-1][1]})" if own else ""
+        frames = list(traceback.walk_tb(error.__traceback__))[1:]
+        home = getattr(inspect.unwrap(self.function), "__globals__", None)
+        own = [place for place in frames if place[0].f_globals is home] or frames[:1]
+        if not own:
+            return ""
+        frame, line = own[-1]
+        # On a cluster's worker, the code has lost its file's name, and the globals have kept it.
+        filename = frame.f_globals.get("__file__") or frame.f_code.co_filename
+        return f" ({display(Path(filename))}, line {line})"
 
     def _takes_cache(self, key: str) -> bool:
         if inspect.iscoroutinefunction(self.function) or inspect.isgeneratorfunction(self.function):
@@ -174,8 +178,3 @@ class Call:
                 continue
             return count == 2
         raise ConfigError(f"{key}: {self.name} must take (row) or (row, cache), not {signature}")
-
-
-@lru_cache
-def _displayed(filename: str) -> str:
-    return display(Path(filename))

@@ -144,7 +144,11 @@ class _Unknown(Schema):
     """No row came out, so nothing shows which columns there are: any that is asked for will do."""
 
     def require(self, name: str, asked_by: str = "") -> Column:
-        return self.find(name, asked_by) or Column(name, untyped=True)
+        if not (column := self.find(name, asked_by)):
+            column = Column(name, untyped=True)
+            Schema.__init__(self, [*self, column], self.notes)
+            del self._by_folded_name
+        return column
 
 
 def _all_dicts(rows: Sequence[Any]) -> bool:

@@ -181,7 +181,8 @@ def test_a_changed_column_takes_its_new_type():
     "keys",
     [
         {"output.template": "insert into T values (@NEW@);"},
-        {"output.jinja": "insert into T values ({{ NEW }});"},
+        {"output.jinja": "insert into T values ({{ NEW }}, {{ row['a b'] }});"},
+        {"output.template": "insert into T values (@NEW@, @NEW@, '@OTHER@');"},
     ],
 )
 def test_with_no_rows_a_template_may_name_any_column(people, launch, keys):

@@ -47,10 +47,7 @@ class RowKeys:
 
     def column_names(self, first_row: Cells, source: str) -> list[str]:
         """The columns' names, given the header or, where there is none, the first row."""
-        if len(first_row) > MOST_COLUMNS:
-            raise DataError(
-                f"{source} has {len(first_row):,} columns, and the limit is {MOST_COLUMNS:,}"
-            )
+        check_width(first_row, source)
         if not self.columns:
             return named(first_row if self.header else [None] * len(first_row))
         if self.header and len(self.columns) != len(first_row):
@@ -101,6 +98,11 @@ def find_header(rows: Sequence[Cells]) -> Header | None:
     return Header(first)
 
 
+def check_width(row: Cells, source: str) -> None:
+    if len(row) > MOST_COLUMNS:
+        raise DataError(f"{source} has more columns than the limit of {MOST_COLUMNS:,}")
+
+
 def in_doubt(source: str, line: int, rival_line: int, prefix: str) -> DataError:
     """The error for a `Header` that has a rival."""
     return DataError(
@@ -125,17 +127,15 @@ def named(header: Cells) -> list[str]:
     """
     stated = [(cell or "").strip() for cell in header]
     taken = set(stated)
-    repeats: Counter[str] = Counter()
+    given: set[str] = set()
+    numbers: dict[str, int] = {}
     names = []
     for place, text in enumerate(stated, 1):
         name = stem = text or f"column_{place}"
-        repeats[stem] += 1
-        if not text or repeats[stem] > 1:
-            while name in taken:
-                repeats[stem] = max(repeats[stem], 2)
-                name = f"{stem}_{repeats[stem]}"
-                repeats[stem] += name in taken
-            taken.add(name)
+        while name in given or (name != text and name in taken):
+            numbers[stem] = numbers.get(stem, 1) + 1
+            name = f"{stem}_{numbers[stem]}"
+        given.add(name)
         names.append(name)
     return names
 
@@ -179,10 +179,14 @@ def _is_value(text: str) -> bool:
     return bool(VALUE.fullmatch(text.strip()))
 
 
+def _is_year(text: str | None) -> bool:
+    return bool(text and YEAR.fullmatch(text.strip()))
+
+
 def _are_names(row: Cells) -> bool:
     texts = _filled(row)
     values = [text for text in texts if _is_value(text)]
-    return len(values) < len(texts) and all(map(YEAR.fullmatch, values))
+    return len(values) < len(texts) and all(map(_is_year, values))
 
 
 def _is_remark(row: Cells) -> bool:
@@ -227,9 +231,11 @@ def _is_title(
 
 
 def _names_values(header: Cells, below: Sequence[Cells]) -> bool:
-    """Whether some column holds numbers or dates under a name that is neither."""
+    """Whether some column holds numbers or dates that are unlike its name."""
     for at, name in enumerate(header):
-        texts = _filled([row[at] for row in below if len(row) == len(header)])
-        if name and not _is_value(name) and sum(map(_is_value, texts)) * 2 > len(texts):
+        texts = _filled([row[at] for row in below if len(row) > at])
+        # Under a year, more years may be just another row.
+        values = [t for t in texts if _is_value(t) and not (_is_year(name) and _is_year(t))]
+        if name and name.strip() and len(values) * 2 > len(texts):
             return True
     return False

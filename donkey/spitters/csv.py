@@ -61,7 +61,7 @@ class CsvSpitter(FileOutput):
     @property
     def quoting(self) -> Quoting:
         delimiter = delimiter_of(self.delimiter, self.prefix) or usual_delimiter(self.path)
-        return Quoting(delimiter, self.null, self.quote_all)
+        return Quoting(delimiter, self.null, self.quote_all, self.column_names)
 
     @property
     def line_end(self) -> str:
@@ -130,7 +130,7 @@ class CsvWriter(FileWriter):
         batch = batch.with_rows(rows.with_columns(self._texts) if self._texts else rows)
         if not self._is_utf8:
             batch = batch.reject(self._unencodable(batch.rows))
-        if self._polars_will_do(batch.rows):
+        if self._quoting.polars_will_do(batch.rows):
             return batch
         line = self._quoting.line(self._cells).alias(self._lines)
         return batch.with_rows(batch.rows.select(line))
@@ -152,14 +152,6 @@ class CsvWriter(FileWriter):
 
     def finish(self) -> None:
         self.stream.write(self._encoder.encode("", final=True))
-
-    def _polars_will_do(self, rows: pl.DataFrame) -> bool:
-        if len(self._quoting.delimiter.encode()) > 1:
-            return False
-        if self._quoting.quote_all:
-            return True
-        doubts = pl.any_horizontal(doubt.any() for doubt in self._quoting.doubts(self._cells))
-        return not rows.select(doubts).item()
 
     def _unencodable(self, rows: pl.DataFrame) -> dict[int, Fault]:
         keys = self._keys

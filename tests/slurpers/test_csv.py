@@ -315,7 +315,7 @@ def test_large_cells_and_many_columns_are_read_whole():
 
 
 def test_too_many_columns_are_refused():
-    with pytest.raises(DataError, match="20,001 columns, and the limit is 20,000"):
+    with pytest.raises(DataError, match="more columns than the limit of 20,000"):
         read("a," * 20_000 + "a\n")
 
 

@@ -2,7 +2,7 @@
 
 from donkey.core.batch import Fault
 from donkey.formats.csv.dialect import CsvKeys
-from donkey.formats.header import MOST_TITLE_ROWS
+from donkey.formats.header import MOST_COLUMNS, MOST_TITLE_ROWS
 
 
 def broken_quotes(text: str, keys: CsvKeys) -> Fault:
@@ -23,6 +23,7 @@ def wrong_width(text: str, line: int, found: int, wanted: int, keys: CsvKeys) ->
     elif not hint and found == 1:
         hint = f"If it is a footer, set {keys.prefix}.skip_footer; if a note, {keys.prefix}.comment"
     cells = "1 cell" if found == 1 else f"{found} cells"
+    cells = "too many cells" if found > MOST_COLUMNS else cells
     return Fault(f"the row has {cells}, not {wanted}", hint=hint)
 
 

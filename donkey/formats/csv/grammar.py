@@ -4,12 +4,15 @@ import re
 from collections.abc import Iterator
 from enum import Enum, auto
 from functools import cache, cached_property
+from itertools import islice
 
 from donkey.formats.csv.dialect import Dialect
+from donkey.formats.header import MOST_COLUMNS
 
 LINE_END = rb"(?:\r\n?|\n)"
 LINE = re.compile(rb"[^\r\n]*+" + LINE_END)
 LONGEST_BROKEN_CELL = 1 << 16
+NEARBY_BYTES = 1 << 10
 
 
 class Kind(Enum):
@@ -76,9 +79,12 @@ class Grammar:
             start = found[1]
 
     def cells(self, record: bytes) -> list[bytes | None]:
-        """A record's values. An empty cell without quotes is None."""
+        """A record's values, up to one too many. An empty cell without quotes is None."""
         mark = self._mark
-        found = self._cells.findall(record)
+        if len(record) <= MOST_COLUMNS:
+            found = self._cells.findall(record)
+        else:
+            found = [c.groups(b"") for c in islice(self._cells.finditer(record), MOST_COLUMNS + 1)]
         if self.dialect.spaced:
             found[1:] = [(quoted, bare.lstrip(b" ")) for quoted, bare in found[1:]]
         if self._escape and self.dialect.escape.encode() in record:
@@ -96,19 +102,27 @@ class Grammar:
 
     def end_of_regular(self, text: bytes, start: int) -> int:
         """The end of the run of records that Polars would read rightly as they stand."""
-        return _end(self._regular, text, start)
+        if not self.dialect.is_bytewise or self.dialect.spaced:
+            return start
+        end = _end(self._regular, text, start)
+        # Go back to a line's start that lies outside quotes, which is a record's.
+        quotes = 0
+        while True:
+            line = start_of_line(text, start, end)
+            quotes += text.count(self._mark, line, end) if self._mark else 0
+            if line == start or not quotes % 2:
+                return line
+            end = line - 1
 
     @cached_property
     def _regular(self) -> re.Pattern[bytes]:
-        if not self.dialect.is_bytewise or self.dialect.spaced:
-            return _compiled(b"")
+        """Up to the first byte that may be odd."""
         quote, escape, delimiter = self._quote or b'"', self._escape, self._delimiter
-        plain = rb"[^%b%b\r\n]*+" % (quote, escape)
-        body = _any_of(b"[^%b%b]++" % (quote, escape), quote * 2)
+        plain = b"[^%b%b%b]*+" % (quote, escape, re.escape(self._comment[:1]))
+        body = b"[^%b%b]*+" % (quote, escape)
+        body += _any_of(quote * 2 + body)
         quoted = rb"(?<![^%b\r\n])%b%b%b(?=[%b\r\n])" % (delimiter, quote, body, quote, delimiter)
-        no_comment = b"(?!%b)" % re.escape(self._comment) if self._comment else b""
-        rest = _any_of(quoted + plain) if self._quote else b""
-        return _compiled(_any_of(no_comment + plain + rest + LINE_END))
+        return _compiled(plain + (_any_of(quoted + plain) if self._quote else b""))
 
     @cached_property
     def _rest_of_cell(self) -> re.Pattern[bytes]:
@@ -123,6 +137,16 @@ class Grammar:
         quote, escape = self._quote, self._escape
         escaped = rb"%b([%b%b%b\r\n])" % (escape, quote, escape, self._first)
         return _compiled(b"%b|%b(%b)" % (escaped, quote, quote)), _compiled(escaped)
+
+
+def start_of_line(text: bytes, start: int, end: int) -> int:
+    """The position after the last line end between the two, or else `start`."""
+    while end > start:
+        near = max(end - NEARBY_BYTES, start)
+        if found := max(text.rfind(b"\n", near, end), text.rfind(b"\r", near, end)) + 1:
+            return found
+        end = near
+    return start
 
 
 def _any_of(*patterns: bytes) -> bytes:

@@ -14,6 +14,8 @@ from donkey.formats.header import Cells
 
 SAMPLE_BYTES = 1 << 16
 FEWEST_SAMPLE_ROWS = 8
+LONGEST_GAP = 1 << 12
+"""So many bytes of empty rows end the sample: a saved sheet may hold a million of them."""
 STATED_DELIMITER = re.compile(rb'("?)sep=([^\w\r\n"])\1[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
 
 
@@ -94,6 +96,7 @@ def find_layout(
         if len(top.cells) == 1 and reading is not readings[0]:
             error.add_hint(f"If the file has one column, set {keys.prefix}.delimiter=,")
         raise error
+    header.check_width(top.cells, source)
     if keys.header:
         _check_header(head[top.start : top.end], top, f"{source}, line {line_of(top)}", keys)
     body = reading.body if keys.header else [top.cells, *reading.body]
@@ -126,7 +129,7 @@ def _read(
         used += is_used
         if used >= (header.SAMPLE_ROWS if end < SAMPLE_BYTES else FEWEST_SAMPLE_ROWS):
             break
-        if len(cells) > header.MOST_COLUMNS:
+        if len(cells) > header.MOST_COLUMNS or (rows and begin > rows[-1].end + LONGEST_GAP):
             break
     if not rows:
         return None

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from donkey.formats.csv.grammar import LINE
+from donkey.formats.csv.grammar import LINE, start_of_line
 
 
 def count_lines(text: bytes) -> int:
@@ -15,8 +15,7 @@ def start_of_footer(text: bytes, lines: int, blank: bytes) -> int:
     for _ in range(lines):
         while start and text[start - 1] in blank:
             start -= 1
-        feed = text.rfind(b"\n", 0, start)
-        start = max(feed, text.rfind(b"\r", feed + 1, start)) + 1
+        start = start_of_line(text, 0, start)
         if not start:
             break
     return start

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from donkey.formats.csv.dialect import Dialect
-from donkey.formats.csv.grammar import Kind, grammar_of
+from donkey.formats.csv.grammar import Kind, grammar_of, start_of_line
 from donkey.formats.csv.scanning import Records, lines_before, scan
 
 
@@ -19,8 +19,7 @@ def cut(block: bytes, dialect: Dialect, *, last: bool) -> Records:
 
 
 def whole_lines(text: bytes) -> bytes:
-    feed = text.rfind(b"\n")
-    return text[: max(feed, text.rfind(b"\r", feed + 1)) + 1]
+    return text[: start_of_line(text, 0, len(text))]
 
 
 def _may_be_regular(block: bytes, dialect: Dialect) -> bool:

@@ -79,14 +79,16 @@ class Parser:
         delimiter = records.dialect.delimiter
         null_row = (delimiter * (len(self._numbers) - 1) + "\n").encode()
         text, bounds = records.text.data, records.bounds
-        # The header keeps Polars from taking a first cell for a byte-order mark or for zlib data.
+        # Polars would take a first cell for a byte-order mark or zlib data, and a first row
+        # for the measure of the others. So it is given a line to skip and a row to drop.
         pieces: list[bytes | memoryview] = [b"-\n", null_row]
         start = 0
-        odd = np.flatnonzero(~fitting)
-        spans = zip(bounds[odd].tolist(), bounds[odd + 1].tolist(), blank[odd], strict=True)
-        for begin, end, is_kept in spans:
-            pieces += (text[start:begin], null_row if is_kept else b"")
-            start = end
+        if not fitting.all():
+            gaps = np.flatnonzero(np.diff(fitting, prepend=True, append=True)).reshape(-1, 2)
+            kept = np.diff(np.concatenate(([0], np.cumsum(blank)))[gaps])[:, 0]
+            for (begin, end), count in zip(bounds[gaps].tolist(), kept.tolist(), strict=True):
+                pieces += (text[start:begin], null_row * count)
+                start = end
         pieces.append(text[start : bounds[-1]])
         rows = pl.scan_csv(
             b"".join(pieces),

@@ -8,6 +8,7 @@ import polars as pl
 from donkey.formats.csv.dialect import USUAL_DELIMITERS
 
 QUOTE = '"'
+FIRST_VISIBLE = "!"
 BYTE_ORDER_MARK = "\ufeff"
 
 
@@ -16,27 +17,42 @@ class Quoting:
     delimiter: str
     null: str
     quote_all: bool
+    has_header: bool
 
     def header(self, names: Sequence[str]) -> str:
         """A name that holds any usual delimiter is quoted: a reader finds the delimiter here."""
         name = pl.col("name")
-        doubtful = self.doubtful(name, first=True, alone=True) | name.str.starts_with("sep=")
+        doubtful = self._doubtful(name, first=True, alone=True) | name.str.starts_with("sep=")
         quoted = pl.DataFrame({"name": names}).select(self._cell(name, doubtful))
         return self.delimiter.join(quoted.to_series())
 
     def line(self, cells: Sequence[pl.Expr]) -> pl.Expr:
         """Each row as one text."""
-        quoted = map(self._cell, cells, self.doubts(cells))
+        quoted = map(self._cell, cells, self._doubts(cells))
         return pl.concat_str(quoted, separator=self.delimiter)
 
-    def doubts(self, cells: Sequence[pl.Expr]) -> list[pl.Expr]:
-        alone = len(cells) == 1
-        return [self.doubtful(text, first=not at, alone=alone) for at, text in enumerate(cells)]
+    def polars_will_do(self, rows: pl.DataFrame) -> bool:
+        """Whether `write_csv` would quote these cells just as `line` does."""
+        if len(self.delimiter.encode()) > 1:
+            return False
+        if self.quote_all:
+            return True
+        usual = self.has_header and not self.null and rows.width > 1
+        if usual and not any((texts < FIRST_VISIBLE).any() for texts in rows):
+            return True
+        doubts = self._doubts([pl.nth(at) for at in range(rows.width)])
+        return not rows.select(pl.any_horizontal(doubt.any() for doubt in doubts)).item()
 
-    def doubtful(self, text: pl.Expr, *, first: bool, alone: bool) -> pl.Expr:
+    def _doubts(self, cells: Sequence[pl.Expr]) -> list[pl.Expr]:
+        return [
+            self._doubtful(text, first=not (at or self.has_header), alone=len(cells) == 1)
+            for at, text in enumerate(cells)
+        ]
+
+    def _doubtful(self, text: pl.Expr, *, first: bool, alone: bool) -> pl.Expr:
         """Where a cell needs quotes that Polars would not give it."""
         # Leading white space could be taken for layout, and a row of it for an empty row.
-        doubtful = text.is_between(pl.lit("\t"), pl.lit("!"), closed="left")
+        doubtful = text.is_between(pl.lit("\t"), pl.lit(FIRST_VISIBLE), closed="left")
         if self.null:
             doubtful |= text == self.null
         if first:

@@ -119,7 +119,8 @@ class CsvFile:
     def _is_a_model(self) -> bool:
         """Whether a file that starts with the same header needs no finding out."""
         plain = not (self.layout.padding or self.layout.dialect.spaced)
-        whole = self._top.endswith(b"\n") and not self._top.rstrip().endswith(b",")
+        delimiter = self.layout.dialect.delimiter.encode()
+        whole = self._top.endswith(b"\n") and not self._top.rstrip(b" \r\n").endswith(delimiter)
         return plain and whole and self._keys.header and len(self.layout.names) > 1
 
     def _layout_of_nothing(self, usual: str) -> Layout:

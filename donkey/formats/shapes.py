@@ -9,6 +9,7 @@
 frozenset({'tags'})
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -17,9 +18,10 @@ from typing import Any
 import polars as pl
 
 from donkey.core.errors import DataError
+from donkey.core.json_values import MOST_DEPTH as MOST_DEPTH
+from donkey.core.json_values import Number
 from donkey.core.schema import Column, Schema
 
-MOST_DEPTH = 64
 MOST_COLUMNS = 10_000
 MOST_FIELDS = 1_000
 """An inner object with more keys than this is a map from data to data, and stays JSON."""
@@ -27,18 +29,8 @@ DECIMAL_DIGITS = 38
 DOUBLE_DIGITS = 15
 LONG_DIGITS = 18
 LONGEST_EXPONENT = 5
-NOT_FINITE = ("NaN", "Infinity", "-Infinity")
-
-
-class Number(str):
-    """A number, as its source spelt it."""
-
-    __slots__ = ()
-
-
-class TooDeep(ValueError):
-    def __init__(self) -> None:
-        super().__init__(f"is nested more than {MOST_DEPTH} deep")
+POLARS_PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)
+"""Polars can't pick out a struct's field of such a name."""
 
 
 @dataclass
@@ -48,14 +40,10 @@ class Digits:
     whole: int = 1
     scale: int = 0
     exponent: bool = False
-    finite: bool = True
     fits_long: bool = True
     fits_double: bool = True
 
     def add(self, number: str) -> None:
-        if number in NOT_FINITE:
-            self.finite = self.fits_long = False
-            return
         mantissa, _, exponent = number.lstrip("-").lower().partition("e")
         whole, _, fraction = mantissa.partition(".")
         self.whole = max(self.whole, len(whole))
@@ -71,13 +59,18 @@ class Digits:
                 Decimal(repr(float(number))) == Decimal(number)
             )
 
+    @property
+    def plain(self) -> bool:
+        """Whether any JSON parser would take them."""
+        return self.whole <= LONG_DIGITS + self.fits_long
+
     def dtype(self) -> pl.DataType | None:
         if self.fits_long:
             return pl.Int64()
-        fractional = self.scale or self.exponent or not self.finite
+        fractional = self.scale or self.exponent
         if self.fits_double and fractional:
             return pl.Float64()
-        if self.finite and not self.exponent and self.whole + self.scale <= DECIMAL_DIGITS:
+        if not self.exponent and self.whole + self.scale <= DECIMAL_DIGITS:
             return pl.Decimal(DECIMAL_DIGITS, self.scale)
         return None
 
@@ -99,7 +92,7 @@ class Shape:
     crowded: bool = False
 
     def add_record(self, record: Mapping[str, Any]) -> None:
-        """Take in a whole record. `check_depth` must have passed it."""
+        """Take in a whole record, nested no more than `MOST_DEPTH` deep."""
         if not self._add_fields(record, MOST_COLUMNS):
             raise DataError(f"the records have more than {MOST_COLUMNS:,} different keys")
 
@@ -125,6 +118,8 @@ class Shape:
         if sum(map(bool, kinds)) > 1:
             return None
         if self.fields is not None:
+            if any(map(POLARS_PATTERN.fullmatch, self.fields)):
+                return None
             inner = {name: shape.dtype() for name, shape in self.fields.items()}
             typed = {name: dtype for name, dtype in inner.items() if dtype is not None}
             return pl.Struct(typed) if typed and len(typed) == len(inner) else None
@@ -163,13 +158,3 @@ class Shape:
         if len(self.absent) < len(fields) > len(members):
             self.absent.update(fields.keys() - members.keys())
         return True
-
-
-def check_depth(value: Any) -> None:
-    level = [value]
-    for _ in range(MOST_DEPTH + 1):
-        nested = [held for held in level if isinstance(held, dict | list)]
-        if not nested:
-            return
-        level = [v for held in nested for v in (held.values() if isinstance(held, dict) else held)]
-    raise TooDeep

@@ -1,0 +1,62 @@
+"""Between Arrow's types, in which Parquet is read and written, and Donkey's columns."""
+
+from collections.abc import Callable
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+
+from donkey.core.schema import Column
+from donkey.core.types import MOST_DIGITS
+
+UUID_GROUPS = ((0, 8), (8, 4), (12, 4), (16, 4), (20, 12))
+
+
+def column_of(field: Any) -> Column:
+    dtype = series_of(field.name, pa.nulls(0, field.type)).dtype
+    return Column(field.name, dtype, json=isinstance(field.type, pa.JsonType))
+
+
+def series_of(name: str, values: Any) -> pl.Series:
+    """An Arrow array in a type that every part knows. A UUID becomes its usual text."""
+    kind, wanted = values.type, _known(values.type)
+    series = pl.Series(name, values if wanted == kind else values.cast(wanted))
+    if not isinstance(kind, pa.UuidType):
+        return series
+    digits = series.bin.encode("hex")
+    groups = (digits.str.slice(*group) for group in UUID_GROUPS)
+    return pl.select(pl.concat_str(groups, separator="-").alias(name)).to_series()
+
+
+def array_of(values: pl.Series, column: Column) -> Any:
+    array = values.to_arrow(compat_level=pl.CompatLevel.oldest())
+    if column.json:
+        return pa.ExtensionArray.from_storage(pa.json_(), array.cast(pa.string()))
+    return array
+
+
+def _known(kind: Any) -> Any:
+    is_a = pa.types
+    if isinstance(kind, pa.BaseExtensionType):
+        return _known(kind.storage_type)
+    if is_a.is_dictionary(kind):
+        return _known(kind.value_type)
+    if is_a.is_timestamp(kind) and kind.tz:
+        return pa.timestamp(kind.unit, "UTC")
+    if is_a.is_decimal256(kind):
+        wide = kind.precision > MOST_DIGITS
+        return pa.large_string() if wide else pa.decimal128(kind.precision, kind.scale)
+    if is_a.is_float16(kind):
+        return pa.float32()
+    if is_a.is_struct(kind):
+        return pa.struct([_within(field) for field in kind])
+    if is_a.is_map(kind):
+        return pa.map_(_within(kind.key_field), _within(kind.item_field))
+    if is_a.is_list(kind) or is_a.is_large_list(kind) or is_a.is_fixed_size_list(kind):
+        listed: Callable[[Any], Any] = pa.list_ if is_a.is_list(kind) else pa.large_list
+        return listed(_within(kind.value_field))
+    return kind
+
+
+def _within(field: Any) -> Any:
+    return field.with_type(_known(field.type))

@@ -1,0 +1,1 @@
+"""Reading JSON exactly, at the speed of a parser that isn't."""

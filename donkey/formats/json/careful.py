@@ -1,0 +1,64 @@
+"""The slow and exact way through one record."""
+
+from json import JSONDecodeError
+from json.encoder import encode_basestring as quoted
+from typing import Any
+
+import polars as pl
+
+from donkey.core.batch import Fault
+from donkey.core.errors import shown
+from donkey.core.json_values import BadJson, Number, compact, parsed
+from donkey.formats.shapes import Shape
+
+SPACE = " \t\r\n"
+
+
+class BadRecord(Exception):
+    def __init__(self, reason: str, broken_at: int | None = None) -> None:
+        self.fault = Fault(reason)
+        self.broken_at = broken_at
+        """Where in the text it stops being JSON, if it does."""
+
+
+def record_of(text: str) -> dict[str, Any]:
+    """One record, with its numbers as they are spelt."""
+    try:
+        record = parsed(text)
+    except BadJson as error:
+        if not isinstance(syntax := error.__context__, JSONDecodeError):
+            raise BadRecord(f"the record {error}") from None
+        rest = text[syntax.pos :].strip().partition("\r")[0]
+        fault = syntax.msg[0].lower() + syntax.msg[1:].removesuffix(" at")
+        where = shown(rest) if rest else "the end"
+        raise BadRecord(f"it is not JSON: {fault} at {where}", syntax.pos) from None
+    if not isinstance(record, dict):
+        raise BadRecord(f"{shown(text.strip())} is not an object, which a record must be")
+    return record
+
+
+def carrier(shape: Shape) -> pl.DataType:
+    """The type in which Polars can read a shape's values without changing one."""
+    if shape.fields:
+        return pl.Struct({name: carrier(inner) for name, inner in shape.fields.items()})
+    if shape.item:
+        return pl.List(carrier(shape.item))
+    dtype = shape.dtype()
+    if dtype is None or dtype.is_decimal() or (shape.digits and not shape.digits.plain):
+        return pl.String()
+    return dtype
+
+
+def carried(value: Any, dtype: Any) -> str:
+    """A parsed value as JSON that Polars will read as its `carrier`."""
+    kind = type(value)
+    if kind is dict:
+        members = [
+            f"{quoted(field.name)}:{carried(value[field.name], field.dtype)}"
+            for field in dtype.fields
+            if field.name in value
+        ]
+        return "{" + ",".join(members) + "}"
+    if kind is list:
+        return "[" + ",".join([carried(item, dtype.inner) for item in value]) + "]"
+    return f'"{value}"' if kind is Number and isinstance(dtype, pl.String) else compact(value)

@@ -1,0 +1,102 @@
+"""The second pass: Polars parses the lines that it reads exactly, and the rest once rewritten."""
+
+from contextlib import suppress
+
+import polars as pl
+
+from donkey.core.batch import Batch, Fault, positions
+from donkey.core.json_values import compact
+from donkey.core.roles import Names
+from donkey.formats.json.careful import SPACE, BadRecord, carried, carrier, record_of
+from donkey.formats.json.proof import GAP, Proof, key_pattern, places
+from donkey.formats.lines import Block
+from donkey.formats.shapes import Shape
+
+
+class Parser:
+    def __init__(self, shape: Shape, *, strict: bool) -> None:
+        """If `strict`, broken syntax in a document is an error: its records may be miscut."""
+        self.schema = shape.schema()
+        self._shape = shape
+        self._strict = strict
+        self._proof = Proof.of(shape)
+        self.width = sum(1 for _ in places(shape))
+        self.narrow(frozenset(self.schema.names))
+
+    def narrow(self, wanted: Names) -> None:
+        fields = self._shape.fields or {}
+        columns = [column for column in self.schema if column.name in wanted]
+        self._json = [column.name for column in columns if column.json]
+        self._carriers = {
+            c.name: pl.String() if c.json else carrier(fields[c.name]) for c in columns
+        }
+        self._record = pl.Struct(self._carriers)
+        self._recast = [c for c in columns if c.dtype != self._carriers[c.name]]
+        self._quoted = self._keys_to_quote([column.name for column in self._recast])
+
+    def batch(self, block: Block, clean: bool) -> Batch:
+        if not self._json and self._quoted is not None:
+            with suppress(pl.exceptions.ComputeError):
+                if clean and not self._quoted:
+                    return Batch(self._rows(block.data, block.count), positions(block.count), block)
+                lines = block.split()
+                return self._mended(block, self._with_quotes(lines), self._proof.doubts(lines))
+        return self._mended(block, block.split(), positions(block.count))
+
+    def _mended(self, block: Block, lines: pl.Series, doubtful: pl.Series) -> Batch:
+        rewritten: list[str | None] = []
+        faults: dict[int, Fault] = {}
+        originals = block.split().gather(doubtful) if len(doubtful) else ()
+        for at, text in zip(doubtful, originals, strict=True):
+            try:
+                rewritten.append(self._rewritten(text) if text.strip(SPACE) else None)
+            except BadRecord as bad:
+                if self._strict and block.folded and bad.broken_at is not None:
+                    raise block.error(at, bad.fault.reason, bad.broken_at) from None
+                rewritten.append(None)
+                faults[at] = bad.fault
+        lines = lines.scatter(doubtful, pl.Series(rewritten, dtype=pl.String))
+        ids = lines.is_not_null().arg_true().cast(pl.Int64)
+        batch = Batch(self._rows(lines.str.join("\n").item().encode(), len(ids)), ids, block)
+        if faults:
+            batch.record(pl.Series(list(faults)), list(faults.values()))
+        batch.ledger.skipped = block.count - len(ids) - len(faults)
+        return batch
+
+    def _rewritten(self, text: str) -> str:
+        record = record_of(text)
+        for name in self._json:
+            if record.get(name) is not None:
+                record[name] = compact(record[name])
+        return carried(record, self._record)
+
+    def _rows(self, data: bytes, count: int) -> pl.DataFrame:
+        if not count:
+            return pl.DataFrame(schema=self.schema.dtypes)
+        rows = pl.read_ndjson(data, schema=self._carriers or {"": pl.Null})
+        read = {name: rows[name] for name in self._carriers}
+        read |= {column.name: read[column.name].cast(column.dtype) for column in self._recast}
+        columns = {
+            c.name: read[c.name] if c.name in read else pl.Series(dtype=c.dtype).clear(count)
+            for c in self.schema
+        }
+        return pl.DataFrame(columns, height=count)
+
+    def _keys_to_quote(self, recast: list[str]) -> set[str] | None:
+        """The keys whose numbers must travel as text; None if a pattern can't pick them out."""
+        fields = self._shape.fields or {}
+        keys = {
+            key
+            for name in recast
+            for key, shape in places(fields[name], name)
+            if shape.digits and carrier(shape) == pl.String
+        }
+        namesakes = (shape for key, shape in places(self._shape) if key in keys)
+        plain_words = all(key[:1].isalnum() or key[:1] == "_" for key in keys)
+        return keys if plain_words and all(carrier(s) == pl.String for s in namesakes) else None
+
+    def _with_quotes(self, lines: pl.Series) -> pl.Series:
+        if not self._quoted:
+            return lines
+        member = rf"([{{,]{GAP}{key_pattern(*self._quoted)}{GAP}:{GAP})(-?[0-9][-+.0-9eE]*)"
+        return lines.str.replace_all(member, '${1}"${2}"')

@@ -1,0 +1,63 @@
+"""Reading an input twice, though it be a pipe."""
+
+import pickle
+import tempfile
+from collections.abc import Callable, Generator, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import IO, BinaryIO
+
+from donkey.core.errors import DataError
+from donkey.core.paths import STANDARD_STREAM, display
+from donkey.core.run import Run
+from donkey.files.reading import open_input
+from donkey.formats.lines import Block
+
+
+class TwoPasses:
+    """A file is opened again. What can't be is kept on disk, as far as the first pass went."""
+
+    def __init__(
+        self,
+        path: Path,
+        cut: Callable[[BinaryIO, str], Iterator[Block]],
+        run: Run,
+        cleanup: ExitStack,
+    ) -> None:
+        self._path, self._cut, self._run = path, cut, run
+        self._spool: IO[bytes] | None = None
+        if path == STANDARD_STREAM or not path.is_file():
+            self._spool = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self._state = None if self._spool else self._look()
+
+    def first(self) -> Generator[Block, None, None]:
+        # Only the second pass over a file counts as progress.
+        with open_input(self._path, self._run if self._spool else Run()) as stream:
+            for block in self._cut(stream, display(self._path)):
+                if self._spool:
+                    pickle.dump(block, self._spool)
+                yield block
+
+    def second(self) -> Generator[Block, None, None]:
+        if self._spool:
+            end = self._spool.tell()
+            self._spool.seek(0)
+            while self._spool.tell() < end:
+                yield pickle.load(self._spool)
+            return
+        with open_input(self._path, self._run) as stream:
+            for block in self._cut(stream, display(self._path)):
+                self._check_unchanged()
+                yield block
+        self._check_unchanged()
+
+    def _check_unchanged(self) -> None:
+        if self._look() != self._state:
+            raise DataError(
+                f"{display(self._path)} changed while it was being read",
+                "Run the job once it is complete, or on a copy.",
+            )
+
+    def _look(self) -> tuple[int, int, int]:
+        status = self._path.stat()
+        return status.st_ino, status.st_size, status.st_mtime_ns

@@ -1,0 +1,46 @@
+"""Finds the borders between a container's items, without parsing them."""
+
+import numpy as np
+
+QUOTE, COMMA, NEWLINE, SPACE = b'",\n '
+STEPS = np.zeros(256, np.int8)
+STEPS[list(b"[{")], STEPS[list(b"]}")] = 1, -1
+IS_MARK = bytes(byte in b'[]{},"' for byte in range(256))
+# Like a line end, each of these may stand between tokens but not within a string.
+WITHIN_A_LINE = bytes.maketrans(b"\r\n", b"\t\r")
+
+
+def top_level_marks(data: bytes) -> np.ndarray:
+    """Where the items end: at commas, and at the closing bracket if `data` reaches it.
+
+    >>> top_level_marks(b'{"a":[1,2]},"],",3],4').tolist()
+    [11, 16, 18]
+    """
+    if b"\\" in data:
+        data = data.replace(b"\\\\", b"__").replace(b'\\"', b"__")
+    at = np.flatnonzero(np.frombuffer(data.translate(IS_MARK), np.bool_))
+    marks = np.frombuffer(data, np.uint8)[at]
+    quotes = marks == QUOTE
+    outside = np.flatnonzero(~(np.logical_xor.accumulate(quotes) | quotes))
+    at, marks = at[outside], marks[outside]
+    depth = np.cumsum(STEPS[marks], dtype=np.int32)
+    is_end = (marks == COMMA) & (depth == 0)
+    if len(closed := np.flatnonzero(depth < 0)):
+        is_end[closed[0]], is_end[closed[0] + 1 :] = True, False
+    return at[np.flatnonzero(is_end)]
+
+
+def one_to_a_line(data: bytes, ends: np.ndarray) -> tuple[bytes, np.ndarray, int | None]:
+    """The items as lines, how many line ends stood before each, and the first that is missing."""
+    raw = np.frombuffer(data, np.uint8)
+    starts = np.concatenate(([0], ends[:-1] + 1))
+    spaced = np.flatnonzero(raw[starts] <= SPACE)
+    if len(spaced):
+        solid = raw > SPACE
+        words = np.flatnonzero(solid[1:] > solid[:-1]) + 1
+        starts[spaced] = words[np.searchsorted(words, starts[spaced])]
+    text = np.frombuffer(data.translate(WITHIN_A_LINE), np.uint8).copy()
+    text[ends] = NEWLINE
+    missing = np.flatnonzero(starts == ends)
+    below = np.searchsorted(np.flatnonzero(raw == NEWLINE), starts)
+    return text.tobytes(), below, int(missing[0]) if len(missing) else None

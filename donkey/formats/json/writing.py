@@ -1,0 +1,44 @@
+"""Rows as JSON objects, each on one line."""
+
+import json
+from itertools import groupby
+
+import polars as pl
+
+from donkey.core.schema import Column, Schema, cell
+from donkey.core.text import json_of, text_of
+
+
+def objects_of(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+    """One column of text. Polars' encoder takes each run of columns that it would get right."""
+    if not schema.columns:
+        return pl.select(pl.repeat("{}", rows.height))
+    pieces = []
+    runs = [(plain, list(run)) for plain, run in groupby(schema, lambda c: _is_plain(c, rows))]
+    for plain, columns in runs:
+        if plain:
+            encoded = pl.struct(map(_plainly, columns)).struct.json_encode()
+            if len(runs) == 1:
+                return rows.select(encoded)
+            pieces += [pl.lit(","), encoded.str.strip_prefix("{").str.strip_suffix("}")]
+        for column in () if plain else columns:
+            key = json.dumps(column.name, ensure_ascii=False)
+            pieces += [pl.lit(","), pl.lit(f"{key}:"), _on_one_line(column)]
+    return rows.select(pl.concat_str(pl.lit("{"), *pieces[1:], pl.lit("}")))
+
+
+def _is_plain(column: Column, rows: pl.DataFrame) -> bool:
+    dtype = column.dtype
+    if dtype == pl.Float64:
+        return rows[column.name].is_finite().all()
+    scalar = dtype in (pl.String, pl.Boolean, pl.Int64, pl.Int32) or dtype.is_temporal()
+    return scalar and not column.json
+
+
+def _plainly(column: Column) -> pl.Expr:
+    return text_of(column) if column.dtype.is_temporal() else cell(column.name)
+
+
+def _on_one_line(column: Column) -> pl.Expr:
+    # In JSON, a line end can stand only between tokens.
+    return json_of(column).str.replace_all(r"\s*[\r\n]\s*", "") if column.json else json_of(column)

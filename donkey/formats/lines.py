@@ -1,0 +1,103 @@
+"""Text in blocks of whole lines, for formats that hold a record on each."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from donkey.core.batch import positions
+from donkey.core.errors import DataError
+from donkey.files.decoding import Undecodable
+
+BLOCK_BYTES = 2 << 20
+MOST_RECORD_BYTES = 32 << 20
+MOST_CELLS = 4_000_000
+"""In one batch. Short lines with many columns would else swell into nulls."""
+
+
+@dataclass(frozen=True)
+class Block:
+    """`count` lines. It is the Origin of their rows, and an id is a position among them."""
+
+    source: str
+    data: bytes
+    count: int
+    lines: int | pl.Series
+    """The number of the first line in the source, or of each."""
+    folded: bool = False
+    """Whether a record may have spanned lines, whose ends are now carriage returns."""
+    unit = "line"
+
+    def split(self) -> pl.Series:
+        if self.data.startswith((b"{", b" ")):
+            return pl.read_lines(self.data).to_series()
+        # Polars would take some first letters for the mark of compressed data.
+        return pl.read_lines(b"\n" + self.data).to_series().slice(1)
+
+    def after(self, count: int) -> "Block":
+        """The lines that follow the first so many."""
+        numbers = self.lines + count if isinstance(self.lines, int) else self.lines.slice(count)
+        data = self.data.split(b"\n", count)[-1] if count < self.count else b""
+        return replace(self, data=data, count=self.count - count, lines=numbers)
+
+    def pieces(self, columns: int) -> Iterator["Block"]:
+        """The block, or parts of it, each small enough to be a batch of so many columns."""
+        size = MOST_CELLS // columns + 1
+        if self.count <= size:
+            yield self
+            return
+        lines = self.data.split(b"\n")
+        for start in range(0, self.count, size):
+            count = min(size, self.count - start)
+            data = b"\n".join(lines[start : start + count]) + b"\n"
+            numbers = self.locate(positions(count) + start)[1]
+            yield replace(self, data=data, count=count, lines=numbers)
+
+    def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
+        lines = ids + self.lines if isinstance(self.lines, int) else self.lines.gather(ids)
+        return pl.repeat(self.source, len(ids), eager=True), lines
+
+    def texts(self, ids: pl.Series) -> list[str]:
+        texts = self.split().gather(ids)
+        return list(texts.str.strip_chars().str.replace_all("\r", "\n") if self.folded else texts)
+
+    def error(self, at: int, reason: str, character: int | None = None) -> DataError:
+        line = self.locate(pl.Series([at]))[1].item()
+        if self.folded:
+            line += self.split()[at][: character or 0].lstrip().count("\r")
+        return DataError(f"{self.source}, line {line}: {reason}")
+
+
+def blocks_of_lines(chunks: Iterable[bytes], source: str, prefix: str) -> Iterator[Block]:
+    """Only the last block can lack its last line end."""
+    held, line = b"", 1
+    try:
+        for chunk in chunks:
+            if b"\r" in chunk:
+                chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            end = chunk.rfind(b"\n") + 1
+            if len(held) + (chunk.find(b"\n") if end else len(chunk)) > MOST_RECORD_BYTES:
+                raise too_long(source, line)
+            if not end:
+                held += chunk
+                continue
+            count = chunk.count(b"\n")
+            yield Block(source, held + memoryview(chunk)[:end], count, line)
+            held, line = chunk[end:], line + count
+    except Undecodable as fault:
+        raise fault.at(source, line, prefix) from None
+    if held:
+        yield Block(source, held, 1, line)
+
+
+def too_long(source: str, line: int) -> DataError:
+    return DataError(
+        f"{source}, line {line}: the record is longer than the limit"
+        f" of {MOST_RECORD_BYTES >> 20} MB"
+    )
+
+
+def written(lines: pl.Series, between: str = "\n") -> bytes:
+    """Lines of text as one run of UTF-8."""
+    joined: bytes = lines.str.join(between).cast(pl.Binary).item()
+    return joined

@@ -1,0 +1,1 @@
+"""Workbooks: calamine reads their cells, and Polars writes them."""

@@ -1,0 +1,115 @@
+"""What calamine does not tell or can't do, from the XML in an xlsx file."""
+
+import io
+import re
+import shutil
+import zipfile
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import BinaryIO
+from xml.etree import ElementTree
+
+import polars as pl
+
+CHUNK_BYTES = 1 << 18
+MOST_BYTES = 4 << 30
+"""Of one part of the file, unpacked."""
+WORKBOOK, RELATIONS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
+NS = r"(?:[a-z0-9]+:)?"
+FORMULA = rf"<{NS}f(?: [^>]*)?(?:/>|>[^<]*</{NS}f>)\s*"
+NO_VALUE = rf"{FORMULA}(?:<{NS}v ?/>|<{NS}v></{NS}v>)?\s*</{NS}c>"
+LONG_NUMBER = rf"(?:{FORMULA})?<{NS}v>-?[0-9]{{16,}}<"
+NEGATIVE = rf"(?:{FORMULA})?<{NS}v>-[^<]+<"
+ROW_END = re.compile(rf"(?s:.*)</({NS})row>".encode())
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A cell as the file has it. `value` is None for a formula that was never worked out."""
+
+    place: tuple[int, int] | None
+    value: str | None
+
+
+class Package:
+    def __init__(self, stream: BinaryIO) -> None:
+        self._zip = zipfile.ZipFile(stream)
+        targets = {
+            link.get("Id"): link.get("Target", "")
+            for link in ElementTree.fromstring(self._zip.read(RELATIONS))
+        }
+        self._parts = {}
+        for sheet in ElementTree.fromstring(self._zip.read(WORKBOOK)).iterfind(".//{*}sheet"):
+            target = next(targets[v] for key, v in sheet.items() if key.endswith("}id"))
+            part = target[1:] if target.startswith("/") else f"xl/{target}"
+            self._parts[sheet.get("name")] = part
+
+    @classmethod
+    def of(cls, stream: BinaryIO) -> "Package | None":
+        """None for a workbook of another kind."""
+        if not zipfile.is_zipfile(stream):
+            return None
+        parts = zipfile.ZipFile(stream).infolist()
+        if any(part.file_size > MOST_BYTES for part in parts):
+            raise ValueError(
+                f"a part of it unpacks to more than the limit of {MOST_BYTES >> 30} GB"
+            )
+        return cls(stream) if WORKBOOK in (part.filename for part in parts) else None
+
+    def odd_cells(self, sheet: str, *, negative: bool = False) -> Iterator[Stored]:
+        """Formulas with no value and integers too long for a double; or else negative numbers."""
+        inside = NEGATIVE if negative else f"{NO_VALUE}|{LONG_NUMBER}"
+        pattern = rf"<{NS}c(?: [^>]*[^/>])?>\s*(?:{inside})"
+        for chunk, _ in self._rows(self._parts[sheet]):
+            for cell in pl.Series([chunk]).cast(pl.String).str.extract_all(pattern).item():
+                value = re.search(rf"<{NS}v>([^<]+)<", cell)
+                gives_empty_text = 't="str"' in cell and re.search(rf"<{NS}v[ />]", cell)
+                if value or not gives_empty_text:
+                    yield Stored(_place(cell), value[1] if value else None)
+
+    def beginning(self, rows: int) -> BinaryIO:
+        """A copy whose sheets stop soon after so many rows that hold values."""
+        copy = io.BytesIO()
+        with zipfile.ZipFile(copy, "w") as smaller:
+            for name in self._zip.namelist():
+                if name in self._parts.values():
+                    smaller.writestr(name, b"".join(self._first_rows(name, rows)))
+                elif name.endswith((".xml", ".rels")):
+                    with self._zip.open(name) as part, smaller.open(name, "w") as same:
+                        shutil.copyfileobj(part, same)
+        return copy
+
+    def _first_rows(self, part: str, rows: int) -> Iterator[bytes]:
+        for chunk, prefix in self._rows(part):
+            yield chunk
+            rows -= sum(b"v>" in row or b"is>" in row for row in chunk.split(b"row>"))
+            if rows <= 0 and prefix is not None:
+                yield b"</%ssheetData></%sworksheet>" % (prefix, prefix)
+                return
+
+    def _rows(self, part: str) -> Iterator[tuple[bytes, bytes | None]]:
+        """Runs of whole rows, with their namespace's prefix; and last, the rest."""
+        held: list[bytes] = []
+        with self._zip.open(part) as stream:
+            while chunk := stream.read(CHUNK_BYTES):
+                if found := ROW_END.match(chunk):
+                    yield b"".join([*held, found[0]]), found[1]
+                    held, chunk = [], chunk[found.end() :]
+                held.append(chunk)
+        yield b"".join(held), None
+
+
+def letters(column: int) -> str:
+    """
+    >>> letters(0), letters(26)
+    ('A', 'AA')
+    """
+    return (letters(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
+
+
+def _place(cell: str) -> tuple[int, int] | None:
+    """The row, from 1, and the column, from 0. A cell need not state them."""
+    if not (found := re.search(r' r="([A-Z]+)([0-9]+)"', cell.partition(">")[0])):
+        return None
+    column = sum((ord(c) - ord("A") + 1) * 26**at for at, c in enumerate(reversed(found[1])))
+    return int(found[2]), column - 1

@@ -1,0 +1,163 @@
+"""Opening a workbook, picking its sheet, and drawing that sheet's rows."""
+
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import time
+from functools import cached_property
+from typing import Any, BinaryIO
+from xml.etree.ElementTree import ParseError
+
+from polars.exceptions import PolarsError
+
+from donkey.core.errors import ColumnError, DataError, did_you_mean
+from donkey.core.extras import needing
+from donkey.core.schema import folded
+from donkey.formats.xlsx.cells import EXACT_INTEGERS
+from donkey.formats.xlsx.package import Package
+
+with needing("xlsx"):
+    import python_calamine as calamine
+
+FAULTS = (
+    *(calamine.CalamineError, zipfile.BadZipFile, zlib.error, ParseError, PolarsError),
+    *(KeyError, ValueError, EOFError, OSError, NotImplementedError, RuntimeError),
+)
+MIDNIGHT = time()
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands in for a cell that has no value to give. calamine's errors have a `value` too."""
+
+    value: str
+    reason: str
+    hint: str
+
+
+NEVER_WORKED_OUT = Unreadable(
+    "=", "is a formula that was saved with no value", "Open the file in a spreadsheet and save it."
+)
+BEFORE_1900 = Unreadable(
+    "####", "is a negative date or time, which a sheet can't show", "Type it in as text."
+)
+
+
+@contextmanager
+def named_faults(source: str) -> Iterator[None]:
+    try:
+        yield
+    except calamine.PasswordError as error:
+        raise DataError(f"{source} has a password", "Save a copy without one.") from error
+    except FAULTS as error:
+        raise DataError(f"{source} can't be read as a workbook: {error}") from error
+
+
+class Workbook:
+    def __init__(self, stream: BinaryIO, source: str, most_rows: int | None) -> None:
+        self._source = source
+        self._package = Package.of(stream)
+        if self._package and most_rows is not None:
+            stream = self._package.beginning(most_rows)
+            self._package = Package.of(stream)
+        stream.seek(0)
+        self._book = calamine.CalamineWorkbook.from_filelike(stream)
+
+    def sheet(self, stated: str | None, key: str, note: Callable[[str], None]) -> "Sheet":
+        """The one that `key` names, or else the only one that shows any data."""
+        tabs = [s for s in self._book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
+        names = [tab.name for tab in tabs]
+        if stated:
+            return self._sheet(self._named(stated, names, key))
+        filled = [(tab, sheet) for tab in tabs if (sheet := self._sheet(tab.name)).cells.start]
+        visible = [s for tab, s in filled if tab.visible == calamine.SheetVisibleEnum.Visible]
+        first, *others = visible or [sheet for _, sheet in filled] or [None]
+        if first is None:
+            raise DataError(f"{self._source} is empty: it has no header and no rows")
+        if others:
+            raise DataError(
+                f"{self._source} has data in more than one sheet:"
+                f" {', '.join(sheet.name for sheet in (first, *others) if sheet)}",
+                f"Choose one, as in {key}={first.name}",
+            )
+        if hidden := [sheet.name for _, sheet in filled if sheet is not first]:
+            note(f"{self._source}: read the sheet {first.name}, not the hidden {', '.join(hidden)}")
+        return first
+
+    def _named(self, stated: str, names: list[str], key: str) -> str:
+        if fits := [name for name in names if folded(name) == folded(stated)]:
+            return stated if stated in fits else fits[0]
+        if stated.isdecimal() and 0 < int(stated) <= len(names):
+            return names[int(stated) - 1]
+        raise ColumnError(
+            f"{key}: {self._source} has no sheet {stated}",
+            did_you_mean(stated, names) or f"The sheets are: {', '.join(names)}",
+        )
+
+    def _sheet(self, name: str) -> "Sheet":
+        cells = self._book.get_sheet_by_name(name, load_merged_cells=False)
+        return Sheet(self._source, name, cells, self._package)
+
+
+@dataclass
+class Sheet:
+    source: str
+    name: str
+    cells: Any
+    package: Package | None
+
+    def __post_init__(self) -> None:
+        self.left = 0
+        """The sheet's column, from 0, in which the rows start."""
+
+    def rows(self) -> Iterator[list[Any]]:
+        """From row 1, all of one width."""
+        if not self.cells.start:
+            return iter(())
+        rows: Iterator[list[Any]] = self.cells.iter_rows(preserve_errors=True, empty_as_none=True)
+        self.left, (bottom, right) = self.cells.start[1], self.cells.end
+        if not self._mends:
+            return rows
+        columns = [column for mends in self._mends.values() for column in mends]
+        before, after = max(self.left - min(columns), 0), max(max(columns) - right, 0)
+        width = right - self.left + 1
+        self.left -= before
+
+        def mended() -> Iterator[list[Any]]:
+            for number in range(1, max(bottom + 1, *self._mends) + 1):
+                row = [None] * before + next(rows, [None] * width) + [None] * after
+                for column, value in self._mends.get(number, {}).items():
+                    if value is NEVER_WORKED_OUT or type(row[column - self.left]) is float:
+                        row[column - self.left] = value
+                yield row
+
+        return mended()
+
+    def mend_midnights(self, cells: list[Any], first_row: int, column: int) -> None:
+        """calamine gives a negative date as the time 00:00."""
+        for at, cell in enumerate(cells):
+            if cell == MIDNIGHT and (first_row + at, self.left + column) in self._negatives:
+                cells[at] = BEFORE_1900
+
+    @cached_property
+    def _negatives(self) -> set[tuple[int, int] | None]:
+        cells = self.package.odd_cells(self.name, negative=True) if self.package else ()
+        return {cell.place for cell in cells}
+
+    @cached_property
+    def _mends(self) -> dict[int, dict[int, Any]]:
+        mends: dict[int, dict[int, Any]] = {}
+        for cell in self.package.odd_cells(self.name) if self.package else ():
+            if cell.value and abs(int(cell.value)) <= EXACT_INTEGERS:
+                continue
+            if cell.place is None:
+                what = (
+                    f"{cell.value}, is too long for a number"
+                    if cell.value
+                    else "a formula, has no value"
+                )
+                raise DataError(f"{self.source}: one of its cells, {what}", NEVER_WORKED_OUT.hint)
+            mends.setdefault(cell.place[0], {})[cell.place[1]] = cell.value or NEVER_WORKED_OUT
+        return mends

@@ -1,0 +1,156 @@
+"""Rows from fixed-width text."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import accumulate, chain
+from pathlib import Path
+
+import polars as pl
+
+from donkey.core.batch import Batch, Fault, positions
+from donkey.core.errors import ConfigError, DataError, shown
+from donkey.core.paths import display
+from donkey.core.roles import Names, Source
+from donkey.core.schema import Schema, cell, folded
+from donkey.files.decoding import codec, utf8_chunks
+from donkey.files.reading import open_input
+from donkey.formats.csv.lines import start_of_footer
+from donkey.formats.header import MOST_TITLE_ROWS, RowKeys, skipped_title
+from donkey.formats.lines import BLOCK_BYTES, Block, blocks_of_lines
+from donkey.formats.widths import check_widths
+from donkey.slurpers.base import FileInput
+
+CUT_OFF = Fault("the last line is short, and has no line end", hint="Is the file cut off?")
+
+
+@dataclass(frozen=True, kw_only=True)
+class FixedSlurper(RowKeys, FileInput):
+    """Reads lines in which each column has a fixed number of characters."""
+
+    width: Mapping[str, int] = field(default_factory=dict)
+    """The column's width in characters. The columns stand in the order stated."""
+    header: bool | None = None  # type: ignore[assignment]
+    """Whether the first row names the columns. Default: only if it spells their names."""
+    trim: bool = True
+    """Drop the spaces around each value."""
+    encoding: str = "utf-8"
+    """The file's encoding, such as `cp1252`."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.check_row_keys()
+        check_widths(self.width, self.prefix)
+        codec(self.encoding, f"{self.prefix}.encoding")
+        if self.columns and len(self.columns) != len(self.width):
+            raise ConfigError(f"{self.prefix}.columns must have a name for each width")
+
+    @contextmanager
+    def read(self) -> Iterator[Source]:
+        paths, names = self.files(), list(self.columns or self.width)
+        wanted = set(names)
+
+        def narrow(used: Names) -> None:
+            wanted.intersection_update(used)
+
+        def batches() -> Iterator[Callable[[], Batch]]:
+            for path in paths:
+                above = None
+                for block in self._blocks(path):
+                    cut_off = above is not None and self._is_cut_off(block, above)
+                    for piece in block.pieces(len(names)):
+                        yield partial(self._batch, piece, names, wanted, cut_off)
+                    above = block
+
+        yield Source(Schema.of_text(names), batches(), narrow)
+
+    @property
+    def _spans(self) -> list[tuple[int, int]]:
+        widths = self.width.values()
+        return list(zip(accumulate(widths, initial=0), widths, strict=False))
+
+    def _blocks(self, path: Path) -> Iterator[Block]:
+        with open_input(path, self.run) as stream:
+            chunks = utf8_chunks(stream, self.encoding, BLOCK_BYTES)
+            blocks = blocks_of_lines(chunks, display(path), self.prefix)
+            if (first := next(blocks, None)) is None:
+                raise DataError(f"{display(path)} is empty")
+            yield from self._above_footer(self._below_header(chain([first], blocks)))
+
+    def _below_header(self, blocks: Iterator[Block]) -> Iterator[Block]:
+        skip, looking = self.skip_lines or 0, self.header is not False
+        for block in blocks:
+            skipped = min(skip, block.count)
+            block, skip = block.after(skipped), skip - skipped
+            if looking and block.data.strip():
+                block, looking = block.after(self._header_lines(block)), False
+            yield block
+
+    def _header_lines(self, block: Block) -> int:
+        """How many of the first lines are the header, with its title and the rule under it."""
+        lines = block.split().head(MOST_TITLE_ROWS).to_list()
+        first = next((at for at, line in enumerate(lines) if line.strip()), 0)
+        tried = lines if self.skip_lines is None else lines[: first + 1]
+        at = next((at for at, line in enumerate(tried) if self._spells_names(line)), None)
+        if at is None:
+            return first + 1 if self.header else 0
+        if at > first:
+            self.run.note(skipped_title(block.source, at))
+        rule = "".join(lines[at + 1 : at + 2])
+        return at + 1 + (set(rule) <= set("-=+| ") and len(rule) > len(lines[at].rstrip()) - 1)
+
+    def _spells_names(self, line: str) -> bool:
+        return all(
+            folded(line[start : start + width].replace("_", " "))
+            == folded(name[:width].replace("_", " "))
+            for name, (start, width) in zip(self.width, self._spans, strict=True)
+        )
+
+    def _above_footer(self, blocks: Iterator[Block]) -> Iterator[Block]:
+        held = b""
+        for block in blocks:
+            if self.skip_footer:
+                assert isinstance(block.lines, int)
+                data, line = held + block.data, block.lines - held.count(b"\n")
+                end = start_of_footer(data, self.skip_footer, b" \t\n")
+                block, held = (
+                    Block(block.source, data[:end], data.count(b"\n", 0, end), line),
+                    data[end:],
+                )
+            if block.count:
+                yield block
+
+    def _batch(self, block: Block, names: list[str], wanted: set[str], cut_off: bool) -> Batch:
+        lines, text = block.split().alias("line"), pl.col("line")
+        cells = []
+        for name, span in zip(names, self._spans, strict=True):
+            value = text.str.slice(*span)
+            bare = value.str.strip_chars(" ")
+            kept = pl.when(bare != "").then(bare if self.trim else value)
+            cells.append((kept if name in wanted else pl.lit(None, pl.String)).alias(name))
+        rows = lines.to_frame("line").with_columns(cells).select(map(cell, names))
+        batch = Batch(rows, positions(block.count), block)
+        filled = lines.str.strip_chars_end(" \t\x1a")
+        batch = batch.reject({0: CUT_OFF} if cut_off else self._too_long(filled))
+        if self.empty_rows == "skip":
+            batch = batch.filter((filled != "").gather(batch.ids))
+            batch.ledger.skipped = block.count - len(batch) - len(batch.ledger.bad)
+        return batch
+
+    def _too_long(self, filled: pl.Series) -> dict[int, Fault]:
+        total, prefix = sum(self.width.values()), self.prefix
+        return {
+            at: Fault(
+                f"{shown(filled[at][total:])} stands beyond the last column, which ends at {total}",
+                hint=f"Check {prefix}.width.COLUMN and {prefix}.encoding.",
+            )
+            for at in (filled.str.len_chars() > total).arg_true()
+        }
+
+    def _is_cut_off(self, block: Block, above: Block) -> bool:
+        """Editors drop the spaces that end lines, so a short one is doubted only among full ones."""
+        if block.data.endswith(b"\n") or not block.data.strip(b" \t\x1a"):
+            return False
+        total = sum(self.width.values())
+        return len(block.data.decode()) < total and (above.split().str.len_chars() >= total).all()

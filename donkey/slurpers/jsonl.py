@@ -1,0 +1,94 @@
+"""Rows from JSON Lines."""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+from typing import BinaryIO, ClassVar
+
+from donkey.core.batch import Batch
+from donkey.core.errors import DataError
+from donkey.core.paths import display
+from donkey.core.roles import Source
+from donkey.files.decoding import Undecodable, codec, utf8_chunks
+from donkey.formats.json.parsing import Parser
+from donkey.formats.json.passes import TwoPasses
+from donkey.formats.json.survey import Survey
+from donkey.formats.lines import BLOCK_BYTES, Block, blocks_of_lines
+from donkey.slurpers.base import FileInput
+
+ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*\{")
+
+
+@dataclass(frozen=True, kw_only=True)
+class JsonlSlurper(FileInput):
+    """Reads a JSON object from each line. Every key is a column, and numbers keep every digit."""
+
+    encoding: str = "utf-8"
+    """The file's encoding, such as `utf-16`."""
+
+    merges_files: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        codec(self.encoding, f"{self.prefix}.encoding")
+
+    @contextmanager
+    def read(self) -> Iterator[Source]:
+        survey = Survey(self.max_rows)
+        surveyed = []
+        with ExitStack() as cleanup:
+            for path in self.files():
+                passes = TwoPasses(path, self._cut, self.run, cleanup)
+                with closing(passes.first()) as blocks:
+                    surveyed.append((passes, survey.take(blocks)))
+                if survey.enough:
+                    break
+            if not survey.shape.fields:
+                self._name_columns(survey)
+            parser = Parser(survey.shape, strict=self.max_rows is None)
+            yield Source(parser.schema, self._batches(surveyed, parser), parser.narrow)
+
+    def blocks(self, head: bytes, chunks: Iterator[bytes], source: str) -> Iterator[Block]:
+        """The records, one to a line. `head` is the first of the chunks."""
+        if ARRAY_OF_OBJECTS.match(head):
+            return self.in_document(chunks, source, None)
+        return blocks_of_lines(chunks, source, self.prefix)
+
+    def in_document(
+        self, chunks: Iterator[bytes], source: str, record: str | None
+    ) -> Iterator[Block]:
+        from donkey.formats.json.document import Document  # NumPy is slow to import.
+
+        return Document(chunks, source, self.prefix, self.run.note).blocks(record)
+
+    def _cut(self, stream: BinaryIO, source: str) -> Iterator[Block]:
+        chunks = utf8_chunks(stream, self.encoding, BLOCK_BYTES)
+        head = b""
+        try:
+            while (not head or head.isspace()) and (chunk := next(chunks, None)) is not None:
+                head += chunk
+        except Undecodable as fault:
+            raise fault.at(source, 1, self.prefix) from None
+        if not head or head.isspace():
+            raise DataError(f"{source} is empty")
+        return self.blocks(head, chain([head], chunks), source)
+
+    def _name_columns(self, survey: Survey) -> None:
+        """With no record to name them, the columns are those that the job types."""
+        if survey.first_bad:
+            raise survey.first_bad
+        if survey.rows:
+            raise DataError(f"{display(self.filename)}: its records have no keys")
+        survey.shape.add_record(dict.fromkeys(self.type))
+
+    def _batches(
+        self, surveyed: list[tuple[TwoPasses, list[bool]]], parser: Parser
+    ) -> Iterator[Callable[[], Batch]]:
+        for passes, verdicts in surveyed:
+            with closing(passes.second()) as blocks:
+                for clean, block in zip(verdicts, blocks, strict=False):
+                    for piece in block.pieces(parser.width):
+                        yield partial(parser.batch, piece, clean)

@@ -1,0 +1,86 @@
+"""Rows from a workbook."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+import polars as pl
+
+from donkey.core.batch import Batch
+from donkey.core.paths import display
+from donkey.core.roles import Source
+from donkey.core.schema import Schema
+from donkey.files.reading import open_input
+from donkey.formats.header import SAMPLE_ROWS, RowKeys, matched
+from donkey.formats.xlsx.cells import whole_column
+from donkey.formats.xlsx.table import Table
+from donkey.formats.xlsx.workbook import Workbook, named_faults
+from donkey.slurpers.base import FileInput
+
+BATCH_ROWS = 25_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class XlsxSlurper(RowKeys, FileInput):
+    """Reads one sheet of an xlsx, xls or ods file. A column of mixed cells is read as text."""
+
+    sheet: str | None = None
+    """The sheet's name, or its number from 1. Default: the only one that shows any data."""
+
+    merges_files: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.check_row_keys()
+
+    @contextmanager
+    def read(self) -> Iterator[Source]:
+        tables: list[Table] = []
+        pieces: dict[str, list[pl.Series]] = {}
+        for path in self.files():
+            tables.append(table := self._table(path))
+            first = tables[0]
+            names = matched(table.names, first.names, table.source, first.source)
+            for name, own in zip(names, table.pieces, strict=True):
+                pieces.setdefault(name, []).extend(own)
+            if self.max_rows is not None and self._surely_rows(tables) > self.max_rows:
+                break
+        columns = [whole_column(name, own, self.decimal) for name, own in pieces.items()]
+        rows = pl.DataFrame({column.name: values for column, values in columns})
+        yield Source(Schema(column for column, _ in columns), self._batches(tables, rows))
+
+    def _table(self, path: Path) -> Table:
+        source, most_rows = display(path), self.max_rows
+        if most_rows is not None:
+            most_rows += SAMPLE_ROWS + (self.skip_lines or 0) + self.skip_footer
+        with open_input(path, self.run, seekable=True) as stream, named_faults(source):
+            book = Workbook(stream, source, most_rows)
+            sheet = book.sheet(self.sheet, f"{self.prefix}.sheet", self.run.note)
+            table = Table(sheet, self, self.null, self.decimal)
+            table.read(self.run.note)
+        return table
+
+    def _surely_rows(self, tables: list[Table]) -> int:
+        return sum(piece.count() for table in tables for piece in table.pieces[0])
+
+    def _batches(self, tables: list[Table], rows: pl.DataFrame) -> Iterator[Batch]:
+        text = pl.selectors.string()
+        if self.trim:
+            rows = rows.with_columns(text.str.strip_chars().replace("", None))
+        blank = rows.with_columns(text.str.strip_chars().replace("", None))
+        filled = blank.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+        offset = 0
+        for table in tables:
+            for start in range(0, table.height, BATCH_ROWS):
+                count = min(BATCH_ROWS, table.height - start)
+                at = offset + start
+                batch = Batch.of(rows.slice(at, count), table.source, table.first_row + start)
+                faults = {n - start: f for n, f in table.faults.items() if 0 <= n - start < count}
+                batch = batch.reject(faults)
+                if self.empty_rows == "skip":
+                    batch = batch.filter(filled.slice(at, count).gather(batch.ids))
+                    batch.ledger.skipped = count - len(batch) - len(faults)
+                yield batch
+            offset += table.height

@@ -1,0 +1,120 @@
+"""Rows into fixed-width text."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal, TypeVar
+
+import polars as pl
+
+from donkey.core.batch import Batch, Fault
+from donkey.core.errors import ConfigError, shown
+from donkey.core.fields import Template
+from donkey.core.schema import Schema, cell
+from donkey.core.text import text_of
+from donkey.formats.pieces import Refusals
+from donkey.formats.widths import check_widths
+from donkey.spitters.text import TextOutput, TextWriter
+from donkey.templates.framing import footer_text, header_text
+
+T = TypeVar("T")
+Alignment = Literal["left", "right", "zeros"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class FixedSpitter(TextOutput):
+    """Writes the columns that have a width. A value that is too wide is a bad row, never cut."""
+
+    width: Mapping[str, int] = field(default_factory=dict)
+    """The column's width in characters. The columns stand in the order stated."""
+    align: Mapping[str, Alignment] = field(default_factory=dict)
+    """`left` (the default), `right`, or `zeros` for right with leading zeros."""
+    format: Mapping[str, str] = field(default_factory=dict)
+    """How to spell a typed column: strftime, or a pair such as `Y/N`."""
+    header: Template | None = None
+    """Text before the first row."""
+    footer: Template | None = None
+    """Text after the last row. `@ROW_COUNT@` is the number of rows written."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_widths(self.width, self.prefix)
+        self.check_encodable(header_text(self.header, self.prefix), f"{self.prefix}.header")
+        self.check_encodable(self.footer or "", f"{self.prefix}.footer")
+
+    def open(self, schema: Schema) -> "FixedWriter":
+        widths = self._by_column("width", self.width, schema)
+        aligns = self._by_column("align", self.align, schema)
+        formats = self._by_column("format", self.format, schema)
+        if unplaced := [name for name in (*aligns, *formats) if name not in widths]:
+            raise ConfigError(f"{self.prefix}.width.{unplaced[0]} is missing")
+        texts = [
+            text_of(schema.require(name), formats.get(name), f"{self.prefix}.format.{name}")
+            for name in widths
+        ]
+        padded = [_padded(name, width, aligns.get(name)) for name, width in widths.items()]
+        return FixedWriter(self, widths, texts, pl.concat_str(*padded, pl.lit(self.line_end)))
+
+    def _by_column(self, option: str, stated: Mapping[str, T], schema: Schema) -> dict[str, T]:
+        key = f"{self.prefix}.{option}"
+        found = {schema.require(n, f"{key}.{n}").name: value for n, value in stated.items()}
+        if len(found) < len(stated):
+            raise ConfigError(f"{key} names one column twice")
+        return found
+
+
+class FixedWriter(TextWriter):
+    def __init__(
+        self, keys: FixedSpitter, widths: dict[str, int], texts: list[pl.Expr], line: pl.Expr
+    ) -> None:
+        super().__init__(keys)
+        self.needs = frozenset(widths)
+        self._keys, self._widths, self._texts, self._line = keys, widths, texts, line
+        self._rows = 0
+        self.write_lines(header_text(keys.header, keys.prefix))
+
+    def encode(self, batch: Batch) -> Batch:
+        texts = batch.rows.select(self._texts)
+        lines = texts.select(self._line)
+        refusals = Refusals()
+        self.refuse_unencodable(lines.to_series(), texts, refusals)
+        return batch.with_rows(lines).reject(refusals.faults | self._misfits(texts, lines))
+
+    def append(self, encoded: Batch) -> None:
+        self._rows += len(encoded)
+        self.write_texts(encoded.rows)
+
+    def finish(self) -> None:
+        self.write_lines(footer_text(self._keys.footer, self._rows))
+        super().finish()
+
+    def _misfits(self, texts: pl.DataFrame, lines: pl.DataFrame) -> dict[int, Fault]:
+        line, end = lines.to_series(), self._keys.line_end
+        too_long = line.str.len_chars() > sum(self._widths.values()) + len(end)
+        broken = line.str.strip_suffix(end).str.contains("[\r\n]")
+        return {at: self._fault(texts.row(at, named=True)) for at in (too_long | broken).arg_true()}
+
+    def _fault(self, row: dict[str, str | None]) -> Fault:
+        name, text = next(
+            (name, text)
+            for name, text in row.items()
+            if text and (len(text) > self._widths[name] or "\n" in text or "\r" in text)
+        )
+        if len(text) <= self._widths[name]:
+            return Fault(f"{shown(text)} holds a line break", name)
+        return Fault(
+            f"{shown(text)} has {len(text):,} characters, and its field {self._widths[name]:,}",
+            name,
+            f"To make room, raise {self._keys.prefix}.width.{name}",
+        )
+
+
+def _padded(name: str, width: int, align: Alignment | None) -> pl.Expr:
+    text = cell(name)
+    if align == "zeros":
+        signed = text.str.head(1).is_in(["-", "+"])
+        after_sign = text.str.head(1) + text.str.slice(1).str.pad_start(width - 1, "0")
+        text = (
+            pl.when(signed).then(after_sign).when(text != "").then(text.str.pad_start(width, "0"))
+        )
+    text = text.fill_null("")
+    return text.str.pad_start(width) if align == "right" else text.str.pad_end(width)

@@ -1,0 +1,30 @@
+"""Rows into JSON Lines."""
+
+from dataclasses import dataclass
+
+from donkey.core.batch import Batch
+from donkey.core.schema import Schema
+from donkey.files.staging import DirectFile
+from donkey.formats.json.writing import objects_of
+from donkey.formats.lines import written
+from donkey.spitters.base import FileOutput, FileWriter
+
+
+@dataclass(frozen=True, kw_only=True)
+class JsonlSpitter(FileOutput):
+    """Writes a JSON object on each line. Numbers keep every digit."""
+
+    def open(self, schema: Schema) -> "JsonlWriter":
+        return JsonlWriter(self.stage(), schema)
+
+
+class JsonlWriter(FileWriter):
+    def __init__(self, file: DirectFile, schema: Schema) -> None:
+        super().__init__(file)
+        self._schema = schema
+
+    def encode(self, batch: Batch) -> Batch:
+        return batch.with_rows(objects_of(batch.rows, self._schema))
+
+    def append(self, encoded: Batch) -> None:
+        self.stream.writelines([written(encoded.rows.to_series()), b"\n"])

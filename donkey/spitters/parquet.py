@@ -1,0 +1,79 @@
+"""Rows into a Parquet file."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from donkey.core.batch import Batch
+from donkey.core.errors import DataError
+from donkey.core.schema import Schema
+from donkey.files.staging import DirectFile
+from donkey.formats.arrow import array_of
+from donkey.formats.sink import Sink
+from donkey.spitters.base import FileOutput, FileWriter
+
+GROUP_ROWS = 120_000
+GROUP_BYTES = 32 << 20
+# A column of unique values gives up its dictionary at this size, and the sooner the quicker.
+DICTIONARY_BYTES = 1 << 17
+
+
+@dataclass(frozen=True, kw_only=True)
+class ParquetSpitter(FileOutput):
+    """Writes Parquet, with each column's type and a checksum on each page."""
+
+    codec: Literal["snappy", "zstd", "gzip", "lz4", "brotli", "none"] = "snappy"
+    """How the pages are compressed."""
+
+    def open(self, schema: Schema) -> "ParquetWriter":
+        return ParquetWriter(self.stage(), schema, self.codec)
+
+
+class ParquetWriter(FileWriter):
+    def __init__(self, file: DirectFile, schema: Schema, codec: str) -> None:
+        super().__init__(file)
+        self._schema = schema
+        self._sink = Sink(self.stream)
+        self._group: list[Any] = []
+        self._rows = self._bytes = 0
+        try:
+            self._writer = pq.ParquetWriter(
+                self._sink,
+                self._records(pl.DataFrame(schema=schema.dtypes)).schema,
+                compression=codec,
+                dictionary_pagesize_limit=DICTIONARY_BYTES,
+                store_decimal_as_integer=True,
+                write_page_checksum=True,
+            )
+        except pa.ArrowException as error:
+            raise DataError(f"{file.name} can't hold these columns: {error}") from error
+
+    def append(self, encoded: Batch) -> None:
+        self._group.append(records := self._records(encoded.rows))
+        self._rows += records.num_rows
+        self._bytes += records.get_total_buffer_size()
+        if self._rows >= GROUP_ROWS or self._bytes >= GROUP_BYTES:
+            self._write_group()
+
+    def finish(self) -> None:
+        self._write_group()
+        self._writer.close()
+
+    def abort(self) -> None:
+        self._sink.close()
+        with suppress(OSError, pa.ArrowException):
+            self._writer.close()
+        super().abort()
+
+    def _records(self, rows: pl.DataFrame) -> Any:
+        arrays = [array_of(rows[column.name], column) for column in self._schema]
+        return pa.record_batch(arrays, names=self._schema.names)
+
+    def _write_group(self) -> None:
+        if self._group:
+            self._writer.write_table(pa.Table.from_batches(self._group))
+        self._group, self._rows, self._bytes = [], 0, 0

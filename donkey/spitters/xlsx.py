@@ -1,0 +1,103 @@
+"""Rows into a workbook."""
+
+import re
+import zipfile
+from contextlib import suppress
+from dataclasses import dataclass
+
+import polars as pl
+
+from donkey.core.batch import Batch
+from donkey.core.errors import ConfigError, DataError, shown
+from donkey.core.schema import Schema
+from donkey.core.text import as_text
+from donkey.files.staging import DirectFile
+from donkey.formats.lines import written
+from donkey.formats.sink import Sink
+from donkey.formats.xlsx.parts import SHEET, SHEET_END, fixed_parts, sheet_start
+from donkey.formats.xlsx.writing import rows_xml
+from donkey.spitters.base import FileOutput, FileWriter
+
+MOST_ROWS = 1_048_576
+MOST_COLUMNS = 16_384
+MOST_CHARACTERS = 32_767
+MOST_BYTES = 2_000_000_000
+SHEET_NAME = re.compile(r"(?!')[^\[\]:*?/\\\x00-\x1f]{1,31}(?<!')")
+ANOTHER_FORMAT = "Write CSV or Parquet instead."
+
+
+@dataclass(frozen=True, kw_only=True)
+class XlsxSpitter(FileOutput):
+    """Writes a workbook of one sheet. Text is never a formula, and no number loses a digit."""
+
+    sheet: str = "Sheet1"
+    """The sheet's name."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not SHEET_NAME.fullmatch(self.sheet):
+            raise ConfigError(
+                f"{self.prefix}.sheet: {shown(self.sheet)} can't name a sheet",
+                "Use up to 31 characters, none of them [ ] : * ? / or \\",
+            )
+
+    def open(self, schema: Schema) -> "XlsxWriter":
+        if not 0 < len(schema) <= MOST_COLUMNS:
+            raise DataError(
+                f"there are {len(schema):,} columns, and a sheet holds 1 to {MOST_COLUMNS:,}"
+            )
+        return XlsxWriter(self.stage(), schema, self.sheet)
+
+
+class XlsxWriter(FileWriter):
+    def __init__(self, file: DirectFile, schema: Schema, sheet: str) -> None:
+        super().__init__(file)
+        self._schema = schema
+        self._rows, self._bytes = 1, 0
+        self._sink = Sink(self.stream)
+        self._zip = zipfile.ZipFile(self._sink, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+        for name, text in fixed_parts(sheet).items():
+            with self._zip.open(name, "w") as part:
+                part.write(text.encode())
+        self._sheet = self._zip.open(SHEET, "w")
+        widths = (max(len(c.name) + 2, 20 if c.dtype == pl.Datetime else 12) for c in schema)
+        names = pl.DataFrame({name: [name] for name in schema.names})
+        header = rows_xml(names, Schema.of(names.schema).columns).item()
+        self._sheet.write((sheet_start(min(width, 60) for width in widths) + header).encode())
+
+    def encode(self, batch: Batch) -> Batch:
+        reason = f"is longer than the {MOST_CHARACTERS:,} characters that a cell holds"
+        for column in self._schema:
+            if not (column.dtype.is_numeric() or column.dtype.is_temporal()):
+                text = as_text(batch.rows[column.name])
+                if (text.str.len_bytes() > MOST_CHARACTERS).any():
+                    # A sheet counts an emoji as two.
+                    size = text.str.len_chars() + text.str.count_matches(r"[^\x00-\x{FFFF}]")
+                    too_long = (size > MOST_CHARACTERS).fill_null(False)
+                    batch = batch.reject_where(too_long, text, reason)
+        return batch.with_rows(rows_xml(batch.rows, self._schema.columns))
+
+    def append(self, encoded: Batch) -> None:
+        xml = written(encoded.rows.to_series(), "")
+        self._rows += len(encoded)
+        self._bytes += len(xml)
+        if self._rows > MOST_ROWS:
+            raise DataError(
+                f"{self.target}: a sheet holds only {MOST_ROWS - 1:,} rows below its header",
+                ANOTHER_FORMAT,
+            )
+        if self._bytes > MOST_BYTES:
+            raise DataError(f"{self.target}: the sheet would unpack to over 2 GB", ANOTHER_FORMAT)
+        self._sheet.write(xml)
+
+    def finish(self) -> None:
+        self._sheet.write(SHEET_END.encode())
+        self._sheet.close()
+        self._zip.close()
+
+    def abort(self) -> None:
+        self._sink.close()
+        with suppress(OSError, ValueError):
+            self._sheet.close()
+            self._zip.close()
+        super().abort()

@@ -244,7 +244,12 @@ class RunCache:
         folder = self.path.parent
         missing = [path for path in (folder, *folder.parents) if not path.exists()]
         self.run.cleanup.callback(_remove_if_empty, missing)
-        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            folder.mkdir(parents=True, exist_ok=True)
+        except OSError as error:
+            raise ConfigError(
+                f"the cache's folder {display(folder)} can't be made: {error.strerror}"
+            ) from error
         self.run.cleanup.enter_context(held(folder / LOCK_NAME, f"the cache in {display(folder)}"))
         self._remove_drafts()
         self.run.cleanup.callback(self._tidy)

@@ -233,6 +233,7 @@ def test_filtering_on_no_cache_is_an_error(launch, how):
     ("keys", "message"),
     [
         ({}, "cache has no entries"),
+        (NAMES | {"cache.dirname": "in.csv"}, "folder in.csv can't be made"),
         ({"cache.e.key": "ID"}, "set one of cache.e.value and cache.e.value_call"),
         (NAMES | {"cache.names.static_key": "k"}, "set one of cache.names.key, "),
         (NAMES | {"cache.names.value": "NMAE"}, "Did you mean NAME"),

@@ -60,6 +60,9 @@ class Assembly:
     def job(self, keys: Keys) -> Job:
         config = self._config(keys)
         container = self._container(config)
+        # A Wirer that chooses a slot overrides these two.
+        for key in ("garglers", "spitters"):
+            config.get(key)
         parts = {slot: joined(self._slot(container, config, slot)) for slot in METHODS}
         joined([self._slot(container, config, "dna"), self])
         rejects = config.fill(Rejects, "rejects")

@@ -1,29 +1,27 @@
 """Rows into a CSV file."""
 
-import codecs
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
 
-from donkey.core.batch import Batch, Fault
+from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError, ConfigError, shown
 from donkey.core.fields import Separator
 from donkey.core.flatten import Spreading, spreading
 from donkey.core.schema import Column, Schema, cell
 from donkey.core.text import text_of
-from donkey.files.decoding import codec
 from donkey.formats.csv.dialect import delimiter_of, usual_delimiter
 from donkey.formats.csv.quoting import QUOTE, Quoting
+from donkey.formats.pieces import Refusals
 from donkey.formats.spreadsheets import FORMULA_START, TEXT_MARK, as_plain_text
-from donkey.spitters.base import FileOutput, FileWriter
+from donkey.spitters.text import TextOutput, TextWriter
 
-NEWLINES = {"lf": "\n", "crlf": "\r\n", "cr": "\r"}
 NEGATIVE_NUMBER = r"^-[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?$"
 
 
 @dataclass(frozen=True, kw_only=True)
-class CsvSpitter(FileOutput):
+class CsvSpitter(TextOutput):
     """Writes CSV. By default nothing is lost: null is an empty cell, and empty text is `""`."""
 
     delimiter: Separator | None = None
@@ -32,10 +30,6 @@ class CsvSpitter(FileOutput):
     """Quote every cell that is not null."""
     null: str = ""
     """How null is spelt. Text that is spelt the same gets quotes."""
-    encoding: str = "utf-8"
-    """The file's encoding. A row with a character that it lacks is a bad row."""
-    newline: Separator = "lf"
-    """The line end: `lf`, `crlf` or `cr`."""
     column_names: bool = True
     """Whether the first line names the columns."""
     format: Mapping[str, str] = field(default_factory=dict)
@@ -48,30 +42,17 @@ class CsvSpitter(FileOutput):
     def __post_init__(self) -> None:
         super().__post_init__()
         key, delimiter = self.prefix, self.quoting.delimiter
-        codec(self.encoding, f"{key}.encoding")
-        if self.line_end not in NEWLINES.values():
-            raise ConfigError(f"{key}.newline: {shown(self.newline)} is not lf, crlf or cr")
         if QUOTE in delimiter:
             raise ConfigError(f"{key}.delimiter can't hold a quote")
         if set(self.null) & {QUOTE, "\r", "\n", *delimiter}:
             raise ConfigError(f"{key}.null can't hold a quote, a line end or the delimiter")
-        if lacking := self.lacking(self.null + delimiter):
-            raise ConfigError(f"{key}.encoding={self.encoding} lacks {shown(lacking)}")
+        self.check_encodable(delimiter, f"{key}.delimiter")
+        self.check_encodable(self.null, f"{key}.null")
 
     @property
     def quoting(self) -> Quoting:
         delimiter = delimiter_of(self.delimiter, self.prefix) or usual_delimiter(self.path)
         return Quoting(delimiter, self.null, self.quote_all, self.column_names)
-
-    @property
-    def line_end(self) -> str:
-        return NEWLINES.get(self.newline.strip(" ").lower(), self.newline.strip(" "))
-
-    def lacking(self, text: str) -> str:
-        """The first character that the encoding lacks, or would turn into another."""
-        if text.encode(self.encoding, "replace").decode(self.encoding, "replace") == text:
-            return ""
-        return text if len(text) == 1 else next(filter(self.lacking, text), text)
 
     def open(self, schema: Schema) -> "CsvWriter":
         flat = None
@@ -105,7 +86,7 @@ class CsvSpitter(FileOutput):
         return line + self.line_end
 
 
-class CsvWriter(FileWriter):
+class CsvWriter(TextWriter):
     """Polars quotes the cells, unless a batch needs more than it does: then lines are built."""
 
     def __init__(
@@ -116,24 +97,24 @@ class CsvWriter(FileWriter):
         texts: list[pl.Expr],
         header: str,
     ) -> None:
-        super().__init__(keys.stage())
+        super().__init__(keys)
         self._keys, self._flat, self._quoting = keys, flat, keys.quoting
         self._texts = [text for text in texts if not text.meta.undo_aliases().meta.is_column()]
         self._cells = [cell(name) for name in names]
         self._lines = "\0" + max(names, key=len, default="")
-        self._is_utf8 = codecs.lookup(keys.encoding).name == "utf-8"
-        self._encoder = codecs.getincrementalencoder(keys.encoding)()
         self.stream.write(self._encoder.encode(header))
 
     def encode(self, batch: Batch) -> Batch:
         rows = self._flat.apply(batch.rows) if self._flat else batch.rows
         batch = batch.with_rows(rows.with_columns(self._texts) if self._texts else rows)
-        if not self._is_utf8:
-            batch = batch.reject(self._unencodable(batch.rows))
-        if self._quoting.polars_will_do(batch.rows):
+        rows = batch.rows
+        encodable = self._is_utf8 or not any(self._keys.lacking(c.str.join().item()) for c in rows)
+        if encodable and self._quoting.polars_will_do(rows):
             return batch
-        line = self._quoting.line(self._cells).alias(self._lines)
-        return batch.with_rows(batch.rows.select(line))
+        lines = rows.select(self._quoting.line(self._cells).alias(self._lines))
+        refusals = Refusals()
+        self.refuse_unencodable(lines.to_series(), rows, refusals)
+        return batch.with_rows(lines).reject(refusals.faults)
 
     def append(self, encoded: Batch) -> None:
         rows, quoting = encoded.rows, self._quoting
@@ -149,19 +130,3 @@ class CsvWriter(FileWriter):
         )
         if text:
             self.stream.write(self._encoder.encode(text))
-
-    def finish(self) -> None:
-        self.stream.write(self._encoder.encode("", final=True))
-
-    def _unencodable(self, rows: pl.DataFrame) -> dict[int, Fault]:
-        keys = self._keys
-        hint = f"{keys.prefix}.encoding=utf-8 has every character."
-        faults: dict[int, Fault] = {}
-        for values in rows:
-            if not keys.lacking(values.str.join().item()):
-                continue
-            for at, value in enumerate(values):
-                if value and at not in faults and (lacking := keys.lacking(value)):
-                    reason = f"{shown(value)} holds {shown(lacking)}, which {keys.encoding} lacks"
-                    faults[at] = Fault(reason, values.name, hint)
-        return faults

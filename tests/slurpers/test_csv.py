@@ -314,9 +314,10 @@ def test_large_cells_and_many_columns_are_read_whole():
     assert read((",".join(names) + "\n") * 2).whole == [names, names]
 
 
-def test_too_many_columns_are_refused():
+@pytest.mark.parametrize("cell", ["a,", ","])
+def test_too_many_columns_are_refused(cell):
     with pytest.raises(DataError, match="more columns than the limit of 20,000"):
-        read("a," * 20_000 + "a\n")
+        read(cell * 30_000 + "a\n")
 
 
 @pytest.mark.parametrize(("start", "line"), [('a,b\n1,2\n3,"', 3), ('"', 1)])
@@ -396,3 +397,8 @@ def test_csv_spectrum(public):
         table = read(filename=path)
         expected = json.loads((path.parent.parent / "json" / f"{path.stem}.json").read_bytes())
         assert [dict(zip(table.names, row, strict=True)) for row in table.rows] == expected
+
+
+def test_a_sheet_saved_with_all_its_empty_rows():
+    table = read(BODY + ",,\r\n" * 1_000_000)
+    assert (table.whole, table.report.skipped) == (CLEAN, 1_000_000)

@@ -123,7 +123,7 @@ def _read(
         record = head[begin:end]
         cells = grammar.cells(record) if kind is Kind.RECORD else [record]
         texts = [None if cell is None else cell.decode() for cell in cells]
-        is_used = bool(header.extent(texts))
+        is_used = bool(header.extent(texts)) or len(cells) > header.MOST_COLUMNS
         if is_used or (rows and header.extent(rows[-1].cells)):
             rows.append(_Row(texts, begin, end, kind is Kind.BROKEN))
         used += is_used

@@ -12,13 +12,13 @@ from donkey.formats.csv.dialect import CsvKeys, delimiter_of, usual_delimiter
 from donkey.formats.csv.layout import Layout, find_layout
 from donkey.formats.csv.lines import Skipping, count_lines, start_of_footer
 from donkey.formats.csv.mending import cut, whole_lines
+from donkey.formats.lines import MOST_RECORD_BYTES, too_long
 
 BLOCK_BYTES = 2 << 20
 HEAD_BYTES = 1 << 18
 BLOCK_BYTES_PER_COLUMN = 16 << 10
 """Polars has a cost for each column of each batch, so a wide file gets larger blocks."""
 MOST_BLOCK_BYTES = 12 << 20
-MOST_RECORD_BYTES = 32 << 20
 
 
 def block_bytes(layout: Layout) -> int:
@@ -97,11 +97,9 @@ class CsvFile:
         if self._undecodable:
             raise self._undecodable.at(self.source, self.line + count_lines(self._held), prefix)
         if len(self._held) > MOST_RECORD_BYTES:
-            raise DataError(
-                f"{self.source}, line {self.line}: the record is longer than the limit"
-                f" of {MOST_RECORD_BYTES >> 20} MB",
-                f"Is a quote never closed? If quotes are plain text, set {prefix}.quote=none",
-            )
+            error = too_long(self.source, self.line)
+            error.add_hint(f"Is a quote never closed? If it is plain text, set {prefix}.quote=none")
+            raise error
 
     def _find_layout(self, usual: str, like: "CsvFile | None") -> Layout:
         if like and like._is_a_model() and self._held.startswith(like._top):

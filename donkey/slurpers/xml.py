@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import IO
 
 from donkey.core.batch import Batch
-from donkey.core.errors import ColumnError, DataError, did_you_mean
+from donkey.core.errors import ColumnError, did_you_mean
 from donkey.core.paths import display
 from donkey.core.roles import Source
 from donkey.core.schema import MOST_LISTED_COLUMNS
+from donkey.files.decoding import Undecodable, codec, utf8_chunks
 from donkey.files.reading import open_input
 from donkey.formats.xml.columns import rows_of, schema_of
-from donkey.formats.xml.document import Document, decoded
+from donkey.formats.xml.document import BLOCK, Document, stated_encoding
 from donkey.formats.xml.parsing import Shape
 from donkey.formats.xml.tree import Piece
 from donkey.slurpers.base import FileInput
@@ -51,7 +52,7 @@ class XmlSlurper(FileInput):
             yield Source(schema_of(shape), _batches(spool, shape))
 
     def _parse(self, path: Path, shape: Shape, most: float, spool: IO[bytes]) -> int:
-        name = display(path)
+        name, key = display(path), f"{self.prefix}.encoding"
 
         def keep(piece: Piece) -> None:
             shape.note(piece)
@@ -59,19 +60,11 @@ class XmlSlurper(FileInput):
 
         document = Document(name, self.record, shape, keep)
         with open_input(path, self.run) as stream:
+            stated = self.encoding or stated_encoding(stream.peek(200))  # type: ignore[attr-defined]
             try:
-                text = decoded(stream, self.encoding)
-            except LookupError as error:
-                raise DataError(f"{name}: {error}", f"Set {self.prefix}.encoding.") from None
-            try:
-                document.read(text, most)
-            except UnicodeError:
-                raise DataError(
-                    f"{name} is not {text.encoding} text",
-                    f"Set {self.prefix}.encoding, for example to cp1252.",
-                ) from None
-            finally:
-                text.detach()
+                document.read(utf8_chunks(stream, codec(stated, key), BLOCK), most)
+            except Undecodable as error:
+                raise error.at(name, document.parser.line, self.prefix) from None
         return document.parser.records
 
 
@@ -79,7 +72,8 @@ def _batches(spool: IO[bytes], shape: Shape) -> Iterator[Callable[[], Batch]]:
     end = spool.tell()
     spool.seek(0)
     while spool.tell() < end:
-        yield partial(_batch, *pickle.load(spool), shape)
+        source, piece = pickle.load(spool)
+        yield partial(_batch, source, piece, shape)
 
 
 def _batch(source: str, piece: Piece, shape: Shape) -> Batch:

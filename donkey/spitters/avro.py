@@ -1,7 +1,7 @@
 """Rows into an Avro file."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Literal
@@ -33,6 +33,8 @@ SPELLINGS = {"none": "null", "zstd": "zstandard"}
 class AvroSpitter(FileOutput):
     """Writes an Avro file. A value that its field's type can't hold exactly is a bad row."""
 
+    binary = True
+
     schema: Path | None = None
     """The `.avsc` file to write by. Default: the `schema` step's, else one made for the columns."""
     nested: tuple[Path, ...] = ()
@@ -47,11 +49,14 @@ class AvroSpitter(FileOutput):
         codecs.library(codec)
         avro = self._avro_schema(schema, key)
         if not (self.schema or self.nested):
-            return AvroWriter(self, Container.new(avro, codec), list(schema))
+            # JSON that no schema gives a type is written as the text that it is.
+            pairs = zip(schema, avro.columns, strict=True)
+            texts: list[Column | None] = [replace(own, json=held.json) for own, held in pairs]
+            return AvroWriter(self, Container.new(avro, codec), texts)
         columns = Members({c.name: Cells(pl.Series(), c) for c in schema}, {})
         sources: list[Column | None] = []
         for field in avro.fields:
-            cells = member(columns, field)
+            cells = member(columns, field, avro.fields)
             if cells is None and field.required and len(schema):
                 raise no_source(key, field, schema.names)
             sources.append(cells.column if isinstance(cells, Cells) else None)
@@ -101,7 +106,7 @@ class AvroWriter(FileWriter):
 
     def _records(self, rows: pl.DataFrame, length: int) -> Converted:
         fields = {
-            field.name: self._fitter.field(c and Cells(rows.get_column(c.name), c), field, length)
+            field.name: self._fitter.field(Cells(rows[c.name], c) if c else None, field, length)
             for field, c in self._fields
         }
         return self._fitter.record(fields, length)

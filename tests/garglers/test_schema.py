@@ -1,6 +1,7 @@
 import csv
 import json
 from datetime import UTC, date, datetime
+from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -107,6 +108,7 @@ def test_functions_give_their_values_and_pass_null(mapped, transform, type_, tex
         ("toInt", "abc"),
         ("toInt", "9" * 20),
         ("toFloat", "1x"),
+        ("toRoundedInt(True)", "1,234"),
         ("toDate(%d/%m/%Y)", "03/04/24"),
         ("toDate(%d/%m/%Y)", "30/02/2024"),
         ("timestampToDate(%Y)", "soon"),
@@ -117,12 +119,36 @@ def test_functions_give_their_values_and_pass_null(mapped, transform, type_, tex
 def test_a_failed_conversion_is_a_bad_row_unless_null_is_asked_for(mapped, transform, text):
     schema = record(v=(LONG, {"transform": transform}))
     with pytest.raises(DataError, match=f'line 3, column v: "{text}"'):
-        mapped(f"k,v\n1,\n2,{text}\n", schema)
-    assert mapped(f"k,v\n2,{text}\n", schema, keys={"schema.on_bad_value": "null"}) == [{"v": None}]
+        mapped(f'k,v\n1,\n2,"{text}"\n', schema)
+    assert mapped(f'k,v\n2,"{text}"\n', schema, keys={"schema.on_bad_value": "null"}) == [
+        {"v": None}
+    ]
     assert "bad values of v" in mapped.report.notes[-1]
     required = record(v=("long", {"transform": transform}))
     with pytest.raises(DataError, match=f'"{text}"'):
-        mapped(f"k,v\n2,{text}\n", required, keys={"schema.on_bad_value": "null"})
+        mapped(f'k,v\n2,"{text}"\n', required, keys={"schema.on_bad_value": "null"})
+
+
+def test_numbers_follow_the_inputs_marks(mapped):
+    schema = record(a=("long", {"transform": "toInt"}), b="double")
+    keys = {"input.decimal": ",", "input.thousands": "."}
+    assert mapped("a;b\n1.234,5;2,5\n", schema, keys=keys) == [{"a": 1234, "b": 2.5}]
+    with pytest.raises(DataError, match="not a number"):
+        mapped("a;b\n1.234;2,5\n", schema, keys={"input.decimal": ","})
+
+
+def test_json_records_map_exactly(mapped):
+    money = logical("bytes", "decimal", precision=19, scale=9)
+    inner = record("In", a=["null", "long", "string"], A=LONG)
+    schema = record(n=money, inner=["null", inner], counts={"type": "map", "values": "long"})
+    text = (
+        '{"n": 1234567890.123456789, "inner": {"a": "1"}, "counts": {"x": 1}}\n'
+        '{"n": 1, "inner": {"a": 9007199254740993}, "counts": {"y": 2}}\n'
+    )
+    assert mapped(text, schema) == [
+        {"n": Decimal("1234567890.123456789"), "inner": {"a": "1", "A": None}, "counts": {"x": 1}},
+        {"n": 1, "inner": {"a": 9007199254740993, "A": None}, "counts": {"y": 2}},
+    ]
 
 
 def test_dates_follow_the_jobs_zone_and_not_the_machines(mapped, monkeypatch):

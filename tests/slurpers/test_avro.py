@@ -16,6 +16,7 @@ from tests.support.avro import header, logical, read_avro, record, write_avro
 CODECS = ["null", "deflate", "snappy", "zstandard", "bzip2", "xz", "lz4"]
 FLAT = record(id=["long", "null"], name="string", ok="boolean", share=["null", "double"])
 ROWS = [{"id": n * 999 or None, "name": "é" * n, "ok": True, "share": 0.5} for n in range(40)]
+ODD = "syncInMeta.avro"
 NODE = record("Node", label="string", next=["null", "Node"])
 
 
@@ -25,14 +26,24 @@ def frame(name="in.avro"):
 
 
 def test_every_public_file_reads_as_fastavro_gives_it(public, launch):
-    paths = sorted((public / "apache-avro").rglob("*.avro"))
-    assert len(paths) >= 8
+    paths = [path for path in (public / "apache-avro").rglob("*.avro") if path.name != ODD]
+    assert len(paths) >= 7
     for path in paths:
         launch({"input.filename": path, "output.filename": "out.avro"})
         assert read_avro() == read_avro(path)
         assert header() == header(path)
         launch({"input.filename": path, "output.filename": "out.jsonl"})
         assert list(map(json.loads, Path("out.jsonl").read_text().splitlines())) == read_avro(path)
+
+
+def test_a_header_with_bytes_that_fastavro_refuses_is_read(public):
+    assert frame(public / "apache-avro" / ODD).row(1) == (
+        2,
+        "Randal",
+        "Graves",
+        "(555) 123-5678",
+        30,
+    )
 
 
 def test_the_interop_schema_comes_through(public, launch):

@@ -73,6 +73,17 @@ def test_a_child_first_seen_late_is_kept_and_lines_are_physical(rows):
     assert found[-1] == {"a": ["x"], "b": None, "n": 180_000}
 
 
+@pytest.mark.parametrize("end", ["\n", "\r", ""])
+def test_usual_records_take_the_shortcut(rows, monkeypatch, end):
+    checked = []
+    check = parsing.Parser.check
+    monkeypatch.setattr(parsing.Parser, "check", lambda *a: checked.append(a[2]) or check(*a))
+    record = f'<r k="1"><!-- - --><a><b>é&lt;</b></a><c/><c d="2"/></r>{end}'
+    row = {"k": "1", "a": {"b": "é<"}, "c": [None, {"d": "2"}]}
+    assert rows(f"<all>{record * 5000}</all>") == [row] * 5000
+    assert sum(checked) > 4000
+
+
 def test_records_inside_a_long_comment_or_cdata_are_no_records(rows):
     many = "<r><a>x</a></r>" * 9_000
     assert len(rows(f"<all>{many}<!--{many}--><![CDATA[{many}]]>{many}</all>")) == 18_000
@@ -131,10 +142,14 @@ def test_entities_that_multiply_are_refused(rows):
         ("<r><a>x", "line 9002: it is cut off"),
         ("", "line 9002: it is cut off"),
         ("<r><a>\x01</a></r>" + "<r><a>x</a></r>" * 9000 + "</all>", "line 9002: it is not well"),
+        *(
+            (f"<r><a>{text}</a></r>" + "<r><a>x</a></r>" * 9000 + "</all>", "9002: it is not well")
+            for text in ("]]>", "&#0;", "&#x;", "\uffff", "&nbsp;", "<!-- -- -->")
+        ),
         ("<r><a>a & b</a></r></all>", "line 9002: it is not well"),
         ("<r>" + "<a>" * 70, "nested more than 64 deep"),
     ],
-    ids=range(5),
+    ids=lambda text: text[:20],
 )
 def test_a_broken_file_is_named_with_its_line(rows, end, message):
     text = "<all>\n" + "<r><a>x</a></r>\n" * 9000 + end
@@ -172,7 +187,9 @@ def elements(names, content):
 
 CONTENT = st.recursive(
     TEXTS,
-    lambda inner: st.lists(elements(["a", "ab", "r", "p:a"], inner), max_size=4).map("".join),
+    lambda inner: st.lists(
+        elements(["a", "ab", "r", "p:a"], inner) | st.just("<!--<a/>-->"), max_size=4
+    ).map("".join),
     max_leaves=10,
 )
 

@@ -99,6 +99,20 @@ def test_columns_with_no_schema_get_valid_names(written):
     assert header()["name"] == "out"
 
 
+def test_json_with_no_schema_is_written_as_its_text(written):
+    rows = written('v\n"""1"""\n1\n[1]\n', **{"input.type.v": "json"})
+    assert [row["v"] for row in rows] == ['"1"', "1", "[1]"]
+
+
+def test_a_struct_takes_the_branch_that_holds_all_its_values(launch):
+    Path("in.jsonl").write_text('{"v": {"id": 1, "a": 2}}\n{"v": {"id": 3, "b": 4}}\n')
+    schema = record(
+        v=[record("A", id="long", a=["null", "long"]), record("B", id="long", b="long")]
+    )
+    launch(KEYS | {"input.filename": "in.jsonl", "output.schema": saved(schema)})
+    assert read_avro() == [{"v": {"id": 1, "a": 2}}, {"v": {"id": 3, "b": 4}}]
+
+
 def test_every_column_type_has_a_derived_type(launch):
     rows = pl.DataFrame(
         {

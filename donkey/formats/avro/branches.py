@@ -47,7 +47,9 @@ def suitability(values: Values, union: Type) -> list[pl.Series]:
 
 
 def _likeness(value: Any) -> Any:
-    return tuple(value) if type(value) is dict else _kind(value)
+    if type(value) is not dict:
+        return _kind(value)
+    return tuple(value), None in value.values() and tuple(v is None for v in value.values())
 
 
 def _kind(value: Any) -> type:
@@ -63,6 +65,8 @@ def _rank(value: Any, type_: Type) -> int:
         names = _names(type_)
         if value.keys() <= names:
             return BEST if len(value) == len(type_.fields) else OWN
+        if all(name in names for name, member in value.items() if member is not None):
+            return NEAR
         return NEVER if names.isdisjoint(value) else CONVERTED
     if kind is dict and label == "map":
         return NEAR

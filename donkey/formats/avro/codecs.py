@@ -57,7 +57,7 @@ def unpacked(block: bytes, codec: str) -> bytes:
         case _:
             kinds = {"bzip2": "BZ2", "xz": "LZMA", "zstandard": "Zstd"}
             unpacker = getattr(module, f"{kinds[codec]}Decompressor")()
-    plain = unpacker.decompress(block, LARGEST_BLOCK + 1)
+    plain = bytes(unpacker.decompress(block, LARGEST_BLOCK + 1))
     check_size(len(plain))
     if not unpacker.eof:
         raise ValueError("a block ends early")

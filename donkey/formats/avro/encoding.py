@@ -126,7 +126,8 @@ def _cut(
     if not len(starts):
         return pl.Series(dtype=pl.Binary)
     whole = pl.Series([data.tobytes()]).new_from_index(0, len(starts))
-    return whole.bin.slice(pl.Series(starts), sizes if isinstance(sizes, int) else pl.Series(sizes))
+    lengths = sizes if isinstance(sizes, int) else pl.lit(pl.Series(sizes))
+    return pl.select(pl.lit(whole).bin.slice(pl.lit(pl.Series(starts)), lengths)).to_series()
 
 
 def _like(values: pl.Series, cells: pl.Series) -> pl.Series:

@@ -1,6 +1,6 @@
 """Fitting values to an Avro type, exactly, a column at a time."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import Any
@@ -105,7 +105,10 @@ class Fitter:
 
     def _records(self, values: Values, type_: Type) -> Converted:
         members = values.members()
-        fields = {f.name: self.field(member(members, f), f, len(values)) for f in type_.fields}
+        fields = {
+            f.name: self.field(member(members, f, type_.fields), f, len(values))
+            for f in type_.fields
+        }
         fitted, faults = self.record(fields, len(values))
         return Converted(fitted, faults | members.faults)
 
@@ -153,13 +156,14 @@ def less_faults(fitted: Converted, at: pl.Series, length: int) -> Converted:
     return Converted(spread(values.filter(good), at.filter(good), length), blamed(faults, at))
 
 
-def member(members: Members, field: Field) -> Values | None:
+def member(members: Members, field: Field, siblings: Sequence[Field] = ()) -> Values | None:
     """A field's values, by its name or else by its last alias that is there."""
     names = (field.name, *reversed(field.aliases))
-    exact = (members.by_name.get(name) for name in names)
-    return next(
-        (v for way in (exact, map(members.find, names)) for v in way if v is not None), None
-    )
+    if exact := [name for name in names if name in members.by_name]:
+        return members.by_name[exact[0]]
+    theirs = {sibling.name for sibling in siblings}
+    free = Members({n: v for n, v in members.by_name.items() if n not in theirs}, {})
+    return next((values for values in map(free.find, names) if values is not None), None)
 
 
 def no_source(key: str, field: Field, names: list[str]) -> ColumnError:

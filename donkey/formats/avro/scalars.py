@@ -23,7 +23,7 @@ def fitted(cells: Cells, type_: Type) -> Converted:
     source, target = cells.column, type_.column(cells.name)
     if source.dtype.is_integer() and target.dtype.is_temporal() and not source.spelling.format:
         return _counted(cells, type_)
-    values, faults = Conversion(source, target, unquote=not _keeps_json(cells))(cells.series)
+    values, faults = Conversion(source, target, unquote=True)(cells.series)
     if type_.kind == "enum":
         symbols = type_.stated["symbols"]
         good, reason = values.is_in(symbols), f"is not one of: {', '.join(symbols)}"
@@ -89,10 +89,6 @@ def restored(values: pl.Series, type_: Type) -> pl.Series:
 
         values = _each(values, spelt, pl.String())
     return values.cast(dtype)
-
-
-def _keeps_json(cells: Cells) -> bool:
-    return cells.column.json and cells.series.str.contains(r"^\s*[\[{]").any()
 
 
 def _counted(cells: Cells, type_: Type) -> Converted:

@@ -89,6 +89,10 @@ class Cells:
             lists = series.arr.to_list() if series.dtype == pl.Array else series
             items = lists.explode(empty_as_null=False, keep_nulls=False)
             return Items(lists.list.len(), self._part(items, self.name), {})
+        if keyed and series.dtype == pl.Struct:
+            # A struct has a null for each key that one of its records lacks.
+            held = [r and {k: v for k, v in r.items() if v is not None} for r in series.to_list()]
+            return Objects(held, self.name, self.spelling).items(keyed=True)
         if keyed or self.column.json or self._looks_like_arrays():
             objects, faults = self._parsed()
             found = objects.items(keyed=keyed)
@@ -188,9 +192,9 @@ def by_kind(values: Values, convert: Callable[[Cells], Converted]) -> Converted:
     kinds = set(map(type, objects)) - {NoneType}
     groups: dict[Any, list[int]] = {}
     if len(kinds) > 1 or datetime in kinds:
-        for at, value in enumerate(objects):
-            groups.setdefault((type(value), getattr(value, "tzinfo", None) is None), []).append(at)
-    parts, faults = [], {}
+        for row, value in enumerate(objects):
+            groups.setdefault((type(value), getattr(value, "tzinfo", None) is None), []).append(row)
+    parts, faults = [], Faults()
     for at in [pl.Series(group) for group in groups.values()] or [positions(len(objects))]:
         cells, unheld = _cells(replace(values, values=objects).take(at))
         series, bad = convert(cells)

@@ -1,5 +1,6 @@
 """From the records' shape to columns, and from a Piece to rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -19,13 +20,20 @@ def schema_of(shape: Shape) -> Schema:
         return Schema([])
     # A record with only what every record has shows which columns are sometimes absent.
     once = Found(pl.Series([0], dtype=pl.UInt32), pl.Series(["?"]))
-    found = dict.fromkeys(shape.always or (), once)
+    found = dict.fromkeys(_reached(shape.record, shape.always or set()), once)
     row = rows_of(Piece(pl.Series([1]), once.texts, found), shape)
     columns = (
         Column(name, dtype, untyped=dtype == pl.String) for name, dtype in row.schema.items()
     )
     absent = frozenset(values.name for values in row if values[0] is None)
     return Schema(columns, {"sometimes_absent": absent})
+
+
+def _reached(node: Node, numbers: set[int]) -> Iterator[int]:
+    if node.number in numbers:
+        yield node.number
+        for below in (*node.attributes.values(), *node.children.values()):
+            yield from _reached(below, numbers)
 
 
 def rows_of(piece: Piece, shape: Shape) -> pl.DataFrame:

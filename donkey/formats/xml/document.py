@@ -1,12 +1,11 @@
 """One document, read once: by the Shortcut where it can, and by the Parser where it can't."""
 
 import codecs
-import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
-from typing import BinaryIO, TextIO
 
+from donkey.files.decoding import Undecodable
 from donkey.formats.xml.parsing import Enough, Parser, Shape
 from donkey.formats.xml.shortcut import Shortcut
 from donkey.formats.xml.tree import Piece
@@ -20,13 +19,11 @@ MOST_PATHS = 500
 DECLARED = re.compile(rb"""<\?xml[^>]*?\sencoding\s*=\s*["']([\w.-]+)""")
 
 
-def decoded(stream: BinaryIO, encoding: str | None) -> TextIO:
-    """The text, in the encoding that the document states, with line ends as XML reads them."""
-    start = stream.peek(200)  # type: ignore[attr-defined]
+def stated_encoding(start: bytes) -> str:
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = encoding or "utf-16"
+        return "utf-16"
     declared = DECLARED.match(start)
-    return io.TextIOWrapper(stream, encoding or (declared[1].decode() if declared else "utf-8"))
+    return declared[1].decode() if declared else "utf-8"
 
 
 class Document:
@@ -38,17 +35,21 @@ class Document:
         self._shortcut: tuple[object, Shortcut] | None = None
         self._step = SHORTEST_STEP
 
-    def read(self, stream: TextIO, most: float) -> None:
+    def read(self, chunks: Iterable[bytes], most: float) -> None:
         """Read to the end, or until `most` records are in. What lies beyond them can't fail."""
-        parser, text = self.parser, ""
+        parser, text = self.parser, b""
         parser.most = most
         with suppress(Enough):
-            while block := stream.read(BLOCK):
-                text = self._take(text + block)
+            try:
+                for chunk in chunks:
+                    text = self._take(text + _with_line_feeds(chunk))
+            except Undecodable:
+                parser.feed(text)
+                raise
             parser.feed(text, last=True)
         parser.flush()
 
-    def _take(self, text: str) -> str:
+    def _take(self, text: bytes) -> bytes:
         """Read most of the text, and give what is better read with the next block."""
         while len(text) > SHORTEST_RUN:
             taken = self._by_shortcut(text)
@@ -57,25 +58,31 @@ class Document:
             text = text[taken:]
             if len(text) <= SHORTEST_RUN:
                 break
-            end = text.find(f"<{self.parser.last_tag}", self._step)
+            end = text.find(f"<{self.parser.last_tag}".encode(), self._step)
             end = len(text) if end < 0 else end
             self.parser.feed(text[:end])
             self._step = min(self._step * 2, BLOCK // 4)
             text = text[end:]
         return text
 
-    def _by_shortcut(self, text: str) -> int:
+    def _by_shortcut(self, text: bytes) -> int:
         parser, shape = self.parser, self._shape
         if not parser.between_records or shape.paths > MOST_PATHS:
             return 0
-        state = (shape.changes, parser.last_tag, dict(parser.scope))
+        comments = b"!" in text and b"<!--" in text
+        state = (shape.changes, parser.last_tag, dict(parser.scope), comments)
         if not self._shortcut or self._shortcut[0] != state:
             self._shortcut = state, Shortcut(shape.record, *state[1:])
         run = self._shortcut[1].match(text)
-        if not run or parser.records + len(run.records) >= parser.most:
+        if not run or parser.records + run.records >= parser.most:
             return 0
         parser.flush()
         line = parser.line
-        parser.check(run.text, len(run.records))
+        parser.check(run.unproved(), run.records)
         self._keep(run.piece(line))
         return len(run.text)
+
+
+def _with_line_feeds(chunk: bytes) -> bytes:
+    """XML reads every kind of line end as a line feed."""
+    return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk

@@ -18,7 +18,7 @@ PIECE_BYTES = 2 << 20
 ENDED_EARLY = (errors.XML_ERROR_NO_ELEMENTS, errors.XML_ERROR_UNCLOSED_TOKEN)
 APART = "\x1f"
 NIL = ("http://www.w3.org/2001/XMLSchema-instance", "nil")
-ENTITY_IN_ATTRIBUTE = re.compile(r"""<[^<>!?]*=\s*(?:"[^"<]*|'[^'<]*)&(?!#)([^;&<\s]+);""")
+ENTITY_IN_ATTRIBUTE = re.compile(rb"""<[^<>!?]*=\s*(?:"[^"<]*|'[^'<]*)&(?!#)([^;&<\s]+);""")
 
 
 class Enough(Exception):
@@ -111,17 +111,17 @@ class Parser:
             and self._expat.CurrentByteIndex == self._fed
         )
 
-    def feed(self, text: str, *, last: bool = False) -> None:
+    def feed(self, text: bytes, *, last: bool = False) -> None:
         self._parse(text, last)
         # Where a DTD went unread, expat drops an attribute's unknown entity without a word.
         for name in ENTITY_IN_ATTRIBUTE.findall(text) if self._unread_dtd else ():
-            if name not in self._entities:
-                self._refuse_entity(f"&{name};")
+            if name.decode() not in self._entities:
+                self._refuse_entity(f"&{name.decode()};")
         start = self._record_start if self._open else self._expat.CurrentByteIndex
         if self._fed - start > LARGEST_RECORD:
             self._refuse(f"a record is larger than {LARGEST_RECORD >> 20} MB")
 
-    def check(self, text: str, records: int) -> None:
+    def check(self, text: bytes, records: int) -> None:
         """Only prove well-formed some whole records that were read another way."""
         self._expat.StartElementHandler = self._expat.EndElementHandler = None
         self._parse(text, False)
@@ -141,8 +141,7 @@ class Parser:
         self._keep(Piece(pl.Series(self._lines), pl.Series(self._elements), found))
         self._lines, self._elements, self._tallies = [], [], {}
 
-    def _parse(self, text: str, last: bool) -> None:
-        data = text.encode()
+    def _parse(self, data: bytes, last: bool) -> None:
         self._fed += len(data)
         try:
             self._expat.Parse(data, last)

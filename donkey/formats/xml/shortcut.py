@@ -1,24 +1,32 @@
 """Records of a shape already seen, taken by one regular expression instead of tag by tag.
 
 It stops at the first record that holds anything new or unusual, which the Parser then reads.
-It relies on the Parser to prove that what it took is well-formed.
+The expression proves the tags well-formed; where the text between them is in doubt, it says so.
 """
 
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from donkey.core.convert.reader import only
 from donkey.formats.xml.tree import SPACE, Found, Node, Piece
 
 S = f"[{SPACE}]"
 TEXT = r"[^<]*|<!\[CDATA\[[^\]]*(?:\](?!\]>)[^\]]*)*\]\]>"
+COMMENTS = f"(?:<!--[^-]*(?:-[^-]+)*-->{S}*)*"
+QUOTED = "\"[^\"<]*\"|'[^'<]*'"
 CDATA_START, CDATA_END = "<![CDATA[", "]]>"
 BORDER = "\0"
 ENTITIES = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'"}
 REFERENCE = re.compile(rf"{'|'.join(ENTITIES)}|&#(x?)([0-9a-fA-F]+);")
-DECLARED_ENTITY = re.compile(rf"(?!{'|'.join(ENTITIES)})&(?!#)")
+DECLARED_ENTITY = re.compile(rb"&(?!amp;|lt;|gt;|quot;|apos;|#)")
+DOUBTFUL = (b"&#", b"]]>", "\ufffe".encode(), "\uffff".encode())
+
+Captures = list[list[bytes]]
 
 
 @dataclass
@@ -37,13 +45,15 @@ class _Groups:
 class _Pattern:
     """Matches one element, or else `otherwise`. These are its first and its last group."""
 
-    def __init__(self, node: Node, tag: str, scope: Mapping[str, str], otherwise: str) -> None:
-        self._scope = scope
+    def __init__(
+        self, node: Node, tag: str, scope: Mapping[str, str], gap: str, otherwise: str
+    ) -> None:
+        self._scope, self._gap = scope, gap
         self._count = 1
         element, self.groups = self._element(node, tag, capture=True)
-        self._regex = re.compile(f"({S}*<{element})|({otherwise})", re.DOTALL)
+        self._regex = re.compile(f"(<{element})|({otherwise})".encode(), re.DOTALL)
 
-    def split(self, text: str) -> list[list[str]]:
+    def split(self, text: bytes) -> Captures:
         """What lies between the matches, and then each group's captures."""
         parts, width = self._regex.split(text), self._regex.groups + 1
         return [parts[group::width] for group in range(width)]
@@ -55,10 +65,10 @@ class _Pattern:
         attributes = []
         for attribute in node.attributes.values():
             if written := self._tag(attribute, default=False):
-                value, groups.attributes[attribute] = self._once("\"[^\"]*\"|'[^']*'", capture)
+                value, groups.attributes[attribute] = self._once(QUOTED, capture)
                 attributes.append(f"{re.escape(written)}={value}")
         if node.children:
-            content = _any_of(f"{S}*<", self._children(groups, capture)) + f"{S}*"
+            content = _any_of(f"{self._gap}<", self._children(groups, capture)) + self._gap
         else:
             content, groups.text = self._once(TEXT if node.has_text else f"{S}*", capture)
         start = f"{name}(?=[{SPACE}/>]){mark}{_any_of(f'{S}+', attributes)}{S}*"
@@ -72,7 +82,7 @@ class _Pattern:
             pattern, groups = self._element(child, tag, capture=capture and not child.repeated)
             if child.repeated and capture:
                 pattern, groups.present = self._once(f"{pattern}(?:{S}*<{pattern})*", capture)
-                groups.each = _Pattern(child, tag, self._scope, BORDER)
+                groups.each = _Pattern(child, tag, self._scope, self._gap, BORDER)
             patterns.append(pattern)
             parent.children.append(groups)
         return patterns
@@ -93,70 +103,87 @@ class _Pattern:
 
 
 class Shortcut:
-    def __init__(self, record: Node, tag: str, scope: Mapping[str, str]) -> None:
+    def __init__(self, record: Node, tag: str, scope: Mapping[str, str], comments: bool) -> None:
         self._name = tag.rpartition(":")[2]
         scope = {"xml": "http://www.w3.org/XML/1998/namespace", **scope}
-        self._pattern = _Pattern(record, tag, scope, ".+")
+        self._pattern = _Pattern(record, tag, scope, f"{S}*{COMMENTS * comments}", f"[^{SPACE}].*")
 
-    def match(self, text: str) -> "Run | None":
+    def match(self, text: bytes) -> "Run | None":
         """The records at the start of the text."""
-        if "&" in text and (declared := DECLARED_ENTITY.search(text)):
+        if declared := DECLARED_ENTITY.search(text):
             text = text[: declared.start()]
         captures = self._pattern.split(text)
-        rest = captures[-1][-1] if captures[-1] else None
-        if rest:
-            for values in captures:
-                values.pop()
-        run = Run(text.removesuffix(rest or ""), self._name, captures[1])
-        return run if run.records and run.gather(self._pattern.groups, captures) else None
+        gaps, records, *_, others = captures
+        count = len(records) - bool(others and others[-1])
+        if not count:
+            return None
+        for values in captures:
+            del values[count:]
+        sizes = np.fromiter(map(len, records), np.int64, count)
+        ends = (np.fromiter(map(len, gaps), np.int64, count) + sizes).cumsum()
+        run = Run(text[: ends[-1]], self._name, ends - sizes)
+        return run if run.gather(self._pattern.groups, captures) else None
 
 
 class Run:
-    """Records that a Shortcut matched."""
+    """Records that a Shortcut matched, and where in the text each starts."""
 
-    def __init__(self, text: str, element: str, records: list[str]) -> None:
-        self.text, self.records = text, records
-        self._element = element
+    def __init__(self, text: bytes, element: str, starts: NDArray[np.int64]) -> None:
+        self.text, self.records = text, len(starts)
+        self._element, self._starts = element, starts
         self._found: dict[Node, Found] = {}
+        codes = np.frombuffer(text, np.uint8)
+        controls = np.flatnonzero(codes < ord(" "))
+        self._controls = codes[controls]
+        self._breaks = controls[self._controls == ord("\n")]
 
-    def gather(self, groups: _Groups, captures: list[list[str]]) -> bool:
+    def gather(self, groups: _Groups, captures: Captures) -> bool:
         """False if the inside of a repeated element held something new after all."""
-        return self._gather(groups, captures, pl.int_range(len(captures[1]), eager=True))
+        return self._gather(groups, captures, pl.int_range(self.records, eager=True))
+
+    def unproved(self) -> bytes:
+        """What the Parser must see: all, if XML may forbid some of it; else only the line ends."""
+        spaces = len(self._breaks) + np.count_nonzero(self._controls == ord("\t"))
+        # The search for one byte is by far the quicker.
+        doubts = (mark[1] in self.text and mark in self.text for mark in DOUBTFUL)
+        return (
+            self.text if spaces < len(self._controls) or any(doubts) else b"\n" * len(self._breaks)
+        )
 
     def piece(self, line: int) -> Piece:
         """Ask once the text is proved well-formed. `line` is the one on which it starts."""
-        records = _series(self.records)
-        breaks = records.str.count_matches("\n", literal=True).cast(pl.Int64)
-        inside = records.str.strip_chars_start(SPACE).str.count_matches("\n", literal=True)
-        escaped = "&" in self.text or CDATA_START in self.text
+        escaped = b"&" in self.text or b"!" in self.text
         found = {
             node.number: Found(each.parents, _unescaped(each.texts) if escaped else each.texts)
             for node, each in self._found.items()
         }
-        elements = pl.repeat(self._element, len(records), eager=True)
-        return Piece(breaks.cum_sum() - inside + line, elements, found)
+        lines = pl.Series(self._breaks.searchsorted(self._starts) + line)
+        return Piece(lines, pl.repeat(self._element, self.records, eager=True), found)
 
-    def _gather(self, groups: _Groups, captures: list[list[str]], parents: pl.Series) -> bool:
+    def _gather(self, groups: _Groups, captures: Captures, parents: pl.Series) -> bool:
         """`parents` says, for each match, which occurrence of the node's parent lies in it."""
         marks = captures[groups.present]
         everywhere = None not in marks
         present = pl.Series([True]) if everywhere else _series(marks).is_not_null()
         parents = parents.cast(pl.UInt32)
         if groups.each:
-            runs = groups.each.split(BORDER.join(f"<{run}" if run else "" for run in marks))
+            runs = groups.each.split(
+                BORDER.encode().join([b"<" + run if run else b"" for run in marks])
+            )
             holders = _series(runs[-1]).is_not_null().cum_sum()
             below = parents.gather(holders)
-            return not any(runs[0]) and self._gather(groups.each.groups, runs, below)
+            return not b"".join(runs[0]).strip() and self._gather(groups.each.groups, runs, below)
         own = pl.int_range(len(marks), eager=True) if everywhere else present.cum_sum() - 1
         texts = _series(captures[groups.text]) if groups.text else _series([]).clear(len(marks))
-        texts = pl.select(pl.when(texts != "").then(texts)).to_series()
+        if groups.text and b"" in captures[groups.text]:
+            texts = only(texts, texts != "")
         self._found[groups.node] = Found(parents.filter(present), texts.filter(present))
         for attribute, group in groups.attributes.items():
-            quoted = _series(captures[group])
-            values = quoted.drop_nulls().str.slice(1).str.head(-1)
+            quoted = pl.Series(captures[group], dtype=pl.Binary)
+            values = quoted.drop_nulls().bin.slice(1).bin.head(-1).cast(pl.String)
             self._found[attribute] = Found(
                 own.filter(quoted.is_not_null()).cast(pl.UInt32),
-                values.str.replace_many(["\t", "\n"], [" "]),
+                values.str.replace_all("[\t\n]", " "),
             )
         return all(self._gather(child, captures, own) for child in groups.children)
 
@@ -165,16 +192,20 @@ def _any_of(before: str, choices: list[str]) -> str:
     return f"(?:{before}(?:{'|'.join(choices)}))*" if choices else ""
 
 
-def _series(texts: Sequence[str | None]) -> pl.Series:
-    return pl.Series(texts, dtype=pl.String)
+def _series(texts: Sequence[bytes]) -> pl.Series:
+    return pl.Series(texts, dtype=pl.Binary).cast(pl.String)
 
 
 def _unescaped(texts: pl.Series) -> pl.Series:
+    if not texts.str.contains("[&<]").any():
+        return texts
     odd = texts.str.contains("&#|<").arg_true()
     plain = texts.str.replace_many(list(ENTITIES), list(ENTITIES.values()))
     if odd.is_empty():
         return plain
-    return plain.scatter(odd, _series([_one_unescaped(text) for text in texts.gather(odd)]))
+    return plain.scatter(
+        odd, pl.Series([_one_unescaped(text) for text in texts.gather(odd)], dtype=pl.String)
+    )
 
 
 def _one_unescaped(text: str) -> str | None:

@@ -14,9 +14,10 @@ def rename(records: Records) -> None:
 def _renamed(records: Records, part: Part, inside: Members | None) -> None:
     """`inside` holds what the input has in this nested field."""
     absent = records.schema.notes.get("sometimes_absent", ())
+    fields = [rule.field for rule in part.rules]
     for rule in part.rules:
         field = rule.field
-        found = records.find(field.name) if inside is None else member(inside, field)
+        found = records.find(field.name) if inside is None else member(inside, field, fields)
         for alias in field.aliases:
             if (named := records.find(alias)) is not None:
                 named = named.take(part.at)

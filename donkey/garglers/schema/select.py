@@ -1,5 +1,6 @@
 """Select: which nested schema each record's field takes."""
 
+from collections.abc import Callable
 from functools import cache
 
 import polars as pl
@@ -13,19 +14,18 @@ from donkey.garglers.schema.rules import Rule, fault_of
 
 def select(records: Records) -> None:
     """Give each nested field its Parts. Selectors see the records as they were read."""
-    rows = cache(records.flat)
+    _select_below(records.top, cache(records.flat), records)
 
-    def below(part: Part) -> None:
-        for rule in part.rules:
-            chosen = dict.fromkeys(rule.nested, part.at)
-            if rule.selector:
-                chosen = _chosen(rule, part, rows(), records)
-            if chosen:
-                part.nested[rule] = {t: Part(rule.nested[t], at) for t, at in chosen.items()}
-                for inner in part.nested[rule].values():
-                    below(inner)
 
-    below(records.top)
+def _select_below(part: Part, rows: Callable[[], list[FlatRecord]], records: Records) -> None:
+    for rule in part.rules:
+        chosen = dict.fromkeys(rule.nested, part.at)
+        if rule.selector:
+            chosen = _chosen(rule, part, rows(), records)
+        if chosen:
+            part.nested[rule] = {t: Part(rule.nested[t], at) for t, at in chosen.items()}
+            for inner in part.nested[rule].values():
+                _select_below(inner, rows, records)
 
 
 def _chosen(

@@ -23,8 +23,8 @@ def flat(track: Track) -> Race:
 
 @case("xml/tag-by-tag", most_rows=1_000_000)
 def tag_by_tag(track: Track) -> Race:
-    """The worst case: every record declares a namespace, so each is read tag by tag."""
-    return _flat(track, "declaring", ' xmlns:x="urn:x"')
+    """The worst case: a processing instruction in every record, so each is read tag by tag."""
+    return _flat(track, "instructed", "<?checked?>")
 
 
 @case("xml/nested")
@@ -46,7 +46,7 @@ def nested(track: Track) -> Race:
 
 def _flat(track: Track, name: str, extra: str) -> Race:
     children = [pl.format(f"  <{tag}>{{}}</{tag}>\n", tag) for tag in EMPLOYEE]
-    start, end = pl.lit(f"<employee{extra}>\n"), pl.lit("</employee>")
+    start, end = pl.lit(f"<employee>{extra}\n"), pl.lit("</employee>")
     record = pl.concat_str(start, *children, end, ignore_nulls=True)
     return _race(track, _document(track, name, record), "flat", lambda ours: ours)
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import IO
 
 from donkey.core.batch import Batch
-from donkey.core.errors import ColumnError, did_you_mean
+from donkey.core.errors import ColumnError, ConfigError, DataError, did_you_mean
 from donkey.core.paths import display
 from donkey.core.roles import Source
 from donkey.core.schema import MOST_LISTED_COLUMNS
@@ -35,6 +35,10 @@ class XmlSlurper(FileInput):
     encoding: str | None = None
     """Default: the one that the file states, else UTF-8."""
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        codec(self.encoding or "utf-8", f"{self.prefix}.encoding")
+
     @contextmanager
     def read(self) -> Iterator[Source]:
         # The last record may bring a new column, so the values wait on disk until it is read.
@@ -52,7 +56,7 @@ class XmlSlurper(FileInput):
             yield Source(schema_of(shape), _batches(spool, shape))
 
     def _parse(self, path: Path, shape: Shape, most: float, spool: IO[bytes]) -> int:
-        name, key = display(path), f"{self.prefix}.encoding"
+        name = display(path)
 
         def keep(piece: Piece) -> None:
             shape.note(piece)
@@ -62,7 +66,9 @@ class XmlSlurper(FileInput):
         with open_input(path, self.run) as stream:
             stated = self.encoding or stated_encoding(stream.peek(200))  # type: ignore[attr-defined]
             try:
-                document.read(utf8_chunks(stream, codec(stated, key), BLOCK), most)
+                document.read(utf8_chunks(stream, codec(stated, name), BLOCK), most)
+            except ConfigError as error:
+                raise DataError(error.args[0], f"Set {self.prefix}.encoding.") from None
             except Undecodable as error:
                 raise error.at(name, document.parser.line, self.prefix) from None
         return document.parser.records

@@ -20,7 +20,7 @@ from donkey.formats.avro.container import LARGEST_RECORD, Block, Container
 from donkey.formats.avro.deriving import derived
 from donkey.formats.avro.encoding import BytesForm, flat
 from donkey.formats.avro.fitting import Fitter, member, no_source
-from donkey.formats.avro.schemas import loaded
+from donkey.formats.avro.schemas import BadSchema, loaded
 from donkey.formats.avro.types import NOTE, AvroSchema
 from donkey.formats.avro.values import Cells, Members
 from donkey.spitters.base import FileOutput, FileWriter
@@ -74,7 +74,10 @@ class AvroSpitter(FileOutput):
             raise ConfigError(f"{self.prefix}.nested needs {key}, which names those types")
         if base and (self.schema or self.nested):
             return loaded(base, nested, key, f"{self.prefix}.nested")
-        return derived(schema, split_name(self.path)[0].strip("-") or "Row")
+        try:
+            return derived(schema, split_name(self.path)[0].strip("-") or "Row")
+        except BadSchema as error:
+            raise ColumnError(f"the columns have no Avro schema: {error.args[0]}") from None
 
 
 class AvroWriter(FileWriter):

@@ -78,10 +78,21 @@ def test_usual_records_take_the_shortcut(rows, monkeypatch, end):
     checked = []
     check = parsing.Parser.check
     monkeypatch.setattr(parsing.Parser, "check", lambda *a: checked.append(a[2]) or check(*a))
-    record = f'<r k="1"><!-- - --><a><b>é&lt;</b></a><c/><c d="2"/></r>{end}'
+    record = f'<r xmlns="u" k="1"><!-- - --><a><b>é&lt;</b></a><c/><c d="2"/></r>{end}'
     row = {"k": "1", "a": {"b": "é<"}, "c": [None, {"d": "2"}]}
     assert rows(f"<all>{record * 5000}</all>") == [row] * 5000
     assert sum(checked) > 4000
+
+
+def test_a_records_own_namespaces_hold_for_it_alone(rows):
+    kinds = ['<r xmlns:p="u"><p:a>1</p:a></r>', '<r xmlns:p="v"><p:a>2</p:a></r>']
+    found = rows(f'<all xmlns:p="v">{kinds[0] * 3000}<r><p:a>2</p:a></r>{kinds[1] * 3000}</all>')
+    assert found == [{"a": "1", "p_a": None}] * 3000 + [{"a": None, "p_a": "2"}] * 3001
+
+
+def test_an_unknown_encoding_names_the_file(rows):
+    with pytest.raises(DataError, match=r"in\.xml: there is no encoding named nope"):
+        rows('<?xml version="1.0" encoding="nope"?><all/>')
 
 
 def test_records_inside_a_long_comment_or_cdata_are_no_records(rows):

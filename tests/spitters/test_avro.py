@@ -113,6 +113,12 @@ def test_a_struct_takes_the_branch_that_holds_all_its_values(launch):
     assert read_avro() == [{"v": {"id": 1, "a": 2}}, {"v": {"id": 3, "b": 4}}]
 
 
+def test_columns_nested_up_to_the_limit_are_written(launch):
+    Path("in.xml").write_text(f"<all><r>{'<d>' * 60}x{'</d>' * 60}</r></all>")
+    launch(KEYS | {"input.filename": "in.xml"})
+    assert repr(read_avro()) == "[" + "{'d': " * 60 + "'x'" + "}" * 60 + "]"
+
+
 def test_every_column_type_has_a_derived_type(launch):
     rows = pl.DataFrame(
         {

@@ -97,7 +97,9 @@ class _Parser:
         return (type_, self._record(type_, depth)) if kind == "record" else (type_, stated)
 
     def _union(self, stated: list[Any], namespace: str, depth: int) -> tuple[Type, Any]:
-        pairs = [self.parse(branch, namespace, depth + 1) for branch in stated]
+        if any(isinstance(branch, list) for branch in stated):
+            raise BadSchema("a union can't hold a union")
+        pairs = [self.parse(branch, namespace, depth) for branch in stated]
         union = Type("union", inner=[branch for branch, _ in pairs])
         kinds = [(branch.name or branch.kind, branch.logical) for branch in union.inner]
         if not kinds or len(set(kinds)) < len(kinds) or ("union", "") in kinds:

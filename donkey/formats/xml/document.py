@@ -70,7 +70,7 @@ class Document:
         if not parser.between_records or shape.paths > MOST_PATHS:
             return 0
         comments = b"!" in text and b"<!--" in text
-        state = (shape.changes, parser.last_tag, dict(parser.scope), comments)
+        state = (shape.changes, parser.last_tag, dict(parser.scope), parser.last_declared, comments)
         if not self._shortcut or self._shortcut[0] != state:
             self._shortcut = state, Shortcut(shape.record, *state[1:])
         run = self._shortcut[1].match(text)

@@ -71,6 +71,9 @@ class Parser:
         """The latest record's tag, as it is written."""
         self.scope: list[tuple[str, str]] = []
         """The prefixes in force, with their namespaces."""
+        self.last_declared: dict[str, str] = {}
+        """The prefixes that the latest record declared in its own tag."""
+        self._declared: dict[str, str] = {}
         self._wanted = record.strip("/").split("/") if record else None
         self._keep = keep
         self._outer: list[str] = []
@@ -86,7 +89,7 @@ class Parser:
         self._entities = {"amp", "lt", "gt", "quot", "apos"}
         self._expat = expat = ParserCreate("utf-8", APART)
         expat.namespace_prefixes = expat.buffer_text = True
-        expat.StartNamespaceDeclHandler = lambda p, uri: self.scope.append((p or "", uri or ""))
+        expat.StartNamespaceDeclHandler = self._declare
         expat.EndNamespaceDeclHandler = lambda _: self.scope.pop()
         expat.StartCdataSectionHandler = lambda: setattr(self, "_in_cdata", True)
         expat.EndCdataSectionHandler = lambda: setattr(self, "_in_cdata", False)
@@ -125,6 +128,7 @@ class Parser:
         """Only prove well-formed some whole records that were read another way."""
         self._expat.StartElementHandler = self._expat.EndElementHandler = None
         self._parse(text, False)
+        self._declared = {}
         self._listen_outside()
         self.records += records
 
@@ -158,6 +162,7 @@ class Parser:
     def _start_outside(self, tag: str, attributes: dict[str, str]) -> None:
         _, name, prefix = _parts(tag)
         self._outer.append(tag)
+        declared, self._declared = self._declared, {}
         if not self._at_record():
             if len(self._outer) > MOST_DEPTH:
                 self._refuse(f"elements are nested more than {MOST_DEPTH} deep")
@@ -167,6 +172,7 @@ class Parser:
         self._outer.pop()
         self._last_outer = self._outer.copy()
         self.last_tag = f"{prefix}:{name}" if prefix else name
+        self.last_declared = declared
         self._record_start = self._expat.CurrentByteIndex
         if not self._lines:
             self._piece_start = self._record_start
@@ -247,6 +253,11 @@ class Parser:
         if node not in self._tallies:
             self._tallies[node] = _Tally(node)
         return self._tallies[node]
+
+    def _declare(self, prefix: str | None, namespace: str | None) -> None:
+        self.scope.append((prefix or "", namespace or ""))
+        if not self._open:
+            self._declared[prefix or ""] = namespace or ""
 
     def _note_unread_dtd(self) -> int:
         self._unread_dtd = True

@@ -4,6 +4,7 @@ It stops at the first record that holds anything new or unusual, which the Parse
 The expression proves the tags well-formed; where the text between them is in doubt, it says so.
 """
 
+import html
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -42,13 +43,22 @@ class _Groups:
     """For a repeated node, `present` holds a whole run, which this takes apart."""
 
 
+@dataclass(frozen=True)
+class _Setting:
+    scope: Mapping[str, str]
+    """The prefixes in force, with their namespaces."""
+    gap: str
+    """What may stand between the children of an element."""
+    record: Node
+    declared: Mapping[str, str]
+    """The prefixes that each record must declare for the scope to be so."""
+
+
 class _Pattern:
     """Matches one element, or else `otherwise`. These are its first and its last group."""
 
-    def __init__(
-        self, node: Node, tag: str, scope: Mapping[str, str], gap: str, otherwise: str
-    ) -> None:
-        self._scope, self._gap = scope, gap
+    def __init__(self, node: Node, tag: str, setting: _Setting, otherwise: str) -> None:
+        self._setting, self._scope, self._gap = setting, setting.scope, setting.gap
         self._count = 1
         element, self.groups = self._element(node, tag, capture=True)
         self._regex = re.compile(f"(<{element})|({otherwise})".encode(), re.DOTALL)
@@ -67,11 +77,17 @@ class _Pattern:
             if written := self._tag(attribute, default=False):
                 value, groups.attributes[attribute] = self._once(QUOTED, capture)
                 attributes.append(f"{re.escape(written)}={value}")
+        required = ""
+        for prefix, uri in self._setting.declared.items() if node is self._setting.record else ():
+            quoted = "|".join(re.escape(q + html.escape(uri) + q) for q in "\"'")
+            value, group = self._once(quoted, capture)
+            attributes.append(f"xmlns{re.escape(f':{prefix}' if prefix else '')}={value}")
+            required += f"(?({group})|(?!))"
         if node.children:
             content = _any_of(f"{self._gap}<", self._children(groups, capture)) + self._gap
         else:
             content, groups.text = self._once(TEXT if node.has_text else f"{S}*", capture)
-        start = f"{name}(?=[{SPACE}/>]){mark}{_any_of(f'{S}+', attributes)}{S}*"
+        start = f"{name}(?=[{SPACE}/>]){mark}{_any_of(f'{S}+', attributes)}{required}{S}*"
         return f"{start}(?:>{content}</{name}>|/>)", groups
 
     def _children(self, parent: _Groups, capture: bool) -> list[str]:
@@ -82,7 +98,7 @@ class _Pattern:
             pattern, groups = self._element(child, tag, capture=capture and not child.repeated)
             if child.repeated and capture:
                 pattern, groups.present = self._once(f"{pattern}(?:{S}*<{pattern})*", capture)
-                groups.each = _Pattern(child, tag, self._scope, self._gap, BORDER)
+                groups.each = _Pattern(child, tag, self._setting, BORDER)
             patterns.append(pattern)
             parent.children.append(groups)
         return patterns
@@ -103,10 +119,18 @@ class _Pattern:
 
 
 class Shortcut:
-    def __init__(self, record: Node, tag: str, scope: Mapping[str, str], comments: bool) -> None:
+    def __init__(
+        self,
+        record: Node,
+        tag: str,
+        scope: Mapping[str, str],
+        declared: Mapping[str, str],
+        comments: bool,
+    ) -> None:
         self._name = tag.rpartition(":")[2]
-        scope = {"xml": "http://www.w3.org/XML/1998/namespace", **scope}
-        self._pattern = _Pattern(record, tag, scope, f"{S}*{COMMENTS * comments}", f"[^{SPACE}].*")
+        scope = {"xml": "http://www.w3.org/XML/1998/namespace", **scope, **declared}
+        setting = _Setting(scope, f"{S}*{COMMENTS * comments}", record, declared)
+        self._pattern = _Pattern(record, tag, setting, f"[^{SPACE}].*")
 
     def match(self, text: bytes) -> "Run | None":
         """The records at the start of the text."""

@@ -1,0 +1,146 @@
+"""Reading a query or a table."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+import polars as pl
+
+from donkey.core.batch import Batch, Fault
+from donkey.core.convert import convert
+from donkey.core.errors import ConfigError, did_you_mean
+from donkey.core.fields import Sql
+from donkey.core.roles import Source
+from donkey.core.schema import Column, Schema, Spelling, folded
+from donkey.core.text import as_text
+from donkey.core.types import typed
+from donkey.slurpers.base import Input
+from donkey.slurpers.shaping import snake
+from donkey.sql.address import Db
+from donkey.sql.connection import Cells, Connection, Result, connect
+from donkey.sql.marks import Sieve, Since
+from donkey.sql.names import split_name
+from donkey.sql.quoting import statements
+
+
+@dataclass(frozen=True, kw_only=True)
+class SqlSlurper(Input):
+    """Streams a query or a table, with the types that the database gives its columns."""
+
+    db: Db
+    """The database."""
+    sql: Sql | None = None
+    """One query. It reaches the database as it stands."""
+    table: str | None = None
+    """Instead of a query, a table or a view, as `name` or `schema.name`."""
+    since: Since | None = None
+    """Only the rows from a mark on. `incremental.column` sets these keys."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.db.address(self.prefix)
+        if bool(self.sql) == bool(self.table):
+            raise ConfigError(f"set either {self.prefix}.sql or {self.prefix}.table")
+
+    @contextmanager
+    def read(self) -> Iterator[Source]:
+        with closing(connect(self.db.address(self.prefix))) as connection:
+            connection.check_exists()
+            with connection.faults(self._key):
+                query = self._query(connection)
+                described = Schema(connection.describe(query))
+                sieve = self._sieve(described)
+                # One row past the limit shows that the limit was reached.
+                limit = None if self.max_rows is None or sieve else self.max_rows + 1
+                result = connection.select(query, described.columns, sieve and sieve.bound, limit)
+            columns = [self._as_asked(column) for column in result.columns]
+            yield Source(Schema(columns), self._batches(connection, result, columns, sieve))
+
+    @property
+    def _key(self) -> str:
+        return f"{self.prefix}.{'table' if self.table else 'sql'}"
+
+    def _query(self, connection: Connection) -> str:
+        if self.sql:
+            found = statements(self.sql, connection.dialect)
+            if len(found) != 1:
+                raise ConfigError(f"{self._key} must be one query, and has {len(found)} statements")
+            return found[0]
+        schema, name = split_name(self.table or "", self._key)
+        if table := connection.find(schema, name):
+            return f"select * from {connection.dialect.qualified(table)}"
+        raise ConfigError(
+            f"{self._key}: {connection.address} has no table {self.table}",
+            did_you_mean(name, [known for _, known in connection.table_names(schema)]),
+        )
+
+    def _later_name(self, column: Column) -> str:
+        return folded(snake(column.name) if self.names == "snake" else column.name)
+
+    def _stated(self, option: str, column: Column) -> str | None:
+        stated = {folded(name): value for name, value in getattr(self, option).items()}
+        return stated.get(self._later_name(column))
+
+    def _as_asked(self, column: Column) -> Column:
+        """A column with a stated type comes as text, so that its own type refuses no value."""
+        stated = self._stated("type", column)
+        loose = self.db.address(self.prefix).kind == "sqlite" or column.dtype == pl.Boolean
+        if stated and column.dtype != pl.Binary and not column.json:
+            wanted = typed(column, stated, f"{self.prefix}.type.{column.name}").dtype
+            if loose or (wanted == pl.String and column.dtype in (pl.Date, pl.Time)):
+                return Column(column.name, untyped=True)
+        return column
+
+    def _sieve(self, described: Schema) -> Sieve | None:
+        if self.since is None:
+            return None
+        self.run.cut_short = True
+        name = self.since.column
+        renamed = [column for column in described if self._later_name(column) == folded(name)]
+        column = renamed[0] if len(renamed) == 1 else described.require(name, "incremental.column")
+        spelling = Spelling(
+            self._stated("format", column), self.timezone, self.decimal, self.thousands
+        )
+        return Sieve(self.since, replace(column, spelling=spelling))
+
+    def _batches(
+        self, connection: Connection, result: Result, columns: Sequence[Column], sieve: Sieve | None
+    ) -> Iterator[Callable[[], Batch]]:
+        source, first = self.table or self._key, 1
+        with connection.faults(self._key):
+            for count, cells in result.chunks:
+                yield partial(self._batch, cells, columns, sieve, source, first)
+                first += count
+
+    def _batch(
+        self,
+        cells: Callable[[], Cells],
+        columns: Sequence[Column],
+        sieve: Sieve | None,
+        source: str,
+        first: int,
+    ) -> Batch:
+        fetched, faults = cells()
+        raw = pl.DataFrame([v.alias(c.name) for v, c in zip(fetched, columns, strict=True)])
+        converted = []
+        for values, column in zip(raw, columns, strict=True):
+            values, found = self._typed(values, column)
+            converted.append(values)
+            faults = found | faults
+        batch = Batch.of(raw, source, first).with_rows(pl.DataFrame(converted))
+        return sieve.sifted(batch, faults) if sieve else batch.reject(faults)
+
+    def _typed(self, values: pl.Series, column: Column) -> tuple[pl.Series, dict[int, Fault]]:
+        if values.dtype == column.dtype:
+            return values, {}
+        if self.null and values.dtype == pl.String:
+            values = values.set(values.is_in(self.null).fill_null(False), None)
+        typed_values, faults = convert(values, Column(column.name, values.dtype), column)
+        for at, fault in faults.items():
+            text = as_text(values.slice(at, 1))[0]
+            hint = f"If it stands for no value, set {self.prefix}.null={text}"
+            if not text.startswith("0000-00-00"):
+                hint += f"; or else cast the column to text in {self.prefix}.sql."
+            faults[at] = replace(fault, hint=hint)
+        return typed_values, faults

@@ -1,0 +1,156 @@
+"""Running a statement for each row."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import polars as pl
+
+from donkey.core.batch import Batch
+from donkey.core.errors import ConfigError
+from donkey.core.fields import Prefix, Sql, Template
+from donkey.core.roles import Spitter
+from donkey.core.run import Run
+from donkey.core.schema import Schema, cell
+from donkey.core.text import text_of
+from donkey.sql.address import Db
+from donkey.sql.dialects import Dialect
+from donkey.sql.statements import checked_statements
+from donkey.sql.transaction import DatabaseWriter, Transaction
+from donkey.templates.sql_places import Quoted, sql_places
+from donkey.templates.tokens import HOLE, Token, parse_tokens, tokens_in
+
+TYPED_LITERAL = re.compile(r"(date|time|timestamp|interval)\s*'", re.IGNORECASE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StatementSpitter:
+    """Runs SQL for each row, with its tokens bound as parameters, all in one transaction."""
+
+    db: Db
+    """The database."""
+    template: Template
+    """One statement or several. `'@NAME@'` and `@NAME@` are both parameters."""
+    before: Sql | None = None
+    """Statements that come before the rows, in their transaction."""
+    after: Sql | None = None
+    """Statements that come after the rows, in their transaction."""
+    prefix: Prefix = "output"
+    run: Run = field(default_factory=Run, repr=False)
+
+    def __post_init__(self) -> None:
+        self.db.address(self.prefix)
+
+    @property
+    def target(self) -> str:
+        return str(self.db.address(self.prefix))
+
+    def stand_in(self) -> Spitter:
+        """A Spitter that shows what would run, with no connection."""
+        from donkey.spitters.file import FileSpitter
+
+        dialect = self.db.address(self.prefix).dialect_name
+        return FileSpitter(
+            filename=Path("-"),
+            template=self.template,
+            dialect=dialect,
+            prefix=self.prefix,
+            run=self.run,
+        )
+
+    def open(self, schema: Schema) -> "StatementWriter":
+        key = f"{self.prefix}.template"
+        parts = parse_tokens(self.template, schema, key)
+        transaction = Transaction.on(self.db.address(self.prefix), self.run)
+        dialect = transaction.connection.dialect
+        sql, parameters = "", []
+        for place in sql_places(parts, dialect, key):
+            if isinstance(place, str):
+                sql += place
+            elif isinstance(place, Quoted) and place.kind == "comment":
+                sql += " \n"
+            else:
+                sql += _mark(place, dialect, key)
+                parameters.append(_value(place).alias(str(len(parameters))))
+        statements = checked_statements(sql, key, dialect)
+        if not statements:
+            raise ConfigError(f"{key} holds no statement")
+        writer = StatementWriter(self, transaction, statements, parameters)
+        writer.needs = frozenset(token.column.name for token in tokens_in(parts))
+        return writer
+
+
+class StatementWriter(DatabaseWriter):
+    def __init__(
+        self,
+        spitter: StatementSpitter,
+        transaction: Transaction,
+        statements: Sequence[str],
+        parameters: Sequence[pl.Expr],
+    ) -> None:
+        self._prefix, self._parameters = spitter.prefix, parameters
+        before, self._after = (
+            checked_statements(
+                sql or "", f"{spitter.prefix}.{option}", transaction.connection.dialect
+            )
+            for option, sql in (("before", spitter.before), ("after", spitter.after))
+        )
+        transaction.before(before, f"{spitter.prefix}.before")
+        super().__init__(transaction, spitter.run, spitter.target, f"{spitter.prefix}.template")
+        self._statements = list(self._with_their_cells(statements))
+
+    def _with_their_cells(self, statements: Sequence[str]) -> Iterator[tuple[str, slice]]:
+        first = 0
+        for statement in statements:
+            last = first + statement.count(HOLE)
+            yield self.connection.with_marks(statement.split(HOLE)), slice(first, last)
+            first = last
+
+    def encode(self, batch: Batch) -> Batch:
+        values = batch.rows.select(self._parameters).get_columns()
+        # The ids keep the rows apart where there are no parameters.
+        return batch.with_rows(
+            pl.DataFrame([*map(self.connection.parameters, values), batch.ids.alias("id")])
+        )
+
+    def send(self, rows: pl.DataFrame) -> None:
+        if len(self._statements) == 1:
+            values = rows.drop("id").rows() or [()] * rows.height
+            self.connection.execute_each(self._statements[0][0], values)
+            return
+        for row in rows.iter_rows():
+            for sql, cells in self._statements:
+                self.connection.execute_each(sql, [row[cells]])
+
+    def prepare(self) -> None:
+        super().prepare()
+        self.transaction.execute(self._after, f"{self._prefix}.after")
+
+
+def _mark(place: Token | Quoted, dialect: Dialect, key: str) -> str:
+    if isinstance(place, Token) or place.opening.lower() in ("'", '"', "n'", "e'"):
+        if isinstance(place, Token) or place.kind == "string":
+            return HOLE
+    elif typed := TYPED_LITERAL.fullmatch(place.opening):
+        kind = (
+            "datetime(6)"
+            if (dialect.name, typed[1].lower()) == ("mysql", "timestamp")
+            else typed[1]
+        )
+        return HOLE if dialect.name == "sqlite" else f"cast({HOLE} as {kind})"
+    raise ConfigError(
+        f"{key}: a token in {place.opening}…{place.closing} can't be bound as a parameter",
+        "Only values can. Write the statements to a .sql file instead.",
+    )
+
+
+def _value(place: Token | Quoted) -> pl.Expr:
+    token = place if isinstance(place, Token) else place.only_token
+    if token and (token is place or token.column.dtype in (pl.Binary, pl.Datetime, pl.Boolean)):
+        return cell(token.column.name)
+    if token:
+        return text_of(token.column)
+    assert isinstance(place, Quoted)
+    pieces = (pl.lit(p) if isinstance(p, str) else text_of(p.column) for p in place.parts)
+    return pl.concat_str(pieces, ignore_nulls=True)

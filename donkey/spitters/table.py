@@ -1,0 +1,207 @@
+"""Loading rows into a database's table."""
+
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+
+import polars as pl
+
+from donkey.core.batch import Batch, Fault
+from donkey.core.errors import ColumnError, ConfigError, DataError, did_you_mean
+from donkey.core.roles import Spitter
+from donkey.core.run import Run
+from donkey.core.schema import Schema, cell
+from donkey.spitters.table_keys import Load, TableKeys
+from donkey.sql.address import Db
+from donkey.sql.connection import Connection
+from donkey.sql.dialects import Table
+from donkey.sql.fitting import Fit
+from donkey.sql.stored import StoredColumn, StoredTable, meant
+from donkey.sql.transaction import DatabaseWriter, Transaction
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableSpitter(TableKeys):
+    """Loads a table by its database's bulk path, in one transaction. Columns match by name."""
+
+    db: Db
+    """The database."""
+    run: Run = field(default_factory=Run, repr=False)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.db.address(self.prefix)
+
+    @property
+    def idempotent(self) -> bool:
+        """Whether loading the same rows twice does no harm."""
+        return self.mode != "append" and not self.before and not self.after
+
+    @property
+    def target(self) -> str:
+        return f"{self.table} in {self.db.address(self.prefix)}"
+
+    def stand_in(self) -> Spitter:
+        """A Spitter that shows what would run, with no connection."""
+        from donkey.spitters.script import ScriptSpitter
+
+        keys = {key.name: getattr(self, key.name) for key in fields(TableKeys)}
+        dialect = self.db.address(self.prefix).dialect_name
+        return ScriptSpitter(filename=Path("-"), dialect=dialect, run=self.run, **keys)
+
+    def open(self, schema: Schema) -> "TableWriter":
+        load = self.load(schema)
+        transaction = Transaction.on(self.db.address(self.prefix), self.run)
+        connection = transaction.connection
+        self.statements("after", connection.dialect)
+        transaction.before(self.statements("before", connection.dialect), f"{self.prefix}.before")
+        with connection.faults(f"{self.prefix}.table"):
+            stored = self._stored(connection, load)
+        return TableWriter(self, transaction, load, stored, self._matched(load.table, stored))
+
+    def _stored(self, connection: Connection, load: Load) -> StoredTable:
+        wanted = load.table
+        found = connection.find(wanted.schema, wanted.name)
+        if found is None:
+            if self.create is False and not (self.run.dry_run and self.before):
+                known = [name for _, name in connection.table_names(wanted.schema)]
+                raise ConfigError(
+                    f"{self.prefix}.table: {connection.address} has no table {self.table}",
+                    did_you_mean(wanted.name, known),
+                )
+            connection.dialect.check_names(wanted)
+            if self.run.dry_run:
+                columns = {name: StoredColumn(None, "") for name in wanted.columns}
+                return StoredTable(wanted, columns, [frozenset(wanted.keys)])
+            connection.create(wanted, load.columns)
+            found = connection.find(wanted.schema, wanted.name) or wanted
+        stored = connection.reflect(found)
+        connection.check_writable(stored)
+        return stored
+
+    def _matched(self, wanted: Table, stored: StoredTable) -> Table:
+        """The same table, with every name as the database spells it."""
+        theirs: dict[str, str] = {}
+        for name in wanted.columns:
+            if (found := meant(name, stored.columns)) is None:
+                raise ColumnError(
+                    f"the table {self.table} has no column {name}",
+                    did_you_mean(name, stored.columns),
+                    "Rename or drop it, with a columns step.",
+                )
+            if twins := [other for other, taken in theirs.items() if taken == found]:
+                raise ColumnError(f"both {twins[0]} and {name} fit the table's column {found}")
+            theirs[name] = found
+        keys = [theirs[name] for name in wanted.keys]
+        if self.mode in ("upsert", "changes") and not stored.is_unique(keys):
+            raise ConfigError(
+                f"{self.prefix}.keys: {self.table} has no unique key on {', '.join(keys)}",
+                f"{self.prefix}.mode={self.mode} needs one: add a primary key or a unique index.",
+            )
+        updated = [theirs[name] for name in wanted.updated]
+        return replace(stored.table, columns=list(theirs.values()), keys=keys, updated=updated)
+
+
+class TableWriter(DatabaseWriter):
+    def __init__(
+        self,
+        spitter: TableSpitter,
+        transaction: Transaction,
+        load: Load,
+        stored: StoredTable,
+        table: Table,
+    ) -> None:
+        connection = transaction.connection
+        super().__init__(transaction, spitter.run, spitter.target)
+        self._spitter, self._load, self._stored, self._table = spitter, load, stored, table
+        self._fits = [
+            Fit(column, stored.columns[name], connection.sendable)
+            for column, name in zip(load.columns, table.columns, strict=True)
+        ]
+        self._count = 0
+        if spitter.mode == "replace":
+            transaction.clearings.append(self._clear)
+            if self.run.dry_run and connection.find(table.schema, table.name):
+                with connection.faults():
+                    self._refuse_cascades()
+
+    def encode(self, batch: Batch) -> Batch:
+        load = self._load
+        batch = load.with_whole_keys(load.with_known_changes(batch))
+        rows = batch.rows
+        if load.change:
+            # Only the keys of a row that is deleted need to fit.
+            others = [name for name in load.table.columns if name not in load.table.keys]
+            kept = pl.when(cell(load.change) != "delete")
+            rows = rows.with_columns(kept.then(cell(name)).alias(name) for name in others)
+        columns = []
+        faults: dict[int, Fault] = {}
+        for fit in self._fits:
+            values, found = fit(rows.get_column(fit.source.name))
+            columns.append(values)
+            faults = found | faults
+        return batch.with_rows(rows.with_columns(columns)).reject(faults)
+
+    def put(self, encoded: Batch) -> None:
+        bad = len(encoded.ledger.bad)
+        super().put(encoded)
+        self._count += len(encoded) - (len(encoded.ledger.bad) - bad)
+
+    def send(self, rows: pl.DataFrame) -> None:
+        ours, change = self._load.table, self._load.change
+        if self._spitter.mode in ("append", "replace"):
+            self.connection.insert(self._stored, self._table, rows)
+            return
+        keys = [cell(name) for name in ours.keys]
+        if change:
+            deleted = cell(change) == "delete"
+            if gone := len(gone_keys := rows.filter(deleted).select(keys)):
+                self.connection.delete(self._stored, self._table, gone_keys)
+            # What came for a key before its last delete is undone by that.
+            undone = deleted.cum_sum(reverse=True).over(keys) > 0
+            rows = (rows.filter(~undone) if gone else rows).select(map(cell, ours.columns))
+        if rows.height:
+            self.connection.upsert(self._stored, self._table, _one_for_each_key(rows, ours))
+
+    def prepare(self) -> None:
+        self._spitter.check_not_emptied(self._count)
+        super().prepare()
+        if not self.run.dry_run:
+            with self.connection.faults():
+                self.connection.finish(self._table)
+        after = self._spitter.statements("after", self.connection.dialect)
+        self.transaction.execute(after, f"{self._spitter.prefix}.after")
+
+    def _clear(self) -> None:
+        try:
+            with self.connection.faults(f"{self._spitter.prefix}.mode=replace"):
+                self._refuse_cascades()
+                self.connection.execute(self.connection.dialect.delete(self._table))
+        except DataError as error:
+            error.add_hint(self._upsert_instead())
+            raise
+
+    def _refuse_cascades(self) -> None:
+        dialect = self.connection.dialect
+        for child in self.connection.cascades(self._table):
+            rows = f"{dialect.qualified(child)} where {dialect.listed(child.columns)} is not null"
+            if self.connection.execute(f"select count(*) from {rows}")[0][0]:
+                raise ConfigError(
+                    f"replacing the rows of {self._spitter.table} would cascade into {child.name}",
+                    self._upsert_instead(),
+                )
+
+    def _upsert_instead(self) -> str:
+        return f"{self._spitter.prefix}.mode=upsert keeps the rows that other tables refer to."
+
+
+def _one_for_each_key(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
+    """What upserting the rows one by one would leave: the first, as the last has updated it."""
+    keys = [cell(name) for name in table.keys]
+    if rows.select(keys).n_unique() == rows.height:
+        return rows
+    merged = (
+        cell(name).last() if name in table.updated else cell(name).first()
+        for name in table.columns
+        if name not in table.keys
+    )
+    return rows.group_by(keys, maintain_order=True).agg(merged).select(map(cell, table.columns))

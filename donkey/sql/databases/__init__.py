@@ -1,0 +1,1 @@
+"""Connecting to each database, and its own quickest ways in and out."""

@@ -1,0 +1,244 @@
+"""MySQL and MariaDB, through PyMySQL."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from donkey.core.errors import ConfigError
+from donkey.core.extras import needing
+from donkey.core.schema import Column
+from donkey.core.types import TIMESTAMP
+from donkey.sql import tabbed
+from donkey.sql.connection import STAGE, Blame, Bound, Connection, Result, connect, narrowed
+from donkey.sql.databases import mysql_catalog as catalog
+from donkey.sql.dialects import Table, dialect_named
+from donkey.sql.stored import StoredTable, grouped
+
+with needing("mysql"):
+    import pymysql
+
+    from donkey.sql.databases.mysql_wire import Driver
+
+SETTINGS = (
+    "set sql_mode = concat(@@sql_mode, ',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'),"
+    # A slow Spitter keeps the server waiting to send.
+    " net_write_timeout = 86400"
+)
+# By error number, where the SQLSTATE says too little.
+BLAMES = {
+    (1265, 1292, 1364, 1366, 1367, 1416, 1526, 1644, 1118, 3819): Blame.ROWS,
+    (1040, 1203, 1205, 1213, 1020): Blame.MOMENT,
+    (0, 1053, 1152, 1158, 1159, 1160, 1161, 1927, 2002, 2003, 2006, 2013, 4031): Blame.CONNECTION,
+    (1052, 1130, 1698, 1290, 1792, 3105, 1906): Blame.JOB,
+}
+BLAMES_BY_STATE = {("22", "23", "44", "45"): Blame.ROWS, ("21", "28", "3D", "42"): Blame.JOB}
+LOCAL_DATA_IS_OFF = (1148, 3948, 4166)
+OPTIONS = {
+    "unix_socket": str,
+    "init_command": str,
+    "read_default_file": str,
+    "read_default_group": str,
+    **dict.fromkeys(("ssl_ca", "ssl_cert", "ssl_key", "ssl_key_password"), str),
+    **dict.fromkeys(("connect_timeout", "read_timeout", "write_timeout"), int),
+    **dict.fromkeys(("ssl_disabled", "ssl_verify_cert", "ssl_verify_identity"), bool),
+}
+# PyMySQL joins the rows of an insert into one statement, but can't fill what follows them.
+ONLY_ROWS_VARY = re.compile(r"[^%]*\((\s*%s\s*,?)+\)[^%]*")
+# A row's number in a batch would only mislead.
+ROW_NUMBER = re.compile(r" at row \d+$")
+
+
+class Mysql(Connection):
+    dialect = dialect_named("mysql")
+    errors = (pymysql.Error,)
+    driver: Driver
+
+    def open(self, *, create: bool) -> None:
+        place = self.address
+        self._made: list[Table] = []
+        self._loads_data = True
+        self.driver = Driver(
+            host=place.host,
+            port=place.port or 0,
+            user=place.user,
+            password=(place.password or "").encode(),
+            database=place.database,
+            **dict(self._options()),
+        )
+        self.execute(SETTINGS)
+
+    def _options(self) -> Iterator[tuple[str, Any]]:
+        for name, text in self.address.options.items():
+            if name in OPTIONS:
+                kind = OPTIONS[name]
+                yield name, text.lower() in ("true", "yes", "1") if kind is bool else kind(text)
+            elif name not in ("charset", "local_infile"):
+                known = f"The options are: {', '.join(OPTIONS)}"
+                raise ConfigError(f"{self.address}: the URL has an unknown option, {name}", known)
+
+    def diagnosis(self, error: BaseException) -> tuple[Blame, str]:
+        number, words = error.args if len(error.args) == 2 else (None, str(error))
+        state = getattr(error, "sqlstate", None) or ""
+        blames = [blame for numbers, blame in BLAMES.items() if number in numbers]
+        blames += [blame for starts, blame in BLAMES_BY_STATE.items() if state.startswith(starts)]
+        return (*blames, Blame.OTHER)[0], ROW_NUMBER.sub("", words) or "the connection is lost"
+
+    def close(self) -> None:
+        self.driver.hang_up()
+        for table in self._made:
+            with suppress(Exception), closing(connect(self.address)) as other:
+                # Rows that someone else has put there since are theirs to keep.
+                if not other.execute(f"select 1 from {self.dialect.qualified(table)} limit 1"):
+                    other.execute(f"drop table {self.dialect.qualified(table)}")
+
+    def begin(self) -> None:
+        """Unlike `begin`, this outlasts the commit that making a table brings."""
+        self.execute("set autocommit = 0")
+
+    def keep_tables(self) -> None:
+        self._made = []
+
+    def table_names(self, schema: str | None) -> Sequence[Sequence[Any]]:
+        return self.execute(catalog.TABLES, [schema])
+
+    def reflect(self, table: Table) -> StoredTable:
+        name = [table.schema, table.name]
+        found = self.execute(catalog.COLUMNS, name)
+        columns = {row[0]: catalog.stored_column(*row) for row in found}
+        return StoredTable(table, columns, grouped(self.execute(catalog.UNIQUE_KEYS, name)))
+
+    def cascades(self, table: Table) -> list[Table]:
+        found = self.execute(catalog.CASCADES, [table.schema, table.name])
+        return [Table(child, [column], schema=schema) for schema, child, column in found]
+
+    def create(self, table: Table, columns: Sequence[Column]) -> None:
+        super().create(table, columns)
+        self._made.append(table)
+
+    def check_writable(self, stored: StoredTable) -> None:
+        table = stored.table
+        for (engine,) in self.execute(catalog.CANNOT_ROLL_BACK, [table.schema, table.name]):
+            raise ConfigError(
+                f"{table.name} is a {engine} table, in which a failed load could not be undone",
+                f"Convert it: alter table {self.dialect.quoted(table.name)} engine = InnoDB",
+            )
+
+    @contextmanager
+    def _in_utc(self, stored: StoredTable, table: Table) -> Iterator[None]:
+        """Only for instants: the zone also sets what `now()` gives to defaults and triggers."""
+        columns = (stored.columns[name].column for name in table.columns)
+        if not any(column and column.dtype == TIMESTAMP for column in columns):
+            yield
+            return
+        self.execute("set @donkey_zone = @@time_zone, time_zone = '+00:00'")
+        try:
+            yield
+        finally:
+            self.execute("set time_zone = @donkey_zone")
+
+    def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
+        """LOAD DATA LOCAL cuts and skips with mere warnings, so then a strict insert decides."""
+        with self._in_utc(stored, table):
+            if self._loads_data and rows.height > 1 and self._loaded(stored, table, rows):
+                return
+            marks = [self._decoded(stored, name, "%s") for name in table.columns]
+            statement = self.dialect.insert(table)
+            statement = replace(statement, head=statement.head.replace("%", "%%"))
+            self.execute_each(statement.of(marks), rows.rows())
+
+    def _loaded(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> bool:
+        targets, settings = [], []
+        for at, name in enumerate(table.columns):
+            cell = f"@donkey_{at}"
+            decoded = self._decoded(stored, name, cell)
+            targets.append(self.dialect.quoted(name) if decoded == cell else cell)
+            settings += [] if decoded == cell else [f"{self.dialect.quoted(name)} = {decoded}"]
+        statement = (
+            f"load data local infile 'rows' into table {self.dialect.qualified(table)}"
+            " character set utf8mb4 fields terminated by x'09' escaped by x'5c'"
+            f" lines terminated by x'0a' ({', '.join(targets)})"
+            + (f" set {', '.join(settings)}" if settings else "")
+        )
+        self.execute("savepoint donkey_load")
+        try:
+            if self.driver.load(statement, tabbed.pieces(rows)) == (rows.height, 0):
+                return True
+        except pymysql.Error as error:
+            if error.args[0] not in LOCAL_DATA_IS_OFF:
+                raise
+            self._loads_data = False
+        self.execute("rollback to savepoint donkey_load")
+        return False
+
+    def _decoded(self, stored: StoredTable, name: str, sent: str) -> str:
+        """What turns the text that was sent into the column's value."""
+        column = stored.columns[name]
+        if column.declared.startswith("bit"):
+            return f"cast({sent} as unsigned)"
+        binary = column.column and column.column.dtype == pl.Binary
+        return f"unhex(substr({sent}, 3))" if binary else sent
+
+    def upserts_at_once(self, stored: StoredTable, table: Table) -> bool:
+        """The clause for conflicts can't name its key, so it is safe only where there is one."""
+        return len(stored.unique_keys) == 1 and super().upserts_at_once(stored, table)
+
+    def on_conflict(self, table: Table) -> str:
+        name, quoted = self.dialect.qualified(table), self.dialect.quoted
+        changes = [f"{name}.{c} = s.{c}" for c in map(quoted, table.updated)]
+        key = f"{name}.{quoted(table.keys[0])}"
+        return f"on duplicate key update {', '.join(changes) or f'{key} = {key}'}"
+
+    def update_from(self, table: Table, stage: str) -> str:
+        changes = ", ".join(f"t.{c} = s.{c}" for c in map(self.dialect.quoted, table.updated))
+        joined = f"{stage} as s straight_join {self.dialect.qualified(table)} as t"
+        return f"update {joined} on {self.same_keys(table)} set {changes}"
+
+    def delete_from(self, table: Table, stage: str) -> str:
+        joined = f"{stage} as s straight_join {self.dialect.qualified(table)} as t"
+        return f"delete t from {joined} on {self.same_keys(table)}"
+
+    @contextmanager
+    def staged(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> Iterator[str]:
+        # Rolling back to a savepoint leaves the last one.
+        self.drop_stage()
+        with super().staged(stored, table, rows) as stage:
+            yield stage
+
+    def drop_stage(self) -> None:
+        self.execute(f"drop temporary table if exists {STAGE.name}")
+
+    def with_marks(self, between: Sequence[str]) -> str:
+        return "%s".join(sql.replace("%", "%%") for sql in between)
+
+    def parameters(self, values: pl.Series) -> pl.Series:
+        return values if values.dtype in (pl.Binary, pl.Decimal) else self.sendable(values)
+
+    def execute_each(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+        if ONLY_ROWS_VARY.fullmatch(sql):
+            self.driver.cursor().executemany(sql, rows)
+            return
+        for row in rows:
+            self.execute(sql, row)
+
+    def describe(self, query: str) -> list[Column]:
+        self.execute("set session transaction read only")
+        return [catalog.column_of(f) for f in self.driver.fields(narrowed(query, "*", limit=0))]
+
+    def select(
+        self, query: str, columns: Sequence[Column], bound: Bound | None, limit: int | None
+    ) -> Result:
+        if any(column.dtype == TIMESTAMP for column in columns):
+            self.execute("set time_zone = '+00:00'")
+        # A query that stands inside another may lose its order, so it does only where it must.
+        if bound:
+            name = self.dialect.quoted(bound.column)
+            value = self.driver.escape(self.parameters(bound.value)[0])
+            query = narrowed(query, "*", f"{name} >= {value} or {name} is null")
+        return Result(columns, self.driver.stream(query, columns))
+
+
+CONNECTION = Mysql

@@ -1,0 +1,160 @@
+"""PostgreSQL, through psycopg. Rows go in and out by COPY."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from donkey.core.extras import needing
+from donkey.core.schema import Column
+from donkey.core.types import TIMESTAMP
+from donkey.sql import tabbed
+from donkey.sql.connection import Blame, Bound, Cells, Connection, Result, narrowed
+from donkey.sql.databases import postgresql_catalog as catalog
+from donkey.sql.databases.cells import CHUNK_BYTES
+from donkey.sql.dialects import Table, dialect_named
+from donkey.sql.stored import StoredTable, grouped
+
+with needing("postgresql"):
+    import psycopg
+
+CONNECT_SECONDS = 10
+SETTINGS = (
+    "set datestyle = 'ISO'; set intervalstyle = 'iso_8601'; set extra_float_digits = 3;"
+    " set bytea_output = 'hex'; set standard_conforming_strings = on"
+)
+# By the start of the SQLSTATE. P0001 is a trigger's `raise`; 54000, a value too big to index.
+BLAMES = {
+    ("21", "22", "23", "44", "P0001", "54000"): Blame.ROWS,
+    ("08", "57P", "25P03", "40003"): Blame.CONNECTION,
+    ("40", "55P03", "53300"): Blame.MOMENT,
+    ("0A", "25", "28", "3D", "3F", "42"): Blame.JOB,
+}
+# A failure to connect comes with no SQLSTATE.
+PASSING_REFUSAL = re.compile("starting up|shutting down|recovery|too many|slots|not yet accepting")
+WRONG_LOGIN = re.compile("FATAL|password|certificate|invalid .* value")
+
+
+class Postgresql(Connection):
+    dialect = dialect_named("postgresql")
+    errors = (psycopg.Error,)
+    driver: psycopg.Connection[Any]
+    _connected = False
+
+    def open(self, *, create: bool) -> None:
+        place = self.address
+        parts = {"host": place.host, "port": place.port, "dbname": place.database}
+        parts |= {"user": place.user, "password": place.password}
+        options: dict[str, Any] = {"connect_timeout": CONNECT_SECONDS, **parts, **place.options}
+        options |= {"client_encoding": "UTF8", "fallback_application_name": "donkey"}
+        self.driver = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **options)
+        self._connected = True
+        self.execute(SETTINGS)
+
+    def diagnosis(self, error: BaseException) -> tuple[Blame, str]:
+        assert isinstance(error, psycopg.Error)
+        if state := error.sqlstate:
+            blames = (blame for starts, blame in BLAMES.items() if state.startswith(starts))
+            words = ": ".join(filter(None, (error.diag.message_primary, error.diag.message_detail)))
+            return next(blames, Blame.OTHER), words
+        words = str(error).partition("\n")[0]
+        if isinstance(error, psycopg.DataError):
+            return Blame.ROWS, words
+        if not isinstance(error, psycopg.OperationalError):
+            return Blame.JOB, words
+        wrong = not self._connected and WRONG_LOGIN.search(words)
+        blame = Blame.JOB if wrong and not PASSING_REFUSAL.search(words) else Blame.CONNECTION
+        return blame, words.rpartition("FATAL: ")[2]
+
+    def close(self) -> None:
+        with suppress(psycopg.Error):
+            if self.driver.info.transaction_status is psycopg.pq.TransactionStatus.ACTIVE:
+                self.driver.cancel_safe(timeout=CONNECT_SECONDS)
+        # A thread that still reads holds the lock until the cancelled query has failed.
+        locked = self.driver.lock.acquire(timeout=1)
+        super().close()
+        if locked:
+            self.driver.lock.release()
+
+    def check_deferred(self) -> None:
+        self.execute("set constraints all immediate")
+
+    def table_names(self, schema: str | None) -> Sequence[Sequence[Any]]:
+        return self.execute(catalog.TABLES, [schema])
+
+    def reflect(self, table: Table) -> StoredTable:
+        name = [self.dialect.qualified(table)]
+        found = self.execute(catalog.COLUMNS, name)
+        columns = {row[0]: catalog.stored_column(*row) for row in found}
+        keys = grouped(self.execute(catalog.UNIQUE_KEYS, name))
+        return StoredTable(table, columns, keys, self.execute(catalog.TAKES_COPY, name)[0][0])
+
+    def cascades(self, table: Table) -> list[Table]:
+        found = self.execute(catalog.CASCADES, [self.dialect.qualified(table)])
+        return [Table(child, [column], schema=schema) for schema, child, column in found]
+
+    def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
+        if not stored.bulk:
+            with self.staged(stored, table, rows) as stage:
+                self.execute(f"{self.dialect.insert_into(table)} select * from {stage}")
+            return
+        name, listed = self.dialect.qualified(table), self.dialect.listed(table.columns)
+        with self.driver.cursor().copy(f"copy {name} ({listed}) from stdin".encode()) as copy:
+            for piece in tabbed.pieces(rows):
+                copy.write(piece)
+
+    def with_marks(self, between: Sequence[str]) -> str:
+        return between[0] + "".join(f"${at}{sql}" for at, sql in enumerate(between[1:], 1))
+
+    def parameters(self, values: pl.Series) -> pl.Series:
+        """Typed values tell the server their type, and it finds one for text."""
+        dtype = values.dtype
+        typed = dtype in (pl.Boolean, pl.Binary, pl.Float64, pl.Decimal, pl.Date)
+        return values if typed else self.sendable(values)
+
+    def describe(self, query: str) -> list[Column]:
+        self.execute("set default_transaction_read_only = on")
+        result = self.driver.execute(narrowed(query, "*", limit=0).encode()).pgresult
+        assert result
+        return [
+            catalog.column_of((result.fname(at) or b"").decode(), result.ftype(at), result.fmod(at))
+            for at in range(result.nfields)
+        ]
+
+    def select(
+        self, query: str, columns: Sequence[Column], bound: Bound | None, limit: int | None
+    ) -> Result:
+        condition = ""
+        if bound:
+            # COPY takes no parameters, so psycopg binds this one as a literal.
+            value = psycopg.sql.Literal(str(self.sendable(bound.value)[0])).as_string(self.driver)
+            name = self.dialect.quoted(bound.column)
+            condition = f"{name} >= {value} or {name} is null"
+        cells = ", ".join(map(self._as_read, columns))
+        copy = f"copy ({narrowed(query, cells, condition, limit)}) to stdout"
+        return Result(columns, self._chunks(copy, len(columns)))
+
+    def _as_read(self, column: Column) -> str:
+        name = self.dialect.quoted(column.name)
+        # The session keeps its zone, on which the query's meaning may depend.
+        return f"({name} at time zone 'UTC') || 'Z'" if column.dtype == TIMESTAMP else name
+
+    def _chunks(self, sql: str, width: int) -> Iterator[tuple[int, Callable[[], Cells]]]:
+        def parsed(data: bytes) -> Cells:
+            return tabbed.parsed(data, [str(at) for at in range(width)]).get_columns(), {}
+
+        data = bytearray()
+        with self.driver.cursor().copy(sql.encode()) as copy:
+            for line in copy:
+                data += line
+                if len(data) >= CHUNK_BYTES:
+                    yield data.count(b"\n"), partial(parsed, bytes(data))
+                    data.clear()
+        if data:
+            yield data.count(b"\n"), partial(parsed, bytes(data))
+
+
+CONNECTION = Postgresql

@@ -1,0 +1,195 @@
+"""SQLite, through Python's own copy: a second copy in one process would not see its locks."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from donkey.core import pool
+from donkey.core.errors import ConfigError, DataError
+from donkey.core.schema import Column
+from donkey.sql.connection import Blame, Bound, Connection, Result
+from donkey.sql.databases import sqlite_reading
+from donkey.sql.databases.sqlite_types import stored_column
+from donkey.sql.dialects import Table, dialect_named
+from donkey.sql.dialects.base import Statement
+from donkey.sql.stored import StoredTable, grouped, meant
+
+BUSY_SECONDS = 5.0
+MOST_PARAMETERS = 32_000
+CACHE_KIB = 32_000
+BLAMES = {
+    **dict.fromkeys(
+        (sqlite3.SQLITE_CONSTRAINT, sqlite3.SQLITE_MISMATCH, sqlite3.SQLITE_TOOBIG), Blame.ROWS
+    ),
+    **dict.fromkeys((sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED), Blame.MOMENT),
+    **dict.fromkeys(
+        (
+            sqlite3.SQLITE_ERROR,
+            sqlite3.SQLITE_CANTOPEN,
+            sqlite3.SQLITE_NOTADB,
+            sqlite3.SQLITE_READONLY,
+        ),
+        Blame.JOB,
+    ),
+}
+
+
+class Sqlite(Connection):
+    dialect = dialect_named("sqlite")
+    errors = (sqlite3.Error,)
+    driver: sqlite3.Connection
+
+    def open(self, *, create: bool) -> None:
+        path = Path(self.address.database or "")
+        self._made = [place for place in (path, *path.parents) if create and not place.exists()]
+        if self._made:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        # A dry run sees a file that it would make as an empty database.
+        self._absent = not create and not path.exists()
+        self.driver = sqlite3.connect(
+            ":memory:" if self._absent else path,
+            timeout=float(self.address.options.get("timeout", BUSY_SECONDS)),
+            isolation_level=None,
+            check_same_thread=False,
+        )
+        self.execute("pragma foreign_keys = on")
+        # Python hears Ctrl-C only while it runs code of its own.
+        self.driver.set_progress_handler(lambda: None, 5_000_000)
+
+    def diagnosis(self, error: BaseException) -> tuple[Blame, str]:
+        code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+        if code == sqlite3.SQLITE_INTERRUPT:
+            raise KeyboardInterrupt
+        return BLAMES.get(code, Blame.OTHER), str(error)
+
+    def close(self) -> None:
+        with suppress(sqlite3.Error):
+            self.driver.rollback()
+        super().close()
+        with suppress(OSError):
+            for place in self._made:
+                if place.is_dir():
+                    place.rmdir()
+                elif not place.stat().st_size:
+                    place.unlink()
+
+    def begin(self) -> None:
+        self.execute(f"pragma cache_size = -{CACHE_KIB}")
+        self.execute("begin immediate")
+
+    def keep_tables(self) -> None:
+        self._made = []
+
+    @contextmanager
+    def savepoint(self) -> Iterator[None]:
+        with super().savepoint():
+            try:
+                yield
+            except sqlite3.IntegrityError as error:
+                if self.driver.in_transaction:
+                    raise
+                raise DataError(
+                    f"{self.address}: {error}", "The table's own rule rolled the whole load back."
+                ) from error
+
+    def table_names(self, schema: str | None) -> Sequence[Sequence[Any]]:
+        self._check_schema(schema)
+        return self.execute("select null, name from sqlite_master where type in ('table', 'view')")
+
+    def _check_schema(self, schema: str | None) -> None:
+        if schema and not meant(schema, ["main"]):
+            raise ConfigError(
+                f"{self.address} has no schema {schema}", "Quote a table's name that holds a dot."
+            )
+
+    def reflect(self, table: Table) -> StoredTable:
+        found = self.execute(
+            'select name, type, "notnull" and dflt_value is null, pk from pragma_table_info(?)',
+            [table.name],
+        )
+        keys = self.execute(
+            "select l.name, i.name from pragma_index_list(?) l, pragma_index_info(l.name) i"
+            ' where l."unique" and not l.partial',
+            [table.name],
+        )
+        keys += [(None, name) for name, _, _, in_key in found if in_key]
+        columns = {name: stored_column(name, kind, bool(needed)) for name, kind, needed, _ in found}
+        return StoredTable(table, columns, grouped(keys))
+
+    def cascades(self, table: Table) -> list[Table]:
+        found = self.execute(
+            'select m.name, k."from" from sqlite_master m, pragma_foreign_key_list(m.name) k'
+            " where m.type = 'table' and m.name <> ?1 and k.\"table\" = ?1 collate nocase"
+            " and k.on_delete not in ('NO ACTION', 'RESTRICT')",
+            [table.name],
+        )
+        return [Table(child, [column]) for child, column in found]
+
+    def sendable(self, values: pl.Series) -> pl.Series:
+        if values.dtype in (pl.Float64, pl.Binary):
+            return values
+        if values.dtype == pl.Float32:
+            return values.cast(pl.String).cast(pl.Float64)
+        sent = super().sendable(values)
+        return sent.cast(pl.String) if sent.dtype in (pl.UInt64, pl.Int128, pl.UInt128) else sent
+
+    def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
+        self._send(self.dialect.insert(table), rows)
+
+    def upsert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
+        if self.upserts_at_once(stored, table):
+            self._send(self.dialect.upsert(table), rows)
+        else:
+            super().upsert(stored, table, rows)
+
+    def _send(self, statement: Statement, rows: pl.DataFrame) -> None:
+        """Many rows to a statement. While SQLite runs one, the pool makes the next one's values."""
+        most = min(MOST_PARAMETERS, self.driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER))
+        # Few sizes of statement, so that each is compiled once.
+        sizes = [max(most // rows.width // fraction, 1) for fraction in (1, 16, 256, most)]
+        pieces, start = [], 0
+        for size in sizes:
+            while rows.height - start >= size:
+                pieces.append(rows.slice(start, size))
+                start += size
+        texts: dict[int, str] = {}
+        for values in pool.mapped(_flat, pieces):
+            if (count := len(values) // rows.width) not in texts:
+                marks = ", ".join("?" * rows.width).join(statement.row)
+                texts[count] = statement.head + ",".join([marks] * count) + statement.tail
+            self.driver.execute(texts[count], values)
+
+    def with_marks(self, between: Sequence[str]) -> str:
+        return "?".join(between)
+
+    def describe(self, query: str) -> list[Column]:
+        return sqlite_reading.describe(self.driver, query)
+
+    def check_exists(self) -> None:
+        if self._absent:
+            raise ConfigError(f"{self.address}: there is no such file")
+
+    def select(
+        self, query: str, columns: Sequence[Column], bound: Bound | None, limit: int | None
+    ) -> Result:
+        condition, values = "", pl.Series()
+        if bound:
+            name, value = self.dialect.quoted(bound.column), bound.value
+            condition = f"{name} >= ? or {name} is null"
+            values = self.sendable(value.cast(pl.Float64) if value.dtype == pl.Decimal else value)
+        return sqlite_reading.select(self.driver, query, columns, condition, list(values), limit)
+
+
+def _flat(rows: pl.DataFrame) -> list[object]:
+    """Every cell, row by row."""
+    cells: list[object] = [None] * (rows.height * rows.width)
+    for at, column in enumerate(rows):
+        cells[at :: rows.width] = column.to_list()
+    return cells
+
+
+CONNECTION = Sqlite

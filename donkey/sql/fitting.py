@@ -1,0 +1,107 @@
+"""Making a column's values fit a table's column by our rules, so that no database rounds them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import polars as pl
+
+from donkey.core.batch import Fault
+from donkey.core.convert import Conversion, Converted
+from donkey.core.errors import shown
+from donkey.core.schema import Column, Spelling
+from donkey.core.text import as_text
+from donkey.sql.dialects.sqlite import FLOAT_DIGITS
+from donkey.sql.stored import StoredColumn
+
+NANOSECOND_DIGITS = 9
+SPELT_NUMBER = pl.Decimal(38, 18)
+
+
+class Fit:
+    """From a source's column to the form that `sendable` gives for the stored one."""
+
+    def __init__(
+        self, source: Column, stored: StoredColumn, sendable: Callable[[pl.Series], pl.Series]
+    ) -> None:
+        self.source, self._stored, self._sendable = source, stored, sendable
+        self._as_array = stored.array and source.dtype in (pl.List, pl.Array)
+        target, otherwise = stored.column or source, stored.otherwise
+        if otherwise and source.dtype.base_type() == otherwise.dtype.base_type():
+            # A typed instant is no clock time, nor the reverse, where the column holds both.
+            target, otherwise = source, None
+        self._respelt = stored.numeric and source.dtype == pl.String and _is_spelt(source.spelling)
+        if self._respelt:
+            target = Column(source.name, SPELT_NUMBER)
+        self._first = Conversion(
+            source, replace(source if self._as_array else target, name=source.name)
+        )
+        self._second = otherwise and Conversion(source, replace(otherwise, name=source.name))
+
+    def __call__(self, given: pl.Series) -> Converted:
+        values, faults = self._first(given)
+        if self._as_array:
+            values = values.to_frame("_").select(_array(pl.col("_"), values.dtype)).to_series()
+        elif self._respelt:
+            values = as_text(values).str.replace(r"\.?0*$", "")
+        for changed, reason in self._changes(values):
+            found = changed.arg_true()
+            for at, value in zip(found, given.gather(found), strict=True):
+                faults.setdefault(at, Fault(f"{shown(value)} {reason}", given.name))
+        values = self._sendable(values).alias(given.name)
+        if faults and self._second:
+            places = list(faults)
+            others, still = self._second(given.gather(places))
+            values = values.scatter(places, self._sendable(others))
+            faults = {places[at]: faults[places[at]] for at in still}
+        return Converted(values, faults)
+
+    def _changes(self, values: pl.Series) -> Iterator[tuple[pl.Series, str]]:
+        """The values that the database would change, and why."""
+        stored = self._stored
+        declared = f"the table's {stored.declared}"
+        if stored.most_characters is not None:
+            yield values.str.len_chars() > stored.most_characters, f"is too long for {declared}"
+        if stored.exact_bytes is not None:
+            yield values.bin.size() != stored.exact_bytes, f"is not as long as {declared}"
+        if stored.bounds:
+            yield ~values.is_between(*stored.bounds), f"is out of the range of {declared}"
+        if stored.second_digits is not None:
+            step = 10 ** (NANOSECOND_DIGITS - stored.second_digits)
+            yield values.dt.nanosecond() % step != 0, f"has finer seconds than {declared} holds"
+        if stored.scale is not None:
+            yield _finer(values, stored.scale), f"would be rounded in {declared}"
+        if stored.float_digits:
+            yield _past_a_float(as_text(values)), f"would lose digits in {declared}"
+        for pattern, reason in stored.refused.items():
+            yield as_text(values).str.contains(pattern), f"{reason} in {declared}"
+
+
+def _is_spelt(spelling: Spelling) -> bool:
+    return bool(spelling.decimal != "." or spelling.thousands or spelling.format)
+
+
+def _finer(numbers: pl.Series, scale: int) -> pl.Series:
+    """Whether a number, as text, has a digit other than 0 past so many decimal places."""
+    parts = numbers.str.extract_groups(r"(\d*)\.?(\d*?)0*(?:[eE]([+-]?\d+))?\s*$")
+    whole, fraction, exponent = parts.struct.unnest()
+    digits = whole + fraction
+    zeros = digits.str.len_bytes() - digits.str.strip_chars_end("0").str.len_bytes()
+    places = fraction.str.len_bytes().cast(pl.Int64) - zeros
+    places -= exponent.cast(pl.Int64, strict=False).fill_null(0)
+    return (places > scale) & digits.str.contains("[1-9]")
+
+
+def _past_a_float(numbers: pl.Series) -> pl.Series:
+    digits = numbers.str.replace_all(r"[eE].*|\D", "").str.strip_chars("0").str.len_bytes()
+    return (digits > FLOAT_DIGITS) & numbers.cast(pl.Int64, strict=False).is_null()
+
+
+def _array(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """A list as PostgreSQL spells an array."""
+    if isinstance(dtype, pl.Array):
+        return _array(values.arr.to_list(), pl.List(dtype.inner))
+    if isinstance(dtype, pl.List):
+        elements = _array(pl.element(), pl.Series(dtype=dtype.inner).dtype).fill_null("NULL")
+        return "{" + values.list.eval(elements).list.join(",") + "}"
+    text = values.map_batches(as_text, pl.String, is_elementwise=True)
+    return '"' + text.str.replace_many(["\\", '"'], ["\\\\", '\\"']) + '"'

@@ -1,0 +1,90 @@
+"""Taking only the rows from a mark on.
+
+The database is given a condition that lets through at least those rows, and can use an index.
+What comes is then compared exactly, as the mark's type, however the source spells it.
+"""
+
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+import polars as pl
+
+from donkey.core.batch import Batch, Fault
+from donkey.core.convert import convert
+from donkey.core.errors import ConfigError
+from donkey.core.schema import Column
+from donkey.core.types import typed
+from donkey.sql.connection import Bound
+
+# No zone is further than this from UTC, so a text's own date is not either.
+ANY_OFFSET = timedelta(days=1)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Since:
+    """A mark in one column."""
+
+    column: str
+    """The column, in which a null is a bad row."""
+    value: str | None = None
+    """The mark. Without one, all rows are taken."""
+    type: str = "string"
+    """The type as which the column is compared."""
+    inclusive: bool = False
+    """Take the rows that equal the mark too."""
+
+
+class Sieve:
+    def __init__(self, since: Since, column: Column) -> None:
+        self._since, self._column = since, column
+        self._mark: pl.Series | None = None
+        self.bound: Bound | None = None
+        if since.value is None:
+            return
+        text, wanted = Column(column.name), typed(column, since.type)
+        mark = _exactly(pl.Series([since.value]), text, wanted)
+        if column.dtype.is_temporal() and wanted.dtype.is_temporal() and column.dtype != pl.Date:
+            mark = _exactly(mark, wanted, column)
+        self._mark = mark
+        if (lowest := self._lowest(mark)) is not None:
+            self.bound = Bound(column.name, lowest)
+
+    def _lowest(self, mark: pl.Series) -> pl.Series | None:
+        """A value that the database can compare the column with, if there is one."""
+        column, dtype = self._column, mark.dtype
+        if column.spelling.format:
+            return None
+        if dtype in (pl.Date, pl.Datetime) and column.dtype in (pl.String, pl.Date):
+            return (mark.cast(pl.Date) - ANY_OFFSET).cast(pl.String)
+        if dtype.is_numeric() and column.dtype == pl.String and not column.untyped:
+            return None
+        if dtype.is_decimal() and column.dtype.is_integer():
+            return mark.floor().cast(pl.Int64)
+        return mark
+
+    def sifted(self, batch: Batch, faults: dict[int, Fault]) -> Batch:
+        """The rows from the mark on. Those before it are not read, so their faults don't count."""
+        name, mark = self._column.name, self._mark
+        values = batch.rows[name]
+        null = Fault("it is null, so an incremental load would never take this row", name)
+        faults = dict.fromkeys(values.is_null().arg_true(), null) | faults
+        if mark is None:
+            return batch.reject(faults)
+        source = replace(self._column, dtype=values.dtype)
+        values, found = convert(values, source, Column(name, mark.dtype))
+        if mark.dtype == pl.String:
+            # The order of text is the database's own.
+            beyond = (values != mark) | self._since.inclusive
+        else:
+            beyond = values >= mark if self._since.inclusive else values > mark
+        beyond = beyond.fill_null(True)
+        faults = {at: fault for at, fault in (found | faults).items() if beyond[at]}
+        batch.reject(faults)
+        return batch.filter(beyond.scatter(list(faults), False))
+
+
+def _exactly(mark: pl.Series, source: Column, target: Column) -> pl.Series:
+    values, faults = convert(mark, source, target)
+    if faults:
+        raise ConfigError(f"incremental.column: the mark {faults[0].reason}")
+    return values

@@ -1,0 +1,67 @@
+"""A table as its database describes it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from donkey.core.errors import ConfigError
+from donkey.core.schema import Column, folded
+from donkey.sql.dialects import Table
+
+
+@dataclass(frozen=True)
+class StoredColumn:
+    """What a column can hold. The limits are those past which a database might round or cut."""
+
+    column: Column | None
+    """Its type as ours. Untyped: the database reads the text. None: it holds any value."""
+    declared: str
+    required: bool = False
+    """Not null, with no default."""
+    otherwise: Column | None = None
+    """The type of the values that don't fit `column`, as for MySQL's `tinyint(1)`."""
+    most_characters: int | None = None
+    exact_bytes: int | None = None
+    second_digits: int | None = None
+    bounds: tuple[int, int] | None = None
+    numeric: bool = False
+    """A number that is too wide for `column`, so it goes as text."""
+    scale: int | None = None
+    """How many of such a number's digits may follow the point."""
+    float_digits: bool = False
+    """Any number but a 64-bit integer is kept as a float."""
+    array: bool = False
+    refused: Mapping[str, str] = field(default_factory=dict)
+    """Patterns for the text of values that would be changed, each with the reason."""
+
+
+@dataclass(frozen=True)
+class StoredTable:
+    table: Table
+    columns: Mapping[str, StoredColumn]
+    unique_keys: Sequence[frozenset[str]]
+    bulk: bool = True
+    """Whether the bulk path may write to it directly. It can't to a view, for one."""
+
+    def is_unique(self, names: Iterable[str]) -> bool:
+        return frozenset(names) in self.unique_keys
+
+    def requires_more_than(self, names: Sequence[str]) -> bool:
+        return any(stored.required and name not in names for name, stored in self.columns.items())
+
+
+def meant(name: str, known: Iterable[str]) -> str | None:
+    """The name that a user means: exact spelling first, then any letter case."""
+    fits = sorted({other for other in known if folded(other) == folded(name)})
+    if name in fits:
+        return name
+    if len(fits) > 1:
+        raise ConfigError(f"{name} fits both {' and '.join(fits)}", "Spell it exactly.")
+    return fits[0] if fits else None
+
+
+def grouped(pairs: Iterable[Sequence[object]]) -> list[frozenset[str]]:
+    """The columns of each key, from rows of a key's name and a column's."""
+    keys: dict[object, set[str]] = {}
+    for key, column in pairs:
+        keys.setdefault(key, set()).add(str(column))
+    return [frozenset(columns) for columns in keys.values()]

@@ -1,0 +1,146 @@
+"""The one transaction that a run has on a database, and the search for the rows it refuses."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+
+import polars as pl
+
+from donkey.core.batch import Batch, Fault
+from donkey.core.errors import CommitError, PassingError, on_one_line
+from donkey.core.roles import EncodingWriter
+from donkey.core.run import Run, Turn
+from donkey.sql.address import Address
+from donkey.sql.connection import Blame, Connection, connect
+
+# So few rows are tried one by one, which is quicker than halving where many are bad.
+FEW_ROWS = 4
+
+
+class Transaction:
+    """In a dry run it never begins: the connection is only asked about tables."""
+
+    def __init__(self, address: Address, run: Run) -> None:
+        self.connection = connection = connect(address, create=not run.dry_run)
+        self._openings: list[Callable[[], None]] = []
+        self.clearings: list[Callable[[], None]] = []
+        self._run = run
+        self._ended = False
+        run.cleanup.callback(self.abort)
+        if not run.dry_run:
+            with connection.faults():
+                connection.begin()
+
+    @classmethod
+    def on(cls, address: Address, run: Run) -> "Transaction":
+        return run.shared(address, lambda: cls(address, run))
+
+    def add_target(self, name: str) -> None:
+        self._run.targets.append(name)
+        self._run.enlist(Turn.DATABASE, name, self)
+
+    def execute(self, statements: Sequence[str], key: str) -> None:
+        """Run the statements that a key gives."""
+        with self.connection.faults(key):
+            for statement in () if self._run.dry_run else statements:
+                self.connection.execute(statement)
+
+    def before(self, statements: Sequence[str], key: str) -> None:
+        """Now; or, where making a table would commit them, once all tables are made."""
+        if self.connection.dialect.transactional_ddl:
+            self.execute(statements, key)
+        else:
+            self._openings.append(lambda: self.execute(statements, key))
+
+    def start(self) -> None:
+        """Before the first row, once every Spitter is open. A later table is emptied first."""
+        waiting = [*self._openings, *reversed(self.clearings)]
+        self._openings, self.clearings = [], []
+        for step in waiting:
+            step()
+
+    def prepare(self) -> None:
+        if not self._run.dry_run:
+            with self.connection.faults():
+                self.connection.check_deferred()
+
+    def commit(self) -> None:
+        if self._ended:
+            return
+        try:
+            with self.connection.faults("commit"):
+                self.connection.commit()
+        except PassingError as error:
+            if self.connection.diagnosis(error.__cause__ or error)[0] is not Blame.CONNECTION:
+                raise
+            self.connection.keep_tables()
+            raise CommitError(
+                *error.args, "The commit may have gone through: look before you run this again."
+            ) from error
+        self.connection.keep_tables()
+        self.abort()
+
+    def abort(self) -> None:
+        if not self._ended:
+            self._ended = True
+            self.connection.close()
+
+
+class DatabaseWriter(EncodingWriter):
+    """Sends each batch inside a savepoint, and halves one that is refused to find its bad rows."""
+
+    def __init__(self, transaction: Transaction, run: Run, target: str, key: str = "") -> None:
+        self.transaction, self.run, self.target = transaction, run, target
+        self.connection: Connection = transaction.connection
+        self._key = key
+        transaction.add_target(target)
+        if run.dry_run:
+            run.note("the database's own checks were not tried")
+
+    @abstractmethod
+    def send(self, rows: pl.DataFrame) -> None:
+        """Send encoded rows, or raise the driver's error."""
+
+    def put(self, encoded: Batch) -> None:
+        if self.run.dry_run:
+            return
+        self.transaction.start()
+        with self.connection.faults(self._key):
+            encoded.reject(self._refused(encoded.rows))
+
+    def prepare(self) -> None:
+        if not self.run.dry_run:
+            self.transaction.start()
+
+    def commit(self) -> None:
+        """The transaction has committed by now."""
+
+    def abort(self) -> None:
+        self.transaction.abort()
+
+    def _refused(self, rows: pl.DataFrame) -> dict[int, Fault]:
+        faults: dict[int, Fault] = {}
+        tolerated = self.run.most_rejects - self.run.report.rejected
+        waiting = [(0, rows.height)]
+        while waiting and len(faults) <= tolerated:
+            start, length = waiting.pop()
+            if (fault := self._attempt(rows.slice(start, length))) is None:
+                continue
+            if length == 1:
+                faults[start] = fault
+            elif length <= FEW_ROWS:
+                waiting += [(at, 1) for at in reversed(range(start, start + length))]
+            else:
+                half = length // 2
+                waiting += [(start + half, length - half), (start, half)]
+        return faults
+
+    def _attempt(self, rows: pl.DataFrame) -> Fault | None:
+        try:
+            with self.connection.savepoint():
+                self.send(rows)
+        except self.connection.errors as error:
+            blame, words = self.connection.diagnosis(error)
+            if blame is not Blame.ROWS:
+                raise
+            return Fault(f"the database refused it: {on_one_line(words)}")
+        return None

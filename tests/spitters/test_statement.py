@@ -1,0 +1,64 @@
+import pytest
+
+from donkey.core.errors import ConfigError, DataError
+from tests.support.loading import loading, rows
+
+TABLE = "create table t (id integer primary key, name text, note text)"
+
+
+def running(database, text, template, **keys):
+    keys = loading(database, text, template=template, **keys)
+    del keys["output.table"]
+    return keys
+
+
+def test_tokens_are_bound_bare_quoted_or_within_text(launch, database):
+    database.execute(TABLE)
+    template = "insert into t values (@ID@, '@NAME@', 'it''s 5% @NAME@') -- @NAME@"
+    text = 'id,name\n1,"x\'); drop table t; --\\\n%s $1"\n2,\n'
+    name = "x'); drop table t; --\\\n%s $1"
+    assert launch(running(database, text, template)).written == 2
+    assert rows(database) == [(1, name, f"it's 5% {name}"), (2, None, "it's 5% ")]
+
+
+def test_several_statements_run_row_by_row(launch, database):
+    database.execute(TABLE)
+    template = (
+        "update t set note = '@name@' where name like 'a%' and note is null;"
+        " insert into t (id, name) values (@id@, @name@); delete from t where id < 0"
+    )
+    launch(running(database, "id,name\n1,a\n2,ab\n3,c\n", template, input__type__id="long"))
+    assert rows(database) == [(1, "a", "ab"), (2, "ab", "c"), (3, "c", None)]
+
+
+def test_an_upsert_may_use_a_token_twice(launch, database):
+    database.execute(TABLE)
+    clause = "duplicate key update" if database.kind == "mysql" else "conflict (id) do update set"
+    template = f"insert into t (id) values (@id@) on {clause} name = @name@, note = '5%'"
+    launch(running(database, "id,name\n1,a\n1,b\n", template))
+    assert rows(database) == [(1, "b", "5%")]
+
+
+def test_a_refused_row_is_a_bad_row(launch, database):
+    database.execute(TABLE)
+    keys = running(database, "id\n1\n1\n3\n", "insert into t (id) values (@id@)")
+    with pytest.raises(DataError, match="line 3: the database refused it"):
+        launch(keys)
+    launch(keys, dry_run=True)
+    assert rows(database) == []
+    assert launch(keys | {"rejects.max": 1}).written == 2
+    assert rows(database, "id") == [(1,), (3,)]
+
+
+def test_a_wrong_statement_is_the_jobs_fault_and_no_rows(launch, database):
+    with pytest.raises(ConfigError, match=r"output\.template.*nowhere"):
+        launch(running(database, "id\n1\n", "delete from nowhere where id = @id@", rejects__max=5))
+
+
+@pytest.mark.parametrize(
+    ("template", "complaint"),
+    [('delete from "@id@"', "can't be bound"), ("delete from t; commit", "end the transaction")],
+)
+def test_what_cannot_be_kept_safe_is_refused(launch, sqlite, template, complaint):
+    with pytest.raises(ConfigError, match=complaint):
+        launch(running(sqlite, "id\n1\n", template))

@@ -149,7 +149,7 @@ class FixedSlurper(RowKeys, FileInput):
         }
 
     def _is_cut_off(self, block: Block, above: Block) -> bool:
-        """Editors drop the spaces that end lines, so a short one is doubted only among full ones."""
+        """Editors drop the spaces that end lines, so only one among full lines is doubted."""
         if block.data.endswith(b"\n") or not block.data.strip(b" \t\x1a"):
             return False
         total = sum(self.width.values())

@@ -123,16 +123,14 @@ class _Reading:
         self._wanted = wanted
 
     def batches(self, file: _File, most_rows: int | None) -> Iterator[Callable[[], Batch]]:
-        names = self._matched(file)
-        own = [name for name, ours in names.items() if ours in self._wanted]
+        names = {own: ours for own, ours in self._matched(file).items() if ours in self._wanted}
         facts = file.reader.metadata
         size = sum(facts.row_group(at).total_byte_size for at in range(facts.num_row_groups))
-        rows = min(
-            BATCH_BYTES * facts.num_rows // max(size, 1), most_rows or BATCH_ROWS, BATCH_ROWS
-        )
+        fitting = BATCH_BYTES * facts.num_rows // max(size, 1) + 1
+        rows = min(fitting, most_rows or BATCH_ROWS, BATCH_ROWS)
         row = 1
         with file.named_faults():
-            for records in file.reader.iter_batches(max(rows, 1), columns=own, use_threads=False):
+            for records in file.reader.iter_batches(rows, columns=[*names], use_threads=False):
                 yield partial(self._batch, file, records, names, row)
                 row += records.num_rows
         if row - 1 != facts.num_rows:
@@ -143,7 +141,7 @@ class _Reading:
     def _batch(self, file: _File, records: Any, names: dict[str, str], row: int) -> Batch:
         with file.named_faults():
             records.validate(full=True)
-            read = {names[own]: series_of(own, records[own]) for own in records.schema.names}
+            read = {ours: series_of(own, records[own]) for own, ours in names.items()}
         nulls = pl.repeat(None, records.num_rows, eager=True)
         columns = {c.name: read.get(c.name, nulls).cast(c.dtype) for c in self.first.schema}
         return Batch.of(pl.DataFrame(columns), file.source, row)

@@ -45,25 +45,27 @@ class XlsxSlurper(RowKeys, FileInput):
             names = matched(table.names, first.names, table.source, first.source)
             for name, own in zip(names, table.pieces, strict=True):
                 pieces.setdefault(name, []).extend(own)
-            if self.max_rows is not None and self._surely_rows(tables) > self.max_rows:
+            if self.max_rows is not None and sum(t.sure_rows for t in tables) >= self.max_rows:
                 break
         columns = [whole_column(name, own, self.decimal) for name, own in pieces.items()]
         rows = pl.DataFrame({column.name: values for column, values in columns})
         yield Source(Schema(column for column, _ in columns), self._batches(tables, rows))
 
     def _table(self, path: Path) -> Table:
-        source, most_rows = display(path), self.max_rows
-        if most_rows is not None:
-            most_rows += SAMPLE_ROWS + (self.skip_lines or 0) + self.skip_footer
+        source = display(path)
         with open_input(path, self.run, seekable=True) as stream, named_faults(source):
-            book = Workbook(stream, source, most_rows)
-            sheet = book.sheet(self.sheet, f"{self.prefix}.sheet", self.run.note)
-            table = Table(sheet, self, self.null, self.decimal)
-            table.read(self.run.note)
-        return table
+            if self.max_rows is not None:
+                around = SAMPLE_ROWS + (self.skip_lines or 0) + self.skip_footer
+                table = self._table_in(Workbook(stream, source, self.max_rows + around))
+                if table.sure_rows >= self.max_rows:
+                    return table
+            return self._table_in(Workbook(stream, source, None))
 
-    def _surely_rows(self, tables: list[Table]) -> int:
-        return sum(piece.count() for table in tables for piece in table.pieces[0])
+    def _table_in(self, book: Workbook) -> Table:
+        sheet = book.sheet(self.sheet, f"{self.prefix}.sheet", self.run.note)
+        table = Table(sheet, self, self.null, self.decimal)
+        table.read(self.run.note)
+        return table
 
     def _batches(self, tables: list[Table], rows: pl.DataFrame) -> Iterator[Batch]:
         text = pl.selectors.string()

@@ -29,6 +29,8 @@ class ParquetSpitter(FileOutput):
     codec: Literal["snappy", "zstd", "gzip", "lz4", "brotli", "none"] = "snappy"
     """How the pages are compressed."""
 
+    binary = True
+
     def open(self, schema: Schema) -> "ParquetWriter":
         return ParquetWriter(self.stage(), schema, self.codec)
 

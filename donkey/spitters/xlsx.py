@@ -33,6 +33,8 @@ class XlsxSpitter(FileOutput):
     sheet: str = "Sheet1"
     """The sheet's name."""
 
+    binary = True
+
     def __post_init__(self) -> None:
         super().__post_init__()
         if not SHEET_NAME.fullmatch(self.sheet):

@@ -225,5 +225,6 @@ class Document:
         if not found:
             return DataError(f"{self._source} is cut off at line {self._line}")
         return DataError(
-            f"{self._source}, line {self._line}: it is not JSON: expected {wanted} at {shown(found)}"
+            f"{self._source}, line {self._line}: it is not JSON:"
+            f" expected {wanted} at {shown(found)}"
         )

@@ -25,7 +25,8 @@ def sheet_start(widths: Iterable[int]) -> str:
 def fixed_parts(sheet: str) -> dict[str, str]:
     kinds = {"xl/workbook.xml": "sheet.main", SHEET: "worksheet", "xl/styles.xml": "styles"}
     overrides = "".join(
-        f'<Override PartName="/{part}" ContentType="{MEDIA}-officedocument.spreadsheetml.{kind}+xml"/>'
+        f'<Override PartName="/{part}"'
+        f' ContentType="{MEDIA}-officedocument.spreadsheetml.{kind}+xml"/>'
         for part, kind in kinds.items()
     )
     parts = {

@@ -14,10 +14,9 @@ from donkey.core.errors import DataError
 from donkey.formats.header import SAMPLE_ROWS, RowKeys, find_header, in_doubt, skipped_title
 from donkey.formats.xlsx.cells import piece_of, spelt
 from donkey.formats.xlsx.package import letters
-from donkey.formats.xlsx.workbook import Sheet, Unreadable, calamine
+from donkey.formats.xlsx.workbook import NO_VALUE, Sheet, Unreadable
 
 CHUNK_CELLS = 100_000
-NO_VALUE = (Unreadable, calamine.CellError)
 
 Row = list[Any]
 
@@ -33,6 +32,11 @@ class Table:
         self.pieces: list[list[pl.Series]] = []
         self.faults: dict[int, Fault] = {}
         self._sheet, self._keys, self._nulls, self._decimal = sheet, keys, nulls, decimal
+
+    @property
+    def sure_rows(self) -> int:
+        """At least so many of its rows are not empty."""
+        return max(sum(map(_filled, pieces)) for pieces in self.pieces)
 
     def read(self, note: Callable[[str], None]) -> None:
         header, rows = self._below_header(self._sheet.rows(), note)
@@ -99,6 +103,10 @@ class Table:
             return Fault(f"{place} {cell.reason}", name, cell.hint)
         hint = f"To read it as null, set {self._keys.prefix}.null={cell.value}"
         return Fault(f"{place} holds the error {cell.value}", name, hint)
+
+
+def _filled(piece: pl.Series) -> int:
+    return int((piece.str.strip_chars() != "").sum()) if piece.dtype == pl.String else piece.count()
 
 
 def _is_empty(row: Row) -> bool:

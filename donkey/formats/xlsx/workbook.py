@@ -37,6 +37,7 @@ class Unreadable:
     hint: str
 
 
+NO_VALUE = (Unreadable, calamine.CellError)
 NEVER_WORKED_OUT = Unreadable(
     "=", "is a formula that was saved with no value", "Open the file in a spreadsheet and save it."
 )
@@ -73,13 +74,13 @@ class Workbook:
             return self._sheet(self._named(stated, names, key))
         filled = [(tab, sheet) for tab in tabs if (sheet := self._sheet(tab.name)).cells.start]
         visible = [s for tab, s in filled if tab.visible == calamine.SheetVisibleEnum.Visible]
-        first, *others = visible or [sheet for _, sheet in filled] or [None]
-        if first is None:
+        if not filled:
             raise DataError(f"{self._source} is empty: it has no header and no rows")
+        first, *others = visible or [sheet for _, sheet in filled]
         if others:
             raise DataError(
                 f"{self._source} has data in more than one sheet:"
-                f" {', '.join(sheet.name for sheet in (first, *others) if sheet)}",
+                f" {', '.join(sheet.name for sheet in (first, *others))}",
                 f"Choose one, as in {key}={first.name}",
             )
         if hidden := [sheet.name for _, sheet in filled if sheet is not first]:

@@ -1,0 +1,63 @@
+import pytest
+
+from donkey import ConfigError, DataError
+from tests.support.reading import read
+
+pytestmark = pytest.mark.usefixtures("folder")
+WIDTHS = {"width__NAME": 6, "width__ID": 3}
+CLEAN = "Zoë   007\nx^ 🐴    2\n"
+ROWS = [("Zoë", "007"), ("x^ 🐴", "2")]
+
+
+@pytest.mark.parametrize("size", [7, 1 << 20])
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        (CLEAN, {}),
+        ("\ufeff" + CLEAN.replace("\n", "\r\n\r\n"), {}),
+        (CLEAN.replace("\n", "  \r").rstrip(), {}),
+        ("name  id\n" + CLEAN, {}),
+        ("Who   No\n" + CLEAN, {"header": True}),
+        ("HEADER 2024\n" + CLEAN + "\nTRAILER 2 rows\n\n", {"skip_lines": 1, "skip_footer": 1}),
+        (CLEAN + "END", {"skip_footer": 1}),
+    ],
+)
+def test_an_untidy_file_reads_as_the_clean_one(monkeypatch, size, text, keys):
+    monkeypatch.setattr("donkey.slurpers.fixed.BLOCK_BYTES", size)
+    assert read("in.txt", text, **WIDTHS, **keys).rows == ROWS
+
+
+def test_a_title_and_a_rule_around_the_header():
+    got = read("in.txt", "Staff\n\nNAME  ID\n----- ---\n" + CLEAN, line_column="at", **WIDTHS)
+    assert got.rows == [(*ROWS[0], 5), (*ROWS[1], 6)]
+    assert got.report.notes == ["in.txt: skipped lines 1 to 2, above the header"]
+
+
+def test_a_first_line_that_looks_compressed():
+    assert read("in.txt", "x^\n", **WIDTHS).rows == [("x^", None)]
+
+
+def test_blank_fields_and_empty_rows():
+    text = " a\n\n        1\n"
+    assert read("in.txt", text, **WIDTHS).report.skipped == 1
+    got = read("in.txt", text, trim=False, empty_rows="keep", **WIDTHS)
+    assert got.rows == [(" a", None), (None, None), (None, "  1")]
+
+
+def test_text_beyond_the_last_column_is_a_bad_row():
+    with pytest.raises(DataError, match='line 3: "45" stands beyond the last column'):
+        read("in.txt", CLEAN + "Fred  12345\n", **WIDTHS)
+
+
+def test_a_file_cut_off_within_a_line():
+    with pytest.raises(DataError, match="line 3: the last line is short"):
+        read("in.txt", CLEAN + "Fred  12", **WIDTHS)
+
+
+def test_bad_input():
+    with pytest.raises(DataError, match=r"in\.txt is empty"):
+        read("in.txt", "", **WIDTHS)
+    with pytest.raises(DataError, match=r"(?s)line 2: .*input.encoding"):
+        read("in.txt", b"a\n\xeb\n", **WIDTHS)
+    with pytest.raises(ConfigError, match="must be 1 or more"):
+        read("in.txt", width__A=0)

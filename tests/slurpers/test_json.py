@@ -1,0 +1,260 @@
+import gzip
+import json
+from decimal import Decimal
+from pathlib import Path
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from donkey import DataError
+from tests.support.reading import read
+
+pytestmark = pytest.mark.usefixtures("folder")
+PLAIN = '{"a":1,"b":"x"}\n'
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr("donkey.slurpers.jsonl.BLOCK_BYTES", 300)
+    monkeypatch.setattr("donkey.formats.json.document.BLOCK_BYTES", 300)
+    monkeypatch.setattr("donkey.formats.json.document.FIRST_WINDOW", 64)
+    monkeypatch.setattr("donkey.formats.json.survey.FIRST_LESSON", 1)
+
+
+def exactly(text):
+    return json.loads(text, parse_float=Decimal)
+
+
+@pytest.mark.parametrize(
+    ("usual", "rare", "dtype"),
+    [
+        ("null", "9007199254740993", pl.Int64),
+        ("1", "-9223372036854775808", pl.Int64),
+        ("1000000000000000000", "9223372036854775808", pl.Decimal(38, 0)),
+        ("1", "123456789012345678901234567890", pl.Decimal(38, 0)),
+        ("1", "2.75", pl.Float64),
+        ("0.5", "1234567890.123456789", pl.Decimal(38, 9)),
+        ("0.5", "9007199254740993", pl.Decimal(38, 1)),
+        ("0.8444218515250481", "0.8444218515250482", pl.Float64),
+        ("0.30000000000000004", "0.30000000000000005", pl.Decimal(38, 17)),
+        ("[0.30000000000000004]", "[1,0.30000000000000005]", pl.List(pl.Decimal(38, 17))),
+        ("[1,2]", "[123456789012345678901]", pl.List(pl.Decimal(38, 0))),
+        ('{"n":1}', '{"n":0.12345678901234567891}', pl.Struct({"n": pl.Decimal(38, 20)})),
+        ("1e5", "1e-12", pl.Float64),
+        ("1e5", "1e400", pl.String),
+        ("1", "1" * 5000, pl.String),
+        ("1", '"1"', pl.String),
+        ("[1]", '{"a":1}', pl.String),
+    ],
+    ids=lambda value: str(value)[:24],
+)
+def test_a_rare_number_keeps_every_digit(launch, usual, rare, dtype):
+    lines = [f'{{"v":{value}}}' for value in [usual] * 200 + [rare, usual]]
+    assert read("in.jsonl", "\n".join(lines)).schema.dtypes == {"v": dtype}
+    launch({"input.filename": "in.jsonl", "output.filename": "out.jsonl"})
+    parse = json.JSONDecoder(parse_int=Decimal, parse_float=Decimal).decode
+    assert list(map(parse, Path("out.jsonl").read_text().splitlines())) == list(map(parse, lines))
+
+
+def test_a_key_first_seen_on_line_5000_is_kept():
+    got = read("in.jsonl", PLAIN * 4999 + '{"a":2,"late":true}\n')
+    assert got.rows[-2:] == [(1, "x", None), (2, None, True)]
+    assert got.schema.notes["sometimes_absent"] == {"b", "late"}
+
+
+def test_a_null_is_not_an_absent_key():
+    assert read("in.jsonl", PLAIN + '{"b":null,"a":2}').schema.notes["sometimes_absent"] == set()
+
+
+@pytest.mark.parametrize(
+    ("line", "reason"),
+    [
+        ('{"a":1,"a":2,"b":"x"}', 'the key "a" twice'),
+        ('{"a":1,"\\u0061":2}', 'the key "a" twice'),
+        ('{"a":1"b":"x"}', "not JSON"),
+        ('{"a":1,"b":"x",}', "not JSON"),
+        ('{"a":01,"b":"x"}', "not JSON"),
+        ('{"a":1,"b":"x', "not JSON"),
+        ('{"a":1,"b":"x"}{"a":1,"b":"x"}', "not JSON"),
+        ('{"a":1,"b":"\\ud800"}', "half of a character"),
+        ("[1]", "not an object"),
+        ('{"a":' + "[" * 65 + "]" * 65 + "}", "more than 64 deep"),
+        ('{"a":' + "[" * 100_000, "more than 64 deep"),
+    ],
+    ids=lambda value: value[:24],
+)
+def test_a_broken_line_is_a_bad_row(launch, line, reason):
+    with pytest.raises(DataError, match=f"in.jsonl, line 301: .*{reason}"):
+        read("in.jsonl", PLAIN * 300 + line + "\n" + PLAIN)
+    only_b = {"output.filename": "out.txt", "output.template": "@b@", "rejects.max": 1}
+    report = launch({"input.filename": "in.jsonl", **only_b})
+    assert (report.written, report.rejected) == (301, 1)
+
+
+def test_blank_lines_are_counted_and_keep_the_numbering():
+    got = read("in.jsonl", '\ufeff{"a":1}\r\n\r\n  \r\n{"a":2}', line_column="at")
+    assert (got.rows, got.report.skipped) == ([(1, 1), (2, 4)], 2)
+
+
+def test_the_deepest_nesting_allowed_is_read():
+    got = read("in.jsonl", ('{"a":' + "[" * 63 + "1" + "]" * 63 + "}\n") * 70)
+    assert json.dumps(got.rows[-1][0]) == "[" * 63 + "1" + "]" * 63
+
+
+def test_an_object_keyed_by_data_stays_json():
+    got = read("in.jsonl", "".join(f'{{"by":{{"k{n}":1.10}}}}\n' for n in range(1100)))
+    assert got.schema.columns[0].json
+    assert got.rows[-1] == ('{"k1099":1.10}',)
+
+
+def test_limits_are_refused():
+    with pytest.raises(DataError, match="line 1: the records have more than 10,000"):
+        read("in.jsonl", json.dumps({f"k{n}": 1 for n in range(10_001)}))
+    for name, start in (("in.jsonl", '{"a":"'), ("in.json", '[{"a":"')):
+        with pytest.raises(DataError, match="line 1: the record is longer than the limit of 32"):
+            read(name, start + "x" * (35 << 20))
+
+
+def test_many_keys_in_short_records_come_in_small_batches(monkeypatch):
+    monkeypatch.setattr("donkey.formats.lines.MOST_CELLS", 100)
+    got = read("in.jsonl", "".join(f'{{"k{n % 9}":{n}}}\n' for n in range(50)), line_column="at")
+    assert len(got.batches) > 1
+    assert [(row[n % 9], row[-1]) for n, row in enumerate(got.rows)] == [
+        (n, n + 1) for n in range(50)
+    ]
+
+
+def test_a_glob_has_the_keys_of_all_its_files():
+    Path("1.jsonl.gz").write_bytes(gzip.compress(b'{"a":1,"b":"x"}'))
+    Path("2.jsonl.gz").write_bytes(gzip.compress(b'{"c":true,"a":2.5}'))
+    assert read("*.jsonl.gz").rows == [(1.0, "x", None), (2.5, None, True)]
+
+
+def test_stdin(donkey):
+    Path("job.properties").write_text("input.filename=-\ninput.slurper=json\noutput.filename=-\n")
+    assert donkey("run", "job.properties", input='[{"a":1},{"b":"x"}]').stdout == "a,b\n1,\n,x\n"
+
+
+def test_encodings():
+    assert read("in.json", '[{"a":"ë"}]'.encode("utf-16"), encoding="utf-16").rows == [("ë",)]
+    for name, text in (("in.jsonl", b'{}\n{"a":"\xeb"}'), ("in.json", b'[\n{"a":"\xeb"}]')):
+        with pytest.raises(DataError, match=r"(?s)line 2: .*input.encoding"):
+            read(name, text)
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize(
+    ("name", "text"), [("in.jsonl", PLAIN * 400), ("in.json", "[" + f"{PLAIN}," * 400)], ids="la"
+)
+def test_max_rows_reads_no_further(name, text):
+    assert read(name, text.encode() + b"\xff{{{", max_rows=3).rows == [(1, "x")] * 3
+
+
+def test_a_file_that_changes_between_the_passes_is_an_error():
+    from donkey.core.stream import slurp
+    from donkey.slurpers.jsonl import JsonlSlurper
+
+    Path("in.jsonl").write_text(PLAIN)
+    with slurp(JsonlSlurper(filename=Path("in.jsonl"))) as stream:
+        Path("in.jsonl").write_text('{"a":1.5,"c":1}\n' * 2)
+        with pytest.raises(DataError, match="changed while it was being read"):
+            list(stream)
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        ('[{"a":1},{"a":2}]', {}),
+        ('{"a":1}\n{"a":2}\n', {}),
+        ('{"tags":["x"],"errors":[],"data":[{"a":1},{"a":2}],"next":{"n":null}}', {}),
+        ('{"result":{"items":[{"a":1},{"a":2}]}}', {}),
+        ('{"x":[{"b":1}],"r":{"y":[{"a":1},{"a":2}]}}', {"record": "r.y"}),
+    ],
+)
+def test_the_records_are_found(text, keys):
+    assert read("in.json", text, **keys).frame.to_dicts() == [{"a": 1}, {"a": 2}]
+
+
+def test_one_object_is_one_record():
+    assert read("in.json", '{\n"a": 1,\n"b": ["x"]\n}').rows == [(1, ["x"])]
+    assert read("in.json", '{"a":1,"b":[{"c":2}]}', record=".").rows == [(1, [{"c": 2}])]
+
+
+@pytest.mark.parametrize("text", ["[]", "[ \n]", '{"data":[],"count":0}'])
+def test_no_records_is_a_success(text):
+    got = read("in.json", text, type__a="long")
+    assert (got.rows, got.schema.dtypes) == ([], {"a": pl.Int64})
+
+
+@pytest.mark.parametrize(
+    ("text", "keys", "message"),
+    [
+        (" \n", {}, "in.json is empty"),
+        ('{"x":[{"a":1}],"y":[{"a":2}]}', {}, r"(?s)both x and y.*input.record=x"),
+        ('{"x":[{"a":1}],"x":[{"a":2}]}', {"record": "x"}, "the member x twice"),
+        ('{"data":[{"a":1}]}', {"record": "dta"}, "Did you mean data"),
+        ('[{"a":1},\n{"a":1,\n"b":x}]', {"rejects": 5}, "line 3: it is not JSON"),
+        ('[{"a":1},\n{"a":"x\ny"}]', {"rejects": 5}, "line 2: it is not JSON"),
+        ('[{"a":1},\n]', {}, "line 2: it is not JSON: a comma too many"),
+        ('[{"a":1}]\n[{"a":1}]', {}, "line 2: .*expected the end of the file"),
+        ('[{"a":1}}', {}, "a bracket has no match"),
+        ("[1,2]", {}, "not an object"),
+        ('{"a":' * 100 + "1" + "}" * 100, {}, "more than 64 deep"),
+    ],
+)
+def test_a_broken_document_is_an_error(text, keys, message):
+    with pytest.raises(DataError, match=message):
+        read("in.json", text, **keys)
+
+
+def test_a_document_cut_off_anywhere_is_an_error():
+    text = '{"n":12,"data":[{"a":"x\\"]"},{"a":"y"}],"end":true}'
+    for size in range(1, len(text)):
+        with pytest.raises(DataError, match=r"in\.json"):
+            read("in.json", text[:size], rejects=9)
+
+
+@pytest.mark.usefixtures("small_blocks")
+def test_a_record_in_a_document_has_the_line_that_it_starts_on():
+    text = json.dumps([{"a": n} for n in range(300)], indent=2).replace("\n", "\r\n")
+    assert read("in.json", text, line_column="at").rows == [(n, 2 + 3 * n) for n in range(300)]
+
+
+KEYS = st.sampled_from(["a", "b", "é", "*", 'q"', "", "^a.*$"])
+SCALARS = (
+    st.none()
+    | st.booleans()
+    | st.integers()
+    | st.floats(allow_nan=False, allow_infinity=False)
+    | st.text('a\\"],{é🐴\n\0', max_size=4)
+)
+VALUES = st.recursive(
+    SCALARS, lambda v: st.lists(v, max_size=3) | st.dictionaries(KEYS, v, max_size=3), max_leaves=5
+)
+
+
+def without_nulls(value):
+    if isinstance(value, dict):
+        return {key: without_nulls(inner) for key, inner in value.items() if inner is not None}
+    return list(map(without_nulls, value)) if isinstance(value, list) else value
+
+
+@pytest.mark.usefixtures("small_blocks")
+@settings(max_examples=120)
+@given(
+    st.lists(st.dictionaries(KEYS, VALUES, min_size=1, max_size=3), min_size=1, max_size=4),
+    st.sampled_from([None, 1, "lines"]),
+    st.booleans(),
+)
+def test_any_records_come_out_as_they_went_in(launch, records, layout, ascii):
+    records *= 3
+    if layout == "lines":
+        text = "\n".join(json.dumps(record, ensure_ascii=ascii) for record in records)
+    else:
+        text = json.dumps(records, ensure_ascii=ascii, indent=layout)
+    Path("in.json").write_text(text)
+    launch({"input.filename": "in.json", "output.filename": "out.json"})
+    got = exactly(Path("out.json").read_text())
+    assert without_nulls(got) == without_nulls(exactly(json.dumps(records)))

@@ -1,0 +1,101 @@
+import gzip
+import uuid
+from datetime import UTC, datetime
+from decimal import Decimal
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from donkey import DataError
+from tests.support.reading import read, write
+
+pytestmark = pytest.mark.usefixtures("folder")
+
+
+def test_the_public_files_read_as_pyarrow_reads_them(public):
+    paths = sorted((public / "parquet-testing").glob("*.parquet"))
+    assert paths
+    for path in paths:
+        wanted = repr(pq.read_table(path).to_pylist())
+        assert repr(read(path).frame.to_dicts()) == wanted, path.name
+        write("copy.parquet", read(path).frame)
+        assert repr(pq.read_table("copy.parquet").to_pylist()) == wanted, path.name
+
+
+@pytest.mark.parametrize(
+    ("array", "value"),
+    [
+        (pa.array([uuid.UUID(int=255).bytes], pa.uuid()), str(uuid.UUID(int=255))),
+        (pa.array([Decimal(10**50)], pa.decimal256(60, 2)), f"{10**50}.00"),
+        (pa.array([1], pa.timestamp("s", "+05:30")), datetime(1970, 1, 1, 0, 0, 1, tzinfo=UTC)),
+        (pa.array(["a"]).dictionary_encode(), "a"),
+        (pa.array([[("a", 1)]], pa.map_(pa.string(), pa.int64())), {"a": 1}),
+        (pa.array([[1, 2]], pa.list_(pa.int8(), 2)), [1, 2]),
+        (pa.array([1.5], pa.float16()), 1.5),
+        (pa.array([2**64 - 1], pa.uint64()), 2**64 - 1),
+        (pa.nulls(1), None),
+    ],
+)
+def test_rare_types(launch, array, value):
+    pq.write_table(pa.table({"v": array}), "in.parquet")
+    assert read("in.parquet").rows == [(value,)]
+    for name in ("out.jsonl", "out.xlsx", "out.parquet"):
+        assert launch({"input.filename": "in.parquet", "output.filename": name}).written == 1
+    assert read("out.parquet").rows == [(value,)]
+
+
+def test_int96_keeps_far_years_or_nanoseconds():
+    options = {"use_deprecated_int96_timestamps": True, "store_schema": False}
+    pq.write_table(pa.table({"t": [[datetime(9999, 12, 31)]]}), "far.parquet", **options)
+    assert read("far.parquet").rows == [([datetime(9999, 12, 31)],)]
+    pq.write_table(pa.table({"t": pa.array([1], pa.timestamp("ns"))}), "fine.parquet", **options)
+    assert read("fine.parquet").frame["t"].dt.nanosecond().to_list() == [1]
+
+
+def test_a_dot_in_a_name_is_no_path(launch):
+    pq.write_table(pa.table({"a.b": [1], "a": [{"b": 2, "c": 3}]}), "in.parquet")
+    assert read("in.parquet").rows == [(1, {"b": 2, "c": 3})]
+    launch({"input.filename": "in.parquet", "output.filename": "o.txt", "output.template": "@a.b@"})
+    assert Path("o.txt").read_text() == "1\n"
+
+
+def test_a_glob_is_matched_by_name():
+    pq.write_table(pa.table({"a": [1], "b": ["x"]}), "1.parquet")
+    pq.write_table(pa.table({"B": ["y"], "a": pa.array([2], pa.int32())}), "2.parquet")
+    assert read("*.parquet").rows == [(1, "x"), (2, "y")]
+    pq.write_table(pa.table({"a": [2.5], "b": ["z"]}), "3.parquet")
+    with pytest.raises(DataError, match=r"3\.parquet: its column a is double"):
+        read("*.parquet")
+    pq.write_table(pa.table({"a": [3]}), "3.parquet")
+    with pytest.raises(DataError, match=r"3\.parquet lacks the column b"):
+        read("*.parquet")
+
+
+def test_compressed_and_through_pipes(donkey):
+    write("in.parquet.gz", pl.DataFrame({"a": [1, 2]}), codec="zstd")
+    assert read("in.parquet.gz").rows == [(1,), (2,)]
+    Path("job.properties").write_text(
+        "input.filename=-\ninput.slurper=parquet\noutput.filename=-\noutput.spitter=parquet\n"
+    )
+    sent = gzip.decompress(Path("in.parquet.gz").read_bytes())
+    done = donkey("run", "job.properties", input=sent, text=False)
+    assert pl.read_parquet(done.stdout).rows() == [(1,), (2,)]
+
+
+def test_a_cut_or_changed_file_is_an_error_or_reads_the_same(capfd):
+    rows = pl.DataFrame({"a": range(500), "b": [f"text {n}" for n in range(500)]})
+    write("whole.parquet", rows)
+    whole = Path("whole.parquet").read_bytes()
+    for size in range(0, len(whole), 331):
+        with pytest.raises(DataError, match=r"in\.parquet is cut off"):
+            read("in.parquet", whole[:size])
+    for at in range(4, len(whole), 67):
+        try:
+            got = read("in.parquet", whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :]).rows
+        except DataError as error:
+            got = rows.rows() if "in.parquet" in str(error) else None
+        assert got == rows.rows(), at
+    assert not capfd.readouterr().err

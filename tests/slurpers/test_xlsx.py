@@ -1,0 +1,187 @@
+import zipfile
+from datetime import date, datetime, time, timedelta
+from pathlib import Path
+
+import openpyxl
+import polars as pl
+import pytest
+
+from donkey import ConfigError, DataError
+from tests.support.reading import read
+
+pytestmark = pytest.mark.usefixtures("folder")
+TABLE = [["id", "name"], [1, "Fred"], [2, "Wilma"]]
+ROWS = [(1, "Fred"), (2, "Wilma")]
+
+
+def saved(rows, name="in.xlsx", hidden=False, **other_sheets):
+    book = openpyxl.Workbook()
+    for title, own in {"": rows, **other_sheets}.items():
+        sheet = book.create_sheet(title) if title else book.active
+        sheet.sheet_state = "hidden" if title and hidden else "visible"
+        for row in own:
+            sheet.append(row)
+    book.save(name)
+    return name
+
+
+def edited(name, old, new):
+    with zipfile.ZipFile(name) as book:
+        parts = {part: book.read(part) for part in book.namelist()}
+    assert any(old in text for text in parts.values())
+    with zipfile.ZipFile(name, "w") as book:
+        for part, text in parts.items():
+            book.writestr(part, text.replace(old, new))
+    return name
+
+
+@pytest.fixture(params=[2, 100_000])
+def any_chunks(request, monkeypatch):
+    monkeypatch.setattr("donkey.formats.xlsx.table.CHUNK_CELLS", request.param)
+
+
+def test_each_kind_of_cell_has_its_type():
+    moment = datetime(2024, 3, 1, 12, 30, 15, 250_000)
+    row = (7, 1e-12, "00742", True, date(2024, 3, 1), moment, time(0), timedelta(days=2))
+    assert repr(read(saved([list("abcdefgh"), row])).rows) == repr([row])
+
+
+@pytest.mark.usefixtures("any_chunks")
+def test_text_after_1000_numbers_is_kept():
+    rows = [["v"], *[[n] for n in range(1000)], [1e-12], [date(2024, 1, 2)], [True], ["n/a"]]
+    wanted = [*map(str, range(1000)), "1e-12", "2024-01-02", "true", "n/a"]
+    assert read(saved(rows)).frame["v"].to_list() == wanted
+
+
+@pytest.mark.usefixtures("any_chunks")
+def test_midnight_among_other_times_and_a_fraction_among_integers():
+    rows = [*[(datetime(2024, 1, 2), 1)] * 5, (datetime(2024, 1, 2, 3), 2.75)]
+    assert read(saved([["at", "n"], *rows])).rows == rows
+
+
+def test_number_cells_among_text_follow_its_decimal_mark():
+    keys = {"type__v": "decimal(9,3)", "decimal": ",", "thousands": "."}
+    got = read(saved([["v"], [1.234], ["1.234,5"]]), **keys)
+    assert got.frame["v"].cast(pl.String).to_list() == ["1.234", "1234.500"]
+
+
+def test_an_integer_too_long_for_a_double_keeps_its_digits():
+    name = edited(saved([["v"], [1], [777]]), b">777<", b">9007199254740993<")
+    assert read(name, type__v="long").rows == [(1,), (9007199254740993,)]
+
+
+def test_an_error_cell_is_a_bad_row_unless_it_spells_null():
+    name = saved([["a", "b"], [1, 2], [3, "#N/A"]])
+    with pytest.raises(DataError, match=r"(?s)row 3, column b: cell B3 .*input.null=#N/A"):
+        read(name)
+    assert read(name, rejects=1).rows == [(1, 2)]
+    assert read(name, null="#N/A").rows == [(1, 2), (3, None)]
+
+
+def test_a_formula_gives_its_saved_value_or_a_bad_row():
+    name = saved([["a", "b"], [1, 2], ["=1+1"]])
+    with pytest.raises(DataError, match="row 3, column a: cell A3 is a formula"):
+        read(name)
+    assert read(edited(name, b"<v></v>", b"<v>2</v>")).rows == [(1, 2), (2, None)]
+    name = edited(saved([["a", "b"], [1, '=""']]), b'r="B2"', b'r="B2" t="str"')
+    assert read(name, trim=True).rows == [(1, None)]
+
+
+def test_a_date_before_1900_is_not_taken_for_midnight():
+    with pytest.raises(DataError, match="cell A2 is a negative date"):
+        read(saved([["d"], [date(1850, 1, 1)]]))
+
+
+@pytest.mark.parametrize(
+    ("rows", "keys", "numbers"),
+    [
+        ([["Staff list"], [], *TABLE], {}, [4, 5]),
+        ([[], [], *([None, None, *row] for row in TABLE)], {}, [4, 5]),
+        ([["Staff list"], [], *([None, *row] for row in TABLE)], {}, [4, 5]),
+        ([*TABLE[:2], [], [None, " "], TABLE[2]], {}, [2, 5]),
+        ([["x", "y"], *TABLE, ["Total", 2], []], {"skip_lines": 1, "skip_footer": 1}, [3, 4]),
+        (TABLE[1:], {"header": False, "columns": "id,name"}, [1, 2]),
+    ],
+)
+def test_an_untidy_sheet_reads_as_the_clean_one(rows, keys, numbers):
+    got = read(saved(rows), line_column="row", **keys)
+    assert got.schema.names == ["id", "name", "row"]
+    assert got.rows == [(*row, number) for row, number in zip(ROWS, numbers, strict=True)]
+
+
+def test_empty_rows_are_counted_or_kept():
+    name = saved([*TABLE[:2], [], TABLE[2]])
+    assert read(name).report.skipped == 1
+    assert read(name, empty_rows="keep").rows == [ROWS[0], (None, None), ROWS[1]]
+
+
+def test_a_header_alone_is_no_rows_and_nothing_is_an_error():
+    assert read(saved(TABLE[:1])).rows == []
+    with pytest.raises(DataError, match=r"in\.xlsx is empty"):
+        read(saved([]))
+
+
+def test_picking_the_sheet():
+    assert read(saved([], Blank=[], Staff=TABLE)).rows == ROWS
+    assert "hidden Lists" in read(saved(TABLE, hidden=True, Lists=[["x"]])).report.notes[0]
+    name = saved([["x"]], Staff=TABLE)
+    with pytest.raises(DataError, match=r"(?s)more than one sheet: Sheet, Staff.*input.sheet="):
+        read(name)
+    assert read(name, sheet="staff").rows == read(name, sheet=2).rows == ROWS
+    with pytest.raises(ConfigError, match="Did you mean Staff"):
+        read(name, sheet="Staf")
+
+
+def test_a_glob_is_matched_by_name():
+    saved(TABLE, "1.xlsx")
+    saved([["NAME", "id"], ["Betty", 2.5]], "2.xlsx")
+    assert read("*.xlsx").rows == [*ROWS, (2.5, "Betty")]
+
+
+def test_max_rows_reads_only_the_beginning(monkeypatch):
+    monkeypatch.setattr("donkey.formats.xlsx.package.CHUNK_BYTES", 1000)
+    name = saved([["n"], *[[n] for n in range(1000)], ["text"]])
+    assert read(name, max_rows=2).rows == [(0,), (1,)]
+    name = saved([["n"], ["a"], *[[" "]] * 1000, ["b"], ["c"]])
+    assert read(name, max_rows=2).rows == [("a",), ("b",)]
+
+
+def test_ods():
+    office = "urn:oasis:names:tc:opendocument:xmlns"
+    cells = ['"string"><text:p>n</text:p>', '"float" office:value="2.5">']
+    rows = "".join(
+        f"<table:table-row><table:table-cell office:value-type={c}"
+        "</table:table-cell></table:table-row>"
+        for c in cells
+    )
+    names = " ".join(f'xmlns:{n}="{office}:{n}:1.0"' for n in ("office", "table", "text"))
+    with zipfile.ZipFile("in.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f"<office:document-content {names}><office:body><office:spreadsheet>"
+            f'<table:table table:name="S">{rows}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    assert read("in.ods").rows == [(2.5,)]
+
+
+def test_a_cut_or_changed_file_is_an_error_or_reads_the_same():
+    whole = Path(saved(TABLE)).read_bytes()
+    for size in range(0, len(whole), 499):
+        with pytest.raises(DataError, match=r"in\.xlsx"):
+            read("in.xlsx", whole[:size])
+    for at in range(0, len(whole), 41):
+        try:
+            got = read("in.xlsx", whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :]).rows
+        except DataError as error:
+            got = ROWS if "in.xlsx" in str(error) else None
+        assert got == ROWS, at
+    with pytest.raises(DataError, match=r"in\.xlsx"):
+        read(edited(saved(TABLE), b"</sheetData>", b""))
+
+
+def test_one_cell_in_the_far_corner_is_refused():
+    with pytest.raises(DataError, match="limit"):
+        read(edited(saved(TABLE), b'r="B3"', b'r="XFD1048576"'))

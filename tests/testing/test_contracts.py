@@ -1,0 +1,202 @@
+"""Every built-in Slurper and Spitter that takes rows, held to the contract."""
+
+import csv
+import gzip
+import json
+import sqlite3
+from contextlib import closing
+from dataclasses import dataclass
+from html import escape
+from pathlib import Path
+
+import fastavro
+import javaproperties
+import openpyxl
+import pyarrow.parquet as pq
+import pytest
+
+from donkey.launch.registry import BUILT_IN
+from donkey.testing import RowsSpitter, SlurperContract, SpitterContract
+
+TABLE = "create table if not exists T (ID text, NAME text);"
+WIDTHS = {"width.ID": 6, "width.NAME": 20}
+
+
+def save_avro(rows, path):
+    fields = [{"name": name, "type": ["null", "string"]} for name in rows.columns]
+    with path.open("wb") as file:
+        fastavro.writer(file, {"type": "record", "name": "r", "fields": fields}, rows.to_dicts())
+
+
+def save_xlsx(rows, path):
+    book = openpyxl.Workbook()
+    for row in [rows.columns, *rows.rows()]:
+        book.active.append(row)
+    for cell in book.active["B"]:
+        cell.data_type = "s"
+    book.save(path)
+
+
+def save_xml(rows, path):
+    records = (
+        f"<r><ID>{id_}</ID>{f'<NAME>{escape(name)}</NAME>' if name else ''}</r>\n"
+        for id_, name in rows.rows()
+    )
+    path.write_text(f"<all>\n{''.join(records)}</all>")
+
+
+def save_sqlite(rows, path):
+    with closing(sqlite3.connect(path)) as database, database:
+        database.execute(TABLE).executemany("insert into T values (?, ?)", rows.rows())
+
+
+SAVE = {
+    "in.csv": lambda rows, path: rows.write_csv(path),
+    "in.JSON": lambda rows, path: path.write_text(json.dumps(rows.to_dicts(), indent=1)),
+    "in.jsonl": lambda rows, path: rows.write_ndjson(path),
+    "in.jsonl.gz": lambda rows, path: path.write_bytes(gzip.compress(rows.write_ndjson().encode())),
+    "in.parquet": lambda rows, path: rows.write_parquet(path, row_group_size=700),
+    "in.avro": save_avro,
+    "in.xlsx": save_xlsx,
+    "in.xml": save_xml,
+    "in.fixed": lambda rows, path: path.write_text(
+        "".join(f"{id_:6}{name or '':20}\n" for id_, name in rows.rows())
+    ),
+    "in.sql": save_sqlite,
+}
+
+
+class TestSlurpers(SlurperContract):
+    @pytest.fixture(autouse=True, params=SAVE)
+    def _each(self, request):
+        self.name = request.param
+
+    def source(self, rows, folder):
+        SAVE[self.name](rows, path := folder / self.name)
+        if path.suffix == ".sql":
+            return {"input.db.url": f"sqlite:///{path}", "input.table": "T"}
+        widths = WIDTHS if path.suffix == ".fixed" else {}
+        return {"input.filename": path} | {f"input.{key}": n for key, n in widths.items()}
+
+
+class TestPropertiesSlurper(SlurperContract):
+    def source(self, rows, folder):
+        (folder / "in.properties").write_text(javaproperties.dumps(self.expected(rows)))
+        return {"input.filename": folder / "in.properties"}
+
+    def expected(self, rows):
+        return rows.fill_null("none").rows()
+
+
+class TestFilesSlurper(SlurperContract):
+    def source(self, rows, folder):
+        self.folder = folder
+        for id_ in rows["ID"]:
+            (folder / f"{id_[1:]:0>5}").touch()
+        return {"input.slurper": "files", "input.filename": folder / "0*"}
+
+    def expected(self, rows):
+        return [(f"{n:05}", str(self.folder / f"{n:05}")) for n in range(1, rows.height + 1)]
+
+
+def values(records):
+    return [tuple(record.values()) for record in records]
+
+
+def load_csv(path):
+    rows = list(csv.reader(path.read_text().splitlines()))[1:]
+    return [(id_, name or None) for id_, name in rows]
+
+
+def load_avro(path):
+    with path.open("rb") as file:
+        return values(fastavro.reader(file))
+
+
+def load_xlsx(path):
+    return list(openpyxl.load_workbook(path).active.values)[1:]
+
+
+def load_gzipped_xlsx(path):
+    with gzip.open(path) as file:
+        return load_xlsx(file)
+
+
+def load_script(path):
+    with closing(sqlite3.connect(":memory:")) as database:
+        return (
+            database.executescript(TABLE + path.read_text()).execute("select * from T").fetchall()
+        )
+
+
+def load_sqlite(path):
+    with closing(sqlite3.connect(path)) as database:
+        return database.execute("select * from T").fetchall()
+
+
+INSERT = "insert into T values ('@ID@', '@NAME@');"
+LOAD = {
+    "out.csv": ({}, load_csv),
+    "out.json": ({}, lambda path: values(json.loads(path.read_text()))),
+    "out.jsonl": ({}, lambda path: values(map(json.loads, path.read_text().splitlines()))),
+    "out.parquet": ({}, lambda path: values(pq.read_table(path).to_pylist())),
+    "out.avro": ({}, load_avro),
+    "out.xlsx": ({}, load_xlsx),
+    "out.xlsx.gz": ({}, load_gzipped_xlsx),
+    "out.fixed": (
+        WIDTHS,
+        lambda path: [
+            (s[:6].strip(), s[6:].strip() or None) for s in path.read_text().splitlines()
+        ],
+    ),
+    "out.file": ({"template": INSERT}, load_script),
+    "out.script.sql": ({"table": "T"}, load_script),
+    "out.table": ({"table": "T"}, load_sqlite),
+    "out.statement": ({"template": INSERT}, load_sqlite),
+}
+
+
+class TestSpitters(SpitterContract):
+    @pytest.fixture(autouse=True, params=LOAD)
+    def _each(self, request):
+        self.name = request.param
+
+    def target(self, folder):
+        (keys, load), path = LOAD[self.name], folder / self.name
+        place = {"filename": path}
+        if load is load_sqlite:
+            with closing(sqlite3.connect(path)) as database:
+                database.execute(TABLE)
+            place = {"db.url": f"sqlite:///{path}"}
+        return {f"output.{key}": value for key, value in (keys | place).items()}
+
+    def stored(self, folder):
+        return LOAD[self.name][1](folder / self.name)
+
+
+def test_no_built_in_is_left_out():
+    slurpers = {name.split(".")[1].lower() for name in SAVE} | {"properties", "files"}
+    assert slurpers == set(BUILT_IN["slurper"])
+    assert {name.split(".")[1] for name in LOAD} == set(BUILT_IN["spitter"])
+
+
+@dataclass(frozen=True)
+class HastySpitter:
+    filename: Path
+
+    def open(self, schema):
+        self.filename.write_text("")
+        return RowsSpitter()
+
+
+def test_the_contract_catches_a_spitter_that_does_not_stage(tmp_path):
+    class Hasty(SpitterContract):
+        def target(self, folder):
+            return {"output.spitter": f"{__name__}:HastySpitter", "output.filename": folder / "x"}
+
+        def stored(self, folder):
+            return []
+
+    with pytest.raises(AssertionError):
+        Hasty().test_a_failed_first_run_leaves_no_file(tmp_path)
+    assert (tmp_path / "x").exists()

@@ -48,6 +48,5 @@ def read(content=None, filename="in.csv", rejects=0, **keys):
 @contextmanager
 def blocks_of(size, head=None):
     """Put a border between blocks every few bytes."""
-    sizes = {"BLOCK_BYTES": size, "HEAD_BYTES": head or size, "BLOCK_BYTES_PER_COLUMN": 0}
-    with patch.multiple(reading, **sizes):
+    with patch.multiple(reading, BLOCK_BYTES=size, HEAD_BYTES=head or size):
         yield

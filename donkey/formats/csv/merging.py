@@ -8,7 +8,7 @@ import numpy as np
 from donkey.core.errors import DataError
 from donkey.formats.csv.blocks import Block, Part
 from donkey.formats.csv.mending import cut
-from donkey.formats.csv.reading import CsvFile, block_bytes
+from donkey.formats.csv.reading import BLOCK_BYTES, CsvFile
 
 
 def blocks_of(files: Iterable[CsvFile]) -> Iterator[Block]:
@@ -17,9 +17,7 @@ def blocks_of(files: Iterable[CsvFile]) -> Iterator[Block]:
     size = 0
     try:
         for file in files:
-            if small and (
-                not file.ended or file.layout != small[0].layout or size > block_bytes(file.layout)
-            ):
+            if small and (not file.ended or file.layout != small[0].layout or size > BLOCK_BYTES):
                 yield from _merged(small)
                 small, size = [], 0
             if file.ended:

@@ -16,13 +16,6 @@ from donkey.formats.lines import MOST_RECORD_BYTES, too_long
 
 BLOCK_BYTES = 2 << 20
 HEAD_BYTES = 1 << 18
-BLOCK_BYTES_PER_COLUMN = 16 << 10
-"""Polars has a cost for each column of each batch, so a wide file gets larger blocks."""
-MOST_BLOCK_BYTES = 12 << 20
-
-
-def block_bytes(layout: Layout) -> int:
-    return max(BLOCK_BYTES, min(len(layout.names) * BLOCK_BYTES_PER_COLUMN, MOST_BLOCK_BYTES))
 
 
 class CsvFile:
@@ -53,8 +46,7 @@ class CsvFile:
         return self._skipping.skipped + self._lines_given + 1
 
     def blocks(self) -> Iterator[Block]:
-        wanted = block_bytes(self.layout)
-        size = wanted // 2
+        size = BLOCK_BYTES // 2
         while True:
             self._fill(size)
             text = self.rows_text()
@@ -66,7 +58,7 @@ class CsvFile:
             if self.ended:
                 return
             self._check_held()
-            size = max(wanted * 3 // 4, min(len(self._held) * 2, MOST_RECORD_BYTES) + 1)
+            size = max(BLOCK_BYTES * 3 // 4, min(len(self._held) * 2, MOST_RECORD_BYTES) + 1)
 
     def rows_text(self) -> bytes:
         """What has been read and not yet given, less what may be the footer."""

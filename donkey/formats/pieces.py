@@ -25,11 +25,13 @@ class Probe:
     """All of a column's text at once. Searching it costs far less than searching each cell."""
 
     def __init__(self, texts: pl.Series) -> None:
-        self._text: str = texts.str.join("").item()
-        self.is_ascii = self._text.isascii()
+        self._bytes: bytes = texts.str.join("").cast(pl.Binary).item()
 
-    def holds(self, characters: str) -> bool:
-        return any(character in self._text for character in characters)
+    def holds(self, ascii_characters: str) -> bool:
+        return any(byte in self._bytes for byte in ascii_characters.encode())
+
+    def is_ascii(self) -> bool:
+        return self._bytes.isascii()
 
 
 def replaced(texts: pl.Series, escapes: dict[str, str], probe: Probe | None = None) -> pl.Series:

@@ -11,11 +11,11 @@ from donkey.core.errors import ColumnError, ConfigError, DataError
 from donkey.core.fields import Prefix, Sql
 from donkey.core.schema import Column, Schema
 from donkey.sql.dialects import Dialect, Table
+from donkey.sql.names import split_name
 from donkey.sql.quoting import code_of, statements
 
 CHANGE = "CHANGE"
 CHANGES = ("insert", "update", "delete")
-NAME_PART = r'"(?:[^"]|"")+"|`[^`]+`|\[[^\]]+\]|[^."`\[][^.]*'
 ENDS_A_TRANSACTION = re.compile(
     r"(begin|end|abort)(\s+(work|transaction|immediate|exclusive|deferred))*\s*$"
     r"|(commit|start\s+transaction)\b|rollback\b(?!.*\bto\b)",
@@ -90,10 +90,7 @@ class TableKeys:
 
     def split_table(self) -> tuple[str | None, str]:
         """The schema, if one is given, and the table's own name."""
-        found = re.fullmatch(rf"(?:({NAME_PART})\.)?({NAME_PART})", self.table)
-        if not found:
-            raise ConfigError(f"{self.prefix}.table must be a name, or schema.name")
-        return _unquoted(found[1]) if found[1] else None, _unquoted(found[2])
+        return split_name(self.table, f"{self.prefix}.table")
 
     def load(self, schema: Schema) -> Load:
         """Check the keys against the rows that will come."""
@@ -150,12 +147,6 @@ class TableKeys:
     def _named(self, schema: Schema, names: tuple[str, ...], option: str) -> list[str]:
         asked_by = f"{self.prefix}.{option}"
         return list(dict.fromkeys(schema.require(name, asked_by).name for name in names))
-
-
-def _unquoted(part: str) -> str:
-    if part[0] == '"':
-        return part[1:-1].replace('""', '"')
-    return part[1:-1] if part[0] in "`[" else part.strip()
 
 
 def _with_whole_bodies(found: list[str], dialect: Dialect) -> list[str]:

@@ -7,6 +7,8 @@ import polars as pl
 
 from donkey.sql.dialects.base import Dialect, Statement
 
+SERVER_BATCH_BYTES = 4_000_000
+
 
 class Grouper:
     """Takes rows with these columns, and gives the texts to write.
@@ -18,6 +20,7 @@ class Grouper:
 
     def __init__(self, statement: Statement, dialect: Dialect) -> None:
         self._statement, self._dialect = statement, dialect
+        self._bytes = 0
         self._waiting = pl.DataFrame(schema={"text": pl.String})
 
     def add(self, rows: pl.DataFrame) -> pl.Series:
@@ -50,14 +53,24 @@ class Grouper:
             return pl.Series(dtype=pl.String)
         statement, texts = self._statement, rows["text"].head(ends[-1]).rechunk()
         firsts, lasts = pl.Series([0, *ends[:-1]]), pl.Series(ends) - 1
-        end_of_batch = self._dialect.end_of_batch
+        breaks = self._breaks(texts, lasts)
         if "whole" in rows.columns:
             whole = rows["whole"].gather(firsts)
-            texts.scatter(lasts.filter(whole), texts.gather(lasts.filter(whole)) + end_of_batch)
             firsts, lasts = firsts.filter(~whole), lasts.filter(~whole)
         last_rows = texts.gather(lasts).str.strip_suffix(statement.between)
-        texts.scatter(lasts, last_rows + f"{statement.tail};\n{end_of_batch}")
+        texts.scatter(lasts, last_rows + f"{statement.tail};\n")
+        texts.scatter(breaks, texts.gather(breaks) + self._dialect.end_of_batch)
         return texts.scatter(firsts, statement.head + texts.gather(firsts))
+
+    def _breaks(self, texts: pl.Series, lasts: pl.Series) -> pl.Series:
+        """The rows after which the client should send what it has to the server."""
+        if not self._dialect.end_of_batch:
+            return lasts.clear()
+        sizes = texts.str.len_bytes().cast(pl.Int64).cum_sum().gather(lasts) + self._bytes
+        batches = sizes // SERVER_BATCH_BYTES
+        earlier = batches.shift(fill_value=self._bytes // SERVER_BATCH_BYTES)
+        self._bytes = sizes[-1]
+        return lasts.filter(batches > earlier)
 
 
 def _clashes(rows: pl.DataFrame) -> tuple[list[int], list[int]]:

@@ -70,7 +70,7 @@ class Literals:
         if opening == "'":
             opening = dialect.string_prefix + opening
         plain = enclosed(opening, replaced(texts, {quote: quote * 2}, probe), quote)
-        suspect = probe.holds(dialect.suspects) or not (probe.is_ascii or dialect.plain_unicode)
+        suspect = probe.holds(dialect.suspects) or not (dialect.plain_unicode or probe.is_ascii())
         if suspect and dialect.impossible:
             self._refuse_impossible(texts)
         if not (suspect and dialect.unusual) and not dialect.most_plain_bytes:

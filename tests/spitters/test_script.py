@@ -188,6 +188,13 @@ def test_statements_stay_within_limits(launch):
     assert written(launch, keys, {"k": ["x" * 200_000] * 5}).count("insert into") == 3
 
 
+def test_a_long_script_for_sql_server_is_sent_in_batches(launch):
+    keys, rows = {"table": "t", "dialect": "mssql"}, {"k": ["x" * 200_000] * 45}
+    script = written(launch, keys, rows, size=7)
+    assert script.count(";\ngo\ninsert") == 2
+    assert script == written(launch, keys, rows)
+
+
 def test_with_no_dialect_the_script_is_plain(launch):
     assert written(launch, {"table": "t"}, {"k": ["1", None]}).splitlines()[1:] == [
         "begin;",

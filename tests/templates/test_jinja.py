@@ -37,6 +37,7 @@ ROWS = {"ID": ["1", "-5"], "NAME": ["O'Brien", None], "unit price": ["2.50", "3"
             ["'1', 'O''Brien', '2.50'", "'-5', null, '3'"],
         ),
         ("'{% for v in [ID, NAME] %}{{ v }}, {% endfor %}'", ["'1, O''Brien, '", "'-5, , '"]),
+        ("{% for c in NAME[:2] %}'{{ c }}',{% endfor %}", ["'O','''',", ""]),
         ("{% if NAME -%} a {%- endif -%}", ["a", ""]),
     ],
 )
@@ -50,6 +51,7 @@ def test_what_is_given_is_escaped_where_it_stands(launch, jinja, lines):
         ("{% if false %}{{ NMAE }}{% endif %}", "Did you mean NAME"),
         ("{{ row['unit prise'] }}", "Did you mean unit price"),
         ("{% if ID %}{{ NAME|uper }}{% endif %}", "Did you mean upper"),
+        *[(f"{{{{ {sum_} }}}}", "ID is text") for sum_ in ("ID * 2", "ID + ID", "ID in [1, 2]")],
         ("{{ loop.index }}", "no column loop"),
         ("{% if ID %}'{% endif %}{{ NAME }}'", "left open on one way"),
         ("{% for c in ID %}'{% endfor %}", "left open on one way"),

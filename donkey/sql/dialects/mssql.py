@@ -1,4 +1,4 @@
-"""SQL Server, through `sqlcmd`. Written from its documentation."""
+"""SQL Server, through `sqlcmd`."""
 
 from collections.abc import Mapping, Sequence
 
@@ -60,14 +60,15 @@ class Mssql(Dialect):
         return MOST_KEY_CHARACTERS // key_count
 
     def create_table(self, table: Table, columns: Sequence[Column]) -> str:
-        return f"if {self._id(table)} is null\n{super().create_table(table, columns)}"
+        return _if(f"{self._id(table)} is null", super().create_table(table, columns))
 
     def guards(self, table: Table, mode: str) -> list[str]:
-        cascade = (
-            "if exists (select 1 from sys.foreign_keys"
-            f" where referenced_object_id = {self._id(table)}"
-            " and parent_object_id <> referenced_object_id and delete_referential_action <> 0)\n"
-            "exec('throw 50000, ''replacing these rows would cascade into another table'', 1')"
+        cascade = _if(
+            "exists (select 1 from sys.foreign_keys"
+            f" where referenced_object_id = {self._id(table)}\n"
+            "  and parent_object_id <> referenced_object_id and delete_referential_action <> 0)",
+            "exec sp_executesql"
+            " N'throw 50000, ''replacing these rows would cascade into another table'', 1'",
         )
         return [cascade] if mode == "replace" else []
 
@@ -79,13 +80,18 @@ class Mssql(Dialect):
 
     def _identity_insert(self, table: Table, state: str) -> str:
         columns = ", ".join(map(self.string, table.columns))
-        return (
-            f"if exists (select 1 from sys.identity_columns where object_id = {self._id(table)}"
-            f" and name in ({columns}))\nset identity_insert {self.qualified(table)} {state}"
+        return _if(
+            f"exists (select 1 from sys.identity_columns where object_id = {self._id(table)}"
+            f" and name in ({columns}))",
+            f"set identity_insert {self.qualified(table)} {state}",
         )
 
     def _id(self, table: Table) -> str:
         return f"object_id({self.string(self.qualified(table))})"
+
+
+def _if(condition: str, statement: str) -> str:
+    return f"if {condition}\nbegin\n{statement};\nend"
 
 
 def _chain(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Oracle, through SQL*Plus. Written from its documentation."""
+"""Oracle, through SQL*Plus."""
 
 import re
 from collections.abc import Mapping

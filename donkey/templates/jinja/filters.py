@@ -7,7 +7,7 @@ from functools import wraps
 from typing import Any
 
 from jinja2 import Undefined
-from jinja2.defaults import DEFAULT_FILTERS
+from jinja2.filters import FILTERS as DEFAULT_FILTERS
 
 from donkey.core.errors import shown
 from donkey.core.object_checks import json_text

@@ -62,6 +62,7 @@ class Outline:
                 paths = [p for arm in (node, *node.elif_) for p in self._body(arm, "body", before)]
                 return self._agreeing(node, before, paths + self._body(node, "else_", before))
             case nodes.For():
+                node.iter = nodes.Or(node.iter, nodes.Const(()))  # Null has no items.
                 paths = self._body(node, "body", before) + self._body(node, "else_", before)
                 return self._agreeing(node, before, [*paths, []])
             case nodes.With() | nodes.Scope():

@@ -69,7 +69,8 @@ class JinjaRenderer:
 
     def _find_cuts(self, tree: nodes.Template, outside_quotes: set[str]) -> None:
         few = len(list(tree.find_all(nodes.If))) <= MOST_UNCUT_BRANCHES
-        self._may_cut = set() if few and not tree.find((nodes.For, nodes.Macro)) else outside_quotes
+        repeats = tree.find(nodes.For) or tree.find(nodes.Macro)
+        self._may_cut = outside_quotes if repeats or not few else set()
         marks = tuple(self._escape.separators)
         parts = {key: stretch for key, stretch in self._stretches.items() if stretch}
         self._starts = {ROW_START, FAILED_ROW} | {

@@ -1,16 +1,18 @@
 """Which columns a Jinja2 template reads."""
 
+from copy import deepcopy
+
 from jinja2 import meta, nodes
 from jinja2.defaults import DEFAULT_NAMESPACE
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
-from donkey.core.errors import ConfigError, did_you_mean
+from donkey.core.errors import ColumnError, ConfigError, did_you_mean
 from donkey.core.schema import Column, Schema
 from donkey.templates.jinja.recording import Sandbox
 
 ROW = "row"
-UNSUPPORTED = {
+UNSUPPORTED: dict[type[nodes.Node], str] = {
     nodes.Extends: "extends",
     nodes.Include: "include",
     nodes.Import: "import",
@@ -43,6 +45,7 @@ class Variables(NodeTransformer):
                 self.columns[name] = schema.require(name, key)
             elif name in self.assigned and (column := schema.find(name, key)):
                 self.columns[name] = column
+        self._check_sums(tree)
 
     def visit_Getitem(self, node: nodes.Getitem) -> nodes.Node:
         name = node.arg.value if isinstance(node.arg, nodes.Const) else None
@@ -61,6 +64,30 @@ class Variables(NodeTransformer):
         self.columns[variable] = column
         return nodes.Name(variable, "load", lineno=owner.lineno)
 
+    def _check_sums(self, tree: nodes.Template) -> None:
+        """Python repeats or joins text that is taken for a number, and never finds it equal."""
+        for node in tree.find_all(nodes.Node):
+            if isinstance(node, nodes.Mul | nodes.Add):
+                sides = [node.left, node.right]
+            elif isinstance(node, nodes.Compare):
+                sides = [node.expr, *(operand.expr for operand in node.ops)]
+            else:
+                continue
+            texts = [column for column in map(self._untyped, sides) if column]
+            by_number = any(map(_is_number, sides))
+            both = len(texts) == 2 and isinstance(node, nodes.Add)
+            if texts and (by_number or both or isinstance(node, nodes.Mul)):
+                name = texts[0].name
+                raise ColumnError(
+                    f"{self._key}, line {node.lineno}: {name} is text, and is used as a number",
+                    f"Add |int or |decimal to it, or set input.type.{name}. To join text, use ~",
+                )
+
+    def _untyped(self, node: nodes.Expr) -> Column | None:
+        name = node.name if isinstance(node, nodes.Name) else ""
+        column = None if name in self.assigned else self.columns.get(name)
+        return column if column and column.untyped else None
+
     def _check_features(self, tree: nodes.Template, sandbox: Sandbox) -> None:
         for node in tree.find_all(nodes.Node):
             place = f"{self._key}, line {node.lineno}"
@@ -77,8 +104,15 @@ class Variables(NodeTransformer):
                     )
 
 
+def _is_number(node: nodes.Node) -> bool:
+    if isinstance(node, nodes.List | nodes.Tuple | nodes.Neg):
+        return any(map(_is_number, node.iter_child_nodes()))
+    return isinstance(node, nodes.Const) and type(node.value) in (int, float)
+
+
 def _undeclared(tree: nodes.Template, sandbox: Sandbox) -> set[str]:
     """Asked of a sandbox with no globals, so that a column may be named `range`."""
     plain = SandboxedEnvironment(optimized=False)
     plain.globals, plain.filters = {}, sandbox.filters
-    return meta.find_undeclared_variables(tree.set_environment(plain))  # type: ignore[arg-type]
+    # The search folds constants in the tree that it is given.
+    return meta.find_undeclared_variables(deepcopy(tree, {id(sandbox): plain}))

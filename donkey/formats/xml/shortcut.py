@@ -17,8 +17,8 @@ from donkey.core.convert.reader import only
 from donkey.formats.xml.tree import SPACE, Found, Node, Piece
 
 S = f"[{SPACE}]"
-TEXT = r"[^<]*|<!\[CDATA\[[^\]]*(?:\](?!\]>)[^\]]*)*\]\]>"
-COMMENTS = f"(?:<!--[^-]*(?:-[^-]+)*-->{S}*)*"
+TEXT = r"[^<]*+|<!\[CDATA\[[^\]]*(?:\](?!\]>)[^\]]*)*\]\]>"
+COMMENTS = f"(?:<!--[^-]*(?:-[^-]+)*-->{S}*+)*"
 QUOTED = "\"[^\"<]*\"|'[^'<]*'"
 CDATA_START, CDATA_END = "<![CDATA[", "]]>"
 BORDER = "\0"
@@ -86,8 +86,8 @@ class _Pattern:
         if node.children:
             content = _any_of(f"{self._gap}<", self._children(groups, capture)) + self._gap
         else:
-            content, groups.text = self._once(TEXT if node.has_text else f"{S}*", capture)
-        start = f"{name}(?=[{SPACE}/>]){mark}{_any_of(f'{S}+', attributes)}{required}{S}*"
+            content, groups.text = self._once(TEXT if node.has_text else f"{S}*+", capture)
+        start = f"{name}{mark}{_any_of(f'{S}++', attributes)}{required}{S}*+"
         return f"{start}(?:>{content}</{name}>|/>)", groups
 
     def _children(self, parent: _Groups, capture: bool) -> list[str]:
@@ -97,7 +97,7 @@ class _Pattern:
                 continue
             pattern, groups = self._element(child, tag, capture=capture and not child.repeated)
             if child.repeated and capture:
-                pattern, groups.present = self._once(f"{pattern}(?:{S}*<{pattern})*", capture)
+                pattern, groups.present = self._once(f"{pattern}(?:{S}*+<{pattern})*", capture)
                 groups.each = _Pattern(child, tag, self._setting, BORDER)
             patterns.append(pattern)
             parent.children.append(groups)
@@ -129,7 +129,7 @@ class Shortcut:
     ) -> None:
         self._name = tag.rpartition(":")[2]
         scope = {"xml": "http://www.w3.org/XML/1998/namespace", **scope, **declared}
-        setting = _Setting(scope, f"{S}*{COMMENTS * comments}", record, declared)
+        setting = _Setting(scope, f"{S}*+{COMMENTS * comments}", record, declared)
         self._pattern = _Pattern(record, tag, setting, f"[^{SPACE}].*")
 
     def match(self, text: bytes) -> "Run | None":

@@ -88,7 +88,7 @@ class Shape:
     absent: set[str] = field(default_factory=set)
     """The fields that some objects leave out."""
     order: list[str] = field(default_factory=list)
-    """The fields, each after the one that it first followed."""
+    """The fields, in the order in which the latest objects had them."""
     crowded: bool = False
 
     def add_record(self, record: Mapping[str, Any]) -> None:
@@ -144,17 +144,18 @@ class Shape:
     def _add_fields(self, members: Mapping[str, Any], most: int) -> bool:
         first = self.fields is None
         fields = self.fields = self.fields or {}
-        previous = None
         for name, value in members.items():
             if name not in fields:
                 if len(fields) == most:
                     return False
                 fields[name] = Shape()
-                self.order.insert(0 if previous is None else self.order.index(previous) + 1, name)
+                self.order.append(name)
                 if not first:
                     self.absent.add(name)
             fields[name].add(value)
-            previous = name
+        if len(members) > 1 and self.order != list(members):
+            theirs = iter(members)
+            self.order = [next(theirs) if name in members else name for name in self.order]
         if len(self.absent) < len(fields) > len(members):
             self.absent.update(fields.keys() - members.keys())
         return True

@@ -38,7 +38,7 @@ class Parser:
         if not self._json and self._quoted is not None:
             with suppress(pl.exceptions.ComputeError):
                 if clean and not self._quoted:
-                    return Batch(self._rows(block.data, block.count), positions(block.count), block)
+                    return Batch(self._rows(self._read(block)), positions(block.count), block)
                 lines = block.split()
                 return self._mended(block, self._with_quotes(lines), self._proof.doubts(lines))
         return self._mended(block, block.split(), positions(block.count))
@@ -57,7 +57,7 @@ class Parser:
                 faults[at] = bad.fault
         lines = lines.scatter(doubtful, pl.Series(rewritten, dtype=pl.String))
         ids = lines.is_not_null().arg_true().cast(pl.Int64)
-        batch = Batch(self._rows(lines.str.join("\n").item().encode(), len(ids)), ids, block)
+        batch = Batch(self._rows(self._decoded(lines.drop_nulls())), ids, block)
         if faults:
             batch.record(pl.Series(list(faults)), list(faults.values()))
         batch.ledger.skipped = block.count - len(ids) - len(faults)
@@ -70,10 +70,22 @@ class Parser:
                 record[name] = compact(record[name])
         return carried(record, self._record)
 
-    def _rows(self, data: bytes, count: int) -> pl.DataFrame:
-        if not count:
-            return pl.DataFrame(schema=self.schema.dtypes)
-        rows = pl.read_ndjson(data, schema=self._carriers or {"": pl.Null})
+    def _read(self, block: Block) -> pl.DataFrame:
+        # Of Polars' two parsers, one is the quicker on flat records and the other on nested ones.
+        if not self._carriers or any(dtype.is_nested() for dtype in self._carriers.values()):
+            return self._decoded(block.split())
+        return pl.read_ndjson(block.data, schema=self._carriers)
+
+    def _decoded(self, lines: pl.Series) -> pl.DataFrame:
+        dtype = self._record if self._carriers else pl.Struct({"": pl.Null})
+        # Unnesting would take a name such as ^a.*$ for a pattern.
+        numbers = [str(at) for at in range(len(dtype.fields))]
+        rows = lines.str.json_decode(dtype).struct.rename_fields(numbers).struct.unnest()
+        rows.columns = [field.name for field in dtype.fields]
+        return rows
+
+    def _rows(self, rows: pl.DataFrame) -> pl.DataFrame:
+        count = rows.height
         read = {name: rows[name] for name in self._carriers}
         read |= {column.name: read[column.name].cast(column.dtype) for column in self._recast}
         columns = {

@@ -2,10 +2,11 @@
 
 import numpy as np
 
-QUOTE, COMMA, NEWLINE, SPACE = b'",\n '
+from donkey.formats.csv import bits
+
+QUOTE, BACKSLASH, COMMA, NEWLINE, SPACE = b'"\\,\n '
 STEPS = np.zeros(256, np.int8)
 STEPS[list(b"[{")], STEPS[list(b"]}")] = 1, -1
-IS_MARK = bytes(byte in b'[]{},"' for byte in range(256))
 # Like a line end, each of these may stand between tokens but not within a string.
 WITHIN_A_LINE = bytes.maketrans(b"\r\n", b"\t\r")
 
@@ -16,13 +17,13 @@ def top_level_marks(data: bytes) -> np.ndarray:
     >>> top_level_marks(b'{"a":[1,2]},"],",3],4').tolist()
     [11, 16, 18]
     """
-    if b"\\" in data:
-        data = data.replace(b"\\\\", b"__").replace(b'\\"', b"__")
-    at = np.flatnonzero(np.frombuffer(data.translate(IS_MARK), np.bool_))
-    marks = np.frombuffer(data, np.uint8)[at]
-    quotes = marks == QUOTE
-    outside = np.flatnonzero(~(np.logical_xor.accumulate(quotes) | quotes))
-    at, marks = at[outside], marks[outside]
+    raw = np.frombuffer(data, np.uint8)
+    quotes, backslashes, *found = bits.find(raw, QUOTE, BACKSLASH, *b"[]{},")
+    if (backslashes & bits.after(backslashes)).any():
+        return top_level_marks(data.replace(b"\\\\", b"__"))
+    in_text = bits.between(quotes & ~bits.after(backslashes))
+    at = bits.positions(np.bitwise_or.reduce(found) & ~in_text)
+    marks = raw[at]
     depth = np.cumsum(STEPS[marks], dtype=np.int32)
     is_end = (marks == COMMA) & (depth == 0)
     if len(closed := np.flatnonzero(depth < 0)):

@@ -28,11 +28,17 @@ def objects_of(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
 
 
 def _is_plain(column: Column, rows: pl.DataFrame) -> bool:
-    dtype = column.dtype
-    if dtype == pl.Float64:
-        return rows[column.name].is_finite().all()
-    scalar = dtype in (pl.String, pl.Boolean, pl.Int64, pl.Int32) or dtype.is_temporal()
-    return scalar and not column.json
+    return column.dtype.is_temporal() or (not column.json and _encodes_exactly(rows[column.name]))
+
+
+def _encodes_exactly(values: pl.Series) -> bool:
+    if values.dtype == pl.Float64:
+        return values.is_finite().all()
+    if values.dtype == pl.List:
+        return _encodes_exactly(values.explode())
+    if values.dtype == pl.Struct:
+        return all(map(_encodes_exactly, values.struct.unnest()))
+    return values.dtype in (pl.String, pl.Boolean, pl.Int64, pl.Int32)
 
 
 def _plainly(column: Column) -> pl.Expr:

@@ -1,6 +1,5 @@
 """The keys that say how rows go into a table, whether by a script or by a connection."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal
 
@@ -12,20 +11,10 @@ from donkey.core.fields import Prefix, Sql
 from donkey.core.schema import Column, Schema
 from donkey.sql.dialects import Dialect, Table
 from donkey.sql.names import split_name
-from donkey.sql.quoting import code_of, statements
+from donkey.sql.statements import checked_statements
 
 CHANGE = "CHANGE"
 CHANGES = ("insert", "update", "delete")
-ENDS_A_TRANSACTION = re.compile(
-    r"(begin|end|abort)(\s+(work|transaction|immediate|exclusive|deferred))*\s*$"
-    r"|(commit|start\s+transaction)\b|rollback\b(?!.*\bto\b)",
-    re.IGNORECASE,
-)
-DDL = re.compile(
-    r"(alter|analyze|create|drop|flush|grant|lock|optimize|rename|repair|revoke|truncate|unlock)\b"
-    r"(?!\s+temporary\b)|set\s.*\bautocommit\b",
-    re.IGNORECASE,
-)
 
 
 @dataclass(frozen=True)
@@ -114,19 +103,8 @@ class TableKeys:
 
     def statements(self, option: Literal["before", "after"], dialect: Dialect) -> list[str]:
         """The statements of `before` or `after`. One that would commit the rows is refused."""
-        found = statements(getattr(self, option) or "", dialect)
-        # In a body between `begin` and `end`, those words don't mean the transaction.
-        has_body = any(re.search(r"(?i)\S\s+begin\b", code_of(s, dialect)) for s in found)
-        for statement in found:
-            code = code_of(statement, dialect)
-            ends = ENDS_A_TRANSACTION.match(code) and not (has_body and code.lower() == "end")
-            if ends or (not dialect.transactional_ddl and DDL.match(code)):
-                raise ConfigError(
-                    f"{self.prefix}.{option}: {code.split()[0]} would end the transaction"
-                    + ("" if ends else f" in {dialect.title}"),
-                    "A failure could then not be undone. Run that statement on its own.",
-                )
-        return _with_whole_bodies(found, dialect) if has_body else found
+        stated = getattr(self, option) or ""
+        return checked_statements(stated, f"{self.prefix}.{option}", dialect)
 
     def check_not_emptied(self, rows: int) -> None:
         """Call it after the last row."""
@@ -147,14 +125,3 @@ class TableKeys:
     def _named(self, schema: Schema, names: tuple[str, ...], option: str) -> list[str]:
         asked_by = f"{self.prefix}.{option}"
         return list(dict.fromkeys(schema.require(name, asked_by).name for name in names))
-
-
-def _with_whole_bodies(found: list[str], dialect: Dialect) -> list[str]:
-    """Join again what was split inside the `begin … end` of a trigger."""
-    whole: list[str] = []
-    inside = False
-    for statement in found:
-        code = code_of(statement, dialect).lower()
-        whole.append(f"{whole.pop()}; {statement}" if inside else statement)
-        inside = code != "end" if inside else bool(re.search(r"\S\s+begin\b", code))
-    return whole

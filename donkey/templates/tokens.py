@@ -59,7 +59,7 @@ def tokens_in(parts: Parts) -> Iterator[Token]:
 def _column(name: str, schema: Schema, key: str) -> Column | None:
     if name != name.strip() and name not in schema.names:
         return None
+    if column := schema.find(name, key):
+        return column
     misspelt = PERHAPS_A_NAME.fullmatch(name) and did_you_mean(name, schema.names, cutoff=0.8)
-    if SURELY_A_NAME.fullmatch(name) or misspelt:
-        return schema.require(name, key)
-    return schema.find(name, key)
+    return schema.require(name, key) if SURELY_A_NAME.fullmatch(name) or misspelt else None

@@ -10,6 +10,12 @@ def test_the_header_and_the_footer_frame_the_rows(launch):
     assert written(launch, keys, {"A": []}) == "top\n0 rows\n"
 
 
+def test_two_thousand_columns(launch):
+    rows = {f"c{number}": ["'"] for number in range(2000)}
+    template = ",".join(f"'@{name}@'" for name in rows)
+    assert written(launch, {"template": template}, rows) == ",".join(["''''"] * 2000) + "\n"
+
+
 def test_a_template_needs_no_token(launch):
     assert written(launch, {"template": "x"}, {"A": ["1", "2"]}) == "x\nx\n"
 

@@ -32,8 +32,10 @@ class Given:
     def open(self):
         typed = {name for name, values in self.columns.items() if isinstance(values, pl.Series)}
         rows = pl.DataFrame(
-            v.alias(n) if n in typed else pl.Series(n, v, pl.String)
-            for n, v in self.columns.items()
+            [
+                v.alias(n) if n in typed else pl.Series(n, v, pl.String)
+                for n, v in self.columns.items()
+            ]
         )
         schema = Schema(Column(s.name, s.dtype, untyped=s.name not in typed) for s in rows)
         starts = range(0, rows.height, self.size)

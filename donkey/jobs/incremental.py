@@ -15,7 +15,7 @@ from donkey.core.convert import convert
 from donkey.core.errors import ConfigError, DataError, did_you_mean, shown
 from donkey.core.report import Report
 from donkey.core.run import Run
-from donkey.core.schema import Column
+from donkey.core.schema import Column, Spelling
 from donkey.core.stream import slurp
 from donkey.core.text import as_text
 from donkey.core.types import MOST_DIGITS, TIMESTAMP, type_name
@@ -94,8 +94,10 @@ class Incremental:
         highest = _highest(
             SqlSlurper(db=target.db, sql=values[1], max_rows=1, prefix=target.prefix)
         )
-        if highest is None or highest.dtype != pl.String:
-            return highest
+        if highest is None:
+            return None
+        if highest.dtype != pl.String:
+            return highest.cast(pl.Int64) if highest.dtype.is_integer() else highest
         # Text sorts 9 after 10, so what the text spells decides.
         dtype = self._source_type(source)
         if dtype == pl.String and NUMBER.fullmatch(highest[0]):
@@ -108,7 +110,7 @@ class Incremental:
                     SqlSlurper(db=target.db, sql=values[0], prefix=target.prefix), dtype
                 )
         with suppress(_Unfit):
-            return _as(highest, dtype if dtype.is_temporal() else pl.String())
+            return _as(highest, dtype if dtype.is_temporal() else pl.String(), source.timezone)
         return highest
 
     def _values(self, target: TableSpitter) -> tuple[str, str] | None:
@@ -175,8 +177,9 @@ def _unit(stated: str) -> str:
     return next((unit for unit in UNITS if unit.startswith(stated)), "")
 
 
-def _as(values: pl.Series, dtype: pl.DataType) -> pl.Series:
-    converted, faults = convert(values, Column("mark", values.dtype), Column("mark", dtype))
+def _as(values: pl.Series, dtype: pl.DataType, zone: str = "UTC") -> pl.Series:
+    held = Column("mark", values.dtype, spelling=Spelling(timezone=zone))
+    converted, faults = convert(values, held, Column("mark", dtype))
     if faults:
         raise _Unfit
     return converted

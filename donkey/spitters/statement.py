@@ -64,7 +64,8 @@ class StatementSpitter:
         parts = parse_tokens(self.template, schema, key)
         transaction = Transaction.on(self.db.address(self.prefix), self.run)
         dialect = transaction.connection.dialect
-        sql, parameters = "", []
+        sql = ""
+        parameters: list[pl.Expr] = []
         for place in sql_places(parts, dialect, key):
             if isinstance(place, str):
                 sql += place

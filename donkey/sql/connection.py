@@ -162,7 +162,8 @@ class Connection(ABC):
             return clock.dt.replace_time_zone(None).dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{zone}")
         if dtype == pl.Boolean:
             return values.cast(pl.Int8)
-        return values if dtype.is_integer() else as_text(values)
+        plain = dtype.is_integer() or dtype in (pl.Decimal, pl.Date)
+        return values if plain else as_text(values)
 
     @abstractmethod
     def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:

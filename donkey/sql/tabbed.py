@@ -25,7 +25,7 @@ def pieces(rows: pl.DataFrame) -> Iterator[bytes]:
         yield data
 
 
-def parsed(data: bytes, names: Sequence[str]) -> pl.DataFrame:
+def parsed(data: bytearray, names: Sequence[str]) -> pl.DataFrame:
     """Columns of text, from whole lines."""
     # A first line of our own keeps Polars from taking the data's start for a mark of some kind.
     first = b"\t".join([b"_"] * len(names)) + b"\n"

@@ -16,7 +16,9 @@ def source_with_times(database):
 
 
 def test_only_new_rows_are_read(launch, database):
-    database.execute("create table s (id integer)", "insert into s values (8), (9)")
+    declared = "bigint unsigned" if database.kind == "mysql" else "integer"
+    database.execute(f"create table s (id {declared})", "insert into s values (8), (9)")
+    database.execute(f"create table t (id {declared} primary key)")
     keys = copying(database, database, **BY_ID)
     assert [launch(keys).read, launch(keys).read] == [2, 0]
     database.execute("insert into s values (10)")

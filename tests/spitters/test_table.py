@@ -220,7 +220,7 @@ def test_a_refused_row_fails_a_job_with_several_outputs(launch, database):
 @settings(max_examples=12)
 @given(texts=st.lists(st.none() | st.text(), min_size=2, max_size=30))
 @example(texts=["\\.", "\\N", "", None, "it's D:\\new\\", "5%s", ":a $1", "😀", "a\r\nb\t", " "])
-@example(texts=["\ufeffx^", "\b\f\v\x1a\0", "[{}]", "NULL", "x" * 70_000, '"', "\\\\N"])
+@example(texts=["\ufeffx^", "\b\f\v\x1a\0", "~odd~", "NULL", "x" * 70_000, '"', "\\\\N"])
 def test_any_text_comes_back_unchanged(launch, database, texts):
     if database.kind == "postgresql":
         texts = [text and text.replace("\0", "") for text in texts]

@@ -155,7 +155,15 @@ def test_a_row_longer_than_a_packet(launch, mariadb):
 
 @pytest.mark.parametrize(
     ("declared", "odd"),
-    [("integer", "2.75"), ("integer", "'abc'"), ("text", "x'00'"), ("text", "cast(x'ff' as text)")],
+    [
+        ("integer", "2.75"),
+        ("integer", "'abc'"),
+        ("decimal(5,2)", "1.005"),
+        ("decimal(5,2)", "1000"),
+        ("decimal(5,2)", "'a'"),
+        ("text", "x'00'"),
+        ("text", "cast(x'ff' as text)"),
+    ],
 )
 def test_a_sqlite_cell_of_another_type_is_a_bad_row(launch, sqlite, declared, odd):
     sqlite.execute(f"create table t (v {declared})", f"insert into t values (1), ({odd})")
@@ -164,6 +172,14 @@ def test_a_sqlite_cell_of_another_type_is_a_bad_row(launch, sqlite, declared, od
 
 
 def test_a_sqlite_expression_takes_its_type_from_all_its_rows(launch, sqlite):
+    sqlite.execute("vacuum")
     numbers = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 5000)"
     sql = f"{numbers} select i + 0 a, i / 3.0 b, iif(i < 5000, i, 0.1 + 0.2) c from n"
     assert read(launch, sqlite, sql).row(-1) == (5000, 5000 / 3, "0.30000000000000004")
+
+
+def test_sqlites_decimals_are_exact(launch, sqlite):
+    texts = ["0.07", "-1234567890123.45", "12.00", "0.29", "9999999999999.99"]
+    sqlite.execute("create table t (v decimal(15,2))")
+    launch(loading(sqlite, "v\n" + "\n".join(texts)))
+    assert read(launch, sqlite, "select v from t")["v"].cast(pl.String).to_list() == texts

@@ -215,7 +215,7 @@ class Mysql(Connection):
         return "%s".join(sql.replace("%", "%%") for sql in between)
 
     def parameters(self, values: pl.Series) -> pl.Series:
-        return values if values.dtype in (pl.Binary, pl.Decimal) else self.sendable(values)
+        return values if values.dtype == pl.Binary else self.sendable(values)
 
     def execute_each(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         if ONLY_ROWS_VARY.fullmatch(sql):

@@ -136,7 +136,7 @@ def _parsed(data: bytes, starts: list[int], columns: Sequence[Column], bits: lis
                 lengths[longer] = octets[places] @ 256 ** np.arange(count)
                 at[longer] += count
         spans = pl.DataFrame({"at": at, "length": lengths, "held": first != NULL})
-        cells = pl.when("held").then(whole.bin.slice(pl.col("at"), pl.col("length")))
+        cells: pl.Expr = pl.when("held").then(whole.bin.slice(pl.col("at"), pl.col("length")))
         if is_bits:
             cells = cells.bin.encode("hex").str.to_integer(base=16, dtype=pl.UInt64)
         elif column.dtype != pl.Binary:

@@ -150,7 +150,8 @@ class Other(Connection):
 
     def with_marks(self, between: Sequence[str]) -> str:
         mark = MARKS.get(self.driver.dialect.paramstyle, ":{}")
-        first, *rest = (sql.replace("%", "%%") if mark == "%s" else sql for sql in between)
+        percent = str(sa.text("%").compile(self.driver))
+        first, *rest = (sql.replace("%", percent) for sql in between)
         return first + "".join(mark.format(at) + sql for at, sql in enumerate(rest, 1))
 
     def execute_each(self, sql: str, rows: Sequence[Sequence[object]]) -> None:

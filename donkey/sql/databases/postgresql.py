@@ -1,6 +1,7 @@
 """PostgreSQL, through psycopg. Rows go in and out by COPY."""
 
 import re
+import select
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
@@ -112,7 +113,7 @@ class Postgresql(Connection):
     def parameters(self, values: pl.Series) -> pl.Series:
         """Typed values tell the server their type, and it finds one for text."""
         dtype = values.dtype
-        typed = dtype in (pl.Boolean, pl.Binary, pl.Float64, pl.Decimal, pl.Date)
+        typed = dtype in (pl.Boolean, pl.Binary, pl.Float64)
         return values if typed else self.sendable(values)
 
     def describe(self, query: str) -> list[Column]:
@@ -143,18 +144,40 @@ class Postgresql(Connection):
         return f"({name} at time zone 'UTC') || 'Z'" if column.dtype == TIMESTAMP else name
 
     def _chunks(self, sql: str, width: int) -> Iterator[tuple[int, Callable[[], Cells]]]:
-        def parsed(data: bytes) -> Cells:
+        def parsed(data: bytearray) -> Cells:
             return tabbed.parsed(data, [str(at) for at in range(width)]).get_columns(), {}
 
-        data = bytearray()
-        with self.driver.cursor().copy(sql.encode()) as copy:
-            for line in copy:
+        with self.driver.lock:
+            self._check(self.driver.pgconn.exec_(sql.encode()))
+        ended = False
+        while not ended:
+            with self.driver.lock:
+                data, count, ended = self._lines()
+            if count:
+                yield count, partial(parsed, data)
+
+    def _lines(self) -> tuple[bytearray, int, bool]:
+        """Straight from libpq: psycopg's own loop hands the GIL over at every row."""
+        libpq, data, count = self.driver.pgconn, bytearray(), 0
+        next_line = libpq.get_copy_data
+        while len(data) < CHUNK_BYTES:
+            size, line = next_line(1)
+            if size > 0:
                 data += line
-                if len(data) >= CHUNK_BYTES:
-                    yield data.count(b"\n"), partial(parsed, bytes(data))
-                    data.clear()
-        if data:
-            yield data.count(b"\n"), partial(parsed, bytes(data))
+                count += 1
+            elif size == 0:
+                select.select([libpq.socket], [], [])
+                libpq.consume_input()
+            else:
+                while result := libpq.get_result():
+                    self._check(result)
+                return data, count, True
+        return data, count, False
+
+    def _check(self, result: Any) -> None:
+        if result.status == psycopg.pq.ExecStatus.FATAL_ERROR:
+            error = psycopg.errors.error_from_result(result)
+            raise error if error.sqlstate else psycopg.OperationalError(str(error))
 
 
 CONNECTION = Postgresql

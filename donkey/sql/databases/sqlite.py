@@ -135,7 +135,8 @@ class Sqlite(Connection):
         if values.dtype == pl.Float32:
             return values.cast(pl.String).cast(pl.Float64)
         sent = super().sendable(values)
-        return sent.cast(pl.String) if sent.dtype in (pl.UInt64, pl.Int128, pl.UInt128) else sent
+        as_text = sent.dtype in (pl.Decimal, pl.Date, pl.UInt64, pl.Int128, pl.UInt128)
+        return sent.cast(pl.String) if as_text else sent
 
     def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
         self._send(self.dialect.insert(table), rows)

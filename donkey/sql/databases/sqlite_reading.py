@@ -16,14 +16,15 @@ import polars as pl
 
 from donkey.core.batch import Fault
 from donkey.core.schema import Column
+from donkey.core.types import MOST_DIGITS
 from donkey.sql.connection import Cells, Result, narrowed
 from donkey.sql.databases.cells import FIRST_ROWS, next_size, texts_of
 from donkey.sql.databases.sqlite_types import dtype_of
+from donkey.sql.dialects.sqlite import FLOAT_DIGITS
 
 ROWS = "temp.donkey_rows"
-# Numbers sort before all text, and blobs after it.
-IS_TEXT = "({0} >= '' and {0} < x'') is not 0"
-IS_INTEGER = "typeof({0}) in ('integer', 'null')"
+# Stands for a cell that JSON would not carry exactly. Text that looks like it only costs time.
+ODD = "~odd~"
 STORAGE: dict[str, pl.DataType] = {"integer": pl.Int64(), "real": pl.Float64(), "blob": pl.Binary()}
 
 
@@ -84,15 +85,11 @@ def _chunks(
     driver: sqlite3.Connection, columns: Sequence[Column], count: int
 ) -> Iterator[tuple[int, Callable[[], Cells]]]:
     done, size = 0, FIRST_ROWS
-    guards = {
-        at: IS_INTEGER if column.dtype in (pl.Int64, pl.Boolean) else IS_TEXT
-        for at, column in enumerate(columns)
-        if column.dtype not in (pl.Float64, pl.Binary, pl.Decimal)
-    }
+    carried = {at: cell for at, c in enumerate(columns) if (cell := _carried(f"c{at}", c.dtype))}
     while done < count:
         size = min(size, count - done)
         rows = f"from {ROWS} where rowid between {done + 1} and {done + size}"
-        arrays = _arrays(driver, guards, rows)
+        arrays = _arrays(driver, carried, rows)
         fetched: list[Any] = [
             arrays.get(at) or [value for (value,) in driver.execute(f"select c{at} {rows}")]
             for at in range(len(columns))
@@ -103,17 +100,42 @@ def _chunks(
         size = next_size(size, weight)
 
 
-def _arrays(driver: sqlite3.Connection, guards: dict[int, str], rows: str) -> dict[int, str]:
-    """The columns whose cells JSON carries exactly: it would round a float and refuse a blob."""
-    listed = ", ".join(
-        f"json_group_array(case when {guard.format(f'c{at}')} then c{at} else json('[{{}}]') end)"
-        for at, guard in guards.items()
-    )
+def _carried(cell: str, dtype: pl.DataType) -> str | None:
+    """A cell as JSON can carry it: that would round a float, and refuses a blob."""
+    if dtype in (pl.Float64, pl.Binary):
+        return None
+    if isinstance(dtype, pl.Decimal):
+        unit, most = 10**dtype.scale, 10 ** min(dtype.precision or 0, FLOAT_DIGITS)
+        units = f"cast(round({cell} * {unit}) as integer)"
+        odd = f"{units} / {unit}.0 <> {cell} or {cell} >= {most / unit} or {cell} <= -{most / unit}"
+        return f"case when {odd} then '{ODD}' else {units} end" if unit < most else None
+    if dtype in (pl.Int64, pl.Boolean):
+        odd = f"typeof({cell}) <> 'integer' and {cell} is not null"
+    else:
+        # Numbers sort before all text, and blobs after it.
+        odd = f"{cell} < '' or {cell} >= x''"
+    return f"case when {odd} then '{ODD}' else {cell} end"
+
+
+def _arrays(driver: sqlite3.Connection, carried: dict[int, str], rows: str) -> dict[int, str]:
+    """The columns that have no odd cell in these rows, each as one JSON array."""
+    listed = ", ".join(f"json_group_array({cell})" for cell in carried.values())
     with suppress(sqlite3.DataError):
-        for arrays in driver.execute(f"select {listed} {rows}") if guards else ():
-            found = zip(guards, arrays, strict=True)
-            return {at: text for at, text in found if isinstance(text, str) and "[{}]" not in text}
+        for arrays in driver.execute(f"select {listed} {rows}") if carried else ():
+            found = zip(carried, arrays, strict=True)
+            return {at: text for at, text in found if isinstance(text, str) and ODD not in text}
     return {}
+
+
+def _from_json(array: str, dtype: pl.DataType) -> pl.Series:
+    whole = dtype in (pl.Int64, pl.Boolean, pl.Decimal)
+    cells: pl.Series = pl.Series([array]).str.json_decode(
+        pl.List(pl.Int64 if whole else pl.String)
+    )[0]
+    if isinstance(dtype, pl.Decimal):
+        unit: int = 10**dtype.scale
+        return (cells.cast(pl.Decimal(MOST_DIGITS, dtype.scale)) / unit).cast(dtype)
+    return cells
 
 
 def _weight(cells: list[object]) -> int:
@@ -134,8 +156,7 @@ def _parsed(columns: Sequence[Column], fetched: Sequence[Any]) -> Cells:
     parsed, faults = [], {}
     for column, cells in zip(columns, fetched, strict=True):
         if isinstance(cells, str):
-            dtype = pl.Int64 if column.dtype in (pl.Int64, pl.Boolean) else pl.String
-            parsed.append(pl.Series([cells]).str.json_decode(pl.List(dtype))[0])
+            parsed.append(_from_json(cells, column.dtype))
             continue
         kinds = set(map(type, cells)) - {type(None)}
         if kinds == {float}:

@@ -23,7 +23,7 @@ def series_of(name: str, values: Any) -> pl.Series:
     series = pl.Series(name, values if wanted == kind else values.cast(wanted))
     if not isinstance(kind, pa.UuidType):
         return series
-    digits = series.bin.encode("hex")
+    digits = series.alias("id").bin.encode("hex")
     groups = (digits.str.slice(*group) for group in UUID_GROUPS)
     return pl.select(pl.concat_str(groups, separator="-").alias(name)).to_series()
 

@@ -99,5 +99,5 @@ def too_long(source: str, line: int) -> DataError:
 
 def written(lines: pl.Series, between: str = "\n") -> bytes:
     """Lines of text as one run of UTF-8."""
-    joined: bytes = lines.str.join(between).cast(pl.Binary).item()
+    joined: bytes = lines.alias("lines").str.join(between).cast(pl.Binary).item()
     return joined

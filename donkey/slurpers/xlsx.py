@@ -72,7 +72,7 @@ class XlsxSlurper(RowKeys, FileInput):
         if self.trim:
             rows = rows.with_columns(text.str.strip_chars().replace("", None))
         blank = rows.with_columns(text.str.strip_chars().replace("", None))
-        filled = blank.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+        filled = blank.select(filled=pl.any_horizontal(pl.all().is_not_null())).to_series()
         offset = 0
         for table in tables:
             for start in range(0, table.height, BATCH_ROWS):

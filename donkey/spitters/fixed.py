@@ -74,7 +74,7 @@ class FixedWriter(TextWriter):
 
     def encode(self, batch: Batch) -> Batch:
         texts = batch.rows.select(self._texts)
-        lines = texts.select(self._line)
+        lines = texts.select(line=self._line)
         refusals = Refusals()
         self.refuse_unencodable(lines.to_series(), texts, refusals)
         return batch.with_rows(lines).reject(refusals.faults | self._misfits(texts, lines))

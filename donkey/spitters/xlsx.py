@@ -71,12 +71,12 @@ class XlsxWriter(FileWriter):
         reason = f"is longer than the {MOST_CHARACTERS:,} characters that a cell holds"
         for column in self._schema:
             if not (column.dtype.is_numeric() or column.dtype.is_temporal()):
-                text = as_text(batch.rows[column.name])
+                text = as_text(batch.rows[column.name].alias("text"))
                 if (text.str.len_bytes() > MOST_CHARACTERS).any():
                     # A sheet counts an emoji as two.
                     size = text.str.len_chars() + text.str.count_matches(r"[^\x00-\x{FFFF}]")
                     too_long = (size > MOST_CHARACTERS).fill_null(False)
-                    batch = batch.reject_where(too_long, text, reason)
+                    batch = batch.reject_where(too_long, text.alias(column.name), reason)
         return batch.with_rows(rows_xml(batch.rows, self._schema.columns))
 
     def append(self, encoded: Batch) -> None:

@@ -58,3 +58,14 @@ def test_nested_and_json_columns_come_back_the_same(name):
     write(name, rows, schema)
     back = read(name)
     assert (back.rows, back.schema.columns) == (rows.rows(), schema.columns)
+
+
+@pytest.mark.usefixtures("folder")
+@pytest.mark.parametrize("name", ["t.json", "t.parquet", "t.xlsx", "t.txt"])
+def test_names_that_look_like_patterns(name):
+    rows = pl.DataFrame({"^b$": ["x"], "^a.*$": [2.5], "*": ["y"], "line": ["z"]})
+    widths = {f"width__{column}": 4 for column in rows.columns if name == "t.txt"}
+    write(name, rows, **widths)
+    back = read(name, **widths)
+    assert back.schema.names == rows.columns
+    assert list(map(str, back.batches[0].rows.row(0))) == ["x", "2.5", "y", "z"]

@@ -202,6 +202,8 @@ def test_no_records_is_a_success(text):
         ('[{"a":1},\n]', {}, "line 2: it is not JSON: a comma too many"),
         ('[{"a":1}]\n[{"a":1}]', {}, "line 2: .*expected the end of the file"),
         ('[{"a":1}}', {}, "a bracket has no match"),
+        ('{"id":1,"tags":[]}', {}, "may be one record, or an envelope"),
+        ('{"data":[],"errors":[{"code":1}]}', {}, "both data and errors"),
         ("[1,2]", {}, "not an object"),
         ('{"a":' * 100 + "1" + "}" * 100, {}, "more than 64 deep"),
     ],

@@ -14,6 +14,8 @@ from donkey.formats.json.splitting import WITHIN_A_LINE, one_to_a_line, top_leve
 from donkey.formats.lines import BLOCK_BYTES, MOST_RECORD_BYTES, Block, too_long
 
 WHOLE_DOCUMENT = "."
+USUAL_MEMBERS = ("data", "items", "records", "results", "rows", "value")
+"""An empty array of such a name is an empty set of records."""
 FIRST_WINDOW = 4096
 SCALAR = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[^\s,:\[\]{}"]+', re.DOTALL)
 
@@ -63,8 +65,11 @@ class Document:
                 did_you_mean(record, self._arrays) or listed,
             )
         if self._found is None and self._empty is not None:
-            self._note(f"{self._source}: its member {self._empty} holds no records")
-        elif self._found is None:
+            raise DataError(
+                f"{self._source} may be one record, or an envelope whose {self._empty} is empty",
+                f"Set {self._key}={WHOLE_DOCUMENT} or {self._key}={self._empty}",
+            )
+        if self._found is None:
             if self._kept is None:
                 raise too_long(self._source, line)
             yield self._block(b"".join(self._kept), line)
@@ -105,6 +110,8 @@ class Document:
 
     def _holds_objects(self, name: str) -> bool:
         inside = self._window(FIRST_WINDOW)[1:].lstrip()[:1]
+        if inside == b"]" and name.rpartition(".")[2].lower() in USUAL_MEMBERS:
+            return True
         if inside == b"]" and self._empty is None:
             self._empty = name
         return inside == b"{"
@@ -114,7 +121,7 @@ class Document:
             raise DataError(f"{self._source}, line {self._line}: it has the member {name} twice")
         if self._found is not None:
             raise DataError(
-                f"{self._source}: both {self._found} and {name} hold records",
+                f"{self._source}: both {self._found} and {name} may hold the records",
                 f"Choose one, as in {self._key}={self._found}",
                 f"If the whole file is one record, set {self._key}={WHOLE_DOCUMENT}",
             )

@@ -18,7 +18,8 @@ WHOLE_CHARACTER = rf"[0-9a-cefA-CEF]{HEX}{{3}}|[dD][0-7]{HEX}{{2}}"
 SURROGATE_PAIR = rf"[dD][89abAB]{HEX}{{2}}\\u[dD][c-fC-F]{HEX}{{2}}"
 TEXT = rf'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u(?:{WHOLE_CHARACTER}|{SURROGATE_PAIR}))*"'
 LONG_NUMBER = rf"-?[0-9.]{{{DOUBLE_DIGITS + 1},}}(?:[eE][-+]?[0-9]+)?"
-LONGEST_PATTERN = 400_000
+LONGEST_PATTERN = 32_000
+"""About 200 keys. Past that, the matcher outgrows its cache and is slower than parsing."""
 
 
 @dataclass(frozen=True)

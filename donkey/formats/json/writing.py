@@ -32,6 +32,7 @@ def _is_plain(column: Column, rows: pl.DataFrame) -> bool:
 
 
 def _encodes_exactly(values: pl.Series) -> bool:
+    values = values.alias("values")  # Polars would take some names for patterns.
     if values.dtype == pl.Float64:
         return values.is_finite().all()
     if values.dtype == pl.List:

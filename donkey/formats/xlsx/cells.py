@@ -49,10 +49,10 @@ def whole_column(name: str, pieces: Sequence[pl.Series], decimal: str) -> tuple[
         ]
     dtype = dtypes.pop()
     filled = (p.cast(dtype) if p.count() else pl.Series(dtype=dtype).clear(len(p)) for p in pieces)
-    values = pl.concat([pl.Series(dtype=dtype), *filled]).alias(name)
+    values = pl.concat([pl.Series(dtype=dtype), *filled])
     if dtype == pl.Float64 and ((values % 1 == 0) & (values.abs() <= EXACT_INTEGERS)).all():
         values = values.cast(pl.Int64)
-    return Column(name, values.dtype, untyped=dtype == pl.String), values
+    return Column(name, values.dtype, untyped=dtype == pl.String), values.alias(name)
 
 
 def spelt(cell: Any, decimal: str = ".") -> str | None:

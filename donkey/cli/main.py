@@ -9,12 +9,13 @@ from donkey import __version__
 from donkey.cli.cache import cache
 from donkey.cli.config import config
 from donkey.cli.filter import filter_
+from donkey.cli.guess import guess
 from donkey.cli.parts import parts
 from donkey.cli.preview import preview
 from donkey.cli.run import run
 from donkey.cli.transform import transform
 
-COMMANDS = [run, preview, parts, config, transform, filter_, cache]
+COMMANDS = [run, guess, preview, parts, config, transform, filter_, cache]
 
 
 @click.group(commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})

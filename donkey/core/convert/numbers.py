@@ -147,7 +147,7 @@ class FloatReader(NumberReader):
         return only(values, safe.scatter(left, shortest | spelt.str.contains(r"^[-0.]+$")))
 
     def thorough(self, texts: pl.Series) -> pl.Series:
-        values, digits = texts.cast(self.dtype, strict=False), _significant(texts)
+        values, digits = texts.cast(self.dtype, strict=False), significant(texts)
         counts = digits.str.len_bytes()
         proven = pl.repeat(False, len(texts), eager=True)
         for count in counts.filter(counts.is_between(1, MOST_PRINTED_DIGITS)).unique():
@@ -157,7 +157,7 @@ class FloatReader(NumberReader):
                 .to_frame()
                 .write_csv(include_header=False, float_scientific=True, float_precision=count - 1)
             )
-            proven.scatter(at, _significant(pl.Series(printed.splitlines())) == digits.gather(at))
+            proven.scatter(at, significant(pl.Series(printed.splitlines())) == digits.gather(at))
         return only(values, proven)
 
     def read(self, text: str) -> Any:
@@ -193,6 +193,7 @@ def _rounded_units(texts: pl.Series, scale: int, rounding: str) -> pl.Series:
     return in_units(counts, 10 ** (ROUNDED_PLACES - scale), rounding, signed=True)
 
 
-def _significant(texts: pl.Series) -> pl.Series:
+def significant(texts: pl.Series) -> pl.Series:
+    """The digits of each number, from the first to the last that is not 0."""
     mantissas = texts.str.replace(r"[eE].*", "").str.replace(".", "", literal=True)
     return mantissas.str.strip_chars("+-0")

@@ -1,0 +1,33 @@
+"""`donkey guess`."""
+
+import click
+
+from donkey.cli.jobs import _pair, set_option
+from donkey.cli.messages import errors_explained, verbosity_options
+
+
+@click.command()
+@click.argument("file", type=click.Path(readable=False))
+@click.option(
+    "--to", metavar="TARGET", type=click.Path(readable=False), help="A file or a database URL."
+)
+@set_option
+@verbosity_options
+def guess(file: str, to: str | None, settings: tuple[str, ...], verbose: bool, quiet: bool) -> None:
+    """Print a job file for FILE, which may be a quoted glob.
+
+    It reads the whole file, and gives a column a type only if that changes none of its values.
+    It writes nothing, and connects to no database.
+
+    \b
+    Example:
+      donkey guess export.csv --to sqlite:///shop.db > job.properties
+    """
+    from donkey.guessing.guess import guessed
+
+    with errors_explained(verbose):
+        found = guessed(file, to, dict(map(_pair, settings)))
+    # As bytes, since a job file is UTF-8 whatever the terminal's encoding.
+    click.echo(found.text.encode(), nl=False)
+    for warning in () if quiet else found.warnings:
+        click.echo(warning, err=True)

@@ -1,0 +1,68 @@
+"""A job file in the making.
+
+>>> print(text_of([["Found in a=b.csv"], [Key("input.type.unit price", "long", offered=True)]]))
+# Found in a=b.csv
+<BLANKLINE>
+#input.type.unit\\ price=long
+<BLANKLINE>
+"""
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from donkey.config.keys import Keys
+from donkey.config.loading import from_mapping
+from donkey.core.errors import printable
+
+
+@dataclass(frozen=True)
+class Key:
+    name: str
+    value: str
+    """As `--set` would take it: a `${NAME}` in it is expanded."""
+    offered: bool = False
+    """Commented out, for the user to choose."""
+
+    def __str__(self) -> str:
+        name = re.sub(r"[\\ =:#!]", r"\\\g<0>", self.name)
+        value = re.sub(r"\\|^ ", r"\\\g<0>", self.value)
+        return _visible(f"{'#' * self.offered}{name}={value}")
+
+
+Line = Key | str
+"""A key, or a comment."""
+
+
+def literal(text: str) -> str:
+    """A value that stands for this very text."""
+    return text.replace("${", "$${")
+
+
+def stated(lines: Iterable[Line]) -> dict[str, str]:
+    return {line.name: line.value for line in lines if isinstance(line, Key) and not line.offered}
+
+
+def keys_of(values: Mapping[str, str]) -> Keys:
+    """The keys as a job file in the working directory would give them."""
+    return from_mapping(values, Path.cwd())
+
+
+def text_of(paragraphs: Iterable[list[Line]]) -> str:
+    return "\n".join("".join(map(_written, lines)) for lines in paragraphs if lines)
+
+
+def _written(line: Line) -> str:
+    return f"{line}\n" if isinstance(line, Key) else f"# {printable(line)}\n"
+
+
+def _visible(text: str) -> str:
+    """What can't be seen becomes `\\uXXXX`: a job file takes `\\t` for a mistyped path."""
+    text = "".join(c if c.isprintable() else _escaped(c) for c in text)
+    return text.removesuffix("\\ ") + _escaped(" ") if text.endswith("=\\ ") else text
+
+
+def _escaped(character: str) -> str:
+    units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
+    return "".join(f"\\u{unit}" for unit in units)

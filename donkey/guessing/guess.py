@@ -1,0 +1,140 @@
+"""A job file for an input and a target, and what its user must be told."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from donkey.core.errors import ColumnError, DataError, shown
+from donkey.core.types import element_of
+from donkey.guessing.draft import Key, Line, keys_of, literal, stated, text_of
+from donkey.guessing.proposals import column_keys
+from donkey.guessing.source import filename_key, layout_keys
+from donkey.guessing.survey import Survey, job_of, surveyed
+from donkey.guessing.target import target_keys, without_passwords
+from donkey.launch.trebuchet import donkey_errors
+
+FIRST_OF_SEVERAL = re.compile(r"Choose one, as in (input\.(?:sheet|record))=(.+)", re.DOTALL)
+"""The hint of a reader that has found several tables in one file."""
+
+
+@dataclass
+class Guess:
+    text: str = ""
+    warnings: list[str] = field(default_factory=list)
+
+
+def guessed(file: str, to: str | None = None, settings: Mapping[str, str] | None = None) -> Guess:
+    """Read all of `file`, and change nothing. `settings` are keys that the job is to have."""
+    settings = dict(settings or {})
+    output = target_keys(to, file, settings)
+    filename = filename_key(file)
+    given = {**settings, **stated(output), filename.name: filename.value}
+    with donkey_errors(keys_of(given)):
+        values, passwords = without_passwords(given)
+        guess = Guess(warnings=[_password_warning(name) for name in passwords.values()])
+        layout = layout_keys(values)
+        survey = _settled(values, layout, guess)
+        own = [Key(key, values[key]) for key in settings if key in values and key != filename.name]
+        quoted = type(job_of({**values, **stated(layout)}).slurper).__name__.startswith("Json")
+        types = column_keys(survey, values, quoted=quoted)
+    output = [Key(n.name, values[n.name]) if isinstance(n, Key) else n for n in output]
+    rows = f"{survey.rows:,} row{'s' * (survey.rows != 1)}"
+    guess.text = text_of(
+        [
+            [f"Checked against {rows}. A column with no type keeps what the file holds."],
+            [
+                filename,
+                *(key for key in own if key.name.startswith("input.")),
+                *(line for line in layout if isinstance(line, str) or line.name not in values),
+                *survey.notes,
+                *_inner_records(survey, values),
+            ],
+            *types,
+            list(_renames(survey)),
+            [
+                *output,
+                *(key for key in own if not key.name.startswith("input.")),
+                *(Key(*pair) for pair in passwords.items()),
+            ],
+            list(_bad_rows(survey, values, guess)),
+        ]
+    )
+    return guess
+
+
+def _password_warning(variable: str) -> str:
+    return f"The job file holds no password: set {variable[2:-1]} before you run it."
+
+
+def _settled(values: Mapping[str, str], layout: list[Line], guess: Guess) -> Survey:
+    """Survey the input, and add to `layout` the keys without which it would not go through."""
+
+    def survey_with(*more: Line) -> Survey:
+        return surveyed({**stated([*layout, *more]), **values})
+
+    try:
+        survey = survey_with()
+    except DataError as error:
+        if not (choice := next(filter(None, map(FIRST_OF_SEVERAL.fullmatch, error.args)), None)):
+            raise
+        layout += [f"{error.args[0]}.", Key(choice[1], literal(choice[2]))]
+        guess.warnings.append(f"{error.args[0]}. The job reads {choice[2]}: see {choice[1]}.")
+        survey = survey_with()
+    for remedy in (_escape, _as_text):
+        if survey.bad and (lines := list(remedy(survey))):
+            mended = survey_with(*lines)
+            if mended.bad < survey.bad and (remedy is _as_text or not mended.bad):
+                layout += lines
+                survey = mended
+    return survey
+
+
+def _escape(survey: Survey) -> Iterator[Line]:
+    if survey.first_bad and "input.escape=" in survey.first_bad.fault.hint:
+        yield Key("input.escape", "\\")
+
+
+def _as_text(survey: Survey) -> Iterator[Line]:
+    """Text holds the values that the target's own type can't, such as NaN or nanoseconds."""
+    for column in survey.schema:
+        if survey.names[column.name] in survey.refused and column.dtype != pl.String:
+            yield f"The target has no type that holds every value of {column.name}."
+            yield Key(f"input.type.{column.name}", "string")
+
+
+def _inner_records(survey: Survey, values: Mapping[str, str]) -> Iterator[Line]:
+    """An XML file whose rows stand one level further down."""
+    if "input.record" in values or type(job_of(values).slurper).__name__ != "XmlSlurper":
+        return
+    for column in survey.schema:
+        dtype = column.dtype
+        if isinstance(dtype, pl.List) and element_of(dtype) == pl.Struct:
+            yield f"For a row from each {column.name}, and not a list of them:"
+            yield Key("input.record", column.name, offered=True)
+            return
+
+
+def _renames(survey: Survey) -> Iterator[Line]:
+    if not (changed := [old for old, new in survey.names.items() if old != new]):
+        return
+    yield f"The database can't name a column {' or '.join(map(shown, changed))}."
+    yield Key("garglers", "map")
+    for old, new in survey.names.items():
+        # A value loses the spaces that end it.
+        if survey.schema.require(old.rstrip()).name != old:
+            raise ColumnError(f"only spaces tell the column {shown(old)} from another")
+        yield Key(f"map.from.{new}", literal(old))
+
+
+def _bad_rows(survey: Survey, values: Mapping[str, str], guess: Guess) -> Iterator[Line]:
+    if not survey.first_bad:
+        return
+    count = f"{survey.bad:,} bad row{'s' * (survey.bad > 1)}"
+    first, *hints = str(survey.first_bad.error()).splitlines()
+    yield from (f"The input has {count}. The first:", first, *hints)
+    if "rejects.max" not in values:
+        yield "The job fails on a bad row. To write the others, and these to a rejects file:"
+        yield Key("rejects.max", str(survey.bad), offered=True)
+        guess.warnings.append(f"The job will fail on {count}: see rejects.max in it.\n  {first}")

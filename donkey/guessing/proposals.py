@@ -1,0 +1,167 @@
+"""From the columns' clues to their keys: a type where there is no doubt, else an offer."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from donkey.config.keys import spelt
+from donkey.core.errors import shown
+from donkey.guessing.clues import Clues
+from donkey.guessing.draft import Key, Line, stated
+from donkey.guessing.numbers import Digits, Marks
+from donkey.guessing.survey import Survey
+from donkey.slurpers.shaping import snake
+
+CODE_NAME = re.compile(
+    r"(?:^|_)(?:\w*phone|tel|tele[fp]\w+|mobile|fax|msisdn|zip|post(?:al)?|plz|ssn|iban|isbn|version)"
+    r"_?(?:number|num|no|nr|code)?_?\d*$"
+)
+"""Digits under such a name are no quantity, whatever they look like."""
+
+
+@dataclass(frozen=True)
+class Proposal:
+    """A column's readings, each as its keys. With a `doubt`, they are only offered."""
+
+    readings: list[dict[str, str]]
+    doubt: str = ""
+
+
+def column_keys(survey: Survey, values: Mapping[str, str], *, quoted: bool) -> list[list[Line]]:
+    """The paragraphs on types. `quoted`: the format has numbers of its own, so text is meant."""
+    numeric = [c for c in survey.clues if c.example and not CODE_NAME.search(snake(c.name))]
+    marks, settled = _file_marks([] if quoted else numeric, survey.marks)
+    sure: list[Line] = [Key(*pair) for pair in _mark_keys(marks).items()]
+    offers: list[list[Line]] = []
+    null_words: set[str] = set()
+    for clues in survey.clues:
+        if not clues.example:
+            continue
+        proposal = _moment(clues)
+        if not proposal:
+            proposal = _boolean(clues) or (
+                _number(clues, marks, settled=settled) if clues in numeric else None
+            )
+            if proposal and quoted:
+                proposal = replace(proposal, doubt=proposal.doubt or "is text in the file")
+        if not proposal:
+            continue
+        null_words |= clues.null_words
+        if doubt := _doubt(clues, proposal):
+            offers.append(list(_offer(clues.name, doubt, proposal, {**values, **stated(sure)})))
+        else:
+            sure += [Key(*pair) for pair in proposal.readings[0].items()]
+    if null_words:
+        words = sorted(null_words)
+        null = Key("input.null", spelt([*filter(None, [values.get("input.null")]), *words]), True)
+        offers.insert(0, [f"To read {' and '.join(words)} as null, in every column:", null])
+    return [[key for key in sure if isinstance(key, Key) and key.name not in values], *offers]
+
+
+def _doubt(clues: Clues, proposal: Proposal) -> str:
+    doubts = [proposal.doubt] if proposal.doubt else []
+    if clues.null_words:
+        doubts.append(f"holds {' and '.join(sorted(clues.null_words))}, which needs input.null")
+    if clues.has_blanks and clues.has_nulls:
+        doubts.append("has both nulls and empty texts, which a type would make the same")
+    return ", and ".join(doubts)
+
+
+def _offer(name: str, doubt: str, proposal: Proposal, known: Mapping[str, str]) -> Iterator[Line]:
+    several = len(proposal.readings) > 1
+    yield f"{name} stays text: it {doubt}. {'Either' if several else 'To type it'}:"
+    for at, keys in enumerate(proposal.readings):
+        if at:
+            yield "or:"
+        yield from (Key(key, value, True) for key, value in keys.items() if known.get(key) != value)
+
+
+def _keys(clues: Clues, type: str, format: str | None = None) -> dict[str, str]:
+    formats = {f"input.format.{clues.name}": format} if format and not clues.format else {}
+    return {f"input.type.{clues.name}": type, **formats}
+
+
+def _moment(clues: Clues) -> Proposal | None:
+    if not (moments := clues.moments):
+        return None
+    readings = [_keys(clues, m.type, m.format) for m in moments if m.format] or [
+        _keys(clues, moments[0].type)
+    ]
+    order = f"may have the day or the month first, as in {shown(clues.example)}"
+    doubts = (order if len(readings) > 1 else "", moments[0].doubt)
+    return Proposal(readings, ", and ".join(filter(None, doubts)))
+
+
+def _boolean(clues: Clues) -> Proposal | None:
+    if not (pair := clues.pair):
+        return None
+    if clues.format or pair[0].lower() == "true":
+        return Proposal([_keys(clues, "boolean")])
+    if clues.words != set(pair):
+        return None
+    return Proposal([_keys(clues, "boolean", "/".join(pair))], f"holds {' and '.join(pair)}")
+
+
+def _number(clues: Clues, marks: Marks, *, settled: bool) -> Proposal | None:
+    readings = _distinct(clues)
+    own = clues.numbers.get(marks._replace(format=clues.format))
+    if own and own.type and (settled or _is_sure(clues)):
+        return Proposal([_keys(clues, own.type)])
+    if not readings:
+        return None
+    example = shown(clues.example)
+    if len(readings) > 1:
+        doubt = "has a mark that may set off decimals or thousands"
+    elif next(iter(readings)).format:
+        doubt = "holds amounts, whose signs and symbols a number does not keep"
+    elif _is_sure(clues):
+        doubt = "has other marks than the other columns"
+    else:
+        doubt = f"may hold numbers or codes, such as {example}"
+    offered = [
+        {**_mark_keys(way, marks), **_keys(clues, str(digits.type), way.format)}
+        for way, digits in readings.items()
+    ]
+    return Proposal(offered, doubt)
+
+
+def _distinct(clues: Clues) -> dict[Marks, Digits]:
+    """The plainest marks for each meaning that the column may have."""
+    typed = {marks: digits for marks, digits in clues.numbers.items() if digits.type}
+    plain = {marks: digits for marks, digits in typed.items() if not marks.format} or typed
+    by_scale: dict[int, Marks] = {}
+    for marks, digits in plain.items():
+        by_scale.setdefault(digits.scale, marks)
+    return {marks: plain[marks] for marks in by_scale.values()}
+
+
+def _is_sure(clues: Clues) -> bool:
+    """Whether the column's own values say how it is read."""
+    if len(readings := _distinct(clues)) != 1:
+        return False
+    ((marks, digits),) = readings.items()
+    # Phone numbers and network addresses are groups of digits too.
+    like_a_code = marks.thousands in (" ", ".") and not digits.scale
+    return marks.format == clues.format and not like_a_code
+
+
+def _file_marks(columns: list[Clues], open_marks: list[Marks]) -> tuple[Marks, bool]:
+    """The marks that read the most columns, and whether any column shows them to be right."""
+    sure = [{m._replace(format=None) for m in c.numbers if m.format == c.format} for c in columns]
+    sure = [fitting for fitting, clues in zip(sure, columns, strict=True) if _is_sure(clues)]
+    best = max(open_marks, key=lambda marks: sum(marks in fitting for fitting in sure))
+    # Where columns disagree about the decimal mark, none speaks for another.
+    decimals = [{marks.decimal for marks in fitting} for fitting in sure]
+    shown_marks = {next(iter(found)) for found in decimals if len(found) == 1}
+    given = len({marks.decimal for marks in open_marks}) == 1
+    if given and not best.thousands:
+        doubtful = [c.numbers for c in columns if c.numbers and best not in c.numbers]
+        grouped = [m for m in open_marks if m.thousands in (",", ".")]
+        best = next((m for m in grouped if any(m in fitting for fitting in doubtful)), best)
+    return best, given or shown_marks == {best.decimal}
+
+
+def _mark_keys(marks: Marks, instead_of: Marks | None = None) -> dict[str, str]:
+    usual = (instead_of or Marks()).decimal == marks.decimal
+    keys = {} if usual else {"input.decimal": marks.decimal}
+    return {**keys, "input.thousands": marks.thousands} if marks.thousands else keys

@@ -1,0 +1,130 @@
+"""The `input.` keys that say how the file is laid out."""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from donkey.core.errors import ConfigError, DataError
+from donkey.core.paths import STANDARD_STREAM, display
+from donkey.files.names import extension
+from donkey.formats.csv.dialect import SPELT_OUT
+from donkey.formats.csv.layout import Layout
+from donkey.formats.header import VALUE, YEAR
+from donkey.guessing.draft import Key, Line, literal, stated
+from donkey.guessing.survey import job_of, surveyed
+from donkey.launch.picking import FORMATS
+from donkey.slurpers.csv import CsvSlurper
+
+RARE_DELIMITERS = "\x1f\x01^~¦:"
+SAMPLE = {"input.max_rows": "200"}
+
+
+def filename_key(file: str) -> Key:
+    path = Path(file)
+    if path == STANDARD_STREAM or (path.exists() and not path.is_file() and not path.is_dir()):
+        raise ConfigError(
+            f"{display(path)} can be read only once, and the job must read it again",
+            "Save it to a file, and name that.",
+        )
+    return Key(
+        "input.filename", literal(f"./{file}" if file[:1] == "~" and path.exists() else file)
+    )
+
+
+def layout_keys(values: Mapping[str, str]) -> list[Line]:
+    """For text in rows, its dialect or its widths. Other formats say for themselves."""
+    slurper = job_of(values).slurper
+    if not isinstance(slurper, CsvSlurper):
+        return []
+    may_be_fixed = "input.delimiter" not in values and extension(slurper.filename) not in FORMATS
+    try:
+        layout = slurper.layout()
+    except DataError:
+        if may_be_fixed and (widths := _widths(values)):
+            return widths
+        raise
+    if len(layout.names) == 1 and may_be_fixed and (widths := _widths(values)):
+        return widths
+    lines = list(_unusual_marks(values, layout))
+    if lines:
+        layout = _layout({**values, **stated(lines)})
+    # Each file of a glob is looked at anew, and they may differ.
+    if "input.delimiter" not in stated(lines):
+        lines.append(_delimiter(layout.dialect.delimiter, offered=len(slurper.files()) > 1))
+    if len(layout.names) == 1 and may_be_fixed and " " in layout.names[0]:
+        lines.append("It is read as one column. If it has several, state input.width.COLUMN.")
+    return [*lines, *_header({**values, **stated(lines)}, layout, len(slurper.files()))]
+
+
+def _layout(values: Mapping[str, str]) -> Layout:
+    slurper = job_of(values).slurper
+    assert isinstance(slurper, CsvSlurper)
+    return slurper.layout()
+
+
+def _widths(values: Mapping[str, str]) -> list[Line]:
+    from donkey.guessing.edges import width_keys  # NumPy is slow to import.
+
+    with suppress(DataError):
+        return width_keys(values)
+    return []
+
+
+def _delimiter(mark: str, *, offered: bool = False) -> Key:
+    words = {spelt: word for word, spelt in SPELT_OUT.items() if spelt.isspace()}
+    return Key("input.delimiter", words.get(mark, mark), offered)
+
+
+def _unusual_marks(values: Mapping[str, str], layout: Layout) -> Iterator[Line]:
+    """A delimiter or a quote that the reader does not look for, if the header shows one."""
+    names = layout.names
+    if len(names) == 1 and "input.delimiter" not in values:
+        for mark in (mark for mark in RARE_DELIMITERS if mark in names[0].strip(mark)):
+            with suppress(DataError):
+                survey = surveyed({**values, "input.delimiter": mark})
+                if survey.rows and not survey.bad and len(survey.schema) > 1:
+                    names = tuple(survey.schema.names)
+                    yield _delimiter(mark)
+                    break
+    if "input.quote" not in values and all(re.fullmatch("'.*'", name) for name in names):
+        yield Key("input.quote", "'")
+
+
+def _header(values: Mapping[str, str], layout: Layout, files: int) -> Iterator[Line]:
+    line = layout.header_line
+    if "input.header" in values:
+        return
+    if layout.titled:
+        yield f"The header is on line {line}."
+        yield Key("input.skip_lines", str(line - 1), offered=files > 1)
+    elif "input.columns" not in values and (typed := _values_in_header(values, layout)):
+        if all(map(YEAR.fullmatch, typed)):
+            yield f"Line {line} is taken for the header. If it is a row:"
+            yield Key("input.header", "false", offered=True)
+        else:
+            yield f"Line {line} is like the rows below it, so there is no header."
+            yield Key("input.header", "false")
+            yield Key("input.columns", ",".join(_numbered(layout)), offered=True)
+    else:
+        yield f"The header is on line {line}."
+
+
+def _numbered(layout: Layout) -> Iterator[str]:
+    return (f"column_{place}" for place, _ in enumerate(layout.names, 1))
+
+
+def _values_in_header(values: Mapping[str, str], layout: Layout) -> list[str]:
+    """The names of the columns that have a type, if each of those names is a value of it."""
+    if not any(map(VALUE.fullmatch, layout.names)):
+        return []
+    plain = {k: v for k, v in values.items() if k.startswith("input.")}
+    plain |= {**SAMPLE, "output.filename": "-"}
+    try:
+        below, whole = surveyed(plain), surveyed({**plain, "input.header": "false"})
+    except (ConfigError, DataError):  # The user's keys go by the header's names.
+        return []
+    pairs = zip(below.clues, whole.clues, strict=False)
+    typed = [(under, over) for under, over in pairs if under.has_reading]
+    same = all(over.has_reading for _, over in typed)
+    return [under.name for under, _ in typed] if same else []

@@ -1,0 +1,93 @@
+"""One pass over the whole input: what its columns may be, and what reader or target refuses."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from donkey.core.batch import BadRow, Batch, Ledger
+from donkey.core.schema import Schema
+from donkey.core.stream import slurp
+from donkey.guessing.clues import Clues
+from donkey.guessing.draft import keys_of
+from donkey.guessing.numbers import PAIRS, Marks
+from donkey.guessing.target import fitting_names
+from donkey.jobs.job import Job
+from donkey.jobs.outputs import Encoded, Outputs
+from donkey.launch.assembly import Assembly
+from donkey.sql.dialects import dialect_named
+
+
+@dataclass
+class Survey:
+    schema: Schema
+    marks: list[Marks]
+    """Those that the job's keys leave open."""
+    clues: list[Clues]
+    """For each column of text that has no type yet."""
+    names: dict[str, str]
+    """Each column's name in the target."""
+    notes: list[str]
+    rows: int = 0
+    bad: int = 0
+    first_bad: BadRow | None = None
+    refused: set[str] = field(default_factory=set)
+    """The columns, as the target names them, of which it refused a value."""
+
+    def count(self, ledger: Ledger) -> None:
+        self.rows += ledger.read
+        self.bad += len(ledger.bad)
+        self.first_bad = self.first_bad or next(iter(ledger.bad_in_order()), None)
+
+
+def job_of(values: Mapping[str, str]) -> Job:
+    """The job of these keys, which will change nothing."""
+    return Assembly(dry_run=True).job(keys_of(values))
+
+
+def surveyed(values: Mapping[str, str]) -> Survey:
+    """Rehearse the job. A database is not asked: a script in its dialect stands in for it."""
+    job = job_of(values)
+    # A Gargler may need the types that are yet to be found, so what follows one is not rehearsed.
+    spitters: list[Any] = [] if job.garglers else list(job.spitters)
+    spitters = [s.stand_in() if hasattr(s, "stand_in") else s for s in spitters]
+    with job.state.cleanup as cleanup, slurp(job.slurper) as stream:
+        schema, marks = stream.schema, _open_marks(values, stream.schema)
+        names = {name: name for name in schema.names}
+        if len(spitters) == 1 and hasattr(spitters[0], "table"):
+            names = fitting_names(schema.names, dialect_named(spitters[0].dialect))
+        clues = [Clues(column, marks) for column in schema if column.untyped]
+        survey = Survey(schema, marks, clues, names, job.state.report.notes)
+        renamed = Schema((replace(c, name=names[c.name]) for c in schema), schema.notes)
+        writers = [spitter.open(renamed) for spitter in spitters]
+        for writer in writers:
+            cleanup.callback(writer.abort)
+        outputs = Outputs(writers)
+        for encoded in stream.map(partial(_examined, survey, outputs)):
+            outputs.write(encoded)
+            survey.count(encoded.batch.ledger)
+    return survey
+
+
+def _examined(survey: Survey, outputs: Outputs, batch: Batch) -> Encoded:
+    if batch:
+        for clues in survey.clues:
+            clues.see(batch.rows.get_column(clues.name).alias(""))
+        if new := {old: name for old, name in survey.names.items() if old != name}:
+            batch = batch.with_rows(batch.rows.rename(new))
+    malformed = len(batch.ledger.bad)
+    encoded = outputs.encode(batch)
+    survey.refused.update(row.fault.column or "" for row in batch.ledger.bad[malformed:])
+    return encoded
+
+
+def _open_marks(values: Mapping[str, str], schema: Schema) -> list[Marks]:
+    spelling = schema.columns[0].spelling if len(schema) else None
+    if spelling is None:
+        return PAIRS
+    given = Marks(spelling.decimal, spelling.thousands)
+    typed = (key.removeprefix("input.type.") for key in values if key.startswith("input.type."))
+    # A number that the user has typed was read with the marks as they stand.
+    if given.thousands or any(schema.require(name).dtype.is_numeric() for name in typed):
+        return [given]
+    return [m for m in PAIRS if "input.decimal" not in values or m.decimal == given.decimal]

@@ -1,0 +1,124 @@
+"""The `output.` keys for what `--to` names."""
+
+import glob
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from donkey.files.names import extension, split_name
+from donkey.guessing.draft import Key, Line, literal
+from donkey.launch.picking import DATABASE_FILES
+from donkey.slurpers.shaping import snake
+from donkey.sql.dialects import Dialect
+
+PASSWORD_VARIABLE = "DB_PASSWORD"
+PLACES = ("output.filename", "output.name", "output.db.url", "spitters")
+MOST_NAME_BYTES = 60
+"""Every database takes a name this long, with a number after it."""
+QUERY = re.compile(r"(.*?/[^/@?]*|.*@[^/@?]*)\?(\w+=.*)", re.DOTALL)
+LOGIN = re.compile(r"([\w+]+://[^:/]*):(.*)(@[^@]*)", re.DOTALL)
+PASSWORD_OPTION = re.compile(r"(?:password|passwd|pwd)=(.*)", re.IGNORECASE | re.DOTALL)
+VARIABLE = re.compile(r"\$\{\w+\}")
+
+
+def target_keys(to: str | None, source: str, settings: Mapping[str, str]) -> list[Line]:
+    """Where the rows go. `settings` are the user's own keys, of which none is stated again."""
+    lines: list[Line]
+    table = Key("output.table", table_name(source))
+    templated = "output.template" in settings or "output.jinja" in settings
+    if to and "://" not in to and extension(Path(to)) in DATABASE_FILES:
+        to = f"sqlite:///{literal(to)}"
+    if to is None:
+        lines = ["The rows go to stdout as CSV. Name a file here.", Key("output.filename", "-")]
+        if any(key in settings for key in PLACES):
+            lines = [table] if "output.db.url" in settings and not templated else []
+    elif "://" in to:
+        lines = [Key("output.db.url", to)]
+        if not templated:
+            lines += ["The table is made if it is missing, and each run adds its rows.", table]
+    else:
+        lines = [Key("output.filename", literal(to))]
+        if extension(Path(to)) == "sql" and not templated:
+            lines += [table, Key("output.create", "true")]
+            if "output.dialect" not in settings:
+                lines += [
+                    "The database that will run the script: also postgresql, mysql, mssql, oracle.",
+                    Key("output.dialect", "sqlite"),
+                ]
+    return [line for line in lines if isinstance(line, str) or line.name not in settings]
+
+
+def table_name(source: str) -> str:
+    """
+    >>> [table_name(s) for s in ("Sales Q1.csv.gz", "2024.csv", "logs/*.csv", "orders-*.json")]
+    ['sales_q1', 'table_2024', 'logs', 'orders']
+    """
+    path = Path(source)
+    stem = split_name(path)[0]
+    if glob.has_magic(stem) and not path.exists():
+        stem = re.sub(r"\[.*?\]", "", stem)
+    names = (snake(name) for name in (stem, path.parent.name) if re.search(r"[^\W_]", name))
+    name = next(names, "data")
+    return _cut(f"table_{name}" if re.match(r"\d|sqlite_", name) else name)
+
+
+def without_passwords(values: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
+    """The keys that hold no password, and a `${NAME}` for each key that would hold one.
+
+    >>> without_passwords({"output.db.url": "mysql://me:p@ss/1@db/shop"})
+    ({'output.db.url': 'mysql://me@db/shop'}, {'output.db.password': '${DB_PASSWORD}'})
+    """
+    plain, secret = {}, {}
+    for key, value in values.items():
+        if key.endswith(".db.url"):
+            plain[key], password = _split_url(value)
+            key, value = key.removesuffix("url") + "password", password
+        elif not key.endswith(".db.password"):
+            plain[key], value = value, ""
+        if value:
+            owner = "" if key.startswith("output.") else f"{snake(key.partition('.db.')[0])}_"
+            variable = f"${{{owner.upper()}{PASSWORD_VARIABLE}}}"
+            secret[key] = value if VARIABLE.fullmatch(value) else variable
+    return plain, secret
+
+
+def fitting_names(names: Sequence[str], dialect: Dialect) -> dict[str, str]:
+    """Each column's name in the table: its own, unless the database would refuse that."""
+    fold = str.lower if dialect.names_ignore_case else str
+    taken: set[str] = set()
+    kept = {}
+    for name in names:
+        if not dialect.name_fault(name) and fold(name) not in taken:
+            kept[name] = name
+            taken.add(fold(name))
+    taken = {name.casefold() for name in kept}
+    for place, name in enumerate(names, 1):
+        if name not in kept:
+            new = stem = _cut("_".join(re.findall(r"\w+", name))) or f"column_{place}"
+            number = 1
+            while new.casefold() in taken:
+                number += 1
+                new = f"{stem}_{number}"
+            kept[name] = new
+            taken.add(new.casefold())
+    return {name: kept[name] for name in names}
+
+
+def _cut(name: str) -> str:
+    return name.encode()[:MOST_NAME_BYTES].decode(errors="ignore")
+
+
+def _split_url(url: str) -> tuple[str, str]:
+    """The URL less its password, which may hold any character unescaped, and that password."""
+    if url.lower().startswith("sqlite"):
+        return url, ""
+    scheme, slashes, rest = url.partition("://")
+    query = QUERY.fullmatch(rest)
+    url, options = (scheme + slashes + query[1], query[2].split("&")) if query else (url, [])
+    password = ""
+    if login := LOGIN.fullmatch(url):
+        url, password = login[1] + login[3], login[2]
+    found = {option: PASSWORD_OPTION.fullmatch(option) for option in options}
+    password = next((match[1] for match in found.values() if match), password)
+    others = "&".join(option for option, match in found.items() if not match)
+    return f"{url}?{others}" if others else url, password

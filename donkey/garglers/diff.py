@@ -12,16 +12,19 @@ import numpy as np
 import polars as pl
 
 from donkey.core.batch import Batch
+from donkey.core.convert import Conversion
 from donkey.core.errors import ColumnError, ConfigError, DataError
 from donkey.core.fields import Prefix
 from donkey.core.limits import Limit
 from donkey.core.roles import Slurper, Step
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
-from donkey.garglers.comparing import Comparison, converted, differing_json
-from donkey.garglers.key_index import ROWS_AT_ONCE, KeyIndex, KeyTwice, differing
+from donkey.garglers.comparing import Comparison, converted
+from donkey.garglers.key_index import ROWS_AT_ONCE, KeyIndex, KeyTwice
+from donkey.garglers.old_rows import OldRows
 from donkey.garglers.other_side import other_side, without_null_keys
-from donkey.garglers.row_store import Places, Positions
+from donkey.garglers.places import Places
+from donkey.garglers.row_store import Positions, columns_of
 
 CHANGE = "CHANGE"
 KINDS = pl.Series(CHANGE, ["update", "insert"])
@@ -73,11 +76,14 @@ class DiffGargler:
                 for column in schema
             }
             columns = {name: comparison.theirs for name, comparison in compared.items()}
-            index, places = old.indexed({key: columns.pop(key) for key in keys}, columns)
-        differ = Differ(self, list(compared.values()), keys, index, places)
-        common = [comparison.mine.target for comparison in compared.values()]
+            key_columns = {key: columns.pop(key) for key in keys}
+            rows = OldRows([conversion.target for conversion in columns.values()])
+            index, places = old.indexed(key_columns, columns, rows)
+        conversions = [comparison.mine for comparison in compared.values()]
+        differ = Differ(self, conversions, index, rows, places)
+        common = [conversion.target for conversion in conversions]
         return Step(
-            Schema([*common, Column(CHANGE)], schema.notes), differ.changed, finish=differ.deleted
+            Schema([*common, Column(CHANGE)], schema.notes), differ.changed, finish=differ.rest
         )
 
 
@@ -87,57 +93,57 @@ class Differ:
     def __init__(
         self,
         diff: DiffGargler,
-        compared: Sequence[Comparison],
-        keys: list[str],
-        old: KeyIndex,
+        conversions: Sequence[Conversion],
+        index: KeyIndex,
+        old: OldRows,
         old_places: Places,
     ) -> None:
         self._diff = diff
-        self._conversions = [comparison.mine for comparison in compared]
-        self._names = [comparison.mine.source.name for comparison in compared]
-        self._keys = keys
-        others = [c.target for c in self._conversions if c.target.name not in keys]
-        self._plain = [column.name for column in others if not column.json]
-        self._json = [column for column in others if column.json]
-        self._old, self._old_places = old, old_places
+        self._conversions = conversions
+        self._names = [conversion.source.name for conversion in conversions]
+        self._keys = index.keys.schema.names()
+        self._index, self._old, self._old_places = index, old, old_places
         self._places, self._insert_places = Places(), Places()
         # For each old row, the position of the new row that has its key.
         self._matches = np.full(old_places.count, UNMATCHED, np.int32)
-        self._inserts = KeyIndex(pl.Schema({key: old.rows.schema[key] for key in keys}), keys)
+        self._inserts = KeyIndex(index.keys.schema)
         diff.run.cleanup.callback(self._inserts.close)
 
     def changed(self, batch: Batch) -> Batch:
         batch, values = converted(batch, self._conversions)
         batch = without_null_keys(batch.with_rows(pl.DataFrame(values)), self._keys)
-        at, old = self._old.find(batch.rows)
+        at = self._index.find(batch.rows)
         self._match(batch, at)
-        inserted = pl.Series(at < 0)
-        kept = inserted | differing(batch.rows, old, self._plain)
-        for column in self._json:
-            kept |= differing_json(batch.rows, old, column, known=kept)
-        batch, inserted = batch.filter(kept), inserted.filter(kept)
+        kept = self._old.differs(batch.rows, at)
+        batch, inserted = batch.filter(kept), pl.Series(at < 0).filter(kept)
         if inserted.any():
             inserts = batch.filter(inserted)
-            self._inserts.add(inserts.rows[:, self._keys])
+            self._inserts.add(inserts.rows)
             self._insert_places.add(inserts)
         return batch.with_rows(batch.rows.hstack([KINDS.gather(inserted.cast(pl.UInt32))]))
 
-    def deleted(self, rejected: int) -> Iterator[Batch]:
-        self._old.forget_keys()
+    def rest(self, rejected: int) -> Iterator[Batch]:
+        """The changes that only show at the end."""
+        self._index.forget_hashes()
         try:
             self._inserts.seal()
         except KeyTwice as twice:
             raise twice.error(self._insert_places) from None
         self._inserts.close()
+        for at, values in self._old.overlooked():
+            order = self._matches[at].argsort()
+            rows = self._changes(at, values, "update").gather(pl.Series(order))
+            yield from self._places.batches(rows, self._matches[at][order])
         absent = np.flatnonzero(self._matches == UNMATCHED)
-        if not self._may_delete(len(absent), rejected):
-            return
-        for start in range(0, len(absent), ROWS_AT_ONCE):
-            some = absent[start : start + ROWS_AT_ONCE]
-            rows = self._old.rows.gather(some)[:, self._names]
-            yield from self._old_places.batches(
-                rows.with_columns(pl.lit("delete").alias(CHANGE)), some
-            )
+        if self._may_delete(len(absent), rejected):
+            for at in self._old.runs(absent, ROWS_AT_ONCE):
+                rows = self._changes(at, self._old.gather(at), "delete")
+                yield from self._old_places.batches(rows, at)
+
+    def _changes(self, at: Positions, values: pl.DataFrame, change: str) -> pl.DataFrame:
+        """Whole rows, from the keys of these old ones and the other columns' values."""
+        rows = columns_of(self._index.keys.gather(at).hstack(values.get_columns()), self._names)
+        return rows.with_columns(pl.lit(change).alias(CHANGE))
 
     def _match(self, batch: Batch, at: Positions) -> None:
         """Note which old rows these new ones match, none of which may be matched twice."""
@@ -149,7 +155,7 @@ class Differ:
         self._matches[old] = new
         rivals = np.where(before == UNMATCHED, self._matches[old], before)
         if len(twice := np.flatnonzero(rivals != new)):
-            key = batch.rows[:, self._keys].slice(found[twice[0]], 1)
+            key = columns_of(batch.rows, self._keys).slice(found[twice[0]], 1)
             raise KeyTwice(key, rivals[twice[0]], new[twice[0]]).error(self._places)
 
     def _may_delete(self, count: int, rejected: int) -> bool:

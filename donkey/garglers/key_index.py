@@ -10,7 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from donkey.core.errors import DataError, shown
-from donkey.garglers.row_store import Places, Positions, RowStore
+from donkey.garglers.places import Places
+from donkey.garglers.row_store import Positions, RowStore, columns_of
 
 Hashes = NDArray[np.uint64]
 
@@ -36,18 +37,18 @@ class KeyTwice(Exception):
 class KeyIndex:
     """`add` the rows and `seal` it. After that, any thread may `find`."""
 
-    def __init__(self, schema: pl.Schema, keys: Sequence[str]) -> None:
-        self.rows = RowStore(schema)
-        self._keys = list(keys)
+    def __init__(self, keys: pl.Schema) -> None:
+        self.keys = RowStore(keys)
+        self._names = keys.names()
         self._added: list[Hashes] = []
 
     def add(self, rows: pl.DataFrame) -> None:
-        self._added.append(hashes_of(self._keys_of(rows)))
-        self.rows.add(rows)
+        self._added.append(hashes_of(columns_of(rows, self._names)))
+        self.keys.add(rows)
 
     def seal(self) -> None:
         """Build the table. Raises `KeyTwice`."""
-        self.rows.seal()
+        self.keys.seal()
         # An empty slot holds -1, which reads the spare hash at the end.
         self._hashes = np.concatenate([*self._added, np.zeros(1, np.uint64)])
         self._added = []
@@ -57,28 +58,25 @@ class KeyIndex:
         for start in range(0, count, ROWS_AT_ONCE):
             self._insert(np.arange(start, min(start + ROWS_AT_ONCE, count), dtype=np.int32))
 
-    def find(self, rows: pl.DataFrame) -> tuple[Positions, pl.DataFrame]:
-        """For each of these rows' keys, the position and the row that has it; or -1 and nulls."""
-        keys = self._keys_of(rows)
+    def find(self, rows: pl.DataFrame) -> Positions:
+        """For each of these rows' keys, the position of the row that has it, or -1."""
+        keys = columns_of(rows, self._names)
         hashes = hashes_of(keys)
         slots, at = self._walk(hashes, self._home(hashes))
         while True:
-            found = self.rows.gather(at)
-            wrong = np.flatnonzero(differing(keys, found, self._keys).to_numpy() & (at != EMPTY))
+            found = self.keys.gather(at)
+            wrong = np.flatnonzero(differing(keys, found, self._names).to_numpy() & (at != EMPTY))
             if not len(wrong):
-                return at, found
+                return at
             slots[wrong], at[wrong] = self._walk(hashes[wrong], (slots[wrong] + 1) & self._mask)
 
     def close(self) -> None:
-        self.rows.close()
-        self.forget_keys()
+        self.keys.close()
+        self.forget_hashes()
 
-    def forget_keys(self) -> None:
-        """Free the table, and keep only `rows`."""
+    def forget_hashes(self) -> None:
+        """Free the table, and keep only `keys`."""
         self._table, self._hashes = np.empty(0, np.int32), np.empty(0, np.uint64)
-
-    def _keys_of(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return pl.DataFrame([rows.get_column(name) for name in self._keys])
 
     def _home(self, hashes: Hashes) -> Positions:
         return (hashes >> np.uint64(32)).view(np.int64) & self._mask
@@ -107,8 +105,8 @@ class KeyIndex:
             slots = (slots[lost] + 1) & self._mask
 
     def _refuse_twins(self, these: Positions, those: Positions) -> None:
-        keys = self._keys_of(self.rows.gather(these))
-        twins = (~differing(keys, self.rows.gather(those), self._keys)).arg_true()
+        keys = self.keys.gather(these)
+        twins = (~differing(keys, self.keys.gather(those), self._names)).arg_true()
         if len(twins):
             twin = twins[0]
             raise KeyTwice(keys.slice(twin, 1), these[twin], those[twin])

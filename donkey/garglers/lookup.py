@@ -15,6 +15,7 @@ from donkey.core.schema import Column, Schema, folded
 from donkey.garglers.comparing import Comparison, converted
 from donkey.garglers.key_index import any_null, key_shown
 from donkey.garglers.other_side import OtherSide, other_side
+from donkey.garglers.row_store import RowStore
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,12 +44,14 @@ class LookupGargler:
             # Numbered, since a column may be both a key and taken, and in two types.
             columns = {str(n): key.theirs for n, key in enumerate(keys)}
             as_they_are = {f"={name}": Conversion(column, column) for name, column in taken.items()}
-            index, _ = other.indexed(columns, as_they_are, skip_null_keys=True)
+            store = RowStore(pl.Schema({name: c.target.dtype for name, c in as_they_are.items()}))
+            index, _ = other.indexed(columns, as_they_are, store, skip_null_keys=True)
 
         def apply(batch: Batch) -> Batch:
             batch, values = converted(batch, [key.mine for key in keys])
             asked = pl.DataFrame(dict(zip(columns, values, strict=True)))
-            at, found = index.find(asked)
+            at = index.find(asked)
+            found = store.gather(at)
             added = [found.get_column(f"={name}").alias(name) for name in taken]
             batch = batch.with_rows(batch.rows.hstack(added))
             if self.missing == "null" or at.min(initial=0) >= 0:

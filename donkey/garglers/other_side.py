@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import polars as pl
 
@@ -17,7 +18,15 @@ from donkey.core.schema import Column, Schema
 from donkey.core.stream import Stream, slurp
 from donkey.garglers.comparing import converted
 from donkey.garglers.key_index import KeyIndex, KeyTwice, any_null
-from donkey.garglers.row_store import Places
+from donkey.garglers.places import Places
+
+
+class Store(Protocol):
+    def add(self, rows: pl.DataFrame) -> None: ...
+
+    def seal(self) -> None: ...
+
+    def close(self) -> None: ...
 
 
 class OtherSide:
@@ -39,17 +48,25 @@ class OtherSide:
         self,
         keys: Mapping[str, Conversion],
         values: Mapping[str, Conversion],
+        store: Store,
         *,
         skip_null_keys: bool = False,
     ) -> tuple[KeyIndex, Places]:
-        """Read all the rows, with these columns under these names. Any bad row is an error."""
+        """Read all the rows into `store`, with these columns under these names, and index them.
+
+        Any bad row is an error.
+        """
         shaping = Shaping({**keys, **values}, list(keys), skip_null_keys)
         self._stream.through(shaping)
-        index, places = KeyIndex(pl.Schema(self._stream.schema.dtypes), list(keys)), Places()
+        dtypes = pl.Schema({name: key.target.dtype for name, key in keys.items()})
+        index, places = KeyIndex(dtypes), Places()
+        self._run.cleanup.callback(store.close)
         self._run.cleanup.callback(index.close)
         for batch in self._stream:
             index.add(batch.rows)
+            store.add(batch.rows)
             places.add(batch)
+        store.seal()
         try:
             index.seal()
         except KeyTwice as twice:

@@ -24,7 +24,8 @@ class Spool:
 
     def put(self, frame: pl.DataFrame) -> Ticket:
         stream = io.BytesIO()
-        frame.write_ipc_stream(stream)
+        # The oldest format has no views, which would bring along all the text that they point into.
+        frame.write_ipc(stream, compat_level=pl.CompatLevel.oldest())
         with self._lock:
             return Ticket(self._file.seek(0, io.SEEK_END), self._file.write(stream.getbuffer()))
 
@@ -32,7 +33,7 @@ class Spool:
         with self._lock:
             self._file.seek(ticket.start)
             stream = self._file.read(ticket.length)
-        return pl.read_ipc_stream(stream)
+        return pl.read_ipc(stream)
 
     def close(self) -> None:
         self._file.close()

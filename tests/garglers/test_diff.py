@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from donkey import ConfigError, DataError, DiffGargler, wire
-from donkey.garglers import key_index, row_store
+from donkey.garglers import key_index, old_rows
 from tests.support.keyed import Frame, rows_of
 
 JOB = {
@@ -153,14 +153,55 @@ def test_a_later_step_names_each_rows_own_line(diff):
     assert rejects["row"][0] == "1,new"
 
 
+def put_on_disk(patch, page_bytes=1):
+    patch.setattr(old_rows, "MOST_HELD_BYTES", 0)
+    patch.setattr(old_rows, "PAGE_BYTES", page_bytes)
+    patch.setattr(old_rows, "size_of", lambda rows: len(rows))
+    patch.setattr(old_rows, "MOST_WAITING_BYTES", 6)
+
+
+@pytest.mark.parametrize("hashes_collide", [False, True])
+@given(order=st.permutations(range(40)), changed=st.sets(st.integers(0, 39)))
+def test_rows_on_disk_are_compared_exactly_in_any_order(hashes_collide, order, changed):
+    old = {"K": range(5, 45), "V": [f"value {n}" * 3 for n in range(5, 45)]}
+    new = {"K": order, "V": [None if n in changed else f"value {n}" * 3 for n in order]}
+    expected = changes(old, new)
+    with pytest.MonkeyPatch.context() as patch:
+        put_on_disk(patch, page_bytes=5)
+        if hashes_collide:
+            patch.setattr(old_rows, "hashes_of", lambda rows: np.zeros(len(rows), np.uint64))
+        found = changes(old, new)
+    assert sorted(found) == sorted(expected) if hashes_collide else found == expected
+
+
+def test_json_on_disk_compares_by_value_and_keeps_its_line(diff, monkeypatch):
+    put_on_disk(monkeypatch, page_bytes=100)
+    monkeypatch.setattr(old_rows, "PAGES_AT_HAND", 0)
+    keys = {"input.type.doc": "json", "garglers": "diff,columns", "columns.type.id": "long"}
+    old, new = "id,doc\n1,[1]\n2,[2]\nx,[3]\n", "id,doc\nx,[4]\n2,[ 2 ]\n1,[5]\n"
+    assert diff(old, new, keys | {"rejects.max": 1, "rejects.filename": "r.csv"}) == [
+        "1,[5],update"
+    ]
+    assert pl.read_csv("r.csv")["source", "line"].rows() == [("new.csv", 2)]
+
+
+def test_a_table_of_keys_alone(monkeypatch):
+    expected = [(3, "insert"), (1, "delete")]
+    assert changes({"K": [1, 2]}, {"K": [3, 2]}) == expected
+    monkeypatch.setattr(old_rows, "MOST_HELD_BYTES", 0)
+    assert changes({"K": [1, 2]}, {"K": [3, 2]}) == expected
+
+
 def test_rows_on_disk_keep_every_type(monkeypatch):
-    monkeypatch.setattr(row_store, "MOST_HELD_BYTES", 0)
+    put_on_disk(monkeypatch)
     values = [2**63 - 1, 0.1, Decimal("1.50"), True, b"\0\xff", "", "é\0", date(1, 1, 1), time(1)]
     values += [datetime(2024, 1, 1, tzinfo=UTC), timedelta(1), [1, None], {"a": [{"b": "c"}]}]
     old = pl.DataFrame(
         {"K": [1, 2, 3, 4]} | {str(n): [v, None, v, None] for n, v in enumerate(values)}
     )
     assert changes(old, old[:2]) == [(*row, "delete") for row in old[2:].rows()]
+    monkeypatch.setattr(old_rows, "PAGES_AT_HAND", -9)
+    assert changes(old, old.reverse()) == []
 
 
 TABLES = st.dictionaries(st.integers(0, 20), st.sampled_from([None, "", "a", "b" * 3000]))
@@ -174,7 +215,7 @@ def test_it_gives_just_what_changed(hardship, old, new):
         if hardship == "hashes collide":
             patch.setattr(key_index, "hashes_of", lambda keys: np.zeros(len(keys), np.uint64))
         if hardship == "rows on disk":
-            patch.setattr(row_store, "MOST_HELD_BYTES", 0)
+            put_on_disk(patch)
         found = changes(*(pl.DataFrame(list(t.items()), schema, orient="row") for t in (old, new)))
     expected = [
         (k, v, "update" if k in old else "insert")

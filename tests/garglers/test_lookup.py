@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from donkey import ConfigError, DataError, LookupGargler
-from donkey.garglers import key_index, row_store
+from donkey.garglers import key_index
 from tests.support.keyed import Frame, rows_of
 
 JOB = {
@@ -113,7 +113,7 @@ def test_no_rows_to_look_in(launch):
 KEYS = st.tuples(st.sampled_from(["", "a", "a\0", "ab", "b", "é" * 20]), st.integers(0, 3))
 
 
-@pytest.mark.parametrize("hardship", ["none", "hashes collide", "rows on disk"])
+@pytest.mark.parametrize("hardship", ["none", "hashes collide"])
 @given(theirs=st.dictionaries(KEYS, st.none() | st.text()), mine=st.lists(KEYS))
 def test_it_finds_what_a_dict_finds(hardship, theirs, mine):
     schema = {"A": pl.String, "B": pl.Int64}
@@ -123,7 +123,5 @@ def test_it_finds_what_a_dict_finds(hardship, theirs, mine):
     with pytest.MonkeyPatch.context() as patch:
         if hardship == "hashes collide":
             patch.setattr(key_index, "hashes_of", lambda keys: np.zeros(len(keys), np.uint64))
-        if hardship == "rows on disk":
-            patch.setattr(row_store, "MOST_HELD_BYTES", 0)
         found = looked_up(pl.DataFrame(mine, schema, orient="row"), table, ("A", "B"))
     assert found == [(*key, theirs.get(key)) for key in mine]

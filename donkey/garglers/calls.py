@@ -15,7 +15,6 @@ import polars as pl
 
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, DataError, DonkeyError, describe
-from donkey.core.paths import display
 from donkey.core.roles import Row
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
@@ -160,7 +159,7 @@ class Call:
         frame, line = own[-1]
         # On a cluster's worker, the code has lost its file's name, and the globals have kept it.
         filename = frame.f_globals.get("__file__") or frame.f_code.co_filename
-        return f" ({display(Path(filename))}, line {line})"
+        return f" ({Path(filename).name}, line {line})"
 
     def _takes_cache(self, key: str) -> bool:
         if inspect.iscoroutinefunction(self.function) or inspect.isgeneratorfunction(self.function):

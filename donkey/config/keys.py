@@ -12,7 +12,7 @@ from donkey.core.errors import ConfigError
 from donkey.core.run import Claim
 from donkey.core.secrets import secrets_in
 
-VARIABLE = re.compile(r"\$\$\{|\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}")
+VARIABLE = re.compile(r"\$\$\{|\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}|\$\{.*?\}")
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,8 @@ class Setting:
     """The file and line, for messages."""
     final: bool = False
     """Whether the value is taken as it stands, with no `${NAME}` expanded."""
+    exact: bool = False
+    """Whether even its trailing spaces stay, as those of a file's name must."""
     control_escape: str = ""
     """The first `\\t` or `\\n` in the value as it was typed, which may be a path's backslash."""
 
@@ -32,7 +34,7 @@ class Setting:
 
     def text(self) -> str:
         """The value as most keys take it: expanded, and without its trailing spaces."""
-        return replace(self, stated=self.stated.rstrip()).expanded()
+        return self.stated if self.exact else replace(self, stated=self.stated.rstrip()).expanded()
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +83,7 @@ class Keys(Mapping[str, str]):
         """A copy with these values, taken as they stand. None removes a key."""
         kept = {key: s for key, s in self.settings.items() if values.get(key, s) is not None}
         new = {
-            key: Setting(spelt(value), Path.cwd(), final=True)
+            key: Setting(spelt(value), Path.cwd(), final=True, exact=True)
             for key, value in values.items()
             if value is not None
         }
@@ -110,8 +112,13 @@ def spelt(value: object) -> str:
 
 def _variable(match: re.Match[str]) -> str:
     name, default = match["name"], match["default"]
-    if name is None:
+    if match[0] == "$${":
         return "${"
+    if name is None:
+        raise ConfigError(
+            "its ${…} is neither ${NAME} nor ${NAME:-default}",
+            "NAME is an environment variable. Write $${ for a literal ${.",
+        )
     if default is not None:
         return os.environ.get(name) or default
     if name not in os.environ:

@@ -9,6 +9,7 @@ import javaproperties
 
 from donkey.core.errors import ConfigError
 from donkey.core.paths import display
+from donkey.core.secrets import SECRET_KEY, secrets_in
 
 ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|\r\n|.|$)", re.DOTALL)
 KEY = re.compile(r"\s*(?:\\.|[^\s=:\\])*", re.DOTALL)
@@ -38,12 +39,15 @@ class Entry:
         assert typed
         rest = self.source[typed.end() :]
         if not rest.lstrip().startswith(("=", ":")) and (more := REST_OF_A_KEY.match(rest)):
+            if SECRET_KEY.search(typed[0]):
+                return ConfigError(f"{self.key}: put = between the key and its value")
             key = typed[0].strip() + re.sub(r"[ \t]", r"\\ ", more[0])
             return ConfigError("a space ends a key", f"Put a backslash before it: {key}")
         eaten = [m[0] for m in ESCAPE.finditer(self.source) if m[1] not in MEANT and len(m[1]) == 1]
         if eaten := eaten or DRIVE.findall(self.source):
+            where = "its value" if secrets_in(self.key, self.value) else eaten[0]
             return ConfigError(
-                f"{self.key}: the backslash in {eaten[0]} would be lost", BACKSLASH_HINT
+                f"{self.key}: the backslash in {where} would be lost", BACKSLASH_HINT
             )
         return None
 

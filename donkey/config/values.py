@@ -18,6 +18,7 @@ from donkey.core.paths import STANDARD_STREAM
 
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 NUMBERS = {int: "a whole number", float: "a number", Decimal: "a number"}
+QUOTED_OR_COMMENTED = re.compile(r"""^["'“‘].*["'”’]$|\.\w+\s+#[^.]*\.?$|\s#\s[^./]*$""")
 RELATIVE_SQLITE_URL = re.compile(r"(sqlite(?:\+\w+)?:///)(?!/|:memory:|file:|[A-Za-z]:)(?=.)")
 
 
@@ -85,4 +86,10 @@ def _chosen(text: str, choices: dict[str, Any], wanted: str = "") -> Any:
 def _path(text: str, folder: Path) -> Path:
     if not text:
         raise ConfigError("it is empty", "Give a path, or leave the key out.")
-    return STANDARD_STREAM if text == "-" else folder / os.path.expanduser(text)
+    path = STANDARD_STREAM if text == "-" else folder / os.path.expanduser(text)
+    if QUOTED_OR_COMMENTED.search(text) and not os.path.exists(path):
+        raise ConfigError(
+            f"all of {text} would be the path",
+            "A job file takes no quotes, and a comment needs a line of its own.",
+        )
+    return path

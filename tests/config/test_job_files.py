@@ -125,6 +125,11 @@ def test_two_jobs_may_each_have_a_module_of_one_name(probe, folder):
         ("p.path=data\\new.csv", ["\\n", "would be lost"]),
         ("p.type.unit price=long", ["p.type.unit\\ price"]),
         ("p.text=${NOT_SET}", ["NOT_SET is not set"]),
+        ("p.text=${HOME:x}", ["${NAME:-default}", "$${"]),
+        ("p.text=${out.dir}/a", ["${NAME:-default}"]),
+        ('p.path="out.json"', ["takes no quotes"]),
+        ("p.path=out.json # the result", ["a line of its own"]),
+        ("p.path=out # results", ["a line of its own"]),
         ("p.text=contents://absent.sql", ["absent.sql"]),
         ("p.db=properties://job.properties", ["mounts itself"]),
         ("p.call=absent:f", ["absent:f", "Looked for absent.py"]),
@@ -134,6 +139,18 @@ def test_a_mistake_is_refused_with_its_fix(probe, text, said):
     with pytest.raises(ConfigError) as refusal:
         probe(text)
     assert [words for words in said if words not in str(refusal.value)] == []
+
+
+@pytest.mark.parametrize("name", ["Order # 5.csv", "Joe's 'best'", "v1.2 #3.csv", "a # b/c"])
+def test_a_path_may_hold_quotes_and_hashes(probe, name):
+    assert str(probe(f"p.path={name}").path).endswith(name)
+
+
+@pytest.mark.parametrize("text", ["p.db.password=ab\\qz", "p.db.password qz qz=1"])
+def test_a_mistake_in_a_password_shows_none_of_it(probe, text):
+    with pytest.raises(ConfigError, match=r"p\.db\.password") as refusal:
+        probe(text)
+    assert "q" not in str(refusal.value)
 
 
 def test_all_faults_come_in_one_message(probe):

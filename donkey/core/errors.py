@@ -15,6 +15,8 @@ class DonkeyError(Exception):
     """The counts up to the failure, once rows have begun to move."""
     repeatable: bool = True
     """False if the run did something that can't be done twice, such as reading stdin."""
+    blames_input: bool = False
+    """Whether another input might succeed. If not, a watcher leaves its files waiting."""
 
     def __str__(self) -> str:
         return "\n  ".join(str(line) for line in self.args if line)
@@ -30,9 +32,13 @@ class ConfigError(DonkeyError):
 class ColumnError(ConfigError):
     """The job and this input disagree about a column: either of them may be the one to mend."""
 
+    blames_input = True
+
 
 class DataError(DonkeyError):
     """The input is wrong: running it again would fail again."""
+
+    blames_input = True
 
 
 class PassingError(DonkeyError):
@@ -41,6 +47,8 @@ class PassingError(DonkeyError):
 
 class CommitError(DonkeyError):
     """A commit went through, or may have, before the job failed: look before running it again."""
+
+    blames_input = True
 
 
 def shown(value: object) -> str:
@@ -68,6 +76,13 @@ def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
 def describe(error: BaseException) -> str:
     """Someone else's exception, on one line."""
     return on_one_line(f"{type(error).__name__}: {error}".removesuffix(": "))
+
+
+def unforeseen(error: BaseException) -> DonkeyError:
+    """Someone else's exception as ours. Unless the system raised it, the input set it off."""
+    ours = DonkeyError(describe(error))
+    ours.blames_input = not isinstance(error, OSError)
+    return ours
 
 
 def on_one_line(text: str) -> str:

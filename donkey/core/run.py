@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from donkey.core.errors import ConfigError
-from donkey.core.paths import display
+from donkey.core.paths import STANDARD_STREAM, display
 from donkey.core.report import Report
 
 T = TypeVar("T")
@@ -40,8 +40,18 @@ class Claim:
     path: Path
     marker: Path
     """A file whose presence shows that nothing has been committed. The Job removes it in time."""
+    would_take: Callable[[Path], bool]
+    """Whether the watcher would take a file of that path for an input."""
     in_doubt: bool = False
     """An earlier run on this file ended at or after its commit."""
+
+    def keep_out(self, own: Path) -> None:
+        """Refuse a file of the job's own that the watcher would take."""
+        if own != STANDARD_STREAM and self.would_take(own):
+            raise ConfigError(
+                f"{display(own)} is in the watched folder, and would be taken for an input",
+                "Watch a folder of its own, or set watch.pattern.",
+            )
 
 
 @dataclass(eq=False)
@@ -90,6 +100,8 @@ class Run:
         """Claim a file. Two outputs on one file would leave only the second."""
         if path.resolve() in map(Path.resolve, self.outputs) and not path.is_char_device():
             raise ConfigError(f"two outputs would write {display(path, 'stdout')}")
+        if self.claim:
+            self.claim.keep_out(path)
         self.outputs.append(path)
 
     def note(self, text: str) -> None:

@@ -31,8 +31,11 @@ class Stream:
         self._upstream: Iterator[Batch] | None = None
 
     def through(self, gargler: Gargler) -> None:
-        """Add a step at the end of the chain."""
-        step = gargler.bind(self.schema)
+        """Add a Gargler at the end of the chain."""
+        self.add(bound(gargler, self.schema))
+
+    def add(self, step: Step) -> None:
+        """Add a step that is bound to `schema`."""
         self._steps.append(step)
         if step.pure and not step.finish and isinstance(step.schema, Schema):
             self._pooled.append(step)
@@ -93,6 +96,15 @@ class Stream:
             narrow(wanted)
 
 
+def bound(gargler: Gargler, schema: Schema) -> Step:
+    try:
+        return gargler.bind(schema)
+    except DataError as error:
+        # No row has reached the step, so it is about the step's own data, such as a lookup's.
+        error.blames_input = False
+        raise
+
+
 def _refuse_bad_rows(ledger: Ledger) -> None:
     if ledger.bad:
         raise ledger.bad_in_order()[0].error()
@@ -107,7 +119,9 @@ def slurp(
     """Open a Slurper and bind the Garglers to it. By default, any bad row is an error."""
     with slurper.open() as source, ExitStack() as cleanup:
         stream = Stream(source, settle, cleanup)
-        for gargler in (*source.garglers, *garglers):
+        for gargler in source.garglers:
+            stream.add(gargler.bind(stream.schema))
+        for gargler in garglers:
             stream.through(gargler)
         yield stream
 

@@ -7,8 +7,10 @@ from contextlib import contextmanager, suppress
 from datetime import datetime
 from pathlib import Path
 
-from donkey.core.errors import DonkeyError
+from donkey.core.errors import ConfigError, DonkeyError
 from donkey.core.paths import display
+
+HOLDERS = ("process ", "another run")
 
 
 @contextmanager
@@ -16,6 +18,11 @@ def held(path: Path, what: str) -> Iterator[None]:
     """Hold the lock file `path`, or say who does. `what` names the thing that it guards."""
     from filelock import FileLock, Timeout
 
+    if path.is_file() and path.stat().st_size and not _holder(path).startswith(HOLDERS):
+        raise ConfigError(
+            f"{display(path)} is not a lock file, and locking it would empty it",
+            "Name a file that does not exist yet.",
+        )
     lock = FileLock(path, blocking=False, thread_local=False, mode=0o666)
     try:
         lock.acquire()
@@ -35,6 +42,6 @@ def held(path: Path, what: str) -> Iterator[None]:
 
 
 def _holder(path: Path) -> str:
-    with suppress(OSError):
-        return path.read_text() or "another run"
+    with suppress(OSError), path.open(errors="replace") as file:
+        return file.read(200) or "another run"
     return "another run"

@@ -12,6 +12,8 @@ from donkey.core.run import Claim
 
 COMPRESSIONS = (".gz", ".zst")
 REJECTS_ENDING = ".rejects.csv"
+# File systems take 255, which leaves room for a number and `.error.txt`.
+LONGEST_NAME_BYTES = 235
 
 
 def compression(path: Path) -> str:
@@ -33,9 +35,11 @@ def extension(path: Path) -> str:
 
 
 def numbered(path: Path) -> Iterator[Path]:
-    """`sales.csv`, `sales-2.csv`, `sales-3.csv` and so on."""
+    """`sales.csv`, `sales-2.csv`, `sales-3.csv` and so on. A name that is too long is cut."""
     stem, suffixes = split_name(path)
-    yield path
+    while len(os.fsencode(stem + suffixes)) > LONGEST_NAME_BYTES:
+        stem, suffixes = (stem[:-1], suffixes) if len(stem) > 1 else (stem, suffixes[:-1])
+    yield path.with_name(stem + suffixes)
     for number in count(2):
         yield path.with_name(f"{stem}-{number}{suffixes}")
 
@@ -58,7 +62,7 @@ def own_name(output: Path, claim: Claim) -> Path:
     def is_free(path: Path) -> bool:
         # What an interrupted run wrote after it claimed this very file is to be replaced.
         return not path.exists() or (
-            claim.in_doubt and path.stat().st_mtime_ns > claim.path.stat().st_ctime_ns
+            claim.in_doubt and path.stat().st_mtime_ns > claim.path.lstat().st_ctime_ns
         )
 
     return next(filter(is_free, numbered(named)))
@@ -71,16 +75,14 @@ def glob_root(pattern: Path) -> Path:
 
 def matching_files(pattern: Path, outputs: Sequence[Path], key: str) -> list[Path]:
     """The files that a path or a glob names, in name order, less the job's own `outputs`."""
-    if pattern == STANDARD_STREAM:
-        return [pattern]
-    own = {_identity(path) for path in outputs if path.is_file()}
+    own = {_identity(path) for path in outputs if path != STANDARD_STREAM and path.is_file()}
     if pattern.is_dir():
         raise ConfigError(
             f"{key}: {display(pattern)} is a folder",
             f"To read the files in it, set {key}={display(pattern / '*.csv')}",
         )
-    if pattern.exists():
-        if _identity(pattern) in own:
+    if pattern == STANDARD_STREAM or pattern.exists():
+        if own and _identity(pattern) in own:
             raise ConfigError(
                 f"{display(pattern)} is both the input and an output",
                 "Give the output its own name.",
@@ -100,5 +102,5 @@ def matching_files(pattern: Path, outputs: Sequence[Path], key: str) -> list[Pat
 
 
 def _identity(path: Path) -> tuple[int, int]:
-    status = path.stat()
+    status = os.stat(0 if path == STANDARD_STREAM else path)
     return status.st_dev, status.st_ino

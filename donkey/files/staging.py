@@ -1,15 +1,18 @@
 """Replacing a file all at once, or not at all."""
 
 import os
+import re
 import stat
 import sys
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from donkey.core.errors import ConfigError, DonkeyError
 from donkey.core.paths import STANDARD_STREAM, display
 from donkey.files.compression import wrapped
+from donkey.files.durable import sync_folder
 from donkey.files.names import compression, is_ordinary
 
 OPEN_FILES = Path("/proc/self/fd")
@@ -28,9 +31,10 @@ class DirectFile:
         self._raw.flush()
 
     def prepare(self) -> None:
-        if self.stream is not self._raw:
-            self.stream.close()
-        self._raw.flush()
+        with writing(self.name):
+            if self.stream is not self._raw:
+                self.stream.close()
+            self._raw.flush()
 
     def commit(self) -> None:
         self._close()
@@ -88,6 +92,9 @@ class StagedFile(DirectFile):
         self._close()
         self._aside.replace(self._target)
         self._new_folders = []
+        # The file is in place, so this can no longer fail the job.
+        with suppress(OSError):
+            sync_folder(self._target.parent)
 
     def abort(self) -> None:
         self._close()
@@ -105,12 +112,23 @@ class StagedFile(DirectFile):
         return os.open(self._aside, flags, mode)
 
 
+@contextmanager
+def writing(target: Path | str) -> Iterator[None]:
+    """Name what was being written, if the system refuses."""
+    try:
+        yield
+    except OSError as error:
+        name = display(target, "stdout") if isinstance(target, Path) else target
+        reason = error.strerror or re.sub(r"^\[Errno \d+\] | \(os error \d+\)$", "", str(error))
+        raise DonkeyError(f"{name} can't be written: {reason}") from error
+
+
 def open_output(path: Path, *, dry_run: bool = False) -> DirectFile:
     """Stage a file, unless it is of a kind that can only be written directly."""
     name = display(path, "stdout")
-    if path.is_dir():
-        raise ConfigError(f"{name} is a folder", "Give the output a file's name.")
-    try:
+    with writing(name):
+        if path.is_dir():
+            raise ConfigError(f"{name} is a folder", "Give the output a file's name.")
         if dry_run:
             return DirectFile(name, Path(os.devnull).open("wb"))
         if path == STANDARD_STREAM:
@@ -119,5 +137,3 @@ def open_output(path: Path, *, dry_run: bool = False) -> DirectFile:
         if not is_ordinary(path):
             return DirectFile(name, path.open("ab"), compression(path))
         return StagedFile(path)
-    except OSError as error:
-        raise DonkeyError(f"{name} can't be written: {error.strerror}") from error

@@ -5,99 +5,127 @@ import hashlib
 import os
 import shutil
 import stat
+import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from donkey.core.run import Claim
 from donkey.files.durable import withdraw
 from donkey.files.names import REJECTS_ENDING, numbered
+from donkey.files.staging import writing
 from donkey.jobs.signals import stop_requested
 
 HIDDEN_STARTS = (".", "~")
+HIDDEN_BY_WINDOWS = ("thumbs.db", "desktop.ini")
 TEMPORARY_ENDS = ("~", ".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".swp")
 MARKER_START = ".uncommitted."
 ERROR_END = ".error.txt"
+
+Stamp = tuple[int, int]
+GONE = (-1, 0)
 
 
 @dataclass(frozen=True)
 class Inbox:
     folder: Path
-    pattern: str
+    patterns: Sequence[str]
 
     @property
     def working(self) -> Path:
         return self.folder / "working"
 
-    def takes(self, name: str) -> bool:
-        name = name.lower()
-        passed_over = name.startswith(HIDDEN_STARTS) or name.endswith(
-            (*TEMPORARY_ENDS, REJECTS_ENDING)
-        )
-        return not passed_over and fnmatchcase(name, self.pattern.lower())
+    def would_take(self, path: Path) -> bool:
+        return self._takes(path.name) and path.parent.resolve() == self.folder.resolve()
 
-    def ready(self, settle: float) -> list[Path]:
+    def ready(self, settle: float) -> dict[Path, Stamp]:
         """In name order, the files that have rested for `settle` seconds and have no writer."""
         before = {path: stamp(path) for path in self._files(self.folder)}
         newest = max((modified for _, modified in before.values()), default=0) / 1e9
         stop_requested.wait(min(settle, max(0, newest + settle - time.time())))
         being_written = set(_open_for_writing(self.folder.resolve())) if before else set()
-        return [
-            path
+        return {
+            path: earlier
             for path, earlier in before.items()
-            if path.name not in being_written and path.exists() and stamp(path) == earlier
-        ]
+            if path.name not in being_written and stamp(path) == earlier != GONE
+        }
 
     def left_over(self) -> list[Claim]:
         """What a run that was cut off left in `working`."""
-        claims = [self._claim(path.name) for path in self._files(self.working)]
-        return [Claim(c.path, c.marker, in_doubt=not c.marker.exists()) for c in claims]
+        claims = map(self.in_place, self._files(self.working))
+        return [replace(claim, in_doubt=not claim.marker.exists()) for claim in claims]
+
+    def in_place(self, path: Path) -> Claim:
+        """A claim on a file where it lies."""
+        # A name may be as long as the file system allows, so the marker can't just add to it.
+        digest = hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]
+        return Claim(path, self.working / f"{MARKER_START}{digest}", self.would_take)
 
     def claim(self, path: Path) -> Claim:
-        claim = self._claim(path.name)
-        self.working.mkdir(exist_ok=True)
-        claim.marker.touch()
-        path.rename(claim.path)
+        claim = self.in_place(self.working / path.name)
+        with writing(self.working):
+            self.working.mkdir(exist_ok=True)
+            if path.is_symlink():
+                _make_absolute(path)
+            claim.marker.touch()
+            path.rename(claim.path)
         return claim
 
     def put_back(self, claim: Claim) -> None:
         """Let the file wait again. It stays claimed if it is in doubt, or its name is taken."""
         waiting = self.folder / claim.path.name
         if claim.marker.exists() and not os.path.lexists(waiting):
-            claim.path.rename(waiting)
-            withdraw(claim.marker)
+            with suppress(OSError):  # It can wait in `working` too.
+                claim.path.rename(waiting)
+                withdraw(claim.marker)
 
-    def file_away(self, claim: Claim, folder: Path, error: str = "") -> Path:
+    def file_away(self, claim: Claim, folder: Path, error: str = "") -> None:
         """Move the file into `folder` under a name that is free, with its error beside it."""
-        folder.mkdir(parents=True, exist_ok=True)
-        target = next(
-            path for path in numbered(folder / claim.path.name) if not os.path.lexists(path)
-        )
-        if error:
-            target.with_name(target.name + ERROR_END).write_text(error + "\n", encoding="utf-8")
-        shutil.move(claim.path, target)
-        claim.marker.unlink(missing_ok=True)
-        return target
+        with writing(folder):
+            folder.mkdir(parents=True, exist_ok=True)
+            target = next(p for p in numbered(folder / claim.path.name) if not os.path.lexists(p))
+            if error:
+                reason = f"{error}\n".encode(errors="backslashreplace")
+                target.with_name(target.name + ERROR_END).write_bytes(reason)
+            shutil.move(claim.path, target)
+            claim.marker.unlink(missing_ok=True)
 
-    def _claim(self, name: str) -> Claim:
-        # A name may be as long as the file system allows, so the marker can't just add to it.
-        digest = hashlib.sha256(os.fsencode(name)).hexdigest()[:16]
-        return Claim(self.working / name, self.working / f"{MARKER_START}{digest}")
+    def _takes(self, name: str) -> bool:
+        name = name.lower()
+        if name.startswith(HIDDEN_STARTS) or name in HIDDEN_BY_WINDOWS:
+            return False
+        if name.endswith((*TEMPORARY_ENDS, REJECTS_ENDING)):
+            return False
+        return any(fnmatchcase(name, pattern.lower()) for pattern in self.patterns)
 
     def _files(self, folder: Path) -> list[Path]:
         names = sorted(os.listdir(folder)) if folder.is_dir() else []
-        return [folder / name for name in names if self.takes(name) and (folder / name).is_file()]
+        return [folder / name for name in names if self._takes(name) and (folder / name).is_file()]
 
 
-def stamp(path: Path) -> tuple[int, int]:
+def check_writable(folder: Path) -> None:
+    """A file that was loaded and then can't be moved would be in doubt."""
+    with writing(folder):
+        nearest = next(path for path in (folder, *folder.parents) if path.exists())
+        tempfile.TemporaryFile(dir=nearest, prefix=".").close()
+
+
+def _make_absolute(link: Path) -> None:
+    """A relative link would lead nowhere once it is moved."""
+    aside = link.with_name(f".donkey-{os.urandom(8).hex()}.tmp")
+    aside.symlink_to(link.resolve())
+    aside.replace(link)
+
+
+def stamp(path: Path) -> Stamp:
     """Changes whenever the file does."""
     with suppress(FileNotFoundError):
         status = path.stat()
         return status.st_size, status.st_mtime_ns
-    return 0, 0
+    return GONE
 
 
 def _open_for_writing(folder: Path) -> Iterator[str]:

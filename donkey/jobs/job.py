@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
 from polars.exceptions import PanicException
 
 from donkey.core.batch import Ledger
-from donkey.core.errors import CommitError, DonkeyError, describe
+from donkey.core.errors import CommitError, DonkeyError, printable, unforeseen
 from donkey.core.report import Report
 from donkey.core.roles import Gargler, Slurper, Spitter, Writer
 from donkey.core.run import Run, Turn
@@ -43,14 +44,15 @@ class Job:
             self._explain(error)
             raise
         except (Exception, PanicException) as error:
-            raise self._explain(DonkeyError(describe(error))) from error
+            raise self._explain(unforeseen(error)) from error
         except KeyboardInterrupt as interrupt:
             interrupt.report = report  # type: ignore[attr-defined]
             raise
         finally:
             report.seconds = time.perf_counter() - started
         report.targets = state.targets
-        log.info("%s%s", f"{state.claim.path.name}: " if state.claim else "", report.summary())
+        about = f"{state.claim.path.name}: " if state.claim else ""
+        log.info("%s", printable(about + report.summary()))
         return report
 
     def _refuse_in_doubt(self) -> None:
@@ -84,7 +86,10 @@ class Job:
         return writer
 
     def _abort(self, writer: Writer, fault: type[BaseException] | None) -> None:
-        if fault or self.state.dry_run:
+        if fault:
+            with suppress(Exception):  # It would hide why the job failed.
+                writer.abort()
+        elif self.state.dry_run:
             writer.abort()
 
     def _settle(self, rejects: RejectsFile, ledger: Ledger) -> None:
@@ -100,7 +105,8 @@ class Job:
         error.report = self.state.report
         error.repeatable = self.state.repeatable
         if not isinstance(error, CommitError):
-            sent = self.state.streamed_to if self.state.report.written else ()
+            begun = self.state.report.written or isinstance(error.__cause__, OSError)
+            sent = self.state.streamed_to if begun else ()
             error.add_hint(
                 f"What went to {' and '.join(sent)} is incomplete."
                 if sent

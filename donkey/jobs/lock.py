@@ -2,6 +2,7 @@
 
 import hashlib
 import tempfile
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -29,7 +30,11 @@ class Lock:
         if self.state.dry_run:
             return self.delegate.run(keys)
         path, what = _guarded(Config(keys))
-        with held(self.filename or path, what):
+        with ExitStack() as locks:
+            locks.enter_context(held(self.filename or path, what))
+            if self.filename not in (None, path) and "watch.dirname" in keys:
+                # Another watcher would take the file in `working` for one left by a crash.
+                locks.enter_context(held(path, what))
             return self.delegate.run(keys)
 
 

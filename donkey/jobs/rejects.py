@@ -12,7 +12,7 @@ from donkey.core.limits import Limit
 from donkey.core.paths import display
 from donkey.core.run import Run, Turn
 from donkey.files.names import REJECTS_ENDING, is_ordinary, own_name
-from donkey.files.staging import DirectFile, open_output
+from donkey.files.staging import DirectFile, open_output, writing
 from donkey.formats.spreadsheets import as_plain_text
 
 HEADER = b"source,line,reason,row\n"
@@ -65,7 +65,8 @@ class RejectsFile:
             self._run.cleanup.callback(self._file.abort)
             self._file.stream.write(HEADER)
         cells = [(row.source, str(row.line), row.reason, row.text) for row in rows]
-        self._file.stream.write(_lines(cells))
+        with writing(self._file.name):
+            self._file.stream.write(_lines(cells))
 
     def close(self) -> None:
         report = self._run.report

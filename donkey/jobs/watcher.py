@@ -1,25 +1,19 @@
 """Running the job on each file in a folder."""
 
+import glob
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from donkey.config.filling import Config
 from donkey.config.keys import Keys
-from donkey.core.errors import (
-    ColumnError,
-    CommitError,
-    ConfigError,
-    DataError,
-    DonkeyError,
-    PassingError,
-    on_one_line,
-)
+from donkey.core.errors import ConfigError, DataError, DonkeyError, on_one_line, printable
 from donkey.core.fields import Url
 from donkey.core.paths import display
 from donkey.core.report import Report
 from donkey.core.run import Claim, Run
 from donkey.core.secrets import scrubbed
-from donkey.jobs.inbox import Inbox, stamp
+from donkey.jobs.inbox import Inbox, check_writable, stamp
 from donkey.jobs.link import Link, log
 from donkey.jobs.signals import stop_requested, stoppable
 
@@ -32,8 +26,8 @@ class Watcher:
 
     dirname: Path
     """The folder. Each file in it becomes `input.filename` in turn."""
-    pattern: str = "*"
-    """Which files to take, in any letter case. Hidden and temporary files are left alone."""
+    pattern: tuple[str, ...] = ("*",)
+    """Which files to take, as `*.csv,*.tsv`, in any letter case. Never hidden or temporary ones."""
     completed: Path | None = None
     """Where a file goes when it is done. Default: `completed` in the folder."""
     errors: Path | None = None
@@ -46,11 +40,13 @@ class Watcher:
     def __post_init__(self) -> None:
         if not self.dirname.is_dir():
             raise ConfigError(f"watch.dirname: there is no folder {display(self.dirname)}")
+        if not self.pattern or any("/" in pattern for pattern in self.pattern):
+            raise ConfigError("watch.pattern must match names in the folder itself, as *.csv does")
+        if not 0 <= self.settle < float("inf"):
+            raise ConfigError("watch.settle must be 0 or more seconds")
+        taken = self.dirname.resolve(), self._inbox.working.resolve()
         for key, folder in {"completed": self.completed, "errors": self.errors}.items():
-            if folder and folder.resolve() in (
-                self.dirname.resolve(),
-                self._inbox.working.resolve(),
-            ):
+            if folder and folder.resolve() in taken:
                 raise ConfigError(f"watch.{key} needs a folder of its own")
 
     def sample(self, keys: Keys) -> Keys:
@@ -58,91 +54,83 @@ class Watcher:
             raise ConfigError(
                 "the watcher sets input.filename", "Leave it out, and use watch.pattern."
             )
-        self._refuse_to_take_own_files(keys)
-        path = self.dirname / self.pattern
-        if not path.suffix:
+        path = self.dirname / self.pattern[0]
+        if not path.suffix or glob.has_magic(path.suffix):
             # The extension picks the Slurper, and so which keys are known.
-            telling = [ext for key, ext in EXTENSION_BY_KEY.items() if key in keys]
-            path = path.with_suffix(telling[0] if telling else "")
-        return _for(keys, Claim(path, path))
+            telling = (ext for key, ext in EXTENSION_BY_KEY.items() if key in keys)
+            path = path.with_suffix(next(telling, path.suffix.rstrip("*")))
+        claim = self._inbox.in_place(path)
+        for own in _own_files(keys):
+            claim.keep_out(own)
+        return _for(keys, claim)
 
     def next_file(self, keys: Keys) -> Keys:
         """The keys for the first file that waits, which stays where it is."""
         if not (files := self._inbox.ready(0)):
             raise DataError(f"no file waits in {display(self.dirname)}")
-        return _for(keys, Claim(files[0], files[0]))
+        return _for(keys, self._inbox.in_place(next(iter(files))))
 
     def run(self, keys: Keys) -> Report:
-        total, failed = Report(dry_run=self.state.dry_run), 0
-        with stoppable():
-            files = [*self._inbox.left_over(), *self._inbox.ready(self.settle)]
-            _refuse_to_replace_in_turn(keys, len(files))
-            for file in files:
-                if stop_requested.is_set():
-                    break
-                try:
-                    report = self._process(keys, file)
-                except DonkeyError as error:
-                    error.report = total
-                    raise
-                total.include(report or Report())
-                failed += report is None
-        if failed:
-            where = "" if self.state.dry_run else f": see {display(self._errors)}"
-            error = DataError(f"{failed} of {len(files)} files failed{where}")
-            error.report = total
-            raise error
+        total, outcomes = Report(dry_run=self.state.dry_run), []
+        try:
+            with stoppable():
+                for claim in self._claims(keys):
+                    outcomes.append(self._process(keys, claim, total))
+            if failed := outcomes.count(False):
+                where = "" if self.state.dry_run else f": see {display(self._errors)}"
+                raise DataError(f"{failed} of {len(outcomes)} files failed{where}")
+        except (DonkeyError, KeyboardInterrupt) as error:
+            error.report = total  # type: ignore[union-attr]
+            raise
         return total
 
-    def _process(self, keys: Keys, file: Path | Claim) -> Report | None:
-        """Run the job on one file and move it. None means that the file was bad."""
-        moving = not self.state.dry_run
-        if isinstance(file, Path) and not file.exists():
-            return Report()
-        if isinstance(file, Path):
-            file = self._inbox.claim(file) if moving else Claim(file, file)
-        claim, before = file, stamp(file.path)
+    def _claims(self, keys: Keys) -> Iterator[Claim]:
+        """What an earlier run left, then each file that waits, claimed when its turn comes."""
+        inbox, moving = self._inbox, not self.state.dry_run
+        left_over, ready = inbox.left_over(), inbox.ready(self.settle)
+        _refuse_to_replace_in_turn(keys, len(left_over) + len(ready))
+        if moving and (left_over or ready):
+            for folder in (inbox.working, self._completed, self._errors):
+                check_writable(folder)
+        yield from (claim for claim in left_over if not stop_requested.is_set())
+        for path, listed in ready.items():
+            # In a long sweep, a file may be removed or written anew before its turn.
+            if not stop_requested.is_set() and stamp(path) == listed:
+                yield inbox.claim(path) if moving else inbox.in_place(path)
+
+    def _process(self, keys: Keys, claim: Claim, total: Report) -> bool:
+        """Run the job on one file and move it. False means that the file was bad."""
+        fault = ""
         try:
-            report = self.delegate.run(_for(keys, claim))
-            if stamp(claim.path) != before:
-                raise DataError(
-                    f"in doubt: it changed while {report.written:,} of its rows were loaded",
-                    "Raise watch.settle, or have its writer rename it when it is complete.",
-                )
+            total.include(self._load(keys, claim))
         except BaseException as error:
-            if not _blames_the_file(error):
-                if moving:
+            if not (isinstance(error, DonkeyError) and error.blames_input):
+                if not self.state.dry_run:
                     self._inbox.put_back(claim)
                 raise
-            text = scrubbed(str(error), keys.secrets())
-            log.error("%s: failed: %s", claim.path.name, on_one_line(text))
-            if moving:
-                self._inbox.file_away(claim, self._errors, text)
-            return None
-        if moving:
-            self._inbox.file_away(claim, self.completed or self.dirname / "completed")
-        return report
+            fault = scrubbed(str(error), keys.secrets()) or type(error).__name__
+            log.error("%s", printable(f"{claim.path.name}: failed: {on_one_line(fault)}"))
+        if not self.state.dry_run:
+            self._inbox.file_away(claim, self._errors if fault else self._completed, fault)
+        return not fault
 
-    def _refuse_to_take_own_files(self, keys: Keys) -> None:
-        config, folder = Config(keys), self.dirname.resolve()
-        own = {"the job file": [home / f"{keys.name}.properties" for home in keys.folders]}
-        for name in config.get("spitters", tuple[str, ...], ("output",)):
-            output = config.get(f"{name}.filename", Path)
-            if not output and (ext := config.get(f"{name}.ext")):
-                output = config.get(f"{name}.dirname", Path, Path()) / f"{name}.{ext}"
-            database = config.get(f"{name}.db.url", Url, "").partition("sqlite:///")[2]
-            own[name] = [Path(path) for path in (output, database) if path and str(path) != "-"]
-        own["the job file"] = [path for path in own["the job file"] if path.exists()]
-        for what, paths in own.items():
-            if any(p.resolve().parent == folder and self._inbox.takes(p.name) for p in paths):
-                raise ConfigError(
-                    f"{what} is in the watched folder, and would be taken for an input",
-                    "Watch a folder of its own, or set watch.pattern.",
-                )
+    def _load(self, keys: Keys, claim: Claim) -> Report:
+        before = stamp(claim.path)
+        report = self.delegate.run(_for(keys, claim))
+        if stamp(claim.path) != before:
+            raise DataError(
+                f"in doubt: it changed while {report.written:,} of its rows were loaded",
+                "Raise watch.settle, or have its writer rename it when it is complete.",
+            )
+        return report
 
     @property
     def _inbox(self) -> Inbox:
         return Inbox(self.dirname, self.pattern)
+
+    @property
+    def _completed(self) -> Path:
+        return self.completed or self.dirname / "completed"
 
     @property
     def _errors(self) -> Path:
@@ -153,12 +141,15 @@ def _for(keys: Keys, claim: Claim) -> Keys:
     return replace(keys.changed({"input.filename": claim.path}), claim=claim)
 
 
-def _blames_the_file(error: BaseException) -> bool:
-    """If not, the next file would fail in the same way, and all had better wait."""
-    if isinstance(error, ColumnError | DataError | CommitError):
-        return True
-    others = isinstance(error, ConfigError | PassingError) or isinstance(error.__cause__, OSError)
-    return isinstance(error, DonkeyError) and not others
+def _own_files(keys: Keys) -> Iterator[Path]:
+    """The job file, and the files and SQLite databases that it names."""
+    yield from (file for home in keys.folders for file in home.glob(f"{keys.name}.properties"))
+    config = Config(keys)
+    for key in keys:
+        if key.endswith(".db.url") and (url := config.get(key, Url, "")).startswith("sqlite"):
+            yield Path(url.partition(":///")[2])
+        elif key.endswith(".filename") and (path := config.get(key, Path)):
+            yield path
 
 
 def _refuse_to_replace_in_turn(keys: Keys, waiting: int) -> None:

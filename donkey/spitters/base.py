@@ -1,23 +1,20 @@
 """What every Spitter of files shares: where the file goes, and how it is committed."""
 
-import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
 from donkey.core.batch import Batch
-from donkey.core.errors import ConfigError, DonkeyError
+from donkey.core.errors import ConfigError
 from donkey.core.fields import Prefix
 from donkey.core.paths import display
 from donkey.core.roles import EncodingWriter, Writer
 from donkey.core.run import Run
 from donkey.core.schema import Schema
 from donkey.files.names import is_ordinary, own_name, split_name
-from donkey.files.staging import DirectFile, StagedFile, open_output
+from donkey.files.staging import DirectFile, StagedFile, open_output, writing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +58,7 @@ class FileOutput(ABC):
         if self.filename and (self.dirname or self.name or self.ext):
             raise ConfigError(f"set {key}.filename, or {key}.dirname, name and ext, but not both")
         if self.filename:
-            return self.filename
+            return Path(self.filename)
         name = self.name
         if not name and self.run.claim and self.ext:
             name = split_name(self.run.claim.path)[0]
@@ -70,7 +67,7 @@ class FileOutput(ABC):
                 f"{key}.filename is missing", f"Name a file, or set {key}.filename=- for stdout."
             )
         name = f"{name}.{self.ext.lstrip('.')}" if self.ext else name
-        return (self.dirname or Path()) / name
+        return Path(self.dirname or "", name)
 
     def stage(self) -> DirectFile:
         """Open the output. Call it last in `open`, when all else has been checked."""
@@ -100,26 +97,18 @@ class FileWriter(EncodingWriter):
         """Write what follows the last row."""
 
     def put(self, encoded: Batch) -> None:
-        with self._named_faults():
+        with writing(self.target):
             self.append(encoded)
             self.file.write_behind()
 
     def prepare(self) -> None:
-        with self._named_faults():
+        with writing(self.target):
             self.finish()
             self.file.prepare()
 
     def commit(self) -> None:
-        with self._named_faults():
+        with writing(self.target):
             self.file.commit()
 
     def abort(self) -> None:
         self.file.abort()
-
-    @contextmanager
-    def _named_faults(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            reason = error.strerror or re.sub(r"^\[Errno \d+\] ", "", str(error))
-            raise DonkeyError(f"{self.file.name} can't be written: {reason}") from error

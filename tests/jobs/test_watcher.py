@@ -1,5 +1,6 @@
 import logging
 import os
+import resource
 import signal
 import sqlite3
 import threading
@@ -9,7 +10,8 @@ from contextlib import closing
 import javaproperties
 import pytest
 
-from donkey import ConfigError, DataError, Dna, PassingError, Retry, Watcher, wire
+from donkey import ConfigError, DataError, Dna, DonkeyError, PassingError, Retry, Watcher, wire
+from donkey.files.locking import held
 from tests.support.processes import started, wait_until
 
 TO_FILES = {"watch.dirname": "inbox", "watch.settle": 0, "output.filename": "out/load.csv"}
@@ -231,3 +233,86 @@ def test_a_wirer_chooses_its_own_links(launch, folder, inbox):
     launch(TO_FILES, dna=Dna(wire(Retry, attempts=2), wire(Watcher, "watch")))
     assert names(folder / "out") == ["load-a.csv"]
     assert not (inbox / ".donkey.lock").exists()
+
+
+@pytest.mark.parametrize(
+    "name", ["a" * 251 + ".csv", "caf\udce9.csv", "a.csv ", "a\nb.csv", "${A}"]
+)
+def test_an_odd_name_is_a_file_like_any_other(launch, folder, inbox, name, caplog):
+    keys = TO_FILES | {"input.source_column": "FILE"}
+    (inbox / name).write_text("ID\n1\n")
+    with caplog.at_level(logging.INFO):
+        assert launch(keys).written == 1
+    assert "\n" not in caplog.messages[0]
+    (inbox / name).write_text("ID\n1,2\n")
+    with pytest.raises(DataError, match="1 of 1 files"):
+        launch(keys)
+    assert "line 2" in next((inbox / "errors").glob("*.error.txt")).read_text()
+    assert [len(names(inbox / each)) for each in ("", "completed", "errors")] == [0, 1, 2]
+
+
+def test_a_relative_link_is_loaded_and_still_leads_to_its_file(launch, folder, inbox):
+    (folder / "real.csv").write_text("ID\n1\n")
+    (inbox / "a.csv").symlink_to("../real.csv")
+    assert launch(TO_FILES).written == 1
+    assert (inbox / "completed/a.csv").samefile(folder / "real.csv")
+
+
+def test_the_pattern_is_a_list(launch, inbox):
+    for name in ("a.csv", "b.tsv", "c.txt"):
+        (inbox / name).write_text("ID\n1\n")
+    launch(TO_FILES | {"watch.pattern": "*.csv, *.tsv"})
+    assert names(inbox) == ["c.txt"]
+
+
+LOOKUP = {"garglers": "lookup", "lookup.on": "ID", "lookup.take": "X"}
+
+
+@pytest.mark.parametrize(
+    ("keys", "said"),
+    [
+        (LOOKUP | {"lookup.input.filename": "absent.csv"}, "there is no file absent.csv"),
+        (LOOKUP | {"lookup.input.filename": "twice.csv"}, "twice.csv"),
+        (LOOKUP | {"lookup.input.filename": "inbox/b.csv"}, "in the watched folder"),
+        ({"rejects.filename": "inbox/bad.csv"}, "in the watched folder"),
+        ({"output.filename": None, "output.name": "inbox/x.csv"}, "in the watched folder"),
+        ({"watch.completed": "twice.csv/done"}, "twice.csv/done can't be written"),
+        ({"watch.pattern": "new/*.csv"}, "in the folder itself"),
+        ({"lock.filename": "twice.csv"}, "is not a lock file"),
+    ],
+)
+def test_a_fault_that_is_no_files_leaves_all_waiting(launch, folder, inbox, keys, said):
+    (folder / "twice.csv").write_text("ID,X\n1,a\n1,b\n")
+    for name in ("a.csv", "b.csv"):
+        (inbox / name).write_text("ID\n1\n")
+    with pytest.raises(DonkeyError, match=said):
+        launch(TO_FILES | keys)
+    assert names(inbox) == ["a.csv", "b.csv"]
+    assert not (folder / "out").exists()
+    assert (folder / "twice.csv").read_text().startswith("ID,X")
+
+
+def test_a_database_that_fills_the_disk_leaves_the_file_waiting(donkey, folder, inbox):
+    (inbox / "a.csv").write_text("ID\n" + "123456789\n" * 50_000)
+    job, limit = job_file(folder, TO_TABLE), (resource.RLIMIT_FSIZE, (100_000, 100_000))
+    assert donkey("run", job, preexec_fn=lambda: resource.setrlimit(*limit)).returncode == 1
+    assert names(inbox) == ["a.csv"]
+    assert donkey("run", job).returncode == 0
+    assert len(loaded(folder)) == 50_000
+
+
+def test_a_file_written_anew_during_a_sweep_waits_for_the_next(launch, inbox):
+    class Meddling:
+        def transform(self, row):
+            (inbox / "b.csv").write_text("ID\n2\nhalf a li")
+            return row
+
+    for name in ("a.csv", "b.csv"):
+        (inbox / name).write_text("ID\n1\n")
+    assert launch(TO_FILES, gargler=Meddling()).written == 1
+    assert names(inbox) == ["b.csv"]
+
+
+def test_a_lock_file_of_its_own_does_not_let_a_second_watcher_in(launch, inbox):
+    with held(inbox / ".donkey.lock", "it"), pytest.raises(DonkeyError, match="in use by process"):
+        launch(TO_FILES | {"lock.filename": "own.lock"})

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields, is_dataclass
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, get_origin
 
 from donkey.config.importing import imported
-from donkey.config.keys import Keys
+from donkey.config.keys import Keys, Setting
 from donkey.config.parts import Field, Shape, fields_of
 from donkey.config.values import reading_of, value_of
 from donkey.core.errors import ConfigError, did_you_mean
@@ -15,6 +16,7 @@ from donkey.core.fields import Reading
 from donkey.core.run import Run
 
 ABSENT: Any = object()
+INNER_PARTS = ("delegate", "input")
 
 
 @dataclass
@@ -45,6 +47,7 @@ class Config:
         faults = len(self._faults)
         for wanted in sorted(fields_of(part), key=lambda f: f.shape is Shape.GROUPS):
             if wanted.name in given:
+                given[wanted.name] = self._given(wanted, given[wanted.name])
                 continue
             key = _joined(prefix, wanted.key)
             if (value := self._field(wanted, prefix, key)) is not ABSENT:
@@ -57,6 +60,15 @@ class Config:
                 self.recipes[id(built)] = built, partial(part, **given)
                 return built
         return None
+
+    def adopted(self, part: Any) -> Any:
+        """A part that was built by hand has a Run of its own, which nothing would commit."""
+        if not self._holds_another_run(part):
+            return part
+        values = {each.name: getattr(part, each.name) for each in fields(part) if each.init}
+        return self.fill(
+            type(part), "", **{n: self.run if isinstance(v, Run) else v for n, v in values.items()}
+        )
 
     def excuse(self, prefix: str) -> None:
         """Don't call the keys under this prefix unknown: their part is not being built."""
@@ -92,6 +104,24 @@ class Config:
         if faults:
             listed = (fault.replace("\n", "\n  ") for fault in faults)
             raise ConfigError(f"the job has {len(faults)} faults:", *listed)
+
+    def _holds_another_run(self, part: Any) -> bool:
+        if not is_dataclass(part) or isinstance(part, type | Run):
+            return False
+        return any(
+            value is not self.run
+            if isinstance(value, Run)
+            else name in INNER_PARTS and self._holds_another_run(value)
+            for name, value in (
+                (each.name, getattr(part, each.name, None)) for each in fields(part)
+            )
+        )
+
+    def _given(self, wanted: Field, value: Any) -> Any:
+        """Text for a path or a list is read as a key's would be."""
+        if isinstance(value, str) and (get_origin(wanted.hint) or wanted.hint) in (Path, tuple):
+            return value_of(Setting(value, Path.cwd(), final=True), wanted.hint, ())
+        return self.adopted(value)
 
     def _field(self, wanted: Field, prefix: str, key: str) -> Any:
         below = self.keys.under(key)

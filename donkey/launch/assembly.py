@@ -8,7 +8,7 @@ from typing import Any
 from donkey.config.filling import Config
 from donkey.config.importing import imported
 from donkey.config.keys import Keys
-from donkey.core.errors import ConfigError, DataError
+from donkey.core.errors import ConfigError
 from donkey.core.extras import needing
 from donkey.core.report import Report
 from donkey.core.run import Run
@@ -17,9 +17,8 @@ from donkey.jobs.job import Job
 from donkey.jobs.rejects import Rejects
 from donkey.launch import picking
 from donkey.launch.dna import joined
-from donkey.launch.wirer import Wirer, provided
+from donkey.launch.wirer import Slots, Wirer, slots_of
 
-SLOTS = ("slurper", "gargler", "spitter", "dna")
 METHODS = {"slurper": ("open",), "gargler": ("bind", "transform"), "spitter": ("open",)}
 
 
@@ -32,14 +31,12 @@ class Assembly:
     dry_run: bool = False
     on_start: Callable[[Run], None] | None = None
     _checked: tuple[Keys, Job] | None = None
+    """The Job that `dna` built to check it, kept so that its parts are not built twice."""
 
     def dna(self, keys: Keys) -> Any:
         """The outermost link, once the whole job has been checked."""
         config = self._config(keys)
-        outermost, *others = joined([self._slot(self._container(config), config, "dna"), self])
-        if others:
-            raise ConfigError(f"{type(outermost).__name__} is in the dna, so it needs a delegate")
-        link = outermost
+        outermost = link = self._linked(self._slots(config), config)
         while link is not self and link is not None:
             keys = link.sample(keys) if hasattr(link, "sample") else keys
             link = getattr(link, "delegate", None)
@@ -52,29 +49,21 @@ class Assembly:
             job = checked[1] if checked and checked[0] is keys else self.job(keys)
         except ConfigError as error:
             # The keys passed at the start, so a watched file of another format is at fault.
-            raise (DataError(*error.args) if keys.claim else error) from None
+            error.blames_input = True
+            raise
         if self.on_start:
             self.on_start(job.state)
         return job.run()
 
     def job(self, keys: Keys) -> Job:
         config = self._config(keys)
-        container = self._container(config)
-        # A Wirer that chooses a slot overrides these two.
-        for key in ("garglers", "spitters"):
-            config.get(key)
-        parts = {slot: joined(self._slot(container, config, slot)) for slot in METHODS}
-        joined([self._slot(container, config, "dna"), self])
+        slots = self._slots(config)
+        parts = {role: joined(slots[role](), config) for role in METHODS}
+        self._linked(slots, config)  # So that the links' keys are known, and checked.
         rejects = config.fill(Rejects, "rejects")
         cluster = config.fill(Cluster, "cluster") if keys.under("cluster") else None
         config.check()
-        for slot, methods in METHODS.items():
-            for part in parts[slot]:
-                if not any(hasattr(part, method) for method in methods):
-                    wanted = " or ".join(methods)
-                    raise ConfigError(f"{type(part).__name__} is no {slot}: it has no {wanted}()")
-        if len(parts["slurper"]) != 1 or not parts["spitter"]:
-            raise ConfigError("a job needs one slurper and at least one spitter")
+        _check_roles(parts)
         garglers = [_as_gargler(part) for part in parts["gargler"]]
         job = Job(parts["slurper"][0], garglers, parts["spitter"], rejects, config.run)
         if not cluster:
@@ -87,21 +76,33 @@ class Assembly:
         config = Config(keys, Run(keys.name, self.dry_run, claim=keys.claim), picking.slurper)
         config.run.cache_folder = config.get("cache.dirname", Path, config.run.cache_folder)
         config.run.cut_short = "incremental.column" in keys
+        # A Wirer that chooses a slot overrides these two.
+        for key in ("garglers", "spitters"):
+            config.get(key)
         return config
 
-    def _container(self, config: Config) -> Wirer:
+    def _slots(self, config: Config) -> Slots:
         named = config.get("wirer")
-        wirer = imported(named, config.keys.folders) if named and not self.wirer else self.wirer
-        if wirer and not (isinstance(wirer, type) and issubclass(wirer, Wirer)):
-            raise ConfigError(f"wirer: {named or wirer} is not a subclass of donkey.Wirer")
-        return (wirer or Wirer)(config=config)
+        wirer = self.wirer or (imported(named, config.keys.folders) if named else Wirer)
+        if not (isinstance(wirer, type) and issubclass(wirer, Wirer)):
+            raise ConfigError(f"wirer: {self.wirer or named} is not a subclass of donkey.Wirer")
+        return slots_of(wirer, self.replaced, config)
 
-    def _slot(self, container: Wirer, config: Config, slot: str) -> Any:
-        if slot not in self.replaced:
-            return getattr(container, slot)()
-        with config.skipping():
-            joined([getattr(container, slot)(), None])
-        return provided(self.replaced[slot], config)
+    def _linked(self, slots: Slots, config: Config) -> Any:
+        outermost, *others = joined([slots["dna"](), self], config)
+        if others:
+            raise ConfigError(f"{type(outermost).__name__} is in the dna, so it needs a delegate")
+        return outermost
+
+
+def _check_roles(parts: Mapping[str, list[Any]]) -> None:
+    for role, methods in METHODS.items():
+        for part in parts[role]:
+            if not any(hasattr(part, method) for method in methods):
+                wanted = " or ".join(methods)
+                raise ConfigError(f"{type(part).__name__} is no {role}: it has no {wanted}()")
+    if len(parts["slurper"]) != 1 or not parts["spitter"]:
+        raise ConfigError("a job needs one slurper and at least one spitter")
 
 
 def _as_gargler(part: Any) -> Any:

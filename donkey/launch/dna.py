@@ -23,12 +23,12 @@ def filled(config: Config, part: Callable[..., Any], prefix: str, /, **given: An
     return Unjoined(part.__name__, lambda inner: config.fill(part, prefix, delegate=inner, **given))
 
 
-def joined(strand: Any) -> list[Any]:
+def joined(strand: Any, config: Config) -> list[Any]:
     """The strand's parts, each link wrapped around the part that follows it."""
     parts: list[Any] = []
     for part in reversed(list(_flattened(strand))):
         if not isinstance(part, Unjoined):
-            parts.insert(0, part)
+            parts.insert(0, config.adopted(part))
         elif parts:
             # A faulty link is left out, so that the rest of the job can still be checked.
             parts[0] = part.around(parts[0]) or parts[0]

@@ -12,8 +12,9 @@ from donkey.core.report import Report
 from donkey.core.run import Run
 from donkey.core.secrets import scrub
 from donkey.jobs.signals import stop_requested
-from donkey.launch.assembly import SLOTS, Assembly
+from donkey.launch.assembly import Assembly
 from donkey.launch.specification import Specification
+from donkey.launch.wirer import SLOTS
 
 
 @dataclass(frozen=True)
@@ -35,14 +36,21 @@ class Trebuchet:
         started = time.perf_counter()
         if unknown := [slot for slot in slots if slot not in SLOTS]:
             raise ConfigError(f"there is no slot {unknown[0]}", f"They are {', '.join(SLOTS)}.")
-        if isinstance(specification, type):
+        if isinstance(specification, type) and issubclass(specification, Specification):
             specification = specification()
+        if not isinstance(specification, Specification):
+            raise ConfigError(
+                "launch takes a Specification",
+                'For a job file or a mapping of keys: launch(Specification("job.properties"))',
+            )
         keys = specification.keys()
         stop_requested.clear()
         with donkey_errors(keys):
-            report: Report = (
+            report = (
                 Assembly(specification.wirer, slots, dry_run, self.on_start).dna(keys).run(keys)
             )
+        if not isinstance(report, Report):
+            raise DonkeyError("the job has run, but a link of its dna did not return the Report")
         report.seconds = time.perf_counter() - started
         return report
 

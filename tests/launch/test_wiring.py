@@ -1,4 +1,6 @@
+import sqlite3
 import threading
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +15,13 @@ from donkey import (
     DonkeyError,
     Specification,
     Step,
+    TableSpitter,
     Trebuchet,
     Wirer,
     strand,
     wire,
 )
+from donkey.sql.address import Db
 from tests.support.parts import Recorder
 
 KEYS = {"input.filename": "in.csv", "output.filename": "out.csv"}
@@ -212,3 +216,51 @@ def test_wrong_wiring_is_refused(launch, keys, said):
     with pytest.raises(ConfigError) as refusal:
         launch(KEYS | keys)
     assert said in str(refusal.value)
+
+
+@pytest.mark.parametrize("part", [Suffix(), Suffix, [wire(Suffix)], (Suffix, None), strand(Suffix)])
+def test_a_slot_takes_a_part_however_it_is_given(launch, folder, part):
+    class Plain(Wirer):
+        gargler = part
+
+    Trebuchet().launch(Specification(KEYS, Plain))
+    launch(KEYS | {"output.filename": "again.csv"}, gargler=part)
+    for name in ("out.csv", "again.csv"):
+        assert (folder / name).read_text() == "NAME\nFred!\nWilma!\n"
+
+
+@pytest.mark.parametrize("name", ["garglers", "transformer", "Gargler"])
+def test_a_misspelt_slot_is_refused_unless_a_slot_uses_it(folder, name):
+    part = wire(Suffix)
+    with pytest.raises(ConfigError, match="Did you mean gargler"):
+        Trebuchet().launch(Specification(KEYS, type("Odd", (Wirer,), {name: part})))
+    Trebuchet().launch(Specification(KEYS, type("Odd", (Wirer,), {name: part, "gargler": part})))
+    assert "Fred!" in (folder / "out.csv").read_text()
+
+
+@pytest.mark.parametrize("linked", [False, True])
+def test_a_spitter_built_by_hand_is_committed_with_the_job(launch, folder, linked):
+    table = TableSpitter(db=Db(url="sqlite:///shop.db"), table="people")
+    spitter = wire(FirstRowOnly, delegate=table) if linked else table
+    for _ in range(2):
+        assert launch(KEYS, spitter=spitter).targets == ["people in shop.db"]
+    with closing(sqlite3.connect(folder / "shop.db")) as database:
+        assert database.execute("select count(*) from people").fetchone() == (2 if linked else 4,)
+
+
+def test_parts_built_by_hand_take_text_for_paths_and_spare_the_input(launch):
+    slurper = CsvSlurper(filename="in.csv")
+    assert launch({}, slurper=slurper, spitter=CsvSpitter(filename="out.csv")).written == 2
+    with pytest.raises(ConfigError, match="both the input and an output"):
+        launch({}, slurper=slurper, spitter=CsvSpitter(filename="in.csv"))
+
+
+@pytest.mark.parametrize("wrong", ["job.properties", KEYS, Wirer])
+def test_launch_says_that_it_takes_a_specification(wrong):
+    with pytest.raises(ConfigError, match="takes a Specification"):
+        Trebuchet().launch(wrong)
+
+
+def test_a_failing_abort_does_not_hide_why_the_job_failed(launch):
+    with pytest.raises(DonkeyError, match="write broke"):
+        launch(KEYS, spitter=[Recorder(fail_at="abort"), Recorder(fail_at="write")])

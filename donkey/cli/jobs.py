@@ -83,7 +83,9 @@ def _job_file(name: str) -> Path:
     ]
     raise ConfigError(
         f"there is no job file {name}, here or in {JOBS_FOLDER}/",
-        did_you_mean(Path(name).name, near),
+        "To override a key, put --set before it."
+        if "=" in name
+        else did_you_mean(Path(name).name, near),
     )
 
 

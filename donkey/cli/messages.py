@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from donkey.core.errors import ConfigError, DonkeyError
+from donkey.core.secrets import scrub
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -43,6 +44,7 @@ def errors_explained(verbose: bool = False) -> Iterator[None]:
     try:
         yield
     except DonkeyError as error:
+        scrub(error, ())  # A wrong call is echoed before any key has been read.
         if verbose:
             traceback.print_exception(error)
         click.echo(f"{click.style('error:', fg='red', bold=True)} {error}", err=True)

@@ -1,17 +1,26 @@
 """`donkey run`."""
 
 import json
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from donkey.cli.jobs import jobs_argument, launched, set_option, specification_of
 from donkey.cli.messages import errors_explained, verbosity_options
+from donkey.core.errors import ConfigError, DonkeyError
+from donkey.core.paths import display
 from donkey.core.report import Report
-from donkey.files.staging import open_output
+from donkey.core.secrets import scrubbed
+from donkey.files.names import is_ordinary
+from donkey.files.staging import DirectFile, open_output, writing
+
+if TYPE_CHECKING:
+    from donkey.config.keys import Keys
 
 
 @click.command()
@@ -44,7 +53,27 @@ def run(
       donkey run csv2sql.properties --set input.filename=staff.csv
     """
     with errors_explained(verbose), _reported(report_file) as reports:
-        reports.append(launched(specification_of(jobs, settings), quiet=quiet, dry_run=dry_run))
+        specification = specification_of(jobs, settings)
+        if report_file:
+            _keep_apart(report_file, jobs, specification.keys())
+        reports.append(launched(specification, quiet=quiet, dry_run=dry_run))
+
+
+class _ReportInTheWayError(ConfigError):
+    """The one failure that is not written to the report."""
+
+
+def _keep_apart(report: Path, jobs: tuple[str, ...], keys: "Keys") -> None:
+    named = [Path(job) for job in jobs]
+    for key, setting in keys.settings.items():
+        if key.endswith(".filename"):
+            with suppress(ConfigError):  # The launch reports it, with all other faults.
+                named.append(setting.folder / setting.text())
+    if is_ordinary(report) and os.path.realpath(report) in map(os.path.realpath, named):
+        raise _ReportInTheWayError(
+            f"--report would overwrite {display(report)}, which the job uses",
+            "Give the report its own name.",
+        )
 
 
 @contextmanager
@@ -52,16 +81,30 @@ def _reported(path: Path | None) -> Iterator[list[Report]]:
     """The file is opened first, so that a wrong path shows before the job commits."""
     file = open_output(path) if path else None
     reports: list[Report] = []
-    failure = None
     try:
         yield reports
     except BaseException as error:
-        reports.append(getattr(error, "report", None) or Report())
-        failure = str(error) or "interrupted"
+        if file and isinstance(error, _ReportInTheWayError):
+            file.abort()
+        elif file:
+            with suppress(DonkeyError):  # It would hide why the job failed.
+                report = getattr(error, "report", None) or Report()
+                _write(file, report, scrubbed(str(error)) or "interrupted")
         raise
-    finally:
-        if file:
-            counts = {**asdict(reports[0]), "error": failure}
-            file.stream.write(json.dumps(counts, indent=2).encode() + b"\n")
+    if file:
+        try:
+            _write(file, reports[0], None)
+        except DonkeyError as error:
+            error.add_hint("The job itself is done: only its report is missing.")
+            raise
+
+
+def _write(file: DirectFile, report: Report, failure: str | None) -> None:
+    text = json.dumps({**asdict(report), "error": failure}, indent=2)
+    try:
+        with writing(file.name):
+            file.stream.write(f"{text}\n".encode())
             file.prepare()
             file.commit()
+    finally:
+        file.abort()

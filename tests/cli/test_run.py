@@ -116,3 +116,36 @@ def test_a_password_shows_nowhere(donkey, folder):
     done = donkey("run", "job.properties", *settings, "-v", "--report", "-")
     assert "refused ***" in done.stderr
     assert "hunter2" not in done.stderr + done.stdout
+
+
+@pytest.mark.parametrize(
+    "words", [["output.db.password=hunter2"], ["--set", "output.db.url:mysql://me:hunter2@db/shop"]]
+)
+def test_a_wrong_call_does_not_echo_a_password(donkey, words):
+    done = donkey("run", "job.properties", *words, "-v", "--report", "-")
+    assert (done.returncode, "***" in done.stderr) == (2, True)
+    assert "hunter2" not in done.stderr + done.stdout
+
+
+def test_the_input_is_not_lost_to_the_report_or_through_stdin(donkey, folder):
+    assert donkey("run", "job.properties", "--report", "in.csv").returncode == 2
+    settings = ["--set=input.filename=-", "--set=output.filename=in.csv"]
+    with (folder / "in.csv").open() as stdin:
+        assert donkey("run", "job.properties", *settings, stdin=stdin).returncode == 2
+    assert (folder / "in.csv").read_text() == "ID\n1\n2\n"
+
+
+def test_a_report_that_cannot_be_written_says_that_the_job_is_done(donkey, folder):
+    done = donkey("run", "job.properties", "--report", "/dev/full", "-q")
+    assert done.stderr.startswith("error: /dev/full can't be written: No space left")
+    assert "The job itself is done" in done.stderr
+    assert (folder / "out.sql").exists()
+
+
+def test_a_broken_pipe_says_that_the_output_is_incomplete(folder):
+    (folder / "in.csv").write_text("ID\n" + "1\n" * 100_000)
+    with started("run", "job.properties", "--set=output.filename=-", stdout=subprocess.PIPE) as run:
+        run.stdout.readline()
+        run.stdout.close()
+        assert run.wait(60) == 1
+        assert run.stderr.read().endswith("Broken pipe\n  What went to stdout is incomplete.\n")

@@ -25,10 +25,17 @@ class Double:
             os.kill(os.getpid(), 9) if self.trap == "die" else time.sleep(3)
         return None if row["ID"].endswith("3") else {**row, "TWICE": 2 * int(row["N"])}
 
-class Total:
-    def bind(self, schema):
-        import donkey
-        return donkey.Step(schema, lambda batch: batch, finish=lambda rejected: [])
+class Uneven:
+    def __init__(self, values: tuple[str, ...]):
+        self.values = values
+
+    def transform(self, row):
+        value = self.values[int(row["ID"])]
+        return dict(row) if value == "absent" else {**row, "X": eval(value)}
+
+class Peek:
+    def transform(self, row):
+        return {"SEEN": os.environ["SHOP"]}
 """
 KEYS = {
     "input.filename": "in/*.csv",
@@ -122,6 +129,44 @@ def test_json_files_of_different_shapes_merge_as_in_one_process(outcome, address
     assert outcome(keys | {"cluster.address": address}) == outcome(keys)
 
 
+@pytest.mark.parametrize(
+    "values", ["1,absent,absent", "absent,absent,1", "1,2.5,'t'", "None,5,5", "'t',2,1/0"]
+)
+def test_shares_whose_first_rows_differ_give_what_one_process_does(
+    outcome, address, folder, values
+):
+    for name, rows in enumerate(["", "0\n", "1\n", "", "2\n"]):
+        (folder / f"in/{name}.tsv").write_text(f"ID\n{rows}")
+    keys = {"input.filename": "in/*.tsv", "output.filename": "out.jsonl", "rejects.max": 3}
+    keys |= {"garglers": "u", "u.gargler": "cluster_rules:Uneven", "u.values": values}
+    assert outcome(keys | {"cluster.address": address}) == outcome(keys)
+
+
+def test_a_transformer_that_always_raises_is_named(launch, address, folder):
+    for path in folder.glob("in/*"):
+        path.write_text("ID,N,CODE\n1,x,1\n")
+    with pytest.raises(DataError, match=r"in/00\.csv, line 2: Double.transform .* ValueError"):
+        launch(KEYS | {"cluster.address": address, "rejects.max": 0})
+
+
+def test_a_step_that_turns_out_to_need_all_rows_runs_in_the_parent(outcome, address, folder):
+    for name in "ab":
+        (folder / f"in/{name}.tsv").write_text(f'ID\tJ\n1\t{{"{name}":1}}\n')
+    keys = {"input.filename": "in/*.tsv", "output.filename": "out.jsonl", "input.type.J": "json"}
+    keys |= {"garglers": "filter,flatten,columns", "filter.where": "ID = 1", "columns.drop": "ID"}
+    spread = outcome(keys | {"cluster.address": address})
+    assert spread == outcome(keys)
+    assert spread[1]["out.jsonl"] == b'{"J_a":1,"J_b":null}\n{"J_a":null,"J_b":1}\n'
+
+
+def test_local_workers_do_not_inherit_a_targets_url(launch, folder, monkeypatch, postgresql):
+    monkeypatch.setenv("SHOP", postgresql.url + "&password=hunter2")
+    keys = {"input.filename": "in/00.csv", "rejects.max": 1, "cluster.workers": 1}
+    keys |= {"garglers": "p", "p.gargler": "cluster_rules:Peek"}
+    launch(keys | {"output.db.url": "${SHOP}", "output.table": "t"})
+    assert postgresql.query("select distinct length(t::text) < 9 from t") == [(True,)]
+
+
 def test_a_diff_runs_in_the_parent(outcome, address, folder):
     (folder / "before.csv").write_text("ID,TWICE\n0-1,2\n0-2,5\ngone,1\n")
     keys = {
@@ -140,7 +185,6 @@ def test_a_diff_runs_in_the_parent(outcome, address, folder):
     [
         ({"input.max_rows": 5}, "max_rows needs all rows"),
         ({"input.filename": "-"}, "shares out files"),
-        ({"double.gargler": "cluster_rules:Total"}, "shareable = False"),
         ({"cluster.workers": 2}, "one of cluster.address and cluster.workers"),
     ],
 )

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from donkey.core import pool
 from donkey.core.errors import ConfigError, PassingError
 from donkey.core.extras import needing
+from donkey.core.secrets import secrets_in
 
 if TYPE_CHECKING:
     from distributed import Client
@@ -64,7 +65,11 @@ class Cluster:
         from distributed import LocalCluster
 
         assert self.workers
-        environment = {name: "" for name, value in os.environ.items() if value in secrets}
+        environment = {
+            name: ""
+            for name, value in os.environ.items()
+            if not {value, *secrets_in(name, value)}.isdisjoint(secrets)
+        }
         environment["POLARS_MAX_THREADS"] = str(max(1, pool.CORES // self.workers))
         stack.enter_context(dask.config.set(LOCAL_SETTINGS))
         local = LocalCluster(

@@ -1,24 +1,23 @@
 """The parent's side: hand out the files, and read what is staged in the files' order."""
 
 import tempfile
-from collections.abc import Iterator, Sequence
-from concurrent.futures import Future
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import accumulate, groupby, takewhile, tee
+from itertools import accumulate, groupby, takewhile
 from pathlib import Path
 
 from donkey.config.keys import Keys
 from donkey.core.batch import Batch
-from donkey.core.errors import ConfigError, DonkeyError, PassingError, describe
-from donkey.core.paths import display
-from donkey.core.roles import Source
+from donkey.core.errors import ConfigError
+from donkey.core.roles import Gargler, Source, Step
 from donkey.core.schema import Schema
 from donkey.files.names import is_ordinary
-from donkey.jobs.cluster.conforming import Conform
+from donkey.files.staging import writing
 from donkey.jobs.cluster.connection import Cluster
+from donkey.jobs.cluster.results import Results
 from donkey.jobs.cluster.shipping import Recipes, packed
-from donkey.jobs.cluster.staging import Order, Staged, stage
+from donkey.jobs.cluster.staging import Order, Staged
 from donkey.jobs.job import Job
 from donkey.slurpers.base import FileInput
 
@@ -40,7 +39,7 @@ def spread(job: Job, cluster: Cluster, keys: Keys, recipes: Recipes) -> Job:
         )
     shared = list(takewhile(lambda step: getattr(step, "shareable", True), job.garglers))
     parts = packed((slurper, shared), recipes, (*keys.folders, Path.cwd()))
-    remote = ClusterSlurper(cluster, slurper, parts, keys.secrets())
+    remote = ClusterSlurper(cluster, slurper, shared, parts, keys.secrets())
     return replace(job, slurper=remote, garglers=job.garglers[len(shared) :])
 
 
@@ -48,7 +47,9 @@ def spread(job: Job, cluster: Cluster, keys: Keys, recipes: Recipes) -> Job:
 class ClusterSlurper:
     cluster: Cluster
     local: FileInput
+    garglers: Sequence[Gargler]
     parts: bytes
+    """Those two, packed for the workers."""
     secrets: set[str]
 
     @contextmanager
@@ -59,61 +60,39 @@ class ClusterSlurper:
         run.progress.total = run.progress.finished = 0
         files = [path.absolute() for path in self.local.files()]
         with self._folder() as folder, self.cluster.connect(self.secrets) as client:
-            order = Order(
-                self.parts,
-                source_schema,
-                Path(folder),
-                run.cache_folder.absolute(),
-                run.most_rejects,
-            )
+            cache = run.cache_folder.absolute()
+            order = Order(self.parts, source_schema, Path(folder), cache, run.most_rejects)
             threads = self.cluster.workers or sum(client.nthreads().values())
-            shares = _shares(files, threads * SHARES_PER_THREAD)
-            futures = [
-                client.submit(stage, order, share, pure=False, priority=-number)
-                for number, share in enumerate(shares)
-            ]
-            results, again = tee(map(_result, futures))
-            schema = _schema(results) or source_schema
-            yield Source(schema, self._batches(again, schema))
+            results = Results(client, order, _shares(files, threads * SHARES_PER_THREAD))
+            model = results.model
+            if model.schema is None:
+                yield Source(source_schema, self._batches(results), garglers=[_AwaitingRows()])
+            else:
+                rest = self.garglers[model.steps_run :]
+                yield Source(model.schema, self._batches(results), garglers=rest)
 
     def _folder(self) -> tempfile.TemporaryDirectory[str]:
-        if self.cluster.dirname:
-            self.cluster.dirname.mkdir(parents=True, exist_ok=True)
-        return tempfile.TemporaryDirectory("", "donkey-", self.cluster.dirname, True)
+        with writing(self.cluster.dirname or Path(tempfile.gettempdir())):
+            if self.cluster.dirname:
+                self.cluster.dirname.mkdir(parents=True, exist_ok=True)
+            return tempfile.TemporaryDirectory("", "donkey-", self.cluster.dirname, True)
 
-    def _batches(self, results: Iterator[Staged], schema: Schema) -> Iterator[Batch]:
+    def _batches(self, results: Iterable[Staged]) -> Iterator[Batch]:
         run = self.local.run
         for staged in results:
             for note in staged.notes:
                 run.note(note)
-            conform = Conform(schema, display(staged.inputs[0]))
-            step = conform.bind(staged.schema) if staged.schema and staged.rows else None
-            for batch in staged.batches():
-                yield step.apply(batch) if step and batch else batch
+            yield from staged.batches()
             if staged.error:
                 raise staged.error
             run.progress.finished += sum(path.stat().st_size for path in staged.inputs)
 
 
-def _result(future: "Future[Staged]") -> Staged:
-    try:
-        return future.result()
-    except DonkeyError:
-        raise
-    except Exception as error:
-        raise PassingError(f"the cluster failed: {describe(error)}") from error
+class _AwaitingRows:
+    """Draws the batches of a job that failed before it had columns, so that its fault is raised."""
 
-
-def _schema(results: Iterator[Staged]) -> Schema | None:
-    """That of the first share with rows: a Transformer's first rows fix it, as in one process."""
-    schema = None
-    for staged in results:
-        schema = staged.schema or schema
-        if staged.rows:
-            break
-        if staged.error:
-            raise staged.error
-    return schema
+    def bind(self, schema: Schema) -> Step:
+        return Step(lambda: schema, lambda batch: batch)
 
 
 def _shares(files: Sequence[Path], wanted: int) -> list[list[Path]]:

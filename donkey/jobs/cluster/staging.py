@@ -11,13 +11,13 @@ from typing import IO
 import polars as pl
 
 from donkey.core.batch import Batch, Ledger
-from donkey.core.errors import ConfigError, DonkeyError, describe
+from donkey.core.errors import ConfigError, DonkeyError, unforeseen
 from donkey.core.origin import Origin
 from donkey.core.paths import display
 from donkey.core.roles import Gargler, Source, Step
 from donkey.core.run import Run
-from donkey.core.schema import Schema
-from donkey.core.stream import slurp
+from donkey.core.schema import Column, Schema
+from donkey.core.stream import Stream, bound, slurp
 from donkey.jobs.cluster.conforming import Conform
 from donkey.jobs.cluster.shipping import unpacked
 from donkey.slurpers.base import FileInput
@@ -42,11 +42,20 @@ class Staged:
     file: Path
     working_directory: Path
     schema: Schema | None = None
+    steps_run: int = 0
+    learnt: list[list[Column]] = field(default_factory=list)
+    """The columns of each step that takes them from its first rows."""
     rows: int = 0
     rejected: int = 0
     notes: list[str] = field(default_factory=list)
     error: DonkeyError | None = None
     """What ended it early. The parent raises it in its turn, after the batches before it."""
+
+    def agrees_with(self, other: "Staged") -> bool:
+        """Whether it would be the same, had its steps learnt the other's columns."""
+        if not (self.rows or self.rejected or self.error):
+            return True
+        return all(mine == theirs for mine, theirs in zip(self.learnt, other.learnt, strict=False))
 
     def batches(self) -> Iterator[Batch]:
         """Read them back, with their sources named as this process would name them."""
@@ -80,7 +89,8 @@ class _Renamed:
         return self.origin.texts(ids)
 
 
-def stage(order: Order, files: list[Path]) -> Staged:
+def stage(order: Order, files: list[Path], primer: list[Path] | None = None) -> Staged:
+    """With a `primer`, the first rows of those files fix the columns of users' code."""
     if not order.folder.is_dir():
         raise ConfigError(
             f"a worker can't reach {order.folder.parent}",
@@ -88,43 +98,76 @@ def stage(order: Order, files: list[Path]) -> Staged:
         )
     run = Run(cache_folder=order.cache_folder, most_rejects=order.most_rejects)
     with tempfile.NamedTemporaryFile(dir=order.folder, delete=False) as file, run.cleanup:
-        staged = Staged(files, Path(file.name), Path.cwd(), notes=run.report.notes)
+        staged = Staged(files, Path(file.name), Path.cwd())
         try:
-            _pump(order, files, run, staged, file)
+            _Task(order, run, staged, file).pump(primer)
         except _JobLostError:
             pass
         except DonkeyError as error:
             staged.error = error
         except Exception as error:
-            staged.error = DonkeyError(describe(error))
+            staged.error = unforeseen(error)
+        staged.notes = run.report.notes
     return staged
-
-
-def _pump(order: Order, files: list[Path], run: Run, staged: Staged, file: IO[bytes]) -> None:
-    def save(batch: Batch) -> None:
-        # A user's exception may not survive the journey; its words are in the reason.
-        bad = batch.ledger.bad
-        bad[:] = [replace(row, fault=replace(row.fault, cause=None)) for row in bad]
-        pickle.dump(batch, file, pickle.HIGHEST_PROTOCOL)
-        staged.rows += len(batch)
-        staged.rejected += len(bad)
-        if staged.rejected > order.most_rejects:
-            raise _JobLostError
-
-    def save_ledger(ledger: Ledger) -> None:
-        save(replace(Batch.of(pl.DataFrame(), ""), ledger=ledger))
-
-    slurper, garglers = unpacked(order.parts, run)
-    run.shares[slurper.prefix] = files
-    share = _Share(slurper, Conform(order.source_schema, display(files[0]), slurper.merges_files))
-    with slurp(share, map(_Shareable, garglers), save_ledger) as stream:
-        staged.schema = stream.schema
-        for batch in stream.map(lambda batch: batch):
-            save(batch)
 
 
 class _JobLostError(Exception):
     """This share alone has more bad rows than the job tolerates."""
+
+
+@dataclass(frozen=True)
+class _Task:
+    order: Order
+    run: Run
+    staged: Staged
+    file: IO[bytes]
+
+    def pump(self, primer: list[Path] | None) -> None:
+        slurper, garglers = unpacked(self.order.parts, self.run)
+        steps = []
+        if primer:
+            with slurp(self._share(slurper, primer), settle=lambda _: None) as stream:
+                steps = self._bound(stream, garglers)
+        with slurp(self._share(slurper, self.staged.inputs), settle=self._save_ledger) as stream:
+            if primer:
+                for step in steps:
+                    stream.add(step)
+            else:
+                steps = self._bound(stream, garglers)
+            self.staged.schema, self.staged.steps_run = stream.schema, len(steps)
+            for batch in stream.map(lambda batch: batch):
+                self._save(batch)
+
+    def _share(self, slurper: FileInput, files: list[Path]) -> "_Share":
+        self.run.shares[slurper.prefix] = files
+        whole = self.order.source_schema
+        return _Share(slurper, Conform(whole, display(files[0]), slurper.merges_files))
+
+    def _bound(self, stream: Stream, garglers: list[Gargler]) -> list[Step]:
+        """The steps up to the first that needs all rows, each with its columns fixed."""
+        steps = []
+        for gargler in garglers:
+            step = bound(gargler, stream.schema)
+            if step.finish:
+                break
+            stream.add(step)
+            steps.append(replace(step, schema=stream.schema))
+            if not isinstance(step.schema, Schema):
+                self.staged.learnt.append(list(stream.schema))
+        return steps
+
+    def _save(self, batch: Batch) -> None:
+        # A user's exception may not survive the journey; its words are in the reason.
+        bad = batch.ledger.bad
+        bad[:] = [replace(row, fault=replace(row.fault, cause=None)) for row in bad]
+        pickle.dump(batch, self.file, pickle.HIGHEST_PROTOCOL)
+        self.staged.rows += len(batch)
+        self.staged.rejected += len(bad)
+        if self.staged.rejected > self.order.most_rejects:
+            raise _JobLostError
+
+    def _save_ledger(self, ledger: Ledger) -> None:
+        self._save(replace(Batch.of(pl.DataFrame(), ""), ledger=ledger))
 
 
 @dataclass(frozen=True)
@@ -136,17 +179,3 @@ class _Share:
     def open(self) -> Iterator[Source]:
         with self.slurper.open() as source:
             yield replace(source, garglers=[self.conform, *source.garglers])
-
-
-@dataclass(frozen=True)
-class _Shareable:
-    gargler: Gargler
-
-    def bind(self, schema: Schema) -> Step:
-        step = self.gargler.bind(schema)
-        if step.finish:
-            raise ConfigError(
-                f"{type(self.gargler).__name__} adds rows at the end, so it needs all rows",
-                "Give its class `shareable = False`: it then runs in the parent.",
-            )
-        return step

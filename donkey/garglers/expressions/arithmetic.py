@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from functools import partial, reduce
 from typing import Any
 
 import polars as pl
@@ -38,6 +39,34 @@ def calculated(sign: str, left: Term, right: Term) -> Term:
         return _checked(scope, exactly(a, b), sign)
 
     return derived(_result(sign, one, other), evaluate, one, other, exact=True)
+
+
+def whole_quotient(left: Term, right: Term) -> Term:
+    """`//` or `div`. The remainder goes first, since a quotient's last digit is rounded."""
+    evenly = calculated("-", left, calculated("%", left, right))
+    return rounded("round", calculated("/", evenly, right))
+
+
+def power(base: Term, exponent: Term) -> Term:
+    """Exact for a small whole exponent that is a constant, and otherwise a double."""
+    stated = exponent.value if exponent.constant and exponent.kind is Kind.EXACT else None
+    if base.kind is Kind.FLOAT or not str(stated).isdigit() or not 0 < int(stated) <= MOST_DIGITS:
+        return approximate("power", base, exponent)
+    return reduce(partial(calculated, "*"), [base] * int(stated), literal(1, pl.Int64()))
+
+
+def approximate(function: str, *terms: Term) -> Term:
+    """NumPy's function of that name, whose result can only be a double."""
+    doubles = [reading.double(term) for term in terms]
+
+    def evaluate(scope: Scope) -> Any:
+        arguments = [scope(term) for term in doubles]
+        result = _in_numpy(function, *arguments)
+        finite = reduce(operator.and_, (values.is_finite() for values in arguments))
+        scope.refuse(~result.is_finite() & finite, f"{function} has no finite result")
+        return result
+
+    return derived(pl.Float64(), evaluate, *doubles)
 
 
 def negated(term: Term) -> Term:
@@ -132,10 +161,10 @@ def _in_doubles(sign: str, work: Callable[[Any, Any], Any], one: Term, other: Te
     return derived(pl.Float64(), evaluate, one, other)
 
 
-def _in_numpy(function: str, one: pl.Series, other: pl.Series) -> pl.Series:
+def _in_numpy(function: str, *arguments: pl.Series) -> pl.Series:
     """Polars divides by a constant through its inverse, which is off in the last digit."""
     import numpy as np
 
     with np.errstate(all="ignore"):
-        result = pl.Series(getattr(np, function)(one.to_numpy(), other.to_numpy()))
-    return pick(one.is_null() | other.is_null(), None, result)
+        result = pl.Series(getattr(np, function)(*(values.to_numpy() for values in arguments)))
+    return pick(reduce(operator.or_, map(pl.Series.is_null, arguments)), None, result)

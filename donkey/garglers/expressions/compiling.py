@@ -119,6 +119,8 @@ class Compiler:
                 return self.term(node.this)
             case exp.Neg():
                 return arithmetic.negated(self.term(node.this))
+            case exp.IntDiv():
+                return arithmetic.whole_quotient(*self._sides(node))
             case exp.DPipe():
                 return strings.joined(*self._all(list(node.flatten(unnest=False))))
             case exp.Case():
@@ -153,6 +155,8 @@ class Compiler:
         direction = -1 if sign == "-" else 1
         if sign in "+-" and isinstance(second, exp.Interval):
             return dates.shifted(self.term(first), self._spans(second), direction)
+        if sign == "+" and any(_is_wording(side) for side in (first, second)):
+            raise ConfigError("+ adds numbers, not text", "Join text with ||, or with concat(…).")
         left, right = self.term(first), self.term(second)
         if sign not in "+-" or Kind.MOMENT not in (left.kind, right.kind):
             return arithmetic.calculated(sign, left, right)
@@ -175,8 +179,10 @@ class Compiler:
             _refuse(node)
         term, lenient = self.term(node.this), isinstance(node, exp.TryCast)
         name = node.to.sql().lower()
-        if re.match(r"(?:var)?char\(|text\(", name):
-            raise ConfigError(f"{name} would cut the text", "Use string, or left(…, length).")
+        if sized := re.fullmatch(r"(?:varchar|text)\((\d+)\)", name):
+            return strings.at_most(term, int(sized[1]), lenient)
+        if name.startswith("char("):
+            raise ConfigError(f"{name} would cut or pad the text", "Use varchar, left or rpad.")
         if name == "decimal" and not lenient:
             return reading.exact(reading.text(term) if term.kind is Kind.FLOAT else term)
         return reading.converted(term, typed(Column(""), SQL_TYPES.get(name, name)), lenient)
@@ -206,6 +212,10 @@ def _unwrapped(term: Term) -> Term:
     """A JSON string's text, and any other JSON as it is written."""
     column = replace(term.column, json=False, untyped=True)
     return Term(column, lambda scope: unquoted(scope(term)))
+
+
+def _is_wording(node: Node) -> bool:
+    return node.is_string and not re.search(r"\d", node.name)
 
 
 def _negated_if(node: Node, term: Term) -> Term:

@@ -10,11 +10,11 @@ import polars as pl
 from donkey.core.errors import ConfigError, did_you_mean, shown
 from donkey.core.formatting import formatted
 from donkey.core.schema import Column
-from donkey.core.types import DATETIME
+from donkey.core.types import DATETIME, TIMESTAMP
 from donkey.garglers.expressions import reading
 from donkey.garglers.expressions.mixing import comparable
 from donkey.garglers.expressions.strings import BOOLEAN, LONG, stated
-from donkey.garglers.expressions.terms import Kind, Term, computed, guarded, literal
+from donkey.garglers.expressions.terms import Kind, Term, computed, derived, guarded, literal
 
 PARTS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
     "year": lambda at: at.dt.year(),
@@ -34,6 +34,7 @@ SECONDS_IN = {"week": 604_800, "day": 86_400, "hour": 3_600, "minute": 60, "seco
 CLOCK_UNITS = ("hour", "minute", "second")
 PERIODS = {"year": "1y", "quarter": "1q", "month": "1mo", "week": "1w", "day": "1d"}
 PERIODS |= {"hour": "1h", "minute": "1m", "second": "1s"}
+TIMED, ZONED = "%[HIsTRQ]|epoch", "%:?[zZsQ]|epoch"
 OUT_OF_RANGE = "overflow: the date is outside the years 1 to 9999"
 
 
@@ -90,7 +91,36 @@ def date(term: Term) -> Term:
     return date_trunc(literal("day", pl.String()), term)
 
 
+def last_day(term: Term) -> Term:
+    day = date(term)
+    return computed(day.column, lambda at: at.dt.month_end(), day)
+
+
+def date_diff(name: Term, start: Term, end: Term) -> Term:
+    """How many borders of that period lie between them."""
+    unit = _named(stated(name, "the period"), [*MONTHS_IN, "day"])
+
+    def number(at: pl.Expr) -> pl.Expr:
+        if unit == "day":
+            return at.cast(LONG)
+        return (at.dt.year().cast(LONG) * 12 + at.dt.month() - 1) // MONTHS_IN[unit]
+
+    return computed(LONG, lambda a, b: number(b) - number(a), date(start), date(end))
+
+
+def strptime(term: Term, format: Term) -> Term:
+    """A date, unless the format has a time of day."""
+    term, pattern = reading.text(term), stated(format, "the format")
+    dtype = TIMESTAMP if re.search(ZONED, pattern) else DATETIME
+    spelling = replace(term.column.spelling, format=pattern)
+    # With no name, its faults name the expression rather than the input's format key.
+    spelt = derived(Column("", untyped=True, spelling=spelling), lambda scope: scope(term), term)
+    return reading.converted(spelt, dtype if re.search(TIMED, pattern) else pl.Date())
+
+
 def strftime(term: Term, format: Term) -> Term:
+    if term.constant and "%" in str(term.value):  # SQLite's order
+        term, format = format, term
     clock = term if term.column.dtype == pl.Time else reading.clock(term)
     written = formatted(replace(clock.column, name="0"), stated(format, "the format"), "strftime")
     return computed(Column("", untyped=True), lambda _: written, clock)
@@ -99,7 +129,7 @@ def strftime(term: Term, format: Term) -> Term:
 def shifted(term: Term, parts: list[Span], sign: int) -> Term:
     reading.expect(term, {Kind.MOMENT}, "a date")
     if term.kind is not Kind.MOMENT:
-        timed = re.search("%[HIsTRQ]|epoch", term.column.spelling.format or "") or (
+        timed = re.search(TIMED, term.column.spelling.format or "") or (
             term.constant and ":" in (term.value or "")
         )
         whole_days = not timed and all(span.unit not in CLOCK_UNITS for span in parts)

@@ -24,8 +24,13 @@ _UNDER_THEIR_NAMES: dict[str, Function] = {
     "trunc": partial(arithmetic.rounded, "trunc"),
     "floor": partial(arithmetic.rounded, "floor"),
     "ceil ceiling": partial(arithmetic.rounded, "ceil"),
-    "upper": strings.upper,
-    "lower": strings.lower,
+    "power pow": arithmetic.power,
+    "sqrt": lambda term: arithmetic.approximate("sqrt", term),
+    "exp": lambda term: arithmetic.approximate("exp", term),
+    "ln": lambda term: arithmetic.approximate("log", term),
+    "log10": lambda term: arithmetic.approximate("log10", term),
+    "upper ucase": strings.upper,
+    "lower lcase": strings.lower,
     "initcap": strings.initcap,
     "reverse": strings.reverse,
     "trim btrim": partial(strings.trim, "strip_chars"),
@@ -51,7 +56,10 @@ _UNDER_THEIR_NAMES: dict[str, Function] = {
     "date": dates.date,
     "date_part": dates.date_part,
     "date_trunc": dates.date_trunc,
+    "date_diff datediff": dates.date_diff,
+    "last_day": dates.last_day,
     "strftime": dates.strftime,
+    "strptime": dates.strptime,
     **{name: partial(dates.part, name) for name in dates.PERIODS},
 }
 FUNCTIONS = {name: f for names, f in _UNDER_THEIR_NAMES.items() for name in names.split()}
@@ -67,7 +75,8 @@ def function_named(name: str) -> Function:
     if name not in FUNCTIONS:
         raise ConfigError(
             f"there is no function {name}",
-            did_you_mean(name, FUNCTIONS) or "A Python function can do it: see the key `call`.",
+            did_you_mean(name, FUNCTIONS),
+            "A Python function can do what SQL here can't: see the key `call`.",
         )
     return FUNCTIONS[name]
 

@@ -7,6 +7,7 @@ from sqlglot.dialects.dialect import Dialect
 from sqlglot.errors import ParseError, TokenError
 from sqlglot.parser import Parser as BaseParser
 from sqlglot.tokens import Tokenizer as BaseTokenizer
+from sqlglot.tokens import TokenType
 
 from donkey.core.errors import ConfigError, shown
 
@@ -20,6 +21,7 @@ class _Donkey(Dialect):
 
     class Tokenizer(BaseTokenizer):
         IDENTIFIERS: ClassVar[list[Any]] = ['"', "`"]
+        KEYWORDS: ClassVar[dict[str, Any]] = {**BaseTokenizer.KEYWORDS, "//": TokenType.DIV}
 
     class Parser(BaseParser):
         FUNCTIONS: ClassVar[dict[str, Any]] = {}

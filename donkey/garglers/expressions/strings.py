@@ -7,7 +7,7 @@ import polars as pl
 
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Column
-from donkey.garglers.expressions.reading import text, whole
+from donkey.garglers.expressions.reading import converted, text, whole
 from donkey.garglers.expressions.terms import Term, computed, guarded, literal
 
 BOOLEAN, LONG = pl.Boolean(), pl.Int64()
@@ -125,6 +125,16 @@ def pad(at_start: bool, term: Term, width: Term, fill: Term = SPACE) -> Term:
     too_wide = computed(BOOLEAN, lambda s, n: _length(s) > n, term, width)
     reason = f"{term.column.name or 'the text'} is longer than the width to pad it to"
     return guarded(remade(build, term, width), too_wide, reason, "To cut it, use left(…, width).")
+
+
+def at_most(term: Term, width: int, lenient: bool) -> Term:
+    """A cast to `varchar(width)`. Longer text is a bad row, where SQL would cut it."""
+    term = converted(text(term), pl.String())
+    if lenient:
+        return respelt(lambda s: pl.when(_length(s) <= width).then(s), term)
+    too_long = computed(BOOLEAN, lambda s: _length(s) > width, term)
+    reason = f"{term.column.name or 'the text'} is longer than {width} characters"
+    return guarded(term, too_long, reason, "To cut it, use left(…, length).")
 
 
 def split_part(term: Term, separator: Term, number: Term) -> Term:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import date, datetime, time
 from decimal import Decimal
 from operator import is_
 from types import NoneType
@@ -16,6 +17,8 @@ from donkey.core.objects import NUMBERS, column_for, inferred, series_of
 from donkey.core.schema import Column, Schema
 from donkey.core.types import typed
 from donkey.garglers.calls import values_of
+
+SPELLABLE = {str, bool, date, datetime, time, NoneType, *NUMBERS}
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,10 @@ class ResultColumn:
         )
 
     def _first(self, values: list[Any], given: Given) -> Column:
-        found = column_for(self.name, values)
+        kinds = set(map(type, values))
+        # Only text can hold both "n/a" and 12.
+        mixed = str in kinds and kinds <= SPELLABLE
+        found = column_for(self.name, [v for v in values if type(v) is str] if mixed else values)
         if not found.untyped:
             candidates = [self.source, *self.input] if self.source else self.input
             passed = (column for column in candidates if given.is_passed(column, values))
@@ -115,6 +121,13 @@ class ResultColumn:
     def _held(self, values: Sequence[Any], column: Column) -> Converted:
         if not self.declared:
             _, series, faults = series_of(values, column, self.hint)
+            if faults and _takes_any_text(column):
+                at = [at for at in faults if type(values[at]) in SPELLABLE - {str}]
+                spelt, misfits = self._converted([values[n] for n in at], column)
+                series = series.scatter(at, spelt)
+                for n, position in enumerate(at):
+                    if n not in misfits:
+                        del faults[position]
             return Converted(series, faults)
         if column.json or (column.dtype == pl.String and set(map(type, values)) <= {str, NoneType}):
             return Converted(*series_of(values, column)[1:])
@@ -134,6 +147,11 @@ class ResultColumn:
             series.scatter(places, converted)
             faults |= {places[at]: fault for at, fault in misfits.items()}
         return Converted(series, faults)
+
+
+def _takes_any_text(column: Column) -> bool:
+    """Whether a number or a date, written the standard way, would be read back as itself."""
+    return column.untyped and (column.spelling.format, column.spelling.decimal) == (None, ".")
 
 
 def _one_kind(values: list[Any], column: Column) -> Converted:

@@ -91,7 +91,7 @@ def test_an_exception_names_the_row_and_the_line_of_code(people, launch):
         (lambda row: {}, "gave the dict"),
         (lambda row: {1: 2}, "as a column's name"),
         (lambda row: {"X": 2.75 if row["N"] == "4" else 1}, 'row 4, column X: the float "2.75"'),
-        (lambda row: {"X": None if row["N"] < "4" else 1}, '"X": "TYPE"'),
+        (lambda row: {"X": None if row["N"] < "4" else [1]}, '"X": "TYPE"'),
         (lambda row: {"X": 1, **({"Y": 1} if row["N"] == "4" else {})}, "row 4: .* the key Y"),
         (lambda row: {"XY"[row["N"] == "4"]: 1}, "row 4: .* the key Y"),
     ],
@@ -99,6 +99,26 @@ def test_an_exception_names_the_row_and_the_line_of_code(people, launch):
 def test_nothing_is_lost_without_a_word(function, message):
     with pytest.raises(DataError, match=message):
         through(function)
+
+
+@pytest.mark.parametrize(
+    ("given", "texts"),
+    [
+        ([None, None, 2**70, 2.75], [None, None, str(2**70), "2.75"]),
+        ([1, "n/a", Decimal("1.50"), None], ["1", "n/a", "1.50", None]),
+        (["n/a", "", date(2024, 1, 31), True], ["n/a", "", "2024-01-31", "true"]),
+    ],
+)
+def test_values_after_nulls_or_among_text_are_kept_as_untyped_text(given, texts):
+    (column,), rows = through(lambda row: {"X": given[int(row["N"]) - 1]})
+    assert column.untyped
+    assert rows["X"].to_list() == texts
+
+
+def test_a_number_never_joins_text_that_has_a_decimal_comma():
+    german = Column("N", untyped=True, spelling=Spelling(decimal=",", thousands="."))
+    with pytest.raises(DataError, match=r"1\.234"):
+        through(lambda row: {"N": 1.234} if row["N"] == "4" else row, schema=Schema([german]))
 
 
 @pytest.mark.parametrize("size", [1, 3])

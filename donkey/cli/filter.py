@@ -10,7 +10,6 @@ from donkey.cli.steps import launch_step, result_of, step_arguments, step_keys
 SAME_DELIMITER = {
     "spitters": "same,output",
     "same.spitter": "donkey.cli.step_outputs:SameDelimiter",
-    "output.delimiter": None,
 }
 
 
@@ -37,4 +36,5 @@ def filter_(
     with errors_explained(verbose):
         keys = step_keys("filter", source, config, cache, settings)
         result = result_of(source, folder, "filtered")
-        launch_step(keys, {"output.filename": result, **SAME_DELIMITER}, quiet)
+        delimiter = {} if "output.delimiter" in keys else SAME_DELIMITER
+        launch_step(keys, {"output.filename": result, **delimiter}, quiet)

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 JOB_FILE = Path("donkey.properties")
 STEPS = ("map", "filter", "cache")
 CACHE_FOLDER = "cache.dirname"
+DELIMITER = "output.delimiter"
 # The command's arguments stand for these.
 PLACES = ("output.filename", "output.dirname", "output.name", "output.ext", "spitters")
 
@@ -64,8 +65,14 @@ def step_keys(
     changes: dict[str, object] = {
         key: None for key in keys if key.partition(".")[0] in others and key != CACHE_FOLDER
     }
+    if step != "map" and keys.under("map") and not any(map(_sets_delimiter, settings)):
+        changes[DELIMITER] = None  # Beside a map step, it is meant for `transform`.
     changes |= dict.fromkeys(PLACES) | {"garglers": step, "input.filename": source}
     return keys.changed(changes | ({CACHE_FOLDER: cache} if cache else {}))
+
+
+def _sets_delimiter(setting: str) -> bool:
+    return setting.partition("=")[0].strip() == DELIMITER
 
 
 def result_of(source: Path, folder: Path | None, done: str) -> Path:

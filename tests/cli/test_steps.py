@@ -79,6 +79,15 @@ def test_one_file_holds_all_three_steps(cli):
     assert text("people.csv") == PEOPLE
 
 
+def test_filter_takes_a_delimiter_that_can_only_be_meant_for_it(cli):
+    Path("donkey.properties").write_text("filter.where=ID = 1\noutput.delimiter=|")
+    cli("filter people.csv")
+    assert text("people.filtered.csv") == "ID|NAME|AMOUNT\n1|Ann|50\n"
+    Path("donkey.properties").write_text("filter.where=ID = 1\nmap.from.a=ID")
+    cli("filter people.csv --set output.delimiter=,")
+    assert text("people.filtered.csv") == "ID,NAME,AMOUNT\n1,Ann,50\n"
+
+
 def test_the_result_has_the_sources_format(cli):
     Path("donkey.properties").write_text("filter.where=n > 1\noutput.delimiter=|\nmap.from.m=n")
     Path("a.jsonl.gz").write_bytes(gzip.compress(b'{"n":1}\n{"n":2}\n'))

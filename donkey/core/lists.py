@@ -1,8 +1,6 @@
-"""From the column of all the items of some lists to the column of those lists."""
+"""Building columns from parts: lists from their items, and a whole from values at positions."""
 
 import polars as pl
-
-from donkey.core.batch import positions
 
 
 def listed(items: pl.Series, lengths: pl.Series) -> pl.Series:
@@ -12,7 +10,33 @@ def listed(items: pl.Series, lengths: pl.Series) -> pl.Series:
     [[1, 2], [], None, [3]]
     """
     filled = lengths > 0
-    owners = lengths.fill_null(0).cum_sum().search_sorted(positions(len(items)), "right")
-    runs = pl.DataFrame({"item": items, "owner": owners.set_sorted()})
+    runs = pl.DataFrame({"item": items, "owner": owners(lengths).set_sorted()})
     lists = runs.group_by("owner", maintain_order=True).agg("item")["item"]
     return pl.concat([items.clear().implode(), lists]).gather(filled.cum_sum() * filled)
+
+
+def owners(lengths: pl.Series) -> pl.Series:
+    """For each item, the position of its list."""
+    each = pl.int_range(len(lengths), dtype=pl.UInt32, eager=True).to_numpy()
+    return pl.Series(each.repeat(lengths.fill_null(0).to_numpy()))
+
+
+def spread(values: pl.Series, at: pl.Series, length: int) -> pl.Series:
+    """A column with these values at these rising positions, and nulls between them.
+
+    >>> spread(pl.Series(["a", "b"]), pl.Series([0, 2]), 4).to_list()
+    ['a', None, 'b', None]
+    """
+    if len(values) == length:
+        return values
+    sources = pl.repeat(None, length, dtype=pl.UInt32, eager=True)
+    return values.gather(sources.scatter(at, pl.int_range(len(at), dtype=pl.UInt32, eager=True)))
+
+
+def merged(parts: list[tuple[pl.Series, pl.Series]], length: int) -> pl.Series:
+    """As `spread`, for several pairs of values and their positions."""
+    if len(parts) == 1:
+        return spread(*parts[0], length)
+    values, at = (pl.concat(list(each)) for each in zip(*parts, strict=True))
+    order = at.arg_sort()
+    return spread(values.gather(order), at.gather(order), length)

@@ -13,10 +13,9 @@ from donkey.core.convert import Conversion, convert_batch
 from donkey.core.errors import DataError
 from donkey.core.flatten import refuse_clashes
 from donkey.core.json_values import json_cells, parsed_cells
-from donkey.core.lists import listed
+from donkey.core.lists import listed, spread
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
-from donkey.formats.lists import spread
 from donkey.formats.shapes import MOST_FIELDS, Digits
 from donkey.garglers.json_skeleton import Path, Skeleton
 

@@ -9,13 +9,13 @@ import polars as pl
 
 from donkey.core.extras import needing
 from donkey.core.json_values import MOST_DEPTH
+from donkey.core.lists import merged, spread
 from donkey.formats.avro.container import Block
 from donkey.formats.avro.encoding import varint
 from donkey.formats.avro.flat import FlatDecoder
 from donkey.formats.avro.forms import Form, form_of
 from donkey.formats.avro.scalars import restored
 from donkey.formats.avro.types import PRIMITIVES, AvroSchema, Type
-from donkey.formats.lists import merged, spread
 
 TOO_DEEP = f"a record is nested more than {MOST_DEPTH} deep"
 

@@ -4,9 +4,9 @@ import json
 
 import polars as pl
 
+from donkey.core.lists import listed
 from donkey.core.text import as_json_or_null
 from donkey.formats.avro.types import Type
-from donkey.formats.lists import listed
 
 
 class Form:

@@ -12,12 +12,12 @@ from donkey.core.batch import Fault, positions
 from donkey.core.convert import Conversion, Converted
 from donkey.core.errors import shown
 from donkey.core.json_values import Number, compact, parsed_cells
+from donkey.core.lists import merged, owners
 from donkey.core.object_checks import Misfit, json_text, plain
 from donkey.core.objects import KNOWN, described, inferred
 from donkey.core.schema import Column, Schema, Spelling
 from donkey.core.text import as_text
 from donkey.core.types import fields_of
-from donkey.formats.lists import merged, owners
 
 Faults = dict[int, Fault]
 

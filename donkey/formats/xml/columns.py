@@ -7,8 +7,8 @@ from itertools import count
 import numpy as np
 import polars as pl
 
+from donkey.core.lists import listed, spread
 from donkey.core.schema import Column, Schema
-from donkey.formats.lists import listed, spread
 from donkey.formats.xml.parsing import Shape
 from donkey.formats.xml.tree import SPACE, Found, Node, Piece
 

@@ -6,10 +6,10 @@ from dataclasses import replace
 import polars as pl
 
 from donkey.core.convert import Converted
+from donkey.core.lists import merged
 from donkey.formats.avro.fitting import Fitter, less_faults
 from donkey.formats.avro.forms import form_of
 from donkey.formats.avro.values import Faults
-from donkey.formats.lists import merged
 from donkey.garglers.schema.builtins import BuiltIn
 from donkey.garglers.schema.records import Part, Records
 from donkey.garglers.schema.rules import Rule

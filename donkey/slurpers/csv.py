@@ -1,16 +1,16 @@
 """Rows from CSV files."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, count
 
 from donkey.core.batch import Batch
 from donkey.core.roles import Names, Source
 from donkey.core.schema import Schema
 from donkey.files.reading import open_input
-from donkey.formats.csv.dialect import CsvKeys
+from donkey.formats.csv.dialect import CsvKeys, usual_delimiter
 from donkey.formats.csv.layout import Layout
 from donkey.formats.csv.merging import blocks_of
 from donkey.formats.csv.parsing import Parser
@@ -18,7 +18,7 @@ from donkey.formats.csv.reading import CsvFile
 from donkey.formats.header import matched, skipped_title
 from donkey.slurpers.base import FileInput
 
-MOST_NOTED_TITLES = 3
+MOST_NOTES = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,17 +63,31 @@ class CsvSlurper(CsvKeys, FileInput):
     def _files(self) -> Generator[CsvFile, None, None]:
         """Each file in turn, with its columns named as the first one's."""
         first = file = None
-        titles = 0
+        footer = f"{self.prefix}.skip_footer=1"
+        noted = count()
+
+        def note(texts: Iterable[str]) -> None:
+            for text in texts:
+                self.run.note(text if next(noted) < MOST_NOTES else "further files are alike")
+
         for path in self.files():
             with open_input(path, self.run) as stream:
-                file = CsvFile(stream, path, self, like=file)
+                file = CsvFile(stream, path, self, usual_delimiter(path, self.decimal), like=file)
                 first, layout = first or file, file.layout
                 if layout.names != first.layout.names:
                     names = matched(layout.names, first.layout.names, file.source, first.source)
                     file.layout = replace(layout, names=tuple(names))
-                titles += layout.titled
-                if layout.titled and titles <= MOST_NOTED_TITLES:
-                    self.run.note(skipped_title(file.source, layout.header_line - 1))
-                elif layout.titled:
-                    self.run.note("skipped the lines above the header in further files too")
+                note(self._about_the_header(file))
                 yield file
+                if not self.skip_footer and file.ends_in_total():
+                    note([f"{file.source}: the last row looks like a total ({footer} drops it)"])
+
+    def _about_the_header(self, file: CsvFile) -> Iterator[str]:
+        line = file.layout.header_line
+        if file.layout.titled:
+            yield skipped_title(file.source, line - 1)
+        if file.layout.like_a_row:
+            yield (
+                f"{file.source}: line {line} is taken for the header, but looks like a row"
+                f" ({self.prefix}.header=false keeps it)"
+            )

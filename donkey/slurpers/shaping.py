@@ -1,6 +1,7 @@
 """What is done to any Slurper's rows: the row limit, names, nulls and where each row is from."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -12,7 +13,9 @@ from donkey.core.roles import Step
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema, cell
 
-WORD_BORDER = re.compile(r"(?<=[a-z\d])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+# Over a name's characters, each as its kind: upper case, lower case, or another part of a word.
+WORD = re.compile(r"U+(?=Ull)|U+[lo]*|[lo]+")
+KINDS = {"Lu": "U", "Lt": "U", "Ll": "l"}
 
 
 def limited(
@@ -34,7 +37,16 @@ def limited(
 
 
 def snake(name: str) -> str:
-    return "_".join(re.findall(r"[^\W_]+", WORD_BORDER.sub("_", name))).lower() or name
+    """Its words in lower case, in any script.
+
+    >>> [snake(name) for name in ("Unit Price ($)", "XMLFile2Name", "userIDs", "ÄpfelÜbrig", "नाम")]
+    ['unit_price', 'xml_file2_name', 'user_ids', 'äpfel_übrig', 'नाम']
+    """
+    name = unicodedata.normalize("NFC", name)
+    categories = map(unicodedata.category, name)
+    kinds = "".join(KINDS.get(c, "o" if c[0] in "LMN" else " ") for c in categories)
+    words = (name[word.start() : word.end()] for word in WORD.finditer(kinds))
+    return "_".join(words).lower() or name
 
 
 @dataclass(frozen=True)
@@ -85,6 +97,8 @@ class Provenance:
             "source_column": (self.source_column, pl.String()),
             "line_column": (self.line_column, pl.Int64()),
         }
+        if self.source_column == self.line_column:
+            raise ConfigError(f"{self.prefix}.source_column and line_column need a name each")
         for key, (name, _) in asked.items():
             if name and schema.find(name):
                 raise ConfigError(f"{self.prefix}.{key}: there is already a column {name}")

@@ -71,8 +71,10 @@ def delimiter_of(stated: str | None, prefix: str) -> str | None:
             f"{prefix}.delimiter can't be empty or a line end",
             f"For a tab or a space, say so: {prefix}.delimiter=tab",
         )
-    return SPELT_OUT.get(text.lower(), text)
+    return "\t" if text == r"\t" else SPELT_OUT.get(text.lower(), text)
 
 
-def usual_delimiter(path: Path) -> str:
-    return "\t" if extension(path) in ("tsv", "tab") else ","
+def usual_delimiter(path: Path, decimal: str = ".") -> str:
+    if extension(path) in ("tsv", "tab"):
+        return "\t"
+    return ";" if decimal == "," else ","

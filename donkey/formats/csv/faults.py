@@ -14,17 +14,27 @@ def broken_quotes(text: str, keys: CsvKeys) -> Fault:
     )
 
 
-def wrong_width(text: str, line: int, found: int, wanted: int, keys: CsvKeys) -> Fault:
+def wrong_width(
+    text: str, line: int, found: int, wanted: int, keys: CsvKeys, delimiter: str
+) -> Fault:
     hint = _escape_hint(text, keys)
     if not hint and found > wanted:
         hint = "A cell that holds the delimiter needs quotes."
-        if keys.header and line <= MOST_TITLE_ROWS:
-            hint += f" If a title stands above the header, set {keys.prefix}.skip_lines"
+        if wanted == 1:
+            hint += f" {one_column_hint(delimiter, keys)}."
     elif not hint and found == 1:
         hint = f"If it is a footer, set {keys.prefix}.skip_footer; if a note, {keys.prefix}.comment"
+    if line <= MOST_TITLE_ROWS and found > 1 and not _escape_hint(text, keys):
+        hint = f"{hint} If a title stands above the table, set {keys.prefix}.skip_lines".lstrip()
     cells = "1 cell" if found == 1 else f"{found} cells"
     cells = "too many cells" if found > MOST_COLUMNS else cells
     return Fault(f"the row has {cells}, not {wanted}", hint=hint)
+
+
+def one_column_hint(delimiter: str, keys: CsvKeys) -> str:
+    """Any delimiter that the file lacks keeps its lines whole."""
+    other = "pipe" if delimiter == "\t" else "tab"
+    return f"If the file has one column, set {keys.prefix}.delimiter={other}"
 
 
 def beyond_the_header(keys: CsvKeys) -> Fault:

@@ -6,16 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from donkey.core.errors import DataError, shown
-from donkey.formats import header
+from donkey.formats import header, signs
 from donkey.formats.csv.dialect import USUAL_DELIMITERS, CsvKeys, Dialect, delimiter_of
-from donkey.formats.csv.faults import broken_quotes
+from donkey.formats.csv.faults import broken_quotes, one_column_hint
 from donkey.formats.csv.grammar import LINE, Kind, grammar_of
-from donkey.formats.header import Cells
+from donkey.formats.signs import Cells, extent
 
 SAMPLE_BYTES = 1 << 16
 FEWEST_SAMPLE_ROWS = 8
 LONGEST_GAP = 1 << 12
 """So many bytes of empty rows end the sample: a saved sheet may hold a million of them."""
+NUMBER_WITH_COMMA = re.compile(r"-?[\d.]+(,\d+)?")
 STATED_DELIMITER = re.compile(rb'("?)sep=([^\w\r\n"])\1[,;\t ]*(?:\r\n?|\n)', re.IGNORECASE)
 
 
@@ -31,6 +32,8 @@ class Layout:
     """The line of the header or, where there is none, of the first row."""
     titled: bool = field(default=False, compare=False)
     """Whether a title was found above the header."""
+    like_a_row: bool = field(default=False, compare=False)
+    """Whether the header looks like the rows below it."""
     size: int = field(default=0, compare=False)
     """How many bytes stand before the rows."""
 
@@ -58,13 +61,13 @@ class _Reading:
     @property
     def body(self) -> list[Cells]:
         below = [row for row in self.rows if row.start > self.top.start]
-        return [row.cells for row in below if header.extent(row.cells)]
+        return [row.cells for row in below if extent(row.cells)]
 
     def merit(self) -> tuple[bool, bool, int, float]:
         """Rows that fit count most, and then skipping no line."""
         width, body = len(self.top.cells), self.body
-        least = header.extent(self.top.cells)
-        fitting = sum(len(row) >= least and header.extent(row) <= width for row in body)
+        least = extent(self.top.cells)
+        fitting = sum(len(row) >= least and extent(row) <= width for row in body)
         fit = fitting / len(body) if body else float(self.top is self.rows[0])
         return fit == 1, fit > 0.5, -self.top.start, fit
 
@@ -75,7 +78,7 @@ def find_layout(
     """The layout of a file whose lines after `skip_lines` start with `head`.
 
     None if it holds no row, or if it is not the `whole` file and more is needed.
-    `usual` is the delimiter that the file's name suggests.
+    `usual` is the delimiter that the file's name or the decimal mark suggests.
     """
     stated, start = delimiter_of(keys.delimiter, keys.prefix), 0
     if line := STATED_DELIMITER.match(head):
@@ -93,8 +96,8 @@ def find_layout(
 
     if reading.header.rival:
         error = header.in_doubt(source, line_of(top), line_of(reading.top), keys.prefix)
-        if len(top.cells) == 1 and reading is not readings[0]:
-            error.add_hint(f"If the file has one column, set {keys.prefix}.delimiter=,")
+        if len(top.cells) == 1 < len(reading.top.cells):
+            error.add_hint(one_column_hint(reading.dialect.delimiter, keys))
         raise error
     header.check_width(top.cells, source)
     if keys.header:
@@ -106,7 +109,10 @@ def find_layout(
         tuple(keys.column_names(top.cells[:width], source)),
         padding,
         line_of(top),
-        titled=any(header.extent(row.cells) for row in reading.rows[: reading.header.at]),
+        titled=any(extent(row.cells) for row in reading.rows[: reading.header.at]),
+        like_a_row=keys.header
+        and keys.skip_lines is None
+        and signs.is_like_the_rows(top.cells, body),
         size=top.end if keys.header else start,
     )
 
@@ -123,8 +129,8 @@ def _read(
         record = head[begin:end]
         cells = grammar.cells(record) if kind is Kind.RECORD else [record]
         texts = [None if cell is None else cell.decode() for cell in cells]
-        is_used = bool(header.extent(texts)) or len(cells) > header.MOST_COLUMNS
-        if is_used or (rows and header.extent(rows[-1].cells)):
+        is_used = bool(extent(texts)) or len(cells) > header.MOST_COLUMNS
+        if is_used or (rows and extent(rows[-1].cells)):
             rows.append(_Row(texts, begin, end, kind is Kind.BROKEN))
         used += is_used
         if used >= (header.SAMPLE_ROWS if end < SAMPLE_BYTES else FEWEST_SAMPLE_ROWS):
@@ -141,21 +147,35 @@ def _read(
 def _best(readings: Sequence[_Reading], keys: CsvKeys, source: str) -> _Reading:
     """The first reading is the usual one, which stands unless another makes a table."""
     usual = readings[0]
+    suggested = usual.dialect.delimiter != ","
+    if suggested and not keys.header and all(_are_numbers(row.cells) for row in usual.rows):
+        return usual
     tables = [r for r in readings if len(r.top.cells) > 1]
     tables = [r for r in tables if r is usual or keys.header or r.merit()[1]]
     if len(tables) < 2:
         return tables[0] if tables else usual
     merits = [reading.merit() for reading in tables]
     best = [r for r, merit in zip(tables, merits, strict=True) if merit == max(merits)]
-    if len(best) == 1 or (best[0] is usual and usual.dialect.delimiter == "\t"):
+    if len(best) == 1 or (best[0] is usual and suggested):
         return best[0]
-    widths = [len(reading.top.cells) for reading in best]
-    if best[0] is usual and widths[0] > max(widths[1:]):
+    if best[0] is usual and all(_commas_outweigh(usual, other) for other in best[1:]):
         return usual
     one, other = (shown(reading.dialect.delimiter) for reading in best[:2])
     raise DataError(
         f"{source}: the delimiter may be {one} or {other}", f"Set {keys.prefix}.delimiter"
     )
+
+
+def _are_numbers(cells: Cells) -> bool:
+    return all(map(NUMBER_WITH_COMMA.fullmatch, signs.filled(cells)))
+
+
+def _commas_outweigh(commas: _Reading, other: _Reading) -> bool:
+    """Whether they give more columns, and can't be the punctuation or decimal marks of `other`."""
+    names = [name for name in signs.filled(other.top.cells) if ", " in name]
+    texts = (text for row in other.body for text in signs.filled(row))
+    marks = names or any("," in text and _are_numbers([text]) for text in texts)
+    return len(commas.top.cells) > len(other.top.cells) and not marks
 
 
 def _check_header(text: bytes, row: _Row, place: str, keys: CsvKeys) -> None:
@@ -173,9 +193,9 @@ def _width_and_padding(top: Cells, body: Sequence[Cells], keys: CsvKeys) -> tupl
     """Columns at the end that have neither a name nor a value are only padding."""
     lengths = Counter(map(len, body))
     usual = max(lengths, key=lambda length: (lengths[length], length == len(top)), default=len(top))
-    used = max((header.extent(row) for row in body if len(row) == usual), default=0)
+    used = max((extent(row) for row in body if len(row) == usual), default=0)
     if keys.header:
-        width = max(header.extent(top), min(used, len(top)))
+        width = max(extent(top), min(used, len(top)))
         width = len(keys.columns) if width < len(keys.columns) <= len(top) else width
     else:
         width = len(keys.columns) or len(top)
@@ -196,5 +216,5 @@ def _is_spaced(head: bytes, reading: _Reading) -> bool:
         bare = bare.rstrip(b"\r\n").rstrip(delimiter)
         return 0 < bare.count(delimiter + b" ") == bare.count(delimiter)
 
-    rows = [row for row in reading.rows[reading.header.at :] if header.extent(row.cells) > 1]
+    rows = [row for row in reading.rows[reading.header.at :] if extent(row.cells) > 1]
     return bool(rows) and spaced(rows[0]) and sum(map(spaced, rows[1:])) * 2 >= len(rows) - 1

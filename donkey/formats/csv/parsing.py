@@ -107,9 +107,9 @@ class Parser:
             batch.record(ids, [faults.broken_quotes(text, keys) for text in block.texts(ids)])
         if misfits.any():
             ids = pl.Series(records.starts[misfits])
-            widths = records.widths[misfits].tolist()
+            widths, delimiter = records.widths[misfits].tolist(), block.layout.dialect.delimiter
             found: list[Fault] = [
-                faults.wrong_width(text, line, width, len(self._numbers), keys)
+                faults.wrong_width(text, line, width, len(self._numbers), keys, delimiter)
                 for text, line, width in zip(
                     block.texts(ids), block.locate(ids)[1], widths, strict=True
                 )

@@ -8,21 +8,27 @@ from donkey.core.errors import DataError
 from donkey.core.paths import display
 from donkey.files.decoding import Undecodable, utf8_chunks
 from donkey.formats.csv.blocks import Block, Part
-from donkey.formats.csv.dialect import CsvKeys, delimiter_of, usual_delimiter
+from donkey.formats.csv.dialect import CsvKeys, delimiter_of
+from donkey.formats.csv.grammar import grammar_of
 from donkey.formats.csv.layout import Layout, find_layout
 from donkey.formats.csv.lines import Skipping, count_lines, start_of_footer
 from donkey.formats.csv.mending import cut, whole_lines
 from donkey.formats.lines import MOST_RECORD_BYTES, too_long
+from donkey.formats.signs import is_total
 
 BLOCK_BYTES = 2 << 20
 HEAD_BYTES = 1 << 18
+TAIL_BYTES = 1 << 12
 
 
 class CsvFile:
-    """An open file, read as far as its header. `like` is the file before it in a glob."""
+    """An open file, read as far as its header.
+
+    `usual` is the likeliest delimiter, and `like` the file before it in a glob.
+    """
 
     def __init__(
-        self, stream: BinaryIO, path: Path, keys: CsvKeys, like: "CsvFile | None" = None
+        self, stream: BinaryIO, path: Path, keys: CsvKeys, usual: str, like: "CsvFile | None"
     ) -> None:
         self.source = display(path)
         self._keys = keys
@@ -30,12 +36,12 @@ class CsvFile:
             utf8_chunks(stream, keys.encoding, BLOCK_BYTES), keys.skip_lines or 0
         )
         self._chunks = iter(self._skipping)
-        self._held = b""
+        self._held = self._tail = b""
         self._lines_given = 0
         self._undecodable: Undecodable | None = None
         self.ended = False
         self._fill(HEAD_BYTES)
-        self.layout: Layout = self._find_layout(usual_delimiter(path), like)
+        self.layout: Layout = self._find_layout(usual, like)
         self._top: bytes = self._held[: self.layout.size]
         self._held = self._held[self.layout.size :]
         self._lines_given = count_lines(self._top)
@@ -64,8 +70,16 @@ class CsvFile:
         """What has been read and not yet given, less what may be the footer."""
         if not self._keys.skip_footer:
             return self._held
-        blank = b" \t\r\n" + self.layout.dialect.delimiter.encode()
-        return self._held[: start_of_footer(self._held, self._keys.skip_footer, blank)]
+        return self._held[: self._start_of_last(self._keys.skip_footer, self._held)]
+
+    def ends_in_total(self) -> bool:
+        """Whether the last line, once it has been read, looks like a sum of the others."""
+        line = self._tail[self._start_of_last(1, self._tail) :]
+        cells = grammar_of(self.layout.dialect).cells(line) if self.ended else []
+        return is_total([(cell or b"").decode(errors="replace") for cell in cells])
+
+    def _start_of_last(self, lines: int, text: bytes) -> int:
+        return start_of_footer(text, lines, b" \t\r\n" + self.layout.dialect.delimiter.encode())
 
     def _fill(self, size: int) -> None:
         """Read until so many bytes are held. A file that has ended ends with a line end."""
@@ -79,6 +93,7 @@ class CsvFile:
                 if chunk:
                     pieces.append(chunk)
                     held += len(chunk)
+                    self._tail = (self._tail + chunk[-TAIL_BYTES:])[-TAIL_BYTES:]
         except Undecodable as fault:
             self._undecodable = fault  # The rows before it may be all that is wanted.
         self._held = b"".join(filter(None, pieces))

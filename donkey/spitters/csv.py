@@ -108,6 +108,11 @@ class CsvWriter(TextWriter):
         rows = self._flat.apply(batch.rows) if self._flat else batch.rows
         batch = batch.with_rows(rows.with_columns(self._texts) if self._texts else rows)
         rows = batch.rows
+        if not self._quoting.null and _has_a_row_of_nulls(rows):
+            self._keys.run.note(
+                "rows of nothing but nulls are written as empty rows, which readers may skip"
+                f" ({self._keys.prefix}.null marks them)"
+            )
         encodable = self._is_utf8 or not any(self._keys.lacking(c.str.join().item()) for c in rows)
         if encodable and self._quoting.polars_will_do(rows):
             return batch
@@ -130,3 +135,9 @@ class CsvWriter(TextWriter):
         )
         if text:
             self.stream.write(self._encoder.encode(text))
+
+
+def _has_a_row_of_nulls(rows: pl.DataFrame) -> bool:
+    if not (rows.width and all(values.has_nulls() for values in rows)):
+        return False
+    return bool(rows.select(pl.all_horizontal(pl.all().is_null()).any()).item())

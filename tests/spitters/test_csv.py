@@ -78,6 +78,15 @@ def test_a_lone_column_tells_null_from_empty_text(write):
     assert write({"a": [None, "", " ", "x;y"]}) == b'a\n\n""\n" "\n"x;y"\n'
 
 
+def test_the_summary_tells_of_rows_that_a_reader_would_skip(launch):
+    Path("in.csv").write_text("a,b\n1,NA\nNA,2\nNA,NA\n")
+    keys = {"input.filename": "in.csv", "input.null": "NA", "output.filename": "out.csv"}
+    assert not launch(keys | {"input.max_rows": 2}).notes
+    assert "output.null" in launch(keys).notes[0]
+    assert not launch(keys | {"output.null": "-"}).notes
+    assert read(filename="out.csv", null="-").rows == [["1", None], [None, "2"], [None, None]]
+
+
 def test_typed_and_nested_columns_lose_nothing(write):
     columns = {
         "n": [9007199254740993],

@@ -8,15 +8,17 @@ import polars as pl
 
 from donkey.core.errors import ColumnError, DataError, shown
 from donkey.core.types import element_of
+from donkey.formats.header import RowKeys
 from donkey.guessing.draft import Key, Line, keys_of, literal, stated, text_of
 from donkey.guessing.proposals import column_keys
-from donkey.guessing.source import filename_key, layout_keys
-from donkey.guessing.survey import Survey, job_of, surveyed
+from donkey.guessing.source import filename_key, largest_sheet, layout_keys
+from donkey.guessing.survey import Survey, surveyed
 from donkey.guessing.target import target_keys, without_passwords
 from donkey.launch.trebuchet import donkey_errors
+from donkey.slurpers.jsonl import JsonlSlurper
+from donkey.slurpers.xml import XmlSlurper
 
-FIRST_OF_SEVERAL = re.compile(r"Choose one, as in (input\.(?:sheet|record))=(.+)", re.DOTALL)
-"""The hint of a reader that has found several tables in one file."""
+TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|totaal)\s*(:.*)?", re.IGNORECASE)
 
 
 @dataclass
@@ -37,8 +39,7 @@ def guessed(file: str, to: str | None = None, settings: Mapping[str, str] | None
         layout = layout_keys(values)
         survey = _settled(values, layout, guess)
         own = [Key(key, values[key]) for key in settings if key in values and key != filename.name]
-        quoted = type(job_of({**values, **stated(layout)}).slurper).__name__.startswith("Json")
-        types = column_keys(survey, values, quoted=quoted)
+        types = column_keys(survey, values, quoted=isinstance(survey.slurper, JsonlSlurper))
     output = [Key(n.name, values[n.name]) if isinstance(n, Key) else n for n in output]
     rows = f"{survey.rows:,} row{'s' * (survey.rows != 1)}"
     guess.text = text_of(
@@ -50,6 +51,7 @@ def guessed(file: str, to: str | None = None, settings: Mapping[str, str] | None
                 *(line for line in layout if isinstance(line, str) or line.name not in values),
                 *survey.notes,
                 *_inner_records(survey, values),
+                *_totals(survey, values, guess),
             ],
             *types,
             list(_renames(survey)),
@@ -77,10 +79,11 @@ def _settled(values: Mapping[str, str], layout: list[Line], guess: Guess) -> Sur
     try:
         survey = survey_with()
     except DataError as error:
-        if not (choice := next(filter(None, map(FIRST_OF_SEVERAL.fullmatch, error.args)), None)):
+        if not (sheet := largest_sheet(values, error)):
             raise
-        layout += [f"{error.args[0]}.", Key(choice[1], literal(choice[2]))]
-        guess.warnings.append(f"{error.args[0]}. The job reads {choice[2]}: see {choice[1]}.")
+        found = f"{error.args[0]}. The job reads the largest, {sheet}."
+        layout += [found, Key("input.sheet", literal(sheet))]
+        guess.warnings.append(f"{found} To choose, add --set input.sheet=NAME")
         survey = survey_with()
     for remedy in (_escape, _as_text):
         if survey.bad and (lines := list(remedy(survey))):
@@ -106,7 +109,7 @@ def _as_text(survey: Survey) -> Iterator[Line]:
 
 def _inner_records(survey: Survey, values: Mapping[str, str]) -> Iterator[Line]:
     """An XML file whose rows stand one level further down."""
-    if "input.record" in values or type(job_of(values).slurper).__name__ != "XmlSlurper":
+    if "input.record" in values or not isinstance(survey.slurper, XmlSlurper):
         return
     for column in survey.schema:
         dtype = column.dtype
@@ -114,6 +117,17 @@ def _inner_records(survey: Survey, values: Mapping[str, str]) -> Iterator[Line]:
             yield f"For a row from each {column.name}, and not a list of them:"
             yield Key("input.record", column.name, offered=True)
             return
+
+
+def _totals(survey: Survey, values: Mapping[str, str], guess: Guess) -> Iterator[Line]:
+    if not survey.last or not isinstance(survey.slurper, RowKeys) or "input.skip_footer" in values:
+        return
+    label = next((cell for cell in survey.last.rows.row(0) if cell not in (None, "")), None)
+    if isinstance(label, str) and TOTAL.fullmatch(label.strip()):
+        doubt = f"The last row starts with {shown(label)}, and is read like any other."
+        guess.warnings.append(f"{doubt} To drop it, add --set input.skip_footer=1")
+        yield f"{doubt} To drop it:"
+        yield Key("input.skip_footer", "1", offered=True)
 
 
 def _renames(survey: Survey) -> Iterator[Line]:

@@ -3,17 +3,21 @@
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
-from donkey.core.errors import ConfigError, DataError
+from donkey.core.errors import ColumnError, ConfigError, DataError
 from donkey.core.paths import STANDARD_STREAM, display
 from donkey.files.names import extension
+from donkey.files.reading import open_input
 from donkey.formats.csv.dialect import SPELT_OUT
 from donkey.formats.csv.layout import Layout
 from donkey.formats.header import VALUE, YEAR
 from donkey.guessing.draft import Key, Line, literal, stated
+from donkey.guessing.edges import width_keys
 from donkey.guessing.survey import job_of, surveyed
 from donkey.launch.picking import FORMATS
+from donkey.slurpers.base import FileInput
 from donkey.slurpers.csv import CsvSlurper
 
 RARE_DELIMITERS = "\x1f\x01^~¦:"
@@ -41,10 +45,11 @@ def layout_keys(values: Mapping[str, str]) -> list[Line]:
     try:
         layout = slurper.layout()
     except DataError:
-        if may_be_fixed and (widths := _widths(values)):
+        if may_be_fixed and (widths := width_keys(values)):
             return widths
         raise
-    if len(layout.names) == 1 and may_be_fixed and (widths := _widths(values)):
+    unsplit = len(layout.names) == 1 or any("  " in name for name in layout.names)
+    if unsplit and may_be_fixed and (widths := width_keys(values)):
         return widths
     lines = list(_unusual_marks(values, layout))
     if lines:
@@ -57,18 +62,29 @@ def layout_keys(values: Mapping[str, str]) -> list[Line]:
     return [*lines, *_header({**values, **stated(lines)}, layout, len(slurper.files()))]
 
 
+def largest_sheet(values: Mapping[str, str], error: DataError) -> str | None:
+    """If the error is that a workbook has several sheets, the one with the most cells."""
+    if "input.sheet=" not in str(error) or "input.sheet" in values:
+        return None
+    from donkey.formats.xlsx.workbook import Workbook
+
+    slurper = job_of(values).slurper
+    assert isinstance(slurper, FileInput)
+    sizes: dict[str, int] = {}
+    with open_input(slurper.files()[0], slurper.run, seekable=True) as stream:
+        book = Workbook(stream, "", None)
+        with suppress(ColumnError):
+            for number in count(1):
+                sheet = book.sheet(str(number), "", slurper.run.note)
+                sizes[sheet.name] = sheet.cells.height * sheet.cells.width
+    # The error lists those that are not hidden.
+    return max((n for n in sizes if n in error.args[0]), key=sizes.__getitem__, default=None)
+
+
 def _layout(values: Mapping[str, str]) -> Layout:
     slurper = job_of(values).slurper
     assert isinstance(slurper, CsvSlurper)
     return slurper.layout()
-
-
-def _widths(values: Mapping[str, str]) -> list[Line]:
-    from donkey.guessing.edges import width_keys  # NumPy is slow to import.
-
-    with suppress(DataError):
-        return width_keys(values)
-    return []
 
 
 def _delimiter(mark: str, *, offered: bool = False) -> Key:

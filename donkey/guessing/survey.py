@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from donkey.core.batch import BadRow, Batch, Ledger
+from donkey.core.roles import Slurper
 from donkey.core.schema import Schema
 from donkey.core.stream import slurp
 from donkey.guessing.clues import Clues
@@ -20,6 +21,7 @@ from donkey.sql.dialects import dialect_named
 
 @dataclass
 class Survey:
+    slurper: Slurper
     schema: Schema
     marks: list[Marks]
     """Those that the job's keys leave open."""
@@ -31,6 +33,8 @@ class Survey:
     rows: int = 0
     bad: int = 0
     first_bad: BadRow | None = None
+    last: Batch | None = None
+    """The last good row."""
     refused: set[str] = field(default_factory=set)
     """The columns, as the target names them, of which it refused a value."""
 
@@ -57,19 +61,21 @@ def surveyed(values: Mapping[str, str]) -> Survey:
         if len(spitters) == 1 and hasattr(spitters[0], "table"):
             names = fitting_names(schema.names, dialect_named(spitters[0].dialect))
         clues = [Clues(column, marks) for column in schema if column.untyped]
-        survey = Survey(schema, marks, clues, names, job.state.report.notes)
+        survey = Survey(job.slurper, schema, marks, clues, names, job.state.report.notes)
         renamed = Schema((replace(c, name=names[c.name]) for c in schema), schema.notes)
         writers = [spitter.open(renamed) for spitter in spitters]
         for writer in writers:
             cleanup.callback(writer.abort)
         outputs = Outputs(writers)
-        for encoded in stream.map(partial(_examined, survey, outputs)):
+        for last, encoded in stream.map(partial(_examined, survey, outputs)):
             outputs.write(encoded)
             survey.count(encoded.batch.ledger)
+            survey.last = last or survey.last
     return survey
 
 
-def _examined(survey: Survey, outputs: Outputs, batch: Batch) -> Encoded:
+def _examined(survey: Survey, outputs: Outputs, batch: Batch) -> tuple[Batch, Encoded]:
+    last = batch.slice(-1)
     if batch:
         for clues in survey.clues:
             clues.see(batch.rows.get_column(clues.name).alias(""))
@@ -78,7 +84,7 @@ def _examined(survey: Survey, outputs: Outputs, batch: Batch) -> Encoded:
     malformed = len(batch.ledger.bad)
     encoded = outputs.encode(batch)
     survey.refused.update(row.fault.column or "" for row in batch.ledger.bad[malformed:])
-    return encoded
+    return last, encoded
 
 
 def _open_marks(values: Mapping[str, str], schema: Schema) -> list[Marks]:

@@ -15,6 +15,7 @@ PASSWORD_VARIABLE = "DB_PASSWORD"
 PLACES = ("output.filename", "output.name", "output.db.url", "spitters")
 MOST_NAME_BYTES = 60
 """Every database takes a name this long, with a number after it."""
+LIKE_A_URL = re.compile(r".*://|(sqlite|postgres|mysql|mariadb)[\w+]*:", re.IGNORECASE)
 QUERY = re.compile(r"(.*?/[^/@?]*|.*@[^/@?]*)\?(\w+=.*)", re.DOTALL)
 LOGIN = re.compile(r"([\w+]+://[^:/]*):(.*)(@[^@]*)", re.DOTALL)
 PASSWORD_OPTION = re.compile(r"(?:password|passwd|pwd)=(.*)", re.IGNORECASE | re.DOTALL)
@@ -26,13 +27,13 @@ def target_keys(to: str | None, source: str, settings: Mapping[str, str]) -> lis
     lines: list[Line]
     table = Key("output.table", table_name(source))
     templated = "output.template" in settings or "output.jinja" in settings
-    if to and "://" not in to and extension(Path(to)) in DATABASE_FILES:
+    if to and not LIKE_A_URL.match(to) and extension(Path(to)) in DATABASE_FILES:
         to = f"sqlite:///{literal(to)}"
     if to is None:
         lines = ["The rows go to stdout as CSV. Name a file here.", Key("output.filename", "-")]
         if any(key in settings for key in PLACES):
             lines = [table] if "output.db.url" in settings and not templated else []
-    elif "://" in to:
+    elif LIKE_A_URL.match(to):
         lines = [Key("output.db.url", to)]
         if not templated:
             lines += ["The table is made if it is missing, and each run adds its rows.", table]

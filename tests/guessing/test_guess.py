@@ -149,6 +149,7 @@ def test_a_spelling_of_null_is_only_offered():
     "content",
     [
         "Staff list\n\nid;name\n1;Fred\n2;Zoë\n",
+        "Staff list\n\nid  name\n1   Fred\n2   Zoë\n",
         "sep=|\nid|name\n1|Fred\n2|Zoë\n",
         "id\tname\r\n1\tFred\r\n2\tZoë\r\n",
         "id^name\n1^Fred\n2^Zoë\n",
@@ -170,12 +171,17 @@ def test_a_first_row_of_values_is_no_header():
 
 
 def test_fixed_width():
-    content = "FULL NAME     CITY         PAY\nFlint, Fred   Sao Paulo   1.50\nRubble, Al    Pune       12.00\n"
+    content = (
+        "FULL NAME     CITY         PAY\n"
+        "Flint, Fred   Sao Paulo   1.50\n"
+        "Rubble, Al    Pune       12.00\n"
+    )
     assert loaded(content, "in.dat") == {
         "FULL NAME": ["Flint, Fred", "Rubble, Al"],
         "CITY": ["Sao Paulo", "Pune"],
         "PAY": [Decimal("1.5"), 12],
     }
+    assert list(loaded("id  name, first\n1   Flint, Fred\n", "in.dat")) == ["id", "name, first"]
     assert loaded("Full Name\nFred Flint\n", "in.dat") == {"Full Name": ["Fred Flint"]}
 
 
@@ -194,15 +200,38 @@ def test_xml():
     assert loaded("<a><r id='1'><x>07</x></r></a>", "in.xml") == {"id": [1], "x": ["07"]}
 
 
-def test_the_first_of_several_sheets_is_taken_with_a_warning():
+def test_the_largest_of_several_sheets_is_taken_with_a_warning():
     book = openpyxl.Workbook()
-    for sheet, value in ((book.active, "31.01.2024"), (book.create_sheet("More"), "x")):
-        sheet.append(["day"])
-        sheet.append([value])
+    book.active.append(["About"])
+    sheet = book.create_sheet("Days")
+    sheet.append(["day"])
+    sheet.append(["31.01.2024"])
     book.save("in.xlsx")
-    assert "Sheet, More" in guessed("in.xlsx").warnings[0]
+    assert "Sheet, Days" in guessed("in.xlsx").warnings[0]
     assert loaded(None, "in.xlsx") == {"day": [date(2024, 1, 31)]}
-    assert loaded(None, "in.xlsx", input_sheet="More") == {"day": ["x"]}
+    assert loaded(None, "in.xlsx", input_sheet="Sheet") == {"About": []}
+
+
+def test_a_row_of_totals_is_kept_with_a_warning():
+    assert loaded("id,n\n1,2\nTotal,2\n")["id"] == ["1", "Total"]
+    assert "input.skip_footer=1" in guessed("in.csv").warnings[0]
+    assert loaded(None, input_skip_footer="1")["id"] == [1]
+
+
+def test_a_mistyped_url_is_no_file_name():
+    Path("in.csv").write_text("a\n1\n")
+    with pytest.raises(DonkeyError, match="not a database URL"):
+        guess("in.csv", "sqlite:shop.db")
+
+
+def test_names_that_polars_takes_for_patterns():
+    assert loaded("*,^a.$\n1.5,2024-01-31\n") == {
+        "*": [Decimal("1.5")],
+        "^a.$": [date(2024, 1, 31)],
+    }
+    pl.DataFrame({"s": [{"*": 1, "^b$": 2}]}).write_parquet("in.parquet")
+    run(guess("in.parquet", "out.jsonl"))
+    assert json.loads(Path("out.jsonl").read_text()) == {"s": {"*": 1, "^b$": 2}}
 
 
 @pytest.mark.parametrize("format", ["csv", "tsv.gz", "json", "jsonl", "parquet", "avro", "xlsx"])

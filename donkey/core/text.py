@@ -41,7 +41,8 @@ def as_text(values: pl.Series) -> pl.Series:
     """`text_of`, for a Series."""
     if values.dtype == pl.String:
         return values
-    return values.to_frame().select(text_of(Column(values.name, values.dtype))).to_series()
+    text = values.to_frame("_").select(_text(pl.col("_"), values.dtype))
+    return text.to_series().alias(values.name)
 
 
 def as_json(values: pl.Series, column: Column | None = None) -> pl.Series:
@@ -89,8 +90,10 @@ def _json(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """JSON text, or null for null."""
     match dtype:
         case pl.Struct():
+            # Polars would take a field's name such as * for a pattern.
+            numbered = values.struct.rename_fields([str(at) for at, _ in enumerate(dtype.fields)])
             members = {
-                name: _json(values.struct[at], inner).fill_null("null")
+                name: _json(numbered.struct[at], inner).fill_null("null")
                 for at, (name, inner) in enumerate(fields_of(dtype).items())
             }
             return pl.when(values.is_not_null()).then(_object(members))

@@ -41,12 +41,14 @@ class Conversion:
     def __init__(self, source: Column, target: Column, *, unquote: bool = False) -> None:
         self.source, self.target = source, target
         self._way = _way(source, target, unquote)
+        self._is_nested = target.dtype.is_nested()
 
     def __call__(self, values: pl.Series) -> Converted:
         if values.null_count() == len(values):
             nulls = pl.Series(self.target.name, dtype=self.target.dtype).clear(len(values))
             return Converted(nulls, {})
-        converted, faults = self._way(values)
+        # Polars takes a name such as ^a$ for a pattern, even that of a Series.
+        converted, faults = self._way(values if self._is_nested else values.alias("_"))
         return Converted(converted.alias(self.target.name), faults)
 
 

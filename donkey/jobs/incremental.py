@@ -85,6 +85,13 @@ class Incremental:
             raise ConfigError(
                 f"incremental.lag needs {output}.mode=upsert", "Rows would be added twice."
             )
+        for prefix in others if target and target.mode == "upsert" else ():
+            is_table = f"{prefix}.db.url" in keys and f"{prefix}.table" in keys
+            if is_table and config.get(f"{prefix}.mode", str, "").lower() != "upsert":
+                raise ConfigError(
+                    f"incremental.column needs {prefix}.mode=upsert, as {output} has",
+                    "Rows that tie with the mark are read again, and would be added twice.",
+                )
         return config.fill(SqlSlurper, "input"), target
 
     def _mark(self, source: SqlSlurper, target: TableSpitter) -> pl.Series | None:

@@ -134,6 +134,7 @@ class SqlSlurper(Input):
     def _typed(self, values: pl.Series, column: Column) -> tuple[pl.Series, dict[int, Fault]]:
         if values.dtype == column.dtype:
             return values, {}
+        values = values.alias("_")  # Polars would take a name like `^a$` for a pattern.
         if self.null and values.dtype == pl.String:
             values = values.set(values.is_in(self.null).fill_null(False), None)
         typed_values, faults = convert(values, Column(column.name, values.dtype), column)

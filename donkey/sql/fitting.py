@@ -38,7 +38,10 @@ class Fit:
         self._second = otherwise and Conversion(source, replace(otherwise, name=source.name))
 
     def __call__(self, given: pl.Series) -> Converted:
+        # Polars would take a name like `^a$` for a pattern.
+        name, given = given.name, given.alias("_")
         values, faults = self._first(given)
+        values = values.alias("_")
         if self._as_array:
             values = values.to_frame("_").select(_array(pl.col("_"), values.dtype)).to_series()
         elif self._respelt:
@@ -46,14 +49,14 @@ class Fit:
         for changed, reason in self._changes(values):
             found = changed.arg_true()
             for at, value in zip(found, given.gather(found), strict=True):
-                faults.setdefault(at, Fault(f"{shown(value)} {reason}", given.name))
-        values = self._sendable(values).alias(given.name)
+                faults.setdefault(at, Fault(f"{shown(value)} {reason}", name))
+        values = self._sendable(values)
         if faults and self._second:
             places = list(faults)
             others, still = self._second(given.gather(places))
-            values = values.scatter(places, self._sendable(others))
+            values = values.scatter(places, self._sendable(others.alias("_")))
             faults = {places[at]: faults[places[at]] for at in still}
-        return Converted(values, faults)
+        return Converted(values.alias(name), faults)
 
     def _changes(self, values: pl.Series) -> Iterator[tuple[pl.Series, str]]:
         """The values that the database would change, and why."""

@@ -5,24 +5,30 @@ from collections.abc import Iterator, Sequence
 
 import polars as pl
 
+from donkey.core import pool
+
 PLAIN = ["\\", "\t", "\n", "\r"]
 ESCAPED = ["\\\\", "\\t", "\\n", "\\r"]
 # A server also escapes these when it writes.
 RARE = {"\\b": "\b", "\\f": "\f", "\\v": "\v"}
 NULL = "\\N"
 # The server starts on a small first piece while the rest is written.
-FIRST_ROWS, MORE_ROWS = 500, 6000
+FIRST_ROWS, MORE_ROWS = 2000, 5000
 
 
 def pieces(rows: pl.DataFrame) -> Iterator[bytes]:
-    """The rows as text, a piece at a time."""
-    for piece in (rows.head(FIRST_ROWS), *rows.slice(FIRST_ROWS).iter_slices(MORE_ROWS)):
-        data = _written(piece)
-        marks = len(data) - len(data.translate(None, "".join(PLAIN).encode()))
-        # Each cell ends in one mark, and each null holds one. Any more are in the values.
-        if marks != piece.height * piece.width + sum(cells.null_count() for cells in piece):
-            data = _written(piece.with_columns(pl.col(pl.String).str.replace_many(PLAIN, ESCAPED)))
-        yield data
+    """The rows as text. The pool writes the next pieces while the server reads one."""
+    yield _piece(rows.head(FIRST_ROWS))
+    yield from pool.mapped(_piece, rows.slice(FIRST_ROWS).iter_slices(MORE_ROWS))
+
+
+def _piece(rows: pl.DataFrame) -> bytes:
+    data = _written(rows)
+    marks = len(data) - len(data.translate(None, "".join(PLAIN).encode()))
+    # Each cell ends in one mark, and each null holds one. Any more are in the values.
+    if marks == rows.height * rows.width + sum(cells.null_count() for cells in rows):
+        return data
+    return _written(rows.with_columns(pl.col(pl.String).str.replace_many(PLAIN, ESCAPED)))
 
 
 def parsed(data: bytearray, names: Sequence[str]) -> pl.DataFrame:

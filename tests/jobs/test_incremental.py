@@ -87,3 +87,9 @@ def test_what_would_lose_or_repeat_rows_is_refused(launch, sqlite, keys, complai
     sqlite.execute("create table s (id integer)", "create table t (id integer)")
     with pytest.raises(ConfigError, match=complaint):
         launch(copying(sqlite, sqlite, incremental__column="id", **keys))
+
+
+def test_a_second_table_may_not_append_what_an_upsert_reads_again(launch, sqlite):
+    second = {"spitters": "output,log", "log.db.url": sqlite.url, "log.table": "u"}
+    with pytest.raises(ConfigError, match=r"log\.mode=upsert"):
+        launch(copying(sqlite, sqlite, **BY_TIME) | second)

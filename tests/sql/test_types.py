@@ -3,6 +3,7 @@
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
+from random import Random
 
 import polars as pl
 import pytest
@@ -183,3 +184,21 @@ def test_sqlites_decimals_are_exact(launch, sqlite):
     sqlite.execute("create table t (v decimal(15,2))")
     launch(loading(sqlite, "v\n" + "\n".join(texts)))
     assert read(launch, sqlite, "select v from t")["v"].cast(pl.String).to_list() == texts
+
+
+def test_fine_decimals_are_exact_whoever_put_them_into_sqlite(launch, sqlite):
+    random = Random(1)
+    texts = [f"{random.randrange(100)}.{random.randrange(10**8):08}" for _ in range(20_000)]
+    sqlite.execute("create table t (v decimal(12,8))", "create table theirs (v decimal(12,8))")
+    launch(loading(sqlite, "v\n" + "\n".join(texts)))
+    assert sqlite.query("select v from t") == [(float(text),) for text in texts]
+    sqlite.client(".import --csv --skip 1 in.csv theirs\n")
+    assert read(launch, sqlite, "select v from theirs")["v"].to_list() == list(map(Decimal, texts))
+
+
+def test_a_name_like_a_pattern_is_a_name(launch, database):
+    names = database.quote("^a.*$"), database.quote("^d$")
+    database.execute(f"create table t ({names[0]} varchar(3), {names[1]} date)")
+    launch(loading(database, "^a.*$,^d$\nabc,2024-01-31\n"))
+    launch(reading(database, "select * from t", null="NA"))
+    assert Path("out.csv").read_text() == "^a.*$,^d$\nabc,2024-01-31\n"

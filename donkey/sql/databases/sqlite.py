@@ -16,6 +16,7 @@ from donkey.sql.databases import sqlite_reading
 from donkey.sql.databases.sqlite_types import stored_column
 from donkey.sql.dialects import Table, dialect_named
 from donkey.sql.dialects.base import Statement
+from donkey.sql.dialects.sqlite import FLOAT_DIGITS
 from donkey.sql.stored import StoredTable, grouped, meant
 
 BUSY_SECONDS = 5.0
@@ -132,7 +133,9 @@ class Sqlite(Connection):
     def sendable(self, values: pl.Series) -> pl.Series:
         if values.dtype in (pl.Float64, pl.Binary):
             return values
-        if values.dtype == pl.Float32:
+        # SQLite's own reading of a decimal's text can miss the nearest float.
+        short = isinstance(dtype := values.dtype, pl.Decimal) and dtype.precision <= FLOAT_DIGITS
+        if short or dtype == pl.Float32:
             return values.cast(pl.String).cast(pl.Float64)
         sent = super().sendable(values)
         as_text = sent.dtype in (pl.Decimal, pl.Date, pl.UInt64, pl.Int128, pl.UInt128)
@@ -166,6 +169,10 @@ class Sqlite(Connection):
 
     def with_marks(self, between: Sequence[str]) -> str:
         return "?".join(between)
+
+    def parameters(self, values: pl.Series) -> pl.Series:
+        """A decimal may be meant for a text column, so it keeps its digits."""
+        return values.cast(pl.String) if values.dtype == pl.Decimal else self.sendable(values)
 
     def describe(self, query: str) -> list[Column]:
         return sqlite_reading.describe(self.driver, query)

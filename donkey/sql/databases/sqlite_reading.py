@@ -107,7 +107,10 @@ def _carried(cell: str, dtype: pl.DataType) -> str | None:
     if isinstance(dtype, pl.Decimal):
         unit, most = 10**dtype.scale, 10 ** min(dtype.precision or 0, FLOAT_DIGITS)
         units = f"cast(round({cell} * {unit}) as integer)"
-        odd = f"{units} / {unit}.0 <> {cell} or {cell} >= {most / unit} or {cell} <= -{most / unit}"
+        # The float may also be the one that SQLite itself makes of the decimal's text.
+        its_own = f"cast({units} || 'e-{dtype.scale}' as real)"
+        finer = f"{units} / {unit}.0 <> {cell} and {its_own} <> {cell}"
+        odd = f"{finer} or {cell} >= {most / unit} or {cell} <= -{most / unit}"
         return f"case when {odd} then '{ODD}' else {units} end" if unit < most else None
     if dtype in (pl.Int64, pl.Boolean):
         odd = f"typeof({cell}) <> 'integer' and {cell} is not null"

@@ -91,11 +91,10 @@ def find_header(rows: Sequence[Cells]) -> Header | None:
     rival = None
     for place, at in enumerate(used[1 : MOST_TITLE_ROWS + 1], 1):
         candidate = Candidate(table[:place], rows[at], table[place + 1 :], used[place - 1] < at - 1)
-        if not candidate.is_possible():
-            continue
-        if candidate.is_header():
+        possible = candidate.is_possible()
+        if possible and candidate.is_header():
             return Header(at)
-        if candidate.is_rival():
+        if (possible and candidate.is_rival()) or candidate.opens_a_table():
             rival = rival or at
             if candidate.has_names:
                 break

@@ -41,9 +41,11 @@ def is_identifier(text: str) -> bool:
 def is_labelled(row: Cells) -> bool:
     """Whether it reads as a comment, or as `Exported:,today`."""
     label, *rest = filled(row)
-    if rest and all(text.endswith(":") or ": " in text for text in rest):
-        return False  # A form's questions, as a header.
-    return label.endswith(":") or ": " in label or label.startswith(("# ", "//", "--"))
+    if label.startswith(("# ", "//", "--")):
+        return True
+    if label.endswith(":"):
+        return not (rest and all(text.endswith(":") for text in rest))  # Or a form's questions.
+    return ": " in label and (not rest or is_prose(row))
 
 
 def is_remark(row: Cells) -> bool:

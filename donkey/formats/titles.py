@@ -22,11 +22,7 @@ class Candidate:
         """Whether the rows above could be a title, and most of those below fit this one."""
         if self._opens_a_lone_column:
             return True
-        if not all(map(self._may_stand_above, self.above)):
-            return False
-        least, most = extent(self.row), len(self.row)
-        fitting = sum(len(other) >= least and extent(other) <= most for other in self.below)
-        return fitting * 3 >= len(self.below) * 2
+        return all(map(self._may_stand_above, self.above)) and self._fits()
 
     def is_header(self) -> bool:
         """Whether the rows above can't be a short header and its first rows."""
@@ -63,6 +59,16 @@ class Candidate:
             return not any(map(signs.is_value, filled(self.row)))
         return self._is_phrase(self.above[0]) and (self.apart or self._typed)
 
+    def opens_a_table(self) -> bool:
+        """Whether, after an empty row, it names numbers in a column that held none so far."""
+        if not (self.apart and self.has_names) or all(map(signs.is_identifier, self._top)):
+            return False
+        new = [
+            None if signs.holds_data([row[at] for row in self.above if len(row) > at]) else name
+            for at, name in enumerate(self.row)
+        ]
+        return signs.names_values(new, self.below) and self._fits()
+
     @cached_property
     def has_names(self) -> bool:
         return self._width > 1 and signs.are_names(self.row)
@@ -95,6 +101,11 @@ class Candidate:
             return False
         words = not any(" " in filled(row)[0] for row in self.above)
         return words or len(self.above) > len(self.below) + 2
+
+    def _fits(self) -> bool:
+        least, most = extent(self.row), len(self.row)
+        fitting = sum(len(other) >= least and extent(other) <= most for other in self.below)
+        return fitting * 3 >= len(self.below) * 2
 
     def _is_phrase(self, row: Cells) -> bool:
         """Whether its commas are punctuation, which can't be told where the table is spaced too."""

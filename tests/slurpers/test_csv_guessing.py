@@ -22,6 +22,7 @@ pytestmark = pytest.mark.usefixtures("folder")
         "Report,,\n,,\nsize,10,20\nS,2,3\nM,5,6\n",
         "Report,,\n,,\nsize,10,20\nS,few,many\nM,5,6\nL,7,8\n",
         "Report,,\n,,\n2022,2023,2024\n1,2,3\n",
+        "Report,Sales\nDate,2024-01-01\n\nid,name\n1,Fred\n",
         "Staff list\n\nid\n1\n2\n",
         "Staff list\n\nname\nFred\nWilma\n",
     ],
@@ -55,8 +56,9 @@ def test_a_title_above_text_is_told_by_the_style_of_the_names(title):
     "text",
     [
         "tag\nred\ngreen;blue\ncyan;pink\n",
+        "Note: free,,Name\nso,x,Al\nok,7,Fred\nno,8,Wilma\n",
         "Full name\n\nFred Flint\nWilma Flint\n",
-        "Name:,City:,Age:\n\nFred,Leeds,old\nWilma,York,3\nBetty,Bath,4\n",
+        "Name:,City:,Age:\n\nFred,Leeds,n/a\nWilma,York,3\nBetty,Bath,4\n",
         'Name, Age\nFred, 1\nAl, 2\n\n"Wilma", "old"\nBetty, 3\nBarney, 4\n',
     ],
 )
@@ -96,6 +98,18 @@ def test_more_commas_do_not_outweigh_semicolons(text):
 )
 def test_a_stated_decimal_comma_splits_no_number(text, header, rows):
     assert read(text, decimal=",", header=header).rows == rows
+
+
+@pytest.mark.parametrize(
+    ("text", "delimiter"),
+    [
+        ("Day;Item;Price, net\nMay;nut;1,5\n", ";"),
+        ("a, b\tc, d\nx, y\tz, w\n", "\t"),
+        ("id,name,lat|lon\n1,Fred,5|7\n", ","),
+    ],
+)
+def test_of_two_delimiters_that_fit_the_plain_one_is_taken(text, delimiter):
+    assert read(text).whole == [line.split(delimiter) for line in text.splitlines()]
 
 
 def test_a_tab_may_be_typed_as_in_a_shell():

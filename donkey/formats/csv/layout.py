@@ -158,8 +158,9 @@ def _best(readings: Sequence[_Reading], keys: CsvKeys, source: str) -> _Reading:
     best = [r for r, merit in zip(tables, merits, strict=True) if merit == max(merits)]
     if len(best) == 1 or (best[0] is usual and suggested):
         return best[0]
-    if best[0] is usual and all(_commas_outweigh(usual, other) for other in best[1:]):
-        return usual
+    for reading in best:
+        if all(_outweighs(reading, other) for other in best if other is not reading):
+            return reading
     one, other = (shown(reading.dialect.delimiter) for reading in best[:2])
     raise DataError(
         f"{source}: the delimiter may be {one} or {other}", f"Set {keys.prefix}.delimiter"
@@ -170,12 +171,23 @@ def _are_numbers(cells: Cells) -> bool:
     return all(map(NUMBER_WITH_COMMA.fullmatch, signs.filled(cells)))
 
 
-def _commas_outweigh(commas: _Reading, other: _Reading) -> bool:
-    """Whether they give more columns, and can't be the punctuation or decimal marks of `other`."""
-    names = [name for name in signs.filled(other.top.cells) if ", " in name]
-    texts = (text for row in other.body for text in signs.filled(row))
-    marks = names or any("," in text and _are_numbers([text]) for text in texts)
-    return len(commas.top.cells) > len(other.top.cells) and not marks
+def _outweighs(one: _Reading, other: _Reading) -> bool:
+    """Of two delimiters that fit alike, whether the first is plainly the one."""
+    mine, theirs = one.dialect.delimiter, other.dialect.delimiter
+    if "\t" in (mine, theirs):
+        return mine == "\t"  # Nobody types a tab into a name and into each row.
+    if len(one.top.cells) <= len(other.top.cells):
+        return False
+    if mine == ",":
+        return not _has_commas_as_text(other)
+    return theirs == "," and _has_commas_as_text(one)
+
+
+def _has_commas_as_text(reading: _Reading) -> bool:
+    """Whether its commas read as punctuation in a name, or as decimal marks."""
+    texts = (text for row in reading.body for text in signs.filled(row))
+    in_a_name = any(", " in name for name in signs.filled(reading.top.cells))
+    return in_a_name or any("," in text and _are_numbers([text]) for text in texts)
 
 
 def _check_header(text: bytes, row: _Row, place: str, keys: CsvKeys) -> None:

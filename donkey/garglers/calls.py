@@ -4,11 +4,12 @@ import inspect
 import json
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import suppress
+from datetime import date, datetime
 from decimal import Decimal
 from functools import lru_cache
-from itertools import repeat
+from itertools import chain, repeat
 from pathlib import Path
+from types import NoneType
 from typing import Any, ClassVar
 
 import polars as pl
@@ -18,9 +19,11 @@ from donkey.core.errors import ConfigError, DataError, DonkeyError, describe
 from donkey.core.roles import Row
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
-from donkey.garglers.subscripts import names_read_by
 
 REMEMBERED_SPELLINGS = 1024
+UNCHANGING = frozenset({str, int, float, bool, NoneType, Decimal, date, datetime})
+# Few enough to stay in the processor's cache.
+ROWS_AT_A_TIME = 2_000
 
 
 class NoColumn(KeyError):
@@ -80,7 +83,9 @@ class Rows:
 
     def of(self, batch: Batch, values: dict[str, list[Any]] | None = None) -> Iterator[Row]:
         """A new mapping for each row, made as it is asked for."""
-        values = values or self.values(batch)
+        if values is None:
+            parts = (batch.slice(at, ROWS_AT_A_TIME) for at in range(0, len(batch), ROWS_AT_A_TIME))
+            return chain.from_iterable(self.of(part, self.values(part)) for part in parts)
         columns = [values[name] for name in self.schema.names]
         cells = zip(*columns, strict=True) if columns else repeat((), len(batch))
         return map(self._row, map(zip, repeat(self.schema.names), cells))
@@ -109,28 +114,26 @@ class Call:
         self.takes_cache = self._takes_cache(key)
 
     def over(
-        self, rows: Iterable[Row], caches: Iterable[Mapping[Any, Any]] | None = None
+        self,
+        rows: Iterable[Row],
+        keep: Callable[[Any], Any],
+        caches: Iterable[Mapping[Any, Any]] | None = None,
     ) -> tuple[list[Any], dict[int, Fault]]:
-        """What it gives for each row, which is None where it raised; and those rows' faults."""
+        """What it gives for each row, which is None where it raised; and those rows' faults.
+
+        `keep` makes a result safe to hold: the next call may change the object that this one gave.
+        """
         function, takes_cache = self.function, self.takes_cache
         results: list[Any] = []
         faults = {}
         for row, cache in zip(rows, caches or repeat({}), strict=False):
             try:
-                results.append(function(row, cache) if takes_cache else function(row))
+                result = function(row, cache) if takes_cache else function(row)
+                results.append(result if type(result) in UNCHANGING else keep(result))
             except (Exception, SystemExit) as error:
                 faults[len(results)] = self.fault(error)
                 results.append(None)
         return results, faults
-
-    def rows_of(self, schema: Schema) -> Rows:
-        """Rows that hold at least the columns which the function reads."""
-        names = names_read_by(self.function)
-        if names is not None:
-            with suppress(ConfigError):  # a wrong name is a bad row, if its line is ever reached
-                read = {schema.require(name).name for name in names}
-                return Rows(Schema(column for column in schema if column.name in read))
-        return Rows(schema)
 
     def caches(self, run: Run) -> Callable[[Batch], Iterable[Mapping[Any, Any]] | None]:
         """What gives `over` its caches for a batch. Ask for it when the step is bound."""

@@ -12,7 +12,7 @@ from donkey.core.fields import Prefix, Sql
 from donkey.core.roles import Names, Step
 from donkey.core.run import Run
 from donkey.core.schema import Schema
-from donkey.garglers.calls import Call
+from donkey.garglers.calls import Call, Rows
 
 Sieve = Callable[[Batch], Batch]
 
@@ -72,13 +72,13 @@ class FilterGargler:
 
     def _call(self, function: Callable[..., Any], schema: Schema) -> tuple[Sieve, Names]:
         call = Call(function, f"{self.prefix}.call")
-        rows, caches = call.rows_of(schema), call.caches(self.run)
+        rows, caches = Rows(schema), call.caches(self.run)
 
         def sieve(batch: Batch) -> Batch:
-            answers, faults = call.over(rows.of(batch), caches(batch))
+            answers, faults = call.over(rows.of(batch), bool, caches(batch))
             return _sifted(batch, pl.Series(list(map(bool, answers)), dtype=pl.Boolean), faults)
 
-        return sieve, frozenset(rows.schema.names)
+        return sieve, frozenset(schema.names)
 
 
 def _sifted(batch: Batch, keep: pl.Series, faults: dict[int, Fault]) -> Batch:

@@ -67,11 +67,10 @@ class MapGargler:
         types = self._per_field("type", self.type)
         fields = {n: self._field(how, n, types.get(n), schema) for how, n in self._keys()}
         layout = self._layout(schema)
-        called = {name for made in self.call for name in fields[made].needs}
-        rows = Rows(Schema(column for column in schema if column.name in called))
+        rows = Rows(schema)
 
         def apply(batch: Batch) -> Batch:
-            given = Given(batch.rows, rows.values(batch)) if self.call else None
+            given = Given(schema, batch.rows, rows.values(batch)) if self.call else None
             made, faults = {}, dict[int, Fault]()
             for name, one in fields.items():
                 made[name], misfits = one.values(batch, given)
@@ -133,15 +132,15 @@ class MapGargler:
         return _converted(made, source, typed(source, type_name, type_key))
 
     def _called(self, call: Call, result: ResultColumn, schema: Schema) -> _Field:
-        rows, caches = call.rows_of(schema), call.caches(self.run)
+        rows, caches = Rows(schema), call.caches(self.run)
 
         def values(batch: Batch, given: Given | None) -> Converted:
             assert given
-            results, faults = call.over(rows.of(batch, given.values), caches(batch))
+            results, faults = call.over(rows.of(batch, given.values), given.snapshot, caches(batch))
             series, misfits = result.series(results, given)
             return Converted(series, misfits | faults)
 
-        return _Field(result.settled, values, frozenset(rows.schema.names))
+        return _Field(result.settled, values, frozenset(schema.names))
 
 
 def _copied(column: Column) -> _Field:

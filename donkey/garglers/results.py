@@ -1,10 +1,11 @@
 """What a user's function gives for one field becomes a column."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from decimal import Decimal
+from functools import cached_property
 from operator import is_
 from types import NoneType
 from typing import Any
@@ -16,7 +17,7 @@ from donkey.core.convert import Converted, convert
 from donkey.core.objects import NUMBERS, column_for, inferred, series_of
 from donkey.core.schema import Column, Schema
 from donkey.core.types import typed
-from donkey.garglers.calls import values_of
+from donkey.garglers.calls import UNCHANGING, values_of
 
 SPELLABLE = {str, bool, date, datetime, time, NoneType, *NUMBERS}
 
@@ -25,12 +26,27 @@ SPELLABLE = {str, bool, date, datetime, time, NoneType, *NUMBERS}
 class Given:
     """The rows that the function was given, and each column's Python values."""
 
+    schema: Schema
     rows: pl.DataFrame
     values: dict[str, list[Any]]
 
     def at(self, positions: list[int]) -> "Given":
         values = {name: list(map(v.__getitem__, positions)) for name, v in self.values.items()}
-        return Given(self.rows[pl.Series(positions, dtype=pl.UInt32)], values)
+        return Given(self.schema, self.rows[pl.Series(positions, dtype=pl.UInt32)], values)
+
+    def snapshot(self, result: Any) -> Any:
+        """A result as it stands now. A cell that is passed on stays itself, for `is_passed`."""
+        if id(result) in self._nested_cells:
+            return result
+        if isinstance(result, dict | Mapping):
+            if UNCHANGING.issuperset(map(type, result.values())):
+                return dict(result)
+            return {key: self.snapshot(value) for key, value in result.items()}
+        return list(map(self.snapshot, result)) if isinstance(result, list | tuple) else result
+
+    @cached_property
+    def _nested_cells(self) -> set[int]:
+        return {id(cell) for c in self.schema if _changeable(c) for cell in self.values[c.name]}
 
     def is_passed(self, column: Column, values: list[Any]) -> bool:
         """Whether these are the very values of that input column."""

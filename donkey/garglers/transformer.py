@@ -14,11 +14,8 @@ from donkey.core.errors import ConfigError
 from donkey.core.objects import described
 from donkey.core.roles import Step, Transformer
 from donkey.core.schema import Column, Schema, folded
-from donkey.garglers.calls import Call, RowDict, Rows
+from donkey.garglers.calls import ROWS_AT_A_TIME, Call, Rows
 from donkey.garglers.results import Given, ResultColumn
-
-# Few enough to stay in the processor's cache.
-ROWS_AT_A_TIME = 2_000
 
 
 @dataclass(frozen=True)
@@ -65,12 +62,12 @@ class _Transforming:
 
     def _transformed(self, batch: Batch) -> Batch:
         values = self.rows.values(batch)
-        rows, faults = self.call.over(self.rows.of(batch, values))
-        given = Given(batch.rows, values)
-        if not _all_dicts(rows) or not all(rows):
+        given = Given(self.input, batch.rows, values)
+        rows, faults = self.call.over(self.rows.of(batch, values), given.snapshot)
+        if set(map(type, rows)) != {dict} or not all(rows):
             kept = self._rows_among(rows, faults)
             batch.reject(faults)
-            batch, given, rows = batch.take(kept), given.at(kept), [dict(rows[at]) for at in kept]
+            batch, given, rows = batch.take(kept), given.at(kept), [rows[at] for at in kept]
         if not rows:
             return batch
         if not self.fixed and not self.declared:
@@ -95,7 +92,7 @@ class _Transforming:
         for at, row in enumerate(results):
             if row is None:
                 continue
-            if isinstance(row, dict | Mapping) and row:
+            if isinstance(row, dict) and row:
                 kept.append(at)
             else:
                 faults[at] = Fault(
@@ -128,7 +125,7 @@ class _Transforming:
                 if extra := [k for k in row if meant[k] is None and row[k] is not None]:
                     faults[at] = self._stray(extra[0])
             rows = [{meant[key]: value for key, value in row.items()} for row in rows]
-        return [[dict.get(row, name) for row in rows] for name in names], faults
+        return [[row.get(name) for row in rows] for name in names], faults
 
     def _stray(self, key: Any) -> Fault:
         if not isinstance(key, str):
@@ -149,11 +146,6 @@ class _Unknown(Schema):
             Schema.__init__(self, [*self, column], self.notes)
             del self._by_folded_name
         return column
-
-
-def _all_dicts(rows: Sequence[Any]) -> bool:
-    """A defaultdict is left out: it would make up a value for a key that it lacks."""
-    return all(kind is dict or issubclass(kind, RowDict) for kind in set(map(type, rows)))
 
 
 def _declared(columns: Any, owner: str) -> dict[str, str | None]:

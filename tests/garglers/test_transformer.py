@@ -115,6 +115,24 @@ def test_values_after_nulls_or_among_text_are_kept_as_untyped_text(given, texts)
     assert rows["X"].to_list() == texts
 
 
+def test_a_row_or_a_list_that_is_used_again_is_taken_as_it_stood():
+    state = {"SEEN": []}
+
+    def remember(row):
+        state["N"] = row["N"]
+        state["SEEN"].append(int(row["N"]))
+        return state
+
+    assert through(remember)[1].rows() == [([*range(1, n + 1)], str(n)) for n in range(1, 5)]
+
+
+def test_a_value_that_holds_itself_is_a_bad_row():
+    loop = []
+    loop.append(loop)
+    with pytest.raises(DataError, match="row 1"):
+        through(lambda row: {"X": loop})
+
+
 def test_a_number_never_joins_text_that_has_a_decimal_comma():
     german = Column("N", untyped=True, spelling=Spelling(decimal=",", thousands="."))
     with pytest.raises(DataError, match=r"1\.234"):

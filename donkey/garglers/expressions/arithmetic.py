@@ -63,7 +63,9 @@ def approximate(function: str, *terms: Term) -> Term:
         arguments = [scope(term) for term in doubles]
         result = _in_numpy(function, *arguments)
         finite = reduce(operator.and_, (values.is_finite() for values in arguments))
-        scope.refuse(~result.is_finite() & finite, f"{function} has no finite result")
+        scope.refuse(
+            ~result.is_finite() & finite, "a power, root or logarithm has no finite result"
+        )
         return result
 
     return derived(pl.Float64(), evaluate, *doubles)

@@ -29,6 +29,8 @@ DECIMAL_DIGITS = 38
 DOUBLE_DIGITS = 15
 LONG_DIGITS = 18
 LONGEST_EXPONENT = 5
+NOT_FINITE = ("NaN", "Infinity", "-Infinity")
+"""JSON has no such numbers, but Python and others write them."""
 POLARS_PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)
 """Polars can't pick out a struct's field of such a name."""
 
@@ -42,8 +44,12 @@ class Digits:
     exponent: bool = False
     fits_long: bool = True
     fits_double: bool = True
+    finite: bool = True
 
     def add(self, number: str) -> None:
+        if number in NOT_FINITE:
+            self.finite = self.fits_long = False
+            return
         mantissa, _, exponent = number.lstrip("-").lower().partition("e")
         whole, _, fraction = mantissa.partition(".")
         self.whole = max(self.whole, len(whole))
@@ -62,15 +68,15 @@ class Digits:
     @property
     def plain(self) -> bool:
         """Whether any JSON parser would take them."""
-        return self.whole <= LONG_DIGITS + self.fits_long
+        return self.finite and self.whole <= LONG_DIGITS + self.fits_long
 
     def dtype(self) -> pl.DataType | None:
         if self.fits_long:
             return pl.Int64()
-        fractional = self.scale or self.exponent
+        fractional = self.scale or self.exponent or not self.finite
         if self.fits_double and fractional:
             return pl.Float64()
-        if not self.exponent and self.whole + self.scale <= DECIMAL_DIGITS:
+        if self.finite and not self.exponent and self.whole + self.scale <= DECIMAL_DIGITS:
             return pl.Decimal(DECIMAL_DIGITS, self.scale)
         return None
 

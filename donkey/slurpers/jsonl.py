@@ -19,13 +19,15 @@ from donkey.formats.json.survey import Survey
 from donkey.formats.lines import BLOCK_BYTES, Block, blocks_of_lines
 from donkey.slurpers.base import FileInput
 
-ARRAY_OF_OBJECTS = re.compile(rb"\s*\[\s*\{")
+NOT_ONE_TO_A_LINE = re.compile(rb"\s*(?:\[\s*\{|\{[ \t]*[\r\n])")
 
 
 @dataclass(frozen=True, kw_only=True)
 class JsonlSlurper(FileInput):
     """Reads a JSON object from each line. Every key is a column, and numbers keep every digit."""
 
+    record: str | None = None
+    """The member that holds the records, such as `result.items`; `.` if each object is one."""
     encoding: str = "utf-8"
     """The file's encoding, such as `utf-16`."""
 
@@ -53,16 +55,14 @@ class JsonlSlurper(FileInput):
 
     def blocks(self, head: bytes, chunks: Iterator[bytes], source: str) -> Iterator[Block]:
         """The records, one to a line. `head` is the first of the chunks."""
-        if ARRAY_OF_OBJECTS.match(head):
-            return self.in_document(chunks, source, None)
-        return blocks_of_lines(chunks, source, self.prefix)
-
-    def in_document(
-        self, chunks: Iterator[bytes], source: str, record: str | None
-    ) -> Iterator[Block]:
+        if not self.record and self.is_one_to_a_line(head):
+            return blocks_of_lines(chunks, source, self.prefix)
         from donkey.formats.json.document import Document  # NumPy is slow to import.
 
-        return Document(chunks, source, self.prefix, self.run.note).blocks(record)
+        return Document(chunks, source, self.prefix, self.run.note).blocks(self.record)
+
+    def is_one_to_a_line(self, head: bytes) -> bool:
+        return not NOT_ONE_TO_A_LINE.match(head)
 
     def _cut(self, stream: BinaryIO, source: str) -> Iterator[Block]:
         chunks = utf8_chunks(stream, self.encoding, BLOCK_BYTES)

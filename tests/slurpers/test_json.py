@@ -262,3 +262,48 @@ def test_any_records_come_out_as_they_went_in(launch, records, layout, ascii):
     launch({"input.filename": "in.json", "output.filename": "out.json"})
     got = exactly(Path("out.json").read_text())
     assert without_nulls(got) == without_nulls(exactly(json.dumps(records)))
+
+
+@pytest.mark.parametrize("name", ["in.json", "in.jsonl"])
+def test_nan_and_infinity_as_python_writes_them(launch, name):
+    nan, far = float("nan"), float("inf")
+    records = [
+        {"f": 1, "in": [0.1], "o": {"f": 2.5}, "any": [], "s": 'NaN \\" Infinity'},
+        {"f": nan, "in": [far, -far], "o": {"f": -far}, "any": [nan, "NaN", {}], "s": "x"},
+    ] * 100
+    lines = "\n".join(map(json.dumps, records))
+    got = read(name, json.dumps(records) if name == "in.json" else lines)
+    last = (nan, [far, -far], {"f": -far}, '["NaN","NaN",{}]', "x")
+    assert repr(got.rows[-2:]) == repr([(1.0, [0.1], {"f": 2.5}, "[]", records[0]["s"]), last])
+    for column, value in (("f", "NaN"), ("in", '["inf","-inf"]'), ("s", "x")):
+        keys = {"output.filename": "out.txt", "output.template": f"@{column}@"}
+        launch({"input.filename": name, **keys})
+        assert Path("out.txt").read_text().splitlines()[-1] == value
+
+
+@pytest.mark.parametrize("word", ["1NaN", "-NaN", "NaN1", "NaN.5", "nan", "+Infinity"])
+def test_what_is_nearly_nan_is_a_bad_row(word):
+    with pytest.raises(DataError, match="line 2: it is not JSON"):
+        read("in.jsonl", f'{{"a":NaN}}\n{{"a":{word}}}')
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize("name", ["in.json", "in.jsonl"])
+def test_objects_one_after_another_as_jq_writes_them(name):
+    records = [{"a": "}" * (400 if n == 7 else n), "b": []} for n in range(40)]
+    text = "".join(json.dumps(record, indent=2) + "\n" for record in records)
+    wanted = [(record["a"], [], 1 + 4 * n) for n, record in enumerate(records)]
+    assert read(name, text, line_column="at").rows == wanted
+    for broken in (text[:-3], text + "x", text + "}{}", text.replace("}\n{", "}\n1{", 9)):
+        with pytest.raises(DataError, match=name):
+            read(name, broken, rejects=99)
+
+
+@pytest.mark.parametrize("name", ["in.json", "in.jsonl"])
+def test_pages_of_records(name):
+    pages = [{"data": [{"a": 1}, {"a": 2}]}, {"data": []}, {"data": [{"a": 3}]}]
+    assert read(name, "\n".join(map(json.dumps, pages)), record="data").rows == [(1,), (2,), (3,)]
+    spread = "".join(json.dumps(page, indent=1) for page in pages)
+    with pytest.raises(DataError, match=r"input\.record=\. or input\.record=data"):
+        read(name, spread)
+    assert len(read(name, record=".").rows) == 3

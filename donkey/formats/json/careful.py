@@ -1,5 +1,7 @@
 """The slow and exact way through one record."""
 
+import json
+import re
 from json import JSONDecodeError
 from json.encoder import encode_basestring as quoted
 from typing import Any
@@ -9,9 +11,10 @@ import polars as pl
 from donkey.core.batch import Fault
 from donkey.core.errors import shown
 from donkey.core.json_values import BadJson, Number, compact, parsed
-from donkey.formats.shapes import Shape
+from donkey.formats.shapes import NOT_FINITE, Shape
 
 SPACE = " \t\r\n"
+STRING_OR_NOT_FINITE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(?<![-+.\w])(NaN|-?Infinity)')
 
 
 class BadRecord(Exception):
@@ -23,8 +26,9 @@ class BadRecord(Exception):
 
 def record_of(text: str) -> dict[str, Any]:
     """One record, with its numbers as they are spelt."""
+    finite = _finite(text)
     try:
-        record = parsed(text)
+        record = parsed(finite)
     except BadJson as error:
         if not isinstance(syntax := error.__context__, JSONDecodeError):
             raise BadRecord(f"the record {error}") from None
@@ -34,7 +38,24 @@ def record_of(text: str) -> dict[str, Any]:
         raise BadRecord(f"it is not JSON: {fault} at {where}", syntax.pos) from None
     if not isinstance(record, dict):
         raise BadRecord(f"{shown(text.strip())} is not an object, which a record must be")
-    return record
+    if finite != text:
+        record = json.loads(text, parse_int=Number, parse_float=Number, parse_constant=Number)
+    return dict(record)
+
+
+def _finite(text: str) -> str:
+    """With a zero for each number that is not finite, and all else in its place."""
+    if "NaN" not in text and "Infinity" not in text:
+        return text
+    return STRING_OR_NOT_FINITE.sub(lambda f: "0".ljust(len(f[1])) if f[1] else f[0], text)
+
+
+def as_json(value: Any) -> str:
+    """A parsed value as strict JSON, in which a number that is not finite is a string."""
+    text = compact(value)
+    if not any(word in text for word in NOT_FINITE):
+        return text
+    return STRING_OR_NOT_FINITE.sub(lambda f: f'"{f[1]}"' if f[1] else f[0], text)
 
 
 def carrier(shape: Shape) -> pl.DataType:

@@ -10,7 +10,13 @@ import polars as pl
 from donkey.core.errors import DataError, did_you_mean, shown
 from donkey.core.json_values import MOST_DEPTH
 from donkey.files.decoding import Undecodable
-from donkey.formats.json.splitting import WITHIN_A_LINE, one_to_a_line, top_level_marks
+from donkey.formats.json.splitting import (
+    COMMA,
+    WITHIN_A_LINE,
+    object_ends,
+    one_to_a_line,
+    top_level_marks,
+)
 from donkey.formats.lines import BLOCK_BYTES, MOST_RECORD_BYTES, Block, too_long
 
 WHOLE_DOCUMENT = "."
@@ -52,11 +58,32 @@ class Document:
             yield from self._one_record()
         else:
             yield from self._envelope(record)
+        while first == b"{" and self._next() == b"{":
+            yield from self._further_objects(record)
         if self._next():
             raise self._broken("the end of the file")
 
+    def _further_objects(self, record: str | None) -> Iterator[Block]:
+        """One object may follow another, as jq writes them, or as the pages of an answer."""
+        if record and record != WHOLE_DOCUMENT:
+            yield from self._envelope(record)
+            return
+        if self._found is not None:
+            raise DataError(
+                f"{self._source}, line {self._line}: a second object starts, so each may be"
+                f" a record, or an envelope whose records are in {self._found}",
+                f"Set {self._key}={WHOLE_DOCUMENT} or {self._key}={self._found}",
+            )
+        ends = object_ends(self._window(BLOCK_BYTES)) + 1
+        if not len(ends):
+            yield from self._one_record()
+            return
+        line, data = self._line, np.frombuffer(self._take(int(ends[-1])), np.uint8)
+        listed = np.insert(data, ends, COMMA).tobytes()
+        yield self._items_block(line, listed, ends + np.arange(len(ends)))
+
     def _envelope(self, record: str | None) -> Iterator[Block]:
-        line, self._kept = self._line, None if record else []
+        line, self._kept, self._found = self._line, None if record else [], None
         yield from self._members((), record)
         if record and self._found is None:
             listed = f"The arrays in it are: {', '.join(self._arrays)}" if self._arrays else ""
@@ -64,7 +91,7 @@ class Document:
                 f"{self._source} has no member {record}, which {self._key} names",
                 did_you_mean(record, self._arrays) or listed,
             )
-        if self._found is None and self._empty is not None:
+        if self._found is None and self._empty is not None and self._next() != b"{":
             raise DataError(
                 f"{self._source} may be one record, or an envelope whose {self._empty} is empty",
                 f"Set {self._key}={WHOLE_DOCUMENT} or {self._key}={self._empty}",
@@ -72,7 +99,8 @@ class Document:
         if self._found is None:
             if self._kept is None:
                 raise too_long(self._source, line)
-            yield self._block(b"".join(self._kept), line)
+            kept, self._kept = self._kept, None
+            yield self._block(b"".join(kept).rstrip(), line)
 
     def _members(self, path: tuple[str, ...], record: str | None) -> Iterator[Block]:
         if len(path) > MOST_DEPTH:
@@ -132,13 +160,16 @@ class Document:
     def _records(self) -> Iterator[Block]:
         for line, data, ends in self._items():
             if data[:-1].strip() or data[-1:] == b"," or self._after_comma:
-                text, starts, missing = one_to_a_line(data, ends)
-                lines = pl.Series(starts + line)
-                if missing is not None:
-                    raise DataError(
-                        f"{self._source}, line {lines[missing]}: it is not JSON: a comma too many"
-                    )
-                yield Block(self._source, text, len(ends), lines, folded=True)
+                yield self._items_block(line, data, ends)
+
+    def _items_block(self, line: int, data: bytes, ends: np.ndarray) -> Block:
+        text, starts, missing = one_to_a_line(data, ends)
+        lines = pl.Series(starts + line)
+        if missing is not None:
+            raise DataError(
+                f"{self._source}, line {lines[missing]}: it is not JSON: a comma too many"
+            )
+        return Block(self._source, text, len(ends), lines, folded=True)
 
     def _one_record(self) -> Iterator[Block]:
         line, pieces, size = self._line, [b"{"], 0

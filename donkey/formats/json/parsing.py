@@ -5,12 +5,11 @@ from contextlib import suppress
 import polars as pl
 
 from donkey.core.batch import Batch, Fault, positions
-from donkey.core.json_values import compact
 from donkey.core.roles import Names
-from donkey.formats.json.careful import SPACE, BadRecord, carried, carrier, record_of
+from donkey.formats.json.careful import SPACE, BadRecord, as_json, carried, carrier, record_of
 from donkey.formats.json.proof import GAP, Proof, key_pattern, places
 from donkey.formats.lines import Block
-from donkey.formats.shapes import Shape
+from donkey.formats.shapes import NOT_FINITE, Shape
 
 
 class Parser:
@@ -67,7 +66,7 @@ class Parser:
         record = record_of(text)
         for name in self._json:
             if record.get(name) is not None:
-                record[name] = compact(record[name])
+                record[name] = as_json(record[name])
         return carried(record, self._record)
 
     def _read(self, block: Block) -> pl.DataFrame:
@@ -110,5 +109,6 @@ class Parser:
     def _with_quotes(self, lines: pl.Series) -> pl.Series:
         if not self._quoted:
             return lines
-        member = rf"([{{,]{GAP}{key_pattern(*self._quoted)}{GAP}:{GAP})(-?[0-9][-+.0-9eE]*)"
+        number = "|".join(("-?[0-9][-+.0-9eE]*", *NOT_FINITE))
+        member = rf"([{{,]{GAP}{key_pattern(*self._quoted)}{GAP}:{GAP})({number})"
         return lines.str.replace_all(member, '${1}"${2}"')

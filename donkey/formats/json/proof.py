@@ -10,7 +10,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from donkey.formats.shapes import DECIMAL_DIGITS, DOUBLE_DIGITS, LONG_DIGITS, Digits, Shape
+from donkey.formats.shapes import (
+    DECIMAL_DIGITS,
+    DOUBLE_DIGITS,
+    LONG_DIGITS,
+    NOT_FINITE,
+    Digits,
+    Shape,
+)
 
 GAP = r"[ \t\r]*"
 HEX = "[0-9a-fA-F]"
@@ -106,6 +113,7 @@ def _scalars(shape: Shape) -> Iterator[str]:
         yield "true|false"
     if shape.digits:
         yield _number(shape.digits)
+        yield from () if shape.digits.finite else NOT_FINITE
 
 
 def _containers(shape: Shape) -> Iterator[str]:

@@ -17,18 +17,33 @@ def top_level_marks(data: bytes) -> np.ndarray:
     >>> top_level_marks(b'{"a":[1,2]},"],",3],4').tolist()
     [11, 16, 18]
     """
-    raw = np.frombuffer(data, np.uint8)
-    quotes, backslashes, *found = bits.find(raw, QUOTE, BACKSLASH, *b"[]{},")
-    if (backslashes & bits.after(backslashes)).any():
-        return top_level_marks(data.replace(b"\\\\", b"__"))
-    in_text = bits.between(quotes & ~bits.after(backslashes))
-    at = bits.positions(np.bitwise_or.reduce(found) & ~in_text)
-    marks = raw[at]
-    depth = np.cumsum(STEPS[marks], dtype=np.int32)
+    at, marks, depth = _marks(data)
     is_end = (marks == COMMA) & (depth == 0)
     if len(closed := np.flatnonzero(depth < 0)):
         is_end[closed[0]], is_end[closed[0] + 1 :] = True, False
     return at[np.flatnonzero(is_end)]
+
+
+def object_ends(data: bytes) -> np.ndarray:
+    """Where each of a run of objects has its closing brace.
+
+    >>> object_ends(b'{"a":{"b":"}"}} {} {').tolist()
+    [14, 17]
+    """
+    at, marks, depth = _marks(data)
+    return at[np.flatnonzero((marks != COMMA) & (depth == 0))]
+
+
+def _marks(data: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The brackets and commas outside strings: their places, themselves, and the depth after."""
+    raw = np.frombuffer(data, np.uint8)
+    quotes, backslashes, *found = bits.find(raw, QUOTE, BACKSLASH, *b"[]{},")
+    if (backslashes & bits.after(backslashes)).any():
+        return _marks(data.replace(b"\\\\", b"__"))
+    in_text = bits.between(quotes & ~bits.after(backslashes))
+    at = bits.positions(np.bitwise_or.reduce(found) & ~in_text)
+    marks = raw[at]
+    return at, marks, np.cumsum(STEPS[marks], dtype=np.int32)
 
 
 def one_to_a_line(data: bytes, ends: np.ndarray) -> tuple[bytes, np.ndarray, int | None]:

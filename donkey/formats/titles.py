@@ -35,7 +35,7 @@ class Candidate:
         if len(top) >= self._width and not self._is_phrase(self.above[0]):
             return apart and typed
         if remark and len(top) < self._width:
-            return apart or typed or wide
+            return apart or typed or wide or len(top) == 1
         if self._under_a_list or all(map(signs.is_identifier, top)):
             narrow = len(top) * 2 <= self._width
             return typed and narrow and (apart or (wide and len(top) == 1))

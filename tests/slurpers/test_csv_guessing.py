@@ -52,6 +52,10 @@ def test_a_title_above_text_is_told_by_the_style_of_the_names(title):
     assert (table.names, len(table.rows)) == (["Name", "City", "Mail"], 2)
 
 
+def test_labels_above_two_columns_of_text_are_a_title():
+    assert read("# Exported: today\n# By: Al\nA,B\nX,Y\n").whole == [["A", "B"], ["X", "Y"]]
+
+
 @pytest.mark.parametrize(
     "text",
     [

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import polars as pl
 
@@ -52,6 +52,10 @@ class Escape:
     """The key that states the template."""
     header: str = ""
     """What comes before the first row, and may leave a quote open around it."""
+    text_needs_quotes: ClassVar[bool] = False
+    """Whether text that stands bare is code, and never a value."""
+    state_of_code: ClassVar[str] = ""
+    """Where a constant in a Jinja2 expression is a part of the template, and not a value."""
 
     @property
     def separators(self) -> str:

@@ -23,6 +23,8 @@ ESCAPES = {chr(code): f"\\u{code:04x}" for code in range(32)} | {
 
 
 class JsonEscape(Escape):
+    text_needs_quotes = True
+
     @property
     def separators(self) -> str:
         return " ,[]{}\n"

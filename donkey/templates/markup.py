@@ -29,6 +29,7 @@ OPENINGS = {"tag": "<", "comment": "<!--", "code": "<!", "cdata": "<![CDATA[", "
 
 class XmlEscape(Escape):
     title = "XML"
+    state_of_code = OPENINGS["tag"]
     markup = re.compile(f"{COMMENT}|{CDATA}|{DECLARATION}|{TAG}|{HOLE}", re.DOTALL)
     impossible = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]"
 

@@ -23,6 +23,7 @@ LINE_BREAKS = r"[\x00-\x08\n-\x1f]"
 class SqlEscape(Escape):
     dialect: Dialect
     prefix: str = "output"
+    text_needs_quotes = True
 
     @property
     def separators(self) -> str:

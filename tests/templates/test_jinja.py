@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from donkey import ConfigError, DataError
+from donkey.templates.jinja.filters import percent_format
 from tests.support.texts import Given, texts, written
 
 ROWS = {"ID": ["1", "-5"], "NAME": ["O'Brien", None], "unit price": ["2.50", "3"]}
@@ -39,6 +40,12 @@ ROWS = {"ID": ["1", "-5"], "NAME": ["O'Brien", None], "unit price": ["2.50", "3"
         ("'{% for v in [ID, NAME] %}{{ v }}, {% endfor %}'", ["'1, O''Brien, '", "'-5, , '"]),
         ("{% for c in NAME[:2] %}'{{ c }}',{% endfor %}", ["'O','''',", ""]),
         ("{% if NAME -%} a {%- endif -%}", ["a", ""]),
+        ("'{{ NAME if NAME }}'", ["'O''Brien'", "''"]),
+        ("{{ NAME|length|default('NULL') }}", ["7", "NULL"]),
+        ("{% set t = 'a' if NAME else 'b' %}into {{ t }}", ["into a", "into b"]),
+        ("{% for t in ['a', 'b'] %}{{ t }};{% endfor %}", ["a;b;", "a;b;"]),
+        ("{% macro q(v) %}'{{ v }}'{% endmacro %}{{ q(NAME)|trim }}", ["'O''Brien'", "null"]),
+        ("'{{ row.get('name') }}'", ["'O''Brien'", "null"]),
     ],
 )
 def test_what_is_given_is_escaped_where_it_stands(launch, jinja, lines):
@@ -51,7 +58,7 @@ def test_what_is_given_is_escaped_where_it_stands(launch, jinja, lines):
         ("{% if false %}{{ NMAE }}{% endif %}", "Did you mean NAME"),
         ("{{ row['unit prise'] }}", "Did you mean unit price"),
         ("{% if ID %}{{ NAME|uper }}{% endif %}", "Did you mean upper"),
-        *[(f"{{{{ {sum_} }}}}", "ID is text") for sum_ in ("ID * 2", "ID + ID", "ID in [1, 2]")],
+        *[(f"{{{{ {sum_} }}}}", "ID is text") for sum_ in ("ID * 2", "ID + ID", "ID / 2")],
         ("{{ loop.index }}", "no column loop"),
         ("{% if ID %}'{% endif %}{{ NAME }}'", "left open on one way"),
         ("{% for c in ID %}'{% endfor %}", "left open on one way"),
@@ -60,6 +67,8 @@ def test_what_is_given_is_escaped_where_it_stands(launch, jinja, lines):
         ("{% include 'other' %}", "include can't be used"),
         ("{{ NAME|safe }}", "escape=none"),
         ("a\n{% if %}", "line 2"),
+        ("{{ unit price }}", r"as row\['unit price'\]"),
+        ("{{ unit_price }}", r"as row\['unit price'\]"),
     ],
 )
 def test_a_wrong_template_is_refused_before_any_row(launch, jinja, message):
@@ -76,6 +85,11 @@ def test_a_wrong_template_is_refused_before_any_row(launch, jinja, message):
         ("'{{ NAME.__class__ }}'", "unsafe"),
         ("'{{ NAME.nothing }}'", "no attribute"),
         ("'{{ NAME.upper }}'", "column NAME"),
+        ("{% set t = 'a' %}{% set t = NAME %}{{ t }}", "only those may stand bare"),
+        ("{{ (ID or 0) * 2 }}", "is text, and is used as a number"),
+        ("{{ ID|trim + ID|trim }}", "is text, and is used as a number"),
+        ("{{ row['unit price'] < '10' }}", "is text, and is used as a number"),
+        ("{{ NAME > 1 }}", "can't be compared"),
     ],
 )
 def test_a_row_that_cannot_be_rendered_is_named(launch, jinja, message):
@@ -122,3 +136,62 @@ def test_with_no_escaping_the_text_is_what_jinja_gives(launch, values, size):
     )
     expected = "".join(jinja2.Template(jinja).render(V=value) + "\n" for value in values)
     assert written(launch, {"jinja": jinja}, {"V": values}, "out.txt", size) == expected
+
+
+@pytest.mark.parametrize(
+    ("expression", "value", "expected"),
+    [
+        ("V.split(';')[0].upper()", None, "null"),
+        ("V|split(';')|last", "a;b", "'b'"),
+        ("V|int + 1", None, "null"),
+        ("-(V|int)", None, "null"),
+        ("V + '!' + V", None, "'!'"),
+        ("[V|int > 9, V|int <= 9, 'a' in V, V in 'a']", None, "'[false,false,false,false]'"),
+        ("[V > 9, V == 10, V in [1, 10], 1 < V < 5]", "10", "'[true,true,true,false]'"),
+        ("V == true", "TRUE", "'true'"),
+        ("V|decimal * 1.1", "2.50", "'2.750'"),
+        ("V|decimal == 0.1", "0.10", "'true'"),
+        ("V|decimal", "0.0000001", "'0.0000001'"),
+        ("V|round(2)", "0.125", "'0.13'"),
+        ("V|round(1, 'floor')", "-0.11", "'-0.2'"),
+        ("'%.2f'|format(V)", "123456789012345678901234567890.675", f"'{'1234567890' * 3}.68'"),
+        ("'%.2f'|format(V|float)", None, "null"),
+        ("'%s-%s'|format(1, V) ~ '%s|' % V ~ '{}.'.format(V)", None, "'1-|.'"),
+        ("'a-b'|replace('-', V)", None, "'ab'"),
+        ("'=' * V|int", "3", "'==='"),
+    ],
+)
+def test_null_and_text_that_spells_a_number(launch, expression, value, expected):
+    assert (
+        written(launch, {"jinja": f"'{{{{ {expression} }}}}'"}, {"V": [value]}).strip() == expected
+    )
+
+
+@given(
+    st.from_regex(r"a?%[-+ 0]{0,2}[1-9]?(\.[0-3])?[sdfex]%%", fullmatch=True),
+    st.integers(-999, 999),
+)
+def test_format_is_pythons(layout, number):
+    assert percent_format(layout, number) == layout % number
+    if "f" in layout and number and not {"-", "0"} <= set(layout):
+        assert percent_format(layout, Decimal(number)) == layout % number
+
+
+def test_a_date_is_compared_with_the_text_that_spells_it(launch):
+    rows = {"DAY": pl.Series([date(2024, 1, 31), None])}
+    jinja = "{{ DAY == '2024-01-31' }} {{ DAY > '2024-01-01' }} '{{ DAY.strftime('%d') }}'"
+    assert written(launch, {"jinja": jinja}, rows) == "true true '31'\nfalse false null\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "jinja", "expected"),
+    [
+        ("out.xml", "<a>{{ V or 'R&D' }}</a>", "<a>R&amp;D</a>"),
+        ("out.html", "<option {{ 'selected' if not V }}>", "<option selected>"),
+        ("out.sh", "echo {{ V or 'no name' }}", "echo 'no name'"),
+        ("out.csv", "1,{{ V or 'a,b' }}", '1,"a,b"'),
+        ("out.json", "[{{ V|default('null') }}]", "[null]"),
+    ],
+)
+def test_a_constant_is_a_value_where_text_needs_no_quotes(launch, name, jinja, expected):
+    assert written(launch, {"jinja": jinja}, {"V": [None]}, name) == expected + "\n"

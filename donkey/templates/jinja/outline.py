@@ -8,6 +8,7 @@ from jinja2 import nodes
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Column
 from donkey.templates.escaping import Escape
+from donkey.templates.jinja.constants import as_choice, without_fallback
 from donkey.templates.jinja.recording import Stretch
 from donkey.templates.jinja.variables import Variables
 from donkey.templates.tokens import Token, masked
@@ -106,9 +107,9 @@ class Outline:
                 part = child.data
             elif token := self._token(child):
                 part = token
-            elif self._is_template_text(child) and not self._state(before + path):
+            elif statement := self._as_statement(child, self._state(before + path)):
                 rest = nodes.Output(node.nodes[at + 1 :], lineno=child.lineno)
-                waiting[:0] = [self._as_statement(child), rest]
+                waiting[:0] = [statement, rest]
                 break
             else:
                 self._refuse_safe(child)
@@ -130,38 +131,30 @@ class Outline:
         plain = not self._captured and name not in self._variables.assigned
         return Token(column) if column and plain else None
 
-    def _is_template_text(self, child: nodes.Expr | None) -> bool:
-        """Whether it may give the author's own text, as `"," if not loop.last` or a macro does."""
+    def _as_statement(self, child: nodes.Expr, state: str) -> nodes.Node | None:
+        """For what may give the author's own text, as `"," if not loop.last` or a macro does."""
+        line, escape = child.lineno, self._escape
+        if escape.text_needs_quotes:
+            child = without_fallback(child)
         match child:
-            case nodes.Const(value=str()):
-                return True
-            case nodes.Call(node=nodes.Name(name=name)):
-                return name in self._macros
-            case nodes.CondExpr(expr1=first, expr2=second):
-                return second is None or any(map(self._is_template_text, (first, second)))
-            case nodes.Or(right=right):
-                return self._is_template_text(right)
-        return False
-
-    def _as_statement(self, child: nodes.Expr) -> nodes.Node:
-        line = child.lineno
-        match child:
-            case nodes.Const():
-                return nodes.Output([nodes.TemplateData(child.value)], lineno=line)
-            case nodes.Or():
-                return self._as_statement(
-                    nodes.CondExpr(child.left, child.left, child.right, lineno=line)
-                )
-            case nodes.CondExpr():
-                otherwise = [nodes.Output([child.expr2])] if child.expr2 else []
-                return nodes.If(
-                    child.test, [nodes.Output([child.expr1])], [], otherwise, lineno=line
-                )
-        assert isinstance(child, nodes.Call)
-        assert isinstance(child.node, nodes.Name)
-        if not self._macros[child.node.name]:
-            raise self._error(child, f"the macro {child.node.name} leaves a quote open")
-        return nodes.ExprStmt(child, lineno=line)
+            case nodes.Const(value=str(text)) if state == escape.state_of_code:
+                return nodes.Output([nodes.TemplateData(text)], lineno=line)
+            case nodes.Name(name=name) if name in self._variables.constants:
+                if escape.text_needs_quotes and not state:
+                    return nodes.Output([as_choice(child, self._variables.constants[name])])
+            case nodes.CondExpr(test=test, expr1=first, expr2=second):
+                arms = [nodes.Output([arm]) for arm in (first, second) if arm]
+                optional = not second and state == escape.state_of_code
+                if optional or any(self._as_statement(arm.nodes[0], state) for arm in arms):
+                    return nodes.If(test, arms[:1], [], arms[1:], lineno=line)
+            case nodes.Call(node=nodes.Name(name=name)) if name in self._macros and not state:
+                if not self._macros[name]:
+                    raise self._error(child, f"the macro {name} leaves a quote open")
+                return nodes.ExprStmt(child, lineno=line)
+            case nodes.Filter(name="trim", args=[], node=nodes.Call() as call):
+                # Only the template's own spaces can be meant.
+                return self._as_statement(call, state) if escape.text_needs_quotes else None
+        return None
 
     def _refuse_safe(self, child: nodes.Expr) -> None:
         if (

@@ -5,9 +5,11 @@ from typing import Any
 
 from jinja2 import StrictUndefined, nodes
 from jinja2.compiler import CodeGenerator, Frame
+from jinja2.runtime import Context
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
 from donkey.templates.jinja.filters import FILTERS, as_raw_text
+from donkey.templates.jinja.operators import OPERATORS
 from donkey.templates.tokens import Token
 
 Record = tuple[str, tuple[Any, ...]]
@@ -35,27 +37,13 @@ class _Generator(CodeGenerator):
         self.visit(node.node, frame)
         self.write(".records)")
 
-    def visit_Concat(self, node: nodes.Concat, frame: Frame) -> None:
-        self.write("environment.concat_values(")
-        self.visit(nodes.List(node.nodes), frame)
-        self.write(")")
-
-    def visit_Getitem(self, node: nodes.Getitem, frame: Frame) -> None:
-        if not isinstance(node.arg, nodes.Slice):
-            super().visit_Getitem(node, frame)
-            return
-        bounds = (node.arg.start, node.arg.stop, node.arg.step)
-        self.write("environment.sliced(*")
-        self.visit(nodes.List([node.node, *(b or nodes.Const(None) for b in bounds)]), frame)
-        self.write(")")
-
 
 class Sandbox(ImmutableSandboxedEnvironment):
     code_generator_class = _Generator
 
     def __init__(self) -> None:
         super().__init__(undefined=StrictUndefined, optimized=False)
-        self.filters = dict(FILTERS)
+        self.filters = FILTERS | OPERATORS
         self.stretches: dict[str, Stretch] = {}
 
     def concat(self, records: Iterable[Record]) -> Recorded:  # type: ignore[override]
@@ -71,10 +59,13 @@ class Sandbox(ImmutableSandboxedEnvironment):
         text.records = records
         return text
 
-    @staticmethod
-    def concat_values(values: list[Any]) -> str:
-        return "".join(map(as_raw_text, values))
+    # Null has every attribute, item and method, and each gives null: `TAGS.split(";")[0]`.
 
-    @staticmethod
-    def sliced(value: Any, start: Any, stop: Any, step: Any) -> Any:
-        return None if value is None else value[start:stop:step]
+    def getattr(self, obj: Any, attribute: str) -> Any:
+        return None if obj is None else super().getattr(obj, attribute)
+
+    def getitem(self, obj: Any, argument: Any) -> Any:
+        return None if obj is None else super().getitem(obj, argument)
+
+    def call(self, context: Context, obj: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return None if obj is None else super().call(context, obj, *args, **kwargs)

@@ -17,16 +17,18 @@ from donkey.core.batch import Fault
 from donkey.core.errors import ConfigError, describe
 from donkey.core.schema import Column, Schema
 from donkey.templates.escaping import Cells, Escape, Layout, rendered
+from donkey.templates.jinja.operators import WithOperators
 from donkey.templates.jinja.outline import ROW_START, Outline
 from donkey.templates.jinja.recording import Record, Sandbox
 from donkey.templates.jinja.slots import held, kinds_in
-from donkey.templates.jinja.variables import ROW, Variables
+from donkey.templates.jinja.variables import ROW, Variables, hint_for
 from donkey.templates.rendering import laid_out
 from donkey.templates.tokens import Token
 
 FAILED_ROW = "\0"
 """The key of the one record of a row that raised."""
 SLOT_NUMBER = re.compile(r"\0\d+")
+BARE_HINT = "Text needs quotes around the {{ }}. A number may need |int or |decimal."
 MOST_UNCUT_BRANCHES = 3
 REMEMBERED_LAYOUTS = 4096
 
@@ -44,14 +46,16 @@ class JinjaRenderer:
         try:
             self._compile(template)
         except TemplateSyntaxError as error:
-            raise ConfigError(f"{escape.key}, line {error.lineno}: {error.message}") from None
+            odd = [name for name in schema.names if not name.isidentifier() and name in template]
+            hint = hint_for(odd[0]) if odd else ""
+            raise ConfigError(f"{escape.key}, line {error.lineno}: {error.message}", hint) from None
 
     def _compile(self, template: str) -> None:
         sandbox = Sandbox()
         tree = sandbox.parse(template)
         variables = Variables(tree, self._schema, sandbox, self._escape.key)
         outline = Outline(variables, self._escape)
-        body = outline.of_row(tree.body)
+        body = outline.of_row(WithOperators().visit(tree).body)
         self._stretches = sandbox.stretches = {**outline.stretches, FAILED_ROW: []}
         self._labels = outline.labels
         tree = nodes.Template(body)
@@ -177,4 +181,6 @@ def _values(cells: Cells, column: Column) -> list[Any]:
 
 def _without_slot_numbers(fault: Fault) -> Fault:
     column = SLOT_NUMBER.sub("", fault.column or "") or None
-    return replace(fault, column=column, hint=SLOT_NUMBER.sub("", fault.hint))
+    # A hint that names a slot is about typing its column, and a slot has none.
+    hint = BARE_HINT if SLOT_NUMBER.search(fault.hint) else fault.hint
+    return replace(fault, column=column, hint=hint)

@@ -12,7 +12,7 @@ from donkey.core.batch import Fault
 from donkey.core.errors import describe
 from donkey.core.objects import SCALARS, Held, inferred, series_of
 from donkey.core.schema import Column
-from donkey.templates.jinja.filters import JsonText
+from donkey.templates.jinja.filters import JsonText, as_raw_text
 
 
 def kinds_in(values: Sequence[Any]) -> set[type]:
@@ -24,8 +24,9 @@ def held(name: str, values: Sequence[Any]) -> Held:
     kind = next(iter(kinds_in(values)), str)
     if kind is JsonText:
         return Held(Column(name, json=True), pl.Series(name, values, pl.String), {})
-    if issubclass(kind, str | int | Decimal) and kind is not bool:
-        texts = values if kind is str else [v if v is None else str(v) for v in values]
+    # An `if` with no `else` gives the lax Undefined, which is empty text.
+    if kind is Undefined or (issubclass(kind, str | int | Decimal) and kind is not bool):
+        texts = values if kind is str else [v if v is None else as_raw_text(v) for v in values]
         return series_of(texts, Column(name, untyped=True))
     if kind is float or kind.__module__ == "datetime" or kind in SCALARS:
         return inferred(name, values)

@@ -1,5 +1,6 @@
 """Which columns a Jinja2 template reads."""
 
+import re
 from copy import deepcopy
 
 from jinja2 import meta, nodes
@@ -9,6 +10,7 @@ from jinja2.visitor import NodeTransformer
 
 from donkey.core.errors import ColumnError, ConfigError, did_you_mean
 from donkey.core.schema import Column, Schema
+from donkey.templates.jinja.constants import constant_variables
 from donkey.templates.jinja.recording import Sandbox
 
 ROW = "row"
@@ -42,10 +44,15 @@ class Variables(NodeTransformer):
             if name == ROW and self._has_row:
                 self.whole_row = True
             elif name in schema.names or name not in (*self.assigned, *DEFAULT_NAMESPACE):
-                self.columns[name] = schema.require(name, key)
+                self.columns[name] = self._column_named(name)
             elif name in self.assigned and (column := schema.find(name, key)):
                 self.columns[name] = column
         self._check_sums(tree)
+        self.constants = {
+            name: texts
+            for name, texts in constant_variables(tree).items()
+            if name not in self.columns
+        }
 
     def visit_Getitem(self, node: nodes.Getitem) -> nodes.Node:
         name = node.arg.value if isinstance(node.arg, nodes.Const) else None
@@ -54,6 +61,25 @@ class Variables(NodeTransformer):
     def visit_Getattr(self, node: nodes.Getattr) -> nodes.Node:
         name = None if node.attr in ("items", "keys", "values", "get") else node.attr
         return self._cell(node.node, name) or self.generic_visit(node)
+
+    def visit_Call(self, node: nodes.Call) -> nodes.Node:
+        """`row.get("name")` finds its column in any letter case too."""
+        match node:
+            case nodes.Call(
+                node=nodes.Getattr(node=nodes.Name(name="row"), attr="get"),
+                args=[nodes.Const(value=str(name)) as constant, *_],
+            ) if self._has_row and (column := self._schema.find(name, self._key)):
+                constant.value = column.name
+        return self.generic_visit(node)
+
+    def _column_named(self, name: str) -> Column:
+        if column := self._schema.find(name, self._key):
+            return column
+        for other in self._schema.names:
+            words = re.findall(r"\w+", other.lower())
+            if not other.isidentifier() and name.lower() in (*words, "_".join(words)):
+                raise ColumnError(f"{self._key}: there is no column {name}", hint_for(other))
+        return self._schema.require(name, self._key)
 
     def _cell(self, owner: nodes.Expr, name: object) -> nodes.Name | None:
         is_row = self._has_row and isinstance(owner, nodes.Name) and owner.name == ROW
@@ -65,18 +91,12 @@ class Variables(NodeTransformer):
         return nodes.Name(variable, "load", lineno=owner.lineno)
 
     def _check_sums(self, tree: nodes.Template) -> None:
-        """Python repeats or joins text that is taken for a number, and never finds it equal."""
-        for node in tree.find_all(nodes.Node):
-            if isinstance(node, nodes.Mul | nodes.Add):
-                sides = [node.left, node.right]
-            elif isinstance(node, nodes.Compare):
-                sides = [node.expr, *(operand.expr for operand in node.ops)]
-            else:
-                continue
+        """What would make every row a bad one is refused before the first."""
+        for node in tree.find_all((nodes.Mul, nodes.Add, nodes.Sub, nodes.Div, nodes.FloorDiv)):
+            sides = [node.left, node.right]
             texts = [column for column in map(self._untyped, sides) if column]
-            by_number = any(map(_is_number, sides))
-            both = len(texts) == 2 and isinstance(node, nodes.Add)
-            if texts and (by_number or both or isinstance(node, nodes.Mul)):
+            joins = isinstance(node, nodes.Add) and len(texts) == 1
+            if texts and (any(map(_is_number, sides)) or not joins):
                 name = texts[0].name
                 raise ColumnError(
                     f"{self._key}, line {node.lineno}: {name} is text, and is used as a number",
@@ -100,13 +120,16 @@ class Variables(NodeTransformer):
                 if node.name not in known:
                     raise ConfigError(
                         f"{place}: there is no {'filter' if is_filter else 'test'} {node.name}",
-                        did_you_mean(node.name, known),
+                        did_you_mean(node.name, list(filter(str.isidentifier, known))),
                     )
 
 
+def hint_for(name: str) -> str:
+    """How to write a column whose name can't be a variable's."""
+    return f"Write the column {name} as {ROW}[{name!r}]"
+
+
 def _is_number(node: nodes.Node) -> bool:
-    if isinstance(node, nodes.List | nodes.Tuple | nodes.Neg):
-        return any(map(_is_number, node.iter_child_nodes()))
     return isinstance(node, nodes.Const) and type(node.value) in (int, float)
 
 

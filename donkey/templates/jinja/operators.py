@@ -1,0 +1,174 @@
+"""Jinja2's operators, mended where Python would take text for a number, or trip over null."""
+
+import operator
+import re
+from collections.abc import Callable
+from datetime import date, time
+from decimal import Decimal
+from functools import partial
+from typing import Any
+
+from jinja2 import nodes
+from jinja2.visitor import NodeTransformer
+
+from donkey.core.errors import shown
+from donkey.templates.jinja.filters import Blank, as_raw_text, percent_format
+
+Operator = Callable[[Any, Any], Any]
+
+NUMBERS = (int, float, Decimal)
+spells_a_number = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)").fullmatch
+SUMS: dict[str, Operator] = {
+    "+": operator.add,
+    "-": operator.sub,
+    "*": operator.mul,
+    "/": operator.truediv,
+    "//": operator.floordiv,
+    "%": operator.mod,
+    "**": operator.pow,
+}
+ORDERS: dict[str, Operator] = {
+    "gt": operator.gt,
+    "gteq": operator.ge,
+    "lt": operator.lt,
+    "lteq": operator.le,
+}
+
+
+class WithOperators(NodeTransformer):
+    """Turns each operator into a call of its filter in `OPERATORS`."""
+
+    def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
+        match node := super().generic_visit(node):
+            case nodes.Add() if _is_text(node.left) or _is_text(node.right):
+                return _applied("~", node.left, node.right)
+            case nodes.BinExpr() if node.operator in SUMS:
+                return _applied(node.operator, node.left, node.right)
+            case nodes.Neg() if not isinstance(node.node, nodes.Const):
+                return _applied("-", nodes.Const(0, lineno=node.lineno), node.node)
+            case nodes.Concat():
+                return _applied("~", *node.nodes)
+            case nodes.Compare():
+                return _comparisons(node.expr, *node.ops)
+            case nodes.Getitem(arg=nodes.Slice(start=start, stop=stop, step=step)):
+                bounds = (bound or nodes.Const(None) for bound in (start, stop, step))
+                return _applied("[:]", node.node, *bounds)
+            case nodes.Call(node=nodes.Getattr(attr="format")):
+                node.args = [_applied("{}", argument) for argument in node.args]
+                for keyword in node.kwargs:
+                    keyword.value = _applied("{}", keyword.value)
+        return node
+
+
+def _applied(name: str, first: nodes.Expr, *others: nodes.Expr) -> nodes.Expr:
+    return nodes.Filter(first, f" {name}", list(others), [], None, None, lineno=first.lineno)
+
+
+def _is_text(node: nodes.Expr) -> bool:
+    if isinstance(node, nodes.Filter):
+        return node.name == " ~"
+    return isinstance(node, nodes.Const) and isinstance(node.value, str)
+
+
+def _comparisons(left: nodes.Expr, first: nodes.Operand, *others: nodes.Operand) -> nodes.Expr:
+    test = _applied(first.op, left, first.expr)
+    return nodes.And(test, _comparisons(first.expr, *others)) if others else test
+
+
+def _calculated(sign: str, left: Any, right: Any) -> Any:
+    if isinstance(left, str) or isinstance(right, str):
+        return _with_text(sign, left, right)
+    if left is None or right is None:
+        return None
+    return SUMS[sign](*_exactly(left, right))
+
+
+def _with_text(sign: str, left: Any, right: Any) -> Any:
+    text, other = (left, right) if isinstance(left, str) else (right, left)
+    if sign == "%" and text is left and "%" in text:
+        return percent_format(text, *(right if isinstance(right, tuple) else [right]))
+    if sign == "+" and other is None:
+        return text
+    if sign == "+" and isinstance(other, str):
+        if not (spells_a_number(left) and spells_a_number(right)):
+            return left + right
+    elif sign == "*" and isinstance(other, int) and not re.search(r"\d", text):
+        return text * other
+    raise _not_a_number(text)
+
+
+def _equal(left: Any, right: Any) -> Any:
+    if type(left) is not type(right):
+        left, right = _comparable(left, right)
+    return left == right
+
+
+def _ordered(order: Operator, left: Any, right: Any) -> Any:
+    """As in SQL, null is neither more nor less than anything."""
+    if left is None or right is None:
+        return False
+    left, right = _comparable(left, right)
+    if isinstance(left, str) != isinstance(right, str):
+        raise TypeError(f"{shown(left)} can't be compared with {shown(right)}")
+    result = order(left, right)
+    numeric = isinstance(left, str) and spells_a_number(left) and spells_a_number(right)
+    if numeric and order(Decimal(left), Decimal(right)) != result:
+        raise _not_a_number(left)
+    return result
+
+
+def _within(item: Any, whole: Any) -> bool:
+    if whole is None or (item is None and isinstance(whole, str)):
+        return False
+    if item in whole:
+        return True
+    others = whole if isinstance(whole, list | tuple | dict) else ()
+    # A list of mixed kinds, such as [1, "1"], has already allowed for text.
+    return all(type(o) is not type(item) for o in others) and any(_equal(item, o) for o in others)
+
+
+def _comparable(left: Any, right: Any) -> tuple[Any, Any]:
+    if isinstance(left, str) == isinstance(right, str):
+        return _exactly(left, right)
+    if isinstance(left, str):
+        return _read_like(right, left), right
+    return left, _read_like(left, right)
+
+
+def _read_like(value: Any, text: str) -> Any:
+    """Text that is compared with a typed value. Python would call the two unequal, always."""
+    if isinstance(value, date | time) and text:
+        return value.fromisoformat(text)
+    if isinstance(value, bool):
+        return {"true": True, "false": False}.get(text.lower(), text)
+    if isinstance(value, NUMBERS) and spells_a_number(text.strip()):
+        return float(text) if isinstance(value, float) else Decimal(text)
+    return text
+
+
+def _exactly(left: Any, right: Any) -> tuple[Any, Any]:
+    """Beside a decimal, a float such as `1.2` means what it spells."""
+    if {type(left), type(right)} == {Decimal, float}:
+        return Decimal(str(left)), Decimal(str(right))
+    return left, right
+
+
+def _not_a_number(text: str) -> TypeError:
+    return TypeError(
+        f"{shown(text)} is text, and is used as a number: add |int or |decimal, or join with ~"
+    )
+
+
+_OPERATORS: dict[str, Callable[..., Any]] = {
+    **{sign: partial(_calculated, sign) for sign in SUMS},
+    **{name: partial(_ordered, order) for name, order in ORDERS.items()},
+    "eq": _equal,
+    "ne": lambda left, right: not _equal(left, right),
+    "in": _within,
+    "notin": lambda item, whole: not _within(item, whole),
+    "~": lambda *values: "".join(map(as_raw_text, values)),
+    "[:]": lambda value, *bounds: None if value is None else value[slice(*bounds)],
+    "{}": lambda value: Blank() if value is None else value,
+}
+OPERATORS = {f" {name}": function for name, function in _OPERATORS.items()}
+"""The space keeps them apart from the filters that a template can name."""

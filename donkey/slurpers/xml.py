@@ -19,7 +19,7 @@ from donkey.files.decoding import Undecodable, codec, utf8_chunks
 from donkey.files.reading import open_input
 from donkey.formats.xml.columns import rows_of, schema_of
 from donkey.formats.xml.document import BLOCK, Document, stated_encoding
-from donkey.formats.xml.parsing import Shape
+from donkey.formats.xml.parsing import Shape, TooLarge
 from donkey.formats.xml.tree import Piece
 from donkey.slurpers.base import FileInput
 
@@ -43,10 +43,14 @@ class XmlSlurper(FileInput):
     def read(self) -> Iterator[Source]:
         # The last record may bring a new column, so the values wait on disk until it is read.
         with tempfile.TemporaryFile() as spool:
-            shape, left = Shape(), math.inf if self.max_rows is None else max(self.max_rows, 1)
+            shape, most = Shape(), math.inf if self.max_rows is None else max(self.max_rows, 1)
+            counts: list[int] = []
             for path in self.files():
-                if left > 0:
-                    left -= self._parse(path, shape, left, spool)
+                if sum(counts) < most:
+                    counts.append(self._parse(path, shape, most - sum(counts), spool))
+            each_once = sum(counts) < most and max(counts) <= len(shape.elements)
+            if each_once and (hint := self._record_hint(shape)):
+                self.run.note(hint)
             if self.record and not shape.elements and len(shape.passed) > 1:
                 raise ColumnError(
                     f"{self.prefix}.record: {display(self.filename)} has no element {self.record}",
@@ -69,9 +73,16 @@ class XmlSlurper(FileInput):
                 document.read(utf8_chunks(stream, codec(stated, name), BLOCK), most)
             except ConfigError as error:
                 raise DataError(error.args[0], f"Set {self.prefix}.encoding.") from None
+            except TooLarge as error:
+                raise DataError(error.args[0], self._record_hint(shape)) from None
             except Undecodable as error:
                 raise error.at(name, document.parser.line, self.prefix) from None
         return document.parser.records
+
+    def _record_hint(self, shape: Shape) -> str:
+        """For a file whose root's children may only be wrappers around the records."""
+        inner = None if self.record else shape.inner_records()
+        return f"For a row for each {inner}, set {self.prefix}.record={inner}" if inner else ""
 
 
 def _batches(spool: IO[bytes], shape: Shape) -> Iterator[Callable[[], Batch]]:

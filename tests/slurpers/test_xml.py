@@ -175,6 +175,16 @@ def test_a_record_past_the_size_limit_is_refused(rows, monkeypatch):
         rows(f"<all><r><a>{'x' * 5_000_000}</a></r></all>")
 
 
+def test_a_wrapper_taken_for_a_record_names_the_key(launch, monkeypatch):
+    job = {"input.filename": "in.xml", "output.filename": "out.csv"}
+    item = f"<item><a>{'x' * 1000}</a></item>"
+    Path("in.xml").write_text(f"<all><made>today</made><items>{item * 3000}</items></all>")
+    assert launch(job).notes == ["For a row for each item, set input.record=item"]
+    monkeypatch.setattr(parsing, "LARGEST_RECORD", 1 << 20)
+    with pytest.raises(DataError, match=r"input\.record=item"):
+        launch(job)
+
+
 TEXTS = st.sampled_from(
     ["", " ", "x", "é\n>", "/>", "&amp;lt;", "&#10;&#xe9;", "<![CDATA[<a>]&amp;]]>", "<!--<a>-->"]
 )
@@ -209,8 +219,29 @@ CONTENT = st.recursive(
 @given(st.lists(elements(["r"], CONTENT), min_size=1, max_size=4))
 def test_the_shortcut_reads_what_the_parser_reads(folder, records):
     Path("in.xml").write_text(f'<all xmlns="d" xmlns:p="u">{"".join(records) * 3}</all>')
-    by_parser = read(line_column="line")
+    assert isinstance(rows := outcome(shortcut=False), list)
+    assert outcome(shortcut=True) == rows
+
+
+USUAL = '<r id="1"><a>x</a><b u="k">é&amp;</b><t><u>1</u></t><t><u k="2"/></t></r>\n'
+SEAMS = [at + side for at, mark in enumerate(USUAL) if mark in '>"' for side in (0, 1)]
+SLIPS = [*"<>&\"'/= x\r\t\0\x0b", "]]>", "&#13;", "&#xD800;", "&lt", "<!--->", "<![CDATA[ ]]>"]
+SLIPS += [' id="2"', ' k="&#10;"', ' xmlns="n"', "<u/>", "<t/>", "<g>", "</r><r>", "</all><all>"]
+
+
+@settings(max_examples=200)
+@given(st.sampled_from(SEAMS), st.sampled_from(SLIPS))
+def test_the_shortcut_refuses_what_the_parser_refuses(folder, at, slip):
+    spoilt = USUAL[:at] + slip + USUAL[at:]
+    Path("in.xml").write_bytes(f"<all>{(USUAL * 3 + spoilt) * 2}{USUAL}</all>".encode())
+    assert outcome(shortcut=True) == outcome(shortcut=False)
+
+
+def outcome(*, shortcut):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(document, "SHORTEST_RUN", 0)
+        patch.setattr(document, "SHORTEST_RUN", 0 if shortcut else 1 << 30)
         patch.setattr(document, "SHORTEST_STEP", 1)
-        assert read(line_column="line") == by_parser
+        try:
+            return read(line_column="line")
+        except DataError as error:
+            return str(error)

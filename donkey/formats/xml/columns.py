@@ -10,7 +10,7 @@ import polars as pl
 from donkey.core.lists import listed, spread
 from donkey.core.schema import Column, Schema
 from donkey.formats.xml.parsing import Shape
-from donkey.formats.xml.tree import SPACE, Found, Node, Piece
+from donkey.formats.xml.tree import FROM_XML, SPACE, TEXT, Found, Node, Piece
 
 NOTHING = Found(pl.Series(dtype=pl.UInt32), pl.Series(dtype=pl.String))
 
@@ -26,7 +26,7 @@ def schema_of(shape: Shape) -> Schema:
         Column(name, dtype, untyped=dtype == pl.String) for name, dtype in row.schema.items()
     )
     absent = frozenset(values.name for values in row if values[0] is None)
-    return Schema(columns, {"sometimes_absent": absent})
+    return Schema(columns, {"sometimes_absent": absent, FROM_XML: True})
 
 
 def _reached(node: Node, numbers: set[int]) -> Iterator[int]:
@@ -84,7 +84,7 @@ def _members(node: Node, piece: Piece) -> _Members:
             members.add(values, child.name, child.prefix, child=True)
     if node.has_text:
         blank = own.texts.str.strip_chars(SPACE) == ""
-        members.add(own.texts.set(blank, None) if node.children else own.texts, "text")
+        members.add(own.texts.set(blank, None) if node.children else own.texts, TEXT)
     return members
 
 

@@ -25,6 +25,10 @@ class Enough(Exception):
     """The row limit is reached."""
 
 
+class TooLarge(DataError):
+    """What was taken for a record may be the element that holds them all."""
+
+
 @dataclass
 class Shape:
     """What the records of all the files have shown."""
@@ -38,6 +42,15 @@ class Shape:
     """The names of the elements that hold records, or are passed over."""
     always: set[int] | None = None
     """The numbers of the nodes that occur as often as records do."""
+
+    def inner_records(self) -> str | None:
+        """The first element inside the records that is repeated, and has members of its own."""
+        nodes = [self.record]
+        for node in nodes:
+            if node.repeated and (node.children or node.attributes):
+                return node.name
+            nodes += node.children.values()
+        return None
 
     def note(self, piece: Piece) -> None:
         found = {n for n, each in piece.found.items() if len(each.parents) >= len(piece.lines)}
@@ -122,7 +135,7 @@ class Parser:
                 self._refuse_entity(f"&{name.decode()};")
         start = self._record_start if self._open else self._expat.CurrentByteIndex
         if self._fed - start > LARGEST_RECORD:
-            self._refuse(f"a record is larger than {LARGEST_RECORD >> 20} MB")
+            self._refuse(f"a record is larger than {LARGEST_RECORD >> 20} MB", TooLarge)
 
     def check(self, text: bytes, records: int) -> None:
         """Only prove well-formed some whole records that were read another way."""
@@ -266,8 +279,8 @@ class Parser:
     def _refuse_entity(self, entity: str | None) -> NoReturn:
         self._refuse(f"the entity {entity} lies outside the file, and is never fetched")
 
-    def _refuse(self, reason: str) -> NoReturn:
-        raise DataError(f"{self.source}, line {self.line}: {reason}")
+    def _refuse(self, reason: str, error: type[DataError] = DataError) -> NoReturn:
+        raise error(f"{self.source}, line {self.line}: {reason}")
 
 
 def _parts(tag: str) -> tuple[str, str, str]:

@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 import polars as pl
 
 SPACE = " \t\r\n"
+TEXT = "text"
+"""The member that holds the text of an element which has other members too."""
+FROM_XML = "from_xml"
+"""The key in `Schema.notes` of rows whose lists and structs are such because one record's was."""
 
 
 @dataclass(eq=False)

@@ -5,16 +5,27 @@
 [{'id': 1, 'at_x': 2, 'at_size_w': 3}]
 """
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import polars as pl
 
 from donkey.core.batch import Batch, positions
-from donkey.core.errors import ColumnError
+from donkey.core.convert import convert
+from donkey.core.errors import ColumnError, DataError
 from donkey.core.roles import Names
 from donkey.core.schema import Column, Schema, cell
 from donkey.core.types import element_of, fields_of, type_name
+
+STRUCTS = "structs"
+"""The key in `Schema.notes` of the `json` columns whose fields are known, as KnownFields."""
+
+
+class KnownFields(NamedTuple):
+    struct: pl.Struct
+    typed: bool
+    """False if some field is text only because no one type holds its values."""
 
 
 @dataclass(frozen=True)
@@ -26,17 +37,32 @@ class Leaf:
 
 
 class Spreading:
-    """Spreads the structs among the columns `names`, to any depth. A list stays one column."""
+    """Spreads the structs among the columns `names`, to any depth. A list stays one column.
 
-    def __init__(self, schema: Schema, names: Collection[str]) -> None:
+    The `json` columns in `known` are spread too.
+    """
+
+    def __init__(
+        self, schema: Schema, names: Collection[str], known: Mapping[str, KnownFields]
+    ) -> None:
         self.leaves: list[Leaf] = []
+        self._parsed: list[tuple[Column, Column]] = []
         for column in schema:
+            if column.name in names and column.name in known:
+                parsed = replace(column, dtype=known[column.name].struct, json=False)
+                self._parsed.append((column, parsed))
+                column = parsed
             whole = Leaf(column, (column.name,), cell(column.name))
             self.leaves += _leaves(whole) if column.name in names else [whole]
         refuse_clashes((leaf.column.name, leaf.path) for leaf in self.leaves)
         self.schema = Schema((leaf.column for leaf in self.leaves), schema.notes)
 
     def apply(self, rows: pl.DataFrame) -> pl.DataFrame:
+        for source, target in self._parsed:
+            structs, faults = convert(rows[source.name], source, target)
+            for fault in faults.values():
+                raise DataError(f"{source.name} no longer fits its schema: {fault.reason}")
+            rows = rows.with_columns(structs)
         return rows.select(leaf.values.alias(leaf.column.name) for leaf in self.leaves)
 
     def needs(self, wanted: Names) -> Names:
@@ -46,13 +72,19 @@ class Spreading:
 def spreading(schema: Schema, names: Collection[str] = (), key: str = "flatten") -> Spreading:
     """For the columns that a user names under `key`; by default, for all that are structs."""
     chosen = [schema.require(name, key) for name in names]
+    known = known_fields(schema)
     for column in chosen:
-        if not isinstance(column.dtype, pl.Struct):
+        if not (isinstance(column.dtype, pl.Struct) or column.name in known):
             raise ColumnError(
                 f"{key}: {column.name} is a {type_name(column)}, which has no fixed fields",
                 "The flatten step spreads json columns, and its explode gives a list's elements.",
             )
-    return Spreading(schema, [column.name for column in chosen] or schema.names)
+    return Spreading(schema, [column.name for column in chosen] or schema.names, known)
+
+
+def known_fields(schema: Schema) -> dict[str, KnownFields]:
+    noted = schema.notes.get(STRUCTS, {})
+    return {c.name: noted[c.name] for c in schema if c.json and c.name in noted}
 
 
 def exploded(batch: Batch, name: str) -> Batch:

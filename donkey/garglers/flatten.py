@@ -7,7 +7,7 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError
 from donkey.core.fields import Prefix
-from donkey.core.flatten import Spreading, element_column, exploded, refuse_clashes
+from donkey.core.flatten import Spreading, element_column, exploded, known_fields, refuse_clashes
 from donkey.core.roles import Names, Step
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema, cell, folded
@@ -100,14 +100,16 @@ class Plan:
         flat.schema = flat.schema.with_columns([element])
 
     def _spread(self, flat: Flat, names: list[str]) -> None:
+        known = {name: fields for name, fields in known_fields(flat.schema).items() if fields.typed}
         for column in flat.schema:
             if (
                 column.name in names
                 and column.dtype in (pl.String, pl.Map)
                 and self._is_json(flat, column)
+                and column.name not in known
             ):
                 self._spread_json(flat, column)
-        spreading = Spreading(flat.schema, names)
+        spreading = Spreading(flat.schema, names, known)
         paths = [
             (leaf.column.name, flat.paths[leaf.path[0]] + leaf.path[1:])
             for leaf in spreading.leaves

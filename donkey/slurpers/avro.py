@@ -16,7 +16,8 @@ from donkey.core.types import type_name
 from donkey.files.reading import open_input
 from donkey.formats.avro.container import Block, Container, corruption
 from donkey.formats.avro.decoding import Decoder
-from donkey.formats.avro.types import NOTE, AvroSchema
+from donkey.formats.avro.remembering import remembering
+from donkey.formats.avro.types import AvroSchema
 from donkey.slurpers.base import FileInput
 
 BATCH_BYTES = 1 << 20
@@ -34,7 +35,7 @@ class AvroSlurper(FileInput):
             container = Container.read(stream, display(first))
             schema = container.schema
             documents = [_checked(path, schema, first).document for path in others]
-            notes = {NOTE: schema} if all(d == schema.document for d in documents) else {}
+            notes = schema.notes if all(d == schema.document for d in documents) else {}
             decoder = Decoder(schema)
 
             def batches() -> Iterator[Callable[[], Batch]]:
@@ -70,7 +71,8 @@ def _batches(
 ) -> Iterator[Callable[[], Batch]]:
     def batch(some: list[Block], first: int) -> Batch:
         with corruption(source):
-            return Batch.of(decoder.rows(some)[names], source, first, "record")
+            rows, encodings = decoder.rows(some)
+        return remembering(Batch.of(rows[names], source, first, "record"), encodings)
 
     held: list[Block] = []
     size, records, first = 0, 0, 1

@@ -13,6 +13,7 @@ from donkey.core import pool
 from donkey.core.batch import Batch, Fault
 from donkey.core.convert import Converted
 from donkey.core.errors import ColumnError, ConfigError
+from donkey.core.lists import merged
 from donkey.core.schema import Column, Schema
 from donkey.files.names import split_name
 from donkey.formats.avro import codecs
@@ -20,9 +21,11 @@ from donkey.formats.avro.container import LARGEST_RECORD, Block, Container
 from donkey.formats.avro.deriving import derived
 from donkey.formats.avro.encoding import BytesForm, flat
 from donkey.formats.avro.fitting import Fitter, member, no_source
+from donkey.formats.avro.remembering import recalled
 from donkey.formats.avro.schemas import BadSchema, loaded
-from donkey.formats.avro.types import NOTE, AvroSchema
-from donkey.formats.avro.values import Cells, Members
+from donkey.formats.avro.types import NOTE, AvroSchema, Field
+from donkey.formats.avro.values import Cells, Members, blamed
+from donkey.formats.xml.tree import FROM_XML
 from donkey.spitters.base import FileOutput, FileWriter
 
 BLOCK_BYTES = 256 << 10
@@ -52,7 +55,7 @@ class AvroSpitter(FileOutput):
             # JSON that no schema gives a type is written as the text that it is.
             pairs = zip(schema, avro.columns, strict=True)
             texts: list[Column | None] = [replace(own, json=held.json) for own, held in pairs]
-            return AvroWriter(self, Container.new(avro, codec), texts)
+            return AvroWriter(self, Container.new(avro, codec), texts, from_xml=False)
         columns = Members({c.name: Cells(pl.Series(), c) for c in schema}, {})
         sources: list[Column | None] = []
         for field in avro.fields:
@@ -64,7 +67,7 @@ class AvroSpitter(FileOutput):
             raise ColumnError(f"{key}: no field is named after a column, so all would be empty")
         if unused := [column.name for column in schema if column not in sources]:
             self.run.note(f"{key} has no field for {', '.join(unused)}")
-        return AvroWriter(self, Container.new(avro, codec), sources)
+        return AvroWriter(self, Container.new(avro, codec), sources, FROM_XML in schema.notes)
 
     def _avro_schema(self, schema: Schema, key: str) -> AvroSchema:
         earlier: AvroSchema | None = schema.notes.get(NOTE)
@@ -82,14 +85,14 @@ class AvroSpitter(FileOutput):
 
 class AvroWriter(FileWriter):
     def __init__(
-        self, keys: AvroSpitter, container: Container, sources: list[Column | None]
+        self, keys: AvroSpitter, container: Container, sources: list[Column | None], from_xml: bool
     ) -> None:
-        self._container = container
+        self._container, self._from_xml = container, from_xml
         self._fields = list(zip(container.schema.fields, sources, strict=True))
         self._fitter = Fitter(BytesForm())
         self.needs = frozenset(column.name for column in sources if column)
         # Fitting no rows finds what is wrong with the columns' types and spellings.
-        self._records(pl.DataFrame(schema={c.name: c.dtype for c in sources if c}), 0)
+        self._records(Batch.of(pl.DataFrame(schema={c.name: c.dtype for c in sources if c}), ""))
         for field, _ in self._fields:
             if field.default is not None:
                 self._fitter.default(field)
@@ -97,7 +100,7 @@ class AvroWriter(FileWriter):
         self.stream.write(container.header())
 
     def encode(self, batch: Batch) -> Batch:
-        records, faults = self._records(batch.rows, len(batch))
+        records, faults = self._records(batch)
         too_large = Fault(f"the record is larger than {LARGEST_RECORD >> 20} MB")
         faults |= dict.fromkeys((records.bin.size() > LARGEST_RECORD).arg_true(), too_large)
         return batch.with_rows(records.to_frame("record")).reject(faults)
@@ -107,12 +110,21 @@ class AvroWriter(FileWriter):
         plain = self._container.codec == "null"
         self.stream.writelines(map(frame, blocks) if plain else pool.mapped(frame, blocks))
 
-    def _records(self, rows: pl.DataFrame, length: int) -> Converted:
-        fields = {
-            field.name: self._fitter.field(Cells(rows[c.name], c) if c else None, field, length)
-            for field, c in self._fields
-        }
-        return self._fitter.record(fields, length)
+    def _records(self, batch: Batch) -> Converted:
+        fields = {field.name: self._field(batch, field, column) for field, column in self._fields}
+        return self._fitter.record(fields, len(batch))
+
+    def _field(self, batch: Batch, field: Field, column: Column | None) -> Converted:
+        if column is None:
+            return self._fitter.field(None, field, len(batch))
+        cells = Cells(batch.rows[column.name], column, self._from_xml)
+        known = recalled(batch, column.name, field.type) if column.json else None
+        if known is None:
+            return self._fitter.field(cells, field, len(batch))
+        left = known.is_null().arg_true()
+        values, faults = self._fitter.field(cells.take(left), field, len(left))
+        parts = [(known.drop_nulls(), known.is_not_null().arg_true()), (values, left)]
+        return Converted(merged(parts, len(batch)), blamed(faults, left))
 
 
 def _blocks(records: pl.Series) -> Iterator[Block]:

@@ -302,3 +302,70 @@ def test_results_of_mixed_types_are_exact_or_bad(mapped):
 def test_a_wrong_schema_is_refused_before_any_row(mapped, field, message):
     with pytest.raises(ConfigError, match=message):
         mapped("v\n1\n", record(v="long", w=field))
+
+
+TWIN = record("Twin", seats=("long", {"aliases": ["n"]}), make=(TEXT, {"aliases": ["m"]}))
+TWINS = record(
+    id="long", details=(["null", "Car", "Twin"], {"nestedSchemaSelector": "mine.by(kind)"})
+)
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        {"spitters": "output,csv", "csv.filename": "out.csv"},
+        {"garglers": "schema,filter", "filter.where": "id > 1"},
+        {"output.schema": "row.avsc"},
+    ],
+)
+def test_the_file_holds_the_schema_that_the_selector_chose(mapped, keys):
+    mapped("id,kind,n,m\n1,Car,4,Fiat\n2,Twin,4,Fiat\n3,Car,2,\n", TWINS, CAR, TWIN, keys=keys)
+    chosen = {row["id"]: row["details"][0] for row in read_avro(return_record_name=True)}
+    assert chosen == {2: "Twin", 3: "Car"} | ({} if "filter.where" in keys else {1: "Car"})
+
+
+@pytest.mark.parametrize("way", ["details", "*", "step"])
+def test_several_nested_schemas_flatten_to_the_columns_of_them_all(mapped, way):
+    keys = {"garglers": "schema,flatten"} if way == "step" else {"csv.flatten": way}
+    keys |= {"spitters": "output,csv", "csv.filename": "out.csv"}
+    mapped("id,kind,n,m\n1,Car,9007199254740993,007\n2,,6,\n", VEHICLE, CAR, VAN, keys=keys)
+    assert Path("out.csv").read_text().splitlines() == [
+        "id,details_seats,details_make,details_load",
+        "1,9007199254740993,007,",
+        "2,,,",
+    ]
+
+
+@pytest.mark.parametrize("key", ["schema.filename", "output.schema"])
+def test_one_xml_record_that_repeats_a_child_spoils_no_other(launch, key):
+    records = [
+        "<t>x</t><n u='1'>1</n><p><q>5</q></p><tags>[draft] a</tags>",
+        "<t>y</t><t>z</t><n>2</n><n>3</n><p><q>6</q></p><p><q>7</q></p>",
+        "<t>w</t>",
+    ]
+    Path("in.xml").write_text(f"<all><r>{'</r><r>'.join(records)}</r></all>")
+    tags, inner = {"type": "array", "items": "string"}, ["null", record("P", q="int")]
+    job = {key: saved(record(t="string", n=LONG, p=inner, tags=tags)), "rejects.max": "1"}
+    job |= {"garglers": "schema"} if key == "schema.filename" else {}
+    launch(job | {"input.filename": "in.xml", "output.filename": "out.avro"})
+    assert read_avro() == [
+        {"t": "x", "n": 1, "p": {"q": 5}, "tags": ["[draft] a"]},
+        {"t": "w", "n": None, "p": None, "tags": []},
+    ]
+    assert "the element is repeated" in next(Path().glob("*rejects.csv")).read_text()
+
+
+def test_text_is_a_json_array_or_a_lone_value_whatever_the_other_rows_are(mapped):
+    schema = record(a={"type": "array", "items": "long"})
+    assert mapped('a\n"[1,2]"\n3\n', schema) == [{"a": [1, 2]}, {"a": [3]}]
+
+
+def test_to_float_gives_the_nearest_value_of_a_float_field(mapped):
+    schema = record(a=(["null", "float"], {"transform": "toFloat"}))
+    assert mapped("a\n40.4167754\n", schema) == [{"a": 40.41677474975586}]
+
+
+def test_a_space_may_follow_the_comma_between_formats(mapped):
+    schema = record(a=("string", {"transform": "toDate(%d/%m/%Y, %Y-%m-%d)"}))
+    assert mapped("a\n2024-01-05\n", schema) == [{"a": "2024-01-05 00:00:00"}]

@@ -151,3 +151,22 @@ def test_a_record_past_the_nesting_limit_is_refused(folder, depth):
         stream.write(container.framed(Block(1, b"\0\2" * depth + b"\0\0")))
     with pytest.raises(DataError, match="nested more than 64 deep"):
         frame()
+
+
+@pytest.mark.parametrize(
+    ("type_", "count"),
+    [(logical("long", "timestamp-micros"), 2**63 - 1), (logical("int", "date"), -(2**31))],
+)
+def test_a_moment_beyond_the_calendar_names_the_file(launch, type_, count):
+    write_avro(record(at=type_), [{"at": count}])
+    with pytest.raises(DataError, match=rf"in\.avro.*{count} is out of range"):
+        launch({"input.filename": "in.avro", "output.filename": "out.csv"})
+
+
+def test_records_whose_fields_differ_in_type_flatten_without_loss(launch):
+    union = [record("A", x="long", y="double"), record("B", x="string")]
+    write_avro(record(u=union), [{"u": {"x": 1, "y": 0.1}}, {"u": {"x": "01"}}])
+    launch({"input.filename": "in.avro", "output.filename": "out.csv", "output.flatten": "u"})
+    assert Path("out.csv").read_text() == "u_x,u_y\n1,0.1\n01,\n"
+    launch({"input.filename": "in.avro", "output.filename": "out.jsonl", "garglers": "flatten"})
+    assert Path("out.jsonl").read_text() == '{"u_x":1,"u_y":0.1}\n{"u_x":"01","u_y":null}\n'

@@ -255,3 +255,41 @@ def test_many_blocks_hold_the_bytes_that_fastavro_gives(launch):
     assert len(blocks) > 2
     assert b"".join(block.data for block in blocks) == expected.getvalue()
     assert read_avro() == rows
+
+
+def bytes_of_records(name):
+    with open(name, "rb") as file:
+        return b"".join(block.bytes_.getvalue() for block in fastavro.block_reader(file))
+
+
+ALIKE = ["null", "int", "long", "string", "bytes", "double", record("A", x="int")]
+ALIKE += [record("B", x="int"), {"type": "enum", "name": "E", "symbols": ["a"]}]
+BRANCHES = [None, ("long", 1), "\\x41", b"A", ("double", float("nan")), ("B", {"x": 1}), ("E", "a")]
+
+
+@pytest.mark.parametrize(
+    ("type_", "values"),
+    [
+        (ALIKE, BRANCHES),
+        ({"type": "array", "items": ALIKE}, [BRANCHES, []]),
+        ([record("In", u=ALIKE, n=["long", "null"]), "null"], [None, {"u": ("long", 1), "n": 2}]),
+    ],
+)
+def test_avro_to_avro_keeps_the_branch_of_each_value(launch, type_, values):
+    write_avro(record(u=type_), [{"u": value} for value in values])
+    launch({"input.filename": "in.avro", "output.filename": "out.avro"})
+    assert bytes_of_records("out.avro") == bytes_of_records("in.avro")
+
+
+def test_a_union_keeps_its_branch_beside_changed_columns_but_not_a_changed_value(launch):
+    class Change:
+        def transform(self, row):
+            return {**row, "id": row["id"] + 1, "u": "new" if row["id"] else row["u"]}
+
+    rows = [{"id": number, "u": ("B", {"x": 1}), "gone": 0} for number in range(2)]
+    write_avro(record(id="long", u=ALIKE[1:], gone="int"), rows)
+    keys = {"input.filename": "in.avro", "output.filename": "out.avro"}
+    launch(keys | {"garglers": "columns", "columns.drop": "gone"})
+    assert [row["u"] for row in read_avro(return_record_name=True)] == [("B", {"x": 1})] * 2
+    launch(keys, gargler=Change())
+    assert [row["u"] for row in read_avro(return_record_name=True)] == [("B", {"x": 1}), "new"]

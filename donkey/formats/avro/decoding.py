@@ -11,9 +11,10 @@ from donkey.core.extras import needing
 from donkey.core.json_values import MOST_DEPTH
 from donkey.core.lists import merged, spread
 from donkey.formats.avro.container import Block
-from donkey.formats.avro.encoding import varint
+from donkey.formats.avro.encoding import BytesForm, varint
 from donkey.formats.avro.flat import FlatDecoder
 from donkey.formats.avro.forms import Form, form_of
+from donkey.formats.avro.remembering import Encodings
 from donkey.formats.avro.scalars import restored
 from donkey.formats.avro.types import PRIMITIVES, AvroSchema, Type
 
@@ -25,22 +26,18 @@ class Decoder:
         self._schema = schema
         self._flat = FlatDecoder.of(schema)
 
-    def rows(self, blocks: list[Block]) -> pl.DataFrame:
+    def rows(self, blocks: list[Block]) -> tuple[pl.DataFrame, Encodings]:
         if self._flat and (rows := self._flat.rows(blocks)) is not None:
-            return rows
+            return rows, {}
         records = [record for block in blocks for record in self._records(block)]
         whole = self._schema.type.kind != "record"
-        return pl.DataFrame(
-            {
-                each.name: _built(
-                    records if whole else [record[each.name] for record in records],
-                    each.type,
-                    form_of(each.type),
-                    0,
-                )
-                for each in self._schema.fields
-            }
-        )
+        columns, encodings = {}, {}
+        for each in self._schema.fields:
+            values = records if whole else [record[each.name] for record in records]
+            columns[each.name] = _built(values, each.type, form_of(each.type), 0)
+            if each.type.dtype is None:
+                encodings[each.name] = each.type, _built(values, each.type, BytesForm(), 0)
+        return pl.DataFrame(columns), encodings
 
     def _records(self, block: Block) -> list[Any]:
         """A block is read in one call, as the array that it would be with an end after it."""
@@ -98,12 +95,18 @@ def _bare(type_: Type, names: dict[Type, str], wrappers: list[Type]) -> Any:
 
 
 def _built(values: list[Any], type_: Type, form: Form, depth: int) -> pl.Series:
+    built = _or_null(values, type_, form, depth)
+    return form.with_nulls(built, type_) if type_.nullable else built
+
+
+def _or_null(values: list[Any], type_: Type, form: Form, depth: int) -> pl.Series:
     if values.count(None) == len(values):
         return pl.Series(dtype=form.dtype(type_)).clear(len(values))
     if depth > MOST_DEPTH:
         raise ValueError(TOO_DEEP)
     if type_.kind == "union" and len(type_.choices) == 1:
-        return _built(values, type_.choices[0], form, depth)
+        choice = type_.choices[0]
+        return form.branch(_or_null(values, choice, form, depth), type_.inner.index(choice))
     if not type_.nested:
         dtype = PRIMITIVES.get(type_.kind, pl.Int32() if type_.kind == "enum" else pl.Binary())
         return form.scalar(restored(pl.Series(values, dtype=dtype), type_), type_)
@@ -112,8 +115,8 @@ def _built(values: list[Any], type_: Type, form: Form, depth: int) -> pl.Series:
         for number, branch in enumerate(type_.inner):
             key = f"b{number}"
             at = [place for place, value in enumerate(values) if value and key in value]
-            built = _built([values[place][key] for place in at], branch, form, depth)
-            parts.append((built, pl.Series(at, dtype=pl.UInt32)))
+            built = _or_null([values[place][key] for place in at], branch, form, depth)
+            parts.append((form.branch(built, number), pl.Series(at, dtype=pl.UInt32)))
         return merged(parts, len(values))
     held = [value for value in values if value is not None]
     present = pl.Series([value is not None for value in values]).arg_true()

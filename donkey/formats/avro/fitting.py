@@ -33,6 +33,9 @@ class Fitter:
         """`values` is None where the input has no such column."""
         given = Cells.nulls(field.name, length) if values is None else values
         fitter = replace(self, defaults_fill_nulls=True) if values is None else self
+        if isinstance(given, Cells) and given.from_xml and field.type.kind == "array":
+            # XML has no way to write an empty list but to write nothing.
+            field = replace(field, stated={"default": [], **field.stated})
         return fitter.settled(self._or_null(given, field.type), field, given.name)
 
     def settled(self, fitted: Converted, field: Field, name: str) -> Converted:
@@ -57,7 +60,8 @@ class Fitter:
         values, faults = Fitter(self.form, depth=self.depth)._or_null(stated, field.type)
         if faults or values.has_nulls():
             reason = faults[0].reason if faults else f"it is not a {field.type.label}"
-            raise ConfigError(f"the default of the field {field.name} is wrong: {reason}")
+            hint = "For no value, write null without quotes." if field.default == "null" else ""
+            raise ConfigError(f"the default of the field {field.name} is wrong: {reason}", hint)
         return values
 
     def record(self, fields: Mapping[str, Converted], length: int) -> Converted:
@@ -80,7 +84,7 @@ class Fitter:
         if not values.has_nulls():
             return fitted
         fault = Fault(
-            f"there is no value, and the schema wants a {type_.label}",
+            f"there is no value, and the schema's type is {type_.label}",
             name,
             'To allow that, use an Avro schema that gives the field a "null" or a "default".',
         )

@@ -16,6 +16,9 @@ from donkey.formats.avro.values import Cells
 
 UUID = r"^[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$"
 DAY = 86_400 * 10**9
+CALENDAR_DAYS = 95_000_000
+"""How far from 1970 a date can be spelt: about 260,000 years."""
+COUNTS_A_DAY = {"date": 1, "millis": DAY // 10**6, "micros": DAY // 10**3}
 
 
 def fitted(cells: Cells, type_: Type) -> Converted:
@@ -77,9 +80,9 @@ def restored(values: pl.Series, type_: Type) -> pl.Series:
     if type_.logical == "uuid" and type_.kind == "fixed":
         parts = "(.{8})(.{4})(.{4})(.{4})(.{12})"
         return values.bin.encode("hex").str.replace(parts, "$1-$2-$3-$4-$5")
+    if dtype.is_temporal() and len(far := values.filter(~_in_range(values, type_))):
+        raise ValueError(f"{far[0]} is out of range for a {type_.logical}")
     if type_.logical in NANOSECONDS:
-        if not values.is_between(0, DAY // NANOSECONDS[type_.logical] - 1).all():
-            raise ValueError("a time lies outside the day")
         return (values.cast(pl.Int64) * NANOSECONDS[type_.logical]).cast(dtype)
     if type_.logical == "decimal":
         scale = type_.digits[1]
@@ -95,11 +98,18 @@ def _counted(cells: Cells, type_: Type) -> Converted:
     """A whole number is the count that Avro stores: days, or parts of a second."""
     plain = Type(type_.kind).column(cells.name)
     counts, faults = Conversion(cells.column, plain)(cells.series)
+    good = _in_range(counts, type_)
+    faults |= refused(counts, ~good, f"is not a {type_.logical}", cells.name)
+    return Converted(restored(only(counts, good), type_), faults)
+
+
+def _in_range(counts: pl.Series, type_: Type) -> pl.Series:
+    day = COUNTS_A_DAY.get(type_.logical.rpartition("-")[2])
+    if day is None:  # Every count of nanoseconds has a date.
+        return pl.repeat(True, len(counts), eager=True)
     if type_.logical in NANOSECONDS:
-        good = counts.is_between(0, DAY // NANOSECONDS[type_.logical] - 1)
-        faults |= refused(counts, ~good, f"is not a {type_.logical}", cells.name)
-        counts = only(counts, good)
-    return Converted(restored(counts, type_), faults)
+        return counts.is_between(0, day - 1)
+    return counts.is_between(-CALENDAR_DAYS * day, CALENDAR_DAYS * day)
 
 
 def _unscaled(text: str, type_: Type) -> int | None:

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from donkey.core.flatten import STRUCTS, KnownFields
 from donkey.core.schema import Column
 from donkey.core.types import MOST_DIGITS
 
@@ -144,3 +145,29 @@ class AvroSchema:
     @property
     def columns(self) -> list[Column]:
         return [each.type.column(each.name) for each in self.fields]
+
+    @property
+    def notes(self) -> dict[str, Any]:
+        structs = {}
+        for each in (each for each in self.fields if each.type.dtype is None):
+            untyped: list[Type] = []
+            if isinstance(dtype := _united([each.type], (), untyped), pl.Struct):
+                structs[each.name] = KnownFields(dtype, typed=not untyped)
+        return {NOTE: self, STRUCTS: structs}
+
+
+def _united(types: list[Type], around: tuple[Type, ...], untyped: list[Type]) -> pl.DataType:
+    """One dtype for the values of all these types. Where only text will do, they join `untyped`."""
+    choices = list(dict.fromkeys(choice for type_ in types for choice in type_.choices))
+    if all(t.kind == "record" and t not in around for t in choices):
+        by_name: dict[str, list[Type]] = {}
+        for each in (each for record in choices for each in record.fields):
+            by_name.setdefault(each.name, []).append(each.type)
+        if by_name:
+            inside = (*around, *choices)
+            return pl.Struct({name: _united(t, inside, untyped) for name, t in by_name.items()})
+    dtype, *others = {choice.dtype for choice in choices} or {pl.String()}
+    if others or dtype is None:
+        untyped += choices
+        return pl.String()
+    return dtype

@@ -10,14 +10,16 @@ import polars as pl
 
 from donkey.core.batch import Fault, positions
 from donkey.core.convert import Conversion, Converted
+from donkey.core.convert.reader import only
 from donkey.core.errors import shown
 from donkey.core.json_values import Number, compact, parsed_cells
 from donkey.core.lists import merged, owners
 from donkey.core.object_checks import Misfit, json_text, plain
 from donkey.core.objects import KNOWN, described, inferred
 from donkey.core.schema import Column, Schema, Spelling
-from donkey.core.text import as_text
+from donkey.core.text import as_json_or_null, as_text
 from donkey.core.types import fields_of
+from donkey.formats.xml.tree import TEXT
 
 Faults = dict[int, Fault]
 
@@ -42,6 +44,8 @@ class Items(NamedTuple):
 class Cells:
     series: pl.Series
     column: Column
+    from_xml: bool = False
+    """Then a list of one and a lone value are the same, and the Avro type says which is meant."""
 
     @classmethod
     def nulls(cls, name: str, length: int) -> "Cells":
@@ -59,10 +63,42 @@ class Cells:
         return self.column.spelling
 
     def present(self) -> pl.Series:
+        if self.from_xml and self.series.dtype == pl.List:
+            lists = self.series.list
+            return lists.first().is_not_null() | (lists.len() > 1).fill_null(False)
         return self.series.is_not_null()
 
     def take(self, at: pl.Series) -> "Cells":
-        return self if len(at) == len(self) else Cells(self.series.gather(at), self.column)
+        return self if len(at) == len(self) else replace(self, series=self.series.gather(at))
+
+    def to_nearest(self) -> "Cells":
+        """The same cells, which a conversion may round."""
+        spelling = replace(self.spelling, round="half_even")
+        return replace(self, column=replace(self.column, spelling=spelling))
+
+    def lone(self) -> tuple["Cells", Faults]:
+        """For a type that holds one XML element: only a record that repeats it is at fault."""
+        if not (self.from_xml and self.series.dtype == pl.List):
+            return self, {}
+        fault = Fault(
+            "the element is repeated, and its field holds one value",
+            self.name,
+            "Give the field an array type, or explode the column with a flatten step.",
+        )
+        many = self.series.list.len() > 1
+        first = self._part(only(self.series.list.first(), ~many), self.name)
+        return first, dict.fromkeys(many.arg_true(), fault)
+
+    def scalars(self) -> tuple["Cells", Faults]:
+        """As `lone`, and of an XML element with other members too, its text."""
+        cells, faults = self.lone()
+        dtype = cells.series.dtype
+        if not (self.from_xml and isinstance(dtype, pl.Struct) and TEXT in fields_of(dtype)):
+            return cells, faults
+        texts = cells.series.struct.field(TEXT)
+        lost = (cells.present() & texts.is_null()).arg_true()
+        faults |= dict.fromkeys(lost, Fault("the element has members, and no text", self.name))
+        return self._part(texts, self.name), faults
 
     def as_objects(self) -> "Objects":
         """JSON is parsed. It has been checked where it got its type."""
@@ -70,13 +106,15 @@ class Cells:
         return Objects(values, self.name, self.spelling)
 
     def members(self) -> Members:
-        series = self._stored()
+        cells, repeated = self.lone()
+        series = cells._stored()
         if not isinstance(series.dtype, pl.Struct):
-            objects, faults = self._parsed()
-            by_name, more = objects.members()
-            return Members(by_name, more | faults)
+            objects, faults = cells._parsed()
+            found = objects.members()
+            return Members(found.by_name, found.faults | faults | repeated)
         inner = zip(series.struct.unnest(), fields_of(series.dtype), strict=True)
-        return Members({name: self._part(part, f"{self.name}.{name}") for part, name in inner}, {})
+        by_name: dict[str, Values] = {n: self._part(part, f"{self.name}.{n}") for part, n in inner}
+        return Members(by_name, repeated)
 
     def items(self, *, keyed: bool) -> Items:
         series = self._stored()
@@ -93,16 +131,19 @@ class Cells:
             # A struct has a null for each key that one of its records lacks.
             held = [r and {k: v for k, v in r.items() if v is not None} for r in series.to_list()]
             return Objects(held, self.name, self.spelling).items(keyed=True)
-        if keyed or self.column.json or self._looks_like_arrays():
-            objects, faults = self._parsed()
+        if keyed or self.column.json or (series.dtype == pl.String and not self.from_xml):
+            objects, faults = (self if keyed or self.column.json else self._as_arrays())._parsed()
             found = objects.items(keyed=keyed)
             return found._replace(faults=found.faults | faults)
         # An XML element that never repeats is a list of one.
         present = self.present()
         return Items(present.cast(pl.UInt32).replace(0, None), self.take(present.arg_true()), {})
 
-    def _looks_like_arrays(self) -> bool:
-        return self.series.dtype == pl.String and self.series.str.contains(r"^\s*\[").any()
+    def _as_arrays(self) -> "Cells":
+        """Text that starts like a JSON array is one, and other text is a list of one."""
+        lone = "[" + as_json_or_null(self.series) + "]"
+        is_array = self.series.str.contains(r"^\s*\[").fill_null(False)
+        return replace(self, series=self.series.zip_with(is_array, lone))
 
     def _parsed(self) -> tuple["Objects", Faults]:
         values, faults = parsed_cells(as_text(self.series), self.name)
@@ -113,7 +154,7 @@ class Cells:
         return self.series.ext.storage() if extended else self.series
 
     def _part(self, series: pl.Series, name: str) -> "Cells":
-        return Cells(series, Column(name, series.dtype, spelling=self.spelling))
+        return Cells(series, Column(name, series.dtype, spelling=self.spelling), self.from_xml)
 
 
 @dataclass(frozen=True)
@@ -187,7 +228,9 @@ def converted(values: Values, target: Column) -> Converted:
 def by_kind(values: Values, convert: Callable[[Cells], Converted]) -> Converted:
     """Convert objects a Python type at a time, so that none is bent to the type of another."""
     if isinstance(values, Cells):
-        return convert(values)
+        cells, unheld = values.scalars()
+        series, faults = convert(cells)
+        return Converted(series, faults | unheld)
     objects = values.plain_values()
     kinds = set(map(type, objects)) - {NoneType}
     groups: dict[Any, list[int]] = {}

@@ -67,8 +67,7 @@ def to_bool(text: str) -> Way:
 
 def to_float() -> Way:
     def way(cells: Cells) -> Converted:
-        nearest = replace(cells.column, spelling=replace(cells.spelling, round="half_even"))
-        return convert(cells.series, nearest, Column(cells.name, pl.Float64()))
+        return convert(cells.series, cells.to_nearest().column, Column(cells.name, pl.Float64()))
 
     return _each(way)
 
@@ -84,7 +83,7 @@ def to_rounded_int(use_floor: str) -> Way:
 
 
 def to_date(format: str, *others: str) -> Way:
-    return _each(dates.respelling([format, *others], None))
+    return _each(dates.respelling([each.strip() for each in (format, *others)], None))
 
 
 def timestamp_to_date(format: str) -> Way:
@@ -92,7 +91,7 @@ def timestamp_to_date(format: str) -> Way:
 
 
 def between_formats(from_format: str, to_format: str) -> Way:
-    return _each(dates.respelling([from_format, None], to_format))
+    return _each(dates.respelling([from_format.strip(), None], to_format))
 
 
 BUILT_INS: dict[str, Callable[..., Way]] = {

@@ -7,30 +7,41 @@ import polars as pl
 
 from donkey.core.convert import Converted
 from donkey.core.lists import merged
+from donkey.formats.avro.encoding import BytesForm
 from donkey.formats.avro.fitting import Fitter, less_faults
 from donkey.formats.avro.forms import form_of
-from donkey.formats.avro.values import Faults
+from donkey.formats.avro.remembering import Encodings
+from donkey.formats.avro.values import Cells, Faults
 from donkey.garglers.schema.builtins import BuiltIn
 from donkey.garglers.schema.records import Part, Records
 from donkey.garglers.schema.rules import Rule
 
 
-def clean(records: Records, forgive: Callable[[str], None] | None) -> pl.DataFrame:
-    columns = {}
+def clean(
+    records: Records, forgive: Callable[[str], None] | None
+) -> tuple[pl.DataFrame, Encodings]:
+    columns, encodings = {}, {}
     for rule in records.top.rules:
-        fitter = Fitter(form_of(rule.field.type), defaults_fill_nulls=True, forgive=forgive)
-        columns[rule.field.name], faults = _field(rule, records.top, fitter)
+        name, type_ = rule.field.name, rule.field.type
+        fitter = Fitter(form_of(type_), defaults_fill_nulls=True, forgive=forgive)
+        columns[name], faults = _field(rule, records.top, fitter)
         records.blame(faults, records.top)
-    return pl.DataFrame(columns)
+        if type_.dtype is None:
+            encoded, _ = _field(rule, records.top, replace(fitter, form=BytesForm()))
+            encodings[name] = type_, encoded
+    return pl.DataFrame(columns), encodings
 
 
 def _field(rule: Rule, part: Part, fitter: Fitter) -> Converted:
     length, type_ = len(part.at), rule.field.type
     if rule not in part.nested or rule.transforms:
-        last = next(filter(None, reversed(rule.transforms)), None)
-        if isinstance(last, BuiltIn) and last.name == "toNull":
+        given, last = part.values.get(rule.key), next(filter(None, reversed(rule.transforms)), None)
+        built_in = last.name if isinstance(last, BuiltIn) else None
+        if built_in == "toNull":
             fitter = replace(fitter, defaults_fill_nulls=False)
-        return fitter.field(part.values.get(rule.key), rule.field, length)
+        if built_in == "toFloat" and type_.dtype == pl.Float32 and isinstance(given, Cells):
+            given = given.to_nearest()
+        return fitter.field(given, rule.field, length)
     pieces = []
     faults: Faults = {}
     for record, inner in part.nested[rule].items():
@@ -38,10 +49,10 @@ def _field(rule: Rule, part: Part, fitter: Fitter) -> Converted:
         values, bad = fitter.record(fields, len(inner.at))
         at = part.at.search_sorted(inner.at)
         if not (rule.selector or rule.field.required):
-            given = _given(rule, part)
-            values, at = values.filter(given), at.filter(given)
-            places = given.cum_sum()
-            bad = {places[row] - 1: fault for row, fault in bad.items() if given[row]}
+            there = _given(rule, part)
+            values, at = values.filter(there), at.filter(there)
+            places = there.cum_sum()
+            bad = {places[row] - 1: fault for row, fault in bad.items() if there[row]}
         values, bad = less_faults(Converted(fitter.branch(values, record, type_), bad), at, length)
         pieces.append((values.drop_nulls(), values.is_not_null().arg_true()))
         faults |= bad

@@ -16,8 +16,8 @@ from donkey.core.run import Run
 from donkey.core.schema import Schema
 from donkey.formats.avro.fitting import Fitter, no_source
 from donkey.formats.avro.forms import form_of
+from donkey.formats.avro.remembering import remembering
 from donkey.formats.avro.schemas import loaded
-from donkey.formats.avro.types import NOTE
 from donkey.garglers.schema.clean import clean
 from donkey.garglers.schema.records import Records
 from donkey.garglers.schema.rename import rename
@@ -50,26 +50,28 @@ class SchemaGargler:
         calls_users = any(rule.calls_users for rule in every_rule)
         forgive = self._note_forgiven if self.on_bad_value == "null" else None
 
-        def mapped(batch: Batch) -> tuple[Records, pl.DataFrame]:
+        def mapped(batch: Batch) -> Records:
             records = Records(batch, schema, rules, variables, self._note)
             select(records)
             rename(records)
             transform(records, forgive)
-            return records, clean(records, forgive)
+            return records
 
         def apply(batch: Batch) -> Batch:
-            records, rows = mapped(batch)
-            return batch.with_rows(rows).reject(records.faults)
+            records = mapped(batch)
+            rows, encodings = clean(records, forgive)
+            return remembering(batch.with_rows(rows), encodings).reject(records.faults)
 
         # Mapping no rows finds the columns that are used, and what is wrong with them.
-        trial, _ = mapped(Batch.of(pl.DataFrame(schema=schema.dtypes), ""))
+        trial = mapped(Batch.of(pl.DataFrame(schema=schema.dtypes), ""))
+        clean(trial, forgive)
         for rule in every_rule:
             if rule.field.default is not None:
                 Fitter(form_of(rule.field.type)).default(rule.field)
         if len(schema) and not any(_may_set_others(rule) for rule in every_rule):
             self._check_sources(trial, key)
         used = frozenset(schema.names if calls_users else trial.used.intersection(schema.names))
-        result = Schema(avro.columns, {NOTE: avro})
+        result = Schema(avro.columns, avro.notes)
         return Step(result, apply, pure=not calls_users, needs=lambda _: used)
 
     def _check_sources(self, trial: Records, key: str) -> None:

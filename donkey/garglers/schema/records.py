@@ -13,6 +13,7 @@ from donkey.core.json_values import Number
 from donkey.core.schema import Schema
 from donkey.formats.avro.types import Type
 from donkey.formats.avro.values import Cells, Faults, Values, blamed
+from donkey.formats.xml.tree import FROM_XML
 from donkey.garglers.schema.rules import Key, Rule
 
 FlatRecord = dict[Key, Any]
@@ -51,7 +52,8 @@ class Records:
         self.schema, self.variables, self.tell = schema, variables, tell
         self.faults: Faults = {}
         self.top = Part(rules, positions(len(batch)))
-        self.top.values = {(c.name,): Cells(batch.rows.get_column(c.name), c) for c in schema}
+        from_xml = FROM_XML in schema.notes
+        self.top.values = {(c.name,): Cells(batch.rows[c.name], c, from_xml) for c in schema}
         self.used: set[str] = set()
         """The input's columns that have been asked for."""
 

@@ -124,7 +124,8 @@ def _joined(data: bytearray, end: int) -> int:
 
 def _parsed(data: bytes, starts: list[int], columns: Sequence[Column], bits: list[bool]) -> Cells:
     octets, at = np.frombuffer(data, np.uint8), np.array(starts)
-    whole = pl.lit(data, pl.Binary)
+    # Each row gets a view of the same bytes, where a literal would be copied for each column.
+    whole = pl.Series([data]).new_from_index(0, len(starts))
     parsed = []
     for column, is_bits in zip(columns, bits, strict=True):
         first = octets[at]
@@ -135,8 +136,10 @@ def _parsed(data: bytes, starts: list[int], columns: Sequence[Column], bits: lis
                 places = at[longer, None] + np.arange(count)
                 lengths[longer] = octets[places] @ 256 ** np.arange(count)
                 at[longer] += count
-        spans = pl.DataFrame({"at": at, "length": lengths, "held": first != NULL})
-        cells: pl.Expr = pl.when("held").then(whole.bin.slice(pl.col("at"), pl.col("length")))
+        spans = pl.DataFrame({"data": whole, "at": at, "length": lengths, "held": first != NULL})
+        cells: pl.Expr = pl.when("held").then(
+            pl.col("data").bin.slice(pl.col("at"), pl.col("length"))
+        )
         if is_bits:
             cells = cells.bin.encode("hex").str.to_integer(base=16, dtype=pl.UInt64)
         elif column.dtype != pl.Binary:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from donkey.launch.specification import Specification
 
 JOBS_FOLDER = Path("properties")
+PYTHON_FILE = re.compile(r"(.+)\.py(:\w+)?")
 CLASS_NAME = re.compile(r"[\w.]+:\w+")
 
 
@@ -74,6 +75,9 @@ def launched(specification: "Specification", *, quiet: bool, dry_run: bool = Fal
 
 
 def _job_file(name: str) -> Path:
+    if python := PYTHON_FILE.fullmatch(name):
+        module = ".".join(Path(python[1]).parts)
+        raise ConfigError(f"{name} is Python", f"Name a Specification in it as {module}:CLASS")
     for path in (Path(name), JOBS_FOLDER / name):
         if path.exists() and not path.is_dir():
             return path

@@ -11,7 +11,7 @@ from donkey.config.importing import imported
 from donkey.config.keys import Keys, Setting
 from donkey.config.parts import Field, Shape, fields_of
 from donkey.config.values import reading_of, value_of
-from donkey.core.errors import ConfigError, did_you_mean
+from donkey.core.errors import ConfigError, DonkeyError, describe, did_you_mean
 from donkey.core.fields import Reading
 from donkey.core.run import Run
 
@@ -44,7 +44,7 @@ class Config:
         """A part, from the keys under `prefix`; or None, if `check` has a fault to report."""
         if self._skipping:
             return self.excuse(prefix)
-        faults = len(self._faults)
+        faults, whole = len(self._faults), True
         for wanted in sorted(fields_of(part), key=lambda f: f.shape is Shape.GROUPS):
             if wanted.name in given:
                 given[wanted.name] = self._given(wanted, given[wanted.name])
@@ -52,11 +52,13 @@ class Config:
             key = _joined(prefix, wanted.key)
             if (value := self._field(wanted, prefix, key)) is not ABSENT:
                 given[wanted.name] = value
+            elif key in self.keys.refused:
+                whole = False
             elif wanted.required and key not in self.keys:
                 self._faults.append(ConfigError(f"{key} is missing"))
-        if len(self._faults) == faults:
+        if whole and len(self._faults) == faults:
             with self.noting_faults():
-                built = part(**given)
+                built = _built(part, given)
                 self.recipes[id(built)] = built, partial(part, **given)
                 return built
         return None
@@ -171,6 +173,16 @@ class Config:
     def _about(self, key: str, message: str) -> str:
         place = self.keys.settings[key].place if key in self.keys else ""
         return ": ".join(filter(None, (place, key, message)))
+
+
+def _built(part: Callable[..., Any], given: dict[str, Any]) -> Any:
+    try:
+        return part(**given)
+    except DonkeyError:
+        raise
+    except Exception as error:
+        name = getattr(part, "__name__", "a part")
+        raise DonkeyError(f"{name} can't be built: {describe(error)}") from error
 
 
 def _joined(prefix: str, name: str) -> str:

@@ -48,6 +48,8 @@ class Keys(Mapping[str, str]):
     """Where its `module:name`s are looked for, before the working directory."""
     faults: tuple[str, ...] = ()
     """What is wrong with its files' syntax. They are reported with all other faults."""
+    refused: tuple[str, ...] = ()
+    """The keys that those faults are about: they are left out, but are not missing."""
     claim: Claim | None = None
     """Set by the watcher."""
 
@@ -77,6 +79,7 @@ class Keys(Mapping[str, str]):
             self.name if self.settings else later.name,
             tuple(dict.fromkeys(self.folders + later.folders)),
             self.faults + later.faults,
+            self.refused + later.refused,
         )
 
     def changed(self, values: Mapping[str, object]) -> "Keys":

@@ -17,16 +17,18 @@ def from_file(path: Path, mounted_by: tuple[Path, ...] = ()) -> Keys:
     path = path.absolute()
     if path.resolve() in mounted_by:
         raise ConfigError(f"{display(path)} mounts itself")
-    stated, faults = [], []
+    stated, faults, refused = [], [], []
     for entry in entries(read_text(path)):
         place = f"{display(path)}, line {entry.line}"
         if fault := entry.fault():
             faults.append(f"{place}: {fault}")
+            refused.append(entry.key)
         else:
             setting = Setting(entry.value, path.parent, place, control_escape=entry.control_escape)
             stated.append((entry.key, setting))
     keys = _followed(stated, (*mounted_by, path.resolve()))
-    return Keys(keys.settings, path.stem, (path.parent, *keys.folders), (*faults, *keys.faults))
+    own = Keys(folders=(path.parent,), faults=tuple(faults), refused=tuple(refused))
+    return replace(own.overridden_by(keys), name=path.stem)
 
 
 def from_mapping(values: Mapping[str, object], folder: Path, place: str = "") -> Keys:
@@ -39,7 +41,7 @@ def from_mapping(values: Mapping[str, object], folder: Path, place: str = "") ->
 def _followed(stated: Iterable[tuple[str, Setting]], files: tuple[Path, ...]) -> Keys:
     own: dict[str, Setting] = {}
     mounted = Keys()
-    faults, first_places = [], dict[str, str]()
+    faults, refused, first_places = [], [], dict[str, str]()
     for key, setting in stated:
         try:
             if key in first_places:
@@ -56,7 +58,8 @@ def _followed(stated: Iterable[tuple[str, Setting]], files: tuple[Path, ...]) ->
                 own[key] = setting
         except ConfigError as error:
             faults.append(": ".join(filter(None, (setting.place, key, str(error)))))
-    return mounted.overridden_by(Keys(own, faults=tuple(faults)))
+            refused.append(key)
+    return mounted.overridden_by(Keys(own, faults=tuple(faults), refused=tuple(refused)))
 
 
 def _target(setting: Setting, scheme: str) -> Path:

@@ -61,6 +61,7 @@ def test_a_failed_job_exits_1_and_still_reports(donkey, folder):
         (["jbo.properties"], "Did you mean job.properties?"),
         (["job.properties", "--set", "oops"], "--set oops=VALUE"),
         (["job.properties", "--set", "output.template=@DI@"], "DI"),
+        (["specs/job.py"], "as specs.job:CLASS"),
         (["--nonsense"], "No such option"),
     ],
 )

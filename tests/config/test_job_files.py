@@ -153,6 +153,13 @@ def test_a_mistake_in_a_password_shows_none_of_it(probe, text):
     assert "q" not in str(refusal.value)
 
 
+@pytest.mark.parametrize("value", ["C:\\data", "contents://absent.txt"])
+def test_a_key_with_a_mistake_is_not_also_called_missing(probe, value):
+    with pytest.raises(ConfigError, match=r"p\.db\.url") as refusal:
+        probe(f"p.db.password=1\np.db.url={value}")
+    assert "missing" not in str(refusal.value)
+
+
 def test_all_faults_come_in_one_message(probe):
     with pytest.raises(ConfigError, match="5 faults") as refusal:
         probe("p.txet=1\np.count=x\np.template=\\d\np.db.password=1\nretry.attempts=no")

@@ -264,3 +264,8 @@ def test_launch_says_that_it_takes_a_specification(wrong):
 def test_a_failing_abort_does_not_hide_why_the_job_failed(launch):
     with pytest.raises(DonkeyError, match="write broke"):
         launch(KEYS, spitter=[Recorder(fail_at="abort"), Recorder(fail_at="write")])
+
+
+def test_a_constructor_that_raises_is_named(launch):
+    with pytest.raises(DonkeyError, match=r"Suffix can't be built: TypeError.*txet"):
+        launch(KEYS, gargler=wire(Suffix, txet="?"))

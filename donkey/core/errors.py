@@ -85,5 +85,10 @@ def unforeseen(error: BaseException) -> DonkeyError:
     return ours
 
 
+def for_a_log(text: str) -> str:
+    """An error and its hints on one line."""
+    return printable(" | ".join(map(on_one_line, text.splitlines())))
+
+
 def on_one_line(text: str) -> str:
     return " ".join(text.split())

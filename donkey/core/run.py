@@ -65,6 +65,8 @@ class Run:
     """In a preview, where a file's bytes go instead."""
     cache_folder: Path = Path("__donkeycache")
     claim: Claim | None = None
+    secrets: set[str] = field(default_factory=set, repr=False)
+    """The job's passwords, to be masked in what it reports."""
     shares: dict[str, list[Path]] = field(default_factory=dict)
     """On a cluster's worker, the only files that the Slurper of this prefix is to read."""
     report: Report = field(default_factory=Report)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from donkey.config.keys import Keys
-from donkey.core.errors import ConfigError, DonkeyError, on_one_line
+from donkey.core.errors import ConfigError, DonkeyError, for_a_log
 from donkey.core.report import Report
 from donkey.core.run import Run
 from donkey.core.secrets import scrubbed
@@ -36,6 +36,6 @@ class Poller:
                     raise
                 except DonkeyError as error:
                     total.include(error.report or Report())
-                    log.error("%s", scrubbed(on_one_line(str(error)), keys.secrets()))
+                    log.error("%s", for_a_log(scrubbed(str(error), keys.secrets())))
                 stop_requested.wait(self.interval)
         return total

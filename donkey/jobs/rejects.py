@@ -11,6 +11,7 @@ from donkey.core.batch import BadRow
 from donkey.core.limits import Limit
 from donkey.core.paths import display
 from donkey.core.run import Run, Turn
+from donkey.core.secrets import scrubbed
 from donkey.files.names import REJECTS_ENDING, is_ordinary, own_name
 from donkey.files.staging import DirectFile, open_output, writing
 from donkey.formats.spreadsheets import as_plain_text
@@ -64,7 +65,7 @@ class RejectsFile:
             self._file = open_output(self._path, dry_run=self._run.dry_run)
             self._run.cleanup.callback(self._file.abort)
             self._file.stream.write(HEADER)
-        cells = [(row.source, str(row.line), row.reason, row.text) for row in rows]
+        cells = [(row.source, str(row.line), self._reason(row), row.text) for row in rows]
         with writing(self._file.name):
             self._file.stream.write(_lines(cells))
 
@@ -76,6 +77,10 @@ class RejectsFile:
             report.rejects_file = None if self._run.dry_run else self._file.name
         elif self._rejects.max != "0" and self._path.is_file():
             self._run.note(f"{display(self._path)} is from an earlier run")
+
+    def _reason(self, row: BadRow) -> str:
+        """It may quote the exception of a user's function, which may quote a password."""
+        return scrubbed(row.reason, self._run.secrets) if self._run.secrets else row.reason
 
     def _judge(self, rows: int | None) -> None:
         rejected = self._run.report.rejected

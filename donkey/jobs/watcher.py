@@ -7,7 +7,7 @@ from pathlib import Path
 
 from donkey.config.filling import Config
 from donkey.config.keys import Keys
-from donkey.core.errors import ConfigError, DataError, DonkeyError, on_one_line, printable
+from donkey.core.errors import ConfigError, DataError, DonkeyError, for_a_log, printable
 from donkey.core.fields import Url
 from donkey.core.paths import display
 from donkey.core.report import Report
@@ -109,7 +109,7 @@ class Watcher:
                     self._inbox.put_back(claim)
                 raise
             fault = scrubbed(str(error), keys.secrets()) or type(error).__name__
-            log.error("%s", printable(f"{claim.path.name}: failed: {on_one_line(fault)}"))
+            log.error("%s: failed: %s", printable(claim.path.name), for_a_log(fault))
         if not self.state.dry_run:
             self._inbox.file_away(claim, self._errors if fault else self._completed, fault)
         return not fault

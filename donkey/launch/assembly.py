@@ -75,6 +75,7 @@ class Assembly:
     def _config(self, keys: Keys) -> Config:
         config = Config(keys, Run(keys.name, self.dry_run, claim=keys.claim), picking.slurper)
         config.run.cache_folder = config.get("cache.dirname", Path, config.run.cache_folder)
+        config.run.secrets = keys.secrets()
         config.run.cut_short = "incremental.column" in keys
         # A Wirer that chooses a slot overrides these two.
         for key in ("garglers", "spitters"):

@@ -125,3 +125,15 @@ def test_a_fifo_is_written_directly(launch, folder):
 def test_a_full_device_is_named(launch):
     with pytest.raises(DonkeyError, match="/dev/full can't be written: No space left"):
         launch({**KEYS, "output.filename": "/dev/full"})
+
+
+def test_a_password_in_a_functions_exception_stays_out_of_the_rejects(launch, folder):
+    class Leaky:
+        def __init__(self, password):
+            self.password = password
+
+        def transform(self, row):
+            raise ValueError(f"refused {self.password}")
+
+    launch(KEYS | {"api.password": "hunter2", "rejects.max": 2}, gargler=wire(Leaky, "api"))
+    assert read_csv(folder / "donkey.rejects.csv")[0]["reason"].endswith("refused ***")

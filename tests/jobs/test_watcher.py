@@ -85,6 +85,7 @@ def test_files_go_in_name_order_and_a_bad_one_stops_no_other(launch, folder, inb
     assert "line 3" in (inbox / "errors/b.csv.error.txt").read_text()
     assert [line.split(":")[0] for line in caplog.messages] == sorted(files)
     assert "read 1 row, wrote 1" in caplog.messages[0]
+    assert caplog.messages[1].endswith(" | Nothing was written.")
 
 
 def test_a_name_that_comes_twice_overwrites_nothing(launch, folder, inbox):

@@ -93,12 +93,14 @@ class FixedSlurper(RowKeys, FileInput):
         first = next((at for at, line in enumerate(lines) if line.strip()), 0)
         tried = lines if self.skip_lines is None else lines[: first + 1]
         at = next((at for at, line in enumerate(tried) if self._spells_names(line)), None)
-        if at is None:
-            return first + 1 if self.header else 0
+        if at is None and not self.header:
+            return 0
+        at = first if at is None else at
         if at > first:
             self.run.note(skipped_title(block.source, at))
         rule = "".join(lines[at + 1 : at + 2])
-        return at + 1 + (set(rule) <= set("-=+| ") and len(rule) > len(lines[at].rstrip()) - 1)
+        header = "".join(lines[at : at + 1]).rstrip()
+        return at + 1 + (set(rule) <= set("-=+| ") and len(rule) >= max(len(header), 1))
 
     def _spells_names(self, line: str) -> bool:
         return all(

@@ -18,6 +18,7 @@ from donkey.formats.json.passes import TwoPasses
 from donkey.formats.json.survey import Survey
 from donkey.formats.lines import BLOCK_BYTES, Block, blocks_of_lines
 from donkey.slurpers.base import FileInput
+from donkey.slurpers.stated import is_typed_as_text
 
 NOT_ONE_TO_A_LINE = re.compile(rb"\s*(?:\[\s*\{|\{[ \t]*[\r\n])")
 
@@ -50,6 +51,9 @@ class JsonlSlurper(FileInput):
                     break
             if not survey.shape.fields:
                 self._name_columns(survey)
+            for name, shape in (survey.shape.fields or {}).items():
+                if shape.digits and not shape.digits.fits_long and is_typed_as_text(name, self):
+                    shape.text = True  # In a mix, numbers stay as they are spelt.
             parser = Parser(survey.shape, strict=self.max_rows is None)
             yield Source(parser.schema, self._batches(surveyed, parser), parser.narrow)
 

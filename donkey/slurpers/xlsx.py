@@ -11,13 +11,14 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.paths import display
 from donkey.core.roles import Source
-from donkey.core.schema import Schema
+from donkey.core.schema import Column, Schema, Spelling
 from donkey.files.reading import open_input
 from donkey.formats.header import SAMPLE_ROWS, RowKeys, matched
 from donkey.formats.xlsx.cells import whole_column
 from donkey.formats.xlsx.table import Table
 from donkey.formats.xlsx.workbook import Workbook, named_faults
 from donkey.slurpers.base import FileInput
+from donkey.slurpers.stated import is_typed_as_text, stated_for
 
 BATCH_ROWS = 25_000
 
@@ -27,7 +28,7 @@ class XlsxSlurper(RowKeys, FileInput):
     """Reads one sheet of an xlsx, xls or ods file. A column of mixed cells is read as text."""
 
     sheet: str | None = None
-    """The sheet's name, or its number from 1. Default: the only one that shows any data."""
+    """The sheet's name, or its number from 1. Default: the only one that shows a table."""
 
     merges_files: ClassVar[bool] = True
 
@@ -47,13 +48,17 @@ class XlsxSlurper(RowKeys, FileInput):
                 pieces.setdefault(name, []).extend(own)
             if self.max_rows is not None and sum(t.sure_rows for t in tables) >= self.max_rows:
                 break
-        columns = [whole_column(name, own, self.decimal) for name, own in pieces.items()]
+        columns = [self._column(name, own) for name, own in pieces.items()]
         rows = pl.DataFrame({column.name: values for column, values in columns})
         yield Source(Schema(column for column, _ in columns), self._batches(tables, rows))
 
+    def _column(self, name: str, pieces: list[pl.Series]) -> tuple[Column, pl.Series]:
+        spelling = Spelling(format=stated_for(name, self.format, self), decimal=self.decimal)
+        return whole_column(name, pieces, spelling, text=is_typed_as_text(name, self))
+
     def _table(self, path: Path) -> Table:
         source = display(path)
-        with open_input(path, self.run, seekable=True) as stream, named_faults(source):
+        with open_input(path, self.run, seekable=True) as stream, named_faults(source, self.prefix):
             if self.max_rows is not None:
                 around = SAMPLE_ROWS + (self.skip_lines or 0) + self.skip_footer
                 table = self._table_in(Workbook(stream, source, self.max_rows + around))
@@ -63,7 +68,7 @@ class XlsxSlurper(RowKeys, FileInput):
 
     def _table_in(self, book: Workbook) -> Table:
         sheet = book.sheet(self.sheet, f"{self.prefix}.sheet", self.run.note)
-        table = Table(sheet, self, self.null, self.decimal)
+        table = Table(sheet, self, self.null)
         table.read(self.run.note)
         return table
 

@@ -61,3 +61,7 @@ def test_bad_input():
         read("in.txt", b"a\n\xeb\n", **WIDTHS)
     with pytest.raises(ConfigError, match="must be 1 or more"):
         read("in.txt", width__A=0)
+
+
+def test_a_rule_under_a_header_with_other_names():
+    assert read("in.txt", "Who   No\n----- ---\n" + CLEAN, header=True, **WIDTHS).rows == ROWS

@@ -307,3 +307,9 @@ def test_pages_of_records(name):
     with pytest.raises(DataError, match=r"input\.record=\. or input\.record=data"):
         read(name, spread)
     assert len(read(name, record=".").rows) == 3
+
+
+def test_numbers_typed_as_text_stay_as_they_are_spelt():
+    text = '[{"Part No":1.10},{"Part No":10},{"Part No":1e2}]'
+    got = read("in.json", text, names="snake", type__part_no="string")
+    assert got.rows == [("1.10",), ("10",), ("1e2",)]

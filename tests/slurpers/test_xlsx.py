@@ -5,6 +5,7 @@ from pathlib import Path
 import openpyxl
 import polars as pl
 import pytest
+import xlsxwriter
 
 from donkey import ConfigError, DataError
 from tests.support.reading import read
@@ -185,3 +186,50 @@ def test_a_cut_or_changed_file_is_an_error_or_reads_the_same():
 def test_one_cell_in_the_far_corner_is_refused():
     with pytest.raises(DataError, match="limit"):
         read(edited(saved(TABLE), b'r="B3"', b'r="XFD1048576"'))
+
+
+def test_a_file_that_is_only_named_like_a_workbook():
+    with pytest.raises(DataError, match=r"input\.slurper=csv"):
+        read("in.xls", "a\tb\n1\t2\n")
+
+
+def test_the_zeros_that_xlsxwriter_saves_for_formulas_are_not_values():
+    def formulas(*values):
+        with xlsxwriter.Workbook("in.xlsx") as book:
+            sheet = book.add_worksheet()
+            sheet.write_row(0, 0, ["n", "f"])
+            for row, value in enumerate(values, 1):
+                sheet.write(row, 0, 0)
+                sheet.write_formula(row, 1, "=1+1", None, *value)
+        return "in.xlsx"
+
+    with pytest.raises(DataError, match="row 2, column f: cell B2 is a formula"):
+        read(formulas((), ()))
+    assert read(formulas((0,), (0.5,))).rows == [(0, 0), (0, 0.5)]
+    assert read(edited(formulas((0,)), b' fullCalcOnLoad="1"', b"")).rows == [(0, 0)]
+
+
+@pytest.mark.usefixtures("any_chunks")
+def test_real_dates_among_dates_typed_as_text():
+    days = [date(2024, 2, 1), date(2024, 2, 3), date(2024, 2, 4)]
+    name = saved([["Due Day"], *([day] for day in days), ["31/01/24"], [date(1901, 2, 1)]])
+    keys = {"names": "snake", "type__due_day": "date", "format__due_day": "%d/%m/%y"}
+    got = read(name, rejects=1, **keys)
+    assert got.frame["due_day"].to_list() == [*days, date(2024, 1, 31)]
+
+
+def test_numbers_typed_as_text_gain_no_point():
+    assert read(saved([["part"], [10], [10.5]]), type__PART="string").rows == [("10",), ("10.5",)]
+
+
+def test_a_sheet_of_notes_after_the_table_is_passed_over():
+    got = read(saved(TABLE, Notes=[["Exported on Monday"], ["by Fred"]]))
+    assert (got.rows, got.report.notes) == (ROWS, ["in.xlsx: read the sheet Sheet, not Notes"])
+    with pytest.raises(DataError, match="more than one sheet"):
+        read(saved(TABLE, February=TABLE))
+
+
+def test_a_total_row_is_pointed_out():
+    name = saved([*TABLE, ["Total", 2], []])
+    assert "input.skip_footer=1" in read(name).report.notes[0]
+    assert not read(name, skip_footer=1).report.notes

@@ -1,13 +1,16 @@
 """A sheet's cells as columns. A column of one kind of cell has that type, and any other is text."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from typing import Any
 
 import polars as pl
 
-from donkey.core.schema import Column
-from donkey.core.text import as_text
+from donkey.core.convert import convert
+from donkey.core.errors import ConfigError
+from donkey.core.schema import Column, Spelling
+from donkey.core.text import as_text, text_of
 from donkey.core.types import DATETIME
 
 EXACT_INTEGERS = 2**53
@@ -25,34 +28,47 @@ DTYPES: dict[frozenset[type], pl.DataType] = {
 }
 
 
-def piece_of(cells: Sequence[Any], kinds: frozenset[type], decimal: str) -> pl.Series:
+def piece_of(cells: Sequence[Any], kinds: frozenset[type]) -> pl.Series:
     """Some of a column's cells, whose types are `kinds`."""
     if kinds == {date, datetime}:
-        moments = [datetime.combine(c, time()) if type(c) is date else c for c in cells]
-        return pl.Series(moments, dtype=DATETIME)
-    if kinds in DTYPES:
-        return pl.Series(cells, dtype=DTYPES[kinds])
-    return pl.Series([spelt(cell, decimal) for cell in cells], dtype=pl.String)
+        return _moments(cells)
+    return pl.Series(cells, dtype=DTYPES.get(kinds, pl.Object))
 
 
-def whole_column(name: str, pieces: Sequence[pl.Series], decimal: str) -> tuple[Column, pl.Series]:
+def whole_column(
+    name: str, pieces: Sequence[pl.Series], spelling: Spelling, *, text: bool
+) -> tuple[Column, pl.Series]:
+    """`text` asks for numbers as text, even where all the cells are numbers."""
     dtypes = {piece.dtype for piece in pieces if piece.null_count() < len(piece)}
     if dtypes == {pl.Date(), DATETIME}:
         dtypes = {DATETIME}
-    if len(dtypes) != 1:
+    if len(dtypes) != 1 or pl.Object() in dtypes or (text and pl.Float64() in dtypes):
         dtypes = {pl.String()}
-        pieces = [
-            piece
-            if piece.dtype == pl.String
-            else pl.Series([spelt(cell, decimal) for cell in piece.to_list()], dtype=pl.String)
-            for piece in pieces
-        ]
+        pieces = [p if p.dtype == pl.String else _texts(p.to_list(), spelling) for p in pieces]
     dtype = dtypes.pop()
     filled = (p.cast(dtype) if p.count() else pl.Series(dtype=dtype).clear(len(p)) for p in pieces)
     values = pl.concat([pl.Series(dtype=dtype), *filled])
     if dtype == pl.Float64 and ((values % 1 == 0) & (values.abs() <= EXACT_INTEGERS)).all():
         values = values.cast(pl.Int64)
     return Column(name, values.dtype, untyped=dtype == pl.String), values.alias(name)
+
+
+def _moments(cells: Sequence[Any]) -> pl.Series:
+    """The dates among the cells, and null for the others."""
+    moments = (datetime.combine(c, time()) if type(c) is date else c for c in cells)
+    return pl.Series("at", [m if type(m) is datetime else None for m in moments], DATETIME)
+
+
+def _texts(cells: Sequence[Any], spelling: Spelling) -> pl.Series:
+    """Real dates take the format of those typed as text around them, where it loses nothing."""
+    texts = pl.Series([spelt(cell, spelling.decimal) for cell in cells], dtype=pl.String)
+    if spelling.format and (moments := _moments(cells)).count():
+        column = Column(moments.name, DATETIME)
+        with suppress(ConfigError):  # It is not a format of dates.
+            alike = moments.to_frame().select(text_of(column, spelling.format)).to_series()
+            back, _ = convert(alike, Column(moments.name, spelling=spelling), column)
+            return alike.zip_with((back == moments).fill_null(False), texts).alias("")
+    return texts
 
 
 def spelt(cell: Any, decimal: str = ".") -> str | None:

@@ -19,6 +19,8 @@ NS = r"(?:[a-z0-9]+:)?"
 FORMULA = rf"<{NS}f(?: [^>]*)?(?:/>|>[^<]*</{NS}f>)\s*"
 NO_VALUE = rf"{FORMULA}(?:<{NS}v ?/>|<{NS}v></{NS}v>)?\s*</{NS}c>"
 LONG_NUMBER = rf"(?:{FORMULA})?<{NS}v>-?[0-9]{{16,}}<"
+ZERO = rf"{FORMULA}<{NS}v>0<"
+NOT_ZERO = rf"{FORMULA}<{NS}v>(?:[^0<]|0[^<])"
 NEGATIVE = rf"(?:{FORMULA})?<{NS}v>-[^<]+<"
 ROW_END = re.compile(rf"(?s:.*)</({NS})row>".encode())
 
@@ -39,7 +41,11 @@ class Package:
             for link in ElementTree.fromstring(self._zip.read(RELATIONS))
         }
         self._parts = {}
-        for sheet in ElementTree.fromstring(self._zip.read(WORKBOOK)).iterfind(".//{*}sheet"):
+        book = ElementTree.fromstring(self._zip.read(WORKBOOK))
+        self._asks_to_be_worked_out = any(
+            asked.get("fullCalcOnLoad") in ("1", "true") for asked in book.iterfind("{*}calcPr")
+        )
+        for sheet in book.iterfind(".//{*}sheet"):
             target = next(targets[v] for key, v in sheet.items() if key.endswith("}id"))
             part = target[1:] if target.startswith("/") else f"xl/{target}"
             self._parts[sheet.get("name")] = part
@@ -56,16 +62,25 @@ class Package:
             )
         return cls(stream) if WORKBOOK in (part.filename for part in parts) else None
 
-    def odd_cells(self, sheet: str, *, negative: bool = False) -> Iterator[Stored]:
-        """Formulas with no value and integers too long for a double; or else negative numbers."""
-        inside = NEGATIVE if negative else f"{NO_VALUE}|{LONG_NUMBER}"
-        pattern = rf"<{NS}c(?: [^>]*[^/>])?>\s*(?:{inside})"
-        for chunk, _ in self._rows(self._parts[sheet]):
-            for cell in pl.Series([chunk]).cast(pl.String).str.extract_all(pattern).item():
+    def odd_cells(self, sheet: str) -> Iterator[Stored]:
+        """Formulas that were never worked out, and integers too long for a double.
+
+        XlsxWriter, and so pandas, saves 0 for every formula, and asks for them to be worked out.
+        """
+        zeros: list[str] | None = [] if self._asks_to_be_worked_out else None
+        for rows in self._texts(sheet):
+            for cell in _cells(rows, f"{NO_VALUE}|{LONG_NUMBER}"):
                 value = re.search(rf"<{NS}v>([^<]+)<", cell)
                 gives_empty_text = 't="str"' in cell and re.search(rf"<{NS}v[ />]", cell)
                 if value or not gives_empty_text:
                     yield Stored(_place(cell), value[1] if value else None)
+            if zeros is not None and rows.str.contains_any(["</f>", ":f>"]).item():
+                zeros += _cells(rows, ZERO)
+                zeros = None if rows.str.contains(NOT_ZERO).item() else zeros
+        yield from (Stored(_place(cell), None) for cell in zeros or ())
+
+    def negatives(self, sheet: str) -> set[tuple[int, int] | None]:
+        return {_place(cell) for rows in self._texts(sheet) for cell in _cells(rows, NEGATIVE)}
 
     def beginning(self, rows: int) -> BinaryIO:
         """A copy whose sheets stop soon after so many rows that hold values."""
@@ -87,6 +102,9 @@ class Package:
                 yield b"</%ssheetData></%sworksheet>" % (prefix, prefix)
                 return
 
+    def _texts(self, sheet: str) -> Iterator[pl.Series]:
+        return (pl.Series([chunk]).cast(pl.String) for chunk, _ in self._rows(self._parts[sheet]))
+
     def _rows(self, part: str) -> Iterator[tuple[bytes, bytes | None]]:
         """Runs of whole rows, with their namespace's prefix; and last, the rest."""
         held: list[bytes] = []
@@ -105,6 +123,10 @@ def letters(column: int) -> str:
     ('A', 'AA')
     """
     return (letters(column // 26 - 1) if column >= 26 else "") + chr(ord("A") + column % 26)
+
+
+def _cells(rows: pl.Series, inside: str) -> list[str]:
+    return list(rows.str.extract_all(rf"<{NS}c(?: [^>]*[^/>])?>\s*(?:{inside})").item())
 
 
 def _place(cell: str) -> tuple[int, int] | None:

@@ -12,6 +12,7 @@ import polars as pl
 from donkey.core.batch import Fault
 from donkey.core.errors import DataError
 from donkey.formats.header import SAMPLE_ROWS, RowKeys, find_header, in_doubt, skipped_title
+from donkey.formats.signs import is_total
 from donkey.formats.xlsx.cells import piece_of, spelt
 from donkey.formats.xlsx.package import letters
 from donkey.formats.xlsx.workbook import NO_VALUE, Sheet, Unreadable
@@ -24,14 +25,14 @@ Row = list[Any]
 class Table:
     """`pieces` has each column's values, `faults` the bad rows by position."""
 
-    def __init__(self, sheet: Sheet, keys: RowKeys, nulls: Sequence[str], decimal: str) -> None:
+    def __init__(self, sheet: Sheet, keys: RowKeys, nulls: Sequence[str]) -> None:
         self.source = sheet.source
         self.first_row = 1
         self.height = 0
         self.names: list[str] = []
         self.pieces: list[list[pl.Series]] = []
         self.faults: dict[int, Fault] = {}
-        self._sheet, self._keys, self._nulls, self._decimal = sheet, keys, nulls, decimal
+        self._sheet, self._keys, self._nulls = sheet, keys, nulls
 
     @property
     def sure_rows(self) -> int:
@@ -42,12 +43,17 @@ class Table:
         header, rows = self._below_header(self._sheet.rows(), note)
         pieces: list[list[pl.Series]] = [[] for _ in header]
         bad: dict[int, tuple[int, Any]] = {}
+        last: Row = []
         if self._keys.skip_footer:
             rows = _without_footer(rows, self._keys.skip_footer)
         while chunk := list(islice(rows, CHUNK_CELLS // len(header) + 1)):
             for column, cells in enumerate(zip(*chunk, strict=True)):
                 pieces[column].append(self._piece(cells, column, bad))
             self.height += len(chunk)
+            last = next((row for row in reversed(chunk) if not _is_empty(row)), last)
+        if not self._keys.skip_footer and is_total([spelt(cell) for cell in last]):
+            footer = f"{self._keys.prefix}.skip_footer=1"
+            note(f"{self.source}: the last row looks like a total ({footer} drops it)")
         used = [at for at, name in enumerate(header) if name or any(p.count() for p in pieces[at])]
         used += [column for column, _ in bad.values()]
         start, end = min(used, default=0), max(used, default=0) + 1
@@ -95,7 +101,7 @@ class Table:
                 elif type(cell) is str and (not cell or cell in self._nulls):
                     cells[at] = None  # It need not turn the numbers around it into text.
             kinds = frozenset(map(type, cells)) - {NoneType}
-        return piece_of(cells, kinds, self._decimal)
+        return piece_of(cells, kinds)
 
     def _fault(self, cell: Any, at: int, column: int, name: str) -> Fault:
         place = f"cell {letters(self._sheet.left + column)}{self.first_row + at}"
@@ -106,6 +112,8 @@ class Table:
 
 
 def _filled(piece: pl.Series) -> int:
+    if piece.dtype == pl.Object:
+        return sum(not _is_empty([cell]) for cell in piece.to_list())
     return int((piece.str.strip_chars() != "").sum()) if piece.dtype == pl.String else piece.count()
 
 

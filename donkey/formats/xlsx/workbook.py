@@ -25,6 +25,12 @@ FAULTS = (
     *(calamine.CalamineError, zipfile.BadZipFile, zlib.error, ParseError, PolarsError),
     *(KeyError, ValueError, EOFError, OSError, NotImplementedError, RuntimeError),
 )
+HINTS = {
+    "Cannot detect file format": "It is cut off, or only named like one. If it is CSV, set"
+    " {}.slurper=csv",
+    "Cell limit": "A stray cell may stand far from the table: Ctrl+End in a spreadsheet finds it.",
+}
+"""By calamine's words."""
 MIDNIGHT = time()
 
 
@@ -47,13 +53,14 @@ BEFORE_1900 = Unreadable(
 
 
 @contextmanager
-def named_faults(source: str) -> Iterator[None]:
+def named_faults(source: str, prefix: str) -> Iterator[None]:
     try:
         yield
     except calamine.PasswordError as error:
         raise DataError(f"{source} has a password", "Save a copy without one.") from error
     except FAULTS as error:
-        raise DataError(f"{source} can't be read as a workbook: {error}") from error
+        hints = (hint.format(prefix) for words, hint in HINTS.items() if words in str(error))
+        raise DataError(f"{source} can't be read as a workbook: {error}", *hints) from error
 
 
 class Workbook:
@@ -67,7 +74,7 @@ class Workbook:
         self._book = calamine.CalamineWorkbook.from_filelike(stream)
 
     def sheet(self, stated: str | None, key: str, note: Callable[[str], None]) -> "Sheet":
-        """The one that `key` names, or else the only one that shows any data."""
+        """The one that `key` names, or else the first with data, if any others hold only notes."""
         tabs = [s for s in self._book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
         names = [tab.name for tab in tabs]
         if stated:
@@ -77,14 +84,21 @@ class Workbook:
         if not filled:
             raise DataError(f"{self._source} is empty: it has no header and no rows")
         first, *others = visible or [sheet for _, sheet in filled]
+        if first.is_table and not any(sheet.is_table for sheet in others):
+            others = []
         if others:
             raise DataError(
                 f"{self._source} has data in more than one sheet:"
                 f" {', '.join(sheet.name for sheet in (first, *others))}",
                 f"Choose one, as in {key}={first.name}",
             )
-        if hidden := [sheet.name for _, sheet in filled if sheet is not first]:
-            note(f"{self._source}: read the sheet {first.name}, not the hidden {', '.join(hidden)}")
+        unread = [
+            sheet.name if any(sheet is s for s in visible) else f"the hidden {sheet.name}"
+            for _, sheet in filled
+            if sheet is not first
+        ]
+        if unread:
+            note(f"{self._source}: read the sheet {first.name}, not {', '.join(unread)}")
         return first
 
     def _named(self, stated: str, names: list[str], key: str) -> str:
@@ -112,6 +126,11 @@ class Sheet:
     def __post_init__(self) -> None:
         self.left = 0
         """The sheet's column, from 0, in which the rows start."""
+
+    @property
+    def is_table(self) -> bool:
+        """Notes stand in one column."""
+        return bool(self.cells.width > 1)
 
     def rows(self) -> Iterator[list[Any]]:
         """From row 1, all of one width."""
@@ -144,8 +163,7 @@ class Sheet:
 
     @cached_property
     def _negatives(self) -> set[tuple[int, int] | None]:
-        cells = self.package.odd_cells(self.name, negative=True) if self.package else ()
-        return {cell.place for cell in cells}
+        return self.package.negatives(self.name) if self.package else set()
 
     @cached_property
     def _mends(self) -> dict[int, dict[int, Any]]:

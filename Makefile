@@ -22,6 +22,7 @@ lint: .venv-test/installed
 
 reference: .venv-test/installed
 	.venv-test/bin/python docs/make_reference.py
+	.venv-test/bin/python docs/make_picture.py
 
 benchmarks: .venv-benchmarks/installed
 	.venv-benchmarks/bin/python -m benchmarks $(ARGS)

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from donkey.config.keys import Keys
-from donkey.config.loading import from_mapping
+from donkey.config.loading import CONTENTS, PROPERTIES, from_mapping
 from donkey.core.errors import printable
 
 
@@ -38,6 +38,11 @@ Line = Key | str
 def literal(text: str) -> str:
     """A value that stands for this very text."""
     return text.replace("${", "$${")
+
+
+def column_name(name: str) -> str:
+    """A value that names this column. A space before it is ignored, and keeps it from a file."""
+    return " " * name.startswith((CONTENTS, PROPERTIES)) + literal(name)
 
 
 def stated(lines: Iterable[Line]) -> dict[str, str]:

@@ -7,16 +7,14 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from donkey.core.errors import ColumnError, DataError, shown
-from donkey.core.types import element_of
 from donkey.formats.header import RowKeys
-from donkey.guessing.draft import Key, Line, keys_of, literal, stated, text_of
+from donkey.guessing.draft import Key, Line, column_name, keys_of, literal, stated, text_of
 from donkey.guessing.proposals import column_keys
 from donkey.guessing.source import filename_key, largest_sheet, layout_keys
 from donkey.guessing.survey import Survey, surveyed
 from donkey.guessing.target import target_keys, without_passwords
 from donkey.launch.trebuchet import donkey_errors
 from donkey.slurpers.jsonl import JsonlSlurper
-from donkey.slurpers.xml import XmlSlurper
 
 TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|totaal)\s*(:.*)?", re.IGNORECASE)
 
@@ -50,7 +48,6 @@ def guessed(file: str, to: str | None = None, settings: Mapping[str, str] | None
                 *(key for key in own if key.name.startswith("input.")),
                 *(line for line in layout if isinstance(line, str) or line.name not in values),
                 *survey.notes,
-                *_inner_records(survey, values),
                 *_totals(survey, values, guess),
             ],
             *types,
@@ -107,18 +104,6 @@ def _as_text(survey: Survey) -> Iterator[Line]:
             yield Key(f"input.type.{column.name}", "string")
 
 
-def _inner_records(survey: Survey, values: Mapping[str, str]) -> Iterator[Line]:
-    """An XML file whose rows stand one level further down."""
-    if "input.record" in values or not isinstance(survey.slurper, XmlSlurper):
-        return
-    for column in survey.schema:
-        dtype = column.dtype
-        if isinstance(dtype, pl.List) and element_of(dtype) == pl.Struct:
-            yield f"For a row from each {column.name}, and not a list of them:"
-            yield Key("input.record", column.name, offered=True)
-            return
-
-
 def _totals(survey: Survey, values: Mapping[str, str], guess: Guess) -> Iterator[Line]:
     if not survey.last or not isinstance(survey.slurper, RowKeys) or "input.skip_footer" in values:
         return
@@ -139,7 +124,7 @@ def _renames(survey: Survey) -> Iterator[Line]:
         # A value loses the spaces that end it.
         if survey.schema.require(old.rstrip()).name != old:
             raise ColumnError(f"only spaces tell the column {shown(old)} from another")
-        yield Key(f"map.from.{new}", literal(old))
+        yield Key(f"map.from.{new}", column_name(old))
 
 
 def _bad_rows(survey: Survey, values: Mapping[str, str], guess: Guess) -> Iterator[Line]:

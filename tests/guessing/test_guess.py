@@ -295,6 +295,12 @@ def test_into_each_database(database):
     )
 
 
+def test_a_header_never_makes_the_job_read_a_file(sqlite):
+    Path("odd.csv").write_text("a,A,contents://x,${HOME}\n1,2,3,4\n")
+    run(guess("odd.csv", sqlite.url))
+    assert sqlite.query('select a, A_2, "contents://x", "${HOME}" from odd') == [(1, 2, 3, 4)]
+
+
 def test_a_script_for_each_database(database):
     Path("in.csv").write_text(EDGES)
     dialect = {"sqlite": None, "mariadb": "mysql"}.get(database.kind, database.kind)

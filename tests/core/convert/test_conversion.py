@@ -122,3 +122,9 @@ def test_any_type_to_any_gives_a_value_or_a_fault(values, round):
         assert result.dtype == dtype
         for at, text in enumerate(as_text(values)):
             assert not text or result.is_null()[at] == (at in faults), dtype
+
+
+def test_a_decimal_is_a_boolean_only_if_it_is_one_or_zero():
+    numbers = pl.Series(["1.00", "0.00", "0.50"]).cast(pl.Decimal(3, 2))
+    values, faults = Conversion(Column("a", numbers.dtype), Column("a", pl.Boolean()))(numbers)
+    assert (values.to_list(), list(faults)) == ([True, False, None], [2])

@@ -7,6 +7,7 @@
 'the float "2.75" is not a whole number'
 """
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -49,6 +50,14 @@ class Held(NamedTuple):
     column: Column
     series: pl.Series
     faults: dict[int, Fault]
+
+
+def values_of(series: pl.Series, column: Column) -> list[Any]:
+    """A column's Python values. JSON is parsed, with its fractions as Decimals."""
+    if not column.json:
+        return series.to_list()
+    parse = json.JSONDecoder(parse_float=Decimal).decode
+    return [text and parse(text) for text in series.to_list()]
 
 
 def inferred(name: str, values: Sequence[Any], hint: str = "") -> Held:

@@ -10,6 +10,7 @@ import polars as pl
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, describe
 from donkey.core.fields import Prefix
+from donkey.core.objects import values_of
 from donkey.core.roles import Step
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
@@ -17,7 +18,7 @@ from donkey.core.text import as_text
 from donkey.garglers.cache_journal import CHANGES
 from donkey.garglers.cache_store import run_cache
 from donkey.garglers.cache_values import encoded, encoded_at_once, key_text
-from donkey.garglers.calls import Call, Rows, values_of
+from donkey.garglers.calls import Call, Rows
 
 
 @dataclass(frozen=True, kw_only=True)

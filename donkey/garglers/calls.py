@@ -1,7 +1,6 @@
 """Running a user's function over a batch's rows."""
 
 import inspect
-import json
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date, datetime
@@ -12,13 +11,12 @@ from pathlib import Path
 from types import NoneType
 from typing import Any, ClassVar
 
-import polars as pl
-
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, DataError, DonkeyError, describe
+from donkey.core.objects import values_of
 from donkey.core.roles import Row
 from donkey.core.run import Run
-from donkey.core.schema import Column, Schema
+from donkey.core.schema import Schema
 
 REMEMBERED_SPELLINGS = 1024
 UNCHANGING = frozenset({str, int, float, bool, NoneType, Decimal, date, datetime})
@@ -95,14 +93,6 @@ class Rows:
             return self.schema.require(str(name)).name
         except ConfigError as error:
             return error.args
-
-
-def values_of(series: pl.Series, column: Column) -> list[Any]:
-    """A column's Python values. JSON is parsed, with its fractions as Decimals."""
-    if not column.json:
-        return series.to_list()
-    parse = json.JSONDecoder(parse_float=Decimal).decode
-    return [text and parse(text) for text in series.to_list()]
 
 
 class Call:

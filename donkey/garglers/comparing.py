@@ -9,9 +9,9 @@ import polars as pl
 from donkey.core.batch import Batch, Fault
 from donkey.core.convert import Conversion
 from donkey.core.errors import ColumnError
+from donkey.core.objects import values_of
 from donkey.core.schema import Column
 from donkey.core.types import MOST_DIGITS, type_name
-from donkey.garglers.calls import values_of
 from donkey.garglers.key_index import any_null, differing
 
 CALENDAR = (pl.Date, pl.Datetime)

@@ -14,10 +14,10 @@ import polars as pl
 
 from donkey.core.batch import Fault
 from donkey.core.convert import Converted, convert
-from donkey.core.objects import NUMBERS, column_for, inferred, series_of
+from donkey.core.objects import NUMBERS, column_for, inferred, series_of, values_of
 from donkey.core.schema import Column, Schema
 from donkey.core.types import typed
-from donkey.garglers.calls import UNCHANGING, values_of
+from donkey.garglers.calls import UNCHANGING
 
 SPELLABLE = {str, bool, date, datetime, time, NoneType, *NUMBERS}
 

@@ -7,6 +7,7 @@ from donkey.core.text import as_json
 from donkey.formats.pieces import Pieces, enclosed, replaced
 from donkey.sql.literals import BOOLEAN, refuse_words
 from donkey.templates.escaping import Cells, Escape, Place, holes
+from donkey.templates.numbers import bare_values
 from donkey.templates.tokens import HOLE, Parts, tokens_in
 
 STRING_OR_HOLE = re.compile(rf'"(?:[^"\\]|\\.?)*+(?P<close>")?|{HOLE}', re.DOTALL)
@@ -48,7 +49,7 @@ class JsonEscape(Escape):
 def _bare(parts: Parts, cells: Cells) -> Pieces:
     """A typed value is written as the JSON for its type."""
     token = next(tokens_in(parts))
-    values = cells.values(token)
+    values = bare_values(token, cells)
     if not token.column.untyped:
         return [as_json(values, token.column)]
     refuse_words(values, f"^(?:{NUMBER}|{BOOLEAN})$", '"', cells.refusals)

@@ -10,6 +10,7 @@ from donkey.sql.dialects import Dialect
 from donkey.sql.literals import Literals
 from donkey.sql.quoting import regions
 from donkey.templates.escaping import Cells, Escape, Field, Layout
+from donkey.templates.numbers import bare_values
 from donkey.templates.sql_places import Quoted, sql_places
 from donkey.templates.tokens import HOLE, Parts, Token
 
@@ -50,7 +51,7 @@ class SqlEscape(Escape):
         return layout
 
     def _bare(self, token: Token, guarded: bool, cells: Cells) -> Pieces:
-        text = self._literals(cells).bare(token.column, cells.values(token))
+        text = self._literals(cells).bare(token.column, bare_values(token, cells))
         return [text.str.replace("^(-.*)", "(${1})") if guarded else text]
 
     def _quoted(self, place: Quoted, cells: Cells) -> Pieces:

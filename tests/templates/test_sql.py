@@ -139,3 +139,24 @@ def test_text_parses_back_for_the_databases_that_are_not_run(launch, dialect, re
     assert [evaluated(s.expressions[0]) for s in sqlglot.parse(script, reader) if s] == values
     assert not {"go", "/", ""} & set(script.split("\n")[:-1])
     assert {"mssql": "$(", "oracle": "&"}[dialect] not in script
+
+
+@pytest.mark.parametrize(
+    ("key", "template", "expected"),
+    [
+        ("template", "@V@ '@V@'", ["1234 '1.234'", "12.50 '12,50'"]),
+        ("jinja", "{{ V }} '{{ V|trim }}'", ["1234 '1.234'", "12.50 '12,50'"]),
+        (
+            "jinja",
+            "{{ V or 0 }} {{ V|trim|float }} {{ V > 99 }}",
+            ["1234 1234.0 true", "12.50 12.5 false"],
+        ),
+    ],
+)
+def test_a_number_is_read_as_the_job_spells_it(launch, folder, key, template, expected):
+    (folder / "in.csv").write_text("V;W\n1.234;a\n12,50;b\n1.5;c\n")
+    keys = {"input.filename": "in.csv", "input.decimal": ",", "input.thousands": "."}
+    report = launch(
+        {**keys, "output.filename": "out.sql", f"output.{key}": template, "rejects.max": 1}
+    )
+    assert ((folder / "out.sql").read_text().splitlines(), report.rejected) == (expected, 1)

@@ -12,6 +12,7 @@ from jinja2.filters import FILTERS as DEFAULT_FILTERS
 
 from donkey.core.errors import shown
 from donkey.core.object_checks import json_text
+from donkey.core.schema import Spelling
 
 NO_DEFAULT: Any = object()
 ROUNDINGS = {"common": ROUND_HALF_UP, "ceil": ROUND_CEILING, "floor": ROUND_FLOOR}
@@ -23,6 +24,24 @@ PERCENT_FIELD = re.compile(
 
 class JsonText(str):
     """What `tojson` gives: it may stand bare in JSON."""
+
+
+class Spelt(str):
+    """A cell of a job that spells numbers its own way, as in `1.234,50`."""
+
+    number: str | None
+    spelling: Spelling
+
+    @classmethod
+    def of(cls, text: str, number: str | None, spelling: Spelling) -> "Spelt":
+        spelt = cls(text)
+        spelt.number, spelt.spelling = number, spelling
+        return spelt
+
+
+def plain(value: Any) -> Any:
+    """A value that is about to be read as a number. Empty text stands for one that is none."""
+    return (value.number or "") if isinstance(value, Spelt) else value
 
 
 class Blank:
@@ -55,7 +74,7 @@ def to_int(value: Any, default: Any = NO_DEFAULT, base: int = 10) -> Any:
             return int(value)
         if base != 10:
             return int(value, base)
-        whole, _, fraction = value.strip().partition(".")
+        whole, _, fraction = plain(value).strip().partition(".")
         if not fraction.strip("0"):
             return int(whole)
     except (TypeError, ValueError, OverflowError):
@@ -66,7 +85,7 @@ def to_int(value: Any, default: Any = NO_DEFAULT, base: int = 10) -> Any:
 def to_number(kind: Callable[[Any], Any]) -> Callable[..., Any]:
     def convert(value: Any, default: Any = NO_DEFAULT) -> Any:
         try:
-            return kind(value)
+            return kind(plain(value))
         except (TypeError, ValueError, ArithmeticError):
             return _fallback(value, default, "a number")
 
@@ -115,6 +134,13 @@ def _formatted(value: Any, field: re.Match[str]) -> str:
     return spec % (as_raw_text(value) if kind == "s" else value,)
 
 
+def trim(value: Any, chars: str | None = None) -> str:
+    text = as_raw_text(value).strip(chars)
+    if isinstance(value, Spelt) and text and not chars:
+        return Spelt.of(text, value.number, value.spelling)
+    return text
+
+
 def replace(value: Any, old: Any, new: Any, count: int = -1) -> str:
     text = as_raw_text(value)
     return text if old is None else text.replace(as_raw_text(old), as_raw_text(new), count)
@@ -159,6 +185,7 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "abs": keeping_null(lambda value: abs(to_decimal(value) if isinstance(value, str) else value)),
     "format": keeping_null(percent_format),
     "replace": keeping_null(replace),
+    "trim": keeping_null(trim),
     "split": keeping_null(str.split),
     "join": join,
     "tojson": lambda value: JsonText(json_text(value)),

@@ -12,12 +12,12 @@ from jinja2 import nodes
 from jinja2.visitor import NodeTransformer
 
 from donkey.core.errors import shown
-from donkey.templates.jinja.filters import Blank, as_raw_text, percent_format
+from donkey.templates.jinja.filters import Blank, as_raw_text, percent_format, plain
 
 Operator = Callable[[Any, Any], Any]
 
 NUMBERS = (int, float, Decimal)
-spells_a_number = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)").fullmatch
+NUMERAL = re.compile(r" *[+-]?(\d+(\.\d*)?|\.\d+) *")
 SUMS: dict[str, Operator] = {
     "+": operator.add,
     "-": operator.sub,
@@ -75,6 +75,10 @@ def _comparisons(left: nodes.Expr, first: nodes.Operand, *others: nodes.Operand)
     return nodes.And(test, _comparisons(first.expr, *others)) if others else test
 
 
+def spells_a_number(text: str) -> bool:
+    return NUMERAL.fullmatch(plain(text)) is not None
+
+
 def _calculated(sign: str, left: Any, right: Any) -> Any:
     if isinstance(left, str) or isinstance(right, str):
         return _with_text(sign, left, right)
@@ -112,7 +116,7 @@ def _ordered(order: Operator, left: Any, right: Any) -> Any:
         raise TypeError(f"{shown(left)} can't be compared with {shown(right)}")
     result = order(left, right)
     numeric = isinstance(left, str) and spells_a_number(left) and spells_a_number(right)
-    if numeric and order(Decimal(left), Decimal(right)) != result:
+    if numeric and order(Decimal(plain(left)), Decimal(plain(right))) != result:
         raise _not_a_number(left)
     return result
 
@@ -123,8 +127,7 @@ def _within(item: Any, whole: Any) -> bool:
     if item in whole:
         return True
     others = whole if isinstance(whole, list | tuple | dict) else ()
-    # A list of mixed kinds, such as [1, "1"], has already allowed for text.
-    return all(type(o) is not type(item) for o in others) and any(_equal(item, o) for o in others)
+    return any(_equal(item, other) for other in others if type(other) is not type(item))
 
 
 def _comparable(left: Any, right: Any) -> tuple[Any, Any]:
@@ -141,8 +144,8 @@ def _read_like(value: Any, text: str) -> Any:
         return value.fromisoformat(text)
     if isinstance(value, bool):
         return {"true": True, "false": False}.get(text.lower(), text)
-    if isinstance(value, NUMBERS) and spells_a_number(text.strip()):
-        return float(text) if isinstance(value, float) else Decimal(text)
+    if isinstance(value, NUMBERS) and spells_a_number(text):
+        return float(plain(text)) if isinstance(value, float) else Decimal(plain(text))
     return text
 
 

@@ -1,11 +1,9 @@
 """Rendering a batch: one pass of Jinja2, and then each shape of text as a token template."""
 
-import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from decimal import Decimal
 from functools import lru_cache
 from operator import length_hint
 from typing import Any
@@ -15,13 +13,16 @@ from jinja2 import TemplateSyntaxError, nodes
 
 from donkey.core.batch import Fault
 from donkey.core.errors import ConfigError, describe
+from donkey.core.objects import values_of
 from donkey.core.schema import Column, Schema
 from donkey.templates.escaping import Cells, Escape, Layout, rendered
+from donkey.templates.jinja.filters import Spelt
 from donkey.templates.jinja.operators import WithOperators
 from donkey.templates.jinja.outline import ROW_START, Outline
 from donkey.templates.jinja.recording import Record, Sandbox
 from donkey.templates.jinja.slots import held, kinds_in
 from donkey.templates.jinja.variables import ROW, Variables, hint_for
+from donkey.templates.numbers import respelt
 from donkey.templates.rendering import laid_out
 from donkey.templates.tokens import Token
 
@@ -173,10 +174,12 @@ class JinjaRenderer:
 
 
 def _values(cells: Cells, column: Column) -> list[Any]:
-    values = cells.values(Token(column)).to_list()
-    if not column.json:
+    series = cells.values(Token(column))
+    values, numbers = values_of(series, column), respelt(column, series)
+    if numbers is None:
         return values
-    return [text and json.loads(text, parse_float=Decimal) for text in values]
+    pairs = zip(values, numbers, strict=True)
+    return [text and Spelt.of(text, number, column.spelling) for text, number in pairs]
 
 
 def _without_slot_numbers(fault: Fault) -> Fault:

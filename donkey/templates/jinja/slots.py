@@ -12,7 +12,7 @@ from donkey.core.batch import Fault
 from donkey.core.errors import describe
 from donkey.core.objects import SCALARS, Held, inferred, series_of
 from donkey.core.schema import Column
-from donkey.templates.jinja.filters import JsonText, as_raw_text
+from donkey.templates.jinja.filters import JsonText, Spelt, as_raw_text
 
 
 def kinds_in(values: Sequence[Any]) -> set[type]:
@@ -24,6 +24,9 @@ def held(name: str, values: Sequence[Any]) -> Held:
     kind = next(iter(kinds_in(values)), str)
     if kind is JsonText:
         return Held(Column(name, json=True), pl.Series(name, values, pl.String), {})
+    if kind is Spelt:
+        column = Column(name, untyped=True, spelling=next(filter(None, values)).spelling)
+        return Held(column, pl.Series(name, values, pl.String), {})
     # An `if` with no `else` gives the lax Undefined, which is empty text.
     if kind is Undefined or (issubclass(kind, str | int | Decimal) and kind is not bool):
         texts = values if kind is str else [v if v is None else as_raw_text(v) for v in values]

@@ -73,7 +73,7 @@ class CacheStore(Mapping[Any, Any]):
         self.require()
         changes = CHANGES.to_frame() if batch is None else self.reach(batch)
         self._flush()
-        keys = as_text(values)
+        keys = as_text(values.alias(""))
         found = pl.repeat(False, len(keys), eager=True)
         order = keys.arg_sort()  # As in `put_all`.
         hits = self._file.found(keys.gather(order).to_list())

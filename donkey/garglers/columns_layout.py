@@ -35,7 +35,7 @@ class Output:
             documents.faults.setdefault(at, self.entry.with_own_keys(fault, self.conversion.source))
         if self.default is None or not values.has_nulls():
             return values
-        return values.zip_with(values.is_not_null(), self.default)
+        return values.zip_with(values.alias("").is_not_null(), self.default)
 
 
 class Layout:

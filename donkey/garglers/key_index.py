@@ -4,6 +4,8 @@ A hash only proposes a row. The keys themselves decide.
 """
 
 from collections.abc import Sequence
+from functools import reduce
+from operator import or_
 
 import numpy as np
 import polars as pl
@@ -113,22 +115,20 @@ class KeyIndex:
 
 
 def hashes_of(keys: pl.DataFrame) -> Hashes:
-    return (keys.to_series().hash() if keys.width == 1 else keys.hash_rows()).to_numpy()
+    return (keys.to_series().alias("").hash() if keys.width == 1 else keys.hash_rows()).to_numpy()
 
 
 def differing(these: pl.DataFrame, those: pl.DataFrame, names: Sequence[str]) -> pl.Series:
     """Whether each row differs in any of these columns. Null equals null."""
     differs = pl.repeat(False, these.height, eager=True)
     for name in names:
-        differs |= these.get_column(name).ne_missing(those.get_column(name))
+        # Polars takes some names for patterns.
+        differs |= these.get_column(name).alias("").ne_missing(those.get_column(name).alias(""))
     return differs
 
 
 def any_null(columns: Sequence[pl.Series]) -> pl.Series:
-    nulls = columns[0].is_null()
-    for column in columns[1:]:
-        nulls |= column.is_null()
-    return nulls
+    return reduce(or_, (column.alias("").is_null() for column in columns))
 
 
 def key_shown(keys: pl.DataFrame, row: int) -> str:

@@ -10,11 +10,11 @@ import polars as pl
 from donkey.core.batch import Batch, Fault
 from donkey.core.convert import Conversion, Converted
 from donkey.core.convert.rounding import rounding_of
-from donkey.core.errors import ConfigError
+from donkey.core.errors import ColumnError, ConfigError
 from donkey.core.fields import Prefix, Sql, StatedKeys
 from donkey.core.roles import Names, Step
 from donkey.core.run import Run
-from donkey.core.schema import Column, Schema, Spelling
+from donkey.core.schema import Column, Schema, Spelling, folded
 from donkey.core.types import typed
 from donkey.garglers.calls import Call, Rows
 from donkey.garglers.results import Given, ResultColumn
@@ -119,7 +119,7 @@ class MapGargler:
             result = ResultColumn(name, schema, type_name, type_key, hint, rounding)
             return self._called(Call(self.call[name], key), result, schema)
         if how == "sql":
-            made = _calculated(self.sql[name], schema, key, self.prefix)
+            made = self._calculated(name, schema, key)
         elif how == "from":
             made = _copied(schema.require(self.from_[name], key))
         else:
@@ -130,6 +130,22 @@ class MapGargler:
         if not type_name:
             return made._replace(column=lambda: source)
         return _converted(made, source, typed(source, type_name, type_key))
+
+    def _calculated(self, name: str, schema: Schema, key: str) -> _Field:
+        from donkey.garglers.expressions import Expression
+
+        try:
+            expression = Expression(self.sql[name], schema, key)
+        except ColumnError as error:
+            missing = folded(error.args[0].partition("there is no column ")[2])
+            if missing in {folded(other) for _, other in self._keys() if other != name}:
+                error.args = (error.args[0], "A field can only use another in a second map step.")
+            raise
+        column = expression.column
+        if expression.is_number and not column.name:
+            # Hints about its type and its rounding must name this step's keys, not the input's.
+            column = replace(column, spelling=Spelling(prefix=self.prefix))
+        return _Field(lambda: column, lambda batch, _: expression(batch), expression.needs)
 
     def _called(self, call: Call, result: ResultColumn, schema: Schema) -> _Field:
         rows, caches = Rows(schema), call.caches(self.run)
@@ -156,17 +172,6 @@ def _static(text: str) -> _Field:
         lambda: Column("", untyped=True),
         lambda batch, _: Converted(pl.repeat(text, len(batch), dtype=pl.String, eager=True), {}),
     )
-
-
-def _calculated(sql: str, schema: Schema, key: str, prefix: str) -> _Field:
-    from donkey.garglers.expressions import Expression
-
-    expression = Expression(sql, schema, key)
-    column = expression.column
-    if expression.is_number and not column.name:
-        # Hints about its type and its rounding must name this step's keys, not the input's.
-        column = replace(column, spelling=Spelling(prefix=prefix))
-    return _Field(lambda: column, lambda batch, _: expression(batch), expression.needs)
 
 
 def _converted(made: _Field, source: Column, target: Column) -> _Field:

@@ -116,5 +116,5 @@ def without_null_keys(batch: Batch, keys: Sequence[str]) -> Batch:
     for key in keys:
         if (values := batch.rows.get_column(key)).has_nulls():
             fault = Fault("a key can't be null", key)
-            batch = batch.reject(dict.fromkeys(values.is_null().arg_true(), fault))
+            batch = batch.reject(dict.fromkeys(any_null([values]).arg_true(), fault))
     return batch

@@ -185,6 +185,15 @@ def test_json_on_disk_compares_by_value_and_keeps_its_line(diff, monkeypatch):
     assert pl.read_csv("r.csv")["source", "line"].rows() == [("new.csv", 2)]
 
 
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_columns_named_like_patterns(diff, monkeypatch, on_disk):
+    if on_disk:
+        put_on_disk(monkeypatch)
+        monkeypatch.setattr(old_rows, "PAGES_AT_HAND", -9)
+    old, new = "^k$,*,^.*$\n1,a,b\n2,c,d\n3,e,f\n", "^k$,*,^.*$\n2,c,x\n1,a,b\n"
+    assert diff(old, new, {"diff.keys": "^k$"}) == ["2,c,x,update", "3,e,f,delete"]
+
+
 def test_a_table_of_keys_alone(monkeypatch):
     expected = [(3, "insert"), (1, "delete")]
     assert changes({"K": [1, 2]}, {"K": [3, 2]}) == expected

@@ -102,3 +102,18 @@ def test_no_rows(mapped, folder):
 def test_wrong_keys(mapped, keys, message):
     with pytest.raises(ConfigError, match=message):
         mapped(keys)
+
+
+def test_a_field_that_uses_another_is_told_how(mapped):
+    with pytest.raises(ConfigError, match="second map step"):
+        mapped({"sql.A": "PAY * 2", "sql.B": "a + 1"})
+
+
+def test_steps_take_columns_named_like_patterns(folder, launch):
+    (folder / "in.csv").write_text("^k$,*\n1,a\n,b\n")
+    keys = {"input.filename": "in.csv", "output.filename": "out.csv"}
+    keys |= {"garglers": "columns,cache,filter,map", "columns.default.^k$": "7"}
+    keys |= {"cache.a.key": "^k$", "cache.a.value": "*", "filter.cached": "^k$"}
+    keys |= {"filter.where": '"^k$" > 0', "map.sql.^x$": '"^k$" * 2 || "*"'}
+    launch(keys | {"map.call.^n$": "builtins:len"})
+    assert (folder / "out.csv").read_text() == "^x$,^n$\n2a,2\n14b,2\n"

@@ -49,8 +49,8 @@ def whole_quotient(left: Term, right: Term) -> Term:
 
 def power(base: Term, exponent: Term) -> Term:
     """Exact for a small whole exponent that is a constant, and otherwise a double."""
-    stated = exponent.value if exponent.constant and exponent.kind is Kind.EXACT else None
-    if base.kind is Kind.FLOAT or not str(stated).isdigit() or not 0 < int(stated) <= MOST_DIGITS:
+    stated = str(exponent.value) if exponent.constant and exponent.kind is Kind.EXACT else ""
+    if base.kind is Kind.FLOAT or not stated.isdigit() or not 0 < int(stated) <= MOST_DIGITS:
         return approximate("power", base, exponent)
     return reduce(partial(calculated, "*"), [base] * int(stated), literal(1, pl.Int64()))
 

@@ -55,7 +55,8 @@ class Compiler:
                 error.add_hint(f"If it is text, put it in single quotes: '{name}'")
             raise
         if column.name not in self.columns:
-            self.columns[column.name] = Term(column, lambda s: s.rows.get_column(column.name))
+            # Nameless, since Polars takes some names for patterns.
+            self.columns[column.name] = Term(column, lambda s: s.rows[column.name].alias(""))
         return self.columns[column.name]
 
     def term(self, node: Any) -> Term:

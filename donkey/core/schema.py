@@ -35,6 +35,8 @@ class Column:
     json: bool = False
     """Text that holds one JSON value."""
     spelling: Spelling = Spelling()
+    mixed: bool = False
+    """JSON only because it mixes strings, numbers and booleans: most targets take it as text."""
 
 
 class Schema:

@@ -54,7 +54,8 @@ def typed(column: Column, name: str, key: str = "") -> Column:
     if dtype == pl.String and column.dtype not in (pl.String, pl.Binary):
         # Donkey writes this text, so the input's marks would misread it.
         spelling = replace(spelling, format=None, decimal=".", thousands=None)
-    return replace(column, dtype=dtype, untyped=False, json=name == "json", spelling=spelling)
+    json = name == "json"
+    return replace(column, dtype=dtype, untyped=False, json=json, mixed=False, spelling=spelling)
 
 
 def type_name(column: Column) -> str:

@@ -118,6 +118,10 @@ class Shape:
         elif kind is dict and not self.crowded and not self._add_fields(value, MOST_FIELDS):
             self.crowded, self.fields, self.order = True, {}, []
 
+    @property
+    def scalar(self) -> bool:
+        return self.item is None and self.fields is None
+
     def dtype(self) -> pl.DataType | None:
         """The one type that holds every value, if there is one."""
         kinds = (self.text, self.boolean, self.digits, self.item, self.fields is not None)
@@ -138,9 +142,10 @@ class Shape:
 
     def schema(self) -> Schema:
         """The records' columns. One that no type holds is `json`; text is untyped."""
-        dtypes = {name: shape.dtype() for name, shape in (self.fields or {}).items()}
+        fields = self.fields or {}
+        dtypes = {name: shape.dtype() for name, shape in fields.items()}
         columns = (
-            Column(name, json=True)
+            Column(name, json=True, mixed=fields[name].scalar)
             if dtype is None
             else Column(name, dtype, untyped=dtype == pl.String)
             for name, dtype in dtypes.items()

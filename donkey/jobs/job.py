@@ -17,7 +17,7 @@ from donkey.core.schema import Schema
 from donkey.core.stream import slurp
 from donkey.jobs.committing import commit_all
 from donkey.jobs.link import log
-from donkey.jobs.outputs import Outputs
+from donkey.jobs.outputs import Outputs, unmixing
 from donkey.jobs.rejects import Rejects, RejectsFile
 from donkey.jobs.signals import let_ctrl_c_interrupt_reads
 
@@ -73,7 +73,9 @@ class Job:
         rejects = self.rejects.open()
         settle = partial(self._settle, rejects)
         with slurp(self.slurper, self.garglers, settle) as stream:
-            outputs = Outputs([self._open(spitter, stream.schema) for spitter in self.spitters])
+            views = [unmixing(stream.schema, spitter) for spitter in self.spitters]
+            writers = [self._open(s, v.schema) for s, v in zip(self.spitters, views, strict=True)]
+            outputs = Outputs(writers, views)
             for encoded in stream.map(outputs.encode, outputs.needs):
                 self.state.report.written += outputs.write(encoded)
                 settle(encoded.batch.ledger)

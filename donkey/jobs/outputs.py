@@ -1,12 +1,35 @@
 """Feeding several Writers in one pass, so that they never disagree."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
 
 from donkey.core.batch import Batch, positions
+from donkey.core.convert import Conversion, convert_batch
 from donkey.core.origin import Renumbered
-from donkey.core.roles import EncodingWriter, Names, Writer
+from donkey.core.roles import EncodingWriter, Names, Spitter, Writer
+from donkey.core.schema import Schema
+
+
+@dataclass(frozen=True)
+class View:
+    """The rows as one Spitter gets them."""
+
+    schema: Schema
+    conversions: Sequence[Conversion] = ()
+
+
+def unmixing(schema: Schema, spitter: Spitter) -> View:
+    """Mixed columns as text, `abc` for `"abc"`, unless the Spitter's format tells kinds apart."""
+    while hasattr(spitter, "delegate"):
+        spitter = spitter.delegate
+    if getattr(spitter, "keeps_mixed", False):
+        return View(schema)
+    mixed = [column for column in schema if column.json and column.mixed]
+    texts = [replace(column, json=False, mixed=False, untyped=True) for column in mixed]
+    conversions = [Conversion(*pair, unquote=True) for pair in zip(mixed, texts, strict=True)]
+    return View(schema.with_columns(texts), conversions)
 
 
 @dataclass(frozen=True)
@@ -18,8 +41,9 @@ class Encoded:
 
 
 class Outputs:
-    def __init__(self, writers: list[Writer]) -> None:
+    def __init__(self, writers: list[Writer], views: Sequence[View] = ()) -> None:
         self._writers = writers
+        self._views = views
 
     @property
     def needs(self) -> Names | None:
@@ -43,18 +67,21 @@ class Outputs:
             if isinstance(writer, EncodingWriter):
                 writer.put(encoded.forms[place])
             else:
-                writer.write(batch)
+                writer.write(self._seen(batch, place))
             if len(bad) > bad_before and len(self._writers) > 1:
                 error = bad[bad_before].error()
                 error.add_hint("One output refused this row, so the outputs would have disagreed.")
                 raise error
         return len(batch) - (len(bad) - bad_before)
 
+    def _seen(self, batch: Batch, place: int) -> Batch:
+        return convert_batch(batch, self._views[place].conversions) if self._views else batch
+
     def _encoded(self, so_far: Encoded, *, pure: bool) -> Encoded:
         batch, forms = so_far.batch, dict(so_far.forms)
         for place, writer in enumerate(self._writers):
             if batch and isinstance(writer, EncodingWriter) and writer.pure == pure:
-                form = writer.encode(batch)
+                form = writer.encode(self._seen(batch, place))
                 if len(self._writers) == 1:
                     batch = form
                 elif len(form) < len(batch):

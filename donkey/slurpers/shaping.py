@@ -1,5 +1,6 @@
 """What is done to any Slurper's rows: the row limit, names, nulls and where each row is from."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator
@@ -8,6 +9,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from donkey.core.batch import Batch
+from donkey.core.convert import convert
 from donkey.core.errors import ConfigError, DataError
 from donkey.core.roles import Step
 from donkey.core.run import Run
@@ -15,6 +17,7 @@ from donkey.core.schema import Column, Schema, cell
 
 # Over a name's characters, each as its kind: upper case, lower case, or another part of a word.
 WORD = re.compile(r"U+(?=Ull)|U+[lo]*|[lo]+")
+NUMBER = re.compile(r"-?\d+(\.\d+)?|NaN|-?Infinity")
 KINDS = {"Lu": "U", "Lt": "U", "Ll": "l"}
 
 
@@ -74,14 +77,31 @@ class Nulls:
     spellings: tuple[str, ...]
 
     def bind(self, schema: Schema) -> Step:
-        texts = [c.name for c in schema if c.dtype == pl.String and not c.json]
-        nulled = [pl.when(~cell(name).is_in(self.spellings)).then(cell(name)) for name in texts]
+        nulled = [
+            pl.when(~is_null).then(cell(column.name))
+            for column in schema
+            if (is_null := self._spells_null(column)) is not None
+        ]
         return Step(
             schema,
             lambda batch: batch.with_rows(batch.rows.with_columns(nulled)),
             pure=True,
             needs=lambda wanted: wanted,
         )
+
+    def _spells_null(self, column: Column) -> pl.Expr | None:
+        """A format with types holds `-999` or `NaN` as a number, and JSON holds `NA` in quotes."""
+        values = cell(column.name)
+        numbers = [text for text in self.spellings if NUMBER.fullmatch(text)]
+        if column.json:
+            strings = [json.dumps(text, ensure_ascii=False) for text in self.spellings]
+            return values.is_in([*strings, *numbers])
+        if column.dtype == pl.String:
+            return values.is_in(self.spellings)
+        if not (numbers and column.dtype.is_numeric()):
+            return None
+        held, _ = convert(pl.Series(numbers), Column("_", untyped=True), Column("_", column.dtype))
+        return values.is_in(held.drop_nulls().implode())
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,11 @@ class AvroSpitter(FileOutput):
 
     binary = True
 
+    @property
+    def keeps_mixed(self) -> bool:
+        """A stated schema may have a union for such a column."""
+        return self.schema is not None
+
     schema: Path | None = None
     """The `.avsc` file to write by. Default: the `schema` step's, else one made for the columns."""
     nested: tuple[Path, ...] = ()

@@ -13,6 +13,8 @@ from donkey.spitters.jsonl import JsonlWriter
 class JsonSpitter(FileOutput):
     """Writes a JSON array, with an object on each line. Numbers keep every digit."""
 
+    keeps_mixed = True
+
     def open(self, schema: Schema) -> "JsonWriter":
         return JsonWriter(self.stage(), schema)
 

@@ -14,6 +14,8 @@ from donkey.spitters.base import FileOutput, FileWriter
 class JsonlSpitter(FileOutput):
     """Writes a JSON object on each line. Numbers keep every digit."""
 
+    keeps_mixed = True
+
     def open(self, schema: Schema) -> "JsonlWriter":
         return JsonlWriter(self.stage(), schema)
 

@@ -1,5 +1,6 @@
 """The second pass: Polars parses the lines that it reads exactly, and the rest once rewritten."""
 
+from collections import Counter
 from contextlib import suppress
 
 import polars as pl
@@ -10,6 +11,8 @@ from donkey.formats.json.careful import SPACE, BadRecord, as_json, carried, carr
 from donkey.formats.json.proof import GAP, Proof, key_pattern, places
 from donkey.formats.lines import Block
 from donkey.formats.shapes import NOT_FINITE, Shape
+
+BARE_VALUE = "|".join(("-?[0-9][-+.0-9eE]*", "true", "false", *NOT_FINITE))
 
 
 class Parser:
@@ -32,14 +35,15 @@ class Parser:
         self._record = pl.Struct(self._carriers)
         self._recast = [c for c in columns if c.dtype != self._carriers[c.name]]
         self._quoted = self._keys_to_quote([column.name for column in self._recast])
+        self._json_is_quick = self._can_quote_whole(self._json)
 
     def batch(self, block: Block, clean: bool) -> Batch:
-        if not self._json and self._quoted is not None:
+        if self._json_is_quick and self._quoted is not None:
             with suppress(pl.exceptions.ComputeError):
-                if clean and not self._quoted:
+                if clean and not self._quoted and not self._json:
                     return Batch(self._rows(self._read(block)), positions(block.count), block)
                 lines = block.split()
-                return self._mended(block, self._with_quotes(lines), self._proof.doubts(lines))
+                return self._mended(block, self._with_quotes(lines), self._doubts(lines))
         return self._mended(block, block.split(), positions(block.count))
 
     def _mended(self, block: Block, lines: pl.Series, doubtful: pl.Series) -> Batch:
@@ -103,12 +107,36 @@ class Parser:
             if shape.digits and carrier(shape) == pl.String
         }
         namesakes = (shape for key, shape in places(self._shape) if key in keys)
-        plain_words = all(key[:1].isalnum() or key[:1] == "_" for key in keys)
+        plain_words = all(map(_starts_as_a_word, keys))
         return keys if plain_words and all(carrier(s) == pl.String for s in namesakes) else None
 
+    def _can_quote_whole(self, names: list[str]) -> bool:
+        """Whether a pattern can make a string of these `json` columns' values, and of no others."""
+        fields = self._shape.fields or {}
+        uses = Counter(key for key, _ in places(self._shape))
+        return all(fields[n].scalar and uses[n] == 1 and _starts_as_a_word(n) for n in names)
+
+    def _doubts(self, lines: pl.Series) -> pl.Series:
+        doubts = self._proof.doubts(lines)
+        if not self._json:
+            return doubts
+        hard = "|".join((r'"[^"\\]*\\', *NOT_FINITE))
+        unquotable = lines.str.contains(f"{_key(self._json)}(?:{hard})").arg_true()
+        return pl.concat([doubts, unquotable]).unique().sort()
+
     def _with_quotes(self, lines: pl.Series) -> pl.Series:
-        if not self._quoted:
-            return lines
-        number = "|".join(("-?[0-9][-+.0-9eE]*", *NOT_FINITE))
-        member = rf"([{{,]{GAP}{key_pattern(*self._quoted)}{GAP}:{GAP})({number})"
-        return lines.str.replace_all(member, '${1}"${2}"')
+        if self._json:
+            lines = lines.str.replace_all(rf'({_key(self._json)})"([^"]*)"', r'${1}"\"${2}\""')
+        if keys := [*(self._quoted or ()), *self._json]:
+            lines = lines.str.replace_all(f"({_key(keys)})({BARE_VALUE})", '${1}"${2}"')
+        return lines
+
+
+def _key(names: list[str]) -> str:
+    """A pattern for any of these keys, up to its value."""
+    return rf"[{{,]{GAP}{key_pattern(*names)}{GAP}:{GAP}"
+
+
+def _starts_as_a_word(key: str) -> bool:
+    """Another might be taken for what follows the end of a string."""
+    return key[:1].isalnum() or key[:1] == "_"

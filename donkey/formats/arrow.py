@@ -12,6 +12,13 @@ from donkey.core.types import MOST_DIGITS
 UUID_GROUPS = ((0, 8), (8, 4), (12, 4), (16, 4), (20, 12))
 
 
+class _Exported:
+    """Given pyarrow's own array, Polars would import pyarrow.compute, which is slow to load."""
+
+    def __init__(self, values: Any) -> None:
+        self.__arrow_c_array__ = values.__arrow_c_array__
+
+
 def column_of(field: Any) -> Column:
     dtype = series_of(field.name, pa.nulls(0, field.type)).dtype
     return Column(field.name, dtype, json=isinstance(field.type, pa.JsonType))
@@ -20,7 +27,7 @@ def column_of(field: Any) -> Column:
 def series_of(name: str, values: Any) -> pl.Series:
     """An Arrow array in a type that every part knows. A UUID becomes its usual text."""
     kind, wanted = values.type, _known(values.type)
-    series = pl.Series(name, values if wanted == kind else values.cast(wanted))
+    series = pl.Series(name, _Exported(values if wanted == kind else values.cast(wanted)))
     if not isinstance(kind, pa.UuidType):
         return series
     digits = series.alias("id").bin.encode("hex")

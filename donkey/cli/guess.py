@@ -2,7 +2,7 @@
 
 import click
 
-from donkey.cli.jobs import _pair, set_option
+from donkey.cli.jobs import key_and_value, set_option
 from donkey.cli.messages import errors_explained, verbosity_options
 
 
@@ -26,7 +26,7 @@ def guess(file: str, to: str | None, settings: tuple[str, ...], verbose: bool, q
     from donkey.guessing.guess import guessed
 
     with errors_explained(verbose):
-        found = guessed(file, to, dict(map(_pair, settings)))
+        found = guessed(file, to, dict(map(key_and_value, settings)))
     # As bytes, since a job file is UTF-8 whatever the terminal's encoding.
     click.echo(found.text.encode(), nl=False)
     for warning in () if quiet else found.warnings:

@@ -60,7 +60,7 @@ def specification_of(jobs: Sequence[str], settings: Sequence[str] = ()) -> "Spec
             wirer = named.wirer or wirer
         else:
             sources.append(from_file(_job_file(job)))
-    overrides = from_mapping(dict(map(_pair, settings)), Path.cwd(), "--set")
+    overrides = from_mapping(dict(map(key_and_value, settings)), Path.cwd(), "--set")
     return Specification([*sources, overrides], wirer)
 
 
@@ -93,7 +93,7 @@ def _job_file(name: str) -> Path:
     )
 
 
-def _pair(setting: str) -> tuple[str, str]:
+def key_and_value(setting: str) -> tuple[str, str]:
     key, equals, value = setting.partition("=")
     if not equals:
         raise ConfigError(f"--set {key} has no value", f"Write --set {key}=VALUE")

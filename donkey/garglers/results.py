@@ -19,7 +19,8 @@ from donkey.core.schema import Column, Schema
 from donkey.core.types import typed
 from donkey.garglers.calls import UNCHANGING
 
-SPELLABLE = {str, bool, date, datetime, time, NoneType, *NUMBERS}
+JSON_SCALARS = {str, bool, NoneType, *NUMBERS}
+SPELLABLE = {*JSON_SCALARS, date, datetime, time}
 
 
 @dataclass(frozen=True)
@@ -113,8 +114,9 @@ class ResultColumn:
 
     def _first(self, values: list[Any], given: Given) -> Column:
         kinds = set(map(type, values))
-        # Only text can hold both "n/a" and 12.
-        mixed = str in kinds and kinds <= SPELLABLE
+        mixed = str in kinds and kinds <= SPELLABLE  # as "n/a" beside 12
+        if mixed and not self.source and kinds - {str, NoneType} and kinds <= JSON_SCALARS:
+            return Column(self.name, json=True, mixed=True)
         found = column_for(self.name, [v for v in values if type(v) is str] if mixed else values)
         if not found.untyped:
             candidates = [self.source, *self.input] if self.source else self.input

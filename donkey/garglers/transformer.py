@@ -1,6 +1,6 @@
 """A user's Transformer, as a Gargler."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import chain
@@ -146,6 +146,9 @@ class _Unknown(Schema):
             Schema.__init__(self, [*self, column], self.notes)
             del self._by_folded_name
         return column
+
+    def with_columns(self, columns: Iterable[Column]) -> Schema:
+        return _Unknown(super().with_columns(columns), self.notes)
 
 
 def _declared(columns: Any, owner: str) -> dict[str, str | None]:

@@ -105,7 +105,7 @@ def test_nothing_is_lost_without_a_word(function, message):
     ("given", "texts"),
     [
         ([None, None, 2**70, 2.75], [None, None, str(2**70), "2.75"]),
-        ([1, "n/a", Decimal("1.50"), None], ["1", "n/a", "1.50", None]),
+        (["a", "n/a", Decimal("1.50"), None], ["a", "n/a", "1.50", None]),
         (["n/a", "", date(2024, 1, 31), True], ["n/a", "", "2024-01-31", "true"]),
     ],
 )
@@ -131,6 +131,14 @@ def test_a_value_that_holds_itself_is_a_bad_row():
     loop.append(loop)
     with pytest.raises(DataError, match="row 1"):
         through(lambda row: {"X": loop})
+
+
+def test_numbers_beside_text_stay_numbers_where_the_target_can_tell(people, launch):
+    mixing = transformer(lambda row: {"X": {"007": 7, "2": "n/a", "3": 2.75}[row["ID"]]})
+    launch(FILES, gargler=mixing)
+    assert people.read_text() == "X\n7\nn/a\n2.75\n"
+    launch(FILES | {"output.filename": "out.jsonl"}, gargler=mixing)
+    assert people.with_suffix(".jsonl").read_text() == '{"X":7}\n{"X":"n/a"}\n{"X":2.75}\n'
 
 
 def test_a_number_never_joins_text_that_has_a_decimal_comma():

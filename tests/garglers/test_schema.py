@@ -369,3 +369,14 @@ def test_to_float_gives_the_nearest_value_of_a_float_field(mapped):
 def test_a_space_may_follow_the_comma_between_formats(mapped):
     schema = record(a=("string", {"transform": "toDate(%d/%m/%Y, %Y-%m-%d)"}))
     assert mapped("a\n2024-01-05\n", schema) == [{"a": "2024-01-05 00:00:00"}]
+
+
+@pytest.mark.parametrize(
+    ("aliases", "last"),
+    [(["p", "q"], "<q>3</q><q>4</q>"), (["p", "s.q"], "<s><q>3</q></s><s><q>4</q></s>")],
+)
+def test_an_alias_of_a_repeated_xml_child_loses_nothing(mapped, aliases, last):
+    text = f"<all><r><p>1</p></r><r><q>2</q><s><q>2</q></s></r><r>{last}</r></all>"
+    rows = mapped(text, record(a=(TEXT, {"aliases": aliases})), keys={"rejects.max": "1"})
+    assert rows == [{"a": "1"}, {"a": "2"}]
+    assert mapped.report.rejected == 1

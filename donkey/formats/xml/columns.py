@@ -25,7 +25,9 @@ def schema_of(shape: Shape) -> Schema:
     columns = (
         Column(name, dtype, untyped=dtype == pl.String) for name, dtype in row.schema.items()
     )
-    absent = frozenset(values.name for values in row if values[0] is None)
+    absent = frozenset(
+        name for name, value in row.row(0, named=True).items() if value in (None, [])
+    )
     return Schema(columns, {"sometimes_absent": absent, FROM_XML: True})
 
 

@@ -41,7 +41,7 @@ class Shape:
     passed: set[str] = field(default_factory=set)
     """The names of the elements that hold records, or are passed over."""
     always: set[int] | None = None
-    """The numbers of the nodes that occur as often as records do."""
+    """The numbers of the nodes that every record has."""
 
     def inner_records(self) -> str | None:
         """The first element inside the records that is repeated, and has members of its own."""
@@ -53,7 +53,8 @@ class Shape:
         return None
 
     def note(self, piece: Piece) -> None:
-        found = {n for n, each in piece.found.items() if len(each.parents) >= len(piece.lines)}
+        records = len(piece.lines)
+        found = {n for n, each in piece.found.items() if each.parents.n_unique() >= records}
         self.always = found if self.always is None else self.always & found
 
 

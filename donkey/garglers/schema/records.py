@@ -70,8 +70,12 @@ class Records:
             self.used.add(name)
             return values[name,]
         outer, _, inner = name.rpartition(".")
-        parent = self.find(outer) if outer else None
-        return None if parent is None else parent.members().find(inner)
+        if not outer or (parent := self.find(outer)) is None:
+            return None
+        found = parent.members().find(inner)
+        if found is not None and isinstance(parent, Cells):
+            self.blame(parent.lone()[1], self.top)
+        return found
 
     def flat(self) -> list[FlatRecord]:
         """Each row as users' functions see it."""

@@ -2,7 +2,9 @@
 
 from dataclasses import replace
 
+from donkey.core.schema import Schema
 from donkey.formats.avro.fitting import member
+from donkey.formats.avro.types import Field
 from donkey.formats.avro.values import Cells, Members, Values
 from donkey.garglers.schema.records import Part, Records
 
@@ -13,7 +15,6 @@ def rename(records: Records) -> None:
 
 def _renamed(records: Records, part: Part, inside: Members | None) -> None:
     """`inside` holds what the input has in this nested field."""
-    absent = records.schema.notes.get("sometimes_absent", ())
     fields = [rule.field for rule in part.rules]
     for rule in part.rules:
         field = rule.field
@@ -21,7 +22,9 @@ def _renamed(records: Records, part: Part, inside: Members | None) -> None:
         for alias in field.aliases:
             if (named := records.find(alias)) is not None:
                 named = named.take(part.at)
-                found = _over(named, found) if named.name in absent else named
+                if found is not None and _may_be_absent(named.name, records.schema):
+                    named = _over(*(_alike(each, field, records, part) for each in (named, found)))
+                found = named
         if found is not None:
             part.values[rule.key] = found
     for rule, parts in part.nested.items():
@@ -40,10 +43,23 @@ def _holds_records(values: Values) -> bool:
     return values.column.untyped and values.series.str.starts_with("{").any()
 
 
-def _over(values: Values, fallback: Values | None) -> Values:
-    """For a column that some records leave out, whose nulls stand for that."""
-    if fallback is None:
+def _may_be_absent(name: str, schema: Schema) -> bool:
+    """Any member of a nested column may be, as `parent.child` is no column of its own."""
+    is_member = "." in name and name not in schema.names
+    return is_member or name in schema.notes.get("sometimes_absent", ())
+
+
+def _alike(values: Values, field: Field, records: Records, part: Part) -> Values:
+    """Of two XML elements that feed one plain field, only one may have become a list."""
+    if not isinstance(values, Cells) or any(choice.nested for choice in field.type.choices):
         return values
+    scalars, faults = values.scalars()
+    records.blame(faults, part)
+    return scalars
+
+
+def _over(values: Values, fallback: Values) -> Values:
+    """For a column that some records leave out, whose nulls stand for that."""
     if (
         isinstance(values, Cells)
         and isinstance(fallback, Cells)
@@ -51,5 +67,5 @@ def _over(values: Values, fallback: Values | None) -> Values:
     ):
         return replace(values, series=values.series.zip_with(values.present(), fallback.series))
     objects = values.as_objects()
-    pairs = zip(objects.values, fallback.as_objects().values, strict=True)
-    return replace(objects, values=[other if own is None else own for own, other in pairs])
+    rows = zip(values.present(), objects.values, fallback.as_objects().values, strict=True)
+    return replace(objects, values=[own if there else other for there, own, other in rows])

@@ -34,4 +34,8 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports make many objects and no garbage: looking for it so often slows the start.
     gc.set_threshold(100_000)
-    donkey(prog_name="donkey")
+    try:
+        donkey(prog_name="donkey")
+    finally:
+        # Nor need Python search the libraries' objects for garbage on its way out.
+        gc.freeze()

@@ -4,9 +4,9 @@ pyarrow reads them. Polars' own reader ignores checksums, panics on some time zo
 wrong time for an INT96 outside the years 1678 to 2261.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,21 +15,29 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from donkey.core.batch import Batch
+from donkey.core.batch import Batch, Fault
 from donkey.core.errors import DataError
 from donkey.core.paths import display
 from donkey.core.roles import Names, Source
-from donkey.core.schema import Column, Schema
+from donkey.core.run import Run
+from donkey.core.schema import Column, Schema, folded
 from donkey.core.types import type_name
+from donkey.files.names import glob_root
 from donkey.files.reading import open_input
 from donkey.formats.arrow import column_of, series_of
 from donkey.formats.header import matched
+from donkey.formats.partitions import partitions_of
 from donkey.slurpers.base import FileInput
 
 BATCH_ROWS = 65_536
 BATCH_BYTES = 8 << 20
 BUFFER_BYTES = 1 << 16
 NANOSECOND_RANGE = 2**63 // 1000
+NARROW = (pl.Null, pl.Int8, pl.Int16, pl.Int32)
+"""Each holds the values of those before it, and a long holds them all."""
+MOST_DAYS = 90_000_000
+"""From 1970. Polars' calendar ends soon after, and DuckDB writes `infinity` as a day far beyond."""
+DAY = {"ms": 86_400_000, "us": 86_400_000_000}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,25 +48,29 @@ class ParquetSlurper(FileInput):
     def read(self) -> Iterator[Source]:
         first, *others = self.files()
         with ExitStack() as cleanup:
-            reading = _Reading(cleanup.enter_context(self._opened(first)))
+            reading = _Reading(cleanup.enter_context(self._opened(first, self.run)))
+            if any(column.dtype in NARROW for column in reading.schema):
+                for path in others:
+                    with self._opened(path, Run()) as file:
+                        reading.widen(file)
 
             def batches() -> Iterator[Callable[[], Batch]]:
                 yield from reading.batches(reading.first, self.max_rows)
                 cleanup.close()
                 for path in others:
-                    with self._opened(path) as file:
+                    with self._opened(path, self.run) as file:
                         yield from reading.batches(file, self.max_rows)
 
-            yield Source(reading.first.schema, batches(), reading.narrow)
+            yield Source(reading.schema, batches(), reading.narrow)
 
     @contextmanager
-    def _opened(self, path: Path) -> Iterator["_File"]:
-        with open_input(path, self.run, seekable=True) as stream:
-            yield _File(stream, display(path))
+    def _opened(self, path: Path, run: Run) -> Iterator["_File"]:
+        with open_input(path, run, seekable=True) as stream:
+            yield _File(stream, display(path), partitions_of(path, glob_root(self.filename)))
 
 
 class _File:
-    def __init__(self, stream: BinaryIO, source: str) -> None:
+    def __init__(self, stream: BinaryIO, source: str, partitions: dict[str, str | None]) -> None:
         self.source = source
         self._stream = stream
         with self.named_faults():
@@ -66,7 +78,13 @@ class _File:
             old = [leaf.path for leaf in self.reader.schema if leaf.physical_type == "INT96"]
             if old and not self._has_nanoseconds(old):
                 self.reader = self._open("us")
-            self.schema = Schema(map(column_of, self.reader.schema_arrow))
+            columns = list(map(column_of, self.reader.schema_arrow))
+        stored = {folded(column.name) for column in columns}
+        self.partitions = {n: value for n, value in partitions.items() if folded(n) not in stored}
+        try:
+            self.schema = Schema([*columns, *Schema.of_text(self.partitions)])
+        except DataError as error:
+            raise DataError(f"{source}: {error}") from None
 
     @contextmanager
     def named_faults(self) -> Iterator[None]:
@@ -93,8 +111,9 @@ class _File:
         both = (r.iter_batches(columns=columns) for r in (self.reader, self._open("us")))
         for nano, micro in zip(*both, strict=True):
             for exact, rough in zip(*map(_times, map(pl.DataFrame, (nano, micro))), strict=True):
-                near = rough.abs() < NANOSECOND_RANGE
-                fine, far = fine or ((exact % 1000 != 0) & near).any(), far or not near.all()
+                near = rough.to_physical().abs() < NANOSECOND_RANGE
+                fine = fine or ((exact.to_physical() % 1000 != 0) & near).any()
+                far = far or not near.all()
         if fine and far:
             raise DataError(
                 f"{self.source} has times with nanoseconds and times outside the years"
@@ -103,10 +122,11 @@ class _File:
         return fine
 
 
-def _times(columns: pl.DataFrame) -> Iterator[pl.Series]:
+def _times(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
     for values in columns:
-        if values.dtype == pl.Datetime:
-            yield values.to_physical()
+        values = values.alias("values")  # Polars would take some names for patterns.
+        if values.dtype in (pl.Date, pl.Datetime):
+            yield values
         elif values.dtype == pl.Struct:
             yield from _times(values.struct.unnest())
         elif values.dtype.is_nested():
@@ -114,10 +134,25 @@ def _times(columns: pl.DataFrame) -> Iterator[pl.Series]:
             yield from _times(lists.explode().to_frame())
 
 
+def _off_the_calendar(times: pl.Series) -> pl.Series:
+    if isinstance(times.dtype, pl.Datetime) and times.dtype.time_unit not in DAY:
+        return pl.Series(dtype=pl.UInt32)
+    most = MOST_DAYS * (DAY[times.dtype.time_unit] if isinstance(times.dtype, pl.Datetime) else 1)
+    counts = times.to_physical()
+    return ((counts > most) | (counts < -most)).arg_true()
+
+
 class _Reading:
     def __init__(self, first: _File) -> None:
         self.first = first
+        self.schema = first.schema
         self._wanted = frozenset(first.schema.names)
+
+    def widen(self, file: _File) -> None:
+        """A column that the first file has as nulls or small integers may need more in another."""
+        known = {column.name: column for column in self.schema}
+        theirs = (replace(c, name=n) for c, n in zip(file.schema, self._names(file), strict=True))
+        self.schema = self.schema.with_columns(c for c in theirs if _holds(c, known[c.name]))
 
     def narrow(self, wanted: Names) -> None:
         self._wanted = wanted
@@ -130,7 +165,8 @@ class _Reading:
         rows = min(fitting, most_rows or BATCH_ROWS, BATCH_ROWS)
         row = 1
         with file.named_faults():
-            for records in file.reader.iter_batches(rows, columns=[*names], use_threads=False):
+            stored = [name for name in names if name not in file.partitions]
+            for records in file.reader.iter_batches(rows, columns=stored, use_threads=False):
                 yield partial(self._batch, file, records, names, row)
                 row += records.num_rows
         if row - 1 != facts.num_rows:
@@ -141,16 +177,32 @@ class _Reading:
     def _batch(self, file: _File, records: Any, names: dict[str, str], row: int) -> Batch:
         with file.named_faults():
             records.validate(full=True)
-            read = {ours: series_of(own, records[own]) for own, ours in names.items()}
+            read = {
+                ours: pl.repeat(file.partitions[own], records.num_rows, dtype=pl.String, eager=True)
+                if own in file.partitions
+                else series_of(own, records[own])
+                for own, ours in names.items()
+            }
         nulls = pl.repeat(None, records.num_rows, eager=True)
-        columns = {c.name: read.get(c.name, nulls).cast(c.dtype) for c in self.first.schema}
-        return Batch.of(pl.DataFrame(columns), file.source, row)
+        columns = {c.name: read.get(c.name, nulls).cast(c.dtype) for c in self.schema}
+        faults: dict[int, Fault] = {}
+        for name, values in columns.items():
+            for times in _times([values]):
+                if len(far := _off_the_calendar(times)):
+                    fault = Fault("the date is infinite, or beyond any calendar", name)
+                    if values.dtype.is_nested():
+                        raise DataError(f"{file.source}, column {name}: {fault.reason}")
+                    faults |= dict.fromkeys(far, fault)
+                    columns[name] = values.clone().scatter(far, None)
+        return Batch.of(pl.DataFrame(columns), file.source, row).reject(faults)
+
+    def _names(self, file: _File) -> list[str]:
+        return matched(file.schema.names, self.schema.names, file.source, self.first.source)
 
     def _matched(self, file: _File) -> dict[str, str]:
         """The first file's name for each of this one's columns, which must be of the same type."""
-        first = self.first
-        names = matched(file.schema.names, first.schema.names, file.source, first.source)
-        known = {column.name: column for column in first.schema}
+        first, names = self.first, self._names(file)
+        known = {column.name: column for column in self.schema}
         for column, name in zip(file.schema, names, strict=True):
             if not _holds(known[name], column):
                 raise DataError(
@@ -161,7 +213,7 @@ class _Reading:
 
 
 def _holds(ours: Column, other: Column) -> bool:
-    narrower = (ours.dtype == pl.Int64 and other.dtype in (pl.Int8, pl.Int16, pl.Int32)) or (
-        other.dtype == pl.Null
-    )
-    return narrower or (ours.dtype, ours.json) == (other.dtype, other.json)
+    widths = (*NARROW, pl.Int64)
+    if ours.dtype in widths and other.dtype in widths:
+        return widths.index(ours.dtype) >= widths.index(other.dtype)
+    return other.dtype == pl.Null or (ours.dtype, ours.json) == (other.dtype, other.json)

@@ -99,3 +99,34 @@ def test_a_cut_or_changed_file_is_an_error_or_reads_the_same(capfd):
             got = rows.rows() if "in.parquet" in str(error) else None
         assert got == rows.rows(), at
     assert not capfd.readouterr().err
+
+
+def test_a_glob_whose_first_file_has_the_narrower_types():
+    pq.write_table(pa.table({"a": pa.array([1], pa.int8()), "b": pa.nulls(1)}), "1.parquet")
+    pq.write_table(pa.table({"a": [2**40], "B": ["x"]}), "2.parquet")
+    pq.write_table(pa.table({"a": pa.array([3], pa.int32()), "b": pa.nulls(1)}), "3.parquet")
+    assert read("*.parquet").rows == [(1, None), (2**40, "x"), (3, None)]
+
+
+def test_the_columns_in_the_names_of_folders_are_kept(launch):
+    rows = pa.table({"v": [1, 2], "city": ["New York/NY", None], "zip": ["007", "1"]})
+    pq.write_to_dataset(rows, "sales", partition_cols=["city", "zip"])
+    assert read("sales/**/*.parquet").frame.to_dicts() == rows.to_pylist()
+    keys = {"output.filename": "o.txt", "output.template": "@zip@"}
+    launch({"input.filename": "sales/*/*/*.parquet", **keys})
+    assert Path("o.txt").read_text() == "007\n1\n"
+
+
+@pytest.mark.parametrize(
+    ("kind", "far"),
+    [(pa.date32(), 2**31 - 1), (pa.timestamp("us"), 1 - 2**63), (pa.timestamp("ms", "UTC"), 2**62)],
+)
+def test_an_infinite_date_is_a_bad_row(launch, kind, far):
+    pq.write_table(pa.table({"^t$": pa.array([0, far, None], kind)}), "in.parquet")
+    job = {"input.filename": "in.parquet", "output.filename": "out.csv"}
+    with pytest.raises(DataError, match=r"in\.parquet, row 2, column \^t\$: the date is infinite"):
+        launch(job)
+    assert launch({**job, "rejects.max": 1}).written == 2
+    pq.write_table(pa.table({"t": pa.array([[far]], pa.list_(kind))}), "in.parquet")
+    with pytest.raises(DataError, match="column t: the date is infinite"):
+        launch(job)

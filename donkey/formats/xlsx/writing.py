@@ -23,7 +23,8 @@ RUN_BREAK = f"{CLOSE}</r><r>{OPEN}"
 
 
 def rows_xml(rows: pl.DataFrame, columns: tuple[Column, ...]) -> pl.DataFrame:
-    cells = (_cell(column, rows).fill_null("<c/>") for column in columns)
+    # A query costs as much as its frame is wide, so each column is probed alone.
+    cells = (_cell(c, rows[c.name].to_frame()).fill_null("<c/>") for c in columns)
     return rows.select(pl.concat_str(pl.lit("<row>"), *cells, pl.lit("</row>")))
 
 

@@ -38,11 +38,6 @@ class AvroSpitter(FileOutput):
 
     binary = True
 
-    @property
-    def keeps_mixed(self) -> bool:
-        """A stated schema may have a union for such a column."""
-        return self.schema is not None
-
     schema: Path | None = None
     """The `.avsc` file to write by. Default: the `schema` step's, else one made for the columns."""
     nested: tuple[Path, ...] = ()
@@ -51,6 +46,11 @@ class AvroSpitter(FileOutput):
         "null", "deflate", "snappy", "zstandard", "bzip2", "xz", "lz4", "none", "zstd"
     ] = "null"
     """How the blocks are compressed."""
+
+    @property
+    def keeps_mixed(self) -> bool:
+        """A stated schema may have a union for such a column."""
+        return self.schema is not None
 
     def open(self, schema: Schema) -> "AvroWriter":
         key, codec = f"{self.prefix}.schema", SPELLINGS.get(self.codec, self.codec)

@@ -40,7 +40,10 @@ class ScriptSpitter(TableKeys, FileOutput):
                 f"Name a .sql file or, to load a database, set {key}.db.url instead.",
             )
         if self.mode == "upsert" and not self.dialect:
-            raise ConfigError(f"{key}.dialect is missing: each database spells an upsert its way")
+            raise ConfigError(
+                f"{key}.dialect is missing: each database spells an upsert its way",
+                "Set it to sqlite, postgresql, mysql, mssql or oracle; or to ansi, for a merge.",
+            )
         self.statements("before", dialect_named(self.dialect))
         self.statements("after", dialect_named(self.dialect))
 
@@ -55,8 +58,10 @@ class ScriptWriter(FileWriter):
         super().__init__(keys.stage())
         self._keys, self._dialect, self._load = keys, dialect, load
         upsert = keys.mode == "upsert"
-        statement = dialect.upsert(load.table) if upsert else dialect.insert(load.table)
-        self._texts = RowTexts(load.table, load.columns, statement, load.change, keyed=upsert)
+        self._alias = dialect.alias(load.table)
+        table = self._alias.table
+        statement = dialect.upsert(table) if upsert else dialect.insert(table)
+        self._texts = RowTexts(table, load.columns, statement, load.change, keyed=upsert)
         self._grouper = Grouper(statement, dialect)
         self._rows = 0
         self.stream.write(f"-- Run with: {self._command()}\n".encode())
@@ -80,7 +85,7 @@ class ScriptWriter(FileWriter):
         keys.check_not_emptied(self._rows)
         self._write_texts(self._grouper.rest())
         after = keys.statements("after", dialect)
-        self._write([*dialect.after_rows(self._load.table), *after, "commit"])
+        self._write([*self._alias.closing, *dialect.after_rows(self._load.table), *after, "commit"])
 
     def _command(self) -> str:
         path = self._keys.path
@@ -93,13 +98,17 @@ class ScriptWriter(FileWriter):
         begin = [dialect.begin] if dialect.begin else []
         create = [dialect.create_table(table, self._load.columns)] if keys.create else []
         before = keys.statements("before", dialect)
-        # Where `create` would commit, it must come before the transaction.
-        start = begin + before + create if dialect.transactional_ddl else create + begin + before
+        guards = dialect.guards(table, keys.mode)
+        if dialect.transactional_ddl:
+            start = begin + before + create + guards
+        else:
+            # `create` would commit, and what `before` does to the table might not roll back.
+            start = create + begin + guards + before
         return [
             *dialect.settings,
             *start,
-            *dialect.guards(table, keys.mode),
-            *([dialect.delete(table)] if keys.mode == "replace" else []),
+            *self._alias.opening,
+            *([dialect.delete(self._alias.table)] if keys.mode == "replace" else []),
             *dialect.before_rows(table),
         ]
 

@@ -37,7 +37,14 @@ class Literals:
         if kind in TEMPORAL:
             opening = dialect.typed_literals.get(kind, "") + "'"
             return enclosed(opening, self.text(column, values), "'")
-        return self.strings(as_text(values))
+        self.refuse_empty(text := as_text(values))
+        return self.strings(text)
+
+    def refuse_empty(self, texts: pl.Series) -> None:
+        """Call it for a column that is all of its string."""
+        if self.dialect.empty_is_null:
+            reason = f"would become null in {self.dialect.title}"
+            self.refusals.add(texts == "", texts, reason, 'If null will do, set input.null=""')
 
     def text(self, column: Column, values: pl.Series) -> pl.Series:
         """The values as the database spells them between quotes, not yet escaped."""
@@ -102,7 +109,7 @@ class Literals:
         if self.dialect.name != "common":
             add(impossible, texts, f"holds NUL, which text in {self.dialect.title} can't")
             return
-        for mark, what in (("\\", "a backslash"), ("\r\n", "CRLF"), ("\0", "NUL")):
+        for mark, what in (("\\", "a backslash"), ("\0", "NUL")):
             bad = impossible & texts.str.contains(mark, literal=True)
             add(bad, texts, f"holds {what}, which databases read differently", hint)
 

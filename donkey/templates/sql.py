@@ -61,6 +61,8 @@ class SqlEscape(Escape):
         text = cells.text(place.parts, lambda t: literals.text(t.column, cells.values(t)))
         if place.kind == "name":
             return literals.names(text, place.opening, place.closing)
+        if only and not only.computed:
+            literals.refuse_empty(text)
         if digits := DIGITS_OF.get(place.opening.lower()):
             reason = f"is not made of the digits that {place.opening}…' takes"
             cells.refusals.add(~text.str.contains(digits), text, reason)

@@ -16,6 +16,8 @@ PERHAPS_A_NAME = re.compile(r"\w[\w .\-/]*\w")
 @dataclass(frozen=True)
 class Token:
     column: Column
+    computed: bool = False
+    """Whether its values are what an expression gave, and not the cells of a column."""
 
     def __str__(self) -> str:
         return self.column.name
@@ -34,7 +36,7 @@ def parse_tokens(template: str, schema: Schema, key: str) -> list[str | Token]:
     parts: list[str | Token] = []
     done = 0
     for candidate in re.finditer("@(?=([^@\n]+)@)", template):
-        if candidate.start() >= done and (column := _column(candidate[1], schema, key)):
+        if candidate.start() >= done and (column := _column(candidate, schema, key)):
             parts += [template[done : candidate.start()], Token(column)]
             done = candidate.end(1) + 1
     return [part for part in (*parts, template[done:]) if part]
@@ -56,10 +58,13 @@ def tokens_in(parts: Parts) -> Iterator[Token]:
     return (part for part in parts if isinstance(part, Token))
 
 
-def _column(name: str, schema: Schema, key: str) -> Column | None:
+def _column(candidate: re.Match[str], schema: Schema, key: str) -> Column | None:
+    name, before = candidate[1], candidate.string[candidate.start() - 1 : candidate.start()]
     if name != name.strip() and name not in schema.names:
         return None
     if column := schema.find(name, key):
         return column
+    between_addresses = before.isalnum() and " " in name  # as in: me@home or me@work
+    surely = SURELY_A_NAME.fullmatch(name) and not between_addresses
     misspelt = PERHAPS_A_NAME.fullmatch(name) and did_you_mean(name, schema.names, cutoff=0.8)
-    return schema.require(name, key) if SURELY_A_NAME.fullmatch(name) or misspelt else None
+    return schema.require(name, key) if surely or misspelt else None

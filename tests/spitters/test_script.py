@@ -107,15 +107,82 @@ def test_no_rows(run, database):
     assert rows_in(database) == []
 
 
-def test_replace_never_cascades(run, database):
+def test_replace_never_cascades(launch, database):
     database.execute(
         "create table t (k int primary key)",
         "create table child (k int, foreign key (k) references t (k) on delete cascade)",
         "insert into t values (1)",
         "insert into child values (1)",
     )
-    run({"k": ["1"]}, check=False, mode="replace")
+    script = written(
+        launch, {"table": "t", "dialect": dialect_of(database), "mode": "replace"}, {"k": ["1"]}
+    )
+    enforce = "pragma foreign_keys = on;\n" * (database.kind == "sqlite")
+    assert "would cascade" in database.client(enforce + script, check=False).stderr
     assert database.query("select * from child") == [(1,)]
+
+
+def test_a_table_that_cannot_roll_back_is_left_alone(launch, mariadb):
+    mariadb.execute("create table t (k int) engine = MyISAM", "insert into t values (1)")
+    keys = {"table": "t", "dialect": "mysql", "before": "delete from t"}
+    done = mariadb.client(written(launch, keys, {"k": ["2"]}), check=False)
+    assert "cannot roll back" in done.stderr
+    assert rows_in(mariadb) == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("table", "stored"), [("EMP", "emp"), ("PUBLIC.Emp", "emp"), ("Emp", '"Emp"')]
+)
+def test_postgresql_finds_names_in_another_letter_case(launch, postgresql, table, stored):
+    columns = 'ID int generated always as identity primary key, "Name" text, note text default 7'
+    postgresql.execute(f"create table {stored} ({columns})")
+    keys = {"table": table, "dialect": "postgresql", "keys": "id", "create": True}
+    for mode, rows in [
+        ("append", {"ID": ["9"], "NAME": ["z"]}),
+        ("replace", {"ID": ["1", "2"], "Name": ["a", "b"]}),
+        ("upsert", {"ID": ["2", "3"], "NAME": ["B", "c"]}),
+        ("changes", {"Id": ["1", "3"], "name": [None, "C"], "CHANGE": ["delete", "update"]}),
+    ]:
+        after = f"update {stored} set note = note || '.'"
+        postgresql.client(written(launch, {**keys, "mode": mode, "after": after}, rows))
+    postgresql.execute(f"insert into {stored} default values")
+    expected = [(2, "B", "7..."), (3, "C", "7.."), (10, None, "7")]
+    assert postgresql.query(f"select * from {stored} order by id") == expected
+    assert len(postgresql.tables()) == 1
+
+
+def test_a_user_who_may_only_insert_can_run_it(launch, postgresql):
+    role = f"writer_{postgresql.name}"
+    postgresql.execute(
+        "create table t (id serial)", f"create role {role}", f"grant insert on t to {role}"
+    )
+    script = written(launch, {"table": "T", "dialect": "postgresql"}, {"ID": ["5"]})
+    postgresql.client(f"set role {role};\n{script}")
+    assert rows_in(postgresql) == [(5,)]
+
+
+def test_the_standard_merge_runs(launch, postgresql):
+    postgresql.execute("create table t (k text, v text)", "insert into t values ('a', '0')")
+    rows = {"k": ["a", "b", "b"], "v": ["1", "2", "3"]}
+    postgresql.client(written(launch, {"table": "t", "dialect": "ansi", **UPSERT}, rows))
+    assert rows_in(postgresql) == [("a", "1"), ("b", "3")]
+
+
+def test_the_cascade_guard_for_oracle_parses(launch):
+    script = written(launch, {"table": "s.t", "dialect": "oracle", "mode": "replace"}, {"k": ["1"]})
+    guard, delete = script.split(";\n")[1:3]
+    assert "p.owner = 'S' AND p.table_name = 'T'" in sqlglot.parse_one(guard, "oracle").sql()
+    assert delete == 'delete from "S"."T"'
+
+
+def test_empty_text_becomes_null_in_oracle_only_when_asked(launch, folder):
+    (folder / "in.csv").write_text('k,v\n1,""\n')
+    keys = {"input.filename": "in.csv", "output.filename": "out.sql", "output.table": "t"}
+    keys["output.dialect"] = "oracle"
+    with pytest.raises(
+        DataError, match=r'(?s)line 2, column v: "" would become null.*input.null=""'
+    ):
+        launch(keys)
 
 
 def test_changes(run, database):
@@ -161,7 +228,7 @@ def test_chinook_comes_back_equal(launch, database, public):
 def test_the_bytes_do_not_depend_on_batches(launch, mode, rows, size):
     columns = {
         "k": [str(key) for key, _ in rows],
-        "v": ["x" * length for _, length in rows],
+        "v": ["x" * length or None for _, length in rows],
         "CHANGE": [("insert", "insert", "update", "delete")[length % 4] for _, length in rows],
     }
     keys = {"table": "t", "dialect": "oracle", "mode": mode, "keys": "k"}
@@ -231,3 +298,11 @@ def test_wrong_keys(launch, keys, message):
 def test_bad_rows(launch, keys, message):
     with pytest.raises(DataError, match=message):
         written(launch, {"table": "t", "dialect": "sqlite", **keys}, {"k": [None], "CHANGE": ["x"]})
+
+
+@pytest.mark.parametrize(
+    ("dialect", "name"), [("postgresql", "xmin"), ("mysql", "cost "), ("mysql", "a😀")]
+)
+def test_a_name_that_the_server_would_refuse(launch, dialect, name):
+    with pytest.raises(ConfigError, match=f'the column name "{name}"'):
+        written(launch, {"table": "t", "dialect": dialect}, {name: []})

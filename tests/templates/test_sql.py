@@ -47,6 +47,7 @@ def line(launch, template, value, dialect=None):
         ("$$'$$, '@V@'", "'", "postgresql", "$$'$$, ''''"),
         ("q'[']', '@V@'", "'", "oracle", "q'[']', ''''"),
         ("'@V@'", "a\\", "ansi", "'a\\'"),
+        ("'@V@@V@'", None, "oracle", "''"),
         ("'@V@'", "R&D", "oracle", "('R'\n  || chr(38)\n  || 'D')"),
         ("'@V@'", pl.Series([b"\0\xff"]), "sqlite", "x'00ff'"),
         ("@V@", pl.Series([date(2024, 1, 31)]), "oracle", "date '2024-01-31'"),
@@ -69,8 +70,9 @@ def test_a_value_is_written_for_its_place(launch, template, value, dialect, expe
     [
         *[("@V@", v, None, "stand bare") for v in ("1); drop table t", "12,50", "", "1\n", "null")],
         *[("@V@", code, None, "Quote the token.*input.type.V") for code in ("00742", "+4420")],
-        *[("'@V@'", v, None, "output.dialect") for v in ("a\\b", "a\r\nb", "a\0")],
+        *[("'@V@'", v, None, "output.dialect") for v in ("a\\b", "a\0")],
         ("'@V@'", "a\0", "postgresql", "NUL"),
+        ("'@V@'", "", "oracle", "would become null"),
         ('"@V@"', None, None, "can't be a name"),
         ('"@V@"', "é" * 32, "postgresql", "63 bytes"),
         ("[@V@]", "a]", "sqlite", "brackets"),
@@ -119,6 +121,14 @@ def test_text_comes_back_from_each_client(launch, database, values):
     assert database.query("select a, b from t order by n") == [(v, f"<'{v or ''}>") for v in values]
 
 
+def test_crlf_comes_back_with_no_dialect(launch, database):
+    values = ["a\r\nb", "\r\n", "it's ~~ ~1~\r\r\n\n~", "~\r\n~", "a\rb", "\r\n" * 2000]
+    database.execute("create table t (n int, v text)")
+    rows = {"N": list(map(str, range(len(values)))), "V": values}
+    database.client(written(launch, {"template": "insert into t values (@N@, '@V@');"}, rows))
+    assert [v for (v,) in database.query("select v from t order by n")] == values
+
+
 def evaluated(node):
     match node.key:
         case "literal" | "national":
@@ -133,7 +143,7 @@ def evaluated(node):
 
 @pytest.mark.parametrize(("dialect", "reader"), [("mssql", "tsql"), ("oracle", "oracle")])
 def test_text_parses_back_for_the_databases_that_are_not_run(launch, dialect, reader):
-    values = [*AWKWARD, "é\n" * 2100]
+    values = [*filter(None, AWKWARD), "é\n" * 2100]
     keys = {"template": "select '@V@' from dual;", "dialect": dialect}
     script = written(launch, keys, {"V": values})
     assert [evaluated(s.expressions[0]) for s in sqlglot.parse(script, reader) if s] == values

@@ -9,8 +9,9 @@ import polars as pl
 from donkey.core.errors import ColumnError, ConfigError, shown
 from donkey.core.schema import Column
 
-INTEGER_DIGITS = {pl.UInt64: 20, pl.Int128: 39, pl.UInt128: 39}
+INTEGER_DIGITS: dict[type, int] = {pl.UInt64: 20, pl.Int128: 39, pl.UInt128: 39}
 NUL = r"\x00"
+WOULD_CASCADE = "replacing these rows would cascade into another table"
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,15 @@ class Statement:
         return self.head + listed + self.tail
 
 
+@dataclass(frozen=True)
+class Alias:
+    """The name under which a script writes to a table, and what makes and drops that name."""
+
+    table: Table
+    opening: Sequence[str] = ()
+    closing: Sequence[str] = ()
+
+
 class Dialect:
     name = "ansi"
     title = "standard SQL"
@@ -66,6 +76,7 @@ class Dialect:
     """A pattern for text that plain quotes would not carry: it goes to `unusual_strings`."""
     impossible = NUL
     """A pattern for text that no literal can carry."""
+    empty_is_null = False
     most_plain_bytes: int | None = None
     """Longer text is unusual."""
     booleans = ("true", "false")
@@ -235,6 +246,10 @@ class Dialect:
     def guards(self, table: Table, mode: str) -> list[str]:
         """Statements that fail where the table would make this mode do harm without a word."""
         return []
+
+    def alias(self, table: Table) -> Alias:
+        """For a database in which a quoted name must have the table's own letter case."""
+        return Alias(table)
 
     def before_rows(self, table: Table) -> list[str]:
         return []

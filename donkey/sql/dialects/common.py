@@ -1,6 +1,9 @@
 """With no dialect set: what databases read alike."""
 
 from collections.abc import Mapping
+from itertools import count
+
+import polars as pl
 
 from donkey.sql.dialects.base import Dialect
 
@@ -9,11 +12,23 @@ class Common(Dialect):
     name = "common"
     name_quotes = '"`'
     dollar_quotes = True
-    # MySQL takes a backslash for an escape, and two clients drop the CR of a CRLF.
-    impossible = r"[\x00\\]|\r\n"
+    # MySQL takes a backslash for an escape.
+    impossible = r"[\x00\\]"
+    # Two clients drop the CR of a CRLF.
+    unusual = r"\r\n"
     suspects = "\0\r\\"
     types: Mapping[str, str] = {**Dialect.types, "text": "text", "json": "text"}
     begin = "begin"
+
+    def unusual_strings(self, texts: pl.Series) -> pl.Series:
+        return pl.Series([_with_crlf(text) for text in texts], dtype=pl.String)
+
+
+def _with_crlf(text: str) -> str:
+    """No operator joins strings in every database, but all have `replace`."""
+    wedge = next(wedge for number in count() if (wedge := f"~{number or ''}~") not in text)
+    wedged = text.replace("'", "''").replace("\r\n", f"\r{wedge}\n")
+    return f"replace('{wedged}', '{wedge}', '')"
 
 
 DIALECT = Common()

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from donkey.core.schema import Column
-from donkey.sql.dialects.base import Dialect, Table
+from donkey.sql.dialects.base import WOULD_CASCADE, Dialect, Table
 from donkey.sql.dialects.chains import chained, links
 
 MOST_KEY_CHARACTERS = 440
@@ -67,8 +67,7 @@ class Mssql(Dialect):
             "exists (select 1 from sys.foreign_keys"
             f" where referenced_object_id = {self._id(table)}\n"
             "  and parent_object_id <> referenced_object_id and delete_referential_action <> 0)",
-            "exec sp_executesql"
-            " N'throw 50000, ''replacing these rows would cascade into another table'', 1'",
+            f"exec sp_executesql N'throw 50000, ''{WOULD_CASCADE}'', 1'",
         )
         return [cascade] if mode == "replace" else []
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from donkey.sql.dialects.base import Dialect, Statement, Table
+from donkey.sql.dialects.base import WOULD_CASCADE, Dialect, Statement, Table
 
 # An InnoDB key holds 3,072 bytes. Each column is given room for a number or a date to spare.
 MOST_KEY_CHARACTERS = 760
@@ -63,6 +63,13 @@ class Mysql(Dialect):
         in_hex = "_utf8mb4 x'" + texts.gather(changed).str.encode("hex") + "'"
         return literals.scatter(changed, in_hex)
 
+    def name_fault(self, name: str) -> str:
+        if name.endswith(tuple(" \t\v\f")):
+            return "ends in a space, which a name in MySQL can't"
+        if max(name, default="") > "\uffff":
+            return "holds a character, such as an emoji, that a name in MySQL can't"
+        return super().name_fault(name)
+
     def key_length(self, key_count: int) -> int:
         return MOST_KEY_CHARACTERS // key_count
 
@@ -107,8 +114,9 @@ class Mysql(Dialect):
                     "not exists (select 1 from information_schema.referential_constraints\n"
                     f"  where unique_constraint_schema = {schema}"
                     f" and referenced_table_name = {name}\n"
-                    f"  and table_name <> {name} and delete_rule not in ('RESTRICT', 'NO ACTION'))",
-                    "replacing these rows would cascade into another table",
+                    f"  and (constraint_schema <> {schema} or table_name <> {name})\n"
+                    "  and delete_rule not in ('RESTRICT', 'NO ACTION'))",
+                    WOULD_CASCADE,
                 )
             )
         return guards

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from donkey.sql.dialects.base import Dialect, Statement, Table
+from donkey.sql.dialects.base import WOULD_CASCADE, Dialect, Statement, Table
 from donkey.sql.dialects.chains import chained, links
 
 MOST_VARCHAR_BYTES = 4000
@@ -28,6 +28,7 @@ class Oracle(Dialect):
     unusual = r"[\x00\x1a\r\n&]"
     impossible = ""
     suspects = "\0\x1a\r\n&"
+    empty_is_null = True
     most_plain_bytes = LONGEST_LITERAL
     booleans = ("1", "0")
     non_finite: Mapping[str, str] = {
@@ -69,8 +70,7 @@ class Oracle(Dialect):
     comma = ",\n  "
 
     def quoted(self, name: str) -> str:
-        """A plain name in small letters means what it does unquoted: the name in capitals."""
-        return super().quoted(name.upper() if re.fullmatch("[a-z][a-z0-9_]*", name) else name)
+        return super().quoted(_stored(name))
 
     def name_fault(self, name: str) -> str:
         if re.search('["&]', name):
@@ -91,6 +91,27 @@ class Oracle(Dialect):
             " union all\n",
             FROM_DUAL,
         )
+
+    def guards(self, table: Table, mode: str) -> list[str]:
+        """Plain statements can't raise an error, but text that is not a number does."""
+        if mode != "replace":
+            return []
+        owner = "sys_context('userenv', 'current_schema')"
+        if table.schema:
+            owner = self.string(_stored(table.schema))
+        return [
+            f"select to_number('{WOULD_CASCADE}: ' || c.table_name)\n"
+            "from all_constraints c join all_constraints p\n"
+            "  on p.owner = c.r_owner and p.constraint_name = c.r_constraint_name\n"
+            f"where p.owner = {owner} and p.table_name = {self.string(_stored(table.name))}\n"
+            "  and c.status = 'ENABLED' and c.delete_rule <> 'NO ACTION'\n"
+            "  and not (c.owner = p.owner and c.table_name = p.table_name)"
+        ]
+
+
+def _stored(name: str) -> str:
+    """A plain name in small letters means what it does unquoted: the name in capitals."""
+    return name.upper() if re.fullmatch("[a-z][a-z0-9_]*", name) else name
 
 
 def _chain(text: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from donkey.sql.dialects.base import Dialect, Statement, Table
+from donkey.sql.dialects.base import WOULD_CASCADE, Dialect, Statement, Table
 
 FLOAT_DIGITS = 15
 
@@ -47,6 +47,20 @@ class Sqlite(Dialect):
 
     def upsert(self, table: Table) -> Statement:
         return Statement(self.insert(table).head, f"\n{self.on_conflict(table)}")
+
+    def guards(self, table: Table, mode: str) -> list[str]:
+        """Plain statements can't raise an error, but a wrong JSON path does, and is shown."""
+        if mode != "replace":
+            return []
+        schema, name = table.schema or "main", self.string(table.name)
+        return [
+            f"select json_extract('{{}}', '{WOULD_CASCADE}: ' || t.name)\n"
+            f"from pragma_foreign_keys, {self.quoted(schema)}.sqlite_master as t,"
+            f" pragma_foreign_key_list(t.name, {self.string(schema)}) as k\n"
+            f'where foreign_keys and k."table" = {name} collate nocase'
+            f" and t.name <> {name} collate nocase\n"
+            "  and k.on_delete not in ('NO ACTION', 'RESTRICT')"
+        ]
 
 
 DIALECT = Sqlite()

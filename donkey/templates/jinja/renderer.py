@@ -168,7 +168,7 @@ class JinjaRenderer:
         yield segments.select("at", "row", text=text)
 
     def _new_layout(self, shape: str, slots: Sequence[Column]) -> Layout:
-        left = map(Token, slots)
+        left = (Token(slot, computed=True) for slot in slots)
         parts = [next(left) if isinstance(p, int) else p for k in shape for p in self._stretches[k]]
         return laid_out(parts, self._escape, self._line_end)
 

@@ -1,6 +1,7 @@
 """Rows into a text file, through a template."""
 
 import codecs
+import re
 from dataclasses import dataclass
 
 import polars as pl
@@ -56,13 +57,31 @@ class FileSpitter(TextOutput):
     def _renderer(self, schema: Schema) -> Renderer:
         text, suffix = as_lines(self.template or self.jinja), extension(self.path)
         key = f"{self.prefix}.{'jinja' if self.jinja else 'template'}"
-        name = self.escape or usual_escape(text, suffix, self.dialect)
-        escape = escape_named(name, text, suffix, self.dialect, key, as_lines(self.header))
+        header = as_lines(self.header)
+        name = self.escape or usual_escape(text, suffix, self.dialect, header)
+        escape = escape_named(name, text, suffix, self.dialect, key, header)
+        renderer: Renderer
         if self.template:
-            return TokenRenderer(text, schema, escape, self.line_end)
-        from donkey.templates.jinja.renderer import JinjaRenderer
+            renderer = TokenRenderer(text, schema, escape, self.line_end)
+        else:
+            from donkey.templates.jinja.renderer import JinjaRenderer
 
-        return JinjaRenderer(text, schema, escape, self.line_end)
+            renderer = JinjaRenderer(text, schema, escape, self.line_end)
+        if not renderer.needs:
+            self._refuse_other_syntax(text, schema, key)
+        return renderer
+
+    def _refuse_other_syntax(self, text: str, schema: Schema, key: str) -> None:
+        """A template that uses no column may have been given to the wrong key."""
+        pattern, other = (
+            ("@([^@]+)@", "template") if self.jinja else (r"\{\{ *(\w+).*?\}\}", "jinja")
+        )
+        for found in re.finditer(pattern, text):
+            if schema.find(found[1], key):
+                raise ConfigError(
+                    f"{key} would write {found[0]} as it is, and no value",
+                    f"That way to name a column belongs in {self.prefix}.{other}.",
+                )
 
 
 class TemplateWriter(TextWriter):

@@ -39,13 +39,16 @@ SQL_START = re.compile(
 )
 
 
-def usual_escape(template: str, suffix: str, dialect: DialectName | None) -> EscapeName:
+def usual_escape(
+    template: str, suffix: str, dialect: DialectName | None, header: str
+) -> EscapeName:
     if dialect:
         return "sql"
     for name, suffixes in EXTENSIONS.items():
         if suffix in suffixes:
             return name
-    return "sql" if SQL_START.match(JINJA_TAGS.sub(_stand_in, template)) else "none"
+    text = JINJA_TAGS.sub(_stand_in, template)
+    return "sql" if SQL_START.match(text) or SQL_START.match(header + text) else "none"
 
 
 def escape_named(
@@ -55,7 +58,8 @@ def escape_named(
         prefix = key.rpartition(".")[0]
         return SqlEscape(key=key, header=header, dialect=dialect_named(dialect), prefix=prefix)
     if name == "csv":
-        delimiter = delimiter_in(JINJA_TAGS.sub("", template), "\t" if suffix == "tsv" else ",")
+        usual = "\t" if suffix == "tsv" else ","
+        delimiter = delimiter_in(JINJA_TAGS.sub("", template), header, usual)
         return CsvEscape(key=key, header=header, delimiter=delimiter)
     return PLAIN_ESCAPES.get(name, Escape)(key=key, header=header)
 

@@ -46,10 +46,12 @@ class CsvEscape(Escape):
         return [text.fill_null("")]
 
 
-def delimiter_in(template: str, usual: str) -> str:
-    """What the template puts between its cells."""
-    outside_quotes = re.sub('"[^"]*"', "", template)
-    return max((usual, "\t", ";", "|", ","), key=outside_quotes.count)
+def delimiter_in(template: str, header: str, usual: str) -> str:
+    """What the template puts between its cells. A header tells best: its cells are simple."""
+    row, names = (re.sub('"[^"]*"', "", text) for text in (template, header.rstrip("\n")))
+    names = names.rpartition("\n")[2]
+    marks = [mark for mark in (usual, "\t", ";", "|", ",") if mark in row] or [usual]
+    return max(marks, key=lambda mark: (names.count(mark), row.count(mark)))
 
 
 def _in_quotes(parts: Parts, cells: Cells) -> Pieces:

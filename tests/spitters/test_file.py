@@ -77,3 +77,23 @@ def test_tolerated_rows_are_left_out_and_not_counted(launch, folder):
 def test_wrong_keys(launch, keys, message):
     with pytest.raises(ConfigError, match=message):
         written(launch, {"template": "a", **keys}, {"A": []})
+
+
+@pytest.mark.parametrize(
+    ("name", "keys", "last_line"),
+    [
+        ("out.txt", {"header": "insert into t values", "template": "('@V@')"}, "('it''s, ok')"),
+        ("out.csv", {"header": "a,b", "template": "@V@,x|y|z"}, '"it\'s, ok",x|y|z'),
+        ("out.txt", {"template": "me@home or me@work: @V@"}, "me@home or me@work: it's, ok"),
+    ],
+)
+def test_what_a_template_is_taken_for(launch, name, keys, last_line):
+    assert written(launch, keys, {"V": ["it's, ok"]}, name).splitlines()[-1] == last_line
+
+
+@pytest.mark.parametrize(
+    ("keys", "right"), [({"template": "'{{ V }}'"}, "jinja"), ({"jinja": "'@V@'"}, "template")]
+)
+def test_a_template_under_the_wrong_key_is_refused(launch, keys, right):
+    with pytest.raises(ConfigError, match=f"belongs in output.{right}"):
+        written(launch, keys, {"V": ["a"]})

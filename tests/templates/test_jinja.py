@@ -118,7 +118,7 @@ def test_typed_and_nested_values_are_raw(launch):
 
 
 @settings(max_examples=15)
-@given(st.lists(texts() | st.none(), min_size=1), st.sampled_from(["sqlite", "mysql", "oracle"]))
+@given(st.lists(texts() | st.none(), min_size=1), st.sampled_from(["sqlite", "mysql", "mssql"]))
 def test_jinja_gives_the_bytes_that_tokens_give(launch, values, dialect):
     tokens = "f('@V@', 'a @V@') /* @V@ */"
     expected = written(launch, {"template": tokens, "dialect": dialect}, {"V": values})
@@ -195,3 +195,28 @@ def test_a_date_is_compared_with_the_text_that_spells_it(launch):
 )
 def test_a_constant_is_a_value_where_text_needs_no_quotes(launch, name, jinja, expected):
     assert written(launch, {"jinja": jinja}, {"V": [None]}, name) == expected + "\n"
+
+
+@given(st.lists(st.tuples(st.sampled_from("abc"), texts("\0") | st.none()), min_size=1, max_size=6))
+@settings(max_examples=10)
+def test_conditions_within_quotes(launch, rows):
+    jinja = (
+        "'<{% if K == 'a' %}a: {{ V }}{% elif K == 'b' %}b{% endif %}"
+        "{% if K != 'c' %}it''s{% else %}{{ V }}{% endif %}{% if V %}, v{% else %}-{% endif %}'"
+    )
+    meant = [
+        {"a": f"<a: {v or ''}it's", "b": "<bit's", "c": f"<{v or ''}"}[k] + (", v" if v else "-")
+        for k, v in rows
+    ]
+    expected = written(launch, {"template": "'@V@'", "dialect": "postgresql"}, {"V": meant})
+    columns = {"K": [k for k, _ in rows], "V": [v for _, v in rows]}
+    assert written(launch, {"jinja": jinja, "dialect": "postgresql"}, columns) == expected
+
+
+def test_long_lists_of_constants_and_of_branches(launch):
+    names = [f"c{number}" for number in range(250)]
+    arms = "".join(f"{{% elif V == '{name}' %}}{name.upper()}" for name in names)
+    jinja = (
+        f"{{% for c in {names} %}}{{{{ c }}}} {{% endfor %}}'{{% if not V %}}{arms}{{% endif %}}'"
+    )
+    assert written(launch, {"jinja": jinja}, {"V": ["c249"]}).split() == [*names, "'C249'"]

@@ -1,36 +1,51 @@
-"""Which expressions give the author's own text, and so may be more than a value."""
+"""The author's own text: when an expression gives it, and when it may pass for a value."""
 
+import re
 from collections import defaultdict
+from collections.abc import Callable
 
 from jinja2 import nodes
+
+from donkey.templates.jinja.operators import applied
+
+MOST_NESTED_CHOICES = 20
+HARMLESS = re.compile(r"[\w ,.:;|/+=#%()-]*")
+"""Text that means the same in the template's quotes and as a value, whatever the escaping."""
 
 
 def constant_variables(tree: nodes.Template) -> dict[str, list[str]]:
     """The variables that are only ever set to constant text, with the texts that each may hold."""
     given: dict[int, list[str | None]] = {}
-    for node in tree.find_all((nodes.Assign, nodes.For)):
-        if isinstance(node, nodes.Assign):
-            given[id(node.target)] = _texts(node.node)
-        elif isinstance(node.iter, nodes.List | nodes.Tuple):
-            given[id(node.target)] = [text for item in node.iter.items for text in _texts(item)]
-    texts = defaultdict(list)
+    for assignment in tree.find_all(nodes.Assign):
+        given[id(assignment.target)] = _texts(assignment.node)
+    for loop in tree.find_all(nodes.For):
+        if isinstance(loop.iter, nodes.List | nodes.Tuple):
+            given[id(loop.target)] = [text for item in loop.iter.items for text in _texts(item)]
+    texts: dict[str, list[str | None]] = defaultdict(list)
     for name in tree.find_all(nodes.Name):
         if name.ctx != "load":
             texts[name.name] += given.get(id(name), [None])
     return {
         name: list(dict.fromkeys(map(str, found)))
         for name, found in texts.items()
-        if None not in found
+        if found and None not in found
     }
 
 
-def as_choice(variable: nodes.Name, texts: list[str]) -> nodes.Expr:
-    """The variable as a choice among its constants."""
-    choice: nodes.Expr = nodes.Filter(variable, "string", [], [], None, None)
-    for text in texts:
-        test = nodes.Compare(variable, [nodes.Operand("eq", nodes.Const(text))])
-        choice = nodes.CondExpr(test, nodes.Const(text), choice, lineno=variable.lineno)
-    return choice
+def as_choice(variable: nodes.Name, texts: list[str]) -> nodes.If:
+    """The variable as a choice among its constants. If it is unset, that is still an error."""
+    first, *others = (
+        nodes.If(
+            applied("eq", variable, nodes.Const(text)),
+            [nodes.Output([nodes.TemplateData(text)])],
+            [],
+            [],
+            lineno=variable.lineno,
+        )
+        for text in texts
+    )
+    first.elif_ = others
+    return first
 
 
 def without_fallback(node: nodes.Expr) -> nodes.Expr:
@@ -46,7 +61,38 @@ def without_fallback(node: nodes.Expr) -> nodes.Expr:
     return node
 
 
-def _texts(node: nodes.Expr | None) -> list[str | None]:
+def as_expression(node: nodes.If, is_text: Callable[[nodes.Node], bool]) -> nodes.Expr | None:
+    """An `if` as one value, where its branches hold only harmless words and columns of text."""
+    if len(node.elif_) > MOST_NESTED_CHOICES:
+        return None
+    choice = _joined(node.else_, is_text)
+    for arm in reversed([node, *node.elif_]):
+        text = _joined(arm.body, is_text)
+        if not (text and choice):
+            return None
+        choice = nodes.CondExpr(arm.test, text, choice, lineno=arm.lineno)
+    return choice
+
+
+def _joined(body: list[nodes.Node], is_text: Callable[[nodes.Node], bool]) -> nodes.Expr | None:
+    if not all(isinstance(node, nodes.Output) for node in body):
+        return None
+    parts: list[nodes.Expr] = []
+    for child in (child for output in body for child in output.iter_child_nodes()):
+        if isinstance(child, nodes.TemplateData) and HARMLESS.fullmatch(child.data):
+            parts.append(nodes.Const(child.data))
+        elif isinstance(child, nodes.Expr) and is_text(child):
+            parts.append(child)
+        else:
+            return None
+    if not parts:
+        return nodes.Const("")
+    # A column that is all of its branch may be all of its quotes, where null stays null.
+    alone = len(parts) == 1 and isinstance(parts[0], nodes.Name)
+    return None if alone else applied("~", *parts)
+
+
+def _texts(node: nodes.Node | None) -> list[str | None]:
     """None stands for anything but constant text."""
     match node:
         case nodes.Const(value=str(text)):

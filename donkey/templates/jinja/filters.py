@@ -105,7 +105,7 @@ def rounded(value: Any, precision: int = 0, method: str = "common") -> Any:
 def percent_format(layout: str, *values: Any, **named: Any) -> str | None:
     """Python's `%`. Null is empty, unless it is all there is; a decimal keeps its digits."""
     if len(values) == 1 and isinstance(values[0], dict) and "%(" in layout:
-        values, named = (), values[0]
+        return percent_format(layout, **values[0])
     left = list(values)
 
     def filled(field: re.Match[str]) -> str:

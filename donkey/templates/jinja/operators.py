@@ -41,26 +41,26 @@ class WithOperators(NodeTransformer):
     def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
         match node := super().generic_visit(node):
             case nodes.Add() if _is_text(node.left) or _is_text(node.right):
-                return _applied("~", node.left, node.right)
+                return applied("~", node.left, node.right)
             case nodes.BinExpr() if node.operator in SUMS:
-                return _applied(node.operator, node.left, node.right)
+                return applied(node.operator, node.left, node.right)
             case nodes.Neg() if not isinstance(node.node, nodes.Const):
-                return _applied("-", nodes.Const(0, lineno=node.lineno), node.node)
+                return applied("-", nodes.Const(0, lineno=node.lineno), node.node)
             case nodes.Concat():
-                return _applied("~", *node.nodes)
+                return applied("~", *node.nodes)
             case nodes.Compare():
                 return _comparisons(node.expr, *node.ops)
             case nodes.Getitem(arg=nodes.Slice(start=start, stop=stop, step=step)):
                 bounds = (bound or nodes.Const(None) for bound in (start, stop, step))
-                return _applied("[:]", node.node, *bounds)
+                return applied("[:]", node.node, *bounds)
             case nodes.Call(node=nodes.Getattr(attr="format")):
-                node.args = [_applied("{}", argument) for argument in node.args]
+                node.args = [applied("{}", argument) for argument in node.args]
                 for keyword in node.kwargs:
-                    keyword.value = _applied("{}", keyword.value)
+                    keyword.value = applied("{}", keyword.value)
         return node
 
 
-def _applied(name: str, first: nodes.Expr, *others: nodes.Expr) -> nodes.Expr:
+def applied(name: str, first: nodes.Expr, *others: nodes.Expr) -> nodes.Expr:
     return nodes.Filter(first, f" {name}", list(others), [], None, None, lineno=first.lineno)
 
 
@@ -71,7 +71,7 @@ def _is_text(node: nodes.Expr) -> bool:
 
 
 def _comparisons(left: nodes.Expr, first: nodes.Operand, *others: nodes.Operand) -> nodes.Expr:
-    test = _applied(first.op, left, first.expr)
+    test = applied(first.op, left, first.expr)
     return nodes.And(test, _comparisons(first.expr, *others)) if others else test
 
 

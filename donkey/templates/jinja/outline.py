@@ -8,7 +8,7 @@ from jinja2 import nodes
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Column
 from donkey.templates.escaping import Escape
-from donkey.templates.jinja.constants import as_choice, without_fallback
+from donkey.templates.jinja.constants import as_choice, as_expression, without_fallback
 from donkey.templates.jinja.recording import Stretch
 from donkey.templates.jinja.variables import Variables
 from donkey.templates.tokens import Token, masked
@@ -16,6 +16,7 @@ from donkey.templates.tokens import Token, masked
 Path = list[str | Token]
 """One way through some statements. A list of them takes each branch at least once."""
 ROW_START = "\x01"
+QUOTES = ("'", '"')
 ANY_VALUE = Token(Column("value"))
 
 
@@ -50,10 +51,21 @@ class Outline:
             if isinstance(node, nodes.FilterBlock):
                 waiting[:0] = _as_assignment(node)
                 continue
+            if isinstance(node, nodes.If) and self._state(here) in QUOTES:
+                node = self._as_value(node) or node
             first, *others = self._statement(node, here, waiting)
             rewritten.append(node)
             paths = [*(path + first for path in paths), *(paths[0] + other for other in others)]
         return rewritten, paths
+
+    def _as_value(self, node: nodes.If) -> nodes.Output | None:
+        """Within quotes, each `if` would double the shapes of text. A value adds none."""
+        choice = as_expression(node, self._is_text)
+        return nodes.Output([choice]) if choice else None
+
+    def _is_text(self, node: nodes.Node) -> bool:
+        token = self._token(node) if isinstance(node, nodes.Name) else None
+        return token is not None and token.column.untyped
 
     def _statement(self, node: nodes.Node, before: Path, waiting: list[nodes.Node]) -> list[Path]:
         match node:
@@ -141,7 +153,7 @@ class Outline:
                 return nodes.Output([nodes.TemplateData(text)], lineno=line)
             case nodes.Name(name=name) if name in self._variables.constants:
                 if escape.text_needs_quotes and not state:
-                    return nodes.Output([as_choice(child, self._variables.constants[name])])
+                    return as_choice(child, self._variables.constants[name])
             case nodes.CondExpr(test=test, expr1=first, expr2=second):
                 arms = [nodes.Output([arm]) for arm in (first, second) if arm]
                 optional = not second and state == escape.state_of_code

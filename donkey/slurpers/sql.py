@@ -1,5 +1,6 @@
 """Reading a query or a table."""
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -21,7 +22,13 @@ from donkey.sql.address import Db
 from donkey.sql.connection import Cells, Connection, Result, connect
 from donkey.sql.marks import Sieve, Since
 from donkey.sql.names import split_name
-from donkey.sql.quoting import statements
+from donkey.sql.quoting import code_of, statements
+
+NO_QUERY = re.compile(
+    r"(insert|update|delete|merge|create|drop|alter|truncate"
+    r"|call|exec|execute|show|pragma|explain)\b",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,8 +55,7 @@ class SqlSlurper(Input):
         with closing(connect(self.db.address(self.prefix))) as connection:
             connection.check_exists()
             with connection.faults(self._key):
-                query = self._query(connection)
-                described = Schema(connection.describe(query))
+                query, described = self._query(connection)
                 sieve = self._sieve(described)
                 # One row past the limit shows that the limit was reached.
                 limit = None if self.max_rows is None or sieve else self.max_rows + 1
@@ -61,15 +67,21 @@ class SqlSlurper(Input):
     def _key(self) -> str:
         return f"{self.prefix}.{'table' if self.table else 'sql'}"
 
-    def _query(self, connection: Connection) -> str:
+    def _query(self, connection: Connection) -> tuple[str, Schema]:
         if self.sql:
             found = statements(self.sql, connection.dialect)
             if len(found) != 1:
                 raise ConfigError(f"{self._key} must be one query, and has {len(found)} statements")
-            return found[0]
+            if NO_QUERY.match(code := code_of(found[0], connection.dialect)):
+                raise ConfigError(
+                    f"{self._key} must be a query, which {code.split()[0]} does not start",
+                    "Write a select.",
+                )
+            return found[0], Schema(connection.describe(found[0]))
         schema, name = split_name(self.table or "", self._key)
         if table := connection.find(schema, name):
-            return f"select * from {connection.dialect.qualified(table)}"
+            query = f"select * from {connection.dialect.qualified(table)}"
+            return query, Schema(connection.describe_table(table))
         raise ConfigError(
             f"{self._key}: {connection.address} has no table {self.table}",
             did_you_mean(name, [known for _, known in connection.table_names(schema)]),

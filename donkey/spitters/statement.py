@@ -97,15 +97,18 @@ class StatementWriter(DatabaseWriter):
             )
             for option, sql in (("before", spitter.before), ("after", spitter.after))
         )
+        transaction.will_run(self._after)
         transaction.before(before, f"{spitter.prefix}.before")
         super().__init__(transaction, spitter.run, spitter.target, f"{spitter.prefix}.template")
-        self._statements = list(self._with_their_cells(statements))
+        transaction.will_run(statements)
+        with self.connection.faults(f"{spitter.prefix}.template"):
+            self._statements = list(self._with_their_cells(statements))
 
     def _with_their_cells(self, statements: Sequence[str]) -> Iterator[tuple[str, slice]]:
         first = 0
         for statement in statements:
             last = first + statement.count(HOLE)
-            yield self.connection.with_marks(statement.split(HOLE)), slice(first, last)
+            yield self.connection.statement(statement.split(HOLE)), slice(first, last)
             first = last
 
     def encode(self, batch: Batch) -> Batch:

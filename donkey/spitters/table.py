@@ -12,7 +12,6 @@ from donkey.core.run import Run
 from donkey.core.schema import Schema, cell
 from donkey.spitters.table_keys import Load, TableKeys
 from donkey.sql.address import Db
-from donkey.sql.connection import Connection
 from donkey.sql.dialects import Table
 from donkey.sql.fitting import Fit
 from donkey.sql.stored import StoredColumn, StoredTable, meant
@@ -45,6 +44,7 @@ class TableSpitter(TableKeys):
         from donkey.spitters.script import ScriptSpitter
 
         keys = {key.name: getattr(self, key.name) for key in fields(TableKeys)}
+        keys["create"] = self.create is not False
         dialect = self.db.address(self.prefix).dialect_name
         return ScriptSpitter(filename=Path("-"), dialect=dialect, run=self.run, **keys)
 
@@ -52,24 +52,29 @@ class TableSpitter(TableKeys):
         load = self.load(schema)
         transaction = Transaction.on(self.db.address(self.prefix), self.run)
         connection = transaction.connection
-        self.statements("after", connection.dialect)
+        transaction.will_run(self.statements("after", connection.dialect))
         transaction.before(self.statements("before", connection.dialect), f"{self.prefix}.before")
         with connection.faults(f"{self.prefix}.table"):
-            stored = self._stored(connection, load)
-        return TableWriter(self, transaction, load, stored, self._matched(load.table, stored))
+            stored = self._stored(transaction, load)
+            table = self._matched(load.table, stored)
+            if self.run.dry_run and transaction.live and not connection.undoes_a_load(table):
+                transaction.leaves_a_trace()
+        return TableWriter(self, transaction, load, stored, table)
 
-    def _stored(self, connection: Connection, load: Load) -> StoredTable:
-        wanted = load.table
+    def _stored(self, transaction: Transaction, load: Load) -> StoredTable:
+        connection, wanted = transaction.connection, load.table
         found = connection.find(wanted.schema, wanted.name)
         if found is None:
-            if self.create is False and not (self.run.dry_run and self.before):
+            if self.create is False and (transaction.live or not self.before):
                 known = [name for _, name in connection.table_names(wanted.schema)]
                 raise ConfigError(
                     f"{self.prefix}.table: {connection.address} has no table {self.table}",
                     did_you_mean(wanted.name, known),
                 )
             connection.dialect.check_names(wanted)
-            if self.run.dry_run:
+            if not connection.undoes_creation:
+                transaction.leaves_a_trace()
+            if not transaction.live:
                 columns = {name: StoredColumn(None, "") for name in wanted.columns}
                 return StoredTable(wanted, columns, [frozenset(wanted.keys)])
             connection.create(wanted, load.columns)
@@ -82,6 +87,11 @@ class TableSpitter(TableKeys):
         """The same table, with every name as the database spells it."""
         theirs: dict[str, str] = {}
         for name in wanted.columns:
+            if meant(name, stored.computed):
+                raise ColumnError(
+                    f"the table {self.table} computes its column {name}, which takes no values",
+                    "Drop it, with a columns step.",
+                )
             if (found := meant(name, stored.columns)) is None:
                 raise ColumnError(
                     f"the table {self.table} has no column {name}",
@@ -120,9 +130,6 @@ class TableWriter(DatabaseWriter):
         self._count = 0
         if spitter.mode == "replace":
             transaction.clearings.append(self._clear)
-            if self.run.dry_run and connection.find(table.schema, table.name):
-                with connection.faults():
-                    self._refuse_cascades()
 
     def encode(self, batch: Batch) -> Batch:
         load = self._load
@@ -174,8 +181,11 @@ class TableWriter(DatabaseWriter):
     def _clear(self) -> None:
         try:
             with self.connection.faults(f"{self._spitter.prefix}.mode=replace"):
-                self._refuse_cascades()
-                self.connection.execute(self.connection.dialect.delete(self._table))
+                live, table = self.transaction.live, self._table
+                if live or self.connection.find(table.schema, table.name):
+                    self._refuse_cascades()
+                if live:
+                    self.connection.execute(self.connection.dialect.delete(table))
         except DataError as error:
             error.add_hint(self._upsert_instead())
             raise

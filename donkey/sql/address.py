@@ -18,6 +18,7 @@ URL = re.compile(
     r"(?:\[(?P<ipv6>[^/?\]]+)\]|(?P<host>[^/:?]*))(?::(?P<port>\d*))?"
     r"(?:/(?P<database>[^?]*))?(?:\?(?P<options>.*))?"
 )
+SECONDS = re.compile(r"\d+(\.\d+)?")
 # The schemes that have a module of their own. Any other is served through SQLAlchemy.
 KINDS = {
     "sqlite": re.compile(r"sqlite(\+pysqlite)?"),
@@ -42,6 +43,13 @@ class Address:
     @property
     def options(self) -> Mapping[str, str]:
         return dict(self.option_pairs)
+
+    def seconds(self, option: str) -> float | None:
+        """An option that is a span of time."""
+        text = self.options.get(option)
+        if text is not None and not SECONDS.fullmatch(text):
+            raise ConfigError(f"{self}: the URL's {option} is not a number of seconds")
+        return None if text is None else float(text)
 
     @property
     def dialect_name(self) -> DialectName:
@@ -75,6 +83,13 @@ class Db:
             )
         scheme, database = parts["scheme"].lower(), parts["database"]
         kind = next((kind for kind, known in KINDS.items() if known.fullmatch(scheme)), scheme)
+        after_host = (database or "") + (parts["options"] or "").partition("=")[0]
+        if parts["password"] and "@" in after_host:
+            # The rest of the password would be taken for the host, and shown in messages.
+            raise ConfigError(
+                f"{prefix}.db.url: it is unclear where the password ends",
+                f"Put it in {prefix}.db.password, or write each other @ in the URL as %40.",
+            )
         if kind == "sqlite":
             if parts["host"] or not database or database == ":memory:":
                 raise ConfigError(

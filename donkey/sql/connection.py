@@ -18,8 +18,6 @@ from donkey.sql.address import KINDS, Address
 from donkey.sql.dialects import Dialect, Table
 from donkey.sql.stored import StoredTable, meant
 
-STAGE = Table("donkey_stage", ())
-
 Cells = tuple[list[pl.Series], dict[int, Fault]]
 """Columns as text or in their own types, and the rows that could not be read, by position."""
 
@@ -64,11 +62,17 @@ class Connection(ABC):
 
     dialect: Dialect
     errors: tuple[type[BaseException], ...]
+    clear_stage = "delete from"
+    undoes_creation = False
+    """Whether a rollback is known to remove a table that was made."""
+    undoes_everything = False
+    """Whether a rollback leaves no trace of any statement. On a server, counters stay moved."""
     driver: Any
     """The driver's own connection, on which each transaction is begun by a statement."""
 
     def __init__(self, address: Address) -> None:
         self.address = address
+        self._stages: dict[str, str] = {}
 
     @abstractmethod
     def open(self, *, create: bool) -> None:
@@ -151,6 +155,10 @@ class Connection(ABC):
     def check_writable(self, stored: StoredTable) -> None:  # noqa: B027
         """Refuse a table whose changes could not be undone."""
 
+    def undoes_a_load(self, table: Table) -> bool:
+        """Whether rolling back a load of these columns leaves no trace, such as a moved counter."""
+        return self.undoes_everything
+
     # Writing.
 
     def sendable(self, values: pl.Series) -> pl.Series:
@@ -215,14 +223,13 @@ class Connection(ABC):
     @contextmanager
     def staged(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> Iterator[str]:
         """The rows in a temporary table with the types of `table`. Gives its name."""
-        name, listed = self.dialect.qualified(table), self.dialect.listed(table.columns)
-        self.execute(f"create temporary table {STAGE.name} as select {listed} from {name} limit 0")
-        self.insert(replace(stored, bulk=True), replace(STAGE, columns=table.columns), rows)
-        yield STAGE.name
-        self.drop_stage()
-
-    def drop_stage(self) -> None:
-        self.execute(f"drop table {STAGE.name}")
+        cells = f"select {self.dialect.listed(table.columns)} from {self.dialect.qualified(table)}"
+        # One serves all batches: PostgreSQL keeps a lock on each table that it has made.
+        stage = self._stages.setdefault(cells, f"donkey_stage_{len(self._stages)}")
+        self.execute(f"create temporary table if not exists {stage} as {cells} limit 0")
+        self.insert(replace(stored, bulk=True), Table(stage, table.columns), rows)
+        yield stage
+        self.execute(f"{self.clear_stage} {stage}")
 
     def finish(self, table: Table) -> None:
         """After the last row."""
@@ -235,6 +242,10 @@ class Connection(ABC):
     def with_marks(self, between: Sequence[str]) -> str:
         """A statement with a parameter between each two of these stretches of SQL."""
 
+    def statement(self, between: Sequence[str]) -> str:
+        """The same for a user's statement, inside the transaction."""
+        return self.with_marks(between)
+
     def parameters(self, values: pl.Series) -> pl.Series:
         """Values in the form that `execute_each` takes."""
         return self.sendable(values)
@@ -246,6 +257,14 @@ class Connection(ABC):
 
     def check_exists(self) -> None:  # noqa: B027
         """Refuse a database that is a file, if that is missing."""
+
+    def not_below(self, bound: Bound, value: str) -> str:
+        """The condition of a bound, whose value is given as SQL."""
+        name = self.dialect.quoted(bound.column)
+        return f"{name} >= {value} or {name} is null"
+
+    def describe_table(self, table: Table) -> list[Column]:
+        return self.describe(f"select * from {self.dialect.qualified(table)}")
 
     @abstractmethod
     def describe(self, query: str) -> list[Column]:

@@ -32,6 +32,7 @@ class Fit:
         self._respelt = stored.numeric and source.dtype == pl.String and _is_spelt(source.spelling)
         if self._respelt:
             target = Column(source.name, SPELT_NUMBER)
+        self._widened = (source.dtype, target.dtype) == (pl.Float32, pl.Float64)
         self._first = Conversion(
             source, replace(source if self._as_array else target, name=source.name)
         )
@@ -42,7 +43,10 @@ class Fit:
         name, given = given.name, given.alias("_")
         values, faults = self._first(given)
         values = values.alias("_")
-        if self._as_array:
+        if self._widened:
+            # A short float that shows as 1.1 arrives as 1.1, and not as 1.100000023841858.
+            values = given.cast(pl.String).cast(pl.Float64)
+        elif self._as_array:
             values = values.to_frame("_").select(_array(pl.col("_"), values.dtype)).to_series()
         elif self._respelt:
             values = as_text(values).str.replace(r"\.?0*$", "")

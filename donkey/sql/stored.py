@@ -41,6 +41,8 @@ class StoredTable:
     unique_keys: Sequence[frozenset[str]]
     bulk: bool = True
     """Whether the bulk path may write to it directly. It can't to a view, for one."""
+    computed: Sequence[str] = ()
+    """The generated columns, which take no values."""
 
     def is_unique(self, names: Iterable[str]) -> bool:
         return frozenset(names) in self.unique_keys

@@ -17,7 +17,7 @@ FEW_ROWS = 4
 
 
 class Transaction:
-    """In a dry run it never begins: the connection is only asked about tables."""
+    """A dry run rolls it back, and sends it nothing once a rollback might leave a trace."""
 
     def __init__(self, address: Address, run: Run) -> None:
         self.connection = connection = connect(address, create=not run.dry_run)
@@ -25,10 +25,11 @@ class Transaction:
         self.clearings: list[Callable[[], None]] = []
         self._run = run
         self._ended = False
+        self.live = True
+        """Whether rows and statements are sent."""
         run.cleanup.callback(self.abort)
-        if not run.dry_run:
-            with connection.faults():
-                connection.begin()
+        with connection.faults():
+            connection.begin()
 
     @classmethod
     def on(cls, address: Address, run: Run) -> "Transaction":
@@ -38,14 +39,26 @@ class Transaction:
         self._run.targets.append(name)
         self._run.enlist(Turn.DATABASE, name, self)
 
+    def leaves_a_trace(self) -> None:
+        """Say that a rollback would not undo all of what is to come."""
+        if self._run.dry_run:
+            self.live = False
+            self._run.note("the database's own checks were not tried")
+
+    def will_run(self, statements: Sequence[str]) -> None:
+        """Announce a user's statements, which may do anything."""
+        if statements and not self.connection.undoes_everything:
+            self.leaves_a_trace()
+
     def execute(self, statements: Sequence[str], key: str) -> None:
         """Run the statements that a key gives."""
         with self.connection.faults(key):
-            for statement in () if self._run.dry_run else statements:
+            for statement in statements if self.live else ():
                 self.connection.execute(statement)
 
     def before(self, statements: Sequence[str], key: str) -> None:
         """Now; or, where making a table would commit them, once all tables are made."""
+        self.will_run(statements)
         if self.connection.dialect.transactional_ddl:
             self.execute(statements, key)
         else:
@@ -59,7 +72,7 @@ class Transaction:
             step()
 
     def prepare(self) -> None:
-        if not self._run.dry_run:
+        if self.live:
             with self.connection.faults():
                 self.connection.check_deferred()
 
@@ -93,23 +106,19 @@ class DatabaseWriter(EncodingWriter):
         self.connection: Connection = transaction.connection
         self._key = key
         transaction.add_target(target)
-        if run.dry_run:
-            run.note("the database's own checks were not tried")
 
     @abstractmethod
     def send(self, rows: pl.DataFrame) -> None:
         """Send encoded rows, or raise the driver's error."""
 
     def put(self, encoded: Batch) -> None:
-        if self.run.dry_run:
-            return
         self.transaction.start()
-        with self.connection.faults(self._key):
-            encoded.reject(self._refused(encoded.rows))
+        if self.transaction.live:
+            with self.connection.faults(self._key):
+                encoded.reject(self._refused(encoded.rows))
 
     def prepare(self) -> None:
-        if not self.run.dry_run:
-            self.transaction.start()
+        self.transaction.start()
 
     def commit(self) -> None:
         """The transaction has committed by now."""

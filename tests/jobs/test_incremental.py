@@ -93,3 +93,26 @@ def test_a_second_table_may_not_append_what_an_upsert_reads_again(launch, sqlite
     second = {"spitters": "output,log", "log.db.url": sqlite.url, "log.table": "u"}
     with pytest.raises(ConfigError, match=r"log\.mode=upsert"):
         launch(copying(sqlite, sqlite, **BY_TIME) | second)
+
+
+def test_the_query_keeps_its_order(launch, database):
+    database.execute(
+        "create table s (id integer, changed integer)",
+        "insert into s values (1, 3), (1, 2)",
+        "create table t (id integer primary key, changed integer)",
+        "insert into t values (1, 1)",
+    )
+    keys = copying(database, database, input__sql="select * from s order by changed", **BY_TIME)
+    del keys["input.table"]
+    launch(keys)
+    assert rows(database) == [(1, 3)]
+
+
+@pytest.mark.parametrize("zone", ["%2B09:00", "-09:00"])
+def test_a_mark_holds_in_any_zone_of_mysql(launch, mariadb, sqlite, zone):
+    source_with_times(mariadb)
+    mariadb.url += f"&init_command=set time_zone='{zone}'"
+    keys = copying(mariadb, sqlite, **BY_TIME)
+    launch(keys)
+    mariadb.execute("insert into s values (3, '2024-03-01T12:00:01')")
+    assert launch(keys).read == 2

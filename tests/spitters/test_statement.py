@@ -44,7 +44,7 @@ def test_a_refused_row_is_a_bad_row(launch, database):
     keys = running(database, "id\n1\n1\n3\n", "insert into t (id) values (@id@)")
     with pytest.raises(DataError, match="line 3: the database refused it"):
         launch(keys)
-    launch(keys, dry_run=True)
+    launch(keys | {"rejects.max": 1}, dry_run=True)
     assert rows(database) == []
     assert launch(keys | {"rejects.max": 1}).written == 2
     assert rows(database, "id") == [(1,), (3,)]
@@ -62,3 +62,12 @@ def test_a_wrong_statement_is_the_jobs_fault_and_no_rows(launch, database):
 def test_what_cannot_be_kept_safe_is_refused(launch, sqlite, template, complaint):
     with pytest.raises(ConfigError, match=complaint):
         launch(running(sqlite, "id\n1\n", template))
+
+
+def test_a_parameter_needs_no_type_from_its_place(launch, postgresql):
+    postgresql.execute("create table t (id integer, v text)")
+    sql = "insert into t select @id@, concat('@a@', '-', @a@) where '@a@' is not null"
+    keys = loading(postgresql, "id,a\n1,x\n2,\n", template=sql)
+    del keys["output.table"]
+    launch(keys)
+    assert rows(postgresql) == [(1, "x-x")]

@@ -113,6 +113,41 @@ def test_a_dry_run_checks_values_and_changes_nothing(launch, database):
     assert rows(database, "id") == [(7,)]
 
 
+@pytest.mark.parametrize("keys", [{}, {"mode": "replace"}, UPSERT])
+def test_a_dry_run_finds_what_a_constraint_refuses(launch, database, keys):
+    database.execute("create table t (id integer primary key, n integer check (n > 0))")
+    database.execute("insert into t values (7, 7)")
+    with pytest.raises(DataError, match="line 3: the database refused it"):
+        launch(loading(database, "id,n\n1,1\n2,-2\n", **keys), dry_run=True)
+    assert not launch(loading(database, "id,n\n1,1\n", **keys), dry_run=True).notes
+    assert rows(database) == [(7, 7)]
+
+
+@pytest.mark.parametrize("text", ["n\n1\n2\n", "id,n\n8,1\n9,2\n"])
+def test_a_dry_run_moves_no_counter(launch, database, text):
+    counter = "integer primary key autoincrement" if database.kind == "sqlite" else "serial"
+    database.execute(f"create table t (id {counter}, n integer)")
+    launch(loading(database, text), dry_run=True)
+    database.execute("insert into t (n) values (5)")
+    assert rows(database) == [(1, 5)]
+
+
+def test_a_generated_column_is_named_before_the_load(launch, database):
+    database.execute("create table t (n integer, g integer generated always as (n * 2) stored)")
+    with pytest.raises(ColumnError, match="computes its column G"):
+        launch(loading(database, "n,G\n1,2\n"))
+    launch(loading(database, "n\n1\n"))
+    assert rows(database) == [(1, 2)]
+
+
+def test_an_upsert_holds_few_locks_however_often_it_sends(launch, postgresql):
+    postgresql.execute("create table t (id integer primary key, n integer check (n > 0))")
+    text = "id,n\n" + "".join(f"{n},{n % 2}\n" for n in range(60))
+    count = "create table held as select count(*) from pg_locks where mode = 'AccessExclusiveLock'"
+    launch(loading(postgresql, text, rejects__max=30, after=count, **UPSERT))
+    assert rows(postgresql, table="held")[0][0] < 10
+
+
 def test_replace_is_all_or_nothing(launch, database):
     database.execute(KEYED, "insert into t (id) values (7)")
     for text, complaint in [("id\n1\n2\n2\n", "line 4"), ("id\n", "output.allow_empty")]:
@@ -234,7 +269,7 @@ def test_any_text_comes_back_unchanged(launch, database, texts):
     assert pl.read_parquet("out.parquet")["v"].to_list() == texts
 
 
-@pytest.mark.parametrize("name", ["Album", "InvoiceLine", "Track"])
+@pytest.mark.parametrize("name", ["Album", "Artist", "Genre", "InvoiceLine", "MediaType", "Track"])
 def test_chinook_comes_back_equal(launch, database, public, name):
     path = public / "chinook" / f"{name}.csv"
     key = f"{name}Id"

@@ -1,6 +1,5 @@
 """Wrong logins, lost connections, locks and kills; and what only one database can get wrong."""
 
-import contextlib
 import signal
 import subprocess
 import sys
@@ -14,6 +13,7 @@ from donkey import wire
 from donkey.core.errors import CommitError, ConfigError, DataError, DonkeyError, PassingError
 from donkey.core.roles import Step
 from donkey.core.run import Run, Turn
+from donkey.sql.address import Db
 from tests.support.loading import loading, reading, rows
 
 MANY = "id,pad\n" + "".join(f"{n},{'x' * 200}\n" for n in range(60_000))
@@ -156,7 +156,7 @@ def test_a_lock_that_is_held_too_long_may_pass(launch, database):
 @pytest.mark.parametrize("dry_run", [False, True])
 def test_a_failed_or_dry_run_leaves_no_sqlite_file(launch, sqlite, folder, dry_run):
     sqlite.url = "sqlite:///new/new.db"
-    with contextlib.nullcontext() if dry_run else pytest.raises(DataError):
+    with pytest.raises(DataError):
         launch(loading(sqlite, "id\n1\n1\n", keys="id"), dry_run=dry_run)
     assert [path.name for path in folder.iterdir()] == ["in.csv"]
 
@@ -216,3 +216,22 @@ def test_any_other_driver_works_through_sqlalchemy(launch, postgresql):
         launch(loading(postgresql, "id,n\n4,1.005\n"))
     launch(reading(postgresql, "select * from t where 'a' like 'a%' order by id"))
     assert Path("out.csv").read_text() == "id,n,5%\n2,2.50,\n3,3.00,\n"
+
+
+@pytest.mark.parametrize("password", ["se@cr/et", "se@cr?et"])
+def test_a_password_is_never_taken_for_a_host(password):
+    with pytest.raises(ConfigError, match="where the password ends") as refusal:
+        Db(url=f"postgresql://me:{password}@localhost/shop").address("output")
+    assert "cr" not in str(refusal.value)
+
+
+def test_a_timeout_must_be_a_number(launch, sqlite):
+    sqlite.url += "?timeout=soon"
+    with pytest.raises(ConfigError, match="timeout is not a number"):
+        launch(loading(sqlite, "id\n1\n"))
+
+
+def test_a_statement_is_no_query(launch, sqlite):
+    sqlite.execute("create table t (id)")
+    with pytest.raises(ConfigError, match="must be a query"):
+        launch(reading(sqlite, "-- all\ndelete from t"))

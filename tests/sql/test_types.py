@@ -202,3 +202,48 @@ def test_a_name_like_a_pattern_is_a_name(launch, database):
     launch(loading(database, "^a.*$,^d$\nabc,2024-01-31\n"))
     launch(reading(database, "select * from t", null="NA"))
     assert Path("out.csv").read_text() == "^a.*$,^d$\nabc,2024-01-31\n"
+
+
+def test_a_time_may_have_a_name_like_a_pattern(launch, database):
+    load(launch, database, pl.DataFrame({"^u$": [datetime(2020, 1, 1)]}))
+    assert str(rows(database)[0][0]) == "2020-01-01 00:00:00"
+
+
+def test_a_mysql_float_keeps_its_digits_and_the_query_its_order(launch, mariadb, postgresql):
+    mariadb.execute(
+        "create table s (id integer primary key, f float)",
+        "insert into s values (1, 1.1234567), (2, 16777216), (3, null)",
+    )
+    launch(reading(mariadb, "select f from s order by id desc"))
+    assert Path("out.csv").read_text().split()[-2:] == ["16777216.0", "1.1234567"]
+    launch(copying(mariadb, postgresql))
+    assert rows(postgresql) == [(1, 1.1234567), (2, 16777216), (3, None)]
+
+
+def test_a_mysql_query_keeps_the_sessions_zone(launch, mariadb):
+    mariadb.execute(
+        "create table s (v timestamp(3) null)", "insert into s values (from_unixtime(60000.5))"
+    )
+    mariadb.url += "&init_command=set time_zone='%2B09:00'"
+    back = read(launch, mariadb, "select v, date(v) d from s")
+    assert back.rows() == [(datetime(1970, 1, 1, 16, 40, 0, 500_000, UTC), date(1970, 1, 2))]
+
+
+def test_sqlites_money_is_a_number(launch, sqlite):
+    sqlite.execute("create table t (v money)")
+    launch(loading(sqlite, "v\n12.50\n"))
+    assert rows(sqlite) == [(12.5,)]
+
+
+def test_another_driver_gives_the_databases_types(launch, postgresql):
+    pytest.importorskip("pg8000")
+    load(launch, postgresql, TYPED)
+    socket = postgresql.server.folder / ".s.PGSQL.5432"
+    postgresql.url = f"postgresql+pg8000://postgres@/{postgresql.name}?unix_sock={socket}"
+    launch({"input.db.url": postgresql.url, "input.table": "t", "output.filename": "t.parquet"})
+    assert (pl.read_parquet("t.parquet").schema, pl.read_parquet("t.parquet").rows()) == (
+        TYPED.schema,
+        TYPED.rows(),
+    )
+    back = read(launch, postgresql, "select * from t")
+    assert back.rows() == TYPED.cast({"money": pl.String}).rows()

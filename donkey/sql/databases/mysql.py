@@ -13,7 +13,7 @@ from donkey.core.extras import needing
 from donkey.core.schema import Column
 from donkey.core.types import TIMESTAMP
 from donkey.sql import tabbed
-from donkey.sql.connection import STAGE, Blame, Bound, Connection, Result, connect, narrowed
+from donkey.sql.connection import Blame, Bound, Connection, Result, connect, narrowed
 from donkey.sql.databases import mysql_catalog as catalog
 from donkey.sql.dialects import Table, dialect_named
 from donkey.sql.stored import StoredTable, grouped
@@ -43,18 +43,31 @@ OPTIONS = {
     "read_default_file": str,
     "read_default_group": str,
     **dict.fromkeys(("ssl_ca", "ssl_cert", "ssl_key", "ssl_key_password"), str),
-    **dict.fromkeys(("connect_timeout", "read_timeout", "write_timeout"), int),
+    **dict.fromkeys(("connect_timeout", "read_timeout", "write_timeout"), float),
     **dict.fromkeys(("ssl_disabled", "ssl_verify_cert", "ssl_verify_identity"), bool),
 }
 # PyMySQL joins the rows of an insert into one statement, but can't fill what follows them.
 ONLY_ROWS_VARY = re.compile(r"[^%]*\((\s*%s\s*,?)+\)[^%]*")
 # A row's number in a batch would only mislead.
 ROW_NUMBER = re.compile(r" at row \d+$")
+ORDERED = re.compile(r"\border\b", re.IGNORECASE)
+# Without it, MariaDB ignores the `order by` of a query that stands inside another.
+KEEP_THE_ORDER = "rownum() > 0"
+IS_IN_UTC = (
+    "select if(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone) in ('UTC', '+00:00')"
+)
+CLOCK_IN_UTC = (
+    "if(unix_timestamp({0}) > 0,"
+    " timestamp '1970-01-01 00:00:00' + interval unix_timestamp({0}) second, {0})"
+)
+# A later instant shows an earlier clock once summer time has ended.
+EARLIEST_CLOCK = "convert_tz({}, '+00:00', @@time_zone) - interval 2 hour"
 
 
 class Mysql(Connection):
     dialect = dialect_named("mysql")
     errors = (pymysql.Error,)
+    clear_stage = "drop temporary table if exists"
     driver: Driver
 
     def open(self, *, create: bool) -> None:
@@ -75,7 +88,10 @@ class Mysql(Connection):
         for name, text in self.address.options.items():
             if name in OPTIONS:
                 kind = OPTIONS[name]
-                yield name, text.lower() in ("true", "yes", "1") if kind is bool else kind(text)
+                if kind is float:
+                    yield name, self.address.seconds(name)
+                else:
+                    yield name, text.lower() in ("true", "yes", "1") if kind is bool else text
             elif name not in ("charset", "local_infile"):
                 known = f"The options are: {', '.join(OPTIONS)}"
                 raise ConfigError(f"{self.address}: the URL has an unknown option, {name}", known)
@@ -109,7 +125,12 @@ class Mysql(Connection):
         name = [table.schema, table.name]
         found = self.execute(catalog.COLUMNS, name)
         columns = {row[0]: catalog.stored_column(*row) for row in found}
-        return StoredTable(table, columns, grouped(self.execute(catalog.UNIQUE_KEYS, name)))
+        keys = grouped(self.execute(catalog.UNIQUE_KEYS, name))
+        computed = [column for (column,) in self.execute(catalog.COMPUTED, name)]
+        return StoredTable(table, columns, keys, computed=computed)
+
+    def undoes_a_load(self, table: Table) -> bool:
+        return not self.execute(catalog.LEAVES_TRACES, [table.schema, table.name] * 2)
 
     def cascades(self, table: Table) -> list[Table]:
         found = self.execute(catalog.CASCADES, [table.schema, table.name])
@@ -203,13 +224,11 @@ class Mysql(Connection):
 
     @contextmanager
     def staged(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> Iterator[str]:
-        # Rolling back to a savepoint leaves the last one.
-        self.drop_stage()
+        # A rollback to a savepoint leaves the rows of a stage whose engine has no transactions.
+        for stage in self._stages.values():
+            self.execute(f"{self.clear_stage} {stage}")
         with super().staged(stored, table, rows) as stage:
             yield stage
-
-    def drop_stage(self) -> None:
-        self.execute(f"drop temporary table if exists {STAGE.name}")
 
     def with_marks(self, between: Sequence[str]) -> str:
         return "%s".join(sql.replace("%", "%%") for sql in between)
@@ -231,14 +250,27 @@ class Mysql(Connection):
     def select(
         self, query: str, columns: Sequence[Column], bound: Bound | None, limit: int | None
     ) -> Result:
-        if any(column.dtype == TIMESTAMP for column in columns):
-            self.execute("set time_zone = '+00:00'")
-        # A query that stands inside another may lose its order, so it does only where it must.
+        """The session keeps its zone, on which the query's meaning may depend."""
+        zoned = not self.execute(IS_IN_UTC)[0][0]
+        cells = [self._as_read(column, zoned) for column in columns]
+        conditions = []
         if bound:
-            name = self.dialect.quoted(bound.column)
             value = self.driver.escape(self.parameters(bound.value)[0])
-            query = narrowed(query, "*", f"{name} >= {value} or {name} is null")
+            if zoned and bound.value.dtype == TIMESTAMP:
+                value = EARLIEST_CLOCK.format(value)
+            conditions.append(f"({self.not_below(bound, value)})")
+        # A query inside another may be run less well, so it stands there only where it must.
+        if bound or cells != [self.dialect.quoted(column.name) for column in columns]:
+            if "MariaDB" in self.driver.get_server_info() and ORDERED.search(query):
+                conditions.append(KEEP_THE_ORDER)
+            query = narrowed(query, ", ".join(cells), " and ".join(conditions))
         return Result(columns, self.driver.stream(query, columns))
+
+    def _as_read(self, column: Column, zoned: bool) -> str:
+        name = self.dialect.quoted(column.name)
+        if column.dtype == pl.Float32:
+            return f"{name} + 0e0"  # A float is sent with only 6 digits, and a double with all.
+        return CLOCK_IN_UTC.format(name) if zoned and column.dtype == TIMESTAMP else name
 
 
 CONNECTION = Mysql

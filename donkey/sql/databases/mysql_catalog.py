@@ -29,6 +29,16 @@ where k.referenced_table_schema = %s and k.referenced_table_name = %s and k.ordi
     select 1 from information_schema.referential_constraints r
     where r.constraint_schema = k.constraint_schema and r.constraint_name = k.constraint_name
       and r.table_name = k.table_name and r.delete_rule in ('RESTRICT', 'NO ACTION'))"""
+COMPUTED = f"""
+select column_name from information_schema.columns where {THIS} and generation_expression <> ''"""
+# A counter, or what may hide one: a view or a trigger.
+LEAVES_TRACES = f"""
+select 1 from information_schema.tables join information_schema.columns
+  using (table_schema, table_name)
+where {THIS} and (table_type = 'VIEW' or extra like '%%auto_increment%%'
+  or column_default like '%%nextval(%%')
+union all select 1 from information_schema.triggers
+where event_object_schema = %s and event_object_table = %s"""
 CANNOT_ROLL_BACK = f"""
 select engine from information_schema.tables join information_schema.engines using (engine)
 where {THIS} and transactions <> 'YES'"""

@@ -2,6 +2,9 @@
 
 Its LOAD DATA LOCAL sends whatever file the server names; ours sends only the rows at hand. It
 decodes a result cell by cell in Python; we decode a column at a time.
+
+Neither can be done through its public methods. So only this module uses its private ones, and the
+`mysql` extra allows only the minor version that the tests have run on.
 """
 
 import socket
@@ -144,6 +147,8 @@ def _parsed(data: bytes, starts: list[int], columns: Sequence[Column], bits: lis
             cells = cells.bin.encode("hex").str.to_integer(base=16, dtype=pl.UInt64)
         elif column.dtype != pl.Binary:
             cells = cells.cast(pl.String)
+        if column.dtype == pl.Float32:
+            cells = cells.cast(pl.Float64).cast(pl.Float32)
         parsed.append(spans.select(cells).to_series())
         at = at + lengths
     return parsed, {}

@@ -16,6 +16,7 @@ from donkey.core.text import as_text
 from donkey.core.types import DATETIME, MOST_DIGITS, TIMESTAMP
 from donkey.sql.connection import Blame, Bound, Cells, Connection, Result, narrowed
 from donkey.sql.databases.cells import texts_of
+from donkey.sql.databases.postgresql_catalog import JSON, column_of
 from donkey.sql.dialects import Table, dialect_named
 from donkey.sql.dialects.base import digits_of, kind_of
 from donkey.sql.stored import StoredColumn, StoredTable
@@ -158,18 +159,26 @@ class Other(Connection):
         self.driver.exec_driver_sql(sql, [tuple(row) for row in rows])
 
     def describe(self, query: str) -> list[Column]:
-        """Drivers share no way to tell types, so each value comes as its exact text."""
-        names = self._run(narrowed(query, "*", "1 = 0")).keys()
-        return [Column(name, untyped=True) for name in names]
+        """Drivers share no way to tell types. Where one's is unknown, values come as text."""
+        with self._run(narrowed(query, "*", "1 = 0")) as result:
+            names, described = result.keys(), result.cursor.description
+            return [self._column_of(n, d[1]) for n, d in zip(names, described, strict=True)]
+
+    def _column_of(self, name: str, code: object) -> Column:
+        if self.dialect.name == "postgresql" and isinstance(code, int) and code not in JSON:
+            return column_of(name, code, modifier=-1)
+        # ODBC drivers give the class of the values.
+        known = DTYPES.get(code) if isinstance(code, type) else None
+        return Column(name, known) if known else Column(name, untyped=True)
+
+    def describe_table(self, table: Table) -> list[Column]:
+        return [stored.column for stored in self.reflect(table).columns.values() if stored.column]
 
     def select(
         self, query: str, columns: Sequence[Column], bound: Bound | None, limit: int | None
     ) -> Result:
         if bound:
-            name = self.dialect.quoted(bound.column)
-            sql = self.with_marks(
-                narrowed(query, "*", f"{name} >= \0 or {name} is null").split("\0")
-            )
+            sql = self.with_marks(narrowed(query, "*", self.not_below(bound, "\0")).split("\0"))
             result = self.driver.exec_driver_sql(sql, (bound.value[0],), {"stream_results": True})
         else:
             result = self._run(query, stream_results=True)

@@ -36,6 +36,7 @@ BLAMES = {
 }
 # A failure to connect comes with no SQLSTATE.
 PASSING_REFUSAL = re.compile("starting up|shutting down|recovery|too many|slots|not yet accepting")
+UNTYPED_PARAMETER = re.compile(rb"^.*could not determine data type of parameter \$(\d+)")
 WRONG_LOGIN = re.compile("FATAL|password|certificate|invalid .* value")
 
 
@@ -43,6 +44,8 @@ class Postgresql(Connection):
     dialect = dialect_named("postgresql")
     errors = (psycopg.Error,)
     driver: psycopg.Connection[Any]
+    clear_stage = "truncate"
+    undoes_creation = True
     _connected = False
 
     def open(self, *, create: bool) -> None:
@@ -91,7 +94,13 @@ class Postgresql(Connection):
         found = self.execute(catalog.COLUMNS, name)
         columns = {row[0]: catalog.stored_column(*row) for row in found}
         keys = grouped(self.execute(catalog.UNIQUE_KEYS, name))
-        return StoredTable(table, columns, keys, self.execute(catalog.TAKES_COPY, name)[0][0])
+        computed = [column for (column,) in self.execute(catalog.COMPUTED, name)]
+        bulk = self.execute(catalog.TAKES_COPY, name)[0][0]
+        return StoredTable(table, columns, keys, bulk, computed)
+
+    def undoes_a_load(self, table: Table) -> bool:
+        names = [self.dialect.qualified(table), list(table.columns)]
+        return bool(self.execute(catalog.UNDOES_A_LOAD, names)[0][0])
 
     def cascades(self, table: Table) -> list[Table]:
         found = self.execute(catalog.CASCADES, [self.dialect.qualified(table)])
@@ -109,6 +118,18 @@ class Postgresql(Connection):
 
     def with_marks(self, between: Sequence[str]) -> str:
         return between[0] + "".join(f"${at}{sql}" for at, sql in enumerate(between[1:], 1))
+
+    def statement(self, between: Sequence[str]) -> str:
+        """A parameter whose place gives it no type, as in `concat`, is text."""
+        between = list(between)
+        while True:
+            sql = self.with_marks(between)
+            self.execute("savepoint donkey")
+            outcome = self.driver.pgconn.prepare(b"", sql.encode())
+            self.execute("rollback to savepoint donkey; release savepoint donkey")
+            if not (found := UNTYPED_PARAMETER.search(outcome.error_message)):
+                return sql
+            between[int(found[1])] = "::text " + between[int(found[1])]
 
     def parameters(self, values: pl.Series) -> pl.Series:
         """Typed values tell the server their type, and it finds one for text."""
@@ -132,8 +153,7 @@ class Postgresql(Connection):
         if bound:
             # COPY takes no parameters, so psycopg binds this one as a literal.
             value = psycopg.sql.Literal(str(self.sendable(bound.value)[0])).as_string(self.driver)
-            name = self.dialect.quoted(bound.column)
-            condition = f"{name} >= {value} or {name} is null"
+            condition = self.not_below(bound, value)
         cells = ", ".join(map(self._as_read, columns))
         copy = f"copy ({narrowed(query, cells, condition, limit)}) to stdout"
         return Result(columns, self._chunks(copy, len(columns)))

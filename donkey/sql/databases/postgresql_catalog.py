@@ -33,6 +33,18 @@ where indrelid = $1::regclass and indisunique and indisvalid
 TAKES_COPY = """
 select relkind <> 'v' and not relhasrules and not row_security_active(oid)
 from pg_class where oid = $1::regclass"""
+COMPUTED = """
+select attname from pg_attribute
+where attrelid = $1::regclass and attgenerated <> '' and not attisdropped"""
+# Only a plain table, with no code of its own and no default but a constant or the time.
+UNDOES_A_LOAD = """
+select relkind = 'r' and not relhasrules
+  and not exists (select from pg_trigger where tgrelid = c.oid and not tgisinternal)
+  and not exists (
+    select from pg_attribute left join pg_attrdef on adrelid = attrelid and adnum = attnum
+    where attrelid = c.oid and attname <> all($2) and attgenerated = '' and (attidentity <> ''
+      or replace(pg_get_expr(adbin, adrelid), 'now()', '') like '%(%'))
+from pg_class c where oid = $1::regclass"""
 CASCADES = """
 select nspname, relname, attname from pg_constraint
 join pg_class c on c.oid = conrelid join pg_namespace n on n.oid = relnamespace

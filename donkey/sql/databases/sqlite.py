@@ -20,6 +20,7 @@ from donkey.sql.dialects.sqlite import FLOAT_DIGITS
 from donkey.sql.stored import StoredTable, grouped, meant
 
 BUSY_SECONDS = 5.0
+TEMPORARY_FILE = ""
 MOST_PARAMETERS = 32_000
 CACHE_KIB = 32_000
 BLAMES = {
@@ -42,6 +43,7 @@ BLAMES = {
 class Sqlite(Connection):
     dialect = dialect_named("sqlite")
     errors = (sqlite3.Error,)
+    undoes_creation = undoes_everything = True
     driver: sqlite3.Connection
 
     def open(self, *, create: bool) -> None:
@@ -51,9 +53,10 @@ class Sqlite(Connection):
             path.parent.mkdir(parents=True, exist_ok=True)
         # A dry run sees a file that it would make as an empty database.
         self._absent = not create and not path.exists()
+        timeout = self.address.seconds("timeout")
         self.driver = sqlite3.connect(
-            ":memory:" if self._absent else path,
-            timeout=float(self.address.options.get("timeout", BUSY_SECONDS)),
+            TEMPORARY_FILE if self._absent else path,
+            timeout=BUSY_SECONDS if timeout is None else timeout,
             isolation_level=None,
             check_same_thread=False,
         )
@@ -119,7 +122,10 @@ class Sqlite(Connection):
         )
         keys += [(None, name) for name, _, _, in_key in found if in_key]
         columns = {name: stored_column(name, kind, bool(needed)) for name, kind, needed, _ in found}
-        return StoredTable(table, columns, grouped(keys))
+        computed = self.execute(
+            "select name from pragma_table_xinfo(?) where hidden > 1", [table.name]
+        )
+        return StoredTable(table, columns, grouped(keys), computed=[name for (name,) in computed])
 
     def cascades(self, table: Table) -> list[Table]:
         found = self.execute(
@@ -186,8 +192,7 @@ class Sqlite(Connection):
     ) -> Result:
         condition, values = "", pl.Series()
         if bound:
-            name, value = self.dialect.quoted(bound.column), bound.value
-            condition = f"{name} >= ? or {name} is null"
+            condition, value = self.not_below(bound, "?"), bound.value
             values = self.sendable(value.cast(pl.Float64) if value.dtype == pl.Decimal else value)
         return sqlite_reading.select(self.driver, query, columns, condition, list(values), limit)
 

@@ -10,7 +10,10 @@ from donkey.core.types import DATETIME, MOST_DIGITS, TIMESTAMP
 from donkey.sql.dialects.sqlite import FLOAT_DIGITS
 from donkey.sql.stored import StoredColumn
 
-DECIMAL = re.compile(r"(?:decimal|numeric|dec|number)\s*(?:\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\))?")
+DECIMAL = re.compile(
+    r"(?:decimal|numeric|dec|num|number|money|smallmoney|currency)"
+    r"\s*(?:\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\))?"
+)
 # In SQLite's own order.
 AFFINITIES: dict[str, pl.DataType] = {
     "int": pl.Int64(),

@@ -44,7 +44,7 @@ class Literals:
         """Call it for a column that is all of its string."""
         if self.dialect.empty_is_null:
             reason = f"would become null in {self.dialect.title}"
-            self.refusals.add(texts == "", texts, reason, 'If null will do, set input.null=""')
+            self.refusals.add(texts == "", texts, reason, 'If null will do, set input.null=" "')
 
     def text(self, column: Column, values: pl.Series) -> pl.Series:
         """The values as the database spells them between quotes, not yet escaped."""

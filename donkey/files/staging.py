@@ -61,16 +61,14 @@ class StagedFile(DirectFile):
         folder = self._target.parents[len(self._new_folders)]
         self._aside = folder / f".donkey-{os.urandom(8).hex()}.tmp"
         self._old = self._target.stat() if self._target.exists() else None
-        self._sent = 0
         super().__init__(display(path), os.fdopen(self._create(), "wb"), compression(path))
 
     def write_behind(self) -> None:
         super().write_behind()
         if sys.platform == "linux":
-            # The advice starts the writing to disk, and does not wait for it.
-            end = os.fstat(self._raw.fileno()).st_size
-            os.posix_fadvise(self._raw.fileno(), self._sent, 0, os.POSIX_FADV_DONTNEED)
-            self._sent = end
+            # The advice starts the writing to disk without waiting for it, and frees the pages
+            # that are written, so that a large output reuses them and evicts nobody else's.
+            os.posix_fadvise(self._raw.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
 
     def prepare(self) -> None:
         super().prepare()

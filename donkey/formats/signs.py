@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from donkey.core.convert.numerals import TOTAL
+
 Cells = Sequence[str | None]
 
 VALUE = re.compile(r"[-+(]?[$€£]?\s?[.,]?\d[\d\s.,:/+\-TZeE]*[%)€]?|true|false", re.IGNORECASE)
 YEAR = re.compile(r"(19|20)\d\d(-\d\d)?")
 NO_VALUE = re.compile(r"#?n[/.]?a\.?|nan|null|none|nil|unknown|missing|tb[acd]|\\n|[-?.]+", re.I)
-TOTAL = re.compile(r"((grand|sub)[ -]?)?(totals?|totale|sum|summe|gesamt):?", re.IGNORECASE)
 
 
 def filled(row: Cells) -> list[str]:

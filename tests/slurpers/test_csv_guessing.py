@@ -116,6 +116,16 @@ def test_of_two_delimiters_that_fit_the_plain_one_is_taken(text, delimiter):
     assert read(text).whole == [line.split(delimiter) for line in text.splitlines()]
 
 
+def test_a_quoted_cell_needs_no_space_in_a_spaced_file():
+    assert read('id, name, note\n1, Fred,"a, b"\n').rows == [["1", "Fred", "a, b"]]
+    assert read('"id","name"\n1, Fred\n').rows == [["1", " Fred"]]
+
+
+def test_a_total_in_a_typed_column_is_not_offered_as_a_null():
+    with pytest.raises(DataError, match=r"is a total, set input\.skip_footer=1"):
+        read("id,n\n1,2\nTotal,2\n", **{"type.id": "long"})
+
+
 def test_a_tab_may_be_typed_as_in_a_shell():
     assert read("a\tb\n1\t2\n", delimiter=r"\t").rows == [["1", "2"]]
 

@@ -120,7 +120,12 @@ def _variant(numerals: Numerals, **options: Any) -> Numerals:
     return replace(numerals, spelling=replace(numerals.spelling, **options))
 
 
+TOTAL = re.compile(r"((grand|sub)[ -]?)?(totals?|totale|sum|summe|gesamt):?", re.IGNORECASE)
+
+
 def null_hint(text: str, spelling: Spelling) -> str:
+    if TOTAL.fullmatch(text):  # As a null, it would load the total as a row.
+        return f"If the row is a total, set {spelling.prefix}.skip_footer=1"
     if re.fullmatch(r"[^\d,]{1,8}|0000-00-00.*", text):
         return f"If it stands for no value, set {spelling.prefix}.null={text}"
     return ""

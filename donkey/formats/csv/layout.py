@@ -219,14 +219,18 @@ def _width_and_padding(top: Cells, body: Sequence[Cells], keys: CsvKeys) -> tupl
 
 
 def _is_spaced(head: bytes, reading: _Reading) -> bool:
-    """Whether a space follows each delimiter, in the header and in most rows."""
+    """Whether a space follows each delimiter, in the header and in most rows.
+
+    A quoted cell may do without it.
+    """
     delimiter = reading.dialect.delimiter.encode()
-    quote = re.escape(reading.dialect.quote.encode() or b'"')
+    mark = reading.dialect.quote.encode() or b'"'
+    quote = re.escape(mark)
 
-    def spaced(row: _Row) -> bool:
-        bare = re.sub(b"%b[^%b]*%b" % (quote, quote, quote), b"x", head[row.start : row.end])
-        bare = bare.rstrip(b"\r\n").rstrip(delimiter)
-        return 0 < bare.count(delimiter + b" ") == bare.count(delimiter)
+    def bare(row: _Row) -> bytes:
+        text = re.sub(b"%b[^%b]*%b" % (quote, quote, quote), mark, head[row.start : row.end])
+        return text.rstrip(b"\r\n").rstrip(delimiter).replace(delimiter + mark, b"")
 
-    rows = [row for row in reading.rows[reading.header.at :] if extent(row.cells) > 1]
-    return bool(rows) and spaced(rows[0]) and sum(map(spaced, rows[1:])) * 2 >= len(rows) - 1
+    rows = [bare(row) for row in reading.rows[reading.header.at :] if extent(row.cells) > 1]
+    spaced = [row.count(delimiter + b" ") == row.count(delimiter) for row in rows]
+    return bool(rows) and delimiter in rows[0] and spaced[0] and sum(spaced) * 2 > len(rows)

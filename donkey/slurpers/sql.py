@@ -59,7 +59,8 @@ class SqlSlurper(Input):
                 sieve = self._sieve(described)
                 # One row past the limit shows that the limit was reached.
                 limit = None if self.max_rows is None or sieve else self.max_rows + 1
-                result = connection.select(query, described.columns, sieve and sieve.bound, limit)
+                bound = sieve.bound if sieve else None
+                result = connection.select(query, described.columns, bound, limit)
             columns = [self._as_asked(column) for column in result.columns]
             yield Source(Schema(columns), self._batches(connection, result, columns, sieve))
 
@@ -153,7 +154,9 @@ class SqlSlurper(Input):
         for at, fault in faults.items():
             text = as_text(values.slice(at, 1))[0]
             hint = f"If it stands for no value, set {self.prefix}.null={text}"
-            if not text.startswith("0000-00-00"):
+            if column.dtype in (pl.Date, pl.Time):
+                hint += f"; to keep it, {self.prefix}.type.{column.name}=string"
+            elif not text.startswith("0000-00-00"):
                 hint += f"; or else cast the column to text in {self.prefix}.sql."
             faults[at] = replace(fault, hint=hint)
         return typed_values, faults

@@ -14,6 +14,7 @@ from donkey.spitters.table_keys import Load, TableKeys
 from donkey.sql.address import Db
 from donkey.sql.dialects import Table
 from donkey.sql.fitting import Fit
+from donkey.sql.packing import is_packed, packed
 from donkey.sql.stored import StoredColumn, StoredTable, meant
 from donkey.sql.transaction import DatabaseWriter, Transaction
 
@@ -146,7 +147,15 @@ class TableWriter(DatabaseWriter):
             values, found = fit(rows.get_column(fit.source.name))
             columns.append(values)
             faults = found | faults
-        return batch.with_rows(rows.with_columns(columns)).reject(faults)
+        batch = batch.with_rows(rows.with_columns(columns)).reject(faults)
+        if not (batch and self._goes_as_it_is(batch.rows)):
+            return batch
+        return batch.with_rows(packed(batch.rows, self.connection.pack))
+
+    def _goes_as_it_is(self, rows: pl.DataFrame) -> bool:
+        if self._spitter.mode == "upsert":
+            return is_packed(rows) or _has_no_key_twice(rows, self._load.table)
+        return not self._load.change
 
     def put(self, encoded: Batch) -> None:
         bad = len(encoded.ledger.bad)
@@ -166,8 +175,10 @@ class TableWriter(DatabaseWriter):
             # What came for a key before its last delete is undone by that.
             undone = deleted.cum_sum(reverse=True).over(keys) > 0
             rows = (rows.filter(~undone) if gone else rows).select(map(cell, ours.columns))
+        if not self._goes_as_it_is(rows):
+            rows = _one_for_each_key(rows, ours)
         if rows.height:
-            self.connection.upsert(self._stored, self._table, _one_for_each_key(rows, ours))
+            self.connection.upsert(self._stored, self._table, rows)
 
     def prepare(self) -> None:
         self._spitter.check_not_emptied(self._count)
@@ -185,16 +196,14 @@ class TableWriter(DatabaseWriter):
                 if live or self.connection.find(table.schema, table.name):
                     self._refuse_cascades()
                 if live:
-                    self.connection.execute(self.connection.dialect.delete(table))
+                    self.connection.clear(table)
         except DataError as error:
             error.add_hint(self._upsert_instead())
             raise
 
     def _refuse_cascades(self) -> None:
-        dialect = self.connection.dialect
         for child in self.connection.cascades(self._table):
-            rows = f"{dialect.qualified(child)} where {dialect.listed(child.columns)} is not null"
-            if self.connection.execute(f"select count(*) from {rows}")[0][0]:
+            if self.connection.is_referring(child):
                 raise ConfigError(
                     f"replacing the rows of {self._spitter.table} would cascade into {child.name}",
                     self._upsert_instead(),
@@ -204,10 +213,14 @@ class TableWriter(DatabaseWriter):
         return f"{self._spitter.prefix}.mode=upsert keeps the rows that other tables refer to."
 
 
+def _has_no_key_twice(rows: pl.DataFrame, table: Table) -> bool:
+    return rows.select(map(cell, table.keys)).n_unique() == rows.height
+
+
 def _one_for_each_key(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
     """What upserting the rows one by one would leave: the first, as the last has updated it."""
     keys = [cell(name) for name in table.keys]
-    if rows.select(keys).n_unique() == rows.height:
+    if _has_no_key_twice(rows, table):
         return rows
     merged = (
         cell(name).last() if name in table.updated else cell(name).first()

@@ -173,6 +173,10 @@ class Connection(ABC):
         plain = dtype.is_integer() or dtype in (pl.Decimal, pl.Date)
         return values if plain else as_text(values)
 
+    def pack(self, rows: pl.DataFrame) -> Any:
+        """What `insert` makes of sendable rows before it sends them. Any thread may ask."""
+        return None
+
     @abstractmethod
     def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
         """Add the rows by the quickest way. They have the columns of `table`, in its order."""
@@ -208,6 +212,15 @@ class Connection(ABC):
             f"update {self.dialect.qualified(table)} as t set {changes}"
             f" from {stage} as s where {self.same_keys(table)}"
         )
+
+    def clear(self, table: Table) -> None:
+        self.execute(self.dialect.delete(table))
+
+    def is_referring(self, child: Table) -> bool:
+        """Whether one of the `cascades` has a row that refers to another."""
+        where = f"{self.dialect.listed(child.columns)} is not null"
+        count = f"select count(*) from {self.dialect.qualified(child)} where {where}"
+        return bool(self.execute(count)[0][0])
 
     def delete(self, stored: StoredTable, table: Table, keys: pl.DataFrame) -> None:
         with self.staged(stored, replace(table, columns=table.keys), keys) as stage:

@@ -32,7 +32,7 @@ class Fit:
         self._respelt = stored.numeric and source.dtype == pl.String and _is_spelt(source.spelling)
         if self._respelt:
             target = Column(source.name, SPELT_NUMBER)
-        self._widened = (source.dtype, target.dtype) == (pl.Float32, pl.Float64)
+        self._widened = source.dtype == pl.Float32 and target.dtype == pl.Float64
         self._first = Conversion(
             source, replace(source if self._as_array else target, name=source.name)
         )
@@ -60,6 +60,10 @@ class Fit:
             others, still = self._second(given.gather(places))
             values = values.scatter(places, self._sendable(others.alias("_")))
             faults = {places[at]: faults[places[at]] for at in still}
+        if faults and self._stored.verbatim and given.dtype == pl.String:
+            whole = given.str.contains(self._stored.verbatim).fill_null(False)
+            values = given.zip_with(whole, values)
+            faults = {at: fault for at, fault in faults.items() if not whole[at]}
         return Converted(values.alias(name), faults)
 
     def _changes(self, values: pl.Series) -> Iterator[tuple[pl.Series, str]]:

@@ -30,6 +30,8 @@ class StoredColumn:
     float_digits: bool = False
     """Any number but a 64-bit integer is kept as a float."""
     array: bool = False
+    verbatim: str | None = None
+    """A pattern for text that `column` can't hold, but the database stores as it stands."""
     refused: Mapping[str, str] = field(default_factory=dict)
     """Patterns for the text of values that would be changed, each with the reason."""
 

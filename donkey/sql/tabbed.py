@@ -1,28 +1,18 @@
 """The text of PostgreSQL's COPY and MySQL's LOAD DATA: tabs between cells, backslashes within."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 import polars as pl
-
-from donkey.core import pool
 
 PLAIN = ["\\", "\t", "\n", "\r"]
 ESCAPED = ["\\\\", "\\t", "\\n", "\\r"]
 # A server also escapes these when it writes.
 RARE = {"\\b": "\b", "\\f": "\f", "\\v": "\v"}
 NULL = "\\N"
-# The server starts on a small first piece while the rest is written.
-FIRST_ROWS, MORE_ROWS = 2000, 5000
 
 
-def pieces(rows: pl.DataFrame) -> Iterator[bytes]:
-    """The rows as text. The pool writes the next pieces while the server reads one."""
-    yield _piece(rows.head(FIRST_ROWS))
-    yield from pool.mapped(_piece, rows.slice(FIRST_ROWS).iter_slices(MORE_ROWS))
-
-
-def _piece(rows: pl.DataFrame) -> bytes:
+def text_of(rows: pl.DataFrame) -> bytes:
     data = _written(rows)
     marks = len(data) - len(data.translate(None, "".join(PLAIN).encode()))
     # Each cell ends in one mark, and each null holds one. Any more are in the values.

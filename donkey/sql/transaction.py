@@ -132,7 +132,8 @@ class DatabaseWriter(EncodingWriter):
         waiting = [(0, rows.height)]
         while waiting and len(faults) <= tolerated:
             start, length = waiting.pop()
-            if (fault := self._attempt(rows.slice(start, length))) is None:
+            some = rows if length == rows.height else rows.slice(start, length)
+            if (fault := self._attempt(some)) is None:
                 continue
             if length == 1:
                 faults[start] = fault

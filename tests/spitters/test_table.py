@@ -172,6 +172,15 @@ def test_a_replace_that_would_cascade_is_refused(launch, database):
     assert rows(database, table="child") == [(7,)]
 
 
+def test_rows_that_refer_to_each_other_are_replaced(launch, database):
+    database.execute(
+        "create table t (id integer primary key, up integer, foreign key (up) references t (id))",
+        "insert into t values (1, null), (2, 1)",
+    )
+    launch(loading(database, "id,up\n3,\n4,3\n", mode="replace"))
+    assert rows(database) == [(3, None), (4, 3)]
+
+
 def test_the_last_row_for_a_key_wins(launch, database):
     database.execute(KEYED, "insert into t values (1, 'old', 'kept')")
     launch(loading(database, "id,name\n1,a\n2,b\n1,c\n2,\n", **UPSERT))

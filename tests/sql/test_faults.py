@@ -1,5 +1,6 @@
 """Wrong logins, lost connections, locks and kills; and what only one database can get wrong."""
 
+import contextlib
 import signal
 import subprocess
 import sys

@@ -85,6 +85,9 @@ def test_an_instant_stays_the_same_in_any_zone(launch, database):
         ("mariadb", "datetime", "2024-03-01 12:00:00.5"),
         ("mariadb", "tinyint", "300"),
         ("mariadb", "enum('a', 'b')", "1"),
+        ("mariadb", "set('a', 'b')", "3"),
+        ("mariadb", "time", "30:00:00.5"),
+        ("mariadb", "time", "900:00:00"),
         ("mariadb", "year", "24"),
         ("mariadb", "binary(3)", "\\x01"),
         ("sqlite", "decimal(30,2)", "1234567890123456.78"),
@@ -140,6 +143,15 @@ def test_mysqls_own_types(launch, mariadb):
     launch(loading(mariadb, f"b,f,u,e,y\n300,true,{2**64 - 1},a's,2024\n0,5,0,,\n"))
     back = read(launch, mariadb, "select * from t", input__type__f="long")
     assert back.rows() == [(300, 1, 2**64 - 1, "a's", 2024), (0, 5, 0, None, None)]
+
+
+def test_mysqls_time_holds_a_span(launch, mariadb):
+    mariadb.execute("create table t (v time(1))")
+    launch(loading(mariadb, "v\n-30:00:00.5\n10:30\n"))
+    with pytest.raises(DataError, match=r"input\.type\.v=string"):
+        read(launch, mariadb, "select v from t")
+    back = read(launch, mariadb, "select v from t", input__type__v="string")
+    assert back.rows() == [("-30:00:00.5",), ("10:30:00.0",)]
 
 
 def test_a_zero_date_is_a_bad_row_unless_it_is_null(launch, mariadb):

@@ -16,6 +16,7 @@ from donkey.sql import tabbed
 from donkey.sql.connection import Blame, Bound, Connection, Result, connect, narrowed
 from donkey.sql.databases import mysql_catalog as catalog
 from donkey.sql.dialects import Table, dialect_named
+from donkey.sql.packing import form_of
 from donkey.sql.stored import StoredTable, grouped
 
 with needing("mysql"):
@@ -161,6 +162,9 @@ class Mysql(Connection):
         finally:
             self.execute("set time_zone = @donkey_zone")
 
+    def pack(self, rows: pl.DataFrame) -> bytes:
+        return tabbed.text_of(rows)
+
     def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
         """LOAD DATA LOCAL cuts and skips with mere warnings, so then a strict insert decides."""
         with self._in_utc(stored, table):
@@ -186,7 +190,7 @@ class Mysql(Connection):
         )
         self.execute("savepoint donkey_load")
         try:
-            if self.driver.load(statement, tabbed.pieces(rows)) == (rows.height, 0):
+            if self.driver.load(statement, form_of(rows, self.pack)) == (rows.height, 0):
                 return True
         except pymysql.Error as error:
             if error.args[0] not in LOCAL_DATA_IS_OFF:
@@ -217,6 +221,19 @@ class Mysql(Connection):
         changes = ", ".join(f"t.{c} = s.{c}" for c in map(self.dialect.quoted, table.updated))
         joined = f"{stage} as s straight_join {self.dialect.qualified(table)} as t"
         return f"update {joined} on {self.same_keys(table)} set {changes}"
+
+    def clear(self, table: Table) -> None:
+        """MySQL checks row by row, so rows that refer to each other can't be deleted together."""
+        try:
+            super().clear(table)
+        except pymysql.IntegrityError:
+            found = self.execute(catalog.REFERRING, [table.schema, table.name])
+            own = [name for *child, name in found if child == [table.schema, table.name]]
+            if not own:
+                raise
+            nulls = ", ".join(f"{name} = null" for name in map(self.dialect.quoted, own))
+            self.execute(f"update {self.dialect.qualified(table)} set {nulls}")
+            super().clear(table)
 
     def delete_from(self, table: Table, stage: str) -> str:
         joined = f"{stage} as s straight_join {self.dialect.qualified(table)} as t"

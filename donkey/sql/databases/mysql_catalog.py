@@ -29,6 +29,9 @@ where k.referenced_table_schema = %s and k.referenced_table_name = %s and k.ordi
     select 1 from information_schema.referential_constraints r
     where r.constraint_schema = k.constraint_schema and r.constraint_name = k.constraint_name
       and r.table_name = k.table_name and r.delete_rule in ('RESTRICT', 'NO ACTION'))"""
+REFERRING = """
+select table_schema, table_name, column_name from information_schema.key_column_usage
+where referenced_table_schema = %s and referenced_table_name = %s and ordinal_position = 1"""
 COMPUTED = f"""
 select column_name from information_schema.columns where {THIS} and generation_expression <> ''"""
 # A counter, or what may hide one: a view or a trigger.
@@ -96,7 +99,13 @@ def stored_column(name: str, declared: str, required: int) -> StoredColumn:
         "bit": {"bounds": (0, 2**size - 1), "otherwise": Column(name, pl.Boolean())},
         "tinyint": {"otherwise": Column(name, pl.Boolean())} if size == 1 else {},
     }
-    if dtype in (pl.Datetime, pl.Time):
+    if kind == "set" and not re.search(r"'\d+'", declared):
+        return replace(stored, refused={r"^\s*\+?\d+$": "would be taken for a mask of members"})
+    if dtype == pl.Time:
+        # It holds spans of time too.
+        span = rf"^-?\d{{2,3}}:[0-5]\d:[0-5]\d(\.\d{{0,{size}}}0*)?$"
+        return replace(stored, second_digits=size, verbatim=span)
+    if dtype == pl.Datetime:
         return replace(stored, second_digits=size)
     return replace(stored, **limits.get(kind, {}))
 

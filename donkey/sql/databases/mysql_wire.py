@@ -8,7 +8,7 @@ Neither can be done through its public methods. So only this module uses its pri
 """
 
 import socket
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from functools import partial
 from struct import Struct
@@ -43,14 +43,13 @@ class Driver(connections.Connection):  # type: ignore[misc]
             charset="utf8mb4", autocommit=True, client_flag=CLIENT.LOCAL_FILES, **options
         )
 
-    def load(self, statement: str, pieces: Iterable[bytes]) -> tuple[int, int]:
+    def load(self, statement: str, data: bytes) -> tuple[int, int]:
         """Run a LOAD DATA LOCAL on these bytes. Gives the numbers of rows and of warnings."""
         self._execute_command(COMMAND.COM_QUERY, statement)
         if not self._read_packet().is_load_local_packet():
             raise OperationalError(CR.CR_COMMANDS_OUT_OF_SYNC, "the server asked for no rows")
-        for piece in pieces:
-            for start in range(0, len(piece), PACKET_BYTES):
-                self.write_packet(piece[start : start + PACKET_BYTES])
+        for start in range(0, len(data), PACKET_BYTES):
+            self.write_packet(data[start : start + PACKET_BYTES])
         self.write_packet(b"")
         outcome = OKPacketWrapper(self._read_packet())
         return outcome.affected_rows, outcome.warning_count

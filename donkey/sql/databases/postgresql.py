@@ -17,6 +17,7 @@ from donkey.sql.connection import Blame, Bound, Cells, Connection, Result, narro
 from donkey.sql.databases import postgresql_catalog as catalog
 from donkey.sql.databases.cells import CHUNK_BYTES
 from donkey.sql.dialects import Table, dialect_named
+from donkey.sql.packing import form_of
 from donkey.sql.stored import StoredTable, grouped
 
 with needing("postgresql"):
@@ -106,6 +107,9 @@ class Postgresql(Connection):
         found = self.execute(catalog.CASCADES, [self.dialect.qualified(table)])
         return [Table(child, [column], schema=schema) for schema, child, column in found]
 
+    def pack(self, rows: pl.DataFrame) -> bytes:
+        return tabbed.text_of(rows)
+
     def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
         if not stored.bulk:
             with self.staged(stored, table, rows) as stage:
@@ -113,8 +117,7 @@ class Postgresql(Connection):
             return
         name, listed = self.dialect.qualified(table), self.dialect.listed(table.columns)
         with self.driver.cursor().copy(f"copy {name} ({listed}) from stdin".encode()) as copy:
-            for piece in tabbed.pieces(rows):
-                copy.write(piece)
+            copy.write(form_of(rows, self.pack))
 
     def with_marks(self, between: Sequence[str]) -> str:
         return between[0] + "".join(f"${at}{sql}" for at, sql in enumerate(between[1:], 1))

@@ -8,7 +8,6 @@ from typing import Any
 
 import polars as pl
 
-from donkey.core import pool
 from donkey.core.errors import ConfigError, DataError
 from donkey.core.schema import Column
 from donkey.sql.connection import Blame, Bound, Connection, Result
@@ -17,6 +16,7 @@ from donkey.sql.databases.sqlite_types import stored_column
 from donkey.sql.dialects import Table, dialect_named
 from donkey.sql.dialects.base import Statement
 from donkey.sql.dialects.sqlite import FLOAT_DIGITS
+from donkey.sql.packing import form_of
 from donkey.sql.stored import StoredTable, grouped, meant
 
 BUSY_SECONDS = 5.0
@@ -60,6 +60,8 @@ class Sqlite(Connection):
             isolation_level=None,
             check_same_thread=False,
         )
+        allowed = self.driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)
+        self._most_parameters = min(MOST_PARAMETERS, allowed)
         self.execute("pragma foreign_keys = on")
         # Python hears Ctrl-C only while it runs code of its own.
         self.driver.set_progress_handler(lambda: None, 5_000_000)
@@ -156,22 +158,21 @@ class Sqlite(Connection):
         else:
             super().upsert(stored, table, rows)
 
-    def _send(self, statement: Statement, rows: pl.DataFrame) -> None:
-        """Many rows to a statement. While SQLite runs one, the pool makes the next one's values."""
-        most = min(MOST_PARAMETERS, self.driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER))
-        # Few sizes of statement, so that each is compiled once.
-        sizes = [max(most // rows.width // fraction, 1) for fraction in (1, 16, 256, most)]
+    def pack(self, rows: pl.DataFrame) -> list[list[object]]:
+        """The values of each statement. It has one of a few sizes, so each is compiled once."""
+        most = self._most_parameters
         pieces, start = [], 0
-        for size in sizes:
+        for size in (max(most // rows.width // part, 1) for part in (1, 16, 256, most)):
             while rows.height - start >= size:
-                pieces.append(rows.slice(start, size))
+                pieces.append(_flat(rows.slice(start, size)))
                 start += size
-        texts: dict[int, str] = {}
-        for values in pool.mapped(_flat, pieces):
-            if (count := len(values) // rows.width) not in texts:
-                marks = ", ".join("?" * rows.width).join(statement.row)
-                texts[count] = statement.head + ",".join([marks] * count) + statement.tail
-            self.driver.execute(texts[count], values)
+        return pieces
+
+    def _send(self, statement: Statement, rows: pl.DataFrame) -> None:
+        marks = ", ".join("?" * rows.width).join(statement.row)
+        for values in form_of(rows, self.pack):
+            listed = ",".join([marks] * (len(values) // rows.width))
+            self.driver.execute(statement.head + listed + statement.tail, values)
 
     def with_marks(self, between: Sequence[str]) -> str:
         return "?".join(between)

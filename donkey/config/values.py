@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from donkey.config.importing import imported
 from donkey.config.keys import Setting
-from donkey.config.properties import BACKSLASH_HINT
+from donkey.config.properties import BACKSLASH_HINT, QUOTES_HINT
 from donkey.core.errors import ConfigError, did_you_mean, shown
 from donkey.core.fields import Reading
 from donkey.core.paths import STANDARD_STREAM
@@ -19,6 +19,8 @@ from donkey.core.paths import STANDARD_STREAM
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 NUMBERS = {int: "a whole number", float: "a number", Decimal: "a number"}
 QUOTED_OR_COMMENTED = re.compile(r"""^["'“‘].*["'”’]$|\.\w+\s+#[^.]*\.?$|\s#\s[^./]*$""")
+SHELL_VARIABLE = re.compile(r"(?:\$[A-Za-z_]\w*|%\w+%)(?=/)")
+URL = re.compile(r"\w[\w+]+://")
 RELATIVE_SQLITE_URL = re.compile(r"(sqlite(?:\+\w+)?:///)(?!/|:memory:|file:|[A-Za-z]:)(?=.)")
 
 
@@ -57,7 +59,9 @@ def _parsed(text: str, hint: Any, folder: Path, folders: tuple[Path, ...]) -> An
     if origin in (tuple, list):
         items = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True), [])
         item_type = arguments[0] if arguments else str
-        return origin(_parsed(item.strip(), item_type, folder, folders) for item in items if item)
+        # A stray comma adds no item, but `""` is the empty text.
+        stated = [item for item in items if item or '""' in text.replace(" ", "").split(",")]
+        return origin(_parsed(item.strip(), item_type, folder, folders) for item in stated)
     if origin is Literal:
         return _chosen(text, {str(choice).lower(): choice for choice in arguments})
     if origin is bool:
@@ -88,8 +92,15 @@ def _path(text: str, folder: Path) -> Path:
         raise ConfigError("it is empty", "Give a path, or leave the key out.")
     path = STANDARD_STREAM if text == "-" else folder / os.path.expanduser(text)
     if QUOTED_OR_COMMENTED.search(text) and not os.path.exists(path):
+        raise ConfigError(f"all of {text} would be the path", QUOTES_HINT)
+    if (variable := SHELL_VARIABLE.match(text)) and not os.path.exists(folder / variable[0]):
         raise ConfigError(
-            f"all of {text} would be the path",
-            "A job file takes no quotes, and a comment needs a line of its own.",
+            f"{variable[0]} would be a folder's name",
+            f"For the environment variable, write ${{{variable[0].strip('$%')}}}",
+        )
+    if URL.match(text):
+        raise ConfigError(
+            "it takes a path, not a URL",
+            "A database's URL goes in db.url. Download any other file first.",
         )
     return path

@@ -15,8 +15,9 @@ U = TypeVar("U")
 
 MOST_WORKERS = 8
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-WORKERS = min(CORES, MOST_WORKERS)
-AHEAD = WORKERS + 1
+# One more than the cores, since a worker often waits for Polars to take up its call.
+WORKERS = min(CORES + 1, MOST_WORKERS)
+AHEAD = WORKERS
 # A feeder that waits on a silent pipe is left behind rather than waited for.
 FEEDER_GRACE_SECONDS = 1.0
 

@@ -44,7 +44,7 @@ class Literals:
         """Call it for a column that is all of its string."""
         if self.dialect.empty_is_null:
             reason = f"would become null in {self.dialect.title}"
-            self.refusals.add(texts == "", texts, reason, 'If null will do, set input.null=" "')
+            self.refusals.add(texts == "", texts, reason, 'If null will do, set input.null=""')
 
     def text(self, column: Column, values: pl.Series) -> pl.Series:
         """The values as the database spells them between quotes, not yet escaped."""
@@ -66,7 +66,7 @@ class Literals:
             text = self._doubles(values, text)
         elif kind == "boolean":
             text = self._booleans(text)
-        elif kind in ("text", "json") and not text.str.contains(f"^{NUMBER}$").all():
+        elif kind in ("text", "json") and not _are_numbers(text):
             refuse_words(text, f"^(?:{NUMBER}|{BOOLEAN})$", "'", self.refusals)
             text = self._booleans(text)
         return text.fill_null("null") if text.has_nulls() else text
@@ -136,6 +136,15 @@ class Literals:
             self.refusals.add(values.bin.size() > most, values, reason)
         opening, closing = self.dialect.binary_quotes
         return enclosed(opening, values.bin.encode("hex"), closing)
+
+
+def _are_numbers(texts: pl.Series) -> bool:
+    # Whole numbers are proved in a third of the pattern's time. A sign or a zero sorts before 1.
+    if (least := str(texts.min())) >= "1" and least.isdigit():
+        wholes = texts.cast(pl.UInt64, strict=False)
+        if wholes.null_count() == texts.null_count():
+            return True
+    return texts.str.contains(f"^{NUMBER}$").all()
 
 
 def refuse_words(texts: pl.Series, allowed: str, quote: str, refusals: Refusals) -> None:

@@ -180,10 +180,10 @@ def test_empty_text_becomes_null_in_oracle_only_when_asked(launch, folder):
     keys = {"input.filename": "in.csv", "output.filename": "out.sql", "output.table": "t"}
     keys["output.dialect"] = "oracle"
     with pytest.raises(
-        DataError, match=r'(?s)line 2, column v: "" would become null.*input.null=" "'
+        DataError, match=r'(?s)line 2, column v: "" would become null.*input.null=""'
     ):
         launch(keys)
-    launch({**keys, "input.null": '" "'})
+    launch({**keys, "input.null": '""'})
     assert "null from dual" in (folder / "out.sql").read_text()
 
 

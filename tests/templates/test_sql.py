@@ -170,3 +170,14 @@ def test_a_number_is_read_as_the_job_spells_it(launch, folder, key, template, ex
         {**keys, "output.filename": "out.sql", f"output.{key}": template, "rejects.max": 1}
     )
     assert ((folder / "out.sql").read_text().splitlines(), report.rejected) == (expected, 1)
+
+
+@given(values=st.lists(st.text("0019.+- e", min_size=1, max_size=4), min_size=1, max_size=3))
+def test_whether_a_value_may_stand_bare_does_not_depend_on_its_neighbours(launch, folder, values):
+    def accepted(rows):
+        (folder / "in.csv").write_text("k,v\n" + "".join(f'k,"{value}"\n' for value in rows))
+        keys = {"input.filename": "in.csv", "output.filename": "out.sql", "rejects.max": 9}
+        launch({**keys, "output.template": "@v@"})
+        return (folder / "out.sql").read_text()
+
+    assert accepted(["1", *values]) == accepted(["1", *values, "no number"])

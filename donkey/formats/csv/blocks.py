@@ -33,6 +33,15 @@ class Block:
     unit: ClassVar[str] = "line"
 
     def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
+        records, (first, *others) = self.records, self.parts
+        if (
+            not others
+            and records.lines == len(records.starts)
+            and ids.equals(pl.Series(records.starts))
+        ):
+            # A line for each row, as a diff or a line column asks of nearly every block.
+            lines = pl.int_range(first.line, first.line + len(ids), eager=True)
+            return pl.repeat(first.source, len(ids), eager=True), lines
         offsets = ids.to_numpy().astype(np.int64)
         starts = np.array([part.start for part in self.parts])
         at = np.searchsorted(starts, offsets, "right") - 1

@@ -50,19 +50,25 @@ def _draw(run: Run, ended: Event) -> None:
     ) as bar:
         task = bar.add_task("", total=None)
         while not ended.is_set():
-            seconds, rows, done = time.monotonic() - started, run.report.read, _share_read(run)
+            seconds, rows, done = time.monotonic() - started, run.report.read, _share_done(run)
             words = f"{rows:,} rows, {rows / seconds:,.0f} a second"
-            if done:
+            if done == 1:
+                words += ", finishing"
+            elif done:
                 words += f", {timedelta(seconds=round(seconds * (1 - done) / done))} left"
+            elif run.progress.total:
+                words += ", time left unknown"
+            if done:
                 bar.update(task, total=1, completed=done)
             bar.update(task, description=words, refresh=True)
             ended.wait(REFRESH_SECONDS)
 
 
-def _share_read(run: Run) -> float:
+def _share_done(run: Run) -> float:
     """0 where the input's size is unknown, as a query's or a pipe's is."""
     progress, position = run.progress, run.progress.position
     read = progress.finished
     with suppress(ValueError):  # The file was closed just now.
         read += position() if position else 0
-    return min(read / progress.total, 1) if progress.total else 0
+    through = min(progress.settled / drawn, 1) if (drawn := progress.drawn()) else 0
+    return min(read / progress.total, 1) * through if progress.total else 0

@@ -31,6 +31,10 @@ class Progress:
     finished: int = 0
     position: Callable[[], int] | None = None
     """How far into the file that is open."""
+    drawn: Callable[[], int] = int
+    """How many batches have been read. The reading runs ahead of the rest."""
+    settled: int = 0
+    """How many of them are through."""
 
 
 @dataclass(frozen=True)

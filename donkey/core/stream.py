@@ -22,6 +22,8 @@ class Stream:
         self, source: Source, settle: Callable[[Ledger], None], cleanup: ExitStack
     ) -> None:
         self.schema: Schema = source.schema
+        self.drawn = 0
+        """How many batches the Slurper has given, for the progress bar."""
         self._batches = source.batches
         self._tell_slurper = source.narrow
         self._settle = settle
@@ -66,8 +68,12 @@ class Stream:
                 batch = _counted(step, batch)
             return last(batch)
 
+        def first_work(item: Batch | Callable[[], Batch]) -> T:
+            self.drawn += 1
+            return work(_slurped(item))
+
         if self._upstream is None:
-            results = pool.fed(lambda item: work(_slurped(item)), self._batches)
+            results = pool.fed(first_work, self._batches)
         elif steps or last is not _itself:
             results = pool.mapped(work, self._upstream)
         else:

@@ -73,6 +73,7 @@ class Job:
         rejects = self.rejects.open()
         settle = partial(self._settle, rejects)
         with slurp(self.slurper, self.garglers, settle) as stream:
+            self.state.progress.drawn = lambda: stream.drawn
             views = [unmixing(stream.schema, spitter) for spitter in self.spitters]
             writers = [self._open(s, v.schema) for s, v in zip(self.spitters, views, strict=True)]
             outputs = Outputs(writers, views)
@@ -96,6 +97,7 @@ class Job:
 
     def _settle(self, rejects: RejectsFile, ledger: Ledger) -> None:
         report = self.state.report
+        self.state.progress.settled += 1
         report.read += ledger.read
         report.added += ledger.added
         report.filtered += ledger.filtered

@@ -73,6 +73,8 @@ def test_the_bar_shows_on_a_terminal_and_not_in_a_pipe(donkey, folder):
     shown = b"".join(iter(lambda: read_some(screen), b"")).decode()
     assert "a second" in shown
     assert "left" in shown
+    # The whole file was read at once, but no row is through.
+    assert shown.index("unknown") < f"{shown}100%".index("100%")
 
 
 def read_some(descriptor):

@@ -1,22 +1,19 @@
 """A job file for an input and a target, and what its user must be told."""
 
-import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from donkey.core.errors import ColumnError, DataError, shown
-from donkey.formats.header import RowKeys
 from donkey.guessing.draft import Key, Line, column_name, keys_of, literal, stated, text_of
 from donkey.guessing.proposals import column_keys
 from donkey.guessing.source import filename_key, largest_sheet, layout_keys
 from donkey.guessing.survey import Survey, surveyed
-from donkey.guessing.target import target_keys, without_passwords
+from donkey.guessing.target import ASSUMED_DIALECT, target_keys, without_passwords
+from donkey.guessing.totals import summed_column, total_label
 from donkey.launch.trebuchet import donkey_errors
 from donkey.slurpers.jsonl import JsonlSlurper
-
-TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|totaal)\s*(:.*)?", re.IGNORECASE)
 
 
 @dataclass
@@ -36,8 +33,16 @@ def guessed(file: str, to: str | None = None, settings: Mapping[str, str] | None
         guess = Guess(warnings=[_password_warning(name) for name in passwords.values()])
         layout = layout_keys(values)
         survey = _settled(values, layout, guess)
+        footer = list(_totals(survey, {**stated(layout), **values}, guess))
+        if stated(footer):
+            survey = surveyed({**stated([*layout, *footer]), **values})
         own = [Key(key, values[key]) for key in settings if key in values and key != filename.name]
         types = column_keys(survey, values, quoted=isinstance(survey.slurper, JsonlSlurper))
+    if ASSUMED_DIALECT in output:
+        guess.warnings.append(
+            "The script is for SQLite. For another database, add --set output.dialect=postgresql"
+            " (or mysql, mssql, oracle)"
+        )
     output = [Key(n.name, values[n.name]) if isinstance(n, Key) else n for n in output]
     rows = f"{survey.rows:,} row{'s' * (survey.rows != 1)}"
     guess.text = text_of(
@@ -47,8 +52,8 @@ def guessed(file: str, to: str | None = None, settings: Mapping[str, str] | None
                 filename,
                 *(key for key in own if key.name.startswith("input.")),
                 *(line for line in layout if isinstance(line, str) or line.name not in values),
-                *survey.notes,
-                *_totals(survey, values, guess),
+                *(note for note in survey.notes if "skip_footer" not in note or not footer),
+                *footer,
             ],
             *types,
             list(_renames(survey)),
@@ -105,10 +110,15 @@ def _as_text(survey: Survey) -> Iterator[Line]:
 
 
 def _totals(survey: Survey, values: Mapping[str, str], guess: Guess) -> Iterator[Line]:
-    if not survey.last or not isinstance(survey.slurper, RowKeys) or "input.skip_footer" in values:
+    """The last row is dropped only if it is proved a total: a firm may have that name."""
+    if "input.skip_footer" in values or not (label := total_label(survey)):
         return
-    label = next((cell for cell in survey.last.rows.row(0) if cell not in (None, "")), None)
-    if isinstance(label, str) and TOTAL.fullmatch(label.strip()):
+    if column := summed_column(survey, values):
+        found = f"The last row, {shown(label)}, holds the sum of {column}, so the job drops it."
+        guess.warnings.append(f"{found} To keep it, add --set input.skip_footer=0")
+        yield f"{found} Remove this key for a file without one:"
+        yield Key("input.skip_footer", "1")
+    else:
         doubt = f"The last row starts with {shown(label)}, and is read like any other."
         guess.warnings.append(f"{doubt} To drop it, add --set input.skip_footer=1")
         yield f"{doubt} To drop it:"

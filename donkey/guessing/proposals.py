@@ -13,8 +13,8 @@ from donkey.guessing.survey import Survey
 from donkey.slurpers.shaping import snake
 
 CODE_NAME = re.compile(
-    r"(?:^|_)(?:\w*phone|tel|tele[fp]\w+|mobile|fax|msisdn|zip|post(?:al)?|plz|ssn|iban|isbn|version)"
-    r"_?(?:number|num|no|nr|code)?_?\d*$"
+    r"(?:^|_)(?:\w*phone|tel|tele[fp]\w+|mobile|fax|msisdn|zip|post(?:al)?|plz|ssn|iban|isbn"
+    r"|ver(?:sion)?)_?(?:number|num|no|nr|code)?_?\d*$"
 )
 """Digits under such a name are no quantity, whatever they look like."""
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from donkey.core.errors import ConfigError
 from donkey.files.names import extension, split_name
 from donkey.guessing.draft import Key, Line, literal
 from donkey.launch.picking import DATABASE_FILES
@@ -12,10 +13,12 @@ from donkey.slurpers.shaping import snake
 from donkey.sql.dialects import Dialect
 
 PASSWORD_VARIABLE = "DB_PASSWORD"
+ASSUMED_DIALECT = Key("output.dialect", "sqlite")
 PLACES = ("output.filename", "output.name", "output.db.url", "spitters")
 MOST_NAME_BYTES = 60
 """Every database takes a name this long, with a number after it."""
 LIKE_A_URL = re.compile(r".*://|(sqlite|postgres|mysql|mariadb)[\w+]*:", re.IGNORECASE)
+DATABASE_NAME = re.compile(r"sqlite3?|postgres(ql)?|mysql|mariadb", re.IGNORECASE)
 QUERY = re.compile(r"(.*?/[^/@?]*|.*@[^/@?]*)\?(\w+=.*)", re.DOTALL)
 LOGIN = re.compile(r"([\w+]+://[^:/]*):(.*)(@[^@]*)", re.DOTALL)
 PASSWORD_OPTION = re.compile(r"(?:password|passwd|pwd)=(.*)", re.IGNORECASE | re.DOTALL)
@@ -27,6 +30,11 @@ def target_keys(to: str | None, source: str, settings: Mapping[str, str]) -> lis
     lines: list[Line]
     table = Key("output.table", table_name(source))
     templated = "output.template" in settings or "output.jinja" in settings
+    if to and DATABASE_NAME.fullmatch(to):
+        raise ConfigError(
+            f"--to {to} would write a CSV file of that name",
+            "Give a URL, such as sqlite:///shop.db or postgresql://user@host/shop",
+        )
     if to and not LIKE_A_URL.match(to) and extension(Path(to)) in DATABASE_FILES:
         to = f"sqlite:///{literal(to)}"
     if to is None:
@@ -44,7 +52,7 @@ def target_keys(to: str | None, source: str, settings: Mapping[str, str]) -> lis
             if "output.dialect" not in settings:
                 lines += [
                     "The database that will run the script: also postgresql, mysql, mssql, oracle.",
-                    Key("output.dialect", "sqlite"),
+                    ASSUMED_DIALECT,
                 ]
     return [line for line in lines if isinstance(line, str) or line.name not in settings]
 

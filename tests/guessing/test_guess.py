@@ -212,7 +212,38 @@ def test_the_largest_of_several_sheets_is_taken_with_a_warning():
     assert loaded(None, "in.xlsx", input_sheet="Sheet") == {"About": []}
 
 
-def test_a_row_of_totals_is_kept_with_a_warning():
+@pytest.mark.parametrize(
+    "content",
+    [
+        'id,n\n1,"1,200.50"\n2,-0.25\nTotal,"1,200.25"\n',
+        "id;n\r\n1;1200,50\r\n2;-0,25\r\n;\r\nSumme:;1200,25\r\n\r\n",
+    ],
+)
+def test_a_last_row_that_holds_the_sum_is_dropped(content):
+    assert loaded(content) == {"id": [1, 2], "n": [Decimal("1200.50"), Decimal("-0.25")]}
+    assert "input.skip_footer=0" in guessed("in.csv").warnings[0]
+    assert len(loaded(None, input_skip_footer="0")["id"]) == 3
+
+
+def test_a_workbooks_row_of_sums_is_dropped():
+    book = openpyxl.Workbook()
+    for row in (["name", "n"], ["a", 1], ["b", 2], ["Total", 3]):
+        book.active.append(row)
+    book.save("in.xlsx")
+    assert loaded(None, "in.xlsx")["name"] == ["a", "b"]
+
+
+def test_a_firm_named_total_is_kept():
+    assert loaded("firm,n,m\nBP,5,0\nShell,7,0\nTotal,6,0\n")["firm"] == ["BP", "Shell", "Total"]
+
+
+def test_an_assumed_dialect_is_told():
+    Path("in.csv").write_text("a\n1\n")
+    assert "for SQLite" in guessed("in.csv", "out.sql").warnings[0]
+    assert not guessed("in.csv", "out.sql", {"output.dialect": "sqlite"}).warnings
+
+
+def test_a_row_that_may_be_of_totals_is_kept_with_a_warning():
     assert loaded("id,n\n1,2\nTotal,2\n")["id"] == ["1", "Total"]
     assert "input.skip_footer=1" in guessed("in.csv").warnings[0]
     assert loaded(None, input_skip_footer="1")["id"] == [1]

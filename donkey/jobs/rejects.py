@@ -21,6 +21,8 @@ HEADER = b"source,line,reason,row\n"
 
 @dataclass(frozen=True, kw_only=True)
 class Rejects:
+    """Sets bad rows aside in a file, up to a limit. Without it, the first fails the job."""
+
     max: str = "0"
     """How many bad rows are tolerated: a number (`10`) or a share (`0.5%`)."""
     filename: Path | None = None
@@ -87,7 +89,9 @@ class RejectsFile:
         if self._first is None or rejected <= self._rejects.allowed(rows):
             return
         error = self._first.error()
-        if self._rejects.max != "0":
+        if self._rejects.max == "0":
+            error.add_hint("To set bad rows aside and write the rest, set rejects.max.")
+        else:
             error.add_hint(
                 f"This is the first of {rejected:,} bad rows{'' if rows else ' so far'},"
                 f" which is more than rejects.max={self._rejects.max}."

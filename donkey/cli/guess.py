@@ -1,12 +1,15 @@
 """`donkey guess`."""
 
+import re
+
 import click
 
 from donkey.cli.jobs import key_and_value, set_option
 from donkey.cli.messages import errors_explained, verbosity_options
+from donkey.core.errors import ConfigError, DonkeyError
 
 
-@click.command()
+@click.command(context_settings={"allow_extra_args": True})
 @click.argument("file", type=click.Path(readable=False))
 @click.option(
     "--to", metavar="TARGET", type=click.Path(readable=False), help="A file or a database URL."
@@ -26,7 +29,18 @@ def guess(file: str, to: str | None, settings: tuple[str, ...], verbose: bool, q
     from donkey.guessing.guess import guessed
 
     with errors_explained(verbose):
-        found = guessed(file, to, dict(map(key_and_value, settings)))
+        if click.get_current_context().args:
+            raise ConfigError(
+                "guess takes one FILE", "Put --to before a target, and quotes around a glob."
+            )
+        try:
+            found = guessed(file, to, dict(map(key_and_value, settings)))
+        except DonkeyError as error:
+            if key := re.search(
+                r"\b[Ss]et ((?:input|output)\.(?!filename|db)[\w.]*\w)", str(error)
+            ):
+                error.add_hint(f"To give guess a key, add --set {key[1]}=VALUE")
+            raise
     # As bytes, since a job file is UTF-8 whatever the terminal's encoding.
     click.echo(found.text.encode(), nl=False)
     for warning in () if quiet else found.warnings:

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 import click
 from click.shell_completion import CompletionItem
 
+from donkey.cli.commands import how_to_guess
 from donkey.cli.messages import show_log
 from donkey.cli.progress import show_progress
 from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.report import Report
+from donkey.files.names import extension
 
 if TYPE_CHECKING:
     from donkey.launch.specification import Specification
@@ -75,6 +77,10 @@ def launched(specification: "Specification", *, quiet: bool, dry_run: bool = Fal
 
 
 def _job_file(name: str) -> Path:
+    from donkey.launch.picking import FORMATS
+
+    if FORMATS.get(extension(Path(name)), "properties") != "properties" and os.path.isfile(name):
+        raise ConfigError(f"{name} is data, not a job file", how_to_guess(name))
     if python := PYTHON_FILE.fullmatch(name):
         module = ".".join(Path(python[1]).parts)
         raise ConfigError(f"{name} is Python", f"Name a Specification in it as {module}:CLASS")
@@ -85,11 +91,13 @@ def _job_file(name: str) -> Path:
     near = [
         file for folder in folders for file in os.listdir(folder) if file.endswith(".properties")
     ]
+    whole = Path(name).name.removesuffix(".properties") + ".properties"
     raise ConfigError(
         f"there is no job file {name}, here or in {JOBS_FOLDER}/",
         "To override a key, put --set before it."
         if "=" in name
-        else did_you_mean(Path(name).name, near),
+        else did_you_mean(whole, near, cutoff=0.85)
+        or "To have one written: donkey guess FILE --to TARGET > job.properties",
     )
 
 

@@ -7,6 +7,7 @@ import click
 
 from donkey import __version__
 from donkey.cli.cache import cache
+from donkey.cli.commands import Commands
 from donkey.cli.config import config
 from donkey.cli.filter import filter_
 from donkey.cli.guess import guess
@@ -18,14 +19,18 @@ from donkey.cli.transform import transform
 COMMANDS = [run, guess, preview, parts, config, transform, filter_, cache]
 
 
-@click.group(commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=Commands, commands=COMMANDS, context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, message="donkey %(version)s")
 def donkey() -> None:
     """Turn files and queries into SQL scripts, tables and other files.
 
     \b
     Example:
-      donkey run csv2sql.properties
+      donkey guess export.csv --to sqlite:///shop.db > job.properties
+      donkey preview job.properties
+      donkey run job.properties
     """
 
 

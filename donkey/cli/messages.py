@@ -1,6 +1,8 @@
 """What a command tells the user on stderr, and its exit status."""
 
 import logging
+import os
+import signal
 import sys
 import traceback
 from collections.abc import Callable, Iterator
@@ -50,5 +52,8 @@ def errors_explained(verbose: bool = False) -> Iterator[None]:
         click.echo(f"{click.style('error:', fg='red', bold=True)} {error}", err=True)
         sys.exit(WRONG_CALL if isinstance(error, ConfigError) else FAILED)
     except KeyboardInterrupt:
+        # All is undone by now. A second Ctrl-C would only break into Python's own shutdown.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, lambda *_: os._exit(INTERRUPTED))
         click.echo("interrupted: what was not yet committed is as it was", err=True)
         sys.exit(INTERRUPTED)

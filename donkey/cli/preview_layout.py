@@ -37,7 +37,8 @@ def show(preview: Preview) -> None:
     for table in _tables(preview, console.width):
         console.print(table)
     if preview.rows.is_empty():
-        say(f"No row came through, of the first {preview.read:,}.", style="yellow")
+        none = f"No row came through, of the first {preview.read:,}."
+        say(none if preview.read else "The input has no rows.", style="yellow")
     for row in preview.bad[:MOST_BAD_ROWS]:
         say("bad row: ", str(row.error()), "bold red")
     if len(preview.bad) > MOST_BAD_ROWS:

@@ -16,6 +16,7 @@ from donkey.core.fields import Reading
 from donkey.core.run import Run
 
 ABSENT: Any = object()
+MOST_FAULTS_SHOWN = 50
 INNER_PARTS = ("delegate", "input")
 
 
@@ -104,8 +105,10 @@ class Config:
         if len(faults) == 1:
             raise self._faults[0] if self._faults else ConfigError(faults[0])
         if faults:
-            listed = (fault.replace("\n", "\n  ") for fault in faults)
-            raise ConfigError(f"the job has {len(faults)} faults:", *listed)
+            listed = (fault.replace("\n", "\n  ") for fault in faults[:MOST_FAULTS_SHOWN])
+            more = len(faults) - MOST_FAULTS_SHOWN
+            rest = [f"and {more:,} more"] * (more > 0)
+            raise ConfigError(f"the job has {len(faults):,} faults:", *listed, *rest)
 
     def _holds_another_run(self, part: Any) -> bool:
         if not is_dataclass(part) or isinstance(part, type | Run):
@@ -164,6 +167,8 @@ class Config:
         if siblings:
             near = did_you_mean(rest, sorted(k.replace("COLUMN", column) for k in siblings))
             hint = near.replace("mean ", f"mean {prefix}.", 1)
+        elif whole := sorted(k for k in self._known if k.partition(".")[2] == key):
+            hint = f"Did you mean {' or '.join(whole)}?"
         else:
             hint = did_you_mean(key, sorted(self._known), cutoff=0.75)
         if not hint and rest and not siblings:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from donkey.config.keys import Keys, Setting, spelt
-from donkey.config.properties import BACKSLASH_HINT, entries, read_text
+from donkey.config.properties import BACKSLASH_HINT, entries, read_text, refuse_other_syntax
 from donkey.core.errors import ConfigError
 from donkey.core.paths import display
 
@@ -18,7 +18,9 @@ def from_file(path: Path, mounted_by: tuple[Path, ...] = ()) -> Keys:
     if path.resolve() in mounted_by:
         raise ConfigError(f"{display(path)} mounts itself")
     stated, faults, refused = [], [], []
-    for entry in entries(read_text(path)):
+    text = read_text(path)
+    refuse_other_syntax(text, path)
+    for entry in entries(text):
         place = f"{display(path)}, line {entry.line}"
         if fault := entry.fault():
             faults.append(f"{place}: {fault}")

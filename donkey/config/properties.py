@@ -16,6 +16,21 @@ KEY = re.compile(r"\s*(?:\\.|[^\s=:\\])*", re.DOTALL)
 # What follows the key in `input.type.unit price=long`.
 REST_OF_A_KEY = re.compile(r"(?:[ \t]+[^\s=]+)+?(?=[ \t]*=)")
 DRIVE = re.compile(r"\b[A-Z]:(\\[tnrf])\w")
+# How a file starts that is something else.
+OTHER_SYNTAXES = {
+    "INI or TOML": re.compile(r"\[[\w. ]+\]\s*\n"),
+    "JSON": re.compile(r"[{\[]"),
+    "XML": re.compile("<"),
+    "YAML": re.compile(r"---|\w+:[ \t]*\n\s*?[ \t]+[\w-]+[: ]"),
+    "rows of data": re.compile(r"[^=:\n]*[,;|][^=:\n]*\n[^=\n]*[,;|]"),
+}
+COMMENTS = re.compile(r"(?:\s|[#!].*)*+")
+# Keys in which quotes or a comment would pass for part of the value, and do harm.
+MISTYPED = re.compile(
+    r"""\w+\.delimiter=(["']).+\1|\w+\.table=(?:.*\s#\s.*|(["'])\w+\2)"""
+    r"""|\w+\.template="(?i:insert into|update \S+ set|delete from|merge into) .*";?"""
+)
+QUOTES_HINT = "A job file takes no quotes, and a comment needs a line of its own."
 CONTROLS = {"t", "n", "r", "f"}
 MEANT = {*"\\ =:#!\n\r", "\r\n", "", *CONTROLS}
 BACKSLASH_HINT = r"Write \\ for a backslash, or / in a path."
@@ -49,7 +64,21 @@ class Entry:
             return ConfigError(
                 f"{self.key}: the backslash in {where} would be lost", BACKSLASH_HINT
             )
+        if MISTYPED.fullmatch(f"{self.key}={self.value.rstrip()}"):
+            return ConfigError(f"{self.key}: all of {self.value} would be the value", QUOTES_HINT)
         return None
+
+
+def refuse_other_syntax(text: str, path: Path) -> None:
+    comments = COMMENTS.match(text)
+    assert comments
+    for syntax, start in OTHER_SYNTAXES.items():
+        if start.match(text, comments.end()):
+            raise ConfigError(
+                f"{display(path)} looks like {syntax}, not like a job file",
+                "That has a whole key on each line, such as input.filename=export.csv",
+                "To have one written: donkey guess FILE --to TARGET > job.properties",
+            )
 
 
 def read_text(path: Path) -> str:

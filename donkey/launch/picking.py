@@ -1,13 +1,16 @@
 """Which part a prefix's keys ask for."""
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from donkey.config.filling import Config
 from donkey.config.importing import imported
 from donkey.core.errors import ConfigError, did_you_mean
-from donkey.files.names import extension
+from donkey.core.paths import STANDARD_STREAM, display
+from donkey.files.names import compression, extension
 from donkey.launch import registry
 from donkey.launch.dna import filled
 
@@ -30,6 +33,19 @@ FORMATS = {
 NEED_A_TEMPLATE = ("sql", "html", "htm", "xml", "properties", "sh", "yaml", "yml")
 NOT_WRITTEN = ("xls", "xlsm", "ods")
 DATABASE_FILES = ("db", "sqlite", "sqlite3")
+# How files start that are no text, what they are, and what reads them.
+SIGNATURES = {
+    b"PK\x03\x04": ("a workbook or a zip archive", "Set {0}.slurper=xlsx, or unpack it."),
+    b"\xd0\xcf\x11\xe0": ("an old Excel workbook", "Set {0}.slurper=xlsx"),
+    b"PAR1\x15": ("Parquet", "Set {0}.slurper=parquet"),
+    b"Obj\x01": ("Avro", "Set {0}.slurper=avro"),
+    b"\x1f\x8b": ("compressed", "Add .gz to its name."),
+    b"\x28\xb5\x2f\xfd": ("compressed", "Add .zst to its name."),
+    b"SQLite format 3\0": (
+        "a database",
+        "Set {0}.db.url=sqlite:///{1} and {0}.table, in place of {0}.filename.",
+    ),
+}
 
 
 def slurper(config: Config, prefix: str = "input") -> Any:
@@ -71,7 +87,22 @@ def _slurper_name(config: Config, prefix: str) -> str:
         return "sql"
     if "width" in stated:
         return "fixed"
-    return _format("slurper", _extension(config, prefix))
+    name = _format("slurper", _extension(config, prefix))
+    if name == "csv" and (path := config.get(f"{prefix}.filename", Path)):
+        _refuse_binary(path, prefix)
+    return name
+
+
+def _refuse_binary(path: Path, prefix: str) -> None:
+    """Read as CSV, it would be blamed on its encoding."""
+    if path == STANDARD_STREAM or compression(path) or not os.path.isfile(path):
+        return
+    with suppress(OSError), path.open("rb") as file:  # The Slurper says why it can't be read.
+        start = file.read(max(map(len, SIGNATURES)))
+        for signature, (kind, hint) in SIGNATURES.items():
+            if start.startswith(signature):
+                name = display(path)
+                raise ConfigError(f"{name} is {kind}, not text", hint.format(prefix, name))
 
 
 def _gargler_name(config: Config, prefix: str) -> str:
@@ -86,6 +117,8 @@ def _gargler_name(config: Config, prefix: str) -> str:
 
 def _spitter_name(config: Config, prefix: str) -> str:
     stated = _options(config, prefix)
+    if "filename" in stated and (name := config.get(f"{prefix}.filename", str, "")).endswith("/"):
+        raise ConfigError(f"{prefix}.filename: {name} is a folder", "Add the file's name to it.")
     if "db" in stated:
         return "statement" if "template" in stated else "table"
     if stated & {"template", "jinja"}:

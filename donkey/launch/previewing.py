@@ -1,6 +1,7 @@
 """A job's first rows, and what each part would do with them. No output is opened."""
 
 import io
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -99,7 +100,9 @@ def _rehearsed(
     writer.prepare()
     if writing.binary:
         return target, None
-    return target, run.captured.getvalue().decode(getattr(writing, "encoding", "utf-8"), "replace")
+    text = run.captured.getvalue().decode(getattr(writing, "encoding", "utf-8"), "replace")
+    # Nobody is to run the script that stands in for a database.
+    return target, text if writing is spitter else re.sub(r"\A-- Run with.*\n", "", text)
 
 
 def _name(gargler: Any) -> str:

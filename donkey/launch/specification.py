@@ -9,6 +9,7 @@ from typing import Any
 
 from donkey.config.keys import Keys
 from donkey.config.loading import from_file, from_mapping
+from donkey.core.errors import ConfigError
 
 KeySource = str | PathLike[str] | Mapping[str, object]
 
@@ -42,8 +43,13 @@ class Specification:
                 later = source
             elif isinstance(source, Mapping):
                 later = replace(from_mapping(source, folder), name=self._name())
-            else:
+            elif isinstance(source, str | PathLike):
                 later = from_file(folder / source)
+            else:
+                raise ConfigError(
+                    f"a Specification's config can't be of type {type(source).__name__}",
+                    "Give a job file's path, a mapping of keys, or a list of those.",
+                )
             keys = keys.overridden_by(later)
         return keys
 

@@ -11,6 +11,9 @@ HOLE = "\0"
 """Stands for each token while the quotes around it are read."""
 SURELY_A_NAME = re.compile(r"\w+( \w+)*")
 PERHAPS_A_NAME = re.compile(r"\w[\w .\-/]*\w")
+OTHER_TOKEN = re.compile(
+    r"(?<![\w{:@$])(?:[$#]?\{(\w[\w ]*)\}|%\((\w+)\)s|%(\w+)%|[$:@]([^\W\d]\w*))"
+)
 
 
 @dataclass(frozen=True)
@@ -39,7 +42,19 @@ def parse_tokens(template: str, schema: Schema, key: str) -> list[str | Token]:
         if candidate.start() >= done and (column := _column(candidate, schema, key)):
             parts += [template[done : candidate.start()], Token(column)]
             done = candidate.end(1) + 1
+    if not parts:
+        _refuse_other_tokens(template, schema, key)
     return [part for part in (*parts, template[done:]) if part]
+
+
+def _refuse_other_tokens(template: str, schema: Schema, key: str) -> None:
+    """With no token at all, a column named in another tool's way would give no row its value."""
+    for found in OTHER_TOKEN.finditer(template):
+        if column := schema.find(found[found.lastindex or 0], key):
+            raise ConfigError(
+                f"{key} would write {found[0]} as it is, and no value",
+                f"For the column's value, write @{column.name}@",
+            )
 
 
 def masked(parts: Parts, key: str) -> str:

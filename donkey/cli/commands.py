@@ -1,0 +1,34 @@
+"""The group of commands, which answers a word that is none with what to type."""
+
+import os
+import shlex
+
+import click
+
+from donkey.core.errors import did_you_mean
+
+
+class Commands(click.Group):
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        word = args[0]
+        if word in self.commands or word.startswith("-") or ctx.resilient_parsing:
+            return super().resolve_command(ctx, args)
+        raise click.UsageError(
+            f"there is no command {word}\n  {self._instead(word, args[1:])}", ctx
+        )
+
+    def _instead(self, word: str, rest: list[str]) -> str:
+        if word == "help":
+            return f"Type: {shlex.join(['donkey', *rest[:1], '--help'])}"
+        if word.endswith(".properties"):
+            return f"To run that job: donkey run {shlex.quote(word)}"
+        if os.path.isfile(word):
+            return how_to_guess(word)
+        near = did_you_mean(word, self.commands)
+        return near or f"The commands are {', '.join(self.commands)}."
+
+
+def how_to_guess(file: str) -> str:
+    return f"To get a job for it: donkey guess {shlex.quote(file)} --to shop.db > job.properties"

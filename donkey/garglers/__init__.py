@@ -1,1 +1,1 @@
-"""What happens to rows on the way: a module per Gargler."""
+"""What happens to rows on the way: a module or a package per Gargler, and `shared`."""

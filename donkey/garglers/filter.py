@@ -12,7 +12,7 @@ from donkey.core.fields import Prefix, Sql
 from donkey.core.roles import Names, Step
 from donkey.core.run import Run
 from donkey.core.schema import Schema
-from donkey.garglers.calls import Call, Rows
+from donkey.garglers.shared.user_code.calls import Call, Rows
 
 Sieve = Callable[[Batch], Batch]
 
@@ -53,13 +53,13 @@ class FilterGargler:
         return Step(schema, apply, pure=not (self.cached or self.call), needs=used.union)
 
     def _where(self, where: str, schema: Schema) -> tuple[Sieve, Names]:
-        from donkey.garglers.expressions import Expression
+        from donkey.garglers.shared.expressions import Expression
 
         condition = Expression(where, schema, f"{self.prefix}.where", condition=True)
         return lambda batch: _sifted(batch, *condition(batch)), condition.needs
 
     def _cached(self, name: str, schema: Schema) -> tuple[Sieve, Names]:
-        from donkey.garglers.cache_store import open_cache
+        from donkey.garglers.cache.store import open_cache
 
         name = schema.require(name, f"{self.prefix}.cached").name
         cache = open_cache(self.run)

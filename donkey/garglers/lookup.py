@@ -12,10 +12,10 @@ from donkey.core.fields import Prefix
 from donkey.core.roles import Slurper, Step
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema, folded
-from donkey.garglers.comparing import Comparison, converted
-from donkey.garglers.key_index import any_null, key_shown
-from donkey.garglers.other_side import OtherSide, other_side
-from donkey.garglers.row_store import RowStore
+from donkey.garglers.shared.joining.comparing import Comparison, converted
+from donkey.garglers.shared.joining.key_index import any_null, key_shown
+from donkey.garglers.shared.joining.other_side import OtherSide, other_side
+from donkey.garglers.shared.joining.row_store import RowStore
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,8 +16,8 @@ from donkey.core.roles import Names, Step
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema, Spelling, folded
 from donkey.core.types import typed
-from donkey.garglers.calls import Call, Rows
-from donkey.garglers.results import Given, ResultColumn
+from donkey.garglers.shared.user_code.calls import Call, Rows
+from donkey.garglers.shared.user_code.results import Given, ResultColumn
 
 
 class _Field(NamedTuple):
@@ -132,7 +132,7 @@ class MapGargler:
         return _converted(made, source, typed(source, type_name, type_key))
 
     def _calculated(self, name: str, schema: Schema, key: str) -> _Field:
-        from donkey.garglers.expressions import Expression
+        from donkey.garglers.shared.expressions import Expression
 
         try:
             expression = Expression(self.sql[name], schema, key)

@@ -4,7 +4,7 @@ import polars as pl
 
 from donkey.core.batch import Batch
 from donkey.core.schema import Column, Schema, Spelling
-from donkey.garglers.expressions import Expression
+from donkey.garglers.shared.expressions import Expression
 
 
 def evaluated(sql, spelling=None, **columns):

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from donkey.core.batch import Fault
 from donkey.core.errors import ConfigError, DonkeyError, describe, did_you_mean, shown
 from donkey.formats.avro.types import Field, Type
-from donkey.garglers.calls import Call
 from donkey.garglers.schema.builtins import BUILT_INS, BuiltIn
+from donkey.garglers.shared.user_code.calls import Call
 
 Key = tuple[str, ...]
 SELECTOR = "nestedSchemaSelector"

@@ -1,0 +1,76 @@
+"""Keeps, adds and drops columns, and members inside JSON columns."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from donkey.core.convert.calendar import EPOCHS
+from donkey.core.convert.patterns import pattern_of
+from donkey.core.convert.rounding import rounding_of
+from donkey.core.convert.spelling import zone_of
+from donkey.core.errors import ConfigError
+from donkey.core.fields import Prefix
+from donkey.core.roles import Step
+from donkey.core.schema import Schema, Spelling
+from donkey.garglers.columns.layout import Layout
+from donkey.garglers.columns.options import Options
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColumnsGargler:
+    """Keeps, adds and drops columns. A name such as `$.payload.key` reaches into a JSON column."""
+
+    keep: tuple[str, ...] = ()
+    """Only these columns, in this order. A new one needs a `src`, or a `default` and a `type`."""
+    add: tuple[str, ...] = ()
+    """New columns, at the end. Each needs a `src` or a `default`."""
+    drop: tuple[str, ...] = ()
+    """The columns to leave out."""
+    src: Mapping[str, str] = field(default_factory=dict)
+    """The column, or the JSON path, that this column is a copy of."""
+    default: Mapping[str, str] = field(default_factory=dict)
+    """The value that takes the place of null."""
+    type: Mapping[str, str] = field(default_factory=dict)
+    """The type of the column and of its default."""
+    format: Mapping[str, str] = field(default_factory=dict)
+    """How the default is spelt, and any text that `type` converts. `%N` is a second's fraction."""
+    timezone: Mapping[str, str] = field(default_factory=dict)
+    """The zone of the column's timestamps that state none."""
+    round: Mapping[str, str] = field(default_factory=dict)
+    """How to round the values that `type` can't hold."""
+    default_timestamp_format: str | None = None
+    """The format of timestamps that have no `format`. Default: any that leaves no doubt."""
+    default_timezone: str | None = None
+    """The zone of columns that have no `timezone`. Default: that of the input, which is UTC."""
+    prefix: Prefix = "columns"
+
+    def __post_init__(self) -> None:
+        prefix = self.prefix
+        if self.keep and self.drop:
+            raise ConfigError(f"{prefix}.keep and {prefix}.drop exclude each other", "State one.")
+        if not (self.keep or self.add or self.drop or self.default or self.type):
+            raise ConfigError(f"{prefix} has nothing to do", f"Set {prefix}.keep, add or drop.")
+        for name, way in self.round.items():
+            rounding_of(Spelling(round=way), f"{prefix}.round.{name}")
+        for name, zone in self.timezone.items():
+            zone_of(zone, f"{prefix}.timezone.{name}")
+        zone_of(self.default_timezone or "UTC", f"{prefix}.default_timezone")
+        if self.default_timestamp_format and self.default_timestamp_format not in EPOCHS:
+            pattern_of(self.default_timestamp_format, f"{prefix}.default_timestamp_format")
+
+    def bind(self, schema: Schema) -> Step:
+        stated = {
+            "src": self.src,
+            "default": self.default,
+            "type": self.type,
+            "format": self.format,
+            "timezone": self.timezone,
+            "round": self.round,
+        }
+        options = Options(self.prefix, stated, self.default_timestamp_format, self.default_timezone)
+        layout = Layout(schema, options)
+        if self.keep:
+            layout.keep(self.keep)
+        else:
+            layout.drop(self.drop)
+        layout.add(self.add)
+        return layout.step()

@@ -1,0 +1,200 @@
+"""Works out the columns that the `columns` step gives, and makes them for each batch."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from donkey.core.batch import Batch
+from donkey.core.convert import Conversion
+from donkey.core.errors import ColumnError, ConfigError
+from donkey.core.json_values import parsed
+from donkey.core.roles import Names, Step
+from donkey.core.schema import Column, Schema
+from donkey.core.text import as_json
+from donkey.core.types import type_name
+from donkey.garglers.columns.inside_json import Documents, Edits, Filling, Place
+from donkey.garglers.columns.json_paths import MOST_INDEX, is_path, path_of
+from donkey.garglers.columns.options import Entry, Options
+
+
+@dataclass(frozen=True)
+class Output:
+    entry: Entry
+    column: Column
+    cells: Callable[[Documents], pl.Series]
+    conversion: Conversion
+    default: pl.Series | None
+    reads: Names
+    checks: bool
+    """Whether it can reject a row, and so must be made even if nobody wants it."""
+
+    def values(self, documents: Documents) -> pl.Series:
+        values, faults = self.conversion(self.cells(documents))
+        for at, fault in faults.items():
+            documents.faults.setdefault(at, self.entry.with_own_keys(fault, self.conversion.source))
+        if self.default is None or not values.has_nulls():
+            return values
+        return values.zip_with(values.alias("").is_not_null(), self.default)
+
+
+class Layout:
+    def __init__(self, schema: Schema, options: Options) -> None:
+        self._schema = schema
+        self._options = options
+        self._prefix = options.prefix
+        self._sources: dict[str, Place | None] = {}
+        """For each column that comes out, in order: where from, unless it is a constant."""
+        self._edits: dict[str, Edits] = {}
+        self._paths: list[str] = []
+
+    def keep(self, names: Sequence[str]) -> None:
+        key = f"{self._prefix}.keep"
+        listed: set[str] = set()
+        for name in names:
+            entry = self._options.of(name, names)
+            if self._is_path(name):
+                place = self._place(name, key)
+                self._sources.setdefault(place.column.name, Place(place.column))
+                self._edits.setdefault(place.column.name, Edits()).keep.append(place.path)
+                self._fill(place, entry, adds=False)
+                continue
+            source = self._source(entry)
+            if not source and (
+                self._schema.find(name, key) or not {"default", "type"} <= entry.stated.keys()
+            ):
+                source = Place(self._kept(entry, key))
+                name = source.column.name
+            if name in listed:
+                raise ConfigError(f"{key}: {name} is listed twice")
+            listed.add(name)
+            self._sources[name] = source
+
+    def drop(self, names: Sequence[str]) -> None:
+        self._sources = {column.name: Place(column) for column in self._schema}
+        for place in (self._place(name, f"{self._prefix}.drop") for name in names):
+            if place.path:
+                self._edits.setdefault(place.column.name, Edits()).drop.append(place.path)
+            else:
+                self._sources.pop(place.column.name, None)
+        for name in self._sources:
+            if "src" in (entry := self._options.of(name, self._sources)).stated:
+                raise ColumnError(
+                    f"{entry.key('src')}: there is already a column {name}",
+                    f"To replace it, list it in both {self._prefix}.drop and {self._prefix}.add.",
+                )
+
+    def add(self, names: Sequence[str]) -> None:
+        key = f"{self._prefix}.add"
+        for name in names:
+            entry = self._options.of(name, [*self._sources, *names])
+            if not entry.stated.keys() & {"src", "default"}:
+                raise ConfigError(
+                    f"{key}: {name} needs {entry.key('src')} or {entry.key('default')}"
+                )
+            if self._is_path(name):
+                self._fill(self._place(name, key), entry, adds=True)
+            elif twin := Schema.of_text(self._sources).find(name, key):
+                raise ColumnError(f"{key}: there is already a column {twin.name}")
+            else:
+                self._sources[name] = self._source(entry)
+
+    def step(self) -> Step:
+        self._options.refuse_unused([*self._sources, *self._paths])
+        if not self._sources:
+            raise ColumnError(f"{self._prefix}.drop leaves no column")
+        for name, edits in self._edits.items():
+            if edits.fillings and name not in self._sources:
+                raise ColumnError(
+                    f"{self._prefix}.add: {edits.fillings[0].name} is in {name}, which is left out"
+                )
+        outputs = [self._output(name, source) for name, source in self._sources.items()]
+
+        def apply(batch: Batch) -> Batch:
+            documents = Documents(batch.rows)
+            rows = pl.DataFrame({out.column.name: out.values(documents) for out in outputs})
+            return batch.with_rows(rows).reject(documents.faults)
+
+        def needs(wanted: Names) -> Names:
+            made = (out for out in outputs if out.checks or out.column.name in wanted)
+            return frozenset(name for out in made for name in out.reads)
+
+        schema = Schema((out.column for out in outputs), self._schema.notes)
+        return Step(schema, apply, pure=True, needs=needs)
+
+    def _output(self, name: str, place: Place | None) -> Output:
+        entry = self._options.of(name, self._sources)
+        edits = self._edits.get(name)
+        places = [place, *(filling.source for filling in edits.fillings)] if edits else [place]
+        given, cells = _reading(name, place, edits)
+        picked = bool(place and place.path) and not edits
+        column = replace(entry.typed(given), name=name)
+        if picked and "type" not in entry.stated:
+            column = replace(column, json=False, untyped=True)
+        conversion = Conversion(replace(given, spelling=column.spelling), column, unquote=True)
+        return Output(
+            entry,
+            column,
+            cells,
+            conversion,
+            entry.default(column),
+            reads=frozenset(place.column.name for place in places if place),
+            checks=bool(edits) or picked or "type" in entry.stated,
+        )
+
+    def _kept(self, entry: Entry, key: str) -> Column:
+        try:
+            return self._schema.require(entry.name, key)
+        except ConfigError as error:
+            if "default" in entry.stated:
+                error.add_hint(f"If it is a new column, set {entry.key('type')}")
+            raise
+
+    def _is_path(self, name: str) -> bool:
+        return is_path(name) and not self._schema.find(name)
+
+    def _source(self, entry: Entry, forks: int = 0) -> Place | None:
+        if "src" not in entry.stated:
+            return None
+        place = self._place(entry.stated["src"], entry.key("src"))
+        if place.path.count(...) > forks:
+            raise ConfigError(f"{entry.key('src')}: a [*] in the source needs one in {entry.name}")
+        return place
+
+    def _place(self, name: str, key: str) -> Place:
+        if not self._is_path(name):
+            return Place(self._schema.require(name, key))
+        first, *path = path_of(name, key)
+        column = self._schema.require(str(first), key)
+        if path and column.dtype != pl.String and not column.dtype.is_nested():
+            raise ColumnError(f"{key}: {column.name} is a {type_name(column)}, which holds no JSON")
+        return Place(column, tuple(path))
+
+    def _fill(self, place: Place, entry: Entry, *, adds: bool) -> None:
+        self._paths.append(entry.name)
+        source = self._source(entry, place.path.count(...))
+        column = entry.typed(Column(entry.name, untyped=True))
+        default = entry.default(column)
+        if default is None and "type" in entry.stated:
+            raise ConfigError(f"{entry.key('type')}: inside JSON, only a default takes a type")
+        if source is None and default is None:
+            return
+        if any(isinstance(turn, int) and turn > MOST_INDEX for turn in place.path):
+            raise ConfigError(f"{self._prefix}: the index in {entry.name} is over {MOST_INDEX:,}")
+        value = None if default is None else parsed(as_json(default, column).item())
+        filling = Filling(entry.name, place.path, source, value, adds)
+        self._edits.setdefault(place.column.name, Edits()).fillings.append(filling)
+
+
+def _reading(
+    name: str, place: Place | None, edits: Edits | None
+) -> tuple[Column, Callable[[Documents], pl.Series]]:
+    """A column's cells before they get their type and default, and what kind they are."""
+    if place is None:
+        return Column(name, untyped=True), lambda held: pl.Series().clear(held.rows.height)
+    inside = replace(place.column, dtype=pl.String(), json=True, untyped=False)
+    if edits:
+        return inside, edits.editor(place.column)
+    if place.path:
+        return replace(inside, name=name), lambda held: held.at(place)
+    return place.column, lambda held: held.rows.get_column(place.column.name)

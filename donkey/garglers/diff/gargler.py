@@ -1,0 +1,174 @@
+"""The `diff` step: what changed between an older source and the job's rows.
+
+The older rows are indexed first. The new ones then stream past, so each keeps its own line, and
+the old rows that none of them matched come last, as deletes.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import numpy as np
+import polars as pl
+
+from donkey.core.batch import Batch
+from donkey.core.convert import Conversion
+from donkey.core.errors import ColumnError, ConfigError, DataError
+from donkey.core.fields import Prefix
+from donkey.core.limits import Limit
+from donkey.core.roles import Slurper, Step
+from donkey.core.run import Run
+from donkey.core.schema import Column, Schema
+from donkey.garglers.diff.old_rows import OldRows
+from donkey.garglers.shared.joining.comparing import Comparison, converted
+from donkey.garglers.shared.joining.key_index import ROWS_AT_ONCE, KeyIndex, KeyTwice
+from donkey.garglers.shared.joining.other_side import other_side, without_null_keys
+from donkey.garglers.shared.joining.places import Places
+from donkey.garglers.shared.joining.row_store import Positions, columns_of
+
+CHANGE = "CHANGE"
+KINDS = pl.Series(CHANGE, ["update", "insert"])
+DEFAULT_MAX_DELETES = "50%"
+FEW_ROWS = 100
+UNMATCHED = -1
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiffGargler:
+    """Keeps the rows that changed, and adds the column CHANGE: insert, update or delete."""
+
+    input: Slurper
+    """The older rows. It takes the keys of `input.`."""
+    keys: tuple[str, ...]
+    """The columns that tell a row from all others."""
+    max_deletes: str | None = None
+    """The most deletes: `10`, or `5%` of the old rows. Default: 50%, if they are more than 100."""
+    prefix: Prefix = "diff"
+    run: Run = field(default_factory=Run, repr=False)
+
+    shareable: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        if not self.keys:
+            raise ConfigError(f"{self.prefix}.keys is empty", "Name the key's columns.")
+        if getattr(self.input, "max_rows", None) is not None:
+            raise ConfigError(
+                f"{self.prefix}.input.max_rows: the rows beyond it would be taken for inserts",
+                "To try the job on a few rows, set input.max_rows.",
+            )
+        self.limit()
+
+    def limit(self) -> Limit:
+        return Limit(self.max_deletes or DEFAULT_MAX_DELETES, f"{self.prefix}.max_deletes")
+
+    def bind(self, schema: Schema) -> Step:
+        if schema.find(CHANGE):
+            raise ColumnError(
+                f"{self.prefix}: there is already a column {CHANGE}",
+                "Rename it in an earlier step.",
+            )
+        keys = list({schema.require(key, f"{self.prefix}.keys").name: 0 for key in self.keys})
+        with other_side(self.input, self.run, f"{self.prefix}.input") as old:
+            compared = {
+                column.name: Comparison.of(
+                    column, old.require(column.name, self.prefix), self.prefix
+                )
+                for column in schema
+            }
+            columns = {name: comparison.theirs for name, comparison in compared.items()}
+            key_columns = {key: columns.pop(key) for key in keys}
+            rows = OldRows([conversion.target for conversion in columns.values()])
+            index, places = old.indexed(key_columns, columns, rows)
+        conversions = [comparison.mine for comparison in compared.values()]
+        differ = Differ(self, conversions, index, rows, places)
+        common = [conversion.target for conversion in conversions]
+        return Step(
+            Schema([*common, Column(CHANGE)], schema.notes), differ.changed, finish=differ.rest
+        )
+
+
+class Differ:
+    """A diff at work."""
+
+    def __init__(
+        self,
+        diff: DiffGargler,
+        conversions: Sequence[Conversion],
+        index: KeyIndex,
+        old: OldRows,
+        old_places: Places,
+    ) -> None:
+        self._diff = diff
+        self._conversions = conversions
+        self._names = [conversion.source.name for conversion in conversions]
+        self._keys = index.keys.schema.names()
+        self._index, self._old, self._old_places = index, old, old_places
+        self._places, self._insert_places = Places(), Places()
+        # For each old row, the position of the new row that has its key.
+        self._matches = np.full(old_places.count, UNMATCHED, np.int32)
+        self._inserts = KeyIndex(index.keys.schema)
+        diff.run.cleanup.callback(self._inserts.close)
+
+    def changed(self, batch: Batch) -> Batch:
+        batch, values = converted(batch, self._conversions)
+        batch = without_null_keys(batch.with_rows(pl.DataFrame(values)), self._keys)
+        at = self._index.find(batch.rows)
+        self._match(batch, at)
+        kept = self._old.differs(batch.rows, at)
+        batch, inserted = batch.filter(kept), pl.Series(at < 0).filter(kept)
+        if inserted.any():
+            inserts = batch.filter(inserted)
+            self._inserts.add(inserts.rows)
+            self._insert_places.add(inserts)
+        return batch.with_rows(batch.rows.hstack([KINDS.gather(inserted.cast(pl.UInt32))]))
+
+    def rest(self, rejected: int) -> Iterator[Batch]:
+        """The changes that only show at the end."""
+        self._index.forget_hashes()
+        try:
+            self._inserts.seal()
+        except KeyTwice as twice:
+            raise twice.error(self._insert_places) from None
+        self._inserts.close()
+        for at, values in self._old.overlooked():
+            order = self._matches[at].argsort()
+            rows = self._changes(at, values, "update").gather(pl.Series(order))
+            yield from self._places.batches(rows, self._matches[at][order])
+        absent = np.flatnonzero(self._matches == UNMATCHED)
+        if self._may_delete(len(absent), rejected):
+            for at in self._old.runs(absent, ROWS_AT_ONCE):
+                rows = self._changes(at, self._old.gather(at), "delete")
+                yield from self._old_places.batches(rows, at)
+
+    def _changes(self, at: Positions, values: pl.DataFrame, change: str) -> pl.DataFrame:
+        """Whole rows, from the keys of these old ones and the other columns' values."""
+        rows = columns_of(self._index.keys.gather(at).hstack(values.get_columns()), self._names)
+        return rows.with_columns(pl.lit(change).alias(CHANGE))
+
+    def _match(self, batch: Batch, at: Positions) -> None:
+        """Note which old rows these new ones match, none of which may be matched twice."""
+        start = self._places.count
+        self._places.add(batch)
+        found = np.flatnonzero(at >= 0)
+        old, new = at[found], found + start
+        before = self._matches[old]
+        self._matches[old] = new
+        rivals = np.where(before == UNMATCHED, self._matches[old], before)
+        if len(twice := np.flatnonzero(rivals != new)):
+            key = columns_of(batch.rows, self._keys).slice(found[twice[0]], 1)
+            raise KeyTwice(key, rivals[twice[0]], new[twice[0]]).error(self._places)
+
+    def _may_delete(self, count: int, rejected: int) -> bool:
+        diff, old = self._diff, self._old_places.count
+        if count and (rejected or diff.run.cut_short):
+            reason = "a row was rejected" if rejected else "not all the input was read"
+            rows = "1 absent row was" if count == 1 else f"{count:,} absent rows were"
+            diff.run.note(f"{rows} not deleted, since {reason}")
+            return False
+        limit = diff.limit()
+        if (diff.max_deletes or old > FEW_ROWS) and count > limit.allowed(old):
+            raise DataError(
+                f"{count:,} of {old:,} rows would be deleted, more than {limit.key}={limit.text}",
+                f"Is the input cut off? If they are really gone, set {limit.key}={count}",
+            )
+        return True

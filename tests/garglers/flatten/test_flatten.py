@@ -1,0 +1,203 @@
+import json
+from contextlib import nullcontext
+from decimal import Decimal
+from types import SimpleNamespace
+
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from donkey import Batch, Column, ConfigError, DataError, DonkeyError, Schema, Source
+from donkey.garglers.flatten import FlattenGargler
+from donkey.garglers.flatten.survey import members_of
+from tests.support.parts import Recorder
+
+ORDERS = [
+    {
+        "id": 1,
+        "to": {"city": "Pune", "at": {"x": 1}},
+        "items": [{"n": 1, "tags": ["a", "b"]}, None],
+    },
+    {"id": 2, "to": None, "items": []},
+    {"id": 3, "to": {"city": None, "at": None}, "items": None},
+]
+
+
+def typed(records):
+    rows = pl.DataFrame(records)
+    return Schema.of(rows.schema), rows
+
+
+def as_json(records):
+    """The same records, with each nested column as `json`."""
+    schema, rows = typed(records)
+    nested = [column.name for column in schema if column.dtype.is_nested()]
+    texts = [pl.Series(name, [json.dumps(record[name]) for record in records]) for name in nested]
+    return schema.with_columns(Column(name, json=True) for name in nested), rows.with_columns(texts)
+
+
+def documents(*texts):
+    return Schema([Column("p", json=True)]), pl.DataFrame({"p": texts}, schema={"p": pl.String})
+
+
+@pytest.fixture(params=[1, 99], ids=["row by row", "at once"])
+def flatten(launch, request):
+    size = request.param
+
+    def flatten(table, more=None, **keys):
+        schema, rows = table
+        batches = [
+            Batch.of(rows.slice(at, size), "source", at + 1) for at in range(0, len(rows), size)
+        ]
+        slurper = SimpleNamespace(open=lambda: nullcontext(Source(schema, batches)))
+        keys = {
+            "garglers": "flatten",
+            **{f"flatten.{k}": v for k, v in keys.items()},
+            **(more or {}),
+        }
+        out = Recorder()
+        out.report = launch(keys, slurper=slurper, spitter=out)
+        out.values = [tuple(row.values()) for row in out.rows]
+        return out
+
+    return flatten
+
+
+@pytest.mark.parametrize("kind", [typed, as_json])
+class TestAlike:
+    def test_fields_become_columns_in_place(self, flatten, kind):
+        out = flatten(kind(ORDERS))
+        assert out.schema.names == ["id", "to_city", "to_at_x", "items"]
+        assert [row[:3] for row in out.values] == [(1, "Pune", 1), (2, None, None), (3, None, None)]
+        assert (out.report.written, out.report.added, out.report.filtered) == (3, 0, 0)
+
+    def test_explode_keeps_the_rows_of_empty_lists(self, flatten, kind):
+        out = flatten(kind(ORDERS), columns="ITEMS", explode="items_tags,items")
+        assert out.schema.names == ["id", "to", "items_n", "items_tags"]
+        assert [(row[0], *row[2:]) for row in out.values] == [
+            *((1, 1, "a"), (1, 1, "b"), (1, None, None)),
+            *((2, None, None), (3, None, None)),
+        ]
+        assert (out.report.read, out.report.added, out.report.filtered) == (3, 2, 0)
+
+    def test_a_parent_that_gives_no_column_clashes_with_none(self, flatten, kind):
+        record = {"a": {"b": {"c": 1}, "d": [{"e": 1}]}, "a_b": 2}
+        assert flatten(kind([record])).schema.names == ["a_b_c", "a_d", "a_b"]
+
+    def test_one_object_is_a_list_of_one(self, flatten, kind):
+        assert flatten(kind([{"item": {"n": 1}}]), explode="item").rows == [{"item_n": 1}]
+
+    def test_wide_records(self, flatten, kind):
+        record = {f"key {n}": [n] if n % 2 else "é" for n in range(200)}
+        assert len(flatten(kind([{"a": record}])).schema) == 200
+
+    def test_text_in_a_list_stays_text(self, flatten, kind):
+        assert flatten(kind([{"a": ["x", '{"b":1}']}]), explode="a").values == [
+            ("x",),
+            ('{"b":1}',),
+        ]
+
+    @pytest.mark.parametrize(
+        "record",
+        [
+            {"a": {"b": 1}, "a_b": 2},
+            {"a": {"b": {"c": 1}, "b_c": 2}},
+            {"a": {"b_c": 1}, "a_b": {"c": 2}},
+        ],
+    )
+    def test_a_clash_is_an_error(self, flatten, kind, record):
+        with pytest.raises(DonkeyError, match=r"would name both a\S+ and a\S+ a_b"):
+            flatten(kind([record]))
+
+    @pytest.mark.parametrize(
+        ("keys", "said"),
+        [
+            ({"explode": "itmes"}, "Did you mean items"),
+            ({"explode": "id"}, "not a list"),
+            ({"columns": "id"}, "not nested"),
+        ],
+    )
+    def test_wrong_columns_are_refused(self, flatten, kind, keys, said):
+        with pytest.raises(ConfigError, match=said):
+            flatten(kind(ORDERS), **keys)
+
+
+def test_a_late_key_is_kept_and_numbers_keep_their_digits(flatten):
+    out = flatten(documents('{"n":1}', "{}", '{"n":1234567890.123456789,"late":true}'))
+    assert out.values == [(1, None), (None, None), (Decimal("1234567890.123456789"), True)]
+
+
+def test_mixed_values_stay_json(flatten):
+    out = flatten(documents('"text"', '{"a":1,"e":{}}', '{"a":"1"}', "[1.10]"))
+    assert out.schema.names == ["p", "p_a", "p_e"]
+    assert all(column.json for column in out.schema)
+    assert out.values == [
+        ('"text"', None, None),
+        (None, "1", "{}"),
+        (None, '"1"', None),
+        ("[1.10]", None, None),
+    ]
+
+
+def test_a_lone_value_explodes_as_a_list_of_one(flatten):
+    assert flatten(documents('[{"a":1},{"a":2}]', '{"a":3}'), explode="p").values == [
+        (1,),
+        (2,),
+        (3,),
+    ]
+
+
+def test_named_text_is_read_as_json_and_bad_rows_add_up(flatten, folder):
+    table = Schema.of_text("p"), pl.DataFrame({"p": ['{"a":[1,2]}', "{", '{"a":[]}']})
+    out = flatten(table, {"rejects.max": "1"}, columns="p", explode="p.a")
+    assert out.values == [(1,), (2,), (None,)]
+    report = out.report
+    assert (report.read, report.added, report.rejected, report.filtered) == (3, 1, 1, 0)
+
+
+def test_rows_keep_their_lines_for_later_steps(flatten):
+    later = {"garglers": "flatten,columns", "columns.type.p_a": "long"}
+    with pytest.raises(DataError, match="source, row 2, column p_a"):
+        flatten(documents('{"a":"1"}', '{"a":"x"}'), later)
+
+
+def test_no_rows(flatten):
+    assert flatten(documents(), explode="p_list").schema.names == ["p"]
+
+
+def test_keys_that_are_data_are_refused(flatten):
+    with pytest.raises(DataError, match="more than 1,000 columns"):
+        flatten(documents(json.dumps(dict.fromkeys(map(str, range(2000)), 1))))
+
+
+def test_it_asks_for_an_exploded_list_even_if_nobody_wants_it():
+    step = FlattenGargler(explode=("items",)).bind(typed(ORDERS)[0])
+    assert step.needs(frozenset({"to_city"})) == {"to", "items"}
+
+
+LEAVES = st.none() | st.booleans() | st.integers() | st.text(max_size=3)
+VALUES = st.recursive(
+    LEAVES,
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from('ab."'), inner),
+    max_leaves=4,
+)
+RECORDS = st.fixed_dictionaries({"a": LEAVES, "b": st.fixed_dictionaries({"a": VALUES})}) | VALUES
+
+
+def members(value, path=()):
+    if value and isinstance(value, dict):
+        for key, member in value.items():
+            yield from members(member, (*path, key))
+    elif value is not None:
+        yield path, value
+
+
+@given(st.lists(RECORDS, min_size=1), st.sampled_from([None, 1]))
+def test_every_member_is_found_whether_or_not_the_cells_are_alike(records, indent):
+    texts = [json.dumps(record, indent=indent) for record in records]
+    found, faults = members_of(pl.Series([*texts, texts[0] + ","]))
+    assert list(faults) == [len(texts)]
+    for at, record in enumerate(records):
+        row = {path: json.loads(cells[at]) for path, cells in found.items() if cells[at]}
+        assert row == dict(members(record))

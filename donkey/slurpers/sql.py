@@ -19,9 +19,10 @@ from donkey.core.types import typed
 from donkey.slurpers.base import Input
 from donkey.slurpers.shaping import snake
 from donkey.sql.address import Db
-from donkey.sql.connection import Cells, Connection, Result, connect
+from donkey.sql.connection import Connection, connect
 from donkey.sql.marks import Sieve, Since
 from donkey.sql.names import split_name
+from donkey.sql.queries import Cells, Result
 from donkey.sql.quoting import code_of, statements
 
 NO_QUERY = re.compile(

@@ -1,25 +1,22 @@
 """What Donkey asks of any database. Each module in `databases` says where its own differs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from enum import Enum, auto
 from importlib import import_module
 from typing import Any
 
 import polars as pl
 
-from donkey.core.batch import Fault
 from donkey.core.errors import ConfigError, DataError, DonkeyError, PassingError, on_one_line
 from donkey.core.schema import Column
 from donkey.core.text import as_text
 from donkey.sql.address import KINDS, Address
 from donkey.sql.dialects import Dialect, Table
+from donkey.sql.queries import Bound, Result
 from donkey.sql.stored import StoredTable, meant
-
-Cells = tuple[list[pl.Series], dict[int, Fault]]
-"""Columns as text or in their own types, and the rows that could not be read, by position."""
 
 
 class Blame(Enum):
@@ -40,21 +37,6 @@ ERRORS = {
     Blame.CONNECTION: PassingError,
     Blame.OTHER: DonkeyError,
 }
-
-
-@dataclass(frozen=True)
-class Bound:
-    """Only the rows whose column is null, or not below the value."""
-
-    column: str
-    value: pl.Series
-
-
-@dataclass(frozen=True)
-class Result:
-    columns: Sequence[Column]
-    chunks: Iterator[tuple[int, Callable[[], Cells]]]
-    """The number of rows in each, and the parsing, which may run on any thread."""
 
 
 class Connection(ABC):
@@ -184,6 +166,9 @@ class Connection(ABC):
     def upsert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
         """No key comes twice among the rows."""
         dialect = self.dialect
+        if rows.height > 1 and self._are_all_new(stored, table, rows):
+            self.insert(stored, table, rows)
+            return
         with self.staged(stored, table, rows) as stage:
             insert = (
                 f"{dialect.insert_into(table)} select {dialect.listed(table.columns, 's.')}"
@@ -198,6 +183,17 @@ class Connection(ABC):
             # MySQL refuses an insert that lacks a required column even if it has no rows.
             if self.execute(f"select 1 from {stage} as s where not exists ({same}) limit 1"):
                 self.execute(f"{insert} where not exists ({same})")
+
+    def _are_all_new(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> bool:
+        """A quick proof, for rising ids. If a key arrives meanwhile, the halves are tried anew."""
+        key, *others = table.keys
+        ids, held = rows.to_series(table.columns.index(key)), stored.columns[key].column
+        if others or not (held and held.dtype.is_integer() and ids.dtype.is_integer()):
+            return False
+        name, key = self.dialect.qualified(table), self.dialect.quoted(key)
+        among = f"{key} between {ids.min()!r} and {ids.max()!r}"
+        # Without the order, a planner may hope to meet such a row early in the table.
+        return not self.execute(f"select {key} from {name} where {among} order by 1 limit 1")
 
     def upserts_at_once(self, stored: StoredTable, table: Table) -> bool:
         """An insert is checked before its conflict, and fails without a required column."""
@@ -296,11 +292,3 @@ def connect(address: Address, *, create: bool = False) -> Connection:
     with connection.faults():
         connection.open(create=create)
     return connection
-
-
-def narrowed(query: str, cells: str, condition: str = "", limit: int | None = None) -> str:
-    """A query on a user's query, which may end in a comment."""
-    where = f" where {condition}" if condition else ""
-    return f"select {cells} from (\n{query}\n) q{where}" + (
-        "" if limit is None else f" limit {limit}"
-    )

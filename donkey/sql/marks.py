@@ -14,7 +14,7 @@ from donkey.core.convert import convert
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Column
 from donkey.core.types import typed
-from donkey.sql.connection import Bound
+from donkey.sql.queries import Bound
 
 # No zone is further than this from UTC, so a text's own date is not either.
 ANY_OFFSET = timedelta(days=1)

@@ -194,6 +194,14 @@ def test_an_upsert_changes_only_the_listed_columns(launch, database, update, exp
     assert rows(database) == [(1, *expected), (2, "x", "y")]
 
 
+def test_a_long_upsert_adds_and_updates(launch, database):
+    database.execute(KEYED)
+    launch(loading(database, "id,name\n" + "".join(f"{n},a\n" for n in range(120_000)), **UPSERT))
+    launch(loading(database, "id,name\n119999,b\n120000,b\n", **UPSERT))
+    counts = database.query("select name, count(*) from t group by name order by name")
+    assert counts == [("a", 119_999), ("b", 2)]
+
+
 def test_an_upsert_may_lack_a_required_column(launch, database):
     database.execute(
         "create table t (id integer primary key, name text not null, n integer)",

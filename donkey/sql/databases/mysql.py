@@ -13,10 +13,11 @@ from donkey.core.extras import needing
 from donkey.core.schema import Column
 from donkey.core.types import TIMESTAMP
 from donkey.sql import tabbed
-from donkey.sql.connection import Blame, Bound, Connection, Result, connect, narrowed
+from donkey.sql.connection import Blame, Connection, connect
 from donkey.sql.databases import mysql_catalog as catalog
 from donkey.sql.dialects import Table, dialect_named
 from donkey.sql.packing import form_of
+from donkey.sql.queries import Bound, Result, narrowed
 from donkey.sql.stored import StoredTable, grouped
 
 with needing("mysql"):

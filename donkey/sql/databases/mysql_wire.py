@@ -21,9 +21,9 @@ from pymysql.constants import CLIENT, COMMAND, CR
 from pymysql.protocol import OKPacketWrapper
 
 from donkey.core.schema import Column
-from donkey.sql.connection import Cells
 from donkey.sql.databases.cells import CHUNK_BYTES
 from donkey.sql.databases.mysql_catalog import BIT
+from donkey.sql.queries import Cells
 
 PACKET_BYTES = 128 * 1024
 HEADER = 4

@@ -14,11 +14,12 @@ from donkey.core.errors import ConfigError, describe
 from donkey.core.schema import Column
 from donkey.core.text import as_text
 from donkey.core.types import DATETIME, MOST_DIGITS, TIMESTAMP
-from donkey.sql.connection import Blame, Bound, Cells, Connection, Result, narrowed
+from donkey.sql.connection import Blame, Connection
 from donkey.sql.databases.cells import texts_of
 from donkey.sql.databases.postgresql_catalog import JSON, column_of
 from donkey.sql.dialects import Table, dialect_named
 from donkey.sql.dialects.base import digits_of, kind_of
+from donkey.sql.queries import Bound, Cells, Result, narrowed
 from donkey.sql.stored import StoredColumn, StoredTable
 
 CHUNK_ROWS = 5000

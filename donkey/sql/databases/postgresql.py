@@ -13,11 +13,12 @@ from donkey.core.extras import needing
 from donkey.core.schema import Column
 from donkey.core.types import TIMESTAMP
 from donkey.sql import tabbed
-from donkey.sql.connection import Blame, Bound, Cells, Connection, Result, narrowed
+from donkey.sql.connection import Blame, Connection
 from donkey.sql.databases import postgresql_catalog as catalog
 from donkey.sql.databases.cells import CHUNK_BYTES
 from donkey.sql.dialects import Table, dialect_named
 from donkey.sql.packing import form_of
+from donkey.sql.queries import Bound, Cells, Result, narrowed
 from donkey.sql.stored import StoredTable, grouped
 
 with needing("postgresql"):

@@ -3,25 +3,29 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
+from donkey.core import pool
 from donkey.core.errors import ConfigError, DataError
 from donkey.core.schema import Column
-from donkey.sql.connection import Blame, Bound, Connection, Result
+from donkey.sql.connection import Blame, Connection
 from donkey.sql.databases import sqlite_reading
 from donkey.sql.databases.sqlite_types import stored_column
 from donkey.sql.dialects import Table, dialect_named
 from donkey.sql.dialects.base import Statement
 from donkey.sql.dialects.sqlite import FLOAT_DIGITS
 from donkey.sql.packing import form_of
+from donkey.sql.queries import Bound, Result
 from donkey.sql.stored import StoredTable, grouped, meant
 
 BUSY_SECONDS = 5.0
 TEMPORARY_FILE = ""
 MOST_PARAMETERS = 32_000
+PACKED_STATEMENTS = 6
 CACHE_KIB = 32_000
 BLAMES = {
     **dict.fromkeys(
@@ -159,18 +163,22 @@ class Sqlite(Connection):
             super().upsert(stored, table, rows)
 
     def pack(self, rows: pl.DataFrame) -> list[list[object]]:
-        """The values of each statement. It has one of a few sizes, so each is compiled once."""
-        most = self._most_parameters
-        pieces, start = [], 0
+        """The values of the first statements only, since Python's objects weigh much."""
+        return [_flat(piece) for piece in islice(self._pieces(rows), PACKED_STATEMENTS)]
+
+    def _pieces(self, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
+        """The rows of each statement. It has one of a few sizes, so each is compiled once."""
+        most, start = self._most_parameters, 0
         for size in (max(most // rows.width // part, 1) for part in (1, 16, 256, most)):
             while rows.height - start >= size:
-                pieces.append(_flat(rows.slice(start, size)))
+                yield rows.slice(start, size)
                 start += size
-        return pieces
 
     def _send(self, statement: Statement, rows: pl.DataFrame) -> None:
         marks = ", ".join("?" * rows.width).join(statement.row)
-        for values in form_of(rows, self.pack):
+        ready = form_of(rows, self.pack)
+        rest = pool.mapped(_flat, islice(self._pieces(rows), len(ready), None))
+        for values in chain(ready, rest):
             listed = ",".join([marks] * (len(values) // rows.width))
             self.driver.execute(statement.head + listed + statement.tail, values)
 

@@ -1,5 +1,6 @@
 """A progress bar, on a terminal only."""
 
+import os
 import sys
 import time
 from collections.abc import Iterator
@@ -9,13 +10,16 @@ from threading import Event, Thread
 
 from donkey.core.run import Run
 
-# A short job ends before the bar would appear, and never imports rich.
+# A short job ends before the bar would appear.
 DELAY_SECONDS = 0.7
 REFRESH_SECONDS = 0.25
+BAR_WIDTH = 20
+USUAL_WIDTH = 80
+CLEAR_REST = "\x1b[K"
 
 
 def show_progress(run: Run) -> None:
-    if sys.stderr.isatty():
+    if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
         run.cleanup.enter_context(_bar(run))
 
 
@@ -35,33 +39,28 @@ def _draw(run: Run, ended: Event) -> None:
     started = time.monotonic()
     if ended.wait(DELAY_SECONDS) or (run.streamed_to and sys.stdout.isatty()):
         return
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn
-
-    with Progress(
-        BarColumn(),
-        TaskProgressColumn(),
-        "{task.description}",
-        console=Console(stderr=True),
-        auto_refresh=False,
-        transient=True,
-        redirect_stdout=False,
-        redirect_stderr=False,
-    ) as bar:
-        task = bar.add_task("", total=None)
+    # Drawn by hand: importing rich's bar would cost a short job more than 2% of its time.
+    with suppress(OSError):  # The terminal is gone, and the job goes on.
         while not ended.is_set():
-            seconds, rows, done = time.monotonic() - started, run.report.read, _share_done(run)
-            words = f"{rows:,} rows, {rows / seconds:,.0f} a second"
-            if done == 1:
-                words += ", finishing"
-            elif done:
-                words += f", {timedelta(seconds=round(seconds * (1 - done) / done))} left"
-            elif run.progress.total:
-                words += ", time left unknown"
-            if done:
-                bar.update(task, total=1, completed=done)
-            bar.update(task, description=words, refresh=True)
+            width = (os.get_terminal_size(sys.stderr.fileno()).columns or USUAL_WIDTH) - 1
+            _show(_line(run, time.monotonic() - started, width))
             ended.wait(REFRESH_SECONDS)
+        _show("")
+
+
+def _show(line: str) -> None:
+    print(f"\r{line}{CLEAR_REST}", end="", file=sys.stderr, flush=True)
+
+
+def _line(run: Run, seconds: float, width: int) -> str:
+    rows, done = run.report.read, _share_done(run)
+    words = f"{rows:,} rows, {rows / seconds:,.0f} a second"
+    if not done:
+        return (words + ", time left unknown" * bool(run.progress.total))[:width]
+    left = timedelta(seconds=round(seconds * (1 - done) / done))
+    words = f"{done:4.0%} {words}, {'finishing' if done == 1 else f'{left} left'}"
+    bar = f"[{'#' * int(done * BAR_WIDTH):-<{BAR_WIDTH}}] "
+    return bar + words if len(bar + words) <= width else words[:width]
 
 
 def _share_done(run: Run) -> float:

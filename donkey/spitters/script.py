@@ -44,6 +44,7 @@ class ScriptSpitter(TableKeys, FileOutput):
                 f"{key}.dialect is missing: each database spells an upsert its way",
                 "Set it to sqlite, postgresql, mysql, mssql or oracle; or to ansi, for a merge.",
             )
+        self._check_guarded()
         self.statements("before", dialect_named(self.dialect))
         self.statements("after", dialect_named(self.dialect))
 
@@ -51,6 +52,24 @@ class ScriptSpitter(TableKeys, FileOutput):
         dialect, load = dialect_named(self.dialect), self.load(schema)
         dialect.check_names(load.table)
         return ScriptWriter(self, dialect, load)
+
+    def _check_guarded(self) -> None:
+        key = self.prefix
+        if self.mode == "replace" and self.dialect in (None, "ansi"):
+            raise ConfigError(
+                f"{key}.mode=replace needs {key}.dialect to name the database:"
+                " each has its own way to check that the delete reaches no other table",
+                "Set it to sqlite, postgresql, mysql, mssql or oracle.",
+                f"To delete with no such check, set {key}.mode=append"
+                f" and {key}.before=delete from {self.table}",
+            )
+
+
+class ScriptPreview(ScriptSpitter):
+    """Shows what a load over a connection would run. Nobody runs it, so it needs no guard."""
+
+    def _check_guarded(self) -> None:
+        pass
 
 
 class ScriptWriter(FileWriter):

@@ -42,12 +42,12 @@ class TableSpitter(TableKeys):
 
     def stand_in(self) -> Spitter:
         """A Spitter that shows what would run, with no connection."""
-        from donkey.spitters.script import ScriptSpitter
+        from donkey.spitters.script import ScriptPreview
 
         keys = {key.name: getattr(self, key.name) for key in fields(TableKeys)}
         keys["create"] = self.create is not False
         dialect = self.db.address(self.prefix).dialect_name
-        return ScriptSpitter(filename=Path("-"), dialect=dialect, run=self.run, **keys)
+        return ScriptPreview(filename=Path("-"), dialect=dialect, run=self.run, **keys)
 
     def open(self, schema: Schema) -> "TableWriter":
         load = self.load(schema)

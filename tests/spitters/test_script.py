@@ -122,6 +122,19 @@ def test_replace_never_cascades(launch, database):
     assert database.query("select * from child") == [(1,)]
 
 
+@pytest.mark.parametrize("dialect", [{}, {"dialect": "ansi"}])
+def test_replace_is_refused_where_it_has_no_guard(launch, sqlite, dialect):
+    keys, rows = {"table": "t", **dialect}, {"k": ["2"]}
+    with pytest.raises(ConfigError, match=r"replace needs output\.dialect") as refusal:
+        written(launch, {**keys, "mode": "replace"}, rows)
+    assert not Path("out.sql").exists()
+    before = str(refusal.value).partition("output.before=")[2].splitlines()[0]
+    sqlite.execute("create table t (k int)", "insert into t values (1)")
+    written(launch, {**keys, "before": before}, rows)
+    sqlite.client(Path("out.sql").read_text().replace("start transaction", "begin"))
+    assert rows_in(sqlite) == [(2,)]
+
+
 def test_a_table_that_cannot_roll_back_is_left_alone(launch, mariadb):
     mariadb.execute("create table t (k int) engine = MyISAM", "insert into t values (1)")
     keys = {"table": "t", "dialect": "mysql", "before": "delete from t"}

@@ -2,8 +2,9 @@
 
 import click
 
-from donkey.cli.jobs import jobs_argument, set_option, specification_of
+from donkey.cli.jobs import jobs_argument, set_option
 from donkey.cli.messages import errors_explained, verbose_option
+from donkey.cli.steps import whole_job
 
 
 @click.command()
@@ -26,4 +27,4 @@ def preview(jobs: tuple[str, ...], settings: tuple[str, ...], rows: int, verbose
     from donkey.launch.previewing import preview_of
 
     with errors_explained(verbose):
-        show(preview_of(specification_of(jobs, settings), rows))
+        show(preview_of(whole_job(jobs, settings), rows))

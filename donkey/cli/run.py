@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 
 import click
 
-from donkey.cli.jobs import jobs_argument, launched, set_option, specification_of
+from donkey.cli.jobs import jobs_argument, launched, set_option
 from donkey.cli.messages import errors_explained, verbosity_options
+from donkey.cli.steps import whole_job
 from donkey.core.errors import ConfigError, DonkeyError
 from donkey.core.paths import display
 from donkey.core.report import Report
@@ -53,7 +54,7 @@ def run(
       donkey run csv2sql.properties --set input.filename=staff.csv
     """
     with errors_explained(verbose), _reported(report_file) as reports:
-        specification = specification_of(jobs, settings)
+        specification = whole_job(jobs, settings)
         if report_file:
             _keep_apart(report_file, jobs, specification.keys())
         reports.append(launched(specification, quiet=quiet, dry_run=dry_run))

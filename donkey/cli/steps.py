@@ -1,6 +1,7 @@
 """What `transform`, `filter` and `cache` share: one step of a job file, run on one file."""
 
-from collections.abc import Callable, Mapping
+import shlex
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -14,9 +15,11 @@ from donkey.files.names import split_name
 
 if TYPE_CHECKING:
     from donkey.config.keys import Keys
+    from donkey.launch.specification import Specification
 
 JOB_FILE = Path("donkey.properties")
-STEPS = ("map", "filter", "cache")
+COMMANDS = {"map": "transform", "filter": "filter", "cache": "cache"}
+"""The command that runs each step."""
 CACHE_FOLDER = "cache.dirname"
 DELIMITER = "output.delimiter"
 # The command's arguments stand for these.
@@ -55,13 +58,13 @@ def step_keys(
             "Write one with `donkey config`, or name yours with -c.",
         )
     keys = specification_of([str(config.absolute())], settings).keys()
-    if not [key for key in keys.under(step) if f"{step}.{key}" != CACHE_FOLDER]:
+    if not _states(keys, step):
         raise ConfigError(
             f"{display(config)} has no {step}. keys",
             "The file that `donkey config` writes shows each of them.",
         )
     listed = f"{keys.get('garglers', '')},{keys.get('spitters', '')}".split(",")
-    others = {*STEPS, *map(str.strip, listed)} - {step, "output"}
+    others = {*COMMANDS, *map(str.strip, listed)} - {step, "output"}
     changes: dict[str, object] = {
         key: None for key in keys if key.partition(".")[0] in others and key != CACHE_FOLDER
     }
@@ -69,6 +72,26 @@ def step_keys(
         changes[DELIMITER] = None  # Beside a map step, it is meant for `transform`.
     changes |= dict.fromkeys(PLACES) | {"garglers": step, "input.filename": source}
     return keys.changed(changes | ({CACHE_FOLDER: cache} if cache else {}))
+
+
+def whole_job(jobs: Sequence[str], settings: Sequence[str]) -> "Specification":
+    """As `specification_of`, but a file of single steps is told which commands take it."""
+    specification = specification_of(jobs, settings)
+    keys = specification.keys()
+    commands = [command for step, command in COMMANDS.items() if _states(keys, step)]
+    joined = specification.wirer or any(key in keys for key in ("wirer", "garglers", "spitters"))
+    targets = (*PLACES, "output.db.url", "output.spitter")
+    if commands and not joined and not any(key in keys for key in targets):
+        option = "" if Path(jobs[0]) == JOB_FILE else f" -c {shlex.quote(jobs[0])}"
+        raise ConfigError(
+            f"{jobs[0]} holds single steps: run it with `donkey {'|'.join(commands)} FILE{option}`",
+            "To make it a whole job, set input.filename, output.filename and garglers.",
+        )
+    return specification
+
+
+def _states(keys: "Keys", step: str) -> bool:
+    return any(f"{step}.{key}" != CACHE_FOLDER for key in keys.under(step))
 
 
 def _sets_delimiter(setting: str) -> bool:

@@ -46,6 +46,18 @@ def test_the_starter_runs_as_it_stands(cli):
     assert Path("__donkeycache/cache.sqlite").exists()
 
 
+@pytest.mark.parametrize("command", ["run", "preview"])
+def test_a_file_of_single_steps_names_its_commands(cli, command):
+    cli("config")
+    said = cli(f"{command} donkey.properties --set input.filename=people.csv", 2)
+    assert said.splitlines()[0].endswith("run it with `donkey transform|filter|cache FILE`")
+    assert "unknown key" not in said
+    Path("f.properties").write_text("filter.where=ID = 1")
+    assert "`donkey filter FILE -c f.properties`" in cli(f"{command} f.properties", 2)
+    whole = "--set input.filename=people.csv --set output.filename=out.csv --set garglers=filter"
+    cli(f"{command} f.properties {whole}")
+
+
 def test_every_example_in_the_starter_runs(cli):
     cli("config job")
     starter = text("job/donkey.properties").replace("input.delimiter=,", "input.delimiter=;")

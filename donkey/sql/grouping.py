@@ -77,7 +77,7 @@ def _clashes(rows: pl.DataFrame) -> tuple[list[int], list[int]]:
     """The rows that can't share a statement with an earlier one, and the latest such for each."""
     at = pl.int_range(pl.len())
     if "whole" in rows.columns:
-        earlier = pl.when(pl.col("whole") != pl.col("whole").shift()).then(at - 1)
+        earlier: pl.Expr = pl.when(pl.col("whole") != pl.col("whole").shift()).then(at - 1)
     elif "key" in rows.columns and rows["key"].n_unique() < rows.height:
         earlier = pl.col("at").shift().over("key")
     else:

@@ -191,6 +191,30 @@ def test_a_sqlite_expression_takes_its_type_from_all_its_rows(launch, sqlite):
     assert read(launch, sqlite, sql).row(-1) == (5000, 5000 / 3, "0.30000000000000004")
 
 
+@pytest.mark.parametrize(
+    ("other", "expected"),
+    [
+        ("2024-01-31T10:00:00.5", datetime(2024, 1, 31, 10, 0, 0, 500_000)),
+        ("2024-01-31 10:00:00Z", None),
+        ("2024-01-31 10:00:00.1234567", None),
+        ("2024-02-30 10:00:00", None),
+        ("2024-01-31 24:00:00", None),
+        ("31/01/2024", None),
+    ],
+)
+def test_sqlites_times_are_typed_where_all_are_alike(launch, sqlite, other, expected):
+    sqlite.execute(
+        "create table t (v datetime)", f"insert into t values ('{other}'), ('2024-01-01 00:00:00')"
+    )
+    assert read(launch, sqlite, "select v from t")["v"][0] == (expected or other)
+
+
+def test_an_instant_comes_back_from_sqlite_as_one(launch, sqlite):
+    frame = pl.DataFrame({"v": [datetime(2024, 3, 1, 6, 30, 0, 5, UTC), None]})
+    load(launch, sqlite, frame)
+    assert read(launch, sqlite, "select v from t").equals(frame)
+
+
 def test_sqlites_decimals_are_exact(launch, sqlite):
     texts = ["0.07", "-1234567890123.45", "12.00", "0.29", "9999999999999.99"]
     sqlite.execute("create table t (v decimal(15,2))")

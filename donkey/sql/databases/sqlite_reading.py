@@ -16,7 +16,7 @@ import polars as pl
 
 from donkey.core.batch import Fault
 from donkey.core.schema import Column
-from donkey.core.types import MOST_DIGITS
+from donkey.core.types import DATETIME, MOST_DIGITS, TIMESTAMP
 from donkey.sql.databases.cells import FIRST_ROWS, next_size, texts_of
 from donkey.sql.databases.sqlite_types import dtype_of
 from donkey.sql.dialects.sqlite import FLOAT_DIGITS
@@ -28,11 +28,17 @@ ODD = "~odd~"
 STORAGE: dict[str, pl.DataType] = {"integer": pl.Int64(), "real": pl.Float64(), "blob": pl.Binary()}
 
 
-def describe(driver: sqlite3.Connection, query: str) -> list[Column]:
-    """Times are untyped text, since files spell them in many ways."""
+def _declared(driver: sqlite3.Connection, query: str) -> list[tuple[str, str]]:
+    """The name and the declared type of each column."""
     driver.execute(f"create temp view donkey_query as {query}")
     found = driver.execute("select name, type from pragma_table_info('donkey_query')").fetchall()
     driver.execute("drop view temp.donkey_query")
+    return found
+
+
+def describe(driver: sqlite3.Connection, query: str) -> list[Column]:
+    """Until the cells are seen, times are untyped text, since files spell them in many ways."""
+    found = _declared(driver, query)
     names = {name for name, _ in found}
     columns = []
     for name, declared in found:
@@ -53,14 +59,32 @@ def select(
     values: Sequence[object],
     limit: int | None,
 ) -> Result:
-    cells = [f"c{at}" for at in range(len(columns))]
+    cells, types = [f"c{at}" for at in range(len(columns))], _declared(driver, query)
     driver.execute("pragma temp.journal_mode = off")
     driver.execute(f"create table {ROWS} ({', '.join(cells)})")
     copy = f"insert into {ROWS} {narrowed(query, '*', condition, limit)}"
     count = driver.execute(copy, values).rowcount
     driver.text_factory = _decoded
+    columns = [
+        _as_moment(driver, column, cell) if dtype_of(declared) == DATETIME else column
+        for column, cell, (_, declared) in zip(columns, cells, types, strict=True)
+    ]
     columns = [_as_held(driver, *pair) for pair in zip(columns, cells, strict=True)]
     return Result(columns, _chunks(driver, columns, count))
+
+
+def _as_moment(driver: sqlite3.Connection, column: Column, cell: str) -> Column:
+    """Clock times if all cells are such in ISO 8601, and instants if all of them are in UTC."""
+    clock = f"replace(substr({cell}, 1, 19), 'T', ' ')"
+    real = f"datetime({clock}, '+0 days') is {clock} and {cell} >= '0001'"
+    rest = f"substr({cell}, 20)"
+    fraction = f"{rest} not glob '.[0-9][0-9][0-9][0-9][0-9][0-9][0-9]*'"
+    zone = f"iif({rest} glob '.[0-9]*', ltrim(substr({cell}, 21), '0123456789'), {rest})"
+    spellings = f"select distinct iif({real} and {fraction}, {zone}, '?') from {ROWS}"
+    zones = {z for (z,) in driver.execute(f"{spellings} where {cell} is not null limit 3")}
+    if zones == {""}:
+        return Column(column.name, DATETIME)
+    return Column(column.name, TIMESTAMP) if zones and zones <= {"Z", "+00:00"} else column
 
 
 def _as_held(driver: sqlite3.Connection, column: Column, cell: str) -> Column:

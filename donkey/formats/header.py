@@ -8,8 +8,6 @@ from typing import Literal
 from donkey.core.errors import ConfigError, DataError, shown
 from donkey.core.fields import Prefix
 from donkey.core.schema import folded
-from donkey.formats.signs import VALUE as VALUE
-from donkey.formats.signs import YEAR as YEAR
 from donkey.formats.signs import Cells, filled, holds_data
 from donkey.formats.titles import Candidate
 

@@ -10,7 +10,8 @@ import polars as pl
 
 from donkey.core.errors import DataError
 from donkey.core.stream import slurp
-from donkey.formats.header import VALUE, YEAR, named
+from donkey.formats.header import named
+from donkey.formats.signs import VALUE, YEAR
 from donkey.guessing.draft import Key, Line
 from donkey.guessing.survey import job_of
 

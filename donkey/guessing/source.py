@@ -12,7 +12,7 @@ from donkey.files.names import extension
 from donkey.files.reading import open_input
 from donkey.formats.csv.dialect import SPELT_OUT
 from donkey.formats.csv.layout import Layout
-from donkey.formats.header import VALUE, YEAR
+from donkey.formats.signs import VALUE, YEAR
 from donkey.guessing.draft import Key, Line, literal, stated
 from donkey.guessing.edges import width_keys
 from donkey.guessing.survey import job_of, surveyed

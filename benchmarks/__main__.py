@@ -2,34 +2,34 @@
 
 import argparse
 import pkgutil
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatch
 from importlib import import_module
 
 from benchmarks import cases
 from benchmarks.race import CASES
-from benchmarks.timing import Result, results
-
-HEADER = (
-    "| Case | Rows | Peer | Peer, s | Donkey, s | Speed | From Python | Donkey, MB |\n"
-    "|---|--:|---|--:|--:|--:|--:|--:|"
-)
+from benchmarks.timing import Result, raced
 
 
-def line(result: Result, cpu: bool) -> str:
-    cells = [
-        result.case,
-        f"{result.rows:,}",
-        result.peer,
-        f"{result.theirs['seconds']:.2f}",
-        f"{result.ours['seconds']:.2f}",
-        f"{result.ratio:.2f}×",
-        f"{result.python_ratio:.2f}×" if result.python_ratio else "",
-        f"{result.ours['mb']:.0f}",
-    ]
-    note = (
-        f" CPU s: peer {result.theirs['cpu']:.2f}, Donkey {result.ours['cpu']:.2f}" if cpu else ""
-    )
-    return f"| {' | '.join(cells)} |{note}"
+def row(cells: Iterable[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def header(sizes: Sequence[int]) -> str:
+    names = ["Case", "Peer", *(name for rows in sizes for name in (f"{rows:,} rows", "Donkey"))]
+    return row(names) + "\n|---|---|" + "--:|--:|" * len(sizes)
+
+
+def cells(result: Result | None, peer: str, cpu: bool) -> list[str]:
+    """Donkey's speed over the peer's (in brackets, from Python); then its own time and memory."""
+    if result is None or peer not in result.peers:
+        return ["", ""]
+    ours, theirs = result.ours, result.peers[peer]
+    speed = f"{theirs.seconds / ours.seconds:.2f}×"
+    if result.launched:
+        speed += f" ({theirs.call_seconds / result.launched.call_seconds:.2f})"
+    busy = f", CPU {ours.cpu:.2f} s against {theirs.cpu:.2f}" if cpu else ""
+    return [speed, f"{ours.seconds:.2f} s, {ours.mb:.0f} MB{busy}"]
 
 
 def sizes(text: str) -> list[int]:
@@ -54,12 +54,17 @@ def main() -> None:
         parser.exit(
             0 if chosen else 2, "\n".join(case.name for case in chosen or CASES.values()) + "\n"
         )
-    print(HEADER)
+    print(header(options.rows))
     for case in chosen:
-        for rows in options.rows:
-            if rows <= (case.most_rows or rows):
-                for result in results(case, rows, options.tries, not options.no_python):
-                    print(line(result, options.cpu), flush=True)
+        results = [
+            raced(case, rows, options.tries, not options.no_python)
+            if rows <= (case.most_rows or rows)
+            else None
+            for rows in options.rows
+        ]
+        for peer in dict.fromkeys(name for result in results if result for name in result.peers):
+            figures = (cell for result in results for cell in cells(result, peer, options.cpu))
+            print(row([case.name, peer, *figures]), flush=True)
 
 
 if __name__ == "__main__":

@@ -7,6 +7,15 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
+CALL_SECONDS = "call-seconds"
+# Notes how long the call itself took, so that one run serves both of Donkey's interfaces.
+TIMED_CALL = f"""
+import sys, time, {{module}}
+started = time.perf_counter()
+{{module}}.{{function}}(*sys.argv[1:])
+print(time.perf_counter() - started, file=open("{CALL_SECONDS}", "w"), flush=True)
+"""
+
 
 def _nothing() -> None:
     pass
@@ -23,12 +32,8 @@ class Peer:
     reset: Callable[[], None] = _nothing
     """Run before each try, off the clock."""
 
-    def words(self) -> list[str]:
-        if not self.call:
-            return [str(word) for word in self.command]
-        module, function = str(self.call[0]).split(":")
-        program = f"import sys, {module}; {module}.{function}(*sys.argv[1:])"
-        return [sys.executable, "-c", program, *map(str, self.call[1:])]
+    def words(self) -> Sequence[object]:
+        return calling(*self.call) if self.call else self.command
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,12 @@ def case(
         return set_up
 
     return register
+
+
+def calling(name: object, *arguments: object) -> list[object]:
+    """The command that calls `module:function`."""
+    module, function = str(name).split(":")
+    return [sys.executable, "-c", TIMED_CALL.format(module=module, function=function), *arguments]
 
 
 def same_bytes(ours: Path, theirs: Path) -> Callable[[], bool]:

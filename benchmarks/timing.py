@@ -5,14 +5,14 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
 import javaproperties
 
-from benchmarks.race import Case, Peer, Race, Track
+from benchmarks.race import CALL_SECONDS, Case, Peer, Race, Track, calling
 from donkey.config.keys import spelt
 
 ROOT = Path(__file__).parent.parent
@@ -22,55 +22,48 @@ ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE":
 # A run this long varies little, so it is tried once.
 LONG_SECONDS = 8.0
 
-Figures = dict[str, float]
+
+@dataclass(frozen=True)
+class Figures:
+    seconds: float
+    cpu: float
+    mb: float
+    call_seconds: float
+    """Those of the Python call alone, once its module is imported; else the same as `seconds`."""
 
 
 @dataclass(frozen=True)
 class Result:
-    case: str
-    rows: int
-    peer: str
     ours: Figures
-    theirs: Figures
-    python_ratio: float | None
-    """Through `Trebuchet.launch`, against the peer's own call if it has one."""
-
-    @property
-    def ratio(self) -> float:
-        return self.theirs["seconds"] / self.ours["seconds"]
+    launched: Figures | None
+    """Through `Trebuchet.launch`."""
+    peers: dict[str, Figures]
 
 
-def results(case: Case, rows: int, tries: int, python: bool) -> Iterator[Result]:
+def raced(case: Case, rows: int, tries: int, python: bool) -> Result:
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="donkey-race-")))
         race = case.set_up(Track(rows, folder, cleanup))
 
-        def best(reset: Callable[[], None], kind: str, words: Sequence[object]) -> Figures:
-            timed = [_timed(folder, reset, kind, words)]
-            while len(timed) < tries and timed[0]["seconds"] < LONG_SECONDS:
-                timed.append(_timed(folder, reset, kind, words))
-            return min(timed, key=lambda figures: figures["seconds"])
+        def best(reset: Callable[[], None], command: Sequence[object]) -> Figures:
+            timed = [_timed(folder, reset, command)]
+            while len(timed) < tries and timed[0].seconds < LONG_SECONDS:
+                timed.append(_timed(folder, reset, command))
+            return min(timed, key=lambda figures: figures.seconds)
 
         def check(peers: Sequence[Peer]) -> None:
             for peer in peers:
                 if not peer.same():
                     sys.exit(f"{case.name}, {rows:,} rows: the output differs from {peer.name}'s")
 
-        ours = best(
-            race.reset, "command", [sys.executable, "-m", "donkey", *_arguments(race, folder)]
-        )
-        theirs = [best(peer.reset, "command", peer.words()) for peer in race.peers]
+        ours = best(race.reset, [sys.executable, "-m", "donkey", *_arguments(race, folder)])
+        peers = {peer.name: best(peer.reset, peer.words()) for peer in race.peers}
         check(race.peers)
         launched = None
         if python and not race.arguments:
-            launched = best(race.reset, "call", ["benchmarks.launcher:launch", JOB_FILE])
+            launched = best(race.reset, calling("benchmarks.launcher:launch", JOB_FILE))
             check(race.peers[:1])
-        for peer, figures in zip(race.peers, theirs, strict=True):
-            ratio = None
-            if launched:
-                called = best(peer.reset, "call", peer.call) if peer.call else figures
-                ratio = called["seconds"] / launched["seconds"]
-            yield Result(case.name, rows, peer.name, ours, figures, ratio)
+        return Result(ours, launched, peers)
 
 
 def _arguments(race: Race, folder: Path) -> Sequence[object]:
@@ -79,13 +72,16 @@ def _arguments(race: Race, folder: Path) -> Sequence[object]:
     return race.arguments or ["run", "-q", JOB_FILE]
 
 
-def _timed(folder: Path, reset: Callable[[], None], kind: str, words: Sequence[object]) -> Figures:
+def _timed(folder: Path, reset: Callable[[], None], command: Sequence[object]) -> Figures:
     reset()
+    call = folder / CALL_SECONDS
+    call.unlink(missing_ok=True)
     # One runner's unwritten pages must not slow the next.
     os.sync()
-    with tempfile.NamedTemporaryFile() as figures, (folder / "stdout").open("wb") as stdout:
-        stopwatch = [sys.executable, "-m", "benchmarks.stopwatch", figures.name, kind]
-        command = [*stopwatch, *map(str, words)]
-        subprocess.run(command, cwd=folder, env=ENVIRONMENT, stdout=stdout, check=True)
-        found: Figures = json.load(figures)
-    return found
+    with tempfile.NamedTemporaryFile() as file, (folder / "stdout").open("wb") as stdout:
+        stopwatch = [sys.executable, "-m", "benchmarks.stopwatch", file.name, *map(str, command)]
+        subprocess.run(stopwatch, cwd=folder, env=ENVIRONMENT, stdout=stdout, check=True)
+        whole = json.load(file)
+    return Figures(
+        **whole, call_seconds=float(call.read_text()) if call.exists() else whole["seconds"]
+    )

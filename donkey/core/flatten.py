@@ -73,7 +73,7 @@ def spreading(schema: Schema, names: Collection[str] = (), key: str = "flatten")
     """For the columns that a user names under `key`; by default, for all that are structs."""
     chosen = [schema.require(name, key) for name in names]
     known = known_fields(schema)
-    for column in chosen:
+    for column in () if schema.is_unknown else chosen:
         if not (isinstance(column.dtype, pl.Struct) or column.name in known):
             raise ColumnError(
                 f"{key}: {column.name} is a {type_name(column)}, which has no fixed fields",

@@ -6,6 +6,9 @@ from typing import Protocol
 
 import polars as pl
 
+from donkey.core.far_dates import PYTHON_DAYS, dates_in, within
+from donkey.core.schema import unnamed
+
 
 class Origin(Protocol):
     """Knows the rows of one batch by their ids, which rise in the order of reading."""
@@ -36,7 +39,8 @@ class RowOrigin:
         return pl.repeat(self.source, len(ids), eager=True), lines
 
     def texts(self, ids: pl.Series) -> list[str]:
-        rows = self.rows[ids].iter_rows(named=True)
+        some = self.rows[ids]
+        rows = some.with_columns(map(_for_python, some)).iter_rows(named=True)
         return [json.dumps(row, default=str, ensure_ascii=False) for row in rows]
 
 
@@ -56,3 +60,9 @@ class Renumbered:
 
     def texts(self, ids: pl.Series) -> list[str]:
         return self.origin.texts(self.ids.gather(ids))
+
+
+def _for_python(values: pl.Series) -> pl.Series:
+    """Dates that Python lacks are shown as the counts that are stored."""
+    known = all(within(dates, PYTHON_DAYS).all() for dates in dates_in([values]))
+    return values if known else unnamed(values).to_physical().alias(values.name)

@@ -11,6 +11,10 @@ import polars as pl
 from donkey.core.errors import ColumnError, DataError, did_you_mean
 
 MOST_LISTED_COLUMNS = 20
+NO_RECORDS = "no_records"
+"""The key in `Schema.notes` of an input whose records would name the columns, and that has none."""
+SOMETIMES_ABSENT = "sometimes_absent"
+"""The key in `Schema.notes` of the names of the columns that some records leave out."""
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,10 @@ class Spelling:
     round: str | None = None
     prefix: str = "input"
     """The prefix of the keys that set these, for hints."""
+    nulls: tuple[str, ...] = ()
+    """The stated spellings of null, for hints."""
+    can_trim: bool = False
+    """Whether the Slurper has the key `trim`, for hints."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +81,11 @@ class Schema:
     def dtypes(self) -> dict[str, pl.DataType]:
         return {column.name: column.dtype for column in self}
 
+    @property
+    def is_unknown(self) -> bool:
+        """Whether no record named the columns. No row will come, and `require` grants any name."""
+        return NO_RECORDS in self.notes
+
     def with_columns(self, columns: Iterable[Column]) -> "Schema":
         """Replace the columns of the same names, and add the others at the end."""
         by_name = {column.name: column for column in (*self, *columns)}
@@ -94,6 +107,8 @@ class Schema:
         """As `find`, with an error that offers the nearest name. `asked_by` is the key at fault."""
         if column := self.find(name, asked_by):
             return column
+        if self.is_unknown:
+            return Column(name, untyped=True)
         listed = ", ".join(self.names[:MOST_LISTED_COLUMNS])
         more = ", …" if len(self) > MOST_LISTED_COLUMNS else ""
         raise ColumnError(
@@ -114,6 +129,17 @@ def cell(name: str) -> pl.Expr:
     if name == "*" or (name.startswith("^") and name.endswith("$")):
         return pl.col(f"^{pl.escape_regex(name)}$")
     return pl.col(name)
+
+
+def unnamed(values: pl.Series) -> pl.Series:
+    """For a Series' methods, many of which would take a user's name for a pattern too."""
+    return values.alias("_")
+
+
+def fields_in(structs: pl.Series) -> list[pl.Series]:
+    """A struct's fields in order, under names that are no patterns."""
+    numbers = [str(at) for at, _ in enumerate(structs.struct.fields)]
+    return unnamed(structs).struct.rename_fields(numbers).struct.unnest().get_columns()
 
 
 def folded(name: str) -> str:

@@ -7,8 +7,9 @@ from itertools import chain
 from typing import TypeVar
 
 from donkey.core import pool
-from donkey.core.batch import Batch, Ledger
+from donkey.core.batch import Batch, Fault, Ledger
 from donkey.core.errors import DataError, DonkeyError, describe
+from donkey.core.far_dates import POLARS_DAYS, dates_in, may_hold_dates, within
 from donkey.core.roles import Gargler, Names, Slurper, Source, Step
 from donkey.core.schema import Schema
 
@@ -94,11 +95,13 @@ class Stream:
         """Tell the Slurper which columns anyone will look at. Only the first call counts."""
         steps, self._steps = self._steps, []
         narrow, self._tell_slurper = self._tell_slurper, None
+        if not narrow:
+            return
         for step in reversed(steps):
             if wanted is None and isinstance(step.schema, Schema):
                 wanted = frozenset(step.schema.names)
             wanted = step.needs(wanted or frozenset()) if step.needs else None
-        if narrow and wanted is not None:
+        if wanted is not None:
             narrow(wanted)
 
 
@@ -140,7 +143,22 @@ def _slurped(item: Batch | Callable[[], Batch]) -> Batch:
     batch = item if isinstance(item, Batch) else item()
     # A batch from a cluster's worker has been counted there.
     batch.ledger.read = batch.ledger.read or len(batch) + len(batch.ledger.bad)
-    return batch
+    return _on_the_calendar(batch)
+
+
+def _on_the_calendar(batch: Batch) -> Batch:
+    faults: dict[int, Fault] = {}
+    dated = (name for name, dtype in batch.rows.schema.items() if may_hold_dates(dtype))
+    for values in map(batch.rows.get_column, dated):
+        for dates in dates_in([values]):
+            if (near := within(dates, POLARS_DAYS)).all():
+                continue
+            fault = Fault("the date is infinite, or beyond any calendar", values.name)
+            if values.dtype.is_nested():
+                source = batch.origin.locate(batch.ids.head(1))[0].item()
+                raise DataError(f"{source}, column {values.name}: {fault.reason}")
+            faults |= dict.fromkeys((~near).arg_true(), fault)
+    return batch.reject(faults)
 
 
 def _counted(step: Step, batch: Batch) -> Batch:

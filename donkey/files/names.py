@@ -2,6 +2,7 @@
 
 import glob
 import os
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
@@ -11,6 +12,7 @@ from donkey.core.paths import STANDARD_STREAM, display
 from donkey.core.run import Claim
 
 COMPRESSIONS = (".gz", ".zst")
+NOT_DATA = (".", "_")
 REJECTS_ENDING = ".rejects.csv"
 # File systems take 255, which leaves room for a number and `.error.txt`.
 LONGEST_NAME_BYTES = 235
@@ -79,7 +81,7 @@ def matching_files(pattern: Path, outputs: Sequence[Path], key: str) -> list[Pat
     if pattern.is_dir():
         raise ConfigError(
             f"{key}: {display(pattern)} is a folder",
-            f"To read the files in it, set {key}={display(pattern / '*.csv')}",
+            f"To read the files in it, set {key}={display(pattern / _likely_glob(pattern))}",
         )
     if pattern == STANDARD_STREAM or pattern.exists():
         if own and _identity(pattern) in own:
@@ -99,6 +101,17 @@ def matching_files(pattern: Path, outputs: Sequence[Path], key: str) -> list[Pat
         f"{key}: there is no file {display(pattern)}",
         did_you_mean(pattern.name, os.listdir(folder)),
     )
+
+
+def _likely_glob(folder: Path) -> str:
+    """For the commonest kind of file, in the first folder that has any. `_SUCCESS` is no data."""
+    for inside, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not name.startswith(NOT_DATA))
+        endings = [split_name(Path(n))[1] for n in sorted(names) if not n.startswith(NOT_DATA)]
+        if endings:
+            commonest = Counter(endings).most_common(1)[0][0]
+            return f"*{commonest}" if Path(inside) == folder else f"**/*{commonest}"
+    return "*"
 
 
 def _identity(path: Path) -> tuple[int, int]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from donkey.core.convert.numerals import TOTAL
+from donkey.core.convert.hints import TOTAL
 
 Cells = Sequence[str | None]
 

@@ -74,6 +74,8 @@ class Input(ABC):
             decimal=self.decimal,
             thousands=self.thousands,
             prefix=self.prefix,
+            nulls=self.null,
+            can_trim=hasattr(self, "trim"),
         )
         yield Types(self.type, self.format, self.round, spelling)
         if self.source_column or self.line_column:

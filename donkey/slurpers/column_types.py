@@ -22,6 +22,8 @@ class Types:
     def bind(self, schema: Schema) -> Step:
         check_marks(self.spelling)
         zone_of(self.spelling.timezone, f"{self.spelling.prefix}.timezone")
+        if schema.is_unknown:
+            schema = schema.with_columns(map(schema.require, self.types))
         types = self._by_column(schema, "type", self.types)
         formats = self._by_column(schema, "format", self.formats)
         roundings = self._by_column(schema, "round", self.roundings)

@@ -12,6 +12,7 @@ from donkey.core.batch import Batch
 from donkey.core.errors import DataError
 from donkey.core.paths import display
 from donkey.core.roles import Source
+from donkey.core.schema import NO_RECORDS, Schema
 from donkey.files.decoding import Undecodable, codec, utf8_chunks
 from donkey.formats.json.parsing import Parser
 from donkey.formats.json.passes import TwoPasses
@@ -50,7 +51,8 @@ class JsonlSlurper(FileInput):
                 if survey.enough:
                     break
             if not survey.shape.fields:
-                self._name_columns(survey)
+                yield self._without_records(survey)
+                return
             for name, shape in (survey.shape.fields or {}).items():
                 if shape.digits and not shape.digits.fits_long and is_typed_as_text(name, self):
                     shape.text = True  # In a mix, numbers stay as they are spelt.
@@ -80,13 +82,12 @@ class JsonlSlurper(FileInput):
             raise DataError(f"{source} is empty")
         return self.blocks(head, chain([head], chunks), source)
 
-    def _name_columns(self, survey: Survey) -> None:
-        """With no record to name them, the columns are those that the job types."""
+    def _without_records(self, survey: Survey) -> Source:
         if survey.first_bad:
             raise survey.first_bad
         if survey.rows:
             raise DataError(f"{display(self.filename)}: its records have no keys")
-        survey.shape.add_record(dict.fromkeys(self.type))
+        return Source(Schema([], {NO_RECORDS: True}), ())
 
     def _batches(
         self, surveyed: list[tuple[TwoPasses, list[bool]]], parser: Parser

@@ -4,7 +4,7 @@ pyarrow reads them. Polars' own reader ignores checksums, panics on some time zo
 wrong time for an INT96 outside the years 1678 to 2261.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -15,8 +15,9 @@ import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from donkey.core.batch import Batch, Fault
+from donkey.core.batch import Batch
 from donkey.core.errors import DataError
+from donkey.core.far_dates import dates_in
 from donkey.core.paths import display
 from donkey.core.roles import Names, Source
 from donkey.core.run import Run
@@ -35,9 +36,6 @@ BUFFER_BYTES = 1 << 16
 NANOSECOND_RANGE = 2**63 // 1000
 NARROW = (pl.Null, pl.Int8, pl.Int16, pl.Int32)
 """Each holds the values of those before it, and a long holds them all."""
-MOST_DAYS = 90_000_000
-"""From 1970. Polars' calendar ends soon after, and DuckDB writes `infinity` as a day far beyond."""
-DAY = {"ms": 86_400_000, "us": 86_400_000_000}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -110,7 +108,7 @@ class _File:
         fine = far = False
         both = (r.iter_batches(columns=columns) for r in (self.reader, self._open("us")))
         for nano, micro in zip(*both, strict=True):
-            for exact, rough in zip(*map(_times, map(pl.DataFrame, (nano, micro))), strict=True):
+            for exact, rough in zip(*map(dates_in, map(pl.DataFrame, (nano, micro))), strict=True):
                 near = rough.to_physical().abs() < NANOSECOND_RANGE
                 fine = fine or ((exact.to_physical() % 1000 != 0) & near).any()
                 far = far or not near.all()
@@ -120,26 +118,6 @@ class _File:
                 " 1678 to 2261, and no type holds both"
             )
         return fine
-
-
-def _times(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
-    for values in columns:
-        values = values.alias("values")  # Polars would take some names for patterns.
-        if values.dtype in (pl.Date, pl.Datetime):
-            yield values
-        elif values.dtype == pl.Struct:
-            yield from _times(values.struct.unnest())
-        elif values.dtype.is_nested():
-            lists = values.map.entries() if values.dtype == pl.Map else values
-            yield from _times(lists.explode().to_frame())
-
-
-def _off_the_calendar(times: pl.Series) -> pl.Series:
-    if isinstance(times.dtype, pl.Datetime) and times.dtype.time_unit not in DAY:
-        return pl.Series(dtype=pl.UInt32)
-    most = MOST_DAYS * (DAY[times.dtype.time_unit] if isinstance(times.dtype, pl.Datetime) else 1)
-    counts = times.to_physical()
-    return ((counts > most) | (counts < -most)).arg_true()
 
 
 class _Reading:
@@ -185,16 +163,7 @@ class _Reading:
             }
         nulls = pl.repeat(None, records.num_rows, eager=True)
         columns = {c.name: read.get(c.name, nulls).cast(c.dtype) for c in self.schema}
-        faults: dict[int, Fault] = {}
-        for name, values in columns.items():
-            for times in _times([values]):
-                if len(far := _off_the_calendar(times)):
-                    fault = Fault("the date is infinite, or beyond any calendar", name)
-                    if values.dtype.is_nested():
-                        raise DataError(f"{file.source}, column {name}: {fault.reason}")
-                    faults |= dict.fromkeys(far, fault)
-                    columns[name] = values.clone().scatter(far, None)
-        return Batch.of(pl.DataFrame(columns), file.source, row).reject(faults)
+        return Batch.of(pl.DataFrame(columns), file.source, row)
 
     def _names(self, file: _File) -> list[str]:
         return matched(file.schema.names, self.schema.names, file.source, self.first.source)

@@ -14,7 +14,7 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.convert import Converted
 from donkey.core.errors import ColumnError, ConfigError
 from donkey.core.lists import merged
-from donkey.core.schema import Column, Schema
+from donkey.core.schema import Column, Schema, unnamed
 from donkey.files.names import split_name
 from donkey.formats.avro import codecs
 from donkey.formats.avro.container import LARGEST_RECORD, Block, Container
@@ -65,10 +65,10 @@ class AvroSpitter(FileOutput):
         sources: list[Column | None] = []
         for field in avro.fields:
             cells = member(columns, field, avro.fields)
-            if cells is None and field.required and len(schema):
+            if cells is None and field.required and not schema.is_unknown:
                 raise no_source(key, field, schema.names)
             sources.append(cells.column if isinstance(cells, Cells) else None)
-        if len(schema) and not any(sources):
+        if not (any(sources) or schema.is_unknown):
             raise ColumnError(f"{key}: no field is named after a column, so all would be empty")
         if unused := [column.name for column in schema if column not in sources]:
             self.run.note(f"{key} has no field for {', '.join(unused)}")
@@ -122,7 +122,7 @@ class AvroWriter(FileWriter):
     def _field(self, batch: Batch, field: Field, column: Column | None) -> Converted:
         if column is None:
             return self._fitter.field(None, field, len(batch))
-        cells = Cells(batch.rows[column.name], column, self._from_xml)
+        cells = Cells(unnamed(batch.rows[column.name]), column, self._from_xml)
         known = recalled(batch, column.name, field.type) if column.json else None
         if known is None:
             return self._fitter.field(cells, field, len(batch))

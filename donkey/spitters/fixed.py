@@ -47,6 +47,8 @@ class FixedSpitter(TextOutput):
         formats = self._by_column("format", self.format, schema)
         if unplaced := [name for name in (*aligns, *formats) if name not in widths]:
             raise ConfigError(f"{self.prefix}.width.{unplaced[0]} is missing")
+        if schema.is_unknown:  # No record says which columns are of a type that has a format.
+            formats = {}
         texts = [
             text_of(schema.require(name), formats.get(name), f"{self.prefix}.format.{name}")
             for name in widths

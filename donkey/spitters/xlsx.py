@@ -44,7 +44,7 @@ class XlsxSpitter(FileOutput):
             )
 
     def open(self, schema: Schema) -> "XlsxWriter":
-        if not 0 < len(schema) <= MOST_COLUMNS:
+        if len(schema) > MOST_COLUMNS or not (len(schema) or schema.is_unknown):
             raise DataError(
                 f"there are {len(schema):,} columns, and a sheet holds 1 to {MOST_COLUMNS:,}"
             )
@@ -64,7 +64,7 @@ class XlsxWriter(FileWriter):
         self._sheet = self._zip.open(SHEET, "w")
         widths = (max(len(c.name) + 2, 20 if c.dtype == pl.Datetime else 12) for c in schema)
         names = pl.DataFrame({name: [name] for name in schema.names})
-        header = rows_xml(names, Schema.of(names.schema).columns).item()
+        header = rows_xml(names, Schema.of(names.schema).columns).item() if len(schema) else ""
         self._sheet.write((sheet_start(min(width, 60) for width in widths) + header).encode())
 
     def encode(self, batch: Batch) -> Batch:

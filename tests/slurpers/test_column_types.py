@@ -70,3 +70,21 @@ def test_a_bad_value_is_named_with_its_line_and_its_cure(read):
 def test_wrong_keys_are_refused_before_any_row(read, keys, said):
     with pytest.raises(ConfigError, match=said):
         read("id,price\n", **keys)
+
+
+@pytest.mark.parametrize("kind", ["long", "double", "date", "boolean", "duration"])
+def test_a_padded_null_is_told_to_trim(read, kind):
+    keys = {"type__a": kind, "null": "NA"}
+    with pytest.raises(DataError, match=r"despite its spaces, set input\.trim=true"):
+        read("a,b\n NA ,x\n", **keys)
+    assert read("a,b\n NA ,x\n", trim=True, **keys) == [(None, "x")]
+
+
+def test_a_padded_mark_is_told_both_keys(read):
+    with pytest.raises(DataError, match=r"input\.null=NA and input\.trim=true"):
+        read("a,b\n NA ,x\n", type__a="long")
+
+
+def test_a_format_with_no_trim_is_told_of_the_map_step(read):
+    with pytest.raises(DataError, match="in a map step, after nullif and trim"):
+        read('{"a":" NA "}\n', slurper="jsonl", type__a="long", null="NA")

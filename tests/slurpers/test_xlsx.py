@@ -233,3 +233,22 @@ def test_a_total_row_is_pointed_out():
     name = saved([*TABLE, ["Total", 2], []])
     assert "input.skip_footer=1" in read(name).report.notes[0]
     assert not read(name, skip_footer=1).report.notes
+
+
+@pytest.mark.usefixtures("any_chunks")
+@pytest.mark.parametrize("last", [date(2024, 1, 2), "n/a"])
+def test_a_date_before_march_1900_is_right_or_a_bad_row(last):
+    early = [date(1900, 1, 2), datetime(1900, 2, 27, 12)]
+    name = saved([["d"], *([day] for day in (*early, date(1900, 3, 1), last))])
+    assert [str(day)[:10] for (day,) in read(name).rows[:2]] == ["1900-01-02", "1900-02-27"]
+    edited(name, b"Microsoft Excel", b"LibreOffice/7.4")
+    with pytest.raises(DataError, match="cell A2 is a date before March 1900"):
+        read(name)
+    got = read(name, rejects=2)
+    assert [str(day)[:10] for (day,) in got.rows] == ["1900-03-01", str(last)]
+
+
+def test_day_0_among_dates_is_not_taken_for_midnight():
+    name = saved([["d"], [date(1899, 12, 30)], [date(2024, 1, 2)]])
+    with pytest.raises(DataError, match="cell A2 is a date before March 1900"):
+        read(edited(name, b"Microsoft Excel", b"LibreOffice/7.4"))

@@ -18,14 +18,16 @@ from donkey.core.convert.calendar import (
     moment_of,
     usual_format,
 )
+from donkey.core.convert.hints import null_hint
 from donkey.core.convert.numbers import ROOMY
-from donkey.core.convert.numerals import Numerals, null_hint
+from donkey.core.convert.numerals import Numerals
 from donkey.core.convert.patterns import Pattern, pattern_of
 from donkey.core.convert.quick_moments import QuickMoments, tidied
 from donkey.core.convert.reader import Inexact, Pass, Reader, unproven
 from donkey.core.convert.rounding import rounding_of
 from donkey.core.convert.spelling import zone_of
 from donkey.core.errors import ConfigError, shown
+from donkey.core.far_dates import PYTHON_DAYS
 from donkey.core.types import UNIT_DIGITS, dtype_name
 
 SAMPLES = 5
@@ -168,6 +170,6 @@ class MomentReader(Reader):
             # On a clock, down is earlier, also before 1970.
             share = count % 2 + (nanoseconds - count * unit) / Decimal(unit)
             count += int(share.to_integral_value(rounding)) - count % 2
-        if not zones.FIRST_DAY <= count * unit // DAY <= zones.LAST_DAY:
+        if not PYTHON_DAYS[0] <= count * unit // DAY <= PYTHON_DAYS[1]:
             raise Inexact("is outside the years 1 to 9999", self._epoch_hint)
         return count

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from donkey.core.convert.hints import null_hint
 from donkey.core.convert.reader import Inexact, only
 from donkey.core.schema import Spelling
 
@@ -36,6 +37,11 @@ class Numerals:
         alike = (marks for marks in (SPACES, APOSTROPHES) if mark and mark in marks)
         return next(alike, mark or "")
 
+    @cached_property
+    def marks(self) -> dict[str, str]:
+        """What each mark becomes in a plain number."""
+        return dict.fromkeys(self.separators, "") | {self.spelling.decimal: ".", MINUS: "-"}
+
     @property
     def takes_plain(self) -> bool:
         return self.spelling.decimal == "."
@@ -62,8 +68,7 @@ class Numerals:
         """Well-spelt numbers, with a point and no grouping; null for the others."""
         texts = texts.str.strip_chars()
         texts = only(texts, texts.str.contains(self.pattern))
-        marks = dict.fromkeys(self.separators, "") | {self.spelling.decimal: ".", MINUS: "-"}
-        texts = texts.str.replace_many(marks)
+        texts = texts.str.replace_many(self.marks)
         if self.accounting:
             texts = texts.str.replace_all(rf"{CURRENCY}|\)", "").str.replace("(", "-", literal=True)
             texts = texts.str.replace(r"^(.*)-$", "-$1")
@@ -73,8 +78,9 @@ class Numerals:
         text = text.strip()
         if not self._spells(text):
             raise Inexact("is not a number", self._hint(text))
-        marks = dict.fromkeys(self.separators, "") | {self.spelling.decimal: ".", MINUS: "-"}
-        text = re.sub(rf"{CURRENCY}|\)", "", text.translate(str.maketrans({**marks, "(": "-"})))
+        text = re.sub(
+            rf"{CURRENCY}|\)", "", text.translate(str.maketrans({**self.marks, "(": "-"}))
+        )
         try:
             return Decimal(f"-{text[:-1]}" if text.endswith("-") else text)
         except InvalidOperation:
@@ -118,14 +124,3 @@ class Numerals:
 @cache
 def _variant(numerals: Numerals, **options: Any) -> Numerals:
     return replace(numerals, spelling=replace(numerals.spelling, **options))
-
-
-TOTAL = re.compile(r"((grand|sub)[ -]?)?(totals?|totale|sum|summe|gesamt):?", re.IGNORECASE)
-
-
-def null_hint(text: str, spelling: Spelling) -> str:
-    if TOTAL.fullmatch(text):  # As a null, it would load the total as a row.
-        return f"If the row is a total, set {spelling.prefix}.skip_footer=1"
-    if re.fullmatch(r"[^\d,]{1,8}|0000-00-00.*", text):
-        return f"If it stands for no value, set {spelling.prefix}.null={text}"
-    return ""

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from donkey.core.batch import Fault
+from donkey.core.convert.hints import minding_spaces
 from donkey.core.errors import shown
 from donkey.core.schema import Spelling
 
@@ -61,7 +62,8 @@ class Reader(ABC):
             try:
                 values[text] = self.read(text)
             except Inexact as error:
-                faults[text] = Fault(f"{shown(text)} {error.reason}", self.name, error.hint)
+                hint = minding_spaces(error.hint, text, self.spelling)
+                faults[text] = Fault(f"{shown(text)} {error.reason}", self.name, hint)
         cells = texts.to_list()
         physical = pl.Int64() if self.dtype.is_temporal() else self.dtype
         return Converted(

@@ -11,7 +11,7 @@ from typing import Any, cast
 import polars as pl
 
 from donkey.core.batch import Fault
-from donkey.core.convert.numerals import null_hint
+from donkey.core.convert.hints import null_hint
 from donkey.core.convert.reader import Converted, Inexact, Pass, Reader, only
 from donkey.core.errors import ConfigError, shown
 from donkey.core.json_values import BadJson, parsed

@@ -1,7 +1,7 @@
 """Between instants and the clocks of a time zone."""
 
 import math
-from datetime import UTC, date, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, tzinfo
 from decimal import Decimal
 from typing import cast
 
@@ -9,9 +9,9 @@ import polars as pl
 
 from donkey.core.convert.calendar import SECOND
 from donkey.core.convert.reader import Inexact, only
+from donkey.core.far_dates import PYTHON_DAYS, within
 from donkey.core.types import UNIT_DIGITS
 
-FIRST_DAY, LAST_DAY = ((day - date(1970, 1, 1)).days for day in (date.min, date.max))
 TABULATED_YEARS = (1970, 2099)
 """Outside them, Polars' tables and the system's differ: it has no summer time after 2099."""
 
@@ -64,9 +64,7 @@ def shifted(clocks: pl.Series, by: timedelta) -> pl.Series:
 
 def _within_the_calendar(values: pl.Series) -> pl.Series:
     """An offset can carry 9999-12-31 into a year that Python and most databases lack."""
-    unit = values.dtype.time_unit if isinstance(values.dtype, pl.Datetime) else None
-    per_day = 86_400 * 10 ** UNIT_DIGITS[unit] if unit else 1
-    return only(values, (values.to_physical() // per_day).is_between(FIRST_DAY, LAST_DAY))
+    return only(values, within(values, PYTHON_DAYS))
 
 
 def _instants(clocks: pl.Series, zone: tzinfo) -> pl.Series:

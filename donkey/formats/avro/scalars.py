@@ -8,22 +8,21 @@ import polars as pl
 
 from donkey.core.batch import Fault
 from donkey.core.convert import Conversion, Converted
+from donkey.core.convert.calendar import DAY
 from donkey.core.convert.reader import only
 from donkey.core.errors import shown
+from donkey.core.far_dates import POLARS_DAYS
 from donkey.core.text import as_text
 from donkey.formats.avro.types import NANOSECONDS, Type
 from donkey.formats.avro.values import Cells
 
 UUID = r"^[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$"
-DAY = 86_400 * 10**9
-CALENDAR_DAYS = 95_000_000
-"""How far from 1970 a date can be spelt: about 260,000 years."""
 COUNTS_A_DAY = {"date": 1, "millis": DAY // 10**6, "micros": DAY // 10**3}
 
 
 def fitted(cells: Cells, type_: Type) -> Converted:
     """The values in the type's column. Those that the type can't hold exactly are faults."""
-    source, target = cells.column, type_.column(cells.name)
+    source, target = cells.column, type_.column("")
     if source.dtype.is_integer() and target.dtype.is_temporal() and not source.spelling.format:
         return _counted(cells, type_)
     values, faults = Conversion(source, target, unquote=True)(cells.series)
@@ -96,7 +95,7 @@ def restored(values: pl.Series, type_: Type) -> pl.Series:
 
 def _counted(cells: Cells, type_: Type) -> Converted:
     """A whole number is the count that Avro stores: days, or parts of a second."""
-    plain = Type(type_.kind).column(cells.name)
+    plain = Type(type_.kind).column("")
     counts, faults = Conversion(cells.column, plain)(cells.series)
     good = _in_range(counts, type_)
     faults |= refused(counts, ~good, f"is not a {type_.logical}", cells.name)
@@ -109,7 +108,7 @@ def _in_range(counts: pl.Series, type_: Type) -> pl.Series:
         return pl.repeat(True, len(counts), eager=True)
     if type_.logical in NANOSECONDS:
         return counts.is_between(0, day - 1)
-    return counts.is_between(-CALENDAR_DAYS * day, CALENDAR_DAYS * day)
+    return counts.is_between(POLARS_DAYS[0] * day, POLARS_DAYS[1] * day)
 
 
 def _unscaled(text: str, type_: Type) -> int | None:

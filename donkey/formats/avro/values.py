@@ -16,7 +16,7 @@ from donkey.core.json_values import Number, compact, parsed_cells
 from donkey.core.lists import merged, owners
 from donkey.core.object_checks import Misfit, json_text, plain
 from donkey.core.objects import KNOWN, described, inferred
-from donkey.core.schema import Column, Schema, Spelling
+from donkey.core.schema import Column, Schema, Spelling, fields_in
 from donkey.core.text import as_json_or_null, as_text
 from donkey.core.types import fields_of
 from donkey.formats.xml.tree import TEXT
@@ -112,7 +112,7 @@ class Cells:
             objects, faults = cells._parsed()
             found = objects.members()
             return Members(found.by_name, found.faults | faults | repeated)
-        inner = zip(series.struct.unnest(), fields_of(series.dtype), strict=True)
+        inner = zip(fields_in(series), fields_of(series.dtype), strict=True)
         by_name: dict[str, Values] = {n: self._part(part, f"{self.name}.{n}") for part, n in inner}
         return Members(by_name, repeated)
 

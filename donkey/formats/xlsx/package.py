@@ -15,6 +15,8 @@ CHUNK_BYTES = 1 << 18
 MOST_BYTES = 4 << 30
 """Of one part of the file, unpacked."""
 WORKBOOK, RELATIONS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
+MAKER = "docProps/app.xml"
+BY_EXCEL = re.compile(rb"Application>Microsoft[^<]*Excel")
 NS = r"(?:[a-z0-9]+:)?"
 FORMULA = rf"<{NS}f(?: [^>]*)?(?:/>|>[^<]*</{NS}f>)\s*"
 NO_VALUE = rf"{FORMULA}(?:<{NS}v ?/>|<{NS}v></{NS}v>)?\s*</{NS}c>"
@@ -115,6 +117,21 @@ class Package:
                     held, chunk = [], chunk[found.end() :]
                 held.append(chunk)
         yield b"".join(held), None
+
+
+def has_sure_early_dates(stream: BinaryIO) -> bool:
+    """Whether its days before March 1900 are read as they were meant.
+
+    Excel counts a 29 February 1900. LibreOffice and others don't, so their numbers for the days
+    before it are one higher. An ods file spells its dates out.
+    """
+    if not zipfile.is_zipfile(stream):
+        return False
+    parts = zipfile.ZipFile(stream)
+    if MAKER not in parts.namelist():
+        return "content.xml" in parts.namelist()
+    with parts.open(MAKER) as maker:
+        return bool(BY_EXCEL.search(maker.read(CHUNK_BYTES)))
 
 
 def letters(column: int) -> str:

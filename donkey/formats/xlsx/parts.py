@@ -19,7 +19,8 @@ def sheet_start(widths: Iterable[int]) -> str:
         f'<col min="{at}" max="{at}" width="{width}" customWidth="1"/>'
         for at, width in enumerate(widths, 1)
     )
-    return f'{DECLARATION}<worksheet xmlns="{MAIN}"><cols>{columns}</cols><sheetData>'
+    columns = columns and f"<cols>{columns}</cols>"
+    return f'{DECLARATION}<worksheet xmlns="{MAIN}">{columns}<sheetData>'
 
 
 def fixed_parts(sheet: str) -> dict[str, str]:

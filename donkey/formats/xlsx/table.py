@@ -90,6 +90,8 @@ class Table:
 
     def _piece(self, cells: Sequence[Any], column: int, bad: dict[int, Any]) -> pl.Series:
         kinds = frozenset(map(type, cells)) - {NoneType}
+        if (mended := self._sheet.mended_early_dates(cells, kinds)) is not cells:
+            cells, kinds = mended, kinds | {Unreadable}
         if not kinds.isdisjoint((time, *NO_VALUE)) or (str in kinds and len(kinds) > 1):
             cells = list(cells)
             self._sheet.mend_midnights(cells, self.first_row + self.height, column)

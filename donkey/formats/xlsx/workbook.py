@@ -2,10 +2,10 @@
 
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import time
+from datetime import date, datetime, time
 from functools import cached_property
 from typing import Any, BinaryIO
 from xml.etree.ElementTree import ParseError
@@ -16,7 +16,7 @@ from donkey.core.errors import ColumnError, DataError, did_you_mean
 from donkey.core.extras import needing
 from donkey.core.schema import folded
 from donkey.formats.xlsx.cells import EXACT_INTEGERS
-from donkey.formats.xlsx.package import Package
+from donkey.formats.xlsx.package import Package, has_sure_early_dates
 
 with needing("xlsx"):
     import python_calamine as calamine
@@ -32,6 +32,7 @@ HINTS = {
 }
 """By calamine's words."""
 MIDNIGHT = time()
+MARCH_1900 = date(1900, 3, 1).toordinal()
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,11 @@ NEVER_WORKED_OUT = Unreadable(
 BEFORE_1900 = Unreadable(
     "####", "is a negative date or time, which a sheet can't show", "Type it in as text."
 )
+BEFORE_MARCH_1900 = Unreadable(
+    "####",
+    "is a date before March 1900, on which spreadsheets differ by a day",
+    "Type it in as text, or save the file as ods.",
+)
 
 
 @contextmanager
@@ -67,6 +73,7 @@ class Workbook:
     def __init__(self, stream: BinaryIO, source: str, most_rows: int | None) -> None:
         self._source = source
         self._package = Package.of(stream)
+        self._sure_early_dates = has_sure_early_dates(stream)
         if self._package and most_rows is not None:
             stream = self._package.beginning(most_rows)
             self._package = Package.of(stream)
@@ -113,7 +120,7 @@ class Workbook:
 
     def _sheet(self, name: str) -> "Sheet":
         cells = self._book.get_sheet_by_name(name, load_merged_cells=False)
-        return Sheet(self._source, name, cells, self._package)
+        return Sheet(self._source, name, cells, self._package, self._sure_early_dates)
 
 
 @dataclass
@@ -122,6 +129,7 @@ class Sheet:
     name: str
     cells: Any
     package: Package | None
+    sure_early_dates: bool
 
     def __post_init__(self) -> None:
         self.left = 0
@@ -160,6 +168,24 @@ class Sheet:
         for at, cell in enumerate(cells):
             if cell == MIDNIGHT and (first_row + at, self.left + column) in self._negatives:
                 cells[at] = BEFORE_1900
+
+    def mended_early_dates(self, cells: Sequence[Any], kinds: frozenset[type]) -> Sequence[Any]:
+        """The same cells, unless some are dates that may be a day out."""
+        if self.sure_early_dates or kinds.isdisjoint((date, datetime)):
+            return cells
+        only_dates = kinds <= {date, datetime}
+        dates = filter(None, cells) if only_dates else (c for c in cells if isinstance(c, date))
+        # Day 0 comes as the time 00:00, which among dates and no other times it is not.
+        has_day_0 = time in kinds and {c for c in cells if type(c) is time} == {MIDNIGHT}
+        if min(map(date.toordinal, dates)) >= MARCH_1900 and not has_day_0:
+            return cells
+
+        def is_early(cell: Any) -> bool:
+            if isinstance(cell, date):
+                return cell.toordinal() < MARCH_1900
+            return has_day_0 and cell == MIDNIGHT
+
+        return [BEFORE_MARCH_1900 if is_early(cell) else cell for cell in cells]
 
     @cached_property
     def _negatives(self) -> set[tuple[int, int] | None]:

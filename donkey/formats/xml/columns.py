@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from donkey.core.lists import listed, spread
-from donkey.core.schema import Column, Schema
+from donkey.core.schema import NO_RECORDS, SOMETIMES_ABSENT, Column, Schema
 from donkey.formats.xml.parsing import Shape
 from donkey.formats.xml.tree import FROM_XML, SPACE, TEXT, Found, Node, Piece
 
@@ -17,7 +17,7 @@ NOTHING = Found(pl.Series(dtype=pl.UInt32), pl.Series(dtype=pl.String))
 
 def schema_of(shape: Shape) -> Schema:
     if not shape.elements:
-        return Schema([])
+        return Schema([], {NO_RECORDS: True})
     # A record with only what every record has shows which columns are sometimes absent.
     once = Found(pl.Series([0], dtype=pl.UInt32), pl.Series(["?"]))
     found = dict.fromkeys(_reached(shape.record, shape.always or set()), once)
@@ -28,7 +28,7 @@ def schema_of(shape: Shape) -> Schema:
     absent = frozenset(
         name for name, value in row.row(0, named=True).items() if value in (None, [])
     )
-    return Schema(columns, {"sometimes_absent": absent, FROM_XML: True})
+    return Schema(columns, {SOMETIMES_ABSENT: absent, FROM_XML: True})
 
 
 def _reached(node: Node, numbers: set[int]) -> Iterator[int]:

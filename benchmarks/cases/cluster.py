@@ -9,22 +9,26 @@ from benchmarks.race import Peer, Race, Track, case, same_bytes
 FILES = 64
 
 
-@case("cluster/two-workers")
-def two_workers(track: Track) -> Race:
+def masking_job(rows: int) -> dict[str, object]:
     def write(folder: Path) -> None:
         folder.mkdir()
-        size = max(1, track.rows // FILES)
-        slices = (part for frame in employees(track.rows) for part in frame.iter_slices(size))
+        size = max(1, rows // FILES)
+        slices = (part for frame in employees(rows) for part in frame.iter_slices(size))
         for number, part in enumerate(slices):
             part.write_csv(folder / f"{number:03}.csv")
 
-    keys = {
-        "input.filename": made(f"employee-files-{track.rows}", write) / "*.csv",
+    return {
+        "input.filename": made(f"employee-files-{rows}", write) / "*.csv",
         "garglers": "mask",
         "mask.gargler": "benchmarks.peers.masking:Mask",
         "output.filename": "ours.csv",
         "cluster.workers": 2,
     }
+
+
+@case("cluster/two-workers")
+def two_workers(track: Track) -> Race:
+    keys = masking_job(track.rows)
     one = [
         "run",
         "-q",

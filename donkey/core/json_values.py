@@ -16,6 +16,7 @@ from donkey.core.batch import Fault
 from donkey.core.errors import shown
 
 MOST_DEPTH = 64
+NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 LITERALS = {None: "null", True: "true", False: "false"}
 

@@ -6,8 +6,9 @@
 """
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import cast
+from typing import Literal, cast
 
 import polars as pl
 from polars.datatypes import DataTypeClass
@@ -110,3 +111,15 @@ def _decimal(name: str, asked: str) -> pl.DataType:
             "For example, decimal(10,2) holds up to 99999999.99.",
         )
     return pl.Decimal(precision, scale)
+
+
+def common_moment(dtypes: Sequence[pl.DataType]) -> pl.DataType:
+    """The type that holds the values of all these dates, datetimes and timestamps."""
+    if all(dtype == pl.Date for dtype in dtypes):
+        return pl.Date()
+    zoned = any(getattr(dtype, "time_zone", None) for dtype in dtypes)
+    return pl.Datetime(common_unit(dtypes), "UTC" if zoned else None)
+
+
+def common_unit(dtypes: Sequence[pl.DataType]) -> Literal["ns", "us"]:
+    return "ns" if any(getattr(dtype, "time_unit", None) == "ns" for dtype in dtypes) else "us"

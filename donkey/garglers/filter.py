@@ -12,7 +12,8 @@ from donkey.core.fields import Prefix, Sql
 from donkey.core.roles import Names, Step
 from donkey.core.run import Run
 from donkey.core.schema import Schema
-from donkey.garglers.shared.user_code.calls import Call, Rows
+from donkey.garglers.shared.user_code.calls import Call
+from donkey.garglers.shared.user_code.rows import Rows
 
 Sieve = Callable[[Batch], Batch]
 
@@ -59,7 +60,7 @@ class FilterGargler:
         return lambda batch: _sifted(batch, *condition(batch)), condition.needs
 
     def _cached(self, name: str, schema: Schema) -> tuple[Sieve, Names]:
-        from donkey.garglers.cache.store import open_cache
+        from donkey.garglers.cache.run_cache import open_cache
 
         name = schema.require(name, f"{self.prefix}.cached").name
         cache = open_cache(self.run)

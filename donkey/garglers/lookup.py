@@ -13,7 +13,7 @@ from donkey.core.roles import Slurper, Step
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema, folded
 from donkey.garglers.shared.joining.comparing import Comparison, converted
-from donkey.garglers.shared.joining.key_index import any_null, key_shown
+from donkey.garglers.shared.joining.frames import any_null, key_shown
 from donkey.garglers.shared.joining.other_side import OtherSide, other_side
 from donkey.garglers.shared.joining.row_store import RowStore
 

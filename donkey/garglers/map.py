@@ -16,8 +16,9 @@ from donkey.core.roles import Names, Step
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema, Spelling, folded
 from donkey.core.types import typed
-from donkey.garglers.shared.user_code.calls import Call, Rows
+from donkey.garglers.shared.user_code.calls import Call
 from donkey.garglers.shared.user_code.results import Given, ResultColumn
+from donkey.garglers.shared.user_code.rows import Rows
 
 
 class _Field(NamedTuple):

@@ -14,8 +14,9 @@ from donkey.core.errors import ConfigError
 from donkey.core.objects import described
 from donkey.core.roles import Step, Transformer
 from donkey.core.schema import Column, Schema, folded
-from donkey.garglers.shared.user_code.calls import ROWS_AT_A_TIME, Call, Rows
+from donkey.garglers.shared.user_code.calls import Call
 from donkey.garglers.shared.user_code.results import Given, ResultColumn
+from donkey.garglers.shared.user_code.rows import ROWS_AT_A_TIME, Rows
 
 
 @dataclass(frozen=True)

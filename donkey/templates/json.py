@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from donkey.core.json_values import NUMBER
 from donkey.core.text import as_json
 from donkey.formats.pieces import Pieces, enclosed, replaced
 from donkey.sql.literals import BOOLEAN, refuse_words
@@ -11,7 +12,6 @@ from donkey.templates.numbers import bare_values
 from donkey.templates.tokens import HOLE, Parts, tokens_in
 
 STRING_OR_HOLE = re.compile(rf'"(?:[^"\\]|\\.?)*+(?P<close>")?|{HOLE}', re.DOTALL)
-NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][+-]?[0-9]+)?"
 IN_AN_ESCAPE = re.compile(rf"\\(?:u\w{{0,3}})?{HOLE}")
 IS_A_KEY = re.compile(r"\s*:")
 ESCAPES = {chr(code): f"\\u{code:04x}" for code in range(32)} | {

@@ -1,6 +1,5 @@
 """A template, bound to the columns that it will be given."""
 
-import re
 from typing import Protocol
 
 import polars as pl
@@ -31,4 +30,4 @@ class TokenRenderer:
 def laid_out(parts: Parts, escape: Escape, line_end: str) -> Layout:
     """The template's own line ends become `line_end`. Those in values are left alone."""
     layout = escape.layout(parts)
-    return [re.sub("\n", line_end, item) if isinstance(item, str) else item for item in layout]
+    return [item.replace("\n", line_end) if isinstance(item, str) else item for item in layout]

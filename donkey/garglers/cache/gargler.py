@@ -1,47 +1,17 @@
 """The `cache` step: keeps entries on disk, for later rows, later steps and later runs."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import ClassVar
 
-import numpy as np
-import polars as pl
-
-from donkey.core.batch import Batch, Fault
-from donkey.core.errors import ConfigError, describe
+from donkey.core.errors import ConfigError
 from donkey.core.fields import Prefix
-from donkey.core.objects import values_of
 from donkey.core.roles import Step
 from donkey.core.run import Run
-from donkey.core.schema import Column, Schema
-from donkey.core.text import as_text
-from donkey.garglers.cache.journal import CHANGES
-from donkey.garglers.cache.store import run_cache
-from donkey.garglers.cache.values import encoded, encoded_at_once, key_text
-from donkey.garglers.shared.user_code.calls import Call, Rows
-
-
-@dataclass(frozen=True, kw_only=True)
-class Entry:
-    """What each row stores: one kind of key, and one kind of value."""
-
-    key: str | None = None
-    """The column that holds the key. A row whose key is null stores nothing."""
-    static_key: str | None = None
-    """One key for every row, as for a running total."""
-    key_call: Callable[..., Any] | None = None
-    """A `module:function` of `(row)` or `(row, cache)` that gives the key, or None for no entry."""
-    value: str | None = None
-    """The column that holds the value."""
-    value_call: Callable[..., Any] | None = None
-    """A `module:function` of `(row)` or `(row, cache)` that gives the value."""
-    prefix: Prefix = "cache.entry"
-
-    def __post_init__(self) -> None:
-        for options in (("key", "static_key", "key_call"), ("value", "value_call")):
-            if sum(getattr(self, option) is not None for option in options) != 1:
-                keys = [f"{self.prefix}.{option}" for option in options]
-                raise ConfigError(f"set one of {', '.join(keys[:-1])} and {keys[-1]}")
+from donkey.core.schema import Schema
+from donkey.garglers.cache.entries import BoundEntry, Entry
+from donkey.garglers.cache.run_cache import run_cache
+from donkey.garglers.cache.storing import Storing
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,119 +40,3 @@ class CacheGargler:
             return Step(schema, Storing(entries, schema, self.run).by_row)
         used = {c.name for entry in entries for c in (entry.key, entry.value) if c}
         return Step(schema, Storing(entries, schema, self.run).by_column, needs=lambda w: w | used)
-
-
-class BoundEntry:
-    def __init__(self, entry: Entry, schema: Schema) -> None:
-        def column(option: str) -> Column | None:
-            name = getattr(entry, option)
-            return None if name is None else schema.require(name, f"{entry.prefix}.{option}")
-
-        def call(option: str) -> Call | None:
-            function = getattr(entry, option)
-            return Call(function, f"{entry.prefix}.{option}") if function else None
-
-        self.static_key = entry.static_key
-        self.key, self.key_call = column("key"), call("key_call")
-        self.value, self.value_call = column("value"), call("value_call")
-
-    def keys(self, batch: Batch) -> pl.Series:
-        """Each row's key, unless a function gives it."""
-        if self.key:
-            return as_text(batch.rows.get_column(self.key.name))
-        return pl.repeat(self.static_key, len(batch), dtype=pl.String, eager=True)
-
-    def values(self, batch: Batch) -> pl.Series:
-        """Each row's encoded value, unless a function gives it."""
-        if not self.value:
-            return pl.repeat(None, len(batch), dtype=pl.String, eager=True)
-        values = batch.rows.get_column(self.value.name)
-        if not self.value.json and (spelt := encoded_at_once(values)) is not None:
-            return spelt
-        return pl.Series([encoded(value) for value in values_of(values, self.value)])
-
-
-class Storing:
-    """A cache step at work."""
-
-    def __init__(self, entries: Sequence[BoundEntry], schema: Schema, run: Run) -> None:
-        self._entries = entries
-        self._rows = Rows(schema)
-        self._cache = run_cache(run)
-        self._number = len(self._cache.writers)
-        self._store = self._cache.view(writing=True)
-
-    def by_column(self, batch: Batch) -> Batch:
-        ids = batch.ids.cast(pl.Int64)
-        own = pl.concat(
-            pl.DataFrame({"id": ids, "key": entry.keys(batch), "value": entry.values(batch)})
-            for entry in self._entries
-        )
-        if len(self._entries) > 1:
-            # Row by row, so that the last of several entries for one key is the last row's.
-            own = own.gather(np.arange(len(own)).reshape(-1, len(batch)).T.ravel())
-        own = own.drop_nulls("key")
-        earlier = self._store.reach(batch)
-        self._store.put_all(
-            pl.concat([earlier, own]).sort("id", maintain_order=True) if len(earlier) else own
-        )
-        if self._cache.followed:
-            self._cache.journal.add(batch, self._number, own)
-        return batch
-
-    def by_row(self, batch: Batch) -> Batch:
-        store, followed = self._store, self._cache.followed
-        plans = [
-            (
-                entry.key_call,
-                entry.keys(batch).to_list(),
-                entry.value_call,
-                entry.values(batch).to_list(),
-            )
-            for entry in self._entries
-        ]
-        faults: dict[int, Fault] = {}
-        changes: list[tuple[int, str, str]] = []
-        stored = store.of_this_row
-        rows = zip(batch.ids.to_list(), self._rows.of(batch), store.per_row(batch), strict=True)
-        for at, (id_, row, _) in enumerate(rows):
-            for key_call, keys, value_call, values in plans:
-                try:
-                    key = keys[at]
-                    if call := key_call:
-                        key = call.function(row, store) if call.takes_cache else call.function(row)
-                        key = None if key is None else _kept(key_text, key, call)
-                    if key is None:
-                        continue
-                    if call := value_call:
-                        value = (
-                            call.function(row, store) if call.takes_cache else call.function(row)
-                        )
-                        stored[key] = _kept(encoded, value, call)
-                    else:
-                        stored[key] = values[at]
-                except (Exception, SystemExit) as error:
-                    assert call
-                    faults[at] = error.args[0] if isinstance(error, Unfit) else call.fault(error)
-                    stored.clear()
-                    break
-            if followed:
-                changes += [(id_, key, value) for key, value in stored.items()]
-            store.keep_this_row()
-        if followed:
-            self._cache.journal.add(
-                batch, self._number, pl.DataFrame(changes, CHANGES, orient="row")
-            )
-        return batch.reject(faults)
-
-
-class Unfit(Exception):
-    """Holds the Fault of a function's result that the cache can't keep."""
-
-
-def _kept(spell: Callable[[Any], str], result: Any, call: Call) -> str:
-    try:
-        return spell(result)
-    except (TypeError, ValueError, RecursionError) as error:
-        reason = f"{call.name} gave what the cache can't hold: {describe(error)}"
-        raise Unfit(Fault(reason, cause=error)) from error

@@ -21,10 +21,11 @@ from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
 from donkey.garglers.diff.old_rows import OldRows
 from donkey.garglers.shared.joining.comparing import Comparison, converted
+from donkey.garglers.shared.joining.frames import columns_of
 from donkey.garglers.shared.joining.key_index import ROWS_AT_ONCE, KeyIndex, KeyTwice
 from donkey.garglers.shared.joining.other_side import other_side, without_null_keys
 from donkey.garglers.shared.joining.places import Places
-from donkey.garglers.shared.joining.row_store import Positions, columns_of
+from donkey.garglers.shared.joining.row_store import Positions
 
 CHANGE = "CHANGE"
 KINDS = pl.Series(CHANGE, ["update", "insert"])

@@ -14,9 +14,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from donkey.core.schema import Column
-from donkey.garglers.shared.joining.comparing import differing_json
-from donkey.garglers.shared.joining.key_index import differing, hashes_of
-from donkey.garglers.shared.joining.row_store import Positions, RowStore, columns_of
+from donkey.garglers.diff.json_cells import differing_json
+from donkey.garglers.shared.joining.frames import columns_of, differing, hashes_of
+from donkey.garglers.shared.joining.row_store import Positions, RowStore
 from donkey.garglers.shared.spool import Spool, Ticket
 
 MOST_HELD_BYTES = 256 << 20

@@ -3,14 +3,12 @@
 import inspect
 import re
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from donkey.core.batch import Fault
 from donkey.core.errors import ConfigError, DonkeyError, describe, did_you_mean, shown
 from donkey.formats.avro.types import Field, Type
 from donkey.garglers.schema.builtins import BUILT_INS, BuiltIn
-from donkey.garglers.shared.user_code.calls import Call
 
 Key = tuple[str, ...]
 SELECTOR = "nestedSchemaSelector"
@@ -123,16 +121,6 @@ class RuleReader:
                 f"It must take the call's arguments, and return a function of ({wanted}).",
             ) from error
         return function
-
-
-class _FieldCall(Call):
-    def _takes_cache(self, key: str) -> bool:
-        return False
-
-
-def fault_of(function: Callable[..., Any], error: BaseException, field: str) -> Fault:
-    """The bad row that an exception in a user's function makes."""
-    return replace(_FieldCall(function, field).fault(error), column=field)
 
 
 def _call(text: Any, where: str) -> tuple[str, list[str]]:

@@ -10,7 +10,8 @@ from donkey.core.errors import did_you_mean
 from donkey.formats.avro.values import Cells, Objects, Values
 from donkey.garglers.schema.builtins import BuiltIn
 from donkey.garglers.schema.records import FlatRecord, Part, Records, python_values
-from donkey.garglers.schema.rules import FieldData, Key, Rule, fault_of
+from donkey.garglers.schema.rules import FieldData, Key, Rule
+from donkey.garglers.shared.user_code.calls import fault_of
 
 Others = dict[Key, dict[int, Any]]
 """What a function set besides its own field: for each key, the values by row."""

@@ -14,9 +14,10 @@ from typing import Any
 
 import polars as pl
 
-from donkey.core.json_values import compact, parsed_cells
+from donkey.core.json_values import NUMBER, compact, parsed_cells
 
-Path = tuple[str, ...]
+FieldPath = tuple[str, ...]
+"""The names of the members on the way down to a value."""
 
 SAMPLES = 9
 MOST_LEAVES = 24
@@ -24,13 +25,13 @@ MOST_LEAVES = 24
 GAP = r"[ \t\r\n]*"
 # Not the escapes of surrogates, which are right only in pairs.
 STRING = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-cefA-CEF][0-9a-fA-F]{3})*"'
-SCALAR = rf"(?:{STRING}|-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?|true|false|null)"
+SCALAR = rf"(?:{STRING}|{NUMBER}|true|false|null)"
 ARRAY = rf"(?:\[{GAP}(?:{SCALAR}{GAP}(?:,{GAP}{SCALAR}{GAP})*)?\]|null)"
 
 
 @dataclass(frozen=True)
 class Skeleton:
-    parts: tuple[str | tuple[Path, str], ...]
+    parts: tuple[str | tuple[FieldPath, str], ...]
     """Patterns in order. That of a value comes with its path."""
 
     @classmethod
@@ -41,10 +42,10 @@ class Skeleton:
         return next((s for s, _ in found.most_common() if len(s.paths) <= MOST_LEAVES), cls(()))
 
     @property
-    def paths(self) -> list[Path]:
+    def paths(self) -> list[FieldPath]:
         return [part[0] for part in self.parts if isinstance(part, tuple)]
 
-    def leaves(self, texts: pl.Series, wanted: Collection[Any] = ()) -> dict[Path, pl.Series]:
+    def leaves(self, texts: pl.Series, wanted: Collection[Any] = ()) -> dict[FieldPath, pl.Series]:
         """The JSON at each path, or at those wanted. A cell that does not match gives nulls."""
         pieces, caught = [], {}
         for part in self.parts:
@@ -62,7 +63,7 @@ class Skeleton:
         }
 
 
-def _parts(value: Any, path: Path) -> Iterator[str | tuple[Path, str]]:
+def _parts(value: Any, path: FieldPath) -> Iterator[str | tuple[FieldPath, str]]:
     if not value or type(value) is not dict:
         yield path, ARRAY if type(value) is list else SCALAR
         return

@@ -15,8 +15,9 @@ from hypothesis import strategies as st
 
 from donkey import CacheGargler, ConfigError, DataError, DonkeyError, Run, wire
 from donkey.files.locking import held
-from donkey.garglers.cache import store as cache_store
-from donkey.garglers.cache.gargler import Entry
+from donkey.garglers.cache import view as cache_view
+from donkey.garglers.cache.entries import Entry
+from donkey.garglers.cache.run_cache import open_cache
 from donkey.garglers.cache.values import decoded, encoded
 from tests.support.keyed import Frame, rows_of
 
@@ -70,7 +71,7 @@ def files(folder):
 def opened(folder="__donkeycache"):
     run = Run(cache_folder=Path(folder))
     with run.cleanup:
-        yield cache_store.open_cache(run)
+        yield open_cache(run)
 
 
 def stored(folder="__donkeycache"):
@@ -157,7 +158,7 @@ def test_a_newer_version_and_a_foreign_file_are_refused(launch):
 
 
 def test_a_failed_or_dry_run_leaves_the_cache_or_its_absence(launch, monkeypatch):
-    monkeypatch.setattr(cache_store, "MOST_RECENT_CHARACTERS", 0)
+    monkeypatch.setattr(cache_view, "MOST_RECENT_CHARACTERS", 0)
     Path("bad.csv").write_text("ID,NAME,AMOUNT\n1,Zed,1\n9,Yan,many\n")
     job = JOB | NAMES | TOTAL | {"cache.dirname": "a/b"}
 

@@ -53,3 +53,19 @@ def test_the_changes_turn_the_old_table_into_the_new(launch, database, by_script
     found = database.query("select id, code, name, price from item")
     assert by_value((tuple(row[:2]), row[2:]) for row in found) == by_value(new.items())
     assert launch(job | script).written == 0
+
+
+def test_a_sqlite_datetime_equals_its_iso_text(launch, sqlite):
+    sqlite.execute(
+        "create table t (at datetime, seen datetime)",
+        "insert into t values ('2024-01-31 10:00:00', '2024-01-31 11:00:00.000000'),"
+        " ('2024-02-01 10:00:00', '2024-02-01 11:00:00')",
+    )
+    same, later = (
+        "2024-01-31T10:00:00,2024-01-31T11:00:00",
+        "2024-02-01T10:00:00,2024-02-01T12:00:00",
+    )
+    Path("new.csv").write_text(f"at,seen\n{same}\n{later}\n")
+    older = {"diff.input.db.url": sqlite.url, "diff.input.table": "t", "diff.keys": "at"}
+    launch({"input.filename": "new.csv", "garglers": "diff", "output.filename": "out.csv", **older})
+    assert Path("out.csv").read_text().splitlines()[1:] == [f"{later},update"]

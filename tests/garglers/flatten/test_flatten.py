@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from donkey import Batch, Column, ConfigError, DataError, DonkeyError, Schema, Source
 from donkey.garglers.flatten import FlattenGargler
-from donkey.garglers.flatten.survey import members_of
+from donkey.garglers.flatten.json_members import members_of
 from tests.support.parts import Recorder
 
 ORDERS = [

@@ -96,10 +96,10 @@ def rounded(how: Rounding, term: Term, digits: Term = ZERO) -> Term:
     if term.kind is Kind.FLOAT:
         return computed(pl.Float64(), lambda x: _round_double(x, places, how), reading.double(term))
     number = reading.exact(term)
-    if number.column == reading.LONG and places >= 0:
+    if number.column == reading.LONG_COLUMN and places >= 0:
         return number
     return derived(
-        number.column if number.column == reading.LONG else reading.decimals(max(places, 0)),
+        number.column if number.column == reading.LONG_COLUMN else reading.decimals(max(places, 0)),
         lambda scope: _checked(scope, scope(number).rounded(places, how), how),
         number,
         exact=True,
@@ -137,7 +137,7 @@ def _result(sign: str, one: Term, other: Term) -> Column:
     if sign == "/" or mine is None or theirs is None:
         return reading.ANY_SCALE
     if one.column.dtype == other.column.dtype == pl.Int64:
-        return reading.LONG
+        return reading.LONG_COLUMN
     return reading.decimals(mine + theirs if sign == "*" else max(mine, theirs))
 
 

@@ -13,8 +13,17 @@ from donkey.core.schema import Column
 from donkey.core.types import DATETIME, TIMESTAMP
 from donkey.garglers.shared.expressions import reading
 from donkey.garglers.shared.expressions.mixing import comparable
-from donkey.garglers.shared.expressions.strings import BOOLEAN, LONG, stated
-from donkey.garglers.shared.expressions.terms import Kind, Term, computed, derived, guarded, literal
+from donkey.garglers.shared.expressions.terms import (
+    BOOLEAN,
+    LONG,
+    Kind,
+    Term,
+    computed,
+    derived,
+    guarded,
+    literal,
+    stated,
+)
 
 PARTS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
     "year": lambda at: at.dt.year(),

@@ -10,10 +10,9 @@ from donkey.core.convert.numerals import Numerals
 from donkey.garglers.shared.expressions import reading
 from donkey.garglers.shared.expressions.exact import Exact, pick, scale_of
 from donkey.garglers.shared.expressions.mixing import common_column, comparable, interchangeable
-from donkey.garglers.shared.expressions.terms import Kind, Scope, Term, derived, literal
+from donkey.garglers.shared.expressions.terms import BOOLEAN, Kind, Scope, Term, derived, literal
 
 Comparison = Callable[[Any, Any], Any]
-BOOLEAN = pl.Boolean()
 NULL = literal(None, pl.Null())
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Column, Spelling
-from donkey.core.types import DATETIME, TIMESTAMP
+from donkey.core.types import DATETIME, TIMESTAMP, common_moment
 from donkey.garglers.shared.expressions import reading
 from donkey.garglers.shared.expressions.terms import NUMBERS, Kind, Term
 
@@ -50,7 +50,7 @@ def common_column(alike: Sequence[Term]) -> Column:
     first = alike[0]
     if first.exact:
         if all(term.column.dtype == pl.Int64 for term in alike):
-            return reading.LONG
+            return reading.LONG_COLUMN
         places = [reading.places_of(term) for term in alike]
         return reading.decimals(None if None in places else max(p or 0 for p in places))
     columns = [term.column for term in alike if not term.constant] or [first.column]
@@ -72,7 +72,8 @@ def _alike(terms: Sequence[Term]) -> list[Term]:
     if kinds <= NUMBERS:
         terms = [reading.number(t.value) if _spells(t, NUMBER) else t for t in terms]
         return [(reading.double if Kind.FLOAT in kinds else reading.exact)(term) for term in terms]
-    dtype = _widest_moment(typed) if kinds == {Kind.MOMENT} else typed[0].column.dtype
+    dtypes = [term.column.dtype for term in typed]
+    dtype = common_moment(dtypes) if kinds == {Kind.MOMENT} else dtypes[0]
     for term in typed:
         if kinds != {Kind.MOMENT} and term.column.dtype.base_type() != dtype.base_type():
             raise ConfigError(
@@ -80,14 +81,6 @@ def _alike(terms: Sequence[Term]) -> list[Term]:
                 "Cast one of them.",
             )
     return [reading.converted(term, dtype) for term in terms]
-
-
-def _widest_moment(terms: Sequence[Term]) -> pl.DataType:
-    timed = [term.column.dtype for term in terms if isinstance(term.column.dtype, pl.Datetime)]
-    if not timed:
-        return pl.Date()
-    zone = "UTC" if any(dtype.time_zone for dtype in timed) else None
-    return pl.Datetime("ns" if any(dtype.time_unit == "ns" for dtype in timed) else "us", zone)
 
 
 def _by_literals(terms: Sequence[Term], ordered: bool) -> Sequence[Term]:

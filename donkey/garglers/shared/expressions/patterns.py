@@ -7,8 +7,8 @@ from polars.exceptions import PolarsError
 
 from donkey.core.errors import ConfigError, shown
 from donkey.garglers.shared.expressions.reading import text, whole
-from donkey.garglers.shared.expressions.strings import BOOLEAN, remade, stated
-from donkey.garglers.shared.expressions.terms import Term, computed, literal
+from donkey.garglers.shared.expressions.strings import remade
+from donkey.garglers.shared.expressions.terms import BOOLEAN, Term, computed, literal, stated
 
 NO_FLAGS = literal("", pl.String())
 WILDCARDS = {"%": ".*", "_": "."}

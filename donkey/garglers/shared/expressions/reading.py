@@ -29,7 +29,7 @@ from donkey.garglers.shared.expressions.terms import (
 
 ANY_SCALE = Column("", untyped=True)
 """The type of numbers whose places differ from row to row, which only text can hold."""
-LONG = Column("", pl.Int64())
+LONG_COLUMN = Column("", pl.Int64())
 TEXT_OR_NULL = {Kind.TEXT, Kind.NULL}
 ROUND_HINT = "To round it, use round(…, places)."
 
@@ -124,7 +124,7 @@ def number(digits: str) -> Term:
     value = exact(literal(digits, pl.String())).evaluate(Scope.of_constants())
     places = value.scale[0]
     is_long = not places and value.digits[0] < 2**63
-    return constant(value, LONG if is_long else decimals(places))
+    return constant(value, LONG_COLUMN if is_long else decimals(places))
 
 
 def double(term: Term) -> Term:
@@ -138,7 +138,7 @@ def double(term: Term) -> Term:
 
 def whole(term: Term) -> Term:
     expect(term, NUMBERS, "a whole number")
-    return converted(term, LONG)
+    return converted(term, LONG_COLUMN)
 
 
 def boolean(term: Term) -> Term:
@@ -194,9 +194,9 @@ class _Clocks:
 
 def _exact(term: Term) -> Term:
     if term.kind is Kind.NULL:
-        return constant(Exact.of(pl.Series([None], dtype=pl.Int64)), LONG)
+        return constant(Exact.of(pl.Series([None], dtype=pl.Int64)), LONG_COLUMN)
     if term.kind is Kind.EXACT:
-        column = LONG if term.column.dtype.is_integer() else decimals(places_of(term))
+        column = LONG_COLUMN if term.column.dtype.is_integer() else decimals(places_of(term))
         return derived(column, lambda scope: Exact.of(scope(term)), term, exact=True)
     reader = _DigitsReader(term.column.name, pl.String(), term.column.spelling)
     texts = text(term)

@@ -8,9 +8,16 @@ import polars as pl
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Column
 from donkey.garglers.shared.expressions.reading import converted, text, whole
-from donkey.garglers.shared.expressions.terms import Term, computed, guarded, literal
+from donkey.garglers.shared.expressions.terms import (
+    BOOLEAN,
+    LONG,
+    Term,
+    computed,
+    guarded,
+    literal,
+    stated,
+)
 
-BOOLEAN, LONG = pl.Boolean(), pl.Int64()
 SPACE = literal(" ", pl.String())
 FAR = 2**31 - 1
 WIDEST_PAD = 10_000
@@ -169,13 +176,6 @@ def ends_with(term: Term, end: Term) -> Term:
 
 def contains(term: Term, part: Term) -> Term:
     return computed(BOOLEAN, lambda s, x: s.str.contains(x, literal=True), text(term), text(part))
-
-
-def stated(term: Term, what: str) -> str:
-    """An argument that must be the same for every row."""
-    if not term.constant or term.value is None:
-        raise ConfigError(f"{what} must be a constant")
-    return str(term.value)
 
 
 def _length(s: pl.Expr) -> pl.Expr:

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from donkey.core.batch import Fault
+from donkey.core.errors import ConfigError
 from donkey.core.schema import Column, Spelling
 from donkey.garglers.shared.expressions.exact import Exact, pick
 
@@ -24,6 +25,7 @@ class Kind(Enum):
 
 
 NUMBERS = {Kind.EXACT, Kind.FLOAT}
+BOOLEAN, LONG = pl.Boolean(), pl.Int64()
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,3 +152,10 @@ def guarded(term: Term, bad: Term, reason: str, hint: str = "") -> Term:
         return pick(mask, None, scope(term)) if mask.any() else scope(term)
 
     return derived(term.column, evaluate, term, bad)
+
+
+def stated(term: Term, what: str) -> str:
+    """An argument that must be the same for every row."""
+    if not term.constant or term.value is None:
+        raise ConfigError(f"{what} must be a constant")
+    return str(term.value)

@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
 
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
 from donkey.core.convert import Conversion
 from donkey.core.errors import ColumnError
-from donkey.core.objects import values_of
 from donkey.core.schema import Column
-from donkey.core.types import MOST_DIGITS, type_name
-from donkey.garglers.shared.joining.key_index import any_null, differing
+from donkey.core.types import MOST_DIGITS, common_moment, common_unit, type_name
 
 CALENDAR = (pl.Date, pl.Datetime)
 TEXTS = (pl.String, pl.Categorical, pl.Enum, pl.Null)
@@ -62,10 +59,14 @@ def _fitting(mine: Column, theirs: Column) -> Column | None:
     if a.is_numeric() and b.is_numeric():
         return Column("", _number(a, b))
     if a in CALENDAR and b in CALENDAR:
-        return Column("", _moment(a, b))
+        return Column("", common_moment([a, b]))
     if all(dtype.is_numeric() or dtype == pl.Boolean for dtype in (a, b)):
         return theirs
-    return Column("", pl.Duration(_unit(a, b))) if a == pl.Duration and b == pl.Duration else None
+    return (
+        Column("", pl.Duration(common_unit([a, b])))
+        if a == pl.Duration and b == pl.Duration
+        else None
+    )
 
 
 def _number(*dtypes: pl.DataType) -> pl.DataType:
@@ -75,32 +76,3 @@ def _number(*dtypes: pl.DataType) -> pl.DataType:
     if scales or any(dtype in (pl.UInt64, pl.Int128, pl.UInt128) for dtype in dtypes):
         return pl.Decimal(MOST_DIGITS, max(scales, default=0))
     return pl.Int64()
-
-
-def _moment(*dtypes: pl.DataType) -> pl.DataType:
-    zoned = any(getattr(dtype, "time_zone", None) for dtype in dtypes)
-    return pl.Datetime(_unit(*dtypes), "UTC" if zoned else None)
-
-
-def _unit(*dtypes: pl.DataType) -> Literal["ns", "us"]:
-    return "ns" if any(getattr(dtype, "time_unit", None) == "ns" for dtype in dtypes) else "us"
-
-
-def differing_json(
-    new: pl.DataFrame, old: pl.DataFrame, column: Column, known: pl.Series
-) -> pl.Series:
-    """A database may store JSON with other spaces, and its members in another order."""
-    differs = differing(new, old, [column.name]) & ~known
-    at = differs.arg_true()
-    texts = [rows.get_column(column.name).gather(at) for rows in (new, old)]
-    pairs = zip(*(values_of(side, column) for side in texts), strict=True)
-    unlike = pl.Series([not _same_json(*pair) for pair in pairs], dtype=pl.Boolean)
-    return differs.scatter(at, unlike | any_null(texts))
-
-
-def _same_json(a: Any, b: Any) -> bool:
-    if isinstance(a, dict) and isinstance(b, dict):
-        return a.keys() == b.keys() and all(_same_json(a[name], b[name]) for name in a)
-    if isinstance(a, list) and isinstance(b, list):
-        return len(a) == len(b) and all(map(_same_json, a, b))
-    return isinstance(a, bool) == isinstance(b, bool) and bool(a == b)

@@ -3,19 +3,19 @@
 A hash only proposes a row. The keys themselves decide.
 """
 
-from collections.abc import Sequence
-from functools import reduce
-from operator import or_
-
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
-from donkey.core.errors import DataError, shown
+from donkey.core.errors import DataError
+from donkey.garglers.shared.joining.frames import (
+    Hashes,
+    columns_of,
+    differing,
+    hashes_of,
+    key_shown,
+)
 from donkey.garglers.shared.joining.places import Places
-from donkey.garglers.shared.joining.row_store import Positions, RowStore, columns_of
-
-Hashes = NDArray[np.uint64]
+from donkey.garglers.shared.joining.row_store import Positions, RowStore
 
 EMPTY = -1
 SLOTS_PER_ROW = 2
@@ -112,24 +112,3 @@ class KeyIndex:
         if len(twins):
             twin = twins[0]
             raise KeyTwice(keys.slice(twin, 1), these[twin], those[twin])
-
-
-def hashes_of(keys: pl.DataFrame) -> Hashes:
-    return (keys.to_series().alias("").hash() if keys.width == 1 else keys.hash_rows()).to_numpy()
-
-
-def differing(these: pl.DataFrame, those: pl.DataFrame, names: Sequence[str]) -> pl.Series:
-    """Whether each row differs in any of these columns. Null equals null."""
-    differs = pl.repeat(False, these.height, eager=True)
-    for name in names:
-        # Polars takes some names for patterns.
-        differs |= these.get_column(name).alias("").ne_missing(those.get_column(name).alias(""))
-    return differs
-
-
-def any_null(columns: Sequence[pl.Series]) -> pl.Series:
-    return reduce(or_, (column.alias("").is_null() for column in columns))
-
-
-def key_shown(keys: pl.DataFrame, row: int) -> str:
-    return ", ".join(shown(value) for value in keys.row(row))

@@ -17,7 +17,8 @@ from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
 from donkey.core.stream import Stream, slurp
 from donkey.garglers.shared.joining.comparing import converted
-from donkey.garglers.shared.joining.key_index import KeyIndex, KeyTwice, any_null
+from donkey.garglers.shared.joining.frames import any_null
+from donkey.garglers.shared.joining.key_index import KeyIndex, KeyTwice
 from donkey.garglers.shared.joining.places import Places
 
 

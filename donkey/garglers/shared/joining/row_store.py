@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from donkey.garglers.shared.joining.frames import columns_of
+
 Positions = NDArray[np.integer]
 
 # Rows lie together if they are spread over less than this many times their number.
@@ -53,8 +55,3 @@ class RowStore:
             if self._frames[0].n_chunks() > 1:
                 self._frames = [self._frames[0].rechunk()]
             return self._frames[0]
-
-
-def columns_of(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
-    """`select`, without the cost of a query, and for names that look like patterns."""
-    return pl.DataFrame([rows.get_column(name) for name in names] or None, height=rows.height)

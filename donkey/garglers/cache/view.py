@@ -6,7 +6,6 @@ before it have stored. What it sees then does not depend on where the batches en
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from itertools import chain, repeat
 from pathlib import Path
 from typing import Any
@@ -16,35 +15,26 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.paths import display
-from donkey.core.run import Run, Turn
 from donkey.core.text import as_text
-from donkey.files.locking import held
-from donkey.garglers.cache.file import FILE_NAME, CacheFile
+from donkey.garglers.cache.file import CacheFile
 from donkey.garglers.cache.journal import CHANGES, Journal
 from donkey.garglers.cache.values import decoded, key_text
 
-LOCK_NAME = ".lock"
 MOST_RECENT_CHARACTERS = 8_000_000
 # What an entry of a dict costs besides its text.
 OVERHEAD = 150
 
 
-def open_cache(run: Run) -> "CacheStore":
-    """The view for the step that is being bound."""
-    return run_cache(run).view()
-
-
-def run_cache(run: Run) -> "RunCache":
-    return run.shared(RunCache, lambda: RunCache(run))
-
-
-class CacheStore(Mapping[Any, Any]):
+class CacheView(Mapping[Any, Any]):
     """Use it on one thread, in order: through `per_row` or `contains`."""
 
-    def __init__(self, cache: "RunCache", file: CacheFile) -> None:
-        self._cache = cache
+    def __init__(
+        self, file: CacheFile, journal: Journal, writers_before: int, absent_from: Path | None
+    ) -> None:
+        """`absent_from` is the folder, if no run has built a cache there and this one won't."""
+        self._journal = journal
         self._file = file
-        self._writers_before = len(cache.writers)
+        self._writers_before = writers_before
         self._next_page = 0
         self._left_over: pl.DataFrame | None = None
         self.of_this_row: dict[str, str] = {}
@@ -53,17 +43,17 @@ class CacheStore(Mapping[Any, Any]):
         self._recent_size = 0
         # Kept up once it has been asked for: a function may number its keys by `len(cache)`.
         self._count: int | None = None
-        self._absent = not (cache.will_write or cache.path.exists())
+        self._absent_from = absent_from
 
     def require(self) -> None:
         """Refuse a cache that neither an earlier run has built nor this one builds."""
-        if self._absent:
+        if self._absent_from:
             raise ConfigError(
-                f"there is no cache in {display(self._cache.path.parent)}",
+                f"there is no cache in {display(self._absent_from)}",
                 "Build it with `donkey cache`, or name its folder with cache.dirname or -m.",
             )
 
-    def per_row(self, batch: Batch) -> Iterator["CacheStore"]:
+    def per_row(self, batch: Batch) -> Iterator["CacheView"]:
         """This view once for each row, as it stands when that row has passed the earlier steps."""
         changes = self.reach(batch)
         return self._replaying(batch, changes) if len(changes) else repeat(self, len(batch))
@@ -110,7 +100,7 @@ class CacheStore(Mapping[Any, Any]):
 
     def spelt(self, key: Any) -> str | None:
         """The key's encoded value, if it has one."""
-        if self._absent:
+        if self._absent_from:
             self.require()
         if key is None:
             return None
@@ -145,11 +135,11 @@ class CacheStore(Mapping[Any, Any]):
             self.put_all(self._left_over)
             self._left_over = None
         while self._writers_before and self._next_page < page:
-            self.put_all(self._cache.journal.read(self._next_page, self._writers_before))
+            self.put_all(self._journal.read(self._next_page, self._writers_before))
             self._next_page += 1
 
     def prepare(self) -> None:
-        self.catch_up(len(self._cache.journal.pages))
+        self.catch_up(len(self._journal.pages))
         self._flush()
         self._file.prepare()
 
@@ -158,7 +148,7 @@ class CacheStore(Mapping[Any, Any]):
 
     def reach(self, batch: Batch) -> pl.DataFrame:
         """Catch up with the start of a batch, and give the changes that its rows made."""
-        journal = self._cache.journal
+        journal = self._journal
         page = journal.number(batch)
         self.catch_up(page)
         if not self._writers_before or not self._next_page == page < len(journal.pages):
@@ -166,7 +156,7 @@ class CacheStore(Mapping[Any, Any]):
         self._next_page += 1
         return journal.read(page, self._writers_before)
 
-    def _replaying(self, batch: Batch, changes: pl.DataFrame) -> Iterator["CacheStore"]:
+    def _replaying(self, batch: Batch, changes: pl.DataFrame) -> Iterator["CacheView"]:
         ends = changes["id"].search_sorted(batch.ids.cast(pl.Int64), "right").to_list()
         pairs = changes.select("key", "value").rows()
         # Rows at the batch's end may have been filtered out since they were stored.
@@ -184,88 +174,3 @@ class CacheStore(Mapping[Any, Any]):
     def _flush(self) -> None:
         self._file.put(list(self._recent), list(self._recent.values()))
         self._recent, self._recent_size = {}, 0
-
-
-class RunCache:
-    """A run's dealings with the cache: the lock, the steps' views, and the commit."""
-
-    def __init__(self, run: Run) -> None:
-        self.run = run
-        self.will_write = False
-        """Set as a cache step is made, which is before any step is bound."""
-        self.writers: list[CacheStore] = []
-        self.journal = Journal()
-        self._files: list[CacheFile] = []
-        self._followers = 0
-
-    @property
-    def path(self) -> Path:
-        return self.run.cache_folder / FILE_NAME
-
-    @property
-    def followed(self) -> bool:
-        """Whether a step after a cache step looks at the cache, or one that may is yet unbound."""
-        outputs_are_open = any(turn is Turn.FILE for turn, _, _ in self.run.enlisted)
-        return self._followers > 0 or not outputs_are_open
-
-    def view(self, *, writing: bool = False) -> CacheStore:
-        saving = self.will_write and not self.run.dry_run
-        if not self._files:
-            if saving:
-                self._lock()
-                self.run.enlist(Turn.CACHE, display(self.path.parent), self)
-            self.run.cleanup.callback(self.abort)
-        new = writing and saving and not self.path.exists()
-        draft = self.path.with_name(f".draft-{len(self.writers)}") if new else None
-        self._files.append(CacheFile(self.path, draft))
-        view = CacheStore(self, self._files[-1])
-        self._followers += bool(self.writers)
-        if writing:
-            self.writers.append(view)
-        elif self.will_write and not self.writers:
-            self.run.note("steps before the cache step see only earlier runs' entries")
-        return view
-
-    def prepare(self) -> None:
-        # The last cache step's view holds the entries of them all.
-        for writer in self.writers[-1:]:
-            writer.prepare()
-
-    def commit(self) -> None:
-        for writer in self.writers[-1:]:
-            writer.commit()
-
-    def abort(self) -> None:
-        self.journal.spool.close()
-        for file in self._files:
-            file.close()
-
-    def _lock(self) -> None:
-        folder = self.path.parent
-        missing = [path for path in (folder, *folder.parents) if not path.exists()]
-        self.run.cleanup.callback(_remove_if_empty, missing)
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-        except OSError as error:
-            raise ConfigError(
-                f"the cache's folder {display(folder)} can't be made: {error.strerror}"
-            ) from error
-        self.run.cleanup.enter_context(held(folder / LOCK_NAME, f"the cache in {display(folder)}"))
-        self._remove_drafts()
-        self.run.cleanup.callback(self._tidy)
-
-    def _tidy(self) -> None:
-        self._remove_drafts()
-        if not self.path.exists():
-            with suppress(OSError):
-                self.path.with_name(LOCK_NAME).unlink()
-
-    def _remove_drafts(self) -> None:
-        for draft in self.path.parent.glob(".draft-*"):
-            draft.unlink()
-
-
-def _remove_if_empty(folders: list[Path]) -> None:
-    with suppress(OSError):
-        for folder in folders:
-            folder.rmdir()

@@ -1,0 +1,87 @@
+"""The mappings that a user's code sees as rows."""
+
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from itertools import chain, repeat
+from typing import Any, ClassVar
+
+from donkey.core.batch import Batch
+from donkey.core.errors import ConfigError
+from donkey.core.objects import values_of
+from donkey.core.roles import Row
+from donkey.core.schema import Schema
+
+REMEMBERED_SPELLINGS = 1024
+# Few enough to stay in the processor's cache.
+ROWS_AT_A_TIME = 2_000
+
+
+class NoColumn(KeyError):
+    """What `row[name]` raises: the name, what is wrong with it, and a hint."""
+
+
+class RowDict(dict[str, Any]):
+    """A dict, so that the usual lookup costs nothing; only a miss tries other spellings."""
+
+    __slots__ = ()
+    spelt: ClassVar[Callable[[Any], str | tuple[str, ...]]]
+
+    def __missing__(self, name: str) -> Any:
+        found = type(self).spelt(name)
+        if isinstance(found, tuple):
+            raise NoColumn(name, *found)
+        if not dict.__contains__(self, found):
+            raise KeyError(name)
+        return self[found]
+
+    def __contains__(self, name: object) -> bool:
+        return dict.__contains__(self, self._own(name))
+
+    def get(self, name: str, default: Any = None) -> Any:
+        try:
+            return self[name]
+        except KeyError:
+            return default
+
+    def pop(self, name: str, *default: Any) -> Any:
+        return dict.pop(self, self._own(name), *default)
+
+    def __delitem__(self, name: str) -> None:
+        self.pop(name)
+
+    def copy(self) -> "RowDict":
+        return type(self)(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (dict(self),)
+
+    def _own(self, name: Any) -> Any:
+        return name if dict.__contains__(self, name) else type(self).spelt(name)
+
+
+class Rows:
+    """Makes the mappings that a user's code sees, for the batches of one schema."""
+
+    def __init__(self, schema: Schema) -> None:
+        self.schema = schema
+        spelt = lru_cache(REMEMBERED_SPELLINGS)(self._spelt)
+        self._row = type("Row", (RowDict,), {"__slots__": (), "spelt": spelt})
+
+    def values(self, batch: Batch) -> dict[str, list[Any]]:
+        """Each column's Python values."""
+        return {c.name: values_of(batch.rows.get_column(c.name), c) for c in self.schema}
+
+    def of(self, batch: Batch, values: dict[str, list[Any]] | None = None) -> Iterator[Row]:
+        """A new mapping for each row, made as it is asked for."""
+        if values is None:
+            parts = (batch.slice(at, ROWS_AT_A_TIME) for at in range(0, len(batch), ROWS_AT_A_TIME))
+            return chain.from_iterable(self.of(part, self.values(part)) for part in parts)
+        columns = [values[name] for name in self.schema.names]
+        cells = zip(*columns, strict=True) if columns else repeat((), len(batch))
+        return map(self._row, map(zip, repeat(self.schema.names), cells))
+
+    def _spelt(self, name: Any) -> str | tuple[str, ...]:
+        try:
+            return self.schema.require(str(name)).name
+        except ConfigError as error:
+            return error.args

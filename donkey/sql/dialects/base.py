@@ -99,6 +99,8 @@ class Dialect:
     most_name_characters: int | None = 128
     names_ignore_case = False
     most_digits = 38
+    most_key_characters = 255
+    """What the columns of a key share, where their types have a `{key_length}`."""
     types: Mapping[str, str] = {
         "text": "clob",
         "key": "varchar(255)",
@@ -120,6 +122,8 @@ class Dialect:
     settings: Sequence[str] = ()
     begin: str | None = "start transaction"
     transactional_ddl = True
+    upserts_on_conflict = False
+    """If not, an upsert is a `merge`."""
     most_rows = 1000
     most_statement_bytes = 500_000
     """A row that is larger than this has a statement of its own."""
@@ -183,13 +187,8 @@ class Dialect:
             kind = "text"
         if column.name in keys:
             kind = {"text": "key", "json": "key", "binary": "binary key"}.get(kind, kind)
-        # Servers limit the length of a whole key, so its columns share that.
-        return self.types[kind].format(
-            precision=precision, scale=scale, key_length=self.key_length(len(keys) or 1)
-        )
-
-    def key_length(self, key_count: int) -> int:
-        return 255
+        key_length = self.most_key_characters // (len(keys) or 1)
+        return self.types[kind].format(precision=precision, scale=scale, key_length=key_length)
 
     def create_table(self, table: Table, columns: Sequence[Column]) -> str:
         """Create the table unless it exists, with `keys` as its primary key."""
@@ -211,6 +210,8 @@ class Dialect:
 
     def upsert(self, table: Table) -> Statement:
         """No key may come twice in one statement."""
+        if self.upserts_on_conflict:
+            return Statement(self.insert(table).head, f"\n{self.on_conflict(table)}")
         return Statement(
             f"merge into {self.qualified(table)} as t using (values\n",
             f"\n) as s ({self.listed(table.columns)})\n{self.merge_actions(table)}",

@@ -8,7 +8,6 @@ from donkey.core.schema import Column
 from donkey.sql.dialects.base import WOULD_CASCADE, Dialect, Table
 from donkey.sql.dialects.chains import chained, links
 
-MOST_KEY_CHARACTERS = 440
 LONGEST_LITERAL = 2000
 
 
@@ -30,6 +29,7 @@ class Mssql(Dialect):
     binary_quotes = ("0x", "")
 
     names_ignore_case = True
+    most_key_characters = 440
     types: Mapping[str, str] = {
         **Dialect.types,
         "text": "nvarchar(max)",
@@ -55,9 +55,6 @@ class Mssql(Dialect):
 
     def name_fault(self, name: str) -> str:
         return "holds $(, which sqlcmd expands" if "$(" in name else super().name_fault(name)
-
-    def key_length(self, key_count: int) -> int:
-        return MOST_KEY_CHARACTERS // key_count
 
     def create_table(self, table: Table, columns: Sequence[Column]) -> str:
         return _if(f"{self._id(table)} is null", super().create_table(table, columns))

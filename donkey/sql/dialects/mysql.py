@@ -4,10 +4,8 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from donkey.sql.dialects.base import WOULD_CASCADE, Dialect, Statement, Table
+from donkey.sql.dialects.base import WOULD_CASCADE, Dialect, Table
 
-# An InnoDB key holds 3,072 bytes. Each column is given room for a number or a date to spare.
-MOST_KEY_CHARACTERS = 760
 # A backslash depends on the SQL mode; the client drops the CR of a CRLF and refuses NUL.
 CHANGED_ON_THE_WAY = r"[\x00\x1a\r\\]"
 EXACT_TEXT = "character set utf8mb4 collate utf8mb4_bin"
@@ -37,6 +35,8 @@ class Mysql(Dialect):
     most_name_characters = 64
     names_ignore_case = True
     most_digits = 65
+    # An InnoDB key holds 3,072 bytes. Each column is given room for a number or a date to spare.
+    most_key_characters = 760
     types: Mapping[str, str] = {
         **Dialect.types,
         "text": f"longtext {EXACT_TEXT}",
@@ -55,6 +55,7 @@ class Mysql(Dialect):
         "set sql_mode = concat(@@sql_mode, ',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')",
     )
     transactional_ddl = False
+    upserts_on_conflict = True
 
     def unusual_strings(self, texts: pl.Series) -> pl.Series:
         """The character set is named, so that the client's own can't garble the text."""
@@ -69,12 +70,6 @@ class Mysql(Dialect):
         if max(name, default="") > "\uffff":
             return "holds a character, such as an emoji, that a name in MySQL can't"
         return super().name_fault(name)
-
-    def key_length(self, key_count: int) -> int:
-        return MOST_KEY_CHARACTERS // key_count
-
-    def upsert(self, table: Table) -> Statement:
-        return Statement(self.insert(table).head, f"\n{self.on_conflict(table)}")
 
     def on_conflict(self, table: Table) -> str:
         """A clash on some other unique key must fail, and not change the row that it hit."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 import polars as pl
 
 from donkey.core.schema import Column
-from donkey.sql.dialects.base import Alias, Dialect, Statement, Table
+from donkey.sql.dialects.base import Alias, Dialect, Table
 
 SYSTEM_COLUMNS = ("cmax", "cmin", "ctid", "tableoid", "xmax", "xmin")
 
@@ -90,6 +90,7 @@ class Postgresql(Dialect):
 
     settings = ("set client_encoding = 'UTF8'",)
     begin = "begin"
+    upserts_on_conflict = True
 
     def unusual_strings(self, texts: pl.Series) -> pl.Series:
         return "E'" + texts.str.replace_many(["\\", "'", "\r"], ["\\\\", "''", "\\r"]) + "'"
@@ -101,9 +102,6 @@ class Postgresql(Dialect):
 
     def insert_into(self, table: Table) -> str:
         return f"{super().insert_into(table)} overriding system value"
-
-    def upsert(self, table: Table) -> Statement:
-        return Statement(self.insert(table).head, f"\n{self.on_conflict(table)}")
 
     def guards(self, table: Table, mode: str) -> list[str]:
         return [self._block(REFUSE_CASCADE, table)] if mode == "replace" else []

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from donkey.sql.dialects.base import WOULD_CASCADE, Dialect, Statement, Table
+from donkey.sql.dialects.base import WOULD_CASCADE, Dialect, Table
 
 FLOAT_DIGITS = 15
 
@@ -41,12 +41,10 @@ class Sqlite(Dialect):
     }
 
     begin = "begin"
+    upserts_on_conflict = True
 
     def unusual_strings(self, texts: pl.Series) -> pl.Series:
         return "cast(x'" + texts.str.encode("hex") + "' as text)"
-
-    def upsert(self, table: Table) -> Statement:
-        return Statement(self.insert(table).head, f"\n{self.on_conflict(table)}")
 
     def guards(self, table: Table, mode: str) -> list[str]:
         """Plain statements can't raise an error, but a wrong JSON path does, and is shown."""

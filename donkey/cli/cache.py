@@ -1,25 +1,18 @@
 """`donkey cache`."""
 
-from pathlib import Path
+from dataclasses import replace
 
 import click
 
-from donkey.cli.messages import errors_explained
-from donkey.cli.steps import launch_step, step_arguments, step_keys
+from donkey.cli.steps import StepArguments, launch_step, step_arguments, step_keys
 from donkey.core.errors import ConfigError
+
+ONLY_CACHE = "donkey.cli.step_outputs:OnlyCache"
 
 
 @click.command()
 @step_arguments
-def cache(
-    source: Path,
-    folder: Path | None,
-    config: Path,
-    cache: Path | None,
-    settings: tuple[str, ...],
-    quiet: bool,
-    verbose: bool,
-) -> None:
+def cache(given: StepArguments) -> None:
     """Add a file's rows to the cache, as the job file's cache step says.
 
     DIR is the cache's folder (default: __donkeycache).
@@ -28,11 +21,8 @@ def cache(
     Example:
       donkey cache customers.csv customers-cache
     """
-    with errors_explained(verbose):
-        if folder and cache and folder.resolve() != cache.resolve():
-            raise ConfigError("DIR and -m both name the cache's folder", "Give only one.")
-        keys = step_keys("cache", source, config, folder or cache, settings)
-        no_output = {f"output.{key}": None for key in keys.under("output")}
-        launch_step(
-            keys, {**no_output, "output.spitter": "donkey.cli.step_outputs:OnlyCache"}, quiet
-        )
+    if given.folder and given.cache and given.folder.resolve() != given.cache.resolve():
+        raise ConfigError("DIR and -m both name the cache's folder", "Give only one.")
+    keys = step_keys("cache", replace(given, cache=given.folder or given.cache))
+    no_output = {f"output.{key}": None for key in keys.under("output")}
+    launch_step(keys, {**no_output, "output.spitter": ONLY_CACHE}, given.quiet)

@@ -2,13 +2,15 @@
 
 import shlex
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from donkey.cli.jobs import launched, set_option, specification_of
-from donkey.cli.messages import Command, verbosity_options
+from donkey.cli.messages import errors_explained, verbosity_options
 from donkey.core.errors import ConfigError
 from donkey.core.paths import STANDARD_STREAM, display
 from donkey.files.names import split_name
@@ -28,7 +30,24 @@ PLACES = ("output.filename", "output.dirname", "output.name", "output.ext", "spi
 PATH = click.Path(path_type=Path, allow_dash=True)
 
 
-def step_arguments(command: Command) -> Command:
+@dataclass(frozen=True)
+class StepArguments:
+    source: Path
+    folder: Path | None
+    config: Path
+    cache: Path | None
+    settings: tuple[str, ...]
+    quiet: bool
+
+
+def step_arguments(body: Callable[[StepArguments], None]) -> Callable[..., None]:
+    """Gives a command the arguments that all three take, and explains its errors."""
+
+    @wraps(body)
+    def command(verbose: bool, **arguments: Any) -> None:
+        with errors_explained(verbose):
+            body(StepArguments(**arguments))
+
     decorators: list[Callable[[Any], Any]] = [
         click.argument("source", type=PATH),
         click.argument("folder", metavar="[DIR]", type=PATH, required=False),
@@ -48,10 +67,9 @@ def step_arguments(command: Command) -> Command:
     return command
 
 
-def step_keys(
-    step: str, source: Path, config: Path, cache: Path | None, settings: tuple[str, ...]
-) -> "Keys":
+def step_keys(step: str, given: StepArguments) -> "Keys":
     """The job file's keys, less those of the other steps, with SOURCE as the input."""
+    config, settings = given.config, given.settings
     if not config.exists():
         raise ConfigError(
             f"there is no job file {display(config)}",
@@ -70,8 +88,8 @@ def step_keys(
     }
     if step != "map" and keys.under("map") and not any(map(_sets_delimiter, settings)):
         changes[DELIMITER] = None  # Beside a map step, it is meant for `transform`.
-    changes |= dict.fromkeys(PLACES) | {"garglers": step, "input.filename": source}
-    return keys.changed(changes | ({CACHE_FOLDER: cache} if cache else {}))
+    changes |= dict.fromkeys(PLACES) | {"garglers": step, "input.filename": given.source}
+    return keys.changed(changes | ({CACHE_FOLDER: given.cache} if given.cache else {}))
 
 
 def whole_job(jobs: Sequence[str], settings: Sequence[str]) -> "Specification":
@@ -98,8 +116,9 @@ def _sets_delimiter(setting: str) -> bool:
     return setting.partition("=")[0].strip() == DELIMITER
 
 
-def result_of(source: Path, folder: Path | None, done: str) -> Path:
+def result_of(given: StepArguments, done: str) -> Path:
     """SOURCE's name in DIR; with `done` in it, where that would be SOURCE itself."""
+    source, folder = given.source, given.folder
     if STANDARD_STREAM in (source, folder):
         if folder not in (None, STANDARD_STREAM):
             raise ConfigError("stdin has no name for the result", "Leave DIR out, to use stdout.")

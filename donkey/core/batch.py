@@ -95,20 +95,14 @@ class Batch:
         """Record the rows at these positions as bad, and give the others."""
         if not faults:
             return self
-        at = list(faults)
-        self.record(self.ids.gather(at), list(faults.values()))
-        return self.filter(pl.repeat(True, len(self), eager=True).scatter(at, False))
+        self.record(self.ids.gather(list(faults)), list(faults.values()))
+        return self.filter(faultless(len(self), faults))
 
     def reject_where(
         self, bad: pl.Series, values: pl.Series, reason: str, hint: str = ""
     ) -> "Batch":
         """Reject for one column's values, as in: `column SALARY: "12,50" {reason}`."""
-        if not bad.any():
-            return self
-        found = zip(bad.arg_true(), values.filter(bad), strict=True)
-        return self.reject(
-            {at: Fault(f"{shown(value)} {reason}", values.name, hint) for at, value in found}
-        )
+        return self.reject(faults_where(bad, values, reason, hint))
 
     def record(self, ids: pl.Series, faults: Sequence[Fault]) -> None:
         """Record bad rows by id. A Slurper does so for records that never became rows."""
@@ -122,3 +116,18 @@ class Batch:
 
 def positions(count: int) -> pl.Series:
     return pl.int_range(count, eager=True)
+
+
+def faults_where(
+    bad: pl.Series, values: pl.Series, reason: str, hint: str = ""
+) -> dict[int, Fault]:
+    """By position, a fault that shows each bad value and names the values' column."""
+    if not bad.any():
+        return {}
+    found = zip(bad.arg_true(), values.filter(bad), strict=True)
+    return {at: Fault(f"{shown(value)} {reason}", values.name, hint) for at, value in found}
+
+
+def faultless(count: int, faults: Mapping[int, Fault]) -> pl.Series:
+    """For each of so many positions, whether it has no fault."""
+    return pl.repeat(True, count, eager=True).scatter(list(faults), False)

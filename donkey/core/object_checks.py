@@ -69,6 +69,8 @@ def json_text(value: Any) -> str:
 
 
 def _as_parsed(value: Any, depth: int) -> Any:
+    if type(value) is Number:
+        return value
     value = plain(value)
     if depth > MOST_DEPTH:
         raise RecursionError
@@ -82,7 +84,7 @@ def _as_parsed(value: Any, depth: int) -> Any:
         return _text(value)
     if value is None or isinstance(value, bool):
         return value
-    if isinstance(value, int | float | Decimal) and _decimal_of(value).is_finite():
+    if isinstance(value, int | float | Decimal) and decimal_of(value).is_finite():
         return Number(repr(value) if isinstance(value, float) else Decimal(value))
     raise Misfit(value, "is no JSON value")
 
@@ -132,7 +134,7 @@ def _choice(choices: set[str], value: str) -> str:
     return value
 
 
-def _decimal_of(number: int | float | Decimal) -> Decimal:
+def decimal_of(number: int | float | Decimal) -> Decimal:
     """A float stands for the digits that it prints as."""
     return Decimal(repr(number) if isinstance(number, float) else number)
 
@@ -150,14 +152,14 @@ def _float(double: bool, value: Any) -> float:
         near = float(value) if double else struct.unpack("f", struct.pack("f", value))[0]
     except (OverflowError, ValueError, struct.error):
         raise Misfit(value, "can't be held by a floating-point number") from None
-    if math.isnan(near) or value in (near, _decimal_of(near)):
+    if math.isnan(near) or value in (near, decimal_of(near)):
         return float(near)
     raise Misfit(value, "would lose digits as a floating-point number")
 
 
 def _decimal(context: Context, step: Decimal, value: Any) -> str:
     try:
-        if (exact := context.quantize(_decimal_of(value), step)).is_finite():
+        if (exact := context.quantize(decimal_of(value), step)).is_finite():
             return f"{exact:f}"
     except DecimalException:
         pass

@@ -18,7 +18,8 @@ import polars as pl
 
 from donkey.core.batch import Fault
 from donkey.core.errors import shown
-from donkey.core.object_checks import Misfit, checker, json_text, plain
+from donkey.core.lists import listed
+from donkey.core.object_checks import Misfit, checker, decimal_of, json_text, plain
 from donkey.core.schema import Column
 from donkey.core.types import MOST_DIGITS
 
@@ -132,13 +133,8 @@ def _built(checked: Sequence[Any], dtype: Any) -> pl.Series:
         return _where_present(pl.DataFrame(fields, height=len(checked)).to_struct(), checked)
     if isinstance(dtype, pl.List | pl.Array):
         items = _built([item for value in checked for item in value or ()], dtype.inner)
-        sizes = pl.Series([len(value or ()) for value in checked], dtype=pl.Int64)
-        owners = pl.int_range(len(checked), eager=True).alias("owner")
-        each = owners.filter(sizes > 0).repeat_by(sizes.filter(sizes > 0)).explode()
-        lists = pl.DataFrame([each, items.alias("item")]).group_by("owner").agg("item")
-        series = owners.to_frame().join(lists, "owner", "left", maintain_order="left")["item"]
-        filled = series.fill_null(pl.lit([], series.dtype))
-        return _where_present(filled, checked).cast(dtype)
+        lengths = [None if value is None else len(value) for value in checked]
+        return listed(items, pl.Series(lengths, dtype=pl.UInt32)).cast(dtype)
     if isinstance(dtype, pl.Datetime | pl.Duration):
         return pl.Series(checked, dtype=pl.Int64).cast(dtype)
     if isinstance(dtype, pl.Decimal):
@@ -188,7 +184,7 @@ def _number_for(numbers: Sequence[Any], kinds: set[type]) -> pl.DataType:
             return pl.Float64()
         narrow = min(numbers) >= -(2**63) and max(numbers) < 2**63
         return pl.Int64() if narrow else pl.Decimal(MOST_DIGITS, 0)
-    exact = [Decimal(repr(n) if isinstance(n, float) else n) for n in numbers]
+    exact = map(decimal_of, numbers)
     finite = [number for number in exact if number.is_finite()]
     scale = max((-int(number.as_tuple().exponent) for number in finite), default=0)
     whole = max((number.adjusted() + 1 for number in finite if number), default=0)

@@ -35,8 +35,7 @@ class RowOrigin:
     unit: str = "row"
 
     def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
-        lines = ids + self.lines if isinstance(self.lines, int) else self.lines.gather(ids)
-        return pl.repeat(self.source, len(ids), eager=True), lines
+        return located(self.source, self.lines, ids)
 
     def texts(self, ids: pl.Series) -> list[str]:
         some = self.rows[ids]
@@ -45,21 +44,39 @@ class RowOrigin:
 
 
 @dataclass(frozen=True)
-class Renumbered:
-    """Another origin's rows, known by their positions in `ids`."""
+class WrappedOrigin:
+    """A base for origins that add something to another, or change one of its answers."""
 
     origin: Origin
-    ids: pl.Series
 
     @property
     def unit(self) -> str:
         return self.origin.unit
 
     def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
+        return self.origin.locate(ids)
+
+    def texts(self, ids: pl.Series) -> list[str]:
+        return self.origin.texts(ids)
+
+
+@dataclass(frozen=True)
+class Renumbered(WrappedOrigin):
+    """Another origin's rows, known by their positions in `ids`."""
+
+    ids: pl.Series
+
+    def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
         return self.origin.locate(self.ids.gather(ids))
 
     def texts(self, ids: pl.Series) -> list[str]:
         return self.origin.texts(self.ids.gather(ids))
+
+
+def located(source: str, lines: int | pl.Series, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
+    """`locate`, where ids are positions. `lines` is the number of the first row, or of each."""
+    numbers = ids + lines if isinstance(lines, int) else lines.gather(ids)
+    return pl.repeat(source, len(ids), eager=True), numbers
 
 
 def _for_python(values: pl.Series) -> pl.Series:

@@ -11,6 +11,8 @@ import polars as pl
 from donkey.core.errors import ColumnError, DataError, did_you_mean
 
 MOST_LISTED_COLUMNS = 20
+CHANGE = "CHANGE"
+"""The column in which a diff says what to do with each row, and from which a table reads it."""
 NO_RECORDS = "no_records"
 """The key in `Schema.notes` of an input whose records would name the columns, and that has none."""
 SOMETIMES_ABSENT = "sometimes_absent"
@@ -124,16 +126,25 @@ class Schema:
         return groups
 
 
+def is_pattern(name: str) -> bool:
+    """Whether Polars would take a user's name for a pattern that picks columns."""
+    return name == "*" or (name.startswith("^") and name.endswith("$"))
+
+
 def cell(name: str) -> pl.Expr:
-    """`pl.col` for a user's name, which Polars would take for a pattern if it is `*` or `^…$`."""
-    if name == "*" or (name.startswith("^") and name.endswith("$")):
-        return pl.col(f"^{pl.escape_regex(name)}$")
-    return pl.col(name)
+    """`pl.col` for a user's name, even one like a pattern."""
+    return pl.col(f"^{pl.escape_regex(name)}$" if is_pattern(name) else name)
 
 
 def unnamed(values: pl.Series) -> pl.Series:
-    """For a Series' methods, many of which would take a user's name for a pattern too."""
+    """For a Series' methods, many of which would take a user's name for a pattern."""
     return values.alias("_")
+
+
+def values_in(rows: pl.DataFrame, name: str) -> pl.Series:
+    """As `unnamed`, but it keeps a name for messages: a space after a pattern makes it none."""
+    values = rows.get_column(name)
+    return values.alias(f"{name} ") if is_pattern(name) else values
 
 
 def fields_in(structs: pl.Series) -> list[pl.Series]:

@@ -6,14 +6,15 @@
 """
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 import polars as pl
 
 from donkey.core.errors import ConfigError
-from donkey.core.schema import Column, cell
+from donkey.core.schema import Column, cell, unnamed
 from donkey.core.types import dtype_name, element_of, fields_of, instance
 
+UUID_GROUPS = ((0, 8), (8, 4), (12, 4), (16, 4), (20, 12))
 ISO_DATETIME = "%Y-%m-%dT%H:%M:%S%.f"
 
 
@@ -34,7 +35,7 @@ def json_of(column: Column) -> pl.Expr:
 
 def json_object_of(columns: Iterable[Column]) -> pl.Expr:
     """Each row as one JSON object, on one line."""
-    return _object({column.name: json_of(column) for column in columns})
+    return object_text({column.name: json_of(column) for column in columns})
 
 
 def as_text(values: pl.Series) -> pl.Series:
@@ -56,6 +57,13 @@ def as_json_or_null(values: pl.Series) -> pl.Series:
     return (
         values.to_frame("_").select(_json(pl.col("_"), values.dtype).alias(values.name)).to_series()
     )
+
+
+def as_uuid(values: pl.Series) -> pl.Series:
+    """Cells of 16 bytes as a UUID's usual text."""
+    digits = unnamed(values).bin.encode("hex")
+    groups = (digits.str.slice(*group) for group in UUID_GROUPS)
+    return pl.select(pl.concat_str(groups, separator="-").alias(values.name)).to_series()
 
 
 def _json_cells(values: pl.Expr, column: Column) -> pl.Expr:
@@ -96,7 +104,7 @@ def _json(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
                 name: _json(numbered.struct[at], inner).fill_null("null")
                 for at, (name, inner) in enumerate(fields_of(dtype).items())
             }
-            return pl.when(values.is_not_null()).then(_object(members))
+            return pl.when(values.is_not_null()).then(object_text(members))
         case pl.BaseExtension():
             return _json(values.ext.storage(), instance(dtype.ext_storage()))
         case pl.Map():
@@ -123,7 +131,8 @@ def _quoted(text: pl.Expr) -> pl.Expr:
     return pl.when(text.is_not_null()).then(encoded.str.strip_prefix('{"_":').str.strip_suffix("}"))
 
 
-def _object(members: dict[str, pl.Expr]) -> pl.Expr:
+def object_text(members: Mapping[str, pl.Expr]) -> pl.Expr:
+    """JSON objects, from each member's JSON."""
     pieces = []
     for at, (name, value) in enumerate(members.items()):
         pieces += [pl.lit(f"{',' if at else '{'}{json.dumps(name, ensure_ascii=False)}:"), value]

@@ -46,6 +46,11 @@ def numbered(path: Path) -> Iterator[Path]:
         yield path.with_name(f"{stem}-{number}{suffixes}")
 
 
+def temporary_name(folder: Path) -> Path:
+    """A name that is free, and that neither a glob nor a watcher takes."""
+    return folder / f".donkey-{os.urandom(8).hex()}.tmp"
+
+
 def is_ordinary(path: Path) -> bool:
     """Whether an output is a file that can be replaced, and not stdout, a pipe or a device."""
     handles = path.is_relative_to("/dev/fd") or path in map(

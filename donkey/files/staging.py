@@ -13,7 +13,7 @@ from donkey.core.errors import ConfigError, DonkeyError
 from donkey.core.paths import STANDARD_STREAM, display
 from donkey.files.compression import wrapped
 from donkey.files.durable import sync_folder
-from donkey.files.names import compression, is_ordinary
+from donkey.files.names import compression, is_ordinary, temporary_name
 
 OPEN_FILES = Path("/proc/self/fd")
 
@@ -59,7 +59,7 @@ class StagedFile(DirectFile):
         self._target = Path(os.path.realpath(path))
         self._new_folders = [folder for folder in self._target.parents if not folder.exists()]
         folder = self._target.parents[len(self._new_folders)]
-        self._aside = folder / f".donkey-{os.urandom(8).hex()}.tmp"
+        self._aside = temporary_name(folder)
         self._old = self._target.stat() if self._target.exists() else None
         super().__init__(display(path), os.fdopen(self._create(), "wb"), compression(path))
 

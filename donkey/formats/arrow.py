@@ -7,9 +7,8 @@ import polars as pl
 import pyarrow as pa
 
 from donkey.core.schema import Column
+from donkey.core.text import as_uuid
 from donkey.core.types import MOST_DIGITS
-
-UUID_GROUPS = ((0, 8), (8, 4), (12, 4), (16, 4), (20, 12))
 
 
 class _Exported:
@@ -28,11 +27,7 @@ def series_of(name: str, values: Any) -> pl.Series:
     """An Arrow array in a type that every part knows. A UUID becomes its usual text."""
     kind, wanted = values.type, _known(values.type)
     series = pl.Series(name, _Exported(values if wanted == kind else values.cast(wanted)))
-    if not isinstance(kind, pa.UuidType):
-        return series
-    digits = series.alias("id").bin.encode("hex")
-    groups = (digits.str.slice(*group) for group in UUID_GROUPS)
-    return pl.select(pl.concat_str(groups, separator="-").alias(name)).to_series()
+    return as_uuid(series) if isinstance(kind, pa.UuidType) else series
 
 
 def array_of(values: pl.Series, column: Column) -> Any:

@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from donkey.core.errors import ConfigError, DataError, shown
+from donkey.core.errors import ConfigError, DataError
 from donkey.core.fields import Prefix
-from donkey.core.schema import folded
 from donkey.formats.signs import Cells, filled, holds_data
 from donkey.formats.titles import Candidate
 
@@ -119,6 +118,11 @@ def skipped_title(source: str, lines: int) -> str:
     return f"{source}: skipped {which}, above the header"
 
 
+def likely_total(source: str, prefix: str) -> str:
+    """The summary's note on a last row that was kept."""
+    return f"{source}: the last row looks like a total ({prefix}.skip_footer=1 drops it)"
+
+
 def named(header: Cells) -> list[str]:
     """A name of its own for each cell of a header.
 
@@ -138,29 +142,3 @@ def named(header: Cells) -> list[str]:
         given.add(name)
         names.append(name)
     return names
-
-
-def matched(names: Sequence[str], wanted: Sequence[str], source: str, first: str) -> list[str]:
-    """A later file's `names`, in its own order but spelt as `wanted`, those of the `first` file."""
-    exact = set(names) & set(wanted)
-    left: dict[str, list[str]] = {}
-    for name in wanted:
-        if name not in exact:
-            left.setdefault(folded(name), []).append(name)
-    spelt, extra = [], []
-    for name in names:
-        if name in exact:
-            spelt.append(name)
-        elif len(left.get(folded(name), ())) == 1:
-            spelt.extend(left.pop(folded(name)))
-        else:
-            extra.append(name)
-    if left:
-        lacking = next(iter(left.values()))[0]
-        raise DataError(
-            f"{source} lacks the column {lacking}, which {first} has",
-            f"It has {shown(extra[0])} instead." if extra else "",
-        )
-    if extra:
-        raise DataError(f"{source} has a column {extra[0]}, which {first} lacks")
-    return spelt

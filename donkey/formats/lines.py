@@ -7,6 +7,8 @@ import polars as pl
 
 from donkey.core.batch import positions
 from donkey.core.errors import DataError
+from donkey.core.origin import located
+from donkey.core.schema import unnamed
 from donkey.files.decoding import Undecodable
 
 BLOCK_BYTES = 2 << 20
@@ -54,8 +56,7 @@ class Block:
             yield replace(self, data=data, count=count, lines=numbers)
 
     def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
-        lines = ids + self.lines if isinstance(self.lines, int) else self.lines.gather(ids)
-        return pl.repeat(self.source, len(ids), eager=True), lines
+        return located(self.source, self.lines, ids)
 
     def texts(self, ids: pl.Series) -> list[str]:
         texts = self.split().gather(ids)
@@ -73,8 +74,7 @@ def blocks_of_lines(chunks: Iterable[bytes], source: str, prefix: str) -> Iterat
     held, line = b"", 1
     try:
         for chunk in chunks:
-            if b"\r" in chunk:
-                chunk = chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+            chunk = with_line_feeds(chunk)
             end = chunk.rfind(b"\n") + 1
             if len(held) + (chunk.find(b"\n") if end else len(chunk)) > MOST_RECORD_BYTES:
                 raise too_long(source, line)
@@ -90,6 +90,11 @@ def blocks_of_lines(chunks: Iterable[bytes], source: str, prefix: str) -> Iterat
         yield Block(source, held, 1, line)
 
 
+def with_line_feeds(chunk: bytes) -> bytes:
+    """Every kind of line end as a line feed."""
+    return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk
+
+
 def too_long(source: str, line: int) -> DataError:
     return DataError(
         f"{source}, line {line}: the record is longer than the limit"
@@ -97,7 +102,7 @@ def too_long(source: str, line: int) -> DataError:
     )
 
 
-def written(lines: pl.Series, between: str = "\n") -> bytes:
+def as_one_text(lines: pl.Series, between: str = "\n") -> bytes:
     """Lines of text as one run of UTF-8."""
-    joined: bytes = lines.alias("lines").str.join(between).cast(pl.Binary).item()
+    joined: bytes = unnamed(lines).str.join(between).cast(pl.Binary).item()
     return joined

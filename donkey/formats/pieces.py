@@ -4,8 +4,7 @@ from collections.abc import Iterable
 
 import polars as pl
 
-from donkey.core.batch import Fault
-from donkey.core.errors import shown
+from donkey.core.batch import Fault, faults_where
 
 Pieces = list[str | pl.Series]
 
@@ -17,8 +16,8 @@ class Refusals:
         self.faults: dict[int, Fault] = {}
 
     def add(self, bad: pl.Series, values: pl.Series, reason: str, hint: str = "") -> None:
-        for at, value in zip(bad.arg_true(), values.filter(bad), strict=True):
-            self.faults.setdefault(at, Fault(f"{shown(value)} {reason}", values.name, hint))
+        for at, fault in faults_where(bad, values, reason, hint).items():
+            self.faults.setdefault(at, fault)
 
 
 class Probe:

@@ -5,11 +5,10 @@
 >>> records.add_record({"id": Number("2.5"), "note": {"by": "me"}})
 >>> [(c.name, "json" if c.json else c.dtype) for c in records.schema()]
 [('id', Float64), ('tags', List(String)), ('note', 'json')]
->>> records.schema().notes["sometimes_absent"]
+>>> records.schema().notes[SOMETIMES_ABSENT]
 frozenset({'tags'})
 """
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -18,21 +17,18 @@ from typing import Any
 import polars as pl
 
 from donkey.core.errors import DataError
-from donkey.core.json_values import MOST_DEPTH as MOST_DEPTH
 from donkey.core.json_values import Number
-from donkey.core.schema import Column, Schema
+from donkey.core.schema import SOMETIMES_ABSENT, Column, Schema, is_pattern
+from donkey.core.types import MOST_DIGITS
 
 MOST_COLUMNS = 10_000
 MOST_FIELDS = 1_000
 """An inner object with more keys than this is a map from data to data, and stays JSON."""
-DECIMAL_DIGITS = 38
 DOUBLE_DIGITS = 15
 LONG_DIGITS = 18
 LONGEST_EXPONENT = 5
 NOT_FINITE = ("NaN", "Infinity", "-Infinity")
 """JSON has no such numbers, but Python and others write them."""
-POLARS_PATTERN = re.compile(r"\*|\^.*\$", re.DOTALL)
-"""Polars can't pick out a struct's field of such a name."""
 
 
 @dataclass
@@ -76,8 +72,8 @@ class Digits:
         fractional = self.scale or self.exponent or not self.finite
         if self.fits_double and fractional:
             return pl.Float64()
-        if self.finite and not self.exponent and self.whole + self.scale <= DECIMAL_DIGITS:
-            return pl.Decimal(DECIMAL_DIGITS, self.scale)
+        if self.finite and not self.exponent and self.whole + self.scale <= MOST_DIGITS:
+            return pl.Decimal(MOST_DIGITS, self.scale)
         return None
 
 
@@ -128,7 +124,7 @@ class Shape:
         if sum(map(bool, kinds)) > 1:
             return None
         if self.fields is not None:
-            if any(map(POLARS_PATTERN.fullmatch, self.fields)):
+            if any(map(is_pattern, self.fields)):  # Polars can't pick out such a field.
                 return None
             inner = {name: shape.dtype() for name, shape in self.fields.items()}
             typed = {name: dtype for name, dtype in inner.items() if dtype is not None}
@@ -150,7 +146,7 @@ class Shape:
             else Column(name, dtype, untyped=dtype == pl.String)
             for name, dtype in dtypes.items()
         )
-        return Schema(columns, {"sometimes_absent": frozenset(self.absent)})
+        return Schema(columns, {SOMETIMES_ABSENT: frozenset(self.absent)})
 
     def _add_fields(self, members: Mapping[str, Any], most: int) -> bool:
         first = self.fields is None

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from donkey.core.run import Claim
 from donkey.files.durable import withdraw
-from donkey.files.names import REJECTS_ENDING, numbered
+from donkey.files.names import REJECTS_ENDING, numbered, temporary_name
 from donkey.files.staging import writing
 from donkey.jobs.signals import stop_requested
 
@@ -115,7 +115,7 @@ def check_writable(folder: Path) -> None:
 
 def _make_absolute(link: Path) -> None:
     """A relative link would lead nowhere once it is moved."""
-    aside = link.with_name(f".donkey-{os.urandom(8).hex()}.tmp")
+    aside = temporary_name(link.parent)
     aside.symlink_to(link.resolve())
     aside.replace(link)
 

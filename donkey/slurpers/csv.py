@@ -15,7 +15,8 @@ from donkey.formats.csv.layout import Layout
 from donkey.formats.csv.merging import blocks_of
 from donkey.formats.csv.parsing import Parser
 from donkey.formats.csv.reading import CsvFile
-from donkey.formats.header import matched, skipped_title
+from donkey.formats.header import likely_total, skipped_title
+from donkey.formats.matching import matched
 from donkey.slurpers.base import FileInput
 
 MOST_NOTES = 3
@@ -63,7 +64,6 @@ class CsvSlurper(CsvKeys, FileInput):
     def _files(self) -> Generator[CsvFile, None, None]:
         """Each file in turn, with its columns named as the first one's."""
         first = file = None
-        footer = f"{self.prefix}.skip_footer=1"
         noted = count()
 
         def note(texts: Iterable[str]) -> None:
@@ -80,7 +80,7 @@ class CsvSlurper(CsvKeys, FileInput):
                 note(self._about_the_header(file))
                 yield file
                 if not self.skip_footer and file.ends_in_total():
-                    note([f"{file.source}: the last row looks like a total ({footer} drops it)"])
+                    note([likely_total(file.source, self.prefix)])
 
     def _about_the_header(self, file: CsvFile) -> Iterator[str]:
         line = file.layout.header_line

@@ -12,7 +12,7 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.paths import STANDARD_STREAM, display
-from donkey.core.roles import Names, Source
+from donkey.core.roles import Source
 from donkey.core.run import Run
 from donkey.core.schema import Schema
 from donkey.core.types import TIMESTAMP
@@ -44,14 +44,11 @@ class FilesSlurper(FileInput):
         paths, wanted = self.files(), set(COLUMNS)
         size = min(self.max_rows or BATCH_FILES, BATCH_FILES)
 
-        def narrow(names: Names) -> None:
-            wanted.intersection_update(names)
-
         def batches() -> Iterator[Callable[[], Batch]]:
             for at in range(0, len(paths), size):
                 yield partial(self._batch, paths[at : at + size], at + 1, "lines" in wanted)
 
-        yield Source(Schema.of(COLUMNS), batches(), narrow)
+        yield Source(Schema.of(COLUMNS), batches(), wanted.intersection_update)
 
     def _batch(self, paths: list[Path], row: int, count_lines: bool) -> Batch:
         facts = []

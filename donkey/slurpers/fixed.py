@@ -12,7 +12,7 @@ import polars as pl
 from donkey.core.batch import Batch, Fault, positions
 from donkey.core.errors import ConfigError, DataError, shown
 from donkey.core.paths import display
-from donkey.core.roles import Names, Source
+from donkey.core.roles import Source
 from donkey.core.schema import Schema, cell, folded
 from donkey.files.decoding import codec, utf8_chunks
 from donkey.files.reading import open_input
@@ -51,9 +51,6 @@ class FixedSlurper(RowKeys, FileInput):
         paths, names = self.files(), list(self.columns or self.width)
         wanted = set(names)
 
-        def narrow(used: Names) -> None:
-            wanted.intersection_update(used)
-
         def batches() -> Iterator[Callable[[], Batch]]:
             for path in paths:
                 above = None
@@ -63,7 +60,7 @@ class FixedSlurper(RowKeys, FileInput):
                         yield partial(self._batch, piece, names, wanted, cut_off)
                     above = block
 
-        yield Source(Schema.of_text(names), batches(), narrow)
+        yield Source(Schema.of_text(names), batches(), wanted.intersection_update)
 
     @property
     def _spans(self) -> list[tuple[int, int]]:

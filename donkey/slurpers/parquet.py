@@ -26,7 +26,7 @@ from donkey.core.types import type_name
 from donkey.files.names import glob_root
 from donkey.files.reading import open_input
 from donkey.formats.arrow import column_of, series_of
-from donkey.formats.header import matched
+from donkey.formats.matching import matched
 from donkey.formats.partitions import partitions_of
 from donkey.slurpers.base import FileInput
 

@@ -13,7 +13,8 @@ from donkey.core.paths import display
 from donkey.core.roles import Source
 from donkey.core.schema import Column, Schema, Spelling
 from donkey.files.reading import open_input
-from donkey.formats.header import SAMPLE_ROWS, RowKeys, matched
+from donkey.formats.header import SAMPLE_ROWS, RowKeys
+from donkey.formats.matching import matched
 from donkey.formats.xlsx.cells import whole_column
 from donkey.formats.xlsx.table import Table
 from donkey.formats.xlsx.workbook import Workbook, named_faults

@@ -1,14 +1,11 @@
 """Rows from XML files."""
 
 import math
-import pickle
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import IO
 
 from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError, ConfigError, DataError, did_you_mean
@@ -17,8 +14,10 @@ from donkey.core.roles import Source
 from donkey.core.schema import MOST_LISTED_COLUMNS
 from donkey.files.decoding import Undecodable, codec, utf8_chunks
 from donkey.files.reading import open_input
+from donkey.files.spooling import ObjectSpool
+from donkey.formats.lines import BLOCK_BYTES
 from donkey.formats.xml.columns import rows_of, schema_of
-from donkey.formats.xml.document import BLOCK, Document, stated_encoding
+from donkey.formats.xml.document import Document, stated_encoding
 from donkey.formats.xml.parsing import Shape, TooLarge
 from donkey.formats.xml.tree import Piece
 from donkey.slurpers.base import FileInput
@@ -42,7 +41,7 @@ class XmlSlurper(FileInput):
     @contextmanager
     def read(self) -> Iterator[Source]:
         # The last record may bring a new column, so the values wait on disk until it is read.
-        with tempfile.TemporaryFile() as spool:
+        with closing(ObjectSpool[tuple[str, Piece]]()) as spool:
             shape, most = Shape(), math.inf if self.max_rows is None else max(self.max_rows, 1)
             counts: list[int] = []
             for path in self.files():
@@ -57,20 +56,22 @@ class XmlSlurper(FileInput):
                     did_you_mean(self.record, shape.passed)
                     or f"It has: {', '.join(sorted(shape.passed)[:MOST_LISTED_COLUMNS])}",
                 )
-            yield Source(schema_of(shape), _batches(spool, shape))
+            yield Source(schema_of(shape), (partial(_batch, *kept, shape) for kept in spool))
 
-    def _parse(self, path: Path, shape: Shape, most: float, spool: IO[bytes]) -> int:
+    def _parse(
+        self, path: Path, shape: Shape, most: float, spool: ObjectSpool[tuple[str, Piece]]
+    ) -> int:
         name = display(path)
 
         def keep(piece: Piece) -> None:
             shape.note(piece)
-            pickle.dump((name, piece), spool)
+            spool.put((name, piece))
 
         document = Document(name, self.record, shape, keep)
         with open_input(path, self.run) as stream:
             stated = self.encoding or stated_encoding(stream.peek(200))  # type: ignore[attr-defined]
             try:
-                document.read(utf8_chunks(stream, codec(stated, name), BLOCK), most)
+                document.read(utf8_chunks(stream, codec(stated, name), BLOCK_BYTES), most)
             except ConfigError as error:
                 raise DataError(error.args[0], f"Set {self.prefix}.encoding.") from None
             except TooLarge as error:
@@ -83,14 +84,6 @@ class XmlSlurper(FileInput):
         """For a file whose root's children may only be wrappers around the records."""
         inner = None if self.record else shape.inner_records()
         return f"For a row for each {inner}, set {self.prefix}.record={inner}" if inner else ""
-
-
-def _batches(spool: IO[bytes], shape: Shape) -> Iterator[Callable[[], Batch]]:
-    end = spool.tell()
-    spool.seek(0)
-    while spool.tell() < end:
-        source, piece = pickle.load(spool)
-        yield partial(_batch, source, piece, shape)
 
 
 def _batch(source: str, piece: Piece, shape: Shape) -> Batch:

@@ -9,10 +9,10 @@ import polars as pl
 
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError, DataError, shown
-from donkey.core.schema import Schema
+from donkey.core.schema import Schema, unnamed
 from donkey.core.text import as_text
 from donkey.files.staging import DirectFile
-from donkey.formats.lines import written
+from donkey.formats.lines import as_one_text
 from donkey.formats.sink import Sink
 from donkey.formats.xlsx.parts import SHEET, SHEET_END, fixed_parts, sheet_start
 from donkey.formats.xlsx.writing import rows_xml
@@ -71,7 +71,7 @@ class XlsxWriter(FileWriter):
         reason = f"is longer than the {MOST_CHARACTERS:,} characters that a cell holds"
         for column in self._schema:
             if not (column.dtype.is_numeric() or column.dtype.is_temporal()):
-                text = as_text(batch.rows[column.name].alias("text"))
+                text = as_text(unnamed(batch.rows[column.name]))
                 if (text.str.len_bytes() > MOST_CHARACTERS).any():
                     # A sheet counts an emoji as two.
                     size = text.str.len_chars() + text.str.count_matches(r"[^\x00-\x{FFFF}]")
@@ -80,7 +80,7 @@ class XlsxWriter(FileWriter):
         return batch.with_rows(rows_xml(batch.rows, self._schema.columns))
 
     def append(self, encoded: Batch) -> None:
-        xml = written(encoded.rows.to_series(), "")
+        xml = as_one_text(encoded.rows.to_series(), "")
         self._rows += len(encoded)
         self._bytes += len(xml)
         if self._rows > MOST_ROWS:

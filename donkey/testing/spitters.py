@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from donkey.testing.launching import Failing, failure_of, launch
 from donkey.testing.samples import MANY, FrameSlurper, sample
-from donkey.testing.slurpers import Failing, failure_of, launch
 
 
 class SpitterContract(ABC):

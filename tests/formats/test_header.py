@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from donkey import DataError
-from donkey.formats.header import Header, find_header, matched, named
+from donkey.formats.header import Header, find_header, named
+from donkey.formats.matching import matched
 
 TABLE = [["id", "name", "city"], ["1", "Fred", None], ["2", "Wilma", "Leeds"]]
 

@@ -22,7 +22,7 @@ from donkey.core.convert.scalars import (
 from donkey.core.convert.spelling import zone_of
 from donkey.core.json_values import unquoted
 from donkey.core.roles import Step
-from donkey.core.schema import Column, Schema, Spelling
+from donkey.core.schema import Column, Schema, Spelling, unnamed
 from donkey.core.text import as_json_or_null, as_text
 from donkey.core.types import instance
 
@@ -47,8 +47,7 @@ class Conversion:
         if values.null_count() == len(values):
             nulls = pl.Series(self.target.name, dtype=self.target.dtype).clear(len(values))
             return Converted(nulls, {})
-        # Polars takes a name such as ^a$ for a pattern, even that of a Series.
-        converted, faults = self._way(values if self._is_nested else values.alias("_"))
+        converted, faults = self._way(values if self._is_nested else unnamed(values))
         return Converted(converted.alias(self.target.name), faults)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from donkey.core.batch import Fault, positions
+from donkey.core.batch import Fault, faultless, positions
 from donkey.core.convert import Converted
 from donkey.core.errors import ColumnError, ConfigError, did_you_mean, shown
 from donkey.core.json_values import MOST_DEPTH
@@ -138,7 +138,7 @@ class Fitter:
             for choice, suits in zip(union.choices, ranks, strict=True):
                 if len(at := (left & (suits == rank)).arg_true()):
                     fitted, faults = strict._or_null(values.take(at), choice)
-                    good = pl.repeat(True, len(at), eager=True).scatter(list(faults), False)
+                    good = faultless(len(at), faults)
                     parts.append((self.branch(fitted.filter(good), choice, union), at.filter(good)))
                     left.scatter(at.filter(good), False)
                     if choice.nested and rank == BEST:
@@ -156,7 +156,7 @@ def less_faults(fitted: Converted, at: pl.Series, length: int) -> Converted:
     values, faults = fitted
     if not faults:
         return Converted(spread(values, at, length), {})
-    good = pl.repeat(True, len(at), eager=True).scatter(list(faults), False)
+    good = faultless(len(at), faults)
     return Converted(spread(values.filter(good), at.filter(good), length), blamed(faults, at))
 
 

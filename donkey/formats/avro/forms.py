@@ -1,11 +1,9 @@
 """What fitted values are put together as: a column of their own type, or JSON text."""
 
-import json
-
 import polars as pl
 
 from donkey.core.lists import listed
-from donkey.core.text import as_json_or_null
+from donkey.core.text import as_json_or_null, object_text
 from donkey.formats.avro.types import Type
 
 
@@ -47,11 +45,8 @@ class JsonForm(Form):
     def record(self, fields: dict[str, pl.Series], length: int) -> pl.Series:
         if not fields:
             return pl.repeat("{}", length, eager=True)
-        pieces: list[pl.Expr | pl.Series] = []
-        for name, texts in fields.items():
-            key = f"{',' if pieces else '{'}{json.dumps(name, ensure_ascii=False)}:"
-            pieces += [pl.lit(key), texts.fill_null("null")]
-        return pl.select(pl.concat_str(*pieces, pl.lit("}"))).to_series()
+        members = {name: pl.lit(texts.fill_null("null")) for name, texts in fields.items()}
+        return pl.select(object_text(members)).to_series()
 
     def array(self, lengths: pl.Series, items: pl.Series) -> pl.Series:
         return "[" + listed(items.fill_null("null"), lengths).list.join(",") + "]"

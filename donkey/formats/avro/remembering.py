@@ -11,7 +11,7 @@ import polars as pl
 
 from donkey.core.batch import Batch, positions
 from donkey.core.convert.reader import only
-from donkey.core.origin import Origin, Renumbered
+from donkey.core.origin import Renumbered, WrappedOrigin
 from donkey.formats.avro.encoding import varint
 from donkey.formats.avro.types import Type
 
@@ -26,22 +26,11 @@ class _Remembered(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Remembering:
+class _Remembering(WrappedOrigin):
     """The origin is the part of a batch that every step passes on."""
 
-    origin: Origin
     ids: pl.Series
     columns: Mapping[str, _Remembered]
-
-    @property
-    def unit(self) -> str:
-        return self.origin.unit
-
-    def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
-        return self.origin.locate(ids)
-
-    def texts(self, ids: pl.Series) -> list[str]:
-        return self.origin.texts(ids)
 
 
 def remembering(batch: Batch, encodings: Encodings) -> Batch:

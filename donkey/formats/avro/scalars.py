@@ -6,13 +6,12 @@ from typing import Any
 
 import polars as pl
 
-from donkey.core.batch import Fault
+from donkey.core.batch import Fault, faults_where
 from donkey.core.convert import Conversion, Converted
 from donkey.core.convert.calendar import DAY
 from donkey.core.convert.reader import only
-from donkey.core.errors import shown
 from donkey.core.far_dates import POLARS_DAYS
-from donkey.core.text import as_text
+from donkey.core.text import as_text, as_uuid
 from donkey.formats.avro.types import NANOSECONDS, Type
 from donkey.formats.avro.values import Cells
 
@@ -46,10 +45,7 @@ def fitted(cells: Cells, type_: Type) -> Converted:
 
 
 def refused(values: pl.Series, bad: pl.Series, reason: str, name: str) -> dict[int, Fault]:
-    if not bad.any():
-        return {}
-    found = zip(bad.arg_true(), as_text(values.filter(bad)), strict=True)
-    return {at: Fault(f"{shown(text)} {reason}", name) for at, text in found}
+    return faults_where(bad, as_text(values).alias(name), reason) if bad.any() else {}
 
 
 def stored(values: pl.Series, type_: Type) -> pl.Series:
@@ -77,8 +73,7 @@ def restored(values: pl.Series, type_: Type) -> pl.Series:
     if type_.kind == "enum":
         return pl.Series(type_.stated["symbols"], dtype=dtype).gather(values.cast(pl.UInt32))
     if type_.logical == "uuid" and type_.kind == "fixed":
-        parts = "(.{8})(.{4})(.{4})(.{4})(.{12})"
-        return values.bin.encode("hex").str.replace(parts, "$1-$2-$3-$4-$5")
+        return as_uuid(values)
     if dtype.is_temporal() and len(far := values.filter(~_in_range(values, type_))):
         raise ValueError(f"{far[0]} is out of range for a {type_.logical}")
     if type_.logical in NANOSECONDS:

@@ -12,10 +12,10 @@ from donkey.core.batch import Fault, positions
 from donkey.core.convert import Conversion, Converted
 from donkey.core.convert.reader import only
 from donkey.core.errors import shown
-from donkey.core.json_values import Number, compact, parsed_cells
+from donkey.core.json_values import Number, parsed_cells
 from donkey.core.lists import merged, owners
-from donkey.core.object_checks import Misfit, json_text, plain
-from donkey.core.objects import KNOWN, described, inferred
+from donkey.core.object_checks import plain
+from donkey.core.objects import KNOWN, inferred, series_of
 from donkey.core.schema import Column, Schema, Spelling, fields_in
 from donkey.core.text import as_json_or_null, as_text
 from donkey.core.types import fields_of
@@ -260,22 +260,8 @@ def _cells(objects: Objects) -> tuple[Cells, Faults]:
         spelling = replace(spelling, decimal=".", thousands=None)
         texts = pl.Series(values, dtype=pl.String)
         return Cells(texts, Column(objects.name, spelling=spelling)), {}
-    faults = {}
     if kind in (dict, list):
-        values = list(values)
-        for at, value in enumerate(values):
-            try:
-                values[at] = None if value is None else _json(value)
-            except Misfit as misfit:
-                values[at] = None
-                faults[at] = Fault(f"{described(misfit.value)} {misfit.reason}", objects.name)
-    column, series, unheld = inferred(objects.name, values)
-    return Cells(series, replace(column, spelling=spelling)), unheld | faults
-
-
-def _json(value: Any) -> str:
-    if type(value) is dict and all(isinstance(key, str) for key in value):
-        return "{" + ",".join(f"{json_text(k)}:{_json(v)}" for k, v in value.items()) + "}"
-    if type(value) is list:
-        return "[" + ",".join(map(_json, value)) + "]"
-    return compact(value) if type(value) is Number else json_text(value)
+        _, texts, faults = series_of(values, Column(objects.name, json=True))
+        return Cells(texts, Column(objects.name, spelling=spelling)), faults
+    column, series, faults = inferred(objects.name, values)
+    return Cells(series, replace(column, spelling=spelling)), faults

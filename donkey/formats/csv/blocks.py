@@ -8,7 +8,7 @@ from typing import ClassVar
 import numpy as np
 import polars as pl
 
-from donkey.formats.csv.bits import Offsets
+from donkey.formats.bits import Offsets
 from donkey.formats.csv.layout import Layout
 from donkey.formats.csv.scanning import Records, lines_before
 

@@ -29,13 +29,10 @@ class Parser:
         self._numbers = [str(at) for at in range(self._width + layout.padding)]
         self._schema = pl.Schema(dict.fromkeys(self._numbers, pl.String()))
         number_of = dict(zip(layout.names, self._numbers, strict=False))
-        wanted = frozenset(names) if wanted is None else wanted.intersection(names) or {names[0]}
-        self._columns = [
-            (self._value(number_of[name]) if name in wanted else pl.lit(None, pl.String)).alias(
-                name
-            )
-            for name in names
-        ]
+        parsed = set(names) if wanted is None else wanted.intersection(names) or {names[0]}
+        null = pl.lit(None, pl.String)
+        values = (self._value(number_of[name]) if name in parsed else null for name in names)
+        self._columns = list(map(pl.Expr.alias, values, names))
         self._overflow = "\0".join(["", max(names, key=len)])
         if padding := self._numbers[self._width :]:
             filled = pl.any_horizontal(pl.col(padding).str.strip_chars() != "")

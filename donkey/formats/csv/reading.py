@@ -13,10 +13,9 @@ from donkey.formats.csv.grammar import grammar_of
 from donkey.formats.csv.layout import Layout, find_layout
 from donkey.formats.csv.lines import Skipping, count_lines, start_of_footer
 from donkey.formats.csv.mending import cut, whole_lines
-from donkey.formats.lines import MOST_RECORD_BYTES, too_long
+from donkey.formats.lines import BLOCK_BYTES, MOST_RECORD_BYTES, too_long
 from donkey.formats.signs import is_total
 
-BLOCK_BYTES = 2 << 20
 HEAD_BYTES = 1 << 18
 TAIL_BYTES = 1 << 12
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from donkey.formats.csv import bits
-from donkey.formats.csv.bits import Bits, Bytes, Offsets
+from donkey.formats import bits
+from donkey.formats.bits import Bits, Bytes, Offsets
 from donkey.formats.csv.dialect import Dialect
 
 TAB, LF, CR, SPACE = b"\t\n\r "

@@ -7,6 +7,7 @@ import polars as pl
 
 from donkey.core.batch import Batch, Fault, positions
 from donkey.core.roles import Names
+from donkey.core.schema import fields_in
 from donkey.formats.json.careful import SPACE, BadRecord, as_json, carried, carrier, record_of
 from donkey.formats.json.proof import GAP, Proof, key_pattern, places
 from donkey.formats.lines import Block
@@ -81,11 +82,10 @@ class Parser:
 
     def _decoded(self, lines: pl.Series) -> pl.DataFrame:
         dtype = self._record if self._carriers else pl.Struct({"": pl.Null})
-        # Unnesting would take a name such as ^a.*$ for a pattern.
-        numbers = [str(at) for at in range(len(dtype.fields))]
-        rows = lines.str.json_decode(dtype).struct.rename_fields(numbers).struct.unnest()
-        rows.columns = [field.name for field in dtype.fields]
-        return rows
+        fields = fields_in(lines.str.json_decode(dtype))
+        return pl.DataFrame(
+            {f.name: values for f, values in zip(dtype.fields, fields, strict=True)}
+        )
 
     def _rows(self, rows: pl.DataFrame) -> pl.DataFrame:
         count = rows.height

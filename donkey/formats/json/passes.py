@@ -1,16 +1,15 @@
 """Reading an input twice, though it be a pipe."""
 
-import pickle
-import tempfile
 from collections.abc import Callable, Generator, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import IO, BinaryIO
+from typing import BinaryIO
 
 from donkey.core.errors import DataError
 from donkey.core.paths import STANDARD_STREAM, display
 from donkey.core.run import Run
 from donkey.files.reading import open_input
+from donkey.files.spooling import ObjectSpool
 from donkey.formats.lines import Block
 
 
@@ -25,9 +24,9 @@ class TwoPasses:
         cleanup: ExitStack,
     ) -> None:
         self._path, self._cut, self._run = path, cut, run
-        self._spool: IO[bytes] | None = None
+        self._spool: ObjectSpool[Block] | None = None
         if path == STANDARD_STREAM or not path.is_file():
-            self._spool = cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            self._spool = cleanup.enter_context(closing(ObjectSpool[Block]()))
         self._state = None if self._spool else self._look()
 
     def first(self) -> Generator[Block, None, None]:
@@ -35,15 +34,12 @@ class TwoPasses:
         with open_input(self._path, self._run if self._spool else Run()) as stream:
             for block in self._cut(stream, display(self._path)):
                 if self._spool:
-                    pickle.dump(block, self._spool)
+                    self._spool.put(block)
                 yield block
 
     def second(self) -> Generator[Block, None, None]:
         if self._spool:
-            end = self._spool.tell()
-            self._spool.seek(0)
-            while self._spool.tell() < end:
-                yield pickle.load(self._spool)
+            yield from self._spool
             return
         with open_input(self._path, self._run) as stream:
             for block in self._cut(stream, display(self._path)):

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 
 import polars as pl
 
+from donkey.core.types import MOST_DIGITS
 from donkey.formats.shapes import (
-    DECIMAL_DIGITS,
     DOUBLE_DIGITS,
     LONG_DIGITS,
     NOT_FINITE,
@@ -127,8 +127,8 @@ def _containers(shape: Shape) -> Iterator[str]:
 
 
 def _number(digits: Digits) -> str:
-    whole = min(digits.whole, LONG_DIGITS if digits.fits_long else DECIMAL_DIGITS)
+    whole = min(digits.whole, LONG_DIGITS if digits.fits_long else MOST_DIGITS)
     longest = f"|[1-8][0-9]{{{LONG_DIGITS}}}" * (digits.fits_long and digits.whole > LONG_DIGITS)
-    fraction = rf"(?:\.[0-9]{{1,{min(digits.scale, DECIMAL_DIGITS)}}})?" * bool(digits.scale)
+    fraction = rf"(?:\.[0-9]{{1,{min(digits.scale, MOST_DIGITS)}}})?" * bool(digits.scale)
     exponent = "(?:[eE][-+]?[0-9]{1,2})?" * digits.exponent
     return f"-?(?:0|[1-9][0-9]{{0,{whole - 1}}}{longest}){fraction}{exponent}"

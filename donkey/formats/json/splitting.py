@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from donkey.formats.csv import bits
+from donkey.formats import bits
 
 QUOTE, BACKSLASH, COMMA, NEWLINE, SPACE = b'"\\,\n '
 STEPS = np.zeros(256, np.int8)

@@ -5,7 +5,7 @@ from itertools import groupby
 
 import polars as pl
 
-from donkey.core.schema import Column, Schema, cell
+from donkey.core.schema import Column, Schema, cell, fields_in, unnamed
 from donkey.core.text import json_of, text_of
 
 
@@ -28,17 +28,18 @@ def objects_of(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
 
 
 def _is_plain(column: Column, rows: pl.DataFrame) -> bool:
-    return column.dtype.is_temporal() or (not column.json and _encodes_exactly(rows[column.name]))
+    return column.dtype.is_temporal() or (
+        not column.json and _encodes_exactly(unnamed(rows[column.name]))
+    )
 
 
 def _encodes_exactly(values: pl.Series) -> bool:
-    values = values.alias("values")  # Polars would take some names for patterns.
     if values.dtype == pl.Float64:
         return values.is_finite().all()
     if values.dtype == pl.List:
         return _encodes_exactly(values.explode())
     if values.dtype == pl.Struct:
-        return all(map(_encodes_exactly, values.struct.unnest()))
+        return all(map(_encodes_exactly, fields_in(values)))
     return values.dtype in (pl.String, pl.Boolean, pl.Int64, pl.Int32)
 
 

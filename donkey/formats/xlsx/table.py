@@ -11,7 +11,14 @@ import polars as pl
 
 from donkey.core.batch import Fault
 from donkey.core.errors import DataError
-from donkey.formats.header import SAMPLE_ROWS, RowKeys, find_header, in_doubt, skipped_title
+from donkey.formats.header import (
+    SAMPLE_ROWS,
+    RowKeys,
+    find_header,
+    in_doubt,
+    likely_total,
+    skipped_title,
+)
 from donkey.formats.signs import is_total
 from donkey.formats.xlsx.cells import piece_of, spelt
 from donkey.formats.xlsx.package import letters
@@ -52,8 +59,7 @@ class Table:
             self.height += len(chunk)
             last = next((row for row in reversed(chunk) if not _is_empty(row)), last)
         if not self._keys.skip_footer and is_total([spelt(cell) for cell in last]):
-            footer = f"{self._keys.prefix}.skip_footer=1"
-            note(f"{self.source}: the last row looks like a total ({footer} drops it)")
+            note(likely_total(self.source, self._keys.prefix))
         used = [at for at, name in enumerate(header) if name or any(p.count() for p in pieces[at])]
         used += [column for column, _ in bad.values()]
         start, end = min(used, default=0), max(used, default=0) + 1

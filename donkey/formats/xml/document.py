@@ -6,11 +6,11 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from donkey.files.decoding import Undecodable
+from donkey.formats.lines import BLOCK_BYTES, with_line_feeds
 from donkey.formats.xml.parsing import Enough, Parser, Shape
 from donkey.formats.xml.shortcut import Shortcut
 from donkey.formats.xml.tree import Piece
 
-BLOCK = 2 << 20
 SHORTEST_STEP = 8 << 10
 # After a shorter run, the Shortcut is tried less and less often: each try has a cost.
 SHORTEST_RUN = 32 << 10
@@ -42,7 +42,7 @@ class Document:
         with suppress(Enough):
             try:
                 for chunk in chunks:
-                    text = self._take(text + _with_line_feeds(chunk))
+                    text = self._take(text + with_line_feeds(chunk))
             except Undecodable:
                 parser.feed(text)
                 raise
@@ -61,7 +61,7 @@ class Document:
             end = text.find(f"<{self.parser.last_tag}".encode(), self._step)
             end = len(text) if end < 0 else end
             self.parser.feed(text[:end])
-            self._step = min(self._step * 2, BLOCK // 4)
+            self._step = min(self._step * 2, BLOCK_BYTES // 4)
             text = text[end:]
         return text
 
@@ -81,8 +81,3 @@ class Document:
         parser.check(run.unproved(), run.records)
         self._keep(run.piece(line))
         return len(run.text)
-
-
-def _with_line_feeds(chunk: bytes) -> bytes:
-    """XML reads every kind of line end as a line feed."""
-    return chunk.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in chunk else chunk

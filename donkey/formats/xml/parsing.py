@@ -10,7 +10,8 @@ from typing import NoReturn
 import polars as pl
 
 from donkey.core.errors import DataError
-from donkey.formats.shapes import MOST_COLUMNS, MOST_DEPTH
+from donkey.core.json_values import MOST_DEPTH
+from donkey.formats.shapes import MOST_COLUMNS
 from donkey.formats.xml.tree import SPACE, Found, Node, Piece
 
 LARGEST_RECORD = 64 << 20

@@ -12,12 +12,13 @@ import polars as pl
 
 from donkey.core.batch import Batch, Ledger
 from donkey.core.errors import ConfigError, DonkeyError, unforeseen
-from donkey.core.origin import Origin
+from donkey.core.origin import WrappedOrigin
 from donkey.core.paths import display
 from donkey.core.roles import Gargler, Source, Step
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
 from donkey.core.stream import Stream, bound, slurp
+from donkey.files.spooling import unpickled
 from donkey.jobs.cluster.conforming import Conform
 from donkey.jobs.cluster.shipping import unpacked
 from donkey.slurpers.base import FileInput
@@ -60,8 +61,7 @@ class Staged:
     def batches(self) -> Iterator[Batch]:
         """Read them back, with their sources named as this process would name them."""
         with self.file.open("rb") as file:
-            while file.peek(1):
-                batch: Batch = pickle.load(file)
+            for batch in unpickled(file):
                 origin = _Renamed(batch.origin, self.working_directory)
                 bad = batch.ledger.bad
                 bad[:] = [replace(row, source=origin.name(row.source)) for row in bad]
@@ -70,13 +70,8 @@ class Staged:
 
 
 @dataclass(frozen=True)
-class _Renamed:
-    origin: Origin
+class _Renamed(WrappedOrigin):
     folder: Path
-
-    @property
-    def unit(self) -> str:
-        return self.origin.unit
 
     def name(self, source: str) -> str:
         return display(self.folder / source)
@@ -84,9 +79,6 @@ class _Renamed:
     def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
         sources, lines = self.origin.locate(ids)
         return pl.Series(list(map(self.name, sources))), lines
-
-    def texts(self, ids: pl.Series) -> list[str]:
-        return self.origin.texts(ids)
 
 
 def stage(order: Order, files: list[Path], primer: list[Path] | None = None) -> Staged:

@@ -11,26 +11,21 @@ from donkey.core.errors import ConfigError
 from donkey.core.fields import Template
 from donkey.core.schema import Schema
 from donkey.files.names import extension
-from donkey.spitters.text import TextOutput, TextWriter
+from donkey.spitters.framed import FramedOutput, FramedWriter, as_lines
 from donkey.sql.dialects import DialectName
 from donkey.templates.choosing import EscapeName, escape_named, usual_escape
 from donkey.templates.escaping import Cells
-from donkey.templates.framing import as_lines, footer_text, header_text
 from donkey.templates.rendering import Renderer, TokenRenderer
 
 
 @dataclass(frozen=True, kw_only=True)
-class FileSpitter(TextOutput):
+class FileSpitter(FramedOutput):
     """Writes a template for each row. Each value is escaped for the quotes that it stands in."""
 
     template: Template | None = None
     """The text for each row, with `@COLUMN@` tokens. A line end follows it."""
     jinja: Template | None = None
     """The text for each row in Jinja2, instead of `template`."""
-    header: Template | None = None
-    """Text before the first row."""
-    footer: Template | None = None
-    """Text after the last row. `@ROW_COUNT@` is the number of rows written."""
     escape: EscapeName | None = None
     """What kind of text it is. Default: by `dialect`, the extension, or a SQL verb at the start."""
     dialect: DialectName | None = None
@@ -47,8 +42,7 @@ class FileSpitter(TextOutput):
             raise ConfigError(f"{key}.dialect is for SQL, but {key}.escape is {self.escape}")
         if self.dialect == "mysql" and codecs.lookup(self.encoding).name != "utf-8":
             raise ConfigError(f"{key}.encoding must be utf-8: a script for MySQL says that it is")
-        header_text(self.header, key)
-        for option in ("template", "jinja", "header", "footer"):
+        for option in ("template", "jinja"):
             self.check_encodable(getattr(self, option) or "", f"{key}.{option}")
 
     def open(self, schema: Schema) -> "TemplateWriter":
@@ -84,23 +78,14 @@ class FileSpitter(TextOutput):
                 )
 
 
-class TemplateWriter(TextWriter):
+class TemplateWriter(FramedWriter):
     def __init__(self, keys: FileSpitter, renderer: Renderer) -> None:
         super().__init__(keys)
         self.needs = renderer.needs
-        self._keys, self._renderer, self._rows = keys, renderer, 0
-        self.write_lines(header_text(keys.header, keys.prefix))
+        self._renderer = renderer
 
     def encode(self, batch: Batch) -> Batch:
         cells = Cells(batch.rows if batch.rows.width else batch.ids.to_frame())
         texts = self._renderer.render(cells)
         self.refuse_unencodable(texts, batch.rows, cells.refusals)
         return batch.with_rows(pl.DataFrame({"text": texts})).reject(cells.refusals.faults)
-
-    def append(self, encoded: Batch) -> None:
-        self._rows += len(encoded)
-        self.write_texts(encoded.rows)
-
-    def finish(self) -> None:
-        self.write_lines(footer_text(self._keys.footer, self._rows))
-        super().finish()

@@ -8,20 +8,18 @@ import polars as pl
 
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, shown
-from donkey.core.fields import Template
 from donkey.core.schema import Schema, cell
 from donkey.core.text import text_of
 from donkey.formats.pieces import Refusals
 from donkey.formats.widths import check_widths
-from donkey.spitters.text import TextOutput, TextWriter
-from donkey.templates.framing import footer_text, header_text
+from donkey.spitters.framed import FramedOutput, FramedWriter
 
 T = TypeVar("T")
 Alignment = Literal["left", "right", "zeros"]
 
 
 @dataclass(frozen=True, kw_only=True)
-class FixedSpitter(TextOutput):
+class FixedSpitter(FramedOutput):
     """Writes the columns that have a width. A value that is too wide is a bad row, never cut."""
 
     width: Mapping[str, int] = field(default_factory=dict)
@@ -30,16 +28,10 @@ class FixedSpitter(TextOutput):
     """`left` (the default), `right`, or `zeros` for right with leading zeros."""
     format: Mapping[str, str] = field(default_factory=dict)
     """How to spell a typed column: strftime, or a pair such as `Y/N`."""
-    header: Template | None = None
-    """Text before the first row."""
-    footer: Template | None = None
-    """Text after the last row. `@ROW_COUNT@` is the number of rows written."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         check_widths(self.width, self.prefix)
-        self.check_encodable(header_text(self.header, self.prefix), f"{self.prefix}.header")
-        self.check_encodable(self.footer or "", f"{self.prefix}.footer")
 
     def open(self, schema: Schema) -> "FixedWriter":
         widths = self._by_column("width", self.width, schema)
@@ -64,15 +56,13 @@ class FixedSpitter(TextOutput):
         return found
 
 
-class FixedWriter(TextWriter):
+class FixedWriter(FramedWriter):
     def __init__(
         self, keys: FixedSpitter, widths: dict[str, int], texts: list[pl.Expr], line: pl.Expr
     ) -> None:
         super().__init__(keys)
         self.needs = frozenset(widths)
         self._keys, self._widths, self._texts, self._line = keys, widths, texts, line
-        self._rows = 0
-        self.write_lines(header_text(keys.header, keys.prefix))
 
     def encode(self, batch: Batch) -> Batch:
         texts = batch.rows.select(self._texts)
@@ -80,14 +70,6 @@ class FixedWriter(TextWriter):
         refusals = Refusals()
         self.refuse_unencodable(lines.to_series(), texts, refusals)
         return batch.with_rows(lines).reject(refusals.faults | self._misfits(texts, lines))
-
-    def append(self, encoded: Batch) -> None:
-        self._rows += len(encoded)
-        self.write_texts(encoded.rows)
-
-    def finish(self) -> None:
-        self.write_lines(footer_text(self._keys.footer, self._rows))
-        super().finish()
 
     def _misfits(self, texts: pl.DataFrame, lines: pl.DataFrame) -> dict[int, Fault]:
         line, end = lines.to_series(), self._keys.line_end

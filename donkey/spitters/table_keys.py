@@ -8,12 +8,11 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError, ConfigError, DataError
 from donkey.core.fields import Prefix, Sql
-from donkey.core.schema import Column, Schema
+from donkey.core.schema import CHANGE, SOMETIMES_ABSENT, Column, Schema, values_in
 from donkey.sql.dialects import Dialect, Table
 from donkey.sql.names import split_name
 from donkey.sql.statements import checked_statements
 
-CHANGE = "CHANGE"
 CHANGES = ("insert", "update", "delete")
 
 
@@ -40,7 +39,7 @@ class Load:
     def with_whole_keys(self, batch: Batch) -> Batch:
         """Reject the rows with a null key, which an upsert would add again on every run."""
         for key in self.table.keys:
-            values = batch.rows[key]
+            values = values_in(batch.rows, key)
             if values.has_nulls():
                 batch = batch.reject_where(values.is_null(), values, "can't be a key")
         return batch
@@ -93,7 +92,7 @@ class TableKeys:
         )
         owner, name = self.split_table()
         table = Table(name, written.names, keys, [c for c in updated if c not in keys], owner)
-        absent = [c for c in table.updated if c in schema.notes.get("sometimes_absent", ())]
+        absent = [c for c in table.updated if c in schema.notes.get(SOMETIMES_ABSENT, ())]
         if self.mode == "upsert" and self.update is None and absent:
             raise ColumnError(
                 f"some records leave out {absent[0]}, so an upsert would erase its stored values",

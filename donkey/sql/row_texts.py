@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from donkey.core.schema import Column
+from donkey.core.schema import Column, values_in
 from donkey.formats.pieces import Pieces, joined
 from donkey.sql.dialects.base import Statement, Table
 from donkey.sql.literals import Literals
@@ -27,7 +27,7 @@ class RowTexts:
         """The columns that a `Grouper` takes."""
         if self.change:
             return self._changes(rows, literals, rows[self.change])
-        values = {column.name: literals.of(column, rows[column.name]) for column in self.columns}
+        values = {c.name: literals.of(c, values_in(rows, c.name)) for c in self.columns}
         texts = pl.DataFrame({"text": self._listed(values, literals, rows.height)})
         if not self.keyed:
             return texts
@@ -44,11 +44,11 @@ class RowTexts:
         inserts, deletes = changes == "insert", changes == "delete"
         values: dict[str, Pieces] = {}
         for column in self.columns:
-            cells = rows[column.name]
+            cells = values_in(rows, column.name)
             if column.name not in table.keys:
                 # A value that is not written must not make its row a bad one.
                 written = ~deletes if column.name in table.updated else inserts
-                cells = pl.select(pl.when(written).then(cells).alias(column.name)).to_series()
+                cells = pl.select(pl.when(written).then(cells).alias(cells.name)).to_series()
             values[column.name] = literals.of(column, cells)
         conditions: list[Pieces] = [
             [("= " + joined(values[key], height)).replace("= null", "is null")]

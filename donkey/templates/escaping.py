@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 import polars as pl
 
 from donkey.core.errors import ConfigError
+from donkey.core.schema import values_in
 from donkey.core.text import as_text
 from donkey.formats.pieces import Pieces, Refusals, joined
 from donkey.templates.tokens import HOLE, Parts, Token, masked, tokens_in, unmasked
@@ -21,7 +22,7 @@ class Cells:
     refusals: Refusals = field(default_factory=Refusals)
 
     def values(self, token: Token) -> pl.Series:
-        return self.rows.get_column(token.column.name)
+        return values_in(self.rows, token.column.name)
 
     def text(self, parts: Parts, spelt: Callable[[Token], pl.Series] | None = None) -> pl.Series:
         """Text and tokens as one text. Null is empty there, unless its token is all of it."""
@@ -29,7 +30,8 @@ class Cells:
         if len(parts) == 1 and isinstance(parts[0], Token):
             return spelt(parts[0])
         pieces = (part if isinstance(part, str) else spelt(part).fill_null("") for part in parts)
-        return joined(pieces, self.rows.height).alias(" or ".join(map(str, tokens_in(parts))))
+        names = (self.values(token).name for token in tokens_in(parts))
+        return joined(pieces, self.rows.height).alias(" or ".join(names))
 
 
 Field = Callable[[Cells], Pieces]

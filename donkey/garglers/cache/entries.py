@@ -10,7 +10,7 @@ from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.fields import Prefix
 from donkey.core.objects import values_of
-from donkey.core.schema import Column, Schema
+from donkey.core.schema import Column, Schema, unnamed
 from donkey.core.text import as_text
 from donkey.garglers.cache.values import encoded, encoded_at_once
 from donkey.garglers.shared.user_code.calls import Call
@@ -56,14 +56,14 @@ class BoundEntry:
     def keys(self, batch: Batch) -> pl.Series:
         """Each row's key, unless a function gives it."""
         if self.key:
-            return as_text(batch.rows.get_column(self.key.name))
+            return as_text(unnamed(batch.rows.get_column(self.key.name)))
         return pl.repeat(self.static_key, len(batch), dtype=pl.String, eager=True)
 
     def values(self, batch: Batch) -> pl.Series:
         """Each row's encoded value, unless a function gives it."""
         if not self.value:
             return pl.repeat(None, len(batch), dtype=pl.String, eager=True)
-        values = batch.rows.get_column(self.value.name)
+        values = unnamed(batch.rows.get_column(self.value.name))
         if not self.value.json and (spelt := encoded_at_once(values)) is not None:
             return spelt
         return pl.Series([encoded(value) for value in values_of(values, self.value)])

@@ -5,7 +5,7 @@ import weakref
 import polars as pl
 
 from donkey.core.batch import Batch, Ledger
-from donkey.garglers.shared.spool import Spool, Ticket
+from donkey.garglers.shared.frame_spool import FrameSpool, Ticket
 
 CHANGES = pl.Schema({"id": pl.Int64(), "key": pl.String(), "value": pl.String()})
 
@@ -14,7 +14,7 @@ class Journal:
     """A page for each batch, in the order of the batches."""
 
     def __init__(self) -> None:
-        self.spool = Spool()
+        self.spool = FrameSpool()
         self.pages: list[list[tuple[int, Ticket]]] = []
         self._numbers: dict[int, tuple[weakref.ref[Ledger], int]] = {}
 

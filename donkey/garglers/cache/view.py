@@ -15,6 +15,7 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.paths import display
+from donkey.core.schema import unnamed
 from donkey.core.text import as_text
 from donkey.garglers.cache.file import CacheFile
 from donkey.garglers.cache.journal import CHANGES, Journal
@@ -63,7 +64,7 @@ class CacheView(Mapping[Any, Any]):
         self.require()
         changes = CHANGES.to_frame() if batch is None else self.reach(batch)
         self._flush()
-        keys = as_text(values.alias(""))
+        keys = as_text(unnamed(values))
         found = pl.repeat(False, len(keys), eager=True)
         order = keys.arg_sort()  # As in `put_all`.
         hits = self._file.found(keys.gather(order).to_list())

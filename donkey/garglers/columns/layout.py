@@ -10,7 +10,7 @@ from donkey.core.convert import Conversion
 from donkey.core.errors import ColumnError, ConfigError
 from donkey.core.json_values import parsed
 from donkey.core.roles import Names, Step
-from donkey.core.schema import Column, Schema
+from donkey.core.schema import Column, Schema, unnamed
 from donkey.core.text import as_json
 from donkey.core.types import type_name
 from donkey.garglers.columns.inside_json import Documents, Edits, Filling, Place
@@ -35,7 +35,7 @@ class Output:
             documents.faults.setdefault(at, self.entry.with_own_keys(fault, self.conversion.source))
         if self.default is None or not values.has_nulls():
             return values
-        return values.zip_with(values.alias("").is_not_null(), self.default)
+        return values.zip_with(unnamed(values).is_not_null(), self.default)
 
 
 class Layout:

@@ -18,7 +18,7 @@ from donkey.core.fields import Prefix
 from donkey.core.limits import Limit
 from donkey.core.roles import Slurper, Step
 from donkey.core.run import Run
-from donkey.core.schema import Column, Schema
+from donkey.core.schema import CHANGE, Column, Schema
 from donkey.garglers.diff.old_rows import OldRows
 from donkey.garglers.shared.joining.comparing import Comparison, converted
 from donkey.garglers.shared.joining.frames import columns_of
@@ -27,7 +27,6 @@ from donkey.garglers.shared.joining.other_side import other_side, without_null_k
 from donkey.garglers.shared.joining.places import Places
 from donkey.garglers.shared.joining.row_store import Positions
 
-CHANGE = "CHANGE"
 KINDS = pl.Series(CHANGE, ["update", "insert"])
 DEFAULT_MAX_DELETES = "50%"
 FEW_ROWS = 100

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from donkey.core.schema import Column
 from donkey.garglers.diff.json_cells import differing_json
+from donkey.garglers.shared.frame_spool import FrameSpool, Ticket
 from donkey.garglers.shared.joining.frames import columns_of, differing, hashes_of
 from donkey.garglers.shared.joining.row_store import Positions, RowStore
-from donkey.garglers.shared.spool import Spool, Ticket
 
 MOST_HELD_BYTES = 256 << 20
 MOST_WAITING_BYTES = 32 << 20
@@ -33,7 +33,7 @@ class OldRows:
         self._schema = pl.Schema({column.name: column.dtype for column in columns})
         self._plain = [column.name for column in columns if not column.json]
         self._json = [column for column in columns if column.json]
-        self._spool = Spool()
+        self._spool = FrameSpool()
         self._held = Pile()
         self._in_memory = RowStore(self._schema)
         self._pages: list[Ticket] = []

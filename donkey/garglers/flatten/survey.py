@@ -1,8 +1,7 @@
 """Flattening `json` columns, whose fields are known only when the last row has been seen."""
 
-import pickle
-import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 import polars as pl
@@ -12,6 +11,7 @@ from donkey.core.convert import Conversion, convert_batch
 from donkey.core.flatten import refuse_clashes
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
+from donkey.files.spooling import ObjectSpool
 from donkey.formats.shapes import Digits
 from donkey.garglers.flatten.json_members import check_width
 from donkey.garglers.flatten.plan import Flat
@@ -60,8 +60,8 @@ class Survey:
         }
         self._seen: dict[FieldPath, Seen] = {}
         self._exploded: dict[str, FieldPath] = {}
-        self._spool = run.cleanup.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self._held = 0
+        self._spool = run.cleanup.enter_context(closing(ObjectSpool[Batch]()))
+        self._holds_any = False
         self._note(empty)
 
     def hold(self, batch: Batch, flatten: Callable[[Batch], Flat]) -> Batch:
@@ -72,8 +72,8 @@ class Survey:
         # Rows that wait here are not filtered now, nor added when they leave.
         waiting = arrived - len(ledger.bad)
         ledger.filtered -= waiting
-        pickle.dump(replace(flat.batch, ledger=Ledger(added=-waiting)), self._spool)
-        self._held += 1
+        self._spool.put(replace(flat.batch, ledger=Ledger(added=-waiting)))
+        self._holds_any = True
         return batch.slice(0, 0)
 
     def schema(self) -> Schema:
@@ -88,13 +88,11 @@ class Survey:
 
     def release(self, check: Callable[[Schema, dict[str, FieldPath]], None]) -> Iterator[Batch]:
         schema = self.schema()
-        if self._held:
+        if self._holds_any:
             check(schema, self._exploded)
         sources = {seen.column.name: seen.column for seen in self._seen.values()}
         conversions = [Conversion(sources[c.name], c, unquote=True) for c in schema]
-        self._spool.seek(0)
-        for _ in range(self._held):
-            batch: Batch = pickle.load(self._spool)
+        for batch in self._spool:
             absent = pl.Series(dtype=pl.String).clear(len(batch))
             rows = {name: batch.rows.get_column(name, default=absent) for name in schema.names}
             yield convert_batch(batch.with_rows(pl.DataFrame(rows)), conversions)

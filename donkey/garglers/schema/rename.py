@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from donkey.core.schema import Schema
+from donkey.core.schema import SOMETIMES_ABSENT, Schema
 from donkey.formats.avro.fitting import member
 from donkey.formats.avro.types import Field
 from donkey.formats.avro.values import Cells, Members, Values
@@ -46,7 +46,7 @@ def _holds_records(values: Values) -> bool:
 def _may_be_absent(name: str, schema: Schema) -> bool:
     """Any member of a nested column may be, as `parent.child` is no column of its own."""
     is_member = "." in name and name not in schema.names
-    return is_member or name in schema.notes.get("sometimes_absent", ())
+    return is_member or name in schema.notes.get(SOMETIMES_ABSENT, ())
 
 
 def _alike(values: Values, field: Field, records: Records, part: Part) -> Values:

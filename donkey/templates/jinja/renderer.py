@@ -14,7 +14,7 @@ from jinja2 import TemplateSyntaxError, nodes
 from donkey.core.batch import Fault
 from donkey.core.errors import ConfigError, describe
 from donkey.core.objects import values_of
-from donkey.core.schema import Column, Schema
+from donkey.core.schema import Column, Schema, values_in
 from donkey.templates.escaping import Cells, Escape, Layout, rendered
 from donkey.templates.jinja.filters import Spelt
 from donkey.templates.jinja.operators import WithOperators
@@ -158,7 +158,7 @@ class JinjaRenderer:
         columns = [held(f"{label}\0{at}", slots[at]) for at, label in enumerate(labels)]
         plain = {str(p) for key in shape for p in self._stretches[key] if isinstance(p, Token)}
         rows = segments["row"]
-        gathered = [cells.rows.get_column(name).gather(rows) for name in plain]
+        gathered = [values_in(cells.rows, name).gather(rows).alias(name) for name in plain]
         own = Cells(pl.DataFrame([*gathered, *(column.series for column in columns)] or [rows]))
         for column in columns:
             own.refusals.faults.update(column.faults)

@@ -11,7 +11,7 @@ from sqlglot import exp
 
 from donkey.core.errors import ColumnError, ConfigError, did_you_mean
 from donkey.core.json_values import unquoted
-from donkey.core.schema import Column, Schema, Spelling
+from donkey.core.schema import Column, Schema, Spelling, unnamed
 from donkey.core.types import TIMESTAMP, typed
 from donkey.garglers.shared.expressions import arithmetic, dates, logic, patterns, reading, strings
 from donkey.garglers.shared.expressions.functions import called, function_named
@@ -55,8 +55,7 @@ class Compiler:
                 error.add_hint(f"If it is text, put it in single quotes: '{name}'")
             raise
         if column.name not in self.columns:
-            # Nameless, since Polars takes some names for patterns.
-            self.columns[column.name] = Term(column, lambda s: s.rows[column.name].alias(""))
+            self.columns[column.name] = Term(column, lambda s: unnamed(s.rows[column.name]))
         return self.columns[column.name]
 
     def term(self, node: Any) -> Term:

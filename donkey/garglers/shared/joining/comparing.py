@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from donkey.core.batch import Batch, Fault
+from donkey.core.batch import Batch, Fault, faultless
 from donkey.core.convert import Conversion
 from donkey.core.errors import ColumnError
 from donkey.core.schema import Column
@@ -43,7 +43,7 @@ def converted(batch: Batch, conversions: Sequence[Conversion]) -> tuple[Batch, l
         faults |= result.faults
     if not faults:
         return batch, [result.values for result in results]
-    good = pl.repeat(True, len(batch), eager=True).scatter(list(faults), False)
+    good = faultless(len(batch), faults)
     return batch.reject(faults), [result.values.filter(good) for result in results]
 
 

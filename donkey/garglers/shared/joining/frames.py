@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from donkey.core.errors import shown
+from donkey.core.schema import unnamed
 
 Hashes = NDArray[np.uint64]
 
@@ -19,20 +20,19 @@ def columns_of(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
 
 
 def hashes_of(keys: pl.DataFrame) -> Hashes:
-    return (keys.to_series().alias("").hash() if keys.width == 1 else keys.hash_rows()).to_numpy()
+    return (unnamed(keys.to_series()).hash() if keys.width == 1 else keys.hash_rows()).to_numpy()
 
 
 def differing(these: pl.DataFrame, those: pl.DataFrame, names: Sequence[str]) -> pl.Series:
     """Whether each row differs in any of these columns. Null equals null."""
     differs = pl.repeat(False, these.height, eager=True)
     for name in names:
-        # Polars takes some names for patterns.
-        differs |= these.get_column(name).alias("").ne_missing(those.get_column(name).alias(""))
+        differs |= unnamed(these.get_column(name)).ne_missing(unnamed(those.get_column(name)))
     return differs
 
 
 def any_null(columns: Sequence[pl.Series]) -> pl.Series:
-    return reduce(or_, (column.alias("").is_null() for column in columns))
+    return reduce(or_, (unnamed(column).is_null() for column in columns))
 
 
 def key_shown(keys: pl.DataFrame, row: int) -> str:

@@ -1,4 +1,4 @@
-"""Frames put aside on disk, so that memory stays flat."""
+"""Frames put aside on disk and fetched in any order, so that memory stays flat."""
 
 import io
 import tempfile
@@ -15,7 +15,7 @@ class Ticket(NamedTuple):
     length: int
 
 
-class Spool:
+class FrameSpool:
     """A nameless temporary file, which any thread may use. Even a killed run leaves nothing."""
 
     def __init__(self) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, compress
 from typing import TypeVar
 
 from donkey.core import pool
@@ -148,7 +148,7 @@ def _slurped(item: Batch | Callable[[], Batch]) -> Batch:
 
 def _on_the_calendar(batch: Batch) -> Batch:
     faults: dict[int, Fault] = {}
-    dated = (name for name, dtype in batch.rows.schema.items() if may_hold_dates(dtype))
+    dated = compress(batch.rows.columns, map(may_hold_dates, batch.rows.dtypes))
     for values in map(batch.rows.get_column, dated):
         for dates in dates_in([values]):
             if (near := within(dates, POLARS_DAYS)).all():

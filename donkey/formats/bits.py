@@ -8,6 +8,7 @@ Bits = NDArray[np.uint64]
 Offsets = NDArray[np.int64]
 
 WORD = np.dtype("<u8")
+ONE = np.uint64(1)
 CACHED_BYTES = 1 << 18
 
 
@@ -24,14 +25,14 @@ def find(data: Bytes, *values: int) -> list[Bits]:
 
 def after(bits: Bits) -> Bits:
     """The position that follows each."""
-    moved = bits << 1
+    moved = bits << ONE
     moved[1:] |= bits[:-1] >> 63
     return moved
 
 
 def before(bits: Bits) -> Bits:
     """The position that precedes each."""
-    moved = bits >> 1
+    moved = bits >> ONE
     moved[:-1] |= bits[1:] << 63
     return moved
 
@@ -53,14 +54,16 @@ def positions(bits: Bits) -> Offsets:
     octets = bits.view(np.uint8)
     used = np.flatnonzero(octets != 0)
     within = np.flatnonzero(np.unpackbits(octets[used], bitorder="little").view(np.bool_))
-    return used[within >> 3] << 3 | within & 7
+    offsets: Offsets = used[within >> 3] << 3 | within & 7
+    return offsets
 
 
 def count_before(bits: Bits, offsets: Offsets) -> Offsets:
     """How many of the positions lie before each offset."""
     words = offsets >> 6
-    through_word = np.cumsum(np.bitwise_count(bits), dtype=np.int64)[words]
-    return through_word - np.bitwise_count(bits[words] >> (offsets & 63).view(np.uint64))
+    counts: Offsets = np.cumsum(np.bitwise_count(bits), dtype=np.int64)[words]
+    counts -= np.bitwise_count(bits[words] >> (offsets & 63).view(np.uint64))
+    return counts
 
 
 def without(data: Bytes, bits: Bits) -> Bytes:

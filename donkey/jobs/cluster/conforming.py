@@ -6,10 +6,10 @@ import polars as pl
 
 from donkey.core.batch import Batch
 from donkey.core.convert import Conversion, convert_batch
-from donkey.core.errors import DataError
 from donkey.core.roles import Step
 from donkey.core.schema import Column, Schema
 from donkey.core.text import as_json
+from donkey.formats.matching import matched
 
 
 @dataclass(frozen=True)
@@ -24,11 +24,8 @@ class Conform:
     def bind(self, schema: Schema) -> Step:
         if schema.columns == self.whole.columns:
             return Step(self.whole, lambda batch: batch, pure=True)
-        own = {column.name: self._match(schema, column) for column in self.whole}
-        matched = {column.name for column in own.values() if column}
-        if extra := [name for name in schema.names if name not in matched]:
-            raise DataError(f"{self.source} has a column {extra[0]}, which earlier files lack")
-        pairs = [(own[column.name], column) for column in self.whole]
+        own = dict(zip(self._names(schema), schema, strict=True))
+        pairs = [(own.get(column.name), column) for column in self.whole]
         conversions = [
             Conversion(mine, wanted)
             for mine, wanted in pairs
@@ -41,12 +38,11 @@ class Conform:
 
         return Step(self.whole, apply, pure=True)
 
-    def _match(self, schema: Schema, wanted: Column) -> Column | None:
-        if self.may_lack:
-            return next((column for column in schema if column.name == wanted.name), None)
-        if found := schema.find(wanted.name):
-            return found
-        raise DataError(f"{self.source} has no column {wanted.name}, which earlier files have")
+    def _names(self, schema: Schema) -> list[str]:
+        """The share's columns, as the whole spells them."""
+        lacking = set(self.whole.names).difference(schema.names) if self.may_lack else ()
+        wanted = [name for name in self.whole.names if name not in lacking]
+        return matched(schema.names, wanted, self.source, "an earlier file")
 
 
 def _values(batch: Batch, mine: Column | None, wanted: Column) -> pl.Series:

@@ -4,11 +4,13 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
-from donkey.core.errors import ColumnError, DataError, did_you_mean
+from donkey.core.errors import ColumnError, ConfigError, DataError, did_you_mean
+
+T = TypeVar("T")
 
 MOST_LISTED_COLUMNS = 20
 CHANGE = "CHANGE"
@@ -117,6 +119,15 @@ class Schema:
             _asked(asked_by, f"there is no column {name}"),
             did_you_mean(name, self.names) or f"The columns are: {listed}{more}",
         )
+
+    def by_column(self, stated: Mapping[str, T], key: str) -> dict[str, T]:
+        """The values of the keys `key.COLUMN`, by the exact names of their columns."""
+        spelt: dict[str, str] = {}
+        for name in stated:
+            column = self.require(name, f"{key}.{name}").name
+            if (twin := spelt.setdefault(column, name)) != name:
+                raise ConfigError(f"both {key}.{twin} and {key}.{name} name {column}")
+        return {column: stated[name] for column, name in spelt.items()}
 
     @cached_property
     def _by_folded_name(self) -> dict[str, list[Column]]:

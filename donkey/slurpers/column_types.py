@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from donkey.core.convert import converting
 from donkey.core.convert.rounding import rounding_of
 from donkey.core.convert.spelling import check_marks, zone_of
-from donkey.core.errors import ConfigError
 from donkey.core.roles import Step
 from donkey.core.schema import Column, Schema, Spelling
 from donkey.core.types import typed
@@ -22,11 +21,12 @@ class Types:
     def bind(self, schema: Schema) -> Step:
         check_marks(self.spelling)
         zone_of(self.spelling.timezone, f"{self.spelling.prefix}.timezone")
+        prefix = self.spelling.prefix
         if schema.is_unknown:
             schema = schema.with_columns(map(schema.require, self.types))
-        types = self._by_column(schema, "type", self.types)
-        formats = self._by_column(schema, "format", self.formats)
-        roundings = self._by_column(schema, "round", self.roundings)
+        types = schema.by_column(self.types, f"{prefix}.type")
+        formats = schema.by_column(self.formats, f"{prefix}.format")
+        roundings = schema.by_column(self.roundings, f"{prefix}.round")
 
         def spelt(column: Column) -> Column:
             name = column.name
@@ -41,16 +41,6 @@ class Types:
             if column.name in types
         ]
         return converting(schema, targets, unquote=True)
-
-    def _by_column(self, schema: Schema, option: str, stated: Mapping[str, str]) -> dict[str, str]:
-        """An option's values, by the exact names of their columns."""
-        keys: dict[str, str] = {}
-        for name in stated:
-            key = self._key(option, name)
-            column = schema.require(name, key).name
-            if (twin := keys.setdefault(column, name)) != name:
-                raise ConfigError(f"both {self._key(option, twin)} and {key} name {column}")
-        return {column: stated[name] for column, name in keys.items()}
 
     def _key(self, option: str, column: str) -> str:
         return f"{self.spelling.prefix}.{option}.{column}"

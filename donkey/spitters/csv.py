@@ -60,10 +60,7 @@ class CsvSpitter(TextOutput):
             names = [name for name in self.flatten if name != "*"]
             flat = spreading(schema, names, f"{self.prefix}.flatten")
             schema = flat.schema
-        formats = {
-            schema.require(name, f"{self.prefix}.format.{name}").name: format
-            for name, format in self.format.items()
-        }
+        formats = schema.by_column(self.format, f"{self.prefix}.format")
         texts = [self._text(column, formats.get(column.name)) for column in schema]
         return CsvWriter(self, schema.names, flat, texts, self._header(schema.names))
 

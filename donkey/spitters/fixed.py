@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar
+from typing import Literal
 
 import polars as pl
 
@@ -14,7 +14,6 @@ from donkey.formats.pieces import Refusals
 from donkey.formats.widths import check_widths
 from donkey.spitters.framed import FramedOutput, FramedWriter
 
-T = TypeVar("T")
 Alignment = Literal["left", "right", "zeros"]
 
 
@@ -34,9 +33,9 @@ class FixedSpitter(FramedOutput):
         check_widths(self.width, self.prefix)
 
     def open(self, schema: Schema) -> "FixedWriter":
-        widths = self._by_column("width", self.width, schema)
-        aligns = self._by_column("align", self.align, schema)
-        formats = self._by_column("format", self.format, schema)
+        widths = schema.by_column(self.width, f"{self.prefix}.width")
+        aligns = schema.by_column(self.align, f"{self.prefix}.align")
+        formats = schema.by_column(self.format, f"{self.prefix}.format")
         if unplaced := [name for name in (*aligns, *formats) if name not in widths]:
             raise ConfigError(f"{self.prefix}.width.{unplaced[0]} is missing")
         if schema.is_unknown:  # No record says which columns are of a type that has a format.
@@ -47,13 +46,6 @@ class FixedSpitter(FramedOutput):
         ]
         padded = [_padded(name, width, aligns.get(name)) for name, width in widths.items()]
         return FixedWriter(self, widths, texts, pl.concat_str(*padded, pl.lit(self.line_end)))
-
-    def _by_column(self, option: str, stated: Mapping[str, T], schema: Schema) -> dict[str, T]:
-        key = f"{self.prefix}.{option}"
-        found = {schema.require(n, f"{key}.{n}").name: value for n, value in stated.items()}
-        if len(found) < len(stated):
-            raise ConfigError(f"{key} names one column twice")
-        return found
 
 
 class FixedWriter(FramedWriter):

@@ -220,3 +220,10 @@ def test_long_lists_of_constants_and_of_branches(launch):
         f"{{% for c in {names} %}}{{{{ c }}}} {{% endfor %}}'{{% if not V %}}{arms}{{% endif %}}'"
     )
     assert written(launch, {"jinja": jinja}, {"V": ["c249"]}).split() == [*names, "'C249'"]
+
+
+def test_an_input_with_no_records_has_any_column(launch, folder):
+    (folder / "in.xml").write_text("<all/>")
+    keys = {"output.filename": "out.sql", "output.jinja": "select '{{ row['a b'] }}', {{ c }}"}
+    assert launch({"input.filename": "in.xml", **keys}).written == 0
+    assert (folder / "out.sql").read_text() == ""

@@ -67,8 +67,13 @@ class DiffGargler:
                 f"{self.prefix}: there is already a column {CHANGE}",
                 "Rename it in an earlier step.",
             )
-        keys = list({schema.require(key, f"{self.prefix}.keys").name: 0 for key in self.keys})
+        key = f"{self.prefix}.keys"
+        keys = list({schema.require(name, key).name: 0 for name in self.keys})
         with other_side(self.input, self.run, f"{self.prefix}.input") as old:
+            if schema.is_unknown:  # Only deletes can come, and they have the older columns.
+                found = [old.require(name, key) for name in keys]
+                schema = Schema(old.schema.with_columns(found))
+                keys = [column.name for column in found]
             compared = {
                 column.name: Comparison.of(
                     column, old.require(column.name, self.prefix), self.prefix
@@ -76,7 +81,7 @@ class DiffGargler:
                 for column in schema
             }
             columns = {name: comparison.theirs for name, comparison in compared.items()}
-            key_columns = {key: columns.pop(key) for key in keys}
+            key_columns = {name: columns.pop(name) for name in keys}
             rows = OldRows([conversion.target for conversion in columns.values()])
             index, places = old.indexed(key_columns, columns, rows)
         conversions = [comparison.mine for comparison in compared.values()]

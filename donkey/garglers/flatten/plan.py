@@ -53,7 +53,7 @@ class Plan:
 
     def check_exploded(self, schema: Schema, found: dict[str, FieldPath]) -> None:
         for name in self.explode:
-            if name not in found:
+            if name not in found and not schema.is_unknown:
                 column = schema.require(name, self.key)
                 raise ColumnError(f"{self.key}: {column.name} is a {type_name(column)}, not a list")
 

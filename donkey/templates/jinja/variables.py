@@ -86,7 +86,7 @@ class Variables(NodeTransformer):
         if not (is_row and isinstance(name, str)):
             return None
         column = self._schema.require(name, self._key)
-        variable = f"_column_{self._schema.names.index(column.name)}"
+        variable = f"_column_{column.name.encode().hex()}"
         self.columns[variable] = column
         return nodes.Name(variable, "load", lineno=owner.lineno)
 

@@ -233,3 +233,11 @@ def test_it_gives_just_what_changed(hardship, old, new):
         if (k, v) not in old.items()
     ]
     assert found == expected + [(k, v, "delete") for k, v in old.items() if k not in new]
+
+
+def test_a_side_with_no_records_takes_the_others_columns(diff):
+    Path("none.xml").write_text("<all/>")
+    rows = "ID,V\n1,a\n"
+    assert diff(rows, rows, {"input.filename": "none.xml"}) == ["1,a,delete"]
+    assert diff(rows, rows, {"diff.input.filename": "none.xml"}) == ["1,a,insert"]
+    assert diff(rows, rows, {"input.filename": "none.xml", "diff.input.filename": "none.xml"}) == []

@@ -201,3 +201,9 @@ def test_every_member_is_found_whether_or_not_the_cells_are_alike(records, inden
     for at, record in enumerate(records):
         row = {path: json.loads(cells[at]) for path, cells in found.items() if cells[at]}
         assert row == dict(members(record))
+
+
+def test_an_input_with_no_records_has_any_list(launch, folder):
+    (folder / "in.xml").write_text("<all/>")
+    keys = {"garglers": "flatten", "flatten.explode": "items", "output.filename": "out.csv"}
+    assert launch({"input.filename": "in.xml", **keys}).written == 0

@@ -20,8 +20,8 @@ SHARED = {
 OPENING = """\
 # Reference
 
-Generated from the code by `make reference`. [Job files](job-files.md) gives the syntax, and the keys
-that choose parts. In a key, `NAME` stands for a column or an entry of yours.
+Generated from the code by `make reference`. [Job files](job-files.md) gives the syntax, and the
+keys that choose parts. In a key, `NAME` stands for a column or an entry of yours.
 """
 
 

@@ -1,4 +1,6 @@
+import logging
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -19,6 +21,17 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _no_trace_of_the_command_line(monkeypatch):
+    """Run in this process, it would leave its log and SIGTERM handler to the next test."""
+    log, handler = logging.getLogger("donkey"), signal.getsignal(signal.SIGTERM)
+    monkeypatch.setattr(log, "handlers", [logging.NullHandler()])
+    monkeypatch.setattr(log, "propagate", True)
+    yield
+    log.setLevel(logging.NOTSET)
+    signal.signal(signal.SIGTERM, handler)
 
 
 @pytest.fixture

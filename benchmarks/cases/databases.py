@@ -1,5 +1,6 @@
 """Loading and reading each database, against its own client. Servers keep their stock settings."""
 
+import shutil
 import sys
 from collections.abc import Callable
 from functools import partial
@@ -69,6 +70,14 @@ def _load(name: str, track: Track) -> Race:
     same, reset = _same_tables(database, "theirs"), _emptied(database, "theirs")
     own = _client(database, _own_load(database, path, "theirs"))
     peers = [Peer(CLIENTS[database.kind], same, own, reset=reset)]
+    if name == "postgresql":
+
+        def forget() -> None:
+            database.execute("drop schema if exists dlt cascade")
+            shutil.rmtree(track.folder / "dlt", ignore_errors=True)
+
+        call = ["benchmarks.peers.dlt_load:run", path, database.url]
+        peers.append(Peer("dlt", _same_tables(database, "dlt.theirs"), call=call, reset=forget))
     return Race(peers, _loading(database, path), reset=_emptied(database, "ours"))
 
 

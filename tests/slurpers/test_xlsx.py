@@ -83,7 +83,10 @@ def test_a_formula_gives_its_saved_value_or_a_bad_row():
     name = saved([["a", "b"], [1, 2], ["=1+1"]])
     with pytest.raises(DataError, match="row 3, column a: cell A3 is a formula"):
         read(name)
-    assert read(edited(name, b"<v></v>", b"<v>2</v>")).rows == [(1, 2), (2, None)]
+    assert read(edited(name, b"<v></v>" if openpyxl.LXML else b"<v />", b"<v>2</v>")).rows == [
+        (1, 2),
+        (2, None),
+    ]
     name = edited(saved([["a", "b"], [1, '=""']]), b'r="B2"', b'r="B2" t="str"')
     assert read(name, trim=True).rows == [(1, None)]
 

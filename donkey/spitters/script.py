@@ -15,6 +15,7 @@ from donkey.formats.pieces import Refusals
 from donkey.spitters.base import FileOutput, FileWriter
 from donkey.spitters.table_keys import Load, TableKeys
 from donkey.sql.dialects import Dialect, DialectName, dialect_named
+from donkey.sql.dialects.base import Alias
 from donkey.sql.grouping import Grouper
 from donkey.sql.literals import Literals
 from donkey.sql.row_texts import RowTexts
@@ -77,7 +78,7 @@ class ScriptWriter(FileWriter):
         super().__init__(keys.stage())
         self._keys, self._dialect, self._load = keys, dialect, load
         upsert = keys.mode == "upsert"
-        self._alias = dialect.alias(load.table)
+        self._alias = Alias(load.table) if load.is_unknown else dialect.alias(load.table)
         table = self._alias.table
         statement = dialect.upsert(table) if upsert else dialect.insert(table)
         self._texts = RowTexts(table, load.columns, statement, load.change, keyed=upsert)
@@ -104,7 +105,8 @@ class ScriptWriter(FileWriter):
         keys.check_not_emptied(self._rows)
         self._write_texts(self._grouper.rest())
         after = keys.statements("after", dialect)
-        self._write([*self._alias.closing, *dialect.after_rows(self._load.table), *after, "commit"])
+        after_rows = [] if self._load.is_unknown else dialect.after_rows(self._load.table)
+        self._write([*self._alias.closing, *after_rows, *after, "commit"])
 
     def _command(self) -> str:
         path = self._keys.path
@@ -115,7 +117,8 @@ class ScriptWriter(FileWriter):
     def _opening(self) -> list[str]:
         keys, dialect, table = self._keys, self._dialect, self._load.table
         begin = [dialect.begin] if dialect.begin else []
-        create = [dialect.create_table(table, self._load.columns)] if keys.create else []
+        creates = keys.create and not self._load.is_unknown
+        create = [dialect.create_table(table, self._load.columns)] if creates else []
         before = keys.statements("before", dialect)
         guards = dialect.guards(table, keys.mode)
         if dialect.transactional_ddl:
@@ -128,7 +131,7 @@ class ScriptWriter(FileWriter):
             *start,
             *self._alias.opening,
             *([dialect.delete(self._alias.table)] if keys.mode == "replace" else []),
-            *dialect.before_rows(table),
+            *([] if self._load.is_unknown else dialect.before_rows(table)),
         ]
 
     def _write(self, statements: list[str]) -> None:

@@ -58,7 +58,8 @@ class TableSpitter(TableKeys):
         with connection.faults(f"{self.prefix}.table"):
             stored = self._stored(transaction, load)
             table = self._matched(load.table, stored)
-            if self.run.dry_run and transaction.live and not connection.undoes_a_load(table):
+            rehearsing = self.run.dry_run and transaction.live
+            if rehearsing and (load.is_unknown or not connection.undoes_a_load(table)):
                 transaction.leaves_a_trace()
         return TableWriter(self, transaction, load, stored, table)
 
@@ -75,7 +76,7 @@ class TableSpitter(TableKeys):
             connection.dialect.check_names(wanted)
             if not connection.undoes_creation:
                 transaction.leaves_a_trace()
-            if not transaction.live:
+            if load.is_unknown or not transaction.live:
                 columns = {name: StoredColumn(None, "") for name in wanted.columns}
                 return StoredTable(wanted, columns, [frozenset(wanted.keys)])
             connection.create(wanted, load.columns)
@@ -129,7 +130,8 @@ class TableWriter(DatabaseWriter):
             for column, name in zip(load.columns, table.columns, strict=True)
         ]
         self._count = 0
-        if spitter.mode == "replace":
+        has_table = not load.is_unknown or bool(connection.find(table.schema, table.name))
+        if spitter.mode == "replace" and has_table:
             transaction.clearings.append(self._clear)
 
     def encode(self, batch: Batch) -> Batch:
@@ -183,7 +185,7 @@ class TableWriter(DatabaseWriter):
     def prepare(self) -> None:
         self._spitter.check_not_emptied(self._count)
         super().prepare()
-        if not self.run.dry_run:
+        if not (self._load.is_unknown or self.run.dry_run):
             with self.connection.faults():
                 self.connection.finish(self._table)
         after = self._spitter.statements("after", self.connection.dialect)

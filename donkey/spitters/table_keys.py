@@ -25,6 +25,8 @@ class Load:
     """What goes into the table: all but the column `change`."""
     change: str | None = None
     """With `mode=changes`, the column that says what to do with each row."""
+    is_unknown: bool = False
+    """No record named the columns: no row will come, and no table can be made from them."""
 
     def with_known_changes(self, batch: Batch) -> Batch:
         """Spell each change in small letters, and reject the rows that name none."""
@@ -82,9 +84,11 @@ class TableKeys:
 
     def load(self, schema: Schema) -> Load:
         """Check the keys against the rows that will come."""
+        if schema.is_unknown:
+            schema = schema.with_columns(map(schema.require, (*self.keys, *(self.update or ()))))
         change = self._change_column(schema) if self.mode == "changes" else None
         written = Schema(column for column in schema if column.name != change)
-        if not written.names:
+        if not (written.names or schema.is_unknown):
             raise DataError(f"there are no columns to write to {self.table}")
         keys = self._named(written, self.keys, "keys")
         updated = (
@@ -98,7 +102,7 @@ class TableKeys:
                 f"some records leave out {absent[0]}, so an upsert would erase its stored values",
                 f"List the columns that it may change in {self.prefix}.update.",
             )
-        return Load(table, written.columns, change)
+        return Load(table, written.columns, change, schema.is_unknown)
 
     def statements(self, option: Literal["before", "after"], dialect: Dialect) -> list[str]:
         """The statements of `before` or `after`. One that would commit the rows is refused."""
@@ -116,6 +120,8 @@ class TableKeys:
     def _change_column(self, schema: Schema) -> str:
         if column := schema.find(CHANGE, f"{self.prefix}.mode"):
             return column.name
+        if schema.is_unknown:
+            return CHANGE
         raise ColumnError(
             f"{self.prefix}.mode=changes needs a column {CHANGE}: insert, update or delete",
             "A diff step adds it.",

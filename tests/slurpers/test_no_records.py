@@ -6,6 +6,8 @@ import fastavro
 import openpyxl
 import pytest
 
+from tests.support.loading import loading, rows
+
 CSV = {"output.filename": "out.csv"}
 
 
@@ -44,3 +46,40 @@ def test_into_avro(run):
     run({"output.filename": "out.avro"})
     with Path("out.avro").open("rb") as file:
         assert list(fastavro.reader(file)) == []
+
+
+@pytest.mark.parametrize("mode", ["append", "upsert", "changes", "replace"])
+def test_no_table_is_made_and_one_that_exists_takes_no_rows(launch, database, mode):
+    keys = loading(database, "[]", "in.json", mode=mode, keys="id", allow_empty=True)
+    assert launch(keys).written == launch(keys, dry_run=True).written == 0
+    database.execute("create table t (id integer primary key, name varchar(9))")
+    database.execute("insert into t values (1, 'Fred')")
+    launch(keys)
+    launch(keys | {"output.keys": "", "output.mode": "append"})
+    assert rows(database) == ([] if mode == "replace" else [(1, "Fred")])
+
+
+@pytest.mark.parametrize("dialect", ["ansi", "sqlite", "postgresql", "mysql", "mssql", "oracle"])
+@pytest.mark.parametrize("keys", [{}, {"output.mode": "upsert", "output.keys": "id"}])
+def test_a_script_makes_no_table(run, dialect, keys):
+    script = {"output.filename": "out.sql", "output.table": "t", "output.dialect": dialect}
+    run(script | keys | {"output.create": True})
+    text = Path("out.sql").read_text()
+    assert "create table" not in text
+    assert "commit" in text
+
+
+def test_a_diff_deletes_the_older_rows(run):
+    run(CSV | {"garglers": "diff", "diff.input.filename": "old.csv", "diff.keys": "id"})
+    assert Path("out.csv").read_text() == "id,name,CHANGE\n1,Fred,delete\n"
+
+
+@pytest.mark.parametrize("mode", ["append", "replace"])
+def test_a_script_runs_in_the_databases_client(run, database, mode):
+    database.execute("create table t (id integer primary key)")
+    database.execute("insert into t values (1)")
+    dialect = database.kind.replace("mariadb", "mysql")
+    script = {"output.filename": "out.sql", "output.table": "t", "output.dialect": dialect}
+    run(script | {"output.mode": mode, "output.allow_empty": True})
+    database.client(Path("out.sql"))
+    assert rows(database) == ([] if mode == "replace" else [(1,)])

@@ -20,7 +20,7 @@ JOB_FILE = "job.properties"
 # Without compiled files, every start would be measured twice too slow.
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}
 # A run this long varies little, so it is tried once.
-LONG_SECONDS = 8.0
+LONG_SECONDS = 5.0
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,7 @@ def run(request, launch):
         ({"garglers": "filter", "filter.where": "id > 3"}, ""),
         ({"garglers": "map", "map.sql.next": "id + 1"}, "next\n"),
         ({"garglers": "columns", "columns.keep": "id,name"}, "id,name\n"),
+        ({"garglers": "columns", "columns.drop": "id"}, ""),
     ],
 )
 def test_any_column_may_be_named(run, keys, text):

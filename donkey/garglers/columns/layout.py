@@ -101,7 +101,7 @@ class Layout:
 
     def step(self) -> Step:
         self._options.refuse_unused([*self._sources, *self._paths])
-        if not self._sources:
+        if not (self._sources or self._schema.is_unknown):
             raise ColumnError(f"{self._prefix}.drop leaves no column")
         for name, edits in self._edits.items():
             if edits.fillings and name not in self._sources:

@@ -19,7 +19,7 @@ from donkey.sql.dialects import Table, dialect_named
 from donkey.sql.dialects.base import Statement
 from donkey.sql.dialects.sqlite import FLOAT_DIGITS
 from donkey.sql.packing import form_of
-from donkey.sql.queries import Bound, Result
+from donkey.sql.queries import Bound, Result, narrowed
 from donkey.sql.stored import StoredTable, grouped, meant
 
 BUSY_SECONDS = 5.0
@@ -201,7 +201,10 @@ class Sqlite(Connection):
     ) -> Result:
         condition, values = "", pl.Series()
         if bound:
-            condition, value = self.not_below(bound, "?"), bound.value
+            # Beside `or … is null`, SQLite would not use the index of a column that can't be null.
+            name, value = self.dialect.quoted(bound.column), bound.value
+            has_nulls = self.driver.execute(narrowed(query, "1", f"{name} is null", 1)).fetchall()
+            condition = self.not_below(bound, "?") if has_nulls else f"{name} >= ?"
             values = self.sendable(value.cast(pl.Float64) if value.dtype == pl.Decimal else value)
         return sqlite_reading.select(self.driver, query, columns, condition, list(values), limit)
 

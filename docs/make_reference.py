@@ -42,7 +42,7 @@ def table(prefix: str, keys: Iterable[Key]) -> Iterator[str]:
 def sections() -> Iterator[str]:
     yield OPENING
     yield "## Commands\n"
-    root = click.Context(donkey, info_name="donkey", terminal_width=96)
+    root = click.Context(donkey, info_name="donkey", terminal_width=96, **donkey.context_settings)
     for name, command in donkey.commands.items():
         yield f"```text illustration\n{command.get_help(click.Context(command, root, name))}\n```\n"
     for role, group in groupby(catalogue(), lambda entry: entry.role):

@@ -1,4 +1,4 @@
-"""JSON, JSON Lines, Parquet, xlsx and fixed width, each to and from CSV."""
+"""xlsx and fixed width, each to and from CSV."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -43,49 +43,6 @@ def from_csv(track: Track, suffix: str, scan: Callable[[Path], pl.LazyFrame]) ->
     sql = f"copy (from '{source}') to 'theirs.{suffix}'"
     keys = {"input.filename": source, **TYPE_KEYS, "output.filename": f"ours.{suffix}"}
     return Race([duckdb_peer(sql, same_rows(track, suffix, scan))], keys)
-
-
-@case("formats/jsonl-in")
-def jsonl_in(track: Track) -> Race:
-    return to_csv(track, made(f"employees-{track.rows}.jsonl", typed(track.rows).sink_ndjson))
-
-
-@case("formats/jsonl-nested")
-def jsonl_nested(track: Track) -> Race:
-    """Objects, lists and doubles of 17 digits, from JSON Lines to JSON Lines."""
-    nested = typed(track.rows).select(
-        "ID",
-        who=pl.struct("NAME", "EMAIL"),
-        tags=pl.concat_list("CITY", "NOTE"),
-        score=pl.col("SALARY") / 7,
-    )
-    source = made(f"nested-{track.rows}.jsonl", nested.sink_ndjson)
-    sql = f"copy (from '{source}') to 'theirs.jsonl'"
-    keys = {"input.filename": source, "output.filename": "ours.jsonl"}
-    return Race([duckdb_peer(sql, same_rows(track, "jsonl", pl.scan_ndjson))], keys)
-
-
-@case("formats/jsonl-out")
-def jsonl_out(track: Track) -> Race:
-    return from_csv(track, "jsonl", pl.scan_ndjson)
-
-
-@case("formats/json-in", most_rows=1_000_000)
-def json_in(track: Track) -> Race:
-    source = made(
-        f"employees-{track.rows}.json", lambda p: typed(track.rows).collect().write_json(p)
-    )
-    return to_csv(track, source)
-
-
-@case("formats/parquet-in")
-def parquet_in(track: Track) -> Race:
-    return to_csv(track, made(f"employees-{track.rows}.parquet", typed(track.rows).sink_parquet))
-
-
-@case("formats/parquet-out")
-def parquet_out(track: Track) -> Race:
-    return from_csv(track, "parquet", pl.scan_parquet)
 
 
 @case("formats/fixed-out")

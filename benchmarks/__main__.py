@@ -1,35 +1,16 @@
-"""Time Donkey beside its peers, and print a table."""
+"""Time Donkey beside its peers, and print a table with the worst case first."""
 
 import argparse
-import pkgutil
-from collections.abc import Iterable, Sequence
+import compileall
+import sys
+from collections.abc import Sequence
 from fnmatch import fnmatch
-from importlib import import_module
+from pathlib import Path
 
-from benchmarks import cases
-from benchmarks.race import CASES
-from benchmarks.timing import Result, raced
-
-
-def row(cells: Iterable[str]) -> str:
-    return f"| {' | '.join(cells)} |"
-
-
-def header(sizes: Sequence[int]) -> str:
-    names = ["Case", "Peer", *(name for rows in sizes for name in (f"{rows:,} rows", "Donkey"))]
-    return row(names) + "\n|---|---|" + "--:|--:|" * len(sizes)
-
-
-def cells(result: Result | None, peer: str, cpu: bool) -> list[str]:
-    """Donkey's speed over the peer's (in brackets, from Python); then its own time and memory."""
-    if result is None or peer not in result.peers:
-        return ["", ""]
-    ours, theirs = result.ours, result.peers[peer]
-    speed = f"{theirs.seconds / ours.seconds:.2f}×"
-    if result.launched:
-        speed += f" ({theirs.call_seconds / result.launched.call_seconds:.2f})"
-    busy = f", CPU {ours.cpu:.2f} s against {theirs.cpu:.2f}" if cpu else ""
-    return [speed, f"{ours.seconds:.2f} s, {ours.mb:.0f} MB{busy}"]
+from benchmarks.race import Case, all_cases
+from benchmarks.results import Failure, Outcome, Result, record, recorded
+from benchmarks.table import summary, table
+from benchmarks.timing import ROOT, raced
 
 
 def sizes(text: str) -> list[int]:
@@ -38,33 +19,55 @@ def sizes(text: str) -> list[int]:
     ]
 
 
-def main() -> None:
+def command_line() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("cases", nargs="*", default=["*"], help="names or patterns; default: all")
-    parser.add_argument("--rows", type=sizes, default="10,1M,10M", help="default: 10,1M,10M")
-    parser.add_argument("--tries", type=int, default=3, help="the best counts; default: 3")
-    parser.add_argument("--no-python", action="store_true", help="time the command line alone")
-    parser.add_argument("--cpu", action="store_true", help="also print processor time")
-    parser.add_argument("--list", action="store_true", help="name the cases, and run none")
-    options = parser.parse_args()
-    for module in pkgutil.iter_modules(cases.__path__):
-        import_module(f"{cases.__name__}.{module.name}")
-    chosen = [c for name, c in CASES.items() if any(fnmatch(name, p) for p in options.cases)]
-    if options.list or not chosen:
-        parser.exit(
-            0 if chosen else 2, "\n".join(case.name for case in chosen or CASES.values()) + "\n"
+    add = parser.add_argument
+    add("cases", nargs="*", default=["*"], help="names or patterns; default: all")
+    add("--rows", type=sizes, default="10,1M,10M", help="default: 10,1M,10M")
+    add("--tries", type=int, default=3, help="the best counts; default: 3")
+    add("--no-python", action="store_true", help="time the command line alone")
+    add("--cpu", action="store_true", help="also print processor time")
+    add("--list", action="store_true", help="name the cases, and run none")
+    add("--record", type=Path, metavar="FILE", help="add each result to this file as it arrives")
+    add("--resume", action="store_true", help="skip the races whose results are in the record")
+    add("--table", action="store_true", help="print the record's table, and run nothing")
+    return parser
+
+
+def swept(cases: Sequence[Case], options: argparse.Namespace) -> list[Outcome]:
+    """The cases' outcomes: those of this sweep, and at other sizes those of the record."""
+    outcomes = recorded(options.record) if options.record and options.record.exists() else {}
+    races = [(c, rows) for c in cases for rows in options.rows if rows <= (c.most_rows or rows)]
+    for case, rows in [] if options.table else races:
+        if options.resume and isinstance(outcomes.get((case.name, rows)), Result):
+            continue
+        outcome = outcomes[case.name, rows] = raced(
+            case, rows, options.tries, python=not options.no_python
         )
-    print(header(options.rows))
-    for case in chosen:
-        results = [
-            raced(case, rows, options.tries, not options.no_python)
-            if rows <= (case.most_rows or rows)
-            else None
-            for rows in options.rows
-        ]
-        for peer in dict.fromkeys(name for result in results if result for name in result.peers):
-            figures = (cell for result in results for cell in cells(result, peer, options.cpu))
-            print(row([case.name, peer, *figures]), flush=True)
+        print(summary(outcome, options.cpu), file=sys.stderr)
+        if options.record:
+            record(outcome, options.record)
+    names = {case.name for case in cases}
+    return [outcome for outcome in outcomes.values() if outcome.case in names]
+
+
+def main() -> None:
+    parser = command_line()
+    options = parser.parse_args()
+    if (options.resume or options.table) and not options.record:
+        parser.error("--resume and --table need --record")
+    if options.table and not options.record.exists():
+        parser.error(f"there is no record {options.record}")
+    cases = all_cases()
+    chosen = [case for case in cases if any(fnmatch(case.name, p) for p in options.cases)]
+    if options.list or not chosen:
+        parser.exit(0 if chosen else 2, "".join(f"{case.name}\n" for case in chosen or cases))
+    # As an installation does, or the first race would pay for it.
+    compileall.compile_dir(ROOT / "donkey", quiet=2)
+    outcomes = swept(chosen, options)
+    print(table([outcome for outcome in outcomes if isinstance(outcome, Result)], options.cpu))
+    if failures := [outcome for outcome in outcomes if isinstance(outcome, Failure)]:
+        sys.exit("\n".join(summary(failure, options.cpu) for failure in failures))
 
 
 if __name__ == "__main__":

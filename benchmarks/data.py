@@ -45,7 +45,16 @@ def made(name: str, make: Callable[[Path], object]) -> Path:
         with tempfile.TemporaryDirectory(dir=FOLDER) as aside:
             make(Path(aside, name))
             Path(aside, name).rename(path)
+    _warm(path)
     return path
+
+
+def _warm(path: Path) -> None:
+    """Read it into the page cache, or whoever runs first would wait for the disk."""
+    for each in filter(Path.is_file, [path, *path.rglob("*")]):
+        with each.open("rb") as file:
+            while file.read(1 << 20):
+                pass
 
 
 def employees(rows: int) -> Iterator[pl.DataFrame]:

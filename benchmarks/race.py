@@ -1,10 +1,12 @@
 """What a benchmark is made of."""
 
 import filecmp
+import pkgutil
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 
 CALL_SECONDS = "call-seconds"
@@ -75,6 +77,12 @@ def case(
         return set_up
 
     return register
+
+
+def all_cases() -> list[Case]:
+    for module in pkgutil.iter_modules(import_module("benchmarks.cases").__path__):
+        import_module(f"benchmarks.cases.{module.name}")
+    return list(CASES.values())
 
 
 def calling(name: object, *arguments: object) -> list[object]:

@@ -5,14 +5,15 @@ import os
 import subprocess
 import sys
 import tempfile
+import traceback
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from pathlib import Path
 
 import javaproperties
 
 from benchmarks.race import CALL_SECONDS, Case, Peer, Race, Track, calling
+from benchmarks.results import Failure, Figures, Outcome, Result
 from donkey.config.keys import spelt
 
 ROOT = Path(__file__).parent.parent
@@ -23,24 +24,24 @@ ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE":
 LONG_SECONDS = 5.0
 
 
-@dataclass(frozen=True)
-class Figures:
-    seconds: float
-    cpu: float
-    mb: float
-    call_seconds: float
-    """Those of the Python call alone, once its module is imported; else the same as `seconds`."""
+class DifferentOutput(Exception):
+    pass
 
 
-@dataclass(frozen=True)
-class Result:
-    ours: Figures
-    launched: Figures | None
-    """Through `Trebuchet.launch`."""
-    peers: dict[str, Figures]
+def raced(case: Case, rows: int, tries: int, python: bool) -> Outcome:
+    try:
+        return _result(case, rows, tries, python)
+    except DifferentOutput as peer:
+        reason = f"the output differs from {peer}'s"
+    except subprocess.CalledProcessError as error:
+        reason = f"a command ended with status {error.returncode}"
+    except Exception as error:
+        traceback.print_exc()
+        reason = repr(error)
+    return Failure(case.name, rows, reason)
 
 
-def raced(case: Case, rows: int, tries: int, python: bool) -> Result:
+def _result(case: Case, rows: int, tries: int, python: bool) -> Result:
     with ExitStack() as cleanup:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="donkey-race-")))
         race = case.set_up(Track(rows, folder, cleanup))
@@ -54,7 +55,7 @@ def raced(case: Case, rows: int, tries: int, python: bool) -> Result:
         def check(peers: Sequence[Peer]) -> None:
             for peer in peers:
                 if not peer.same():
-                    sys.exit(f"{case.name}, {rows:,} rows: the output differs from {peer.name}'s")
+                    raise DifferentOutput(peer.name)
 
         ours = best(race.reset, [sys.executable, "-m", "donkey", *_arguments(race, folder)])
         peers = {peer.name: best(peer.reset, peer.words()) for peer in race.peers}
@@ -63,7 +64,7 @@ def raced(case: Case, rows: int, tries: int, python: bool) -> Result:
         if python and not race.arguments:
             launched = best(race.reset, calling("benchmarks.launcher:launch", JOB_FILE))
             check(race.peers[:1])
-        return Result(ours, launched, peers)
+        return Result(case.name, rows, ours, launched, peers)
 
 
 def _arguments(race: Race, folder: Path) -> Sequence[object]:

@@ -1,17 +1,22 @@
-"""Java's properties format, less the mistakes that it would pass over in silence."""
+"""Java's properties format, less the mistakes that it would pass over in silence.
+
+The tests hold it to javaproperties, which takes longer to import than a small job takes to run.
+"""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import javaproperties
-
 from donkey.core.errors import ConfigError
 from donkey.core.paths import display
 from donkey.core.secrets import SECRET_KEY, secrets_in
 
-ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|\r\n|.|$)", re.DOTALL)
+BLANKS = " \t\f\n"
+LOGICAL_LINE = re.compile(r"[ \t\f]*[#!].*\n?|(?:[^\\\n]+|\\(?s:.)?)++\n?|\n")
+CONTINUATION = re.compile(r"(\\.)|\\(?:\n[ \t\f]*|\Z)")
+PAIR = re.compile(r"[ \t\f]*(?P<key>(?:[^ \t\f\n=:\\]+|\\.)*+)[ \t\f]*[=:]?[ \t\f]*(?P<value>.*)")
+ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.|$)", re.DOTALL)
 KEY = re.compile(r"\s*(?:\\.|[^\s=:\\])*", re.DOTALL)
 # What follows the key in `input.type.unit price=long`.
 REST_OF_A_KEY = re.compile(r"(?:[ \t]+[^\s=]+)+?(?=[ \t]*=)")
@@ -31,8 +36,8 @@ MISTYPED = re.compile(
     r"""|\w+\.template="(?i:insert into|update \S+ set|delete from|merge into) .*";?"""
 )
 QUOTES_HINT = "A job file takes no quotes, and a comment needs a line of its own."
-CONTROLS = {"t", "n", "r", "f"}
-MEANT = {*"\\ =:#!\n\r", "\r\n", "", *CONTROLS}
+CONTROLS = {"t": "\t", "n": "\n", "r": "\r", "f": "\f"}
+MEANT = {*"\\ =:#!\n", "", *CONTROLS}
 BACKSLASH_HINT = r"Write \\ for a backslash, or / in a path."
 
 
@@ -91,17 +96,23 @@ def read_text(path: Path) -> str:
 
 
 def entries(text: str) -> Iterator[Entry]:
-    """Every entry with its line, also where a key is stated twice."""
+    """Every entry with its line, also where a key is stated twice. Lines end in `\\n` alone."""
     line = 1
-    for source in _logical_lines(text):
-        try:
-            pairs = javaproperties.loads(source, object_pairs_hook=list)
-        except javaproperties.InvalidUEscapeError:  # As in C:\users, which `fault` reports.
-            pairs = javaproperties.loads(source.replace("\\u", "u"), object_pairs_hook=list)
-        for key, value in pairs:
-            yield Entry(key, value, line, source)
+    for source in LOGICAL_LINE.findall(text):
+        joined = CONTINUATION.sub(r"\1", source) if "\\" in source else source
+        if joined.strip(BLANKS) and not source.lstrip(BLANKS).startswith(("#", "!")):
+            pair = PAIR.match(joined)
+            assert pair
+            yield Entry(_unescaped(pair["key"]), _unescaped(pair["value"]), line, source)
         line += source.count("\n")
 
 
-def _logical_lines(text: str) -> list[str]:
-    return re.findall(r"[ \t\f]*[#!].*\n?|(?:[^\\\n]|\\(?s:.)?)+\n?|\n", text)
+def _unescaped(text: str) -> str:
+    """A backslash that means nothing is dropped, as in Java. `Entry.fault` reports it."""
+    if "\\" not in text:
+        return text
+    units = ESCAPE.sub(
+        lambda m: chr(int(m[1][1:], 16)) if len(m[1]) == 5 else CONTROLS.get(m[1], m[1]), text
+    )
+    # Java spells a character past U+FFFF as two.
+    return units.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import javaproperties
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from donkey import ConfigError, Specification, Step, Trebuchet, Wirer, wire
+from donkey.config.properties import entries
 from donkey.core.fields import Separator, Template, Url
 from tests.support.parts import Recorder
 
@@ -169,3 +170,13 @@ def test_all_faults_come_in_one_message(probe):
 @given(text=st.text(st.characters(codec="utf-8")))
 def test_any_template_written_as_java_would_is_read_back(probe, text):
     assert probe(javaproperties.dumps({"p.template": "." + text})).template == "." + text
+
+
+PIECES = [*"abt \t\f\n\n\\\\=:#!é\xa0\x85\ufeff", "\\u00e9", "\\ud83d", "\\udc34"]
+
+
+@settings(max_examples=500)
+@given(text=st.lists(st.sampled_from(PIECES), max_size=20).map("".join))
+def test_any_text_gives_the_entries_that_javaproperties_finds(text):
+    found = [(entry.key, entry.value) for entry in entries(text)]
+    assert found == javaproperties.loads(text, object_pairs_hook=list)

@@ -18,6 +18,10 @@ class _Exported:
         self.__arrow_c_array__ = values.__arrow_c_array__
 
 
+def imported(values: Any, name: str = "") -> pl.Series:
+    return pl.Series(name, _Exported(values))
+
+
 def column_of(field: Any) -> Column:
     dtype = series_of(field.name, pa.nulls(0, field.type)).dtype
     return Column(field.name, dtype, json=isinstance(field.type, pa.JsonType))
@@ -26,7 +30,7 @@ def column_of(field: Any) -> Column:
 def series_of(name: str, values: Any) -> pl.Series:
     """An Arrow array in a type that every part knows. A UUID becomes its usual text."""
     kind, wanted = values.type, _known(values.type)
-    series = pl.Series(name, _Exported(values if wanted == kind else values.cast(wanted)))
+    series = imported(values if wanted == kind else values.cast(wanted), name)
     return as_uuid(series) if isinstance(kind, pa.UuidType) else series
 
 

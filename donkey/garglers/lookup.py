@@ -45,7 +45,7 @@ class LookupGargler:
             columns = {str(n): key.theirs for n, key in enumerate(keys)}
             as_they_are = {f"={name}": Conversion(column, column) for name, column in taken.items()}
             store = RowStore(pl.Schema({name: c.target.dtype for name, c in as_they_are.items()}))
-            index, _ = other.indexed(columns, as_they_are, store, skip_null_keys=True)
+            index = other.indexed(columns, as_they_are, store, skip_null_keys=True)
 
         def apply(batch: Batch) -> Batch:
             batch, values = converted(batch, [key.mine for key in keys])

@@ -21,11 +21,11 @@ from donkey.core.run import Run
 from donkey.core.schema import CHANGE, Column, Schema
 from donkey.garglers.diff.old_rows import OldRows
 from donkey.garglers.shared.joining.comparing import Comparison, converted
-from donkey.garglers.shared.joining.frames import columns_of
-from donkey.garglers.shared.joining.key_index import ROWS_AT_ONCE, KeyIndex, KeyTwice
+from donkey.garglers.shared.joining.frames import columns_of, detached
+from donkey.garglers.shared.joining.key_index import ROWS_AT_ONCE, KeyIndex, key_twice
 from donkey.garglers.shared.joining.other_side import other_side, without_null_keys
 from donkey.garglers.shared.joining.places import Places
-from donkey.garglers.shared.joining.row_store import Positions
+from donkey.garglers.shared.joining.row_store import Positions, RowStore
 
 KINDS = pl.Series(CHANGE, ["update", "insert"])
 DEFAULT_MAX_DELETES = "50%"
@@ -83,9 +83,9 @@ class DiffGargler:
             columns = {name: comparison.theirs for name, comparison in compared.items()}
             key_columns = {name: columns.pop(name) for name in keys}
             rows = OldRows([conversion.target for conversion in columns.values()])
-            index, places = old.indexed(key_columns, columns, rows)
+            index = old.indexed(key_columns, columns, rows)
         conversions = [comparison.mine for comparison in compared.values()]
-        differ = Differ(self, conversions, index, rows, places)
+        differ = Differ(self, conversions, index, rows)
         common = [conversion.target for conversion in conversions]
         return Step(
             Schema([*common, Column(CHANGE)], schema.notes), differ.changed, finish=differ.rest
@@ -96,22 +96,17 @@ class Differ:
     """A diff at work."""
 
     def __init__(
-        self,
-        diff: DiffGargler,
-        conversions: Sequence[Conversion],
-        index: KeyIndex,
-        old: OldRows,
-        old_places: Places,
+        self, diff: DiffGargler, conversions: Sequence[Conversion], index: KeyIndex, old: OldRows
     ) -> None:
         self._diff = diff
         self._conversions = conversions
         self._names = [conversion.source.name for conversion in conversions]
         self._keys = index.keys.schema.names()
-        self._index, self._old, self._old_places = index, old, old_places
+        self._index, self._old, self._old_places = index, old, index.places
         self._places, self._insert_places = Places(), Places()
         # For each old row, the position of the new row that has its key.
-        self._matches = np.full(old_places.count, UNMATCHED, np.int32)
-        self._inserts = KeyIndex(index.keys.schema)
+        self._matches = np.full(index.places.count, UNMATCHED, np.int32)
+        self._inserts = RowStore(index.keys.schema)
         diff.run.cleanup.callback(self._inserts.close)
 
     def changed(self, batch: Batch) -> Batch:
@@ -119,21 +114,18 @@ class Differ:
         batch = without_null_keys(batch.with_rows(pl.DataFrame(values)), self._keys)
         at = self._index.find(batch.rows)
         self._match(batch, at)
-        kept = self._old.differs(batch.rows, at)
-        batch, inserted = batch.filter(kept), pl.Series(at < 0).filter(kept)
+        kept = np.flatnonzero(self._old.differs(batch.rows, at))
+        batch, inserted = batch.take(pl.Series(kept)), pl.Series(at[kept] < 0)
         if inserted.any():
             inserts = batch.filter(inserted)
-            self._inserts.add(inserts.rows)
+            self._inserts.add(detached(columns_of(inserts.rows, self._keys)))
             self._insert_places.add(inserts)
         return batch.with_rows(batch.rows.hstack([KINDS.gather(inserted.cast(pl.UInt32))]))
 
     def rest(self, rejected: int) -> Iterator[Batch]:
         """The changes that only show at the end."""
-        self._index.forget_hashes()
-        try:
-            self._inserts.seal()
-        except KeyTwice as twice:
-            raise twice.error(self._insert_places) from None
+        self._inserts.seal()
+        KeyIndex(self._inserts, self._insert_places)  # It refuses a key that comes twice.
         self._inserts.close()
         for at, values in self._old.overlooked():
             order = self._matches[at].argsort()
@@ -156,12 +148,12 @@ class Differ:
         self._places.add(batch)
         found = np.flatnonzero(at >= 0)
         old, new = at[found], found + start
-        before = self._matches[old]
+        before = self._matches.take(old)
         self._matches[old] = new
-        rivals = np.where(before == UNMATCHED, self._matches[old], before)
+        rivals = np.where(before == UNMATCHED, self._matches.take(old), before)
         if len(twice := np.flatnonzero(rivals != new)):
             key = columns_of(batch.rows, self._keys).slice(found[twice[0]], 1)
-            raise KeyTwice(key, rivals[twice[0]], new[twice[0]]).error(self._places)
+            raise key_twice(key, [rivals[twice[0]], new[twice[0]]], self._places)
 
     def _may_delete(self, count: int, rejected: int) -> bool:
         diff, old = self._diff, self._old_places.count

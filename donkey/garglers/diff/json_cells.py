@@ -6,19 +6,18 @@ import polars as pl
 
 from donkey.core.objects import values_of
 from donkey.core.schema import Column
-from donkey.garglers.shared.joining.frames import any_null, differing
+from donkey.garglers.shared.joining.frames import Mask, any_null, differing
 
 
-def differing_json(
-    new: pl.DataFrame, old: pl.DataFrame, column: Column, known: pl.Series
-) -> pl.Series:
+def differing_json(new: pl.DataFrame, old: pl.DataFrame, column: Column, known: Mask) -> Mask:
     """Whether each row's cells differ. Rows that are `known` to differ are not looked at."""
     differs = differing(new, old, [column.name]) & ~known
-    at = differs.arg_true()
+    at = pl.Series(differs.nonzero()[0])
     texts = [rows.get_column(column.name).gather(at) for rows in (new, old)]
     pairs = zip(*(values_of(side, column) for side in texts), strict=True)
     unlike = pl.Series([not _same_json(*pair) for pair in pairs], dtype=pl.Boolean)
-    return differs.scatter(at, unlike | any_null(texts))
+    differs[at.to_numpy()] = (unlike | any_null(texts)).to_numpy()
+    return differs
 
 
 def _same_json(a: Any, b: Any) -> bool:

@@ -5,7 +5,6 @@ or two at a time. Those in another order would need them all, so a hash stands i
 the row has changed, and where it is equal the row is put aside with its page and compared last.
 """
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
@@ -13,10 +12,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from donkey.core import pool
 from donkey.core.schema import Column
 from donkey.garglers.diff.json_cells import differing_json
 from donkey.garglers.shared.frame_spool import FrameSpool, Ticket
-from donkey.garglers.shared.joining.frames import columns_of, differing, hashes_of
+from donkey.garglers.shared.joining.frames import Mask, columns_of, differing, hashes_of
 from donkey.garglers.shared.joining.row_store import Positions, RowStore
 
 MOST_HELD_BYTES = 256 << 20
@@ -40,11 +40,13 @@ class OldRows:
         self._starts = [0]
         self._at_hand: dict[int, pl.DataFrame] = {}
         self._waiting = Pile()
-        self._aside: dict[int, list[Ticket]] = defaultdict(list)
+        # The old row that each waiting one seems to equal, or -1.
+        self._waiting_at: list[Positions] = []
+        self._aside: list[list[Ticket]] = []
 
     def add(self, rows: pl.DataFrame) -> None:
         self._held.add(columns_of(rows, self._schema.names()))
-        if self._held.size > (PAGE_BYTES if self._pages else MOST_HELD_BYTES):
+        if self._schema and self._held.size > (PAGE_BYTES if self._pages else MOST_HELD_BYTES):
             self._page_out()
 
     def seal(self) -> None:
@@ -54,31 +56,25 @@ class OldRows:
             self._in_memory.add(rows)
         self._in_memory.seal()
 
-    def differs(self, new: pl.DataFrame, at: Positions) -> pl.Series:
+    def differs(self, new: pl.DataFrame, at: Positions) -> Mask:
         """Whether each new row differs from the old one at its position, if that is not -1.
 
         Ask `overlooked` at the end for the rows that differ after all.
         """
         if not self._pages:
-            return self._differing(new, self._in_memory.gather(at), known=pl.Series(at < 0))
+            return self._differing(new, self._in_memory.gather(at), known=at < 0)
         new, found = columns_of(new, self._schema.names()), at[at >= 0]
         ends = self._page_of(np.array([found.min(), found.max()])) if len(found) else (0, 0)
         if ends[1] - ends[0] >= PAGES_AT_HAND + size_of(new) // PAGE_BYTES:
             return self._by_hash(new, at)
         old = self._between(*ends).gather(at - self._starts[ends[0]])
-        return self._differing(new, old, known=pl.Series(at < 0))
+        return self._differing(new, old, known=at < 0)
 
     def overlooked(self) -> Iterator[tuple[Positions, pl.DataFrame]]:
         """The changes that the hashes hid: the old rows' positions, and the new values."""
         self._put_aside()
-        for page, tickets in self._aside.items():
-            old = self._spool.get(self._pages[page]).rechunk()
-            aside = pl.concat(map(self._spool.get, tickets))
-            at, new = aside["at"], aside["new"].struct.unnest()
-            nothing = pl.repeat(False, len(at), eager=True)
-            changed = self._differing(new, old.gather(at - self._starts[page]), known=nothing)
-            if changed.any():
-                yield at.filter(changed).to_numpy(), new.filter(changed)
+        found = pool.mapped(self._overlooked_on, range(len(self._pages)) if self._aside else ())
+        return ((at, new) for at, new in found if len(at))
 
     def gather(self, rising: Positions) -> pl.DataFrame:
         """The rows at these positions, which `runs` has put together."""
@@ -98,11 +94,18 @@ class OldRows:
         self._in_memory.close()
         self._at_hand = {}
 
-    def _differing(self, new: pl.DataFrame, old: pl.DataFrame, known: pl.Series) -> pl.Series:
+    def _differing(self, new: pl.DataFrame, old: pl.DataFrame, known: Mask) -> Mask:
         differs = known | differing(new, old, self._plain)
         for column in self._json:
             differs |= differing_json(new, old, column, known=differs)
         return differs
+
+    def _overlooked_on(self, page: int) -> tuple[Positions, pl.DataFrame]:
+        *columns, at = self._spool.get(*(parts[page] for parts in self._aside))
+        new = pl.DataFrame(columns)
+        old = self._spool.get(self._pages[page]).gather(at - self._starts[page])
+        changed = self._differing(new, old, known=np.zeros(len(at), np.bool_))
+        return at.to_numpy()[changed], new.filter(changed)
 
     def _page_out(self) -> None:
         frames, page = self._held.taken(), Pile()
@@ -128,16 +131,18 @@ class OldRows:
         store.seal()
         return store
 
-    def _by_hash(self, new: pl.DataFrame, at: Positions) -> pl.Series:
-        differs = pl.Series((at < 0) | (self._hashed(new) != self._hashes.take(at)))
-        self._waiting.add(pl.DataFrame({"at": at, "new": new.to_struct()}).filter(~differs))
+    def _by_hash(self, new: pl.DataFrame, at: Positions) -> Mask:
+        differs: Mask = (at < 0) | (self._hashed(new) != self._hashes.take(at))
+        self._waiting.add(new)
+        self._waiting_at.append(np.where(differs, -1, at).astype(np.int32))
         if self._waiting.size > MOST_WAITING_BYTES:
             self._put_aside()
         return differs
 
     @cached_property
     def _hashes(self) -> NDArray[np.uint32]:
-        return np.concatenate([self._hashed(self._spool.get(page)) for page in self._pages])
+        pages = pool.mapped(lambda page: self._hashed(self._spool.get(page)), self._pages)
+        return np.concatenate(list(pages))
 
     def _hashed(self, rows: pl.DataFrame) -> NDArray[np.uint32]:
         """Equal for equal rows. JSON is left out, since one value has many spellings."""
@@ -146,12 +151,17 @@ class OldRows:
         return hashes_of(columns_of(rows, self._plain)).astype(np.uint32)
 
     def _put_aside(self) -> None:
-        if frames := self._waiting.taken():
-            rows = pl.concat(frames, rechunk=True)
-            pages = pl.Series("page", self._page_of(rows["at"].to_numpy()))
-            parts = rows.hstack([pages]).partition_by("page", as_dict=True, include_key=False)
-            for (page,), part in parts.items():
-                self._aside[page].append(self._spool.put(part))
+        if not (frames := self._waiting.taken()):
+            return
+        at, self._waiting_at = np.concatenate(self._waiting_at), []
+        # Sorting the two numbers as one is several times as fast as an argsort.
+        pairs = np.sort(at.astype(np.int64) << 32 | np.arange(len(at)))
+        pairs = pairs[np.searchsorted(pairs, 0) :]
+        order, bounds = pl.Series(pairs.astype(np.uint32)), np.array(self._starts) << 32
+        # No user's column has this name, which is longer than them all.
+        positions = pl.Series(max(self._schema, key=len) + "_", at)
+        rows = pl.concat(frames).hstack([positions])
+        self._aside.append(self._spool.put_parts(rows, order, np.searchsorted(pairs, bounds)))
 
 
 class Pile:

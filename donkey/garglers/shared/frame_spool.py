@@ -1,11 +1,20 @@
-"""Frames put aside on disk and fetched in any order, so that memory stays flat."""
+"""Frames put aside on disk and fetched in any order, so that memory stays flat.
+
+pyarrow writes and reads them, in a third of the time of Polars' own IPC. It is imported with the
+first frame, since most runs put none aside.
+"""
 
 import io
 import tempfile
+from collections.abc import Iterable
+from itertools import pairwise
 from threading import Lock
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import polars as pl
+
+from donkey.core import pool
+from donkey.core.schema import unnamed
 
 HELD_BYTES = 1 << 20
 
@@ -13,6 +22,8 @@ HELD_BYTES = 1 << 20
 class Ticket(NamedTuple):
     start: int
     length: int
+    schema: pl.Schema
+    arrow_schema: Any
 
 
 class FrameSpool:
@@ -23,17 +34,61 @@ class FrameSpool:
         self._lock = Lock()
 
     def put(self, frame: pl.DataFrame) -> Ticket:
-        stream = io.BytesIO()
-        # The oldest format has no views, which would bring along all the text that they point into.
-        frame.write_ipc(stream, compat_level=pl.CompatLevel.oldest())
-        with self._lock:
-            return Ticket(self._file.seek(0, io.SEEK_END), self._file.write(stream.getbuffer()))
+        return self._put(map(_compact, frame), frame.schema, [0, frame.height])[0]
 
-    def get(self, ticket: Ticket) -> pl.DataFrame:
-        with self._lock:
-            self._file.seek(ticket.start)
-            stream = self._file.read(ticket.length)
-        return pl.read_ipc(stream)
+    def put_parts(
+        self, frame: pl.DataFrame, order: pl.Series, bounds: Iterable[int]
+    ) -> list[Ticket]:
+        """The rows at the positions in `order`, cut at the bounds. It waits for the pool."""
+        arrays = pool.mapped(lambda column: _compact(column.rechunk().gather(order)), frame)
+        return self._put(arrays, frame.schema, bounds)
+
+    def get(self, *tickets: Ticket) -> pl.DataFrame:
+        """As one frame, so they must have the same columns."""
+        import pyarrow as pa
+
+        from donkey.formats.arrow import imported
+
+        parts = [pa.ipc.read_record_batch(self._read(t), t.arrow_schema) for t in tickets]
+        records = pa.concat_batches(parts) if parts[1:] else parts[0]
+        columns = zip(map(imported, records.columns), tickets[0].schema.items(), strict=True)
+        return pl.DataFrame(
+            {name: c if c.dtype == dtype else c.cast(dtype) for c, (name, dtype) in columns}
+        )
 
     def close(self) -> None:
         self._file.close()
+
+    def _put(self, arrays: Iterable[Any], schema: pl.Schema, bounds: Iterable[int]) -> list[Ticket]:
+        import pyarrow as pa
+
+        records = pa.record_batch({str(n): array for n, array in enumerate(arrays)})
+        tickets, arrow_schema = [], records.schema
+        for first, end in pairwise(bounds):
+            message = records.slice(first, end - first).serialize()
+            with self._lock:
+                start = self._file.seek(0, io.SEEK_END)
+                tickets.append(Ticket(start, self._file.write(message), schema, arrow_schema))
+        return tickets
+
+    def _read(self, ticket: Ticket) -> bytes:
+        with self._lock:
+            self._file.seek(ticket.start)
+            return self._file.read(ticket.length)
+
+
+def _compact(values: pl.Series) -> Any:
+    """Without views, which would bring along all the text that they point into."""
+    if values.dtype == pl.String:
+        return values.to_arrow(compat_level=pl.CompatLevel.newest()).cast("string")
+    plain = unnamed(values).cast(_plain(values.dtype))
+    return plain.to_arrow(compat_level=pl.CompatLevel.oldest())
+
+
+def _plain(dtype: Any) -> Any:
+    """Text stands in for the types that Arrow lacks, or keeps apart in dictionaries."""
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct({field.name: _plain(field.dtype) for field in dtype.fields})
+    if isinstance(dtype, pl.List | pl.Array):
+        return pl.List(_plain(dtype.inner))
+    return pl.String if dtype in (pl.Int128, pl.UInt128, pl.Categorical, pl.Enum) else dtype

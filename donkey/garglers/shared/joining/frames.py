@@ -12,23 +12,40 @@ from donkey.core.errors import shown
 from donkey.core.schema import unnamed
 
 Hashes = NDArray[np.uint64]
+Mask = NDArray[np.bool_]
 
 
 def columns_of(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     """`select`, without the cost of a query, and for names that look like patterns."""
+    if rows.columns == names:
+        return rows
     return pl.DataFrame([rows.get_column(name) for name in names] or None, height=rows.height)
+
+
+def detached(rows: pl.DataFrame) -> pl.DataFrame:
+    """With a copy of their text: a few rows would otherwise keep that of their whole batch."""
+    return pl.DataFrame(
+        {c.name: unnamed(c) + "" if c.dtype == pl.String else c for c in rows.iter_columns()}
+    )
 
 
 def hashes_of(keys: pl.DataFrame) -> Hashes:
     return (unnamed(keys.to_series()).hash() if keys.width == 1 else keys.hash_rows()).to_numpy()
 
 
-def differing(these: pl.DataFrame, those: pl.DataFrame, names: Sequence[str]) -> pl.Series:
+def differing(these: pl.DataFrame, those: pl.DataFrame, names: Sequence[str]) -> Mask:
     """Whether each row differs in any of these columns. Null equals null."""
-    differs = pl.repeat(False, these.height, eager=True)
-    for name in names:
-        differs |= unnamed(these.get_column(name)).ne_missing(unnamed(those.get_column(name)))
-    return differs
+    if not names:
+        return np.zeros(these.height, np.bool_)
+    unequal = (_unequal(these.get_column(name), those.get_column(name)) for name in names)
+    return reduce(or_, unequal).to_numpy(writable=True)
+
+
+def _unequal(these: pl.Series, those: pl.Series) -> pl.Series:
+    # An operator costs a fifth of a method's call, which tells in a wide table.
+    if these.has_nulls() or those.has_nulls() or these.dtype.is_nested():
+        return unnamed(these).ne_missing(unnamed(those))
+    return these != those
 
 
 def any_null(columns: Sequence[pl.Series]) -> pl.Series:

@@ -1,4 +1,4 @@
-"""Finding rows by key, in a hash table that is built once and searched a batch at a time.
+"""Finding rows by key, in a table of hashes that is built once and searched a batch at a time.
 
 A hash only proposes a row. The keys themselves decide.
 """
@@ -17,98 +17,95 @@ from donkey.garglers.shared.joining.frames import (
 from donkey.garglers.shared.joining.places import Places
 from donkey.garglers.shared.joining.row_store import Positions, RowStore
 
-EMPTY = -1
-SLOTS_PER_ROW = 2
+ABSENT = -1
 ROWS_AT_ONCE = 1 << 16
 
 
-class KeyTwice(Exception):
-    """The rows at two positions have one key."""
-
-    def __init__(self, key: pl.DataFrame, first: int, second: int) -> None:
-        self.key, self.first, self.second = key, first, second
-
-    def error(self, places: Places) -> DataError:
-        first, second = (places.name(int(row)) for row in sorted([self.first, self.second]))
-        return DataError(
-            f"{second}: the key {key_shown(self.key, 0)} comes twice; first at {first}",
-            "Remove one of the rows, or add a column to the key.",
-        )
+def key_twice(key: pl.DataFrame, rows: list[int], places: Places) -> DataError:
+    first, second = map(places.name, sorted(rows))
+    return DataError(
+        f"{second}: the key {key_shown(key, 0)} comes twice; first at {first}",
+        "Remove one of the rows, or add a column to the key.",
+    )
 
 
 class KeyIndex:
-    """`add` the rows and `seal` it. After that, any thread may `find`."""
+    """An entry is a key's hash with its row's position in the low bits, and entries are sorted.
 
-    def __init__(self, keys: pl.Schema) -> None:
-        self.keys = RowStore(keys)
-        self._names = keys.names()
-        self._added: list[Hashes] = []
+    A key that comes twice is an error. Any thread may `find`.
+    """
 
-    def add(self, rows: pl.DataFrame) -> None:
-        self._added.append(hashes_of(columns_of(rows, self._names)))
-        self.keys.add(rows)
-
-    def seal(self) -> None:
-        """Build the table. Raises `KeyTwice`."""
-        self.keys.seal()
-        # An empty slot holds -1, which reads the spare hash at the end.
-        self._hashes = np.concatenate([*self._added, np.zeros(1, np.uint64)])
-        self._added = []
-        count = len(self._hashes) - 1
-        self._mask = (1 << (SLOTS_PER_ROW * count).bit_length()) - 1
-        self._table = np.full(self._mask + 1, EMPTY, np.int32)
-        for start in range(0, count, ROWS_AT_ONCE):
-            self._insert(np.arange(start, min(start + ROWS_AT_ONCE, count), dtype=np.int32))
+    def __init__(self, keys: RowStore, places: Places) -> None:
+        self.keys, self.places = keys, places
+        self._names, self._count = keys.schema.names(), places.count
+        bits = max(self._count.bit_length(), 1)
+        self._position_mask = np.uint64((1 << bits) - 1)
+        self._bucket_shift = np.uint64(64 - bits)
+        self._entries = self._sorted_entries()
+        self._refuse_twins()
+        self._starts = self._bucket_starts(1 << bits)
 
     def find(self, rows: pl.DataFrame) -> Positions:
         """For each of these rows' keys, the position of the row that has it, or -1."""
         keys = columns_of(rows, self._names)
-        hashes = hashes_of(keys)
-        slots, at = self._walk(hashes, self._home(hashes))
-        while True:
-            found = self.keys.gather(at)
-            wrong = np.flatnonzero(differing(keys, found, self._names).to_numpy() & (at != EMPTY))
-            if not len(wrong):
-                return at
-            slots[wrong], at[wrong] = self._walk(hashes[wrong], (slots[wrong] + 1) & self._mask)
+        hashes = hashes_of(keys) & ~self._position_mask
+        slots = self._starts.take(self._buckets(hashes)).astype(np.intp)
+        at = self._proposed(hashes, slots)
+        wrong = self._mistaken(keys, at)
+        while len(wrong):
+            slots[wrong] += 1
+            at[wrong] = self._proposed(hashes[wrong], slots[wrong])
+            wrong = wrong[self._mistaken(keys.gather(pl.Series(wrong)), at[wrong])]
+        return at
 
-    def close(self) -> None:
-        self.keys.close()
-        self.forget_hashes()
-
-    def forget_hashes(self) -> None:
-        """Free the table, and keep only `keys`."""
-        self._table, self._hashes = np.empty(0, np.int32), np.empty(0, np.uint64)
-
-    def _home(self, hashes: Hashes) -> Positions:
-        return (hashes >> np.uint64(32)).view(np.int64) & self._mask
-
-    def _walk(self, hashes: Hashes, slots: Positions) -> tuple[Positions, Positions]:
-        """Move each slot on until it is empty or has that hash, and give what it holds."""
-        at = self._table.take(slots)
-        going = np.flatnonzero((self._hashes.take(at) != hashes) & (at != EMPTY))
+    def _proposed(self, hashes: Hashes, slots: Positions) -> Positions:
+        """Move each slot past the smaller hashes, and give its row if it has this one."""
+        entries = self._entries.take(slots)
+        going = np.flatnonzero(entries < hashes)
         while len(going):
-            slots[going] = further = (slots[going] + 1) & self._mask
-            at[going] = held = self._table.take(further)
-            going = going[(self._hashes.take(held) != hashes[going]) & (held != EMPTY)]
-        return slots, at
+            slots[going] = further = slots.take(going) + 1
+            entries[going] = found = self._entries.take(further)
+            going = going.compress(found < hashes.take(going))
+        entries -= hashes
+        return np.where(entries < self._count, entries.view(np.int64), ABSENT)
 
-    def _insert(self, positions: Positions) -> None:
-        slots = self._home(self._hashes[positions])
-        while len(positions):
-            free = np.flatnonzero(self._table.take(slots) == EMPTY)[::-1]
-            self._table[slots[free]] = positions[free]
-            holders = self._table.take(slots)
-            lost = np.flatnonzero(holders != positions)
-            positions, holders = positions[lost], holders[lost]
-            alike = self._hashes.take(holders) == self._hashes.take(positions)
-            if alike.any():
-                self._refuse_twins(holders[alike], positions[alike])
-            slots = (slots[lost] + 1) & self._mask
+    def _mistaken(self, keys: pl.DataFrame, at: Positions) -> Positions:
+        return np.flatnonzero(differing(keys, self.keys.gather(at), self._names) & (at != ABSENT))
 
-    def _refuse_twins(self, these: Positions, those: Positions) -> None:
-        keys = self.keys.gather(these)
-        twins = (~differing(keys, self.keys.gather(those), self._names)).arg_true()
-        if len(twins):
-            twin = twins[0]
-            raise KeyTwice(keys.slice(twin, 1), these[twin], those[twin])
+    def _buckets(self, hashes: Hashes) -> Positions:
+        return (hashes >> self._bucket_shift).view(np.int64)
+
+    def _sorted_entries(self) -> Hashes:
+        """With a last one that is greater than any hash, and so ends every search."""
+        entries = np.empty(self._count + 1, np.uint64)
+        entries[-1] = np.iinfo(np.uint64).max
+        for start in range(0, self._count, ROWS_AT_ONCE):
+            hashes = hashes_of(self.keys.rows.slice(start, ROWS_AT_ONCE)) & ~self._position_mask
+            end = start + len(hashes)
+            entries[start:end] = hashes | np.arange(start, end, dtype=np.uint64)
+        entries.sort()
+        return entries
+
+    def _bucket_starts(self, buckets: int) -> Positions:
+        """For each value of a hash's high bits, the first entry that is not below it."""
+        sizes = np.zeros(buckets + 1, np.int32)
+        for start in range(0, self._count, ROWS_AT_ONCE):
+            some = self._buckets(self._entries[:-1][start : start + ROWS_AT_ONCE])
+            sizes[some[0] + 1 : some[-1] + 2] += np.bincount(some - some[0])
+        return np.cumsum(sizes, out=sizes, dtype=np.int32)
+
+    def _refuse_twins(self) -> None:
+        suspect = np.zeros(self._count, np.bool_)
+        for start in range(0, self._count, ROWS_AT_ONCE):
+            some = self._entries[:-1][start : start + ROWS_AT_ONCE + 1]
+            alike = np.flatnonzero((some[:-1] ^ some[1:]) <= self._position_mask)
+            suspect[some[np.append(alike, alike + 1)] & self._position_mask] = True
+        if not len(at := np.flatnonzero(suspect)):
+            return
+        keys = self.keys.gather(at)
+        numbered = pl.DataFrame({str(n): column for n, column in enumerate(keys)})
+        twins = numbered.with_columns(at=at).group_by(numbered.columns).agg(pl.col("at").head(2))
+        pairs = twins.filter(pl.col("at").list.len() > 1).get_column("at")
+        if len(pairs):
+            pair = pairs.gather(pairs.list.last().arg_sort().head(1)).item().to_list()
+            raise key_twice(self.keys.rows.slice(pair[0], 1), pair, self.places)

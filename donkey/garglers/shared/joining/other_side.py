@@ -18,8 +18,9 @@ from donkey.core.schema import Column, Schema
 from donkey.core.stream import Stream, slurp
 from donkey.garglers.shared.joining.comparing import converted
 from donkey.garglers.shared.joining.frames import any_null
-from donkey.garglers.shared.joining.key_index import KeyIndex, KeyTwice
+from donkey.garglers.shared.joining.key_index import KeyIndex
 from donkey.garglers.shared.joining.places import Places
+from donkey.garglers.shared.joining.row_store import RowStore
 
 
 class Store(Protocol):
@@ -52,7 +53,7 @@ class OtherSide:
         store: Store,
         *,
         skip_null_keys: bool = False,
-    ) -> tuple[KeyIndex, Places]:
+    ) -> KeyIndex:
         """Read all the rows into `store`, with these columns under these names, and index them.
 
         Any bad row is an error.
@@ -60,19 +61,16 @@ class OtherSide:
         shaping = Shaping({**keys, **values}, list(keys), skip_null_keys)
         self._stream.through(shaping)
         dtypes = pl.Schema({name: key.target.dtype for name, key in keys.items()})
-        index, places = KeyIndex(dtypes), Places()
+        key_store, places = RowStore(dtypes), Places()
         self._run.cleanup.callback(store.close)
-        self._run.cleanup.callback(index.close)
+        self._run.cleanup.callback(key_store.close)
         for batch in self._stream:
-            index.add(batch.rows)
+            key_store.add(batch.rows)
             store.add(batch.rows)
             places.add(batch)
         store.seal()
-        try:
-            index.seal()
-        except KeyTwice as twice:
-            raise twice.error(places) from None
-        return index, places
+        key_store.seal()
+        return KeyIndex(key_store, places)
 
 
 @contextmanager

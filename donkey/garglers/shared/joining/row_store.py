@@ -29,6 +29,10 @@ class RowStore:
     def seal(self) -> None:
         self._frames = [pl.concat(self._frames, rechunk=False)]
 
+    @property
+    def rows(self) -> pl.DataFrame:
+        return self._frames[0]
+
     def gather(self, at: Positions) -> pl.DataFrame:
         """The rows at these positions. A negative one gives nulls."""
         absent = np.flatnonzero(at < 0)
@@ -38,9 +42,9 @@ class RowStore:
         if len(absent):
             at = np.where(at < 0, last, at)
         if last - (first := int(at.min())) < NEAR * len(at):
-            rows, at = self._frames[0].slice(first, last + 1 - first).rechunk(), at - first
+            rows, at = self.rows.slice(first, last + 1 - first).rechunk(), at - first
         elif (at[:-1] <= at[1:]).all():
-            rows = self._frames[0]
+            rows = self.rows
         else:
             rows = self._in_one_piece()
         positions = pl.Series(at.astype(np.uint32))
@@ -52,6 +56,6 @@ class RowStore:
     def _in_one_piece(self) -> pl.DataFrame:
         """A copy that rows asked for in their own order never need."""
         with self._lock:
-            if self._frames[0].n_chunks() > 1:
-                self._frames = [self._frames[0].rechunk()]
-            return self._frames[0]
+            if self.rows.n_chunks() > 1:
+                self._frames = [self.rows.rechunk()]
+            return self.rows

@@ -67,6 +67,18 @@ def employees_csv(rows: int) -> Path:
     return csv_of(f"employees-{rows}.csv", employees(rows))
 
 
+def employee_files(rows: int, each: int) -> Path:
+    """A folder of CSV files, with up to `each` rows apiece."""
+
+    def write(folder: Path) -> None:
+        folder.mkdir()
+        parts = (part for frame in employees(rows) for part in frame.iter_slices(each))
+        for number, part in enumerate(parts):
+            part.write_csv(folder / f"{number:05}.csv")
+
+    return made(f"employee-files-{rows}-by-{each}", write)
+
+
 def csv_of(name: str, frames: Iterator[pl.DataFrame], **options: object) -> Path:
     def write(path: Path) -> None:
         with path.open("wb") as file:

@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from pathlib import Path
 
+DONKEY = (sys.executable, "-m", "donkey")
+JOB_FILE = "job.properties"
 CALL_SECONDS = "call-seconds"
 # Notes how long the call itself took, so that one run serves both of Donkey's interfaces.
 TIMED_CALL = f"""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.data import csv_of, employees, employees_csv, made
+from benchmarks.data import csv_of, employee_files, employees, employees_csv, made
 
 WIDE_COLUMNS = 500
 SMALL_FILES = 10_000
@@ -55,15 +55,7 @@ def non_latin(rows: int) -> Path:
 
 def small_files(rows: int) -> Path:
     """A glob of 10,000 files."""
-
-    def write(folder: Path) -> None:
-        folder.mkdir()
-        each = max(rows // SMALL_FILES, 1)
-        parts = (part for frame in employees(rows) for part in frame.iter_slices(each))
-        for number, part in enumerate(parts):
-            part.write_csv(folder / f"{number:05}.csv")
-
-    return made(f"small-files-{rows}", write) / "*.csv"
+    return employee_files(rows, max(rows // SMALL_FILES, 1)) / "*.csv"
 
 
 def short_rows(rows: int) -> Path:

@@ -5,7 +5,6 @@ A child inherits its parent's peak memory, so the runner, which holds data, can'
 
 import json
 import os
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -13,7 +12,7 @@ from pathlib import Path
 if __name__ == "__main__":
     figures_file, *command = sys.argv[1:]
     started = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen(command).pid, 0)
+    _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
     figures = {
         "seconds": time.perf_counter() - started,
         "cpu": usage.ru_utime + usage.ru_stime,

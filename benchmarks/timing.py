@@ -12,12 +12,11 @@ from pathlib import Path
 
 import javaproperties
 
-from benchmarks.race import CALL_SECONDS, Case, Peer, Race, Track, calling
+from benchmarks.race import CALL_SECONDS, DONKEY, JOB_FILE, Case, Peer, Race, Track, calling
 from benchmarks.results import Failure, Figures, Outcome, Result
 from donkey.config.keys import spelt
 
 ROOT = Path(__file__).parent.parent
-JOB_FILE = "job.properties"
 # Without compiled files, every start would be measured twice too slow.
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}
 # A run this long varies little, so it is tried once.
@@ -57,7 +56,7 @@ def _result(case: Case, rows: int, tries: int, python: bool) -> Result:
                 if not peer.same():
                     raise DifferentOutput(peer.name)
 
-        ours = best(race.reset, [sys.executable, "-m", "donkey", *_arguments(race, folder)])
+        ours = best(race.reset, [*DONKEY, *arguments_of(race, folder)])
         peers = {peer.name: best(peer.reset, peer.words()) for peer in race.peers}
         check(race.peers)
         launched = None
@@ -67,7 +66,7 @@ def _result(case: Case, rows: int, tries: int, python: bool) -> Result:
         return Result(case.name, rows, ours, launched, peers)
 
 
-def _arguments(race: Race, folder: Path) -> Sequence[object]:
+def arguments_of(race: Race, folder: Path) -> Sequence[object]:
     keys = {key: spelt(value) for key, value in race.keys.items()}
     (folder / JOB_FILE).write_text(javaproperties.dumps(keys))
     return race.arguments or ["run", "-q", JOB_FILE]

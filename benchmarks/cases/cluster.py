@@ -1,24 +1,14 @@
 """A job with a Python Transformer, on two workers against one."""
 
-import sys
-from pathlib import Path
-
-from benchmarks.data import employees, made
-from benchmarks.race import Peer, Race, Track, case, same_bytes
+from benchmarks.data import employee_files
+from benchmarks.race import DONKEY, JOB_FILE, Peer, Race, Track, case, same_bytes
 
 FILES = 64
 
 
 def masking_job(rows: int) -> dict[str, object]:
-    def write(folder: Path) -> None:
-        folder.mkdir()
-        size = max(1, rows // FILES)
-        slices = (part for frame in employees(rows) for part in frame.iter_slices(size))
-        for number, part in enumerate(slices):
-            part.write_csv(folder / f"{number:03}.csv")
-
     return {
-        "input.filename": made(f"employee-files-{rows}", write) / "*.csv",
+        "input.filename": employee_files(rows, max(1, rows // FILES)) / "*.csv",
         "garglers": "mask",
         "mask.gargler": "benchmarks.peers.masking:Mask",
         "output.filename": "ours.csv",
@@ -26,15 +16,16 @@ def masking_job(rows: int) -> dict[str, object]:
     }
 
 
-@case("cluster/two-workers")
+@case("cluster/two-workers", most_rows=2_000_000)
 def two_workers(track: Track) -> Race:
-    keys = masking_job(track.rows)
+    """More rows would take minutes, and only hide what starting the cluster costs."""
     one = [
+        *DONKEY,
         "run",
         "-q",
-        "job.properties",
+        JOB_FILE,
         "--set=cluster.workers=1",
         "--set=output.filename=one.csv",
     ]
     same = same_bytes(track.folder / "ours.csv", track.folder / "one.csv")
-    return Race([Peer("one worker", same, command=[sys.executable, "-m", "donkey", *one])], keys)
+    return Race([Peer("one worker", same, one)], masking_job(track.rows))

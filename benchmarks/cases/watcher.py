@@ -1,42 +1,39 @@
-"""Small files through the watcher, against a process for each."""
+"""Small files through the watcher, against a loop that gives each to DuckDB."""
 
+import filecmp
 import os
 import shutil
-import sys
+from functools import partial
 from pathlib import Path
 
-from benchmarks.data import employees
+from benchmarks.data import employee_files
 from benchmarks.race import Peer, Race, Track, case
 
-ROWS_PER_FILE = 1_000
-LOOP = """
-for file in files/*.csv; do
-  "$0" -m donkey run -q each.properties --set input.filename="$file" \\
-    --set output.name="$(basename "$file" .csv)"
-done
-"""
+MOST_FILES = 1_000
+FEWEST_ROWS_PER_FILE = 1_000
 
 
-@case("watcher/small-files", most_rows=1_000_000)
+@case("watcher/small-files")
 def small_files(track: Track) -> Race:
-    files, inbox, ours, theirs = (track.folder / n for n in ("files", "inbox", "ours", "theirs"))
-    files.mkdir()
-    slices = (part for frame in employees(track.rows) for part in frame.iter_slices(ROWS_PER_FILE))
-    for number, part in enumerate(slices):
-        part.write_csv(files / f"{number:05}.csv")
-        os.utime(files / f"{number:05}.csv", (0, 0))
-    output = {"output.ext": "sql", "output.template": "insert into T values (@ID@, '@NAME@');"}
-    each = {**output, "output.dirname": theirs}
-    (track.folder / "each.properties").write_text("\n".join(f"{k}={v}" for k, v in each.items()))
+    files = employee_files(track.rows, max(FEWEST_ROWS_PER_FILE, track.rows // MOST_FILES))
+    inbox, ours, theirs = (track.folder / name for name in ("inbox", "ours", "theirs"))
 
-    def deliver() -> None:
-        for folder in (inbox, ours):
+    def deliver(outbox: Path) -> None:
+        for folder in (inbox, outbox):
             shutil.rmtree(folder, ignore_errors=True)
-        shutil.copytree(files, inbox)
+        shutil.copytree(files, inbox, copy_function=os.link)
 
-    def contents(folder: Path) -> dict[str, bytes]:
-        return {path.name: path.read_bytes() for path in folder.iterdir()}
+    def same() -> bool:
+        names = [f"{path.stem}.sql" for path in files.iterdir()]
+        return filecmp.cmpfiles(ours, theirs, names, shallow=False)[0] == names
 
-    loop = ["bash", "-ec", LOOP, sys.executable]
-    peer = Peer("a process per file", lambda: contents(ours) == contents(theirs), command=loop)
-    return Race([peer], {**output, "output.dirname": ours, "watch.dirname": inbox}, reset=deliver)
+    call = ["benchmarks.peers.duck_watcher:sweep", inbox, theirs]
+    keys = {
+        "watch.dirname": inbox,
+        "watch.settle": 0,
+        "output.dirname": ours,
+        "output.ext": "sql",
+        "output.template": "insert into T values (@ID@, '@NAME@');",
+    }
+    peer = Peer("DuckDB loop", same, call=call, reset=partial(deliver, theirs))
+    return Race([peer], keys, reset=partial(deliver, ours))

@@ -1,64 +1,28 @@
-"""Loading and reading each database, against its own client. Servers keep their stock settings."""
+"""Loading, changing and reading each database, against its own client or driver."""
 
 import shutil
 import sys
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from benchmarks.data import employees_csv
+from benchmarks.data import csv_of, employees, employees_csv
 from benchmarks.race import Peer, Race, Track, case
-from tests.support.servers import Database, MariadbServer, PostgresqlServer, SqliteDatabase
+from benchmarks.tables import (
+    KEY,
+    NAMES,
+    client,
+    creation,
+    make_table,
+    new_database,
+    own_load,
+    same_tables,
+)
+from tests.support.servers import Database, SqliteDatabase
 
-NAMES = ["id", "name", "email", "city", "hired", "salary", "department", "note"]
-TYPES = ["bigint", "text", "text", "text", "date", "decimal(10,2)", "integer", "text"]
 CLIENTS = {"sqlite": "sqlite3", "postgresql": "psql", "mysql": "mariadb"}
-
-
-def _database(name: str, track: Track) -> Database:
-    if name == "sqlite":
-        return SqliteDatabase(track.folder / "race.db")
-    server = {"postgresql": PostgresqlServer, "mariadb": MariadbServer}[name](durable=True)
-    return track.cleanup.enter_context(track.cleanup.enter_context(server).database())
-
-
-def _create(database: Database, table: str, key: str = "", kind: str = "table") -> str:
-    types = ["integer", *TYPES[1:]] if database.kind == "sqlite" else TYPES
-    columns = ", ".join(f"{name} {type_}" for name, type_ in zip(NAMES, types, strict=True))
-    return f"create {kind} {table} ({columns}{key})"
-
-
-def _emptied(database: Database, table: str, *more: str, key: str = "") -> Callable[[], None]:
-    settle = ["checkpoint"] if database.kind == "postgresql" else []
-    statements = [f"drop table if exists {table}", _create(database, table, key), *more, *settle]
-    return lambda: database.execute(*statements)
-
-
-def _own_load(database: Database, path: Path, table: str) -> str:
-    return {
-        "sqlite": f".import --csv --skip 1 {path} {table}",
-        "postgresql": f"\\copy {table} from '{path}' csv header",
-        "mysql": f"load data local infile '{path}' into table {table} character set utf8mb4"
-        " fields terminated by ',' optionally enclosed by '\"' ignore 1 lines",
-    }[database.kind]
-
-
-def _client(database: Database, *statements: str) -> list[str]:
-    if database.kind == "mysql":
-        options = ["--quick", "--default-character-set=utf8mb4"]
-        return [*database.command(), *options, "-e", ";".join(statements)]
-    flag = ["-c"] if database.kind == "postgresql" else []
-    return [*database.command(), *(word for sql in statements for word in (*flag, sql))]
-
-
-def _same_tables(database: Database, other: str) -> Callable[[], bool]:
-    """Only psql's loader reads an empty cell as null."""
-    listed = ", ".join([*NAMES[:-1], "nullif(note, '')"])
-    differ = f"select {listed} from ours except select {listed} from {other}"
-    counts = f"select (select count(*) from ours) - (select count(*) from {other})"
-    return lambda: database.query(counts) == [(0,)] and not database.query(f"{differ} limit 1")
+MOST_FOR_SLOW_PEERS = 1_000_000
 
 
 def _loading(database: Database, path: Path) -> dict[str, object]:
@@ -66,132 +30,131 @@ def _loading(database: Database, path: Path) -> dict[str, object]:
 
 
 def _load(name: str, track: Track) -> Race:
-    database, path = _database(name, track), employees_csv(track.rows)
-    same, reset = _same_tables(database, "theirs"), _emptied(database, "theirs")
-    own = _client(database, _own_load(database, path, "theirs"))
+    database, path = new_database(name, track), employees_csv(track.rows)
+    same, reset = same_tables(database, "theirs"), partial(make_table, database, "theirs")
+    own = client(database, own_load(database, path, "theirs"))
     peers = [Peer(CLIENTS[database.kind], same, own, reset=reset)]
-    if name == "postgresql":
+    if name == "postgresql" and track.rows <= MOST_FOR_SLOW_PEERS:
 
         def forget() -> None:
             database.execute("drop schema if exists dlt cascade")
             shutil.rmtree(track.folder / "dlt", ignore_errors=True)
 
         call = ["benchmarks.peers.dlt_load:run", path, database.url]
-        peers.append(Peer("dlt", _same_tables(database, "dlt.theirs"), call=call, reset=forget))
-    return Race(peers, _loading(database, path), reset=_emptied(database, "ours"))
+        peers.append(Peer("dlt", same_tables(database, "dlt.theirs"), call=call, reset=forget))
+    return Race(peers, _loading(database, path), reset=partial(make_table, database, "ours"))
 
 
-@case("databases/new-sqlite-file", most_rows=1_000_000)
+@case("databases/new-sqlite-file")
 def new_sqlite_file(track: Track) -> Race:
     """No table yet, so every column is text."""
     path = employees_csv(track.rows)
     ours, own, utils = (SqliteDatabase(track.folder / f"{n}.db") for n in ("ours", "own", "utils"))
 
-    def same(theirs: SqliteDatabase) -> bool:
-        query = f"select {', '.join(NAMES[:-1])}, nullif(note, '') from ours"
-        return ours.query(query) == theirs.query(query)
+    def peer(name: str, theirs: SqliteDatabase, *command: object) -> Peer:
+        same = same_tables(ours, "attached.theirs", theirs.path)
+        return Peer(name, same, command, reset=partial(theirs.path.unlink, missing_ok=True))
 
-    def removed(database: SqliteDatabase) -> Callable[[], None]:
-        return partial(database.path.unlink, missing_ok=True)
-
-    insert = ["insert", utils.path, "ours", path, "--csv", "--silent", "--no-detect-types"]
-    peers = [
-        Peer(
-            "sqlite3",
-            partial(same, own),
-            _client(own, f".import --csv {path} ours"),
-            reset=removed(own),
-        ),
-        Peer(
-            "sqlite-utils",
-            partial(same, utils),
-            [sys.executable, "-m", "sqlite_utils", *insert],
-            reset=removed(utils),
-        ),
-    ]
-    return Race(peers, _loading(ours, path), reset=removed(ours))
+    peers = [peer("sqlite3", own, *client(own, f".import --csv {path} theirs"))]
+    if track.rows <= MOST_FOR_SLOW_PEERS:
+        insert = ["insert", utils.path, "theirs", path, "--csv", "--silent", "--no-detect-types"]
+        peers.append(peer("sqlite-utils", utils, sys.executable, "-m", "sqlite_utils", *insert))
+    return Race(peers, _loading(ours, path), reset=partial(ours.path.unlink, missing_ok=True))
 
 
 def _upsert(name: str, track: Track) -> Race:
     """Half of the rows are there already, with other values."""
-    database, path = _database(name, track), employees_csv(track.rows)
-    database.execute(_create(database, "old"))
-    database.client(_own_load(database, path, "old") + "\n")
-    database.execute(f"delete from old where id > {track.rows // 2}", "update old set city = 'x'")
-
-    def reset(table: str) -> Callable[[], None]:
-        fill = f"insert into {table} select * from old"
-        return _emptied(database, table, fill, key=", primary key (id)")
-
+    database, path, half = new_database(name, track), employees_csv(track.rows), track.rows // 2
+    moved = (rows.with_columns(CITY=pl.lit("x")) for rows in employees(half))
+    reset = partial(make_table, database, path=csv_of(f"moved-{half}.csv", moved), key=KEY)
     if database.kind == "mysql":
-        clause = "duplicate key update " + ", ".join(f"{n} = values({n})" for n in NAMES[1:])
+        clause, new = "duplicate key update", "values({})"
     else:
-        clause = "conflict (id) do update set " + ", ".join(
-            f"{n} = excluded.{n}" for n in NAMES[1:]
-        )
-    own = _client(
+        clause, new = "conflict (id) do update set", "excluded.{}"
+    changes = ", ".join(f"{name} = {new.format(name)}" for name in NAMES[1:])
+    own = client(
         database,
-        _create(database, "stage", kind="temporary table"),
-        _own_load(database, path, "stage"),
-        f"insert into theirs select * from stage where true on {clause}",
+        creation(database, "stage", kind="temporary table"),
+        own_load(database, path, "stage"),
+        f"insert into theirs select * from stage where true on {clause} {changes}",
     )
-    peer = Peer(
-        CLIENTS[database.kind], _same_tables(database, "theirs"), own, reset=reset("theirs")
-    )
+    same = same_tables(database, "theirs")
+    peer = Peer(CLIENTS[database.kind], same, own, reset=partial(reset, "theirs"))
     keys = {**_loading(database, path), "output.mode": "upsert", "output.keys": "id"}
-    return Race([peer], keys, reset=reset("ours"))
+    return Race([peer], keys, reset=partial(reset, "ours"))
 
 
-def _filled(name: str, track: Track, key: str = "") -> Database:
-    database = _database(name, track)
-    database.execute(_create(database, "staff", key))
-    database.client(_own_load(database, employees_csv(track.rows), "staff") + "\n")
-    if database.kind == "postgresql":
-        database.execute("vacuum analyze staff")
-    return database
+def _statement(name: str, track: Track) -> Race:
+    """An update for each row. Those that go to a server are a tenth as many: each takes so long."""
+    database = new_database(name, track)
+    count = track.rows if name == "sqlite" else track.rows // 10
+    path = employees_csv(count)
+    reset = partial(make_table, database, path=path, key=KEY)
+    update = "update {} set city = {}, salary = salary + {} where id = {}"
+    marks = ["?" if name == "sqlite" else "%s"] * 3
+    loop = [database.url, update.format("theirs", *marks), path, "NAME", "DEPARTMENT", "ID"]
+    peer = Peer(
+        "executemany",
+        same_tables(database, "theirs"),
+        call=["benchmarks.peers.driver_loop:run", *loop],
+        reset=partial(reset, "theirs"),
+    )
+    keys = {
+        "input.filename": path,
+        "output.db.url": database.url,
+        "output.template": update.format("ours", "'@NAME@'", "@DEPARTMENT@", "@ID@"),
+    }
+    return Race([peer], keys, reset=partial(reset, "ours"))
 
 
 def _export(name: str, track: Track) -> Race:
-    database, query = _filled(name, track), "select * from staff"
+    database, query = new_database(name, track), "select * from staff"
+    make_table(database, "staff", employees_csv(track.rows))
+
+    def checksum(filename: str, **options: object) -> tuple[object, ...]:
+        """In any order: PostgreSQL may start a scan of a large table in its middle."""
+        rows = pl.scan_csv(track.folder / filename, infer_schema=False, **options).fill_null("")
+        alike = rows.with_columns(pl.col("salary").cast(pl.Decimal(10, 2)).cast(pl.String))
+        hashes = pl.concat_str(NAMES, separator="|").hash()
+        return alike.select(pl.len(), hashes.sum()).collect(engine="streaming").row(0)
 
     def same(theirs: str, **options: object) -> bool:
-        def read(filename: str, **options: object) -> pl.DataFrame:
-            rows = pl.read_csv(track.folder / filename, infer_schema=False, **options)
-            return rows.fill_null("").with_columns(pl.col("salary").cast(pl.Decimal(10, 2)))
-
-        return read("ours.csv").equals(read(theirs, **options))
+        return checksum("ours.csv") == checksum(theirs, **options)
 
     own = {
-        "sqlite": _client(database, ".headers on", ".mode csv", ".once own.csv", query),
-        "postgresql": _client(database, f"\\copy ({query}) to 'own.csv' csv header"),
-        "mysql": ["sh", "-c", '"$@" > own.csv', "sh", *_client(database, query)],
+        "sqlite": client(database, ".headers on", ".mode csv", ".once own.csv", query),
+        "postgresql": client(database, f"\\copy ({query}) to 'own.csv' csv header"),
+        "mysql": ["sh", "-c", '"$@" > own.csv', "sh", *client(database, query)],
     }[database.kind]
     tabs = {"separator": "\t", "quote_char": None} if database.kind == "mysql" else {}
-    loop = ["benchmarks.peers.databases:sqlalchemy_loop", database.url, query, "loop.csv"]
-    peers = [
-        Peer(CLIENTS[database.kind], partial(same, "own.csv", **tabs), own),
-        Peer("SQLAlchemy loop", partial(same, "loop.csv"), call=loop),
-    ]
+    peers = [Peer(CLIENTS[database.kind], partial(same, "own.csv", **tabs), own)]
+    if track.rows <= MOST_FOR_SLOW_PEERS:
+        loop = ["benchmarks.peers.databases:sqlalchemy_loop", database.url, query, "loop.csv"]
+        peers.append(Peer("SQLAlchemy loop", partial(same, "loop.csv"), call=loop))
     keys = {"input.db.url": database.url, "input.sql": query, "output.filename": "ours.csv"}
     return Race(peers, keys)
 
 
 def _nothing_new(name: str, track: Track) -> Race:
     """An incremental load that finds nothing, against a job with no rows to read at all."""
-    key = ", primary key (id)"
-    database = _filled(name, track, key)
-    _emptied(database, "ours", "insert into ours select * from staff", key=key)()
-    url = database.url
-    keys = {"input.db.url": url, "output.db.url": url, "output.table": "ours"}
+    database = new_database(name, track)
+    for table in ("staff", "ours"):
+        make_table(database, table, employees_csv(track.rows), KEY)
+    keys = {"input.db.url": database.url, "output.db.url": database.url, "output.table": "ours"}
     idle = {**keys, "input.sql": "select * from staff limit 0"}
     (track.folder / "idle.properties").write_text("".join(f"{k}={v}\n" for k, v in idle.items()))
     start_up = [sys.executable, "-m", "donkey", "run", "-q", "idle.properties"]
-    peer = Peer("start-up", _same_tables(database, "staff"), start_up)
+
+    def none_added() -> bool:
+        return database.query("select count(*) from ours") == [(track.rows,)]
+
+    peer = Peer("start-up", none_added, start_up)
     return Race([peer], {**keys, "input.table": "staff", "incremental.column": "id"})
 
 
 for _name in ("sqlite", "postgresql", "mariadb"):
     case(f"databases/load-{_name}")(partial(_load, _name))
     case(f"databases/upsert-{_name}")(partial(_upsert, _name))
+    case(f"databases/statement-{_name}", most_rows=1_000_000)(partial(_statement, _name))
     case(f"databases/export-{_name}")(partial(_export, _name))
     case(f"databases/incremental-{_name}")(partial(_nothing_new, _name))

@@ -1,15 +1,20 @@
-"""What a row of cells looks like: names, values, a remark or a total."""
+"""What a row of cells looks like: names, values or a remark."""
 
 import re
 from collections.abc import Iterator, Sequence
-
-from donkey.core.convert.hints import TOTAL
 
 Cells = Sequence[str | None]
 
 VALUE = re.compile(r"[-+(]?[$€£]?\s?[.,]?\d[\d\s.,:/+\-TZeE]*[%)€]?|true|false", re.IGNORECASE)
 YEAR = re.compile(r"(19|20)\d\d(-\d\d)?")
+DATE_OR_RANGE = re.compile(r"\d[-/:]\d|\d\.\d\d?\.\d")
 NO_VALUE = re.compile(r"#?n[/.]?a\.?|nan|null|none|nil|unknown|missing|tb[acd]|\\n|[-?.]+", re.I)
+USUAL_NAME = re.compile(
+    r"(\w+[ _])?(id|name|code|date)|e?-?mail|phone|address|city|country|region|amount|price"
+    r"|quantity|qty|count|size|description|category|status|label|tags?|sku|url|customer|product",
+    re.IGNORECASE,
+)
+TITLE_WORD = re.compile(r"\b(report|list|export(ed)?|generated|overview|ltd|inc|gmbh)\b", re.I)
 
 
 def filled(row: Cells) -> list[str]:
@@ -21,8 +26,25 @@ def extent(row: Cells) -> int:
     return next((at for at in range(len(row), 0, -1) if (row[at - 1] or "").strip()), 0)
 
 
+def columns(row: Cells, others: Sequence[Cells]) -> Iterator[tuple[str, list[str]]]:
+    """Each cell's text, with the texts of its column in the other rows."""
+    for at, cell in enumerate(row):
+        yield (cell or "").strip(), filled([other[at] for other in others if len(other) > at])
+
+
 def is_value(text: str) -> bool:
     return bool(VALUE.fullmatch(text.strip()))
+
+
+def are_values(texts: Sequence[str]) -> bool:
+    """Whether some are numbers or dates, and all the others marks such as `n/a`."""
+    some = [text for text in texts if not NO_VALUE.fullmatch(text)]
+    return bool(some) and all(map(is_value, some))
+
+
+def kinds(texts: Sequence[str]) -> set[bool]:
+    """Which of the two kinds of value are among them: numbers, and dates."""
+    return {bool(DATE_OR_RANGE.search(text)) for text in texts if is_value(text)}
 
 
 def holds_data(row: Cells) -> bool:
@@ -61,14 +83,14 @@ def is_prose(row: Cells) -> bool:
     return bool(rest) and all(cell and cell.startswith(" ") for cell in rest)
 
 
-def is_total(row: Cells) -> bool:
-    label, *rest = filled(row) or [""]
-    return bool(rest and TOTAL.fullmatch(label)) and all(map(is_value, rest))
+def usual_names(row: Cells) -> int:
+    """How many of its cells are words that name columns everywhere, such as `id` or `Last name`."""
+    return sum(bool(USUAL_NAME.fullmatch(text)) for text in filled(row))
 
 
 def names_values(header: Cells, below: Sequence[Cells]) -> bool:
-    """Whether some column holds numbers or dates that are unlike its name."""
-    for name, texts in _columns(header, below):
+    """Whether some column holds mostly numbers or dates, which are unlike its name."""
+    for name, texts in _named_columns(header, below):
         # Under a year, more years may be just another row.
         values = [t for t in texts if is_value(t) and not all(map(YEAR.fullmatch, (name, t)))]
         if len(values) * 2 > len(texts):
@@ -76,28 +98,45 @@ def names_values(header: Cells, below: Sequence[Cells]) -> bool:
     return False
 
 
+def names_only_values(header: Cells, below: Sequence[Cells]) -> bool:
+    """Whether some word stands over several numbers or dates, and over nothing else."""
+    return any(
+        len(texts) > 1 and not is_value(name) and are_values(texts)
+        for name, texts in _named_columns(header, below)
+    )
+
+
 def names_texts(header: Cells, below: Sequence[Cells]) -> bool:
     """Whether some column's texts are all in one style and its name in another."""
     return not is_prose(header) and any(
         len(texts) > 1 and len(styles := set(map(_style, texts))) == 1 and {_style(name)} != styles
-        for name, texts in _columns(header, below)
+        for name, texts in _named_columns(header, below)
     )
 
 
 def is_like_the_rows(row: Cells, below: Sequence[Cells]) -> bool:
-    """Whether it holds data, and does so wherever the rows below it do."""
-    return bool(below) and holds_data(row) and not names_values(_without_data(row), below)
+    """Whether it holds data as the rows below it do, and nothing shows it to be their header.
+
+    >>> [is_like_the_rows(row, [["a", "5"]]) for row in (["b", "7"], ["b", "1/2/24"], ["id", "7"])]
+    [True, False, False]
+    """
+    if not holds_data(row):
+        return False
+    numbered = len(row) > 2 and filled(row) == list(map(str, range(len(filled(row)))))  # pandas
+    if numbered or (usual_names(row[:1]) and not any(usual_names(other[:1]) for other in below)):
+        return False
+    alike = not below
+    for text, texts in _named_columns(row, below):
+        if kinds([text]) & kinds(texts):
+            alike = True
+        elif sum(map(is_value, texts)) * 2 > len(texts):
+            return False
+    return alike
 
 
-def _without_data(row: Cells) -> Cells:
-    return [None if holds_data([cell]) else cell for cell in row]
-
-
-def _columns(header: Cells, below: Sequence[Cells]) -> Iterator[tuple[str, list[str]]]:
-    """Each name with the texts under it. A mark such as `n/a` is no name."""
-    for at, cell in enumerate(header):
-        if (name := (cell or "").strip()) and not NO_VALUE.fullmatch(name):
-            yield name, filled([row[at] for row in below if len(row) > at])
+def _named_columns(header: Cells, below: Sequence[Cells]) -> Iterator[tuple[str, list[str]]]:
+    """A mark such as `n/a` is no name."""
+    return (pair for pair in columns(header, below) if pair[0] and not NO_VALUE.fullmatch(pair[0]))
 
 
 def _style(text: str) -> tuple[bool, ...]:

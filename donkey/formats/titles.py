@@ -7,6 +7,48 @@ from functools import cached_property
 from donkey.formats import signs
 from donkey.formats.signs import Cells, extent, filled
 
+MOST_TITLE_ROWS = 50
+FEW_ROWS = 3
+"""A longer title that is as wide as the table ends with an empty row."""
+
+
+@dataclass(frozen=True)
+class Header:
+    at: int
+    """Its position among the rows."""
+    rival: int | None = None
+    """A later row that may as well be the header, with a title above it."""
+
+
+def find_header(rows: Sequence[Cells]) -> Header | None:
+    """The header among a file's first rows, or None if all are empty.
+
+    Rows may be ragged or padded. The first that holds anything is the header, unless it is
+    plainly a title above a table that starts with names of its own.
+
+    >>> find_header([["Staff list"], [], ["id", "name"], ["1", "Fred"]])
+    Header(at=2, rival=None)
+    >>> find_header([["name"], ["Flint", "Fred"], ["Rubble", "Barney"]])
+    Header(at=0, rival=1)
+    """
+    used = [at for at, row in enumerate(rows) if filled(row)]
+    if not used:
+        return None
+    table = [rows[at] for at in used]
+    rival = None
+    for place, at in enumerate(used[1 : MOST_TITLE_ROWS + 1], 1):
+        candidate = Candidate(table[:place], rows[at], table[place + 1 :], used[place - 1] < at - 1)
+        possible = candidate.is_possible()
+        if possible and candidate.is_header():
+            if not candidate.may_cost_a_row():
+                return Header(at)
+            return Header(used[0], rival or at)
+        if (possible and candidate.is_rival()) or candidate.opens_a_table():
+            rival = rival or at
+            if candidate.has_names:
+                break
+    return Header(used[0], rival)
+
 
 @dataclass(frozen=True)
 class Candidate:
@@ -59,19 +101,71 @@ class Candidate:
             return not any(map(signs.is_value, filled(self.row)))
         return self._is_phrase(self.above[0]) and (self.apart or self._typed)
 
-    def opens_a_table(self) -> bool:
-        """Whether, after an empty row, it names numbers in a column that held none so far."""
-        if not (self.apart and self.has_names) or all(map(signs.is_identifier, self._top)):
+    def may_cost_a_row(self) -> bool:
+        """Whether it may still be a row, under a header that leaves columns unnamed."""
+        if self._has_usual_names:
             return False
-        new = [
-            None if signs.holds_data([row[at] for row in self.above if len(row) > at]) else name
-            for at, name in enumerate(self.row)
-        ]
-        return signs.names_values(new, self.below) and self._fits()
+        title, *details = self.above
+        full = [row for row in self.above if len(row) == len(self.row) and not signs.is_prose(row)]
+        # A sheet pads all of a title. Under one that is not padded, a full row is the table's.
+        if len(title) != len(self.row) and not all(
+            signs.is_remark(row) and len(filled(row)) > 1 for row in full
+        ):
+            return True
+        if signs.names_only_values(self.row, self.below):
+            return False
+        words = [row for row in details if not (signs.is_remark(row) or " " in filled(row)[0])]
+        if self._width > 2:
+            return len(words) > 1 and not self._stands_out
+        # Two names are little to go by.
+        if words or not self.below:
+            return True
+        return bool(full) and not (self._has_title_word and (self.apart or self._typed))
+
+    def opens_a_table(self) -> bool:
+        """Whether it looks like a header in spite of the rows above, however wide they are."""
+        if not self.below or signs.holds_data(self.row) or all(map(signs.is_identifier, self._top)):
+            return False
+        if len(self.above) > FEW_ROWS and not self.apart:
+            return False
+        if self._has_usual_names or (self.apart and self._names_new_values):
+            return self._fits()
+        return self._under_a_title and (self.apart or self._stands_out) and self._fits()
 
     @cached_property
     def has_names(self) -> bool:
         return self._width > 1 and signs.are_names(self.row)
+
+    @property
+    def _has_usual_names(self) -> bool:
+        """Whether half of its cells are words such as `id`, of which the other rows have none."""
+        if signs.usual_names(self.row) * 2 < self._width:
+            return False
+        names = (row for row in self.above if not signs.is_remark(row))
+        return not any(map(signs.usual_names, [*names, *self.below]))
+
+    @property
+    def _has_title_word(self) -> bool:
+        return bool(signs.TITLE_WORD.search(self._top[0])) and not signs.usual_names(self._top)
+
+    @property
+    def _under_a_title(self) -> bool:
+        """Whether the rows above read as a title and its details, and no others do."""
+        title, *details = self.above
+        if not (self._has_title_word or self._is_phrase(title) or signs.is_labelled(title)):
+            return False
+        labelled = any(map(signs.is_labelled, [self.row, *self.below]))
+        return all(map(signs.is_remark, details)) and not labelled
+
+    @property
+    def _names_new_values(self) -> bool:
+        """Whether it names numbers or dates, in a column that held none of their kind so far."""
+        above, below = (signs.columns(self.row, rows) for rows in (self.above, self.below))
+        new = [
+            None if signs.kinds(over) & signs.kinds(under) else name
+            for (name, over), (_, under) in zip(above, below, strict=True)
+        ]
+        return signs.are_names(self.row) and signs.names_values(new, self.below)
 
     @cached_property
     def _top(self) -> list[str]:

@@ -21,6 +21,7 @@ PASSED_ON = ("input.filename", "input.encoding", "input.skip_lines", "input.skip
 WHOLE_LINES = {
     "input.width.line": str(LONGEST_LINE),
     "input.header": "false",
+    "input.skip_footer": "0",
     "input.trim": "false",
     "input.empty_rows": "keep",
     "output.filename": "-",
@@ -69,7 +70,7 @@ def width_keys(values: Mapping[str, str]) -> list[Line]:
 
 def _lines(values: Mapping[str, str]) -> Generator[pl.Series, None, None]:
     keys = {key: values[key] for key in PASSED_ON if key in values}
-    with slurp(job_of(keys | WHOLE_LINES).slurper) as stream:
+    with slurp(job_of(WHOLE_LINES | keys).slurper) as stream:
         for batch in stream:
             yield batch.rows.to_series()
 

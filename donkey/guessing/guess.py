@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from donkey.core.errors import ColumnError, DataError, shown
+from donkey.formats.header import NoHeader
 from donkey.guessing.draft import Key, Line, column_name, keys_of, literal, stated, text_of
 from donkey.guessing.proposals import column_keys
 from donkey.guessing.source import filename_key, largest_sheet, layout_keys
@@ -14,6 +15,11 @@ from donkey.guessing.target import ASSUMED_DIALECT, target_keys, without_passwor
 from donkey.guessing.totals import summed_column, total_label
 from donkey.launch.trebuchet import donkey_errors
 from donkey.slurpers.jsonl import JsonlSlurper
+
+NO_HEADER: list[Line] = [
+    "The first line is like the rows below it, so there is no header. input.columns names them.",
+    Key("input.header", "false"),
+]
 
 
 @dataclass
@@ -31,10 +37,12 @@ def guessed(file: str, to: str | None = None, settings: Mapping[str, str] | None
     with donkey_errors(keys_of(given)):
         values, passwords = without_passwords(given)
         guess = Guess(warnings=[_password_warning(name) for name in passwords.values()])
-        layout = layout_keys(values)
-        survey = _settled(values, layout, guess)
+        try:
+            layout, survey = _settled(values, [], guess)
+        except NoHeader:
+            layout, survey = _settled(values, NO_HEADER, guess)
         footer = list(_totals(survey, {**stated(layout), **values}, guess))
-        if stated(footer):
+        if Key("input.skip_footer", "1") in footer:
             survey = surveyed({**stated([*layout, *footer]), **values})
         own = [Key(key, values[key]) for key in settings if key in values and key != filename.name]
         types = column_keys(survey, values, quoted=isinstance(survey.slurper, JsonlSlurper))
@@ -52,7 +60,7 @@ def guessed(file: str, to: str | None = None, settings: Mapping[str, str] | None
                 filename,
                 *(key for key in own if key.name.startswith("input.")),
                 *(line for line in layout if isinstance(line, str) or line.name not in values),
-                *(note for note in survey.notes if "skip_footer" not in note or not footer),
+                *survey.notes,
                 *footer,
             ],
             *types,
@@ -72,8 +80,11 @@ def _password_warning(variable: str) -> str:
     return f"The job file holds no password: set {variable[2:-1]} before you run it."
 
 
-def _settled(values: Mapping[str, str], layout: list[Line], guess: Guess) -> Survey:
-    """Survey the input, and add to `layout` the keys without which it would not go through."""
+def _settled(
+    values: Mapping[str, str], known: list[Line], guess: Guess
+) -> tuple[list[Line], Survey]:
+    """The keys without which the input would not go through, and its survey under them."""
+    layout = [*layout_keys({**stated(known), **values}), *known]
 
     def survey_with(*more: Line) -> Survey:
         return surveyed({**stated([*layout, *more]), **values})
@@ -93,7 +104,7 @@ def _settled(values: Mapping[str, str], layout: list[Line], guess: Guess) -> Sur
             if mended.bad < survey.bad and (remedy is _as_text or not mended.bad):
                 layout += lines
                 survey = mended
-    return survey
+    return layout, survey
 
 
 def _escape(survey: Survey) -> Iterator[Line]:
@@ -121,8 +132,8 @@ def _totals(survey: Survey, values: Mapping[str, str], guess: Guess) -> Iterator
     else:
         doubt = f"The last row starts with {shown(label)}, and is read like any other."
         guess.warnings.append(f"{doubt} To drop it, add --set input.skip_footer=1")
-        yield f"{doubt} To drop it:"
-        yield Key("input.skip_footer", "1", offered=True)
+        yield f"{doubt} To drop it, make this 1:"
+        yield Key("input.skip_footer", "0")
 
 
 def _renames(survey: Survey) -> Iterator[Line]:

@@ -10,9 +10,9 @@ from donkey.core.errors import ColumnError, ConfigError, DataError
 from donkey.core.paths import STANDARD_STREAM, display
 from donkey.files.names import extension
 from donkey.files.reading import open_input
-from donkey.formats.csv.dialect import SPELT_OUT
+from donkey.formats.csv.dialect import spelt_delimiter
 from donkey.formats.csv.layout import Layout
-from donkey.formats.signs import VALUE, YEAR
+from donkey.formats.signs import YEAR
 from donkey.guessing.draft import Key, Line, literal, stated
 from donkey.guessing.edges import width_keys
 from donkey.guessing.survey import job_of, surveyed
@@ -21,7 +21,6 @@ from donkey.slurpers.base import FileInput
 from donkey.slurpers.csv import CsvSlurper
 
 RARE_DELIMITERS = "\x1f\x01^~¦:"
-SAMPLE = {"input.max_rows": "200"}
 
 
 def filename_key(file: str) -> Key:
@@ -88,8 +87,7 @@ def _layout(values: Mapping[str, str]) -> Layout:
 
 
 def _delimiter(mark: str, *, offered: bool = False) -> Key:
-    words = {spelt: word for word, spelt in SPELT_OUT.items() if spelt.isspace()}
-    return Key("input.delimiter", words.get(mark, mark), offered)
+    return Key("input.delimiter", spelt_delimiter(mark), offered)
 
 
 def _unusual_marks(values: Mapping[str, str], layout: Layout) -> Iterator[Line]:
@@ -109,38 +107,11 @@ def _unusual_marks(values: Mapping[str, str], layout: Layout) -> Iterator[Line]:
 
 def _header(values: Mapping[str, str], layout: Layout, files: int) -> Iterator[Line]:
     line = layout.header_line
-    if "input.header" in values:
+    if values.get("input.header", "").lower() == "false":
         return
+    yield f"The header is on line {line}."
     if layout.titled:
-        yield f"The header is on line {line}."
         yield Key("input.skip_lines", str(line - 1), offered=files > 1)
-    elif "input.columns" not in values and (typed := _values_in_header(values, layout)):
-        if all(map(YEAR.fullmatch, typed)):
-            yield f"Line {line} is taken for the header. If it is a row:"
-            yield Key("input.header", "false", offered=True)
-        else:
-            yield f"Line {line} is like the rows below it, so there is no header."
-            yield Key("input.header", "false")
-            yield Key("input.columns", ",".join(_numbered(layout)), offered=True)
-    else:
-        yield f"The header is on line {line}."
-
-
-def _numbered(layout: Layout) -> Iterator[str]:
-    return (f"column_{place}" for place, _ in enumerate(layout.names, 1))
-
-
-def _values_in_header(values: Mapping[str, str], layout: Layout) -> list[str]:
-    """The names of the columns that have a type, if each of those names is a value of it."""
-    if not any(map(VALUE.fullmatch, layout.names)):
-        return []
-    plain = {k: v for k, v in values.items() if k.startswith("input.")}
-    plain |= {**SAMPLE, "output.filename": "-"}
-    try:
-        below, whole = surveyed(plain), surveyed({**plain, "input.header": "false"})
-    except (ConfigError, DataError):  # The user's keys go by the header's names.
-        return []
-    pairs = zip(below.clues, whole.clues, strict=False)
-    typed = [(under, over) for under, over in pairs if under.has_reading]
-    same = all(over.has_reading for _, over in typed)
-    return [under.name for under, _ in typed] if same else []
+    elif "input.header" not in values and all(map(YEAR.fullmatch, layout.names)):
+        yield "If it is a row:"
+        yield Key("input.header", "false", offered=True)

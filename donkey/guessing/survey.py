@@ -9,6 +9,7 @@ from donkey.core.batch import BadRow, Batch, Ledger
 from donkey.core.roles import Slurper
 from donkey.core.schema import Schema
 from donkey.core.stream import slurp
+from donkey.formats.header import RowKeys
 from donkey.guessing.clues import Clues
 from donkey.guessing.draft import keys_of
 from donkey.guessing.numbers import PAIRS, Marks
@@ -49,13 +50,20 @@ def job_of(values: Mapping[str, str]) -> Job:
     return Assembly(dry_run=True).job(keys_of(values))
 
 
+def with_its_total(slurper: Slurper) -> Slurper:
+    """One that gives a last row of totals like any other, so that it can be checked."""
+    if isinstance(slurper, RowKeys) and slurper.skip_footer is None:
+        return replace(slurper, skip_footer=0)
+    return slurper
+
+
 def surveyed(values: Mapping[str, str]) -> Survey:
     """Rehearse the job. A database is not asked: a script in its dialect stands in for it."""
     job = job_of(values)
     # A Gargler may need the types that are yet to be found, so what follows one is not rehearsed.
     spitters: list[Any] = [] if job.garglers else list(job.spitters)
     spitters = [s.stand_in() if hasattr(s, "stand_in") else s for s in spitters]
-    with job.state.cleanup as cleanup, slurp(job.slurper) as stream:
+    with job.state.cleanup as cleanup, slurp(with_its_total(job.slurper)) as stream:
         schema, marks = stream.schema, _open_marks(values, stream.schema)
         names = {name: name for name in schema.names}
         if len(spitters) == 1 and hasattr(spitters[0], "table"):

@@ -1,19 +1,18 @@
 """A last row of totals, and whether the rows above it prove it to be one."""
 
-import re
 from collections.abc import Mapping
 
 import polars as pl
 
+from donkey.core.convert.hints import TOTAL
 from donkey.core.convert.numerals import Numerals
 from donkey.core.schema import Spelling
 from donkey.core.stream import slurp
 from donkey.core.text import text_of
 from donkey.formats.header import RowKeys
 from donkey.guessing.numbers import PAIRS, Marks
-from donkey.guessing.survey import Survey, job_of
+from donkey.guessing.survey import Survey, job_of, with_its_total
 
-TOTAL = re.compile(r"(grand |sub)?(totals?|totale|sum|summe|gesamt|totaal)\s*(:.*)?", re.IGNORECASE)
 FEWEST_ROWS = 3
 """With one row above it, any repeated number would pass for a sum."""
 HALF_A_CENT = 0.005
@@ -23,8 +22,9 @@ def total_label(survey: Survey) -> str | None:
     """The first cell of the last row, if it says that the row is a total."""
     if not survey.last or not isinstance(survey.slurper, RowKeys):
         return None
-    label = next((cell for cell in survey.last.rows.row(0) if cell not in (None, "")), None)
-    return label if isinstance(label, str) and TOTAL.fullmatch(label.strip()) else None
+    cells = (str(cell).strip() for cell in survey.last.rows.row(0) if cell is not None)
+    label = next(filter(None, cells), "")
+    return label if TOTAL.fullmatch(label) else None
 
 
 def summed_column(survey: Survey, values: Mapping[str, str]) -> str | None:
@@ -40,7 +40,7 @@ def summed_column(survey: Survey, values: Mapping[str, str]) -> str | None:
 
     totals = {name: total for name in marks if (total := sum_of(survey.last.rows, name))}
     left = {name: 2 * total for name, total in totals.items()}
-    with slurp(job_of(values).slurper) as stream:
+    with slurp(with_its_total(job_of(values).slurper)) as stream:
         for batch in stream:
             for name in left:
                 left[name] -= sum_of(batch.rows, name)

@@ -48,6 +48,9 @@ class Input(ABC):
     prefix: Prefix = "input"
     run: Run = field(default_factory=Run, repr=False)
 
+    reads_nulls: ClassVar[bool] = False
+    """Whether `read` itself applies `null`, as it must where quotes make a spelling text."""
+
     def __post_init__(self) -> None:
         if self.max_rows is not None and self.max_rows < 0:
             raise ConfigError(f"{self.prefix}.max_rows can't be negative")
@@ -67,7 +70,7 @@ class Input(ABC):
     def _shaping(self) -> Iterator[Gargler]:
         if self.names == "snake":
             yield SnakeNames(self.prefix)
-        if self.null:
+        if self.null and not self.reads_nulls:
             yield Nulls(self.null)
         spelling = Spelling(
             timezone=self.timezone,

@@ -2,26 +2,30 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import accumulate, chain
 from pathlib import Path
 
 import polars as pl
 
-from donkey.core.batch import Batch, Fault, positions
+from donkey.core.batch import BadRow, Batch, Fault, positions
 from donkey.core.errors import ConfigError, DataError, shown
 from donkey.core.paths import display
 from donkey.core.roles import Source
 from donkey.core.schema import Schema, cell, folded
 from donkey.files.decoding import codec, utf8_chunks
 from donkey.files.reading import open_input
+from donkey.formats import strays
 from donkey.formats.csv.lines import start_of_footer
-from donkey.formats.header import MOST_TITLE_ROWS, RowKeys, skipped_title
+from donkey.formats.header import SAMPLE_ROWS, RowKeys, skipped_title
 from donkey.formats.lines import BLOCK_BYTES, Block, blocks_of_lines
+from donkey.formats.signs import Cells
+from donkey.formats.titles import MOST_TITLE_ROWS
 from donkey.formats.widths import check_widths
 from donkey.slurpers.base import FileInput
 
+BLANK = b" \t\n"
 CUT_OFF = Fault("the last line is short, and has no line end", hint="Is the file cut off?")
 
 
@@ -31,7 +35,7 @@ class FixedSlurper(RowKeys, FileInput):
 
     width: Mapping[str, int] = field(default_factory=dict)
     """The column's width in characters. The columns stand in the order stated."""
-    header: bool | None = None  # type: ignore[assignment]
+    header: bool | None = None
     """Whether the first row names the columns. Default: only if it spells their names."""
     trim: bool = True
     """Drop the spaces around each value."""
@@ -55,6 +59,9 @@ class FixedSlurper(RowKeys, FileInput):
             for path in paths:
                 above = None
                 for block in self._blocks(path):
+                    if isinstance(block, BadRow):
+                        yield partial(strays.batch_of, block, names)
+                        continue
                     cut_off = above is not None and self._is_cut_off(block, above)
                     for piece in block.pieces(len(names)):
                         yield partial(self._batch, piece, names, wanted, cut_off)
@@ -67,7 +74,7 @@ class FixedSlurper(RowKeys, FileInput):
         widths = self.width.values()
         return list(zip(accumulate(widths, initial=0), widths, strict=False))
 
-    def _blocks(self, path: Path) -> Iterator[Block]:
+    def _blocks(self, path: Path) -> Iterator[Block | BadRow]:
         with open_input(path, self.run) as stream:
             chunks = utf8_chunks(stream, self.encoding, BLOCK_BYTES)
             blocks = blocks_of_lines(chunks, display(path), self.prefix)
@@ -75,14 +82,34 @@ class FixedSlurper(RowKeys, FileInput):
                 raise DataError(f"{display(path)} is empty")
             yield from self._above_footer(self._below_header(chain([first], blocks)))
 
-    def _below_header(self, blocks: Iterator[Block]) -> Iterator[Block]:
-        skip, looking = self.skip_lines or 0, self.header is not False
+    def _below_header(self, blocks: Iterator[Block]) -> Iterator[Block | BadRow]:
+        skip, looking = self.skip_lines or 0, self.has_header
         for block in blocks:
             skipped = min(skip, block.count)
             block, skip = block.after(skipped), skip - skipped
             if looking and block.data.strip():
-                block, looking = block.after(self._header_lines(block)), False
+                lines, looking = self._header_lines(block), False
+                block = block.after(lines)
+                if lines and self.subheader != "keep":
+                    yield from self._below_subheader(block)
+                    continue
             yield block
+
+    def _below_subheader(self, block: Block) -> Iterator[Block | BadRow]:
+        rows = self._cells(block.data)
+        if rows and (self.has_subheader or strays.is_subheader(rows[0], rows[1:])):
+            block = block.after(block.data.count(b"\n", 0, -len(block.data.lstrip(BLANK))))
+            assert isinstance(block.lines, int)
+            if not self.has_subheader:
+                yield _first_line(block, strays.subheader_fault(block.lines, self.prefix))
+            block = block.after(1)
+        yield block
+
+    def _cells(self, data: bytes) -> list[Cells]:
+        """Those of the first lines that are not blank."""
+        lines = [line.decode() for line in data.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]]
+        spans = self._spans
+        return [[line[at : at + n] for at, n in spans] for line in lines if line.strip(" \t")]
 
     def _header_lines(self, block: Block) -> int:
         """How many of the first lines are the header, with its title and the rule under it."""
@@ -106,19 +133,35 @@ class FixedSlurper(RowKeys, FileInput):
             for name, (start, width) in zip(self.width, self._spans, strict=True)
         )
 
-    def _above_footer(self, blocks: Iterator[Block]) -> Iterator[Block]:
-        held = b""
+    def _above_footer(self, blocks: Iterator[Block | BadRow]) -> Iterator[Block | BadRow]:
+        """A likely total is held back as a footer is, and is a bad row if no other follows."""
+        held, first = None, b""
         for block in blocks:
-            if self.skip_footer:
-                assert isinstance(block.lines, int)
-                data, line = held + block.data, block.lines - held.count(b"\n")
-                end = start_of_footer(data, self.skip_footer, b" \t\n")
-                block, held = (
-                    Block(block.source, data[:end], data.count(b"\n", 0, end), line),
-                    data[end:],
-                )
-            if block.count:
-                yield block
+            if isinstance(block, Block):
+                if held and held.data:
+                    data, count = held.data + block.data, held.count + block.count
+                    block = replace(held, data=data, count=count)
+                first = first or block.data
+                end, held = self._start_of_footer(block.data, first), None
+                if end < len(block.data):
+                    count = block.data.count(b"\n", 0, end)
+                    block, held = (
+                        replace(block, data=block.data[:end], count=count),
+                        block.after(count),
+                    )
+                if not block.count:
+                    continue
+            yield block
+        if held and self.skip_footer is None:
+            yield _first_line(held, strays.total_fault(self.prefix))
+
+    def _start_of_footer(self, data: bytes, first: bytes) -> int:
+        if self.skip_footer is not None:
+            return start_of_footer(data, self.skip_footer, BLANK)
+        start = start_of_footer(data, 1, BLANK)
+        last = next(iter(self._cells(data[start:])), [])
+        above = self._cells(first)[:-1] if strays.has_total_label(last) else []
+        return start if strays.is_total(last, above) else len(data)
 
     def _batch(self, block: Block, names: list[str], wanted: set[str], cut_off: bool) -> Batch:
         lines, text = block.split().alias("line"), pl.col("line")
@@ -130,21 +173,21 @@ class FixedSlurper(RowKeys, FileInput):
             cells.append((kept if name in wanted else pl.lit(None, pl.String)).alias(name))
         rows = lines.to_frame("line").with_columns(cells).select(map(cell, names))
         batch = Batch(rows, positions(block.count), block)
-        filled = lines.str.strip_chars_end(" \t\x1a")
-        batch = batch.reject({0: CUT_OFF} if cut_off else self._too_long(filled))
+        texts = lines.str.strip_chars_end(" \t\x1a")
+        batch = batch.reject({0: CUT_OFF} if cut_off else self._too_long(texts))
         if self.empty_rows == "skip":
-            batch = batch.filter((filled != "").gather(batch.ids))
+            batch = batch.filter((texts != "").gather(batch.ids))
             batch.ledger.skipped = block.count - len(batch) - len(batch.ledger.bad)
         return batch
 
-    def _too_long(self, filled: pl.Series) -> dict[int, Fault]:
+    def _too_long(self, texts: pl.Series) -> dict[int, Fault]:
         total, prefix = sum(self.width.values()), self.prefix
         return {
             at: Fault(
-                f"{shown(filled[at][total:])} stands beyond the last column, which ends at {total}",
+                f"{shown(texts[at][total:])} stands beyond the last column, which ends at {total}",
                 hint=f"Check {prefix}.width.COLUMN and {prefix}.encoding.",
             )
-            for at in (filled.str.len_chars() > total).arg_true()
+            for at in (texts.str.len_chars() > total).arg_true()
         }
 
     def _is_cut_off(self, block: Block, above: Block) -> bool:
@@ -153,3 +196,10 @@ class FixedSlurper(RowKeys, FileInput):
             return False
         total = sum(self.width.values())
         return len(block.data.decode()) < total and (above.split().str.len_chars() >= total).all()
+
+
+def _first_line(block: Block, fault: Fault) -> BadRow:
+    assert isinstance(block.lines, int)
+    return BadRow(
+        0, block.source, "line", block.lines, block.data.split(b"\n", 1)[0].decode(), fault
+    )

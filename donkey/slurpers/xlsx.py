@@ -61,7 +61,7 @@ class XlsxSlurper(RowKeys, FileInput):
         source = display(path)
         with open_input(path, self.run, seekable=True) as stream, named_faults(source, self.prefix):
             if self.max_rows is not None:
-                around = SAMPLE_ROWS + (self.skip_lines or 0) + self.skip_footer
+                around = SAMPLE_ROWS + (self.skip_lines or 0) + (self.skip_footer or 0)
                 table = self._table_in(Workbook(stream, source, self.max_rows + around))
                 if table.sure_rows >= self.max_rows:
                     return table

@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from donkey import DataError
-from donkey.formats.header import Header, find_header, named
+from donkey.formats.header import named
 from donkey.formats.matching import matched
+from donkey.formats.titles import Header, find_header
 
 TABLE = [["id", "name", "city"], ["1", "Fred", None], ["2", "Wilma", "Leeds"]]
 

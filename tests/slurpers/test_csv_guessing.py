@@ -1,9 +1,13 @@
 """What is found out about a file never costs a row or changes a value."""
 
+import random
+
+import polars as pl
 import pytest
 
 from donkey import ConfigError, DataError
 from tests.support.csv import blocks_of, read
+from tests.support.reading import write
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -25,6 +29,14 @@ pytestmark = pytest.mark.usefixtures("folder")
         "Report,Sales\nDate,2024-01-01\n\nid,name\n1,Fred\n",
         "Staff list\n\nid\n1\n2\n",
         "Staff list\n\nname\nFred\nWilma\n",
+        "Staff list\nCity\nLeeds\nYork\n",
+        "# Exported: today\nMAIL\nf@x.org\nw@x.org\n",
+        "Report\n\n,points\nFred,3\nWilma,7\n",
+        "Report,Sales\nDate,2024-01-01\n\nWho,Points\nAl,145\nBo,44\n",
+        "Acme,Sales,March\nname,city,note\nFred,Leeds,ok\n",
+        "Staff list\nTown,\nLeeds,x\nLeeds,\nKöln,7\n",
+        "Note: free,\nso,x\nok,7\n",
+        "Note: free\n\nso, so\n",
     ],
 )
 def test_where_the_header_is_in_doubt_an_error_asks(text):
@@ -137,20 +149,71 @@ def test_names_for_a_file_without_a_header_do_not_cost_its_first_row():
     assert read("size,10\nS,2\n", columns="size,ten", skip_lines=0).rows == [["S", "2"]]
 
 
-def test_the_summary_tells_of_a_header_that_looks_like_a_row():
-    assert "input.header=false" in read("1,Fred\n2,Wilma\n").report.notes[0]
-    assert not read(skip_lines=0).report.notes
-    assert not read("id,2024,10\n1,2,3\n").report.notes
+@pytest.mark.parametrize(
+    "text", ["1,Fred\n2,Wilma\n", "7,Fred\n", "Al,2024-01-31\nBo,2024-02-01\n"]
+)
+def test_a_first_row_like_the_others_is_not_taken_for_the_header(text):
+    lines = [line.split(",") for line in text.splitlines()]
+    with pytest.raises(DataError, match=r"(?s)line 1: .*input\.header=false"):
+        read(text)
+    assert read(header=False).rows == read(header=True).whole == read(skip_lines=0).whole == lines
 
 
-@pytest.mark.parametrize("size", [3, 1000])
-def test_a_total_stays_a_row_and_the_summary_tells_of_it(size):
-    with blocks_of(size, head=100):
-        table = read("item;n\n" + "nut;1\n" * 50 + '"Total";50\r\n;\n')
-    assert table.rows[-1] == ["Total", "50"]
-    assert "input.skip_footer=1" in table.report.notes[0]
-    assert not read(skip_footer=1).report.notes
-    assert not read("firm,city\nTotal,Paris\n").report.notes
+@pytest.mark.parametrize(
+    "text",
+    [
+        "id,2024,10\n1,2,3\n",
+        "Land,1/22/20,1/23/20\nItaly,0,2\nPeru,0,1\n",
+        "size,10,20\nS,2,3\n",
+        "0,1,2\n5,6,7\n",
+        "part,n\nnut,many\nrod,2\nbolt,3\n",
+        "part,n,m\nnut,n/a,-\nrod,2,3\nbolt,3,4\n",
+        "part,n,m\nnut,absent,absent\nrod,2,3\nbolt,3,4\n",
+        "field,kind\nid,int\nname,text\n",
+        "Price list\n12\n14\n",
+        "firm,n\nBP,5\nShell,7\nTotal,6\n",
+        "firm,city\nTotal,Paris\n",
+        "sex,n\nF,1\nTotal,1\nF,2\nTotal,9\n",
+    ],
+)
+def test_a_clean_file_is_not_doubted(text):
+    assert read(text).whole == [line.split(",") for line in text.splitlines()]
+
+
+@pytest.mark.parametrize("text", ["a,b\n1,2\n", '"a","b"\n"1","2"\n', "Staff list\n\na,b\n1,2\n"])
+def test_a_stated_delimiter_that_the_file_does_not_use_is_refused(text):
+    with pytest.raises(DataError, match=r"(?s)gives one column.*input\.delimiter=,"):
+        read(text, delimiter=";")
+
+
+def test_one_column_that_holds_another_delimiter_is_read_once_it_is_named():
+    assert read("a,b\n1,2\n", delimiter=";", columns="pair").rows == [["1,2"]]
+    assert read("1,5\n2,5\n", delimiter=";", header=False).rows == [["1,5"], ["2,5"]]
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ('a,b\n1,"NA"\n2,NA\n', ["NA", None]),
+        ('a,b\n1,"NA"\n', ["NA"]),
+        ('"a","b"\n"x","NA"\n"NA",NA\n', ["NA", None]),
+        ('a,b\n3" rod,NA\n3" rod,"NA"\n"say ""NA""",NA\n', [None, "NA", None]),
+        ('"a","b"\n"1","NA"\n', [None]),
+        ('"a","b"\n1,"NA"\n2,3\n', [None, "3"]),
+        ('a,b\n"x","NA"\n', [None]),
+    ],
+)
+def test_a_quoted_null_is_text_unless_the_file_quotes_all_text(text, values):
+    assert [row[1] for row in read(text, null="NA").rows] == values
+
+
+def test_a_spelling_of_null_survives_a_round_trip():
+    pick = random.Random(1).choice
+    cells = [None, "NULL", '"NULL"', "a,NULL", "", "x\n"]
+    rows = [[str(n), pick(cells), pick(cells)] for n in range(500)]
+    write("out.csv", pl.DataFrame(rows, list("nab"), orient="row"), null="NULL")
+    with blocks_of(300):
+        assert read(filename="out.csv", null="NULL").rows == rows
 
 
 def test_the_added_columns_need_a_name_each():

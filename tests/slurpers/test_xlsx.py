@@ -232,12 +232,6 @@ def test_a_sheet_of_notes_after_the_table_is_passed_over():
         read(saved(TABLE, February=TABLE))
 
 
-def test_a_total_row_is_pointed_out():
-    name = saved([*TABLE, ["Total", 2], []])
-    assert "input.skip_footer=1" in read(name).report.notes[0]
-    assert not read(name, skip_footer=1).report.notes
-
-
 @pytest.mark.usefixtures("any_chunks")
 @pytest.mark.parametrize("last", [date(2024, 1, 2), "n/a"])
 def test_a_date_before_march_1900_is_right_or_a_bad_row(last):

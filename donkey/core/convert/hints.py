@@ -4,7 +4,7 @@ import re
 
 from donkey.core.schema import Spelling
 
-TOTAL = re.compile(r"((grand|sub)[ -]?)?(totals?|totale|sum|summe|gesamt):?", re.IGNORECASE)
+TOTAL = re.compile(r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt) ?(:.*)?", re.I)
 
 
 def null_hint(text: str, spelling: Spelling) -> str:

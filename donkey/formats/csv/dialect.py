@@ -26,7 +26,7 @@ class Dialect:
 
     @property
     def is_bytewise(self) -> bool:
-        """Whether the delimiter is one byte, as the bit masks and Polars need."""
+        """Whether the delimiter is one byte, as the bit masks need."""
         return len(self.delimiter.encode()) == 1
 
 
@@ -72,6 +72,11 @@ def delimiter_of(stated: str | None, prefix: str) -> str | None:
             f"For a tab or a space, say so: {prefix}.delimiter=tab",
         )
     return "\t" if text == r"\t" else SPELT_OUT.get(text.lower(), text)
+
+
+def spelt_delimiter(mark: str) -> str:
+    """As a key states it."""
+    return {"\t": "tab", " ": "space"}.get(mark, mark)
 
 
 def usual_delimiter(path: Path, decimal: str = ".") -> str:

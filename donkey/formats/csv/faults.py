@@ -2,7 +2,8 @@
 
 from donkey.core.batch import Fault
 from donkey.formats.csv.dialect import CsvKeys
-from donkey.formats.header import MOST_COLUMNS, MOST_TITLE_ROWS
+from donkey.formats.header import MOST_COLUMNS
+from donkey.formats.titles import MOST_TITLE_ROWS
 
 
 def broken_quotes(text: str, keys: CsvKeys) -> Fault:

@@ -100,6 +100,12 @@ class Grammar:
             for quoted, bare in found
         ]
 
+    def marked_cells(self, record: bytes) -> list[tuple[bytes, bool]]:
+        """A record's cells as they are spelt, each with whether it stood in quotes."""
+        return [
+            (quoted[1:-1] or bare, bool(quoted)) for quoted, bare in self._cells.findall(record)
+        ]
+
     def end_of_regular(self, text: bytes, start: int) -> int:
         """The end of the run of records that Polars would read rightly as they stand."""
         if not self.dialect.is_bytewise or self.dialect.spaced:

@@ -2,15 +2,23 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+from donkey.core.batch import BadRow
 from donkey.core.errors import DataError, shown
 from donkey.formats import header, signs
-from donkey.formats.csv.dialect import USUAL_DELIMITERS, CsvKeys, Dialect, delimiter_of
+from donkey.formats.csv.dialect import (
+    USUAL_DELIMITERS,
+    CsvKeys,
+    Dialect,
+    delimiter_of,
+    spelt_delimiter,
+)
 from donkey.formats.csv.faults import broken_quotes, one_column_hint
 from donkey.formats.csv.grammar import LINE, Kind, grammar_of
 from donkey.formats.signs import Cells, extent
+from donkey.formats.titles import Header
 
 SAMPLE_BYTES = 1 << 16
 FEWEST_SAMPLE_ROWS = 8
@@ -28,12 +36,14 @@ class Layout:
     names: tuple[str, ...]
     padding: int = 0
     """How many empty cells end each row, as when a delimiter ends each line."""
+    text_in_quotes: tuple[str, ...] = ()
+    """The spellings of null that are text when quoted."""
     header_line: int = field(default=1, compare=False)
     """The line of the header or, where there is none, of the first row."""
     titled: bool = field(default=False, compare=False)
     """Whether a title was found above the header."""
-    like_a_row: bool = field(default=False, compare=False)
-    """Whether the header looks like the rows below it."""
+    stray: BadRow | None = field(default=None, compare=False)
+    """The row under the header, if it may belong to it. It is not among the rows."""
     size: int = field(default=0, compare=False)
     """How many bytes stand before the rows."""
 
@@ -52,7 +62,7 @@ class _Reading:
 
     dialect: Dialect
     rows: Sequence[_Row]
-    header: header.Header
+    header: Header
 
     @property
     def top(self) -> _Row:
@@ -62,6 +72,11 @@ class _Reading:
     def body(self) -> list[Cells]:
         below = [row for row in self.rows if row.start > self.top.start]
         return [row.cells for row in below if extent(row.cells)]
+
+    @property
+    def is_of_numbers(self) -> bool:
+        """Whether its commas may all be decimal marks."""
+        return all(_are_numbers(row.cells) for row in self.rows)
 
     def merit(self) -> tuple[bool, bool, int, float]:
         """Rows that fit count most, and then skipping no line."""
@@ -83,37 +98,54 @@ def find_layout(
     stated, start = delimiter_of(keys.delimiter, keys.prefix), 0
     if line := STATED_DELIMITER.match(head):
         stated, start = stated or line[2].decode(), line.end()
-    others = [d for d in USUAL_DELIMITERS if d != usual and d not in (keys.quote, keys.escape)]
-    delimiters = [stated] if stated else [usual, *(d for d in others if d.encode() in head)]
-    readings = [r for d in delimiters if (r := _read(head, start, keys, d, whole=whole))]
-    if not readings or readings[0].dialect.delimiter != delimiters[0]:
+    first = stated or usual
+    if not (reading := _read(head, start, keys, first, whole=whole)):
         return None
-    reading = _best(readings, keys, source)
-    top = reading.rows[reading.header.at]
+    others = (
+        found
+        for mark in USUAL_DELIMITERS
+        if mark not in (first, keys.quote, keys.escape) and mark.encode() in head
+        if (found := _read(head, start, keys, mark, whole=whole))
+    )
+    if not stated:
+        reading = _best([reading, *others], keys, source)
+    elif len(reading.top.cells) == 1 and len(keys.columns) != 1 and not reading.is_of_numbers:
+        _check_stated(stated, others, keys, source)
+    return _layout(head, start, reading, keys, source)
 
-    def line_of(row: _Row) -> int:
-        return (keys.skip_lines or 0) + len(LINE.findall(head, 0, row.start)) + 1
 
-    if reading.header.rival:
-        error = header.in_doubt(source, line_of(top), line_of(reading.top), keys.prefix)
+def _layout(head: bytes, start: int, reading: _Reading, keys: CsvKeys, source: str) -> Layout:
+    rows, at = reading.rows, reading.header.at
+    top, cells = rows[at], [row.cells for row in rows]
+
+    def line_of(place: int) -> int:
+        return (keys.skip_lines or 0) + len(LINE.findall(head, 0, rows[place].start)) + 1
+
+    header.check_width(top.cells, source)
+    if keys.has_header and not reading.header.rival:
+        _check_header(head[top.start : top.end], top, f"{source}, line {line_of(at)}", keys)
+    try:
+        heading = keys.heading(cells, reading.header, source, line_of)
+    except DataError as error:
         if len(top.cells) == 1 < len(reading.top.cells):
             error.add_hint(one_column_hint(reading.dialect.delimiter, keys))
-        raise error
-    header.check_width(top.cells, source)
-    if keys.header:
-        _check_header(head[top.start : top.end], top, f"{source}, line {line_of(top)}", keys)
-    body = reading.body if keys.header else [top.cells, *reading.body]
-    width, padding = _width_and_padding(top.cells, body, keys)
+        raise
+    size, stray = rows[heading.body - 1].end if keys.has_header else start, None
+    if heading.stray:
+        place, fault = heading.stray
+        size = rows[place].end
+        text = head[rows[place].start : size].rstrip(b"\r\n").decode()
+        stray = BadRow(0, source, "line", line_of(place), text, fault)
+    body = [row for row in cells[heading.body :] if extent(row)]
+    width, padding = _width_and_padding(heading.cells, body, keys)
     return Layout(
         keys.dialect(reading.dialect.delimiter, spaced=_is_spaced(head, reading)),
-        tuple(keys.column_names(top.cells[:width], source)),
+        tuple(keys.column_names(heading.cells[:width], source)),
         padding,
-        line_of(top),
-        titled=any(extent(row.cells) for row in reading.rows[: reading.header.at]),
-        like_a_row=keys.header
-        and keys.skip_lines is None
-        and signs.is_like_the_rows(top.cells, body),
-        size=top.end if keys.header else start,
+        header_line=line_of(at),
+        titled=any(map(extent, cells[:at])),
+        stray=stray,
+        size=size,
     )
 
 
@@ -139,19 +171,31 @@ def _read(
             break
     if not rows:
         return None
-    may_have_title = keys.header and keys.skip_lines is None
-    found = header.find_header([row.cells for row in rows]) if may_have_title else None
-    return _Reading(grammar.dialect, rows, found or header.Header(0))
+    return _Reading(grammar.dialect, rows, keys.header_in([row.cells for row in rows]))
+
+
+def _check_stated(stated: str, others: Iterable[_Reading], keys: CsvKeys, source: str) -> None:
+    """Refuse a delimiter that leaves one column, where another makes a table."""
+    for other in others:
+        top, mark = other.top.cells, other.dialect.delimiter
+        as_text = not keys.has_header and mark == "," and signs.is_prose(top)
+        if len(top) > 1 and other.body and other.merit()[1] and not (other.header.rival or as_text):
+            raise DataError(
+                f"{source}: the delimiter {shown(stated)} gives one column,"
+                f" but {shown(mark)} gives {len(top)}",
+                f"Set {keys.prefix}.delimiter={spelt_delimiter(mark)}",
+                f"If the file has one column, name it in {keys.prefix}.columns",
+            )
 
 
 def _best(readings: Sequence[_Reading], keys: CsvKeys, source: str) -> _Reading:
     """The first reading is the usual one, which stands unless another makes a table."""
     usual = readings[0]
     suggested = usual.dialect.delimiter != ","
-    if suggested and not keys.header and all(_are_numbers(row.cells) for row in usual.rows):
+    if suggested and not keys.has_header and usual.is_of_numbers:
         return usual
     tables = [r for r in readings if len(r.top.cells) > 1]
-    tables = [r for r in tables if r is usual or keys.header or r.merit()[1]]
+    tables = [r for r in tables if r is usual or keys.has_header or r.merit()[1]]
     if len(tables) < 2:
         return tables[0] if tables else usual
     merits = [reading.merit() for reading in tables]
@@ -206,16 +250,16 @@ def _width_and_padding(top: Cells, body: Sequence[Cells], keys: CsvKeys) -> tupl
     lengths = Counter(map(len, body))
     usual = max(lengths, key=lambda length: (lengths[length], length == len(top)), default=len(top))
     used = max((extent(row) for row in body if len(row) == usual), default=0)
-    if keys.header:
+    if keys.has_header:
         width = max(extent(top), min(used, len(top)))
         width = len(keys.columns) if width < len(keys.columns) <= len(top) else width
     else:
         width = len(keys.columns) or len(top)
     # Where only the rows are padded, all must be: one long row may hold a stray delimiter.
-    padded = (keys.header and usual <= len(top)) or (len(lengths) == 1 and len(body) > 1)
+    padded = (keys.has_header and usual <= len(top)) or (len(lengths) == 1 and len(body) > 1)
     if padded and used <= width <= usual:
         return width, usual - width
-    return width, len(top) - width if keys.header else 0
+    return width, len(top) - width if keys.has_header else 0
 
 
 def _is_spaced(head: bytes, reading: _Reading) -> bool:

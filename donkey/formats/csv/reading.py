@@ -1,23 +1,28 @@
 """Reading one CSV file, block by block."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
+from donkey.core.batch import BadRow
 from donkey.core.errors import DataError
 from donkey.core.paths import display
 from donkey.files.decoding import Undecodable, utf8_chunks
+from donkey.formats import strays
 from donkey.formats.csv.blocks import Block, Part
 from donkey.formats.csv.dialect import CsvKeys, delimiter_of
-from donkey.formats.csv.grammar import grammar_of
+from donkey.formats.csv.grammar import LINE, Kind, grammar_of, start_of_line
 from donkey.formats.csv.layout import Layout, find_layout
 from donkey.formats.csv.lines import Skipping, count_lines, start_of_footer
 from donkey.formats.csv.mending import cut, whole_lines
+from donkey.formats.csv.nulls import nulls_that_quotes_undo
+from donkey.formats.header import SAMPLE_ROWS
 from donkey.formats.lines import BLOCK_BYTES, MOST_RECORD_BYTES, too_long
-from donkey.formats.signs import is_total
+from donkey.formats.signs import Cells, filled
 
 HEAD_BYTES = 1 << 18
-TAIL_BYTES = 1 << 12
+TAIL_BYTES = 1 << 16
 
 
 class CsvFile:
@@ -35,7 +40,7 @@ class CsvFile:
             utf8_chunks(stream, keys.encoding, BLOCK_BYTES), keys.skip_lines or 0
         )
         self._chunks = iter(self._skipping)
-        self._held = self._tail = b""
+        self._held = b""
         self._lines_given = 0
         self._undecodable: Undecodable | None = None
         self.ended = False
@@ -43,6 +48,7 @@ class CsvFile:
         self.layout: Layout = self._find_layout(usual, like)
         self._top: bytes = self._held[: self.layout.size]
         self._held = self._held[self.layout.size :]
+        self._first_rows = self._held[:HEAD_BYTES]
         self._lines_given = count_lines(self._top)
 
     @property
@@ -67,18 +73,41 @@ class CsvFile:
 
     def rows_text(self) -> bytes:
         """What has been read and not yet given, less what may be the footer."""
-        if not self._keys.skip_footer:
-            return self._held
-        return self._held[: self._start_of_last(self._keys.skip_footer, self._held)]
+        return self._held[: self._start_of_footer()]
 
-    def ends_in_total(self) -> bool:
-        """Whether the last line, once it has been read, looks like a sum of the others."""
-        line = self._tail[self._start_of_last(1, self._tail) :]
-        cells = grammar_of(self.layout.dialect).cells(line) if self.ended else []
-        return is_total([(cell or b"").decode(errors="replace") for cell in cells])
+    def text_in_quotes(self, nulls: Sequence[str]) -> tuple[str, ...]:
+        """The spellings of null that are text when quoted."""
+        rows = whole_lines(self._first_rows)
+        return nulls_that_quotes_undo(nulls, self.layout.dialect, self._top, rows)
 
-    def _start_of_last(self, lines: int, text: bytes) -> int:
-        return start_of_footer(text, lines, b" \t\r\n" + self.layout.dialect.delimiter.encode())
+    def total(self) -> BadRow | None:
+        """The last line, once it has been read, if it was held back as a likely total."""
+        if self._keys.skip_footer is not None or not self.ended:
+            return None
+        if (start := self._start_of_footer()) == len(self._held):
+            return None
+        text, line = self._held[start:].splitlines()[0], self.line + count_lines(self._held[:start])
+        fault = strays.total_fault(self._keys.prefix)
+        return BadRow(0, self.source, "line", line, text.decode(), fault)
+
+    def _start_of_footer(self) -> int:
+        held, blank = self._held, b" \t\r\n" + self.layout.dialect.delimiter.encode()
+        if self._keys.skip_footer is not None:
+            return start_of_footer(held, self._keys.skip_footer, blank)
+        tail = held[-TAIL_BYTES:]
+        start = start_of_line(held, 0, len(held) - len(tail) + len(tail.rstrip(blank)))
+        last = next(self._rows_in(line[0]), []) if (line := LINE.match(held, start)) else []
+        if not strays.has_total_label(last):
+            return len(held)
+        above = list(islice(self._rows_in(self._first_rows), SAMPLE_ROWS))[:-1]
+        return start if strays.is_total(last, above) else len(held)
+
+    def _rows_in(self, text: bytes) -> Iterator[Cells]:
+        grammar = grammar_of(self.layout.dialect)
+        for kind, start, end in grammar.records(whole_lines(text), 0, last=True):
+            cells = grammar.cells(text[start:end]) if kind is Kind.RECORD else []
+            if filled(row := [(cell or b"").decode() for cell in cells]):
+                yield row
 
     def _fill(self, size: int) -> None:
         """Read until so many bytes are held. A file that has ended ends with a line end."""
@@ -92,7 +121,6 @@ class CsvFile:
                 if chunk:
                     pieces.append(chunk)
                     held += len(chunk)
-                    self._tail = (self._tail + chunk[-TAIL_BYTES:])[-TAIL_BYTES:]
         except Undecodable as fault:
             self._undecodable = fault  # The rows before it may be all that is wanted.
         self._held = b"".join(filter(None, pieces))
@@ -122,14 +150,14 @@ class CsvFile:
 
     def _is_a_model(self) -> bool:
         """Whether a file that starts with the same header needs no finding out."""
-        plain = not (self.layout.padding or self.layout.dialect.spaced)
+        plain = not (self.layout.padding or self.layout.dialect.spaced or self.layout.stray)
         delimiter = self.layout.dialect.delimiter.encode()
         whole = self._top.endswith(b"\n") and not self._top.rstrip(b" \r\n").endswith(delimiter)
-        return plain and whole and self._keys.header and len(self.layout.names) > 1
+        return plain and whole and self._keys.has_header and len(self.layout.names) > 1
 
     def _layout_of_nothing(self, usual: str) -> Layout:
         keys = self._keys
-        if keys.columns and not keys.header:
+        if keys.columns and not keys.has_header:
             return Layout(
                 keys.dialect(delimiter_of(keys.delimiter, keys.prefix) or usual), keys.columns
             )

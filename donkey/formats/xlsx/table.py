@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import time
-from itertools import chain, islice
+from itertools import chain, count, islice
 from types import NoneType
 from typing import Any
 
@@ -11,15 +11,9 @@ import polars as pl
 
 from donkey.core.batch import Fault
 from donkey.core.errors import DataError
-from donkey.formats.header import (
-    SAMPLE_ROWS,
-    RowKeys,
-    find_header,
-    in_doubt,
-    likely_total,
-    skipped_title,
-)
-from donkey.formats.signs import is_total
+from donkey.formats import strays
+from donkey.formats.header import SAMPLE_ROWS, RowKeys, skipped_title
+from donkey.formats.signs import Cells, filled
 from donkey.formats.xlsx.cells import piece_of, spelt
 from donkey.formats.xlsx.package import letters
 from donkey.formats.xlsx.workbook import NO_VALUE, Sheet, Unreadable
@@ -47,19 +41,21 @@ class Table:
         return max(sum(map(_filled, pieces)) for pieces in self.pieces)
 
     def read(self, note: Callable[[str], None]) -> None:
-        header, rows = self._below_header(self._sheet.rows(), note)
+        header, sample, rows = self._below_header(self._sheet.rows(), note)
         pieces: list[list[pl.Series]] = [[] for _ in header]
         bad: dict[int, tuple[int, Any]] = {}
-        last: Row = []
+        last: tuple[int, Row] = (0, [])
         if self._keys.skip_footer:
             rows = _without_footer(rows, self._keys.skip_footer)
         while chunk := list(islice(rows, CHUNK_CELLS // len(header) + 1)):
             for column, cells in enumerate(zip(*chunk, strict=True)):
                 pieces[column].append(self._piece(cells, column, bad))
+            numbered = zip(count(self.height + len(chunk) - 1, -1), reversed(chunk))
+            last = next((pair for pair in numbered if not _is_empty(pair[1])), last)
             self.height += len(chunk)
-            last = next((row for row in reversed(chunk) if not _is_empty(row)), last)
-        if not self._keys.skip_footer and is_total([spelt(cell) for cell in last]):
-            note(likely_total(self.source, self._keys.prefix))
+        above = list(filter(filled, sample[: last[0]]))
+        if self._keys.skip_footer is None and strays.is_total(list(map(spelt, last[1])), above):
+            self.faults[last[0]] = strays.total_fault(self._keys.prefix)
         used = [at for at, name in enumerate(header) if name or any(p.count() for p in pieces[at])]
         used += [column for column, _ in bad.values()]
         start, end = min(used, default=0), max(used, default=0) + 1
@@ -75,7 +71,8 @@ class Table:
 
     def _below_header(
         self, rows: Iterator[Row], note: Callable[[str], None]
-    ) -> tuple[list[str | None], Iterator[Row]]:
+    ) -> tuple[Cells, Sequence[Cells], Iterator[Row]]:
+        """The header, the first rows under it as text, and all the rows."""
         keys = self._keys
         numbered = islice(enumerate(rows, 1), keys.skip_lines or 0, None)
         top, first = next(((n, row) for n, row in numbered if not _is_empty(row)), (0, []))
@@ -85,14 +82,15 @@ class Table:
             )
         head = [first, *islice(rows, SAMPLE_ROWS)]
         texts = [[spelt(cell) for cell in row] for row in head]
-        found = find_header(texts) if keys.header and keys.skip_lines is None else None
-        if found and found.rival is not None:
-            raise in_doubt(self.source, top + found.at, top + found.rival, keys.prefix)
-        at = found.at if found else 0
-        if at:
-            note(skipped_title(self.source, top + at - 1))
-        self.first_row = top + at + keys.header
-        return texts[at], chain(head[at + keys.header :], rows)
+        header = keys.header_in(texts)
+        heading = keys.heading(texts, header, self.source, lambda at: top + at)
+        if header.at:
+            note(skipped_title(self.source, top + header.at - 1))
+        if heading.stray:
+            at, fault = heading.stray
+            self.faults[at - heading.body] = fault
+        self.first_row = top + heading.body
+        return heading.cells, texts[heading.body :], chain(head[heading.body :], rows)
 
     def _piece(self, cells: Sequence[Any], column: int, bad: dict[int, Any]) -> pl.Series:
         kinds = frozenset(map(type, cells)) - {NoneType}
@@ -129,12 +127,12 @@ def _is_empty(row: Row) -> bool:
     return all(cell is None or (type(cell) is str and not cell.strip()) for cell in row)
 
 
-def _without_footer(rows: Iterable[Row], count: int) -> Iterator[Row]:
+def _without_footer(rows: Iterable[Row], lines: int) -> Iterator[Row]:
     held: deque[list[Row]] = deque([[]])
     for row in rows:
         if _is_empty(row):
             held[-1].append(row)
         else:
             held.append([row])
-            if len(held) > count:
+            if len(held) > lines:
                 yield from held.popleft()

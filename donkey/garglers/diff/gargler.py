@@ -21,7 +21,7 @@ from donkey.core.run import Run
 from donkey.core.schema import CHANGE, Column, Schema
 from donkey.garglers.diff.old_rows import OldRows
 from donkey.garglers.shared.joining.comparing import Comparison, converted
-from donkey.garglers.shared.joining.frames import columns_of, detached
+from donkey.garglers.shared.joining.frames import columns_of
 from donkey.garglers.shared.joining.key_index import ROWS_AT_ONCE, KeyIndex, key_twice
 from donkey.garglers.shared.joining.other_side import other_side, without_null_keys
 from donkey.garglers.shared.joining.places import Places
@@ -85,7 +85,7 @@ class DiffGargler:
             rows = OldRows([conversion.target for conversion in columns.values()])
             index = old.indexed(key_columns, columns, rows)
         conversions = [comparison.mine for comparison in compared.values()]
-        differ = Differ(self, conversions, index, rows)
+        differ = Differ(self, conversions, index, rows, old.places)
         common = [conversion.target for conversion in conversions]
         return Step(
             Schema([*common, Column(CHANGE)], schema.notes), differ.changed, finish=differ.rest
@@ -96,17 +96,23 @@ class Differ:
     """A diff at work."""
 
     def __init__(
-        self, diff: DiffGargler, conversions: Sequence[Conversion], index: KeyIndex, old: OldRows
+        self,
+        diff: DiffGargler,
+        conversions: Sequence[Conversion],
+        index: KeyIndex,
+        old: OldRows,
+        old_places: Places,
     ) -> None:
         self._diff = diff
         self._conversions = conversions
         self._names = [conversion.source.name for conversion in conversions]
         self._keys = index.keys.schema.names()
-        self._index, self._old, self._old_places = index, old, index.places
-        self._places, self._insert_places = Places(), Places()
+        self._index, self._old, self._old_places = index, old, old_places
+        self._places = Places()
         # For each old row, the position of the new row that has its key.
-        self._matches = np.full(index.places.count, UNMATCHED, np.int32)
+        self._matches = np.full(old_places.count, UNMATCHED, np.int32)
         self._inserts = RowStore(index.keys.schema)
+        self._inserted_at: list[Positions] = []
         diff.run.cleanup.callback(self._inserts.close)
 
     def changed(self, batch: Batch) -> Batch:
@@ -115,17 +121,14 @@ class Differ:
         at = self._index.find(batch.rows)
         self._match(batch, at)
         kept = np.flatnonzero(self._old.differs(batch.rows, at))
-        batch, inserted = batch.take(pl.Series(kept)), pl.Series(at[kept] < 0)
-        if inserted.any():
-            inserts = batch.filter(inserted)
-            self._inserts.add(detached(columns_of(inserts.rows, self._keys)))
-            self._insert_places.add(inserts)
-        return batch.with_rows(batch.rows.hstack([KINDS.gather(inserted.cast(pl.UInt32))]))
+        kinds = KINDS.gather(pl.Series((at[kept] < 0).astype(np.uint32)))
+        batch = batch.take(pl.Series(kept))
+        return batch.with_rows(batch.rows.hstack([kinds]))
 
     def rest(self, rejected: int) -> Iterator[Batch]:
         """The changes that only show at the end."""
         self._inserts.seal()
-        KeyIndex(self._inserts, self._insert_places)  # It refuses a key that comes twice.
+        KeyIndex(self._inserts, self._insert_place)  # It refuses a key that comes twice.
         self._inserts.close()
         for at, values in self._old.overlooked():
             order = self._matches[at].argsort()
@@ -146,6 +149,10 @@ class Differ:
         """Note which old rows these new ones match, none of which may be matched twice."""
         start = self._places.count
         self._places.add(batch)
+        if len(inserted := np.flatnonzero(at < 0)):
+            keys = columns_of(batch.rows, self._keys).gather(pl.Series(inserted))
+            self._inserts.add(keys)
+            self._inserted_at.append((inserted + start).astype(np.int32))
         found = np.flatnonzero(at >= 0)
         old, new = at[found], found + start
         before = self._matches.take(old)
@@ -153,7 +160,10 @@ class Differ:
         rivals = np.where(before == UNMATCHED, self._matches.take(old), before)
         if len(twice := np.flatnonzero(rivals != new)):
             key = columns_of(batch.rows, self._keys).slice(found[twice[0]], 1)
-            raise key_twice(key, [rivals[twice[0]], new[twice[0]]], self._places)
+            raise key_twice(key, [rivals[twice[0]], new[twice[0]]], self._places.name)
+
+    def _insert_place(self, insert: int) -> str:
+        return self._places.name(int(np.concatenate(self._inserted_at)[insert]))
 
     def _may_delete(self, count: int, rejected: int) -> bool:
         diff, old = self._diff, self._old_places.count

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from donkey.core import pool
 from donkey.core.schema import Column
+from donkey.core.views import chunks_of
 from donkey.garglers.diff.json_cells import differing_json
 from donkey.garglers.shared.frame_spool import FrameSpool, Ticket
 from donkey.garglers.shared.joining.frames import Mask, columns_of, differing, hashes_of
@@ -52,9 +53,7 @@ class OldRows:
     def seal(self) -> None:
         if self._pages:
             self._page_out()
-        for rows in self._held.taken():
-            self._in_memory.add(rows)
-        self._in_memory.seal()
+        self._in_memory.seal(self._held.taken())
 
     def differs(self, new: pl.DataFrame, at: Positions) -> Mask:
         """Whether each new row differs from the old one at its position, if that is not -1.
@@ -126,9 +125,7 @@ class OldRows:
             for page, ticket in enumerate(self._pages[first : last + 1], first)
         }
         store = RowStore(self._schema)
-        for rows in self._at_hand.values():
-            store.add(rows)
-        store.seal()
+        store.seal(self._at_hand.values())
         return store
 
     def _by_hash(self, new: pl.DataFrame, at: Positions) -> Mask:
@@ -181,6 +178,10 @@ class Pile:
 
 
 def size_of(rows: pl.DataFrame) -> int:
-    """Polars' own estimate leaves out the views of text."""
+    """Polars' own estimate leaves out the views of text, and the rest of what they point into."""
+    texts = (column for column in rows if column.dtype == pl.String)
+    longest = max(texts, key=pl.Series.estimated_size, default=None)
+    chunks = () if longest is None else chunks_of(longest)
+    held = sum(buffer.nbytes for chunk in chunks for buffer in chunk.buffers)
     cells = sum(len(dtype.fields) if isinstance(dtype, pl.Struct) else 1 for dtype in rows.dtypes)
-    return int(rows.estimated_size()) + BYTES_PER_CELL * rows.height * cells
+    return max(int(rows.estimated_size()), held) + BYTES_PER_CELL * rows.height * cells

@@ -22,13 +22,6 @@ def columns_of(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     return pl.DataFrame([rows.get_column(name) for name in names] or None, height=rows.height)
 
 
-def detached(rows: pl.DataFrame) -> pl.DataFrame:
-    """With a copy of their text: a few rows would otherwise keep that of their whole batch."""
-    return pl.DataFrame(
-        {c.name: unnamed(c) + "" if c.dtype == pl.String else c for c in rows.iter_columns()}
-    )
-
-
 def hashes_of(keys: pl.DataFrame) -> Hashes:
     return (unnamed(keys.to_series()).hash() if keys.width == 1 else keys.hash_rows()).to_numpy()
 

@@ -3,6 +3,8 @@
 A hash only proposes a row. The keys themselves decide.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 import polars as pl
 
@@ -14,15 +16,14 @@ from donkey.garglers.shared.joining.frames import (
     hashes_of,
     key_shown,
 )
-from donkey.garglers.shared.joining.places import Places
 from donkey.garglers.shared.joining.row_store import Positions, RowStore
 
 ABSENT = -1
 ROWS_AT_ONCE = 1 << 16
 
 
-def key_twice(key: pl.DataFrame, rows: list[int], places: Places) -> DataError:
-    first, second = map(places.name, sorted(rows))
+def key_twice(key: pl.DataFrame, rows: list[int], place: Callable[[int], str]) -> DataError:
+    first, second = map(place, sorted(rows))
     return DataError(
         f"{second}: the key {key_shown(key, 0)} comes twice; first at {first}",
         "Remove one of the rows, or add a column to the key.",
@@ -35,14 +36,15 @@ class KeyIndex:
     A key that comes twice is an error. Any thread may `find`.
     """
 
-    def __init__(self, keys: RowStore, places: Places) -> None:
-        self.keys, self.places = keys, places
-        self._names, self._count = keys.schema.names(), places.count
+    def __init__(self, keys: RowStore, place: Callable[[int], str]) -> None:
+        """`place` names the row at a position."""
+        self.keys = keys
+        self._names, self._count = keys.schema.names(), keys.rows.height
         bits = max(self._count.bit_length(), 1)
         self._position_mask = np.uint64((1 << bits) - 1)
         self._bucket_shift = np.uint64(64 - bits)
         self._entries = self._sorted_entries()
-        self._refuse_twins()
+        self._refuse_twins(place)
         self._starts = self._bucket_starts(1 << bits)
 
     def find(self, rows: pl.DataFrame) -> Positions:
@@ -94,7 +96,7 @@ class KeyIndex:
             sizes[some[0] + 1 : some[-1] + 2] += np.bincount(some - some[0])
         return np.cumsum(sizes, out=sizes, dtype=np.int32)
 
-    def _refuse_twins(self) -> None:
+    def _refuse_twins(self, place: Callable[[int], str]) -> None:
         suspect = np.zeros(self._count, np.bool_)
         for start in range(0, self._count, ROWS_AT_ONCE):
             some = self._entries[:-1][start : start + ROWS_AT_ONCE + 1]
@@ -108,4 +110,4 @@ class KeyIndex:
         pairs = twins.filter(pl.col("at").list.len() > 1).get_column("at")
         if len(pairs):
             pair = pairs.gather(pairs.list.last().arg_sort().head(1)).item().to_list()
-            raise key_twice(self.keys.rows.slice(pair[0], 1), pair, self.places)
+            raise key_twice(self.keys.rows.slice(pair[0], 1), pair, place)

@@ -37,6 +37,7 @@ class OtherSide:
         self.name = name
         self._stream = stream
         self._run = run
+        self.places = Places()
 
     def require(self, name: str, asked_by: str) -> Column:
         try:
@@ -61,16 +62,16 @@ class OtherSide:
         shaping = Shaping({**keys, **values}, list(keys), skip_null_keys)
         self._stream.through(shaping)
         dtypes = pl.Schema({name: key.target.dtype for name, key in keys.items()})
-        key_store, places = RowStore(dtypes), Places()
+        key_store = RowStore(dtypes)
         self._run.cleanup.callback(store.close)
         self._run.cleanup.callback(key_store.close)
         for batch in self._stream:
             key_store.add(batch.rows)
             store.add(batch.rows)
-            places.add(batch)
+            self.places.add(batch)
         store.seal()
         key_store.seal()
-        return KeyIndex(key_store, places)
+        return KeyIndex(key_store, self.places.name)
 
 
 @contextmanager

@@ -1,11 +1,13 @@
 """Rows in memory that can be fetched by position."""
 
+from collections.abc import Collection
 from threading import Lock
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from donkey.core.schema import unnamed
 from donkey.garglers.shared.joining.frames import columns_of
 
 Positions = NDArray[np.integer]
@@ -19,19 +21,20 @@ class RowStore:
 
     def __init__(self, schema: pl.Schema) -> None:
         self.schema = schema
-        self._frames = [schema.to_frame()]
+        self.rows = schema.to_frame()
+        self._added: list[pl.DataFrame] = []
         self._lock = Lock()
 
     def add(self, rows: pl.DataFrame) -> None:
-        """Keep those of the columns that the schema names."""
-        self._frames.append(columns_of(rows, self.schema.names()))
+        """Keep the schema's columns. Their text is copied: it would hold on to its whole batch."""
+        columns = columns_of(rows, self.schema.names())
+        copies = {c.name: unnamed(c) + "" if c.dtype == pl.String else c for c in columns}
+        self._added.append(pl.DataFrame(copies))
 
-    def seal(self) -> None:
-        self._frames = [pl.concat(self._frames, rechunk=False)]
-
-    @property
-    def rows(self) -> pl.DataFrame:
-        return self._frames[0]
+    def seal(self, more: Collection[pl.DataFrame] = ()) -> None:
+        """`more` rows are kept as they are."""
+        frames, self._added = [*self._added, *more], []
+        self.rows = pl.concat(frames, rechunk=not more) if frames else self.schema.to_frame()
 
     def gather(self, at: Positions) -> pl.DataFrame:
         """The rows at these positions. A negative one gives nulls."""
@@ -51,11 +54,11 @@ class RowStore:
         return rows.gather(positions.scatter(absent, None) if len(absent) else positions)
 
     def close(self) -> None:
-        self._frames = []
+        self._added, self.rows = [], self.schema.to_frame()
 
     def _in_one_piece(self) -> pl.DataFrame:
         """A copy that rows asked for in their own order never need."""
         with self._lock:
             if self.rows.n_chunks() > 1:
-                self._frames = [self.rows.rechunk()]
+                self.rows = self.rows.rechunk()
             return self.rows

@@ -27,6 +27,8 @@ class Step:
     """Rows to add at the end. It is told how many rows were rejected up to this step."""
     needs: Callable[[Names], Names] | None = None
     """From the columns wanted of this step, those that it wants of its input. Default: all."""
+    before: "Step | None" = None
+    """A pure step just ahead of this one, which does the costly part of its work on the pool."""
 
 
 @dataclass(frozen=True)

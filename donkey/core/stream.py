@@ -39,6 +39,8 @@ class Stream:
 
     def add(self, step: Step) -> None:
         """Add a step that is bound to `schema`."""
+        if step.before:
+            self.add(step.before)
         self._steps.append(step)
         if step.pure and not step.finish and isinstance(step.schema, Schema):
             self._pooled.append(step)

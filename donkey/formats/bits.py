@@ -1,15 +1,24 @@
 """Sets of positions in a block of bytes, 64 to a word, so that NumPy handles 64 bytes a step."""
 
+from functools import cache
+
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
+
+from donkey.core.views import unpacked
 
 Bytes = NDArray[np.uint8]
 Bits = NDArray[np.uint64]
-Offsets = NDArray[np.int64]
+Offsets = NDArray[np.signedinteger]
 
 WORD = np.dtype("<u8")
 ONE = np.uint64(1)
 CACHED_BYTES = 1 << 18
+DENSE = 2
+"""Positions to a word."""
+WORTH_A_POLARS_CALL = 10_000
+LISTED_WORDS = 1 << 14
 
 
 def find(data: Bytes, *values: int) -> list[Bits]:
@@ -39,9 +48,9 @@ def before(bits: Bits) -> Bits:
 
 def between(bits: Bits) -> Bits:
     """From the first position up to the second, from the third up to the fourth, and so on."""
-    inside = bits.copy()
+    inside, moved = bits.copy(), np.empty_like(bits)
     for shift in (1, 2, 4, 8, 16, 32):
-        inside ^= inside << shift
+        inside ^= np.left_shift(inside, shift, out=moved)
     inside[1:] ^= -np.bitwise_xor.accumulate(inside[:-1] >> 63)
     return inside
 
@@ -50,19 +59,34 @@ def add(bits: Bits, position: int) -> None:
     bits[position // 64] |= np.uint64(1 << position % 64)
 
 
-def positions(bits: Bits) -> Offsets:
-    octets = bits.view(np.uint8)
-    used = np.flatnonzero(octets != 0)
-    within = np.flatnonzero(np.unpackbits(octets[used], bitorder="little").view(np.bool_))
-    offsets: Offsets = used[within >> 3] << 3 | within & 7
-    return offsets
+def positions(bits: Bits, dtype: type[np.signedinteger] = np.int64) -> Offsets:
+    count = int(np.bitwise_count(bits).sum())
+    if count < max(len(bits) * DENSE, WORTH_A_POLARS_CALL):
+        octets = bits.view(np.uint8)
+        used = np.flatnonzero(octets != 0)
+        within = np.flatnonzero(np.unpackbits(octets[used], bitorder="little").view(np.bool_))
+        offsets: Offsets = used[within >> 3] << 3 | within & 7
+        return offsets.astype(dtype, copy=False)
+    # Polars filters by a dense mask six times as fast as NumPy lists it.
+    found, done = np.empty(count, dtype), 0
+    for start in range(0, len(bits), LISTED_WORDS):
+        mask = unpacked(bits[start : start + LISTED_WORDS])
+        part = _counting().head(len(mask)).filter(mask).to_numpy()
+        np.add(part, start * 64, out=found[done : done + len(part)], dtype=dtype)
+        done += len(part)
+    return found
+
+
+@cache
+def _counting() -> pl.Series:
+    return pl.Series(np.arange(LISTED_WORDS * 64, dtype=np.int32))
 
 
 def count_before(bits: Bits, offsets: Offsets) -> Offsets:
     """How many of the positions lie before each offset."""
     words = offsets >> 6
     counts: Offsets = np.cumsum(np.bitwise_count(bits), dtype=np.int64)[words]
-    counts -= np.bitwise_count(bits[words] >> (offsets & 63).view(np.uint64))
+    counts -= np.bitwise_count(bits[words] >> (offsets & 63).astype(np.uint64))
     return counts
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from donkey.core.batch import positions
@@ -81,7 +82,7 @@ def blocks_of_lines(chunks: Iterable[bytes], source: str, prefix: str) -> Iterat
             if not end:
                 held += chunk
                 continue
-            count = chunk.count(b"\n")
+            count = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
             yield Block(source, held + memoryview(chunk)[:end], count, line)
             held, line = chunk[end:], line + count
     except Undecodable as fault:

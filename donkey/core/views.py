@@ -1,0 +1,67 @@
+"""Columns of text as NumPy sees them, with no copy either way.
+
+Polars keeps text as Arrow's string views: 16 bytes a cell. The first four are its length. Text of
+up to 12 bytes follows in place, padded with zeros. Longer text leaves its first four bytes there,
+then the number of the buffer that holds it, and its offset in that buffer.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import nanoarrow as na
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Flags = NDArray[np.bool_]
+Integers = NDArray[np.signedinteger]
+
+VIEW = np.dtype("V16")
+MOST_IN_PLACE = 12
+LENGTH, PREFIX, BUFFER, OFFSET = range(4)
+# By a cell's length, the bytes of its view that are text. The last is for every longer cell.
+TEXT_MASKS = np.array(
+    [bytes(4) + (b"\xff" * length).ljust(12, b"\0") for length in (*range(13), 4)], VIEW
+)
+
+
+class Cutter:
+    """Cuts cells out of valid UTF-8. A column with a long cell keeps all of that text alive."""
+
+    def __init__(self, text: bytes) -> None:
+        padded = b"".join((bytes(4), text, bytes(16)))
+        self._windows = np.ndarray(len(text) + 5, VIEW, padded, strides=(1,))
+        self._buffers = [memoryview(padded)[4:], np.array([len(padded) - 4], np.int64)]
+
+    def cut(self, starts: Integers, sizes: Integers, present: Flags | None = None) -> pl.Series:
+        """A cell must lie inside the text and split no character, and a null's size must be 0."""
+        views = self._windows[starts].view(np.int32)
+        views &= TEXT_MASKS.take(sizes, mode="clip").view(np.int32)
+        views[LENGTH::4] = sizes
+        views[OFFSET::4] |= starts * (sizes > MOST_IN_PLACE)
+        validity = None if present is None else np.packbits(present, bitorder="little")
+        return _imported(na.string_view(), len(starts), [validity, views, *self._buffers])
+
+
+def unpacked(bits: NDArray[np.uint64]) -> pl.Series:
+    """A boolean for each bit."""
+    return _imported(na.bool_(), len(bits) * 64, [None, bits])
+
+
+def _imported(kind: object, count: int, buffers: list[object]) -> pl.Series:
+    return pl.Series(na.c_array_from_buffers(kind, count, buffers, validation_level="none"))
+
+
+class Chunk(NamedTuple):
+    views: NDArray[np.int32]
+    """Four numbers for each cell. Those of a null mean nothing."""
+    buffers: list[memoryview]
+    """They may also hold text that no cell refers to."""
+
+
+def chunks_of(texts: pl.Series) -> Iterator[Chunk]:
+    for array in na.c_array_stream(texts):
+        _, views, *buffers, _ = map(memoryview, array.view().buffers)
+        numbers = np.frombuffer(views, np.int32).reshape(-1, 4)
+        yield Chunk(numbers[array.offset : array.offset + array.length], buffers)

@@ -1,6 +1,8 @@
 """JSON and JSON Lines in and out, and the `columns` and `flatten` steps, against DuckDB."""
 
+import json
 from collections.abc import Mapping
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -29,6 +31,52 @@ def jsonl_nested(track: Track) -> Race:
     sql = f"copy (from '{source}') to 'theirs.jsonl'"
     keys = {"input.filename": source, "output.filename": "ours.jsonl"}
     return Race([duckdb_peer(sql, same_rows(track, "jsonl", pl.scan_ndjson))], keys)
+
+
+@case("formats/jsonl-loose")
+def jsonl_loose(track: Track) -> Race:
+    """Keys in three orders, nulls left out, and spaces and escapes as Python writes them."""
+    rows = typed(track.rows).with_columns(pl.col("HIRED").cast(pl.String))
+    names = rows.collect_schema().names()
+
+    def line(keys: list[str]) -> pl.Expr:
+        members = (
+            pl.when(pl.col(key).is_not_null()).then(
+                pl.struct(key)
+                .struct.json_encode()
+                .str.strip_chars("{}")
+                .str.replace('":', '": ', literal=True)
+            )
+            for key in keys
+        )
+        return "{" + pl.concat_str(members, separator=", ", ignore_nulls=True) + "}"
+
+    turn = pl.col("ID").hash(1) % 3 * (pl.col("ID") > 1)
+    lines = pl.when(turn == 0).then(line(names)).when(turn == 1).then(line(names[::-1]))
+    escapes = {letter: json.dumps(letter)[1:-1] for letter in "ëéüíã"}
+    rows = rows.select(lines.otherwise(line(sorted(names))).str.replace_many(escapes))
+    write = partial(rows.sink_csv, include_header=False, quote_style="never")
+    return to_csv(track, made(f"loose-{track.rows}.jsonl", write))
+
+
+@case("formats/jsonl-wide")
+def jsonl_wide(track: Track) -> Race:
+    """500 keys, in a hundredth of the rows."""
+    kinds = ("ID", "NAME", "SALARY", "CITY")
+    rows = typed(track.rows).head(track.rows // 100 + 1)
+    wide = rows.select(pl.col(kinds[n % 4]).alias(f"key_{n}") for n in range(500))
+    source = made(f"wide-{track.rows}.jsonl", wide.sink_ndjson)
+    sql = f"copy (from read_json('{source}', map_inference_threshold = -1)) to 'theirs.csv'"
+    keys = {"input.filename": source, "output.filename": "ours.csv"}
+    return Race([duckdb_peer(sql, same_rows(track, "csv", pl.scan_csv))], keys)
+
+
+@case("formats/jsonl-long-text")
+def jsonl_long_text(track: Track) -> Race:
+    """3 KB of non-Latin text with line breaks, in a twentieth of the rows."""
+    text = (pl.col("NAME") + " пишет: «всё хорошо», 東京へ行きます。\n").repeat_by(40).list.join("")
+    rows = typed(track.rows).head(track.rows // 20 + 1).select("ID", TEXT=text)
+    return to_csv(track, made(f"long-text-{track.rows}.jsonl", rows.sink_ndjson))
 
 
 @case("formats/jsonl-out")

@@ -17,6 +17,9 @@ from donkey.core.errors import shown
 
 MOST_DEPTH = 64
 NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
+STRING_PATTERN = r'"(?:[^"\\]|\\.)*"'
+NOT_FINITE = ("NaN", "Infinity", "-Infinity")
+"""JSON has no such numbers, but Python and others write them."""
 SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 LITERALS = {None: "null", True: "true", False: "false"}
 

@@ -14,9 +14,12 @@ from donkey.core.paths import display
 from donkey.core.roles import Source
 from donkey.core.schema import NO_RECORDS, Schema
 from donkey.files.decoding import Undecodable, codec, utf8_chunks
+from donkey.files.spooling import ObjectSpool
+from donkey.formats.json.document import Document
 from donkey.formats.json.parsing import Parser
 from donkey.formats.json.passes import TwoPasses
-from donkey.formats.json.survey import Survey
+from donkey.formats.json.survey import Index, Survey
+from donkey.formats.json.tokens import NUMBER, STRING
 from donkey.formats.lines import BLOCK_BYTES, Block, blocks_of_lines
 from donkey.slurpers.base import FileInput
 from donkey.slurpers.stated import is_typed_as_text
@@ -44,27 +47,32 @@ class JsonlSlurper(FileInput):
         survey = Survey(self.max_rows)
         surveyed = []
         with ExitStack() as cleanup:
+            indexes = cleanup.enter_context(closing(ObjectSpool[Index | None]()))
             for path in self.files():
                 passes = TwoPasses(path, self._cut, self.run, cleanup)
+                surveyed.append(passes)
                 with closing(passes.first()) as blocks:
-                    surveyed.append((passes, survey.take(blocks)))
+                    for index in survey.take(blocks):
+                        indexes.put(index)
+                indexes.put(None)
                 if survey.enough:
                     break
             if not survey.shape.fields:
                 yield self._without_records(survey)
                 return
-            for name, shape in (survey.shape.fields or {}).items():
-                if shape.digits and not shape.digits.fits_long and is_typed_as_text(name, self):
-                    shape.text = True  # In a mix, numbers stay as they are spelt.
-            parser = Parser(survey.shape, strict=self.max_rows is None)
-            yield Source(parser.schema, self._batches(surveyed, parser), parser.narrow)
+            for name, shape in survey.shape.fields.items():
+                is_number = shape.kinds & NUMBER and not shape.digits.fits_long
+                if is_number and is_typed_as_text(name, self):
+                    shape.kinds |= STRING  # In a mix, numbers stay as they are spelt.
+            schema = survey.shape.schema()
+            parser = Parser(schema, strict=self.max_rows is None)
+            batches = _batches(surveyed, iter(indexes), parser, survey.shape.width())
+            yield Source(schema, batches, parser.narrow)
 
     def blocks(self, head: bytes, chunks: Iterator[bytes], source: str) -> Iterator[Block]:
         """The records, one to a line. `head` is the first of the chunks."""
         if not self.record and self.is_one_to_a_line(head):
             return blocks_of_lines(chunks, source, self.prefix)
-        from donkey.formats.json.document import Document  # NumPy is slow to import.
-
         return Document(chunks, source, self.prefix, self.run.note).blocks(self.record)
 
     def is_one_to_a_line(self, head: bytes) -> bool:
@@ -89,11 +97,13 @@ class JsonlSlurper(FileInput):
             raise DataError(f"{display(self.filename)}: its records have no keys")
         return Source(Schema([], {NO_RECORDS: True}), ())
 
-    def _batches(
-        self, surveyed: list[tuple[TwoPasses, list[bool]]], parser: Parser
-    ) -> Iterator[Callable[[], Batch]]:
-        for passes, verdicts in surveyed:
-            with closing(passes.second()) as blocks:
-                for clean, block in zip(verdicts, blocks, strict=False):
-                    for piece in block.pieces(parser.width):
-                        yield partial(parser.batch, piece, clean)
+
+def _batches(
+    files: list[TwoPasses], indexes: Iterator[Index | None], parser: Parser, width: int
+) -> Iterator[Callable[[], Batch]]:
+    """A None ends each file's indexes."""
+    for passes in files:
+        with closing(passes.second()) as blocks:
+            for index, block in zip(iter(indexes.__next__, None), blocks, strict=False):
+                for piece in block.pieces(width):
+                    yield partial(parser.batch, piece, index if piece is block else None)

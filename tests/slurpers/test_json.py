@@ -20,7 +20,6 @@ def small_blocks(monkeypatch):
     monkeypatch.setattr("donkey.slurpers.jsonl.BLOCK_BYTES", 300)
     monkeypatch.setattr("donkey.formats.json.document.BLOCK_BYTES", 300)
     monkeypatch.setattr("donkey.formats.json.document.FIRST_WINDOW", 64)
-    monkeypatch.setattr("donkey.formats.json.survey.FIRST_LESSON", 1)
 
 
 def exactly(text):

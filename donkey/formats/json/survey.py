@@ -1,18 +1,33 @@
-"""The first pass: every record has its say in the schema."""
+"""The first pass: every record has its say in the schema, and its values' places are noted."""
 
-from collections.abc import Iterable
-
-import polars as pl
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
 from donkey.core import pool
 from donkey.core.errors import DataError
-from donkey.formats.json.careful import SPACE, BadRecord, record_of
-from donkey.formats.json.proof import Proof
+from donkey.formats.json.careful import fault_in
+from donkey.formats.json.scanning import scanned
+from donkey.formats.json.shapes import Shape
+from donkey.formats.json.tokens import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
+from donkey.formats.json.values import Values
 from donkey.formats.lines import Block
-from donkey.formats.shapes import Shape
+from donkey.formats.shapes import MOST_COLUMNS
 
-FIRST_LESSON = 64
-"""How many doubtful lines are parsed before the pattern is tried again on the rest."""
+
+@dataclass(frozen=True)
+class Index:
+    """What a block holds."""
+
+    lines: Values
+    bad: list[int]
+    """The lines that are neither blank nor records."""
+
+    @classmethod
+    def of(cls, block: Block) -> "Index":
+        lines, broken = scanned(block.data, finite=False)
+        others = lines.where(NULL | BOOLEAN | NUMBER | STRING | ARRAY)
+        lines.items = None
+        return cls(lines, sorted([*broken, *others.tolist()]))
 
 
 class Survey:
@@ -21,50 +36,30 @@ class Survey:
         self.rows = 0
         self.first_bad: DataError | None = None
         self._most_rows = most_rows
-        self._proof = Proof.of(self.shape)
 
     @property
     def enough(self) -> bool:
         return self._most_rows is not None and self.rows >= max(self._most_rows, 1)
 
-    def take(self, blocks: Iterable[Block]) -> list[bool]:
-        """Learn from a file. For each block read, whether all of its lines are good records."""
-        clean = []
+    def take(self, blocks: Iterable[Block]) -> Iterator[Index]:
+        """Learn from a file, as far as is needed."""
         # A row limit must not read ahead, into faults that lie beyond it.
         each = pool.mapped if self._most_rows is None else map
-        for block, proof, count, doubtful in each(self._tried, blocks):
-            self.rows += count
-            clean.append(self._learn(block, proof, doubtful))
+        for block, index in each(lambda block: (block, Index.of(block)), blocks):
+            self._learn(block, index)
+            yield index
             if self.enough:
                 break
-        return clean
 
-    def _tried(self, block: Block) -> tuple[Block, Proof, int, pl.DataFrame]:
-        proof, lines = self._proof, block.split()
-        at = proof.doubts(lines)
-        return block, proof, len(lines), pl.DataFrame({"at": at, "text": lines.gather(at)})
-
-    def _learn(self, block: Block, tried: Proof, doubtful: pl.DataFrame) -> bool:
-        clean, lesson = True, FIRST_LESSON
-        while doubtful.height:
-            if tried != self._proof:
-                tried = self._proof
-                doubtful = doubtful[tried.doubts(doubtful["text"])]
-            for at, text in doubtful.head(lesson).iter_rows():
-                clean &= self._add(block, at, text)
-            doubtful, lesson = doubtful.slice(lesson), lesson * 4
-            self._proof = Proof.of(self.shape)
-        return clean
-
-    def _add(self, block: Block, at: int, text: str) -> bool:
-        if not text.strip(SPACE):
-            self.rows -= 1
-            return False
-        try:
-            self.shape.add_record(record_of(text))
-        except BadRecord as bad:
-            self.first_bad = self.first_bad or block.error(at, bad.fault.reason, bad.broken_at)
-            return False
-        except DataError as error:
-            raise block.error(at, str(error)) from None
-        return True
+    def _learn(self, block: Block, index: Index) -> None:
+        records, known = index.lines.where(OBJECT), self.shape.fields
+        self.rows += len(records) + len(index.bad)
+        if index.bad and not self.first_bad:
+            self.first_bad = block.error(index.bad[0], *fault_in(block.split()[index.bad[0]]))
+        new = [values for name, values in index.lines.fields.items() if name not in known]
+        for values in new[MOST_COLUMNS - len(known) :]:
+            line = values.held_by(records)[0]
+            raise block.error(
+                int(line), f"the records have more than {MOST_COLUMNS:,} different keys"
+            )
+        self.shape.add(index.lines, MOST_COLUMNS)

@@ -12,7 +12,6 @@ from donkey.core.schema import Column
 from donkey.core.text import as_json_or_null
 from donkey.garglers.columns import json_paths
 from donkey.garglers.columns.json_paths import JsonPath, NoPlace, Tree
-from donkey.garglers.shared.json_skeleton import Skeleton
 
 
 @dataclass(frozen=True)
@@ -43,17 +42,13 @@ class Documents:
 
     def at(self, place: Place) -> pl.Series:
         """A `json` column of what stands at a place."""
+        from donkey.formats.json.cells import Cells  # Most steps reach into no JSON.
+
         texts = self.rows[place.column.name]
         texts = texts if texts.dtype == pl.String else as_json_or_null(texts)
-        skeleton = Skeleton.of(texts)
-        found = texts.clear(len(texts))
-        if place.path in skeleton.paths:
-            (found,) = skeleton.leaves(texts, [place.path]).values()
-        left = found.is_null().arg_true()
-        values, faults = parsed_cells(texts.gather(left), place.column.name)
-        self.faults = {left[at]: fault for at, fault in faults.items()} | self.faults
-        rest = json_cells([json_paths.found_at(value, place.path) for value in values])
-        return found.scatter(left, rest).replace("null", None)
+        cells = Cells.of(texts, place.column.name, place.path)
+        self.faults = cells.faults | self.faults
+        return cells.at(place.path)
 
 
 @dataclass(frozen=True)

@@ -1,68 +1,58 @@
 """The members and the elements of a column of JSON texts."""
 
-from typing import Any
-
+import numpy as np
 import polars as pl
 
 from donkey.core.batch import Fault
 from donkey.core.errors import DataError
-from donkey.core.json_values import json_cells, parsed_cells
-from donkey.core.lists import listed, spread
+from donkey.core.lists import listed, merged, spread
+from donkey.core.views import Integers
+from donkey.formats.json.cells import Cells
+from donkey.formats.json.tokens import ARRAY, NULL, OBJECT
+from donkey.formats.json.values import Values, nulls
 from donkey.formats.shapes import MOST_FIELDS
-from donkey.garglers.shared.json_skeleton import FieldPath, Skeleton
+
+FieldPath = tuple[str, ...]
+"""The names of the members on the way down to a value."""
 
 
 def members_of(texts: pl.Series) -> tuple[dict[FieldPath, pl.Series], dict[int, Fault]]:
     """The JSON at each path into the objects. What is no object stands at the empty path."""
-    skeleton = Skeleton.of(texts)
-    if not skeleton.paths:
-        return _parsed_members(texts)
-    leaves = skeleton.leaves(texts)
-    left = leaves[skeleton.paths[0]].is_null().arg_true()
-    others, faults = _parsed_members(texts.gather(left))
-    members = {path: cells.replace("null", None) for path, cells in leaves.items()}
-    for path, cells in others.items():
-        whole = members.get(path, texts.clear(len(texts)))
-        members[path] = whole.scatter(left, cells)
-    return members, {left[at]: fault for at, fault in faults.items()}
+    cells = Cells.of(texts, texts.name)
+    found = {}
 
-
-def _parsed_members(texts: pl.Series) -> tuple[dict[FieldPath, pl.Series], dict[int, Fault]]:
-    values, faults = parsed_cells(texts, texts.name)
-    found: dict[FieldPath, tuple[list[int], list[Any]]] = {}
-
-    def walk(path: FieldPath, rows: list[int], values: list[Any]) -> None:
-        own_rows, own_values = found[path] = [], []
+    def walk(path: FieldPath, values: Values, rows: Integers) -> None:
+        objects = values.where(OBJECT)
+        own = values.kinds > NULL
+        for inner in values.fields.values():
+            own[inner.held_by(objects)] = False
+        if own.any() or not values.fields:
+            leaves = values.picked(own) if values.fields else values
+            found[path] = spread(leaves.json(cells.text), pl.Series(rows), len(texts))
+        elif not path:
+            found[path] = nulls(pl.String, len(texts))
         check_width(len(found))
-        inner: dict[str, tuple[list[int], list[Any]]] = {}
-        for row, value in zip(rows, values, strict=True):
-            if value and type(value) is dict:
-                for key, member in value.items():
-                    member_rows, members = inner.get(key) or inner.setdefault(key, ([], []))
-                    member_rows.append(row)
-                    members.append(member)
-            elif value is not None:
-                own_rows.append(row)
-                own_values.append(value)
-        if path and inner and not own_rows:
-            del found[path]
-        for key, held in inner.items():
-            walk((*path, key), *held)
+        for name, inner in values.fields.items():
+            walk((*path, name), inner, inner.held_by(rows[objects]))
 
-    walk((), list(range(len(values))), values)
-    return {
-        path: spread(json_cells(held), pl.Series(rows, dtype=pl.UInt32), len(texts))
-        for path, (rows, held) in found.items()
-    }, faults
+    walk((), cells.values, np.arange(len(texts)))
+    return found, cells.faults
 
 
 def elements_of(texts: pl.Series) -> tuple[pl.Series, dict[int, Fault]]:
     """Each array as a list of JSON texts. Any other value stands for a list of itself."""
-    values, faults = parsed_cells(texts, texts.name)
-    arrays = [value if type(value) is list else [value] for value in values]
-    elements = json_cells([element for array in arrays for element in array])
-    lengths = pl.Series(map(len, arrays), dtype=pl.UInt32)
-    return listed(elements, lengths).alias(texts.name), faults
+    cells = Cells.of(texts, texts.name, path=())
+    values = cells.values
+    is_array = values.kinds & ARRAY != 0
+    lengths = np.ones(len(texts), np.int64)
+    elements = values.picked(~is_array).json(cells.text)
+    if values.items is not None:
+        lengths[is_array] = values.lengths
+        is_item = is_array.repeat(lengths)
+        items = values.items.json(cells.text), pl.Series(np.flatnonzero(is_item))
+        others = elements.filter(~is_array), pl.Series(np.flatnonzero(~is_item))
+        elements = items[0] if is_array.all() else merged([items, others], len(is_item))
+    return listed(elements, pl.Series(lengths)).alias(texts.name), cells.faults
 
 
 def check_width(count: int) -> None:

@@ -11,8 +11,7 @@ from donkey.core.roles import Names
 from donkey.core.schema import Column, Schema, cell, folded
 from donkey.core.text import as_json_or_null
 from donkey.core.types import type_name
-from donkey.garglers.flatten.json_members import elements_of, members_of
-from donkey.garglers.shared.json_skeleton import FieldPath
+from donkey.garglers.flatten.json_members import FieldPath, elements_of, members_of
 
 
 @dataclass

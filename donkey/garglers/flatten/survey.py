@@ -12,10 +12,9 @@ from donkey.core.flatten import refuse_clashes
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
 from donkey.files.spooling import ObjectSpool
-from donkey.formats.shapes import Digits
-from donkey.garglers.flatten.json_members import check_width
+from donkey.formats.json.numbers import Digits
+from donkey.garglers.flatten.json_members import FieldPath, check_width
 from donkey.garglers.flatten.plan import Flat
-from donkey.garglers.shared.json_skeleton import FieldPath
 
 KINDS = {'"': "text", "t": "boolean", "f": "boolean", "[": "array", "{": "object"}
 """By the first character of a value. The others start numbers."""
@@ -35,8 +34,7 @@ class Seen:
         texts = texts.drop_nulls()
         self.kinds.update(KINDS.get(start, "number") for start in texts.str.head(1).unique())
         if self.kinds == {"number"}:
-            for number in texts.unique():
-                self.digits.add(number)
+            self.digits |= Digits.of(texts)
 
     def settled(self) -> Column:
         """The one type that holds every value, or else `json`."""

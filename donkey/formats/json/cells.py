@@ -1,0 +1,60 @@
+"""A column of JSON texts, scanned as a block of lines."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from donkey.core.batch import Fault
+from donkey.core.json_values import parsed_cells
+from donkey.core.lists import spread
+from donkey.formats.json.cutter import Cutter
+from donkey.formats.json.scanning import scanned
+from donkey.formats.json.tokens import ARRAY, NOTHING, OBJECT
+from donkey.formats.json.values import Values, nulls
+from donkey.formats.lines import as_one_text
+
+
+@dataclass(frozen=True)
+class Cells:
+    text: Cutter
+    values: Values
+    """One for each cell. An empty or a bad one holds nothing."""
+    faults: dict[int, Fault]
+
+    @classmethod
+    def of(cls, texts: pl.Series, column: str, path: Sequence[object] | None = None) -> "Cells":
+        """Given a `path`, only the values along it are sure to be there."""
+        lines = pl.concat([texts.fill_null(""), pl.Series([""])])
+        data = as_one_text(lines)
+        if np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")) > len(texts):
+            data = as_one_text(lines.str.replace_all("\n", "\r", literal=True))
+        values, _ = scanned(data, path=path)
+        if not len(empty := np.flatnonzero(values.kinds == NOTHING)):
+            return cls(Cutter(data), values, {})
+        bad = empty[(lines.gather(empty) != "").to_numpy()].tolist()
+        _, faults = parsed_cells(texts.gather(bad), column)
+        return cls(Cutter(data), values, {bad[at]: fault for at, fault in faults.items()})
+
+    def at(self, path: Sequence[object]) -> pl.Series:
+        """A `json` column of what these keys and indexes lead to in each cell."""
+        values, count = self.values, len(self.values)
+        # For each cell that has come so far, its position, and that of its value.
+        rows = at = np.arange(count)
+        for turn in path:
+            inner = values.fields.get(turn) if isinstance(turn, str) else values.items
+            if inner is None:
+                return nulls(pl.String, count)
+            leads_to = np.full(len(values), -1)
+            if isinstance(turn, int) and (lengths := values.lengths) is not None:
+                reached = lengths > turn
+                leads_to[values.where(ARRAY)[reached]] = (lengths.cumsum() - lengths)[
+                    reached
+                ] + turn
+            else:
+                leads_to[inner.held_by(values.where(OBJECT))] = np.arange(len(inner))
+            at = leads_to[at]
+            rows, at, values = rows[at >= 0], at[at >= 0], inner
+        found = values.json(self.text)
+        return spread(found if len(at) == len(found) else found.gather(at), pl.Series(rows), count)

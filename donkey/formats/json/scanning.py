@@ -1,0 +1,185 @@
+"""Sorts the values in a block of JSON lines by their paths, and finds the lines that are not JSON.
+
+>>> data = b'{"a":1.10}\\n{"a":01}\\n{"b":[], "a": 2}'
+>>> lines, broken = scanned(data)
+>>> lines.fields["a"].json(Cutter(data)).to_list(), broken
+(['1.10', '2'], [1])
+"""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from donkey.core.views import Integers
+from donkey.formats.json.cutter import Cutter
+from donkey.formats.json.numbers import Numbers
+from donkey.formats.json.tokens import (
+    ARRAY,
+    BOOLEAN,
+    NEWLINE,
+    NOTHING,
+    NULL,
+    NUMBER,
+    OBJECT,
+    SPACE,
+    Broken,
+    Tokens,
+    refuse,
+)
+from donkey.formats.json.values import Values
+from donkey.formats.shapes import MOST_COLUMNS, MOST_FIELDS
+
+
+def scanned(
+    data: bytes, *, finite: bool = True, path: Sequence[object] | None = None
+) -> tuple[Values, list[int]]:
+    """A value for each line, and the lines that are broken. Those and blank ones hold `NOTHING`.
+
+    Unless `finite`, NaN and Infinity are numbers. Given a `path`, the fields beside it are checked
+    but may be left out, and those on it are found among any number of keys.
+    """
+    broken: list[int] = []
+    while True:
+        try:
+            return _Walk(data, finite, path).lines(), sorted(broken)
+        except Broken as found:
+            raw = np.frombuffer(data, np.uint8).copy()
+            borders = np.concatenate(([-1], np.flatnonzero(raw == NEWLINE), [len(raw)]))
+            lines = np.unique(np.searchsorted(borders, found.places) - 1).tolist()
+        for line in lines:
+            raw[borders[line] + 1 : borders[line + 1]] = SPACE
+        data = raw.tobytes()
+        broken += lines
+
+
+class _Walk:
+    def __init__(self, data: bytes, finite: bool, path: Sequence[object] | None) -> None:
+        self._levels = Tokens(data).levels
+        self._text, self._finite, self._path = Cutter(data), finite, path
+        self._numbers: list[tuple[Values, Integers, Integers]] = []
+        self._broken: list[Integers] = []
+
+    def lines(self) -> Values:
+        lines = self._values(0, np.arange(len(self._levels[0].kinds)))
+        self._check_words()
+        self._measure_numbers()
+        return lines
+
+    def _values(self, depth: int, gaps: Integers, owners: Integers | None = None) -> Values:
+        level = self._levels[depth]
+        kinds = level.kinds.take(gaps)
+        seen = int(np.bitwise_or.reduce(kinds))
+        values = Values(level.starts.take(gaps), level.sizes.take(gaps), kinds, seen, owners)
+        if seen & NUMBER:
+            at = slice(None) if kinds.min() == seen else values.where(NUMBER)
+            self._numbers.append((values, values.starts[at], values.sizes[at]))
+        if seen & OBJECT:
+            opens, closes = self._insides(depth, gaps[values.where(OBJECT)])
+            for name, members, having in self._fields(depth + 1, opens, (closes - opens) // 2):
+                inner = self._values(depth + 1, members, having)
+                if name is not None:
+                    values.fields[name] = inner
+        if seen & ARRAY:
+            opens, closes = self._insides(depth, gaps[values.where(ARRAY)])
+            values.lengths = (closes - opens) * (self._levels[depth + 1].kinds[opens] != NOTHING)
+            values.items = self._values(depth + 1, _runs(opens, values.lengths, 1))
+        return values
+
+    def _insides(self, depth: int, gaps: Integers) -> tuple[Integers, Integers]:
+        """From containers' gaps to the runs of gaps within them, one level down."""
+        below, numbers = self._levels[depth + 1], self._containers[depth].take(gaps)
+        return below.opens.take(numbers), below.closes.take(numbers)
+
+    @cached_property
+    def _containers(self) -> list[Integers]:
+        """For each gap that holds a container, which of its level's it is."""
+        flags = (level.kinds & (ARRAY | OBJECT) != 0 for level in self._levels[:-1])
+        return [np.cumsum(each, dtype=np.int32) - 1 for each in flags]
+
+    def _fields(
+        self, depth: int, opens: Integers, counts: Integers
+    ) -> Iterator[tuple[str | None, Integers, Integers | None]]:
+        """Each key, the gaps of its values, and its owners. Keys past the limit come as one."""
+        most = 1 + (MOST_COLUMNS if depth == 1 else MOST_FIELDS)
+        if not (count := int(counts.max())):
+            return
+        same_counts = counts.min() == count
+        if same_counts:
+            gaps = (opens[:, None] + np.arange(0, 2 * count, 2)).ravel()
+        else:
+            gaps = _runs(opens, counts, 2)
+        keys = self._keys(depth, gaps)
+        if same_counts and count <= most and _repeat(keys, count):
+            for at, name in enumerate(keys.head(count)):
+                yield name, opens + (2 * at + 1), None
+            return
+        codes = keys.cast(pl.Categorical(pl.Categories.random())).to_physical().to_numpy()
+        codes = codes.astype(np.min_scalar_type(codes.max()))  # NumPy sorts small ones by radix.
+        order = np.argsort(codes, kind="stable")
+        codes, gaps = codes.take(order), gaps.take(order)
+        owners = np.arange(len(opens), dtype=np.int32).repeat(counts).take(order)
+        same_key = codes[1:] == codes[:-1]
+        twice = gaps[1:][same_key & (owners[1:] == owners[:-1])]
+        self._broken.append(self._levels[depth].starts[twice])
+        borders = np.concatenate(([0], np.flatnonzero(~same_key) + 1, [len(gaps)]))
+        firsts = order[borders[:-1]]
+        names, ranked = keys.gather(firsts), np.argsort(firsts)[:most]
+        if self._path is not None:
+            wanted = [turn for turn in self._path[depth - 1 : depth] if isinstance(turn, str)]
+            ranked = names.is_in(wanted).arg_true().to_numpy()
+        left = np.ones(len(gaps), np.bool_)
+        for name, key in zip(names.gather(ranked), ranked, strict=True):
+            run = slice(borders[key], borders[key + 1])
+            left[run] = False
+            yield name, gaps[run] + 1, owners[run] if len(gaps[run]) < len(opens) else None
+        if left.any():
+            yield None, gaps[left] + 1, None
+
+    def _keys(self, depth: int, gaps: Integers) -> pl.Series:
+        level = self._levels[depth]
+        kinds = level.kinds.take(gaps)
+        seen = int(np.bitwise_or.reduce(kinds, initial=NOTHING))
+        keys = Values(level.starts.take(gaps), level.sizes.take(gaps), kinds, seen)
+        return keys.column(self._text, pl.String)
+
+    def _check_words(self) -> None:
+        for level in self._levels:
+            if len(at := np.flatnonzero(level.kinds & (NULL | BOOLEAN) != 0)):
+                starts = level.starts.take(at)
+                words = self._text.cut(starts, level.sizes.take(at))
+                known = (words == "null") | (words == "true") | (words == "false")
+                self._broken.append(starts[~known.to_numpy()])
+
+    def _measure_numbers(self) -> None:
+        if not self._numbers:
+            return self._refuse()
+        columns, starts, sizes = zip(*self._numbers, strict=True)
+        places = np.concatenate(starts)
+        numbers = Numbers(self._text.cut(places, np.concatenate(sizes)))
+        self._broken.append(places[numbers.misspelt | ~numbers.finite & self._finite])
+        self._refuse()
+        firsts = np.cumsum([0, *map(len, starts[:-1])])
+        for values, digits in zip(columns, numbers.digits(firsts), strict=True):
+            values.digits = digits
+        return None
+
+    def _refuse(self) -> None:
+        if self._broken:
+            refuse(np.concatenate(self._broken))
+
+
+def _repeat(keys: pl.Series, count: int) -> bool:
+    """Whether so many different keys come again and again."""
+    again = keys.slice(count) == keys.slice(0, len(keys) - count)
+    return again.all() and keys.head(count).n_unique() == count
+
+
+def _runs(starts: Integers, counts: Integers, step: int) -> Integers:
+    """So many places from each start."""
+    before = np.cumsum(counts) - counts
+    runs: Integers = (starts - step * before).repeat(counts) + np.arange(
+        0, step * counts.sum(), step
+    )
+    return runs

@@ -13,7 +13,7 @@ from donkey.core.convert import convert
 from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.fields import Sql
 from donkey.core.roles import Source
-from donkey.core.schema import Column, Schema, Spelling, folded
+from donkey.core.schema import Column, Schema, Spelling, folded, unnamed
 from donkey.core.text import as_text
 from donkey.core.types import typed
 from donkey.slurpers.base import Input
@@ -146,11 +146,11 @@ class SqlSlurper(Input):
         return sieve.sifted(batch, faults) if sieve else batch.reject(faults)
 
     def _typed(self, values: pl.Series, column: Column) -> tuple[pl.Series, dict[int, Fault]]:
+        name, values = values.name, unnamed(values)
+        if self.null and column.dtype != pl.String and values.dtype in (pl.String, pl.Date):
+            values = values.set(as_text(values).is_in(self.null).fill_null(False), None)
         if values.dtype == column.dtype:
-            return values, {}
-        values = values.alias("_")  # Polars would take a name like `^a$` for a pattern.
-        if self.null and values.dtype == pl.String:
-            values = values.set(values.is_in(self.null).fill_null(False), None)
+            return values.alias(name), {}
         typed_values, faults = convert(values, Column(column.name, values.dtype), column)
         for at, fault in faults.items():
             text = as_text(values.slice(at, 1))[0]

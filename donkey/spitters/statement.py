@@ -123,9 +123,9 @@ class StatementWriter(DatabaseWriter):
             values = rows.drop("id").rows() or [()] * rows.height
             self.connection.execute_each(self._statements[0][0], values)
             return
-        for row in rows.iter_rows():
-            for sql, cells in self._statements:
-                self.connection.execute_each(sql, [row[cells]])
+        self.connection.execute_in_turn(
+            (sql, row[cells]) for row in rows.iter_rows() for sql, cells in self._statements
+        )
 
     def prepare(self) -> None:
         super().prepare()

@@ -1,12 +1,12 @@
 """What Donkey asks of any database. Each module in `databases` says where its own differs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from enum import Enum, auto
 from importlib import import_module
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
@@ -17,6 +17,11 @@ from donkey.sql.address import KINDS, Address
 from donkey.sql.dialects import Dialect, Table
 from donkey.sql.queries import Bound, Result
 from donkey.sql.stored import StoredTable, meant
+
+Purpose = Literal["read", "rehearse", "write"]
+"""Only `write` may make a new file, for a database that is one."""
+Call = tuple[str, Sequence[object]]
+"""A statement with marks, and the values for them."""
 
 
 class Blame(Enum):
@@ -57,8 +62,7 @@ class Connection(ABC):
         self._stages: dict[str, str] = {}
 
     @abstractmethod
-    def open(self, *, create: bool) -> None:
-        """Connect. `create` allows a new file, for a database that is one."""
+    def open(self, purpose: Purpose) -> None: ...
 
     @abstractmethod
     def diagnosis(self, error: BaseException) -> tuple[Blame, str]:
@@ -262,6 +266,10 @@ class Connection(ABC):
     def execute_each(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         self.driver.cursor().executemany(sql, rows)
 
+    def execute_in_turn(self, calls: Iterable[Call]) -> None:
+        for sql, values in calls:
+            self.execute_each(sql, [values])
+
     # Reading.
 
     def check_exists(self) -> None:  # noqa: B027
@@ -286,9 +294,9 @@ class Connection(ABC):
         """Run a query that has these columns. Rows past `limit` are not wanted."""
 
 
-def connect(address: Address, *, create: bool = False) -> Connection:
+def connect(address: Address, purpose: Purpose = "read") -> Connection:
     module = address.kind if address.kind in KINDS else "other"
     connection: Connection = import_module(f"donkey.sql.databases.{module}").CONNECTION(address)
     with connection.faults():
-        connection.open(create=create)
+        connection.open(purpose)
     return connection

@@ -8,7 +8,7 @@ import polars as pl
 from donkey.core.batch import Fault
 from donkey.core.convert import Conversion, Converted
 from donkey.core.errors import shown
-from donkey.core.schema import Column, Spelling
+from donkey.core.schema import Column, Spelling, unnamed
 from donkey.core.text import as_text
 from donkey.sql.dialects.sqlite import FLOAT_DIGITS
 from donkey.sql.stored import StoredColumn
@@ -39,10 +39,9 @@ class Fit:
         self._second = otherwise and Conversion(source, replace(otherwise, name=source.name))
 
     def __call__(self, given: pl.Series) -> Converted:
-        # Polars would take a name like `^a$` for a pattern.
-        name, given = given.name, given.alias("_")
+        name, given = given.name, unnamed(given)
         values, faults = self._first(given)
-        values = values.alias("_")
+        values = unnamed(values)
         if self._widened:
             # A short float that shows as 1.1 arrives as 1.1, and not as 1.100000023841858.
             values = given.cast(pl.String).cast(pl.Float64)
@@ -58,7 +57,7 @@ class Fit:
         if faults and self._second:
             places = list(faults)
             others, still = self._second(given.gather(places))
-            values = values.scatter(places, self._sendable(others.alias("_")))
+            values = values.scatter(places, self._sendable(unnamed(others)))
             faults = {places[at]: faults[places[at]] for at in still}
         if faults and self._stored.verbatim and given.dtype == pl.String:
             whole = given.str.contains(self._stored.verbatim).fill_null(False)
@@ -72,8 +71,13 @@ class Fit:
         declared = f"the table's {stored.declared}"
         if stored.most_characters is not None:
             yield values.str.len_chars() > stored.most_characters, f"is too long for {declared}"
+        if stored.most_bytes is not None:
+            yield values.str.len_bytes() > stored.most_bytes, f"is too long for {declared}"
         if stored.exact_bytes is not None:
             yield values.bin.size() != stored.exact_bytes, f"is not as long as {declared}"
+        if stored.spaces_cut_past is not None:
+            cut = values.str.ends_with(" ") & (values.str.len_bytes() > stored.spaces_cut_past)
+            yield cut, f"would lose the spaces at its end in {declared}"
         if stored.bounds:
             yield ~values.is_between(*stored.bounds), f"is out of the range of {declared}"
         if stored.second_digits is not None:

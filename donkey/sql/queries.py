@@ -10,6 +10,8 @@ from donkey.core.schema import Column
 
 Cells = tuple[list[pl.Series], dict[int, Fault]]
 """Columns as text or in their own types, and the rows that could not be read, by position."""
+Chunks = Iterator[tuple[int, Callable[[], Cells]]]
+"""The number of rows in each, and the parsing, which may run on any thread."""
 
 
 @dataclass(frozen=True)
@@ -23,8 +25,7 @@ class Bound:
 @dataclass(frozen=True)
 class Result:
     columns: Sequence[Column]
-    chunks: Iterator[tuple[int, Callable[[], Cells]]]
-    """The number of rows in each, and the parsing, which may run on any thread."""
+    chunks: Chunks
 
 
 def narrowed(query: str, cells: str, condition: str = "", limit: int | None = None) -> str:

@@ -20,6 +20,9 @@ class StoredColumn:
     otherwise: Column | None = None
     """The type of the values that don't fit `column`, as for MySQL's `tinyint(1)`."""
     most_characters: int | None = None
+    most_bytes: int | None = None
+    spaces_cut_past: int | None = None
+    """Text of more bytes than this loses the spaces at its end."""
     exact_bytes: int | None = None
     second_digits: int | None = None
     bounds: tuple[int, int] | None = None

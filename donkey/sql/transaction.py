@@ -20,7 +20,7 @@ class Transaction:
     """A dry run rolls it back, and sends it nothing once a rollback might leave a trace."""
 
     def __init__(self, address: Address, run: Run) -> None:
-        self.connection = connection = connect(address, create=not run.dry_run)
+        self.connection = connection = connect(address, "rehearse" if run.dry_run else "write")
         self._openings: list[Callable[[], None]] = []
         self.clearings: list[Callable[[], None]] = []
         self._run = run

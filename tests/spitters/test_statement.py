@@ -50,6 +50,19 @@ def test_a_refused_row_is_a_bad_row(launch, database):
     assert rows(database, "id") == [(1,), (3,)]
 
 
+@pytest.mark.parametrize("more", ["", "; update t set note = '@name@;' where id = @id@"])
+def test_many_statements_keep_their_order_and_name_the_refused_rows(launch, database, more):
+    database.execute(TABLE)
+    names = [f"{n}';" + "x" * 200 for n in range(3000)]
+    ids = [0 if n in (1, 1700, 2999) else n for n in range(3000)]
+    text = "id,name\n" + "".join(f"{n},{name}\n" for n, name in zip(ids, names, strict=True))
+    template = f"insert into t (id, name) select @id@, '@name@'{more}"
+    report = launch(running(database, text, template, rejects__max=3, input__type__id="long"))
+    assert report.rejected == 3
+    kept = [(n, names[n], f"{names[n]};" if more else None) for n in sorted(set(ids))]
+    assert rows(database) == kept
+
+
 def test_a_wrong_statement_is_the_jobs_fault_and_no_rows(launch, database):
     with pytest.raises(ConfigError, match=r"output\.template.*nowhere"):
         launch(running(database, "id\n1\n", "delete from nowhere where id = @id@", rejects__max=5))

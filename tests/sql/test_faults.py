@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import traceback
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -48,15 +49,15 @@ def cut_connections(database):
 class InMidStream:
     """A Gargler that does something once some batches have been written."""
 
-    def __init__(self, act):
-        self.act, self.batches = act, 0
+    def __init__(self, act, at=5):
+        self.act, self.at, self.batches = act, at, 0
 
     def bind(self, schema):
         return Step(schema, self.apply)
 
     def apply(self, batch):
         self.batches += 1
-        if self.batches == 5:
+        if self.batches == self.at:
             self.act()
         return batch
 
@@ -125,9 +126,7 @@ def test_a_commit_whose_outcome_is_unknown_says_so(launch, server):
         launch(loading(server, "id\n1\n"), gargler=wire(Enlister))
 
 
-def test_kill_9_in_mid_load_leaves_the_table_as_it_was(launch, database):
-    database.execute(*OLD)
-    keys = loading(database, MANY, mode="replace")
+def kill_in_mid_load(keys):
     lines = {**keys, "input.filename": "-"}
     Path("job.properties").write_text("".join(f"{k}={v}\n" for k, v in lines.items()))
     command = [sys.executable, "-m", "donkey", "run", "job.properties"]
@@ -138,6 +137,40 @@ def test_kill_9_in_mid_load_leaves_the_table_as_it_was(launch, database):
             job.stdin.write(b"".join(b"%d,%s\n" % (start + n, b"x" * 1000) for n in range(1000)))
         job.kill()
     assert job.returncode == -signal.SIGKILL
+
+
+def test_kill_9_leaves_no_new_sqlite_file_and_the_next_run_tidies_up(launch, sqlite):
+    kill_in_mid_load(loading(sqlite, ""))
+    assert not sqlite.path.exists()
+    launch(loading(sqlite, "id\n1\n"))
+    assert (rows(sqlite), list(sqlite.path.parent.iterdir())) == ([("1",)], [sqlite.path])
+
+
+def test_runs_that_make_one_sqlite_file_take_turns(launch, sqlite):
+    keys = loading(sqlite, "id\n1\n", "other.csv", table="u")
+    keys["output.db.url"] += "?timeout=60"
+    with ThreadPoolExecutor() as threads:
+        others = []
+
+        def start_the_other():
+            others.append(threads.submit(launch, keys))
+            assert not wait(others, timeout=0.5).done
+
+        launch(loading(sqlite, MANY), gargler=InMidStream(start_the_other, at=1))
+        assert others[0].result().written == 1
+    assert (sqlite.tables(), list(sqlite.path.parent.iterdir())) == (["t", "u"], [sqlite.path])
+
+
+def test_a_sqlite_file_that_is_made_meanwhile_is_not_replaced(launch, sqlite):
+    making = InMidStream(lambda: sqlite.execute("create table theirs (id)"), at=1)
+    with pytest.raises(PassingError, match="made it meanwhile"):
+        launch(loading(sqlite, MANY), gargler=making)
+    assert (sqlite.tables(), list(sqlite.path.parent.iterdir())) == (["theirs"], [sqlite.path])
+
+
+def test_kill_9_in_mid_load_leaves_the_table_as_it_was(launch, database):
+    database.execute(*OLD)
+    kill_in_mid_load(loading(database, "", mode="replace"))
     assert rows(database) == [(-1, "old")]
     assert launch(loading(database, "id\n1\n", mode="replace")).written == 1
 

@@ -1,7 +1,7 @@
 """MySQL and MariaDB, through PyMySQL."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -12,9 +12,9 @@ from donkey.core.errors import ConfigError
 from donkey.core.extras import needing
 from donkey.core.schema import Column
 from donkey.core.types import TIMESTAMP
-from donkey.sql import tabbed
-from donkey.sql.connection import Blame, Connection, connect
+from donkey.sql.connection import Blame, Call, Connection, Purpose, connect
 from donkey.sql.databases import mysql_catalog as catalog
+from donkey.sql.databases import tabbed
 from donkey.sql.dialects import Table, dialect_named
 from donkey.sql.packing import form_of
 from donkey.sql.queries import Bound, Result, narrowed
@@ -49,7 +49,10 @@ OPTIONS = {
     **dict.fromkeys(("ssl_disabled", "ssl_verify_cert", "ssl_verify_identity"), bool),
 }
 # PyMySQL joins the rows of an insert into one statement, but can't fill what follows them.
-ONLY_ROWS_VARY = re.compile(r"[^%]*\((\s*%s\s*,?)+\)[^%]*")
+ONLY_ROWS_VARY = re.compile(
+    r"(?i)(insert|replace)\b[^%]*\bvalues?\s*\(\s*%s\s*(,\s*%s\s*)*\)\s*(on duplicate[^%]*)?"
+)
+SCRIPT_CHARACTERS = 250_000
 # A row's number in a batch would only mislead.
 ROW_NUMBER = re.compile(r" at row \d+$")
 ORDERED = re.compile(r"\border\b", re.IGNORECASE)
@@ -72,11 +75,12 @@ class Mysql(Connection):
     clear_stage = "drop temporary table if exists"
     driver: Driver
 
-    def open(self, *, create: bool) -> None:
+    def open(self, purpose: Purpose) -> None:
         place = self.address
         self._made: list[Table] = []
         self._loads_data = True
         self.driver = Driver(
+            writes=purpose != "read",
             host=place.host,
             port=place.port or 0,
             user=place.user,
@@ -257,9 +261,16 @@ class Mysql(Connection):
     def execute_each(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
         if ONLY_ROWS_VARY.fullmatch(sql):
             self.driver.cursor().executemany(sql, rows)
-            return
-        for row in rows:
-            self.execute(sql, row)
+        else:
+            self.execute_in_turn((sql, row) for row in rows)
+
+    def execute_in_turn(self, calls: Iterable[Call]) -> None:
+        """Many go at once, so that the server never waits for us. It stops at the first error."""
+        cursor = self.driver.cursor()
+        for script in _scripts(cursor.mogrify(sql, values) for sql, values in calls):
+            cursor.execute(script)
+            while cursor.nextset():
+                pass
 
     def describe(self, query: str) -> list[Column]:
         self.execute("set session transaction read only")
@@ -282,13 +293,26 @@ class Mysql(Connection):
             if "MariaDB" in self.driver.get_server_info() and ORDERED.search(query):
                 conditions.append(KEEP_THE_ORDER)
             query = narrowed(query, ", ".join(cells), " and ".join(conditions))
-        return Result(columns, self.driver.stream(query, columns))
+        return Result(columns, self.driver.stream(query))
 
     def _as_read(self, column: Column, zoned: bool) -> str:
         name = self.dialect.quoted(column.name)
         if column.dtype == pl.Float32:
             return f"{name} + 0e0"  # A float is sent with only 6 digits, and a double with all.
         return CLOCK_IN_UTC.format(name) if zoned and column.dtype == TIMESTAMP else name
+
+
+def _scripts(statements: Iterable[str]) -> Iterator[str]:
+    script: list[str] = []
+    size = 0
+    for statement in statements:
+        if script and size + len(statement) > SCRIPT_CHARACTERS:
+            yield ";".join(script)
+            script, size = [], 0
+        script.append(statement)
+        size += len(statement)
+    if script:
+        yield ";".join(script)
 
 
 CONNECTION = Mysql

@@ -70,6 +70,7 @@ BY_NUMBER: dict[int, pl.DataType] = {
     12: DATETIME,
     16: pl.UInt64(),
 }
+TEXT_BYTES = {"tinytext": 2**8 - 1, "text": 2**16 - 1, "mediumtext": 2**24 - 1}
 TINY, LONGLONG, BIT, JSON, DECIMALS = 1, 8, 16, 245, (0, 246)
 UNSIGNED_FLAG, BINARY_CHARSET = 32, 63
 
@@ -92,7 +93,8 @@ def stored_column(name: str, declared: str, required: int) -> StoredColumn:
         values = [value.replace("''", "'").replace("\\\\", "\\") for value in listed]
         return replace(stored, column=Column(name, pl.Enum(values)))
     limits: dict[str, dict[str, Any]] = {
-        "char": {"most_characters": size},
+        "char": {"most_characters": size, "spaces_cut_past": 0},
+        **{text: {"spaces_cut_past": most} for text, most in TEXT_BYTES.items()},
         "varchar": {"most_characters": size},
         "binary": {"exact_bytes": size},
         "year": {"bounds": (1901, 2155)},
@@ -100,7 +102,8 @@ def stored_column(name: str, declared: str, required: int) -> StoredColumn:
         "tinyint": {"otherwise": Column(name, pl.Boolean())} if size == 1 else {},
     }
     if kind == "set" and not re.search(r"'\d+'", declared):
-        return replace(stored, refused={r"^\s*\+?\d+$": "would be taken for a mask of members"})
+        mask = {r"^\s*\+?\d+$": "would be taken for a mask of members"}
+        return replace(stored, refused=mask, spaces_cut_past=0)
     if dtype == pl.Time:
         # It holds spans of time too.
         span = rf"^-?\d{{2,3}}:[0-5]\d:[0-5]\d(\.\d{{0,{size}}}0*)?$"

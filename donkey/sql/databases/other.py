@@ -1,6 +1,6 @@
 """Any other URL, through SQLAlchemy and plain `executemany`."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -14,12 +14,12 @@ from donkey.core.errors import ConfigError, describe
 from donkey.core.schema import Column
 from donkey.core.text import as_text
 from donkey.core.types import DATETIME, MOST_DIGITS, TIMESTAMP
-from donkey.sql.connection import Blame, Connection
+from donkey.sql.connection import Blame, Connection, Purpose
 from donkey.sql.databases.cells import texts_of
 from donkey.sql.databases.postgresql_catalog import JSON, column_of
 from donkey.sql.dialects import Table, dialect_named
 from donkey.sql.dialects.base import digits_of, kind_of
-from donkey.sql.queries import Bound, Cells, Result, narrowed
+from donkey.sql.queries import Bound, Cells, Chunks, Result, narrowed
 from donkey.sql.stored import StoredColumn, StoredTable
 
 CHUNK_ROWS = 5000
@@ -50,7 +50,7 @@ class Other(Connection):
     errors = (sa.exc.SQLAlchemyError,)
     driver: sa.Connection
 
-    def open(self, *, create: bool) -> None:
+    def open(self, purpose: Purpose) -> None:
         at = self.address
         url = sa.URL.create(
             at.scheme, at.user, at.password, at.host, at.port, at.database, at.options
@@ -186,7 +186,7 @@ class Other(Connection):
         return Result(columns, _chunks(result))
 
 
-def _chunks(result: sa.CursorResult[Any]) -> Iterator[tuple[int, Callable[[], Cells]]]:
+def _chunks(result: sa.CursorResult[Any]) -> Chunks:
     def parsed(rows: Sequence[Sequence[object]]) -> Cells:
         return [texts_of(cells) for cells in zip(*rows, strict=True)], {}
 

@@ -2,7 +2,7 @@
 
 import re
 import select
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -12,13 +12,13 @@ import polars as pl
 from donkey.core.extras import needing
 from donkey.core.schema import Column
 from donkey.core.types import TIMESTAMP
-from donkey.sql import tabbed
-from donkey.sql.connection import Blame, Connection
+from donkey.sql.connection import Blame, Call, Connection, Purpose
 from donkey.sql.databases import postgresql_catalog as catalog
+from donkey.sql.databases import tabbed
 from donkey.sql.databases.cells import CHUNK_BYTES
 from donkey.sql.dialects import Table, dialect_named
 from donkey.sql.packing import form_of
-from donkey.sql.queries import Bound, Cells, Result, narrowed
+from donkey.sql.queries import Bound, Cells, Chunks, Result, narrowed
 from donkey.sql.stored import StoredTable, grouped
 
 with needing("postgresql"):
@@ -50,7 +50,7 @@ class Postgresql(Connection):
     undoes_creation = True
     _connected = False
 
-    def open(self, *, create: bool) -> None:
+    def open(self, purpose: Purpose) -> None:
         place = self.address
         parts = {"host": place.host, "port": place.port, "dbname": place.database}
         parts |= {"user": place.user, "password": place.password}
@@ -141,6 +141,10 @@ class Postgresql(Connection):
         typed = dtype in (pl.Boolean, pl.Binary, pl.Float64)
         return values if typed else self.sendable(values)
 
+    def execute_in_turn(self, calls: Iterable[Call]) -> None:
+        with self.driver.pipeline():
+            super().execute_in_turn(calls)
+
     def describe(self, query: str) -> list[Column]:
         self.execute("set default_transaction_read_only = on")
         result = self.driver.execute(narrowed(query, "*", limit=0).encode()).pgresult
@@ -160,16 +164,16 @@ class Postgresql(Connection):
             condition = self.not_below(bound, value)
         cells = ", ".join(map(self._as_read, columns))
         copy = f"copy ({narrowed(query, cells, condition, limit)}) to stdout"
-        return Result(columns, self._chunks(copy, len(columns)))
+        return Result(columns, self._chunks(copy, [column.dtype for column in columns]))
 
     def _as_read(self, column: Column) -> str:
         name = self.dialect.quoted(column.name)
         # The session keeps its zone, on which the query's meaning may depend.
         return f"({name} at time zone 'UTC') || 'Z'" if column.dtype == TIMESTAMP else name
 
-    def _chunks(self, sql: str, width: int) -> Iterator[tuple[int, Callable[[], Cells]]]:
+    def _chunks(self, sql: str, dtypes: Sequence[pl.DataType]) -> Chunks:
         def parsed(data: bytearray) -> Cells:
-            return tabbed.parsed(data, [str(at) for at in range(width)]).get_columns(), {}
+            return tabbed.parsed(data, dtypes), {}
 
         with self.driver.lock:
             self._check(self.driver.pgconn.exec_(sql.encode()))
@@ -186,16 +190,16 @@ class Postgresql(Connection):
         next_line = libpq.get_copy_data
         while len(data) < CHUNK_BYTES:
             size, line = next_line(1)
-            if size > 0:
+            while size > 0:
                 data += line
                 count += 1
-            elif size == 0:
-                select.select([libpq.socket], [], [])
-                libpq.consume_input()
-            else:
+                size, line = next_line(1)
+            if size < 0:
                 while result := libpq.get_result():
                     self._check(result)
                 return data, count, True
+            select.select([libpq.socket], [], [])
+            libpq.consume_input()
         return data, count, False
 
     def _check(self, result: Any) -> None:

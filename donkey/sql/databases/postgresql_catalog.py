@@ -51,7 +51,8 @@ join pg_class c on c.oid = conrelid join pg_namespace n on n.oid = relnamespace
 join pg_attribute on attrelid = conrelid and attnum = conkey[1]
 where confrelid = $1::regclass and conrelid <> confrelid and confdeltype in ('c', 'n', 'd')"""
 
-CHAR, VARCHAR, NUMERIC, MONEY = 1042, 1043, 1700, 790
+NAME, CHAR, VARCHAR, NUMERIC, MONEY = 19, 1042, 1043, 1700, 790
+NAME_BYTES = 63
 JSON = (114, 3802)
 DTYPES: dict[int, pl.DataType] = {
     16: pl.Boolean(),
@@ -65,7 +66,7 @@ DTYPES: dict[int, pl.DataType] = {
     1083: pl.Time(),
     1114: DATETIME,
     1184: TIMESTAMP,
-    **dict.fromkeys((19, 25, CHAR, VARCHAR, *JSON), pl.String()),
+    **dict.fromkeys((NAME, 25, CHAR, VARCHAR, *JSON), pl.String()),
 }
 HEADER_BYTES = 4  # A type's modifier counts them too.
 
@@ -88,6 +89,8 @@ def stored_column(
     stored = StoredColumn(column, declared, required, array=array)
     if oid == NUMERIC and column.untyped:
         return replace(stored, numeric=True, scale=_digits(modifier)[1] if modifier >= 0 else None)
+    if oid == NAME:
+        return replace(stored, most_bytes=NAME_BYTES)
     if oid == MONEY:
         return replace(stored, numeric=True, scale=2)
     if oid in (CHAR, VARCHAR) and modifier >= 0:

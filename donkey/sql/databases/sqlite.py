@@ -12,8 +12,9 @@ import polars as pl
 from donkey.core import pool
 from donkey.core.errors import ConfigError, DataError
 from donkey.core.schema import Column
-from donkey.sql.connection import Blame, Connection
+from donkey.sql.connection import Blame, Connection, Purpose
 from donkey.sql.databases import sqlite_reading
+from donkey.sql.databases.sqlite_file import NewFile
 from donkey.sql.databases.sqlite_types import stored_column
 from donkey.sql.dialects import Table, dialect_named
 from donkey.sql.dialects.base import Statement
@@ -50,17 +51,19 @@ class Sqlite(Connection):
     undoes_creation = undoes_everything = True
     driver: sqlite3.Connection
 
-    def open(self, *, create: bool) -> None:
-        path = Path(self.address.database or "")
-        self._made = [place for place in (path, *path.parents) if create and not place.exists()]
-        if self._made:
-            path.parent.mkdir(parents=True, exist_ok=True)
-        # A dry run sees a file that it would make as an empty database.
-        self._absent = not create and not path.exists()
-        timeout = self.address.seconds("timeout")
+    def open(self, purpose: Purpose) -> None:
+        path, stated = Path(self.address.database or ""), self.address.seconds("timeout")
+        seconds = BUSY_SECONDS if stated is None else stated
+        self._new = NewFile(path, seconds) if purpose == "write" and not path.exists() else None
+        # To a dry run, a file that it would make is an empty database.
+        self._absent = not path.exists()
+        if self._new and not self._absent:  # The run that we waited for has made it.
+            self._new.close()
+            self._new = None
+        missing = self._new.aside if self._new else TEMPORARY_FILE
         self.driver = sqlite3.connect(
-            TEMPORARY_FILE if self._absent else path,
-            timeout=BUSY_SECONDS if timeout is None else timeout,
+            missing if self._absent else path,
+            timeout=seconds,
             isolation_level=None,
             check_same_thread=False,
         )
@@ -80,19 +83,18 @@ class Sqlite(Connection):
         with suppress(sqlite3.Error):
             self.driver.rollback()
         super().close()
-        with suppress(OSError):
-            for place in self._made:
-                if place.is_dir():
-                    place.rmdir()
-                elif not place.stat().st_size:
-                    place.unlink()
+        if self._new:
+            self._new.close()
 
     def begin(self) -> None:
         self.execute(f"pragma cache_size = -{CACHE_KIB}")
         self.execute("begin immediate")
 
-    def keep_tables(self) -> None:
-        self._made = []
+    def commit(self) -> None:
+        super().commit()
+        if self._new:
+            self.driver.close()
+            self._new.publish()
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:

@@ -6,7 +6,7 @@ several times as fast as their cells one by one.
 """
 
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -20,7 +20,7 @@ from donkey.core.types import DATETIME, MOST_DIGITS, TIMESTAMP
 from donkey.sql.databases.cells import FIRST_ROWS, next_size, texts_of
 from donkey.sql.databases.sqlite_types import dtype_of
 from donkey.sql.dialects.sqlite import FLOAT_DIGITS
-from donkey.sql.queries import Cells, Result, narrowed
+from donkey.sql.queries import Cells, Chunks, Result, narrowed
 
 ROWS = "temp.donkey_rows"
 # Stands for a cell that JSON would not carry exactly. Text that looks like it only costs time.
@@ -30,6 +30,8 @@ STORAGE: dict[str, pl.DataType] = {"integer": pl.Int64(), "real": pl.Float64(), 
 
 def _declared(driver: sqlite3.Connection, query: str) -> list[tuple[str, str]]:
     """The name and the declared type of each column."""
+    # Both take effect only before the first temporary object.
+    driver.executescript("pragma temp.page_size = 32768; pragma temp.journal_mode = off")
     driver.execute(f"create temp view donkey_query as {query}")
     found = driver.execute("select name, type from pragma_table_info('donkey_query')").fetchall()
     driver.execute("drop view temp.donkey_query")
@@ -46,8 +48,10 @@ def describe(driver: sqlite3.Connection, query: str) -> list[Column]:
         # A view numbers a name that comes twice, which must be refused as it is elsewhere.
         stem, _, number = name.rpartition(":")
         name = stem if number.isdigit() and stem in names else name
-        loose = dtype is None or dtype in (pl.Datetime, pl.Time)
-        columns.append(Column(name, untyped=True) if loose or not dtype else Column(name, dtype))
+        if dtype is None or dtype in (pl.Datetime, pl.Time):
+            columns.append(Column(name, untyped=True))
+        else:
+            columns.append(Column(name, dtype))
     return columns
 
 
@@ -60,7 +64,6 @@ def select(
     limit: int | None,
 ) -> Result:
     cells, types = [f"c{at}" for at in range(len(columns))], _declared(driver, query)
-    driver.execute("pragma temp.journal_mode = off")
     driver.execute(f"create table {ROWS} ({', '.join(cells)})")
     copy = f"insert into {ROWS} {narrowed(query, '*', condition, limit)}"
     count = driver.execute(copy, values).rowcount
@@ -105,9 +108,7 @@ def _as_held(driver: sqlite3.Connection, column: Column, cell: str) -> Column:
     return column
 
 
-def _chunks(
-    driver: sqlite3.Connection, columns: Sequence[Column], count: int
-) -> Iterator[tuple[int, Callable[[], Cells]]]:
+def _chunks(driver: sqlite3.Connection, columns: Sequence[Column], count: int) -> Chunks:
     done, size = 0, FIRST_ROWS
     carried = {at: cell for at, c in enumerate(columns) if (cell := _carried(f"c{at}", c.dtype))}
     while done < count:
@@ -128,6 +129,8 @@ def _carried(cell: str, dtype: pl.DataType) -> str | None:
     """A cell as JSON can carry it: that would round a float, and refuses a blob."""
     if dtype in (pl.Float64, pl.Binary):
         return None
+    if dtype == pl.Date:
+        return cell  # `_as_held` has seen them all.
     if isinstance(dtype, pl.Decimal):
         unit, most = 10**dtype.scale, 10 ** min(dtype.precision or 0, FLOAT_DIGITS)
         units = f"cast(round({cell} * {unit}) as integer)"
@@ -137,11 +140,11 @@ def _carried(cell: str, dtype: pl.DataType) -> str | None:
         odd = f"{finer} or {cell} >= {most / unit} or {cell} <= -{most / unit}"
         return f"case when {odd} then '{ODD}' else {units} end" if unit < most else None
     if dtype in (pl.Int64, pl.Boolean):
-        odd = f"typeof({cell}) <> 'integer' and {cell} is not null"
+        usual = f"typeof({cell}) = 'integer'"
     else:
         # Numbers sort before all text, and blobs after it.
-        odd = f"{cell} < '' or {cell} >= x''"
-    return f"case when {odd} then '{ODD}' else {cell} end"
+        usual = f"{cell} between '' and '\U0010ffff'"
+    return f"case when {usual} then {cell} when {cell} is not null then '{ODD}' end"
 
 
 def _arrays(driver: sqlite3.Connection, carried: dict[int, str], rows: str) -> dict[int, str]:

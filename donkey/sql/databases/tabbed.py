@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 import polars as pl
 
+from donkey.sql.databases.cells import delimited
+
 PLAIN = ["\\", "\t", "\n", "\r"]
 ESCAPED = ["\\\\", "\\t", "\\n", "\\r"]
 # A server also escapes these when it writes.
@@ -13,30 +15,26 @@ NULL = "\\N"
 
 
 def text_of(rows: pl.DataFrame) -> bytes:
+    import numpy as np  # Reading does without it.
+
     data = _written(rows)
-    marks = len(data) - len(data.translate(None, "".join(PLAIN).encode()))
+    octets = np.frombuffer(data, np.uint8)
+    marks = np.count_nonzero(octets <= ord("\r")) + np.count_nonzero(octets == ord("\\"))
     # Each cell ends in one mark, and each null holds one. Any more are in the values.
     if marks == rows.height * rows.width + sum(cells.null_count() for cells in rows):
         return data
     return _written(rows.with_columns(pl.col(pl.String).str.replace_many(PLAIN, ESCAPED)))
 
 
-def parsed(data: bytearray, names: Sequence[str]) -> pl.DataFrame:
-    """Columns of text, from whole lines."""
+def parsed(lines: bytearray, dtypes: Sequence[pl.DataType]) -> list[pl.Series]:
     # A first line of our own keeps Polars from taking the data's start for a mark of some kind.
-    first = b"\t".join([b"_"] * len(names)) + b"\n"
-    rows = pl.read_csv(
-        first + data,
-        has_header=False,
-        separator="\t",
-        quote_char=None,
-        schema=dict.fromkeys(names, pl.String),
-        null_values=NULL,
-        empty_string_is_null=False,
-    ).slice(1)
-    if data.count(b"\\") == sum(cells.null_count() for cells in rows):
-        return rows
-    return rows.select(pl.all().str.replace_many([*ESCAPED, *RARE], [*PLAIN, *RARE.values()]))
+    first = "\t".join([NULL] * len(dtypes)).encode() + b"\n"
+    read = delimited(first + lines, dtypes, separator="\t", null_values=NULL)
+    columns = [cells.slice(1) for cells in read]
+    if b"\\" not in lines or lines.count(b"\\") == sum(cells.null_count() for cells in columns):
+        return columns
+    escapes = dict(zip(ESCAPED, PLAIN, strict=True)) | RARE
+    return [c.str.replace_many(escapes) if c.dtype == pl.String else c for c in columns]
 
 
 def _written(rows: pl.DataFrame) -> bytes:

@@ -89,6 +89,13 @@ def subheader_fault(line: int, prefix: str) -> Fault:
     )
 
 
+def header_fault(line: int, prefix: str) -> Fault:
+    return Fault(
+        "the row looks like a header, but does not spell the columns' names",
+        hint=f"If line {line} is the header, set {prefix}.header=true; if it is a row, false",
+    )
+
+
 def total_fault(prefix: str) -> Fault:
     return Fault(
         "the last row looks like a total",

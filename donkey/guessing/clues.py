@@ -7,12 +7,14 @@ import polars as pl
 
 from donkey.core.schema import Column
 from donkey.guessing.moments import Moments, moments_like
-from donkey.guessing.numbers import Digits, Marks, number_readings
+from donkey.guessing.numbers import Digits, Marks, number_readings, shape_of
 
 NULL_WORDS = (
     *("NA", "N/A", "n/a", "na", "#N/A", "NULL", "null", "Null", "None", "none", "nil", "NaN"),
     *("nan", "\\N", "-", "--", "?", ".", "0000-00-00", "0000-00-00 00:00:00"),
 )
+GLANCE = 200
+MOST_SHAPES = 200
 PAIRS = [
     (spelt(yes), spelt(no))
     for yes, no in (("true", "false"), ("yes", "no"), ("y", "n"), ("t", "f"))
@@ -35,6 +37,8 @@ class Clues:
         self.null_words: set[str] = set()
         self.has_nulls = self.has_blanks = False
         self.example = ""
+        self._shapes: frozenset[str] = frozenset()
+        """Those of the numbers so far. One more of the same shape tells nothing."""
         self._lock = Lock()
 
     @property
@@ -44,33 +48,47 @@ class Clues:
         pairs = [(yes, no)] if slash else [] if self.format else PAIRS
         return next((pair for pair in pairs if self.words and self.words <= set(pair)), None)
 
-    @property
-    def has_reading(self) -> bool:
-        return bool(self.example and (self.numbers or self.moments or self.pair))
-
     def see(self, texts: pl.Series) -> None:
-        if not self.numbers and self.moments == [] and self.words is None:
-            return
-        texts = self._values(texts)
-        if texts.is_empty():
+        """A glance often rules a column out, or shows the shapes of nearly all its numbers."""
+        if texts.has_nulls() and self._is_open:
+            self.has_nulls, texts = True, texts.drop_nulls()
+        if not self.example and self._is_open:
+            self._examine(texts.head(GLANCE))
+        for _ in range(2):
+            if not (self._shapes and self._is_open and len(texts)):
+                break
+            texts = texts.filter(~texts.str.contains(f"^(?:{'|'.join(sorted(self._shapes))})$"))
+            self._examine(texts.head(GLANCE))
+            texts = texts.slice(GLANCE)
+        if self._is_open:
+            self._examine(texts)
+
+    @property
+    def _is_open(self) -> bool:
+        return bool(self.numbers) or self.moments != [] or self.words is not None
+
+    def _examine(self, texts: pl.Series) -> None:
+        if texts.is_empty() or (values := self._values(texts)).is_empty():
             return
         with self._lock:
             if self.moments is None:
-                self.example = texts[0]
+                self.example = values[0]
                 self.moments = moments_like(self.example, self.format)
             numbers, moments = list(self.numbers), self.moments
-        found = number_readings(texts, numbers) if numbers else {}
-        fitting = [reading for reading in moments if reading.fits(texts)]
-        words = None if self.words is None else _two_words(texts)
+        found = number_readings(values, numbers) if numbers else {}
+        fitting = [reading for reading in moments if reading.fits(values)]
+        words = None if self.words is None else _two_words(values)
         with self._lock:
             self.numbers = {m: d | found[m] for m, d in self.numbers.items() if m in found}
             self.moments = [reading for reading in self.moments if reading in fitting]
             self.words = None if words is None or self.words is None else self.words | words
+            self.words = self.words if self.pair else None
+            only_numbers = self.numbers and not self.moments and self.words is None
+            if only_numbers and len(self._shapes) < MOST_SHAPES:
+                self._shapes |= set(filter(None, map(shape_of, texts.head(GLANCE))))
 
     def _values(self, texts: pl.Series) -> pl.Series:
-        """Without the nulls, and the texts that may stand for null."""
-        if texts.has_nulls():
-            self.has_nulls, texts = True, texts.drop_nulls()
+        """Without the texts that may stand for null."""
         # Most columns that are still in question start each value with a digit from 1 to 9.
         suspects = texts.filter((texts < "1") | (texts >= ":"))
         absent = suspects.filter(suspects.is_in(NULL_WORDS) | (suspects.str.strip_chars() == ""))

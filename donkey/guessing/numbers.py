@@ -1,5 +1,6 @@
 """The ways in which a column's texts are all numbers, with nothing lost."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -15,6 +16,7 @@ from donkey.core.types import MOST_DIGITS
 # A leading zero or plus, and an exponent as in the code 12E3, are more than a number keeps.
 INTEGER = r"^(?:0|-?[1-9][0-9]*)$"
 DECIMAL = r"0|-?[1-9][0-9]*|-?(?:0|[1-9][0-9]*)?\.[0-9]+"
+DECIMALS = f"^(?:{DECIMAL})$"
 SCIENTIFIC = r"-?[0-9](?:\.[0-9]+[eE][-+]?|[eE][-+])[0-9]{1,3}"
 DOUBLE_DIGITS = 15
 MOST_SCALE = 30
@@ -57,6 +59,10 @@ class Digits:
     scientific: bool = False
     fits_long: bool = True
     fits_double: bool = True
+    least_scale: int = MOST_DIGITS
+    """Of those that have a point."""
+    zero_scale: int = 0
+    """The longest fraction that ends in 0."""
 
     def __or__(self, other: "Digits") -> "Digits":
         return Digits(
@@ -65,7 +71,14 @@ class Digits:
             self.scientific or other.scientific,
             self.fits_long and other.fits_long,
             self.fits_double and other.fits_double,
+            min(self.least_scale, other.least_scale),
+            max(self.zero_scale, other.zero_scale),
         )
+
+    @property
+    def like_versions(self) -> bool:
+        """Whether a last 0 may count, since it is no padding: `1.10` beside `1.9`."""
+        return self.zero_scale > self.least_scale
 
     @property
     def type(self) -> str | None:
@@ -81,7 +94,7 @@ class Digits:
 def number_readings(texts: pl.Series, tried: Iterable[Marks]) -> dict[Marks, Digits]:
     """The marks under which every text is a number that some type holds."""
     if _all_match(texts, INTEGER):
-        digits = _digits(texts, whole_numbers=True)
+        digits = _digits(texts)
         return dict.fromkeys(tried, digits) if digits else {}
     found: dict[Marks, Digits] = {}
     for marks in tried:
@@ -93,34 +106,50 @@ def number_readings(texts: pl.Series, tried: Iterable[Marks]) -> dict[Marks, Dig
     return found
 
 
+def shape_of(text: str) -> str | None:
+    """A pattern for the texts that have just the readings of this one, if it is short and plain.
+
+    >>> shape_of("-12.50")
+    '\\\\-[1-9][0-9]\\\\.[0-9]0'
+    """
+    if len(text) > DOUBLE_DIGITS or "e" in text.lower():
+        return None
+    parts = [pl.escape_regex(character) for character in text]
+    digits = [found.start() for found in re.finditer("[0-9]", text)]
+    for at in digits:
+        counts = at == digits[0] or (at == digits[-1] and not text.isdigit())
+        parts[at] = "[0-9]" if not counts else "0" if text[at] == "0" else "[1-9]"
+    return "".join(parts)
+
+
 def _read(texts: pl.Series, marks: Marks) -> Digits | None:
-    if marks.decimal == "." and _all_match(texts, f"^(?:{DECIMAL})$"):
+    if marks.decimal == "." and _all_match(texts, DECIMALS):
         return _digits(texts)
     spelling = Spelling(marks.format, decimal=marks.decimal, thousands=marks.thousands)
     plain = Numerals("", spelling).tidied(texts)
     if plain.has_nulls():
         return None
-    if _all_match(plain, f"^(?:{DECIMAL})$"):
+    if _all_match(plain, DECIMALS):
         return _digits(plain)
     if _all_match(plain, f"^(?:{DECIMAL}|{SCIENTIFIC})$") and _are_doubles(plain):
         return Digits(scale=int(plain.str.contains(".", literal=True).any()), scientific=True)
     return None
 
 
-def _digits(plain: pl.Series, *, whole_numbers: bool = False) -> Digits | None:
+def _digits(plain: pl.Series) -> Digits | None:
     sizes = plain.str.len_bytes().cast(pl.Int64)
-    wholes, scale = sizes, 0
-    if not whole_numbers:
-        points = plain.str.find(".", literal=True).cast(pl.Int64)
-        wholes, scale = points.fill_null(sizes), _most(sizes - points - 1)
-    whole = _most(wholes - plain.str.starts_with("-"))
+    points = plain.str.find(".", literal=True).cast(pl.Int64)
+    scales = sizes - points - 1
+    whole, scale = _most(points.fill_null(sizes) - plain.str.starts_with("-")), _most(scales)
     if whole + scale > MOST_DIGITS or (scale and not _converts(plain, pl.Decimal(38, scale))):
         return None
     # So few digits always fit, which saves asking.
     long = plain.filter(sizes > DOUBLE_DIGITS) if whole + scale > DOUBLE_DIGITS else plain.clear()
     fits_long = not scale and not plain.cast(pl.Int64, strict=False).has_nulls()
     fits_double = _are_doubles(long.head(GLANCE)) and _are_doubles(long)
-    return Digits(whole, scale, False, fits_long, fits_double)
+    least = -_most(-scales) or MOST_DIGITS
+    zero_scale = _most(scales.filter(plain.str.ends_with("0")))
+    return Digits(whole, scale, False, fits_long, fits_double, least, zero_scale)
 
 
 def _are_doubles(plain: pl.Series) -> bool:

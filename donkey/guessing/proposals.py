@@ -17,6 +17,11 @@ CODE_NAME = re.compile(
     r"|ver(?:sion)?)_?(?:number|num|no|nr|code)?_?\d*$"
 )
 """Digits under such a name are no quantity, whatever they look like."""
+QUANTITY_NAME = re.compile(
+    r"(?:^|_)(?:amount|price|cost|total|sum|salary|pay|balance|fee|tax|rate|value|weight|score"
+    r"|qty|quantity|lat|lon|lng|latitude|longitude)s?(?:_|$)"
+)
+"""Under such a name, `1.10` is the same as `1.1`."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +111,10 @@ def _number(clues: Clues, marks: Marks, *, settled: bool) -> Proposal | None:
     readings = _distinct(clues)
     own = clues.numbers.get(marks._replace(format=clues.format))
     if own and own.type and (settled or _is_sure(clues)):
-        return Proposal([_keys(clues, own.type)])
+        versions = own.like_versions and marks.decimal == "." and not clues.format
+        counted = versions and not QUANTITY_NAME.search(snake(clues.name))
+        doubt = "may hold versions or codes, where 1.10 is not 1.1" if counted else ""
+        return Proposal([_keys(clues, own.type)], doubt)
     if not readings:
         return None
     example = shown(clues.example)

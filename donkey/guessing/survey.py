@@ -13,7 +13,7 @@ from donkey.formats.header import RowKeys
 from donkey.guessing.clues import Clues
 from donkey.guessing.draft import keys_of
 from donkey.guessing.numbers import PAIRS, Marks
-from donkey.guessing.target import fitting_names
+from donkey.guessing.target import fitting_names, takes_any_text
 from donkey.jobs.job import Job
 from donkey.jobs.outputs import Encoded, Outputs
 from donkey.launch.assembly import Assembly
@@ -74,7 +74,8 @@ def surveyed(values: Mapping[str, str]) -> Survey:
         writers = [spitter.open(renamed) for spitter in spitters]
         for writer in writers:
             cleanup.callback(writer.abort)
-        outputs = Outputs(writers)
+        plain = len(clues) == len(schema) and takes_any_text(values)
+        outputs = Outputs([] if plain else writers)
         for last, encoded in stream.map(partial(_examined, survey, outputs)):
             outputs.write(encoded)
             survey.count(encoded.batch.ledger)

@@ -90,18 +90,20 @@ class FixedSlurper(RowKeys, FileInput):
             if looking and block.data.strip():
                 lines, looking = self._header_lines(block), False
                 block = block.after(lines)
-                if lines and self.subheader != "keep":
-                    yield from self._below_subheader(block)
+                if self.subheader != "keep" and (lines or self.header is None):
+                    yield from self._below_subheader(block, under_header=bool(lines))
                     continue
             yield block
 
-    def _below_subheader(self, block: Block) -> Iterator[Block | BadRow]:
-        rows = self._cells(block.data)
-        if rows and (self.has_subheader or strays.is_subheader(rows[0], rows[1:])):
+    def _below_subheader(self, block: Block, *, under_header: bool) -> Iterator[Block | BadRow]:
+        """Without a first row of units or of names, which is a bad row unless a key drops it."""
+        rows, dropped = self._cells(block.data), under_header and self.has_subheader
+        if rows and (dropped or strays.is_subheader(rows[0], rows[1:])):
             block = block.after(block.data.count(b"\n", 0, -len(block.data.lstrip(BLANK))))
             assert isinstance(block.lines, int)
-            if not self.has_subheader:
-                yield _first_line(block, strays.subheader_fault(block.lines, self.prefix))
+            fault = strays.subheader_fault if under_header else strays.header_fault
+            if not dropped:
+                yield _first_line(block, fault(block.lines, self.prefix))
             block = block.after(1)
         yield block
 

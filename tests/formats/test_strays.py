@@ -87,6 +87,14 @@ def test_dashes_or_more_names_are_no_row_either(line):
         small.read(f"part,weight\n{line}\nnut,5\nrod,7\n")
 
 
+def test_a_fixed_width_header_with_other_names_is_no_row():
+    text, widths = "Item  Amount\nnut   5\nrod   7\n", {"width__part": 6, "width__n": 6}
+    with pytest.raises(DataError, match=r"(?s)line 1: .*input\.header=true"):
+        read("in.txt", text, **widths)
+    assert read("in.txt", header=True, **widths).rows == ROWS
+    assert len(read("in.txt", header=False, **widths).rows) == 3
+
+
 def test_a_subheader_needs_a_header():
     with pytest.raises(ConfigError, match="needs a header"):
         small.read("a\n", header=False, subheader="skip")

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import random
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
@@ -58,6 +59,8 @@ TYPED = [
     (["1.5", "2.25", "3"], [Decimal("1.5"), Decimal("2.25"), 3]),
     (["12,50", "1.234,5"], [Decimal("12.5"), Decimal("1234.5")]),
     (["1,250", "1,000,000"], [1250, 1_000_000]),
+    (["1.0", "2.25"], [1, Decimal("2.25")]),
+    (["1.50", "3"], [Decimal("1.5"), 3]),
     (["1 234,50"], [Decimal("1234.5")]),
     (["1.5e-7", "2"], [1.5e-7, 2]),
     (["TRUE", "FALSE"], [True, False]),
@@ -75,6 +78,8 @@ TEXT = [
     ["192.168.100.200"],
     ["1" * 30],
     ["1e5", "12E3"],
+    ["1.1", "1.10"],
+    ["2.9", "2.10", "3"],
     ["-0", "1"],
     ["1.5e-7", "0.10000000000000001"],
     ["TRUE", "true"],
@@ -102,6 +107,28 @@ def test_a_column_that_leaves_no_doubt_is_typed(texts, values):
 @pytest.mark.parametrize("texts", TEXT)
 def test_what_a_type_could_change_stays_text(texts):
     assert loaded(column(*texts))["x"] == texts
+
+
+def test_a_last_zero_does_not_count_in_a_quantity():
+    assert loaded(column("7.5", "7.50", name="Unit price"))["Unit price"] == [Decimal("7.5")] * 2
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_passing_over_numbers_of_known_shapes_changes_no_guess(seed, monkeypatch):
+    chance = random.Random(seed)
+
+    def spelt(shape):
+        return "".join(chance.choice("0123456789") if c == "d" else c for c in shape)
+
+    usual = ["1d", "-2d.dd", "3.d5", "4,ddd", "5.ddd,dd", "$6d.d", "0.d"]
+    odd = [*usual, "dd", "-0", "d.d0", "7" + "d" * 18, "NA", " ", "1.de-d", "0,ddd"]
+    kinds = [chance.sample(usual, chance.choice([1, 1, 2])) for _ in range(12)]
+    rows = [[spelt(chance.choice(shapes)) for shapes in kinds] for _ in range(700)]
+    rows.append([spelt(chance.choice(odd)) for _ in kinds])
+    Path("in.csv").write_text(table("abcdefghijkl", rows))
+    quick = guess("in.csv")
+    monkeypatch.setattr("donkey.guessing.clues.MOST_SHAPES", 0)
+    assert guess("in.csv") == quick
 
 
 def test_digits_named_as_a_code_stay_text():
@@ -167,6 +194,11 @@ def test_a_backslash_before_quotes():
 
 def test_a_first_row_of_values_is_no_header():
     assert loaded("1,Fred\n2,Wilma\n") == {"column_1": [1, 2], "column_2": ["Fred", "Wilma"]}
+    book = openpyxl.Workbook()
+    for row in ([1, "Fred"], [2, "Wilma"]):
+        book.active.append(row)
+    book.save("in.xlsx")
+    assert loaded(None, "in.xlsx")["column_1"] == [1, 2]
     assert loaded("city,2024\nPune,7\n") == {"city": ["Pune"], "2024": [7]}
 
 

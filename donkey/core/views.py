@@ -8,7 +8,6 @@ then the number of the buffer that holds it, and its offset in that buffer.
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import nanoarrow as na
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -19,6 +18,9 @@ Integers = NDArray[np.signedinteger]
 
 VIEW = np.dtype("V16")
 MOST_IN_PLACE = 12
+# Shorter runs take longer to hand on one by one than to copy.
+SHORTEST_RUN = 64
+WORTH_A_VIEW = 1_000
 LENGTH, PREFIX, BUFFER, OFFSET = range(4)
 # By a cell's length, the bytes of its view that are text. The last is for every longer cell.
 TEXT_MASKS = np.array(
@@ -41,16 +43,19 @@ class Cutter:
         views[LENGTH::4] = sizes
         views[OFFSET::4] |= starts * (sizes > MOST_IN_PLACE)
         validity = None if present is None else np.packbits(present, bitorder="little")
-        return _imported(na.string_view(), len(starts), [validity, views, *self._buffers])
+        return _imported("string_view", len(starts), [validity, views, *self._buffers])
 
 
 def unpacked(bits: NDArray[np.uint64]) -> pl.Series:
     """A boolean for each bit."""
-    return _imported(na.bool_(), len(bits) * 64, [None, bits])
+    return _imported("bool_", len(bits) * 64, [None, bits])
 
 
-def _imported(kind: object, count: int, buffers: list[object]) -> pl.Series:
-    return pl.Series(na.c_array_from_buffers(kind, count, buffers, validation_level="none"))
+def _imported(kind: str, count: int, buffers: list[object]) -> pl.Series:
+    import nanoarrow as na
+
+    schema = getattr(na, kind)()
+    return pl.Series(na.c_array_from_buffers(schema, count, buffers, validation_level="none"))
 
 
 class Chunk(NamedTuple):
@@ -61,7 +66,37 @@ class Chunk(NamedTuple):
 
 
 def chunks_of(texts: pl.Series) -> Iterator[Chunk]:
+    import nanoarrow as na
+
     for array in na.c_array_stream(texts):
         _, views, *buffers, _ = map(memoryview, array.view().buffers)
         numbers = np.frombuffer(views, np.int32).reshape(-1, 4)
         yield Chunk(numbers[array.offset : array.offset + array.length], buffers)
+
+
+def runs_of(texts: pl.Series) -> list[bytes | memoryview]:
+    """The cells' UTF-8, end to end. Polars lays new lines so, and they then need no copy."""
+    runs: list[bytes | memoryview] = []
+    if len(texts) < WORTH_A_VIEW or texts.has_nulls():
+        return [_copied(texts)]
+    for views, buffers in chunks_of(texts):
+        lengths, buffer, offsets = views[:, LENGTH], views[:, BUFFER], views[:, OFFSET]
+        ends = offsets + lengths
+        breaks = np.flatnonzero((offsets[1:] != ends[:-1]) | (buffer[1:] != buffer[:-1]))
+        if (
+            lengths.min(initial=16) <= MOST_IN_PLACE
+            or len(runs) + len(breaks) > len(texts) // SHORTEST_RUN
+        ):
+            return [_copied(texts)]
+        if len(views):
+            firsts, lasts = np.append(0, breaks + 1), np.append(breaks, -1)
+            spans = zip(
+                buffer[firsts].tolist(), offsets[firsts].tolist(), ends[lasts].tolist(), strict=True
+            )
+            runs += (buffers[number][start:end] for number, start, end in spans)
+    return runs
+
+
+def _copied(texts: pl.Series) -> bytes:
+    joined: bytes = texts.alias("").str.join("").cast(pl.Binary).item()
+    return joined

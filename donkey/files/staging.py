@@ -16,6 +16,8 @@ from donkey.files.durable import sync_folder
 from donkey.files.names import compression, is_ordinary, temporary_name
 
 OPEN_FILES = Path("/proc/self/fd")
+# The system takes one long write much faster than many short ones.
+BUFFER_BYTES = 1 << 20
 
 
 class DirectFile:
@@ -61,7 +63,8 @@ class StagedFile(DirectFile):
         folder = self._target.parents[len(self._new_folders)]
         self._aside = temporary_name(folder)
         self._old = self._target.stat() if self._target.exists() else None
-        super().__init__(display(path), os.fdopen(self._create(), "wb"), compression(path))
+        file = os.fdopen(self._create(), "wb", BUFFER_BYTES)
+        super().__init__(display(path), file, compression(path))
 
     def write_behind(self) -> None:
         super().write_behind()

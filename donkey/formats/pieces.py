@@ -47,7 +47,7 @@ def enclosed(opening: str, texts: pl.Series, closing: str, null: str = "null") -
     if not texts.has_nulls():
         return [opening, texts, closing]
     cells = pl.DataFrame({"_": texts})
-    return [cells.select(_format([opening, None, closing], ["_"]).fill_null(null)).to_series()]
+    return [cells.select_seq(_format([opening, None, closing], ["_"]).fill_null(null)).to_series()]
 
 
 def joined(pieces: Iterable[str | pl.Series], height: int) -> pl.Series:
@@ -57,7 +57,7 @@ def joined(pieces: Iterable[str | pl.Series], height: int) -> pl.Series:
     layout = [piece if isinstance(piece, str) else None for piece in pieces]
     if not columns:
         return pl.repeat("".join(filter(None, layout)), height, eager=True)
-    return pl.DataFrame(columns).select(_format(layout, columns)).to_series()
+    return pl.DataFrame(columns).select_seq(_format(layout, columns)).to_series()
 
 
 def _format(layout: list[str | None], columns: Iterable[str]) -> pl.Expr:

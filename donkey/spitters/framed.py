@@ -39,7 +39,7 @@ class FramedWriter(TextWriter):
 
     def append(self, encoded: Batch) -> None:
         self._rows += len(encoded)
-        self.write_texts(encoded.rows)
+        self.write_texts(encoded.rows.to_series())
 
     def finish(self) -> None:
         self.write_lines(ROW_COUNT.sub(str(self._rows), self._footer))

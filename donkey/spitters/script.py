@@ -4,12 +4,11 @@ import re
 import shlex
 from dataclasses import dataclass
 
-import polars as pl
-
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.paths import STANDARD_STREAM
 from donkey.core.schema import Schema
+from donkey.core.views import runs_of
 from donkey.files.names import compression, extension
 from donkey.formats.pieces import Refusals
 from donkey.spitters.base import FileOutput, FileWriter
@@ -98,12 +97,12 @@ class ScriptWriter(FileWriter):
 
     def append(self, encoded: Batch) -> None:
         self._rows += len(encoded)
-        self._write_texts(self._grouper.add(encoded.rows))
+        self.stream.writelines(runs_of(self._grouper.add(encoded.rows)))
 
     def finish(self) -> None:
         keys, dialect = self._keys, self._dialect
         keys.check_not_emptied(self._rows)
-        self._write_texts(self._grouper.rest())
+        self.stream.writelines(runs_of(self._grouper.rest()))
         after = keys.statements("after", dialect)
         after_rows = [] if self._load.is_unknown else dialect.after_rows(self._load.table)
         self._write([*self._alias.closing, *after_rows, *after, "commit"])
@@ -136,8 +135,3 @@ class ScriptWriter(FileWriter):
 
     def _write(self, statements: list[str]) -> None:
         self.stream.write("".join(f"{statement};\n" for statement in statements).encode())
-
-    def _write_texts(self, texts: pl.Series) -> None:
-        texts.to_frame().write_csv(
-            self.stream, include_header=False, quote_style="never", line_terminator=""
-        )

@@ -9,6 +9,7 @@ from donkey.core.batch import Fault
 from donkey.core.errors import ConfigError, shown
 from donkey.core.fields import Separator
 from donkey.core.text import as_text
+from donkey.core.views import runs_of
 from donkey.files.decoding import codec
 from donkey.formats.pieces import Refusals
 from donkey.spitters.base import FileOutput, FileWriter
@@ -73,14 +74,12 @@ class TextWriter(FileWriter):
         """Text of the job's own, whose lines end in LF."""
         self.stream.write(self._encoder.encode(text.replace("\n", self._output.line_end)))
 
-    def write_texts(self, texts: pl.DataFrame) -> None:
-        """One column, with nothing between its rows."""
-        target = self.stream if self._is_utf8 else None
-        text = texts.write_csv(
-            target, include_header=False, quote_style="never", line_terminator=""
-        )
-        if text:
-            self.stream.write(self._encoder.encode(text))
+    def write_texts(self, texts: pl.Series) -> None:
+        """With nothing between them."""
+        if self._is_utf8:
+            self.stream.writelines(runs_of(texts))
+        else:
+            self.stream.write(self._encoder.encode(texts.str.join("").item()))
 
     def finish(self) -> None:
         self.stream.write(self._encoder.encode("", final=True))

@@ -18,8 +18,10 @@ if TYPE_CHECKING:
 
 LOOPBACK = "127.0.0.1"
 PATIENCE_SECONDS = 30
-# A local cluster serves no web page. Nor need it profile itself, which costs the workers time.
+# A local cluster serves no web page. Nor need it watch itself, which costs the workers time.
 LOCAL_SETTINGS = {
+    "distributed.admin.system-monitor.interval": "1h",
+    "distributed.admin.tick.interval": "1s",
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
     "distributed.worker.profile.enabled": False,
@@ -84,5 +86,6 @@ class Cluster:
             silence_logs=logging.CRITICAL,
             memory_limit=None,
             env=environment,
+            preload="donkey.jobs.cluster.local_worker",
         )
         return stack.enter_context(local)

@@ -4,7 +4,7 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from itertools import accumulate, groupby, takewhile
+from itertools import takewhile
 from pathlib import Path
 
 from donkey.config.keys import Keys
@@ -23,6 +23,8 @@ from donkey.slurpers.base import FileInput
 
 SHARES_PER_THREAD = 8
 LARGEST_SHARE_BYTES = 256 << 20
+# Near the end a share is this part of a thread's remaining work, down to this part of the usual.
+TAPER = 4
 
 
 def spread(job: Job, cluster: Cluster, keys: Keys, recipes: Recipes) -> Job:
@@ -63,7 +65,7 @@ class ClusterSlurper:
             cache = run.cache_folder.absolute()
             order = Order(self.parts, source_schema, Path(folder), cache, run.most_rejects)
             threads = self.cluster.workers or sum(client.nthreads().values())
-            results = Results(client, order, _shares(files, threads * SHARES_PER_THREAD))
+            results = Results(client, order, list(_shares(files, threads)))
             model = results.model
             if model.schema is None:
                 yield Source(source_schema, self._batches(results), garglers=[_AwaitingRows()])
@@ -95,9 +97,17 @@ class _AwaitingRows:
         return Step(lambda: schema, lambda batch: batch)
 
 
-def _shares(files: Sequence[Path], wanted: int) -> list[list[Path]]:
-    """Runs of neighbouring files, of about equal size."""
-    ends = list(accumulate(path.stat().st_size for path in files))
-    size = max(1, min(ends[-1] // wanted, LARGEST_SHARE_BYTES))
-    starts = dict(zip(files, [0, *ends], strict=False))
-    return [list(share) for _, share in groupby(files, lambda path: starts[path] // size)]
+def _shares(files: Sequence[Path], threads: int) -> Iterator[list[Path]]:
+    """Runs of neighbouring files. The last are smaller, so that all threads finish together."""
+    sizes = [path.stat().st_size for path in files]
+    left = sum(sizes)
+    usual = min(left / (threads * SHARES_PER_THREAD), LARGEST_SHARE_BYTES)
+    share, taken = [], 0
+    for path, size in zip(files, sizes, strict=True):
+        share.append(path)
+        taken, left = taken + size, left - size
+        if taken > min(usual, max(usual, left / threads) / TAPER):
+            yield share
+            share, taken = [], 0
+    if share:
+        yield share

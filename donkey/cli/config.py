@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from donkey.cli.messages import errors_explained
+from donkey.cli.messages import errors_explained, quiet_option
 from donkey.cli.steps import JOB_FILE
 from donkey.core.errors import ConfigError, DonkeyError
 from donkey.core.paths import display
@@ -85,7 +85,7 @@ def total(row, cache):
 
 @click.command()
 @click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), default=Path())
-@click.option("-q", "--quiet", is_flag=True, help="Print nothing but errors.")
+@quiet_option
 def config(folder: Path, quiet: bool) -> None:
     """Write a starter donkey.properties and its rules.py.
 

@@ -65,11 +65,9 @@ class _ReportInTheWayError(ConfigError):
 
 
 def _keep_apart(report: Path, jobs: tuple[str, ...], keys: "Keys") -> None:
-    named = [Path(job) for job in jobs]
-    for key, setting in keys.settings.items():
-        if key.endswith(".filename"):
-            with suppress(ConfigError):  # The launch reports it, with all other faults.
-                named.append(setting.folder / setting.text())
+    from donkey.config.own_files import own_files
+
+    named = [*map(Path, jobs), *own_files(keys)]
     if is_ordinary(report) and os.path.realpath(report) in map(os.path.realpath, named):
         raise _ReportInTheWayError(
             f"--report would overwrite {display(report)}, which the job uses",

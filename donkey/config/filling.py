@@ -94,10 +94,6 @@ class Config:
             error.args = (self._about(key, error.args[0]), *error.args[1:])
             self._faults.append(error)
 
-    @property
-    def faulty(self) -> bool:
-        return bool(self._faults or self.keys.faults)
-
     def check(self) -> None:
         """Refuse the job, in one message, for every fault and every key that nothing used."""
         unknown = [self._unknown(key) for key in self.keys if key not in self._known]

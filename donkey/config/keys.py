@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from donkey.config.properties import BACKSLASH_HINT
 from donkey.core.errors import ConfigError
 from donkey.core.run import Claim
 from donkey.core.secrets import secrets_in
@@ -28,6 +29,10 @@ class Setting:
     """Whether even its trailing spaces stay, as those of a file's name must."""
     control_escape: str = ""
     """The first `\\t` or `\\n` in the value as it was typed, which may be a path's backslash."""
+
+    def refuse_control_escape(self) -> None:
+        if escape := self.control_escape:
+            raise ConfigError(f"the backslash in {escape} would be lost", BACKSLASH_HINT)
 
     def expanded(self) -> str:
         return self.stated if self.final else VARIABLE.sub(_variable, self.stated)

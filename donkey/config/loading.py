@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from donkey.config.keys import Keys, Setting, spelt
-from donkey.config.properties import BACKSLASH_HINT, entries, read_text, refuse_other_syntax
+from donkey.config.properties import entries, read_text, refuse_other_syntax
 from donkey.core.errors import ConfigError
 from donkey.core.paths import display
 
@@ -65,8 +65,5 @@ def _followed(stated: Iterable[tuple[str, Setting]], files: tuple[Path, ...]) ->
 
 
 def _target(setting: Setting, scheme: str) -> Path:
-    if setting.control_escape:
-        raise ConfigError(
-            f"the backslash in {setting.control_escape} would be lost", BACKSLASH_HINT
-        )
+    setting.refuse_control_escape()
     return setting.folder / setting.text().removeprefix(scheme)

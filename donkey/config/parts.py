@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, is_dataclass
 from enum import Enum, auto
-from functools import cache
+from functools import cache, cached_property
 from typing import Any, get_args, get_origin, get_type_hints
 
 from donkey.config.values import reading_of, required_type
@@ -39,7 +39,7 @@ class Field:
         """The type of a mapping's values."""
         return (get_args(self.hint) or (str, str))[1]
 
-    @property
+    @cached_property
     def shape(self) -> Shape:
         supplied = (Reading.PREFIX, Reading.STATED_KEYS, Reading.IMPORTER)
         if self.hint is Run or self.name == "delegate" or reading_of(self.hint) in supplied:

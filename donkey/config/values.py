@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
 from donkey.config.importing import imported
 from donkey.config.keys import Setting
-from donkey.config.properties import BACKSLASH_HINT, QUOTES_HINT
+from donkey.config.properties import QUOTES_HINT
 from donkey.core.errors import ConfigError, did_you_mean, shown
 from donkey.core.fields import Reading
 from donkey.core.paths import STANDARD_STREAM
@@ -45,10 +45,7 @@ def value_of(setting: Setting, hint: Any, folders: tuple[Path, ...]) -> Any:
             return setting.expanded()
         case Reading.SQL:
             return setting.text()
-    if setting.control_escape:
-        raise ConfigError(
-            f"the backslash in {setting.control_escape} would be lost", BACKSLASH_HINT
-        )
+    setting.refuse_control_escape()
     if reading_of(hint) is Reading.URL:
         return RELATIVE_SQLITE_URL.sub(lambda url: f"{url[1]}{setting.folder}/", setting.text())
     return _parsed(setting.text(), hint, setting.folder, folders)

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from donkey.config.filling import Config
 from donkey.config.keys import Keys
+from donkey.config.own_files import own_files
 from donkey.core.errors import ConfigError, DataError, DonkeyError, for_a_log, printable
-from donkey.core.fields import Url
 from donkey.core.paths import display
 from donkey.core.report import Report
 from donkey.core.run import Claim, Run
@@ -60,7 +59,7 @@ class Watcher:
             telling = (ext for key, ext in EXTENSION_BY_KEY.items() if key in keys)
             path = path.with_suffix(next(telling, path.suffix.rstrip("*")))
         claim = self._inbox.in_place(path)
-        for own in _own_files(keys):
+        for own in own_files(keys):
             claim.keep_out(own)
         return _for(keys, claim)
 
@@ -139,17 +138,6 @@ class Watcher:
 
 def _for(keys: Keys, claim: Claim) -> Keys:
     return replace(keys.changed({"input.filename": claim.path}), claim=claim)
-
-
-def _own_files(keys: Keys) -> Iterator[Path]:
-    """The job file, and the files and SQLite databases that it names."""
-    yield from (file for home in keys.folders for file in home.glob(f"{keys.name}.properties"))
-    config = Config(keys)
-    for key in keys:
-        if key.endswith(".db.url") and (url := config.get(key, Url, "")).startswith("sqlite"):
-            yield Path(url.partition(":///")[2])
-        elif key.endswith(".filename") and (path := config.get(key, Path)):
-            yield path
 
 
 def _refuse_to_replace_in_turn(keys: Keys, waiting: int) -> None:

@@ -1,5 +1,6 @@
 """The Trebuchet: the one way to start a job."""
 
+import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -46,13 +47,25 @@ class Trebuchet:
         keys = specification.keys()
         stop_requested.clear()
         with donkey_errors(keys):
-            report = (
-                Assembly(specification.wirer, slots, dry_run, self.on_start).dna(keys).run(keys)
-            )
+            with _collector_paused():
+                dna = Assembly(specification.wirer, slots, dry_run, self.on_start).dna(keys)
+            report = dna.run(keys)
         if not isinstance(report, Report):
             raise DonkeyError("the job has run, but a link of its dna did not return the Report")
         report.seconds = time.perf_counter() - started
         return report
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Importing the parts makes many objects and no garbage, so searching them is a waste."""
+    was_running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_running:
+            gc.enable()
 
 
 @contextmanager

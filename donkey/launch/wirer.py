@@ -61,7 +61,8 @@ def slots_of(wirer: type[Wirer], replaced: Mapping[str, Any], config: Config) ->
 
 def _refuse_misspelt_slots(wirer: type[Wirer]) -> None:
     """Its part would be left out of the job, and nothing would show it."""
-    attributes = [pair for cls in wirer.__mro__ for pair in vars(cls).items()]
+    users = [cls for cls in wirer.__mro__ if cls not in Wirer.__mro__]
+    attributes = [pair for cls in users for pair in vars(cls).items()]
     reached: list[Any] = [*strand(*(v for name, v in attributes if name in SLOTS)).traverse()]
     used = [each.provides if type(each) is providers.Object else each for each in reached]
     for name, value in attributes:

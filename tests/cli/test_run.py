@@ -136,6 +136,17 @@ def test_the_input_is_not_lost_to_the_report_or_through_stdin(donkey, folder):
     assert (folder / "in.csv").read_text() == "ID\n1\n2\n"
 
 
+def test_a_database_is_not_lost_to_the_report(donkey, folder):
+    (folder / "load.properties").write_text(
+        "input.filename=in.csv\noutput.db.url=sqlite:///shop.db\noutput.table=t\n"
+    )
+    assert donkey("run", "load.properties").returncode == 0
+    stored = (folder / "shop.db").read_bytes()
+    done = donkey("run", "load.properties", "--report", "shop.db")
+    assert "--report would overwrite shop.db" in done.stderr
+    assert (folder / "shop.db").read_bytes() == stored
+
+
 def test_a_report_that_cannot_be_written_says_that_the_job_is_done(donkey, folder):
     done = donkey("run", "job.properties", "--report", "/dev/full", "-q")
     assert done.stderr.startswith("error: /dev/full can't be written: No space left")

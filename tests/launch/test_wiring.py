@@ -1,3 +1,4 @@
+import gc
 import sqlite3
 import threading
 from contextlib import closing
@@ -269,3 +270,14 @@ def test_a_failing_abort_does_not_hide_why_the_job_failed(launch):
 def test_a_constructor_that_raises_is_named(launch):
     with pytest.raises(DonkeyError, match=r"Suffix can't be built: TypeError.*txet"):
         launch(KEYS, gargler=wire(Suffix, txet="?"))
+
+
+@pytest.mark.parametrize("running", [True, False])
+def test_a_launch_that_fails_leaves_the_garbage_collector_as_it_was(launch, running):
+    (gc.enable if running else gc.disable)()
+    try:
+        with pytest.raises(ConfigError):
+            launch({"no.such": "key"})
+        assert gc.isenabled() is running
+    finally:
+        gc.enable()

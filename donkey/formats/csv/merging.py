@@ -8,8 +8,7 @@ import numpy as np
 from donkey.core.errors import DataError
 from donkey.formats.csv.blocks import Block, Part
 from donkey.formats.csv.mending import cut
-from donkey.formats.csv.reading import CsvFile
-from donkey.formats.lines import BLOCK_BYTES
+from donkey.formats.csv.reading import BLOCK_BYTES, CsvFile
 
 
 def blocks_of(files: Iterable[CsvFile]) -> Iterator[Block]:

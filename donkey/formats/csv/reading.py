@@ -18,9 +18,11 @@ from donkey.formats.csv.lines import Skipping, count_lines, start_of_footer
 from donkey.formats.csv.mending import cut, whole_lines
 from donkey.formats.csv.nulls import nulls_that_quotes_undo
 from donkey.formats.header import SAMPLE_ROWS
-from donkey.formats.lines import BLOCK_BYTES, MOST_RECORD_BYTES, too_long
+from donkey.formats.lines import MOST_RECORD_BYTES, too_long
 from donkey.formats.signs import Cells, filled
 
+# Each block costs Polars a plan and a hand-over between threads, so they are larger than usual.
+BLOCK_BYTES = 3 << 20
 HEAD_BYTES = 1 << 18
 TAIL_BYTES = 1 << 16
 

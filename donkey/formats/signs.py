@@ -8,7 +8,9 @@ Cells = Sequence[str | None]
 VALUE = re.compile(r"[-+(]?[$€£]?\s?[.,]?\d[\d\s.,:/+\-TZeE]*[%)€]?|true|false", re.IGNORECASE)
 YEAR = re.compile(r"(19|20)\d\d(-\d\d)?")
 DATE_OR_RANGE = re.compile(r"\d[-/:]\d|\d\.\d\d?\.\d")
-NO_VALUE = re.compile(r"#?n[/.]?a\.?|nan|null|none|nil|unknown|missing|tb[acd]|\\n|[-?.]+", re.I)
+NO_VALUE = re.compile(
+    r"#?n[/.]?a\.?|nan|null|none|nil|unknown|missing|pending|tb[acd]|\\n|[-?.]+", re.IGNORECASE
+)
 USUAL_NAME = re.compile(
     r"(\w+[ _])?(id|name|code|date)|e?-?mail|phone|address|city|country|region|amount|price"
     r"|quantity|qty|count|size|description|category|status|label|tags?|sku|url|customer|product",
@@ -120,7 +122,11 @@ def is_like_the_rows(row: Cells, below: Sequence[Cells]) -> bool:
     >>> [is_like_the_rows(row, [["a", "5"]]) for row in (["b", "7"], ["b", "1/2/24"], ["id", "7"])]
     [True, False, False]
     """
-    if not holds_data(row):
+    years = (
+        len(texts) > 1 and all(map(YEAR.fullmatch, [text, *texts]))
+        for text, texts in columns(row, below)
+    )
+    if not (holds_data(row) or (any(map(YEAR.fullmatch, filled(row))) and any(years))):
         return False
     numbered = len(row) > 2 and filled(row) == list(map(str, range(len(filled(row)))))  # pandas
     if numbered or (usual_names(row[:1]) and not any(usual_names(other[:1]) for other in below)):

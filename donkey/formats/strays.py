@@ -43,7 +43,9 @@ def is_subheader(row: Cells, below: Sequence[Cells]) -> bool:
         return True
     if len(below) < 2:
         return False
-    gaps = any(not text and len(under) == len(below) for text, under in columns)
+    # Units leave the columns of text blank, while one missing number is nothing odd.
+    blank = [under for text, under in columns if not text and len(under) == len(below)]
+    gaps = len(blank) > 1 or not all(map(signs.are_values, blank))
     if not words:
         return gaps and bool(over_values) and set(texts) == {"-"}
     # The same word twice may stand for no value, and `<5` or `3 kg` is a value badly spelt.

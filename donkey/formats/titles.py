@@ -126,6 +126,8 @@ class Candidate:
         """Whether it looks like a header in spite of the rows above, however wide they are."""
         if not self.below or signs.holds_data(self.row) or all(map(signs.is_identifier, self._top)):
             return False
+        if len(self._top) >= self._width and signs.usual_names(self._top):
+            return False
         if len(self.above) > FEW_ROWS and not self.apart:
             return False
         if self._has_usual_names or (self.apart and self._names_new_values):

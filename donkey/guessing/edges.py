@@ -11,7 +11,7 @@ import polars as pl
 from donkey.core.errors import DataError
 from donkey.core.stream import slurp
 from donkey.formats.header import named
-from donkey.formats.signs import VALUE, YEAR
+from donkey.formats.signs import holds_data
 from donkey.guessing.draft import Key, Line
 from donkey.guessing.survey import job_of
 
@@ -96,9 +96,8 @@ def _table(values: Mapping[str, str]) -> list[Line]:
     below = margins.picture()
     margins.add(pl.Series([top]))
     spans = [found.span() for found in re.finditer("x+", margins.picture())]
-    has_header = values.get("input.header", "").lower() != "false" and not any(
-        VALUE.fullmatch(cell) and not YEAR.fullmatch(cell) for cell in _cells(top, spans)
-    )
+    headless = values.get("input.header", "").lower() == "false"
+    has_header = not (headless or holds_data(_cells(top, spans)))
     spans = _named_spans(spans, top, below) if has_header else spans
     # One space that no line widens may as well stand between two words of one value.
     apart = all(margins.padded[end - 1 : start].any() for (_, end), (start, _) in pairwise(spans))

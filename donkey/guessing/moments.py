@@ -13,6 +13,8 @@ from donkey.core.types import typed
 
 GLANCE = 50
 LONGEST_MOMENT = 80
+NO_MOMENT = re.compile(r"\D*|.*@.*|[-+]?\d*\.?\d+|[\d.]+,\d+")
+"""Words, addresses and numbers, for which no format need be compiled."""
 CLOCK = r"^\s*[0-9]{1,2}:[0-9]{2}(?::[0-9]{2}(?:\.[0-9]{1,6})?)?\s?(?i:[ap]m)?\s*$"
 # The conversion would give a date midnight, and a time with no zone UTC: each text must have all.
 SHAPES = {
@@ -46,7 +48,7 @@ def moments_like(text: str, stated: str | None) -> list[Moments]:
     if stated:
         known = stated in EPOCHS or "%" in stated
         return [Moments(_type_of(stated), stated)] if known else []
-    if len(text) > LONGEST_MOMENT or text.isdecimal():
+    if len(text) > LONGEST_MOMENT or NO_MOMENT.fullmatch(text):
         return []
     if re.match(CLOCK, text):
         bare = re.fullmatch(r"\d+:\d+", text)

@@ -12,7 +12,6 @@ from donkey.files.names import extension
 from donkey.files.reading import open_input
 from donkey.formats.csv.dialect import spelt_delimiter
 from donkey.formats.csv.layout import Layout
-from donkey.formats.signs import YEAR
 from donkey.guessing.draft import Key, Line, literal, stated
 from donkey.guessing.edges import width_keys
 from donkey.guessing.survey import job_of, surveyed
@@ -50,15 +49,16 @@ def layout_keys(values: Mapping[str, str]) -> list[Line]:
     unsplit = len(layout.names) == 1 or any("  " in name for name in layout.names)
     if unsplit and may_be_fixed and (widths := width_keys(values)):
         return widths
+    several = len(slurper.files()) > 1
     lines = list(_unusual_marks(values, layout))
     if lines:
         layout = _layout({**values, **stated(lines)})
     # Each file of a glob is looked at anew, and they may differ.
     if "input.delimiter" not in stated(lines):
-        lines.append(_delimiter(layout.dialect.delimiter, offered=len(slurper.files()) > 1))
+        lines.append(_delimiter(layout.dialect.delimiter, offered=several))
     if len(layout.names) == 1 and may_be_fixed and " " in layout.names[0]:
         lines.append("It is read as one column. If it has several, state input.width.COLUMN.")
-    return [*lines, *_header({**values, **stated(lines)}, layout, len(slurper.files()))]
+    return [*lines, *_header(values, layout, offered=several)]
 
 
 def largest_sheet(values: Mapping[str, str], error: DataError) -> str | None:
@@ -105,13 +105,10 @@ def _unusual_marks(values: Mapping[str, str], layout: Layout) -> Iterator[Line]:
         yield Key("input.quote", "'")
 
 
-def _header(values: Mapping[str, str], layout: Layout, files: int) -> Iterator[Line]:
+def _header(values: Mapping[str, str], layout: Layout, *, offered: bool) -> Iterator[Line]:
     line = layout.header_line
     if values.get("input.header", "").lower() == "false":
         return
     yield f"The header is on line {line}."
     if layout.titled:
-        yield Key("input.skip_lines", str(line - 1), offered=files > 1)
-    elif "input.header" not in values and all(map(YEAR.fullmatch, layout.names)):
-        yield "If it is a row:"
-        yield Key("input.header", "false", offered=True)
+        yield Key("input.skip_lines", str(line - 1), offered)

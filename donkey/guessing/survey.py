@@ -66,7 +66,7 @@ def surveyed(values: Mapping[str, str]) -> Survey:
     with job.state.cleanup as cleanup, slurp(with_its_total(job.slurper)) as stream:
         schema, marks = stream.schema, _open_marks(values, stream.schema)
         names = {name: name for name in schema.names}
-        if len(spitters) == 1 and hasattr(spitters[0], "table"):
+        if scripted := len(spitters) == 1 and hasattr(spitters[0], "table"):
             names = fitting_names(schema.names, dialect_named(spitters[0].dialect))
         clues = [Clues(column, marks) for column in schema if column.untyped]
         survey = Survey(job.slurper, schema, marks, clues, names, job.state.report.notes)
@@ -77,7 +77,8 @@ def surveyed(values: Mapping[str, str]) -> Survey:
         plain = len(clues) == len(schema) and takes_any_text(values)
         outputs = Outputs([] if plain else writers)
         for last, encoded in stream.map(partial(_examined, survey, outputs)):
-            outputs.write(encoded)
+            if not (scripted and encoded.forms):  # A script refuses only as it encodes.
+                outputs.write(encoded)
             survey.count(encoded.batch.ledger)
             survey.last = last or survey.last
     return survey

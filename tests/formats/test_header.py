@@ -1,9 +1,11 @@
+import random
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from donkey import DataError
-from donkey.formats.header import named
+from donkey.formats.header import RowKeys, named
 from donkey.formats.matching import matched
 from donkey.formats.titles import Header, find_header
 
@@ -24,6 +26,47 @@ TABLE = [["id", "name", "city"], ["1", "Fred", None], ["2", "Wilma", "Leeds"]]
 )
 def test_padded_rows_as_a_sheet_gives_them(rows, header):
     assert find_header(rows) == header
+
+
+VALUES = {
+    "Order no": ["1041", "77", "203"],
+    "Shipped": ["2024-01-31", "2023-11-05", "pending"],
+    "Kunde": ["Müller GmbH", "Acme Ltd", "Flint"],
+    "net": ["12.50", "-3.00", "n/a", "7"],
+    "Remarks": ["see list", "call: later", "ok", "name changed"],
+    "Zip code": ["00742", "LS1 4AP"],
+    "Year": ["2023", "1999"],
+    "STATE": ["open", "closed"],
+    "2024": ["5", "310"],
+}
+TITLES = [
+    [["Monthly figures"]],
+    [["Lagerbestand"], []],
+    [["Account:", "4411"], ["Period:", "May"], []],
+    [["Stock report"], ["Generated 2024-05-01 by admin"], []],
+    [["Branch", "North"], ["Rows", "12"], []],
+]
+
+
+@pytest.mark.parametrize("padded", [False, True])
+def test_no_layout_costs_a_row_and_few_clean_ones_are_doubted(padded):
+    chance, keys, doubted = random.Random(padded), RowKeys(), 0
+    for _ in range(600):
+        names = chance.sample(list(VALUES), chance.choice([1, 2, 2, 3, 5]))
+        title = chance.choice([[], chance.choice(TITLES)])
+        rows = [*title, names]
+        for _ in range(chance.choice([1, 3, 12])):
+            rows += [[]] * (chance.random() < 0.1)
+            rows.append([chance.choice([*VALUES[name] * 3, None]) for name in names])
+        width = max(map(len, rows)) if padded else 0
+        rows = [[*row, *[None] * (width - len(row))] for row in rows]
+        try:
+            heading = keys.heading(rows, keys.header_in(rows), "in", lambda at: at + 1)
+        except DataError:
+            heading = None
+        assert not heading or heading.body <= len(title) + 1, rows
+        doubted += not title and (not heading or bool(heading.stray))
+    assert doubted <= 3
 
 
 @given(st.lists(st.sampled_from(["a", "a_2", "", None, "column_2", " a"]), max_size=7))

@@ -150,7 +150,13 @@ def test_names_for_a_file_without_a_header_do_not_cost_its_first_row():
 
 
 @pytest.mark.parametrize(
-    "text", ["1,Fred\n2,Wilma\n", "7,Fred\n", "Al,2024-01-31\nBo,2024-02-01\n"]
+    "text",
+    [
+        "1,Fred\n2,Wilma\n",
+        "7,Fred\n",
+        "2022,Al\n2023,Bo\n2024,Cy\n",
+        "Al,2024-01-31\nBo,2024-02-01\n",
+    ],
 )
 def test_a_first_row_like_the_others_is_not_taken_for_the_header(text):
     lines = [line.split(",") for line in text.splitlines()]

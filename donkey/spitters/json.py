@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from donkey.core.batch import Batch
 from donkey.core.schema import Schema
-from donkey.formats.lines import as_one_text
+from donkey.core.views import as_one_text
 from donkey.spitters.base import FileOutput
 from donkey.spitters.jsonl import JsonlWriter
 

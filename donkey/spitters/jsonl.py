@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from donkey.core.batch import Batch
 from donkey.core.schema import Schema
+from donkey.core.views import as_one_text
 from donkey.files.staging import DirectFile
 from donkey.formats.json.writing import objects_of
-from donkey.formats.lines import as_one_text
 from donkey.spitters.base import FileOutput, FileWriter
 
 

@@ -9,11 +9,10 @@ import polars as pl
 from donkey.core.batch import Fault
 from donkey.core.json_values import parsed_cells
 from donkey.core.lists import spread
-from donkey.formats.json.cutter import Cutter
+from donkey.core.views import Cutter, as_one_text
 from donkey.formats.json.scanning import scanned
 from donkey.formats.json.tokens import ARRAY, NOTHING, OBJECT
 from donkey.formats.json.values import Values, nulls
-from donkey.formats.lines import as_one_text
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,4 @@
-"""What type holds a column of JSON's numbers exactly.
-
->>> Digits.of(pl.Series(["1", "0.5"])).dtype(), Digits.of(pl.Series(["1.0000000000000001"])).dtype()
-(Float64, Decimal(precision=38, scale=16))
-"""
+"""What type holds a column of JSON's numbers exactly."""
 
 from dataclasses import dataclass
 
@@ -12,10 +8,12 @@ import polars as pl
 from donkey.core.json_values import NOT_FINITE, NUMBER
 from donkey.core.types import MOST_DIGITS
 from donkey.core.views import Flags, Integers
+from donkey.formats.json.text import Text, refuse
 
 DOUBLE_DIGITS = 15
 LONG_DIGITS = 18
-PLAIN = r"^-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?$"
+WINDOW = 32
+MINUS, POINT, ZERO = b"-.0"
 SAMPLE_STEP = 64
 
 
@@ -29,10 +27,6 @@ class Digits:
     fits_long: bool = True
     fits_double: bool = True
     finite: bool = True
-
-    @classmethod
-    def of(cls, numbers: pl.Series) -> "Digits":
-        return Numbers(numbers).digits(np.zeros(1, np.int64))[0] if len(numbers) else cls()
 
     def __or__(self, other: "Digits") -> "Digits":
         return Digits(
@@ -56,37 +50,56 @@ class Digits:
 
 
 class Numbers:
-    """The texts of several columns' numbers, end to end, so that one call measures them all."""
+    """Several columns' numbers, end to end. Raises Broken for any that is misspelt."""
 
-    def __init__(self, texts: pl.Series) -> None:
-        self._texts = texts
-        self._exponent = np.zeros(len(texts), np.bool_)
-        self.finite = ~self._exponent
-        self.misspelt = ~texts.str.contains(PLAIN).to_numpy()
-        self._ends = _counts(texts.str.len_bytes())
-        if len(odd := np.flatnonzero(self.misspelt)):
-            texts = texts.gather(odd)
-            self._exponent[odd] = texts.str.contains(f"^{NUMBER}$").to_numpy()
-            self.finite[odd] = ~texts.is_in(NOT_FINITE).to_numpy()
-            self.misspelt = self.misspelt & self.finite & ~self._exponent
-            self._ends[odd] = _counts(texts.str.find("[eE]").fill_null(0))
+    def __init__(self, text: Text, starts: Integers, sizes: Integers, *, finite: bool) -> None:
+        self._text, self._starts, self._sizes = text, starts, sizes
+        # For each number, a bit for each of its bytes.
+        window = text.windows(starts, WINDOW)
+        own = (np.uint32(1) << sizes.view(np.uint32)) - np.uint32(1)
+        points = np.packbits(window == POINT, bitorder="little").view("<u4") & own
+        window -= ZERO
+        others = np.packbits(window > 9, bitorder="little").view("<u4") & own
+        signs = text.raw.take(starts) == MINUS
+        point_at = np.minimum(np.bitwise_count(points - np.uint32(1)), sizes)
+        self._whole, self._scale = point_at - signs, np.maximum(sizes - point_at - 1, 0)
+        plain = (
+            (sizes < WINDOW)
+            & (others == points | signs)
+            & (np.bitwise_count(points) == (self._scale > 0))
+            & (self._whole > 0)
+            & ((self._whole == 1) | (text.raw.take(starts + signs) != ZERO))
+        )
+        self._exponent, self._finite = np.zeros_like(plain), np.ones_like(plain)
+        if len(odd := np.flatnonzero(~plain)):
+            self._measure(odd, finite)
+
+    def _measure(self, at: Integers, finite: bool) -> None:
+        texts = self._texts(at)
+        spelt = texts.str.contains(f"^{NUMBER}$").to_numpy()
+        refuse(self._starts[at[~(spelt if finite else spelt | texts.is_in(NOT_FINITE).to_numpy())]])
+        ends = np.minimum(_found(texts, "[eE]").to_numpy(), self._sizes[at])
+        points = np.minimum(_found(texts, r"\.").to_numpy(), ends)
+        self._finite[at], self._exponent[at] = spelt, ends < self._sizes[at]
+        self._whole[at] = np.where(spelt, points - texts.str.starts_with("-").to_numpy(), 1)
+        self._scale[at] = np.maximum(ends - points - 1, 0)
+
+    def _texts(self, at: Integers) -> pl.Series:
+        return self._text.cutter.cut(self._starts[at], self._sizes[at])
 
     def digits(self, firsts: Integers) -> list[Digits]:
         """For each column, given where it starts."""
-        texts, ends = self._texts, self._ends
-        points = np.minimum(_counts(texts.str.find(".", literal=True).fill_null(2**30)), ends)
-        whole = points - texts.str.starts_with("-").to_numpy()
-        scale = np.maximum(ends - points - 1, 0)
-        long = (scale == 0) & ~self._exponent & self.finite
+        whole, scale = self._whole, self._scale
+        long = (scale == 0) & ~self._exponent & self._finite
         if len(large := np.flatnonzero(long & (whole > LONG_DIGITS))):
-            long[large] = texts.gather(large).cast(pl.Int64, strict=False).is_not_null().to_numpy()
+            long[large] = self._texts(large).cast(pl.Int64, strict=False).is_not_null().to_numpy()
         columns = (
             np.maximum.reduceat(whole, firsts),
             np.maximum.reduceat(scale, firsts),
             np.logical_or.reduceat(self._exponent, firsts),
             np.logical_and.reduceat(long, firsts),
             self._fit_doubles(self._exponent | (whole + scale > DOUBLE_DIGITS), firsts),
-            np.logical_and.reduceat(self.finite, firsts),
+            np.logical_and.reduceat(self._finite, firsts),
         )
         return [Digits(*facts) for facts in zip(*(c.tolist() for c in columns), strict=True)]
 
@@ -97,7 +110,7 @@ class Numbers:
         # One number settles that a column does not fit, and a sample mostly holds it.
         for step in (SAMPLE_STEP, 1):
             if len(tried := np.flatnonzero(fit[columns])[::step]):
-                fit[columns[tried][_changed_by_a_double(self._texts.gather(at[tried]))]] = False
+                fit[columns[tried][_changed_by_a_double(self._texts(at[tried]))]] = False
         return fit
 
 
@@ -111,9 +124,10 @@ def _changed_by_a_double(texts: pl.Series) -> Integers:
 
 
 def _significant(texts: pl.Series) -> pl.Series:
-    mantissas = texts.str.head(texts.str.find("[eE]").fill_null(2**30))
+    mantissas = texts.str.head(_found(texts, "[eE]"))
     return mantissas.str.replace(".", "", literal=True).str.strip_chars("-0")
 
 
-def _counts(values: pl.Series) -> Integers:
-    return values.to_numpy().astype(np.int32)
+def _found(texts: pl.Series, pattern: str) -> pl.Series:
+    """Where it first stands, or else a place past any end."""
+    return texts.str.find(pattern).cast(pl.Int32).fill_null(2**30)

@@ -5,8 +5,8 @@ import polars as pl
 from donkey.core.batch import Batch, Fault
 from donkey.core.roles import Names
 from donkey.core.schema import Schema
+from donkey.core.views import Cutter
 from donkey.formats.json.careful import fault_in
-from donkey.formats.json.cutter import Cutter
 from donkey.formats.json.survey import Index
 from donkey.formats.json.tokens import OBJECT
 from donkey.formats.json.values import nulls

@@ -1,5 +1,6 @@
 """Sorts the values in a block of JSON lines by their paths, and finds the lines that are not JSON.
 
+>>> from donkey.core.views import Cutter
 >>> data = b'{"a":1.10}\\n{"a":01}\\n{"b":[], "a": 2}'
 >>> lines, broken = scanned(data)
 >>> lines.fields["a"].json(Cutter(data)).to_list(), broken
@@ -13,21 +14,10 @@ import numpy as np
 import polars as pl
 
 from donkey.core.views import Integers
-from donkey.formats.json.cutter import Cutter
-from donkey.formats.json.numbers import Numbers
-from donkey.formats.json.tokens import (
-    ARRAY,
-    BOOLEAN,
-    NEWLINE,
-    NOTHING,
-    NULL,
-    NUMBER,
-    OBJECT,
-    SPACE,
-    Broken,
-    Tokens,
-    refuse,
-)
+from donkey.formats.json.alike import alike
+from donkey.formats.json.scalars import check_scalars
+from donkey.formats.json.text import NEWLINE, SPACE, Broken, Text, refuse
+from donkey.formats.json.tokens import ARRAY, NOTHING, OBJECT, Tokens
 from donkey.formats.json.values import Values
 from donkey.formats.shapes import MOST_COLUMNS, MOST_FIELDS
 
@@ -43,38 +33,41 @@ def scanned(
     broken: list[int] = []
     while True:
         try:
-            return _Walk(data, finite, path).lines(), sorted(broken)
+            text = Text(data)
+            lines, columns = alike(text) or _Walk(text, path).lines()
+            check_scalars(text, columns, finite=finite)
+            return lines, sorted(broken)
         except Broken as found:
             raw = np.frombuffer(data, np.uint8).copy()
             borders = np.concatenate(([-1], np.flatnonzero(raw == NEWLINE), [len(raw)]))
-            lines = np.unique(np.searchsorted(borders, found.places) - 1).tolist()
-        for line in lines:
+            bad = np.unique(np.searchsorted(borders, found.places) - 1).tolist()
+        for line in bad:
             raw[borders[line] + 1 : borders[line + 1]] = SPACE
         data = raw.tobytes()
-        broken += lines
+        broken += bad
 
 
 class _Walk:
-    def __init__(self, data: bytes, finite: bool, path: Sequence[object] | None) -> None:
-        self._levels = Tokens(data).levels
-        self._text, self._finite, self._path = Cutter(data), finite, path
-        self._numbers: list[tuple[Values, Integers, Integers]] = []
-        self._broken: list[Integers] = []
+    """The way through lines of any shape."""
 
-    def lines(self) -> Values:
+    def __init__(self, text: Text, path: Sequence[object] | None) -> None:
+        self._levels = Tokens(text).levels
+        self._text, self._path = text, path
+        self._columns: list[Values] = []
+        self._keys_twice: list[Integers] = [np.zeros(0, np.int32)]
+
+    def lines(self) -> tuple[Values, list[Values]]:
+        """The lines' values, and those at every path."""
         lines = self._values(0, np.arange(len(self._levels[0].kinds)))
-        self._check_words()
-        self._measure_numbers()
-        return lines
+        refuse(np.concatenate(self._keys_twice))
+        return lines, self._columns
 
     def _values(self, depth: int, gaps: Integers, owners: Integers | None = None) -> Values:
         level = self._levels[depth]
         kinds = level.kinds.take(gaps)
         seen = int(np.bitwise_or.reduce(kinds))
         values = Values(level.starts.take(gaps), level.sizes.take(gaps), kinds, seen, owners)
-        if seen & NUMBER:
-            at = slice(None) if kinds.min() == seen else values.where(NUMBER)
-            self._numbers.append((values, values.starts[at], values.sizes[at]))
+        self._columns.append(values)
         if seen & OBJECT:
             opens, closes = self._insides(depth, gaps[values.where(OBJECT)])
             for name, members, having in self._fields(depth + 1, opens, (closes - opens) // 2):
@@ -122,7 +115,7 @@ class _Walk:
         owners = np.arange(len(opens), dtype=np.int32).repeat(counts).take(order)
         same_key = codes[1:] == codes[:-1]
         twice = gaps[1:][same_key & (owners[1:] == owners[:-1])]
-        self._broken.append(self._levels[depth].starts[twice])
+        self._keys_twice.append(self._levels[depth].starts[twice])
         borders = np.concatenate(([0], np.flatnonzero(~same_key) + 1, [len(gaps)]))
         firsts = order[borders[:-1]]
         names, ranked = keys.gather(firsts), np.argsort(firsts)[:most]
@@ -142,32 +135,7 @@ class _Walk:
         kinds = level.kinds.take(gaps)
         seen = int(np.bitwise_or.reduce(kinds, initial=NOTHING))
         keys = Values(level.starts.take(gaps), level.sizes.take(gaps), kinds, seen)
-        return keys.column(self._text, pl.String)
-
-    def _check_words(self) -> None:
-        for level in self._levels:
-            if len(at := np.flatnonzero(level.kinds & (NULL | BOOLEAN) != 0)):
-                starts = level.starts.take(at)
-                words = self._text.cut(starts, level.sizes.take(at))
-                known = (words == "null") | (words == "true") | (words == "false")
-                self._broken.append(starts[~known.to_numpy()])
-
-    def _measure_numbers(self) -> None:
-        if not self._numbers:
-            return self._refuse()
-        columns, starts, sizes = zip(*self._numbers, strict=True)
-        places = np.concatenate(starts)
-        numbers = Numbers(self._text.cut(places, np.concatenate(sizes)))
-        self._broken.append(places[numbers.misspelt | ~numbers.finite & self._finite])
-        self._refuse()
-        firsts = np.cumsum([0, *map(len, starts[:-1])])
-        for values, digits in zip(columns, numbers.digits(firsts), strict=True):
-            values.digits = digits
-        return None
-
-    def _refuse(self) -> None:
-        if self._broken:
-            refuse(np.concatenate(self._broken))
+        return keys.column(self._text.cutter, pl.String)
 
 
 def _repeat(keys: pl.Series, count: int) -> bool:

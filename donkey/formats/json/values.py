@@ -8,9 +8,8 @@ import polars as pl
 
 from donkey.core.json_values import NOT_FINITE, STRING_PATTERN
 from donkey.core.lists import listed, spread
-from donkey.core.views import Bytes, Flags, Integers
+from donkey.core.views import Bytes, Cutter, Flags, Integers
 from donkey.formats.json.careful import as_json
-from donkey.formats.json.cutter import Cutter
 from donkey.formats.json.numbers import Digits
 from donkey.formats.json.tokens import ARRAY, BOOLEAN, ESCAPED, NULL, OBJECT, STRING
 

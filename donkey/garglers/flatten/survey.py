@@ -12,6 +12,7 @@ from donkey.core.flatten import refuse_clashes
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
 from donkey.files.spooling import ObjectSpool
+from donkey.formats.json.cells import Cells
 from donkey.formats.json.numbers import Digits
 from donkey.garglers.flatten.json_members import FieldPath, check_width
 from donkey.garglers.flatten.plan import Flat
@@ -34,7 +35,7 @@ class Seen:
         texts = texts.drop_nulls()
         self.kinds.update(KINDS.get(start, "number") for start in texts.str.head(1).unique())
         if self.kinds == {"number"}:
-            self.digits |= Digits.of(texts)
+            self.digits |= Cells.of(texts, "").values.digits or Digits()
 
     def settled(self) -> Column:
         """The one type that holds every value, or else `json`."""

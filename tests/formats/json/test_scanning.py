@@ -8,9 +8,10 @@ import polars as pl
 import pytest
 
 from donkey.core.json_values import BadJson, parsed
+from donkey.formats.json.alike import alike
 from donkey.formats.json.cells import Cells
-from donkey.formats.json.numbers import Digits
 from donkey.formats.json.scanning import scanned
+from donkey.formats.json.text import Text
 from donkey.garglers.columns.json_paths import found_at
 
 KEYS = ["a", "b", "é", 'q"', "", "a key of more than twelve bytes"]
@@ -27,20 +28,20 @@ def any_value(chance, depth=0):
     return chance.choice(SCALARS)
 
 
-def any_cell(chance, spaced):
+def spelt(chance, value, spaced):
     gaps = ["", " ", "\t \r\n" * 20] if spaced else [""]
     separators = [f"{chance.choice(gaps)}{mark}{chance.choice(gaps)}" for mark in ",:"]
-    text = json.dumps(any_value(chance), separators=separators, ensure_ascii=chance.random() < 0.5)
+    return json.dumps(value, separators=separators, ensure_ascii=chance.random() < 0.5)
+
+
+def slipped(chance, text):
     for _ in range(chance.choice([0, 0, 1, 1, 2])):
         at = chance.randrange(len(text) + 1)
         text = text[:at] + chance.choice(SLIPS) + text[at + chance.randrange(2) :]
     return text
 
 
-@pytest.mark.parametrize("seed", range(6))
-def test_it_takes_and_refuses_what_python_does(seed):
-    chance = random.Random(seed)
-    texts = [any_cell(chance, spaced=seed % 2) for _ in range(600)]
+def assert_as_python_parses(texts, paths, *, told):
     values, bad = [], []
     for at, text in enumerate(texts):
         try:
@@ -48,11 +49,36 @@ def test_it_takes_and_refuses_what_python_does(seed):
         except BadJson:
             values.append(None)
             bad.append(at)
-    for path in [(), ("a",), (1,), ("é", 0), (0, 'q"', "")]:
-        cells = Cells.of(pl.Series(texts), "p", path if seed % 3 else None)
-        assert list(cells.faults) == bad
+    for path in paths:
+        cells = Cells.of(pl.Series(texts), "p", path if told else None)
+        assert list(cells.faults) == bad, texts
         found = [text and parsed(text) for text in cells.at(path)]
-        assert found == [found_at(value, path) for value in values]
+        assert found == [found_at(value, path) for value in values], texts
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_it_takes_and_refuses_what_python_does(seed):
+    chance = random.Random(seed)
+    texts = [slipped(chance, spelt(chance, any_value(chance), seed % 2)) for _ in range(600)]
+    assert_as_python_parses(texts, [(), ("a",), (1,), ("é", 0), (0, 'q"', "")], told=seed % 3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_slip_among_lines_that_are_alike(seed):
+    chance = random.Random(seed)
+
+    def line():
+        one, two, three = chance.choices(SCALARS, k=3)
+        record = {'q"': one, "a": {"é": two, "b\\": {"": three}}}
+        return json.dumps(record, indent=seed % 2 or None, ensure_ascii=seed > 1)
+
+    for _ in range(100):
+        texts = [line() for _ in range(3)]
+        assert alike(Text("\n".join(text.replace("\n", "\r") for text in texts).encode()))
+        at = chance.randrange(3)
+        texts[at] = slipped(chance, texts[at])
+        path = chance.choice([(), ('q"',), ("a",), ("a", "b\\", "")])
+        assert_as_python_parses(texts, [path], told=True)
 
 
 @pytest.mark.parametrize("line", ['{"a":1,"a":2}', '{"k7":{"a":1,"a":2}}', '{"k1500":tru}'])
@@ -73,4 +99,6 @@ def test_a_number_fits_a_double_only_if_it_comes_back_the_same():
         double = chance.random() * 10.0 ** chance.choice([0, 0, 3, 19, -7, 300, -320])
         number = chance.choice(["{!r}", "{:.17g}", "-{:.15E}", "{:.18f}", "{:.0f}"]).format(double)
         same = Decimal(repr(float(number))) == Decimal(number)
-        assert Digits.of(pl.Series(["0.30000000000000004", number])).fits_double == same, number
+        assert scanned(f"0.30000000000000004\n{number}".encode())[0].digits.fits_double == same, (
+            number
+        )

@@ -27,10 +27,7 @@ def spread(values: pl.Series, at: pl.Series, length: int) -> pl.Series:
     >>> spread(pl.Series(["a", "b"]), pl.Series([0, 2]), 4).to_list()
     ['a', None, 'b', None]
     """
-    if len(values) == length:
-        return values
-    sources = pl.repeat(None, length, dtype=pl.UInt32, eager=True)
-    return values.gather(sources.scatter(at, pl.int_range(len(at), dtype=pl.UInt32, eager=True)))
+    return values if len(values) == length else _placed(values, at, length)
 
 
 def merged(parts: list[tuple[pl.Series, pl.Series]], length: int) -> pl.Series:
@@ -38,5 +35,9 @@ def merged(parts: list[tuple[pl.Series, pl.Series]], length: int) -> pl.Series:
     if len(parts) == 1:
         return spread(*parts[0], length)
     values, at = (pl.concat(list(each)) for each in zip(*parts, strict=True))
-    order = at.arg_sort()
-    return spread(values.gather(order), at.gather(order), length)
+    return _placed(values, at, length)
+
+
+def _placed(values: pl.Series, at: pl.Series, length: int) -> pl.Series:
+    sources = pl.Series(dtype=pl.UInt32).clear(length)
+    return values.gather(sources.scatter(at, pl.int_range(len(at), dtype=pl.UInt32, eager=True)))

@@ -1,17 +1,30 @@
 """Shorthands for tests of conversion."""
 
+from unittest.mock import patch
+
 import polars as pl
 
-from donkey.core.convert import convert
+from donkey.core.convert import Converted, convert, reader
 from donkey.core.schema import Column, Spelling
 from donkey.core.types import typed
 
 
+def both_ways(work):
+    """The Series and the faults, which must be the same one by one and by whole columns."""
+    values, faults = work()
+    with patch.object(reader, "FEW", 0):
+        quick_values, quick_faults = work()
+    assert (quick_values.dtype, quick_faults) == (values.dtype, faults)
+    assert repr(quick_values.to_physical().to_list()) == repr(values.to_physical().to_list())
+    return Converted(values, faults)
+
+
 def converted(values, to, json=False, **spelling):
-    """The Series and the faults. `to` is a type's name or a Polars type."""
+    """`to` is a type's name or a Polars type."""
     values = pl.Series(values)
     source = Column("x", values.dtype, json=json, spelling=Spelling(**spelling))
-    return convert(values, source, typed(source, to) if isinstance(to, str) else Column("x", to))
+    target = typed(source, to) if isinstance(to, str) else Column("x", to)
+    return both_ways(lambda: convert(values, source, target))
 
 
 def outcomes(values, to, **options):

@@ -5,6 +5,7 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.schema import Column, Schema, Spelling
 from donkey.garglers.shared.expressions import Expression
+from tests.support.converting import both_ways
 
 
 def evaluated(sql, spelling=None, **columns):
@@ -15,6 +16,6 @@ def evaluated(sql, spelling=None, **columns):
         for name, dtype in rows.schema.items()
     )
     expression = Expression(sql, schema, "key")
-    values, faults = expression(Batch.of(rows, "rows"))
+    values, faults = both_ways(lambda: expression(Batch.of(rows, "rows")))
     assert (values.dtype, len(values)) == (expression.column.dtype, rows.height)
     return [faults.get(at, value) for at, value in enumerate(values.to_list())]

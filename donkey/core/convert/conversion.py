@@ -1,8 +1,8 @@
 """Picks the way from one column's type to another's, and applies it to values or to batches."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 
 import polars as pl
 
@@ -10,7 +10,7 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.convert import nested, zones
 from donkey.core.convert.moments import MomentReader
 from donkey.core.convert.numbers import DecimalReader, FloatReader, IntegerReader
-from donkey.core.convert.reader import Converted, Pass, Reader, Way, in_passes, only
+from donkey.core.convert.reader import Converted, Pass, Reader, Way, in_passes, moved, only
 from donkey.core.convert.scalars import (
     BinaryReader,
     BooleanReader,
@@ -27,6 +27,7 @@ from donkey.core.text import as_json_or_null, as_text
 from donkey.core.types import instance
 
 CALENDAR = (pl.Date, pl.Datetime)
+STACKED_VALUES = 50_000
 
 
 class Conversion:
@@ -42,6 +43,12 @@ class Conversion:
         self.source, self.target = source, target
         self._way = _way(source, target, unquote)
         self._is_nested = target.dtype.is_nested()
+        self._unquote = unquote
+
+    @cached_property
+    def likeness(self) -> Hashable:
+        """Equal for conversions that do the same work on different columns."""
+        return replace(self.source, name=""), replace(self.target, name=""), self._unquote
 
     def __call__(self, values: pl.Series) -> Converted:
         if values.null_count() == len(values):
@@ -56,15 +63,45 @@ def convert(values: pl.Series, source: Column, target: Column) -> Converted:
     return Conversion(source, target)(values)
 
 
-def convert_batch(batch: Batch, conversions: Iterable[Conversion]) -> Batch:
+def convert_batch(batch: Batch, conversions: Sequence[Conversion]) -> Batch:
     """Set or add each target column, and reject each row for the first of its faults."""
-    columns = []
+    if not conversions:
+        return batch
+    columns = batch.rows.to_dict()
+    alike: dict[Hashable, list[Conversion]] = {}
+    for each in conversions:
+        alike.setdefault((each.likeness, columns[each.source.name].dtype), []).append(each)
+    done: dict[Conversion, Converted] = {}
+    together = max(STACKED_VALUES // max(len(batch), 1), 1)
+    for group in alike.values():
+        for start in range(0, len(group), together):
+            some = group[start : start + together]
+            done |= zip(some, _stacked(some, [columns[c.source.name] for c in some]), strict=True)
     faults: dict[int, Fault] = {}
-    for conversion in conversions:
-        converted = conversion(batch.rows.get_column(conversion.source.name))
-        columns.append(converted.values)
-        faults = converted.faults | faults
-    return batch.with_rows(batch.rows.with_columns(columns)).reject(faults) if columns else batch
+    for each in reversed(conversions):
+        faults |= done[each].faults
+    columns |= {each.target.name: done[each].values for each in conversions}
+    return batch.with_rows(pl.DataFrame(list(columns.values()))).reject(faults)
+
+
+def _stacked(alike: list[Conversion], columns: list[pl.Series]) -> list[Converted]:
+    """Short columns are converted as one, since each call to Polars has a fixed cost."""
+    if len(alike) == 1:
+        return [alike[0](columns[0])]
+    values, faults = alike[0](pl.concat(columns, rechunk=True))
+    height = len(columns[0])
+    done = [
+        Converted(values.slice(n * height, height).alias(conversion.target.name), {})
+        for n, conversion in enumerate(alike)
+    ]
+    bad: dict[int, list[int]] = {}
+    for at in faults:
+        bad.setdefault(at // height, []).append(at % height)
+    for n, places in bad.items():
+        # A fault must name its own column and keys.
+        rows = pl.Series(places, dtype=pl.UInt32)
+        done[n].faults.update(moved(alike[n](columns[n].gather(rows)).faults, rows))
+    return done
 
 
 def converting(schema: Schema, targets: Sequence[Column], *, unquote: bool = False) -> Step:

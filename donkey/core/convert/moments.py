@@ -1,6 +1,7 @@
 """Text to dates, times, datetimes and timestamps."""
 
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
@@ -30,7 +31,7 @@ from donkey.core.errors import ConfigError, shown
 from donkey.core.far_dates import PYTHON_DAYS
 from donkey.core.types import UNIT_DIGITS, dtype_name
 
-SAMPLES = 5
+SAMPLES = 7
 MOST_SPELLINGS = 4
 """How many spellings in one batch get a pass of their own."""
 
@@ -61,18 +62,19 @@ class MomentReader(Reader):
         if self.epoch:
             return [partial(quick.counted, unit=self.epoch)]
 
-        def like_most(texts: pl.Series, *, narrowly: bool = False) -> pl.Series:
-            present = texts.drop_nulls()
-            samples = present.gather_every(len(present) // SAMPLES + 1).str.strip_chars()
-            found = [(self._pattern_for(sample), sample) for sample in samples]
-            fitting = [(p, sample) for p, sample in found if p and p.spelt.fullmatch(sample)]
-            if not fitting:
+        def like_most(texts: pl.Series, *, by_bytes: bool = False) -> pl.Series:
+            if not (usual := self._usual(texts)):
                 return unproven(texts, self.dtype)
-            pattern, sample = max(fitting, key=lambda one: sum(p is one[0] for p, _ in fitting))
-            return quick.spelt(texts, pattern, sample if narrowly else "")
+            pattern, example = usual
+            laid_out = quick.laid_out(texts, pattern, example) if by_bytes and example else None
+            return quick.spelt(texts, pattern) if laid_out is None else laid_out
 
         spellings = 1 if self.stated else MOST_SPELLINGS
-        return [partial(like_most, narrowly=True), *[lambda t: like_most(tidied(t))] * spellings]
+        return [
+            partial(like_most, by_bytes=True),
+            lambda texts: like_most(texts.str.strip_chars(), by_bytes=True),
+            *[lambda texts: like_most(tidied(texts))] * spellings,
+        ]
 
     def read(self, text: str) -> int | None:
         if not (text := text.strip()):
@@ -111,6 +113,23 @@ class MomentReader(Reader):
                 f"{self.key('format')}: {shown(self.spelling.format)} has no {lacks}",
                 "A format is strftime's, such as %d/%m/%Y %H:%M:%S, or epoch or epoch_ms.",
             )
+
+    def _usual(self, texts: pl.Series) -> tuple[Pattern, re.Match[str] | None] | None:
+        """The spelling that most of a sample has; and an example, if nearly all are as wide."""
+        present = texts.drop_nulls() if texts.has_nulls() else texts
+        samples = [
+            present[at].strip() for at in range(0, len(present), len(present) // SAMPLES + 1)
+        ]
+        found: dict[Pattern, list[re.Match[str]]] = {}
+        for sample in samples:
+            if (pattern := self._pattern_for(sample)) and (fit := pattern.spelt.fullmatch(sample)):
+                found.setdefault(pattern, []).append(fit)
+        if not found:
+            return None
+        pattern = max(found, key=lambda one: len(found[one]))
+        spans = [fit.regs for fit in found[pattern]]
+        example = max(found[pattern], key=lambda fit: spans.count(fit.regs))
+        return pattern, example if spans.count(example.regs) >= len(spans) - 1 else None
 
     def _pattern_for(self, text: str) -> Pattern | None:
         if self.stated:

@@ -15,7 +15,7 @@ import polars as pl
 
 from donkey.core.convert.numerals import Numerals
 from donkey.core.convert.reader import Inexact, Pass, Reader, only, unproven
-from donkey.core.convert.rounding import in_units, rounding_of
+from donkey.core.convert.rounding import POWERS, in_units, rounding_of
 from donkey.core.errors import ConfigError, shown
 from donkey.core.types import MOST_DIGITS, dtype_name
 
@@ -46,6 +46,8 @@ class NumberReader(Reader):
         return Numerals(self.name, self.spelling)
 
     def passes(self) -> Iterable[Pass]:
+        yield self.quick
+        yield lambda texts: self.quick(texts.str.strip_chars())
         if self.numerals.takes_plain:
             yield self.plain
         yield lambda texts: self.plain(self.numerals.tidied(texts))
@@ -53,6 +55,10 @@ class NumberReader(Reader):
 
     def read(self, text: str) -> Any:
         return self.fit(self.numerals.number(text)) if text.strip() else None
+
+    def quick(self, texts: pl.Series) -> pl.Series:
+        """The pass for short numbers, with the column's own marks."""
+        return unproven(texts, self.dtype)
 
     @abstractmethod
     def plain(self, texts: pl.Series) -> pl.Series:
@@ -90,6 +96,13 @@ class IntegerReader(NumberReader):
     def bounds(self) -> tuple[int, int]:
         return pl.select(low=self.dtype.min(), high=self.dtype.max()).row(0)  # type: ignore[attr-defined]
 
+    def passes(self) -> Iterable[Pass]:
+        return (self.plain, *super().passes())
+
+    def quick(self, texts: pl.Series) -> pl.Series:
+        units = self.numerals.scanned(texts).units(0, rounding_of(self.spelling))
+        return units.cast(self.dtype, strict=False)
+
     def plain(self, texts: pl.Series) -> pl.Series:
         return texts.cast(self.dtype, strict=False)
 
@@ -111,6 +124,10 @@ class DecimalReader(NumberReader):
         dtype = cast(pl.Decimal, self.dtype)
         return dtype.precision or MOST_DIGITS, dtype.scale
 
+    def quick(self, texts: pl.Series) -> pl.Series:
+        units = self.numerals.scanned(texts).units(self.digits[1], rounding_of(self.spelling))
+        return as_decimals(units, *self.digits)
+
     def plain(self, texts: pl.Series) -> pl.Series:
         return exact_decimals(texts, *self.digits)
 
@@ -118,8 +135,7 @@ class DecimalReader(NumberReader):
         rounding, scale = rounding_of(self.spelling), self.digits[1]
         if not rounding or scale >= ROUNDED_PLACES:
             return unproven(texts, self.dtype)
-        units = _rounded_units(texts, scale, rounding).cast(pl.String)
-        return (units + f"e-{scale}").cast(self.dtype, strict=False)
+        return as_decimals(_rounded_units(texts, scale, rounding), *self.digits)
 
     def fit(self, number: Decimal) -> Decimal:
         precision, scale = self.digits
@@ -133,11 +149,28 @@ class DecimalReader(NumberReader):
 class FloatReader(NumberReader):
     """A float holds a number if it gives the same digits back when printed to as many."""
 
+    def few(self) -> int:
+        # Python reaches a narrower float through a double, and so rounds twice.
+        return super().few() if self.dtype == pl.Float64 else 0
+
+    def passes(self) -> Iterable[Pass]:
+        if self.numerals.takes_plain and not self.numerals.separators:
+            return (self.plain, *super().passes())
+        return super().passes()
+
+    def quick(self, texts: pl.Series) -> pl.Series:
+        if self.dtype != pl.Float64:
+            return unproven(texts, self.dtype)
+        return self.numerals.scanned(texts).doubles()
+
     def plain(self, texts: pl.Series) -> pl.Series:
         values = texts.cast(self.dtype, strict=False)
         digits, least, _ = FLOATS[type(self.dtype)]
         size = values.abs()
-        safe = (texts.str.len_bytes() <= digits) & (size >= least) & values.is_finite()
+        lengths = texts.str.len_bytes()
+        # No text so short is too small for a float, so such a zero is one.
+        sized = (size >= least) | (lengths < len("1e-5"))
+        safe = (lengths <= digits) & sized & values.is_finite()
         if rounding_of(self.spelling):
             safe = values.is_finite()
         if not len(left := (~safe).arg_true()):
@@ -185,6 +218,18 @@ def exact_decimals(texts: pl.Series, precision: int, scale: int) -> pl.Series:
     """Polars rounds what has more places, so that is made null first."""
     fits = texts.str.contains(rf"^[+-]?[0-9]*(?:\.[0-9]{{0,{scale}}}0*)?$")
     return only(texts, fits).cast(pl.Decimal(precision, scale), strict=False)
+
+
+def as_decimals(units: pl.Series, precision: int, scale: int) -> pl.Series:
+    """From 128-bit counts of the last place. What has too many digits is null."""
+    if largest(units) >= 10**precision:
+        units = only(units, units.abs() < POWERS[precision : precision + 1])
+    return units.reinterpret(dtype=pl.Decimal(precision, scale))
+
+
+def largest(integers: pl.Series) -> int:
+    """The greatest size among them."""
+    return max(abs(end) for end in (integers.min(), integers.max(), 0) if isinstance(end, int))
 
 
 def _rounded_units(texts: pl.Series, scale: int, rounding: str) -> pl.Series:

@@ -4,13 +4,16 @@ import re
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from functools import cache, cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from donkey.core.convert.hints import null_hint
 from donkey.core.convert.reader import Inexact, only
 from donkey.core.schema import Spelling
+
+if TYPE_CHECKING:
+    from donkey.core.convert.digits import Digits
 
 # These patterns mean the same to Python and to Polars.
 SPACES = " \u00a0\u202f\u2009"
@@ -63,6 +66,12 @@ class Numerals:
                 rf"{money}(?:{sign}{digits}|\({digits}\))|\({digits}\){money}",
             ]
         return f"^(?:{'|'.join(spellings)})$"
+
+    def scanned(self, texts: pl.Series) -> "Digits":
+        """The usual numbers, read from their bytes."""
+        from donkey.core.convert.digits import scanned
+
+        return scanned(texts, self.spelling.decimal, self.separators[:1])
 
     def tidied(self, texts: pl.Series) -> pl.Series:
         """Well-spelt numbers, with a point and no grouping; null for the others."""

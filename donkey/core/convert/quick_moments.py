@@ -2,13 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from datetime import timedelta, tzinfo
+from datetime import tzinfo
 from typing import Literal
 
 import polars as pl
 
 from donkey.core.convert import zones
-from donkey.core.convert.calendar import DAY, offset_of
+from donkey.core.convert.calendar import DAY
 from donkey.core.convert.numbers import exact_decimals
 from donkey.core.convert.patterns import DIRECTIVES, Pattern
 from donkey.core.convert.reader import only, unproven
@@ -16,6 +16,7 @@ from donkey.core.convert.rounding import in_units
 from donkey.core.types import MOST_DIGITS
 
 NANOSECOND_YEARS = "(?:1[7-9]|2[01])[0-9]{2}"
+CLOCK_FIELDS = {"hour", "half_day_hour", "half_day", "minute", "second", "fraction"}
 MOST_NANOSECONDS = 9 * 10**18
 
 
@@ -26,16 +27,32 @@ class QuickMoments:
     digits: int
     rounding: str | None
 
-    def spelt(self, texts: pl.Series, pattern: Pattern, example: str = "") -> pl.Series:
-        """With an example, only values that have its offset and as many digits of a second."""
-        if not self._can_read(pattern):
+    def laid_out(
+        self, texts: pl.Series, pattern: Pattern, example: re.Match[str]
+    ) -> pl.Series | None:
+        """Only the values whose parts lie where the example's do. None if they can't be read so."""
+        from donkey.core.convert.layouts import Layout
+
+        if not self._can_read(pattern) or not (layout := Layout.of(example)):
+            return None
+        if self.dtype == pl.Date and pattern.fields.isdisjoint({"minute", "offset"}):
+            return layout.ticks(texts, None).cast(pl.Date)
+        if self.dtype == pl.Time:
+            return layout.ticks(texts, 9).cast(pl.Time)
+        fine = self.rounding or max(self.digits, layout.digits) > 6
+        dtype = pl.Datetime("ns" if fine else "us", "UTC" if "offset" in pattern.fields else None)
+        return self._fitted(layout.ticks(texts, 9 if fine else 6).cast(dtype))
+
+    def spelt(self, texts: pl.Series, pattern: Pattern) -> pl.Series:
+        """Values of any width."""
+        if pattern.proven is None or not self._can_read(pattern):
             return unproven(texts, self.dtype)
         digits = 9 if self.rounding else self.digits or 6
-        proof = str(pattern.proven).replace("FRACTION", f"[0-9]{{1,{digits}}}0{{0,{9 - digits}}}")
+        proof = pattern.proven.replace("FRACTION", f"[0-9]{{1,{digits}}}0{{0,{9 - digits}}}")
         if digits == 9:
             proof = proof.replace(str(DIRECTIVES["Y"].proven), NANOSECOND_YEARS)
         texts = only(texts, texts.str.contains(re.sub(r"\\([ #&~])", r"\1", proof)))
-        format, offset = _narrowed(pattern, example)
+        format = pattern.polars
         # Looking for repeats costs more than parsing does, unless months have names.
         cache = "month_name" in pattern.fields
         if self.dtype == pl.Time:
@@ -43,10 +60,9 @@ class QuickMoments:
         if self.dtype == pl.Date and "minute" not in pattern.fields:
             return texts.str.to_date(format, strict=False, cache=cache)
         unit: Literal["ns", "us"] = "ns" if digits == 9 else "us"
-        parsed = texts.str.to_datetime(format, time_unit=unit, strict=False, cache=cache)
-        if offset is not None:
-            parsed = zones.shifted(parsed, timedelta(seconds=-offset)).dt.replace_time_zone("UTC")
-        return self._fitted(parsed)
+        return self._fitted(
+            texts.str.to_datetime(format, time_unit=unit, strict=False, cache=cache)
+        )
 
     def counted(self, texts: pl.Series, unit: int) -> pl.Series:
         """From counts of `unit` nanoseconds since 1970."""
@@ -63,10 +79,11 @@ class QuickMoments:
         fields = pattern.fields
         holds_offset = isinstance(self.dtype, pl.Datetime) and self.dtype.time_zone is not None
         return (
-            pattern.proven is not None
-            and (holds_offset or "offset" not in fields)
+            (holds_offset or "offset" not in fields)
             and ("minute" in fields) == bool(fields & {"hour", "half_day_hour"})
-            and ("day" in fields) != (self.dtype == pl.Time)
+            and ("second" not in fields or "minute" in fields)
+            and ("fraction" not in fields or "second" in fields)
+            and (fields <= CLOCK_FIELDS if self.dtype == pl.Time else "day" in fields)
         )
 
     def _fitted(self, moments: pl.Series) -> pl.Series:
@@ -78,20 +95,6 @@ class QuickMoments:
             counts = in_units(moments.to_physical(), unit, self.rounding, signed=False)
             return counts.cast(self.dtype)
         return zones.recast(moments, self.dtype, self.zone)
-
-
-def _narrowed(pattern: Pattern, example: str) -> tuple[str, int | None]:
-    """A format of fixed width, which Polars parses far faster, and the offset in it."""
-    if not (found := pattern.spelt.fullmatch(example)):
-        return pattern.polars, None
-    parts, format = found.groupdict(), pattern.polars
-    digits = len(parts.get("fraction") or "")
-    if digits in (0, 3, 6, 9):
-        format = format.replace("%.f", f".%{digits}f" if digits else "")
-    offset = parts.get("offset") or ""
-    if not re.fullmatch(str(DIRECTIVES["z"].proven), offset):
-        return format, None
-    return format.replace(DIRECTIVES["z"].polars, offset), offset_of(offset)
 
 
 def tidied(texts: pl.Series) -> pl.Series:

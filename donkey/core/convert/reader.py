@@ -10,10 +10,14 @@ import polars as pl
 from donkey.core.batch import Fault
 from donkey.core.convert.hints import minding_spaces
 from donkey.core.errors import shown
+from donkey.core.lists import spread
 from donkey.core.schema import Spelling
 
 Pass = Callable[[pl.Series], pl.Series]
 """Converts the values that it can prove exact, and gives null for the others."""
+
+FEW = 100
+"""So many values are read one by one in less time than a pass takes to start."""
 
 
 class Converted(NamedTuple):
@@ -48,23 +52,31 @@ class Reader(ABC):
     def read(self, text: str) -> Any:
         """One value, which for a date or time is its integer; or `Inexact`."""
 
+    def few(self) -> int:
+        """How many values need no pass."""
+        return FEW
+
     def key(self, option: str) -> str:
         """The key that sets an option for this column."""
         return f"{self.spelling.prefix}.{option}.{self.name}"
 
     def __call__(self, texts: pl.Series) -> Converted:
-        return in_passes(texts, list(self.passes()), self._carefully)
+        if texts.null_count() * 2 <= len(texts):
+            return in_passes(texts, list(self.passes()), self._carefully, self.few())
+        at = texts.is_not_null().arg_true()
+        values, faults = self(texts.drop_nulls())
+        return Converted(spread(values, at, len(texts)), moved(faults, at))
 
     def _carefully(self, texts: pl.Series) -> Converted:
         values: dict[str, Any] = {}
         faults: dict[str, Fault] = {}
-        for text in texts.drop_nulls().unique():
+        cells = texts.to_list()
+        for text in set(cells) - {None}:
             try:
                 values[text] = self.read(text)
             except Inexact as error:
                 hint = minding_spaces(error.hint, text, self.spelling)
                 faults[text] = Fault(f"{shown(text)} {error.reason}", self.name, hint)
-        cells = texts.to_list()
         physical = pl.Int64() if self.dtype.is_temporal() else self.dtype
         return Converted(
             pl.Series([values.get(text) for text in cells], dtype=physical).cast(self.dtype),
@@ -72,19 +84,25 @@ class Reader(ABC):
         )
 
 
-def in_passes(values: pl.Series, passes: list[Pass], last: Way) -> Converted:
+def in_passes(values: pl.Series, passes: list[Pass], last: Way, few: int = 0) -> Converted:
     """Give each pass, and then `last`, only the values that are still unconverted."""
-    if not passes:
+    if not passes or len(values) <= few:
         return last(values)
     proven = passes[0](values)
     if proven.null_count() == values.null_count():
         return Converted(proven, {})
     if proven.null_count() == len(values):
-        return in_passes(values, passes[1:], last)
+        return in_passes(values, passes[1:], last, few)
     left = (proven.is_null() & values.is_not_null()).arg_true()
-    rest, faults = in_passes(values.gather(left), passes[1:], last)
-    places = left.gather(list(faults)) if faults else ()
-    return Converted(proven.scatter(left, rest), dict(zip(places, faults.values(), strict=True)))
+    rest, faults = in_passes(values.gather(left), passes[1:], last, few)
+    if rest.null_count() < len(rest):
+        proven = proven.scatter(left, rest)
+    return Converted(proven, moved(faults, left))
+
+
+def moved(faults: dict[int, Fault], places: pl.Series) -> dict[int, Fault]:
+    """The faults of some values, by the places that those have among all."""
+    return dict(zip(places.gather(list(faults)), faults.values(), strict=True)) if faults else {}
 
 
 def unproven(values: pl.Series, dtype: pl.DataType) -> pl.Series:

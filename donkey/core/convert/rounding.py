@@ -6,6 +6,7 @@ import polars as pl
 
 from donkey.core.errors import ConfigError, shown
 from donkey.core.schema import Spelling
+from donkey.core.types import MOST_DIGITS
 
 ROUNDINGS = {
     "half_up": decimal.ROUND_HALF_UP,
@@ -17,6 +18,7 @@ ROUNDINGS = {
     "floor": decimal.ROUND_FLOOR,
 }
 CHOICES = {**ROUNDINGS, "true": decimal.ROUND_HALF_UP, "false": None}
+POWERS = pl.Series([10**n for n in range(MOST_DIGITS + 1)], dtype=pl.Int128)
 
 
 def rounding_of(spelling: Spelling, key: str = "round") -> str | None:

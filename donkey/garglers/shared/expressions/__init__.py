@@ -41,7 +41,7 @@ class Expression:
 
     def __call__(self, batch: Batch) -> Converted:
         """A value for each row. It may be called on several threads."""
-        scope = Scope(batch.rows, len(batch), self._key)
+        scope = Scope(batch.rows.get_column, len(batch), self._key)
         values: pl.Series = scope.spread(scope(self._term))
         return Converted(values, scope.faults)
 

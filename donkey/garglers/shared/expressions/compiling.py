@@ -55,7 +55,7 @@ class Compiler:
                 error.add_hint(f"If it is text, put it in single quotes: '{name}'")
             raise
         if column.name not in self.columns:
-            self.columns[column.name] = Term(column, lambda s: unnamed(s.rows[column.name]))
+            self.columns[column.name] = Term(column, lambda s: unnamed(s.column(column.name)))
         return self.columns[column.name]
 
     def term(self, node: Any) -> Term:

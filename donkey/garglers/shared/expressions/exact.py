@@ -9,17 +9,17 @@ depend on its neighbours. Here each row has a scale of its own, as in Python's D
 """
 
 from dataclasses import dataclass
-from decimal import Decimal
 from typing import Literal
 
 import polars as pl
 
+from donkey.core.convert.numbers import as_decimals, largest
+from donkey.core.convert.rounding import POWERS
+from donkey.core.lists import merged
 from donkey.core.types import MOST_DIGITS
 
-DIGITS_OF_A_DOUBLE = 15
 QUOTIENT_DIGITS = 18
 QUOTIENT_PLACES = 4
-POWERS = pl.Series([10**n for n in range(MOST_DIGITS + 1)], dtype=pl.Int128)
 LIMIT = POWERS[MOST_DIGITS:]
 MINUS_ONE = pl.Series([-1], dtype=pl.Int128)
 
@@ -59,36 +59,34 @@ class Exact:
         digits = texts.str.replace(".", "", literal=True).cast(pl.Int128)
         return cls(digits, scale[:1] if scale.min() == scale.max() else scale)
 
-    @classmethod
-    def parse_alike(cls, texts: pl.Series) -> "Exact | None":
-        """The quick way, from any text, if all of it is short numbers with the same places."""
-        places = len(str(texts.first(ignore_nulls=True)).partition(".")[2])
-        if (texts.str.len_bytes() > DIGITS_OF_A_DOUBLE).any():
-            return None
-        fraction = rf"\.[0-9]{{{places}}}" if places else ""
-        if not texts.str.contains(f"^-?[0-9]+{fraction}$").all():
-            return None
-        scaled = (texts.cast(pl.Float64) * 10.0**places).round()
-        return cls(scaled.cast(pl.Int64).cast(pl.Int128), scale_of(places))
+    def patched(self, where: pl.Series, others: "Exact") -> "Exact":
+        """With the others, in order, in place of the rows where the mask is true."""
+        at, scale = where.arg_true(), self.scale
+        if others.digits.null_count() == len(others.digits):
+            return self
+        if len(scale) > 1 or not (others.scale == scale).all():
+            scale = scale if len(scale) > 1 else scale.new_from_index(0, len(where))
+            scale = scale.clone().scatter(at, others.scale)
+        return Exact(self.digits.clone().scatter(at, others.digits), scale)
+
+    def filter(self, keep: pl.Series) -> "Exact":
+        parts = (self.digits, self.scale)
+        return Exact(*(part.filter(keep) if len(part) == len(keep) else part for part in parts))
 
     def text(self) -> pl.Series:
         if len(self.scale) == 1:
             return self.decimals(self.scale[0]).cast(pl.String)
-        padded = self.digits.abs().cast(pl.String).str.zfill(self.scale + 1)
-        parts = pl.DataFrame({"padded": padded, "scale": self.scale})
-        text, scale = pl.col("padded"), pl.col("scale")
-        return parts.select(
-            pl.concat_str(
-                pl.when(self.digits < 0).then(pl.lit("-")).otherwise(pl.lit("")),
-                pl.when(scale > 0).then(text.str.head(-scale) + ".").otherwise(text),
-                text.str.tail(scale),
-            )
-        ).to_series()
+        # A scale at a time: there are few, and Polars spells decimals quickly.
+        scale, digits, parts = self.scale.fill_null(0), self.digits, []
+        digits = digits if len(digits) > 1 else digits.new_from_index(0, len(scale))
+        for places in scale.unique():
+            at = (scale == places).arg_true()
+            parts.append((as_decimals(digits.gather(at), MOST_DIGITS, places).cast(pl.String), at))
+        return merged(parts, len(digits)) if parts else pl.Series(dtype=pl.String)
 
     def decimals(self, places: int) -> pl.Series:
         """As Polars' decimals. The scale must be `places` already."""
-        whole = self.digits.cast(pl.Decimal(MOST_DIGITS, 0), strict=False)
-        return whole * pl.Series([Decimal(f"1e-{places}")]) if places else whole
+        return as_decimals(self.digits, MOST_DIGITS, places)
 
     def negated(self) -> "Exact":
         return Exact(self.digits * MINUS_ONE, self.scale)
@@ -99,6 +97,8 @@ class Exact:
         if not more.max():
             return Exact(self.digits, scale), pl.Series([False])
         digits = self.digits * _power(more)
+        if largest(self.digits) * 10 ** largest(more) < 10**MOST_DIGITS:
+            return Exact(digits, scale), pl.Series([False])
         over = self.digits.abs() >= _power(MOST_DIGITS - more)
         if over.any():
             digits = pick(over, self.digits.sign() * LIMIT, digits)
@@ -121,7 +121,7 @@ class Exact:
     def times(self, other: "Exact") -> tuple["Exact", pl.Series]:
         digits, scale = self.digits * other.digits, self.scale + other.scale
         over = scale > MOST_DIGITS
-        if _largest(self.digits) * _largest(other.digits) >= LIMIT[0]:
+        if largest(self.digits) * largest(other.digits) >= LIMIT[0]:
             near = self.digits.cast(pl.Float64) * other.digits.cast(pl.Float64)
             over = over | (near.abs() > 1.5 * LIMIT[0]) | ~_fits(digits)
         if over.any():
@@ -196,15 +196,13 @@ def _power(exponents: pl.Series) -> pl.Series:
 
 
 def _length(sizes: pl.Series) -> pl.Series:
-    return POWERS.search_sorted(sizes.fill_null(0), "right").cast(pl.Int32)
+    # A logarithm is quick, and near enough for one comparison to settle.
+    near = (sizes.cast(pl.Float64).log10() + 0.5).cast(pl.Int32, strict=False).fill_null(0)
+    return near + (sizes >= _power(near)).cast(pl.Int32).fill_null(0)
 
 
 def _larger(one: pl.Series, other: pl.Series) -> pl.Series:
     return one + (other - one).clip(0, None)
-
-
-def _largest(digits: pl.Series) -> int:
-    return max(abs(end) for end in (digits.min(), digits.max(), 0) if isinstance(end, int))
 
 
 def _fits(digits: pl.Series) -> pl.Series:

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from functools import reduce
 from typing import Any
 
 import polars as pl
@@ -14,6 +15,9 @@ from donkey.garglers.shared.expressions.terms import BOOLEAN, Kind, Scope, Term,
 
 Comparison = Callable[[Any, Any], Any]
 NULL = literal(None, pl.Null())
+SPARSE = 0.6
+"""Up to this share of the rows, it pays to take them out and work on them alone."""
+SHORT_LIST = 8
 
 
 def compared(how: Comparison, left: Term, right: Term) -> Term:
@@ -37,6 +41,13 @@ def among(term: Term, options: Sequence[Term]) -> Term:
     if not all(option.constant for option in options):
         return any_of([compared(operator.eq, term, option) for option in options])
     alike, *listed = comparable([term, *options], ordered=False)
+    if len(listed) <= SHORT_LIST:
+
+        def evaluate(scope: Scope) -> Any:
+            equal = (_compare(operator.eq, scope(alike), scope(option)) for option in listed)
+            return reduce(operator.or_, equal)
+
+        return derived(BOOLEAN, evaluate, alike)
     keys = pl.concat([_key(Scope.of_constants()(option)) for option in listed])
     found = derived(BOOLEAN, lambda s: _key(s(alike)).is_in(keys.drop_nulls().implode()), alike)
     return any_of([found, NULL]) if keys.has_nulls() else found
@@ -138,10 +149,20 @@ def _joined(terms: Sequence[Term], join: Comparison, decisive: bool) -> Term:
     def evaluate(scope: Scope) -> Any:
         result = scope(terms[0])
         for term in terms[1:]:
-            result = join(result, scope.where(result.ne_missing(decisive))(term))
+            result = join(result, _where(scope, result.ne_missing(decisive), term))
         return result
 
     return derived(BOOLEAN, evaluate, *terms)
+
+
+def _where(scope: Scope, needed: pl.Series, condition: Term) -> Any:
+    """A condition's truth where it is needed, and anything elsewhere."""
+    needed = scope.spread(needed)
+    if (count := needed.sum()) == 0:
+        return needed
+    if count > len(needed) * SPARSE:
+        return scope.where(needed)(condition)
+    return needed.clone().scatter(needed.arg_true(), scope.only(needed, condition))
 
 
 def _roughly_first(how: Comparison, texts: Term, digits: str, exactly: Term) -> Term:
@@ -154,7 +175,7 @@ def _roughly_first(how: Comparison, texts: Term, digits: str, exactly: Term) -> 
         unsure = (~near.is_finite() | (near == bound)).fill_null(True) & values.is_not_null()
         if not unsure.any() or not (unsure := unsure & (values != digits)).any():
             return how(near, bound)
-        return pick(unsure, scope.where(unsure)(exactly), how(near, bound))
+        return pick(unsure, _where(scope, unsure, exactly), how(near, bound))
 
     return Term(exactly.column, evaluate)
 

@@ -203,8 +203,17 @@ def _exact(term: Term) -> Term:
     digits = _read(texts, ANY_SCALE, reader)
 
     def evaluate(scope: Scope) -> Exact:
-        quickly = Exact.parse_alike(scope(texts)) if reader.numerals.takes_plain else None
-        return quickly or Exact.parse(scope(digits))
+        values = scope(texts)
+        if len(values) <= reader.few():
+            return Exact.parse(scope(digits))
+        found = reader.numerals.scanned(values)
+        least, most = found.span_of_places()
+        scale = scale_of(most) if least >= most else pl.Series(found.places).cast(pl.Int32)
+        number = Exact(found.where_proven(found.digits).cast(pl.Int128), scale)
+        if number.digits.null_count() == values.null_count():
+            return number
+        left = number.digits.is_null() & values.is_not_null()
+        return number.patched(left, Exact.parse(scope.only(left, digits)))
 
     return derived(ANY_SCALE, evaluate, digits, exact=True)
 

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from donkey.core.batch import Fault
+from donkey.core.convert.reader import moved
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Column, Spelling
 from donkey.garglers.shared.expressions.exact import Exact, pick
@@ -63,26 +64,45 @@ class Term:
 class Scope:
     """A batch's rows. Only those that are `active`, as in the branch taken, can be bad."""
 
-    rows: pl.DataFrame
+    column: Callable[[str], pl.Series]
     height: int
     key: str
     faults: dict[int, Fault] = field(default_factory=dict)
     active: pl.Series | None = None
     known: dict[Term, Any] = field(default_factory=dict)
+    recall: Callable[[Term], Any] = lambda _: None
+    """What a scope of more rows knows of a term, for these rows."""
 
     @classmethod
     def of_constants(cls) -> "Scope":
-        return cls(pl.DataFrame(), 1, "")
+        return cls(pl.DataFrame().get_column, 1, "")
 
     def __call__(self, term: Term) -> Any:
-        if term not in self.known:
-            self.known[term] = term.evaluate(self)
+        values = self._recalled(term)
+        self.known[term] = term.evaluate(self) if values is None else values
         return self.known[term]
+
+    def _recalled(self, term: Term) -> Any:
+        return self.known[term] if term in self.known else self.recall(term)
 
     def where(self, mask: pl.Series) -> "Scope":
         mask = self.spread(mask.fill_null(False))
         active = mask if self.active is None else self.active & mask
         return replace(self, active=active, known=dict(self.known))
+
+    def only(self, mask: pl.Series, term: Term) -> Any:
+        """The term for just the rows where the mask is true, which it must be for some."""
+        inner = Scope(
+            lambda name: self.column(name).filter(mask),
+            int(mask.sum()),
+            self.key,
+            active=None if self.active is None else self.active.filter(mask),
+            recall=lambda term: _filtered(self._recalled(term), mask),
+        )
+        values = inner(term)
+        if inner.faults:
+            self.note(moved(inner.faults, mask.arg_true()))
+        return values
 
     def spread(self, values: pl.Series) -> pl.Series:
         """A value for each row."""
@@ -100,6 +120,11 @@ class Scope:
         if bad.any():
             fault = Fault(f"{self.key}: {reason}", hint=hint)
             self.note(dict.fromkeys(self.spread(self.live(bad)).arg_true(), fault))
+
+
+def _filtered(values: pl.Series | Exact | None, mask: pl.Series) -> pl.Series | Exact | None:
+    is_single = isinstance(values, pl.Series) and len(values) != len(mask)
+    return values if values is None or is_single else values.filter(mask)
 
 
 def constant(values: pl.Series | Exact, column: Column) -> Term:

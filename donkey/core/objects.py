@@ -19,7 +19,16 @@ import polars as pl
 from donkey.core.batch import Fault
 from donkey.core.errors import shown
 from donkey.core.lists import listed
-from donkey.core.object_checks import Misfit, checker, decimal_of, json_text, plain
+from donkey.core.object_checks import (
+    EPOCH,
+    MICROSECOND,
+    UTC_EPOCH,
+    Misfit,
+    checker,
+    decimal_of,
+    json_text,
+    plain,
+)
 from donkey.core.schema import Column
 from donkey.core.types import MOST_DIGITS
 
@@ -111,7 +120,19 @@ def _quickly(values: Sequence[Any], kinds: set[type], column: Column) -> pl.Seri
             return pl.Series(column.name, values, dtype)
         except (TypeError, ValueError, OverflowError):
             return None
-    if kinds == {Decimal} and isinstance(dtype, pl.Decimal):
+    if kinds <= {int, float} and dtype == pl.Float64:
+        # No integer so small is changed by being a double.
+        doubles = pl.Series(column.name, values, dtype, strict=False)
+        is_whole = doubles.null_count() == values.count(None)
+        return doubles if is_whole and (doubles.abs() < 2**53).all() else None
+    if kinds == {datetime} and isinstance(dtype, pl.Datetime) and dtype.time_unit == "us":
+        epoch = UTC_EPOCH if dtype.time_zone else EPOCH
+        try:
+            ticks = [value and (value - epoch) // MICROSECOND for value in values]
+        except TypeError:  # one has a zone and the column has none, or the reverse
+            return None
+        return pl.Series(column.name, ticks, pl.Int64).cast(dtype)
+    if kinds <= {Decimal, float} and isinstance(dtype, pl.Decimal):
         texts = _texts(values).alias(column.name)
         whole = max((dtype.precision or MOST_DIGITS) - dtype.scale, 0)
         fits = rf"^-?0?[0-9]{{0,{whole}}}(\.[0-9]{{0,{dtype.scale}}})?$"

@@ -73,13 +73,13 @@ class FilterGargler:
 
     def _call(self, function: Callable[..., Any], schema: Schema) -> tuple[Sieve, Names]:
         call = Call(function, f"{self.prefix}.call")
-        rows, caches = Rows(schema), call.caches(self.run)
+        rows, caches = Rows(schema, [function]), call.caches(self.run)
 
         def sieve(batch: Batch) -> Batch:
             answers, faults = call.over(rows.of(batch), bool, caches(batch))
             return _sifted(batch, pl.Series(list(map(bool, answers)), dtype=pl.Boolean), faults)
 
-        return sieve, frozenset(schema.names)
+        return sieve, frozenset(rows.schema.names)
 
 
 def _sifted(batch: Batch, keep: pl.Series, faults: dict[int, Fault]) -> Batch:

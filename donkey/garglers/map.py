@@ -66,12 +66,12 @@ class MapGargler:
 
     def bind(self, schema: Schema) -> Step:
         types = self._per_field("type", self.type)
-        fields = {n: self._field(how, n, types.get(n), schema) for how, n in self._keys()}
+        rows = Rows(schema, self.call.values())
+        fields = {n: self._field(how, n, types.get(n), schema, rows) for how, n in self._keys()}
         layout = self._layout(schema)
-        rows = Rows(schema)
 
         def apply(batch: Batch) -> Batch:
-            given = Given(schema, batch.rows, rows.values(batch)) if self.call else None
+            given = Given(rows.schema, batch.rows, rows.values(batch)) if self.call else None
             made, faults = {}, dict[int, Fault]()
             for name, one in fields.items():
                 made[name], misfits = one.values(batch, given)
@@ -86,12 +86,12 @@ class MapGargler:
 
         used = frozenset(name for one in fields.values() for name in one.needs)
         late = any(name not in types for name in self.call)
-        return Step(
-            out if late else out(),
-            apply,
-            pure=not self.call,
-            needs=lambda wanted: used | wanted.difference(fields),
-        )
+
+        def needs(wanted: Names) -> Names:
+            # While the schema is to come, the later steps have not said what they want.
+            return used.union(name for name in (layout if late else wanted) if name not in fields)
+
+        return Step(out if late else out(), apply, pure=not self.call, needs=needs)
 
     def _keys(self) -> list[tuple[str, str]]:
         ways = {"from": self.from_, "static": self.static, "sql": self.sql, "call": self.call}
@@ -112,13 +112,15 @@ class MapGargler:
         kept = [replaced.get(name, name) for name in schema.names]
         return list(dict.fromkeys([*kept, *names]))
 
-    def _field(self, how: str, name: str, type_name: str | None, schema: Schema) -> _Field:
+    def _field(
+        self, how: str, name: str, type_name: str | None, schema: Schema, rows: Rows
+    ) -> _Field:
         key, type_key = f"{self.prefix}.{how}.{name}", f"{self.prefix}.type.{name}"
         rounding = self._per_field("round", self.round).get(name) if self.round else None
         if how == "call":
             hint = f"Set its type: {type_key}"
             result = ResultColumn(name, schema, type_name, type_key, hint, rounding)
-            return self._called(Call(self.call[name], key), result, schema)
+            return self._called(Call(self.call[name], key), result, rows)
         if how == "sql":
             made = self._calculated(name, schema, key)
         elif how == "from":
@@ -148,8 +150,8 @@ class MapGargler:
             column = replace(column, spelling=Spelling(prefix=self.prefix))
         return _Field(lambda: column, lambda batch, _: expression(batch), expression.needs)
 
-    def _called(self, call: Call, result: ResultColumn, schema: Schema) -> _Field:
-        rows, caches = Rows(schema), call.caches(self.run)
+    def _called(self, call: Call, result: ResultColumn, rows: Rows) -> _Field:
+        caches = call.caches(self.run)
 
         def values(batch: Batch, given: Given | None) -> Converted:
             assert given
@@ -157,7 +159,7 @@ class MapGargler:
             series, misfits = result.series(results, given)
             return Converted(series, misfits | faults)
 
-        return _Field(result.settled, values, frozenset(schema.names))
+        return _Field(result.settled, values, frozenset(rows.schema.names))
 
 
 def _copied(column: Column) -> _Field:

@@ -28,7 +28,8 @@ class TransformerGargler:
     def bind(self, schema: Schema) -> Step:
         bound = _Transforming(self.transformer, schema)
         known = bound.declared and all(result.column for result in bound.results.values())
-        return Step(bound.schema() if known else bound.schema, bound.apply)
+        read = frozenset(bound.rows.schema.names)
+        return Step(bound.schema() if known else bound.schema, bound.apply, needs=lambda _: read)
 
 
 class _Transforming:
@@ -41,7 +42,7 @@ class _Transforming:
                 "A function in a map or a filter step may take (row, cache).",
             )
         self.input = schema
-        self.rows = Rows(schema)
+        self.rows = Rows(schema, [transformer.transform])
         self.declared = _declared(getattr(transformer, "columns", None), self.name)
         self.results = {name: self._result(name, type_) for name, type_ in self.declared.items()}
         self.fixed = False
@@ -63,8 +64,10 @@ class _Transforming:
 
     def _transformed(self, batch: Batch) -> Batch:
         values = self.rows.values(batch)
-        given = Given(self.input, batch.rows, values)
-        rows, faults = self.call.over(self.rows.of(batch, values), given.snapshot)
+        given = Given(self.rows.schema, batch.rows, values)
+        is_flat = self.fixed and not any(result.takes_nested for result in self.results.values())
+        keep = given.shallow_snapshot if is_flat else given.snapshot
+        rows, faults = self.call.over(self.rows.of(batch, values), keep)
         if set(map(type, rows)) != {dict} or not all(rows):
             kept = self._rows_among(rows, faults)
             batch.reject(faults)

@@ -12,7 +12,6 @@ from typing import Any
 
 import polars as pl
 
-from donkey.core.batch import Fault
 from donkey.core.convert import Converted, convert
 from donkey.core.objects import NUMBERS, column_for, inferred, series_of, values_of
 from donkey.core.schema import Column, Schema
@@ -44,6 +43,10 @@ class Given:
                 return dict(result)
             return {key: self.snapshot(value) for key, value in result.items()}
         return list(map(self.snapshot, result)) if isinstance(result, list | tuple) else result
+
+    def shallow_snapshot(self, row: Any) -> Any:
+        """For a row in which a list or a dict would be a fault, whatever became of it."""
+        return row.copy() if type(row) is dict else self.snapshot(row)
 
     @cached_property
     def _nested_cells(self) -> set[int]:
@@ -82,6 +85,11 @@ class ResultColumn:
 
     def settled(self) -> Column:
         return self._rounded(self.column or self._as_source())
+
+    @property
+    def takes_nested(self) -> bool:
+        column = self.settled()
+        return _changeable(column) or (self.declared and column.dtype == pl.String)
 
     def series(self, values: list[Any], given: Given) -> Converted:
         if self.column is None:
@@ -153,15 +161,19 @@ class ResultColumn:
 
     def _converted(self, values: Sequence[Any], column: Column) -> Converted:
         """A declared type is asked for, so text is read as it, and anything may become text."""
+        kinds = set(map(type, values)) - {NoneType}
+        if len(kinds) == 1 and kinds <= {str, date, *NUMBERS}:
+            converted, faults = _one_kind(values, kinds.pop(), self._rounded(column))
+            return Converted(converted.alias(self.name), faults)
         groups: dict[Any, list[int]] = defaultdict(list)
         for at, value in enumerate(values):
             if value is not None:
                 groups[_kind(value)].append(at)
         series = pl.Series(self.name, dtype=column.dtype).clear(len(values))
-        faults: dict[int, Fault] = {}
+        faults = {}
         for places in groups.values():
             group = [values[at] for at in places]
-            converted, misfits = _one_kind(group, self._rounded(column))
+            converted, misfits = _one_kind(group, type(group[0]), self._rounded(column))
             series.scatter(places, converted)
             faults |= {places[at]: fault for at, fault in misfits.items()}
         return Converted(series, faults)
@@ -172,11 +184,12 @@ def _takes_any_text(column: Column) -> bool:
     return column.untyped and (column.spelling.format, column.spelling.decimal) == (None, ".")
 
 
-def _one_kind(values: list[Any], column: Column) -> Converted:
-    if column.dtype == pl.String and type(values[0]) in (int, Decimal):
-        return Converted(pl.Series([str(Decimal(value)) for value in values]), {})
-    rounds = column.spelling.round and column.dtype.is_numeric() and type(values[0]) in NUMBERS
-    if column.dtype != pl.String and not isinstance(values[0], str) and not rounds:
+def _one_kind(values: Sequence[Any], kind: type, column: Column) -> Converted:
+    if column.dtype == pl.String and kind in (int, Decimal):
+        texts = [None if value is None else str(Decimal(value)) for value in values]
+        return Converted(pl.Series(texts, dtype=pl.String), {})
+    rounds = column.spelling.round and column.dtype.is_numeric() and kind in NUMBERS
+    if column.dtype != pl.String and not issubclass(kind, str) and not rounds:
         return Converted(*series_of(values, column)[1:])
     found, series, faults = inferred(column.name, values)
     converted, more = convert(series, replace(found, spelling=column.spelling), column)

@@ -1,7 +1,7 @@
 """The mappings that a user's code sees as rows."""
 
-from collections.abc import Callable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, lru_cache
 from itertools import chain, repeat
 from typing import Any, ClassVar
 
@@ -10,6 +10,7 @@ from donkey.core.errors import ConfigError
 from donkey.core.objects import values_of
 from donkey.core.roles import Row
 from donkey.core.schema import Schema
+from donkey.garglers.shared.user_code.reads import names_read
 
 REMEMBERED_SPELLINGS = 1024
 # Few enough to stay in the processor's cache.
@@ -62,10 +63,16 @@ class RowDict(dict[str, Any]):
 class Rows:
     """Makes the mappings that a user's code sees, for the batches of one schema."""
 
-    def __init__(self, schema: Schema) -> None:
-        self.schema = schema
+    def __init__(self, schema: Schema, readers: Iterable[Callable[..., Any]] = ()) -> None:
+        """Given all the functions that will see them, rows lack what none of those can look at."""
+        self._whole = schema
         spelt = lru_cache(REMEMBERED_SPELLINGS)(self._spelt)
         self._row = type("Row", (RowDict,), {"__slots__": (), "spelt": spelt})
+        self.schema = schema
+        reads = list(map(names_read, readers))
+        if reads and None not in reads:
+            meant = {spelt(name) for names in reads for name in names or ()}
+            self.schema = Schema(column for column in schema if column.name in meant)
 
     def values(self, batch: Batch) -> dict[str, list[Any]]:
         """Each column's Python values."""
@@ -78,10 +85,25 @@ class Rows:
             return chain.from_iterable(self.of(part, self.values(part)) for part in parts)
         columns = [values[name] for name in self.schema.names]
         cells = zip(*columns, strict=True) if columns else repeat((), len(batch))
-        return map(self._row, map(zip, repeat(self.schema.names), cells))
+        return _maker(len(columns))(self._row, cells, *self.schema.names)
 
     def _spelt(self, name: Any) -> str | tuple[str, ...]:
         try:
-            return self.schema.require(str(name)).name
+            return self._whole.require(str(name)).name
         except ConfigError as error:
             return error.args
+
+
+@cache
+def _maker(width: int) -> Callable[..., Iterator[Row]]:
+    """Filling one dict and copying it takes two thirds of the time of `dict(zip(names, cells))`."""
+    keys = [f"key{at}" for at in range(width)]
+    source = (
+        f"def rows(row, cells, {', '.join(keys)}):\n"
+        "    model = {}\n"
+        f"    for [{', '.join(f'model[{key}]' for key in keys)}] in cells:\n"
+        "        yield row(model)"
+    )
+    names: dict[str, Callable[..., Iterator[Row]]] = {}
+    exec(source, names)
+    return names["rows"]

@@ -1,6 +1,7 @@
-"""map, filter and users' Python, from CSV to CSV."""
+"""map, filter, schema and users' Python, from CSV to CSV."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from benchmarks.data import employees_csv
@@ -46,6 +47,37 @@ def map_rows(track: Track) -> Race:
     return _in_sql(track, {"garglers": "map", **keys}, select, "true")
 
 
+@case("garglers/schema")
+def schema(track: Track) -> Race:
+    fields = [
+        {"name": "id", "type": "long", "aliases": ["ID"]},
+        {"name": "full_name", "type": "string", "aliases": ["NAME"]},
+        {"name": "pay", "type": "long", "aliases": ["SALARY"], "transform": "toInt"},
+        {"name": "local", "type": "boolean", "transform": ["copyFrom(CITY)", "toBool(Leeds)"]},
+        {"name": "remark", "type": "string", "aliases": ["NOTE"], "default": "none"},
+        {
+            "name": "since",
+            "type": "string",
+            "aliases": ["HIRED"],
+            "transform": "transform_date_between_formats(%Y-%m-%d,%d/%m/%Y)",
+        },
+    ]
+    select = f"""ID::bigint as id, NAME as full_name, floor({PAY})::bigint as pay,
+        CITY = 'Leeds' as local, coalesce(NOTE, 'none') as remark,
+        strftime(HIRED::date, '%d/%m/%Y') as since"""
+    return _in_sql(track, _schema_keys(track, fields), select, "true")
+
+
+@case("garglers/schema-call")
+def schema_call(track: Track) -> Race:
+    transform = f"{FUNCTIONS}.initials_of_value"
+    fields = [
+        {"name": "ID", "type": "long"},
+        {"name": "INITIALS", "type": "string", "aliases": ["NAME"], "transform": transform},
+    ]
+    return _in_python(track, _schema_keys(track, fields), "remake")
+
+
 @case("garglers/transformer")
 def transformer(track: Track) -> Race:
     return _in_python(track, {"garglers": "own", "own.gargler": f"{FUNCTIONS}:Shout"}, "transform")
@@ -61,6 +93,12 @@ def map_call(track: Track) -> Race:
 def filter_call(track: Track) -> Race:
     keys = {"garglers": "filter", "filter.call": f"{FUNCTIONS}:is_well_paid"}
     return _in_python(track, keys, "keep")
+
+
+def _schema_keys(track: Track, fields: Sequence[object]) -> dict[str, str]:
+    path = track.folder / "employee.avsc"
+    path.write_text(json.dumps({"type": "record", "name": "Employee", "fields": fields}))
+    return {"garglers": "schema", "schema.filename": str(path)}
 
 
 def _in_sql(

@@ -31,7 +31,7 @@ def european(track: Track) -> Race:
         )
         for frame in data.employees(track.rows)
     )
-    source = data.csv_of(f"employees-european-{track.rows}.csv", frames, separator=";")
+    source = data.csv_of(f"employees-decimal-comma-{track.rows}.csv", frames, separator=";")
     keys = TYPE_KEYS | {
         "input.decimal": ",",
         "input.format.HIRED": "%d.%m.%Y",
@@ -39,6 +39,26 @@ def european(track: Track) -> Race:
     }
     options = f", types = {DUCKDB_TYPES}, decimal_separator = ',', dateformat = '%d.%m.%Y'"
     return _race(track, source, keys, f"from {_csv(source, options)}")
+
+
+@case("types/wide")
+def wide(track: Track) -> Race:
+    """500 typed columns, in a fortieth of the rows. Half the cells are null, and many negative."""
+    kinds = {f"{name}{n}": name for n in range(125) for name in TYPES}
+
+    def column(name: str, n: int) -> pl.Expr:
+        values, turn = pl.col(kinds[name]), (pl.col("DEPARTMENT").cast(pl.Int64) + n // 4) % 4
+        signed = values if kinds[name] == "HIRED" else "-" + values
+        return pl.when(turn == 0).then(signed).when(turn == 1).then(values).alias(name)
+
+    rows = max(track.rows // 40, 10)
+    frames = (
+        f.select(column(name, n) for n, name in enumerate(kinds)) for f in data.employees(rows)
+    )
+    source = data.csv_of(f"employees-typed-wide-{rows}.csv", frames)
+    types = {name: TYPES[kind] for name, kind in kinds.items()}
+    keys = {f"input.type.{name}": type_ for name, type_ in types.items()}
+    return _race(track, source, keys, f"from {_csv(source, f', types = {types}')}")
 
 
 @case("types/timestamps")

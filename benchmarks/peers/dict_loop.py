@@ -1,7 +1,7 @@
 """Users' functions, and the csv.DictReader loops that run them without Donkey."""
 
 import csv
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,6 +13,11 @@ class Shout:
 
 def initials(row: Any) -> str:
     return "".join(word[0] for word in row["NAME"].split())
+
+
+def initials_of_value() -> Callable[..., str]:
+    """`initials`, as a schema's transform."""
+    return lambda name, record, schema, variables: "".join(word[0] for word in name.split())
 
 
 def is_well_paid(row: Any) -> bool:

@@ -7,6 +7,8 @@ from importlib import import_module
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any
 
+from donkey.core.startup import roomy
+
 __version__ = "0.2.0"
 __all__ = [
     "Batch",
@@ -65,6 +67,7 @@ _HOMES = (
 )
 
 
+@roomy
 def __getattr__(name: str) -> Any:
     """A name of the framework, or the class of any built-in part or link."""
     if name in __all__:

@@ -1,6 +1,5 @@
 """The `donkey` command. Nothing heavy is imported until a command runs."""
 
-import gc
 import os
 
 import click
@@ -15,6 +14,7 @@ from donkey.cli.parts import parts
 from donkey.cli.preview import preview
 from donkey.cli.run import run
 from donkey.cli.transform import transform
+from donkey.core.startup import roomy, spare_the_collector
 
 COMMANDS = [run, guess, preview, parts, config, transform, filter_, cache]
 
@@ -34,13 +34,9 @@ def donkey() -> None:
     """
 
 
+@roomy
 def main() -> None:
     # NumPy would start a thread per core for linear algebra, which Donkey never does.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make many objects and no garbage: looking for it so often slows the start.
-    gc.set_threshold(100_000)
-    try:
-        donkey(prog_name="donkey")
-    finally:
-        # Nor need Python search the libraries' objects for garbage on its way out.
-        gc.freeze()
+    spare_the_collector()
+    donkey(prog_name="donkey")

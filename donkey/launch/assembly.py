@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,16 +18,16 @@ from donkey.jobs.job import Job
 from donkey.jobs.rejects import Rejects
 from donkey.launch import picking
 from donkey.launch.dna import joined
-from donkey.launch.wirer import Slots, Wirer, slots_of
+from donkey.launch.slots import SLOTS, Slots
 
 METHODS = {"slurper": ("open",), "gargler": ("bind", "transform"), "spitter": ("open",)}
 
 
 @dataclass
 class Assembly:
-    """The innermost delegate of the Job's Dna. Each Job gets a container of its own."""
+    """The innermost delegate of the Job's Dna. Each Job is built anew."""
 
-    wirer: type[Wirer] | None = None
+    wirer: type[Any] | None = None
     replaced: Mapping[str, Any] = field(default_factory=dict)
     dry_run: bool = False
     on_start: Callable[[Run], None] | None = None
@@ -84,6 +85,11 @@ class Assembly:
 
     def _slots(self, config: Config) -> Slots:
         named = config.get("wirer")
+        if not (self.wirer or named or self.replaced):
+            # Nothing is to be injected, so the job need not wait for dependency-injector's import.
+            return {slot: partial(pick, config) for slot, pick in SLOTS.items()}
+        from donkey.launch.wirer import Wirer, slots_of
+
         wirer = self.wirer or (imported(named, config.keys.folders) if named else Wirer)
         if not (isinstance(wirer, type) and issubclass(wirer, Wirer)):
             raise ConfigError(f"wirer: {self.wirer or named} is not a subclass of donkey.Wirer")

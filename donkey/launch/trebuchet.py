@@ -1,6 +1,5 @@
 """The Trebuchet: the one way to start a job."""
 
-import gc
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,10 +11,11 @@ from donkey.core.errors import ConfigError, DonkeyError, describe
 from donkey.core.report import Report
 from donkey.core.run import Run
 from donkey.core.secrets import scrub
+from donkey.core.startup import collector_paused, roomy
 from donkey.jobs.signals import stop_requested
 from donkey.launch.assembly import Assembly
+from donkey.launch.slots import SLOTS
 from donkey.launch.specification import Specification
-from donkey.launch.wirer import SLOTS
 
 
 @dataclass(frozen=True)
@@ -23,6 +23,7 @@ class Trebuchet:
     on_start: Callable[[Run], None] | None = None
     """Shown the state of each job as it starts, so that it can follow the counts."""
 
+    @roomy
     def launch(
         self,
         specification: Specification | type[Specification],
@@ -47,25 +48,13 @@ class Trebuchet:
         keys = specification.keys()
         stop_requested.clear()
         with donkey_errors(keys):
-            with _collector_paused():
+            with collector_paused():
                 dna = Assembly(specification.wirer, slots, dry_run, self.on_start).dna(keys)
             report = dna.run(keys)
         if not isinstance(report, Report):
             raise DonkeyError("the job has run, but a link of its dna did not return the Report")
         report.seconds = time.perf_counter() - started
         return report
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Importing the parts makes many objects and no garbage, so searching them is a waste."""
-    was_running = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_running:
-            gc.enable()
 
 
 @contextmanager

@@ -7,12 +7,8 @@ from dependency_injector import containers, providers
 
 from donkey.config.filling import Config
 from donkey.core.errors import ConfigError, did_you_mean
-from donkey.launch import picking
 from donkey.launch.dna import filled, joined
-from donkey.launch.links import default_links
-
-SLOTS = ("slurper", "gargler", "spitter", "dna")
-Slots = Mapping[str, Callable[[], list[Any]]]
+from donkey.launch.slots import SLOTS, Slots
 
 # One provider for every Wirer, so that `wire` can name it from the body of a subclass.
 _CONFIG: providers.Dependency[Config] = providers.Dependency(instance_of=Config)
@@ -22,10 +18,10 @@ class Wirer(containers.DeclarativeContainer):
     """Picks each part from the keys. Subclass it, and set the slots that you want to choose."""
 
     config = _CONFIG
-    slurper: providers.Provider[Any] = providers.Callable(picking.slurper, _CONFIG)
-    gargler: providers.Provider[Any] = providers.Callable(picking.garglers, _CONFIG)
-    spitter: providers.Provider[Any] = providers.Callable(picking.spitters, _CONFIG)
-    dna: providers.Provider[Any] = providers.Callable(default_links, _CONFIG)
+    slurper: providers.Provider[Any] = providers.Callable(SLOTS["slurper"], _CONFIG)
+    gargler: providers.Provider[Any] = providers.Callable(SLOTS["gargler"], _CONFIG)
+    spitter: providers.Provider[Any] = providers.Callable(SLOTS["spitter"], _CONFIG)
+    dna: providers.Provider[Any] = providers.Callable(SLOTS["dna"], _CONFIG)
 
 
 def wire(part: Callable[..., Any], prefix: str = "", /, **given: Any) -> providers.Provider[Any]:

@@ -161,3 +161,11 @@ def test_a_broken_pipe_says_that_the_output_is_incomplete(folder):
         run.stdout.close()
         assert run.wait(60) == 1
         assert run.stderr.read().endswith("Broken pipe\n  What went to stdout is incomplete.\n")
+
+
+def test_a_plain_job_imports_no_library_that_it_does_not_use(donkey):
+    done = donkey("run", "job.properties", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "polars" in imported
+    heavy = {"dependency_injector", "jinja2", "pyarrow", "rich", "sqlalchemy", "sqlglot", "ssl"}
+    assert imported & heavy == set()

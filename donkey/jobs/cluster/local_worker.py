@@ -1,10 +1,11 @@
 """What a worker that Donkey starts for one job does first. Dask preloads it by name."""
 
-import atexit
-import gc
+from importlib import import_module
+
+from donkey.core.startup import roomy, spare_the_collector
 
 
+@roomy
 def dask_setup(_worker: object) -> None:
-    """As on the command line: search for garbage seldom, and not on the way out."""
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    spare_the_collector()
+    import_module("donkey.jobs.cluster.staging")

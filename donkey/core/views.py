@@ -5,7 +5,7 @@ up to 12 bytes follows in place, padded with zeros. Longer text leaves its first
 then the number of the buffer that holds it, and its offset in that buffer.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -74,29 +74,30 @@ def chunks_of(texts: pl.Series) -> Iterator[Chunk]:
         yield Chunk(numbers[array.offset : array.offset + array.length], buffers)
 
 
-def runs_of(texts: pl.Series) -> list[bytes | memoryview]:
+def as_one_text(texts: pl.Series, between: str = "\n") -> bytes:
+    """The cells that are not null, as one run of UTF-8."""
+    joined: bytes = texts.alias("").str.join(between).cast(pl.Binary).item()
+    return joined
+
+
+def runs_of(texts: pl.Series) -> Sequence[bytes | memoryview]:
     """The cells' UTF-8, end to end. Polars lays new lines so, and they then need no copy."""
-    runs: list[bytes | memoryview] = []
     if len(texts) < WORTH_A_VIEW or texts.has_nulls():
-        return [_copied(texts)]
+        return [as_one_text(texts, "")]
+    runs: list[memoryview] = []
     for views, buffers in chunks_of(texts):
-        lengths, buffer, offsets = views[:, LENGTH], views[:, BUFFER], views[:, OFFSET]
-        ends = offsets + lengths
-        breaks = np.flatnonzero((offsets[1:] != ends[:-1]) | (buffer[1:] != buffer[:-1]))
-        if (
-            lengths.min(initial=16) <= MOST_IN_PLACE
-            or len(runs) + len(breaks) > len(texts) // SHORTEST_RUN
-        ):
-            return [_copied(texts)]
-        if len(views):
-            firsts, lasts = np.append(0, breaks + 1), np.append(breaks, -1)
-            spans = zip(
-                buffer[firsts].tolist(), offsets[firsts].tolist(), ends[lasts].tolist(), strict=True
-            )
-            runs += (buffers[number][start:end] for number, start, end in spans)
+        lengths, numbers, starts = views[:, LENGTH], views[:, BUFFER], views[:, OFFSET]
+        ends = starts + lengths
+        opens = np.ones(len(views), np.bool_)
+        opens[1:] = (starts[1:] != ends[:-1]) | (numbers[1:] != numbers[:-1])
+        is_scattered = len(runs) + np.count_nonzero(opens) > len(texts) // SHORTEST_RUN
+        if is_scattered or (lengths <= MOST_IN_PLACE).any():
+            return [as_one_text(texts, "")]
+        spans = zip(numbers[opens], starts[opens], ends[np.roll(opens, -1)], strict=True)
+        runs += (buffers[number][start:end] for number, start, end in spans)
     return runs
 
 
-def _copied(texts: pl.Series) -> bytes:
-    joined: bytes = texts.alias("").str.join("").cast(pl.Binary).item()
-    return joined
+def uncopied(data: bytes) -> pl.Series:
+    """A binary column of one cell."""
+    return _imported("large_binary", 1, [None, np.array([0, len(data)], np.int64), data])

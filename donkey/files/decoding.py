@@ -7,6 +7,7 @@ from typing import BinaryIO
 import polars as pl
 
 from donkey.core.errors import ConfigError, DataError
+from donkey.core.views import uncopied
 
 WORTH_A_POLARS_CALL = 100_000
 
@@ -92,7 +93,7 @@ def _is_utf8(chunk: bytes) -> bool:
         if len(chunk) < WORTH_A_POLARS_CALL:
             chunk.decode()
         elif not chunk.isascii():
-            pl.Series([chunk]).cast(pl.String)
+            uncopied(chunk).cast(pl.String)
     except (UnicodeDecodeError, pl.exceptions.PolarsError):
         return False
     return True

@@ -9,7 +9,6 @@ import polars as pl
 from donkey.core.batch import positions
 from donkey.core.errors import DataError
 from donkey.core.origin import located
-from donkey.core.schema import unnamed
 from donkey.files.decoding import Undecodable
 
 BLOCK_BYTES = 2 << 20
@@ -101,9 +100,3 @@ def too_long(source: str, line: int) -> DataError:
         f"{source}, line {line}: the record is longer than the limit"
         f" of {MOST_RECORD_BYTES >> 20} MB"
     )
-
-
-def as_one_text(lines: pl.Series, between: str = "\n") -> bytes:
-    """Lines of text as one run of UTF-8."""
-    joined: bytes = unnamed(lines).str.join(between).cast(pl.Binary).item()
-    return joined

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import polars as pl
 
 from donkey.core.batch import Fault, faults_where
+from donkey.core.views import as_one_text
 
 Pieces = list[str | pl.Series]
 
@@ -24,7 +25,7 @@ class Probe:
     """All of a column's text at once. Searching it costs far less than searching each cell."""
 
     def __init__(self, texts: pl.Series) -> None:
-        self._bytes: bytes = texts.str.join("").cast(pl.Binary).item()
+        self._bytes = as_one_text(texts, "")
 
     def holds(self, ascii_characters: str) -> bool:
         return any(byte in self._bytes for byte in ascii_characters.encode())

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections.abc import Iterator
 
+import numpy as np
 import polars as pl
 
 from donkey.sql.dialects.base import Dialect, Statement
@@ -36,7 +37,7 @@ class Grouper:
     def _ends(self, rows: pl.DataFrame) -> Iterator[int]:
         """The position after the last row of each statement."""
         most_rows, most_bytes = self._dialect.most_rows, self._dialect.most_statement_bytes
-        sizes = [0, *rows["text"].str.len_bytes().cast(pl.Int64).cum_sum().to_list()]
+        sizes = np.append(0, np.cumsum(rows["text"].str.len_bytes().to_numpy(), dtype=int)).data
         clashes, earlier = _clashes(rows)
         start = 0
         while start < rows.height:

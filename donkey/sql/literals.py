@@ -7,6 +7,7 @@ import polars as pl
 from donkey.core.schema import Column
 from donkey.core.text import as_text
 from donkey.formats.pieces import Pieces, Probe, Refusals, enclosed, joined, replaced
+from donkey.formats.plain_numbers import are_plain_numbers
 from donkey.sql.dialects import Dialect
 from donkey.sql.dialects.base import digits_of, kind_of
 
@@ -66,7 +67,7 @@ class Literals:
             text = self._doubles(values, text)
         elif kind == "boolean":
             text = self._booleans(text)
-        elif kind in ("text", "json") and not _are_numbers(text):
+        elif kind in ("text", "json") and not are_plain_numbers(text):
             refuse_words(text, f"^(?:{NUMBER}|{BOOLEAN})$", "'", self.refusals)
             text = self._booleans(text)
         return text.fill_null("null") if text.has_nulls() else text
@@ -136,15 +137,6 @@ class Literals:
             self.refusals.add(values.bin.size() > most, values, reason)
         opening, closing = self.dialect.binary_quotes
         return enclosed(opening, values.bin.encode("hex"), closing)
-
-
-def _are_numbers(texts: pl.Series) -> bool:
-    # Whole numbers are proved in a third of the pattern's time. A sign or a zero sorts before 1.
-    if (least := str(texts.min())) >= "1" and least.isdigit():
-        wholes = texts.cast(pl.UInt64, strict=False)
-        if wholes.null_count() == texts.null_count():
-            return True
-    return texts.str.contains(f"^{NUMBER}$").all()
 
 
 def refuse_words(texts: pl.Series, allowed: str, quote: str, refusals: Refusals) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from donkey.core.json_values import NUMBER
 from donkey.core.text import as_json
 from donkey.formats.pieces import Pieces, enclosed, replaced
+from donkey.formats.plain_numbers import are_plain_numbers
 from donkey.sql.literals import BOOLEAN, refuse_words
 from donkey.templates.escaping import Cells, Escape, Place, holes
 from donkey.templates.numbers import bare_values
@@ -52,6 +53,8 @@ def _bare(parts: Parts, cells: Cells) -> Pieces:
     values = bare_values(token, cells)
     if not token.column.untyped:
         return [as_json(values, token.column)]
+    if are_plain_numbers(values):
+        return [values.fill_null("null")]
     refuse_words(values, f"^(?:{NUMBER}|{BOOLEAN})$", '"', cells.refusals)
     words = ["true", "false"]
     return [values.str.replace_many(words, words, ascii_case_insensitive=True).fill_null("null")]

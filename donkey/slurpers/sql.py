@@ -99,8 +99,8 @@ class SqlSlurper(Input):
     def _as_asked(self, column: Column) -> Column:
         """A column with a stated type comes as text, so that its own type refuses no value."""
         stated = self._stated("type", column)
-        loose = self.db.address(self.prefix).kind == "sqlite" or column.dtype == pl.Boolean
         if stated and column.dtype != pl.Binary and not column.json:
+            loose = self.db.address(self.prefix).kind == "sqlite" or column.dtype == pl.Boolean
             wanted = typed(column, stated, f"{self.prefix}.type.{column.name}").dtype
             if loose or (wanted == pl.String and column.dtype in (pl.Date, pl.Time)):
                 return Column(column.name, untyped=True)

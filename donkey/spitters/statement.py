@@ -90,15 +90,8 @@ class StatementWriter(DatabaseWriter):
         statements: Sequence[str],
         parameters: Sequence[pl.Expr],
     ) -> None:
-        self._prefix, self._parameters = spitter.prefix, parameters
-        before, self._after = (
-            checked_statements(
-                sql or "", f"{spitter.prefix}.{option}", transaction.connection.dialect
-            )
-            for option, sql in (("before", spitter.before), ("after", spitter.after))
-        )
-        transaction.will_run(self._after)
-        transaction.before(before, f"{spitter.prefix}.before")
+        self._parameters = parameters
+        self._after = transaction.surround(spitter.before, spitter.after, spitter.prefix)
         super().__init__(transaction, spitter.run, spitter.target, f"{spitter.prefix}.template")
         transaction.will_run(statements)
         with self.connection.faults(f"{spitter.prefix}.template"):
@@ -119,29 +112,28 @@ class StatementWriter(DatabaseWriter):
         )
 
     def send(self, rows: pl.DataFrame) -> None:
+        *columns, ids = (column.to_list() for column in rows)
+        values = zip(*columns, strict=True) if columns else [()] * len(ids)
         if len(self._statements) == 1:
-            values = rows.drop("id").rows() or [()] * rows.height
             self.connection.execute_each(self._statements[0][0], values)
-            return
-        self.connection.execute_in_turn(
-            (sql, row[cells]) for row in rows.iter_rows() for sql, cells in self._statements
-        )
+        else:
+            self.connection.execute_in_turn(
+                (sql, row[cells]) for row in values for sql, cells in self._statements
+            )
 
     def prepare(self) -> None:
         super().prepare()
-        self.transaction.execute(self._after, f"{self._prefix}.after")
+        self._after()
 
 
 def _mark(place: Token | Quoted, dialect: Dialect, key: str) -> str:
-    if isinstance(place, Token) or place.opening.lower() in ("'", '"', "n'", "e'"):
-        if isinstance(place, Token) or place.kind == "string":
-            return HOLE
-    elif typed := TYPED_LITERAL.fullmatch(place.opening):
-        kind = (
-            "datetime(6)"
-            if (dialect.name, typed[1].lower()) == ("mysql", "timestamp")
-            else typed[1]
-        )
+    if isinstance(place, Token):
+        return HOLE
+    if place.kind == "string" and place.opening.lower() in ("'", '"', "n'", "e'"):
+        return HOLE
+    if typed := TYPED_LITERAL.fullmatch(place.opening):
+        kind = typed[1].lower()
+        kind = "datetime(6)" if (dialect.name, kind) == ("mysql", "timestamp") else kind
         return HOLE if dialect.name == "sqlite" else f"cast({HOLE} as {kind})"
     raise ConfigError(
         f"{key}: a token in {place.opening}…{place.closing} can't be bound as a parameter",

@@ -1,5 +1,6 @@
 """Loading rows into a database's table."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from donkey.spitters.table_keys import Load, TableKeys
 from donkey.sql.address import Db
 from donkey.sql.dialects import Table
 from donkey.sql.fitting import Fit
-from donkey.sql.packing import is_packed, packed
+from donkey.sql.packing import Packed, packed
 from donkey.sql.stored import StoredColumn, StoredTable, meant
 from donkey.sql.transaction import DatabaseWriter, Transaction
 
@@ -53,15 +54,14 @@ class TableSpitter(TableKeys):
         load = self.load(schema)
         transaction = Transaction.on(self.db.address(self.prefix), self.run)
         connection = transaction.connection
-        transaction.will_run(self.statements("after", connection.dialect))
-        transaction.before(self.statements("before", connection.dialect), f"{self.prefix}.before")
+        after = transaction.surround(self.before, self.after, self.prefix)
         with connection.faults(f"{self.prefix}.table"):
             stored = self._stored(transaction, load)
             table = self._matched(load.table, stored)
             rehearsing = self.run.dry_run and transaction.live
             if rehearsing and (load.is_unknown or not connection.undoes_a_load(table)):
                 transaction.leaves_a_trace()
-        return TableWriter(self, transaction, load, stored, table)
+        return TableWriter(self, transaction, load, stored, table, after)
 
     def _stored(self, transaction: Transaction, load: Load) -> StoredTable:
         connection, wanted = transaction.connection, load.table
@@ -121,6 +121,7 @@ class TableWriter(DatabaseWriter):
         load: Load,
         stored: StoredTable,
         table: Table,
+        after: Callable[[], None],
     ) -> None:
         connection = transaction.connection
         super().__init__(transaction, spitter.run, spitter.target)
@@ -129,7 +130,7 @@ class TableWriter(DatabaseWriter):
             Fit(column, stored.columns[name], connection.sendable)
             for column, name in zip(load.columns, table.columns, strict=True)
         ]
-        self._count = 0
+        self._count, self._after = 0, after
         has_table = not load.is_unknown or bool(connection.find(table.schema, table.name))
         if spitter.mode == "replace" and has_table:
             transaction.clearings.append(self._clear)
@@ -156,7 +157,8 @@ class TableWriter(DatabaseWriter):
 
     def _goes_as_it_is(self, rows: pl.DataFrame) -> bool:
         if self._spitter.mode == "upsert":
-            return is_packed(rows) or _has_no_key_twice(rows, self._load.table)
+            # Rows are packed only once they have passed this test.
+            return isinstance(rows, Packed) or _has_no_key_twice(rows, self._load.table)
         return not self._load.change
 
     def put(self, encoded: Batch) -> None:
@@ -188,8 +190,7 @@ class TableWriter(DatabaseWriter):
         if not (self._load.is_unknown or self.run.dry_run):
             with self.connection.faults():
                 self.connection.finish(self._table)
-        after = self._spitter.statements("after", self.connection.dialect)
-        self.transaction.execute(after, f"{self._spitter.prefix}.after")
+        self._after()
 
     def _clear(self) -> None:
         try:

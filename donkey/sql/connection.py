@@ -4,16 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from enum import Enum, auto
 from importlib import import_module
 from typing import Any, Literal
 
 import polars as pl
 
-from donkey.core.errors import ConfigError, DataError, DonkeyError, PassingError, on_one_line
+from donkey.core.errors import on_one_line
 from donkey.core.schema import Column
 from donkey.core.text import as_text
 from donkey.sql.address import KINDS, Address
+from donkey.sql.blame import ERRORS, Blame
 from donkey.sql.dialects import Dialect, Table
 from donkey.sql.queries import Bound, Result
 from donkey.sql.stored import StoredTable, meant
@@ -22,26 +22,6 @@ Purpose = Literal["read", "rehearse", "write"]
 """Only `write` may make a new file, for a database that is one."""
 Call = tuple[str, Sequence[object]]
 """A statement with marks, and the values for them."""
-
-
-class Blame(Enum):
-    ROWS = auto()
-    JOB = auto()
-    """A wrong password, name or statement."""
-    MOMENT = auto()
-    """A lock, or a server that takes no connections now."""
-    CONNECTION = auto()
-    """It is lost, so what became of the last statement is unknown."""
-    OTHER = auto()
-
-
-ERRORS = {
-    Blame.ROWS: DataError,
-    Blame.JOB: ConfigError,
-    Blame.MOMENT: PassingError,
-    Blame.CONNECTION: PassingError,
-    Blame.OTHER: DonkeyError,
-}
 
 
 class Connection(ABC):
@@ -263,7 +243,7 @@ class Connection(ABC):
         """Values in the form that `execute_each` takes."""
         return self.sendable(values)
 
-    def execute_each(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+    def execute_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self.driver.cursor().executemany(sql, rows)
 
     def execute_in_turn(self, calls: Iterable[Call]) -> None:

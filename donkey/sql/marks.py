@@ -59,7 +59,8 @@ class Sieve:
         if dtype.is_numeric() and column.dtype == pl.String and not column.untyped:
             return None
         if dtype.is_decimal() and column.dtype.is_integer():
-            return mark.floor().cast(pl.Int64)
+            whole = mark.floor().cast(column.dtype, strict=False)
+            return None if whole.has_nulls() else whole
         return mark
 
     def sifted(self, batch: Batch, faults: dict[int, Fault]) -> Batch:

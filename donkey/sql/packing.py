@@ -20,10 +20,6 @@ def packed(rows: pl.DataFrame, pack: Callable[[pl.DataFrame], object]) -> Packed
     return ready
 
 
-def is_packed(rows: pl.DataFrame) -> bool:
-    return isinstance(rows, Packed) and rows.form is not None
-
-
 def form_of(rows: pl.DataFrame, pack: Callable[[pl.DataFrame], T]) -> T:
     """What `pack` makes of the rows, whether it has done so already or does now."""
     ready: T | None = rows.form if isinstance(rows, Packed) else None

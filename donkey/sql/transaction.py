@@ -10,7 +10,9 @@ from donkey.core.errors import CommitError, PassingError, on_one_line
 from donkey.core.roles import EncodingWriter
 from donkey.core.run import Run, Turn
 from donkey.sql.address import Address
-from donkey.sql.connection import Blame, Connection, connect
+from donkey.sql.blame import Blame
+from donkey.sql.connection import Connection, connect
+from donkey.sql.statements import checked_statements
 
 # So few rows are tried one by one, which is quicker than halving where many are bad.
 FEW_ROWS = 4
@@ -50,19 +52,29 @@ class Transaction:
         if statements and not self.connection.undoes_everything:
             self.leaves_a_trace()
 
-    def execute(self, statements: Sequence[str], key: str) -> None:
-        """Run the statements that a key gives."""
-        with self.connection.faults(key):
-            for statement in statements if self.live else ():
-                self.connection.execute(statement)
+    def surround(self, before: str | None, after: str | None, prefix: str) -> Callable[[], None]:
+        """Run the statements of `before`, and give what runs those of `after`.
 
-    def before(self, statements: Sequence[str], key: str) -> None:
-        """Now; or, where making a table would commit them, once all tables are made."""
-        self.will_run(statements)
+        Where making a table would commit them, the first wait until all tables are made.
+        """
+        opening = self._step(before, f"{prefix}.before")
+        closing = self._step(after, f"{prefix}.after")
         if self.connection.dialect.transactional_ddl:
-            self.execute(statements, key)
+            opening()
         else:
-            self._openings.append(lambda: self.execute(statements, key))
+            self._openings.append(opening)
+        return closing
+
+    def _step(self, sql: str | None, key: str) -> Callable[[], None]:
+        statements = checked_statements(sql or "", key, self.connection.dialect)
+        self.will_run(statements)
+
+        def step() -> None:
+            with self.connection.faults(key):
+                for statement in statements if self.live else ():
+                    self.connection.execute(statement)
+
+        return step
 
     def start(self) -> None:
         """Before the first row, once every Spitter is open. A later table is emptied first."""

@@ -26,6 +26,15 @@ def test_only_new_rows_are_read(launch, database):
     assert rows(database) == [(8,), (9,), (10,)]
 
 
+def test_a_mark_may_be_past_a_signed_integer(launch, mariadb):
+    for table in "st":
+        mariadb.execute(f"create table {table} (id bigint unsigned primary key)")
+    mariadb.execute(f"insert into s values (1), ({2**64 - 2}), ({2**64 - 1})")
+    mariadb.execute(f"insert into t values ({2**64 - 2})")
+    launch(copying(mariadb, mariadb, **BY_ID))
+    assert rows(mariadb) == [(2**64 - 2,), (2**64 - 1,)]
+
+
 @pytest.mark.parametrize("declared", ["integer", "text"])
 def test_10_comes_after_9_in_a_text_column(launch, database, declared):
     database.execute(

@@ -49,7 +49,7 @@ def cut_connections(database):
 class InMidStream:
     """A Gargler that does something once some batches have been written."""
 
-    def __init__(self, act, at=5):
+    def __init__(self, act, at=3):
         self.act, self.at, self.batches = act, at, 0
 
     def bind(self, schema):

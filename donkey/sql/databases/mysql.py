@@ -12,7 +12,8 @@ from donkey.core.errors import ConfigError
 from donkey.core.extras import needing
 from donkey.core.schema import Column
 from donkey.core.types import TIMESTAMP
-from donkey.sql.connection import Blame, Call, Connection, Purpose, connect
+from donkey.sql.blame import Blame, blame_of
+from donkey.sql.connection import Call, Connection, Purpose, connect
 from donkey.sql.databases import mysql_catalog as catalog
 from donkey.sql.databases import tabbed
 from donkey.sql.dialects import Table, dialect_named
@@ -34,25 +35,15 @@ SETTINGS = (
 BLAMES = {
     (1265, 1292, 1364, 1366, 1367, 1416, 1526, 1644, 1118, 3819): Blame.ROWS,
     (1040, 1203, 1205, 1213, 1020): Blame.MOMENT,
+    (1043, 1047, 1153): Blame.OTHER,
     (0, 1053, 1152, 1158, 1159, 1160, 1161, 1927, 2002, 2003, 2006, 2013, 4031): Blame.CONNECTION,
-    (1052, 1130, 1698, 1290, 1792, 3105, 1906): Blame.JOB,
+    (1052, 1058, 1130, 1136, 1222, 1241, 1698, 1290, 1792, 3105, 1906): Blame.JOB,
 }
-BLAMES_BY_STATE = {("22", "23", "44", "45"): Blame.ROWS, ("21", "28", "3D", "42"): Blame.JOB}
 LOCAL_DATA_IS_OFF = (1148, 3948, 4166)
-OPTIONS = {
-    "unix_socket": str,
-    "init_command": str,
-    "read_default_file": str,
-    "read_default_group": str,
-    **dict.fromkeys(("ssl_ca", "ssl_cert", "ssl_key", "ssl_key_password"), str),
-    **dict.fromkeys(("connect_timeout", "read_timeout", "write_timeout"), float),
-    **dict.fromkeys(("ssl_disabled", "ssl_verify_cert", "ssl_verify_identity"), bool),
-}
 # PyMySQL joins the rows of an insert into one statement, but can't fill what follows them.
 ONLY_ROWS_VARY = re.compile(
     r"(?i)(insert|replace)\b[^%]*\bvalues?\s*\(\s*%s\s*(,\s*%s\s*)*\)\s*(on duplicate[^%]*)?"
 )
-SCRIPT_CHARACTERS = 250_000
 # A row's number in a batch would only mislead.
 ROW_NUMBER = re.compile(r" at row \d+$")
 ORDERED = re.compile(r"\border\b", re.IGNORECASE)
@@ -76,38 +67,17 @@ class Mysql(Connection):
     driver: Driver
 
     def open(self, purpose: Purpose) -> None:
-        place = self.address
         self._made: list[Table] = []
         self._loads_data = True
-        self.driver = Driver(
-            writes=purpose != "read",
-            host=place.host,
-            port=place.port or 0,
-            user=place.user,
-            password=(place.password or "").encode(),
-            database=place.database,
-            **dict(self._options()),
-        )
+        self.driver = Driver(self.address, writes=purpose != "read")
         self.execute(SETTINGS)
-
-    def _options(self) -> Iterator[tuple[str, Any]]:
-        for name, text in self.address.options.items():
-            if name in OPTIONS:
-                kind = OPTIONS[name]
-                if kind is float:
-                    yield name, self.address.seconds(name)
-                else:
-                    yield name, text.lower() in ("true", "yes", "1") if kind is bool else text
-            elif name not in ("charset", "local_infile"):
-                known = f"The options are: {', '.join(OPTIONS)}"
-                raise ConfigError(f"{self.address}: the URL has an unknown option, {name}", known)
 
     def diagnosis(self, error: BaseException) -> tuple[Blame, str]:
         number, words = error.args if len(error.args) == 2 else (None, str(error))
         state = getattr(error, "sqlstate", None) or ""
-        blames = [blame for numbers, blame in BLAMES.items() if number in numbers]
-        blames += [blame for starts, blame in BLAMES_BY_STATE.items() if state.startswith(starts)]
-        return (*blames, Blame.OTHER)[0], ROW_NUMBER.sub("", words) or "the connection is lost"
+        blames = (blame for numbers, blame in BLAMES.items() if number in numbers)
+        blame = next(blames, blame_of(state)) or Blame.OTHER
+        return blame, ROW_NUMBER.sub("", words) or "the connection is lost"
 
     def close(self) -> None:
         self.driver.hang_up()
@@ -258,19 +228,14 @@ class Mysql(Connection):
     def parameters(self, values: pl.Series) -> pl.Series:
         return values if values.dtype == pl.Binary else self.sendable(values)
 
-    def execute_each(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+    def execute_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         if ONLY_ROWS_VARY.fullmatch(sql):
-            self.driver.cursor().executemany(sql, rows)
+            super().execute_each(sql, rows)
         else:
             self.execute_in_turn((sql, row) for row in rows)
 
     def execute_in_turn(self, calls: Iterable[Call]) -> None:
-        """Many go at once, so that the server never waits for us. It stops at the first error."""
-        cursor = self.driver.cursor()
-        for script in _scripts(cursor.mogrify(sql, values) for sql, values in calls):
-            cursor.execute(script)
-            while cursor.nextset():
-                pass
+        self.driver.run_together(calls)
 
     def describe(self, query: str) -> list[Column]:
         self.execute("set session transaction read only")
@@ -300,19 +265,6 @@ class Mysql(Connection):
         if column.dtype == pl.Float32:
             return f"{name} + 0e0"  # A float is sent with only 6 digits, and a double with all.
         return CLOCK_IN_UTC.format(name) if zoned and column.dtype == TIMESTAMP else name
-
-
-def _scripts(statements: Iterable[str]) -> Iterator[str]:
-    script: list[str] = []
-    size = 0
-    for statement in statements:
-        if script and size + len(statement) > SCRIPT_CHARACTERS:
-            yield ";".join(script)
-            script, size = [], 0
-        script.append(statement)
-        size += len(statement)
-    if script:
-        yield ";".join(script)
 
 
 CONNECTION = Mysql

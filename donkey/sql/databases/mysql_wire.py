@@ -10,6 +10,7 @@ Neither can be done through its public methods. So only this module uses its pri
 import select
 import socket
 import ssl
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -19,6 +20,9 @@ from pymysql import OperationalError, connections
 from pymysql.constants import CLIENT, COMMAND, CR
 from pymysql.protocol import OKPacketWrapper
 
+from donkey.core.errors import ConfigError
+from donkey.sql.address import Address
+from donkey.sql.connection import Call
 from donkey.sql.databases.cells import CHUNK_BYTES
 from donkey.sql.databases.mysql_rows import find_rows, parsed
 from donkey.sql.queries import Chunks
@@ -26,13 +30,32 @@ from donkey.sql.queries import Chunks
 PACKET_BYTES = 128 * 1024
 RECEIVED_BYTES = 512 * 1024
 LULL_SECONDS = 0.002
+SCRIPT_CHARACTERS = 250_000
+OPTIONS = {
+    "unix_socket": str,
+    "init_command": str,
+    "read_default_file": str,
+    "read_default_group": str,
+    **dict.fromkeys(("ssl_ca", "ssl_cert", "ssl_key", "ssl_key_password"), str),
+    **dict.fromkeys(("connect_timeout", "read_timeout", "write_timeout"), float),
+    **dict.fromkeys(("ssl_disabled", "ssl_verify_cert", "ssl_verify_identity"), bool),
+}
 
 
 class Driver(connections.Connection):  # type: ignore[misc]
-    def __init__(self, *, writes: bool, **options: Any) -> None:
-        # With `local_infile` off, PyMySQL itself refuses any request for a file.
-        flags = CLIENT.LOCAL_FILES | CLIENT.MULTI_STATEMENTS if writes else 0
-        super().__init__(charset="utf8mb4", autocommit=True, client_flag=flags, **options)
+    def __init__(self, address: Address, *, writes: bool) -> None:
+        super().__init__(
+            host=address.host,
+            port=address.port or 0,
+            user=address.user,
+            password=(address.password or "").encode(),
+            database=address.database,
+            charset="utf8mb4",
+            autocommit=True,
+            # With `local_infile` off, PyMySQL itself refuses any request for a file.
+            client_flag=CLIENT.LOCAL_FILES | CLIENT.MULTI_STATEMENTS if writes else 0,
+            **dict(_options(address)),
+        )
 
     def _create_ssl_ctx(self, options: Any) -> Any:
         """With no options PyMySQL verifies nothing, but would still read every root certificate."""
@@ -53,6 +76,14 @@ class Driver(connections.Connection):  # type: ignore[misc]
         self.write_packet(b"")
         outcome = OKPacketWrapper(self._read_packet())
         return outcome.affected_rows, outcome.warning_count
+
+    def run_together(self, calls: Iterable[Call]) -> None:
+        """Many go at once, so that the server never waits for us. It stops at the first error."""
+        cursor = self.cursor()
+        for script in _scripts(cursor.mogrify(sql, values) for sql, values in calls):
+            cursor.execute(script)
+            while cursor.nextset():
+                pass
 
     def fields(self, query: str) -> list[Any]:
         self.query(query)
@@ -95,3 +126,28 @@ class Driver(connections.Connection):  # type: ignore[misc]
 
     def _has_more(self) -> bool:
         return bool(select.select([self._sock], [], [], LULL_SECONDS)[0])
+
+
+def _options(address: Address) -> Iterator[tuple[str, Any]]:
+    for name, text in address.options.items():
+        kind = OPTIONS.get(name)
+        if kind is float:
+            yield name, address.seconds(name)
+        elif kind:
+            yield name, text.lower() in ("true", "yes", "1") if kind is bool else text
+        elif name not in ("charset", "local_infile"):
+            known = f"The options are: {', '.join(OPTIONS)}"
+            raise ConfigError(f"{address}: the URL has an unknown option, {name}", known)
+
+
+def _scripts(statements: Iterable[str]) -> Iterator[str]:
+    script: list[str] = []
+    size = 0
+    for statement in statements:
+        if script and size + len(statement) > SCRIPT_CHARACTERS:
+            yield ";".join(script)
+            script, size = [], 0
+        script.append(statement)
+        size += len(statement)
+    if script:
+        yield ";".join(script)

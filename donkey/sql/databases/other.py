@@ -1,6 +1,6 @@
 """Any other URL, through SQLAlchemy and plain `executemany`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -14,7 +14,8 @@ from donkey.core.errors import ConfigError, describe
 from donkey.core.schema import Column
 from donkey.core.text import as_text
 from donkey.core.types import DATETIME, MOST_DIGITS, TIMESTAMP
-from donkey.sql.connection import Blame, Connection, Purpose
+from donkey.sql.blame import Blame, blame_of
+from donkey.sql.connection import Connection, Purpose
 from donkey.sql.databases.cells import texts_of
 from donkey.sql.databases.postgresql_catalog import JSON, column_of
 from donkey.sql.dialects import Table, dialect_named
@@ -69,15 +70,12 @@ class Other(Connection):
         # Some drivers give only the server's own fields, or its SQLSTATE first.
         state = details.get("C", "") if isinstance(details, dict) else str(details)[:5]
         words = details.get("M", "") if isinstance(details, dict) else str(error.orig)
-        bad_rows = isinstance(error, sa.exc.IntegrityError | sa.exc.DataError)
-        if bad_rows or state.startswith(("22", "23")):
+        if isinstance(error, sa.exc.IntegrityError | sa.exc.DataError):
             return Blame.ROWS, words
-        if state.startswith(("28", "3D", "42")):
-            return Blame.JOB, words
+        if blame := blame_of(state):
+            return blame, words
         if error.connection_invalidated or isinstance(error, sa.exc.InterfaceError):
             return Blame.CONNECTION, words
-        if state.startswith("40"):
-            return Blame.MOMENT, words
         return Blame.JOB if isinstance(error, sa.exc.ProgrammingError) else Blame.OTHER, words
 
     def _run(self, sql: str, **options: Any) -> sa.CursorResult[Any]:
@@ -156,7 +154,7 @@ class Other(Connection):
         first, *rest = (sql.replace("%", percent) for sql in between)
         return first + "".join(mark.format(at) + sql for at, sql in enumerate(rest, 1))
 
-    def execute_each(self, sql: str, rows: Sequence[Sequence[object]]) -> None:
+    def execute_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self.driver.exec_driver_sql(sql, [tuple(row) for row in rows])
 
     def describe(self, query: str) -> list[Column]:

@@ -12,7 +12,8 @@ import polars as pl
 from donkey.core.extras import needing
 from donkey.core.schema import Column
 from donkey.core.types import TIMESTAMP
-from donkey.sql.connection import Blame, Call, Connection, Purpose
+from donkey.sql.blame import Blame, blame_of
+from donkey.sql.connection import Call, Connection, Purpose
 from donkey.sql.databases import postgresql_catalog as catalog
 from donkey.sql.databases import tabbed
 from donkey.sql.databases.cells import CHUNK_BYTES
@@ -29,13 +30,6 @@ SETTINGS = (
     "set datestyle = 'ISO'; set intervalstyle = 'iso_8601'; set extra_float_digits = 3;"
     " set bytea_output = 'hex'; set standard_conforming_strings = on"
 )
-# By the start of the SQLSTATE. P0001 is a trigger's `raise`; 54000, a value too big to index.
-BLAMES = {
-    ("21", "22", "23", "44", "P0001", "54000"): Blame.ROWS,
-    ("08", "57P", "25P03", "40003"): Blame.CONNECTION,
-    ("40", "55P03", "53300"): Blame.MOMENT,
-    ("0A", "25", "28", "3D", "3F", "42"): Blame.JOB,
-}
 # A failure to connect comes with no SQLSTATE.
 PASSING_REFUSAL = re.compile("starting up|shutting down|recovery|too many|slots|not yet accepting")
 UNTYPED_PARAMETER = re.compile(rb"^.*could not determine data type of parameter \$(\d+)")
@@ -63,9 +57,8 @@ class Postgresql(Connection):
     def diagnosis(self, error: BaseException) -> tuple[Blame, str]:
         assert isinstance(error, psycopg.Error)
         if state := error.sqlstate:
-            blames = (blame for starts, blame in BLAMES.items() if state.startswith(starts))
             words = ": ".join(filter(None, (error.diag.message_primary, error.diag.message_detail)))
-            return next(blames, Blame.OTHER), words
+            return blame_of(state) or Blame.OTHER, words
         words = str(error).partition("\n")[0]
         if isinstance(error, psycopg.DataError):
             return Blame.ROWS, words

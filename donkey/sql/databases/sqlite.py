@@ -3,30 +3,28 @@
 import sqlite3
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from donkey.core import pool
 from donkey.core.errors import ConfigError, DataError
 from donkey.core.schema import Column
-from donkey.sql.connection import Blame, Connection, Purpose
+from donkey.sql.blame import Blame
+from donkey.sql.connection import Connection, Purpose
 from donkey.sql.databases import sqlite_reading
 from donkey.sql.databases.sqlite_file import NewFile
 from donkey.sql.databases.sqlite_types import stored_column
 from donkey.sql.dialects import Table, dialect_named
 from donkey.sql.dialects.base import Statement
 from donkey.sql.dialects.sqlite import FLOAT_DIGITS
-from donkey.sql.packing import form_of
 from donkey.sql.queries import Bound, Result, narrowed
 from donkey.sql.stored import StoredTable, grouped, meant
 
 BUSY_SECONDS = 5.0
 TEMPORARY_FILE = ""
-MOST_PARAMETERS = 32_000
-PACKED_STATEMENTS = 6
+# So few of Python's objects are still in the processor's cache when SQLite takes them.
+MOST_PARAMETERS = 8000
 CACHE_KIB = 32_000
 BLAMES = {
     **dict.fromkeys(
@@ -164,10 +162,6 @@ class Sqlite(Connection):
         else:
             super().upsert(stored, table, rows)
 
-    def pack(self, rows: pl.DataFrame) -> list[list[object]]:
-        """The values of the first statements only, since Python's objects weigh much."""
-        return [_flat(piece) for piece in islice(self._pieces(rows), PACKED_STATEMENTS)]
-
     def _pieces(self, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """The rows of each statement. It has one of a few sizes, so each is compiled once."""
         most, start = self._most_parameters, 0
@@ -178,11 +172,9 @@ class Sqlite(Connection):
 
     def _send(self, statement: Statement, rows: pl.DataFrame) -> None:
         marks = ", ".join("?" * rows.width).join(statement.row)
-        ready = form_of(rows, self.pack)
-        rest = pool.mapped(_flat, islice(self._pieces(rows), len(ready), None))
-        for values in chain(ready, rest):
-            listed = ",".join([marks] * (len(values) // rows.width))
-            self.driver.execute(statement.head + listed + statement.tail, values)
+        for piece in self._pieces(rows):
+            listed = ",".join([marks] * piece.height)
+            self.driver.execute(statement.head + listed + statement.tail, _flat(piece))
 
     def with_marks(self, between: Sequence[str]) -> str:
         return "?".join(between)

@@ -1,0 +1,100 @@
+"""The highest value in an incremental load's target, as the type by which it is to be compared."""
+
+import re
+from contextlib import closing, suppress
+from dataclasses import replace
+
+import polars as pl
+
+from donkey.core.convert import convert
+from donkey.core.errors import ConfigError, DataError, did_you_mean
+from donkey.core.schema import Column, Spelling
+from donkey.core.stream import slurp
+from donkey.core.types import MOST_DIGITS, TIMESTAMP
+from donkey.slurpers.sql import SqlSlurper
+from donkey.spitters.table import TableSpitter
+from donkey.sql.connection import connect
+from donkey.sql.stored import StoredTable, meant
+
+NUMBER = re.compile(r"-?\d+(\.\d+)?")
+ISO_MOMENT = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
+ANY_NUMBER = pl.Decimal(MOST_DIGITS, 10)
+
+
+class _Unfit(DataError):
+    """The target holds text that is not of the type tried."""
+
+
+def high_mark(column: str, source: SqlSlurper, target: TableSpitter) -> pl.Series | None:
+    """None where the target has no table yet, or no value."""
+    address = target.db.address(target.prefix)
+    with closing(connect(address)) as connection, connection.faults("incremental.column"):
+        table = connection.find(*target.split_table())
+        name = _checked_name(column, target, connection.reflect(table) if table else None)
+    if table is None:
+        return None
+    cell = connection.dialect.quoted(name)
+    rows = f"from {connection.dialect.qualified(table)} where {cell} is not null"
+    every = SqlSlurper(db=target.db, sql=f"select {cell} {rows}", prefix=target.prefix)
+    top = f"{every.sql} and {cell} = (select max({cell}) {rows})"
+    highest = _highest(replace(every, sql=top, max_rows=1))
+    if highest is None:
+        return None
+    if highest.dtype == pl.UInt64:
+        return highest.cast(pl.Decimal(MOST_DIGITS, 0))
+    if highest.dtype != pl.String:
+        return highest
+    dtype = _type_of_text(highest[0], column, source)
+    with suppress(_Unfit):
+        if dtype.is_numeric():
+            # Text sorts 9 after 10, so the database's highest is not ours.
+            return _highest(every, dtype)
+        if dtype.is_temporal():
+            return _as(highest, dtype, source.timezone)
+    return highest
+
+
+def _checked_name(column: str, target: TableSpitter, stored: StoredTable | None) -> str:
+    """The column as the table spells it. To append by it, it must be unique."""
+    name = column
+    if stored:
+        if (found := meant(column, stored.columns)) is None:
+            raise ConfigError(
+                f"incremental.column: the table {target.table} has no column {column}",
+                did_you_mean(column, stored.columns),
+            )
+        name = found
+    will_be_key = len(target.keys) == 1 and meant(name, target.keys)
+    if target.mode == "append" and not (stored.is_unique([name]) if stored else will_be_key):
+        key = target.prefix
+        raise ConfigError(
+            f"incremental.column: {column} is not unique in {target.table},"
+            " so rows that tie with the mark would be lost",
+            f"Set {key}.mode=upsert and {key}.keys, or "
+            + ("add a unique key." if stored else f"make it the key: {key}.keys={name}"),
+        )
+    return name
+
+
+def _type_of_text(text: str, column: str, source: SqlSlurper) -> pl.DataType:
+    """The source's type for the column or, where that is text too, what the text spells."""
+    with slurp(replace(source, max_rows=0)) as stream:
+        dtype = stream.schema.require(column, "incremental.column").dtype
+    if dtype == pl.String and NUMBER.fullmatch(text):
+        return ANY_NUMBER
+    return TIMESTAMP if dtype == pl.String and ISO_MOMENT.fullmatch(text) else dtype
+
+
+def _as(values: pl.Series, dtype: pl.DataType, zone: str = "UTC") -> pl.Series:
+    held = Column("mark", values.dtype, spelling=Spelling(timezone=zone))
+    converted, faults = convert(values, held, Column("mark", dtype))
+    if faults:
+        raise _Unfit
+    return converted
+
+
+def _highest(slurper: SqlSlurper, dtype: pl.DataType | None = None) -> pl.Series | None:
+    with slurp(slurper) as stream:
+        columns = (batch.rows.to_series() for batch in stream)
+        tops = [_as(values, dtype or values.dtype).top_k(1) for values in columns]
+    return pl.concat(tops).top_k(1) if tops else None

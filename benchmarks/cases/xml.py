@@ -21,9 +21,9 @@ def flat(track: Track) -> Race:
     return _flat(track, "flat", "")
 
 
-@case("xml/tag-by-tag", most_rows=1_000_000)
-def tag_by_tag(track: Track) -> Race:
-    """The worst case: a processing instruction in every record, so each is read tag by tag."""
+@case("xml/instructed", most_rows=1_000_000)
+def instructed(track: Track) -> Race:
+    """A processing instruction in every record."""
     return _flat(track, "instructed", "<?checked?>")
 
 

@@ -15,12 +15,13 @@ from donkey.core.schema import MOST_LISTED_COLUMNS
 from donkey.files.decoding import Undecodable, codec, utf8_chunks
 from donkey.files.reading import open_input
 from donkey.files.spooling import ObjectSpool
-from donkey.formats.lines import BLOCK_BYTES
 from donkey.formats.xml.columns import rows_of, schema_of
-from donkey.formats.xml.document import Document, stated_encoding
-from donkey.formats.xml.parsing import Shape, TooLarge
-from donkey.formats.xml.tree import Piece
+from donkey.formats.xml.document import Document, TooLarge
+from donkey.formats.xml.prolog import stated_encoding
+from donkey.formats.xml.tree import Piece, Shape
 from donkey.slurpers.base import FileInput
+
+BLOCK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,23 +63,19 @@ class XmlSlurper(FileInput):
         self, path: Path, shape: Shape, most: float, spool: ObjectSpool[tuple[str, Piece]]
     ) -> int:
         name = display(path)
-
-        def keep(piece: Piece) -> None:
-            shape.note(piece)
-            spool.put((name, piece))
-
-        document = Document(name, self.record, shape, keep)
+        document = Document(name, self.record, shape, most)
         with open_input(path, self.run) as stream:
             stated = self.encoding or stated_encoding(stream.peek(200))  # type: ignore[attr-defined]
             try:
-                document.read(utf8_chunks(stream, codec(stated, name), BLOCK_BYTES), most)
+                for piece in document.pieces(utf8_chunks(stream, codec(stated, name), BLOCK_BYTES)):
+                    spool.put((name, piece))
             except ConfigError as error:
                 raise DataError(error.args[0], f"Set {self.prefix}.encoding.") from None
             except TooLarge as error:
                 raise DataError(error.args[0], self._record_hint(shape)) from None
             except Undecodable as error:
-                raise error.at(name, document.parser.line, self.prefix) from None
-        return document.parser.records
+                raise error.at(name, document.line, self.prefix) from None
+        return document.records
 
     def _record_hint(self, shape: Shape) -> str:
         """For a file whose root's children may only be wrappers around the records."""

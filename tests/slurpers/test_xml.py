@@ -1,5 +1,6 @@
 import gzip
 from pathlib import Path
+from xml.etree import ElementTree
 
 import pytest
 from hypothesis import given, settings
@@ -7,7 +8,9 @@ from hypothesis import strategies as st
 
 from donkey import ConfigError, DataError
 from donkey.core.stream import slurp
-from donkey.formats.xml import document, parsing
+from donkey.formats.xml import document, gathering
+from donkey.formats.xml.prolog import Prolog
+from donkey.slurpers import xml
 from donkey.slurpers.xml import XmlSlurper
 
 
@@ -39,7 +42,7 @@ def rows(folder):
         ("<r><p><b>big</b> world</p></r>", {"p": {"b": "big", "text": "big world"}}),
         ("<r><a>x<!-- no -->y<![CDATA[<&>]]>&#233;&amp;lt;</a></r>", {"a": "xy<&>é&lt;"}),
         ('<r xmlns="u" xmlns:q="v"><a>1</a><q:a>2</q:a></r>', {"a": "1", "q_a": "2"}),
-        (f'<r xmlns:i="{parsing.NIL[0]}"><a i:nil="true"/></r>', {"a": None}),
+        (f'<r xmlns:i="{gathering.NIL[0]}"><a i:nil="true"/></r>', {"a": None}),
         ("<r>only text</r>", {"text": "only text"}),
         ("<r/>", {"element": "r"}),
     ],
@@ -74,14 +77,15 @@ def test_a_child_first_seen_late_is_kept_and_lines_are_physical(rows):
 
 
 @pytest.mark.parametrize("end", ["\n", "\r", ""])
-def test_usual_records_take_the_shortcut(rows, monkeypatch, end):
-    checked = []
-    check = parsing.Parser.check
-    monkeypatch.setattr(parsing.Parser, "check", lambda *a: checked.append(a[2]) or check(*a))
-    record = f'<r xmlns="u" k="1"><!-- - --><a><b>é&lt;</b></a><c/><c d="2"/></r>{end}'
+def test_expat_is_spared_blocks_like_those_that_it_passed(rows, monkeypatch, end):
+    proved = []
+    prove = Prolog.prove
+    monkeypatch.setattr(Prolog, "prove", lambda *a, **k: proved.append(a[2]) or prove(*a, **k))
+    monkeypatch.setattr(xml, "BLOCK_BYTES", 10_000)
+    record = f'<r xmlns="u" k="1"><!-- - --><?p?><a><b>é&lt;</b></a><c/><c d="2"/></r>{end}'
     row = {"k": "1", "a": {"b": "é<"}, "c": [None, {"d": "2"}]}
     assert rows(f"<all>{record * 5000}</all>") == [row] * 5000
-    assert sum(checked) > 4000
+    assert 0 < sum(map(len, proved)) < len(record) * 2000
 
 
 def test_a_records_own_namespaces_hold_for_it_alone(rows):
@@ -126,6 +130,23 @@ def test_the_documents_own_entities_and_defaults_apply(rows):
     assert found == [{"v": "1", "a": "Acme"}, {"v": "1", "a": "b"}] * 3000
 
 
+def test_entities_may_hold_elements_and_line_breaks(rows):
+    entities = """<!ENTITY two "a\nb"><!ENTITY m "<b k='&two;'>\n&two;</b>">"""
+    dtd = f"<!DOCTYPE all [{entities}<!ATTLIST r id NMTOKENS #IMPLIED>]>"
+    record = '<r id=" 1  2 " k="&two;">&m;</r>\n'
+    row = {"id": "1 2", "k": "a b", "b": "\na\nb", "b_k": "a b"}
+    assert rows(f"{dtd}<all>{record * 2}</all>", line_column="n") == [
+        row | {"n": 3},
+        row | {"n": 4},
+    ]
+
+
+def test_long_and_many_names_are_told_apart(rows):
+    names = [f"{'n' * size}{number}" for size in (1, 44, 70) for number in range(300)]
+    record = "".join(f"<{name}>{name}</{name}>" for name in names)
+    assert rows(f"<all><r>{record}</r></all>") == [dict(zip(names, names, strict=True))]
+
+
 @pytest.mark.parametrize(
     "text",
     [
@@ -162,7 +183,8 @@ def test_entities_that_multiply_are_refused(rows):
     ],
     ids=lambda text: text[:20],
 )
-def test_a_broken_file_is_named_with_its_line(rows, end, message):
+def test_a_broken_file_is_named_with_its_line(rows, monkeypatch, end, message):
+    monkeypatch.setattr(xml, "BLOCK_BYTES", 30_000)
     text = "<all>\n" + "<r><a>x</a></r>\n" * 9000 + end
     with pytest.raises(DataError, match=rf"in\.xml.*{message}"):
         rows(text)
@@ -170,7 +192,7 @@ def test_a_broken_file_is_named_with_its_line(rows, end, message):
 
 
 def test_a_record_past_the_size_limit_is_refused(rows, monkeypatch):
-    monkeypatch.setattr(parsing, "LARGEST_RECORD", 1 << 20)
+    monkeypatch.setattr(document, "LARGEST_RECORD", 1 << 20)
     with pytest.raises(DataError, match="larger than 1 MB"):
         rows(f"<all><r><a>{'x' * 5_000_000}</a></r></all>")
 
@@ -180,7 +202,7 @@ def test_a_wrapper_taken_for_a_record_names_the_key(launch, monkeypatch):
     item = f"<item><a>{'x' * 1000}</a></item>"
     Path("in.xml").write_text(f"<all><made>today</made><items>{item * 3000}</items></all>")
     assert launch(job).notes == ["For a row for each item, set input.record=item"]
-    monkeypatch.setattr(parsing, "LARGEST_RECORD", 1 << 20)
+    monkeypatch.setattr(document, "LARGEST_RECORD", 1 << 20)
     with pytest.raises(DataError, match=r"input\.record=item"):
         launch(job)
 
@@ -215,32 +237,61 @@ CONTENT = st.recursive(
 )
 
 
-@settings(max_examples=80)
-@given(st.lists(elements(["r"], CONTENT), min_size=1, max_size=4))
-def test_the_shortcut_reads_what_the_parser_reads(folder, records):
-    Path("in.xml").write_text(f'<all xmlns="d" xmlns:p="u">{"".join(records) * 3}</all>')
-    assert isinstance(rows := outcome(shortcut=False), list)
-    assert outcome(shortcut=True) == rows
+@settings(max_examples=40)
+@given(st.lists(elements(["r"], CONTENT), min_size=1, max_size=4), st.integers(100, 1000))
+def test_values_are_those_of_a_tree_wherever_blocks_end(folder, records, block):
+    text = f'<all xmlns="d" xmlns:p="u">{"".join(records) * 2}</all>'
+    Path("in.xml").write_text(text)
+    expected = [sorted(values_in_tree(record)) for record in ElementTree.fromstring(text)]
+    rows = outcome(block)
+    assert [sorted(values_in({**row, "line": None, "element": None})) for row in rows] == expected
+
+
+def values_in_tree(element):
+    yield from (value for value in element.attrib.values() if value.strip())
+    if "".join([element.text or "", *(child.tail or "" for child in element)]).strip():
+        yield "".join(element.itertext())
+    for child in element:
+        yield from values_in_tree(child)
+
+
+def values_in(value):
+    if isinstance(value, dict | list):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from values_in(each)
+    elif value and value.strip():
+        yield value
 
 
 USUAL = '<r id="1"><a>x</a><b u="k">é&amp;</b><t><u>1</u></t><t><u k="2"/></t></r>\n'
 SEAMS = [at + side for at, mark in enumerate(USUAL) if mark in '>"' for side in (0, 1)]
 SLIPS = [*"<>&\"'/= x\r\t\0\x0b", "]]>", "&#13;", "&#xD800;", "&lt", "<!--->", "<![CDATA[ ]]>"]
 SLIPS += [' id="2"', ' k="&#10;"', ' xmlns="n"', "<u/>", "<t/>", "<g>", "</r><r>", "</all><all>"]
+SLIPS += [' q:k="1"', "<q:u/>", "<?xml ?>", "<!x>", "<!---->", "</t>", "<t>", "</all>"]
 
 
-@settings(max_examples=200)
+@settings(max_examples=80)
 @given(st.sampled_from(SEAMS), st.sampled_from(SLIPS))
-def test_the_shortcut_refuses_what_the_parser_refuses(folder, at, slip):
-    spoilt = USUAL[:at] + slip + USUAL[at:]
-    Path("in.xml").write_bytes(f"<all>{(USUAL * 3 + spoilt) * 2}{USUAL}</all>".encode())
-    assert outcome(shortcut=True) == outcome(shortcut=False)
+def test_a_slip_among_proved_blocks_is_refused_as_expat_would(folder, at, slip):
+    text = f"<all>{USUAL * 8}{USUAL[:at]}{slip}{USUAL[at:]}{USUAL * 8}</all>"
+    Path("in.xml").write_bytes(text.encode())
+    if line := line_of_error(text):
+        assert outcome(300).startswith(f"in.xml, line {line}: ")
+    else:
+        assert outcome(300) == outcome(len(text) * 2)
 
 
-def outcome(*, shortcut):
+def line_of_error(text):
+    try:
+        ElementTree.fromstring(text.encode())
+    except ElementTree.ParseError as error:
+        return error.position[0]
+    return None
+
+
+def outcome(block):
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(document, "SHORTEST_RUN", 0 if shortcut else 1 << 30)
-        patch.setattr(document, "SHORTEST_STEP", 1)
+        patch.setattr(xml, "BLOCK_BYTES", block)
         try:
             return read(line_column="line")
         except DataError as error:

@@ -9,19 +9,16 @@ import polars as pl
 
 from donkey.core.lists import listed, spread
 from donkey.core.schema import NO_RECORDS, SOMETIMES_ABSENT, Column, Schema
-from donkey.formats.xml.parsing import Shape
-from donkey.formats.xml.tree import FROM_XML, SPACE, TEXT, Found, Node, Piece
-
-NOTHING = Found(pl.Series(dtype=pl.UInt32), pl.Series(dtype=pl.String))
+from donkey.formats.xml.tree import FILLED, FROM_XML, TEXT, Node, Piece, Shape
 
 
 def schema_of(shape: Shape) -> Schema:
     if not shape.elements:
         return Schema([], {NO_RECORDS: True})
     # A record with only what every record has shows which columns are sometimes absent.
-    once = Found(pl.Series([0], dtype=pl.UInt32), pl.Series(["?"]))
-    found = dict.fromkeys(_reached(shape.record, shape.always or set()), once)
-    row = rows_of(Piece(pl.Series([1]), once.texts, found), shape)
+    first, text = pl.Series([0], dtype=pl.UInt32), pl.Series(["?"])
+    spans = dict.fromkeys(_in_every_record(shape.record), (0, 1))
+    row = rows_of(Piece(first, text, first, text, spans), shape)
     columns = (
         Column(name, dtype, untyped=dtype == pl.String) for name, dtype in row.schema.items()
     )
@@ -31,11 +28,11 @@ def schema_of(shape: Shape) -> Schema:
     return Schema(columns, {SOMETIMES_ABSENT: absent, FROM_XML: True})
 
 
-def _reached(node: Node, numbers: set[int]) -> Iterator[int]:
-    if node.number in numbers:
+def _in_every_record(node: Node) -> Iterator[int]:
+    if not node.sometimes_absent:
         yield node.number
         for below in (*node.attributes.values(), *node.children.values()):
-            yield from _reached(below, numbers)
+            yield from _in_every_record(below)
 
 
 def rows_of(piece: Piece, shape: Shape) -> pl.DataFrame:
@@ -63,15 +60,14 @@ class _Members:
 
 def _members(node: Node, piece: Piece) -> _Members:
     """Columns with a row for each time that the node occurs."""
-    own = piece.found.get(node.number, NOTHING)
-    length = len(own.parents)
+    texts = piece.texts_of(node)
+    length = len(texts)
     members = _Members({child.name for child in node.children.values()})
     for attribute in node.attributes.values():
-        found = piece.found.get(attribute.number, NOTHING)
-        values = spread(found.texts, found.parents, length)
+        values = spread(piece.texts_of(attribute), piece.parents_of(attribute), length)
         members.add(values, attribute.name, attribute.prefix or "attribute")
     for child in node.children.values():
-        parents = piece.found.get(child.number, NOTHING).parents
+        parents = piece.parents_of(child)
         if child.repeated:
             lengths = pl.Series(np.bincount(parents.to_numpy(), minlength=length))
             members.add(listed(_value(child, piece), lengths), child.name, child.prefix, child=True)
@@ -85,17 +81,17 @@ def _members(node: Node, piece: Piece) -> _Members:
             values = spread(_value(child, piece), parents, length)
             members.add(values, child.name, child.prefix, child=True)
     if node.has_text:
-        blank = own.texts.str.strip_chars(SPACE) == ""
-        members.add(own.texts.set(blank, None) if node.children else own.texts, TEXT)
+        blank = ~texts.str.contains(FILLED)
+        members.add(texts.set(blank, None) if node.children else texts, TEXT)
     return members
 
 
 def _value(node: Node, piece: Piece) -> pl.Series:
-    own = piece.found.get(node.number, NOTHING)
+    texts = piece.texts_of(node)
     if not (node.attributes or node.children):
-        return own.texts
-    filled = (own.texts.str.strip_chars(SPACE) != "").fill_null(False)
+        return texts
+    filled = texts.str.contains(FILLED).fill_null(False)
     for below in (*node.attributes.values(), *node.children.values()):
-        filled.scatter(piece.found.get(below.number, NOTHING).parents, True)
+        filled.scatter(piece.parents_of(below), True)
     records = pl.DataFrame(_members(node, piece).values).to_struct()
     return spread(records.filter(filled), filled.arg_true(), len(filled))

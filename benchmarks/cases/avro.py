@@ -1,16 +1,18 @@
-"""CSV through a schema to Avro, and Avro to CSV, against plain loops over fastavro."""
+"""CSV through a schema to Avro, and Avro to CSV, against Polars or a loop over fastavro."""
 
 import hashlib
 import json
 from pathlib import Path
 
 import fastavro
+import polars as pl
 
 from benchmarks import data
-from benchmarks.peers import avro_loop
+from benchmarks.cases.formats import typed
 from benchmarks.race import Peer, Race, Track, case, same_bytes
 
-LOOP = avro_loop.__name__
+LOOP, POLARS = "benchmarks.peers.avro_loop", "benchmarks.peers.avro_polars"
+BLOCK_ROWS = 750
 
 
 def _field(name: str, type_: object, alias: str, transform: str | None = None) -> dict:
@@ -43,36 +45,37 @@ NESTED = [FLAT[0], _field("name", "string", "NAME", f"{LOOP}.upper"), *FLAT[2:],
 
 @case("avro/flat")
 def flat(track: Track) -> Race:
-    return _mapping(track, FLAT, "flat")
+    ours, theirs = track.folder / "donkey.avro", track.folder / "polars.avro"
+    call = [f"{POLARS}:flat", data.employees_csv(track.rows), theirs]
+    peer = Peer("Polars", lambda: pl.read_avro(ours).equals(pl.read_avro(theirs)), call=call)
+    return _mapping(track, FLAT, peer)
 
 
-@case("avro/nested")
+@case("avro/nested", most_rows=1_000_000)
 def nested(track: Track) -> Race:
-    """With a user's function, and a selector between two nested schemas."""
-    return _mapping(track, NESTED, "nested")
+    """With a user's function, and a selector between two nested schemas, which Polars can't do."""
+    ours, theirs = track.folder / "donkey.avro", track.folder / "fastavro.avro"
+    call = [f"{LOOP}:nested", data.employees_csv(track.rows), _saved(track, NESTED), theirs]
+    peer = Peer("fastavro loop", lambda: _digest(ours) == _digest(theirs), call=call)
+    return _mapping(track, NESTED, peer)
 
 
 @case("avro/read")
 def read(track: Track) -> Race:
     def write(path: Path) -> None:
-        fields = [field for field in FLAT if field["name"] != "in_leeds"]
-        avro_loop.flat(str(data.employees_csv(track.rows)), str(_saved(track, fields)), str(path))
+        """In blocks of the usual size, which Polars starts for each chunk of a frame."""
+        rows = typed(track.rows).collect()
+        pl.concat(rows.iter_slices(BLOCK_ROWS)).write_avro(path, name="Employee")
 
-    source = data.made(f"employees-{track.rows}.avro", write)
-    ours, theirs = track.folder / "donkey.csv", track.folder / "fastavro.csv"
-    peer = Peer("fastavro loop", same_bytes(ours, theirs), call=[f"{LOOP}:to_csv", source, theirs])
+    source = data.made(f"employees-typed-{track.rows}.avro", write)
+    ours, theirs = track.folder / "donkey.csv", track.folder / "polars.csv"
+    peer = Peer("Polars", same_bytes(ours, theirs), call=[f"{POLARS}:to_csv", source, theirs])
     return Race([peer], {"input.filename": source, "output.filename": ours})
 
 
-def _mapping(track: Track, fields: list[dict], loop: str) -> Race:
-    source, schema = data.employees_csv(track.rows), _saved(track, fields)
-    ours, theirs = track.folder / "donkey.avro", track.folder / "fastavro.avro"
-    peer = Peer(
-        "fastavro loop",
-        lambda: _digest(ours) == _digest(theirs),
-        call=[f"{LOOP}:{loop}", source, schema, theirs],
-    )
-    keys = {"garglers": "schema", "schema.filename": schema}
+def _mapping(track: Track, fields: list[dict], peer: Peer) -> Race:
+    source, ours = data.employees_csv(track.rows), track.folder / "donkey.avro"
+    keys = {"garglers": "schema", "schema.filename": _saved(track, fields)}
     return Race([peer], {"input.filename": source, **keys, "output.filename": ours})
 
 

@@ -1,4 +1,4 @@
-"""Plain loops over fastavro, each written for its one schema."""
+"""A plain loop over fastavro, written for its one schema."""
 
 import csv
 import json
@@ -10,10 +10,6 @@ from pathlib import Path
 import fastavro
 
 
-def flat(source: str, schema: str, target: str) -> None:
-    _write(source, schema, target, _employee)
-
-
 def nested(source: str, schema: str, target: str) -> None:
     def record(row: dict[str, str]) -> dict:
         if int(row["DEPARTMENT"]) % 2:
@@ -23,13 +19,6 @@ def nested(source: str, schema: str, target: str) -> None:
         return {**_employee(row), "name": row["NAME"].upper(), "place": place}
 
     _write(source, schema, target, record)
-
-
-def to_csv(source: str, target: str) -> None:
-    with open(source, "rb") as file, open(target, "w", newline="", encoding="utf-8") as out:
-        reader, writer = fastavro.reader(file), csv.writer(out, lineterminator="\n")
-        writer.writerow(field["name"] for field in reader.writer_schema["fields"])
-        writer.writerows(record.values() for record in reader)
 
 
 def upper() -> Callable[..., str]:

@@ -1,23 +1,13 @@
-"""Workbooks in and out with openpyxl, in its streaming modes."""
+"""Workbooks in and out of Polars, by the fastest libraries for each."""
 
-import csv
-
-import openpyxl
+import polars as pl
 
 
 def to_csv(source: str, target: str) -> None:
-    sheet = openpyxl.load_workbook(source, read_only=True, data_only=True).active
-    rows = sheet.iter_rows(values_only=True)
-    with open(target, "w", newline="", encoding="utf-8") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        writer.writerow(header := next(rows))
-        writer.writerows(row + (None,) * (len(header) - len(row)) for row in rows)
+    pl.read_excel(source, engine="calamine").write_csv(target)
 
 
 def from_csv(source: str, target: str) -> None:
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet()
-    with open(source, newline="", encoding="utf-8") as file:
-        for row in csv.reader(file):
-            sheet.append([cell or None for cell in row])
-    book.save(target)
+    import jetxl
+
+    jetxl.write_sheet_arrow(pl.read_csv(source, infer_schema=False).to_arrow(), target)

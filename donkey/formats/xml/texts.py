@@ -32,7 +32,7 @@ def attribute_texts(outline: Outline, attributes: Numbers) -> pl.Series:
     tags, stated = outline.tags, len(outline.tags.owners)
     texts = tags.slices(tags.value_starts, tags.value_ends).fill_null("")
     if _in_values(tags, tags.breaks) or _in_values(tags, tags.tabs):
-        texts = texts.str.replace_many(["\t", "\n"], " ")
+        texts = texts.str.replace_all("[\t\n]", " ")
     if _in_values(tags, tags.escapes):
         texts = _unescaped(outline, texts, in_attribute=True)
     if outline.prolog.rules:

@@ -23,8 +23,9 @@ from donkey.sql.stored import StoredTable, grouped, meant
 
 BUSY_SECONDS = 5.0
 TEMPORARY_FILE = ""
-# So few of Python's objects are still in the processor's cache when SQLite takes them.
-MOST_PARAMETERS = 8000
+MOST_PARAMETERS = 32_000
+# The objects of so few rows are still in the processor's cache when SQLite takes them.
+MOST_STATEMENT_ROWS = 1000
 CACHE_KIB = 32_000
 BLAMES = {
     **dict.fromkeys(
@@ -164,8 +165,8 @@ class Sqlite(Connection):
 
     def _pieces(self, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """The rows of each statement. It has one of a few sizes, so each is compiled once."""
-        most, start = self._most_parameters, 0
-        for size in (max(most // rows.width // part, 1) for part in (1, 16, 256, most)):
+        most, start = min(self._most_parameters // rows.width, MOST_STATEMENT_ROWS), 0
+        for size in (max(most // part, 1) for part in (1, 16, 256, MOST_STATEMENT_ROWS)):
             while rows.height - start >= size:
                 yield rows.slice(start, size)
                 start += size

@@ -4,13 +4,14 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
+from benchmarks import shapes
 from benchmarks.data import CHUNK_ROWS, csv_of, employees, employees_csv, made
 from benchmarks.peers import sqlite_cache
 from benchmarks.race import Peer, Race, Track, case, duckdb_peer, same_bytes
@@ -54,6 +55,22 @@ def diff_shuffled(track: Track) -> Race:
         yield pl.concat(_changed(track.rows)).sample(fraction=1, shuffle=True, seed=1)
 
     return _diff(track, csv_of(f"changed-shuffled-{track.rows}.csv", shuffled()))
+
+
+@case("keyed/diff-half-changed")
+def diff_half_changed(track: Track) -> Race:
+    """The key is two columns of text, and every other row has changed."""
+    moved = pl.when(pl.col("ID").hash() % 2 == 0).then(pl.lit("Quarry")).otherwise("CITY")
+    frames = (frame.with_columns(CITY=moved) for frame in employees(track.rows))
+    return _diff(track, csv_of(f"half-changed-{track.rows}.csv", frames), keys=["EMAIL", "NAME"])
+
+
+@case("keyed/diff-wide")
+def diff_wide(track: Track) -> Race:
+    old = shapes.wide(track.rows)
+    moved = pl.when(pl.col("ID").str.ends_with("07")).then(pl.lit("Quarry")).otherwise("CITY")
+    rows = pl.scan_csv(old, infer_schema=False).with_columns(CITY=moved)
+    return _diff(track, made(f"wide-changed-{track.rows}.csv", rows.sink_csv), old)
 
 
 @case("keyed/cache")
@@ -110,16 +127,17 @@ def _cache_job(track: Track) -> Path:
     return path
 
 
-def _diff(track: Track, new: Path) -> Race:
-    old = employees_csv(track.rows)
+def _diff(track: Track, new: Path, old: Path | None = None, keys: Sequence[str] = ("ID",)) -> Race:
+    old = old or employees_csv(track.rows)
     ours, theirs = track.folder / "ours.csv", track.folder / "theirs.csv"
-    names = next(employees(1)).columns
+    names = pl.scan_csv(old, infer_schema=False).collect_schema().names()
+    same_key = " and ".join(f"n.{key} = o.{key}" for key in keys)
     values = ", ".join(f"if(n.ID is null, o.{name}, n.{name}) as {name}" for name in names)
     differs = " or ".join(f"n.{name} is distinct from o.{name}" for name in names)
     query = f"""copy (
         select {values},
         case when o.ID is null then 'insert' when n.ID is null then 'delete' else 'update' end
-        as CHANGE from {_text(new)} n full outer join {_text(old)} o on n.ID = o.ID
+        as CHANGE from {_text(new)} n full outer join {_text(old)} o on {same_key}
         where {differs}) to '{theirs}'"""
     return Race(
         [duckdb_peer(query, _same_rows(ours, theirs))],
@@ -127,7 +145,7 @@ def _diff(track: Track, new: Path) -> Race:
             "input.filename": new,
             "garglers": "diff",
             "diff.input.filename": old,
-            "diff.keys": "ID",
+            "diff.keys": ",".join(keys),
             "output.filename": ours,
         },
     )

@@ -21,7 +21,7 @@ from donkey.core.run import Run
 from donkey.core.schema import CHANGE, Column, Schema
 from donkey.garglers.diff.old_rows import OldRows
 from donkey.garglers.shared.joining.comparing import Comparison, converted
-from donkey.garglers.shared.joining.frames import columns_of
+from donkey.garglers.shared.joining.frames import Mask, columns_of
 from donkey.garglers.shared.joining.key_index import ROWS_AT_ONCE, KeyIndex, key_twice
 from donkey.garglers.shared.joining.other_side import other_side, without_null_keys
 from donkey.garglers.shared.joining.places import Places
@@ -88,8 +88,19 @@ class DiffGargler:
         differ = Differ(self, conversions, index, rows, old.places)
         common = [conversion.target for conversion in conversions]
         return Step(
-            Schema([*common, Column(CHANGE)], schema.notes), differ.changed, finish=differ.rest
+            Schema([*common, Column(CHANGE)], schema.notes),
+            differ.changed,
+            finish=differ.rest,
+            before=Step(Schema(common, schema.notes), differ.found, pure=True),
         )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Found(Batch):
+    at: Positions
+    """For each row, the position of the old one with its key, or -1."""
+    differs: Mask | None
+    """Unless the old rows are on disk, where they must be asked for in order."""
 
 
 class Differ:
@@ -107,7 +118,8 @@ class Differ:
         self._conversions = conversions
         self._names = [conversion.source.name for conversion in conversions]
         self._keys = index.keys.schema.names()
-        self._index, self._old, self._old_places = index, old, old_places
+        self._index, self._old_keys = index, index.keys
+        self._old, self._old_places = old, old_places
         self._places = Places()
         # For each old row, the position of the new row that has its key.
         self._matches = np.full(old_places.count, UNMATCHED, np.int32)
@@ -115,18 +127,25 @@ class Differ:
         self._inserted_at: list[Positions] = []
         diff.run.cleanup.callback(self._inserts.close)
 
-    def changed(self, batch: Batch) -> Batch:
+    def found(self, batch: Batch) -> Found:
         batch, values = converted(batch, self._conversions)
         batch = without_null_keys(batch.with_rows(pl.DataFrame(values)), self._keys)
         at = self._index.find(batch.rows)
+        differs = self._old.differs(batch.rows, at) if self._old.in_memory else None
+        return Found(batch.rows, batch.ids, batch.origin, batch.ledger, at=at, differs=differs)
+
+    def changed(self, batch: Batch) -> Batch:
+        assert isinstance(batch, Found)
+        at, differs = batch.at, batch.differs
         self._match(batch, at)
-        kept = np.flatnonzero(self._old.differs(batch.rows, at))
-        kinds = KINDS.gather(pl.Series((at[kept] < 0).astype(np.uint32)))
+        kept = np.flatnonzero(self._old.differs(batch.rows, at) if differs is None else differs)
+        kinds = KINDS[(at[kept] < 0).astype(np.uint32)]
         batch = batch.take(pl.Series(kept))
         return batch.with_rows(batch.rows.hstack([kinds]))
 
     def rest(self, rejected: int) -> Iterator[Batch]:
         """The changes that only show at the end."""
+        del self._index  # Its memory is wanted for what follows.
         self._inserts.seal()
         KeyIndex(self._inserts, self._insert_place)  # It refuses a key that comes twice.
         self._inserts.close()
@@ -142,7 +161,7 @@ class Differ:
 
     def _changes(self, at: Positions, values: pl.DataFrame, change: str) -> pl.DataFrame:
         """Whole rows, from the keys of these old ones and the other columns' values."""
-        rows = columns_of(self._index.keys.gather(at).hstack(values.get_columns()), self._names)
+        rows = columns_of(self._old_keys.gather(at).hstack(values.get_columns()), self._names)
         return rows.with_columns(pl.lit(change).alias(CHANGE))
 
     def _match(self, batch: Batch, at: Positions) -> None:
@@ -150,7 +169,7 @@ class Differ:
         start = self._places.count
         self._places.add(batch)
         if len(inserted := np.flatnonzero(at < 0)):
-            keys = columns_of(batch.rows, self._keys).gather(pl.Series(inserted))
+            keys = columns_of(batch.rows, self._keys)[inserted]
             self._inserts.add(keys)
             self._inserted_at.append((inserted + start).astype(np.int32))
         found = np.flatnonzero(at >= 0)

@@ -7,6 +7,7 @@ the row has changed, and where it is equal the row is put aside with its page an
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 import polars as pl
@@ -55,12 +56,17 @@ class OldRows:
             self._page_out()
         self._in_memory.seal(self._held.taken())
 
+    @property
+    def in_memory(self) -> bool:
+        """If so, any thread may ask what `differs`."""
+        return not self._pages
+
     def differs(self, new: pl.DataFrame, at: Positions) -> Mask:
         """Whether each new row differs from the old one at its position, if that is not -1.
 
         Ask `overlooked` at the end for the rows that differ after all.
         """
-        if not self._pages:
+        if self.in_memory:
             return self._differing(new, self._in_memory.gather(at), known=at < 0)
         new, found = columns_of(new, self._schema.names()), at[at >= 0]
         ends = self._page_of(np.array([found.min(), found.max()])) if len(found) else (0, 0)
@@ -77,7 +83,7 @@ class OldRows:
 
     def gather(self, rising: Positions) -> pl.DataFrame:
         """The rows at these positions, which `runs` has put together."""
-        if not self._pages:
+        if self.in_memory:
             return self._in_memory.gather(rising)
         first, last = self._page_of(rising[[0, -1]])
         return self._between(first, last).gather(rising - self._starts[first])
@@ -102,7 +108,7 @@ class OldRows:
     def _overlooked_on(self, page: int) -> tuple[Positions, pl.DataFrame]:
         *columns, at = self._spool.get(*(parts[page] for parts in self._aside))
         new = pl.DataFrame(columns)
-        old = self._spool.get(self._pages[page]).gather(at - self._starts[page])
+        old = self._spool.get(self._pages[page])[at - self._starts[page]]
         changed = self._differing(new, old, known=np.zeros(len(at), np.bool_))
         return at.to_numpy()[changed], new.filter(changed)
 
@@ -179,9 +185,10 @@ class Pile:
 
 def size_of(rows: pl.DataFrame) -> int:
     """Polars' own estimate leaves out the views of text, and the rest of what they point into."""
-    texts = (column for column in rows if column.dtype == pl.String)
+    dtypes = rows.dtypes
+    texts = compress(rows.get_columns(), (isinstance(dtype, pl.String) for dtype in dtypes))
     longest = max(texts, key=pl.Series.estimated_size, default=None)
     chunks = () if longest is None else chunks_of(longest)
     held = sum(buffer.nbytes for chunk in chunks for buffer in chunk.buffers)
-    cells = sum(len(dtype.fields) if isinstance(dtype, pl.Struct) else 1 for dtype in rows.dtypes)
+    cells = sum(len(dtype.fields) if isinstance(dtype, pl.Struct) else 1 for dtype in dtypes)
     return max(int(rows.estimated_size()), held) + BYTES_PER_CELL * rows.height * cells

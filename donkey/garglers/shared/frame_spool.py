@@ -40,7 +40,7 @@ class FrameSpool:
         self, frame: pl.DataFrame, order: pl.Series, bounds: Iterable[int]
     ) -> list[Ticket]:
         """The rows at the positions in `order`, cut at the bounds. It waits for the pool."""
-        arrays = pool.mapped(lambda column: _compact(column.rechunk().gather(order)), frame)
+        arrays = pool.mapped(lambda column: _compact(unnamed(column).rechunk()[order]), frame)
         return self._put(arrays, frame.schema, bounds)
 
     def get(self, *tickets: Ticket) -> pl.DataFrame:

@@ -193,6 +193,7 @@ def test_columns_named_like_patterns(diff, monkeypatch, on_disk):
         monkeypatch.setattr(old_rows, "PAGES_AT_HAND", -9)
     old, new = "^k$,*,^.*$\n1,a,b\n2,c,d\n3,e,f\n", "^k$,*,^.*$\n2,c,x\n1,a,b\n"
     assert diff(old, new, {"diff.keys": "^k$"}) == ["2,c,x,update", "3,e,f,delete"]
+    assert diff(old, "^k$,*,^.*$\n4,g,h\n", {"diff.keys": "^k$"})[0] == "4,g,h,insert"
 
 
 def test_a_table_of_keys_alone(monkeypatch):
@@ -209,9 +210,21 @@ def test_rows_on_disk_keep_every_type(monkeypatch):
     old = pl.DataFrame(
         {"K": [1, 2, 3, 4]} | {str(n): [v, None, v, None] for n, v in enumerate(values)}
     )
+    old = old.with_columns(
+        pl.Series("^wide$", [2**100, None] * 2, pl.Int128),
+        pl.Series(
+            "wides", [[{"^a$": -(2**100)}], None] * 2, pl.List(pl.Struct({"^a$": pl.Int128}))
+        ),
+        pl.Series("pair", [["x", "y"], None] * 2, pl.Array(pl.Enum(["y", "x"]), 2)),
+    )
     assert changes(old, old[:2]) == [(*row, "delete") for row in old[2:].rows()]
     monkeypatch.setattr(old_rows, "PAGES_AT_HAND", -9)
-    assert changes(old, old.reverse()) == []
+    assert changes(old, old[[3, 2, 1, 0]]) == []
+
+
+@pytest.mark.parametrize("value", [Decimal("1.5"), float("nan"), date.min, time(1), b"a", True])
+def test_typed_columns_named_like_patterns(value):
+    assert changes({"K": [1], "^a$": [value]}, {"K": [1], "^a$": [value]}) == []
 
 
 TABLES = st.dictionaries(st.integers(0, 20), st.sampled_from([None, "", "a", "b" * 3000]))

@@ -26,19 +26,12 @@ def hashes_of(keys: pl.DataFrame) -> Hashes:
     return (unnamed(keys.to_series()).hash() if keys.width == 1 else keys.hash_rows()).to_numpy()
 
 
-def differing(these: pl.DataFrame, those: pl.DataFrame, names: Sequence[str]) -> Mask:
+def differing(these: pl.DataFrame, those: pl.DataFrame, names: list[str]) -> Mask:
     """Whether each row differs in any of these columns. Null equals null."""
     if not names:
         return np.zeros(these.height, np.bool_)
-    unequal = (_unequal(these.get_column(name), those.get_column(name)) for name in names)
-    return reduce(or_, unequal).to_numpy(writable=True)
-
-
-def _unequal(these: pl.Series, those: pl.Series) -> pl.Series:
-    # An operator costs a fifth of a method's call, which tells in a wide table.
-    if these.has_nulls() or those.has_nulls() or these.dtype.is_nested():
-        return unnamed(these).ne_missing(unnamed(those))
-    return these != those
+    mine, theirs = (columns_of(rows, names).to_struct("_") for rows in (these, those))
+    return mine.ne_missing(theirs).to_numpy(writable=True)
 
 
 def any_null(columns: Sequence[pl.Series]) -> pl.Series:

@@ -39,8 +39,10 @@ class RowStore:
     def gather(self, at: Positions) -> pl.DataFrame:
         """The rows at these positions. A negative one gives nulls."""
         absent = np.flatnonzero(at < 0)
-        if len(absent) == len(at) or not self.schema:
-            return self.schema.to_frame().clear(len(at))
+        if not self.schema:
+            return pl.DataFrame(height=len(at))
+        if len(absent) == len(at):
+            return self.schema.to_frame().gather(pl.Series(dtype=pl.UInt32).clear(len(at)))
         last = int(at.max())
         if len(absent):
             at = np.where(at < 0, last, at)
@@ -51,7 +53,7 @@ class RowStore:
         else:
             rows = self._in_one_piece()
         positions = pl.Series(at.astype(np.uint32))
-        return rows.gather(positions.scatter(absent, None) if len(absent) else positions)
+        return rows[positions.scatter(absent, None) if len(absent) else positions]
 
     def close(self) -> None:
         self._added, self.rows = [], self.schema.to_frame()

@@ -30,6 +30,8 @@ def column_of(field: Any) -> Column:
 def series_of(name: str, values: Any) -> pl.Series:
     """An Arrow array in a type that every part knows. A UUID becomes its usual text."""
     kind, wanted = values.type, _known(values.type)
+    if pa.types.is_dictionary(kind) and len(values.dictionary):
+        return series_of(name, values.dictionary)[imported(values.indices).cast(pl.UInt32)]
     series = imported(values if wanted == kind else values.cast(wanted), name)
     return as_uuid(series) if isinstance(kind, pa.UuidType) else series
 

@@ -33,6 +33,9 @@ from donkey.slurpers.base import FileInput
 BATCH_ROWS = 65_536
 BATCH_BYTES = 8 << 20
 BUFFER_BYTES = 1 << 16
+WORTH_DICTIONARIES = 2_000
+"""Rows in a row group."""
+TEXTS = (pa.string(), pa.large_string(), pa.string_view())
 NANOSECOND_RANGE = 2**63 // 1000
 NARROW = (pl.Null, pl.Int8, pl.Int16, pl.Int32)
 """Each holds the values of those before it, and a long holds them all."""
@@ -72,10 +75,10 @@ class _File:
         self.source = source
         self._stream = stream
         with self.named_faults():
-            self.reader = self._open("ns")
+            self._unit, self.reader = "ns", self._open("ns")
             old = [leaf.path for leaf in self.reader.schema if leaf.physical_type == "INT96"]
             if old and not self._has_nanoseconds(old):
-                self.reader = self._open("us")
+                self._unit, self.reader = "us", self._open("us")
             columns = list(map(column_of, self.reader.schema_arrow))
         stored = {folded(column.name) for column in columns}
         self.partitions = {n: value for n, value in partitions.items() if folded(n) not in stored}
@@ -94,13 +97,34 @@ class _File:
                 f"{self.source} is cut off, corrupt or not Parquet: {reason}"
             ) from error
 
-    def _open(self, old_unit: str) -> Any:
+    def records(self, names: list[str], most_rows: int | None) -> Iterator[Any]:
+        """These columns, in Arrow's record batches."""
+        facts = self.reader.metadata
+        groups = [facts.row_group(at) for at in range(facts.num_row_groups)]
+        size = sum(group.total_byte_size for group in groups)
+        fitting = BATCH_BYTES * facts.num_rows // max(size, 1) + 1
+        reader = self.reader
+        if facts.num_rows >= WORTH_DICTIONARIES * len(groups):
+            fields = reader.schema_arrow
+            texts = {field.name for field in fields if field.type in TEXTS}.intersection(names)
+            coded = [
+                at
+                for at, leaf in enumerate(reader.schema)
+                if leaf.name == leaf.path in texts
+                and _is_coded([group.column(at) for group in groups])
+            ]
+            reader = self._open(self._unit, metadata=facts, read_dictionary=coded)
+        rows = min(fitting, most_rows or BATCH_ROWS, BATCH_ROWS)
+        yield from reader.iter_batches(rows, columns=names)
+
+    def _open(self, old_unit: str, **options: Any) -> Any:
         return pq.ParquetFile(
             self._stream,
             buffer_size=BUFFER_BYTES,
             pre_buffer=False,
             coerce_int96_timestamp_unit=old_unit,
             page_checksum_verification=True,
+            **options,
         )
 
     def _has_nanoseconds(self, columns: list[str]) -> bool:
@@ -138,13 +162,10 @@ class _Reading:
     def batches(self, file: _File, most_rows: int | None) -> Iterator[Callable[[], Batch]]:
         names = {own: ours for own, ours in self._matched(file).items() if ours in self._wanted}
         facts = file.reader.metadata
-        size = sum(facts.row_group(at).total_byte_size for at in range(facts.num_row_groups))
-        fitting = BATCH_BYTES * facts.num_rows // max(size, 1) + 1
-        rows = min(fitting, most_rows or BATCH_ROWS, BATCH_ROWS)
         row = 1
         with file.named_faults():
             stored = [name for name in names if name not in file.partitions]
-            for records in file.reader.iter_batches(rows, columns=stored, use_threads=False):
+            for records in file.records(stored, most_rows):
                 yield partial(self._batch, file, records, names, row)
                 row += records.num_rows
         if row - 1 != facts.num_rows:
@@ -179,6 +200,15 @@ class _Reading:
                     f" but that of {first.source} is {type_name(known[name])}"
                 )
         return dict(zip(file.schema.names, names, strict=True))
+
+
+def _is_coded(chunks: list[Any]) -> bool:
+    """Whether a column's cells are numbers in a small dictionary, which is decoded just once.
+
+    Text that has outgrown its dictionary takes over four bytes a cell.
+    """
+    small = sum(chunk.total_uncompressed_size - 4 * chunk.num_values for chunk in chunks) < 0
+    return small and not any(name.startswith("DELTA") for c in chunks for name in c.encodings)
 
 
 def _holds(ours: Column, other: Column) -> bool:

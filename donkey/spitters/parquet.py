@@ -1,7 +1,9 @@
 """Rows into a Parquet file."""
 
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
+from io import BytesIO
 from typing import Any, Literal
 
 import polars as pl
@@ -13,11 +15,11 @@ from donkey.core.errors import DataError
 from donkey.core.schema import Schema
 from donkey.files.staging import DirectFile
 from donkey.formats.arrow import array_of
-from donkey.formats.sink import Sink
 from donkey.spitters.base import FileOutput, FileWriter
 
 GROUP_ROWS = 120_000
 GROUP_BYTES = 32 << 20
+BUFFER_BYTES = 1 << 20
 # A column of unique values gives up its dictionary at this size, and the sooner the quicker.
 DICTIONARY_BYTES = 1 << 17
 
@@ -36,15 +38,21 @@ class ParquetSpitter(FileOutput):
 
 
 class ParquetWriter(FileWriter):
+    """A thread of its own encodes each row group, in memory, while the next one is gathered."""
+
     def __init__(self, file: DirectFile, schema: Schema, codec: str) -> None:
         super().__init__(file)
         self._schema = schema
-        self._sink = Sink(self.stream)
+        self._encoder = ThreadPoolExecutor(1, thread_name_prefix="donkey-parquet")
+        self._encoding: Future[None] | None = None
+        self._encoded = BytesIO()
+        # Without a buffer, each page would wait for the GIL.
+        self._buffer = pa.BufferedOutputStream(pa.PythonFile(self._encoded, "w"), BUFFER_BYTES)
         self._group: list[Any] = []
         self._rows = self._bytes = 0
         try:
             self._writer = pq.ParquetWriter(
-                self._sink,
+                self._buffer,
                 self._records(pl.DataFrame(schema=schema.dtypes)).schema,
                 compression=codec,
                 dictionary_pagesize_limit=DICTIONARY_BYTES,
@@ -63,10 +71,13 @@ class ParquetWriter(FileWriter):
 
     def finish(self) -> None:
         self._write_group()
+        self._encoder.shutdown()
+        self._write_encoded()
         self._writer.close()
+        self._write_encoded()
 
     def abort(self) -> None:
-        self._sink.close()
+        self._encoder.shutdown()
         with suppress(OSError, pa.ArrowException):
             self._writer.close()
         super().abort()
@@ -77,5 +88,15 @@ class ParquetWriter(FileWriter):
 
     def _write_group(self) -> None:
         if self._group:
-            self._writer.write_table(pa.Table.from_batches(self._group))
+            self._write_encoded()
+            table = pa.Table.from_batches(self._group)
+            self._encoding = self._encoder.submit(self._writer.write_table, table)
         self._group, self._rows, self._bytes = [], 0, 0
+
+    def _write_encoded(self) -> None:
+        if self._encoding:
+            self._encoding.result()
+        self._buffer.flush()
+        self.stream.write(self._encoded.getvalue())
+        self._encoded.seek(0)
+        self._encoded.truncate()

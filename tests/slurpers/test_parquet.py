@@ -4,6 +4,7 @@ from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -45,6 +46,41 @@ def test_rare_types(launch, array, value):
     for name in ("out.jsonl", "out.xlsx", "out.parquet"):
         assert launch({"input.filename": "in.parquet", "output.filename": name}).written == 1
     assert read("out.parquet").rows == [(value,)]
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_text_in_dictionaries_reads_as_it_was_written(seed):
+    random, count = np.random.default_rng(seed), 9_000
+    words = pa.array([None, "", "é", *(f"long word number {n}" for n in range(10 ** (seed % 4)))])
+    cells = words.take(random.integers(0, len(words), count))
+    empty_at_first = pa.concat_arrays([pa.nulls(5_000, pa.string()), cells[5_000:]])
+    listed = pa.array([[cell] for cell in cells.to_pylist()])
+    table = pa.table(
+        {"l": listed, "^a.b$": cells, "c": empty_at_first, "d": cells.cast("large_utf8")}
+    )
+    options = {"row_group_size": 4_000, "dictionary_pagesize_limit": 1 << 6 + seed}
+    if seed == 7:
+        options |= {"use_dictionary": False, "column_encoding": {"c": "DELTA_BYTE_ARRAY"}}
+    pq.write_table(table, "in.parquet", **options)
+    assert read("in.parquet").frame.to_dicts() == table.to_pylist()
+
+
+def test_a_dictionary_that_is_not_utf8_is_an_error():
+    pq.write_table(pa.table({"a": ["good"] * 5_000}), "whole.parquet", compression="none")
+    with pytest.raises(DataError, match=r"in\.parquet is cut off, corrupt"):
+        read("in.parquet", Path("whole.parquet").read_bytes().replace(b"good", b"go\xffd"))
+
+
+def test_row_groups_are_written_in_order_with_checksums(launch, monkeypatch):
+    monkeypatch.setattr("donkey.spitters.parquet.GROUP_ROWS", 1)
+    monkeypatch.setattr("donkey.slurpers.parquet.BATCH_ROWS", 100)
+    table = pa.table({"a": [f"text {n}" for n in range(1_000)]})
+    pq.write_table(table, "in.parquet")
+    launch({"input.filename": "in.parquet", "output.filename": "o.parquet", "output.codec": "none"})
+    assert pq.read_metadata("o.parquet").num_row_groups == 10
+    assert pq.read_table("o.parquet").to_pylist() == table.to_pylist()
+    with pytest.raises(DataError, match="CRC"):
+        read("changed.parquet", Path("o.parquet").read_bytes().replace(b"text 555", b"text 556"))
 
 
 def test_int96_keeps_far_years_or_nanoseconds():

@@ -26,7 +26,7 @@ class RowStore:
         self._lock = Lock()
 
     def add(self, rows: pl.DataFrame) -> None:
-        """Keep the schema's columns. Their text is copied: it would hold on to its whole batch."""
+        """Keep the schema's columns. Their text is copied: it may hold on to its whole batch."""
         columns = columns_of(rows, self.schema.names())
         copies = {c.name: unnamed(c) + "" if c.dtype == pl.String else c for c in columns}
         self._added.append(pl.DataFrame(copies))

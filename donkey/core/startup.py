@@ -44,5 +44,5 @@ def collector_paused() -> Iterator[None]:
 
 def spare_the_collector() -> None:
     """For a process that is Donkey's own: search for garbage seldom, and not on the way out."""
-    gc.set_threshold(100_000)
+    gc.set_threshold(250_000)
     atexit.register(gc.freeze)

@@ -67,11 +67,13 @@ class Assembly:
         _check_roles(parts)
         garglers = [_as_gargler(part) for part in parts["gargler"]]
         job = Job(parts["slurper"][0], garglers, parts["spitter"], rejects, config.run)
+        # A container outlives its use, until it is collected. It must not keep the parts alive.
+        recipes, config.recipes = config.recipes, {}
         if not cluster:
             return job
         with needing("cluster"):
             from donkey.jobs.cluster.slurper import spread
-        return spread(job, cluster, keys, config.recipes)
+        return spread(job, cluster, keys, recipes)
 
     def _config(self, keys: Keys) -> Config:
         config = Config(keys, Run(keys.name, self.dry_run, claim=keys.claim), picking.slurper)

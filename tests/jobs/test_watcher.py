@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import resource
@@ -5,6 +6,7 @@ import signal
 import sqlite3
 import threading
 import time
+import weakref
 from contextlib import closing
 
 import javaproperties
@@ -317,3 +319,25 @@ def test_a_file_written_anew_during_a_sweep_waits_for_the_next(launch, inbox):
 def test_a_lock_file_of_its_own_does_not_let_a_second_watcher_in(launch, inbox):
     with held(inbox / ".donkey.lock", "it"), pytest.raises(DonkeyError, match="in use by process"):
         launch(TO_FILES | {"lock.filename": "own.lock"})
+
+
+def test_a_finished_files_parts_are_freed_without_the_garbage_collector(launch, inbox):
+    alive, counts = weakref.WeakSet(), []
+
+    class Heavy:
+        def __init__(self):
+            alive.add(self)
+
+        def transform(self, row):
+            counts.append(len(alive))
+            return row
+
+    for number in range(10):
+        (inbox / f"{number}.csv").write_text("ID\n1\n")
+    gc.disable()
+    try:
+        launch(TO_FILES, gargler=Heavy)
+    finally:
+        gc.enable()
+    assert len(counts) == 10
+    assert max(counts) <= 2

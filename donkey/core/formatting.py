@@ -7,6 +7,7 @@ import polars as pl
 from donkey.core.convert.calendar import EPOCHS
 from donkey.core.convert.patterns import letter_of, tokens_of
 from donkey.core.convert.scalars import pair_of
+from donkey.core.days import spelt_days
 from donkey.core.errors import ColumnError, ConfigError, shown
 from donkey.core.schema import Column, cell
 from donkey.core.types import UNIT_DIGITS, type_name
@@ -46,7 +47,10 @@ def _moments(values: pl.Expr, format: str, column: Column, key: str) -> pl.Expr:
         return _counted(values.to_physical(), UNIT_DIGITS[dtype.time_unit], EPOCHS[format])
     if dtype.time_zone:
         values, letters = values.dt.convert_time_zone("UTC"), letters + ZONE_LETTERS
-    return values.dt.to_string(_strftime(format, letters, column, key))
+    format = _strftime(format, letters, column, key)
+    if set(map(letter_of, tokens_of(format))) <= {"", *DATE_LETTERS}:
+        return spelt_days(values.dt.date(), format)
+    return values.dt.to_string(format)
 
 
 def _strftime(format: str, letters: str, column: Column, key: str) -> str:

@@ -9,14 +9,17 @@
 
 import json
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import chain
 from types import NoneType
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from donkey.core.batch import Fault
+from donkey.core.convert.numbers import DecimalReader
 from donkey.core.errors import shown
 from donkey.core.lists import listed
 from donkey.core.object_checks import (
@@ -29,8 +32,8 @@ from donkey.core.object_checks import (
     json_text,
     plain,
 )
-from donkey.core.schema import Column
-from donkey.core.types import MOST_DIGITS
+from donkey.core.schema import Column, Spelling
+from donkey.core.types import MOST_DIGITS, element_of, fields_of
 
 NUMBERS = {int, float, Decimal}
 SCALARS: dict[type, pl.DataType] = {
@@ -88,9 +91,8 @@ def column_for(name: str, values: Sequence[Any]) -> Column:
 
 def series_of(values: Sequence[Any], column: Column, hint: str = "") -> Held:
     """The values, held to the column's type. Text is not parsed, and nothing becomes text."""
-    kinds = set(map(type, values)) - {NoneType}
-    if not column.json and (series := _quickly(values, kinds, column)) is not None:
-        return Held(column, series, {})
+    if not column.json and (series := _quickly(values, column.dtype)) is not None:
+        return Held(column, series.alias(column.name), {})
     check: Callable[[Any], Any] = json_text if column.json else checker(column.dtype)
     checked: list[Any] = []
     faults = {}
@@ -112,36 +114,47 @@ def described(value: Any) -> str:
     return f"the {type(value).__name__} {shown(exact)}"
 
 
-def _quickly(values: Sequence[Any], kinds: set[type], column: Column) -> pl.Series | None:
-    """The usual case, with no Python run for each value; None if it isn't that."""
-    dtype = column.dtype
+def _quickly(values: Sequence[Any], dtype: Any) -> pl.Series | None:
+    """The usual case, with little or no Python run for each value; None if it isn't that."""
+    kinds = set(map(type, values)) - {NoneType}
     if not kinds or kinds == {DIRECT.get(dtype)}:
         try:
-            return pl.Series(column.name, values, dtype)
+            return pl.Series("", values, dtype)
         except (TypeError, ValueError, OverflowError):
             return None
     if kinds <= {int, float} and dtype == pl.Float64:
         # No integer so small is changed by being a double.
-        doubles = pl.Series(column.name, values, dtype, strict=False)
-        is_whole = doubles.null_count() == values.count(None)
-        return doubles if is_whole and (doubles.abs() < 2**53).all() else None
+        is_small = all(-(2**53) < value < 2**53 for value in values if type(value) is int)
+        return pl.Series("", values, dtype, strict=False) if is_small else None
+    if kinds <= {Decimal, float} and isinstance(dtype, pl.Decimal):
+        texts = pl.Series([None if v is None else str(v) for v in values], dtype=pl.String)
+        decimals, faults = DecimalReader("", dtype, Spelling())(texts)
+        return None if faults else decimals
     if kinds == {datetime} and isinstance(dtype, pl.Datetime) and dtype.time_unit == "us":
         epoch = UTC_EPOCH if dtype.time_zone else EPOCH
-        try:
-            ticks = [value and (value - epoch) // MICROSECOND for value in values]
-        except TypeError:  # one has a zone and the column has none, or the reverse
-            return None
-        return pl.Series(column.name, ticks, pl.Int64).cast(dtype)
-    if kinds <= {Decimal, float} and isinstance(dtype, pl.Decimal):
-        texts = _texts(values).alias(column.name)
-        whole = max((dtype.precision or MOST_DIGITS) - dtype.scale, 0)
-        fits = rf"^-?0?[0-9]{{0,{whole}}}(\.[0-9]{{0,{dtype.scale}}})?$"
-        return texts.cast(dtype) if texts.str.contains(fits).all() else None
+        with suppress(TypeError):  # one has a zone and the column has none, or the reverse
+            return _built([value and (value - epoch) // MICROSECOND for value in values], dtype)
+    if kinds == {list} and isinstance(dtype, pl.List):
+        items = _quickly(list(chain.from_iterable(filter(None, values))), element_of(dtype))
+        return None if items is None else listed(items, _lengths(values))
+    if kinds == {dict} and isinstance(dtype, pl.Struct):
+        return _records_quickly(values, fields_of(dtype))
     return None
 
 
-def _texts(values: Sequence[Any]) -> pl.Series:
-    return pl.Series([None if value is None else str(value) for value in values], dtype=pl.String)
+def _records_quickly(values: Sequence[Any], fields: dict[str, pl.DataType]) -> pl.Series | None:
+    if not fields.keys() >= set(chain.from_iterable(filter(None, values))):
+        return None
+    columns = {}
+    for name, dtype in fields.items():
+        if (column := _quickly([v.get(name) if v else None for v in values], dtype)) is None:
+            return None
+        columns[name] = column
+    return _where_present(pl.DataFrame(columns, height=len(values)).to_struct(), values)
+
+
+def _lengths(lists: Sequence[Any]) -> pl.Series:
+    return pl.Series([None if value is None else len(value) for value in lists], dtype=pl.UInt32)
 
 
 def _built(checked: Sequence[Any], dtype: Any) -> pl.Series:
@@ -154,8 +167,7 @@ def _built(checked: Sequence[Any], dtype: Any) -> pl.Series:
         return _where_present(pl.DataFrame(fields, height=len(checked)).to_struct(), checked)
     if isinstance(dtype, pl.List | pl.Array):
         items = _built([item for value in checked for item in value or ()], dtype.inner)
-        lengths = [None if value is None else len(value) for value in checked]
-        return listed(items, pl.Series(lengths, dtype=pl.UInt32)).cast(dtype)
+        return listed(items, _lengths(checked)).cast(dtype)
     if isinstance(dtype, pl.Datetime | pl.Duration):
         return pl.Series(checked, dtype=pl.Int64).cast(dtype)
     if isinstance(dtype, pl.Decimal):

@@ -101,7 +101,7 @@ class MapGargler:
 
     def _per_field(self, option: str, values: Mapping[str, str]) -> dict[str, str]:
         fields = Schema.of_text(name for _, name in self._keys())
-        return {fields.require(n, f"{self.prefix}.{option}.{n}").name: v for n, v in values.items()}
+        return fields.by_column(values, f"{self.prefix}.{option}")
 
     def _layout(self, schema: Schema) -> list[str]:
         """The names that come out."""

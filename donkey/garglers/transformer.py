@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, compress
 from operator import itemgetter
 from typing import Any
 
@@ -69,9 +69,10 @@ class _Transforming:
         keep = given.shallow_snapshot if is_flat else given.snapshot
         rows, faults = self.call.over(self.rows.of(batch, values), keep)
         if set(map(type, rows)) != {dict} or not all(rows):
-            kept = self._rows_among(rows, faults)
-            batch.reject(faults)
-            batch, given, rows = batch.take(kept), given.at(kept), [rows[at] for at in kept]
+            kept = [type(row) is dict and bool(row) for row in rows]
+            batch.reject(faults | self._neither_row_nor_none(rows, kept))
+            batch, given = batch.filter(pl.Series(kept)), given.filter(kept)
+            rows = list(compress(rows, kept))
         if not rows:
             return batch
         if not self.fixed and not self.declared:
@@ -90,20 +91,13 @@ class _Transforming:
         hint = f'Declare its type in {self.name}: columns = {{…, "{name}": "TYPE"}}'
         return ResultColumn(name, self.input, type_name, f"{self.name}.columns", hint)
 
-    def _rows_among(self, results: Sequence[Any], faults: dict[int, Fault]) -> list[int]:
-        """The positions of the rows. What is neither a row nor None is a fault."""
-        kept = []
-        for at, row in enumerate(results):
-            if row is None:
-                continue
-            if isinstance(row, dict) and row:
-                kept.append(at)
-            else:
-                faults[at] = Fault(
-                    f"{self.call.name} gave {described(row)}",
-                    hint="It must give a mapping of columns, or None to drop the row.",
-                )
-        return kept
+    def _neither_row_nor_none(self, results: list[Any], are_rows: list[bool]) -> dict[int, Fault]:
+        hint = "It must give a mapping of columns, or None to drop the row."
+        return {
+            at: Fault(f"{self.call.name} gave {described(result)}", hint=hint)
+            for at, result in enumerate(results)
+            if result is not None and not are_rows[at]
+        }
 
     def _names_in(self, rows: Sequence[Mapping[Any, Any]]) -> list[str]:
         """Every key, as first seen. Another spelling of an input column sets that column."""

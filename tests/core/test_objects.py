@@ -127,3 +127,32 @@ def test_each_number_is_kept_or_named(values):
     for at, (value, kept) in enumerate(zip(values, held.series.to_list(), strict=True)):
         assert kept is None if at in held.faults else kept == value
         assert at in held.faults or isinstance(kept, bool) == isinstance(value, bool)
+
+
+SCALARS = st.none() | st.booleans() | st.integers(-(2**65), 2**65) | st.floats() | st.text("aé")
+MOMENTS = st.none() | st.datetimes(timezones=st.none() | st.just(timezone(timedelta(hours=-5))))
+NUMBERS = st.none() | st.integers(2**53 - 2, 2**53 + 2) | st.floats() | st.decimals(places=2)
+RECORDS = st.none() | st.dictionaries(st.sampled_from("aabbc"), st.none() | st.integers(0, 9))
+
+
+@pytest.mark.parametrize(
+    ("values", "dtype"),
+    [
+        (NUMBERS, pl.Float64()),
+        (NUMBERS, pl.Decimal(20, 2)),
+        (MOMENTS, pl.Datetime("us")),
+        (MOMENTS, pl.Datetime("us", "UTC")),
+        (st.none() | st.lists(SCALARS, max_size=2), pl.List(pl.Int64)),
+        (RECORDS, pl.Struct({"a": pl.Int64, "b": pl.Float64})),
+        (st.none() | st.lists(RECORDS, max_size=2), pl.List(pl.Struct({"a": pl.Int64}))),
+    ],
+)
+@given(data=st.data())
+def test_a_whole_column_is_held_as_its_single_values_are(values, dtype, data):
+    given = data.draw(st.lists(values, min_size=1, max_size=3))
+    quickly = series_of(given, Column("x", dtype))
+    # A value that fits nothing sends the others down the careful path.
+    carefully = series_of([*given, object()], Column("x", dtype))
+    del carefully.faults[len(given)]
+    assert quickly.faults == carefully.faults
+    assert quickly.series.equals(carefully.series[:-1], check_dtypes=True)

@@ -45,10 +45,17 @@ class NumberReader(Reader):
     def numerals(self) -> Numerals:
         return Numerals(self.name, self.spelling)
 
+    @property
+    def casts_quickest(self) -> bool:
+        """Whether `plain` takes the column's usual numbers, and in less time than `quick`."""
+        return False
+
     def passes(self) -> Iterable[Pass]:
+        if self.casts_quickest:
+            yield self.plain
         yield self.quick
         yield lambda texts: self.quick(texts.str.strip_chars())
-        if self.numerals.takes_plain:
+        if self.numerals.takes_plain and not self.casts_quickest:
             yield self.plain
         yield lambda texts: self.plain(self.numerals.tidied(texts))
         yield lambda texts: self.thorough(self.numerals.tidied(texts))
@@ -96,8 +103,9 @@ class IntegerReader(NumberReader):
     def bounds(self) -> tuple[int, int]:
         return pl.select(low=self.dtype.min(), high=self.dtype.max()).row(0)  # type: ignore[attr-defined]
 
-    def passes(self) -> Iterable[Pass]:
-        return (self.plain, *super().passes())
+    @property
+    def casts_quickest(self) -> bool:
+        return True
 
     def quick(self, texts: pl.Series) -> pl.Series:
         units = self.numerals.scanned(texts).units(0, rounding_of(self.spelling))
@@ -153,10 +161,9 @@ class FloatReader(NumberReader):
         # Python reaches a narrower float through a double, and so rounds twice.
         return super().few() if self.dtype == pl.Float64 else 0
 
-    def passes(self) -> Iterable[Pass]:
-        if self.numerals.takes_plain and not self.numerals.separators:
-            return (self.plain, *super().passes())
-        return super().passes()
+    @property
+    def casts_quickest(self) -> bool:
+        return self.numerals.takes_plain and not self.numerals.separators
 
     def quick(self, texts: pl.Series) -> pl.Series:
         if self.dtype != pl.Float64:

@@ -7,9 +7,8 @@ from typing import Any, Protocol
 import polars as pl
 
 from donkey.core.convert import Converted, convert
-from donkey.core.convert.reader import in_passes, only
 from donkey.core.errors import ConfigError, shown
-from donkey.core.schema import Column, Spelling
+from donkey.core.schema import Column, Spelling, unnamed
 from donkey.formats.avro.values import Cells, Faults, Objects, Values, by_kind, converted
 from donkey.garglers.schema import dates
 
@@ -73,13 +72,13 @@ def to_float() -> Way:
 
 
 def to_int() -> Way:
-    return _each(lambda cells: _whole(cells, ".,", floor=True))
+    return _each(lambda cells: _whole(cells, floor=True, takes_comma=True))
 
 
 def to_rounded_int(use_floor: str) -> Way:
     if (floor := FLOORS.get(use_floor.strip().lower())) is None:
         raise ConfigError(f"{shown(use_floor)} is not True, for the floor, or False")
-    return _each(lambda cells: _whole(cells, ".", floor=floor))
+    return _each(lambda cells: _whole(cells, floor=floor))
 
 
 def to_date(format: str, *others: str) -> Way:
@@ -128,27 +127,22 @@ def _text(cells: Cells) -> Converted:
     return Converted(texts, faults)
 
 
-def _whole(cells: Cells, marks: str, *, floor: bool) -> Converted:
+def _whole(cells: Cells, *, floor: bool, takes_comma: bool = False) -> Converted:
     """Exact at any size, since no value goes through a float."""
     target = Column(cells.name, pl.Int64())
     spelling = replace(cells.spelling, round="floor" if floor else "ceiling")
     dtype = cells.column.dtype
     if dtype.is_integer() or dtype == pl.Boolean:
         return convert(cells.series, cells.column, target)
-    texts = converted(cells, Column(cells.name)).values
+    texts = unnamed(converted(cells, Column(cells.name)).values)
     if dtype != pl.String:
         spelling = replace(spelling, decimal=".", thousands=None)
-    marks = "," if spelling.decimal == "," else marks
-    passes = [lambda texts: texts.cast(pl.Int64, strict=False)]
-    if not (spelling.thousands or spelling.format):
-        passes.append(lambda texts: _rounded(texts, marks, floor))
-    source = Column(cells.name, spelling=spelling)
-    return in_passes(texts, passes, lambda left: convert(left, source, target))
+    if takes_comma and spelling.decimal == "." and not (spelling.thousands or spelling.format):
+        texts = _with_points(texts)
+    return convert(texts, Column(cells.name, spelling=spelling), target)
 
 
-def _rounded(texts: pl.Series, marks: str, floor: bool) -> pl.Series:
-    texts = texts.str.strip_chars()
-    texts = only(texts, texts.str.contains(f"^[-+]?[0-9]{{0,18}}[{marks}][0-9]+$"))
-    whole = texts.str.replace(r"[.,].*", "").str.replace(r"^[-+]?$", "0").cast(pl.Int64)
-    outward = texts.str.contains(r"[.,]0*[1-9]") & (texts.str.starts_with("-") == floor)
-    return whole - outward.cast(pl.Int64) if floor else whole + outward.cast(pl.Int64)
+def _with_points(texts: pl.Series) -> pl.Series:
+    if "," not in texts.str.join().item():
+        return texts
+    return texts.str.replace(r"^(\s*[-+]?[0-9]{0,18}),([0-9]+\s*)$", "$1.$2")

@@ -70,7 +70,8 @@ class SchemaGargler:
                 Fitter(form_of(rule.field.type)).default(rule.field)
         if len(schema) and not any(_may_set_others(rule) for rule in every_rule):
             self._check_sources(trial, key)
-        used = frozenset(schema.names if calls_users else trial.used.intersection(schema.names))
+        sees_all = any(rule.sees_records for rule in every_rule)
+        used = frozenset(schema.names if sees_all else trial.used.intersection(schema.names))
         result = Schema(avro.columns, avro.notes)
         return Step(result, apply, pure=not calls_users, needs=lambda _: used)
 

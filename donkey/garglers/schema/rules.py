@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from donkey.core.errors import ConfigError, DonkeyError, describe, did_you_mean, shown
 from donkey.formats.avro.types import Field, Type
 from donkey.garglers.schema.builtins import BUILT_INS, BuiltIn
+from donkey.garglers.shared.user_code.reads import names_read
 
 Key = tuple[str, ...]
 SELECTOR = "nestedSchemaSelector"
@@ -48,6 +49,11 @@ class Rule:
         for rules in self.nested.values():
             for rule in rules:
                 yield from rule.walk()
+
+    @property
+    def sees_records(self) -> bool:
+        functions = (t for t in self.transforms if t and not isinstance(t, BuiltIn))
+        return bool(self.selector) or any(map(sees_record, functions))
 
     @property
     def calls_users(self) -> bool:
@@ -121,6 +127,11 @@ class RuleReader:
                 f"It must take the call's arguments, and return a function of ({wanted}).",
             ) from error
         return function
+
+
+def sees_record(transform: Callable[..., Any]) -> bool:
+    """Whether a user's function may look at its second argument."""
+    return names_read(transform, 1) != frozenset()
 
 
 def _call(text: Any, where: str) -> tuple[str, list[str]]:

@@ -10,7 +10,7 @@ from donkey.core.errors import did_you_mean
 from donkey.formats.avro.values import Cells, Objects, Values
 from donkey.garglers.schema.builtins import BuiltIn
 from donkey.garglers.schema.records import FlatRecord, Part, Records, python_values
-from donkey.garglers.schema.rules import FieldData, Key, Rule
+from donkey.garglers.schema.rules import FieldData, Key, Rule, sees_record
 from donkey.garglers.shared.user_code.calls import fault_of
 
 Others = dict[Key, dict[int, Any]]
@@ -92,7 +92,9 @@ def _called(
     function: Callable[..., Any], rule: Rule, part: Part, before: _Before
 ) -> tuple[Values, Others]:
     own, faults = part.own(rule), before.records.faults
-    rows, schemas, variables = before.rows, before.schemas, before.records.variables
+    schemas, variables = before.schemas, before.records.variables
+    # Making the records costs more than most functions do, and few look at them.
+    rows = before.rows if sees_record(function) else [{}] * len(schemas)
     results: list[Any] = []
     others: Others = {}
     for at, value in zip(part.at.to_list(), python_values(own), strict=True):

@@ -17,11 +17,10 @@ CAPTURES = {"MAKE_CELL", "LOAD_CLOSURE"}
 SEE_ALL_VARIABLES = {"locals", "vars", "eval", "exec", "breakpoint", "set_trace", "f_locals"}
 
 
-def names_read(function: Callable[..., Any]) -> frozenset[str] | None:
-    """None unless its row is only ever used as in `row["NAME"]` or `row.get("NAME")`."""
-    place = 0
+def names_read(function: Callable[..., Any], place: int = 0) -> frozenset[str] | None:
+    """None unless that argument is only ever used as in `row["NAME"]` or `row.get("NAME")`."""
     if isinstance(function, MethodType):
-        function, place = function.__func__, 1
+        function, place = function.__func__, place + 1
     if not isinstance(function, FunctionType) or function.__code__.co_argcount <= place:
         return None
     names = set(_uses(function.__code__, function.__code__.co_varnames[place]))

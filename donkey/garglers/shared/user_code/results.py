@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from datetime import date, datetime, time
 from decimal import Decimal
 from functools import cached_property
+from itertools import compress
 from operator import is_
 from types import NoneType
 from typing import Any
@@ -15,11 +16,12 @@ import polars as pl
 from donkey.core.convert import Converted, convert
 from donkey.core.objects import NUMBERS, column_for, inferred, series_of, values_of
 from donkey.core.schema import Column, Schema
-from donkey.core.types import typed
+from donkey.core.types import type_name, typed
 from donkey.garglers.shared.user_code.calls import UNCHANGING
 
 JSON_SCALARS = {str, bool, NoneType, *NUMBERS}
 SPELLABLE = {*JSON_SCALARS, date, datetime, time}
+SEQUENCES, MAPPINGS = (list, tuple), (dict, Mapping)
 
 
 @dataclass(frozen=True)
@@ -30,23 +32,26 @@ class Given:
     rows: pl.DataFrame
     values: dict[str, list[Any]]
 
-    def at(self, positions: list[int]) -> "Given":
-        values = {name: list(map(v.__getitem__, positions)) for name, v in self.values.items()}
-        return Given(self.schema, self.rows[pl.Series(positions, dtype=pl.UInt32)], values)
+    def filter(self, keep: list[bool]) -> "Given":
+        values = {name: list(compress(each, keep)) for name, each in self.values.items()}
+        return Given(self.schema, self.rows.filter(pl.Series(keep)), values)
 
     def snapshot(self, result: Any) -> Any:
         """A result as it stands now. A cell that is passed on stays itself, for `is_passed`."""
         if id(result) in self._nested_cells:
             return result
-        if isinstance(result, dict | Mapping):
-            if UNCHANGING.issuperset(map(type, result.values())):
-                return dict(result)
-            return {key: self.snapshot(value) for key, value in result.items()}
-        return list(map(self.snapshot, result)) if isinstance(result, list | tuple) else result
+        if isinstance(result, SEQUENCES):
+            is_flat = UNCHANGING.issuperset(map(type, result))
+            return list(result if is_flat else map(self.snapshot, result))
+        if not isinstance(result, MAPPINGS):
+            return result
+        if UNCHANGING.issuperset(map(type, result.values())):
+            return dict(result)
+        return {key: self.snapshot(value) for key, value in result.items()}
 
     def shallow_snapshot(self, row: Any) -> Any:
         """For a row in which a list or a dict would be a fault, whatever became of it."""
-        return row.copy() if type(row) is dict else self.snapshot(row)
+        return {**row} if isinstance(row, dict) else self.snapshot(row)
 
     @cached_property
     def _nested_cells(self) -> set[int]:
@@ -71,7 +76,7 @@ class ResultColumn:
         self,
         name: str,
         schema: Schema,
-        type_name: str | None,
+        stated_type: str | None,
         key: str,
         hint: str,
         rounding: str | None = None,
@@ -79,16 +84,16 @@ class ResultColumn:
         self.name, self.input, self.hint = name, schema, hint
         self.source = next((column for column in schema if column.name == name), None)
         """The input column that it may pass on."""
-        self.declared = bool(type_name)
+        self.declared = bool(stated_type)
         self.rounding = rounding
-        self.column = typed(self._as_source(), type_name, key) if type_name else None
+        self.column = typed(self._as_source(), stated_type, key) if stated_type else None
 
     def settled(self) -> Column:
         return self._rounded(self.column or self._as_source())
 
     @property
     def takes_nested(self) -> bool:
-        column = self.settled()
+        column = self.column or self._as_source()
         return _changeable(column) or (self.declared and column.dtype == pl.String)
 
     def series(self, values: list[Any], given: Given) -> Converted:
@@ -146,7 +151,8 @@ class ResultColumn:
 
     def _held(self, values: Sequence[Any], column: Column) -> Converted:
         if not self.declared:
-            _, series, faults = series_of(values, column, self.hint)
+            hint = f"Its first rows made it {type_name(column)}. {self.hint}"
+            _, series, faults = series_of(values, column, hint)
             if faults and _takes_any_text(column):
                 at = [at for at in faults if type(values[at]) in SPELLABLE - {str}]
                 spelt, misfits = self._converted([values[n] for n in at], column)

@@ -1,7 +1,7 @@
 """The mappings that a user's code sees as rows."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from itertools import chain, repeat
 from typing import Any, ClassVar
 
@@ -65,10 +65,10 @@ class Rows:
 
     def __init__(self, schema: Schema, readers: Iterable[Callable[..., Any]] = ()) -> None:
         """Given all the functions that will see them, rows lack what none of those can look at."""
-        self._whole = schema
-        spelt = lru_cache(REMEMBERED_SPELLINGS)(self._spelt)
+        spelt = lru_cache(REMEMBERED_SPELLINGS)(partial(_spelt, schema))
         self._row = type("Row", (RowDict,), {"__slots__": (), "spelt": spelt})
         self.schema = schema
+        """The columns that the rows have."""
         reads = list(map(names_read, readers))
         if reads and None not in reads:
             meant = {spelt(name) for names in reads for name in names or ()}
@@ -87,11 +87,12 @@ class Rows:
         cells = zip(*columns, strict=True) if columns else repeat((), len(batch))
         return _maker(len(columns))(self._row, cells, *self.schema.names)
 
-    def _spelt(self, name: Any) -> str | tuple[str, ...]:
-        try:
-            return self._whole.require(str(name)).name
-        except ConfigError as error:
-            return error.args
+
+def _spelt(schema: Schema, name: Any) -> str | tuple[str, ...]:
+    try:
+        return schema.require(str(name)).name
+    except ConfigError as error:
+        return error.args
 
 
 @cache

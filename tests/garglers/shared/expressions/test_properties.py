@@ -146,3 +146,13 @@ def test_sqlite_agrees(sql, rows):
     found = evaluated(sql, **pl.DataFrame(rows, types, orient="row").to_dict())
     assert not any(isinstance(value, Fault) for value in found)
     assert found == expected
+
+
+@given(st.lists(st.tuples(st.booleans(), st.sampled_from(["1", "2.50", "9", "x", None]))))
+def test_only_undecided_rows_can_be_bad_however_few_they_are(rows):
+    rows = [(False, "x"), (True, "9"), *rows]
+    found = evaluated(
+        "K and (N * 1 = 1 or N between 2 and 3)", K=[k for k, _ in rows], N=[n for _, n in rows]
+    )
+    outcomes = {"1": True, "2.50": True, "9": False, None: None, "x": '"x" is not a number'}
+    assert [getattr(each, "reason", each) for each in found] == [k and outcomes[n] for k, n in rows]

@@ -16,6 +16,9 @@ from donkey.core.batch import Fault
 from donkey.core.errors import shown
 
 MOST_DEPTH = 64
+MOST_COLUMNS = 10_000
+MOST_FIELDS = 1_000
+"""An inner object with more keys than this is a map from data to data, and stays JSON."""
 NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 STRING_PATTERN = r'"(?:[^"\\]|\\.)*"'
 NOT_FINITE = ("NaN", "Infinity", "-Infinity")

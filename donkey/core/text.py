@@ -6,7 +6,7 @@
 """
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 import polars as pl
 
@@ -31,11 +31,6 @@ def json_of(column: Column) -> pl.Expr:
     """Each value of the column as JSON, under its own name. Null becomes the text `null`."""
     values = cell(column.name)
     return _json_cells(values, column).fill_null("null").alias(column.name)
-
-
-def json_object_of(columns: Iterable[Column]) -> pl.Expr:
-    """Each row as one JSON object, on one line."""
-    return object_text({column.name: json_of(column) for column in columns})
 
 
 def as_text(values: pl.Series) -> pl.Series:

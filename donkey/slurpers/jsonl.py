@@ -73,13 +73,20 @@ class JsonlSlurper(FileInput):
         """The records, one to a line. `head` is the first of the chunks."""
         if not self.record and self.is_one_to_a_line(head):
             return blocks_of_lines(chunks, source, self.prefix)
-        return Document(chunks, source, self.prefix, self.run.note).blocks(self.record)
+        return Document(chunks, source, self.prefix, self.run.note, self._block_bytes).blocks(
+            self.record
+        )
 
     def is_one_to_a_line(self, head: bytes) -> bool:
         return not NOT_ONE_TO_A_LINE.match(head)
 
+    @property
+    def _block_bytes(self) -> int:
+        """Large blocks spread the cost of each column's calls, but a few rows need only one."""
+        return BLOCK_BYTES * (2 if self.max_rows is None else 1)
+
     def _cut(self, stream: BinaryIO, source: str) -> Iterator[Block]:
-        chunks = utf8_chunks(stream, self.encoding, BLOCK_BYTES)
+        chunks = utf8_chunks(stream, self.encoding, self._block_bytes)
         head = b""
         try:
             while (not head or head.isspace()) and (chunk := next(chunks, None)) is not None:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from donkey import Column, ConfigError
-from donkey.core.text import as_json, as_text, json_object_of, text_of
+from donkey.core.text import as_json, as_text, text_of
 from donkey.core.types import DTYPES, type_name, typed
 from tests.support.converting import converted
 
@@ -48,9 +48,8 @@ def test_how_values_are_written():
     assert as_text(pl.Series([0.1, 12.0])).to_list() == ["0.1", "12.0"]
     assert as_json(pl.Series([float("nan"), None])).to_list() == ['"NaN"', "null"]
     assert as_text(pl.Series([{1: "a"}], dtype=pl.Map(pl.Int8, pl.String))).item() == '{"1":"a"}'
-    rows = pl.DataFrame({"*": ['{"a":\n1.10}'], "n": [Decimal("1.50")]})
-    columns = [Column("*", json=True), Column("n", rows["n"].dtype)]
-    assert rows.select(json_object_of(columns)).item() == '{"*":{"a": 1.10},"n":1.50}'
+    assert as_json(pl.Series(['{"a":\n1.10}']), Column("*", json=True)).item() == '{"a": 1.10}'
+    assert as_json(pl.Series([Decimal("1.50")])).item() == "1.50"
 
 
 def written(value, format):

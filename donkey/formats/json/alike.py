@@ -11,13 +11,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from donkey.core.json_values import STRING_PATTERN, BadJson, parsed
+from donkey.core.json_values import MOST_FIELDS, STRING_PATTERN, BadJson, parsed
 from donkey.core.views import Bytes, Integers
 from donkey.formats import bits
-from donkey.formats.json.text import COMMA, NEWLINE, QUOTE, ROOM, SPACE, Text, count
+from donkey.formats.json.text import BACKSLASH, COMMA, NEWLINE, QUOTE, ROOM, SPACE, Text, count
 from donkey.formats.json.tokens import ARRAY, ESCAPED, NOTHING, OBJECT, STRING, kinds_at
 from donkey.formats.json.values import Values
-from donkey.formats.shapes import MOST_FIELDS
 
 STRING_BYTES = STRING_PATTERN.encode()
 TOKEN = re.compile(rb"(%s)\s*:|[][{},]|%s|[^\s,}]+" % (STRING_BYTES, STRING_BYTES))
@@ -50,7 +49,9 @@ def _first_line(lines: bytes) -> tuple[Node, list[Node]] | None:
         return None
     for token in TOKEN.finditer(line):
         if token[1]:
-            name = json.loads(token[1].decode())
+            name = (
+                json.loads(token[1].decode()) if BACKSLASH in token[1] else token[1][1:-1].decode()
+            )
         elif token[0] == b"}" and 0 < len(within[-1].fields) <= MOST_FIELDS:
             node = within.pop()
             node.end, node.last_cell = token.end(), len(scalars) - 1
@@ -129,6 +130,5 @@ def _values(node: Node, scalars: list[Node], leaves: list[Values]) -> Values:
     starts = first.starts - (scalars[node.first_cell].start - node.start)
     ends = last.starts + last.sizes + (node.end - scalars[node.last_cell].end)
     fields = {name: _values(inner, scalars, leaves) for name, inner in node.fields.items()}
-    return Values(
-        starts, ends - starts, np.full(len(first), OBJECT, np.uint8), OBJECT, None, fields
-    )
+    kinds = np.full(len(first), OBJECT, np.uint8)
+    return Values(starts, ends - starts, kinds, OBJECT | ESCAPED, fields=fields)

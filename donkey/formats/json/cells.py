@@ -10,7 +10,7 @@ from donkey.core.batch import Fault
 from donkey.core.json_values import parsed_cells
 from donkey.core.lists import spread
 from donkey.core.views import Cutter, as_one_text
-from donkey.formats.json.scanning import scanned
+from donkey.formats.json.scanning import Paths, scanned
 from donkey.formats.json.tokens import ARRAY, NOTHING, OBJECT
 from donkey.formats.json.values import Values, nulls
 
@@ -23,21 +23,21 @@ class Cells:
     faults: dict[int, Fault]
 
     @classmethod
-    def of(cls, texts: pl.Series, column: str, path: Sequence[object] | None = None) -> "Cells":
-        """Given a `path`, only the values along it are sure to be there."""
+    def of(cls, texts: pl.Series, column: str, paths: Paths | None = None) -> "Cells":
+        """Given `paths`, only the values along them are sure to be there."""
         lines = pl.concat([texts.fill_null(""), pl.Series([""])])
         data = as_one_text(lines)
         if np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")) > len(texts):
             data = as_one_text(lines.str.replace_all("\n", "\r", literal=True))
-        values, _ = scanned(data, path=path)
+        values, _ = scanned(data, paths=paths)
         if not len(empty := np.flatnonzero(values.kinds == NOTHING)):
             return cls(Cutter(data), values, {})
         bad = empty[(lines.gather(empty) != "").to_numpy()].tolist()
         _, faults = parsed_cells(texts.gather(bad), column)
         return cls(Cutter(data), values, {bad[at]: fault for at, fault in faults.items()})
 
-    def at(self, path: Sequence[object]) -> pl.Series:
-        """A `json` column of what these keys and indexes lead to in each cell."""
+    def at(self, path: Sequence[object], *, as_text: bool = False) -> pl.Series:
+        """What these keys and indexes lead to in each cell, as JSON or as plain text."""
         values, count = self.values, len(self.values)
         # For each cell that has come so far, its position, and that of its value.
         rows = at = np.arange(count)
@@ -55,5 +55,5 @@ class Cells:
                 leads_to[inner.held_by(values.where(OBJECT))] = np.arange(len(inner))
             at = leads_to[at]
             rows, at, values = rows[at >= 0], at[at >= 0], inner
-        found = values.json(self.text)
+        found = values.text(self.text) if as_text else values.json(self.text)
         return spread(found if len(at) == len(found) else found.gather(at), pl.Series(rows), count)

@@ -11,13 +11,14 @@ from donkey.core.errors import DataError, did_you_mean, shown
 from donkey.core.json_values import MOST_DEPTH
 from donkey.files.decoding import Undecodable
 from donkey.formats.json.splitting import (
-    COMMA,
     WITHIN_A_LINE,
+    line_ends_in,
     object_ends,
     one_to_a_line,
     top_level_marks,
 )
-from donkey.formats.lines import BLOCK_BYTES, MOST_RECORD_BYTES, Block, too_long
+from donkey.formats.json.text import COMMA
+from donkey.formats.lines import MOST_RECORD_BYTES, Block, too_long
 
 WHOLE_DOCUMENT = "."
 USUAL_MEMBERS = ("data", "items", "records", "results", "rows", "value")
@@ -28,9 +29,15 @@ SCALAR = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[^\s,:\[\]{}"]+', re.DOTALL)
 
 class Document:
     def __init__(
-        self, chunks: Iterator[bytes], source: str, prefix: str, note: Callable[[str], None]
+        self,
+        chunks: Iterator[bytes],
+        source: str,
+        prefix: str,
+        note: Callable[[str], None],
+        block_bytes: int,
     ) -> None:
         self._chunks, self._source, self._prefix, self._note = chunks, source, prefix, note
+        self._block_bytes = block_bytes
         self._key = f"{prefix}.record"
         self._data, self._at, self._line = b"", 0, 1
         self._kept: list[bytes] | None = None
@@ -74,7 +81,7 @@ class Document:
                 f" a record, or an envelope whose records are in {self._found}",
                 f"Set {self._key}={WHOLE_DOCUMENT} or {self._key}={self._found}",
             )
-        ends = object_ends(self._window(BLOCK_BYTES)) + 1
+        ends = object_ends(self._window(self._block_bytes)) + 1
         if not len(ends):
             yield from self._one_record()
             return
@@ -159,7 +166,7 @@ class Document:
 
     def _records(self) -> Iterator[Block]:
         for line, data, ends in self._items():
-            if data[:-1].strip() or data[-1:] == b"," or self._after_comma:
+            if len(ends) > 1 or data[:-1].strip() or data[-1:] == b"," or self._after_comma:
                 yield self._items_block(line, data, ends)
 
     def _items_block(self, line: int, data: bytes, ends: np.ndarray) -> Block:
@@ -199,7 +206,7 @@ class Document:
                 yield line, data, ends
                 if data[-1:] == closer:
                     return
-                size, self._after_comma = min(size * 16, BLOCK_BYTES), True
+                size, self._after_comma = min(size * 16, self._block_bytes), True
             elif len(window) < size:
                 self._next()
                 raise DataError(
@@ -251,7 +258,7 @@ class Document:
     def _take(self, size: int) -> bytes:
         taken = self._window(size)
         self._at += size
-        self._line += taken.count(b"\n")
+        self._line += line_ends_in(taken)
         if self._kept is not None:
             self._kept.append(taken)
             self._kept_bytes += size

@@ -12,7 +12,8 @@ from donkey.formats.json.text import Text, refuse
 
 DOUBLE_DIGITS = 15
 LONG_DIGITS = 18
-WINDOW = 32
+WINDOWS = (8, 16, 32)
+"""A number that is shorter than one of these is measured in a word of so many bits."""
 MINUS, POINT, ZERO = b"-.0"
 SAMPLE_STEP = 64
 
@@ -54,17 +55,18 @@ class Numbers:
 
     def __init__(self, text: Text, starts: Integers, sizes: Integers, *, finite: bool) -> None:
         self._text, self._starts, self._sizes = text, starts, sizes
-        # For each number, a bit for each of its bytes.
-        window = text.windows(starts, WINDOW)
-        own = (np.uint32(1) << sizes.view(np.uint32)) - np.uint32(1)
-        points = np.packbits(window == POINT, bitorder="little").view("<u4") & own
+        longest = sizes.max()
+        width = next((width for width in WINDOWS if width > longest), WINDOWS[-1])
+        window, word = text.windows(starts, width), np.dtype(f"<u{width // 8}")
+        own = (1 << sizes.astype(word)) - 1
+        points = np.packbits(window == POINT, bitorder="little").view(word) & own
         window -= ZERO
-        others = np.packbits(window > 9, bitorder="little").view("<u4") & own
+        others = np.packbits(window > 9, bitorder="little").view(word) & own
         signs = text.raw.take(starts) == MINUS
-        point_at = np.minimum(np.bitwise_count(points - np.uint32(1)), sizes)
+        point_at = np.minimum(np.bitwise_count(points - 1), sizes)
         self._whole, self._scale = point_at - signs, np.maximum(sizes - point_at - 1, 0)
         plain = (
-            (sizes < WINDOW)
+            (sizes < width)
             & (others == points | signs)
             & (np.bitwise_count(points) == (self._scale > 0))
             & (self._whole > 0)

@@ -18,18 +18,19 @@ class Parser:
         """If `strict`, broken syntax in a document is an error: its records may be miscut."""
         self._schema = schema
         self._strict = strict
-        self._wanted = frozenset(schema.names)
+        self.narrow(frozenset(schema.names))
 
     def narrow(self, wanted: Names) -> None:
-        self._wanted = wanted
+        self._wanted = {
+            c.name: None if c.json else c.dtype for c in self._schema if c.name in wanted
+        }
 
     def batch(self, block: Block, index: Index | None) -> Batch:
         index = index or Index.of(block)
         text, ids = Cutter(block.data), pl.Series(index.lines.where(OBJECT))
+        made = index.lines.members(text, self._wanted, len(ids))
         columns = {
-            c.name: index.lines.member(text, c.name, None if c.json else c.dtype, len(ids))
-            if c.name in self._wanted
-            else nulls(c.dtype, len(ids))
+            c.name: made[c.name] if c.name in made else nulls(c.dtype, len(ids))
             for c in self._schema
         }
         batch = Batch(pl.DataFrame(columns), ids, block)

@@ -30,6 +30,6 @@ def check_scalars(text: Text, columns: list[Values], *, finite: bool) -> None:
 
 def _together(columns: list[Values], kinds: int) -> tuple[Integers, Integers, Integers]:
     """The starts and sizes of the values of these kinds, and where each column's begin."""
-    picks = [(v, v.where(kinds) if v.seen & ~kinds else slice(None)) for v in columns]
+    picks = [(v, slice(None) if (v.kinds == kinds).all() else v.where(kinds)) for v in columns]
     starts, sizes = [v.starts[at] for v, at in picks], [v.sizes[at] for v, at in picks]
     return np.concatenate(starts), np.concatenate(sizes), np.cumsum([0, *map(len, starts[:-1])])

@@ -8,51 +8,63 @@
 """
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from donkey.core.json_values import MOST_COLUMNS, MOST_FIELDS
 from donkey.core.views import Integers
 from donkey.formats.json.alike import alike
 from donkey.formats.json.scalars import check_scalars
 from donkey.formats.json.text import NEWLINE, SPACE, Broken, Text, refuse
 from donkey.formats.json.tokens import ARRAY, NOTHING, OBJECT, Tokens
 from donkey.formats.json.values import Values
-from donkey.formats.shapes import MOST_COLUMNS, MOST_FIELDS
+
+Paths = Sequence[Sequence[object]]
 
 
 def scanned(
-    data: bytes, *, finite: bool = True, path: Sequence[object] | None = None
+    data: bytes, *, finite: bool = True, paths: Paths | None = None
 ) -> tuple[Values, list[int]]:
     """A value for each line, and the lines that are broken. Those and blank ones hold `NOTHING`.
 
-    Unless `finite`, NaN and Infinity are numbers. Given a `path`, the fields beside it are checked
-    but may be left out, and those on it are found among any number of keys.
+    Unless `finite`, NaN and Infinity are numbers. Given `paths`, the fields beside them are checked
+    but may be left out, and those on them are found among any number of keys.
     """
     broken: list[int] = []
     while True:
         try:
-            text = Text(data)
-            lines, columns = alike(text) or _Walk(text, path).lines()
-            check_scalars(text, columns, finite=finite)
-            return lines, sorted(broken)
+            return _lines(Text(data), finite, paths), sorted(broken)
         except Broken as found:
             raw = np.frombuffer(data, np.uint8).copy()
             borders = np.concatenate(([-1], np.flatnonzero(raw == NEWLINE), [len(raw)]))
             bad = np.unique(np.searchsorted(borders, found.places) - 1).tolist()
+        assert set(bad) - set(broken), "a blank line is never broken"
         for line in bad:
             raw[borders[line] + 1 : borders[line + 1]] = SPACE
         data = raw.tobytes()
         broken += bad
 
 
+def _lines(text: Text, finite: bool, paths: Paths | None) -> Values:
+    # What the short way takes for a misspelt scalar may only have spaces around it.
+    with suppress(Broken):
+        if table := alike(text):
+            check_scalars(text, table[1], finite=finite)
+            return table[0]
+    lines, columns = _Walk(text, paths).lines()
+    check_scalars(text, columns, finite=finite)
+    return lines
+
+
 class _Walk:
     """The way through lines of any shape."""
 
-    def __init__(self, text: Text, path: Sequence[object] | None) -> None:
+    def __init__(self, text: Text, paths: Paths | None) -> None:
         self._levels = Tokens(text).levels
-        self._text, self._path = text, path
+        self._text, self._paths = text, paths
         self._columns: list[Values] = []
         self._keys_twice: list[Integers] = [np.zeros(0, np.int32)]
 
@@ -63,18 +75,16 @@ class _Walk:
         return lines, self._columns
 
     def _values(self, depth: int, gaps: Integers, owners: Integers | None = None) -> Values:
-        level = self._levels[depth]
-        kinds = level.kinds.take(gaps)
-        seen = int(np.bitwise_or.reduce(kinds))
-        values = Values(level.starts.take(gaps), level.sizes.take(gaps), kinds, seen, owners)
+        values = self._at(depth, gaps)
+        values.owners = owners
         self._columns.append(values)
-        if seen & OBJECT:
+        if values.seen & OBJECT:
             opens, closes = self._insides(depth, gaps[values.where(OBJECT)])
             for name, members, having in self._fields(depth + 1, opens, (closes - opens) // 2):
                 inner = self._values(depth + 1, members, having)
                 if name is not None:
                     values.fields[name] = inner
-        if seen & ARRAY:
+        if values.seen & ARRAY:
             opens, closes = self._insides(depth, gaps[values.where(ARRAY)])
             values.lengths = (closes - opens) * (self._levels[depth + 1].kinds[opens] != NOTHING)
             values.items = self._values(depth + 1, _runs(opens, values.lengths, 1))
@@ -103,7 +113,7 @@ class _Walk:
             gaps = (opens[:, None] + np.arange(0, 2 * count, 2)).ravel()
         else:
             gaps = _runs(opens, counts, 2)
-        keys = self._keys(depth, gaps)
+        keys = self._at(depth, gaps).column(self._text.cutter, pl.String)
         if same_counts and count <= most and _repeat(keys, count):
             for at, name in enumerate(keys.head(count)):
                 yield name, opens + (2 * at + 1), None
@@ -119,8 +129,9 @@ class _Walk:
         borders = np.concatenate(([0], np.flatnonzero(~same_key) + 1, [len(gaps)]))
         firsts = order[borders[:-1]]
         names, ranked = keys.gather(firsts), np.argsort(firsts)[:most]
-        if self._path is not None:
-            wanted = [turn for turn in self._path[depth - 1 : depth] if isinstance(turn, str)]
+        if self._paths is not None:
+            turns = (path[depth - 1] for path in self._paths if len(path) >= depth)
+            wanted = [turn for turn in turns if isinstance(turn, str)]
             ranked = names.is_in(wanted).arg_true().to_numpy()
         left = np.ones(len(gaps), np.bool_)
         for name, key in zip(names.gather(ranked), ranked, strict=True):
@@ -130,12 +141,9 @@ class _Walk:
         if left.any():
             yield None, gaps[left] + 1, None
 
-    def _keys(self, depth: int, gaps: Integers) -> pl.Series:
+    def _at(self, depth: int, gaps: Integers) -> Values:
         level = self._levels[depth]
-        kinds = level.kinds.take(gaps)
-        seen = int(np.bitwise_or.reduce(kinds, initial=NOTHING))
-        keys = Values(level.starts.take(gaps), level.sizes.take(gaps), kinds, seen)
-        return keys.column(self._text.cutter, pl.String)
+        return Values.of(level.starts.take(gaps), level.sizes.take(gaps), level.kinds.take(gaps))
 
 
 def _repeat(keys: pl.Series, count: int) -> bool:

@@ -14,11 +14,11 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from donkey.core.json_values import MOST_FIELDS
 from donkey.core.schema import SOMETIMES_ABSENT, Column, Schema, is_pattern
 from donkey.formats.json.numbers import Digits
 from donkey.formats.json.tokens import ARRAY, BOOLEAN, ESCAPED, NULL, NUMBER, OBJECT, STRING
 from donkey.formats.json.values import Values
-from donkey.formats.shapes import MOST_FIELDS
 
 
 @dataclass

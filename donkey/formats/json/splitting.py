@@ -3,8 +3,19 @@
 import numpy as np
 
 from donkey.formats import bits
+from donkey.formats.json.text import (
+    BACKSLASH,
+    CLOSE_OBJECT,
+    COMMA,
+    NEWLINE,
+    OPEN_OBJECT,
+    QUOTE,
+    RETURN,
+    SPACE,
+    TAB,
+)
+from donkey.formats.json.tokens import BRACE
 
-QUOTE, BACKSLASH, COMMA, NEWLINE, SPACE = b'"\\,\n '
 STEPS = np.zeros(256, np.int8)
 STEPS[list(b"[{")], STEPS[list(b"]}")] = 1, -1
 # Like a line end, each of these may stand between tokens but not within a string.
@@ -37,26 +48,37 @@ def object_ends(data: bytes) -> np.ndarray:
 def _marks(data: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The brackets and commas outside strings: their places, themselves, and the depth after."""
     raw = np.frombuffer(data, np.uint8)
-    quotes, backslashes, *found = bits.find(raw, QUOTE, BACKSLASH, *b"[]{},")
+    quotes, backslashes, commas = bits.find(raw, QUOTE, BACKSLASH, COMMA)
     if (backslashes & bits.after(backslashes)).any():
         return _marks(data.replace(b"\\\\", b"__"))
+    opens, closes = bits.find(raw | BRACE, OPEN_OBJECT, CLOSE_OBJECT)
     in_text = bits.between(quotes & ~bits.after(backslashes))
-    at = bits.positions(np.bitwise_or.reduce(found) & ~in_text)
-    marks = raw[at]
-    return at, marks, np.cumsum(STEPS[marks], dtype=np.int32)
+    at = bits.positions((commas | opens | closes) & ~in_text)
+    marks = raw.take(at)
+    return at, marks, np.cumsum(STEPS.take(marks), dtype=np.int32)
 
 
 def one_to_a_line(data: bytes, ends: np.ndarray) -> tuple[bytes, np.ndarray, int | None]:
     """The items as lines, how many line ends stood before each, and the first that is missing."""
     raw = np.frombuffer(data, np.uint8)
     starts = np.concatenate(([0], ends[:-1] + 1))
-    spaced = np.flatnonzero(raw[starts] <= SPACE)
-    if len(spaced):
+    starts += raw[starts] <= SPACE
+    if len(spaced := np.flatnonzero(raw[starts] <= SPACE)):
         solid = raw > SPACE
         words = np.flatnonzero(solid[1:] > solid[:-1]) + 1
         starts[spaced] = words[np.searchsorted(words, starts[spaced])]
-    text = np.frombuffer(data.translate(WITHIN_A_LINE), np.uint8).copy()
-    text[ends] = NEWLINE
+    text, line_ends = raw.copy(), _places(data, NEWLINE)
+    text[_places(data, RETURN)], text[line_ends], text[ends] = TAB, RETURN, NEWLINE
     missing = np.flatnonzero(starts == ends)
-    below = np.searchsorted(np.flatnonzero(raw == NEWLINE), starts)
+    below = np.searchsorted(line_ends, starts)
     return text.tobytes(), below, int(missing[0]) if len(missing) else None
+
+
+def line_ends_in(data: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == NEWLINE)) if NEWLINE in data else 0
+
+
+def _places(data: bytes, byte: int) -> np.ndarray:
+    if byte not in data:
+        return np.zeros(0, np.int64)
+    return bits.positions(bits.find(np.frombuffer(data, np.uint8), byte)[0])

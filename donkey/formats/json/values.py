@@ -1,19 +1,22 @@
 """All the values that stand at one path in a block of JSON lines, and their columns."""
 
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import nanoarrow as na
 import numpy as np
 import polars as pl
 
-from donkey.core.json_values import NOT_FINITE, STRING_PATTERN
-from donkey.core.lists import listed, spread
+from donkey.core.lists import spread
+from donkey.core.types import fields_of
 from donkey.core.views import Bytes, Cutter, Flags, Integers
-from donkey.formats.json.careful import as_json
 from donkey.formats.json.numbers import Digits
-from donkey.formats.json.tokens import ARRAY, BOOLEAN, ESCAPED, NULL, OBJECT, STRING
+from donkey.formats.json.spelling import strict, with_fewest_escapes, without_spaces
+from donkey.formats.json.tokens import ARRAY, BOOLEAN, ESCAPED, NOTHING, NULL, OBJECT, STRING
 
-RESPELT = "|".join((r"\\[u/]", *NOT_FINITE))
+CELLS_AT_ONCE = 1 << 14
 
 
 @dataclass
@@ -24,7 +27,7 @@ class Values:
     sizes: Integers
     kinds: Bytes
     seen: int
-    """All the kinds together."""
+    """All the kinds together. It may hold `ESCAPED` though no value does."""
     owners: Integers | None = None
     """Of a field, the objects that have it, counted among their like. Default: all."""
     fields: "dict[str, Values]" = field(default_factory=dict)
@@ -33,6 +36,10 @@ class Values:
     lengths: Integers | None = None
     """Of each array."""
     digits: Digits | None = None
+
+    @classmethod
+    def of(cls, starts: Integers, sizes: Integers, kinds: Bytes) -> "Values":
+        return cls(starts, sizes, kinds, int(np.bitwise_or.reduce(kinds, initial=NOTHING)))
 
     def __len__(self) -> int:
         return len(self.kinds)
@@ -54,43 +61,57 @@ class Values:
             return nulls(dtype, len(self))
         if isinstance(dtype, pl.Struct):
             at = self.where(OBJECT)
-            inner = {
-                str(number): self.member(text, f.name, f.dtype, len(at))
-                for number, f in enumerate(dtype.fields)
-            }
-            structs = pl.DataFrame(inner).to_struct()
-            named = structs.struct.rename_fields([f.name for f in dtype.fields])
+            inner = self.members(text, fields_of(dtype), len(at))
+            structs = pl.DataFrame(
+                {str(n): each for n, each in enumerate(inner.values())}
+            ).to_struct()
+            named = structs.struct.rename_fields(list(inner))
             return spread(named, pl.Series(at), len(self))
-        if isinstance(dtype, pl.List):
+        if isinstance(dtype, pl.List) and self.lengths is not None:
             items = self.items.column(text, dtype.inner) if self.items else nulls(dtype.inner, 0)
-            lists = listed(items, pl.Series(self.lengths))
+            lists = listed(items, self.lengths)
             return spread(lists, pl.Series(self.where(ARRAY)), len(self))
         if self.seen & STRING:
             return self._strings(text)
         spelt = self._cut(text)
         return spelt == "true" if self.seen & BOOLEAN else spelt.cast(dtype)
 
-    def member(self, text: Cutter, name: str, dtype: Any, objects: int) -> pl.Series:
-        """A field of each of so many objects. With no `dtype`, it is a `json` column."""
-        values = self.fields.get(name)
-        if values is None:
-            return nulls(dtype or pl.String, objects)
-        column = values.json(text, respelt=True) if dtype is None else values.column(text, dtype)
-        return (
-            column if values.owners is None else spread(column, pl.Series(values.owners), objects)
-        )
+    def members(
+        self, text: Cutter, dtypes: Mapping[str, pl.DataType | None], objects: int
+    ) -> dict[str, pl.Series]:
+        """These fields of each of so many objects. One with no type is a `json` column."""
+        columns, scalars = {}, defaultdict(list)
+        for name, dtype in dtypes.items():
+            if (values := self.fields.get(name)) is None:
+                columns[name] = nulls(dtype or pl.String, objects)
+            elif dtype is None or dtype.is_nested():
+                found = values.column(text, dtype) if dtype else strict(values.json(text))
+                columns[name] = spread(found, pl.Series(values.owners), objects)
+            else:
+                scalars[dtype].append(name)
+        # Short columns of one type are made as one, since a call costs as much as 2,000 cells.
+        step = CELLS_AT_ONCE // (objects + 1) + 1
+        for dtype, names in scalars.items():
+            for group in (names[at : at + step] for at in range(0, len(names), step)):
+                found = _end_to_end([self.fields[name] for name in group], objects).column(
+                    text, dtype
+                )
+                columns |= {name: found.slice(n * objects, objects) for n, name in enumerate(group)}
+        return {name: columns[name] for name in dtypes}
 
-    def json(self, text: Cutter, *, respelt: bool = False) -> pl.Series:
-        """As a `json` column. If `respelt`, it has no needless escapes, and no bare NaN."""
+    def json(self, text: Cutter) -> pl.Series:
         texts = self._cut(text)
-        if self.seen & (ARRAY | OBJECT):
-            spaced = texts.str.contains(r"[\t\r]| [\]}:,]|[\[{:,] ").arg_true()
-            if len(spaced):
-                compact = texts.gather(spaced).str.replace_all(rf"({STRING_PATTERN})|\s+", "$1")
-                texts = texts.scatter(spaced, compact)
-        if respelt and len(odd := texts.str.contains(RESPELT).arg_true()):
-            texts = texts.scatter(odd, pl.Series(map(as_json, texts.gather(odd))))
-        return texts
+        texts = without_spaces(texts) if self.seen & (ARRAY | OBJECT) else texts
+        return with_fewest_escapes(texts) if self.seen & ESCAPED else texts
+
+    def text(self, text: Cutter) -> pl.Series:
+        """Strings without their quotes and escapes, and the other values as JSON."""
+        if not self.seen & STRING:
+            return self.json(text)
+        if not self.seen & ~(STRING | ESCAPED | NULL):
+            return self._strings(text)
+        is_string = self.kinds & STRING != 0
+        return self.picked(is_string)._strings(text).fill_null(self.picked(~is_string).json(text))
 
     def _strings(self, text: Cutter) -> pl.Series:
         bare = self._cut(text, margin=1)
@@ -105,6 +126,29 @@ class Values:
         if (present := self.kinds > NULL).all():
             return text.cut(starts, sizes)
         return text.cut(starts, sizes * present, present)
+
+
+def _end_to_end(fields: list[Values], objects: int) -> Values:
+    """Each field's value in each object, which is `NOTHING` where the object lacks it."""
+    if len(fields) == 1 and fields[0].owners is None:
+        return fields[0]
+    starts, sizes = np.zeros((2, len(fields), objects), np.int32)
+    kinds = np.zeros((len(fields), objects), np.uint8)
+    for n, values in enumerate(fields):
+        at = slice(None) if values.owners is None else values.owners
+        starts[n, at], sizes[n, at], kinds[n, at] = values.starts, values.sizes, values.kinds
+    return Values.of(starts.ravel(), sizes.ravel(), kinds.ravel())
+
+
+def listed(items: pl.Series, lengths: Integers) -> pl.Series:
+    """Lists of these lengths, filled from `items` in order, with no copy."""
+    (inner,) = na.c_array_stream(items.rechunk())
+    offsets = np.concatenate(([0], lengths.cumsum()))
+    kind = na.large_list(inner.schema)
+    lists = na.c_array_from_buffers(
+        kind, len(lengths), [None, offsets], children=[inner], validation_level="none"
+    )
+    return pl.Series(lists)
 
 
 def nulls(dtype: Any, count: int) -> pl.Series:

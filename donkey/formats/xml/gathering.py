@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from donkey.formats.shapes import MOST_COLUMNS
+from donkey.core.json_values import MOST_COLUMNS
 from donkey.formats.xml.numbering import Numbers
 from donkey.formats.xml.outline import Outline
 from donkey.formats.xml.places import Place

@@ -10,6 +10,7 @@ from donkey.core.batch import Fault
 from donkey.core.json_values import compact, json_cells, parsed_cells
 from donkey.core.schema import Column
 from donkey.core.text import as_json_or_null
+from donkey.formats.json.cells import Cells
 from donkey.garglers.columns import json_paths
 from donkey.garglers.columns.json_paths import JsonPath, NoPlace, Tree
 
@@ -25,8 +26,11 @@ class Place:
 class Documents:
     """The columns of one batch as parsed JSON, each parsed once, and the faults found in them."""
 
-    def __init__(self, rows: pl.DataFrame) -> None:
+    def __init__(self, rows: pl.DataFrame, places: list[Place]) -> None:
+        """`places` are all that `at` will be asked for."""
         self.rows = rows
+        self._places = places
+        self._scanned: dict[str, Cells] = {}
         self.faults: dict[int, Fault] = {}
         self._parsed: dict[tuple[str, bool], list[Any]] = {}
 
@@ -40,15 +44,16 @@ class Documents:
             self.faults = faults | self.faults
         return self._parsed[column.name, is_json]
 
-    def at(self, place: Place) -> pl.Series:
-        """A `json` column of what stands at a place."""
-        from donkey.formats.json.cells import Cells  # Most steps reach into no JSON.
-
-        texts = self.rows[place.column.name]
-        texts = texts if texts.dtype == pl.String else as_json_or_null(texts)
-        cells = Cells.of(texts, place.column.name, place.path)
-        self.faults = cells.faults | self.faults
-        return cells.at(place.path)
+    def at(self, place: Place, *, as_text: bool) -> pl.Series:
+        """What stands at a place, as JSON or as plain text."""
+        name = place.column.name
+        if name not in self._scanned:
+            texts = self.rows[name]
+            texts = texts if texts.dtype == pl.String else as_json_or_null(texts)
+            paths = [other.path for other in self._places if other.column.name == name]
+            self._scanned[name] = Cells.of(texts, name, paths)
+            self.faults = self._scanned[name].faults | self.faults
+        return self._scanned[name].at(place.path, as_text=as_text)
 
 
 @dataclass(frozen=True)

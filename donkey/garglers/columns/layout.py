@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import polars as pl
 
@@ -109,9 +110,10 @@ class Layout:
                     f"{self._prefix}.add: {edits.fillings[0].name} is in {name}, which is left out"
                 )
         outputs = [self._output(name, source) for name, source in self._sources.items()]
+        places = [place for place in self._sources.values() if place]
 
         def apply(batch: Batch) -> Batch:
-            documents = Documents(batch.rows)
+            documents = Documents(batch.rows, places)
             rows = pl.DataFrame({out.column.name: out.values(documents) for out in outputs})
             return batch.with_rows(rows).reject(documents.faults)
 
@@ -126,7 +128,7 @@ class Layout:
         entry = self._options.of(name, self._sources)
         edits = self._edits.get(name)
         places = [place, *(filling.source for filling in edits.fillings)] if edits else [place]
-        given, cells = _reading(name, place, edits)
+        given, cells = _reading(name, place, edits, typed="type" in entry.stated)
         picked = bool(place and place.path) and not edits
         column = replace(entry.typed(given), name=name)
         if picked and "type" not in entry.stated:
@@ -187,7 +189,7 @@ class Layout:
 
 
 def _reading(
-    name: str, place: Place | None, edits: Edits | None
+    name: str, place: Place | None, edits: Edits | None, *, typed: bool
 ) -> tuple[Column, Callable[[Documents], pl.Series]]:
     """A column's cells before they get their type and default, and what kind they are."""
     if place is None:
@@ -196,5 +198,9 @@ def _reading(
     if edits:
         return inside, edits.editor(place.column)
     if place.path:
-        return replace(inside, name=name), lambda held: held.at(place)
+        # A conversion from JSON respells numbers, where the column has another decimal mark.
+        as_text = not typed and inside.spelling.decimal == "."
+        return replace(inside, name=name, json=not as_text), partial(
+            Documents.at, place=place, as_text=as_text
+        )
     return place.column, lambda held: held.rows.get_column(place.column.name)

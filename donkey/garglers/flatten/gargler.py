@@ -12,7 +12,7 @@ from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
 from donkey.core.types import type_name
 from donkey.garglers.flatten.plan import Plan
-from donkey.garglers.flatten.survey import Survey
+from donkey.garglers.flatten.survey import Packed, Survey
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,8 +37,9 @@ class FlattenGargler:
             survey = Survey(flat, self.run)
             return Step(
                 survey.schema,
-                lambda batch: survey.hold(batch, plan.apply),
+                survey.hold,
                 finish=lambda _: survey.release(plan.check_exploded),
+                before=Step(schema, lambda batch: Packed.of_flat(plan.apply(batch)), pure=True),
             )
         plan.check_exploded(flat.schema, flat.exploded)
 

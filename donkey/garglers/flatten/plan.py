@@ -25,6 +25,8 @@ class Flat:
     exploded: dict[str, FieldPath] = field(default_factory=dict)
     """The lists that were found, by the names that the user gave."""
     from_json: set[FieldPath] = field(default_factory=set)
+    bare: set[FieldPath] = field(default_factory=set)
+    """Those from JSON that hold only strings, which stand here as plain text."""
 
 
 @dataclass(frozen=True)
@@ -92,11 +94,13 @@ class Plan:
 
     def _spread_json(self, flat: Flat, column: Column) -> None:
         texts = flat.batch.rows[column.name]
-        members, faults = members_of(texts if texts.dtype == pl.String else as_json_or_null(texts))
+        texts = texts if texts.dtype == pl.String else as_json_or_null(texts)
+        # An explode may read a member as JSON again.
+        members, faults = members_of(texts, bare=not self.explode)
         paths = {member: flat.paths[column.name] + member for member in members}
         named = [("_".join(path), path) for path in paths.values()]
         refuse_clashes([*flat.paths.items(), *named])
-        leaves = [values.alias("_".join(paths[member])) for member, values in members.items()]
+        leaves = [found.cells.alias("_".join(paths[member])) for member, found in members.items()]
         # Rows that held one object where others hold a list were spread before it was exploded.
         rows = flat.batch.rows
         earlier = [leaf.name for leaf in leaves if leaf.name in rows and leaf.name != column.name]
@@ -107,6 +111,7 @@ class Plan:
         )
         flat.paths |= named
         flat.from_json.update(paths.values())
+        flat.bare.update(paths[member] for member, found in members.items() if found.bare)
 
 
 def _parent_named(name: str, flat: Flat) -> FieldPath | None:

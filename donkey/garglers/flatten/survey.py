@@ -1,24 +1,27 @@
 """Flattening `json` columns, whose fields are known only when the last row has been seen."""
 
+import pickle
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 
 import polars as pl
 
+from donkey.core import pool
 from donkey.core.batch import Batch, Ledger
-from donkey.core.convert import Conversion, convert_batch
 from donkey.core.flatten import refuse_clashes
+from donkey.core.json_values import unquoted
 from donkey.core.run import Run
-from donkey.core.schema import Column, Schema
+from donkey.core.schema import Column, Schema, unnamed
+from donkey.core.text import as_json_or_null
 from donkey.files.spooling import ObjectSpool
 from donkey.formats.json.cells import Cells
 from donkey.formats.json.numbers import Digits
+from donkey.formats.json.shapes import Shape
+from donkey.formats.json.tokens import ARRAY, BOOLEAN, KINDS, NUMBER, OBJECT, STRING
+from donkey.formats.json.values import nulls
 from donkey.garglers.flatten.json_members import FieldPath, check_width
 from donkey.garglers.flatten.plan import Flat
-
-KINDS = {'"': "text", "t": "boolean", "f": "boolean", "[": "array", "{": "object"}
-"""By the first character of a value. The others start numbers."""
 
 
 @dataclass
@@ -26,26 +29,67 @@ class Seen:
     """All that has stood at one path."""
 
     column: Column
-    from_json: bool = False
-    kinds: set[str] = field(default_factory=set)
+    from_json: bool
+    kinds: int = 0
     digits: Digits = field(default_factory=Digits)
 
-    def add(self, texts: pl.Series) -> None:
-        self.from_json = True
-        texts = texts.drop_nulls()
-        self.kinds.update(KINDS.get(start, "number") for start in texts.str.head(1).unique())
-        if self.kinds == {"number"}:
-            self.digits |= Cells.of(texts, "").values.digits or Digits()
+    @classmethod
+    def of_json(cls, column: Column, texts: pl.Series) -> "Seen":
+        firsts = unnamed(texts).drop_nulls().cast(pl.Binary).bin.get(0).unique()
+        kinds = sum(set(KINDS[firsts.to_numpy()].tolist()))
+        digits = Cells.of(texts, column.name).values.digits if kinds == NUMBER else None
+        return cls(column, True, kinds, digits or Digits())
+
+    def add(self, other: "Seen") -> None:
+        self.from_json |= other.from_json
+        self.kinds |= other.kinds
+        self.digits |= other.digits
 
     def settled(self) -> Column:
         """The one type that holds every value, or else `json`."""
-        if not self.from_json:
-            return self.column
-        dtypes = {"text": pl.String(), "boolean": pl.Boolean(), "number": self.digits.dtype()}
-        dtype = dtypes.get("+".join(self.kinds) or "text")
+        scalar = self.from_json and not self.kinds & (ARRAY | OBJECT)
+        dtype = Shape(self.kinds, digits=self.digits).dtype() if scalar else None
         if dtype is None:
             return self.column
         return replace(self.column, dtype=dtype, json=False, untyped=dtype == pl.String)
+
+    def settle(self, values: pl.Series, column: Column, *, bare: bool) -> pl.Series:
+        """A batch's values, as those of the `settled` column."""
+        if bare:
+            return as_json_or_null(values) if column.json else values
+        if column.json or not self.from_json:
+            return values
+        if self.kinds == BOOLEAN:
+            return values == "true"
+        return values.cast(column.dtype) if self.kinds == NUMBER else unquoted(unnamed(values))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Packed(Batch):
+    """A flattened batch, with all that the Survey needs of it worked out on the pool."""
+
+    seen: dict[FieldPath, Seen]
+    exploded: dict[str, FieldPath]
+    pickled: bytes
+
+    @classmethod
+    def of_flat(cls, flat: Flat) -> "Packed":
+        batch, seen = flat.batch, {}
+        for column in flat.schema:
+            if (path := flat.paths[column.name]) in flat.bare:
+                seen[path] = Seen(column, from_json=True, kinds=STRING)
+            elif path in flat.from_json:
+                seen[path] = Seen.of_json(column, batch.rows[column.name])
+            else:
+                seen[path] = Seen(column, from_json=False)
+        # Rows that wait are not added when they leave.
+        waiting = replace(batch, ledger=Ledger(added=-len(batch)))
+        return cls(
+            *(batch.rows, batch.ids, batch.origin, batch.ledger),
+            seen=seen,
+            exploded=flat.exploded,
+            pickled=pickle.dumps((waiting, flat.bare), pickle.HIGHEST_PROTOCOL),
+        )
 
 
 class Survey:
@@ -59,51 +103,52 @@ class Survey:
         }
         self._seen: dict[FieldPath, Seen] = {}
         self._exploded: dict[str, FieldPath] = {}
-        self._spool = run.cleanup.enter_context(closing(ObjectSpool[Batch]()))
+        self._spool = run.cleanup.enter_context(closing(ObjectSpool[bytes]()))
         self._holds_any = False
-        self._note(empty)
+        self._note(Packed.of_flat(empty))
 
-    def hold(self, batch: Batch, flatten: Callable[[Batch], Flat]) -> Batch:
-        ledger = batch.ledger
-        arrived = len(batch) + len(ledger.bad)
-        flat = flatten(batch)
-        self._note(flat)
-        # Rows that wait here are not filtered now, nor added when they leave.
-        waiting = arrived - len(ledger.bad)
-        ledger.filtered -= waiting
-        self._spool.put(replace(flat.batch, ledger=Ledger(added=-waiting)))
+    def hold(self, batch: Batch) -> Batch:
+        assert isinstance(batch, Packed)
+        self._note(batch)
+        batch.ledger.filtered -= len(batch)  # They only wait.
+        self._spool.put(batch.pickled)
         self._holds_any = True
-        return batch.slice(0, 0)
+        return Batch(batch.rows.clear(), batch.ids.clear(), batch.origin, batch.ledger)
 
     def schema(self) -> Schema:
-        parents = {path[:end] for path in self._seen for end in range(len(path))}
-        kept = [
-            path
-            for path, seen in self._seen.items()
-            if path not in parents or seen.kinds - {"object"}
-        ]
-        kept.sort(key=lambda path: [self._ranks[path[: end + 1]] for end in range(len(path))])
-        return Schema((self._seen[path].settled() for path in kept), self._notes)
+        return Schema((self._seen[path].settled() for path in self._kept()), self._notes)
 
     def release(self, check: Callable[[Schema, dict[str, FieldPath]], None]) -> Iterator[Batch]:
         schema = self.schema()
         if self._holds_any:
             check(schema, self._exploded)
-        sources = {seen.column.name: seen.column for seen in self._seen.values()}
-        conversions = [Conversion(sources[c.name], c, unquote=True) for c in schema]
-        for batch in self._spool:
-            absent = pl.Series(dtype=pl.String).clear(len(batch))
-            rows = {name: batch.rows.get_column(name, default=absent) for name in schema.names}
-            yield convert_batch(batch.with_rows(pl.DataFrame(rows)), conversions)
+        columns = list(zip(schema, self._kept(), strict=True))
 
-    def _note(self, flat: Flat) -> None:
-        self._exploded |= flat.exploded
-        for column in flat.schema:
-            path = flat.paths[column.name]
+        def settled(pickled: bytes) -> Batch:
+            batch: Batch
+            batch, bare = pickle.loads(pickled)
+            rows = {
+                c.name: self._seen[path].settle(batch.rows[c.name], c, bare=path in bare)
+                if c.name in batch.rows
+                else nulls(c.dtype, len(batch))
+                for c, path in columns
+            }
+            return batch.with_rows(pl.DataFrame(rows))
+
+        return pool.mapped(settled, self._spool)
+
+    def _kept(self) -> list[FieldPath]:
+        parents = {path[:end] for path in self._seen for end in range(len(path))}
+        kept = [
+            path for path, seen in self._seen.items() if path not in parents or seen.kinds & ~OBJECT
+        ]
+        return sorted(kept, key=lambda p: [self._ranks[p[: end + 1]] for end in range(len(p))])
+
+    def _note(self, batch: Packed) -> None:
+        self._exploded |= batch.exploded
+        for path, seen in batch.seen.items():
             for end in range(len(path)):
                 self._ranks.setdefault(path[: end + 1], len(self._ranks))
-            seen = self._seen.setdefault(path, Seen(column))
-            if path in flat.from_json:
-                seen.add(flat.batch.rows[column.name])
+            self._seen.setdefault(path, seen).add(seen)
         check_width(sum(seen.from_json for seen in self._seen.values()))
         refuse_clashes((seen.column.name, path) for path, seen in self._seen.items())

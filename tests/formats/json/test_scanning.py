@@ -7,7 +7,7 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from donkey.core.json_values import BadJson, parsed
+from donkey.core.json_values import BadJson, json_cells, parsed
 from donkey.formats.json.alike import alike
 from donkey.formats.json.cells import Cells
 from donkey.formats.json.scanning import scanned
@@ -50,10 +50,12 @@ def assert_as_python_parses(texts, paths, *, told):
             values.append(None)
             bad.append(at)
     for path in paths:
-        cells = Cells.of(pl.Series(texts), "p", path if told else None)
+        cells = Cells.of(pl.Series(texts), "p", paths if told else None)
         assert list(cells.faults) == bad, texts
-        found = [text and parsed(text) for text in cells.at(path)]
-        assert found == [found_at(value, path) for value in values], texts
+        wanted = [found_at(value, path) for value in values]
+        assert list(cells.at(path)) == list(json_cells(wanted)), texts
+        plain = zip(cells.at(path), wanted, strict=True)
+        assert list(cells.at(path, as_text=True)) == [v if type(v) is str else t for t, v in plain]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -87,10 +89,23 @@ def test_what_stands_past_the_limit_of_keys_is_still_checked(line):
     assert scanned("\n".join([*lines, f"[{line}]"]).encode())[1] == [2000]
 
 
+@pytest.mark.parametrize("slip", [" ", '"', "\\", "}"])
+def test_a_slip_at_every_place(slip):
+    line = '{"a":{"b":1,"c":"x"},"d":null}'
+    for at in range(len(line) + 1):
+        slipped = line[:at] + slip + line[at:]
+        assert_as_python_parses([line, slipped, line][: 2 + at % 2], [("a", "b")], told=False)
+
+
+def test_scalars_among_empty_cells():
+    assert_as_python_parses(["1", "", "2"], [()], told=False)
+    assert_as_python_parses(["", "true"], [()], told=False)
+
+
 def test_a_path_is_found_among_any_number_of_keys():
     texts = pl.Series(f'{{"by":{{"k{n}":{n}}}}}' for n in range(3000))
     path = ("by", "k2999")
-    assert Cells.of(texts, "p", path).at(path).to_list() == [None] * 2999 + ["2999"]
+    assert Cells.of(texts, "p", [path]).at(path).to_list() == [None] * 2999 + ["2999"]
 
 
 def test_a_number_fits_a_double_only_if_it_comes_back_the_same():

@@ -140,6 +140,11 @@ def test_mixed_values_stay_json(flatten):
     ]
 
 
+def test_strings_stay_json_if_a_later_row_holds_another_kind(flatten):
+    out = flatten(documents('{"a":"x\\"","b":"\\u00e9"}', '{"a":null,"b":null}', '{"a":1}'))
+    assert out.values == [('"x\\""', "é"), (None, None), ("1", None)]
+
+
 def test_a_lone_value_explodes_as_a_list_of_one(flatten):
     assert flatten(documents('[{"a":1},{"a":2}]', '{"a":3}'), explode="p").values == [
         (1,),
@@ -199,7 +204,7 @@ def test_every_member_is_found_whether_or_not_the_cells_are_alike(records, inden
     found, faults = members_of(pl.Series([*texts, texts[0] + ","]))
     assert list(faults) == [len(texts)]
     for at, record in enumerate(records):
-        row = {path: json.loads(cells[at]) for path, cells in found.items() if cells[at]}
+        row = {path: json.loads(cells[at]) for path, (cells, _) in found.items() if cells[at]}
         assert row == dict(members(record))
 
 

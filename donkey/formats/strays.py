@@ -14,7 +14,8 @@ from donkey.formats import signs
 from donkey.formats.signs import Cells, filled
 
 UNIT = re.compile(
-    r"\(.+\)|\[.+\]|[$€£¥%‰]|°.?|EUR|USD|GBP|CHF|JPY|pcs|days|years|min|sec|ms|k?Wh?|[hk]Pa|k?Hz"
+    r"[(\[](?!none|null|blank|empty|true|false)(1/|[^\W\d]|[-$€£¥%°])[^,]*[)\]]|[$€£¥%‰]|°.?"
+    r"|EUR|USD|GBP|CHF|JPY|pcs|days|years|min|sec|ms|k?Wh?|[hk]Pa|k?Hz"
     r"|[kmµ]?g|lbs?|m[lL]|[kcmµ]m|m[23²³]|(k?m|[mµ]?g)/\w{1,3}"
 )
 RULE = re.compile(r"[-=]{3,}")

@@ -152,12 +152,12 @@ class Candidate:
 
     @property
     def _under_a_title(self) -> bool:
-        """Whether the rows above read as a title and its details, and no others do."""
+        """Whether the rows above read as a title and its details. Labels below are no sign."""
         title, *details = self.above
-        if not (self._has_title_word or self._is_phrase(title) or signs.is_labelled(title)):
-            return False
-        labelled = any(map(signs.is_labelled, [self.row, *self.below]))
-        return all(map(signs.is_remark, details)) and not labelled
+        labelled = signs.is_labelled(title)
+        labelled = labelled and not any(map(signs.is_labelled, [self.row, *self.below]))
+        titled = labelled or self._has_title_word or self._is_phrase(title)
+        return titled and all(map(signs.is_remark, details))
 
     @property
     def _names_new_values(self) -> bool:

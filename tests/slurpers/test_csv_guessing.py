@@ -176,6 +176,8 @@ def test_a_first_row_like_the_others_is_not_taken_for_the_header(text):
         "part,n,m\nnut,n/a,-\nrod,2,3\nbolt,3,4\n",
         "part,n,m\nnut,absent,absent\nrod,2,3\nbolt,3,4\n",
         "field,kind\nid,int\nname,text\n",
+        "a\n[1]\n3\n",
+        "part,n\nnut,(blank)\nrod,2\n",
         "Price list\n12\n14\n",
         "firm,n\nBP,5\nShell,7\nTotal,6\n",
         "firm,city\nTotal,Paris\n",

@@ -45,7 +45,8 @@ class LookupGargler:
             columns = {str(n): key.theirs for n, key in enumerate(keys)}
             as_they_are = {f"={name}": Conversion(column, column) for name, column in taken.items()}
             store = RowStore(pl.Schema({name: c.target.dtype for name, c in as_they_are.items()}))
-            index = other.indexed(columns, as_they_are, store, skip_null_keys=True)
+            self.run.cleanup.callback(store.close)
+            index = other.indexed(columns, as_they_are, store.fill, skip_null_keys=True)
 
         def apply(batch: Batch) -> Batch:
             batch, values = converted(batch, [key.mine for key in keys])

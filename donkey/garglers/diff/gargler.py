@@ -83,7 +83,8 @@ class DiffGargler:
             columns = {name: comparison.theirs for name, comparison in compared.items()}
             key_columns = {name: columns.pop(name) for name in keys}
             rows = OldRows([conversion.target for conversion in columns.values()])
-            index = old.indexed(key_columns, columns, rows)
+            self.run.cleanup.callback(rows.close)
+            index = old.indexed(key_columns, columns, rows.fill)
         conversions = [comparison.mine for comparison in compared.values()]
         differ = Differ(self, conversions, index, rows, old.places)
         common = [conversion.target for conversion in conversions]
@@ -100,7 +101,7 @@ class Found(Batch):
     at: Positions
     """For each row, the position of the old one with its key, or -1."""
     differs: Mask | None
-    """Unless the old rows are on disk, where they must be asked for in order."""
+    """Unless those old rows are spread over the disk."""
 
 
 class Differ:
@@ -131,14 +132,14 @@ class Differ:
         batch, values = converted(batch, self._conversions)
         batch = without_null_keys(batch.with_rows(pl.DataFrame(values)), self._keys)
         at = self._index.find(batch.rows)
-        differs = self._old.differs(batch.rows, at) if self._old.in_memory else None
+        differs = self._old.differs(batch.rows, at)
         return Found(batch.rows, batch.ids, batch.origin, batch.ledger, at=at, differs=differs)
 
     def changed(self, batch: Batch) -> Batch:
         assert isinstance(batch, Found)
         at, differs = batch.at, batch.differs
         self._match(batch, at)
-        kept = np.flatnonzero(self._old.differs(batch.rows, at) if differs is None else differs)
+        kept = np.flatnonzero(self._old.by_hash(batch.rows, at) if differs is None else differs)
         kinds = KINDS[(at[kept] < 0).astype(np.uint32)]
         batch = batch.take(pl.Series(kept))
         return batch.with_rows(batch.rows.hstack([kinds]))

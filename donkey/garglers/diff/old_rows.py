@@ -5,9 +5,11 @@ or two at a time. Those in another order would need them all, so a hash stands i
 the row has changed, and where it is equal the row is put aside with its page and compared last.
 """
 
+from collections import deque
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from itertools import compress
+from functools import cached_property, lru_cache
+from itertools import chain, compress
+from threading import Lock
 
 import numpy as np
 import polars as pl
@@ -15,65 +17,72 @@ from numpy.typing import NDArray
 
 from donkey.core import pool
 from donkey.core.schema import Column
-from donkey.core.views import chunks_of
 from donkey.garglers.diff.json_cells import differing_json
 from donkey.garglers.shared.frame_spool import FrameSpool, Ticket
-from donkey.garglers.shared.joining.frames import Mask, columns_of, differing, hashes_of
+from donkey.garglers.shared.joining.frames import Mask, columns_of, differing, hashes_of, text_held
 from donkey.garglers.shared.joining.row_store import Positions, RowStore
 
 MOST_HELD_BYTES = 256 << 20
 MOST_WAITING_BYTES = 32 << 20
 PAGE_BYTES = 16 << 20
 PAGES_AT_HAND = 2
+# One more, since the pool works on neighbouring batches.
+PAGES_KEPT = PAGES_AT_HAND + 1
 BYTES_PER_CELL = 16
 
 
 class OldRows:
-    """`add` the rows and `seal` it. It keeps and compares only `columns`."""
+    """`fill` it first. It keeps and compares only `columns`."""
 
     def __init__(self, columns: Sequence[Column]) -> None:
         self._schema = pl.Schema({column.name: column.dtype for column in columns})
         self._plain = [column.name for column in columns if not column.json]
         self._json = [column for column in columns if column.json]
         self._spool = FrameSpool()
-        self._held = Pile()
         self._in_memory = RowStore(self._schema)
         self._pages: list[Ticket] = []
         self._starts = [0]
-        self._at_hand: dict[int, pl.DataFrame] = {}
+        self._page = lru_cache(PAGES_KEPT)(lambda number: self._spool.get(self._pages[number]))
+        self._fetching = Lock()
         self._waiting = Pile()
         # The old row that each waiting one seems to equal, or -1.
         self._waiting_at: list[Positions] = []
         self._aside: list[list[Ticket]] = []
 
-    def add(self, rows: pl.DataFrame) -> None:
-        self._held.add(columns_of(rows, self._schema.names()))
-        if self._schema and self._held.size > (PAGE_BYTES if self._pages else MOST_HELD_BYTES):
-            self._page_out()
+    def fill(self, frames: Iterator[pl.DataFrame]) -> None:
+        frames = (columns_of(rows, self._schema.names()) for rows in frames)
+        held = Pile()
+        for rows in frames:
+            held.add(rows)
+            if self._schema and held.size > MOST_HELD_BYTES:
+                pages = self._paged(chain(held.drained(), frames))
+                self._pages += pool.mapped(self._spool.put, pages)
+        self._in_memory.seal(list(held.drained()))
 
-    def seal(self) -> None:
-        if self._pages:
-            self._page_out()
-        self._in_memory.seal(self._held.taken())
-
-    @property
-    def in_memory(self) -> bool:
-        """If so, any thread may ask what `differs`."""
-        return not self._pages
-
-    def differs(self, new: pl.DataFrame, at: Positions) -> Mask:
+    def differs(self, new: pl.DataFrame, at: Positions) -> Mask | None:
         """Whether each new row differs from the old one at its position, if that is not -1.
 
-        Ask `overlooked` at the end for the rows that differ after all.
+        Any thread may ask. None if those rows lie on too many pages: ask `by_hash` then.
         """
-        if self.in_memory:
+        if not self._pages:
             return self._differing(new, self._in_memory.gather(at), known=at < 0)
-        new, found = columns_of(new, self._schema.names()), at[at >= 0]
-        ends = self._page_of(np.array([found.min(), found.max()])) if len(found) else (0, 0)
-        if ends[1] - ends[0] >= PAGES_AT_HAND + size_of(new) // PAGE_BYTES:
-            return self._by_hash(new, at)
-        old = self._between(*ends).gather(at - self._starts[ends[0]])
+        if not len(found := at[at >= 0]):
+            return at < 0
+        first, last = self._page_of(np.array([found.min(), found.max()]))
+        if last - first >= PAGES_AT_HAND + size_of(new) // PAGE_BYTES:
+            return None
+        old = self._between(first, last).gather(at - self._starts[first])
         return self._differing(new, old, known=at < 0)
+
+    def by_hash(self, new: pl.DataFrame, at: Positions) -> Mask:
+        """The rows that surely differ. Ask `overlooked` at the end for those that do after all."""
+        new = columns_of(new, self._schema.names())
+        differs: Mask = (at < 0) | (self._hashed(new) != self._hashes.take(at))
+        self._waiting.add(new)
+        self._waiting_at.append(np.where(differs, -1, at).astype(np.int32))
+        if self._waiting.size > MOST_WAITING_BYTES:
+            self._put_aside()
+        return differs
 
     def overlooked(self) -> Iterator[tuple[Positions, pl.DataFrame]]:
         """The changes that the hashes hid: the old rows' positions, and the new values."""
@@ -83,7 +92,7 @@ class OldRows:
 
     def gather(self, rising: Positions) -> pl.DataFrame:
         """The rows at these positions, which `runs` has put together."""
-        if self.in_memory:
+        if not self._pages:
             return self._in_memory.gather(rising)
         first, last = self._page_of(rising[[0, -1]])
         return self._between(first, last).gather(rising - self._starts[first])
@@ -97,7 +106,7 @@ class OldRows:
     def close(self) -> None:
         self._spool.close()
         self._in_memory.close()
-        self._at_hand = {}
+        self._page.cache_clear()
 
     def _differing(self, new: pl.DataFrame, old: pl.DataFrame, known: Mask) -> Mask:
         differs = known | differing(new, old, self._plain)
@@ -112,35 +121,26 @@ class OldRows:
         changed = self._differing(new, old, known=np.zeros(len(at), np.bool_))
         return at.to_numpy()[changed], new.filter(changed)
 
-    def _page_out(self) -> None:
-        frames, page = self._held.taken(), Pile()
-        while frames:
-            page.add(frames.pop(0))
-            if page.size > PAGE_BYTES or not frames:
-                rows = pl.concat(page.taken())
-                self._pages.append(self._spool.put(rows))
-                self._starts.append(self._starts[-1] + rows.height)
+    def _paged(self, frames: Iterator[pl.DataFrame]) -> Iterator[pl.DataFrame]:
+        for first in frames:
+            page = Pile()
+            page.add(first)
+            while page.size <= PAGE_BYTES and (rows := next(frames, None)) is not None:
+                page.add(rows)
+            rows = pl.concat(page.drained())
+            self._starts.append(self._starts[-1] + rows.height)
+            yield rows
 
     def _page_of(self, at: Positions) -> Positions:
         return np.searchsorted(self._starts, at, "right") - 1
 
     def _between(self, first: int, last: int) -> RowStore:
         """The rows of these pages and of those between them."""
-        self._at_hand = {
-            page: self._at_hand[page] if page in self._at_hand else self._spool.get(ticket)
-            for page, ticket in enumerate(self._pages[first : last + 1], first)
-        }
+        with self._fetching:
+            pages = [self._page(number) for number in range(first, last + 1)]
         store = RowStore(self._schema)
-        store.seal(self._at_hand.values())
+        store.seal(pages)
         return store
-
-    def _by_hash(self, new: pl.DataFrame, at: Positions) -> Mask:
-        differs: Mask = (at < 0) | (self._hashed(new) != self._hashes.take(at))
-        self._waiting.add(new)
-        self._waiting_at.append(np.where(differs, -1, at).astype(np.int32))
-        if self._waiting.size > MOST_WAITING_BYTES:
-            self._put_aside()
-        return differs
 
     @cached_property
     def _hashes(self) -> NDArray[np.uint32]:
@@ -154,7 +154,7 @@ class OldRows:
         return hashes_of(columns_of(rows, self._plain)).astype(np.uint32)
 
     def _put_aside(self) -> None:
-        if not (frames := self._waiting.taken()):
+        if not (frames := list(self._waiting.drained())):
             return
         at, self._waiting_at = np.concatenate(self._waiting_at), []
         # Sorting the two numbers as one is several times as fast as an argsort.
@@ -171,16 +171,18 @@ class Pile:
     """Frames, and about how much memory they take."""
 
     def __init__(self) -> None:
-        self._frames: list[pl.DataFrame] = []
+        self._frames: deque[pl.DataFrame] = deque()
         self.size = 0
 
     def add(self, rows: pl.DataFrame) -> None:
         self._frames.append(rows)
         self.size += size_of(rows)
 
-    def taken(self) -> list[pl.DataFrame]:
-        frames, self._frames, self.size = self._frames, [], 0
-        return frames
+    def drained(self) -> Iterator[pl.DataFrame]:
+        """It lets go of each frame as it gives it."""
+        self.size = 0
+        while self._frames:
+            yield self._frames.popleft()
 
 
 def size_of(rows: pl.DataFrame) -> int:
@@ -188,7 +190,6 @@ def size_of(rows: pl.DataFrame) -> int:
     dtypes = rows.dtypes
     texts = compress(rows.get_columns(), (isinstance(dtype, pl.String) for dtype in dtypes))
     longest = max(texts, key=pl.Series.estimated_size, default=None)
-    chunks = () if longest is None else chunks_of(longest)
-    held = sum(buffer.nbytes for chunk in chunks for buffer in chunk.buffers)
+    held = 0 if longest is None else text_held(longest)
     cells = sum(len(dtype.fields) if isinstance(dtype, pl.Struct) else 1 for dtype in dtypes)
     return max(int(rows.estimated_size()), held) + BYTES_PER_CELL * rows.height * cells

@@ -4,7 +4,7 @@ import pytest
 
 from donkey import DataError
 from donkey.garglers.shared.joining import key_index
-from donkey.garglers.shared.joining.frames import hashes_of
+from donkey.garglers.shared.joining.frames import hashes_of, text_held
 from donkey.garglers.shared.joining.row_store import RowStore
 
 HASHES = {
@@ -49,3 +49,11 @@ def test_it_names_the_first_key_that_comes_again(seed):
     second = next(at for at, number in enumerate(seen) if number in seen[:at])
     with pytest.raises(DataError, match=rf"row {second}: .* at row {seen.index(seen[second])}\b"):
         index_of(numbers)
+
+
+def test_a_few_keys_do_not_keep_the_text_of_their_batch():
+    rows = pl.DataFrame({"^k$": [f"a long key, number {n}" for n in range(10_000)] + [None]})
+    store = RowStore(rows.schema)
+    store.fill([rows[[5, 10_000]]])
+    assert store.rows.rows() == [("a long key, number 5",), (None,)]
+    assert text_held(store.rows.to_series()) < 10_000

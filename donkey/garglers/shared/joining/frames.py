@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from donkey.core.errors import shown
 from donkey.core.schema import unnamed
+from donkey.core.views import chunks_of
 
 Hashes = NDArray[np.uint64]
 Mask = NDArray[np.bool_]
@@ -20,6 +21,11 @@ def columns_of(rows: pl.DataFrame, names: list[str]) -> pl.DataFrame:
     if rows.columns == names:
         return rows
     return pl.DataFrame([rows.get_column(name) for name in names] or None, height=rows.height)
+
+
+def text_held(texts: pl.Series) -> int:
+    """The bytes that a column's views keep alive, which may be those of its whole batch."""
+    return sum(buffer.nbytes for chunk in chunks_of(texts) for buffer in chunk.buffers)
 
 
 def hashes_of(keys: pl.DataFrame) -> Hashes:

@@ -1,10 +1,9 @@
 """The second source of a lookup or a diff, read into an index."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import polars as pl
 
@@ -21,14 +20,6 @@ from donkey.garglers.shared.joining.frames import any_null
 from donkey.garglers.shared.joining.key_index import KeyIndex
 from donkey.garglers.shared.joining.places import Places
 from donkey.garglers.shared.joining.row_store import RowStore
-
-
-class Store(Protocol):
-    def add(self, rows: pl.DataFrame) -> None: ...
-
-    def seal(self) -> None: ...
-
-    def close(self) -> None: ...
 
 
 class OtherSide:
@@ -51,11 +42,11 @@ class OtherSide:
         self,
         keys: Mapping[str, Conversion],
         values: Mapping[str, Conversion],
-        store: Store,
+        keep: Callable[[Iterator[pl.DataFrame]], None],
         *,
         skip_null_keys: bool = False,
     ) -> KeyIndex:
-        """Read all the rows into `store`, with these columns under these names, and index them.
+        """Give all the rows to `keep`, with these columns under these names, and index them.
 
         Any bad row is an error.
         """
@@ -63,13 +54,15 @@ class OtherSide:
         self._stream.through(shaping)
         dtypes = pl.Schema({name: key.target.dtype for name, key in keys.items()})
         key_store = RowStore(dtypes)
-        self._run.cleanup.callback(store.close)
         self._run.cleanup.callback(key_store.close)
-        for batch in self._stream:
-            key_store.add(batch.rows)
-            store.add(batch.rows)
-            self.places.add(batch)
-        store.seal()
+
+        def frames() -> Iterator[pl.DataFrame]:
+            for batch in self._stream:
+                key_store.add(batch.rows)
+                self.places.add(batch)
+                yield batch.rows
+
+        keep(frames())
         key_store.seal()
         return KeyIndex(key_store, self.places.name)
 

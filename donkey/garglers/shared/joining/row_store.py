@@ -1,6 +1,6 @@
 """Rows in memory that can be fetched by position."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from threading import Lock
 
 import numpy as np
@@ -8,7 +8,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from donkey.core.schema import unnamed
-from donkey.garglers.shared.joining.frames import columns_of
+from donkey.garglers.shared.joining.frames import columns_of, text_held
 
 Positions = NDArray[np.integer]
 
@@ -26,10 +26,14 @@ class RowStore:
         self._lock = Lock()
 
     def add(self, rows: pl.DataFrame) -> None:
-        """Keep the schema's columns. Their text is copied: it may hold on to its whole batch."""
+        """Keep those of the columns that the schema names."""
         columns = columns_of(rows, self.schema.names())
-        copies = {c.name: unnamed(c) + "" if c.dtype == pl.String else c for c in columns}
-        self._added.append(pl.DataFrame(copies))
+        self._added.append(pl.DataFrame({column.name: _lean(column) for column in columns}))
+
+    def fill(self, frames: Iterable[pl.DataFrame]) -> None:
+        for rows in frames:
+            self.add(rows)
+        self.seal()
 
     def seal(self, more: Collection[pl.DataFrame] = ()) -> None:
         """`more` rows are kept as they are."""
@@ -64,3 +68,9 @@ class RowStore:
             if self.rows.n_chunks() > 1:
                 self.rows = self.rows.rechunk()
             return self.rows
+
+
+def _lean(values: pl.Series) -> pl.Series:
+    """A copy, if the column keeps much more text alive than its own."""
+    wasteful = values.dtype == pl.String and text_held(values) > 2 * values.estimated_size()
+    return unnamed(values) + "" if wasteful else values

@@ -1,10 +1,8 @@
 """A row about each file."""
 
-import io
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -17,10 +15,11 @@ from donkey.core.run import Run
 from donkey.core.schema import Schema
 from donkey.core.types import TIMESTAMP
 from donkey.files.reading import open_input
+from donkey.formats.lines import with_line_feeds
 from donkey.slurpers.base import FileInput
 
-BATCH_FILES = 200
-CHUNK_CHARACTERS = 1 << 20
+BATCH_FILES = 1000
+CHUNK_BYTES = 1 << 16
 COLUMNS = {
     "name": pl.String(),
     "path": pl.String(),
@@ -44,28 +43,28 @@ class FilesSlurper(FileInput):
         paths, wanted = self.files(), set(COLUMNS)
         size = min(self.max_rows or BATCH_FILES, BATCH_FILES)
 
-        def batches() -> Iterator[Callable[[], Batch]]:
+        def batches() -> Iterator[Batch]:
+            # Not on the pool: all the work holds Python's lock, which threads would only fight for.
             for at in range(0, len(paths), size):
-                yield partial(self._batch, paths[at : at + size], at + 1, "lines" in wanted)
+                yield self._batch(paths[at : at + size], at + 1, "lines" in wanted)
 
         yield Source(Schema.of(COLUMNS), batches(), wanted.intersection_update)
 
     def _batch(self, paths: list[Path], row: int, count_lines: bool) -> Batch:
-        facts = []
+        facts, apart = [], Run()
         for path in paths:
-            status, lines = path.stat(), _lines(path) if count_lines else None
+            status, lines = path.stat(), _lines(path, apart) if count_lines else None
             facts.append(
                 (path.name, display(path), status.st_size, lines, status.st_mtime_ns // 1000)
             )
         return Batch.of(pl.DataFrame(facts, COLUMNS, orient="row"), display(self.filename), row)
 
 
-def _lines(path: Path) -> int:
+def _lines(path: Path, run: Run) -> int:
     """Of the unpacked file. The last needs no line end."""
-    count, last = 0, "\n"
-    with open_input(path, Run()) as stream:
-        text = io.TextIOWrapper(stream, "latin-1")
-        while chunk := text.read(CHUNK_CHARACTERS):
-            count, last = count + chunk.count("\n"), chunk[-1]
-        text.detach()
-    return count + (last != "\n")
+    count, last = 0, b"\n"
+    with open_input(path, run) as stream:
+        while chunk := stream.read(CHUNK_BYTES):
+            splits_an_end = last == b"\r" and chunk.startswith(b"\n")
+            count, last = count + with_line_feeds(chunk).count(b"\n") - splits_an_end, chunk[-1:]
+    return count + (last not in b"\r\n")

@@ -1,25 +1,34 @@
 """Rows from Java properties files."""
 
-import io
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from functools import partial
 from pathlib import Path
 
 import polars as pl
 
-from donkey.config.properties import Entry, entries
+from donkey.config.properties import entries
 from donkey.core.batch import Batch, Fault, positions
-from donkey.core.errors import DataError
+from donkey.core.origin import located
 from donkey.core.paths import display
 from donkey.core.roles import Source
 from donkey.core.schema import Schema
+from donkey.files.decoding import codec, utf8_chunks
 from donkey.files.reading import open_input
+from donkey.formats.lines import (
+    BLOCK_BYTES,
+    MOST_RECORD_BYTES,
+    Block,
+    blocks_of_lines,
+    with_line_feeds,
+)
 from donkey.slurpers.base import FileInput
 
 SCHEMA = Schema.of_text(["KEY", "VALUE"])
-BATCH_ROWS = 20_000
+BLANKS = " \t\f"
+# A key, its separator and a value, with nothing to unescape and nothing that may be a mistake.
+PLAIN = rf"""^[{BLANKS}]*[^\s\x1c-\x1f=:#!\\]+[{BLANKS}]*[=:][{BLANKS}]*(?:$|[^\s"'#\\][^#\\]*$)"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,50 +38,76 @@ class PropertiesSlurper(FileInput):
     encoding: str = "UTF-8"
     """How the file's bytes spell its text."""
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        codec(self.encoding, f"{self.prefix}.encoding")
+
     @contextmanager
     def read(self) -> Iterator[Source]:
-        yield Source(SCHEMA, self._batches(self.files()))
+        paths = self.files()
+        yield Source(SCHEMA, (batch for path in paths for batch in self._batches(path)))
 
-    def _batches(self, paths: list[Path]) -> Iterator[Batch]:
-        for path in paths:
-            stated = entries(self._text(path))
-            while some := list(islice(stated, BATCH_ROWS)):
-                yield _batch(some, display(path))
-
-    def _text(self, path: Path) -> str:
+    def _batches(self, path: Path) -> Iterator[Callable[[], Batch]]:
         with open_input(path, self.run) as stream:
-            try:
-                return (
-                    io.TextIOWrapper(io.BytesIO(stream.read()), self.encoding)
-                    .read()
-                    .removeprefix("\ufeff")
-                )
-            except UnicodeError as error:
-                raise DataError(
-                    f"{display(path)} is not {self.encoding}",
-                    f"Name its encoding, as in {self.prefix}.encoding=latin-1",
-                ) from error
+            chunks = _in_whole_entries(utf8_chunks(stream, self.encoding, BLOCK_BYTES))
+            for block in blocks_of_lines(chunks, display(path), self.prefix):
+                yield partial(_batch, block)
 
 
 @dataclass(frozen=True)
 class EntryOrigin:
     source: str
-    entries: list[Entry]
+    lines: pl.Series
+    typed: pl.Series
     unit: str = "line"
 
     def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
-        lines = pl.Series([self.entries[at].line for at in ids], dtype=pl.Int64)
-        return pl.repeat(self.source, len(ids), eager=True), lines
+        return located(self.source, self.lines, ids)
 
     def texts(self, ids: pl.Series) -> list[str]:
-        return [self.entries[at].source.removesuffix("\n") for at in ids]
+        return self.typed.gather(ids).to_list()
 
 
-def _batch(stated: list[Entry], source: str) -> Batch:
+def _in_whole_entries(chunks: Iterator[bytes]) -> Iterator[bytes]:
+    """Chunks whose last whole line does not go on in the next."""
+    held = b""
+    for chunk in chunks:
+        text = held + with_line_feeds(chunk)
+        end = len(text)
+        while (end := text.rfind(b"\n", 0, end)) > 0 and text[end - 1] == ord("\\"):
+            pass
+        yield text[: end + 1]
+        if len(held := text[end + 1 :]) > MOST_RECORD_BYTES:
+            yield held.replace(b"\n", b" ")  # To be refused as the one long line that it is.
+    yield held + b"\n" if held else b""
+
+
+def _batch(block: Block) -> Batch:
+    """Plain lines are taken apart all at once, and the others one by one."""
+    lines, typed = block.split(), pl.col("typed")
+    is_plain = lines.str.contains(PLAIN) & ~lines.str.ends_with("\\").shift(fill_value=False)
+    numbers = block.locate(positions(block.count))[1]
+    table = pl.DataFrame({"line": numbers, "typed": lines})
+    end = typed.str.find("[=:]")
+    rows = (
+        table.filter(is_plain)
+        .with_columns(end=end)
+        .select(
+            "line",
+            "typed",
+            KEY=typed.str.head(pl.col("end")).str.strip_chars(BLANKS),
+            VALUE=typed.str.slice(pl.col("end") + 1).str.strip_chars_start(BLANKS),
+        )
+    )
+    others = table.filter(~is_plain)
+    places, texts = others["line"].to_list(), others["typed"].to_list()
+    stated = [(places[entry.line - 1], entry) for entry in entries("\n".join(texts) + "\n")]
+    facts = [(line, e.source.removesuffix("\n"), e.key, e.value) for line, e in stated]
+    rows = rows.merge_sorted(pl.DataFrame(facts, rows.schema, orient="row"), "line")
     faults = {
-        at: Fault(fault.args[0], hint=fault.args[1])
-        for at, entry in enumerate(stated)
+        rows["line"].search_sorted(line): Fault(fault.args[0], hint=fault.args[1])
+        for line, entry in stated
         if (fault := entry.fault())
     }
-    rows = pl.DataFrame([(entry.key, entry.value) for entry in stated], SCHEMA.dtypes, orient="row")
-    return Batch(rows, positions(len(stated)), EntryOrigin(source, stated)).reject(faults)
+    origin = EntryOrigin(block.source, rows["line"], rows["typed"])
+    return Batch(rows.select("KEY", "VALUE"), positions(len(rows)), origin).reject(faults)

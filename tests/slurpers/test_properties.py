@@ -2,10 +2,12 @@ from pathlib import Path
 
 import javaproperties
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from donkey import DataError
+from donkey.config.properties import entries
+from donkey.slurpers import properties
 from tests.support.keyed import rows_of
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -40,3 +42,22 @@ def test_another_encoding():
 @given(st.dictionaries(st.text(min_size=1), st.text()))
 def test_what_java_writes_comes_back(values):
     assert read(javaproperties.dumps(values).encode()) == list(values.items())
+
+
+PIECES = [*"ab=:é #!'\t\f\x1c", "\n", "\n", "\\\n", "\\\\", "k=v\n", "\\u00e9", "x.table="]
+
+
+@settings(max_examples=60)
+@given(st.lists(st.sampled_from(PIECES), max_size=20).map("".join), st.integers(4, 40))
+def test_plain_lines_are_read_as_a_job_files_are_wherever_blocks_end(text, block):
+    expected = [(e.key, e.value, e.line) for e in entries(text) if not e.fault()]
+    Path("a.properties").write_text(text)
+    keys = {"input.filename": "a.properties", "input.line_column": "LINE"}
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(properties, "BLOCK_BYTES", block)
+        assert rows_of(keys | {"rejects.filename": "bad.csv", "rejects.max": 100}) == expected
+
+
+def test_an_entry_that_goes_on_too_long_is_refused():
+    with pytest.raises(DataError, match=r"line 2: .*longer than the limit"):
+        read(b"a=1\nb=" + (b"x" * 100_000 + b"\\\n") * 400)

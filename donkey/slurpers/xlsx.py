@@ -1,10 +1,11 @@
 """Rows from a workbook."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import ClassVar
+from typing import BinaryIO, ClassVar
 
 import polars as pl
 
@@ -62,33 +63,31 @@ class XlsxSlurper(RowKeys, FileInput):
         with open_input(path, self.run, seekable=True) as stream, named_faults(source, self.prefix):
             if self.max_rows is not None:
                 around = SAMPLE_ROWS + (self.skip_lines or 0) + (self.skip_footer or 0)
-                table = self._table_in(Workbook(stream, source, self.max_rows + around))
+                table = self._table_in(stream, source, self.max_rows + around)
                 if table.sure_rows >= self.max_rows:
                     return table
-            return self._table_in(Workbook(stream, source, None))
+            return self._table_in(stream, source, None)
 
-    def _table_in(self, book: Workbook) -> Table:
-        sheet = book.sheet(self.sheet, f"{self.prefix}.sheet", self.run.note)
-        table = Table(sheet, self, self.null)
-        table.read(self.run.note)
+    def _table_in(self, stream: BinaryIO, source: str, most_rows: int | None) -> Table:
+        with ExitStack() as cleanup:
+            book = Workbook(stream, source, self.sheet, most_rows, cleanup)
+            table = Table(book.sheet(f"{self.prefix}.sheet", self.run.note), self, self.null)
+            table.read(self.run.note)
         return table
 
-    def _batches(self, tables: list[Table], rows: pl.DataFrame) -> Iterator[Batch]:
-        text = pl.selectors.string()
-        if self.trim:
-            rows = rows.with_columns(text.str.strip_chars().replace("", None))
-        blank = rows.with_columns(text.str.strip_chars().replace("", None))
-        filled = blank.select(filled=pl.any_horizontal(pl.all().is_not_null())).to_series()
-        offset = 0
+    def _batches(self, tables: list[Table], rows: pl.DataFrame) -> Iterator[Callable[[], Batch]]:
         for table in tables:
+            own, rows = rows.head(table.height), rows.slice(table.height)
             for start in range(0, table.height, BATCH_ROWS):
-                count = min(BATCH_ROWS, table.height - start)
-                at = offset + start
-                batch = Batch.of(rows.slice(at, count), table.source, table.first_row + start)
-                faults = {n - start: f for n, f in table.faults.items() if 0 <= n - start < count}
-                batch = batch.reject(faults)
-                if self.empty_rows == "skip":
-                    batch = batch.filter(filled.slice(at, count).gather(batch.ids))
-                    batch.ledger.skipped = count - len(batch) - len(faults)
-                yield batch
-            offset += table.height
+                yield partial(self._batch, table, own.slice(start, BATCH_ROWS), start)
+
+    def _batch(self, table: Table, rows: pl.DataFrame, start: int) -> Batch:
+        trimmed = rows.with_columns(pl.selectors.string().str.strip_chars().replace("", None))
+        batch = Batch.of(trimmed if self.trim else rows, table.source, table.first_row + start)
+        faults = {n - start: f for n, f in table.faults.items() if 0 <= n - start < len(rows)}
+        batch = batch.reject(faults)
+        if self.empty_rows == "skip":
+            filled = trimmed.select(filled=pl.any_horizontal(pl.all().is_not_null())).to_series()
+            batch = batch.filter(filled.gather(batch.ids))
+            batch.ledger.skipped = len(rows) - len(batch) - len(faults)
+        return batch

@@ -1,17 +1,17 @@
 """What calamine does not tell or can't do, from the XML in an xlsx file."""
 
-import io
 import re
-import shutil
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import BinaryIO
 from xml.etree import ElementTree
 
 import polars as pl
 
-CHUNK_BYTES = 1 << 18
+from donkey.core.pool import mapped
+
+SEARCHED_BYTES = 2 << 20
 MOST_BYTES = 4 << 30
 """Of one part of the file, unpacked."""
 WORKBOOK, RELATIONS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
@@ -23,6 +23,7 @@ NO_VALUE = rf"{FORMULA}(?:<{NS}v ?/>|<{NS}v></{NS}v>)?\s*</{NS}c>"
 LONG_NUMBER = rf"(?:{FORMULA})?<{NS}v>-?[0-9]{{16,}}<"
 ZERO = rf"{FORMULA}<{NS}v>0<"
 NOT_ZERO = rf"{FORMULA}<{NS}v>(?:[^0<]|0[^<])"
+MAY_BE_ODD = r"[<:]f[ />]|v>-?[0-9]{16}"
 NEGATIVE = rf"(?:{FORMULA})?<{NS}v>-[^<]+<"
 ROW_END = re.compile(rf"(?s:.*)</({NS})row>".encode())
 
@@ -37,20 +38,21 @@ class Stored:
 
 class Package:
     def __init__(self, stream: BinaryIO) -> None:
-        self._zip = zipfile.ZipFile(stream)
+        self.zip = zipfile.ZipFile(stream)
         targets = {
             link.get("Id"): link.get("Target", "")
-            for link in ElementTree.fromstring(self._zip.read(RELATIONS))
+            for link in ElementTree.fromstring(self.zip.read(RELATIONS))
         }
-        self._parts = {}
-        book = ElementTree.fromstring(self._zip.read(WORKBOOK))
+        self.parts: dict[str, str] = {}
+        """The part that holds each sheet."""
+        book = ElementTree.fromstring(self.zip.read(WORKBOOK))
         self._asks_to_be_worked_out = any(
             asked.get("fullCalcOnLoad") in ("1", "true") for asked in book.iterfind("{*}calcPr")
         )
         for sheet in book.iterfind(".//{*}sheet"):
             target = next(targets[v] for key, v in sheet.items() if key.endswith("}id"))
             part = target[1:] if target.startswith("/") else f"xl/{target}"
-            self._parts[sheet.get("name")] = part
+            self.parts[sheet.get("name", "")] = part
 
     @classmethod
     def of(cls, stream: BinaryIO) -> "Package | None":
@@ -64,13 +66,16 @@ class Package:
             )
         return cls(stream) if WORKBOOK in (part.filename for part in parts) else None
 
-    def odd_cells(self, sheet: str) -> Iterator[Stored]:
+    def odd_cells(self, slices: Sequence[str]) -> Iterator[Stored]:
         """Formulas that were never worked out, and integers too long for a double.
 
         XlsxWriter, and so pandas, saves 0 for every formula, and asks for them to be worked out.
         """
         zeros: list[str] | None = [] if self._asks_to_be_worked_out else None
-        for rows in self._texts(sheet):
+        searched = mapped(
+            lambda rows: (rows, rows.str.contains(MAY_BE_ODD).item()), self._texts(slices)
+        )
+        for rows in (rows for rows, may_be_odd in searched if may_be_odd):
             for cell in _cells(rows, f"{NO_VALUE}|{LONG_NUMBER}"):
                 value = re.search(rf"<{NS}v>([^<]+)<", cell)
                 gives_empty_text = 't="str"' in cell and re.search(rf"<{NS}v[ />]", cell)
@@ -81,37 +86,19 @@ class Package:
                 zeros = None if rows.str.contains(NOT_ZERO).item() else zeros
         yield from (Stored(_place(cell), None) for cell in zeros or ())
 
-    def negatives(self, sheet: str) -> set[tuple[int, int] | None]:
-        return {_place(cell) for rows in self._texts(sheet) for cell in _cells(rows, NEGATIVE)}
+    def negatives(self, slices: Sequence[str]) -> set[tuple[int, int] | None]:
+        return {_place(cell) for rows in self._texts(slices) for cell in _cells(rows, NEGATIVE)}
 
-    def beginning(self, rows: int) -> BinaryIO:
-        """A copy whose sheets stop soon after so many rows that hold values."""
-        copy = io.BytesIO()
-        with zipfile.ZipFile(copy, "w") as smaller:
-            for name in self._zip.namelist():
-                if name in self._parts.values():
-                    smaller.writestr(name, b"".join(self._first_rows(name, rows)))
-                elif name.endswith((".xml", ".rels")):
-                    with self._zip.open(name) as part, smaller.open(name, "w") as same:
-                        shutil.copyfileobj(part, same)
-        return copy
+    def _texts(self, slices: Sequence[str]) -> Iterator[pl.Series]:
+        for name in slices:
+            for rows, _ in self.runs_of_rows(self.parts[name], SEARCHED_BYTES):
+                yield pl.Series([rows]).cast(pl.String)
 
-    def _first_rows(self, part: str, rows: int) -> Iterator[bytes]:
-        for chunk, prefix in self._rows(part):
-            yield chunk
-            rows -= sum(b"v>" in row or b"is>" in row for row in chunk.split(b"row>"))
-            if rows <= 0 and prefix is not None:
-                yield b"</%ssheetData></%sworksheet>" % (prefix, prefix)
-                return
-
-    def _texts(self, sheet: str) -> Iterator[pl.Series]:
-        return (pl.Series([chunk]).cast(pl.String) for chunk, _ in self._rows(self._parts[sheet]))
-
-    def _rows(self, part: str) -> Iterator[tuple[bytes, bytes | None]]:
+    def runs_of_rows(self, part: str, size: int) -> Iterator[tuple[bytes, bytes | None]]:
         """Runs of whole rows, with their namespace's prefix; and last, the rest."""
         held: list[bytes] = []
-        with self._zip.open(part) as stream:
-            while chunk := stream.read(CHUNK_BYTES):
+        with self.zip.open(part) as stream:
+            while chunk := stream.read(size):
                 if found := ROW_END.match(chunk):
                     yield b"".join([*held, found[0]]), found[1]
                     held, chunk = [], chunk[found.end() :]
@@ -131,7 +118,7 @@ def has_sure_early_dates(stream: BinaryIO) -> bool:
     if MAKER not in parts.namelist():
         return "content.xml" in parts.namelist()
     with parts.open(MAKER) as maker:
-        return bool(BY_EXCEL.search(maker.read(CHUNK_BYTES)))
+        return bool(BY_EXCEL.search(maker.read(SEARCHED_BYTES)))
 
 
 def letters(column: int) -> str:

@@ -16,11 +16,9 @@ from donkey.formats.header import SAMPLE_ROWS, RowKeys, skipped_title
 from donkey.formats.signs import Cells, filled
 from donkey.formats.xlsx.cells import piece_of, spelt
 from donkey.formats.xlsx.package import letters
-from donkey.formats.xlsx.workbook import NO_VALUE, Sheet, Unreadable
+from donkey.formats.xlsx.sheet import NO_VALUE, Row, Sheet, Unreadable
 
 CHUNK_CELLS = 100_000
-
-Row = list[Any]
 
 
 class Table:
@@ -42,19 +40,25 @@ class Table:
 
     def read(self, note: Callable[[str], None]) -> None:
         header, sample, rows = self._below_header(self._sheet.rows(), note)
+        header = list(header)
         pieces: list[list[pl.Series]] = [[] for _ in header]
         bad: dict[int, tuple[int, Any]] = {}
         last: tuple[int, Row] = (0, [])
         if self._keys.skip_footer:
             rows = _without_footer(rows, self._keys.skip_footer)
         while chunk := list(islice(rows, CHUNK_CELLS // len(header) + 1)):
-            for column, cells in enumerate(zip(*chunk, strict=True)):
+            for _ in range(len(header), max(map(len, chunk))):
+                header.append(None)
+                pieces.append([pl.Series(dtype=pl.Null).clear(self.height)])
+            for column, cells in enumerate(zip(*_padded(chunk, len(header)), strict=True)):
                 pieces[column].append(self._piece(cells, column, bad))
             numbered = zip(count(self.height + len(chunk) - 1, -1), reversed(chunk))
             last = next((pair for pair in numbered if not _is_empty(pair[1])), last)
             self.height += len(chunk)
-        above = list(filter(filled, sample[: last[0]]))
-        if self._keys.skip_footer is None and strays.is_total(list(map(spelt, last[1])), above):
+        above = list(filter(filled, _padded([list(row) for row in sample[: last[0]]], len(header))))
+        if self._keys.skip_footer is None and strays.is_total(
+            list(map(spelt, _padded([last[1]], len(header))[0])), above
+        ):
             self.faults[last[0]] = strays.total_fault(self._keys.prefix)
         used = [at for at, name in enumerate(header) if name or any(p.count() for p in pieces[at])]
         used += [column for column, _ in bad.values()]
@@ -81,7 +85,7 @@ class Table:
                 f"{self.source}: the sheet {self._sheet.name} has no header and no rows"
             )
         head = [first, *islice(rows, SAMPLE_ROWS)]
-        texts = [[spelt(cell) for cell in row] for row in head]
+        texts = [[spelt(cell) for cell in row] for row in _padded(head, max(map(len, head)))]
         header = keys.header_in(texts)
         heading = keys.heading(texts, header, self.source, lambda at: top + at)
         if header.at:
@@ -115,6 +119,14 @@ class Table:
             return Fault(f"{place} {cell.reason}", name, cell.hint)
         hint = f"To read it as null, set {self._keys.prefix}.null={cell.value}"
         return Fault(f"{place} holds the error {cell.value}", name, hint)
+
+
+def _padded(rows: list[Row], width: int) -> list[Row]:
+    return (
+        rows
+        if min(map(len, rows), default=width) == width
+        else [row + [None] * (width - len(row)) for row in rows]
+    )
 
 
 def _filled(piece: pl.Series) -> int:

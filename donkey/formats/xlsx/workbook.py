@@ -1,13 +1,12 @@
-"""Opening a workbook, picking its sheet, and drawing that sheet's rows."""
+"""Opening a workbook, and picking its sheet."""
 
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from datetime import date, datetime, time
-from functools import cached_property
-from typing import Any, BinaryIO
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from tempfile import NamedTemporaryFile
+from typing import BinaryIO
 from xml.etree.ElementTree import ParseError
 
 from polars.exceptions import PolarsError
@@ -15,8 +14,9 @@ from polars.exceptions import PolarsError
 from donkey.core.errors import ColumnError, DataError, did_you_mean
 from donkey.core.extras import needing
 from donkey.core.schema import folded
-from donkey.formats.xlsx.cells import EXACT_INTEGERS
 from donkey.formats.xlsx.package import Package, has_sure_early_dates
+from donkey.formats.xlsx.sheet import Sheet
+from donkey.formats.xlsx.slicing import is_long, write_slices
 
 with needing("xlsx"):
     import python_calamine as calamine
@@ -31,31 +31,6 @@ HINTS = {
     "Cell limit": "A stray cell may stand far from the table: Ctrl+End in a spreadsheet finds it.",
 }
 """By calamine's words."""
-MIDNIGHT = time()
-MARCH_1900 = date(1900, 3, 1).toordinal()
-
-
-@dataclass(frozen=True)
-class Unreadable:
-    """Stands in for a cell that has no value to give. calamine's errors have a `value` too."""
-
-    value: str
-    reason: str
-    hint: str
-
-
-NO_VALUE = (Unreadable, calamine.CellError)
-NEVER_WORKED_OUT = Unreadable(
-    "=", "is a formula that was saved with no value", "Open the file in a spreadsheet and save it."
-)
-BEFORE_1900 = Unreadable(
-    "####", "is a negative date or time, which a sheet can't show", "Type it in as text."
-)
-BEFORE_MARCH_1900 = Unreadable(
-    "####",
-    "is a date before March 1900, on which spreadsheets differ by a day",
-    "Type it in as text, or save the file as ods.",
-)
 
 
 @contextmanager
@@ -70,23 +45,41 @@ def named_faults(source: str, prefix: str) -> Iterator[None]:
 
 
 class Workbook:
-    def __init__(self, stream: BinaryIO, source: str, most_rows: int | None) -> None:
-        self._source = source
+    def __init__(
+        self,
+        stream: BinaryIO,
+        source: str,
+        stated: str | None,
+        most_rows: int | None,
+        cleanup: ExitStack,
+    ) -> None:
+        """`stated` is the name or the number of the sheet to read, if any."""
+        self._source, self._stated = source, stated
         self._package = Package.of(stream)
         self._sure_early_dates = has_sure_early_dates(stream)
-        if self._package and most_rows is not None:
-            stream = self._package.beginning(most_rows)
-            self._package = Package.of(stream)
-        stream.seek(0)
-        self._book = calamine.CalamineWorkbook.from_filelike(stream)
+        self._slices: dict[str, list[str]] = {}
+        if self._package and (most_rows is not None or is_long(self._package)):
+            with NamedTemporaryFile(suffix=".xlsx") as copy:
+                self._slices = write_slices(self._package, copy, self._may_be_read, most_rows)
+                copy.flush()
+                self._package = Package(cleanup.enter_context(open(copy.name, "rb")))  # noqa: SIM115
+                self._book = calamine.CalamineWorkbook.from_path(copy.name)
+        else:
+            stream.seek(0)
+            self._book = calamine.CalamineWorkbook.from_filelike(stream)
 
-    def sheet(self, stated: str | None, key: str, note: Callable[[str], None]) -> "Sheet":
+    def sheet(self, key: str, note: Callable[[str], None]) -> Sheet:
         """The one that `key` names, or else the first with data, if any others hold only notes."""
-        tabs = [s for s in self._book.sheets_metadata if s.typ == calamine.SheetTypeEnum.WorkSheet]
+        stated, further = self._stated, {name for own in self._slices.values() for name in own[1:]}
+        tabs = [
+            tab
+            for tab in self._book.sheets_metadata
+            if tab.typ == calamine.SheetTypeEnum.WorkSheet and tab.name not in further
+        ]
         names = [tab.name for tab in tabs]
         if stated:
             return self._sheet(self._named(stated, names, key))
-        filled = [(tab, sheet) for tab in tabs if (sheet := self._sheet(tab.name)).cells.start]
+        filled = [(tab, sheet) for tab in tabs if (sheet := self._sheet(tab.name)).is_filled]
         visible = [s for tab, s in filled if tab.visible == calamine.SheetVisibleEnum.Visible]
         if not filled:
             raise DataError(f"{self._source} is empty: it has no header and no rows")
@@ -118,91 +111,10 @@ class Workbook:
             did_you_mean(stated, names) or f"The sheets are: {', '.join(names)}",
         )
 
-    def _sheet(self, name: str) -> "Sheet":
-        cells = self._book.get_sheet_by_name(name, load_merged_cells=False)
-        return Sheet(self._source, name, cells, self._package, self._sure_early_dates)
+    def _may_be_read(self, name: str) -> bool:
+        return not self._stated or self._stated.isdecimal() or folded(name) == folded(self._stated)
 
-
-@dataclass
-class Sheet:
-    source: str
-    name: str
-    cells: Any
-    package: Package | None
-    sure_early_dates: bool
-
-    def __post_init__(self) -> None:
-        self.left = 0
-        """The sheet's column, from 0, in which the rows start."""
-
-    @property
-    def is_table(self) -> bool:
-        """Notes stand in one column."""
-        return bool(self.cells.width > 1)
-
-    def rows(self) -> Iterator[list[Any]]:
-        """From row 1, all of one width."""
-        if not self.cells.start:
-            return iter(())
-        rows: Iterator[list[Any]] = self.cells.iter_rows(preserve_errors=True, empty_as_none=True)
-        self.left, (bottom, right) = self.cells.start[1], self.cells.end
-        if not self._mends:
-            return rows
-        columns = [column for mends in self._mends.values() for column in mends]
-        before, after = max(self.left - min(columns), 0), max(max(columns) - right, 0)
-        width = right - self.left + 1
-        self.left -= before
-
-        def mended() -> Iterator[list[Any]]:
-            for number in range(1, max(bottom + 1, *self._mends) + 1):
-                row = [None] * before + next(rows, [None] * width) + [None] * after
-                for column, value in self._mends.get(number, {}).items():
-                    if value is NEVER_WORKED_OUT or type(row[column - self.left]) is float:
-                        row[column - self.left] = value
-                yield row
-
-        return mended()
-
-    def mend_midnights(self, cells: list[Any], first_row: int, column: int) -> None:
-        """calamine gives a negative date as the time 00:00."""
-        for at, cell in enumerate(cells):
-            if cell == MIDNIGHT and (first_row + at, self.left + column) in self._negatives:
-                cells[at] = BEFORE_1900
-
-    def mended_early_dates(self, cells: Sequence[Any], kinds: frozenset[type]) -> Sequence[Any]:
-        """The same cells, unless some are dates that may be a day out."""
-        if self.sure_early_dates or kinds.isdisjoint((date, datetime)):
-            return cells
-        only_dates = kinds <= {date, datetime}
-        dates = filter(None, cells) if only_dates else (c for c in cells if isinstance(c, date))
-        # Day 0 comes as the time 00:00, which among dates and no other times it is not.
-        has_day_0 = time in kinds and {c for c in cells if type(c) is time} == {MIDNIGHT}
-        if min(map(date.toordinal, dates)) >= MARCH_1900 and not has_day_0:
-            return cells
-
-        def is_early(cell: Any) -> bool:
-            if isinstance(cell, date):
-                return cell.toordinal() < MARCH_1900
-            return has_day_0 and cell == MIDNIGHT
-
-        return [BEFORE_MARCH_1900 if is_early(cell) else cell for cell in cells]
-
-    @cached_property
-    def _negatives(self) -> set[tuple[int, int] | None]:
-        return self.package.negatives(self.name) if self.package else set()
-
-    @cached_property
-    def _mends(self) -> dict[int, dict[int, Any]]:
-        mends: dict[int, dict[int, Any]] = {}
-        for cell in self.package.odd_cells(self.name) if self.package else ():
-            if cell.value and abs(int(cell.value)) <= EXACT_INTEGERS:
-                continue
-            if cell.place is None:
-                what = (
-                    f"{cell.value}, is too long for a number"
-                    if cell.value
-                    else "a formula, has no value"
-                )
-                raise DataError(f"{self.source}: one of its cells, {what}", NEVER_WORKED_OUT.hint)
-            mends.setdefault(cell.place[0], {})[cell.place[1]] = cell.value or NEVER_WORKED_OUT
-        return mends
+    def _sheet(self, name: str) -> Sheet:
+        load = partial(self._book.get_sheet_by_name, load_merged_cells=False)
+        slices = self._slices.get(name, [name])
+        return Sheet(self._source, slices, load, self._package, self._sure_early_dates)

@@ -84,6 +84,19 @@ def jsonl_out(track: Track) -> Race:
     return from_csv(track, "jsonl", pl.scan_ndjson)
 
 
+@case("formats/json-out")
+def json_out(track: Track) -> Race:
+    """Both write an array with a record on each line."""
+
+    def lines(path: Path) -> pl.LazyFrame:
+        return pl.scan_lines(path).select(pl.first().str.strip_chars_start())
+
+    source = data.employees_csv(track.rows)
+    sql = f"copy (from {_csv(source)}) to 'theirs.json' (array true)"
+    keys = {"input.filename": source, "output.filename": "ours.json"}
+    return Race([duckdb_peer(sql, same_rows(track, "json", lines))], keys)
+
+
 @case("formats/json-in", most_rows=1_000_000)
 def json_in(track: Track) -> Race:
     source = made(

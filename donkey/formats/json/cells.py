@@ -11,6 +11,7 @@ from donkey.core.json_values import parsed_cells
 from donkey.core.lists import spread
 from donkey.core.views import Cutter, as_one_text
 from donkey.formats.json.scanning import Paths, scanned
+from donkey.formats.json.text import line_ends_in
 from donkey.formats.json.tokens import ARRAY, NOTHING, OBJECT
 from donkey.formats.json.values import Values, nulls
 
@@ -27,7 +28,7 @@ class Cells:
         """Given `paths`, only the values along them are sure to be there."""
         lines = pl.concat([texts.fill_null(""), pl.Series([""])])
         data = as_one_text(lines)
-        if np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")) > len(texts):
+        if line_ends_in(data) > len(texts):
             data = as_one_text(lines.str.replace_all("\n", "\r", literal=True))
         values, _ = scanned(data, paths=paths)
         if not len(empty := np.flatnonzero(values.kinds == NOTHING)):

@@ -12,12 +12,11 @@ from donkey.core.json_values import MOST_DEPTH
 from donkey.files.decoding import Undecodable
 from donkey.formats.json.splitting import (
     WITHIN_A_LINE,
-    line_ends_in,
     object_ends,
     one_to_a_line,
     top_level_marks,
 )
-from donkey.formats.json.text import COMMA
+from donkey.formats.json.text import COMMA, line_ends_in
 from donkey.formats.lines import MOST_RECORD_BYTES, Block, too_long
 
 WHOLE_DOCUMENT = "."
@@ -194,8 +193,9 @@ class Document:
         """Runs of a container's whole items: the first line, the bytes, and where each ends."""
         closer = b"]" if self._take(1) == b"[" else b"}"
         size, self._after_comma = FIRST_WINDOW, False
+        usual = self._block_bytes // 2  # One chunk, which is then taken whole, fills it.
         while True:
-            window = self._window(size)
+            window = self._window(size, or_more=size == usual)
             ends = top_level_marks(window)
             if len(ends):
                 line, data = self._line, self._take(int(ends[-1]) + 1)
@@ -206,7 +206,7 @@ class Document:
                 yield line, data, ends
                 if data[-1:] == closer:
                     return
-                size, self._after_comma = min(size * 16, self._block_bytes), True
+                size, self._after_comma = min(size * 16, usual), True
             elif len(window) < size:
                 self._next()
                 raise DataError(
@@ -241,7 +241,7 @@ class Document:
             self._take(len(window) - len(window.lstrip()))
         return window[:1]
 
-    def _window(self, size: int) -> bytes:
+    def _window(self, size: int, *, or_more: bool = False) -> bytes:
         if len(self._data) - self._at < size:
             pieces = [self._data[self._at :]]
             try:
@@ -253,7 +253,7 @@ class Document:
                 line = self._line + sum(piece.count(b"\n") for piece in pieces)
                 raise fault.at(self._source, line, self._prefix) from None
             self._data, self._at = b"".join(pieces), 0
-        return self._data[self._at : self._at + size]
+        return self._data[self._at : None if or_more else self._at + size]
 
     def _take(self, size: int) -> bytes:
         taken = self._window(size)

@@ -74,10 +74,6 @@ def one_to_a_line(data: bytes, ends: np.ndarray) -> tuple[bytes, np.ndarray, int
     return text.tobytes(), below, int(missing[0]) if len(missing) else None
 
 
-def line_ends_in(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == NEWLINE)) if NEWLINE in data else 0
-
-
 def _places(data: bytes, byte: int) -> np.ndarray:
     if byte not in data:
         return np.zeros(0, np.int64)

@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-import nanoarrow as na
 import numpy as np
 import polars as pl
 
@@ -142,6 +141,8 @@ def _end_to_end(fields: list[Values], objects: int) -> Values:
 
 def listed(items: pl.Series, lengths: Integers) -> pl.Series:
     """Lists of these lengths, filled from `items` in order, with no copy."""
+    import nanoarrow as na
+
     (inner,) = na.c_array_stream(items.rechunk())
     offsets = np.concatenate(([0], lengths.cumsum()))
     kind = na.large_list(inner.schema)

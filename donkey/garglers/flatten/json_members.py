@@ -62,7 +62,7 @@ def elements_of(texts: pl.Series) -> tuple[pl.Series, dict[int, Fault]]:
     is_array = values.kinds & ARRAY != 0
     lengths = np.ones(len(texts), np.int64)
     elements = values.picked(~is_array).json(cells.text)
-    if values.items is not None:
+    if values.items is not None and values.lengths is not None:
         lengths[is_array] = values.lengths
         is_item = is_array.repeat(lengths)
         items = values.items.json(cells.text), pl.Series(np.flatnonzero(is_item))

@@ -1,9 +1,9 @@
 """Flattening `json` columns, whose fields are known only when the last row has been seen."""
 
-import pickle
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import polars as pl
 
@@ -64,13 +64,21 @@ class Seen:
         return values.cast(column.dtype) if self.kinds == NUMBER else unquoted(unnamed(values))
 
 
+class Waiting(NamedTuple):
+    batch: Batch
+    """Without its columns."""
+    rows: bytes
+    """As Arrow's older layout of text, which is written five times as fast as Polars pickles."""
+    bare: set[FieldPath]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Packed(Batch):
     """A flattened batch, with all that the Survey needs of it worked out on the pool."""
 
     seen: dict[FieldPath, Seen]
     exploded: dict[str, FieldPath]
-    pickled: bytes
+    waiting: Waiting
 
     @classmethod
     def of_flat(cls, flat: Flat) -> "Packed":
@@ -83,12 +91,13 @@ class Packed(Batch):
             else:
                 seen[path] = Seen(column, from_json=False)
         # Rows that wait are not added when they leave.
-        waiting = replace(batch, ledger=Ledger(added=-len(batch)))
+        rest = Batch(pl.DataFrame(), batch.ids, batch.origin, Ledger(added=-len(batch)))
+        rows = batch.rows.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest())
         return cls(
             *(batch.rows, batch.ids, batch.origin, batch.ledger),
             seen=seen,
             exploded=flat.exploded,
-            pickled=pickle.dumps((waiting, flat.bare), pickle.HIGHEST_PROTOCOL),
+            waiting=Waiting(rest, rows.getvalue(), flat.bare),
         )
 
 
@@ -103,7 +112,7 @@ class Survey:
         }
         self._seen: dict[FieldPath, Seen] = {}
         self._exploded: dict[str, FieldPath] = {}
-        self._spool = run.cleanup.enter_context(closing(ObjectSpool[bytes]()))
+        self._spool = run.cleanup.enter_context(closing(ObjectSpool[Waiting]()))
         self._holds_any = False
         self._note(Packed.of_flat(empty))
 
@@ -111,7 +120,7 @@ class Survey:
         assert isinstance(batch, Packed)
         self._note(batch)
         batch.ledger.filtered -= len(batch)  # They only wait.
-        self._spool.put(batch.pickled)
+        self._spool.put(batch.waiting)
         self._holds_any = True
         return Batch(batch.rows.clear(), batch.ids.clear(), batch.origin, batch.ledger)
 
@@ -124,12 +133,11 @@ class Survey:
             check(schema, self._exploded)
         columns = list(zip(schema, self._kept(), strict=True))
 
-        def settled(pickled: bytes) -> Batch:
-            batch: Batch
-            batch, bare = pickle.loads(pickled)
+        def settled(waiting: Waiting) -> Batch:
+            batch, held = waiting.batch, pl.read_ipc_stream(waiting.rows)
             rows = {
-                c.name: self._seen[path].settle(batch.rows[c.name], c, bare=path in bare)
-                if c.name in batch.rows
+                c.name: self._seen[path].settle(held[c.name], c, bare=path in waiting.bare)
+                if c.name in held
                 else nulls(c.dtype, len(batch))
                 for c, path in columns
             }

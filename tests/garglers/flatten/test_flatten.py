@@ -145,6 +145,21 @@ def test_strings_stay_json_if_a_later_row_holds_another_kind(flatten):
     assert out.values == [('"x\\""', "é"), (None, None), ("1", None)]
 
 
+def test_the_other_columns_wait_unchanged(flatten):
+    others = {
+        "^a.*$": pl.Series(["x"], dtype=pl.Enum(["y", "x"])),
+        "*": pl.Series(["x"], dtype=pl.Categorical),
+        "map": pl.Series([{"k": b"\xff"}], dtype=pl.Map(pl.String, pl.Binary)),
+        "list": pl.Series([[Decimal("1.50"), None]]),
+        "at": pl.Series([1], dtype=pl.Datetime("ns", "Asia/Tokyo")),
+        "none": pl.Series([None]),
+    }
+    rows = pl.DataFrame({"p": ['{"a":1}'], **others})
+    out = flatten((Schema.of(rows.schema), rows), columns="p")
+    assert out.values == [(1, *rows.row(0)[1:])]
+    assert list(out.schema.dtypes.values())[1:] == rows.dtypes[1:]
+
+
 def test_a_lone_value_explodes_as_a_list_of_one(flatten):
     assert flatten(documents('[{"a":1},{"a":2}]', '{"a":3}'), explode="p").values == [
         (1,),

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from donkey.core.errors import ColumnError, DataError, shown
-from donkey.formats.header import NoHeader
+from donkey.core.roles import Slurper
+from donkey.formats.header import NoHeader, RowKeys
 from donkey.guessing.draft import Key, Line, column_name, keys_of, literal, stated, text_of
 from donkey.guessing.proposals import column_keys
 from donkey.guessing.source import filename_key, largest_sheet, layout_keys
@@ -14,7 +15,6 @@ from donkey.guessing.survey import Survey, surveyed
 from donkey.guessing.target import ASSUMED_DIALECT, target_keys, without_passwords
 from donkey.guessing.totals import summed_column, total_label
 from donkey.launch.trebuchet import donkey_errors
-from donkey.slurpers.jsonl import JsonlSlurper
 
 NO_HEADER: list[Line] = [
     "The first line is like the rows below it, so there is no header. input.columns names them.",
@@ -45,7 +45,7 @@ def guessed(file: str, to: str | None = None, settings: Mapping[str, str] | None
         if Key("input.skip_footer", "1") in footer:
             survey = surveyed({**stated([*layout, *footer]), **values})
         own = [Key(key, values[key]) for key in settings if key in values and key != filename.name]
-        types = column_keys(survey, values, quoted=isinstance(survey.slurper, JsonlSlurper))
+        types = column_keys(survey, values, quoted=_is_json(survey.slurper))
     if ASSUMED_DIALECT in output:
         guess.warnings.append(
             "The script is for SQLite. For another database, add --set output.dialect=postgresql"
@@ -74,6 +74,14 @@ def guessed(file: str, to: str | None = None, settings: Mapping[str, str] | None
         ]
     )
     return guess
+
+
+def _is_json(slurper: Slurper) -> bool:
+    if isinstance(slurper, RowKeys):  # It spares them the import.
+        return False
+    from donkey.slurpers.jsonl import JsonlSlurper
+
+    return isinstance(slurper, JsonlSlurper)
 
 
 def _password_warning(variable: str) -> str:

@@ -18,6 +18,7 @@ INTEGER = r"^(?:0|-?[1-9][0-9]*)$"
 DECIMAL = r"0|-?[1-9][0-9]*|-?(?:0|[1-9][0-9]*)?\.[0-9]+"
 DECIMALS = f"^(?:{DECIMAL})$"
 SCIENTIFIC = r"-?[0-9](?:\.[0-9]+[eE][-+]?|[eE][-+])[0-9]{1,3}"
+LETTER = re.compile(r"[^\W\deE]")
 DOUBLE_DIGITS = 15
 MOST_SCALE = 30
 """MySQL's limit."""
@@ -93,6 +94,8 @@ class Digits:
 
 def number_readings(texts: pl.Series, tried: Iterable[Marks]) -> dict[Marks, Digits]:
     """The marks under which every text is a number that some type holds."""
+    if any(map(LETTER.search, texts.head(GLANCE))):
+        return {}
     if _all_match(texts, INTEGER):
         digits = _digits(texts)
         return dict.fromkeys(tried, digits) if digits else {}
@@ -141,10 +144,12 @@ def _digits(plain: pl.Series) -> Digits | None:
     points = plain.str.find(".", literal=True).cast(pl.Int64)
     scales = sizes - points - 1
     whole, scale = _most(points.fill_null(sizes) - plain.str.starts_with("-")), _most(scales)
-    if whole + scale > MOST_DIGITS or (scale and not _converts(plain, pl.Decimal(38, scale))):
+    if whole + scale > MOST_DIGITS:
         return None
     # So few digits always fit, which saves asking.
     long = plain.filter(sizes > DOUBLE_DIGITS) if whole + scale > DOUBLE_DIGITS else plain.clear()
+    if scale and len(long) and not _converts(long, pl.Decimal(MOST_DIGITS, scale)):
+        return None
     fits_long = not scale and not plain.cast(pl.Int64, strict=False).has_nulls()
     fits_double = _are_doubles(long.head(GLANCE)) and _are_doubles(long)
     least = -_most(-scales) or MOST_DIGITS

@@ -94,8 +94,8 @@ class OldRows:
         """The rows at these positions, which `runs` has put together."""
         if not self._pages:
             return self._in_memory.gather(rising)
-        first, last = self._page_of(rising[[0, -1]])
-        return self._between(first, last).gather(rising - self._starts[first])
+        (page,) = self._page_of(rising[:1])
+        return self._spool.get(self._pages[page], only=rising - self._starts[page])
 
     def runs(self, rising: Positions, most: int) -> Iterator[Positions]:
         """The positions, in runs that are on one page and at most so long."""

@@ -43,14 +43,15 @@ class FrameSpool:
         arrays = pool.mapped(lambda column: _compact(unnamed(column).rechunk()[order]), frame)
         return self._put(arrays, frame.schema, bounds)
 
-    def get(self, *tickets: Ticket) -> pl.DataFrame:
-        """As one frame, so they must have the same columns."""
+    def get(self, *tickets: Ticket, only: Any = None) -> pl.DataFrame:
+        """As one frame, so they must have the same columns. `only` has the positions wanted."""
         import pyarrow as pa
 
         from donkey.formats.arrow import imported
 
         parts = [pa.ipc.read_record_batch(self._read(t), t.arrow_schema) for t in tickets]
         records = pa.concat_batches(parts) if parts[1:] else parts[0]
+        records = records if only is None else records.take(pl.Series(only).to_arrow())
         columns = zip(map(imported, records.columns), tickets[0].schema.items(), strict=True)
         return pl.DataFrame(
             {name: c if c.dtype == dtype else c.cast(dtype) for c, (name, dtype) in columns}

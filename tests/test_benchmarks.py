@@ -1,0 +1,113 @@
+"""The benchmarks leave nothing out, and their runner can be trusted. Nothing here is timed."""
+
+import sys
+from contextlib import ExitStack
+from pkgutil import resolve_name
+
+import pytest
+from click.testing import CliRunner
+
+from benchmarks import data, race
+from benchmarks.__main__ import main
+from benchmarks.race import Peer, Race, Track, all_cases, case, same_bytes
+from benchmarks.results import Figures, Result, record
+from benchmarks.timing import arguments_of
+from donkey.cli.main import donkey as command_line
+from donkey.jobs.job import Job
+from donkey.launch.registry import BUILT_IN
+
+SERVERS = ("postgresql", "mariadb")
+
+
+@pytest.fixture(autouse=True)
+def _inputs_apart(tmp_path, monkeypatch):
+    monkeypatch.setattr(data, "FOLDER", tmp_path / "inputs")
+
+
+def test_every_part_and_command_has_a_case(tmp_path, monkeypatch):
+    """Each case runs on ten rows up to the start of its Job, which shows the parts it picked."""
+    commands, parts = set(), set()
+
+    def note(job):
+        parts.update(map(type, [job.slurper, *job.garglers, *job.spitters]))
+        return job.state.report
+
+    monkeypatch.setattr(Job, "run", note)
+    for number, each in enumerate(all_cases()):
+        if any(server in each.name for server in SERVERS):
+            continue
+        folder = tmp_path / str(number)
+        folder.mkdir()
+        monkeypatch.chdir(folder)
+        with ExitStack() as cleanup:
+            entered = each.set_up(Track(10, folder, cleanup))
+            entered.reset()
+            words = list(map(str, arguments_of(entered, folder)))
+            ended = CliRunner().invoke(command_line, words)
+        assert ended.exit_code == 0, f"{each.name}: {ended.output}"
+        commands.add(words[0])
+    paths = [path for by_name in BUILT_IN.values() for path in by_name.values()]
+    assert [path for path in paths if resolve_name(path) not in parts] == []
+    assert commands == set(command_line.commands)
+
+
+@pytest.fixture
+def sweep(folder, monkeypatch, capsys):
+    """Runs the runner on cases of the test's own, and gives its table and its exit."""
+    all_cases()
+    monkeypatch.setattr(race, "CASES", {})
+
+    def sweep(*words):
+        monkeypatch.setattr(sys, "argv", ["benchmarks", "--record", "kept.jsonl", *words])
+        try:
+            main()
+        except SystemExit as stop:
+            return capsys.readouterr().out, stop.code
+        return capsys.readouterr().out, None
+
+    return sweep
+
+
+def copying(command):
+    def set_up(track):
+        source = data.employees_csv(track.rows)
+        same = same_bytes(track.folder / "ours.csv", track.folder / "theirs.csv")
+        peer = Peer("a shell", same, ["sh", "-c", command.format(source)])
+        return Race([peer], {"input.filename": source, "output.filename": "ours.csv"})
+
+    return set_up
+
+
+def test_a_sweep_goes_past_failures_and_resumes_with_them(sweep, folder):
+    options = ["--rows", "10", "--tries", "1", "--no-python"]
+    case("differs")(copying("head -2 {} > theirs.csv"))
+    case("fails")(copying("exit 3"))
+    case("agrees")(copying("cp {} theirs.csv"))
+    table, failures = sweep(*options)
+    assert [line.split(" | ")[0] for line in table.splitlines()[2:]] == ["| agrees"]
+    assert failures.splitlines() == [
+        "differs, 10 rows: FAILED: the output differs from a shell's",
+        "fails, 10 rows: FAILED: a command ended with status 3",
+    ]
+    case("differs")(copying("cp {} theirs.csv"))
+    case("agrees")(copying("exit 3"))
+    table, failures = sweep("differs", "agrees", "--resume", *options)
+    assert (len(table.splitlines()[2:]), failures) == (2, None)
+
+
+def test_the_table_starts_with_the_worst_case_at_its_largest_size(sweep, folder):
+    def took(seconds, mb=100):
+        return Figures(seconds, seconds, mb, seconds)
+
+    for result in [
+        Result("a", 1_000_000, took(1), None, {"duck": took(0.1)}),
+        Result("a", 10_000_000, took(9, 120), took(6), {"duck": took(18)}),
+        Result("b", 1_000_000, took(2), None, {"loop": took(20), "duck": took(1)}),
+    ]:
+        case(result.case)(None)
+        record(result, folder / "kept.jsonl")
+    assert sweep("--table")[0].splitlines()[2:] == [
+        "| b | duck | 0.50× |  | 2.00 s, 100 MB |  |",
+        "|  | loop | 10.00× |  |  |  |",
+        "| a | duck | 0.10× | 2.00× (3.00) | 9.00 s, 120 MB | 9.0×, +20 MB |",
+    ]

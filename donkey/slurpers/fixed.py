@@ -167,18 +167,19 @@ class FixedSlurper(RowKeys, FileInput):
 
     def _batch(self, block: Block, names: list[str], wanted: set[str], cut_off: bool) -> Batch:
         lines, text = block.split().alias("line"), pl.col("line")
-        cells = []
+        values, cells = [], []
         for name, span in zip(names, self._spans, strict=True):
-            value = text.str.slice(*span)
-            bare = value.str.strip_chars(" ")
-            kept = pl.when(bare != "").then(bare if self.trim else value)
-            cells.append((kept if name in wanted else pl.lit(None, pl.String)).alias(name))
-        rows = lines.to_frame("line").with_columns(cells).select(map(cell, names))
+            value = text.str.slice(*span) if name in wanted else pl.lit(None, pl.String)
+            values.append((value.str.strip_chars(" ") if self.trim else value).alias(name))
+            bare = cell(name) if self.trim else cell(name).str.strip_chars(" ")
+            cells.append(pl.when(bare != "").then(cell(name)).alias(name))
+        # In two steps, since Polars would work out twice a value that an expression holds twice.
+        rows = lines.to_frame("line").with_columns(values).select(cells)
         batch = Batch(rows, positions(block.count), block)
         texts = lines.str.strip_chars_end(" \t\x1a")
         batch = batch.reject({0: CUT_OFF} if cut_off else self._too_long(texts))
-        if self.empty_rows == "skip":
-            batch = batch.filter((texts != "").gather(batch.ids))
+        if self.empty_rows == "skip" and not (filled := texts != "").all():
+            batch = batch.filter(filled.gather(batch.ids))
             batch.ledger.skipped = block.count - len(batch) - len(batch.ledger.bad)
         return batch
 

@@ -1,4 +1,6 @@
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from donkey import ConfigError, DataError
 from tests.support.reading import read
@@ -65,3 +67,17 @@ def test_bad_input():
 
 def test_a_rule_under_a_header_with_other_names():
     assert read("in.txt", "Who   No\n----- ---\n" + CLEAN, header=True, **WIDTHS).rows == ROWS
+
+
+@settings(max_examples=50)
+@given(st.data(), st.lists(st.sampled_from([1, 2, 5, 70]), min_size=1, max_size=4), st.booleans())
+def test_cells_are_slices_of_characters(data, widths, trim):
+    texts = st.lists(st.sampled_from(["x", "é", "東", "🐴", " ", " " * 30]), max_size=40)
+    lines = data.draw(st.lists(texts.map("".join), min_size=1, max_size=5))
+    lines = [line[: sum(widths)] for line in lines]
+    spans = [(sum(widths[:at]), sum(widths[: at + 1])) for at in range(len(widths))]
+    cells = [[line[start:end] for start, end in spans] for line in lines]
+    expected = [tuple((c.strip() if trim else c) if c.strip() else None for c in r) for r in cells]
+    keys = {f"width__C{at}": width for at, width in enumerate(widths)}
+    text = "".join(f"{line}\n" for line in lines)
+    assert read("in.txt", text, trim=trim, header=False, empty_rows="keep", **keys).rows == expected

@@ -59,7 +59,7 @@ def jsonl_loose(track: Track) -> Race:
     return to_csv(track, made(f"loose-{track.rows}.jsonl", write))
 
 
-@case("formats/jsonl-wide")
+@case("formats/jsonl-wide", most_rows=1_000_000)
 def jsonl_wide(track: Track) -> Race:
     """500 keys, in a hundredth of the rows."""
     kinds = ("ID", "NAME", "SALARY", "CITY")
@@ -71,7 +71,7 @@ def jsonl_wide(track: Track) -> Race:
     return Race([duckdb_peer(sql, same_rows(track, "csv", pl.scan_csv))], keys)
 
 
-@case("formats/jsonl-long-text")
+@case("formats/jsonl-long-text", most_rows=1_000_000)
 def jsonl_long_text(track: Track) -> Race:
     """3 KB of non-Latin text with line breaks, in a twentieth of the rows."""
     text = (pl.col("NAME") + " пишет: «всё хорошо», 東京へ行きます。\n").repeat_by(40).list.join("")

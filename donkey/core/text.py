@@ -10,6 +10,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from donkey.core.days import spelt_days
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Column, cell, unnamed
 from donkey.core.types import dtype_name, element_of, fields_of, instance
@@ -72,6 +73,8 @@ def _text(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
             return _text(values.ext.storage(), instance(dtype.ext_storage()))
         case pl.String():
             return values
+        case pl.Date():
+            return spelt_days(values)
         case pl.Datetime(time_zone=None):
             return values.dt.to_string(ISO_DATETIME)
         case pl.Datetime():

@@ -36,11 +36,23 @@ class Node:
 
 def alike(text: Text) -> tuple[Values, list[Values]] | None:
     """The lines' values and the scalars among them, or None if the lines are not alike."""
-    first = _first_line(text.lines)
-    return first and _table(text, *first)
+    if not (first := _first_line(text.lines)):
+        return None
+    root, scalars = first
+    quotes, commas, line_ends, controls = text.sets(
+        lambda part: (part == QUOTE, part == COMMA, part == NEWLINE, part < SPACE)
+    )
+    inside, height = bits.between(quotes), count(line_ends)
+    borders = (commas & ~inside) | line_ends
+    if height < 2 or count(borders) != height * len(scalars) or (controls & inside).any():
+        return None
+    table = bits.positions(borders, np.int32).reshape(height, len(scalars))
+    leaves = _columns(text, scalars, table, count(quotes))
+    return (_values(root, scalars, leaves), leaves) if leaves else None
 
 
 def _first_line(lines: bytes) -> tuple[Node, list[Node]] | None:
+    """Its value and its scalars, unless it holds an array or an empty object."""
     line = lines[: max(lines.find(b"\n", 0, LONGEST_FIRST_LINE), 0)]
     name, within, scalars = "", [Node(0, 0)], list[Node]()
     try:
@@ -64,28 +76,20 @@ def _first_line(lines: bytes) -> tuple[Node, list[Node]] | None:
     return within[0].fields[""], scalars
 
 
-def _table(text: Text, root: Node, scalars: list[Node]) -> tuple[Values, list[Values]] | None:
-    raw, width = text.raw, len(scalars)
-    quotes, commas, line_ends, controls = text.sets(
-        lambda part: (part == QUOTE, part == COMMA, part == NEWLINE, part < SPACE)
-    )
-    inside = bits.between(quotes)
-    height = count(line_ends)
-    borders = (commas & ~inside) | line_ends
-    if count(borders) != height * width or (controls & inside).any():
-        return None
-    table = bits.positions(borders, np.int32).reshape(height, width)
+def _columns(text: Text, scalars: list[Node], table: Integers, quotes: int) -> list[Values] | None:
+    """`table` has the border that ends each cell."""
+    raw, (height, width) = text.raw, table.shape
     ends = table + (np.array([node.end for node in scalars], np.int32) - table[0])
     between = [raw[one.end : other.start].tobytes() for one, other in pairwise(scalars)]
     line_start = raw[: scalars[0].start].tobytes()
     line_end = raw[scalars[-1].end : table[0, -1] + 1].tobytes()
     between.append(line_end + line_start)
-    # No line starts after the last.
+    # No line starts after the last, so its end is checked apart.
     if ends.min() < 0 or raw[ends[-1, -1] : text.size].tobytes() != line_end:
         return None
     checked = ends.copy()
     checked[-1, -1] = ends[0, -1]
-    if height < 2 or not _all_follow(text, checked, between):
+    if not _all_follow(text, checked, between):
         return None
     after = ends + np.array(list(map(len, between)), np.int32)
     starts = np.concatenate(([len(line_start)], after.ravel()[:-1]), dtype=np.int32)
@@ -96,7 +100,7 @@ def _table(text: Text, root: Node, scalars: list[Node]) -> tuple[Values, list[Va
     if (
         (sizes <= is_string).any()
         or (is_string & (raw.take(ends - 1) != QUOTE)).any()
-        or count(quotes) != fixed_quotes + 2 * np.count_nonzero(is_string)
+        or quotes != fixed_quotes + 2 * np.count_nonzero(is_string)
         or ((kinds == NOTHING) | (kinds >= ARRAY)).any()
     ):
         return None
@@ -104,8 +108,7 @@ def _table(text: Text, root: Node, scalars: list[Node]) -> tuple[Values, list[Va
     kinds[cells[starts.take(cells) < text.escapes]] |= ESCAPED
     columns = [np.ascontiguousarray(a.reshape(height, width).T) for a in (starts, sizes, kinds)]
     seen = np.bitwise_or.reduce(columns[-1], axis=1).tolist()
-    leaves = [Values(*facts) for facts in zip(*columns, seen, strict=True)]
-    return _values(root, scalars, leaves), leaves
+    return [Values(*facts) for facts in zip(*columns, seen, strict=True)]
 
 
 def _all_follow(text: Text, places: Integers, texts: list[bytes]) -> bool:

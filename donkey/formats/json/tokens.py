@@ -71,9 +71,9 @@ class Tokens:
         marks &= ~inside
         self._spaces = spaces = spaces & ~inside
         solid = ~(marks | spaces)
-        self._scalars = solid & (
-            ~bits.after(solid) | quotes & inside | bits.after(quotes & ~inside)
-        )
+        by_a_quote = quotes & inside | bits.after(quotes & ~inside)
+        self._scalars = solid & (~bits.after(solid) | by_a_quote)
+        """Where each string, number or bare word starts."""
         # The room at the end follows a mark.
         self._spaces_lead = count(spaces & bits.after(marks)) > 1 or _is_space(self._raw[:1])[0]
         self._spaces_trail = bool((spaces & bits.before(marks)).any())
@@ -92,9 +92,8 @@ class Tokens:
         refuse(lines[np.diff(depths.take(line_ends), prepend=0) != 0])
         refuse(at[depths > MOST_DEPTH])
         depths += closes
+        refuse(at[(depths == 0) & (marks != NEWLINE)])
         # The first line has no line end before it.
-        outer = depths == 0
-        refuse(at[outer & (marks != NEWLINE)])
         levels = [self._level(np.insert(lines, 0, -1), np.full(len(lines) + 1, NEWLINE, np.uint8))]
         for depth in range(1, int(depths.max(initial=0)) + 1):
             here = depths == depth
@@ -129,7 +128,7 @@ class Tokens:
         if len(further := np.flatnonzero(_is_space(self._raw.take(at)))):
             beside = bits.after if step > 0 else bits.before
             edges = bits.positions(beside(self._spaces) & ~self._spaces)
-            edges = np.insert(edges, 0, -1)
+            edges = np.insert(edges, 0, -1)  # For spaces at the very start.
             at[further] = edges[np.searchsorted(edges, at[further]) - (step < 0)]
         return at
 

@@ -21,7 +21,7 @@ def flat(track: Track) -> Race:
     return _flat(track, "flat", "")
 
 
-@case("xml/instructed", most_rows=1_000_000)
+@case("xml/instructed")
 def instructed(track: Track) -> Race:
     """A processing instruction in every record."""
     return _flat(track, "instructed", "<?checked?>")

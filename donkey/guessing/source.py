@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
 
@@ -70,12 +70,15 @@ def largest_sheet(values: Mapping[str, str], error: DataError) -> str | None:
     slurper = job_of(values).slurper
     assert isinstance(slurper, FileInput)
     sizes: dict[str, int] = {}
-    with open_input(slurper.files()[0], slurper.run, seekable=True) as stream:
-        book = Workbook(stream, "", None)
-        with suppress(ColumnError):
-            for number in count(1):
-                sheet = book.sheet(str(number), "", slurper.run.note)
-                sizes[sheet.name] = sheet.cells.height * sheet.cells.width
+    with (
+        open_input(slurper.files()[0], slurper.run, seekable=True) as stream,
+        suppress(ColumnError),
+    ):
+        for number in count(1):
+            with ExitStack() as cleanup:
+                book = Workbook(stream, "", str(number), None, cleanup)
+                sheet = book.sheet("", slurper.run.note)
+                sizes[sheet.name] = sum(map(len, sheet.rows()))
     # The error lists those that are not hidden.
     return max((n for n in sizes if n in error.args[0]), key=sizes.__getitem__, default=None)
 

@@ -38,7 +38,8 @@ class Document:
         self._root_ended = False
         self._proved: set[str] = set()
         self._record_tag = b"<"
-        self._undecodable: Undecodable | None = None
+        self._unreadable: Undecodable | DataError | None = None
+        """What ended the text early. It waits until all before it is read."""
 
     def pieces(self, chunks: Iterable[bytes]) -> Iterator[Piece]:
         """To the end, or until `most` records are in. What lies beyond them can't fail."""
@@ -47,8 +48,8 @@ class Document:
     def _decoded(self, chunks: Iterable[bytes]) -> Iterator[bytes]:
         try:
             yield from map(with_line_feeds, chunks)
-        except Undecodable as error:
-            self._undecodable = error
+        except (Undecodable, DataError) as error:
+            self._unreadable = error
 
     def _work(self, chunks: Iterator[bytes]) -> Iterator[Callable[[], Piece]]:
         held, tried = b"", 0
@@ -60,13 +61,13 @@ class Document:
                 if not last and len(held) < min(2 * tried, LARGEST_RECORD):
                     continue
                 tags = Tags(held)
-            held = yield from self._take(tags, last and not self._undecodable)
+            held = yield from self._take(tags, last and not self._unreadable)
             tried = len(held)
             if self.records >= self._most:
                 return
-        if self._undecodable:
+        if self._unreadable:
             self.line += held.count(b"\n")
-            raise self._undecodable
+            raise self._unreadable
 
     def _after_prolog(self, chunks: Iterator[bytes]) -> bytes:
         start = b""
@@ -74,12 +75,12 @@ class Document:
             chunk = next(chunks, None)
             start += chunk or b""
             try:
-                self._prolog = Prolog(start, last=chunk is None and not self._undecodable)
+                self._prolog = Prolog(start, last=chunk is None and not self._unreadable)
             except Flaw as flaw:
                 raise self._error(start, flaw) from None
-            if self._prolog.text is None and chunk is None and self._undecodable:
+            if self._prolog.text is None and chunk is None and self._unreadable:
                 self.line += start.count(b"\n")
-                raise self._undecodable
+                raise self._unreadable
             if self._prolog.text is None and len(start) > LARGEST_RECORD:
                 raise self._too_large()
         self.line += self._prolog.text.count(b"\n")
@@ -112,9 +113,8 @@ class Document:
             return b""
         if records := int(outline.records.searchsorted(end)):
             self.records += records
-            self._record_tag = (
-                f"<{outline.places[outline.placed[outline.records[0]]].written}".encode()
-            )
+            place = outline.places[outline.placed[outline.records[0]]]
+            self._record_tag = f"<{place.written}".encode()
             yield partial(gathering.piece, self.line)
         taken = tags.end if end == len(tags) else int(tags.starts[end])
         self._above = outline.open_before(end)
@@ -131,9 +131,9 @@ class Document:
         needs_proof = last or tags.doubtful or entities or not spellings <= self._proved
         if needs_proof:
             self._prove(tags, last)
-            self._proved = (
-                spellings if len(self._proved) > MOST_SPELLINGS else self._proved | spellings
-            )
+            if len(self._proved) > MOST_SPELLINGS:
+                self._proved.clear()
+            self._proved |= spellings
         for entity in entities:
             # Where a DTD went unread, expat drops an attribute's unknown entity without a word.
             try:

@@ -1,5 +1,6 @@
 """Keys and a Wirer become a Job."""
 
+import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -87,8 +88,8 @@ class Assembly:
 
     def _slots(self, config: Config) -> Slots:
         named = config.get("wirer")
-        if not (self.wirer or named or self.replaced):
-            # Nothing is to be injected, so the job need not wait for dependency-injector's import.
+        if not (self.wirer or named or self.replaced or "donkey.launch.wirer" in sys.modules):
+            # Nobody has chosen or overridden a slot, so dependency-injector need not be imported.
             return {slot: partial(pick, config) for slot, pick in SLOTS.items()}
         from donkey.launch.wirer import Wirer, slots_of
 

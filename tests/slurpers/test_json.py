@@ -1,5 +1,6 @@
 import gzip
 import json
+import os
 from decimal import Decimal
 from pathlib import Path
 
@@ -152,13 +153,27 @@ def test_max_rows_reads_no_further(name, text):
     assert read(name, text.encode() + b"\xff{{{", max_rows=3).rows == [(1, "x")] * 3
 
 
-def test_a_file_that_changes_between_the_passes_is_an_error():
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize(
+    ("name", "before", "after"),
+    [
+        ("in.jsonl", PLAIN, '{"a":1.5,"c":1}\n' * 2),
+        ("in.jsonl", '{"a":12,"b":"x"}\n', '{"a":1,"b":"xy"}\n'),
+        ("in.jsonl", PLAIN * 30, PLAIN * 29 + PLAIN.replace("1", "2")),
+        ("in.json", '[{"a":"a text of many bytes"}]', '[{"a":"short"}]'.ljust(30)),
+        ("in.json", '[{"a":1}]', "[]".ljust(9)),
+    ],
+    ids=["longer", "shifted", "late", "shorter record", "no records"],
+)
+def test_a_file_that_changes_between_the_passes_is_an_error(name, before, after):
     from donkey.core.stream import slurp
-    from donkey.slurpers.jsonl import JsonlSlurper
+    from donkey.slurpers.json import JsonSlurper
 
-    Path("in.jsonl").write_text(PLAIN)
-    with slurp(JsonlSlurper(filename=Path("in.jsonl"))) as stream:
-        Path("in.jsonl").write_text('{"a":1.5,"c":1}\n' * 2)
+    Path(name).write_text(before)
+    status = Path(name).stat()
+    with slurp(JsonSlurper(filename=Path(name))) as stream:
+        Path(name).write_text(after)
+        os.utime(name, ns=(status.st_atime_ns, status.st_mtime_ns))
         with pytest.raises(DataError, match="changed while it was being read"):
             list(stream)
 

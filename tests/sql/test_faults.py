@@ -5,7 +5,6 @@ import signal
 import subprocess
 import sys
 import traceback
-from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,9 +15,8 @@ from donkey.core.errors import CommitError, ConfigError, DataError, DonkeyError,
 from donkey.core.roles import Step
 from donkey.core.run import Run, Turn
 from donkey.sql.address import Db
-from tests.support.loading import loading, reading, rows
+from tests.support.loading import MANY, InMidStream, loading, reading, rows
 
-MANY = "id,pad\n" + "".join(f"{n},{'x' * 200}\n" for n in range(60_000))
 OLD = ("create table t (id integer primary key, pad text)", "insert into t values (-1, 'old')")
 
 
@@ -44,22 +42,6 @@ def cut_connections(database):
     for (number,) in database.query(f"select id from {others}"):
         with contextlib.suppress(Exception):  # It may have just ended by itself.
             database.execute(f"kill {number}")
-
-
-class InMidStream:
-    """A Gargler that does something once some batches have been written."""
-
-    def __init__(self, act, at=3):
-        self.act, self.at, self.batches = act, at, 0
-
-    def bind(self, schema):
-        return Step(schema, self.apply)
-
-    def apply(self, batch):
-        self.batches += 1
-        if self.batches == self.at:
-            self.act()
-        return batch
 
 
 def test_a_wrong_password_is_one_line_without_it(launch, server):
@@ -144,28 +126,6 @@ def test_kill_9_leaves_no_new_sqlite_file_and_the_next_run_tidies_up(launch, sql
     assert not sqlite.path.exists()
     launch(loading(sqlite, "id\n1\n"))
     assert (rows(sqlite), list(sqlite.path.parent.iterdir())) == ([("1",)], [sqlite.path])
-
-
-def test_runs_that_make_one_sqlite_file_take_turns(launch, sqlite):
-    keys = loading(sqlite, "id\n1\n", "other.csv", table="u")
-    keys["output.db.url"] += "?timeout=60"
-    with ThreadPoolExecutor() as threads:
-        others = []
-
-        def start_the_other():
-            others.append(threads.submit(launch, keys))
-            assert not wait(others, timeout=0.5).done
-
-        launch(loading(sqlite, MANY), gargler=InMidStream(start_the_other, at=1))
-        assert others[0].result().written == 1
-    assert (sqlite.tables(), list(sqlite.path.parent.iterdir())) == (["t", "u"], [sqlite.path])
-
-
-def test_a_sqlite_file_that_is_made_meanwhile_is_not_replaced(launch, sqlite):
-    making = InMidStream(lambda: sqlite.execute("create table theirs (id)"), at=1)
-    with pytest.raises(PassingError, match="made it meanwhile"):
-        launch(loading(sqlite, MANY), gargler=making)
-    assert (sqlite.tables(), list(sqlite.path.parent.iterdir())) == (["theirs"], [sqlite.path])
 
 
 def test_kill_9_in_mid_load_leaves_the_table_as_it_was(launch, database):

@@ -3,6 +3,26 @@
 import json
 from pathlib import Path
 
+from donkey.core.roles import Step
+
+MANY = "id,pad\n" + "".join(f"{n},{'x' * 200}\n" for n in range(60_000))
+
+
+class InMidStream:
+    """A Gargler that does something once some batches have been written."""
+
+    def __init__(self, act, at=3):
+        self.act, self.at, self.batches = act, at, 0
+
+    def bind(self, schema):
+        return Step(schema, self.apply)
+
+    def apply(self, batch):
+        self.batches += 1
+        if self.batches == self.at:
+            self.act()
+        return batch
+
 
 def under(prefix, keys):
     """Keyword arguments as keys: `mode` is the prefix's, and `input__null` is `input.null`."""

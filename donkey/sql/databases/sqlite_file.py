@@ -8,8 +8,10 @@ from pathlib import Path
 
 from donkey.core.errors import PassingError
 from donkey.core.paths import display
-from donkey.files.durable import sync_folder
+from donkey.files.durable import sync_folder, withdraw
 from donkey.files.staging import writing
+
+JOURNALS = ("-journal", "-wal", "-shm")
 
 
 class NewFile:
@@ -19,35 +21,71 @@ class NewFile:
     """
 
     def __init__(self, path: Path, seconds: float) -> None:
-        self._path = path
+        self._path, self._seconds = path, seconds
         self._stem = f".donkey-{zlib.crc32(os.fsencode(path.name)):08x}"
         self.aside = path.with_name(f"{self._stem}-{os.urandom(8).hex()}.tmp")
         with ExitStack() as cleanup, writing(path):
-            for folder in reversed([folder for folder in path.parents if not folder.exists()]):
-                folder.mkdir(exist_ok=True)
-                cleanup.callback(_remove, folder)
-            turn = path.with_name(f"{self._stem}.lock")
-            lock = sqlite3.connect(turn, timeout=seconds, check_same_thread=False)
-            cleanup.enter_context(closing(lock))
-            lock.executescript("pragma journal_mode = off; begin immediate")
-            cleanup.callback(_remove, turn)
-            cleanup.callback(lock.close)  # Windows removes no file that is open.
+            while not self._took_the_turn(cleanup):
+                pass
             cleanup.callback(self._clear)
             self._clear()
             self.close = cleanup.pop_all().close
 
+    def _took_the_turn(self, cleanup: ExitStack) -> bool:
+        """False if the run that we waited for removed its lock, and perhaps its new folders."""
+        for folder in reversed([folder for folder in self._path.parents if not folder.exists()]):
+            folder.mkdir(exist_ok=True)
+            cleanup.callback(_remove, folder)
+        turn = self._path.with_name(f"{self._stem}.lock")
+        lock = cleanup.enter_context(self._opened(turn))
+        with suppress(FileNotFoundError):
+            opened = turn.stat()
+            lock.executescript("pragma journal_mode = off; begin immediate")
+            if os.path.samestat(opened, turn.stat()):
+                cleanup.callback(_remove, turn)
+                if os.name == "nt":  # It removes no file that is open.
+                    cleanup.callback(lock.close)
+                return True
+        lock.close()
+        return False
+
     def publish(self) -> None:
         """Once its transaction has committed. What another program has made meanwhile stays."""
         with writing(self._path):
-            try:
-                os.link(self.aside, self._path)
-            except OSError:
-                if self._path.exists():
-                    name = display(self._path)
-                    raise PassingError(f"{name}: another program has made it meanwhile") from None
-                self.aside.rename(self._path)  # Not every file system has links.
+            if not self._renamed():
+                self._copy()
+        _remove(self.aside)
         with suppress(OSError):
             sync_folder(self._path.parent)
+
+    def _renamed(self) -> bool:
+        if self._path.exists():
+            return False
+        # SQLite would play what a deleted database has left over our rows.
+        for ending in JOURNALS:
+            if (journal := Path(f"{self._path}{ending}")).exists():
+                withdraw(journal)
+        try:
+            os.link(self.aside, self._path)
+        except FileExistsError:
+            return False
+        except OSError:
+            self.aside.rename(self._path)  # Not every file system has links.
+        return True
+
+    def _copy(self) -> None:
+        """A program that only looks into a missing database makes it, empty, and may hold it."""
+        with self._opened(self._path) as theirs, self._opened(self.aside) as ours:
+            theirs.execute("begin exclusive")
+            if self._path.stat().st_size:
+                raise PassingError(f"{display(self._path)}: another program has made it meanwhile")
+            # A copy can't start inside a transaction, so the lock must outlast this one.
+            theirs.execute("pragma locking_mode = exclusive")
+            theirs.rollback()
+            ours.backup(theirs)
+
+    def _opened(self, path: Path) -> "closing[sqlite3.Connection]":
+        return closing(sqlite3.connect(path, timeout=self._seconds, check_same_thread=False))
 
     def _clear(self) -> None:
         for left in self._path.parent.glob(f"{self._stem}-*"):

@@ -1,5 +1,6 @@
 """Replacing a file all at once, or not at all."""
 
+import io
 import os
 import re
 import stat
@@ -133,8 +134,15 @@ def open_output(path: Path, *, dry_run: bool = False) -> DirectFile:
         if dry_run:
             return DirectFile(name, Path(os.devnull).open("wb"))
         if path == STANDARD_STREAM:
-            sys.stdout.flush()
-            return DirectFile(name, sys.stdout.buffer)
+            return DirectFile(name, _stdout())
         if not is_ordinary(path):
             return DirectFile(name, path.open("ab"), compression(path))
         return StagedFile(path)
+
+
+def _stdout() -> BinaryIO:
+    sys.stdout.flush()
+    if isinstance(sys.stdout.buffer, io.FileIO):
+        # Under PYTHONUNBUFFERED, a write that a signal interrupts would drop the rest.
+        return os.fdopen(sys.stdout.fileno(), "wb", closefd=False)
+    return sys.stdout.buffer

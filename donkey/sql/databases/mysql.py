@@ -39,6 +39,7 @@ BLAMES = {
     (0, 1053, 1152, 1158, 1159, 1160, 1161, 1927, 2002, 2003, 2006, 2013, 4031): Blame.CONNECTION,
     (1052, 1058, 1130, 1136, 1222, 1241, 1698, 1290, 1792, 3105, 1906): Blame.JOB,
 }
+CANNOT_CONNECT, WRONG_CERTIFICATE = 2003, "[SSL: CERTIFICATE_VERIFY_FAILED]"
 LOCAL_DATA_IS_OFF = (1148, 3948, 4166)
 # PyMySQL joins the rows of an insert into one statement, but can't fill what follows them.
 ONLY_ROWS_VARY = re.compile(
@@ -74,6 +75,8 @@ class Mysql(Connection):
 
     def diagnosis(self, error: BaseException) -> tuple[Blame, str]:
         number, words = error.args if len(error.args) == 2 else (None, str(error))
+        if number == CANNOT_CONNECT and WRONG_CERTIFICATE in words:
+            return Blame.JOB, words
         state = getattr(error, "sqlstate", None) or ""
         blames = (blame for numbers, blame in BLAMES.items() if number in numbers)
         blame = next(blames, blame_of(state)) or Blame.OTHER

@@ -40,6 +40,10 @@ OPTIONS = {
     **dict.fromkeys(("connect_timeout", "read_timeout", "write_timeout"), float),
     **dict.fromkeys(("ssl_disabled", "ssl_verify_cert", "ssl_verify_identity"), bool),
 }
+SWITCHES = {
+    **dict.fromkeys(("true", "yes", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "0"), False),
+}
 
 
 class Driver(connections.Connection):  # type: ignore[misc]
@@ -54,13 +58,21 @@ class Driver(connections.Connection):  # type: ignore[misc]
             autocommit=True,
             # With `local_infile` off, PyMySQL itself refuses any request for a file.
             client_flag=CLIENT.LOCAL_FILES | CLIENT.MULTI_STATEMENTS if writes else 0,
-            **dict(_options(address)),
+            # Left to itself, PyMySQL would check no certificate against `ssl_ca`.
+            **{"ssl_verify_cert": "ssl_ca" in address.options, **dict(_options(address))},
         )
 
     def _create_ssl_ctx(self, options: Any) -> Any:
         """With no options PyMySQL verifies nothing, but would still read every root certificate."""
         if options:
-            return super()._create_ssl_ctx(options)
+            try:
+                context = super()._create_ssl_ctx(options)
+            except OSError as error:
+                reason = error.strerror
+                raise ConfigError(f"ssl_ca, ssl_cert or ssl_key can't be read: {reason}") from error
+            # PyMySQL drops this check unless `ssl_ca` is given too.
+            context.check_hostname |= options.get("check_hostname", False)
+            return context
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
         context.check_hostname = False
         context.verify_mode = ssl.CERT_NONE
@@ -133,8 +145,10 @@ def _options(address: Address) -> Iterator[tuple[str, Any]]:
         kind = OPTIONS.get(name)
         if kind is float:
             yield name, address.seconds(name)
+        elif kind is bool and text.lower() not in SWITCHES:
+            raise ConfigError(f"{address}: the URL's {name} is neither true nor false")
         elif kind:
-            yield name, text.lower() in ("true", "yes", "1") if kind is bool else text
+            yield name, SWITCHES[text.lower()] if kind is bool else text
         elif name not in ("charset", "local_infile"):
             known = f"The options are: {', '.join(OPTIONS)}"
             raise ConfigError(f"{address}: the URL has an unknown option, {name}", known)

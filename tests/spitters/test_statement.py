@@ -84,3 +84,13 @@ def test_a_parameter_needs_no_type_from_its_place(launch, postgresql):
     del keys["output.table"]
     launch(keys)
     assert rows(postgresql) == [(1, "x-x")]
+
+
+def test_a_refused_row_brings_no_noise_from_the_driver(donkey, folder, postgresql):
+    postgresql.execute(TABLE)
+    template = "insert into t (id) values (@id@); update t set note = 'x' where id = @id@"
+    text = "id\n1\n" + "".join(f"{n}\n" for n in range(1, 2000))
+    keys = running(postgresql, text, template, rejects__max=1, rejects__filename="bad.csv")
+    (folder / "job.properties").write_text("".join(f"{k}={v}\n" for k, v in keys.items()))
+    done = donkey("run", "-q", "job.properties")
+    assert (done.returncode, done.stderr, len(rows(postgresql))) == (0, "", 1999)

@@ -1,5 +1,6 @@
 """PostgreSQL, through psycopg. Rows go in and out by COPY."""
 
+import logging
 import re
 import select
 from collections.abc import Iterable, Sequence
@@ -24,6 +25,9 @@ from donkey.sql.stored import StoredTable, grouped
 
 with needing("postgresql"):
     import psycopg
+
+# It warns whenever a refused row ends a pipeline, which Python would otherwise print.
+logging.getLogger("psycopg").addHandler(logging.NullHandler())
 
 CONNECT_SECONDS = 10
 SETTINGS = (

@@ -1,4 +1,4 @@
-"""A stream for libraries that finish their file even after a failure."""
+"""A stream for zipfile, which finishes its file even after a failure."""
 
 from dataclasses import dataclass
 from typing import BinaryIO

@@ -69,7 +69,7 @@ def chunks_of(texts: pl.Series) -> Iterator[Chunk]:
     import nanoarrow as na
 
     for array in na.c_array_stream(texts):
-        _, views, *buffers, _ = map(memoryview, array.view().buffers)
+        _, views, *buffers, _ = [memoryview(buffer) for buffer in array.view().buffers]
         numbers = np.frombuffer(views, np.int32).reshape(-1, 4)
         yield Chunk(numbers[array.offset : array.offset + array.length], buffers)
 

@@ -102,6 +102,12 @@ class Run:
         """Have a `Staged` change prepared after the Writers, and committed in its turn."""
         self.enlisted.append((turn, name, staged))
 
+    def release(self) -> None:
+        """Let go of what leads back to this Run, so that it is freed without the collector."""
+        self.progress.drawn = int
+        self.enlisted.clear()
+        self._shared.clear()
+
     def will_write(self, path: Path) -> None:
         """Claim a file. Two outputs on one file would leave only the second."""
         if path.resolve() in map(Path.resolve, self.outputs) and not path.is_char_device():

@@ -33,13 +33,15 @@ def roomy(function: Callable[P, T]) -> Callable[P, T]:
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """Imports make many objects and no garbage, so searching them is a waste."""
-    was_running = gc.isenabled()
-    gc.disable()
+    if not gc.isenabled():
+        # Hands off: a thread that paused it may be starting it again just now.
+        yield
+        return
     try:
+        gc.disable()
         yield
     finally:
-        if was_running:
-            gc.enable()
+        gc.enable()
 
 
 def spare_the_collector() -> None:

@@ -50,8 +50,7 @@ class Job:
             raise
         finally:
             report.seconds = time.perf_counter() - started
-            # These lead back to the parts, which must not pile up while a watcher runs.
-            state.progress.drawn, state.enlisted = int, []
+            state.release()
         report.targets = state.targets
         about = f"{state.claim.path.name}: " if state.claim else ""
         log.info("%s", printable(about + report.summary()))

@@ -12,7 +12,18 @@ from contextlib import closing
 import javaproperties
 import pytest
 
-from donkey import ConfigError, DataError, Dna, DonkeyError, PassingError, Retry, Watcher, wire
+from donkey import (
+    ConfigError,
+    DataError,
+    Dna,
+    DonkeyError,
+    PassingError,
+    Retry,
+    Specification,
+    Trebuchet,
+    Watcher,
+    wire,
+)
 from donkey.files.locking import held
 from tests.support.processes import started, wait_until
 
@@ -341,3 +352,24 @@ def test_a_finished_files_parts_are_freed_without_the_garbage_collector(launch, 
         gc.enable()
     assert len(counts) == 10
     assert max(counts) <= 2
+
+
+def test_what_a_files_parts_share_is_freed_without_the_garbage_collector(inbox):
+    alive, counts = weakref.WeakSet(), []
+
+    class Shared:
+        def __init__(self, run):
+            self.run = run
+
+    def share(run):
+        alive.add(run.shared(Shared, lambda: Shared(run)))
+        counts.append(len(alive))
+
+    for number in range(3):
+        (inbox / f"{number}.csv").write_text("ID\n1\n")
+    gc.disable()
+    try:
+        Trebuchet(on_start=share).launch(Specification(TO_FILES))
+    finally:
+        gc.enable()
+    assert counts == [1, 1, 1]

@@ -12,6 +12,7 @@ from donkey.garglers.schema.builtins import BuiltIn
 from donkey.garglers.schema.records import FlatRecord, Part, Records, python_values
 from donkey.garglers.schema.rules import FieldData, Key, Rule, sees_record
 from donkey.garglers.shared.user_code.calls import fault_of
+from donkey.garglers.shared.user_code.rows import PartialRow, row_type
 
 Others = dict[Key, dict[int, Any]]
 """What a function set besides its own field: for each key, the values by row."""
@@ -94,7 +95,8 @@ def _called(
     own, faults = part.own(rule), before.records.faults
     schemas, variables = before.schemas, before.records.variables
     # Making the records costs more than most functions do, and few look at them.
-    rows = before.rows if sees_record(function) else [{}] * len(schemas)
+    unseen = row_type(PartialRow, str)()
+    rows = before.rows if sees_record(function) else [unseen] * len(schemas)
     results: list[Any] = []
     others: Others = {}
     for at, value in zip(part.at.to_list(), python_values(own), strict=True):
@@ -111,6 +113,7 @@ def _called(
                 reason = "the function gave a tuple that is not (value, {key: other value})"
                 result, faults[at] = None, Fault(reason, rule.name)
         results.append(result)
+    unseen.check()
     return Objects(results, rule.name, replace(own.spelling, format=None)), others
 
 

@@ -1,9 +1,11 @@
 """A function is given fewer columns only where it can't tell."""
 
 import functools
+import json
 
 import pytest
 
+from donkey import ConfigError
 from donkey.garglers.shared.user_code.reads import names_read
 
 
@@ -83,3 +85,64 @@ def test_names_match_in_any_case_and_a_missing_one_is_explained(folder, launch):
     launch(keys | {"rejects.max": "1", "rejects.filename": "bad.csv"})
     assert (folder / "out.csv").read_text() == "ID,NAME,PAY,TAG\n1,Fred,9,Fred\n"
     assert "there is no column PAYY" in (folder / "bad.csv").read_text()
+
+
+PEEKING = """
+import json, sys
+
+def callers(name):
+    return sys._getframe(2).f_locals[name]
+
+def peek():
+    row = callers("row")
+    return {use}
+
+def careless(row):
+    try:
+        return row["ID"] and str(peek())
+    except BaseException:
+        return "none"
+
+def careful(row):
+    row = row
+    return str(peek())
+
+def transform():
+    def careless(value, row, schema, variables):
+        try:
+            return str(peek())
+        except BaseException:
+            return "none"
+    return careless
+"""
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        *("row['PAY']", "row.get('pay')", "'PAY' in row", "len(row)", "{**row}", "dict(row)"),
+        *("json.dumps(row)", "list(row.values())", "row == {}", "{} | row", "row.copy()"),
+    ],
+)
+@pytest.mark.parametrize("key", ["map.call.TAG", "filter.call"])
+def test_a_row_that_is_reached_by_its_frame_stops_the_job(folder, launch, request, use, key):
+    module = f"peeking_{abs(hash(request.node.name))}"
+    (folder / "in.csv").write_text("ID,PAY\n1,9\n")
+    (folder / f"{module}.py").write_text(PEEKING.format(use=use))
+    keys = {"input.filename": "in.csv", "output.filename": "out.csv", "rejects.max": "9"}
+    keys |= {"garglers": key.partition(".")[0], "rejects.filename": "bad.csv"}
+    with pytest.raises(ConfigError, match="reached through its frame"):
+        launch(keys | {key: f"{module}:careless"})
+    assert not (folder / "out.csv").exists()
+    launch(keys | {key: f"{module}:careful"})
+    assert len((folder / "out.csv").read_text().splitlines()) == 2
+
+
+def test_so_does_a_schemas_record(folder, launch):
+    (folder / "in.csv").write_text("ID,PAY\n1,9\n")
+    (folder / "peeking_record.py").write_text(PEEKING.format(use="row.get(('PAY',))"))
+    field = {"name": "ID", "type": "string", "transform": "peeking_record.transform"}
+    (folder / "r.avsc").write_text(json.dumps({"type": "record", "name": "R", "fields": [field]}))
+    keys = {"input.filename": "in.csv", "output.filename": "out.csv", "garglers": "schema"}
+    with pytest.raises(ConfigError, match="reached through its frame"):
+        launch(keys | {"schema.filename": "r.avsc"})

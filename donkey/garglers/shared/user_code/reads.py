@@ -7,6 +7,7 @@ True
 """
 
 import dis
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from types import CodeType, FunctionType, MethodType
 from typing import Any
@@ -14,7 +15,11 @@ from typing import Any
 LOADS = {"LOAD_FAST", "LOAD_FAST_CHECK", "LOAD_FAST_BORROW", "LOAD_DEREF"}
 CAPTURES = {"MAKE_CELL", "LOAD_CLOSURE"}
 """These only hand a variable to inner code, which is searched too."""
-SEE_ALL_VARIABLES = {"locals", "vars", "eval", "exec", "breakpoint", "set_trace", "f_locals"}
+SEE_ALL_VARIABLES = {
+    *("locals", "vars", "eval", "exec", "breakpoint", "set_trace"),
+    *("f_locals", "_getframe", "currentframe", "query"),
+}
+"""The last is pandas'. `PartialRow` stops the job if other code reaches the row by its frame."""
 
 
 def names_read(function: Callable[..., Any], place: int = 0) -> frozenset[str] | None:
@@ -22,6 +27,8 @@ def names_read(function: Callable[..., Any], place: int = 0) -> frozenset[str] |
     if isinstance(function, MethodType):
         function, place = function.__func__, place + 1
     if not isinstance(function, FunctionType) or function.__code__.co_argcount <= place:
+        return None
+    if "pydevd" in sys.modules:  # the editors' debugger, which shows the whole row
         return None
     names = set(_uses(function.__code__, function.__code__.co_varnames[place]))
     return None if None in names else frozenset(name for name in names if name is not None)
@@ -33,7 +40,8 @@ def _uses(code: CodeType, row: str) -> Iterator[str | None]:
         yield None
     steps = [s for s in dis.get_instructions(code) if s.opname not in ("EXTENDED_ARG", "PRECALL")]
     for at, step in enumerate(steps):
-        if step.opcode not in (*dis.haslocal, *dis.hasfree) or step.opname in CAPTURES:
+        # Any other instruction that names it is a use, also one that a later Python brings.
+        if step.opname == "LOAD_CONST" or step.opname in CAPTURES:
             continue
         # One instruction may have two variables, of which the last ends on top.
         *others, last = step.argval if isinstance(step.argval, tuple) else [step.argval]

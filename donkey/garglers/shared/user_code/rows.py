@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache, partial
 from itertools import chain, repeat
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
@@ -15,6 +15,8 @@ from donkey.garglers.shared.user_code.reads import names_read
 REMEMBERED_SPELLINGS = 1024
 # Few enough to stay in the processor's cache.
 ROWS_AT_A_TIME = 2_000
+
+AnyRow = TypeVar("AnyRow", bound="RowDict")
 
 
 class NoColumn(KeyError):
@@ -32,7 +34,7 @@ class RowDict(dict[str, Any]):
         if isinstance(found, tuple):
             raise NoColumn(name, *found)
         if not dict.__contains__(self, found):
-            raise KeyError(name)
+            self._lacks(name)
         return self[found]
 
     def __contains__(self, name: object) -> bool:
@@ -59,6 +61,40 @@ class RowDict(dict[str, Any]):
     def _own(self, name: Any) -> Any:
         return name if dict.__contains__(self, name) else type(self).spelt(name)
 
+    def _lacks(self, name: str) -> None:
+        raise KeyError(name)
+
+
+class PartialRow(RowDict):
+    """Has only what `names_read` found. Any use that would show that stops the job."""
+
+    __slots__ = ()
+    misused: ClassVar[bool] = False
+
+    @classmethod
+    def check(cls) -> None:
+        """Call it after the user's code, which may have caught the error."""
+        if cls.misused:
+            raise ConfigError(
+                "a function's row was reached through its frame, and holds only the columns "
+                "that the function itself names",
+                "To get them all, name the argument whole in the function, as in: row = row",
+            )
+
+    def _lacks(self, *_: Any, **__: Any) -> Any:
+        type(self).misused = True
+        self.check()
+
+    __contains__ = __iter__ = __reversed__ = __len__ = __eq__ = __ne__ = __or__ = __ror__ = _lacks
+    keys = values = items = copy = pop = popitem = setdefault = __reduce__ = _lacks
+
+    def __repr__(self) -> str:
+        return f"<part of a row: {dict.__repr__(self)}>"
+
+
+def row_type(base: type[AnyRow], spelt: Callable[[Any], str | tuple[str, ...]]) -> type[AnyRow]:
+    return type("Row", (base,), {"__slots__": (), "spelt": spelt})
+
 
 class Rows:
     """Makes the mappings that a user's code sees, for the batches of one schema."""
@@ -66,13 +102,13 @@ class Rows:
     def __init__(self, schema: Schema, readers: Iterable[Callable[..., Any]] = ()) -> None:
         """Given all the functions that will see them, rows lack what none of those can look at."""
         spelt = lru_cache(REMEMBERED_SPELLINGS)(partial(_spelt, schema))
-        self._row = type("Row", (RowDict,), {"__slots__": (), "spelt": spelt})
         self.schema = schema
         """The columns that the rows have."""
         reads = list(map(names_read, readers))
         if reads and None not in reads:
             meant = {spelt(name) for names in reads for name in names or ()}
             self.schema = Schema(column for column in schema if column.name in meant)
+        self._row = row_type(RowDict if len(self.schema) == len(schema) else PartialRow, spelt)
 
     def values(self, batch: Batch) -> dict[str, list[Any]]:
         """Each column's Python values."""
@@ -85,7 +121,12 @@ class Rows:
             return chain.from_iterable(self.of(part, self.values(part)) for part in parts)
         columns = [values[name] for name in self.schema.names]
         cells = zip(*columns, strict=True) if columns else repeat((), len(batch))
-        return _maker(len(columns))(self._row, cells, *self.schema.names)
+        return chain(_maker(len(columns))(self._row, cells, *self.schema.names), self._checked())
+
+    def _checked(self) -> Iterator[Row]:
+        if issubclass(self._row, PartialRow):
+            self._row.check()
+        yield from ()
 
 
 def _spelt(schema: Schema, name: Any) -> str | tuple[str, ...]:

@@ -62,7 +62,9 @@ class ParquetSlurper(FileInput):
                     with self._opened(path, self.run) as file:
                         yield from reading.batches(file, self.max_rows)
 
-            yield Source(reading.schema, batches(), reading.narrow)
+            # A rejected row has no text but its cells, and must be set aside whole.
+            narrow = None if self.run.most_rejects else reading.narrow
+            yield Source(reading.schema, batches(), narrow)
 
     @contextmanager
     def _opened(self, path: Path, run: Run) -> Iterator["_File"]:

@@ -166,3 +166,11 @@ def test_an_infinite_date_is_a_bad_row(launch, kind, far):
     pq.write_table(pa.table({"t": pa.array([[far]], pa.list_(kind))}), "in.parquet")
     with pytest.raises(DataError, match="column t: the date is infinite"):
         launch(job)
+
+
+@pytest.mark.parametrize("most", ["1", "50%"])
+def test_a_rejected_row_keeps_the_columns_that_no_step_reads(folder, launch, most):
+    pl.DataFrame({"ID": [0, 1], "NAME": ["Fred", "Wilma"]}).write_parquet(folder / "in.parquet")
+    keys = {"input.filename": "in.parquet", "output.filename": "out.csv", "garglers": "map"}
+    launch(keys | {"map.sql.N": "1 / ID", "rejects.max": most, "rejects.filename": "bad.csv"})
+    assert pl.read_csv(folder / "bad.csv")["row"].to_list() == ['{"ID": 0, "NAME": "Fred"}']

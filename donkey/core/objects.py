@@ -150,7 +150,7 @@ def _records_quickly(values: Sequence[Any], fields: dict[str, pl.DataType]) -> p
         if (column := _quickly([v.get(name) if v else None for v in values], dtype)) is None:
             return None
         columns[name] = column
-    return _where_present(pl.DataFrame(columns, height=len(values)).to_struct(), values)
+    return _records(columns, values)
 
 
 def _lengths(lists: Sequence[Any]) -> pl.Series:
@@ -160,11 +160,11 @@ def _lengths(lists: Sequence[Any]) -> pl.Series:
 def _built(checked: Sequence[Any], dtype: Any) -> pl.Series:
     """Nested values are built a level at a time: Polars' own way guesses, and rounds."""
     if isinstance(dtype, pl.Struct):
-        fields = [
-            _built([v and v[at] for v in checked], field.dtype).alias(field.name)
+        fields = {
+            field.name: _built([v and v[at] for v in checked], field.dtype)
             for at, field in enumerate(dtype.fields)
-        ]
-        return _where_present(pl.DataFrame(fields, height=len(checked)).to_struct(), checked)
+        }
+        return _records(fields, checked)
     if isinstance(dtype, pl.List | pl.Array):
         items = _built([item for value in checked for item in value or ()], dtype.inner)
         return listed(items, _lengths(checked)).cast(dtype)
@@ -175,7 +175,9 @@ def _built(checked: Sequence[Any], dtype: Any) -> pl.Series:
     return pl.Series(checked, dtype=dtype)
 
 
-def _where_present(series: pl.Series, values: Sequence[Any]) -> pl.Series:
+def _records(fields: dict[str, pl.Series], values: Sequence[Any]) -> pl.Series:
+    """Null where the value is None."""
+    series = pl.DataFrame(fields, height=len(values)).to_struct()
     present = pl.Series([value is not None for value in values], dtype=pl.Boolean)
     return pl.select(pl.when(present).then(series)).to_series()
 

@@ -78,10 +78,9 @@ class _Transforming:
         if not self.fixed and not self.declared:
             self.results = {name: self._result(name) for name in self._names_in(rows)}
         columns, faults = self._columns(rows)
-        made = []
+        made = {}
         for result, column in zip(self.results.values(), columns, strict=True):
-            series, misfits = result.series(column, given)
-            made.append(series)
+            made[result.name], misfits = result.series(column, given)
             faults = misfits | faults
         batch = (batch.with_rows(pl.DataFrame(made)) if made else batch).reject(faults)
         self.fixed = self.fixed or bool(batch)

@@ -156,3 +156,9 @@ def test_a_whole_column_is_held_as_its_single_values_are(values, dtype, data):
     del carefully.faults[len(given)]
     assert quickly.faults == carefully.faults
     assert quickly.series.equals(carefully.series[:-1], check_dtypes=True)
+
+
+def test_an_empty_key_keeps_its_name_beside_a_misfit():
+    column = Column("A", pl.List(pl.Struct({"": pl.Int64})))
+    _, series, faults = series_of([[{"": 1}], [{"": "x"}]], column)
+    assert (series.to_list(), list(faults)) == ([[{"": 1}], None], [1])

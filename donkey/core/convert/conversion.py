@@ -68,7 +68,7 @@ def convert_batch(batch: Batch, conversions: Sequence[Conversion]) -> Batch:
     for each in reversed(conversions):
         faults |= done[each].faults
     columns |= {each.target.name: done[each].values for each in conversions}
-    return batch.with_rows(pl.DataFrame(list(columns.values()))).reject(faults)
+    return batch.with_rows(pl.DataFrame(columns)).reject(faults)
 
 
 def _stacked(alike: list[Conversion], columns: list[pl.Series]) -> list[Converted]:

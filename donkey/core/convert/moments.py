@@ -76,6 +76,10 @@ class MomentReader(Reader):
             *[lambda texts: like_most(tidied(texts))] * spellings,
         ]
 
+    @property
+    def reads_as_passes(self) -> bool:
+        return True
+
     def read(self, text: str) -> int | None:
         if not (text := text.strip()):
             return None

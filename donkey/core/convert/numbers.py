@@ -60,6 +60,10 @@ class NumberReader(Reader):
         yield lambda texts: self.plain(self.numerals.tidied(texts))
         yield lambda texts: self.thorough(self.numerals.tidied(texts))
 
+    @property
+    def reads_as_passes(self) -> bool:
+        return True
+
     def read(self, text: str) -> Any:
         return self.fit(self.numerals.number(text)) if text.strip() else None
 
@@ -157,9 +161,10 @@ class DecimalReader(NumberReader):
 class FloatReader(NumberReader):
     """A float holds a number if it gives the same digits back when printed to as many."""
 
-    def few(self) -> int:
+    @property
+    def reads_as_passes(self) -> bool:
         # Python reaches a narrower float through a double, and so rounds twice.
-        return super().few() if self.dtype == pl.Float64 else 0
+        return self.dtype == pl.Float64
 
     @property
     def casts_quickest(self) -> bool:

@@ -44,6 +44,11 @@ class Reader(ABC):
     dtype: pl.DataType
     spelling: Spelling
 
+    @property
+    def reads_as_passes(self) -> bool:
+        """Whether `read` gives the same for every value that a pass proves."""
+        return False
+
     def passes(self) -> Iterable[Pass]:
         """Each is given what those before it left. The cheapest comes first."""
         return ()
@@ -54,7 +59,7 @@ class Reader(ABC):
 
     def few(self) -> int:
         """How many values need no pass."""
-        return FEW
+        return FEW if self.reads_as_passes else 0
 
     def key(self, option: str) -> str:
         """The key that sets an option for this column."""

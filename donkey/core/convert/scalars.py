@@ -138,9 +138,6 @@ class SymbolReader(Reader):
     def passes(self) -> Iterable[Pass]:
         yield lambda texts: texts.cast(self.dtype, strict=False)
 
-    def few(self) -> int:
-        return 0
-
     def read(self, text: str) -> None:
         symbols = cast(pl.Enum, self.dtype).categories if self.dtype == pl.Enum else ["null"]
         raise Inexact(f"is not one of: {', '.join(symbols)}")

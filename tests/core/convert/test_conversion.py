@@ -128,3 +128,23 @@ def test_a_decimal_is_a_boolean_only_if_it_is_one_or_zero():
     numbers = pl.Series(["1.00", "0.00", "0.50"]).cast(pl.Decimal(3, 2))
     values, faults = Conversion(Column("a", numbers.dtype), Column("a", pl.Boolean()))(numbers)
     assert (values.to_list(), list(faults)) == ([True, False, None], [2])
+
+
+@pytest.mark.parametrize("rows", [1, 500])
+@pytest.mark.parametrize(
+    ("text", "keys", "expected"),
+    [
+        ('"{""a"":1,""a"":2}"', {"input.type.A": "json"}, '{"a":1,"a":2}'),
+        ("SÜSS", {"input.type.A": "boolean", "input.format.A": "süß/sauer"}, "true"),
+    ],
+)
+def test_a_value_is_read_alike_among_few_rows_and_many(folder, launch, rows, text, keys, expected):
+    (folder / "in.csv").write_text("ID,A\n" + f"1,{text}\n" * rows)
+    launch({"input.filename": "in.csv", "output.filename": "out.csv"} | keys)
+    assert pl.read_csv(folder / "out.csv", infer_schema=False)["A"].to_list() == [expected] * rows
+
+
+def test_a_column_with_an_empty_name_outlives_a_conversion(folder, launch):
+    (folder / "in.jsonl").write_text('{"":"a","B":"2"}\n')
+    launch({"input.filename": "in.jsonl", "input.type.B": "long", "output.filename": "out.jsonl"})
+    assert (folder / "out.jsonl").read_text() == '{"":"a","B":2}\n'

@@ -81,7 +81,7 @@ class RowKeys:
             return Header(at)
         # The upper of two rows of names may have passed for a title.
         if self.subheader == "join" and at and filled(rows[at - 1]) and not found.rival:
-            is_upper = under and strays.is_subheader(under[0], under[1:])
+            is_upper = under and strays.is_subheader(rows[at], under[0], under[1:])
             return found if is_upper else Header(at - 1)
         return found
 
@@ -104,7 +104,7 @@ class RowKeys:
                 f"If the file has no header, set {self.prefix}.header=false; if it has, true",
             )
         fits = bool(below) and extent(below[0]) <= len(top)
-        if fits and not self.subheader and strays.is_subheader(below[0], below[1:]):
+        if fits and not self.subheader and strays.is_subheader(top, below[0], below[1:]):
             fault = strays.subheader_fault(line_of(used[0]), self.prefix)
             return Heading(top, at + 1, (used[0], fault))
         return Heading(top, at + 1)

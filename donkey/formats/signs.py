@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
 Cells = Sequence[str | None]
 
 VALUE = re.compile(r"[-+(]?[$€£]?\s?[.,]?\d[\d\s.,:/+\-TZeE]*[%)€]?|true|false", re.IGNORECASE)
+PLAIN_NUMBER = re.compile(r"(-?[0-9]+(\.[0-9]+)?)%?")
 YEAR = re.compile(r"(19|20)\d\d(-\d\d)?")
 DATE_OR_RANGE = re.compile(r"\d[-/:]\d|\d\.\d\d?\.\d")
 NO_VALUE = re.compile(
@@ -128,8 +130,7 @@ def is_like_the_rows(row: Cells, below: Sequence[Cells]) -> bool:
     )
     if not (holds_data(row) or (any(map(YEAR.fullmatch, filled(row))) and any(years))):
         return False
-    numbered = len(row) > 2 and filled(row) == list(map(str, range(len(filled(row)))))  # pandas
-    if numbered or (usual_names(row[:1]) and not any(usual_names(other[:1]) for other in below)):
+    if _names_by_numbers(row, below):
         return False
     alike = not below
     for text, texts in _named_columns(row, below):
@@ -138,6 +139,32 @@ def is_like_the_rows(row: Cells, below: Sequence[Cells]) -> bool:
         elif sum(map(is_value, texts)) * 2 > len(texts):
             return False
     return alike
+
+
+def _names_by_numbers(row: Cells, below: Sequence[Cells]) -> bool:
+    """Whether it reads as `id,10`, as `Store,1,2,3`, or as pandas' `0,1,2` and `,0,1`."""
+    texts = filled(row)
+    if len(row) > 2 and texts == list(map(str, range(len(texts)))):
+        return True
+    (corner, labels), *_ = pairs = list(columns(row, below))
+    if is_value(corner):
+        return False
+    if not corner and len(labels) == len(below) > 0 and len(texts) == len(row) - 1:
+        return True
+    if any(usual_names([text]) and not usual_names(under) for text, under in pairs):
+        return True
+    # Numbers that rise by even steps, or for longer than chance would have it.
+    steps = _steps(row)
+    if not (below and len(steps) > 1 and min(steps) > 0):
+        return False
+    if len(set(steps)) == 1:
+        return steps not in map(_steps, below)
+    return len(steps) > 4 and not any(min(_steps(other), default=0) > 0 for other in below)
+
+
+def _steps(row: Cells) -> list[float]:
+    numbers = [float(n[1]) for text in filled(row) if (n := PLAIN_NUMBER.fullmatch(text))]
+    return [round(later - number, 9) for number, later in pairwise(numbers)]
 
 
 def _named_columns(header: Cells, below: Sequence[Cells]) -> Iterator[tuple[str, list[str]]]:

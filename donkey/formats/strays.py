@@ -5,6 +5,7 @@ Neither can be proved, so each is a bad row until a key says what it is.
 
 import re
 from collections.abc import Sequence
+from math import isclose
 
 import polars as pl
 
@@ -14,20 +15,30 @@ from donkey.formats import signs
 from donkey.formats.signs import Cells, filled
 
 UNIT = re.compile(
-    r"[(\[](?!none|null|blank|empty|true|false)(1/|[^\W\d]|[-$€£¥%°])[^,]*[)\]]|[$€£¥%‰]|°.?"
-    r"|EUR|USD|GBP|CHF|JPY|pcs|days|years|min|sec|ms|k?Wh?|[hk]Pa|k?Hz"
-    r"|[kmµ]?g|lbs?|m[lL]|[kcmµ]m|m[23²³]|(k?m|[mµ]?g)/\w{1,3}"
+    r"(in )?([$€£¥%‰]|°.?|EUR|USD|GBP|CHF|JPY|CAD|AUD|[smgtlLVAWK]|h|hrs?|min|sec|ms|k?Wh?|[hk]?Pa"
+    r"|k?Hz|[kmµ]g|lbs?|oz|m[lL]|[kcmµ]m|ft|mi|mph|rpm|ppm|bar|psi|deg[CF]?|[kc]?m[23²³]|pcs"
+    r"|(1|k?m|[mµ]?g|EUR|USD|[$€£])/\w{1,3}|(?i:(unit|piece|percent|euro|dollar|pound|celsius"
+    r"|second|minute|hour|day|month|year|(kilo)?(gram|met(er|re))|mile|degree)s?))"
 )
+TYPE = re.compile(
+    r"str(ing)?|text|(var)?char|int(eger)?|long|float|double|decimal|num(ber|eric)|bool(ean)?"
+    r"|date|(date)?time(stamp)?|[-/.:YMDH]{8,}|units?",
+    re.IGNORECASE,
+)
+BRACKETED = re.compile(r"[(\[]([^,]+)[)\]]")
 RULE = re.compile(r"[-=]{3,}")
+SOME_ROWS = 5
+"""So many rows show what their table's rows are like."""
 MANY_ROWS = 50
-"""After so many rows, a last one named Total is hardly a firm of that name."""
 
 
-def is_subheader(row: Cells, below: Sequence[Cells]) -> bool:
+def is_subheader(header: Cells, row: Cells, below: Sequence[Cells]) -> bool:
     """Whether the row under the header holds units or more names, where the others hold values.
 
+    A word in place of a number is no sign by itself: it is more often a bad value.
+
     >>> below = [["nut", "1"], ["rod", "2"]]
-    >>> [is_subheader(row, below) for row in (["", "g"], ["bolt", "many"])]
+    >>> [is_subheader(["part", "n"], row, below) for row in (["", "g"], ["bolt", "many"])]
     [True, False]
     """
     texts = filled(row)
@@ -36,29 +47,38 @@ def is_subheader(row: Cells, below: Sequence[Cells]) -> bool:
     if len(texts) > 1 and all(map(RULE.fullmatch, texts)):
         return True
     columns = list(signs.columns(row, below))
-    over_values = [(text, under) for text, under in columns if text and signs.are_values(under)]
-    if any(signs.is_value(text) for text, _ in over_values):
+    over_values = {
+        at: text
+        for at, (text, under) in enumerate(columns)
+        if not _is_blank(text) and signs.are_values(under)
+    }
+    words = list(over_values.values())
+    if not words or any(map(signs.is_value, words)):
         return False
-    words = {text for text, _ in over_values if not signs.NO_VALUE.fullmatch(text)}
-    if any(map(UNIT.fullmatch, words)) or signs.usual_names(list(words)):
-        return True
-    if len(below) < 2:
-        return False
-    # Units leave the columns of text blank, while one missing number is nothing odd.
-    blank = [under for text, under in columns if not text and len(under) == len(below)]
-    gaps = len(blank) > 1 or not all(map(signs.are_values, blank))
-    if not words:
-        return gaps and bool(over_values) and set(texts) == {"-"}
+    labels = [t for at, (t, _) in enumerate(columns) if at not in over_values and not _is_blank(t)]
+    units = sum(bool(UNIT.fullmatch(word.strip("()[]"))) for word in words)
+    if units > 1 or (units and all(map(_names_a_kind, labels))):
+        return len(row) > 1 or len(words[0]) > 1  # A lone `L` may be a size.
+    kinds = sum(map(_names_a_kind, {*words, *labels}))
+    if len(texts) > 1 and max(kinds, signs.usual_names(texts)) == len(texts):
+        return not any(map(signs.usual_names, below))
     # The same word twice may stand for no value, and `<5` or `3 kg` is a value badly spelt.
-    names = [word for word in words if word[0].isalpha()]
-    return len(names) + gaps > 1
+    names = {word for word in words if word.strip("([")[:1].isalpha()}
+    if len(names) < 2:
+        return False
+    upper = [(name or "").strip() for name in header]
+    merged = any(not upper[at] or upper[at] == upper[at - 1] for at in over_values if at)
+    unlabelled = not (labels or columns[0][0])
+    return merged or unlabelled or len(names) * len(below) >= SOME_ROWS * 3
 
 
 def is_total(row: Cells, above: Sequence[Cells]) -> bool:
     """Whether the last row is a total, to judge by the table's first rows.
 
-    >>> [is_total(["Total", n], [["BP", "5"], ["Shell", "7"]]) for n in ("12", "6")]
-    [True, False]
+    Its label is no sign by itself: a firm may have that name.
+
+    >>> [is_total(["Total", n], [["BP", "5"], ["Shell", "7"]]) for n in ("12", "6", "20")]
+    [True, False, False]
     """
     if not (above and has_total_label(row)):
         return False
@@ -67,12 +87,14 @@ def is_total(row: Cells, above: Sequence[Cells]) -> bool:
     labels = next(texts for text, texts in columns if text == label)
     if label in labels:  # One category among others.
         return False
-    return (
-        (len(above) >= MANY_ROWS and len(filled(row)) > 1)
-        or not labels
-        or signs.are_values(labels)
-        or any(not text and len(texts) == len(above) for text, texts in columns)
-        or any(_reaches_the_sum(text, texts) for text, texts in columns if text != label)
+    if not labels or signs.are_values(labels) or label.endswith(":") or "grand" in label.lower():
+        return True
+    gaps = sum(not text and len(texts) == len(above) for text, texts in columns)
+    return gaps * len(above) >= SOME_ROWS or any(
+        _may_be_the_sum(text, texts, mark)
+        for text, texts in columns
+        if signs.kinds([text]) == {False}
+        for mark in ".,"
     )
 
 
@@ -113,12 +135,25 @@ def batch_of(stray: BadRow, names: Sequence[str]) -> Batch:
     return batch
 
 
-def _reaches_the_sum(total: str, texts: Sequence[str]) -> bool:
-    """Under either decimal mark, and with room for rounding."""
-    return any(
-        0 < abs(sum(_amount(text, mark) for text in texts)) * 0.99 <= abs(_amount(total, mark))
-        for mark in ".,"
-    )
+def _is_blank(text: str) -> bool:
+    return not text or bool(signs.NO_VALUE.fullmatch(text.strip("()[]")))
+
+
+def _names_a_kind(text: str) -> bool:
+    return bool(TYPE.fullmatch(text) or BRACKETED.fullmatch(text))
+
+
+def _may_be_the_sum(text: str, texts: Sequence[str], decimal: str) -> bool:
+    """With room for rounding. Of a long table, `texts` are only the first."""
+    total = _amount(text, decimal)
+    amounts = [_amount(other, decimal) for other in texts if signs.is_value(other)]
+    if not any(amounts):
+        return False
+    if isclose(total, sum(amounts), rel_tol=0.011 if len(amounts) > 2 else 1e-4, abs_tol=1e-6):
+        return True
+    if min(amounts) < 0 < max(amounts):  # Later rows may bring the sum anywhere.
+        return len(amounts) >= MANY_ROWS
+    return len(amounts) >= SOME_ROWS * 2 and abs(total) > abs(sum(amounts))
 
 
 def _amount(text: str, decimal: str) -> float:

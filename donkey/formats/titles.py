@@ -130,9 +130,27 @@ class Candidate:
             return False
         if len(self.above) > FEW_ROWS and not self.apart:
             return False
-        if self._has_usual_names or (self.apart and self._names_new_values):
-            return self._fits()
-        return self._under_a_title and (self.apart or self._stands_out) and self._fits()
+        return self._follows_a_title() and self._fits()
+
+    def _follows_a_title(self) -> bool:
+        """A word such as `name` or `Report` is a cell in many clean tables, so it takes more."""
+        title, *details = self.above
+        if self.apart and self._names_new_values:
+            return True
+        usual = self._has_usual_names
+        if usual and signs.usual_names(self.row) > 1 and self.apart:
+            return True
+        if not all(map(signs.is_remark, details)):
+            return False
+        if usual and signs.usual_names(self.row) > 1 and (self._typed or self._width > 2):
+            return True
+        labelled = signs.is_labelled(title)
+        labelled = labelled and not any(map(signs.is_labelled, [self.row, *self.below]))
+        if labelled or self._is_phrase(title):
+            return self.apart or usual or self._stands_out
+        if self.apart:
+            return usual or self._has_title_word
+        return self._has_title_word and len(self._top) == 1 and (usual or self._typed)
 
     @cached_property
     def has_names(self) -> bool:
@@ -149,15 +167,6 @@ class Candidate:
     @property
     def _has_title_word(self) -> bool:
         return bool(signs.TITLE_WORD.search(self._top[0])) and not signs.usual_names(self._top)
-
-    @property
-    def _under_a_title(self) -> bool:
-        """Whether the rows above read as a title and its details. Labels below are no sign."""
-        title, *details = self.above
-        labelled = signs.is_labelled(title)
-        labelled = labelled and not any(map(signs.is_labelled, [self.row, *self.below]))
-        titled = labelled or self._has_title_word or self._is_phrase(title)
-        return titled and all(map(signs.is_remark, details))
 
     @property
     def _names_new_values(self) -> bool:

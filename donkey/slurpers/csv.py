@@ -16,7 +16,7 @@ from donkey.formats.csv.blocks import Block
 from donkey.formats.csv.dialect import CsvKeys, usual_delimiter
 from donkey.formats.csv.layout import Layout
 from donkey.formats.csv.merging import blocks_of
-from donkey.formats.csv.nulls import with_nulls
+from donkey.formats.csv.nulls import parsed_with_nulls
 from donkey.formats.csv.parsing import Parser
 from donkey.formats.csv.reading import CsvFile
 from donkey.formats.header import skipped_title
@@ -38,52 +38,46 @@ class CsvSlurper(CsvKeys, FileInput):
 
     def layout(self) -> Layout:
         """The dialect, the header's line and the names that are found in the first file."""
-        with self._opened([], []) as (first, _):
+        with self._opened() as (first, _):
             return first.layout
 
     @contextmanager
     def read(self) -> Iterator[Source]:
-        subheaders: list[BadRow] = []
-        totals: list[BadRow] = []
-        with self._opened(subheaders, totals) as (first, others):
+        with self._opened() as (first, others):
             names = first.layout.names
             wanted: set[str] = set(names)
 
             def batches() -> Iterator[Callable[[], Batch]]:
                 layout = parser = None
                 for block in blocks_of(chain([first], others)):
-                    while subheaders:
-                        yield partial(strays.batch_of, subheaders.pop(0), names)
+                    if isinstance(block, BadRow):
+                        yield partial(strays.batch_of, block, names)
+                        continue
                     if parser is None or block.layout != layout:
                         layout = block.layout
                         parser = Parser(layout, self, names, Names(wanted))
                     yield partial(self._batch, parser, block)
-                yield from (partial(strays.batch_of, row, names) for row in subheaders + totals)
 
             schema = Schema(Schema.of_text(names), {"delimiter": first.layout.dialect.delimiter})
             yield Source(schema, batches(), wanted.intersection_update)
 
     def _batch(self, parser: Parser, block: Block) -> Batch:
-        batch = parser.parse(block)
-        return with_nulls(batch, block, self.null) if self.null else batch
+        return parsed_with_nulls(parser, block, self.null) if self.null else parser.parse(block)
 
     @contextmanager
-    def _opened(
-        self, subheaders: list[BadRow], totals: list[BadRow]
-    ) -> Iterator[tuple[CsvFile, Iterator[CsvFile]]]:
-        files = self._files(subheaders, totals)
+    def _opened(self) -> Iterator[tuple[CsvFile, Iterator[CsvFile]]]:
+        files = self._files()
         try:
             yield next(files), files
         finally:
             with suppress(ValueError):  # The feeder may still be in it.
                 files.close()
 
-    def _files(
-        self, subheaders: list[BadRow], totals: list[BadRow]
-    ) -> Generator[CsvFile, None, None]:
-        """Each file in turn, with its columns named as the first one's. Its strays are listed."""
+    def _files(self) -> Generator[CsvFile, None, None]:
+        """Each file in turn, with its columns named as the first one's."""
         first = file = None
         noted = count()
+        in_quotes: tuple[str, ...] = ()
         for path in self.files():
             with open_input(path, self.run) as stream:
                 file = CsvFile(stream, path, self, usual_delimiter(path, self.decimal), like=file)
@@ -92,12 +86,10 @@ class CsvSlurper(CsvKeys, FileInput):
                     names = matched(layout.names, first.layout.names, file.source, first.source)
                     file.layout = replace(layout, names=tuple(names))
                 if self.null:
-                    file.layout = replace(
-                        file.layout, text_in_quotes=file.text_in_quotes(self.null)
-                    )
+                    in_quotes = file.text_in_quotes(self.null, in_quotes)
+                    if in_quotes != layout.text_in_quotes:
+                        file.layout = replace(file.layout, text_in_quotes=in_quotes)
                 if layout.titled:
                     note = skipped_title(file.source, layout.header_line - 1)
                     self.run.note(note if next(noted) < MOST_NOTES else "further files are alike")
-                subheaders += filter(None, [layout.stray])
                 yield file
-                totals += filter(None, [file.total()])

@@ -20,7 +20,7 @@ from donkey.formats import strays
 from donkey.formats.csv.lines import start_of_footer
 from donkey.formats.header import SAMPLE_ROWS, RowKeys, skipped_title
 from donkey.formats.lines import BLOCK_BYTES, Block, blocks_of_lines
-from donkey.formats.signs import Cells
+from donkey.formats.signs import Cells, are_names, filled, names_values, usual_names
 from donkey.formats.titles import MOST_TITLE_ROWS
 from donkey.formats.widths import check_widths
 from donkey.slurpers.base import FileInput
@@ -98,7 +98,7 @@ class FixedSlurper(RowKeys, FileInput):
     def _below_subheader(self, block: Block, *, under_header: bool) -> Iterator[Block | BadRow]:
         """Without a first row of units or of names, which is a bad row unless a key drops it."""
         rows, dropped = self._cells(block.data), under_header and self.has_subheader
-        if rows and (dropped or strays.is_subheader(rows[0], rows[1:])):
+        if rows and (dropped or self._is_no_row(rows, under_header=under_header)):
             block = block.after(block.data.count(b"\n", 0, -len(block.data.lstrip(BLANK))))
             assert isinstance(block.lines, int)
             fault = strays.subheader_fault if under_header else strays.header_fault
@@ -106,6 +106,19 @@ class FixedSlurper(RowKeys, FileInput):
                 yield _first_line(block, fault(block.lines, self.prefix))
             block = block.after(1)
         yield block
+
+    def _is_no_row(self, rows: list[Cells], *, under_header: bool) -> bool:
+        """Whether the first holds units or, where no header was found, names of its own."""
+        first, *below = rows
+        if not under_header and self._is_named_alike(first) and names_values(first, below):
+            return True
+        return strays.is_subheader(list(self.width), first, below)
+
+    def _is_named_alike(self, row: Cells) -> bool:
+        """Whether it has a word in each column, and half are usual names or the job's own."""
+        texts, own = filled(row), set(map(folded, self.width))
+        known = sum(folded(text) in own or usual_names([text]) for text in texts)
+        return len(texts) == len(row) <= known * 2 and are_names(row)
 
     def _cells(self, data: bytes) -> list[Cells]:
         """Those of the first lines that are not blank."""
@@ -178,8 +191,8 @@ class FixedSlurper(RowKeys, FileInput):
         batch = Batch(rows, positions(block.count), block)
         texts = lines.str.strip_chars_end(" \t\x1a")
         batch = batch.reject({0: CUT_OFF} if cut_off else self._too_long(texts))
-        if self.empty_rows == "skip" and not (filled := texts != "").all():
-            batch = batch.filter(filled.gather(batch.ids))
+        if self.empty_rows == "skip" and not (used := texts != "").all():
+            batch = batch.filter(used.gather(batch.ids))
             batch.ledger.skipped = block.count - len(batch) - len(batch.ledger.bad)
         return batch
 

@@ -2,6 +2,7 @@
 
 import csv
 import random
+import re
 from pathlib import Path
 
 import openpyxl
@@ -37,7 +38,7 @@ def table(request):
     return saved
 
 
-@pytest.mark.parametrize("units", [("", "kg"), ("text", "(oz)"), ("", "stones")])
+@pytest.mark.parametrize("units", [("", "kg"), ("text", "(oz)"), ("", "in lbs")])
 def test_a_row_of_units_is_a_bad_row_until_a_key_settles_it(table, units):
     rows = [NAMES, units, *ROWS]
     with pytest.raises(DataError, match=r"(?s)(line|row) 2: .*input\.subheader=skip"):
@@ -66,8 +67,46 @@ def test_a_total_is_a_bad_row_until_a_key_settles_it(table, rows):
     assert table([NAMES, *rows], max_rows=2).rows == kept[:2]
 
 
-def test_a_firm_named_total_is_a_row(table):
-    assert table([NAMES, *ROWS, ("Total", "6")]).rows == [*ROWS, ("Total", "6")]
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [*ROWS, ("Total", "6")],
+        [*ROWS, ("Total", "20")],
+        [("BP", "1909"), ("Total", "1924")],
+        [("BP", "-5"), ("Shell", "7"), ("Total", "6")],
+        [*ROWS * 300, ("Total", "6")],
+        [*ROWS, ("bolt", "12")],
+    ],
+)
+def test_a_firm_named_total_is_a_row(table, rows):
+    assert table([NAMES, *rows], rejects=1).rows == rows
+
+
+@pytest.mark.parametrize("value", ["many", "bad date", "(free)", "(n/a)", "[-1]", "$", "min"])
+def test_a_word_in_the_first_row_is_a_value_and_is_named_as_one(table, value):
+    rows = [("bolt", value), *ROWS]
+    assert table([NAMES, *rows], rejects=1).rows == rows
+    with pytest.raises(DataError, match=rf"(?s)(line|row) 2\b.*{re.escape(value)}"):
+        table([NAMES, *rows], type__weight="long")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Shop,Sales,\n,Q1,Q2\nA,1,2\n",
+        "Shop,Sales,Sales\nname,net,gross\nA,1,2\n",
+        "Shop,Sales,Cost\n,net,gross\nA,1,2\n",
+        "time,speed\ns,m/s\n1,2\n",
+        "Nr,Teil,Menge\nno,part,pieces\n" + "1,nut,2\n" * 8,
+    ],
+)
+def test_a_second_row_of_names_is_told_by_more_than_its_words(text):
+    with pytest.raises(DataError, match=r"line 2: the row looks like units"):
+        small.read(text)
+
+
+def test_the_end_of_a_quoted_cell_is_no_total():
+    assert small.read('a,b\n1,2\n3,4\n"x\nTotal: y",6\n').rows[-1] == ["x\nTotal: y", "6"]
 
 
 @pytest.mark.parametrize("title", ["", "Sales report\n\n"])
@@ -81,7 +120,7 @@ def test_an_upper_row_that_passes_for_a_title_is_joined_too():
     assert got.whole == [["Sales Q1", "Sales Q2", "Cost Q1", "Cost Q2"], ["1", "2", "3", "4"]]
 
 
-@pytest.mark.parametrize("line", [",-", "----,------", "what,amount"])
+@pytest.mark.parametrize("line", ["----,------", "name,amount", "string,int", "Unit,kg"])
 def test_dashes_or_more_names_are_no_row_either(line):
     with pytest.raises(DataError, match=r"line 2: the row looks like units"):
         small.read(f"part,weight\n{line}\nnut,5\nrod,7\n")
@@ -105,7 +144,7 @@ def test_each_file_of_a_glob_has_its_own_strays():
         Path(f"{name}.csv").write_text("part,weight\n,kg\nnut,5\nrod,7\nTotal,12\n")
     assert small.read(filename="?.csv", rejects=4).rows == [list(row) for row in ROWS] * 2
     with Path("rejects.csv").open() as rejects:
-        found = sorted((r["source"], r["line"], r["row"]) for r in csv.DictReader(rejects))
+        found = [(r["source"], r["line"], r["row"]) for r in csv.DictReader(rejects)]
     assert found == [(n, *r) for n in ("a.csv", "b.csv") for r in (("2", ",kg"), ("5", "Total,12"))]
 
 

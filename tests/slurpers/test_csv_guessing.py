@@ -1,6 +1,7 @@
 """What is found out about a file never costs a row or changes a value."""
 
 import random
+from pathlib import Path
 
 import polars as pl
 import pytest
@@ -154,6 +155,8 @@ def test_names_for_a_file_without_a_header_do_not_cost_its_first_row():
     [
         "1,Fred\n2,Wilma\n",
         "7,Fred\n",
+        "a,1,2,3\nb,4,5,6\n",
+        "a,1,2,3\n",
         "2022,Al\n2023,Bo\n2024,Cy\n",
         "Al,2024-01-31\nBo,2024-02-01\n",
     ],
@@ -172,6 +175,21 @@ def test_a_first_row_like_the_others_is_not_taken_for_the_header(text):
         "Land,1/22/20,1/23/20\nItaly,0,2\nPeru,0,1\n",
         "size,10,20\nS,2,3\n",
         "0,1,2\n5,6,7\n",
+        "Store,1,2,3\nLeeds,4,9,6\n",
+        "Stat,25%,50%,75%\nage,4,5,6\n",
+        "Dose,0.1,0.5,1,5,10,50\nA,4,2,6,1,1,2\n",
+        "Employee,Email,401\nAl,a@b.org,3\n",
+        "name,age,score\nFred,abc,xyz\nAl,30,4\nBo,40,5\n",
+        "code,zip\nA12,SW1A 1AA\n12,90210\n13,10001\n",
+        "name,a,b\nFred,yes,no\nAl,true,false\nBo,false,true\n",
+        "key,value\ncurrency,USD\nrate,1.5\n",
+        "size\nL\n10\n",
+        "Key,Value\nemail,a@b.org\nzone,GMT\n",
+        "Attribute,Value\nName,Widget\nWeight,5\nHeight,3\n",
+        "Source,Target\nid,customer_id\nfoo,bar\n",
+        "Title,Author\nEmma,Austen\nClean Code,Martin\nUlysses,Joyce\n",
+        "Team\nLeeds\nCity\nBath\n",
+        "Report,Pages\nSales,x\nCost,3\nTax,4\n",
         "part,n\nnut,many\nrod,2\nbolt,3\n",
         "part,n,m\nnut,n/a,-\nrod,2,3\nbolt,3,4\n",
         "part,n,m\nnut,absent,absent\nrod,2,3\nbolt,3,4\n",
@@ -188,7 +206,26 @@ def test_a_clean_file_is_not_doubted(text):
     assert read(text).whole == [line.split(",") for line in text.splitlines()]
 
 
-@pytest.mark.parametrize("text", ["a,b\n1,2\n", '"a","b"\n"1","2"\n', "Staff list\n\na,b\n1,2\n"])
+def test_an_unnamed_index_shows_numbers_to_be_names():
+    assert read('"","1","2"\n"1",50,19\n"2",16,40\n').names == ["column_1", "1", "2"]
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        ("Last, First\nFlint, Fred\n", {}),
+        ("Price, net\n1,5\n2,5\n", {}),
+        ('{"a":1,"b":2}\n{"a":3,"b":4}\n', {"header": False, "quote": "none"}),
+    ],
+)
+def test_a_stated_delimiter_keeps_lines_of_text_whole(text, keys):
+    lines = text.splitlines()[keys.get("header", True) :]
+    assert read(text, delimiter="tab", **keys).rows == [[line] for line in lines]
+
+
+@pytest.mark.parametrize(
+    "text", ["a,b\n1,2\n", "a, b\n1, 2\n", '"a","b"\n"1","2"\n', "Staff list\n\na,b\n1,2\n"]
+)
 def test_a_stated_delimiter_that_the_file_does_not_use_is_refused(text):
     with pytest.raises(DataError, match=r"(?s)gives one column.*input\.delimiter=,"):
         read(text, delimiter=";")
@@ -204,6 +241,7 @@ def test_one_column_that_holds_another_delimiter_is_read_once_it_is_named():
     [
         ('a,b\n1,"NA"\n2,NA\n', ["NA", None]),
         ('a,b\n1,"NA"\n', ["NA"]),
+        ('*,^a$\nNA,"NA"\n"NA",NA\n', ["NA", None]),
         ('"a","b"\n"x","NA"\n"NA",NA\n', ["NA", None]),
         ('a,b\n3" rod,NA\n3" rod,"NA"\n"say ""NA""",NA\n', [None, "NA", None]),
         ('"a","b"\n"1","NA"\n', [None]),
@@ -222,6 +260,26 @@ def test_a_spelling_of_null_survives_a_round_trip():
     write("out.csv", pl.DataFrame(rows, list("nab"), orient="row"), null="NULL")
     with blocks_of(300):
         assert read(filename="out.csv", null="NULL").rows == rows
+
+
+@pytest.mark.parametrize("size", [40, 333, 1 << 20])
+def test_quoted_nulls_among_odd_records_do_not_depend_on_the_blocks(size):
+    pick = random.Random(size).choice
+    cells = {"NA": None, '"NA"': "NA", ' "NA" ': "NA", '3" rod': '3" rod', '"""NA"""': '"NA"'}
+    cells |= {"0": None, '"0"': "0", '"00"': "00", '"a\n,""NA"""': 'a\n,"NA"'}
+    spelt = [["x", "NA"], *([pick(list(cells)), pick(list(cells))] for _ in range(300))]
+    ends = ["\n", "\r\n", "\n\n", '\n"NA"\n', '\n"NA"x,NA\n']
+    text = "a,b\nx,NA\n" + "".join(",".join(row) + pick(ends) for row in spelt[1:])
+    with blocks_of(size):
+        rows = read(text, null="NA,0", rejects=300, skip_lines=0, delimiter=",").rows
+    assert rows == [[cells.get(cell, cell) for cell in row] for row in spelt]
+
+
+def test_each_file_of_a_glob_quotes_in_its_own_way():
+    texts = ['a,b\nx,"NA"\n', "a,b\nx,NA\n", 'a,b\n"x","NA"\n', 'a,b\n"x",NA\n', 'a,b\nx,"NA"\n']
+    for number, text in enumerate(texts):
+        Path(f"{number}.csv").write_text(text)
+    assert [b for _, b in read(filename="?.csv", null="NA").rows] == ["NA", None, None, None, "NA"]
 
 
 def test_the_added_columns_need_a_name_each():

@@ -178,14 +178,24 @@ def _check_stated(stated: str, others: Iterable[_Reading], keys: CsvKeys, source
     """Refuse a delimiter that leaves one column, where another makes a table."""
     for other in others:
         top, mark = other.top.cells, other.dialect.delimiter
-        as_text = not keys.has_header and mark == "," and signs.is_prose(top)
-        if len(top) > 1 and other.body and other.merit()[1] and not (other.header.rival or as_text):
+        is_table = len(top) > 1 and other.body and other.merit()[1] and not other.header.rival
+        if is_table and not _may_be_lines_of_text(other, keys):
             raise DataError(
                 f"{source}: the delimiter {shown(stated)} gives one column,"
                 f" but {shown(mark)} gives {len(top)}",
                 f"Set {keys.prefix}.delimiter={spelt_delimiter(mark)}",
                 f"If the file has one column, name it in {keys.prefix}.columns",
             )
+
+
+def _may_be_lines_of_text(reading: _Reading, keys: CsvKeys) -> bool:
+    """Whether the job asks for bare lines, or the commas are punctuation, as in `Last, First`."""
+    if not (keys.has_header or reading.dialect.quote):
+        return True
+    if reading.dialect.delimiter != "," or not signs.is_prose(reading.top.cells):
+        return False
+    spaced_values = (signs.is_prose(row) and signs.holds_data(row) for row in reading.body)
+    return not (keys.has_header and all(spaced_values))
 
 
 def _best(readings: Sequence[_Reading], keys: CsvKeys, source: str) -> _Reading:

@@ -1,17 +1,18 @@
 """A spelling of null in quotes, which is text in a file that does not quote all of its text."""
 
-import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import islice
 
-import numpy as np
 import polars as pl
 
 from donkey.core.batch import Batch
-from donkey.core.schema import cell
+from donkey.core.schema import cell, unnamed
 from donkey.formats.csv.blocks import Block
 from donkey.formats.csv.dialect import Dialect
 from donkey.formats.csv.grammar import Kind, grammar_of
+from donkey.formats.csv.mending import cut
+from donkey.formats.csv.parsing import Parser
 from donkey.formats.header import SAMPLE_ROWS
 from donkey.formats.signs import is_value
 
@@ -37,39 +38,40 @@ def nulls_that_quotes_undo(
     return plain if sparing or any(t in plain or not is_value(t) for t in bare) else ()
 
 
-def with_nulls(batch: Batch, block: Block, spellings: Sequence[str]) -> Batch:
+def parsed_with_nulls(parser: Parser, block: Block, spellings: Sequence[str]) -> Batch:
     """The block's rows, with null for each cell that spells it."""
-    rows = batch.rows.with_columns(
-        pl.when(~cell(name).is_in(spellings)).then(cell(name)) for name in batch.rows.columns
+    batch = parser.parse(block)
+    names = batch.rows.columns
+    nulls = [cell(name).is_in(spellings) for name in names]
+    if masked := _masked(block):
+        # Polars does not tell which cells stood in quotes, but those are the ones that differ.
+        others = map(unnamed, parser.parse(masked).rows.get_columns())
+        nulls = [
+            null & (cell(name) == pl.lit(other))
+            for name, null, other in zip(names, nulls, others, strict=True)
+        ]
+    values = (pl.when(~null).then(cell(name)) for name, null in zip(names, nulls, strict=True))
+    return batch.with_rows(batch.rows.select(values))
+
+
+def _masked(block: Block) -> Block | None:
+    """The same records, with other text for each spelling that quotes undo, if it has any."""
+    text, dialect = block.text, block.layout.dialect
+    quote = dialect.quote.encode()
+    if quote not in text:
+        return None
+    for spelling in map(str.encode, block.layout.text_in_quotes):
+        other = (b"1" if spelling.startswith(b"0") else b"0") * len(spelling)
+        text = text.replace(quote + spelling + quote, quote + other + quote)
+    if text == block.text:
+        return None
+    return replace(
+        block, text=text, records=cut(text, dialect, last=block.records.size == len(text))
     )
-    for name, places in _quoted(batch, block).items():
-        texts = batch.rows.get_column(name).gather(places)
-        rows = rows.with_columns(rows.get_column(name).clone().scatter(places, texts))
-    return batch.with_rows(rows)
-
-
-def _quoted(batch: Batch, block: Block) -> dict[str, list[int]]:
-    """By column, the positions of the rows where quotes make a spelling text."""
-    layout = block.layout
-    quote, texts = layout.dialect.quote.encode(), [t.encode() for t in layout.text_in_quotes]
-    if not (batch and texts and quote in block.text):
-        return {}
-    offsets = [
-        match.start()
-        for text in texts
-        for match in re.finditer(re.escape(quote + text + quote), block.text)
-    ]
-    places = np.unique(np.searchsorted(batch.ids.to_numpy(), offsets, "right").clip(1) - 1)
-    grammar = grammar_of(layout.dialect)
-    found: dict[str, list[int]] = {}
-    for place, record in zip(places.tolist(), block.texts(batch.ids.gather(places)), strict=True):
-        cells = grammar.marked_cells(record.encode() + b"\n")
-        for name, (text, is_quoted) in zip(layout.names, cells, strict=False):
-            if is_quoted and text in texts:
-                found.setdefault(name, []).append(place)
-    return found
 
 
 def _needs_quotes(text: str, dialect: Dialect) -> bool:
     """Some writers quote any cell that holds a space."""
+    if dialect.escape and text.endswith(dialect.escape):
+        return True
     return text.split() != [text] or dialect.delimiter in text or dialect.quote in text

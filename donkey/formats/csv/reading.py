@@ -58,47 +58,55 @@ class CsvFile:
         """The number of the next line."""
         return self._skipping.skipped + self._lines_given + 1
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[Block | BadRow]:
+        """Its rows, between the strays that may stand at either end."""
+        if self.layout.stray:
+            yield self.layout.stray
         size = BLOCK_BYTES // 2
         while True:
             self._fill(size)
-            text = self.rows_text()
+            text = self._held[: self._start_of_footer()]
+            footer = self._held[len(text) :]
             records = cut(text, self.layout.dialect, last=self.ended)
             if records.size:
                 yield Block(text, records, self.layout, [Part(self.source, self.line)])
                 self._held = self._held[records.size :]
                 self._lines_given += records.lines
             if self.ended:
-                return
+                break
             self._check_held()
             size = max(BLOCK_BYTES * 3 // 4, min(len(self._held) * 2, MOST_RECORD_BYTES) + 1)
+        if footer and self._keys.skip_footer is None:
+            fault = strays.total_fault(self._keys.prefix)
+            yield BadRow(0, self.source, "line", self.line, footer.splitlines()[0].decode(), fault)
 
-    def rows_text(self) -> bytes:
-        """What has been read and not yet given, less what may be the footer."""
-        return self._held[: self._start_of_footer()]
+    def all_rows(self) -> bytes | None:
+        """The text of its rows, if it has all been read and has no strays."""
+        if not self.ended or self.layout.stray:
+            return None
+        end = self._start_of_footer()
+        has_total = end < len(self._held) and self._keys.skip_footer is None
+        return None if has_total else self._held[:end]
 
-    def text_in_quotes(self, nulls: Sequence[str]) -> tuple[str, ...]:
-        """The spellings of null that are text when quoted."""
+    def text_in_quotes(self, nulls: Sequence[str], before: tuple[str, ...]) -> tuple[str, ...]:
+        """The spellings of null that are text when quoted. `before`: those of the file before."""
+        quote = self.layout.dialect.quote
+        if self.ended and not any(f"{quote}{t}{quote}".encode() in self._held for t in nulls):
+            return before  # It makes no difference, and lets small files be parsed as one.
         rows = whole_lines(self._first_rows)
         return nulls_that_quotes_undo(nulls, self.layout.dialect, self._top, rows)
 
-    def total(self) -> BadRow | None:
-        """The last line, once it has been read, if it was held back as a likely total."""
-        if self._keys.skip_footer is not None or not self.ended:
-            return None
-        if (start := self._start_of_footer()) == len(self._held):
-            return None
-        text, line = self._held[start:].splitlines()[0], self.line + count_lines(self._held[:start])
-        fault = strays.total_fault(self._keys.prefix)
-        return BadRow(0, self.source, "line", line, text.decode(), fault)
-
     def _start_of_footer(self) -> int:
-        held, blank = self._held, b" \t\r\n" + self.layout.dialect.delimiter.encode()
+        """Unless a key states the footer, it is a last line that looks like a total."""
+        held, dialect = self._held, self.layout.dialect
+        blank = b" \t\r\n" + dialect.delimiter.encode()
         if self._keys.skip_footer is not None:
             return start_of_footer(held, self._keys.skip_footer, blank)
         tail = held[-TAIL_BYTES:]
         start = start_of_line(held, 0, len(held) - len(tail) + len(tail.rstrip(blank)))
-        last = next(self._rows_in(line[0]), []) if (line := LINE.match(held, start)) else []
+        line = found[0] if (found := LINE.match(held, start)) else b""
+        ends_a_cell = dialect.quote and line.count(dialect.quote.encode()) % 2
+        last = [] if ends_a_cell else next(self._rows_in(line), [])
         if not strays.has_total_label(last):
             return len(held)
         above = list(islice(self._rows_in(self._first_rows), SAMPLE_ROWS))[:-1]

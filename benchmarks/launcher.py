@@ -1,4 +1,4 @@
-"""Donkey from Python, with the imports that any job needs already done, as a peer's are."""
+"""Donkey from Python, timed as a peer's call is."""
 
 from donkey import Specification, Trebuchet
 

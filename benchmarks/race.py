@@ -12,12 +12,21 @@ from pathlib import Path
 DONKEY = (sys.executable, "-m", "donkey")
 JOB_FILE = "job.properties"
 CALL_SECONDS = "call-seconds"
+CALL_IMPORTS = "call-imports"
 # Notes how long the call itself took, so that one run serves both of Donkey's interfaces.
+# What a call imports is noted too, and the next try imports that before its clock starts.
 TIMED_CALL = f"""
 import sys, time, {{module}}
-started = time.perf_counter()
+for name in open("{CALL_IMPORTS}").read().split():
+    try:
+        __import__(name)
+    except ImportError:
+        pass
+loaded, started = set(sys.modules), time.perf_counter()
 {{module}}.{{function}}(*sys.argv[1:])
 print(time.perf_counter() - started, file=open("{CALL_SECONDS}", "w"), flush=True)
+new = [name for name in list(sys.modules) if name not in loaded]
+print(*new, file=open("{CALL_IMPORTS}", "a"), flush=True)
 """
 
 

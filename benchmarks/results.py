@@ -10,8 +10,11 @@ class Figures:
     seconds: float
     cpu: float
     mb: float
-    call_seconds: float
-    """Those of the Python call alone, once its module is imported; else the same as `seconds`."""
+    call_seconds: float | None
+    """What it costs a running Python program: the call alone, or all of a compiled command.
+
+    None for a command in Python, whose start and imports can't be told from its work.
+    """
 
 
 @dataclass(frozen=True)

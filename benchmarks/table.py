@@ -59,8 +59,9 @@ def _speed(result: Result | None, peer: str) -> str:
     if result is None or peer not in result.peers:
         return ""
     speed = f"{result.speed(peer):.2f}×"
-    if result.launched:
-        speed += f" ({result.peers[peer].call_seconds / result.launched.call_seconds:.2f})"
+    ours = result.launched.call_seconds if result.launched else None
+    if ours and (theirs := result.peers[peer].call_seconds):
+        speed += f" ({theirs / ours:.2f})"
     return speed
 
 

@@ -8,11 +8,22 @@ import tempfile
 import traceback
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import javaproperties
 
-from benchmarks.race import CALL_SECONDS, DONKEY, JOB_FILE, Case, Peer, Race, Track, calling
+from benchmarks.race import (
+    CALL_IMPORTS,
+    CALL_SECONDS,
+    DONKEY,
+    JOB_FILE,
+    Case,
+    Peer,
+    Race,
+    Track,
+    calling,
+)
 from benchmarks.results import Failure, Figures, Outcome, Result
 from donkey.config.keys import spelt
 
@@ -45,25 +56,33 @@ def _result(case: Case, rows: int, tries: int, python: bool) -> Result:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="donkey-race-")))
         race = case.set_up(Track(rows, folder, cleanup))
 
-        def best(reset: Callable[[], None], command: Sequence[object]) -> Figures:
-            timed = [_timed(folder, reset, command)]
-            while len(timed) < tries and timed[0].seconds < LONG_SECONDS:
-                timed.append(_timed(folder, reset, command))
-            return min(timed, key=lambda figures: figures.seconds)
-
-        def check(peers: Sequence[Peer]) -> None:
-            for peer in peers:
-                if not peer.same():
-                    raise DifferentOutput(peer.name)
-
-        ours = best(race.reset, [*DONKEY, *arguments_of(race, folder)])
-        peers = {peer.name: best(peer.reset, peer.words()) for peer in race.peers}
-        check(race.peers)
-        launched = None
+        ours = _best(tries, folder, race.reset, [*DONKEY, *arguments_of(race, folder)])
+        peers, launched = {}, None
+        for peer in race.peers:
+            peers[peer.name] = _best(tries, folder, peer.reset, peer.words())
+            _check(peer)  # Before the next peer can write over its output.
         if python and not race.arguments:
-            launched = best(race.reset, calling("benchmarks.launcher:launch", JOB_FILE))
-            check(race.peers[:1])
+            if output := race.keys.get("output.filename"):
+                (folder / str(output)).unlink()  # Or the command line's could pass for this one's.
+            launch = calling("benchmarks.launcher:launch", JOB_FILE)
+            launched = _best(tries, folder, race.reset, launch)
+            _check(race.peers[0])
         return Result(case.name, rows, ours, launched, peers)
+
+
+def _check(peer: Peer) -> None:
+    if not peer.same():
+        raise DifferentOutput(peer.name)
+
+
+def _best(tries: int, folder: Path, reset: Callable[[], None], words: Sequence[object]) -> Figures:
+    (folder / CALL_IMPORTS).write_text("")
+    timed = [_timed(folder, reset, words)]
+    while len(timed) < tries and timed[0].seconds < LONG_SECONDS:
+        timed.append(_timed(folder, reset, words))
+    calls = [figures.call_seconds for figures in timed if figures.call_seconds]
+    quickest = min(timed, key=lambda figures: figures.seconds)
+    return replace(quickest, call_seconds=min(calls, default=None))
 
 
 def arguments_of(race: Race, folder: Path) -> Sequence[object]:
@@ -82,6 +101,6 @@ def _timed(folder: Path, reset: Callable[[], None], command: Sequence[object]) -
         stopwatch = [sys.executable, "-m", "benchmarks.stopwatch", file.name, *map(str, command)]
         subprocess.run(stopwatch, cwd=folder, env=ENVIRONMENT, stdout=stdout, check=True)
         whole = json.load(file)
-    return Figures(
-        **whole, call_seconds=float(call.read_text()) if call.exists() else whole["seconds"]
-    )
+    if call.exists():
+        return Figures(**whole, call_seconds=float(call.read_text()))
+    return Figures(**whole, call_seconds=None if command[0] == sys.executable else whole["seconds"])

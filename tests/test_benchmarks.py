@@ -1,13 +1,15 @@
 """The benchmarks leave nothing out, and their runner can be trusted. Nothing here is timed."""
 
+import shutil
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from pkgutil import resolve_name
 
 import pytest
 from click.testing import CliRunner
 
-from benchmarks import data, race
+from benchmarks import data, race, timing
 from benchmarks.__main__ import main
 from benchmarks.race import Peer, Race, Track, all_cases, case, same_bytes
 from benchmarks.results import Figures, Result, record
@@ -56,6 +58,7 @@ def sweep(folder, monkeypatch, capsys):
     """Runs the runner on cases of the test's own, and gives its table and its exit."""
     all_cases()
     monkeypatch.setattr(race, "CASES", {})
+    monkeypatch.setattr(timing, "LONG_SECONDS", float("inf"))
 
     def sweep(*words):
         monkeypatch.setattr(sys, "argv", ["benchmarks", "--record", "kept.jsonl", *words])
@@ -111,3 +114,56 @@ def test_the_table_starts_with_the_worst_case_at_its_largest_size(sweep, folder)
         "|  | loop | 10.00× |  |  |  |",
         "| a | duck | 0.10× | 2.00× (3.00) | 9.00 s, 120 MB | 9.0×, +20 MB |",
     ]
+
+
+def test_a_peer_is_not_checked_by_the_output_of_the_next(sweep):
+    def set_up(track):
+        wrong, right = (copying(f"{tool} {{}} > theirs.csv")(track) for tool in ("head -2", "cat"))
+        return Race([*wrong.peers, replace(right.peers[0], name="cat")], right.keys)
+
+    case("two")(set_up)
+    assert "differs from a shell's" in sweep("--rows", "10", "--tries", "1", "--no-python")[1]
+
+
+def test_a_launch_is_not_checked_by_the_output_of_the_command_line(sweep, monkeypatch):
+    monkeypatch.setattr(timing, "calling", lambda *_: ["true"])
+    case("idle")(copying("cp {} theirs.csv"))
+    assert "FAILED" in sweep("--rows", "10", "--tries", "1")[1]
+
+
+def test_a_launch_is_not_set_against_a_whole_python_process(sweep):
+    def set_up(track):
+        entered = copying("cp {} theirs.csv")(track)
+        (shell,), source = entered.peers, entered.keys["input.filename"]
+        script = f"import shutil; shutil.copy({str(source)!r}, 'theirs.csv')"
+        process = Peer("process", shell.same, [sys.executable, "-c", script])
+        call = Peer("call", shell.same, call=["shutil:copy", source, "theirs.csv"])
+        return Race([shell, process, call], entered.keys)
+
+    case("three")(set_up)
+    rows = [line.split(" | ") for line in sweep("--rows", "10", "--tries", "2")[0].splitlines()[2:]]
+    assert {row[1]: "(" in row[2] for row in rows} == {
+        "a shell": True,
+        "process": False,
+        "call": True,
+    }
+
+
+def test_a_second_try_imports_before_its_call_starts(sweep, folder):
+    (folder / "lazy.py").write_text(
+        "import shutil, sys\n"
+        "def copy(source, log):\n"
+        "    print('wave' in sys.modules, file=open(log, 'a'))\n"
+        "    import wave\n"
+        "    shutil.copy(source, 'theirs.csv')\n"
+    )
+
+    def set_up(track):
+        entered = copying("")(track)
+        shutil.copy(folder / "lazy.py", track.folder)
+        call = ["lazy:copy", entered.keys["input.filename"], folder / "log"]
+        return Race([Peer("lazy", entered.peers[0].same, call=call)], entered.keys)
+
+    case("lazy")(set_up)
+    assert sweep("--rows", "10", "--tries", "2", "--no-python")[1] is None
+    assert (folder / "log").read_text().split() == ["False", "True"]

@@ -2,10 +2,13 @@
 
 import json
 import os
+import random
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import replace
 
+import psutil
 import pytest
 from distributed import Client
 
@@ -32,6 +35,9 @@ class Uneven:
     def transform(self, row):
         value = self.values[int(row["ID"])]
         return dict(row) if value == "absent" else {**row, "X": eval(value)}
+
+def cached(row, cache):
+    return cache[row["ID"]]
 
 class Peek:
     def transform(self, row):
@@ -223,3 +229,47 @@ def test_a_killed_parent_leaves_the_target_untouched(address, folder):
         assert parent.wait() == -9
     assert (folder / "out.sql").read_text() == "old"
     assert not (folder / "donkey.rejects.csv").exists()
+
+
+def test_a_local_cluster_listens_on_loopback_and_ends_with_a_killed_parent(folder):
+    keys = {"cluster.workers": 2, "cluster.dirname": "stage", "double.trap": "wait"}
+    lines = (f"{key}={value}" for key, value in (KEYS | keys | {"double.folder": "."}).items())
+    (folder / "job.properties").write_text("\n".join(lines))
+    with started("run", "job.properties") as parent:
+        wait_until((folder / "sprung").exists, 120)
+        children = psutil.Process(parent.pid).children(recursive=True)
+        everyone = [psutil.Process(parent.pid), *children]
+        bound = [each.laddr.ip for process in everyone for each in process.net_connections()]
+        parent.kill()
+        wait_until(lambda: not any(map(is_alive, children)))
+    assert len(children) >= 2
+    assert set(bound) == {"127.0.0.1"}
+    assert not (folder / "out.sql").exists()
+
+
+def is_alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def test_the_cache_is_written_by_the_parent_and_read_by_workers(outcome, address):
+    rows = {"input.filename": "in/*.csv", "output.filename": "out.csv", "rejects.max": 12}
+    writing = rows | {"garglers": "cache", "cache.codes.key": "ID", "cache.codes.value": "CODE"}
+    reading = rows | {"garglers": "map", "map.call.CODE": "cluster_rules:cached"}
+    for keys in (writing, reading):
+        spread = outcome(keys | {"cluster.address": address})
+        assert spread == outcome(keys | {"cache.dirname": "alone"})
+    assert spread[1]["out.csv"].splitlines()[:3] == [b"CODE", b"0", b"1"]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_files_of_uneven_sizes_each_come_once_and_in_order(outcome, address, folder, seed):
+    sizes = random.Random(seed).choices([0, 0, 1, 3, 40, 2000], k=60)
+    for file, size in enumerate(sizes):
+        rows = "".join(f"{file}-{row}\n" for row in range(size))
+        (folder / f"in/{file:02}.tsv").write_text(f"ID\n{rows}")
+    keys = {"input.filename": "in/*.tsv", "output.filename": "out.csv"}
+    spread = outcome(keys | {"cluster.address": address})
+    assert spread == outcome(keys)
+    assert spread[0].written == sum(sizes)

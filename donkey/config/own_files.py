@@ -10,7 +10,7 @@ from donkey.core.fields import Url
 
 def own_files(keys: Keys) -> Iterator[Path]:
     """The job file, and the files and SQLite databases that it names."""
-    yield from (file for home in keys.folders for file in home.glob(f"{keys.name}.properties"))
+    yield from filter(Path.exists, (home / f"{keys.name}.properties" for home in keys.folders))
     config = Config(keys)
     for key in keys:
         if key.endswith(".db.url") and (url := config.get(key, Url, "")).startswith("sqlite"):

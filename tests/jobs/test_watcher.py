@@ -373,3 +373,11 @@ def test_what_a_files_parts_share_is_freed_without_the_garbage_collector(inbox):
     finally:
         gc.enable()
     assert counts == [1, 1, 1]
+
+
+@pytest.mark.parametrize("name", ["job", "job[1]", "job**"])
+def test_the_job_file_is_not_taken_for_an_input(inbox, name):
+    job = inbox / f"{name}.properties"
+    job.write_text("watch.dirname=.\nwatch.settle=0\noutput.filename=../out/load.csv\n")
+    with pytest.raises(ConfigError, match="in the watched folder"):
+        Trebuchet().launch(Specification(job))

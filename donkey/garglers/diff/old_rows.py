@@ -17,13 +17,16 @@ from numpy.typing import NDArray
 
 from donkey.core import pool
 from donkey.core.schema import Column
+from donkey.garglers.diff.frame_spool import FrameSpool, Ticket
 from donkey.garglers.diff.json_cells import differing_json
-from donkey.garglers.shared.frame_spool import FrameSpool, Ticket
 from donkey.garglers.shared.joining.frames import Mask, columns_of, differing, hashes_of, text_held
 from donkey.garglers.shared.joining.row_store import Positions, RowStore
 
 MOST_HELD_BYTES = 256 << 20
-MOST_WAITING_BYTES = 32 << 20
+WAITING_BYTES = 32 << 20
+# Waiting rows are cut into a part for each page. With no least size, the number of parts would
+# grow with the square of the rows.
+PART_BYTES = 128 << 10
 PAGE_BYTES = 16 << 20
 PAGES_AT_HAND = 2
 # One more, since the pool works on neighbouring batches.
@@ -80,7 +83,7 @@ class OldRows:
         differs: Mask = (at < 0) | (self._hashed(new) != self._hashes.take(at))
         self._waiting.add(new)
         self._waiting_at.append(np.where(differs, -1, at).astype(np.int32))
-        if self._waiting.size > MOST_WAITING_BYTES:
+        if self._waiting.size > max(WAITING_BYTES, PART_BYTES * len(self._pages)):
             self._put_aside()
         return differs
 
@@ -144,8 +147,11 @@ class OldRows:
 
     @cached_property
     def _hashes(self) -> NDArray[np.uint32]:
+        hashes = np.empty(self._starts[-1], np.uint32)
         pages = pool.mapped(lambda page: self._hashed(self._spool.get(page)), self._pages)
-        return np.concatenate(list(pages))
+        for start, some in zip(self._starts[:-1], pages, strict=True):
+            hashes[start : start + len(some)] = some
+        return hashes
 
     def _hashed(self, rows: pl.DataFrame) -> NDArray[np.uint32]:
         """Equal for equal rows. JSON is left out, since one value has many spellings."""

@@ -1,3 +1,4 @@
+import io
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -8,8 +9,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from donkey import ConfigError, DataError, DiffGargler, wire
+from donkey import ConfigError, DataError, DiffGargler, DonkeyError, wire
 from donkey.garglers.diff import old_rows
+from donkey.garglers.shared import byte_spool
 from donkey.garglers.shared.joining import key_index
 from tests.support.keyed import Frame, rows_of
 
@@ -158,7 +160,8 @@ def put_on_disk(patch, page_bytes=1):
     patch.setattr(old_rows, "MOST_HELD_BYTES", 0)
     patch.setattr(old_rows, "PAGE_BYTES", page_bytes)
     patch.setattr(old_rows, "size_of", lambda rows: len(rows))
-    patch.setattr(old_rows, "MOST_WAITING_BYTES", 6)
+    patch.setattr(old_rows, "WAITING_BYTES", 6)
+    patch.setattr(old_rows, "PART_BYTES", 0)
 
 
 @pytest.mark.parametrize("hashes_collide", [False, True])
@@ -254,3 +257,34 @@ def test_a_side_with_no_records_takes_the_others_columns(diff):
     assert diff(rows, rows, {"input.filename": "none.xml"}) == ["1,a,delete"]
     assert diff(rows, rows, {"diff.input.filename": "none.xml"}) == ["1,a,insert"]
     assert diff(rows, rows, {"input.filename": "none.xml", "diff.input.filename": "none.xml"}) == []
+
+
+def test_the_parts_put_aside_grow_no_faster_than_the_rows(monkeypatch):
+    put_on_disk(monkeypatch, page_bytes=5)
+    monkeypatch.setattr(old_rows, "PART_BYTES", 2)
+    put, spans = byte_spool.ByteSpool.put, []
+    monkeypatch.setattr(byte_spool.ByteSpool, "put", lambda *a: spans.append(put(*a)) or spans[-1])
+    old = pl.DataFrame({"K": range(400), "V": range(400)})
+    assert changes(old, old.sample(fraction=1, shuffle=True, seed=1)) == []
+    assert 100 < len(spans) < len(old)
+
+
+def test_a_full_temporary_folder_is_named(diff, monkeypatch):
+    class Full(io.BytesIO):
+        def write(self, data):
+            raise OSError("No space")
+
+    put_on_disk(monkeypatch)
+    monkeypatch.setattr("tempfile.SpooledTemporaryFile", lambda _: io.BufferedRandom(Full()))
+    with pytest.raises(DonkeyError, match="a temporary file in TMPDIR can't be written: No space"):
+        diff("ID,V\n1,a\n", "ID,V\n1,b\n")
+    assert not Path("out.csv").exists()
+
+
+@pytest.mark.parametrize("inserted", [False, True])
+def test_a_key_twice_among_keys_of_one_hash(monkeypatch, inserted):
+    monkeypatch.setattr(key_index, "hashes_of", lambda keys: np.full(len(keys), 2**64 - 1, "u8"))
+    monkeypatch.setattr(key_index, "ROWS_AT_ONCE", 2)
+    twice, once = {"K": [5, 1, 2, 3, 4, 2, 1]}, {"K": [9]}
+    with pytest.raises(DataError, match=r'row 6: the key "2" .* row 3'):
+        changes(*((once, twice) if inserted else (twice, once)))

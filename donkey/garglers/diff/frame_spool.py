@@ -4,34 +4,28 @@ pyarrow writes and reads them, in a third of the time of Polars' own IPC. It is 
 first frame, since most runs put none aside.
 """
 
-import io
-import tempfile
 from collections.abc import Iterable
 from itertools import pairwise
-from threading import Lock
 from typing import Any, NamedTuple
 
 import polars as pl
 
 from donkey.core import pool
 from donkey.core.schema import unnamed
-
-HELD_BYTES = 1 << 20
+from donkey.garglers.shared.byte_spool import ByteSpool, Span
 
 
 class Ticket(NamedTuple):
-    start: int
-    length: int
+    span: Span
     schema: pl.Schema
     arrow_schema: Any
 
 
 class FrameSpool:
-    """A nameless temporary file, which any thread may use. Even a killed run leaves nothing."""
+    """Any thread may `put` and `get`."""
 
     def __init__(self) -> None:
-        self._file = tempfile.SpooledTemporaryFile(HELD_BYTES)  # noqa: SIM115
-        self._lock = Lock()
+        self._bytes = ByteSpool()
 
     def put(self, frame: pl.DataFrame) -> Ticket:
         return self._put(map(_compact, frame), frame.schema, [0, frame.height])[0]
@@ -49,7 +43,7 @@ class FrameSpool:
 
         from donkey.formats.arrow import imported
 
-        parts = [pa.ipc.read_record_batch(self._read(t), t.arrow_schema) for t in tickets]
+        parts = [pa.ipc.read_record_batch(self._bytes.get(t.span), t.arrow_schema) for t in tickets]
         records = pa.concat_batches(parts) if parts[1:] else parts[0]
         records = records if only is None else records.take(pl.Series(only).to_arrow())
         columns = zip(map(imported, records.columns), tickets[0].schema.items(), strict=True)
@@ -58,24 +52,15 @@ class FrameSpool:
         )
 
     def close(self) -> None:
-        self._file.close()
+        self._bytes.close()
 
     def _put(self, arrays: Iterable[Any], schema: pl.Schema, bounds: Iterable[int]) -> list[Ticket]:
         import pyarrow as pa
 
         records = pa.record_batch({str(n): array for n, array in enumerate(arrays)})
-        tickets, arrow_schema = [], records.schema
-        for first, end in pairwise(bounds):
-            message = records.slice(first, end - first).serialize()
-            with self._lock:
-                start = self._file.seek(0, io.SEEK_END)
-                tickets.append(Ticket(start, self._file.write(message), schema, arrow_schema))
-        return tickets
-
-    def _read(self, ticket: Ticket) -> bytes:
-        with self._lock:
-            self._file.seek(ticket.start)
-            return self._file.read(ticket.length)
+        arrow_schema = records.schema
+        messages = (records[first:end].serialize() for first, end in pairwise(bounds))
+        return [Ticket(self._bytes.put(message), schema, arrow_schema) for message in messages]
 
 
 def _compact(values: pl.Series) -> Any:

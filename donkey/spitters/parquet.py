@@ -50,6 +50,8 @@ class ParquetWriter(FileWriter):
         self._buffer = pa.BufferedOutputStream(pa.PythonFile(self._encoded, "w"), BUFFER_BYTES)
         self._group: list[Any] = []
         self._rows = self._bytes = 0
+        # An interrupt while the thread starts would leave it at work where `abort` can't wait.
+        self._encoder.submit(int).result()
         try:
             self._writer = pq.ParquetWriter(
                 self._buffer,

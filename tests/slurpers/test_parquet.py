@@ -1,4 +1,5 @@
 import gzip
+import threading
 import uuid
 from datetime import UTC, datetime
 from decimal import Decimal
@@ -10,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from donkey import DataError
+from donkey import DataError, DonkeyError
 from tests.support.reading import read, write
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -174,3 +175,23 @@ def test_a_rejected_row_keeps_the_columns_that_no_step_reads(folder, launch, mos
     keys = {"input.filename": "in.parquet", "output.filename": "out.csv", "garglers": "map"}
     launch(keys | {"map.sql.N": "1 / ID", "rejects.max": most, "rejects.filename": "bad.csv"})
     assert pl.read_csv(folder / "bad.csv")["row"].to_list() == ['{"ID": 0, "NAME": "Fred"}']
+
+
+@pytest.mark.parametrize("failing", [1, 10])
+def test_a_row_group_that_fails_leaves_the_target_as_it_was(launch, monkeypatch, failing):
+    monkeypatch.setattr("donkey.spitters.parquet.GROUP_ROWS", 1)
+    monkeypatch.setattr("donkey.slurpers.parquet.BATCH_ROWS", 1)
+    pq.write_table(pa.table({"a": range(1, 11)}), "in.parquet")
+    write_table = pq.ParquetWriter.write_table
+
+    def or_fail(writer, table):
+        if table["a"][0].as_py() == failing:
+            raise OSError("no room")
+        write_table(writer, table)
+
+    monkeypatch.setattr(pq.ParquetWriter, "write_table", or_fail)
+    Path("o.parquet").write_text("before")
+    with pytest.raises(DonkeyError, match=r"o\.parquet can't be written: no room"):
+        launch({"input.filename": "in.parquet", "output.filename": "o.parquet"})
+    assert Path("o.parquet").read_text() == "before"
+    assert not [thread for thread in threading.enumerate() if "parquet" in thread.name]

@@ -58,6 +58,7 @@ def moment_of(parts: Mapping[str, str | None]) -> Moment:
     hour = int(parts.get("hour") or 0)
     if half_day := parts.get("half_day"):
         hour = int(parts["half_day_hour"] or 0) % 12 + (12 if half_day.lower() == "pm" else 0)
+    _check_agreed(parts, hour=hour)
     clock = time(hour, int(parts.get("minute") or 0), int(parts.get("second") or 0))
     seconds = _days(parts) * 86_400 + clock.hour * 3600 + clock.minute * 60 + clock.second
     fraction = parts.get("fraction") or ""
@@ -118,10 +119,10 @@ def _clock_format(text: str, joints: tuple[str, ...]) -> str | None:
 
 
 def _days(parts: Mapping[str, str | None]) -> int:
-    if short := parts.get("short_year"):
-        year = int(short) + (1900 if int(short) >= 69 else 2000)
-    elif parts.get("year"):
+    if parts.get("year"):
         year = int(parts["year"] or 0)
+    elif short := parts.get("short_year"):
+        year = int(short) + (1900 if int(short) >= 69 else 2000)
     else:
         return 0
     name = (parts.get("month_name") or "").lower()
@@ -129,10 +130,17 @@ def _days(parts: Mapping[str, str | None]) -> int:
     day = date(year, month, int(parts.get("day") or 1))
     if ordinal := parts.get("day_of_year"):
         day = date(year, 1, 1) + timedelta(int(ordinal) - 1)
+    _check_agreed(parts, short_year=year % 100, month=day.month, day=day.day)
     weekday = (parts.get("weekday") or "").lower()
     if day.year != year or not WEEKDAYS[day.weekday()].startswith(weekday):
         raise ValueError("the parts disagree")
     return (day - date(1970, 1, 1)).days
+
+
+def _check_agreed(parts: Mapping[str, str | None], **read: int) -> None:
+    """A format may state a part in two ways, as `%m` and `%b` do."""
+    if any(int(parts.get(name) or value) != value for name, value in read.items()):
+        raise ValueError("the parts disagree")
 
 
 def offset_of(text: str | None) -> int | None:

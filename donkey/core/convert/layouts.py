@@ -9,6 +9,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from donkey.core.convert.calendar import MONTH_NUMBERS
+from donkey.core.convert.patterns import has_twins
 from donkey.core.convert.reader import only
 from donkey.core.lists import spread
 
@@ -44,6 +45,8 @@ class Layout:
     @classmethod
     def of(cls, found: re.Match[str]) -> "Layout | None":
         """From a Pattern's match, if each part is one that has a fixed width."""
+        if has_twins(found.re):
+            return None
         text, spans = found.string, _spans(found)
         if "offset" in spans:
             if not (offset := OFFSET.fullmatch(text, *spans.pop("offset"))):

@@ -21,6 +21,8 @@ SHORTHANDS = {
     "%r": "%I:%M:%S %p",
     "%c": "%a %b %e %H:%M:%S %Y",
 }
+# Ways to state the same thing. Only the careful path checks that they agree.
+TWINS = [{"year", "short_year"}, {"month", "month_name"}, {"hour", "half_day_hour"}]
 SAME = {"e": "d", "k": "H", "l": "I", "h": "b", "P": "p", "N": "f", "L": "f"}
 
 
@@ -111,8 +113,13 @@ def pattern_of(format: str, key: str = "format") -> Pattern:
             f"{key}: {shown(format)} states a part twice", "%m is the month, and %M the minute."
         ) from None
     proofs = [piece[1] for piece in pieces]
-    proven = None if None in proofs else f"^{''.join(filter(None, proofs))}$"
+    is_provable = None not in proofs and not has_twins(spelt)
+    proven = f"^{''.join(filter(None, proofs))}$" if is_provable else None
     return Pattern(spelt, proven, "".join(piece[2] for piece in pieces))
+
+
+def has_twins(spelt: re.Pattern[str]) -> bool:
+    return any(twins <= spelt.groupindex.keys() for twins in TWINS)
 
 
 def _directive(letter: str, neighbours: list[str]) -> tuple[str, str | None, str]:

@@ -190,3 +190,18 @@ def test_whole_columns_round_as_single_values_do(nanoseconds, round, to):
     one_by_one = texts.str.replace("-", "/").str.replace("-", "/").str.replace("T", "  ")
     assert outcomes(texts, to, round=round) == outcomes(one_by_one, to, round=round)
     assert "bad" not in outcomes(texts, to, round=round)
+
+
+@pytest.mark.parametrize("count", [1, 300])
+@pytest.mark.parametrize(
+    ("format", "agreeing", "disagreeing"),
+    [
+        ("%Y-%m-%d %H (%y)", "1950-02-03 16 (50)", "1950-02-03 16 (51)"),
+        ("%Y-%m-%d %H (%b)", "1950-02-03 16 (Feb)", "1950-02-03 16 (Mar)"),
+        ("%Y-%m-%d %H (%j)", "1950-02-03 16 (034)", "1950-02-03 16 (035)"),
+        ("%Y-%m-%d %H (%I %p)", "1950-02-03 16 (04 PM)", "1950-02-03 16 (04 AM)"),
+    ],
+)
+def test_a_part_that_is_stated_twice_must_agree(format, agreeing, disagreeing, count):
+    read = outcomes([agreeing, disagreeing] * count, "datetime", format=format)
+    assert read == [datetime(1950, 2, 3, 16), "bad"] * count

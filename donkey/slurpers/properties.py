@@ -1,5 +1,6 @@
 """Rows from Java properties files."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -29,6 +30,8 @@ SCHEMA = Schema.of_text(["KEY", "VALUE"])
 BLANKS = " \t\f"
 # A key, its separator and a value, with nothing to unescape and nothing that may be a mistake.
 PLAIN = rf"""^[{BLANKS}]*[^\s\x1c-\x1f=:#!\\]+[{BLANKS}]*[=:][{BLANKS}]*(?:$|[^\s"'#\\][^#\\]*$)"""
+# Of the backslashes that end a line, only an odd one out joins it to the next.
+WHOLE_ENTRIES = re.compile(rb"(?s:.*)(?<!\\)(?:\\\\)*+\n")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,11 +76,10 @@ def _in_whole_entries(chunks: Iterator[bytes]) -> Iterator[bytes]:
     held = b""
     for chunk in chunks:
         text = held + with_line_feeds(chunk)
-        end = len(text)
-        while (end := text.rfind(b"\n", 0, end)) > 0 and text[end - 1] == ord("\\"):
-            pass
-        yield text[: end + 1]
-        if len(held := text[end + 1 :]) > MOST_RECORD_BYTES:
+        found = WHOLE_ENTRIES.match(text, len(held.rstrip(b"\\")))
+        end = found.end() if found else 0
+        yield text[:end]
+        if len(held := text[end:]) > MOST_RECORD_BYTES:
             yield held.replace(b"\n", b" ")  # To be refused as the one long line that it is.
     yield held + b"\n" if held else b""
 

@@ -58,6 +58,12 @@ def test_plain_lines_are_read_as_a_job_files_are_wherever_blocks_end(text, block
         assert rows_of(keys | {"rejects.filename": "bad.csv", "rejects.max": 100}) == expected
 
 
+def test_values_that_all_end_in_a_backslash_are_not_one_long_entry(monkeypatch):
+    monkeypatch.setattr(properties, "BLOCK_BYTES", 50)
+    monkeypatch.setattr(properties, "MOST_RECORD_BYTES", 100)
+    assert read(b"dir=C:\\\\data\\\\\n" * 50) == [("dir", "C:\\data\\")] * 50
+
+
 def test_an_entry_that_goes_on_too_long_is_refused():
     with pytest.raises(DataError, match=r"line 2: .*longer than the limit"):
         read(b"a=1\nb=" + (b"x" * 100_000 + b"\\\n") * 400)

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from donkey import ConfigError, DataError
 from donkey.core.stream import slurp
 from donkey.formats.xml import document, gathering
-from donkey.formats.xml.prolog import Prolog
+from donkey.formats.xml.prolog import Flaw, Prolog
 from donkey.slurpers import xml
 from donkey.slurpers.xml import XmlSlurper
 
@@ -195,6 +195,29 @@ def test_a_record_past_the_size_limit_is_refused(rows, monkeypatch):
     monkeypatch.setattr(document, "LARGEST_RECORD", 1 << 20)
     with pytest.raises(DataError, match="larger than 1 MB"):
         rows(f"<all><r><a>{'x' * 5_000_000}</a></r></all>")
+
+
+@pytest.mark.parametrize("piece", ["QUJD\n", "&amp;é]]", "]", " "])
+@pytest.mark.parametrize("around", ["{}", "<![CDATA[{}]]>"])
+def test_text_outside_the_records_has_no_limit(rows, monkeypatch, piece, around):
+    monkeypatch.setattr(document, "LARGEST_RECORD", 1000)
+    monkeypatch.setattr(xml, "BLOCK_BYTES", 301)
+    text = f"<all><r>1</r><scan>{around.format(piece * 3000)}</scan><r>2</r></all>{' ' * 3000}"
+    last = {"text": "2", "n": text.count("\n") + 1}
+    assert rows(text, record="r", line_column="n") == [{"text": "1", "n": 1}, last]
+
+
+def test_a_comment_past_the_size_limit_is_refused(rows, monkeypatch):
+    monkeypatch.setattr(document, "LARGEST_RECORD", 1000)
+    monkeypatch.setattr(xml, "BLOCK_BYTES", 301)
+    with pytest.raises(DataError, match="larger than"):
+        rows(f"<all><r/> <!--{'x' * 5000}--></all>")
+
+
+def test_a_slip_just_after_a_long_token_is_refused():
+    prolog = Prolog(b"<all>", last=False)
+    with pytest.raises(Flaw, match="not well-formed"):
+        prolog.prove(b"<all>", b'<r a="%s"/><r a="1"b="2"/>' % (b"x" * 2_200_000))
 
 
 def test_a_wrapper_taken_for_a_record_names_the_key(launch, monkeypatch):

@@ -12,6 +12,7 @@ from donkey.core.pool import mapped
 from donkey.files.decoding import Undecodable
 from donkey.formats.lines import with_line_feeds
 from donkey.formats.xml.gathering import Gathering
+from donkey.formats.xml.masking import ended_for_now
 from donkey.formats.xml.outline import Opened, Outline
 from donkey.formats.xml.places import Doubt
 from donkey.formats.xml.prolog import PREDEFINED, Flaw, Prolog
@@ -120,11 +121,14 @@ class Document:
         self._above = outline.open_before(end)
         self._root_ended |= bool(end) and not self._above
         self.line += int(tags.breaks.searchsorted(taken))
-        if len(tags.text) - taken > LARGEST_RECORD and self.records < self._most:
-            if end < len(tags):  # What it repeats may be the real records.
-                Gathering(outline, len(tags), self._shape).grouped()
-            raise self._too_large()
-        return tags.text[taken:]
+        rest = tags.text[taken:]
+        if len(rest) <= LARGEST_RECORD or self.records >= self._most:
+            return rest
+        if end < len(tags):  # What it repeats may be the real records.
+            Gathering(outline, len(tags), self._shape).grouped()
+        elif (parted := ended_for_now(rest)) != rest:  # Text outside the records has no limit.
+            return (yield from self._take(Tags(parted), last))
+        raise self._too_large()
 
     def _outline(self, tags: Tags, last: bool) -> Outline:
         spellings, entities = tags.spellings, self._entities(tags)

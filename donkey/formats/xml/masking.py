@@ -1,5 +1,6 @@
 """Hiding what only looks like tags: comments, processing instructions and CDATA sections."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,6 +16,7 @@ SURELY_RIGHT = (
     r"(?s)^(?:<!--(?:-?[^-])*-->$|<!\[CDATA\["
     r"|<\?(?:[a-wyzA-WYZ_]|xml-)[a-zA-Z0-9_.-]*(?:[ \t\n]|\?>$))"
 )
+UNENDED = re.compile(rb"(?:[^<&]++|&[^;<&]++;)*+(?P<cdata><!\[CDATA\[.*)?", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,20 @@ def masked(text: bytes) -> Masked:
     whole = ends <= len(text)
     right = Cutter(text).cut(starts[whole], (ends - starts)[whole]).str.contains(SURELY_RIGHT)
     return Masked(_blanked(codes, starts, ends), starts, ends, not (whole.all() and right.all()))
+
+
+def ended_for_now(text: bytes) -> bytes:
+    """The same, but that the text or the CDATA section with which it starts comes to an end.
+
+    >>> ended_for_now(b"a&lt;b&l"), ended_for_now(b"a<![CDATA[b]]")
+    (b'a&lt;b<!---->&l', b'a<![CDATA[b]]><![CDATA[]]')
+    """
+    found = UNENDED.match(text)
+    assert found
+    end = found.end()
+    end -= 2 if text.endswith(b"]]", 0, end) else text.endswith(b"]", 0, end)
+    seam = CDATA_END + CDATA_START if found["cdata"] else "<!---->"
+    return text[:end] + seam.encode() + text[end:] if end else text
 
 
 def _ends(codes: Bytes, starts: Numbers) -> Numbers:

@@ -9,7 +9,11 @@ from html import escape
 from pyexpat import ErrorString, ExpatError, ParserCreate, XMLParserType, errors
 from typing import NoReturn
 
-ENDED_EARLY = (errors.XML_ERROR_NO_ELEMENTS, errors.XML_ERROR_UNCLOSED_TOKEN)
+ENDED_EARLY = (
+    errors.XML_ERROR_NO_ELEMENTS,
+    errors.XML_ERROR_UNCLOSED_TOKEN,
+    errors.XML_ERROR_UNCLOSED_CDATA_SECTION,
+)
 PREDEFINED = {"&amp;": "&", "&lt;": "<", "&gt;": ">", "&quot;": '"', "&apos;": "'"}
 ON_ONE_LINE = {code: f"&#{code};" for code in b"\t\n\r"}
 UNREAD = rb"<!--.*?(?:-->|\Z)|<!\[CDATA\[.*?(?:\]\]>|\Z)|<\?.*?(?:\?>|\Z)"
@@ -30,6 +34,10 @@ class Flaw(Exception):
 
     at: int
     reason: str
+
+
+class CutOff(Flaw):
+    """All is right so far, but the document is not whole."""
 
 
 @dataclass(frozen=True)
@@ -71,7 +79,9 @@ class Prolog:
     def prove(self, above: bytes, text: bytes, *, last: bool = False) -> None:
         """Raise a Flaw unless the text is well-formed after the tags `above`."""
         before = (self.text or b"") + above
-        _parse(_expat(len(before), namespaces=True), before, text, last)
+        # Since 2.6, expat puts off all that follows a long token, unless told that no more comes.
+        with suppress() if last else suppress(CutOff):
+            _parse(_expat(len(before), namespaces=True), before, text, True)
 
     def meaning(self, reference: str, *, in_attribute: bool = False) -> str:
         """Of one that is proved."""
@@ -142,6 +152,7 @@ def _parse(expat: XMLParserType, before: bytes, text: bytes, last: bool) -> None
     try:
         expat.Parse(before + text, last)
     except ExpatError as error:
-        reason = ErrorString(error.code)
-        state = "is cut off" if reason in ENDED_EARLY else "is not well-formed XML"
-        raise Flaw(max(expat.ErrorByteIndex - len(before), 0), f"it {state}: {reason}") from None
+        reason, at = ErrorString(error.code), max(expat.ErrorByteIndex - len(before), 0)
+        if reason in ENDED_EARLY:
+            raise CutOff(at, f"it is cut off: {reason}") from None
+        raise Flaw(at, f"it is not well-formed XML: {reason}") from None

@@ -87,7 +87,8 @@ def is_total(row: Cells, above: Sequence[Cells]) -> bool:
     labels = next(texts for text, texts in columns if text == label)
     if label in labels:  # One category among others.
         return False
-    if not labels or signs.are_values(labels) or label.endswith(":") or "grand" in label.lower():
+    is_no_name = label.endswith(":") or "grand" in label.lower() or signs.are_values(labels)
+    if is_no_name or not labels or any(map(TOTAL.fullmatch, labels)):
         return True
     gaps = sum(not text and len(texts) == len(above) for text, texts in columns)
     return gaps * len(above) >= SOME_ROWS or any(

@@ -52,6 +52,8 @@ def test_a_row_of_units_is_a_bad_row_until_a_key_settles_it(table, units):
     [
         [*ROWS, ("Total", "12")],
         [*ROWS, ("Summe:", ""), ("", "")],
+        [*ROWS, ("Subtotal", "12"), ("tax", "1"), ("Total", "13")],
+        [*ROWS * 300, ("Total", "3600")],
         [("1", "5"), ("2", "7"), ("TOTAL", "6")],
         [*[("nut", "-5"), ("rod", "7")] * 300, ("Total", "0")],
     ],
@@ -146,6 +148,13 @@ def test_each_file_of_a_glob_has_its_own_strays():
     with Path("rejects.csv").open() as rejects:
         found = [(r["source"], r["line"], r["row"]) for r in csv.DictReader(rejects)]
     assert found == [(n, *r) for n in ("a.csv", "b.csv") for r in (("2", ",kg"), ("5", "Total,12"))]
+
+
+def test_units_are_found_in_a_later_file_of_a_glob():
+    Path("a.csv").write_text("part,weight\nnut,5\n")
+    Path("b.csv").write_text("part,weight\n,kg\nrod,7\n")
+    with pytest.raises(DataError, match=r"b\.csv, line 2: the row looks like units"):
+        small.read(filename="?.csv")
 
 
 @pytest.mark.parametrize("size", [7, 30, 64])

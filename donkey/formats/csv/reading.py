@@ -1,5 +1,6 @@
 """Reading one CSV file, block by block."""
 
+import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -25,6 +26,8 @@ from donkey.formats.signs import Cells, filled
 BLOCK_BYTES = 3 << 20
 HEAD_BYTES = 1 << 18
 TAIL_BYTES = 1 << 16
+NUMBER = re.compile(rb"[^\r\n]*?(?<!\w)\d")
+"""A line that holds one, which `m2` or `Q1` is not."""
 
 
 class CsvFile:
@@ -147,7 +150,10 @@ class CsvFile:
 
     def _find_layout(self, usual: str, like: "CsvFile | None") -> Layout:
         if like and like._is_a_model() and self._held.startswith(like._top):
-            return like.layout
+            # Units may stand where the file before had its first numbers.
+            row = LINE.match(self._held, len(like._top))
+            if not row or NUMBER.match(row[0]) or not NUMBER.match(like._first_rows):
+                return like.layout
         while True:
             head = whole_lines(self._held)
             layout = find_layout(head, self._keys, self.source, usual=usual, whole=self.ended)

@@ -9,10 +9,29 @@ def listed(items: pl.Series, lengths: pl.Series) -> pl.Series:
     >>> listed(pl.Series([1, 2, 3]), pl.Series([2, 0, None, 1])).to_list()
     [[1, 2], [], None, [3]]
     """
-    filled = lengths > 0
-    runs = pl.DataFrame({"item": items, "owner": owners(lengths).set_sorted()})
-    lists = runs.group_by("owner", maintain_order=True).agg("item")["item"]
-    return pl.concat([items.clear().implode(), lists]).gather(filled.cum_sum() * filled)
+    import nanoarrow as na
+    import numpy as np
+
+    if "Int128" in repr(items.dtype):  # Arrow has no such integers, at any depth.
+        places = listed(pl.int_range(len(items), eager=True), lengths)
+        return places.list.eval(pl.lit(items).gather(pl.element()))
+    present = None
+    if lengths.has_nulls():
+        present = np.packbits(lengths.is_not_null().to_numpy(), bitorder="little")
+        lengths = lengths.fill_null(0)
+    counts = lengths.to_numpy()
+    offsets = np.concatenate(([0], counts.cumsum(dtype=np.int64)))
+    assert offsets[-1] == len(items), "Polars takes the offsets on trust"
+    assert counts.min(initial=0) == 0
+    (inner,) = na.c_array_stream(items.rechunk())
+    lists = na.c_array_from_buffers(
+        na.large_list(inner.schema),
+        len(lengths),
+        [present, offsets],
+        children=[inner],
+        validation_level="none",
+    )
+    return pl.Series(lists)
 
 
 def owners(lengths: pl.Series) -> pl.Series:

@@ -9,6 +9,7 @@ import polars as pl
 from donkey.core.batch import Fault
 from donkey.core.json_values import parsed_cells
 from donkey.core.lists import spread
+from donkey.core.schema import unnamed
 from donkey.core.views import Cutter, as_one_text
 from donkey.formats.json.scanning import Paths, scanned
 from donkey.formats.json.text import line_ends_in
@@ -26,7 +27,7 @@ class Cells:
     @classmethod
     def of(cls, texts: pl.Series, column: str, paths: Paths | None = None) -> "Cells":
         """Given `paths`, only the values along them are sure to be there."""
-        lines = pl.concat([texts.fill_null(""), pl.Series([""])])
+        lines = pl.concat([unnamed(texts).fill_null(""), pl.Series([""])])
         data = as_one_text(lines)
         if line_ends_in(data) > len(texts):
             data = as_one_text(lines.str.replace_all("\n", "\r", literal=True))
@@ -49,9 +50,8 @@ class Cells:
             leads_to = np.full(len(values), -1)
             if isinstance(turn, int) and (lengths := values.lengths) is not None:
                 reached = lengths > turn
-                leads_to[values.where(ARRAY)[reached]] = (lengths.cumsum() - lengths)[
-                    reached
-                ] + turn
+                firsts = lengths.cumsum() - lengths
+                leads_to[values.where(ARRAY)[reached]] = firsts[reached] + turn
             else:
                 leads_to[inner.held_by(values.where(OBJECT))] = np.arange(len(inner))
             at = leads_to[at]

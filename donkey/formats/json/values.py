@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from donkey.core.lists import spread
+from donkey.core.lists import listed, spread
 from donkey.core.types import fields_of
 from donkey.core.views import Bytes, Cutter, Flags, Integers
 from donkey.formats.json.numbers import Digits
@@ -68,7 +68,7 @@ class Values:
             return spread(named, pl.Series(at), len(self))
         if isinstance(dtype, pl.List) and self.lengths is not None:
             items = self.items.column(text, dtype.inner) if self.items else nulls(dtype.inner, 0)
-            lists = listed(items, self.lengths)
+            lists = listed(items, pl.Series(self.lengths))
             return spread(lists, pl.Series(self.where(ARRAY)), len(self))
         if self.seen & STRING:
             return self._strings(text)
@@ -137,19 +137,6 @@ def _end_to_end(fields: list[Values], objects: int) -> Values:
         at = slice(None) if values.owners is None else values.owners
         starts[n, at], sizes[n, at], kinds[n, at] = values.starts, values.sizes, values.kinds
     return Values.of(starts.ravel(), sizes.ravel(), kinds.ravel())
-
-
-def listed(items: pl.Series, lengths: Integers) -> pl.Series:
-    """Lists of these lengths, filled from `items` in order, with no copy."""
-    import nanoarrow as na
-
-    (inner,) = na.c_array_stream(items.rechunk())
-    offsets = np.concatenate(([0], lengths.cumsum()))
-    kind = na.large_list(inner.schema)
-    lists = na.c_array_from_buffers(
-        kind, len(lengths), [None, offsets], children=[inner], validation_level="none"
-    )
-    return pl.Series(lists)
 
 
 def nulls(dtype: Any, count: int) -> pl.Series:

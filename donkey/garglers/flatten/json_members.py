@@ -9,11 +9,11 @@ import polars as pl
 from donkey.core.batch import Fault
 from donkey.core.errors import DataError
 from donkey.core.json_values import MOST_FIELDS
-from donkey.core.lists import merged, spread
+from donkey.core.lists import listed, merged, spread
 from donkey.core.views import Integers
 from donkey.formats.json.cells import Cells
 from donkey.formats.json.tokens import ARRAY, ESCAPED, NULL, OBJECT, STRING
-from donkey.formats.json.values import Values, listed, nulls
+from donkey.formats.json.values import Values, nulls
 
 FieldPath = tuple[str, ...]
 """The names of the members on the way down to a value."""
@@ -68,7 +68,7 @@ def elements_of(texts: pl.Series) -> tuple[pl.Series, dict[int, Fault]]:
         items = values.items.json(cells.text), pl.Series(np.flatnonzero(is_item))
         others = elements.filter(~is_array), pl.Series(np.flatnonzero(~is_item))
         elements = items[0] if is_array.all() else merged([items, others], len(is_item))
-    return listed(elements, lengths).alias(texts.name), cells.faults
+    return listed(elements, pl.Series(lengths)).alias(texts.name), cells.faults
 
 
 def check_width(count: int) -> None:

@@ -80,8 +80,11 @@ class Prolog:
         """Raise a Flaw unless the text is well-formed after the tags `above`."""
         before = (self.text or b"") + above
         # Since 2.6, expat puts off all that follows a long token, unless told that no more comes.
-        with suppress() if last else suppress(CutOff):
+        try:
             _parse(_expat(len(before), namespaces=True), before, text, True)
+        except CutOff:
+            if last:
+                raise
 
     def meaning(self, reference: str, *, in_attribute: bool = False) -> str:
         """Of one that is proved."""

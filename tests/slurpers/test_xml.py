@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from donkey import ConfigError, DataError
 from donkey.core.stream import slurp
-from donkey.formats.xml import document, gathering
+from donkey.formats.xml import document, gathering, prolog
 from donkey.formats.xml.prolog import Flaw, Prolog
 from donkey.slurpers import xml
 from donkey.slurpers.xml import XmlSlurper
@@ -141,6 +141,16 @@ def test_entities_may_hold_elements_and_line_breaks(rows):
     ]
 
 
+def test_a_dtd_of_many_entities_is_not_read_for_each(rows, monkeypatch):
+    parsers, create = [], prolog.ParserCreate
+    monkeypatch.setattr(prolog, "ParserCreate", lambda *a: parsers.append(a) or create(*a))
+    entities = "".join(f'<!ENTITY e{n} "v{n}">' for n in range(500))
+    records = "".join(f"<r><a>&e{n};</a></r>" for n in range(500))
+    found = rows(f"<!DOCTYPE all [{entities}]><all>{records}</all>")
+    assert found == [{"a": f"v{n}"} for n in range(500)]
+    assert len(parsers) < 10
+
+
 def test_long_and_many_names_are_told_apart(rows):
     names = [f"{'n' * size}{number}" for size in (1, 44, 70) for number in range(300)]
     record = "".join(f"<{name}>{name}</{name}>" for name in names)
@@ -215,9 +225,9 @@ def test_a_comment_past_the_size_limit_is_refused(rows, monkeypatch):
 
 
 def test_a_slip_just_after_a_long_token_is_refused():
-    prolog = Prolog(b"<all>", last=False)
+    text = b'<r a="%s"/><r a="1"b="2"/>' % (b"x" * 2_200_000)
     with pytest.raises(Flaw, match="not well-formed"):
-        prolog.prove(b"<all>", b'<r a="%s"/><r a="1"b="2"/>' % (b"x" * 2_200_000))
+        Prolog(b"<all>", last=False).prove(b"<all>", text)
 
 
 def test_a_wrapper_taken_for_a_record_names_the_key(launch, monkeypatch):

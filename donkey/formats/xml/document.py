@@ -99,6 +99,7 @@ class Document:
 
     def _take(self, tags: Tags, last: bool) -> Generator[Callable[[], Piece], None, bytes]:
         """Give the whole records, and return the text that must wait for more."""
+        self._prolog.learn(self._entities(tags))
         try:
             if self._prolog.has_markup and self._entities(tags):
                 self._prove(tags, last)
@@ -122,13 +123,16 @@ class Document:
         self._root_ended |= bool(end) and not self._above
         self.line += int(tags.breaks.searchsorted(taken))
         rest = tags.text[taken:]
-        if len(rest) <= LARGEST_RECORD or self.records >= self._most:
+        if self.records >= self._most:
             return rest
-        if end < len(tags):  # What it repeats may be the real records.
-            Gathering(outline, len(tags), self._shape).grouped()
-        elif (parted := ended_for_now(rest)) != rest:  # Text outside the records has no limit.
+        is_long_and_outside = end == len(tags) and len(rest) > LARGEST_RECORD // 16
+        if is_long_and_outside and (parted := ended_for_now(rest)) != rest:
             return (yield from self._take(Tags(parted), last))
-        raise self._too_large()
+        if len(rest) > LARGEST_RECORD:
+            if end < len(tags):  # What it repeats may be the real records.
+                Gathering(outline, len(tags), self._shape).grouped()
+            raise self._too_large()
+        return rest
 
     def _outline(self, tags: Tags, last: bool) -> Outline:
         spellings, entities = tags.spellings, self._entities(tags)

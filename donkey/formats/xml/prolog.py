@@ -3,6 +3,7 @@
 import codecs
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from html import escape
@@ -58,7 +59,7 @@ class Prolog:
         self.has_markup = False
         """Whether an entity may hold elements."""
         self._entities: dict[str, tuple[str, str]] = {}
-        expat = _expat(0)
+        expat = _expat()
 
         def reach_root(*_: object) -> NoReturn:
             self.text = start[: expat.CurrentByteIndex]
@@ -81,7 +82,7 @@ class Prolog:
         before = (self.text or b"") + above
         # Since 2.6, expat puts off all that follows a long token, unless told that no more comes.
         try:
-            _parse(_expat(len(before), namespaces=True), before, text, True)
+            _parse(_expat(namespaces=True), before, text, True)
         except CutOff:
             if last:
                 raise
@@ -97,7 +98,7 @@ class Prolog:
         if not in_attribute or not re.search("[\t\n\r]", text):
             return text
         values: dict[str, str] = {}
-        expat = _expat(0)
+        expat = _expat()
         expat.StartElementHandler = lambda _, found: values.update(found)
         with suppress(Flaw):  # One with markup stands in no attribute.
             _parse(expat, self.text or b"", f'<_ _="{reference}"/>'.encode(), True)
@@ -114,44 +115,63 @@ class Prolog:
 
         return ENTITY.sub(written_out, text)
 
+    def learn(self, references: Iterable[str]) -> None:
+        """Read many entities at once, since each reading takes in the whole DTD."""
+        if new := [reference for reference in references if reference not in self._entities]:
+            with suppress(Flaw):  # It is found again when its entity is asked for.
+                self._read(new)
+
     def _entity(self, reference: str) -> tuple[str, str]:
         """Its text, and all of it as XML on one line."""
         if reference not in self._entities:
-            texts: list[str] = []
-            xml: list[str] = []
+            self._read([reference])
+        return self._entities[reference]
 
-            def start(name: str, values: dict[str, str]) -> None:
+    def _read(self, references: list[str]) -> None:
+        texts: list[str] = []
+        xml: list[str] = []
+        unread, depth = iter(references), 0
+
+        def start(name: str, values: dict[str, str]) -> None:
+            nonlocal depth
+            if (depth := depth + 1) > 2:
                 pairs = "".join(f' {key}="{escape(value)}"' for key, value in values.items())
                 xml.append(f"<{name}{pairs}>")
 
-            def add_text(text: str) -> None:
-                texts.append(text)
-                xml.append(escape(text))
+        def end(name: str) -> None:
+            nonlocal depth
+            if (depth := depth - 1) > 1:
+                xml.append(f"</{name}>")
+            elif depth:
+                self._entities[next(unread)] = "".join(texts), "".join(xml).translate(ON_ONE_LINE)
+                del texts[:], xml[:]
 
-            expat = _expat(0)
-            expat.StartElementHandler = start
-            expat.EndElementHandler = lambda name: xml.append(f"</{name}>")
-            expat.CharacterDataHandler = add_text
-            _parse(expat, self.text or b"", f"<_>{reference}</_>".encode(), True)
-            self._entities[reference] = "".join(texts), "".join(xml[1:-1]).translate(ON_ONE_LINE)
-        return self._entities[reference]
+        def add_text(text: str) -> None:
+            texts.append(text)
+            xml.append(escape(text))
+
+        expat = _expat()
+        expat.StartElementHandler, expat.EndElementHandler = start, end
+        expat.CharacterDataHandler = add_text
+        each = "".join(f"<_>{reference}</_>" for reference in references)
+        _parse(expat, self.text or b"", f"<_>{each}</_>".encode(), True)
 
 
-def _expat(skipped: int, *, namespaces: bool = False) -> XMLParserType:
-    """Its Flaws count their bytes after the first so many."""
+def _expat(*, namespaces: bool = False) -> XMLParserType:
     expat = ParserCreate("utf-8", "\x1f" if namespaces else None)
     expat.buffer_text = True
-
-    def refuse(entity: str | None) -> NoReturn:
-        reason = f"the entity {entity} lies outside the file, and is never fetched"
-        raise Flaw(expat.CurrentByteIndex - skipped, reason)
-
-    expat.ExternalEntityRefHandler = lambda _, __, place, ___: refuse(place)
-    expat.SkippedEntityHandler = lambda name, _: refuse(f"&{name};")
     return expat
 
 
 def _parse(expat: XMLParserType, before: bytes, text: bytes, last: bool) -> None:
+    """A Flaw counts its bytes from the start of `text`."""
+
+    def refuse(entity: str | None) -> NoReturn:
+        reason = f"the entity {entity} lies outside the file, and is never fetched"
+        raise Flaw(expat.CurrentByteIndex - len(before), reason)
+
+    expat.ExternalEntityRefHandler = lambda _, __, place, ___: refuse(place)
+    expat.SkippedEntityHandler = lambda name, _: refuse(f"&{name};")
     try:
         expat.Parse(before + text, last)
     except ExpatError as error:
@@ -159,3 +179,5 @@ def _parse(expat: XMLParserType, before: bytes, text: bytes, last: bool) -> None
         if reason in ENDED_EARLY:
             raise CutOff(at, f"it is cut off: {reason}") from None
         raise Flaw(at, f"it is not well-formed XML: {reason}") from None
+    finally:  # They refer to the parser, whose buffers would else wait for the collector.
+        expat.ExternalEntityRefHandler = expat.SkippedEntityHandler = None

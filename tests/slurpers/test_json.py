@@ -110,6 +110,26 @@ def test_an_object_keyed_by_data_stays_json():
     assert got.rows[-1] == ('{"k1099":1.10}',)
 
 
+@pytest.mark.parametrize("blocks", ["folder", "small_blocks"])
+def test_maps_within_maps_stay_json(request, blocks):
+    request.getfixturevalue(blocks)
+    maps = [f'{{"day{n % 40}":{{"user{n}":1}}}}' for n in range(1100)]
+    got = read("in.jsonl", "".join(f'{{"by":{each}}}\n' for each in maps))
+    assert got.schema.columns[0].json
+    assert got.rows == [(each,) for each in maps]
+
+
+def test_as_many_keys_that_records_do_have_make_a_struct():
+    record = {"by": {f"a{a}": {f"b{b}": b for b in range(40)} for a in range(30)}}
+    assert read("in.jsonl", json.dumps(record)).rows == [(record["by"],)]
+
+
+def test_the_members_of_a_map_are_checked():
+    lines = [f'{{"by":{{"k{n}":{{"a":{"01" if n == 7 else 1}}}}}}}\n' for n in range(1100)]
+    with pytest.raises(DataError, match="line 8"):
+        read("in.jsonl", "".join(lines))
+
+
 def test_limits_are_refused():
     with pytest.raises(DataError, match="line 1: the records have more than 10,000"):
         read("in.jsonl", json.dumps({f"k{n}": 1 for n in range(10_001)}))

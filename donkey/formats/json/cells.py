@@ -27,7 +27,8 @@ class Cells:
     @classmethod
     def of(cls, texts: pl.Series, column: str, paths: Paths | None = None) -> "Cells":
         """Given `paths`, only the values along them are sure to be there."""
-        lines = pl.concat([unnamed(texts).fill_null(""), pl.Series([""])])
+        texts = unnamed(texts)
+        lines = pl.concat([texts.fill_null(""), pl.Series([""])])
         data = as_one_text(lines)
         if line_ends_in(data) > len(texts):
             data = as_one_text(lines.str.replace_all("\n", "\r", literal=True))

@@ -122,7 +122,7 @@ def _changed_by_a_double(texts: pl.Series) -> Integers:
     if not len(respelt):
         return respelt
     before, after = (_significant(each.gather(respelt)) for each in (texts, shortest))
-    return respelt[(before != after).to_numpy()]
+    return respelt.compress((before != after).to_numpy())
 
 
 def _significant(texts: pl.Series) -> pl.Series:

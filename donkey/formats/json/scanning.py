@@ -82,7 +82,9 @@ class _Walk:
             opens, closes = self._insides(depth, gaps[values.where(OBJECT)])
             for name, members, having in self._fields(depth + 1, opens, (closes - opens) // 2):
                 inner = self._values(depth + 1, members, having)
-                if name is not None:
+                if name is None:
+                    values.crowded = True
+                else:
                     values.fields[name] = inner
         if values.seen & ARRAY:
             opens, closes = self._insides(depth, gaps[values.where(ARRAY)])
@@ -104,7 +106,7 @@ class _Walk:
     def _fields(
         self, depth: int, opens: Integers, counts: Integers
     ) -> Iterator[tuple[str | None, Integers, Integers | None]]:
-        """Each key, the gaps of its values, and its owners. Keys past the limit come as one."""
+        """Each key, the gaps of its values, and its owners. Those left out come as one."""
         most = 1 + (MOST_COLUMNS if depth == 1 else MOST_FIELDS)
         if not (count := int(counts.max())):
             return
@@ -133,6 +135,8 @@ class _Walk:
             turns = (path[depth - 1] for path in self._paths if len(path) >= depth)
             wanted = [turn for turn in turns if isinstance(turn, str)]
             ranked = names.is_in(wanted).arg_true().to_numpy()
+        elif depth > 1 and len(names) > MOST_FIELDS:
+            ranked = ranked[:0]  # A map stays JSON, so its members only need checking.
         left = np.ones(len(gaps), np.bool_)
         for name, key in zip(names.gather(ranked), ranked, strict=True):
             run = slice(borders[key], borders[key + 1])

@@ -10,6 +10,7 @@
 frozenset({'tags'})
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -19,6 +20,8 @@ from donkey.core.schema import SOMETIMES_ABSENT, Column, Schema, is_pattern
 from donkey.formats.json.numbers import Digits
 from donkey.formats.json.tokens import ARRAY, BOOLEAN, ESCAPED, NULL, NUMBER, OBJECT, STRING
 from donkey.formats.json.values import Values
+
+MOST_PATHS_PER_VALUE = 500
 
 
 @dataclass
@@ -46,13 +49,15 @@ class Shape:
             self.objects += len(values.where(OBJECT))
             for name, inner in values.fields.items():
                 self.fields.setdefault(name, Shape()).add(inner)
-            if len(self.fields) > most_fields:
+            if values.crowded or len(self.fields) > most_fields:
                 self.crowded, self.fields = True, {}
 
     def dtype(self) -> pl.DataType | None:
         """The one type that holds every value, if there is one."""
         if self.kinds == OBJECT:
             if any(map(is_pattern, self.fields)):  # Polars can't pick out such a field.
+                return None
+            if self._is_map_of_maps():
                 return None
             inner = {name: shape.dtype() for name, shape in self.fields.items()}
             typed = {name: dtype for name, dtype in inner.items() if dtype is not None}
@@ -76,6 +81,17 @@ class Shape:
         return Schema(columns, {SOMETIMES_ABSENT: absent})
 
     def width(self) -> int:
-        """How many paths there are within it, itself included."""
-        inner = [*self.fields.values(), *filter(None, [self.item])]
-        return 1 + sum(shape.width() for shape in inner)
+        """How many cells a record has, at all depths."""
+        return sum(len(list(s._paths())) if s.dtype() else 1 for s in self.fields.values())
+
+    def _is_map_of_maps(self) -> bool:
+        """Keys that are data may be few at each level, and still make a vast struct of nulls."""
+        counts = [shape.count for shape in self._paths()]
+        is_sparse = len(counts) * self.objects > MOST_PATHS_PER_VALUE * sum(counts[1:])
+        return len(counts) > 1 + MOST_FIELDS and is_sparse
+
+    def _paths(self) -> "Iterator[Shape]":
+        """Itself, and all within it."""
+        yield self
+        for shape in (*self.fields.values(), *filter(None, [self.item])):
+            yield from shape._paths()

@@ -51,7 +51,7 @@ def _marks(data: bytes) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     quotes, backslashes, commas = bits.find(raw, QUOTE, BACKSLASH, COMMA)
     if (backslashes & bits.after(backslashes)).any():
         return _marks(data.replace(b"\\\\", b"__"))
-    opens, closes = bits.find(raw | BRACE, OPEN_OBJECT, CLOSE_OBJECT)
+    opens, closes = bits.find(raw | np.uint8(BRACE), OPEN_OBJECT, CLOSE_OBJECT)
     in_text = bits.between(quotes & ~bits.after(backslashes))
     at = bits.positions((commas | opens | closes) & ~in_text)
     marks = raw.take(at)

@@ -1,7 +1,7 @@
 """A block of JSON lines, made ready to be scanned with NumPy."""
 
 from collections.abc import Callable
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -80,7 +80,8 @@ class Text:
         if not (is_code := letters == ord("u")).any():
             return at
         coded = at[is_code]
-        codes = sum(HEX.take(raw[2 + n :].take(coded)) << 12 - 4 * n for n in range(4))
+        digits = (HEX.take(raw[2 + n :].take(coded)) << 12 - 4 * n for n in range(4))
+        codes: Integers = reduce(np.add, digits)
         refuse(coded[codes >= NO_DIGIT])
         high, low = codes >> 10 == 0xD800 >> 10, codes >> 10 == 0xDC00 >> 10
         runs_on = np.diff(coded) == len(r"\ud800")

@@ -31,6 +31,8 @@ class Values:
     """Of a field, the objects that have it, counted among their like. Default: all."""
     fields: "dict[str, Values]" = field(default_factory=dict)
     """In the order first seen."""
+    crowded: bool = False
+    """Whether some keys are not among the `fields`."""
     items: "Values | None" = None
     lengths: Integers | None = None
     """Of each array."""

@@ -43,6 +43,8 @@ def _leaves(
     path: FieldPath, values: Values, rows: Integers
 ) -> Iterator[tuple[FieldPath, Values, Integers]]:
     """At each path, the values that have no members, and their rows."""
+    if values.crowded:
+        raise _too_wide()
     if not values.fields:
         yield path, values, rows
         return
@@ -73,7 +75,11 @@ def elements_of(texts: pl.Series) -> tuple[pl.Series, dict[int, Fault]]:
 
 def check_width(count: int) -> None:
     if count > MOST_FIELDS:
-        raise DataError(
-            f"flattening would spread JSON into more than {MOST_FIELDS:,} columns",
-            "If its keys are data, leave it whole: name only the other columns to flatten.",
-        )
+        raise _too_wide()
+
+
+def _too_wide() -> DataError:
+    return DataError(
+        f"flattening would spread JSON into more than {MOST_FIELDS:,} columns",
+        "If its keys are data, leave it whole: name only the other columns to flatten.",
+    )

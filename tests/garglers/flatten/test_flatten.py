@@ -186,9 +186,23 @@ def test_no_rows(flatten):
     assert flatten(documents(), explode="p_list").schema.names == ["p"]
 
 
-def test_keys_that_are_data_are_refused(flatten):
+@pytest.mark.parametrize("name", ["^p$", "*"])
+def test_a_json_column_named_like_a_pattern(flatten, name):
+    table = Schema([Column(name, json=True)]), pl.DataFrame({name: ['{"a":1}', "2.5", None]})
+    out = flatten(table)
+    assert out.schema.names == [name, f"{name}_a"]
+    assert out.values == [(None, 1), (2.5, None), (None, None)]
+
+
+def test_keys_come_in_the_order_first_seen(flatten):
+    out = flatten(documents('{"b":1}', *['{"a":1,"c":{"y":1},"b":1}'] * 9, '{"c":{"x":1}}'))
+    assert out.schema.names == ["p_b", "p_a", "p_c_y", "p_c_x"]
+
+
+@pytest.mark.parametrize("around", ["%s", '{"by":%s}'])
+def test_keys_that_are_data_are_refused(flatten, around):
     with pytest.raises(DataError, match="more than 1,000 columns"):
-        flatten(documents(json.dumps(dict.fromkeys(map(str, range(2000)), 1))))
+        flatten(documents(around % json.dumps(dict.fromkeys(map(str, range(2000)), 1))))
 
 
 def test_it_asks_for_an_exploded_list_even_if_nobody_wants_it():

@@ -93,7 +93,7 @@ def _blanked(codes: Bytes, starts: Numbers, ends: Numbers) -> bytes:
     plain, blank, literal = 1, 0, 2
     parts = np.tile(np.array([plain, blank, literal, blank], np.uint8), len(starts) + 1)
     kinds = parts[: len(lengths)].repeat(lengths)
-    shown = codes * (kinds != blank)
+    shown: Bytes = codes * (kinds != blank)
     for stand_in, mark in STAND_INS.items() if cdata.any() else ():
         shown[(shown == ord(mark)) & (kinds == literal)] = ord(stand_in)
     return shown.tobytes()

@@ -14,6 +14,7 @@ from donkey.core.run import Run
 from donkey.core.schema import Column, Schema, folded
 from donkey.garglers.shared.joining.comparing import Comparison, converted
 from donkey.garglers.shared.joining.frames import any_null, key_shown
+from donkey.garglers.shared.joining.key_index import KeyIndex
 from donkey.garglers.shared.joining.other_side import OtherSide, other_side
 from donkey.garglers.shared.joining.row_store import RowStore
 
@@ -44,15 +45,17 @@ class LookupGargler:
             # Numbered, since a column may be both a key and taken, and in two types.
             columns = {str(n): key.theirs for n, key in enumerate(keys)}
             as_they_are = {f"={name}": Conversion(column, column) for name, column in taken.items()}
-            store = RowStore(pl.Schema({name: c.target.dtype for name, c in as_they_are.items()}))
+            kept = columns | as_they_are
+            store = RowStore(pl.Schema({name: c.target.dtype for name, c in kept.items()}))
             self.run.cleanup.callback(store.close)
-            index = other.indexed(columns, as_they_are, store.fill, skip_null_keys=True)
+            index = KeyIndex(list(columns), lambda at: store.gather(at, list(columns)))
+            other.indexed(columns, as_they_are, store, index, skip_null_keys=True)
 
         def apply(batch: Batch) -> Batch:
             batch, values = converted(batch, [key.mine for key in keys])
             asked = pl.DataFrame(dict(zip(columns, values, strict=True)))
             at = index.find(asked)
-            found = store.gather(at)
+            found = store.gather(at, list(as_they_are))
             added = [found.get_column(f"={name}").alias(name) for name in taken]
             batch = batch.with_rows(batch.rows.hstack(added))
             if self.missing == "null" or at.min(initial=0) >= 0:

@@ -4,7 +4,8 @@ pyarrow writes and reads them, in a third of the time of Polars' own IPC. It is 
 first frame, since most runs put none aside.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -39,20 +40,25 @@ class FrameSpool:
 
     def get(self, *tickets: Ticket, only: Any = None) -> pl.DataFrame:
         """As one frame, so they must have the same columns. `only` has the positions wanted."""
+        return _frame(_joined([self._records(t) for t in tickets]), tickets[0].schema, only)
+
+    def held(self, tickets: Sequence[Ticket], names: list[str]) -> Callable[[Any], pl.DataFrame]:
+        """These columns, packed in memory, as a function from positions to their rows."""
         import pyarrow as pa
 
-        from donkey.formats.arrow import imported
-
-        parts = [pa.ipc.read_record_batch(self._bytes.get(t.span), t.arrow_schema) for t in tickets]
-        records = pa.concat_batches(parts) if parts[1:] else parts[0]
-        records = records if only is None else records.take(pl.Series(only).to_arrow())
-        columns = zip(map(imported, records.columns), tickets[0].schema.items(), strict=True)
-        return pl.DataFrame(
-            {name: c if c.dtype == dtype else c.cast(dtype) for c, (name, dtype) in columns}
-        )
+        schema = tickets[0].schema
+        numbers = [schema.names().index(name) for name in names]
+        # Each is copied, so that the other columns can go.
+        parts = [pa.concat_batches([self._records(t).select(numbers)]) for t in tickets]
+        return partial(_frame, _joined(parts), pl.Schema({name: schema[name] for name in names}))
 
     def close(self) -> None:
         self._bytes.close()
+
+    def _records(self, ticket: Ticket) -> Any:
+        import pyarrow as pa
+
+        return pa.ipc.read_record_batch(self._bytes.get(ticket.span), ticket.arrow_schema)
 
     def _put(self, arrays: Iterable[Any], schema: pl.Schema, bounds: Iterable[int]) -> list[Ticket]:
         import pyarrow as pa
@@ -61,6 +67,22 @@ class FrameSpool:
         arrow_schema = records.schema
         messages = (records[first:end].serialize() for first, end in pairwise(bounds))
         return [Ticket(self._bytes.put(message), schema, arrow_schema) for message in messages]
+
+
+def _joined(parts: list[Any]) -> Any:
+    import pyarrow as pa
+
+    return pa.concat_batches(parts) if parts[1:] else parts[0]
+
+
+def _frame(records: Any, schema: pl.Schema, only: Any) -> pl.DataFrame:
+    from donkey.formats.arrow import imported
+
+    records = records if only is None else records.take(pl.Series(only).to_arrow())
+    columns = zip(map(imported, records.columns), schema.items(), strict=True)
+    return pl.DataFrame(
+        {name: c if c.dtype == dtype else c.cast(dtype) for c, (name, dtype) in columns}
+    )
 
 
 def _compact(values: pl.Series) -> Any:

@@ -20,12 +20,13 @@ from donkey.core.roles import Slurper, Step
 from donkey.core.run import Run
 from donkey.core.schema import CHANGE, Column, Schema
 from donkey.garglers.diff.old_rows import OldRows
+from donkey.garglers.diff.row_pages import RowPages
 from donkey.garglers.shared.joining.comparing import Comparison, converted
 from donkey.garglers.shared.joining.frames import Mask, columns_of
 from donkey.garglers.shared.joining.key_index import ROWS_AT_ONCE, KeyIndex, key_twice
 from donkey.garglers.shared.joining.other_side import other_side, without_null_keys
 from donkey.garglers.shared.joining.places import Places
-from donkey.garglers.shared.joining.row_store import Positions, RowStore
+from donkey.garglers.shared.joining.row_store import Positions, lean
 
 KINDS = pl.Series(CHANGE, ["update", "insert"])
 DEFAULT_MAX_DELETES = "50%"
@@ -82,9 +83,13 @@ class DiffGargler:
             }
             columns = {name: comparison.theirs for name, comparison in compared.items()}
             key_columns = {name: columns.pop(name) for name in keys}
-            rows = OldRows([conversion.target for conversion in columns.values()])
-            self.run.cleanup.callback(rows.close)
-            index = old.indexed(key_columns, columns, rows.fill)
+            dtypes = pl.Schema({name: c.theirs.target.dtype for name, c in compared.items()})
+            pages = RowPages(dtypes, keys, hold=True)
+            self.run.cleanup.callback(pages.close)
+            index = KeyIndex(keys, pages.keys_at)
+            old.indexed(key_columns, columns, pages, index)
+        rows = OldRows(pages, [conversion.target for conversion in columns.values()])
+        self.run.cleanup.callback(rows.close)
         conversions = [comparison.mine for comparison in compared.values()]
         differ = Differ(self, conversions, index, rows, old.places)
         common = [conversion.target for conversion in conversions]
@@ -118,13 +123,15 @@ class Differ:
         self._diff = diff
         self._conversions = conversions
         self._names = [conversion.source.name for conversion in conversions]
-        self._keys = index.keys.schema.names()
-        self._index, self._old_keys = index, index.keys
+        self._index, self._keys = index, index.names
         self._old, self._old_places = old, old_places
         self._places = Places()
         # For each old row, the position of the new row that has its key.
         self._matches = np.full(old_places.count, UNMATCHED, np.int32)
-        self._inserts = RowStore(index.keys.schema)
+        dtypes = {c.source.name: c.target.dtype for c in conversions}
+        key_dtypes = pl.Schema({name: dtypes[name] for name in self._keys})
+        self._inserts = RowPages(key_dtypes, self._keys, hold=False)
+        self._insert_index = KeyIndex(self._keys, self._inserts.keys_at)
         self._inserted_at: list[Positions] = []
         diff.run.cleanup.callback(self._inserts.close)
 
@@ -147,23 +154,22 @@ class Differ:
     def rest(self, rejected: int) -> Iterator[Batch]:
         """The changes that only show at the end."""
         del self._index  # Its memory is wanted for what follows.
+        self._old.pages.forget()
         self._inserts.seal()
-        KeyIndex(self._inserts, self._insert_place)  # It refuses a key that comes twice.
+        self._insert_index.seal(self._insert_place)  # It refuses a key that comes twice.
+        del self._insert_index
         self._inserts.close()
         for at, values in self._old.overlooked():
             order = self._matches[at].argsort()
-            rows = self._changes(at, values, "update").gather(pl.Series(order))
+            rows = self._changes(values, "update").gather(pl.Series(order))
             yield from self._places.batches(rows, self._matches[at][order])
         absent = np.flatnonzero(self._matches == UNMATCHED)
         if self._may_delete(len(absent), rejected):
-            for at in self._old.runs(absent, ROWS_AT_ONCE):
-                rows = self._changes(at, self._old.gather(at), "delete")
-                yield from self._old_places.batches(rows, at)
+            for at, rows in self._old.pages.runs(absent, ROWS_AT_ONCE):
+                yield from self._old_places.batches(self._changes(rows, "delete"), at)
 
-    def _changes(self, at: Positions, values: pl.DataFrame, change: str) -> pl.DataFrame:
-        """Whole rows, from the keys of these old ones and the other columns' values."""
-        rows = columns_of(self._old_keys.gather(at).hstack(values.get_columns()), self._names)
-        return rows.with_columns(pl.lit(change).alias(CHANGE))
+    def _changes(self, rows: pl.DataFrame, change: str) -> pl.DataFrame:
+        return columns_of(rows, self._names).with_columns(pl.lit(change).alias(CHANGE))
 
     def _match(self, batch: Batch, at: Positions) -> None:
         """Note which old rows these new ones match, none of which may be matched twice."""
@@ -171,7 +177,8 @@ class Differ:
         self._places.add(batch)
         if len(inserted := np.flatnonzero(at < 0)):
             keys = columns_of(batch.rows, self._keys)[inserted]
-            self._inserts.add(keys)
+            self._inserts.add(lean(keys))
+            self._insert_index.add(keys)
             self._inserted_at.append((inserted + start).astype(np.int32))
         found = np.flatnonzero(at >= 0)
         old, new = at[found], found + start

@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from donkey import ConfigError, DataError, DiffGargler, DonkeyError, wire
-from donkey.garglers.diff import old_rows
+from donkey.garglers.diff import frame_spool, old_rows, row_pages
 from donkey.garglers.shared import byte_spool
 from donkey.garglers.shared.joining import key_index
 from tests.support.keyed import Frame, rows_of
@@ -157,9 +157,10 @@ def test_a_later_step_names_each_rows_own_line(diff):
 
 
 def put_on_disk(patch, page_bytes=1):
-    patch.setattr(old_rows, "MOST_HELD_BYTES", 0)
-    patch.setattr(old_rows, "PAGE_BYTES", page_bytes)
-    patch.setattr(old_rows, "size_of", lambda rows: len(rows))
+    patch.setattr(row_pages, "MOST_HELD_BYTES", 0)
+    patch.setattr(row_pages, "PAGE_BYTES", page_bytes)
+    patch.setattr(row_pages, "size_of", lambda rows: len(rows))
+    patch.setattr(row_pages, "PAGES_IN_A_BLOCK", 2)
     patch.setattr(old_rows, "WAITING_BYTES", 6)
     patch.setattr(old_rows, "PART_BYTES", 0)
 
@@ -180,7 +181,7 @@ def test_rows_on_disk_are_compared_exactly_in_any_order(hashes_collide, order, c
 
 def test_json_on_disk_compares_by_value_and_keeps_its_line(diff, monkeypatch):
     put_on_disk(monkeypatch, page_bytes=100)
-    monkeypatch.setattr(old_rows, "PAGES_AT_HAND", 0)
+    monkeypatch.setattr(row_pages, "PAGES_AT_HAND", 0)
     keys = {"input.type.doc": "json", "garglers": "diff,columns", "columns.type.id": "long"}
     old, new = "id,doc\n1,[1]\n2,[2]\nx,[3]\n", "id,doc\nx,[4]\n2,[ 2 ]\n1,[5]\n"
     assert diff(old, new, keys | {"rejects.max": 1, "rejects.filename": "r.csv"}) == [
@@ -193,7 +194,7 @@ def test_json_on_disk_compares_by_value_and_keeps_its_line(diff, monkeypatch):
 def test_columns_named_like_patterns(diff, monkeypatch, on_disk):
     if on_disk:
         put_on_disk(monkeypatch)
-        monkeypatch.setattr(old_rows, "PAGES_AT_HAND", -9)
+        monkeypatch.setattr(row_pages, "PAGES_AT_HAND", -9)
     old, new = "^k$,*,^.*$\n1,a,b\n2,c,d\n3,e,f\n", "^k$,*,^.*$\n2,c,x\n1,a,b\n"
     assert diff(old, new, {"diff.keys": "^k$"}) == ["2,c,x,update", "3,e,f,delete"]
     assert diff(old, "^k$,*,^.*$\n4,g,h\n", {"diff.keys": "^k$"})[0] == "4,g,h,insert"
@@ -202,7 +203,7 @@ def test_columns_named_like_patterns(diff, monkeypatch, on_disk):
 def test_a_table_of_keys_alone(monkeypatch):
     expected = [(3, "insert"), (1, "delete")]
     assert changes({"K": [1, 2]}, {"K": [3, 2]}) == expected
-    monkeypatch.setattr(old_rows, "MOST_HELD_BYTES", 0)
+    monkeypatch.setattr(row_pages, "MOST_HELD_BYTES", 0)
     assert changes({"K": [1, 2]}, {"K": [3, 2]}) == expected
 
 
@@ -221,7 +222,7 @@ def test_rows_on_disk_keep_every_type(monkeypatch):
         pl.Series("pair", [["x", "y"], None] * 2, pl.Array(pl.Enum(["y", "x"]), 2)),
     )
     assert changes(old, old[:2]) == [(*row, "delete") for row in old[2:].rows()]
-    monkeypatch.setattr(old_rows, "PAGES_AT_HAND", -9)
+    monkeypatch.setattr(row_pages, "PAGES_AT_HAND", -9)
     assert changes(old, old[[3, 2, 1, 0]]) == []
 
 
@@ -233,14 +234,16 @@ def test_typed_columns_named_like_patterns(value):
 TABLES = st.dictionaries(st.integers(0, 20), st.sampled_from([None, "", "a", "b" * 3000]))
 
 
-@pytest.mark.parametrize("hardship", ["none", "hashes collide", "rows on disk"])
+@pytest.mark.parametrize(
+    "hardship", ["none", "hashes collide", "on disk", "hashes collide on disk"]
+)
 @given(old=TABLES, new=TABLES)
 def test_it_gives_just_what_changed(hardship, old, new):
     schema = {"K": pl.Int64, "V": pl.String}
     with pytest.MonkeyPatch.context() as patch:
-        if hardship == "hashes collide":
+        if "hashes collide" in hardship:
             patch.setattr(key_index, "hashes_of", lambda keys: np.zeros(len(keys), np.uint64))
-        if hardship == "rows on disk":
+        if "on disk" in hardship:
             put_on_disk(patch)
         found = changes(*(pl.DataFrame(list(t.items()), schema, orient="row") for t in (old, new)))
     expected = [
@@ -269,6 +272,20 @@ def test_the_parts_put_aside_grow_no_faster_than_the_rows(monkeypatch):
     assert 100 < len(spans) < len(old)
 
 
+@pytest.mark.parametrize("order", ["same", "a few moved", "shuffled"])
+def test_keys_come_into_memory_only_for_another_order(monkeypatch, order):
+    put_on_disk(monkeypatch, page_bytes=5)
+    held, blocks = frame_spool.FrameSpool.held, []
+    monkeypatch.setattr(frame_spool.FrameSpool, "held", lambda *a: blocks.append(a) or held(*a))
+    keys = list(range(1, 401))
+    if order == "a few moved":
+        keys[3], keys[300] = keys[300], keys[3]
+    if order == "shuffled":
+        keys = np.random.default_rng(1).permutation(keys).tolist()
+    assert changes({"K": range(400)}, {"K": keys}) == [(400, "insert"), (0, "delete")]
+    assert bool(blocks) == (order == "shuffled")
+
+
 def test_a_full_temporary_folder_is_named(diff, monkeypatch):
     class Full(io.BytesIO):
         def write(self, data):
@@ -282,7 +299,10 @@ def test_a_full_temporary_folder_is_named(diff, monkeypatch):
 
 
 @pytest.mark.parametrize("inserted", [False, True])
-def test_a_key_twice_among_keys_of_one_hash(monkeypatch, inserted):
+@pytest.mark.parametrize("on_disk", [False, True])
+def test_a_key_twice_among_keys_of_one_hash(monkeypatch, inserted, on_disk):
+    if on_disk:
+        put_on_disk(monkeypatch)
     monkeypatch.setattr(key_index, "hashes_of", lambda keys: np.full(len(keys), 2**64 - 1, "u8"))
     monkeypatch.setattr(key_index, "ROWS_AT_ONCE", 2)
     twice, once = {"K": [5, 1, 2, 3, 4, 2, 1]}, {"K": [9]}

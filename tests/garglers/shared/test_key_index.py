@@ -10,6 +10,7 @@ from donkey.garglers.shared.joining.row_store import RowStore
 HASHES = {
     "good": hashes_of,
     "few": lambda keys: hashes_of(keys) & np.uint64(0xE << 60),
+    "low bits only": lambda keys: hashes_of(keys) & np.uint64(3),
     "greatest": lambda keys: np.full(len(keys), 2**64 - 1, np.uint64),
 }
 
@@ -20,9 +21,12 @@ def keys_of(numbers):
 
 def index_of(numbers):
     store = RowStore(SCHEMA)
+    index = key_index.KeyIndex(SCHEMA.names(), store.gather)
     store.add(keys_of(numbers))
+    index.add(keys_of(numbers))
     store.seal()
-    return key_index.KeyIndex(store, "row {}".format)
+    index.seal("row {}".format)
+    return index
 
 
 SCHEMA = pl.Schema({"^a$": pl.Int64, "at": pl.List(pl.String)})
@@ -54,6 +58,7 @@ def test_it_names_the_first_key_that_comes_again(seed):
 def test_a_few_keys_do_not_keep_the_text_of_their_batch():
     rows = pl.DataFrame({"^k$": [f"a long key, number {n}" for n in range(10_000)] + [None]})
     store = RowStore(rows.schema)
-    store.fill([rows[[5, 10_000]]])
+    store.add(rows[[5, 10_000]])
+    store.seal()
     assert store.rows.rows() == [("a long key, number 5",), (None,)]
     assert text_held(store.rows.to_series()) < 10_000

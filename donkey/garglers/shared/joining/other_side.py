@@ -1,9 +1,10 @@
 """The second source of a lookup or a diff, read into an index."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Protocol
 
 import polars as pl
 
@@ -19,15 +20,18 @@ from donkey.garglers.shared.joining.comparing import converted
 from donkey.garglers.shared.joining.frames import any_null
 from donkey.garglers.shared.joining.key_index import KeyIndex
 from donkey.garglers.shared.joining.places import Places
-from donkey.garglers.shared.joining.row_store import RowStore
+
+
+class Store(Protocol):
+    def add(self, rows: pl.DataFrame) -> None: ...
+    def seal(self) -> None: ...
 
 
 class OtherSide:
-    def __init__(self, stream: Stream, run: Run, name: str) -> None:
+    def __init__(self, stream: Stream, name: str) -> None:
         self.schema = stream.schema
         self.name = name
         self._stream = stream
-        self._run = run
         self.places = Places()
 
     def require(self, name: str, asked_by: str) -> Column:
@@ -42,29 +46,23 @@ class OtherSide:
         self,
         keys: Mapping[str, Conversion],
         values: Mapping[str, Conversion],
-        keep: Callable[[Iterator[pl.DataFrame]], None],
+        store: Store,
+        index: KeyIndex,
         *,
         skip_null_keys: bool = False,
-    ) -> KeyIndex:
-        """Give all the rows to `keep`, with these columns under these names, and index them.
+    ) -> None:
+        """Fill the store and its index with all the rows, with these columns under these names.
 
         Any bad row is an error.
         """
         shaping = Shaping({**keys, **values}, list(keys), skip_null_keys)
         self._stream.through(shaping)
-        dtypes = pl.Schema({name: key.target.dtype for name, key in keys.items()})
-        key_store = RowStore(dtypes)
-        self._run.cleanup.callback(key_store.close)
-
-        def frames() -> Iterator[pl.DataFrame]:
-            for batch in self._stream:
-                key_store.add(batch.rows)
-                self.places.add(batch)
-                yield batch.rows
-
-        keep(frames())
-        key_store.seal()
-        return KeyIndex(key_store, self.places.name)
+        for batch in self._stream:
+            store.add(batch.rows)
+            index.add(batch.rows)
+            self.places.add(batch)
+        store.seal()
+        index.seal(self.places.name)
 
 
 @contextmanager
@@ -73,7 +71,7 @@ def other_side(slurper: Slurper, run: Run, prefix: str) -> Iterator[OtherSide]:
     # A row limit on this side says nothing about the job's own input.
     cut_short = run.cut_short
     with slurp(slurper) as stream:
-        yield OtherSide(stream, run, display(source) if isinstance(source, Path) else str(source))
+        yield OtherSide(stream, display(source) if isinstance(source, Path) else str(source))
     if getattr(slurper, "max_rows", None) is not None:
         run.cut_short = cut_short
 

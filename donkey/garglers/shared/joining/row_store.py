@@ -1,6 +1,6 @@
 """Rows in memory that can be fetched by position."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from threading import Lock
 
 import numpy as np
@@ -27,35 +27,28 @@ class RowStore:
 
     def add(self, rows: pl.DataFrame) -> None:
         """Keep those of the columns that the schema names."""
-        columns = columns_of(rows, self.schema.names())
-        self._added.append(pl.DataFrame({column.name: _lean(column) for column in columns}))
-
-    def fill(self, frames: Iterable[pl.DataFrame]) -> None:
-        for rows in frames:
-            self.add(rows)
-        self.seal()
+        self._added.append(lean(columns_of(rows, self.schema.names())))
 
     def seal(self, more: Collection[pl.DataFrame] = ()) -> None:
         """`more` rows are kept as they are."""
         frames, self._added = [*self._added, *more], []
         self.rows = pl.concat(frames, rechunk=not more) if frames else self.schema.to_frame()
 
-    def gather(self, at: Positions) -> pl.DataFrame:
-        """The rows at these positions. A negative one gives nulls."""
-        absent = np.flatnonzero(at < 0)
-        if not self.schema:
+    def gather(self, at: Positions, names: list[str] | None = None) -> pl.DataFrame:
+        """The rows at these positions, or these columns of them. A negative one gives nulls."""
+        absent, names = np.flatnonzero(at < 0), self.rows.columns if names is None else names
+        if not names:
             return pl.DataFrame(height=len(at))
+        rows = columns_of(self.rows, names)
         if len(absent) == len(at):
-            return self.schema.to_frame().gather(pl.Series(dtype=pl.UInt32).clear(len(at)))
+            return rows.head(0).gather(pl.Series(dtype=pl.UInt32).clear(len(at)))
         last = int(at.max())
         if len(absent):
             at = np.where(at < 0, last, at)
         if last - (first := int(at.min())) < NEAR * len(at):
-            rows, at = self.rows.slice(first, last + 1 - first).rechunk(), at - first
-        elif (at[:-1] <= at[1:]).all():
-            rows = self.rows
-        else:
-            rows = self._in_one_piece()
+            rows, at = rows.slice(first, last + 1 - first).rechunk(), at - first
+        elif (at[:-1] > at[1:]).any():
+            rows = columns_of(self._in_one_piece(), names)
         positions = pl.Series(at.astype(np.uint32))
         return rows[positions.scatter(absent, None) if len(absent) else positions]
 
@@ -68,6 +61,10 @@ class RowStore:
             if self.rows.n_chunks() > 1:
                 self.rows = self.rows.rechunk()
             return self.rows
+
+
+def lean(rows: pl.DataFrame) -> pl.DataFrame:
+    return pl.DataFrame({column.name: _lean(column) for column in rows})
 
 
 def _lean(values: pl.Series) -> pl.Series:

@@ -5,7 +5,7 @@ import weakref
 import polars as pl
 
 from donkey.core.batch import Batch, Ledger
-from donkey.garglers.shared.byte_spool import ByteSpool, Span
+from donkey.files.spooling import ByteSpool, Span
 
 CHANGES = pl.Schema({"id": pl.Int64(), "key": pl.String(), "value": pl.String()})
 

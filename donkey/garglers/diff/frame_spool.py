@@ -13,7 +13,7 @@ import polars as pl
 
 from donkey.core import pool
 from donkey.core.schema import unnamed
-from donkey.garglers.shared.byte_spool import ByteSpool, Span
+from donkey.files.spooling import ByteSpool, Span
 
 
 class Ticket(NamedTuple):

@@ -18,7 +18,6 @@ from donkey.core.roles import Gargler, Source, Step
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
 from donkey.core.stream import Stream, bound, slurp
-from donkey.files.spooling import unpickled
 from donkey.jobs.cluster.conforming import Conform
 from donkey.jobs.cluster.shipping import unpacked
 from donkey.slurpers.base import FileInput
@@ -61,7 +60,8 @@ class Staged:
     def batches(self) -> Iterator[Batch]:
         """Read them back, with their sources named as this process would name them."""
         with self.file.open("rb") as file:
-            for batch in unpickled(file):
+            while file.peek(1):
+                batch = pickle.load(file)
                 origin = _Renamed(batch.origin, self.working_directory)
                 bad = batch.ledger.bad
                 bad[:] = [replace(row, source=origin.name(row.source)) for row in bad]

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from donkey import ConfigError, DataError, DiffGargler, DonkeyError, wire
+from donkey.files import spooling
 from donkey.garglers.diff import frame_spool, old_rows, row_pages
-from donkey.garglers.shared import byte_spool
 from donkey.garglers.shared.joining import key_index
 from tests.support.keyed import Frame, rows_of
 
@@ -265,8 +265,8 @@ def test_a_side_with_no_records_takes_the_others_columns(diff):
 def test_the_parts_put_aside_grow_no_faster_than_the_rows(monkeypatch):
     put_on_disk(monkeypatch, page_bytes=5)
     monkeypatch.setattr(old_rows, "PART_BYTES", 2)
-    put, spans = byte_spool.ByteSpool.put, []
-    monkeypatch.setattr(byte_spool.ByteSpool, "put", lambda *a: spans.append(put(*a)) or spans[-1])
+    put, spans = spooling.ByteSpool.put, []
+    monkeypatch.setattr(spooling.ByteSpool, "put", lambda *a: spans.append(put(*a)) or spans[-1])
     old = pl.DataFrame({"K": range(400), "V": range(400)})
     assert changes(old, old.sample(fraction=1, shuffle=True, seed=1)) == []
     assert 100 < len(spans) < len(old)

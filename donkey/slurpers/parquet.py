@@ -32,6 +32,8 @@ from donkey.slurpers.base import FileInput
 
 BATCH_ROWS = 65_536
 BATCH_BYTES = 8 << 20
+BATCH_CELLS = 2_000_000
+"""A cell may take a few bits in the file, and takes up to 16 bytes in a batch."""
 BUFFER_BYTES = 1 << 16
 WORTH_DICTIONARIES = 2_000
 """Rows in a row group."""
@@ -116,6 +118,7 @@ class _File:
                 and _is_coded([group.column(at) for group in groups])
             ]
             reader = self._open(self._unit, metadata=facts, read_dictionary=coded)
+        fitting = min(fitting, BATCH_CELLS // max(len(names), 1) + 1)
         rows = min(fitting, most_rows or BATCH_ROWS, BATCH_ROWS)
         yield from reader.iter_batches(rows, columns=names)
 

@@ -12,6 +12,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from donkey import DataError, DonkeyError
+from donkey.core.stream import slurp
+from donkey.slurpers.parquet import ParquetSlurper
 from tests.support.reading import read, write
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -195,3 +197,12 @@ def test_a_row_group_that_fails_leaves_the_target_as_it_was(launch, monkeypatch,
         launch({"input.filename": "in.parquet", "output.filename": "o.parquet"})
     assert Path("o.parquet").read_text() == "before"
     assert not [thread for thread in threading.enumerate() if "parquet" in thread.name]
+
+
+def test_many_columns_that_pack_well_still_come_in_small_batches(folder):
+    table = pa.table({f"C{n}": np.zeros(30_000, np.int8) for n in range(200)})
+    pq.write_table(table, folder / "in.parquet")
+    with slurp(ParquetSlurper(filename=folder / "in.parquet")) as stream:
+        heights = [len(batch) for batch in stream]
+    assert sum(heights) == 30_000
+    assert max(heights) < 11_000

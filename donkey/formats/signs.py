@@ -27,7 +27,10 @@ def filled(row: Cells) -> list[str]:
 
 def extent(row: Cells) -> int:
     """A row's width, less its padding."""
-    return next((at for at in range(len(row), 0, -1) if (row[at - 1] or "").strip()), 0)
+    width = len(row)
+    while width and not (row[width - 1] or "").strip():
+        width -= 1
+    return width
 
 
 def columns(row: Cells, others: Sequence[Cells]) -> Iterator[tuple[str, list[str]]]:

@@ -285,6 +285,12 @@ def _is_spaced(head: bytes, reading: _Reading) -> bool:
         text = re.sub(b"%b[^%b]*%b" % (quote, quote, quote), mark, head[row.start : row.end])
         return text.rstrip(b"\r\n").rstrip(delimiter).replace(delimiter + mark, b"")
 
-    rows = [bare(row) for row in reading.rows[reading.header.at :] if extent(row.cells) > 1]
-    spaced = [row.count(delimiter + b" ") == row.count(delimiter) for row in rows]
-    return bool(rows) and delimiter in rows[0] and spaced[0] and sum(spaced) * 2 > len(rows)
+    def has_spaces(row: bytes) -> bool:
+        return row.count(delimiter + b" ") == row.count(delimiter)
+
+    rows = (bare(row) for row in reading.rows[reading.header.at :] if extent(row.cells) > 1)
+    top = next(rows, b"")
+    if delimiter not in top or not has_spaces(top):
+        return False
+    spaced = [True, *map(has_spaces, rows)]
+    return sum(spaced) * 2 > len(spaced)

@@ -34,9 +34,11 @@ def high_mark(column: str, source: SqlSlurper, target: TableSpitter) -> pl.Serie
     if table is None:
         return None
     cell = connection.dialect.quoted(name)
-    rows = f"from {connection.dialect.qualified(table)} where {cell} is not null"
-    every = SqlSlurper(db=target.db, sql=f"select {cell} {rows}", prefix=target.prefix)
-    top = f"{every.sql} and {cell} = (select max({cell}) {rows})"
+    rows = f"from {connection.dialect.qualified(table)}"
+    filled = f"select {cell} {rows} where {cell} is not null"
+    every = SqlSlurper(db=target.db, sql=filled, prefix=target.prefix)
+    # With any condition beside it, MariaDB would scan the table for the highest.
+    top = f"select {cell} {rows} where {cell} = (select max({cell}) {rows})"
     highest = _highest(replace(every, sql=top, max_rows=1))
     if highest is None:
         return None

@@ -17,6 +17,8 @@ from donkey.core.errors import ConfigError, did_you_mean, shown
 from donkey.core.schema import Column
 
 MOST_DIGITS = 38
+# Any number of so many digits fits the type.
+LONG_DIGITS, DOUBLE_DIGITS = 18, 15
 TIMESTAMP = pl.Datetime("us", "UTC")
 DATETIME = pl.Datetime("us")
 UNIT_DIGITS = {"ms": 3, "us": 6, "ns": 9}

@@ -59,16 +59,20 @@ def add(bits: Bits, position: int) -> None:
     bits[position // 64] |= np.uint64(1 << position % 64)
 
 
+def count(bits: Bits) -> int:
+    return int(np.bitwise_count(bits).sum())
+
+
 def positions(bits: Bits, dtype: type[np.signedinteger] = np.int64) -> Offsets:
-    count = int(np.bitwise_count(bits).sum())
-    if count < max(len(bits) * DENSE, WORTH_A_POLARS_CALL):
+    total = count(bits)
+    if total < max(len(bits) * DENSE, WORTH_A_POLARS_CALL):
         octets = bits.view(np.uint8)
         used = np.flatnonzero(octets != 0)
         within = np.flatnonzero(np.unpackbits(octets[used], bitorder="little").view(np.bool_))
         offsets: Offsets = used[within >> 3] << 3 | within & 7
         return offsets.astype(dtype, copy=False)
     # Polars filters by a dense mask six times as fast as NumPy lists it.
-    found, done = np.empty(count, dtype), 0
+    found, done = np.empty(total, dtype), 0
     for start in range(0, len(bits), LISTED_WORDS):
         mask = unpacked(bits[start : start + LISTED_WORDS])
         part = _counting().head(len(mask)).filter(mask).to_numpy()

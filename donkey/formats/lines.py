@@ -81,13 +81,20 @@ def blocks_of_lines(chunks: Iterable[bytes], source: str, prefix: str) -> Iterat
             if not end:
                 held += chunk
                 continue
-            count = int(np.count_nonzero(np.frombuffer(chunk, np.uint8) == ord("\n")))
+            count = line_ends_in(chunk)
             yield Block(source, held + memoryview(chunk)[:end], count, line)
             held, line = chunk[end:], line + count
     except Undecodable as fault:
         raise fault.at(source, line, prefix) from None
     if held:
         yield Block(source, held, 1, line)
+
+
+def line_ends_in(data: bytes) -> int:
+    """How many line feeds. NumPy counts them several times as fast as `bytes.count`."""
+    if b"\n" not in data:
+        return 0
+    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == ord("\n")))
 
 
 def with_line_feeds(chunk: bytes) -> bytes:

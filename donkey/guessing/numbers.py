@@ -11,7 +11,7 @@ from donkey.core.convert import convert
 from donkey.core.convert.numbers import significant
 from donkey.core.convert.numerals import Numerals
 from donkey.core.schema import Column, Spelling
-from donkey.core.types import MOST_DIGITS
+from donkey.core.types import DOUBLE_DIGITS, MOST_DIGITS
 
 # A leading zero or plus, and an exponent as in the code 12E3, are more than a number keeps.
 INTEGER = r"^(?:0|-?[1-9][0-9]*)$"
@@ -19,7 +19,6 @@ DECIMAL = r"0|-?[1-9][0-9]*|-?(?:0|[1-9][0-9]*)?\.[0-9]+"
 DECIMALS = f"^(?:{DECIMAL})$"
 SCIENTIFIC = r"-?[0-9](?:\.[0-9]+[eE][-+]?|[eE][-+])[0-9]{1,3}"
 LETTER = re.compile(r"[^\W\deE]")
-DOUBLE_DIGITS = 15
 MOST_SCALE = 30
 """MySQL's limit."""
 PRECISIONS = (10, DOUBLE_DIGITS, 18, MOST_DIGITS)

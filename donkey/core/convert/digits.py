@@ -14,10 +14,9 @@ from numpy.typing import NDArray
 
 from donkey.core.convert.reader import only
 from donkey.core.convert.rounding import POWERS, in_units
-from donkey.core.types import MOST_DIGITS
+from donkey.core.types import DOUBLE_DIGITS, LONG_DIGITS, MOST_DIGITS
+from donkey.core.views import as_one_text
 
-DIGITS_OF_A_LONG = 18
-DIGITS_OF_A_DOUBLE = 15
 WIDEST = 24
 
 
@@ -62,7 +61,7 @@ class Digits:
         """Both sides of the division are exact, so it gives the nearest double."""
         sizes = np.abs(self.digits) / POWERS.cast(pl.Float64).to_numpy().take(self.places)
         signed = np.copysign(sizes, 0.5 - self.negative)
-        return self.where_proven(signed, self.count <= DIGITS_OF_A_DOUBLE)
+        return self.where_proven(signed, self.count <= DOUBLE_DIGITS)
 
 
 def scanned(texts: pl.Series, point: str, gap: str | None) -> Digits:
@@ -78,7 +77,7 @@ def scanned(texts: pl.Series, point: str, gap: str | None) -> Digits:
     values, is_point = cells - ord("0"), cells == ord(point)
     is_digit = values < 10
     count, points, places = _sum(is_digit), _sum(is_point), _sum(is_point * place)
-    proven = (count > 0) & (count <= DIGITS_OF_A_LONG) & (points <= 1)
+    proven = (count > 0) & (count <= LONG_DIGITS) & (points <= 1)
     marks = points
     if gap and gap.isascii() and (is_gap := cells == ord(gap)).any():
         whole = places + points
@@ -95,7 +94,7 @@ def _from_the_right(texts: pl.Series, lengths: NDArray[Any], width: int) -> NDAr
     """Row `n` has each text's `n`th byte from its end. Before a text lie the bytes of others."""
     # NumPy has quick ways to gather 8, 16 or 32 bytes.
     window = max(8, 1 << (width - 1).bit_length())
-    joined = bytes(window) + texts.str.join("").cast(pl.Binary).item()
+    joined = bytes(window) + as_one_text(texts, "")
     windows = np.ndarray(len(joined) - window + 1, f"V{window}", joined, strides=(1,))
     ends = np.cumsum(lengths, dtype=np.intp)
     return windows[ends].view(np.uint8).reshape(-1, window).T[: -width - 1 : -1].copy()

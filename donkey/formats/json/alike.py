@@ -14,7 +14,7 @@ import numpy as np
 from donkey.core.json_values import MOST_FIELDS, STRING_PATTERN, BadJson, parsed
 from donkey.core.views import Bytes, Integers
 from donkey.formats import bits
-from donkey.formats.json.text import BACKSLASH, COMMA, NEWLINE, QUOTE, ROOM, SPACE, Text, count
+from donkey.formats.json.text import BACKSLASH, COMMA, NEWLINE, QUOTE, ROOM, SPACE, Text
 from donkey.formats.json.tokens import ARRAY, ESCAPED, NOTHING, OBJECT, STRING, kinds_at
 from donkey.formats.json.values import Values
 
@@ -42,12 +42,12 @@ def alike(text: Text) -> tuple[Values, list[Values]] | None:
     quotes, commas, line_ends, controls = text.sets(
         lambda part: (part == QUOTE, part == COMMA, part == NEWLINE, part < SPACE)
     )
-    inside, height = bits.between(quotes), count(line_ends)
+    inside, height = bits.between(quotes), bits.count(line_ends)
     borders = (commas & ~inside) | line_ends
-    if height < 2 or count(borders) != height * len(scalars) or (controls & inside).any():
+    if height < 2 or bits.count(borders) != height * len(scalars) or (controls & inside).any():
         return None
     table = bits.positions(borders, np.int32).reshape(height, len(scalars))
-    leaves = _columns(text, scalars, table, count(quotes))
+    leaves = _columns(text, scalars, table, bits.count(quotes))
     return (_values(root, scalars, leaves), leaves) if leaves else None
 
 

@@ -12,9 +12,9 @@ from donkey.core.lists import spread
 from donkey.core.schema import unnamed
 from donkey.core.views import Cutter, as_one_text
 from donkey.formats.json.scanning import Paths, scanned
-from donkey.formats.json.text import line_ends_in
 from donkey.formats.json.tokens import ARRAY, NOTHING, OBJECT
 from donkey.formats.json.values import Values, nulls
+from donkey.formats.lines import line_ends_in
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from donkey.formats.json.splitting import (
     one_to_a_line,
     top_level_marks,
 )
-from donkey.formats.json.text import COMMA, line_ends_in
-from donkey.formats.lines import MOST_RECORD_BYTES, Block, too_long
+from donkey.formats.json.text import COMMA
+from donkey.formats.lines import MOST_RECORD_BYTES, Block, line_ends_in, too_long
 
 WHOLE_DOCUMENT = "."
 USUAL_MEMBERS = ("data", "items", "records", "results", "rows", "value")

@@ -6,12 +6,10 @@ import numpy as np
 import polars as pl
 
 from donkey.core.json_values import NOT_FINITE, NUMBER
-from donkey.core.types import MOST_DIGITS
+from donkey.core.types import DOUBLE_DIGITS, LONG_DIGITS, MOST_DIGITS
 from donkey.core.views import Flags, Integers
 from donkey.formats.json.text import Text, refuse
 
-DOUBLE_DIGITS = 15
-LONG_DIGITS = 18
 WINDOWS = (8, 16, 32)
 """A number that is shorter than one of these is measured in a word of so many bits."""
 MINUS, POINT, ZERO = b"-.0"

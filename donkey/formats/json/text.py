@@ -34,14 +34,6 @@ def refuse(places: Integers) -> None:
         raise Broken(places)
 
 
-def count(places: bits.Bits) -> int:
-    return int(np.bitwise_count(places).sum())
-
-
-def line_ends_in(data: bytes) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == NEWLINE)) if NEWLINE in data else 0
-
-
 class Text:
     """In `raw`, every line has its end, and every quote opens or closes a string."""
 

@@ -25,7 +25,6 @@ from donkey.formats.json.text import (
     SPACE,
     TAB,
     Text,
-    count,
     refuse,
 )
 
@@ -75,7 +74,9 @@ class Tokens:
         self._scalars = solid & (~bits.after(solid) | by_a_quote)
         """Where each string, number or bare word starts."""
         # The room at the end follows a mark.
-        self._spaces_lead = count(spaces & bits.after(marks)) > 1 or _is_space(self._raw[:1])[0]
+        self._spaces_lead = (
+            bits.count(spaces & bits.after(marks)) > 1 or _is_space(self._raw[:1])[0]
+        )
         self._spaces_trail = bool((spaces & bits.before(marks)).any())
         self.levels = self._levels(bits.positions(marks, np.int32))
 
@@ -98,7 +99,7 @@ class Tokens:
         for depth in range(1, int(depths.max(initial=0)) + 1):
             here = depths == depth
             levels.append(self._level(at[here], marks[here]))
-        tokens = count(self._scalars) + np.count_nonzero(opens)
+        tokens = bits.count(self._scalars) + np.count_nonzero(opens)
         if tokens != sum(np.count_nonzero(level.kinds) for level in levels):
             # Some gap holds more than one.
             filled = np.sort(np.concatenate([lv.starts[lv.kinds != NOTHING] for lv in levels]))

@@ -12,9 +12,9 @@ from rich.text import Text
 
 from donkey.core.errors import printable
 from donkey.core.schema import Column, Schema
-from donkey.core.text import text_of
-from donkey.core.types import type_name
 from donkey.launch.previewing import Preview
+from donkey.types.names import type_name
+from donkey.types.text import text_of
 
 WIDEST_CELL = 40
 CELL_MARGINS = 3

@@ -8,8 +8,7 @@ from datetime import date
 
 import polars as pl
 
-from donkey.core.schema import fields_in, unnamed
-from donkey.core.types import UNIT_DIGITS, element_of
+from donkey.core.schema import UNIT_DIGITS, element_of, fields_in, unnamed
 
 POLARS_DAYS = (-95_000_000, 95_000_000)
 """From 1970: about 260,000 years either way."""

@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import polars as pl
+from polars.datatypes import DataTypeClass
 
 from donkey.core.errors import ColumnError, ConfigError, DataError, did_you_mean
 
 T = TypeVar("T")
 
 MOST_LISTED_COLUMNS = 20
+UNIT_DIGITS = {"ms": 3, "us": 6, "ns": 9}
 CHANGE = "CHANGE"
 """The column in which a diff says what to do with each row, and from which a table reads it."""
 NO_RECORDS = "no_records"
@@ -162,6 +164,15 @@ def fields_in(structs: pl.Series) -> list[pl.Series]:
     """A struct's fields in order, under names that are no patterns."""
     numbers = [str(at) for at, _ in enumerate(structs.struct.fields)]
     return unnamed(structs).struct.rename_fields(numbers).struct.unnest().get_columns()
+
+
+def element_of(dtype: pl.List | pl.Array) -> pl.DataType:
+    return instance(dtype.inner)
+
+
+def instance(dtype: pl.DataType | DataTypeClass) -> pl.DataType:
+    """Polars gives an inner type as its class or as an instance, whichever it was given."""
+    return dtype if isinstance(dtype, pl.DataType) else cast(pl.DataType, dtype())
 
 
 def folded(name: str) -> str:

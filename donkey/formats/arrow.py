@@ -7,8 +7,8 @@ import polars as pl
 import pyarrow as pa
 
 from donkey.core.schema import Column
-from donkey.core.text import as_uuid
-from donkey.core.types import MOST_DIGITS
+from donkey.types.names import MOST_DIGITS
+from donkey.types.text import as_uuid
 
 
 class _Exported:

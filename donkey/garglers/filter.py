@@ -12,8 +12,8 @@ from donkey.core.fields import Prefix, Sql
 from donkey.core.roles import Names, Step
 from donkey.core.run import Run
 from donkey.core.schema import Schema
-from donkey.garglers.shared.user_code.calls import Call
-from donkey.garglers.shared.user_code.rows import Rows
+from donkey.user_code.calls import Call
+from donkey.user_code.rows import Rows
 
 Sieve = Callable[[Batch], Batch]
 
@@ -54,7 +54,7 @@ class FilterGargler:
         return Step(schema, apply, pure=not (self.cached or self.call), needs=used.union)
 
     def _where(self, where: str, schema: Schema) -> tuple[Sieve, Names]:
-        from donkey.garglers.shared.expressions import Expression
+        from donkey.expressions import Expression
 
         condition = Expression(where, schema, f"{self.prefix}.where", condition=True)
         return lambda batch: _sifted(batch, *condition(batch)), condition.needs

@@ -6,17 +6,17 @@ from typing import Literal
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
-from donkey.core.convert import Conversion
 from donkey.core.errors import ColumnError, ConfigError
 from donkey.core.fields import Prefix
 from donkey.core.roles import Slurper, Step
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema, folded
-from donkey.garglers.shared.joining.comparing import Comparison, converted
-from donkey.garglers.shared.joining.frames import any_null, key_shown
-from donkey.garglers.shared.joining.key_index import KeyIndex
-from donkey.garglers.shared.joining.other_side import OtherSide, other_side
-from donkey.garglers.shared.joining.row_store import RowStore
+from donkey.joining.comparing import Comparison, converted
+from donkey.joining.frames import any_null, key_shown
+from donkey.joining.key_index import KeyIndex
+from donkey.joining.other_side import OtherSide, other_side
+from donkey.joining.row_store import RowStore
+from donkey.types import Conversion
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,17 +8,17 @@ from typing import Any, Literal, NamedTuple
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
-from donkey.core.convert import Conversion, Converted
-from donkey.core.convert.rounding import rounding_of
 from donkey.core.errors import ColumnError, ConfigError
 from donkey.core.fields import Prefix, Sql, StatedKeys
 from donkey.core.roles import Names, Step
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema, Spelling, folded
-from donkey.core.types import typed
-from donkey.garglers.shared.user_code.calls import Call
-from donkey.garglers.shared.user_code.results import Given, ResultColumn
-from donkey.garglers.shared.user_code.rows import Rows
+from donkey.types import Conversion, Converted
+from donkey.types.names import typed
+from donkey.types.rounding import rounding_of
+from donkey.user_code.calls import Call
+from donkey.user_code.results import Given, ResultColumn
+from donkey.user_code.rows import Rows
 
 
 class _Field(NamedTuple):
@@ -135,7 +135,7 @@ class MapGargler:
         return _converted(made, source, typed(source, type_name, type_key))
 
     def _calculated(self, name: str, schema: Schema, key: str) -> _Field:
-        from donkey.garglers.shared.expressions import Expression
+        from donkey.expressions import Expression
 
         try:
             expression = Expression(self.sql[name], schema, key)

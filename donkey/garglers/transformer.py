@@ -11,12 +11,12 @@ import polars as pl
 
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError
-from donkey.core.objects import described
 from donkey.core.roles import Step, Transformer
 from donkey.core.schema import Column, Schema, folded
-from donkey.garglers.shared.user_code.calls import Call
-from donkey.garglers.shared.user_code.results import Given, ResultColumn
-from donkey.garglers.shared.user_code.rows import ROWS_AT_A_TIME, Rows
+from donkey.types.objects import described
+from donkey.user_code.calls import Call
+from donkey.user_code.results import Given, ResultColumn
+from donkey.user_code.rows import ROWS_AT_A_TIME, Rows
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from donkey.core.convert import convert
-from donkey.core.convert.calendar import DOUBTFUL_DATES, EPOCHS, formats_of, usual_format
-from donkey.core.convert.patterns import OFFSET, pattern_of
 from donkey.core.schema import Column, Spelling
-from donkey.core.types import typed
+from donkey.types import convert
+from donkey.types.calendar import DOUBTFUL_DATES, EPOCHS, formats_of, usual_format
+from donkey.types.names import typed
+from donkey.types.patterns import OFFSET, pattern_of
 
 GLANCE = 50
 LONGEST_MOMENT = 80

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import polars as pl
 
-from donkey.core.convert import convert
-from donkey.core.convert.numbers import significant
-from donkey.core.convert.numerals import Numerals
 from donkey.core.schema import Column, Spelling
-from donkey.core.types import DOUBLE_DIGITS, MOST_DIGITS
+from donkey.types import convert
+from donkey.types.names import DOUBLE_DIGITS, MOST_DIGITS
+from donkey.types.numbers import significant
+from donkey.types.numerals import Numerals
 
 # A leading zero or plus, and an exponent as in the code 12E3, are more than a number keeps.
 INTEGER = r"^(?:0|-?[1-9][0-9]*)$"

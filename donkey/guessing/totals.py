@@ -4,14 +4,14 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from donkey.core.convert.hints import TOTAL
-from donkey.core.convert.numerals import Numerals
 from donkey.core.schema import Spelling
 from donkey.core.stream import slurp
-from donkey.core.text import text_of
 from donkey.formats.header import RowKeys
 from donkey.guessing.numbers import PAIRS, Marks
 from donkey.guessing.survey import Survey, job_of, with_its_total
+from donkey.types.hints import TOTAL
+from donkey.types.numerals import Numerals
+from donkey.types.text import text_of
 
 FEWEST_ROWS = 3
 """With one row above it, any repeated number would pass for a sum."""

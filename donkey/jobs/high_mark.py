@@ -6,15 +6,15 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.core.convert import convert
 from donkey.core.errors import ConfigError, DataError, did_you_mean
 from donkey.core.schema import Column, Spelling
 from donkey.core.stream import slurp
-from donkey.core.types import MOST_DIGITS, TIMESTAMP
 from donkey.slurpers.sql import SqlSlurper
 from donkey.spitters.table import TableSpitter
 from donkey.sql.connection import connect
 from donkey.sql.stored import StoredTable, meant
+from donkey.types import convert
+from donkey.types.names import MOST_DIGITS, TIMESTAMP
 
 NUMBER = re.compile(r"-?\d+(\.\d+)?")
 ISO_MOMENT = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")

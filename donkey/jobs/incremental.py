@@ -14,12 +14,12 @@ from donkey.core.errors import ConfigError, shown
 from donkey.core.report import Report
 from donkey.core.run import Run
 from donkey.core.schema import Column
-from donkey.core.text import as_text
-from donkey.core.types import type_name
 from donkey.jobs.high_mark import high_mark
 from donkey.jobs.link import Link
 from donkey.slurpers.sql import SqlSlurper
 from donkey.spitters.table import TableSpitter
+from donkey.types.names import type_name
+from donkey.types.text import as_text
 
 LAG = re.compile(r"(?P<amount>\d+(\.\d+)?) *(?P<unit>[a-z]*)")
 UNITS = ("seconds", "minutes", "hours", "days", "weeks")

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from donkey.core.batch import Batch, positions
-from donkey.core.convert import Conversion, convert_batch
 from donkey.core.origin import Renumbered
 from donkey.core.roles import EncodingWriter, Names, Spitter, Writer
 from donkey.core.schema import Schema
+from donkey.types import Conversion, convert_batch
 
 
 @dataclass(frozen=True)

@@ -12,13 +12,13 @@ from donkey.core.paths import display
 from donkey.core.roles import Source
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
-from donkey.core.types import type_name
 from donkey.files.reading import open_input
 from donkey.formats.avro.container import Block, Container, corruption
 from donkey.formats.avro.decoding import Decoder
 from donkey.formats.avro.remembering import remembering
 from donkey.formats.avro.types import AvroSchema
 from donkey.slurpers.base import FileInput
+from donkey.types.names import type_name
 
 BATCH_BYTES = 1 << 20
 BATCH_RECORDS = 100_000

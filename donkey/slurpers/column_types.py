@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from donkey.core.convert import converting
-from donkey.core.convert.rounding import rounding_of
-from donkey.core.convert.spelling import check_marks, zone_of
 from donkey.core.roles import Step
 from donkey.core.schema import Column, Schema, Spelling
-from donkey.core.types import typed
+from donkey.types import converting
+from donkey.types.names import typed
+from donkey.types.rounding import rounding_of
+from donkey.types.spelling import check_marks, zone_of
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,10 @@ from donkey.core.paths import STANDARD_STREAM, display
 from donkey.core.roles import Source
 from donkey.core.run import Run
 from donkey.core.schema import Schema
-from donkey.core.types import TIMESTAMP
 from donkey.files.reading import open_input
 from donkey.formats.lines import with_line_feeds
 from donkey.slurpers.base import FileInput
+from donkey.types.names import TIMESTAMP
 
 BATCH_FILES = 1000
 CHUNK_BYTES = 1 << 16

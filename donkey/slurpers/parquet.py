@@ -22,13 +22,13 @@ from donkey.core.paths import display
 from donkey.core.roles import Names, Source
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema, folded
-from donkey.core.types import type_name
 from donkey.files.names import glob_root
 from donkey.files.reading import open_input
 from donkey.formats.arrow import column_of, series_of
 from donkey.formats.matching import matched
 from donkey.formats.partitions import partitions_of
 from donkey.slurpers.base import FileInput
+from donkey.types.names import type_name
 
 BATCH_ROWS = 65_536
 BATCH_BYTES = 8 << 20

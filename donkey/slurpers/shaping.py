@@ -9,11 +9,11 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from donkey.core.batch import Batch
-from donkey.core.convert import convert
 from donkey.core.errors import ConfigError, DataError
 from donkey.core.roles import Step
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema, cell
+from donkey.types import convert
 
 # Over a name's characters, each as its kind: upper case, lower case, or another part of a word.
 WORD = re.compile(r"U+(?=Ull)|U+[lo]*|[lo]+")

@@ -9,13 +9,10 @@ from functools import partial
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
-from donkey.core.convert import convert
 from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.fields import Sql
 from donkey.core.roles import Source
 from donkey.core.schema import Column, Schema, Spelling, folded, unnamed
-from donkey.core.text import as_text
-from donkey.core.types import typed
 from donkey.slurpers.base import Input
 from donkey.slurpers.shaping import snake
 from donkey.sql.address import Db
@@ -24,6 +21,9 @@ from donkey.sql.marks import Sieve, Since
 from donkey.sql.names import split_name
 from donkey.sql.queries import Cells, Result
 from donkey.sql.quoting import code_of, statements
+from donkey.types import convert
+from donkey.types.names import typed
+from donkey.types.text import as_text
 
 NO_QUERY = re.compile(
     r"(insert|update|delete|merge|create|drop|alter|truncate"

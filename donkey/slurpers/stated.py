@@ -5,9 +5,9 @@ from collections.abc import Mapping
 import polars as pl
 
 from donkey.core.schema import Column, folded
-from donkey.core.types import typed
 from donkey.slurpers.base import Input
 from donkey.slurpers.shaping import snake
+from donkey.types.names import typed
 
 
 def stated_for(name: str, option: Mapping[str, str], keys: Input) -> str | None:

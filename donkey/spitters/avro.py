@@ -11,9 +11,7 @@ import polars as pl
 
 from donkey.core import pool
 from donkey.core.batch import Batch, Fault
-from donkey.core.convert import Converted
 from donkey.core.errors import ColumnError, ConfigError
-from donkey.core.lists import merged
 from donkey.core.schema import Column, Schema, unnamed
 from donkey.files.names import split_name
 from donkey.formats.avro import codecs
@@ -27,6 +25,8 @@ from donkey.formats.avro.types import NOTE, AvroSchema, Field
 from donkey.formats.avro.values import Cells, Members, blamed
 from donkey.formats.xml.tree import FROM_XML
 from donkey.spitters.base import FileOutput, FileWriter
+from donkey.types import Converted
+from donkey.types.lists import merged
 
 BLOCK_BYTES = 256 << 10
 SPELLINGS = {"none": "null", "zstd": "zstandard"}

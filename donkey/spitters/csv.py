@@ -8,14 +8,14 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError, ConfigError, shown
 from donkey.core.fields import Separator
-from donkey.core.flatten import Spreading, spreading
 from donkey.core.schema import Column, Schema, cell
-from donkey.core.text import text_of
 from donkey.formats.csv.dialect import delimiter_of, usual_delimiter
 from donkey.formats.csv.quoting import QUOTE, Quoting
 from donkey.formats.pieces import Refusals
 from donkey.formats.spreadsheets import FORMULA_START, TEXT_MARK, as_plain_text
 from donkey.spitters.text import TextOutput, TextWriter
+from donkey.types.flatten import Spreading, spreading
+from donkey.types.text import text_of
 
 NEGATIVE_NUMBER = r"^-[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?$"
 

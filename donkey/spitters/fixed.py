@@ -10,11 +10,11 @@ import polars as pl
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, shown
 from donkey.core.schema import Schema, cell
-from donkey.core.text import text_of
 from donkey.core.views import runs_of
 from donkey.formats.pieces import Refusals
 from donkey.formats.widths import check_widths
 from donkey.spitters.framed import FramedOutput, FramedWriter
+from donkey.types.text import text_of
 
 Alignment = Literal["left", "right", "zeros"]
 FIRST_LEAD = -64

@@ -13,13 +13,13 @@ from donkey.core.fields import Prefix, Sql, Template
 from donkey.core.roles import Spitter
 from donkey.core.run import Run
 from donkey.core.schema import Schema, cell
-from donkey.core.text import text_of
 from donkey.sql.address import Db
 from donkey.sql.dialects import Dialect
 from donkey.sql.statements import checked_statements
 from donkey.sql.transaction import DatabaseWriter, Transaction
 from donkey.templates.sql_places import Quoted, sql_places
 from donkey.templates.tokens import HOLE, Token, parse_tokens, tokens_in
+from donkey.types.text import text_of
 
 TYPED_LITERAL = re.compile(r"(date|time|timestamp|interval)\s*'", re.IGNORECASE)
 

@@ -8,11 +8,11 @@ import polars as pl
 from donkey.core.batch import Fault
 from donkey.core.errors import ConfigError, shown
 from donkey.core.fields import Separator
-from donkey.core.text import as_text
 from donkey.core.views import runs_of
 from donkey.files.decoding import codec
 from donkey.formats.pieces import Refusals
 from donkey.spitters.base import FileOutput, FileWriter
+from donkey.types.text import as_text
 
 NEWLINES = {"lf": "\n", "crlf": "\r\n", "cr": "\r"}
 

@@ -10,13 +10,13 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError, DataError, shown
 from donkey.core.schema import Schema, unnamed
-from donkey.core.text import as_text
 from donkey.core.views import as_one_text
 from donkey.files.staging import DirectFile
 from donkey.formats.xlsx.parts import SHEET, SHEET_END, fixed_parts, sheet_start
 from donkey.formats.xlsx.sink import Sink
 from donkey.formats.xlsx.writing import rows_xml
 from donkey.spitters.base import FileOutput, FileWriter
+from donkey.types.text import as_text
 
 MOST_ROWS = 1_048_576
 MOST_COLUMNS = 16_384

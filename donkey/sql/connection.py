@@ -11,12 +11,12 @@ import polars as pl
 
 from donkey.core.errors import on_one_line
 from donkey.core.schema import Column
-from donkey.core.text import as_text
 from donkey.sql.address import KINDS, Address
 from donkey.sql.blame import ERRORS, Blame
 from donkey.sql.dialects import Dialect, Table
 from donkey.sql.queries import Bound, Result
 from donkey.sql.stored import StoredTable, meant
+from donkey.types.text import as_text
 
 Purpose = Literal["read", "rehearse", "write"]
 """Only `write` may make a new file, for a database that is one."""

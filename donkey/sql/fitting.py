@@ -6,12 +6,12 @@ from dataclasses import replace
 import polars as pl
 
 from donkey.core.batch import Fault
-from donkey.core.convert import Conversion, Converted
 from donkey.core.errors import shown
 from donkey.core.schema import Column, Spelling, unnamed
-from donkey.core.text import as_text
 from donkey.sql.dialects.sqlite import FLOAT_DIGITS
 from donkey.sql.stored import StoredColumn
+from donkey.types import Conversion, Converted
+from donkey.types.text import as_text
 
 NANOSECOND_DIGITS = 9
 SPELT_NUMBER = pl.Decimal(38, 18)

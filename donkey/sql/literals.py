@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from donkey.core.schema import Column
-from donkey.core.text import as_text
 from donkey.formats.pieces import Pieces, Probe, Refusals, enclosed, joined, replaced
 from donkey.formats.plain_numbers import are_plain_numbers
 from donkey.sql.dialects import Dialect
 from donkey.sql.dialects.base import digits_of, kind_of
+from donkey.types.text import as_text
 
 NUMBER = r"-?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 BOOLEAN = "(?i-u:true|false)"

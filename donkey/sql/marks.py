@@ -10,11 +10,11 @@ from datetime import timedelta
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
-from donkey.core.convert import convert
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Column
-from donkey.core.types import typed
 from donkey.sql.queries import Bound
+from donkey.types import convert
+from donkey.types.names import typed
 
 # No zone is further than this from UTC, so a text's own date is not either.
 ANY_OFFSET = timedelta(days=1)

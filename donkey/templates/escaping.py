@@ -9,9 +9,9 @@ import polars as pl
 
 from donkey.core.errors import ConfigError
 from donkey.core.schema import values_in
-from donkey.core.text import as_text
 from donkey.formats.pieces import Pieces, Refusals, joined
 from donkey.templates.tokens import HOLE, Parts, Token, masked, tokens_in, unmasked
+from donkey.types.text import as_text
 
 
 @dataclass(frozen=True)

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator
 
-from donkey.core.json_values import NUMBER
-from donkey.core.text import as_json
 from donkey.formats.pieces import Pieces, enclosed, replaced
 from donkey.formats.plain_numbers import are_plain_numbers
 from donkey.sql.literals import BOOLEAN, refuse_words
 from donkey.templates.escaping import Cells, Escape, Place, holes
 from donkey.templates.numbers import bare_values
 from donkey.templates.tokens import HOLE, Parts, tokens_in
+from donkey.types.json_values import NUMBER
+from donkey.types.text import as_json
 
 STRING_OR_HOLE = re.compile(rf'"(?:[^"\\]|\\.?)*+(?P<close>")?|{HOLE}', re.DOTALL)
 IN_AN_ESCAPE = re.compile(rf"\\(?:u\w{{0,3}})?{HOLE}")

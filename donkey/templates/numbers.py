@@ -13,7 +13,7 @@ def respelt(column: Column, texts: pl.Series) -> pl.Series | None:
     usual = spelling.decimal == "." and not spelling.thousands and spelling.format != "accounting"
     if usual or not column.untyped:
         return None
-    from donkey.core.convert.numerals import Numerals
+    from donkey.types.numerals import Numerals
 
     return Numerals(column.name, spelling).tidied(texts)
 

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from donkey import Column, Schema
-from donkey.core.types import typed
+from donkey.types.names import typed
 from tests.support.reading import read, write
 
 VALUES = {

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from donkey import ConfigError, DataError, LookupGargler
-from donkey.garglers.shared.joining import key_index
+from donkey.joining import key_index
 from tests.support.keyed import Frame, rows_of
 
 JOB = {

@@ -4,9 +4,9 @@ from unittest.mock import patch
 
 import polars as pl
 
-from donkey.core.convert import Converted, convert, reader
 from donkey.core.schema import Column, Spelling
-from donkey.core.types import typed
+from donkey.types import Converted, convert, reader
+from donkey.types.names import typed
 
 
 def both_ways(work):

@@ -4,7 +4,7 @@ import polars as pl
 
 from donkey.core.batch import Batch
 from donkey.core.schema import Column, Schema, Spelling
-from donkey.garglers.shared.expressions import Expression
+from donkey.expressions import Expression
 from tests.support.converting import both_ways
 
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import polars as pl
 
-from donkey.core.json_values import Number
-from donkey.core.object_checks import plain
 from donkey.formats.avro.types import Type
 from donkey.formats.avro.values import Cells, Values
+from donkey.types.json_values import Number
+from donkey.types.object_checks import plain
 
 NEVER, CONVERTED, NEAR, OWN, BEST = range(5)
 OWN_KINDS: dict[type, tuple[str, ...]] = {

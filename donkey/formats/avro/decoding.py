@@ -8,8 +8,6 @@ from typing import Any
 import polars as pl
 
 from donkey.core.extras import needing
-from donkey.core.json_values import MOST_DEPTH
-from donkey.core.lists import merged, spread
 from donkey.formats.avro.container import Block
 from donkey.formats.avro.encoding import BytesForm, varint
 from donkey.formats.avro.flat import FlatDecoder
@@ -17,6 +15,8 @@ from donkey.formats.avro.forms import Form, form_of
 from donkey.formats.avro.remembering import Encodings
 from donkey.formats.avro.scalars import restored
 from donkey.formats.avro.types import PRIMITIVES, AvroSchema, Type
+from donkey.types.json_values import MOST_DEPTH
+from donkey.types.lists import merged, spread
 
 TOO_DEEP = f"a record is nested more than {MOST_DEPTH} deep"
 

@@ -8,10 +8,10 @@ from typing import Any
 
 import polars as pl
 
-from donkey.core.schema import Column, Schema
-from donkey.core.types import MOST_DIGITS, element_of, fields_of, instance
+from donkey.core.schema import Column, Schema, element_of, instance
 from donkey.formats.avro.schemas import NAME, NEEDS, parsed
 from donkey.formats.avro.types import NOTE, PRIMITIVES, TEMPORALS, AvroSchema, Field, Type
+from donkey.types.names import MOST_DIGITS, fields_of
 
 PLAIN: list[tuple[tuple[Any, ...], Any]] = [
     ((pl.Boolean,), "boolean"),

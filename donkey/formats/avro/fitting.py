@@ -8,16 +8,16 @@ from typing import Any
 import polars as pl
 
 from donkey.core.batch import Fault, faultless, positions
-from donkey.core.convert import Converted
 from donkey.core.errors import ColumnError, ConfigError, did_you_mean, shown
-from donkey.core.json_values import MOST_DEPTH
-from donkey.core.lists import merged, owners, spread
 from donkey.core.schema import Spelling
 from donkey.formats.avro import scalars
 from donkey.formats.avro.branches import BEST, NEVER, suitability
 from donkey.formats.avro.forms import Form
 from donkey.formats.avro.types import Field, Type
 from donkey.formats.avro.values import Cells, Faults, Members, Objects, Values, blamed, by_kind
+from donkey.types import Converted
+from donkey.types.json_values import MOST_DEPTH
+from donkey.types.lists import merged, owners, spread
 
 
 @dataclass(frozen=True)

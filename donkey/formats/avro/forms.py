@@ -2,9 +2,9 @@
 
 import polars as pl
 
-from donkey.core.lists import listed
-from donkey.core.text import as_json_or_null, object_text
 from donkey.formats.avro.types import Type
+from donkey.types.lists import listed
+from donkey.types.text import as_json_or_null, object_text
 
 
 class Form:

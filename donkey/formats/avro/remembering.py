@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from donkey.core.batch import Batch, positions
-from donkey.core.convert.reader import only
 from donkey.core.origin import Renumbered, WrappedOrigin
 from donkey.formats.avro.encoding import varint
 from donkey.formats.avro.types import Type
+from donkey.types.reader import only
 
 Encodings = Mapping[str, tuple[Type, pl.Series]]
 """For each `json` column, its Avro type and the bytes of each row's value."""

@@ -7,13 +7,13 @@ from typing import Any
 import polars as pl
 
 from donkey.core.batch import Fault, faults_where
-from donkey.core.convert import Conversion, Converted
-from donkey.core.convert.calendar import DAY
-from donkey.core.convert.reader import only
 from donkey.core.far_dates import POLARS_DAYS
-from donkey.core.text import as_text, as_uuid
 from donkey.formats.avro.types import NANOSECONDS, Type
 from donkey.formats.avro.values import Cells
+from donkey.types import Conversion, Converted
+from donkey.types.calendar import DAY
+from donkey.types.reader import only
+from donkey.types.text import as_text, as_uuid
 
 UUID = r"^[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$"
 COUNTS_A_DAY = {"date": 1, "millis": DAY // 10**6, "micros": DAY // 10**3}

@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from donkey.core.errors import ConfigError, did_you_mean, shown
-from donkey.core.json_values import MOST_DEPTH
 from donkey.core.paths import display
 from donkey.formats.avro.types import PRIMITIVES, AvroSchema, Field, Type
+from donkey.types.json_values import MOST_DEPTH
 
 NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 NAMED = ("record", "error", "enum", "fixed")

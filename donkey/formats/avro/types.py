@@ -8,9 +8,9 @@ from typing import Any
 
 import polars as pl
 
-from donkey.core.flatten import STRUCTS, KnownFields
 from donkey.core.schema import Column
-from donkey.core.types import MOST_DIGITS
+from donkey.types.flatten import STRUCTS, KnownFields
+from donkey.types.names import MOST_DIGITS
 
 PRIMITIVES: dict[str, pl.DataType] = {
     "null": pl.String(),

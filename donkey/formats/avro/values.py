@@ -9,17 +9,17 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from donkey.core.batch import Fault, positions
-from donkey.core.convert import Conversion, Converted
-from donkey.core.convert.reader import only
 from donkey.core.errors import shown
-from donkey.core.json_values import Number, parsed_cells
-from donkey.core.lists import merged, owners
-from donkey.core.object_checks import plain
-from donkey.core.objects import KNOWN, inferred, series_of
 from donkey.core.schema import Column, Schema, Spelling, fields_in
-from donkey.core.text import as_json_or_null, as_text
-from donkey.core.types import fields_of
 from donkey.formats.xml.tree import TEXT
+from donkey.types import Conversion, Converted
+from donkey.types.json_values import Number, parsed_cells
+from donkey.types.lists import merged, owners
+from donkey.types.names import fields_of
+from donkey.types.object_checks import plain
+from donkey.types.objects import KNOWN, inferred, series_of
+from donkey.types.reader import only
+from donkey.types.text import as_json_or_null, as_text
 
 Faults = dict[int, Fault]
 

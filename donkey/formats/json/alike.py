@@ -11,12 +11,12 @@ from itertools import pairwise
 
 import numpy as np
 
-from donkey.core.json_values import MOST_FIELDS, STRING_PATTERN, BadJson, parsed
 from donkey.core.views import Bytes, Integers
 from donkey.formats import bits
 from donkey.formats.json.text import BACKSLASH, COMMA, NEWLINE, QUOTE, ROOM, SPACE, Text
 from donkey.formats.json.tokens import ARRAY, ESCAPED, NOTHING, OBJECT, STRING, kinds_at
 from donkey.formats.json.values import Values
+from donkey.types.json_values import MOST_FIELDS, STRING_PATTERN, BadJson, parsed
 
 STRING_BYTES = STRING_PATTERN.encode()
 TOKEN = re.compile(rb"(%s)\s*:|[][{},]|%s|[^\s,}]+" % (STRING_BYTES, STRING_BYTES))

@@ -4,7 +4,7 @@ import re
 from json import JSONDecodeError
 
 from donkey.core.errors import shown
-from donkey.core.json_values import BadJson, parsed
+from donkey.types.json_values import BadJson, parsed
 
 STRING_OR_NOT_FINITE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(?<![-+.\w])(NaN|-?Infinity)')
 

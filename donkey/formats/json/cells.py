@@ -7,14 +7,14 @@ import numpy as np
 import polars as pl
 
 from donkey.core.batch import Fault
-from donkey.core.json_values import parsed_cells
-from donkey.core.lists import spread
 from donkey.core.schema import unnamed
 from donkey.core.views import Cutter, as_one_text
 from donkey.formats.json.scanning import Paths, scanned
 from donkey.formats.json.tokens import ARRAY, NOTHING, OBJECT
 from donkey.formats.json.values import Values, nulls
 from donkey.formats.lines import line_ends_in
+from donkey.types.json_values import parsed_cells
+from donkey.types.lists import spread
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from donkey.core.errors import DataError, did_you_mean, shown
-from donkey.core.json_values import MOST_DEPTH
 from donkey.files.decoding import Undecodable
 from donkey.formats.json.splitting import (
     WITHIN_A_LINE,
@@ -18,6 +17,7 @@ from donkey.formats.json.splitting import (
 )
 from donkey.formats.json.text import COMMA
 from donkey.formats.lines import MOST_RECORD_BYTES, Block, line_ends_in, too_long
+from donkey.types.json_values import MOST_DEPTH
 
 WHOLE_DOCUMENT = "."
 USUAL_MEMBERS = ("data", "items", "records", "results", "rows", "value")

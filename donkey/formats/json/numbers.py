@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from donkey.core.json_values import NOT_FINITE, NUMBER
-from donkey.core.types import DOUBLE_DIGITS, LONG_DIGITS, MOST_DIGITS
 from donkey.core.views import Flags, Integers
 from donkey.formats.json.text import Text, refuse
+from donkey.types.json_values import NOT_FINITE, NUMBER
+from donkey.types.names import DOUBLE_DIGITS, LONG_DIGITS, MOST_DIGITS
 
 WINDOWS = (8, 16, 32)
 """A number that is shorter than one of these is measured in a word of so many bits."""

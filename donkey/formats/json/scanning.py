@@ -14,13 +14,13 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from donkey.core.json_values import MOST_COLUMNS, MOST_FIELDS
 from donkey.core.views import Integers
 from donkey.formats.json.alike import alike
 from donkey.formats.json.scalars import check_scalars
 from donkey.formats.json.text import NEWLINE, SPACE, Broken, Text, refuse
 from donkey.formats.json.tokens import ARRAY, NOTHING, OBJECT, Tokens
 from donkey.formats.json.values import Values
+from donkey.types.json_values import MOST_COLUMNS, MOST_FIELDS
 
 Paths = Sequence[Sequence[object]]
 

@@ -15,11 +15,11 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from donkey.core.json_values import MOST_FIELDS
 from donkey.core.schema import SOMETIMES_ABSENT, Column, Schema, is_pattern
 from donkey.formats.json.numbers import Digits
 from donkey.formats.json.tokens import ARRAY, BOOLEAN, ESCAPED, NULL, NUMBER, OBJECT, STRING
 from donkey.formats.json.values import Values
+from donkey.types.json_values import MOST_FIELDS
 
 MOST_PATHS_PER_VALUE = 500
 

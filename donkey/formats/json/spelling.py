@@ -9,8 +9,8 @@ import json
 
 import polars as pl
 
-from donkey.core.json_values import NOT_FINITE, STRING_PATTERN, compact
 from donkey.formats.json.careful import STRING_OR_NOT_FINITE
+from donkey.types.json_values import NOT_FINITE, STRING_PATTERN, compact
 
 SPACE_BY_A_MARK = r"[\t\r]| [\]}:,]|[\[{:,] "
 ESCAPE = r"\\u[dD][89abAB]..\\u....|\\u....|\\."

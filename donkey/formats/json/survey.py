@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from donkey.core import pool
 from donkey.core.errors import DataError
-from donkey.core.json_values import MOST_COLUMNS
 from donkey.formats.json.careful import fault_in
 from donkey.formats.json.scanning import scanned
 from donkey.formats.json.shapes import Shape
 from donkey.formats.json.tokens import ARRAY, BOOLEAN, NULL, NUMBER, OBJECT, STRING
 from donkey.formats.json.values import Values
 from donkey.formats.lines import Block
+from donkey.types.json_values import MOST_COLUMNS
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from donkey.core.json_values import MOST_DEPTH
 from donkey.core.views import Bytes, Flags, Integers
 from donkey.formats import bits
 from donkey.formats.bits import Bits
@@ -27,6 +26,7 @@ from donkey.formats.json.text import (
     Text,
     refuse,
 )
+from donkey.types.json_values import MOST_DEPTH
 
 BRACE = 0x20
 """The bit that makes a brace of a square bracket."""

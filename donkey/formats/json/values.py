@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from donkey.core.lists import listed, spread
-from donkey.core.types import fields_of
 from donkey.core.views import Bytes, Cutter, Flags, Integers
 from donkey.formats.json.numbers import Digits
 from donkey.formats.json.spelling import strict, with_fewest_escapes, without_spaces
 from donkey.formats.json.tokens import ARRAY, BOOLEAN, ESCAPED, NOTHING, NULL, OBJECT, STRING
+from donkey.types.lists import listed, spread
+from donkey.types.names import fields_of
 
 CELLS_AT_ONCE = 1 << 14
 

@@ -6,7 +6,7 @@ from itertools import groupby
 import polars as pl
 
 from donkey.core.schema import Column, Schema, cell, fields_in, unnamed
-from donkey.core.text import json_of, text_of
+from donkey.types.text import json_of, text_of
 
 
 def objects_of(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:

@@ -7,11 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from donkey.core.convert import convert
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Column, Spelling
-from donkey.core.text import as_text, text_of
-from donkey.core.types import DATETIME
+from donkey.types import convert
+from donkey.types.names import DATETIME
+from donkey.types.text import as_text, text_of
 
 EXACT_INTEGERS = 2**53
 DTYPES: dict[frozenset[type], pl.DataType] = {

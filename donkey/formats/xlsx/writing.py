@@ -5,7 +5,7 @@ from datetime import date
 import polars as pl
 
 from donkey.core.schema import Column, cell
-from donkey.core.text import text_of
+from donkey.types.text import text_of
 
 SHOWN_DIGITS = 15
 DATE_STYLE, DATETIME_STYLE, TIME_STYLE = 1, 2, 3

@@ -7,9 +7,9 @@ from itertools import count
 import numpy as np
 import polars as pl
 
-from donkey.core.lists import listed, spread
 from donkey.core.schema import NO_RECORDS, SOMETIMES_ABSENT, Column, Schema
 from donkey.formats.xml.tree import FILLED, FROM_XML, TEXT, Node, Piece, Shape
+from donkey.types.lists import listed, spread
 
 
 def schema_of(shape: Shape) -> Schema:

@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from donkey.core.json_values import MOST_COLUMNS
 from donkey.formats.xml.numbering import Numbers
 from donkey.formats.xml.outline import Outline
 from donkey.formats.xml.places import Place
 from donkey.formats.xml.prolog import Flaw
 from donkey.formats.xml.texts import attribute_texts, element_texts
 from donkey.formats.xml.tree import FILLED, Node, Piece, Shape
+from donkey.types.json_values import MOST_COLUMNS
 
 NIL = ("http://www.w3.org/2001/XMLSchema-instance", "nil")
 NO_NODE = -1

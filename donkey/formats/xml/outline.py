@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from donkey.core.json_values import MOST_DEPTH
 from donkey.formats.xml.numbering import Numbers, paired
 from donkey.formats.xml.places import Doubt, Place
 from donkey.formats.xml.prolog import Flaw, Prolog
 from donkey.formats.xml.tags import Tags, declares
+from donkey.types.json_values import MOST_DEPTH
 
 
 class Opened(NamedTuple):

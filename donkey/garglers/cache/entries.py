@@ -9,11 +9,11 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.fields import Prefix
-from donkey.core.objects import values_of
 from donkey.core.schema import Column, Schema, unnamed
-from donkey.core.text import as_text
 from donkey.garglers.cache.values import encoded, encoded_at_once
-from donkey.garglers.shared.user_code.calls import Call
+from donkey.types.objects import values_of
+from donkey.types.text import as_text
+from donkey.user_code.calls import Call
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,8 +14,8 @@ from donkey.garglers.cache.entries import BoundEntry
 from donkey.garglers.cache.journal import CHANGES
 from donkey.garglers.cache.run_cache import run_cache
 from donkey.garglers.cache.values import encoded, key_text
-from donkey.garglers.shared.user_code.calls import Call, fault_of
-from donkey.garglers.shared.user_code.rows import Rows
+from donkey.user_code.calls import Call, fault_of
+from donkey.user_code.rows import Rows
 
 
 class Storing:

@@ -18,7 +18,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import polars as pl
 
-from donkey.core.text import as_text
+from donkey.types.text import as_text
 
 MICROSECOND = timedelta(microseconds=1)
 

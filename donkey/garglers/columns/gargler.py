@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from donkey.core.convert.calendar import EPOCHS
-from donkey.core.convert.patterns import pattern_of
-from donkey.core.convert.rounding import rounding_of
-from donkey.core.convert.spelling import zone_of
 from donkey.core.errors import ConfigError
 from donkey.core.fields import Prefix
 from donkey.core.roles import Step
 from donkey.core.schema import Schema, Spelling
 from donkey.garglers.columns.layout import Layout
 from donkey.garglers.columns.options import Options
+from donkey.types.calendar import EPOCHS
+from donkey.types.patterns import pattern_of
+from donkey.types.rounding import rounding_of
+from donkey.types.spelling import zone_of
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,12 +7,12 @@ from typing import Any
 import polars as pl
 
 from donkey.core.batch import Fault
-from donkey.core.json_values import compact, json_cells, parsed_cells
 from donkey.core.schema import Column
-from donkey.core.text import as_json_or_null
 from donkey.formats.json.cells import Cells
 from donkey.garglers.columns import json_paths
 from donkey.garglers.columns.json_paths import JsonPath, NoPlace, Tree
+from donkey.types.json_values import compact, json_cells, parsed_cells
+from donkey.types.text import as_json_or_null
 
 
 @dataclass(frozen=True)

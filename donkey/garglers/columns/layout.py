@@ -7,16 +7,16 @@ from functools import partial
 import polars as pl
 
 from donkey.core.batch import Batch
-from donkey.core.convert import Conversion
 from donkey.core.errors import ColumnError, ConfigError
-from donkey.core.json_values import parsed
 from donkey.core.roles import Names, Step
 from donkey.core.schema import Column, Schema, unnamed
-from donkey.core.text import as_json
-from donkey.core.types import type_name
 from donkey.garglers.columns.inside_json import Documents, Edits, Filling, Place
 from donkey.garglers.columns.json_paths import MOST_INDEX, is_path, path_of
 from donkey.garglers.columns.options import Entry, Options
+from donkey.types import Conversion
+from donkey.types.json_values import parsed
+from donkey.types.names import type_name
+from donkey.types.text import as_json
 
 
 @dataclass(frozen=True)

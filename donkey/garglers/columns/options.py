@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from donkey.core.batch import Fault
-from donkey.core.convert import convert
 from donkey.core.errors import ColumnError, ConfigError, did_you_mean, shown
 from donkey.core.schema import Column, Spelling, folded
-from donkey.core.types import type_name, typed
 from donkey.garglers.columns.json_paths import is_path, path_of
+from donkey.types import convert
+from donkey.types.names import type_name, typed
 
 
 @dataclass(frozen=True)

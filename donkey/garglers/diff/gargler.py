@@ -12,7 +12,6 @@ import numpy as np
 import polars as pl
 
 from donkey.core.batch import Batch
-from donkey.core.convert import Conversion
 from donkey.core.errors import ColumnError, ConfigError, DataError
 from donkey.core.fields import Prefix
 from donkey.core.limits import Limit
@@ -21,12 +20,13 @@ from donkey.core.run import Run
 from donkey.core.schema import CHANGE, Column, Schema
 from donkey.garglers.diff.old_rows import OldRows
 from donkey.garglers.diff.row_pages import RowPages
-from donkey.garglers.shared.joining.comparing import Comparison, converted
-from donkey.garglers.shared.joining.frames import Mask, columns_of
-from donkey.garglers.shared.joining.key_index import ROWS_AT_ONCE, KeyIndex, key_twice
-from donkey.garglers.shared.joining.other_side import other_side, without_null_keys
-from donkey.garglers.shared.joining.places import Places
-from donkey.garglers.shared.joining.row_store import Positions, lean
+from donkey.joining.comparing import Comparison, converted
+from donkey.joining.frames import Mask, columns_of
+from donkey.joining.key_index import ROWS_AT_ONCE, KeyIndex, key_twice
+from donkey.joining.other_side import other_side, without_null_keys
+from donkey.joining.places import Places
+from donkey.joining.row_store import Positions, lean
+from donkey.types import Conversion
 
 KINDS = pl.Series(CHANGE, ["update", "insert"])
 DEFAULT_MAX_DELETES = "50%"

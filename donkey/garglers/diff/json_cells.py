@@ -4,9 +4,9 @@ from typing import Any
 
 import polars as pl
 
-from donkey.core.objects import values_of
 from donkey.core.schema import Column
-from donkey.garglers.shared.joining.frames import Mask, any_null, differing
+from donkey.joining.frames import Mask, any_null, differing
+from donkey.types.objects import values_of
 
 
 def differing_json(new: pl.DataFrame, old: pl.DataFrame, column: Column, known: Mask) -> Mask:

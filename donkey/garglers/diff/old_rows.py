@@ -17,8 +17,8 @@ from donkey.core.schema import Column
 from donkey.garglers.diff.frame_spool import FrameSpool, Ticket
 from donkey.garglers.diff.json_cells import differing_json
 from donkey.garglers.diff.row_pages import Pile, RowPages, in_order
-from donkey.garglers.shared.joining.frames import Mask, columns_of, differing, hashes_of
-from donkey.garglers.shared.joining.row_store import Positions
+from donkey.joining.frames import Mask, columns_of, differing, hashes_of
+from donkey.joining.row_store import Positions
 
 WAITING_BYTES = 32 << 20
 # Waiting rows are cut into a part for each page. With no least size, the number of parts would

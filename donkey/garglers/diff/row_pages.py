@@ -10,8 +10,8 @@ import numpy as np
 import polars as pl
 
 from donkey.garglers.diff.frame_spool import FrameSpool, Ticket
-from donkey.garglers.shared.joining.frames import columns_of, text_held
-from donkey.garglers.shared.joining.row_store import Positions, RowStore
+from donkey.joining.frames import columns_of, text_held
+from donkey.joining.row_store import Positions, RowStore
 
 MOST_HELD_BYTES = 256 << 20
 PAGE_BYTES = 16 << 20

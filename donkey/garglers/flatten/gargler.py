@@ -10,9 +10,9 @@ from donkey.core.fields import Prefix
 from donkey.core.roles import Names, Step
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
-from donkey.core.types import type_name
 from donkey.garglers.flatten.plan import Plan
 from donkey.garglers.flatten.survey import Packed, Survey
+from donkey.types.names import type_name
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,12 +8,12 @@ import polars as pl
 
 from donkey.core.batch import Fault
 from donkey.core.errors import DataError
-from donkey.core.json_values import MOST_FIELDS
-from donkey.core.lists import listed, merged, spread
 from donkey.core.views import Integers
 from donkey.formats.json.cells import Cells
 from donkey.formats.json.tokens import ARRAY, ESCAPED, NULL, OBJECT, STRING
 from donkey.formats.json.values import Values, nulls
+from donkey.types.json_values import MOST_FIELDS
+from donkey.types.lists import listed, merged, spread
 
 FieldPath = tuple[str, ...]
 """The names of the members on the way down to a value."""

@@ -6,12 +6,12 @@ import polars as pl
 
 from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError
-from donkey.core.flatten import Spreading, element_column, exploded, known_fields, refuse_clashes
 from donkey.core.roles import Names
 from donkey.core.schema import Column, Schema, cell, folded
-from donkey.core.text import as_json_or_null
-from donkey.core.types import type_name
 from donkey.garglers.flatten.json_members import FieldPath, elements_of, members_of
+from donkey.types.flatten import Spreading, element_column, exploded, known_fields, refuse_clashes
+from donkey.types.names import type_name
+from donkey.types.text import as_json_or_null
 
 
 @dataclass

@@ -9,11 +9,8 @@ import polars as pl
 
 from donkey.core import pool
 from donkey.core.batch import Batch, Ledger
-from donkey.core.flatten import refuse_clashes
-from donkey.core.json_values import unquoted
 from donkey.core.run import Run
 from donkey.core.schema import Column, Schema, unnamed
-from donkey.core.text import as_json_or_null
 from donkey.files.spooling import ObjectSpool
 from donkey.formats.json.cells import Cells
 from donkey.formats.json.numbers import Digits
@@ -22,6 +19,9 @@ from donkey.formats.json.tokens import ARRAY, BOOLEAN, KINDS, NUMBER, OBJECT, ST
 from donkey.formats.json.values import nulls
 from donkey.garglers.flatten.json_members import FieldPath, check_width
 from donkey.garglers.flatten.plan import Flat
+from donkey.types.flatten import refuse_clashes
+from donkey.types.json_values import unquoted
+from donkey.types.text import as_json_or_null
 
 
 @dataclass

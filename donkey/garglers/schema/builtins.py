@@ -6,11 +6,11 @@ from typing import Any, Protocol
 
 import polars as pl
 
-from donkey.core.convert import Converted, convert
 from donkey.core.errors import ConfigError, shown
 from donkey.core.schema import Column, Spelling, unnamed
 from donkey.formats.avro.values import Cells, Faults, Objects, Values, by_kind, converted
 from donkey.garglers.schema import dates
+from donkey.types import Converted, convert
 
 FLOORS = dict.fromkeys(("true", "1", "yes", "floor"), True) | dict.fromkeys(
     ("false", "0", "no", "ceil", "ceiling"), False

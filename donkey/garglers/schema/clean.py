@@ -5,8 +5,6 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.core.convert import Converted
-from donkey.core.lists import merged
 from donkey.formats.avro.encoding import BytesForm
 from donkey.formats.avro.fitting import Fitter, less_faults
 from donkey.formats.avro.forms import form_of
@@ -15,6 +13,8 @@ from donkey.formats.avro.values import Cells, Faults
 from donkey.garglers.schema.builtins import BuiltIn
 from donkey.garglers.schema.records import Part, Records
 from donkey.garglers.schema.rules import Rule
+from donkey.types import Converted
+from donkey.types.lists import merged
 
 
 def clean(

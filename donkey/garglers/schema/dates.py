@@ -7,15 +7,15 @@ from datetime import datetime
 
 import polars as pl
 
-from donkey.core.convert import Conversion, Converted, convert
-from donkey.core.convert.patterns import pattern_of
-from donkey.core.convert.reader import Pass, in_passes, only
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Column
-from donkey.core.text import text_of
-from donkey.core.types import DATETIME
 from donkey.formats.avro.scalars import refused
 from donkey.formats.avro.values import Cells, converted
+from donkey.types import Conversion, Converted, convert
+from donkey.types.names import DATETIME
+from donkey.types.patterns import pattern_of
+from donkey.types.reader import Pass, in_passes, only
+from donkey.types.text import text_of
 
 MOMENT = Column("moment", DATETIME)
 

@@ -9,12 +9,12 @@ from typing import Any
 import polars as pl
 
 from donkey.core.batch import Batch, positions
-from donkey.core.json_values import Number
 from donkey.core.schema import Schema
 from donkey.formats.avro.types import Type
 from donkey.formats.avro.values import Cells, Faults, Values, blamed
 from donkey.formats.xml.tree import FROM_XML
 from donkey.garglers.schema.rules import Key, Rule
+from donkey.types.json_values import Number
 
 FlatRecord = dict[Key, Any]
 

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from donkey.core.errors import ConfigError, DonkeyError, describe, did_you_mean, shown
 from donkey.formats.avro.types import Field, Type
 from donkey.garglers.schema.builtins import BUILT_INS, BuiltIn
-from donkey.garglers.shared.user_code.reads import names_read
+from donkey.user_code.reads import names_read
 
 Key = tuple[str, ...]
 SELECTOR = "nestedSchemaSelector"

@@ -10,7 +10,7 @@ from donkey.core.errors import did_you_mean, shown
 from donkey.formats.avro.types import Type
 from donkey.garglers.schema.records import FlatRecord, Part, Records
 from donkey.garglers.schema.rules import Rule
-from donkey.garglers.shared.user_code.calls import fault_of
+from donkey.user_code.calls import fault_of
 
 
 def select(records: Records) -> None:

@@ -11,8 +11,8 @@ from donkey.formats.avro.values import Cells, Objects, Values
 from donkey.garglers.schema.builtins import BuiltIn
 from donkey.garglers.schema.records import FlatRecord, Part, Records, python_values
 from donkey.garglers.schema.rules import FieldData, Key, Rule, sees_record
-from donkey.garglers.shared.user_code.calls import fault_of
-from donkey.garglers.shared.user_code.rows import PartialRow, row_type
+from donkey.user_code.calls import fault_of
+from donkey.user_code.rows import PartialRow, row_type
 
 Others = dict[Key, dict[int, Any]]
 """What a function set besides its own field: for each key, the values by row."""

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import polars as pl
 
 from donkey.core.batch import Batch
-from donkey.core.convert import Conversion, convert_batch
 from donkey.core.roles import Step
 from donkey.core.schema import Column, Schema
-from donkey.core.text import as_json
 from donkey.formats.matching import matched
+from donkey.types import Conversion, convert_batch
+from donkey.types.text import as_json
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from typing import Any
 import polars as pl
 
 from donkey.core.schema import Column
-from donkey.core.types import DATETIME, MOST_DIGITS, TIMESTAMP
 from donkey.sql.stored import StoredColumn
+from donkey.types.names import DATETIME, MOST_DIGITS, TIMESTAMP
 
 THIS = "table_schema = %s and table_name = %s"
 TABLES = """

@@ -12,8 +12,6 @@ import sqlalchemy as sa
 
 from donkey.core.errors import ConfigError, describe
 from donkey.core.schema import Column
-from donkey.core.text import as_text
-from donkey.core.types import DATETIME, MOST_DIGITS, TIMESTAMP
 from donkey.sql.blame import Blame, blame_of
 from donkey.sql.connection import Connection, Purpose
 from donkey.sql.databases.cells import texts_of
@@ -22,6 +20,8 @@ from donkey.sql.dialects import Table, dialect_named
 from donkey.sql.dialects.base import digits_of, kind_of
 from donkey.sql.queries import Bound, Cells, Chunks, Result, narrowed
 from donkey.sql.stored import StoredColumn, StoredTable
+from donkey.types.names import DATETIME, MOST_DIGITS, TIMESTAMP
+from donkey.types.text import as_text
 
 CHUNK_ROWS = 5000
 MARKS = {"qmark": "?", "format": "%s", "pyformat": "%s", "numeric_dollar": "${}"}

@@ -12,7 +12,6 @@ import polars as pl
 
 from donkey.core.extras import needing
 from donkey.core.schema import Column
-from donkey.core.types import TIMESTAMP
 from donkey.sql.blame import Blame, blame_of
 from donkey.sql.connection import Call, Connection, Purpose
 from donkey.sql.databases import postgresql_catalog as catalog
@@ -22,6 +21,7 @@ from donkey.sql.dialects import Table, dialect_named
 from donkey.sql.packing import form_of
 from donkey.sql.queries import Bound, Cells, Chunks, Result, narrowed
 from donkey.sql.stored import StoredTable, grouped
+from donkey.types.names import TIMESTAMP
 
 with needing("postgresql"):
     import psycopg

@@ -5,8 +5,8 @@ from dataclasses import replace
 import polars as pl
 
 from donkey.core.schema import Column
-from donkey.core.types import DATETIME, MOST_DIGITS, TIMESTAMP
 from donkey.sql.stored import StoredColumn
+from donkey.types.names import DATETIME, MOST_DIGITS, TIMESTAMP
 
 # A schema that is spelt exactly comes last, and so wins.
 TABLES = """

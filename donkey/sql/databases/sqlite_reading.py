@@ -16,11 +16,11 @@ import polars as pl
 
 from donkey.core.batch import Fault
 from donkey.core.schema import Column
-from donkey.core.types import DATETIME, MOST_DIGITS, TIMESTAMP
 from donkey.sql.databases.cells import FIRST_ROWS, next_size, texts_of
 from donkey.sql.databases.sqlite_types import dtype_of
 from donkey.sql.dialects.sqlite import FLOAT_DIGITS
 from donkey.sql.queries import Cells, Chunks, Result, narrowed
+from donkey.types.names import DATETIME, MOST_DIGITS, TIMESTAMP
 
 ROWS = "temp.donkey_rows"
 # Stands for a cell that JSON would not carry exactly. Text that looks like it only costs time.

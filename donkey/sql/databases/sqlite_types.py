@@ -6,9 +6,9 @@ from dataclasses import replace
 import polars as pl
 
 from donkey.core.schema import Column
-from donkey.core.types import DATETIME, MOST_DIGITS, TIMESTAMP
 from donkey.sql.dialects.sqlite import FLOAT_DIGITS
 from donkey.sql.stored import StoredColumn
+from donkey.types.names import DATETIME, MOST_DIGITS, TIMESTAMP
 
 DECIMAL = re.compile(
     r"(?:decimal|numeric|dec|num|number|money|smallmoney|currency)"

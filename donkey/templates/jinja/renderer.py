@@ -13,7 +13,6 @@ from jinja2 import TemplateSyntaxError, nodes
 
 from donkey.core.batch import Fault
 from donkey.core.errors import ConfigError, describe
-from donkey.core.objects import values_of
 from donkey.core.schema import Column, Schema, values_in
 from donkey.templates.escaping import Cells, Escape, Layout, rendered
 from donkey.templates.jinja.filters import Spelt
@@ -25,6 +24,7 @@ from donkey.templates.jinja.variables import ROW, Variables, hint_for
 from donkey.templates.numbers import respelt
 from donkey.templates.rendering import laid_out
 from donkey.templates.tokens import Token
+from donkey.types.objects import values_of
 
 FAILED_ROW = "\0"
 """The key of the one record of a row that raised."""

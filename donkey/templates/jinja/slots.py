@@ -10,9 +10,9 @@ from jinja2 import Undefined
 
 from donkey.core.batch import Fault
 from donkey.core.errors import describe
-from donkey.core.objects import SCALARS, Held, inferred, series_of
 from donkey.core.schema import Column
 from donkey.templates.jinja.filters import JsonText, Spelt, as_raw_text
+from donkey.types.objects import SCALARS, Held, inferred, series_of
 
 
 def kinds_in(values: Sequence[Any]) -> set[type]:

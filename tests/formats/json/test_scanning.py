@@ -7,12 +7,12 @@ from decimal import Decimal
 import polars as pl
 import pytest
 
-from donkey.core.json_values import BadJson, json_cells, parsed
 from donkey.formats.json.alike import alike
 from donkey.formats.json.cells import Cells
 from donkey.formats.json.scanning import scanned
 from donkey.formats.json.text import Text
 from donkey.garglers.columns.json_paths import found_at
+from donkey.types.json_values import BadJson, json_cells, parsed
 
 KEYS = ["a", "b", "é", 'q"', "", "a key of more than twelve bytes"]
 SCALARS = [None, True, False, 0, -12, 1.5, 1e-7, 10**20, "", "x\\", '\\"', "é🐴\n", "], {:" * 3]

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from donkey import ConfigError, DataError, DiffGargler, DonkeyError, wire
 from donkey.files import spooling
 from donkey.garglers.diff import frame_spool, old_rows, row_pages
-from donkey.garglers.shared.joining import key_index
+from donkey.joining import key_index
 from tests.support.keyed import Frame, rows_of
 
 JOB = {

@@ -1,0 +1,59 @@
+"""SQL expressions: sqlglot parses them, we check and type the tree, and Polars evaluates it.
+
+>>> raised = Expression("SALARY * 1.1", Schema.of_text(["salary"]), "map.sql.PAY")
+>>> values, faults = raised(Batch.of(pl.DataFrame({"salary": ["100.50", "n/a"]}), "staff"))
+>>> values.to_list(), faults[1].reason
+(['110.550', None], '"n/a" is not a number')
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import polars as pl
+from sqlglot import exp
+
+from donkey.core.batch import Batch
+from donkey.core.errors import ConfigError
+from donkey.core.schema import Schema
+from donkey.expressions import reading
+from donkey.expressions.compiling import Compiler
+from donkey.expressions.parsing import parsed
+from donkey.expressions.terms import NUMBERS, Kind, Scope
+from donkey.types import Converted
+
+
+class Expression:
+    """An expression bound to its input. `key` is the one that states it, for messages."""
+
+    def __init__(self, text: str, schema: Schema, key: str, *, condition: bool = False) -> None:
+        compiler = Compiler(schema)
+        with _blaming(key):
+            tree = parsed(text)
+            term = compiler.column(tree) if type(tree) is exp.Column else compiler.term(tree)
+            if condition:
+                term = reading.boolean(compiler.term(tree) if term.column.json else term)
+            self._term = reading.text(term) if term.kind is Kind.NULL else reading.series(term)
+        self._key = key
+        self.column = self._term.column
+        """The type of the result."""
+        self.is_number = term.kind in NUMBERS
+        self.needs = frozenset(compiler.columns)
+
+    def __call__(self, batch: Batch) -> Converted:
+        """A value for each row. It may be called on several threads."""
+        scope = Scope(batch.rows.get_column, len(batch), self._key)
+        values: pl.Series = scope.spread(scope(self._term))
+        return Converted(values, scope.faults)
+
+
+@contextmanager
+def _blaming(key: str) -> Iterator[None]:
+    try:
+        yield
+    except ConfigError as error:
+        error.args = (f"{key}: {error.args[0]}", *error.args[1:])
+        raise
+    except RecursionError:
+        raise ConfigError(
+            f"{key}: the expression is nested too deeply", "Split it over two map steps."
+        ) from None

@@ -1,0 +1,220 @@
+"""The parts of dates, and arithmetic on them."""
+
+import operator
+import re
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from donkey.core.errors import ConfigError, did_you_mean, shown
+from donkey.core.schema import Column
+from donkey.expressions import reading
+from donkey.expressions.mixing import comparable
+from donkey.expressions.terms import (
+    BOOLEAN,
+    LONG,
+    Kind,
+    Term,
+    computed,
+    derived,
+    guarded,
+    literal,
+    stated,
+)
+from donkey.types.formatting import formatted
+from donkey.types.names import DATETIME, TIMESTAMP
+
+PARTS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
+    "year": lambda at: at.dt.year(),
+    "quarter": lambda at: at.dt.quarter(),
+    "month": lambda at: at.dt.month(),
+    "week": lambda at: at.dt.week(),
+    "day": lambda at: at.dt.day(),
+    "dow": lambda at: at.dt.weekday() % 7,
+    "isodow": lambda at: at.dt.weekday(),
+    "doy": lambda at: at.dt.ordinal_day(),
+    "hour": lambda at: at.dt.hour(),
+    "minute": lambda at: at.dt.minute(),
+    "second": lambda at: at.dt.second(),
+}
+MONTHS_IN = {"year": 12, "quarter": 3, "month": 1}
+SECONDS_IN = {"week": 604_800, "day": 86_400, "hour": 3_600, "minute": 60, "second": 1}
+CLOCK_UNITS = ("hour", "minute", "second")
+PERIODS = {"year": "1y", "quarter": "1q", "month": "1mo", "week": "1w", "day": "1d"}
+PERIODS |= {"hour": "1h", "minute": "1m", "second": "1s"}
+TIMED, ZONED = "%[HIsTRQ]|epoch", "%:?[zZsQ]|epoch"
+OUT_OF_RANGE = "overflow: the date is outside the years 1 to 9999"
+
+
+@dataclass(frozen=True)
+class Span:
+    """So many of one unit: a part of an interval."""
+
+    count: Term
+    unit: str
+
+
+def spans(amount: Term, unit: str) -> list[Span]:
+    """Of `interval 3 day`, `interval DAYS day` or `interval '1 year 2 months'`."""
+    if unit:
+        return [Span(reading.whole(amount), _named(unit, PERIODS))]
+    words = stated(amount, "an interval with no unit").split()
+    if not words or len(words) % 2:
+        raise ConfigError(f"{shown(amount.value)} is no interval", "Write it as: interval 3 days")
+    pairs = zip(words[::2], words[1::2], strict=True)
+    return [span for n, unit in pairs for span in spans(literal(n, pl.String()), unit)]
+
+
+def duration(parts: list[Span]) -> Term:
+    """An interval that stands alone, as it does when compared with a difference of times."""
+    if len(parts) > 1 or parts[0].unit in MONTHS_IN:
+        raise ConfigError("an interval of months or of several units can only be added to a date")
+    return computed(pl.Duration("us"), lambda n: _length(n, parts[0]), _bounded(parts[0]))
+
+
+def part(name: str, term: Term) -> Term:
+    name = _named(name, PARTS)
+    if term.column.dtype != pl.Time or name not in CLOCK_UNITS:
+        term = reading.clock(term)
+        term = _timed(term) if name in CLOCK_UNITS else term
+    return computed(LONG, lambda at: PARTS[name](at).cast(LONG), term)
+
+
+def date_part(name: Term, term: Term) -> Term:
+    return part(stated(name, "the part"), term)
+
+
+def date_trunc(name: Term, term: Term) -> Term:
+    """The start of a day or a longer period is a date."""
+    unit, clock = _named(stated(name, "the period"), PERIODS), reading.clock(term)
+    if unit not in CLOCK_UNITS:
+        column = _like(clock, pl.Date())
+        return computed(column, lambda at: at.dt.date().dt.truncate(PERIODS[unit]), clock)
+    clock = _timed(clock)
+    return _back(computed(clock.column, lambda at: at.dt.truncate(PERIODS[unit]), clock), term)
+
+
+def date(term: Term) -> Term:
+    """The day, less any time of day."""
+    return date_trunc(literal("day", pl.String()), term)
+
+
+def last_day(term: Term) -> Term:
+    day = date(term)
+    return computed(day.column, lambda at: at.dt.month_end(), day)
+
+
+def date_diff(name: Term, start: Term, end: Term) -> Term:
+    """How many borders of that period lie between them."""
+    unit = _named(stated(name, "the period"), [*MONTHS_IN, "day"])
+
+    def number(at: pl.Expr) -> pl.Expr:
+        if unit == "day":
+            return at.cast(LONG)
+        return (at.dt.year().cast(LONG) * 12 + at.dt.month() - 1) // MONTHS_IN[unit]
+
+    return computed(LONG, lambda a, b: number(b) - number(a), date(start), date(end))
+
+
+def strptime(term: Term, format: Term) -> Term:
+    """A date, unless the format has a time of day."""
+    term, pattern = reading.text(term), stated(format, "the format")
+    dtype = TIMESTAMP if re.search(ZONED, pattern) else DATETIME
+    spelling = replace(term.column.spelling, format=pattern)
+    # With no name, its faults name the expression rather than the input's format key.
+    spelt = derived(Column("", untyped=True, spelling=spelling), lambda scope: scope(term), term)
+    return reading.converted(spelt, dtype if re.search(TIMED, pattern) else pl.Date())
+
+
+def strftime(term: Term, format: Term) -> Term:
+    if term.constant and "%" in str(term.value):  # SQLite's order
+        term, format = format, term
+    clock = term if term.column.dtype == pl.Time else reading.clock(term)
+    written = formatted(replace(clock.column, name="0"), stated(format, "the format"), "strftime")
+    return computed(Column("", untyped=True), lambda _: written, clock)
+
+
+def shifted(term: Term, parts: list[Span], sign: int) -> Term:
+    reading.expect(term, {Kind.MOMENT}, "a date")
+    if term.kind is not Kind.MOMENT:
+        timed = re.search(TIMED, term.column.spelling.format or "") or (
+            term.constant and ":" in (term.value or "")
+        )
+        whole_days = not timed and all(span.unit not in CLOCK_UNITS for span in parts)
+        term = reading.converted(term, pl.Date()) if whole_days else reading.clock(term)
+    for span in parts:
+        if span.unit in CLOCK_UNITS:
+            term = _moved(_timed(term), span, sign)
+        else:
+            # A day on from an instant is the same time on the local clock.
+            term = _back(_moved(reading.clock(term), span, sign), term)
+    return term
+
+
+def difference(later: Term, earlier: Term) -> Term:
+    """Days between dates; a duration between times."""
+    if all(t.kind is not Kind.MOMENT or t.column.dtype == pl.Date for t in (later, earlier)):
+        days = [reading.converted(term, pl.Date()) for term in (later, earlier)]
+        return computed(LONG, lambda a, b: a.cast(LONG) - b.cast(LONG), *days)
+    one, other = comparable([later, earlier], ordered=True)
+    return computed(
+        pl.Duration(getattr(one.column.dtype, "time_unit", "us")), operator.sub, one, other
+    )
+
+
+def _moved(term: Term, span: Span, sign: int) -> Term:
+    dtype = term.column.dtype
+
+    def move(at: pl.Expr, count: pl.Expr, fine: bool = False) -> pl.Expr:
+        if span.unit in MONTHS_IN:
+            return at.dt.offset_by(pl.format("{}mo", count * sign * MONTHS_IN[span.unit]))
+        return at + _length(count * sign, span, fine)
+
+    # Nanoseconds count only a few centuries, so the range is checked in microseconds.
+    fine = getattr(dtype, "time_unit", "") == "ns"
+    first, last = (1678, 2261) if fine else (1, 9999)
+
+    def outside(at: pl.Expr, count: pl.Expr) -> pl.Expr:
+        return ~move(at.cast(DATETIME), count).dt.year().is_between(first, last)
+
+    count = _bounded(span)
+    reason = OUT_OF_RANGE.replace("1 to 9999", f"{first} to {last}")
+    count = guarded(count, computed(BOOLEAN, outside, term, count), reason)
+    return computed(_like(term, dtype), lambda at, n: move(at, n, fine).cast(dtype), term, count)
+
+
+def _length(count: pl.Expr, span: Span, fine: bool = False) -> pl.Expr:
+    seconds = count * SECONDS_IN[span.unit]
+    return (seconds * (10**9 if fine else 10**6)).cast(pl.Duration("ns" if fine else "us"))
+
+
+def _bounded(span: Span) -> Term:
+    """The count, which may not span over 10,000 years."""
+    if span.unit in MONTHS_IN:
+        most = 120_000 // MONTHS_IN[span.unit]
+    else:
+        most = 3_660_000 * SECONDS_IN["day"] // SECONDS_IN[span.unit]
+    far = computed(BOOLEAN, lambda n: ~n.is_between(-most, most), span.count)
+    return guarded(span.count, far, OUT_OF_RANGE)
+
+
+def _timed(term: Term) -> Term:
+    return reading.converted(term, DATETIME) if term.column.dtype == pl.Date else term
+
+
+def _back(clock: Term, original: Term) -> Term:
+    """An instant again, if the clock was read from one."""
+    dtype = original.column.dtype
+    return reading.converted(clock, dtype) if getattr(dtype, "time_zone", None) else clock
+
+
+def _like(term: Term, dtype: pl.DataType) -> Column:
+    return Column("", dtype, spelling=replace(term.column.spelling, format=None))
+
+
+def _named(name: str, known: Collection[str]) -> str:
+    if (unit := name.lower().removesuffix("s")) not in known:
+        hint = did_you_mean(unit, known) or f"Choose from {', '.join(known)}."
+        raise ConfigError(f"{name.lower()} is no part of a date", hint)
+    return unit

@@ -1,0 +1,91 @@
+"""The functions that an expression may call."""
+
+import inspect
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from donkey.core.errors import ConfigError, did_you_mean
+from donkey.expressions import arithmetic, dates, logic, patterns, strings
+from donkey.expressions.terms import Term
+
+Function = Callable[..., Term]
+
+_UNDER_THEIR_NAMES: dict[str, Function] = {
+    "coalesce ifnull nvl": logic.coalesce,
+    "nullif": logic.nullif,
+    "if iif": logic.if_,
+    "least": partial(logic.extreme, operator.lt),
+    "greatest": partial(logic.extreme, operator.gt),
+    "abs": arithmetic.absolute,
+    "sign": arithmetic.sign,
+    "mod": partial(arithmetic.calculated, "%"),
+    "round": partial(arithmetic.rounded, "round"),
+    "trunc": partial(arithmetic.rounded, "trunc"),
+    "floor": partial(arithmetic.rounded, "floor"),
+    "ceil ceiling": partial(arithmetic.rounded, "ceil"),
+    "power pow": arithmetic.power,
+    "sqrt": lambda term: arithmetic.approximate("sqrt", term),
+    "exp": lambda term: arithmetic.approximate("exp", term),
+    "ln": lambda term: arithmetic.approximate("log", term),
+    "log10": lambda term: arithmetic.approximate("log10", term),
+    "upper ucase": strings.upper,
+    "lower lcase": strings.lower,
+    "initcap": strings.initcap,
+    "reverse": strings.reverse,
+    "trim btrim": partial(strings.trim, "strip_chars"),
+    "ltrim": partial(strings.trim, "strip_chars_start"),
+    "rtrim": partial(strings.trim, "strip_chars_end"),
+    "length len char_length": strings.length,
+    "concat": strings.concat,
+    "concat_ws": strings.concat_ws,
+    "substring substr": strings.substring,
+    "left": strings.left,
+    "right": strings.right,
+    "replace": strings.replace,
+    "lpad": partial(strings.pad, True),
+    "rpad": partial(strings.pad, False),
+    "split_part": strings.split_part,
+    "strpos instr": strings.position,
+    "starts_with": strings.starts_with,
+    "ends_with": strings.ends_with,
+    "contains": strings.contains,
+    "regexp_like regexp_matches": patterns.regexp_like,
+    "regexp_extract": patterns.regexp_extract,
+    "regexp_replace": patterns.regexp_replace,
+    "date": dates.date,
+    "date_part": dates.date_part,
+    "date_trunc": dates.date_trunc,
+    "date_diff datediff": dates.date_diff,
+    "last_day": dates.last_day,
+    "strftime": dates.strftime,
+    "strptime": dates.strptime,
+    **{name: partial(dates.part, name) for name in dates.PERIODS},
+}
+FUNCTIONS = {name: f for names, f in _UNDER_THEIR_NAMES.items() for name in names.split()}
+AGGREGATES = {"sum", "count", "avg", "min", "max", "median", "string_agg", "group_concat"}
+
+
+def function_named(name: str) -> Function:
+    if name in AGGREGATES:
+        raise ConfigError(
+            f"{name} is an aggregate, and an expression sees one row at a time",
+            "Within a row, use least or greatest." if name in ("min", "max") else "",
+        )
+    if name not in FUNCTIONS:
+        raise ConfigError(
+            f"there is no function {name}",
+            did_you_mean(name, FUNCTIONS),
+            "A Python function can do what SQL here can't: see the key `call`.",
+        )
+    return FUNCTIONS[name]
+
+
+def called(name: str, arguments: Sequence[Term]) -> Term:
+    function = function_named(name)
+    try:
+        inspect.signature(function).bind(*arguments)
+    except TypeError:
+        given = f"{len(arguments)} argument{'' if len(arguments) == 1 else 's'}"
+        raise ConfigError(f"{name} can't take {given}") from None
+    return function(*arguments)

@@ -1,0 +1,204 @@
+"""Comparisons, conditions and choices, with SQL's nulls."""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any
+
+import polars as pl
+
+from donkey.expressions import reading
+from donkey.expressions.exact import Exact, pick, scale_of
+from donkey.expressions.mixing import common_column, comparable, interchangeable
+from donkey.expressions.terms import BOOLEAN, Kind, Scope, Term, derived, literal
+from donkey.types.numerals import Numerals
+
+Comparison = Callable[[Any, Any], Any]
+NULL = literal(None, pl.Null())
+SPARSE = 0.6
+"""Up to this share of the rows, it pays to take them out and work on them alone."""
+SHORT_LIST = 8
+
+
+def compared(how: Comparison, left: Term, right: Term) -> Term:
+    one, other = comparable([left, right], ordered=how not in (operator.eq, operator.ne))
+    term = derived(BOOLEAN, lambda scope: _compare(how, scope(one), scope(other)), one, other)
+    column = left.column
+    if one.exact and other.constant and other.value and not left.constant:
+        plain = Numerals(column.name, column.spelling).takes_plain
+        if left.kind is Kind.TEXT and column.dtype == pl.String and plain:
+            return _roughly_first(how, left, other.value, term)
+    return term
+
+
+def same(left: Term, right: Term) -> Term:
+    """`is not distinct from`."""
+    equal, nulls = compared(operator.eq, left, right), all_of([is_null(left), is_null(right)])
+    return derived(BOOLEAN, lambda s: s(equal).fill_null(False) | s(nulls), equal, nulls)
+
+
+def among(term: Term, options: Sequence[Term]) -> Term:
+    if not all(option.constant for option in options):
+        return any_of([compared(operator.eq, term, option) for option in options])
+    alike, *listed = comparable([term, *options], ordered=False)
+    if len(listed) <= SHORT_LIST:
+
+        def evaluate(scope: Scope) -> Any:
+            equal = (_compare(operator.eq, scope(alike), scope(option)) for option in listed)
+            return reduce(operator.or_, equal)
+
+        return derived(BOOLEAN, evaluate, alike)
+    keys = pl.concat([_key(Scope.of_constants()(option)) for option in listed])
+    found = derived(BOOLEAN, lambda s: _key(s(alike)).is_in(keys.drop_nulls().implode()), alike)
+    return any_of([found, NULL]) if keys.has_nulls() else found
+
+
+def is_null(term: Term) -> Term:
+    return derived(BOOLEAN, lambda scope: _nulls(scope(term)), term)
+
+
+def is_truly(term: Term, truth: bool) -> Term:
+    term = reading.boolean(term)
+    return derived(BOOLEAN, lambda scope: scope(term).eq_missing(truth), term)
+
+
+def not_(term: Term) -> Term:
+    term = reading.boolean(term)
+    return derived(BOOLEAN, lambda scope: ~scope(term), term)
+
+
+def all_of(terms: Sequence[Term]) -> Term:
+    return _joined(terms, operator.and_, decisive=False)
+
+
+def any_of(terms: Sequence[Term]) -> Term:
+    return _joined(terms, operator.or_, decisive=True)
+
+
+def case(conditions: Sequence[Term], branches: Sequence[Term]) -> Term:
+    """There is one more branch than there are conditions: the `else`."""
+    conditions = [reading.boolean(condition) for condition in conditions]
+    branches, column = interchangeable(branches)
+
+    def evaluate(scope: Scope) -> Any:
+        taken = []
+        for condition, branch in zip(conditions, branches, strict=False):
+            holds = scope(condition).fill_null(False)
+            taken.append((holds, scope.where(holds)(branch)))
+            scope = scope.where(~holds)
+        result = scope(branches[-1])
+        for holds, values in reversed(taken):
+            result = _pick(holds, values, result)
+        return result
+
+    return _chosen(column, evaluate, [*branches, *conditions])
+
+
+def if_(condition: Term, then: Term, otherwise: Term = NULL) -> Term:
+    return case([condition], [then, otherwise])
+
+
+def coalesce(first: Term, *others: Term) -> Term:
+    terms, _ = interchangeable([first, *others])
+    return case([not_(is_null(term)) for term in terms[:-1]], terms)
+
+
+def nullif(term: Term, other: Term) -> Term:
+    return if_(compared(operator.eq, term, other), NULL, term)
+
+
+def extreme(beats: Comparison, first: Term, *others: Term) -> Term:
+    """`least` or `greatest`, which pass over nulls."""
+    given = [first, *others]
+    terms = comparable(given, ordered=True)
+    if {term.column.dtype for term in given} <= {pl.Date(), pl.String(), pl.Null()} and (
+        terms[0].kind is Kind.MOMENT and not any(_has_time(term) for term in given)
+    ):
+        terms = [reading.converted(term, pl.Date()) for term in given]
+
+    def evaluate(scope: Scope) -> Any:
+        best = scope(terms[0])
+        for values in map(scope, terms[1:]):
+            best = _pick(_compare(beats, values, best) | _nulls(best), values, best)
+        return best
+
+    return _chosen(common_column(terms), evaluate, terms)
+
+
+def _has_time(term: Term) -> bool:
+    return term.constant and ":" in str(term.value)
+
+
+def _chosen(column: Any, evaluate: Callable[[Scope], Any], parts: Sequence[Term]) -> Term:
+    term = derived(column, evaluate, *parts, exact=parts[0].exact)
+    if not term.exact or not (places := reading.places_of(term)):
+        return term
+
+    def widened(scope: Scope) -> Exact:
+        number, over = scope(term).widened(scale_of(places))
+        scope.refuse(over, "overflow: the result has too many digits")
+        return number  # type: ignore[no-any-return]
+
+    return derived(column, widened, term, exact=True)
+
+
+def _joined(terms: Sequence[Term], join: Comparison, decisive: bool) -> Term:
+    """From left to right: once a row is decided, what follows can't make it bad."""
+    terms = [reading.boolean(term) for term in terms]
+
+    def evaluate(scope: Scope) -> Any:
+        result = scope(terms[0])
+        for term in terms[1:]:
+            result = join(result, _where(scope, result.ne_missing(decisive), term))
+        return result
+
+    return derived(BOOLEAN, evaluate, *terms)
+
+
+def _where(scope: Scope, needed: pl.Series, condition: Term) -> Any:
+    """A condition's truth where it is needed, and anything elsewhere."""
+    needed = scope.spread(needed)
+    if (count := needed.sum()) == 0:
+        return needed
+    if count > len(needed) * SPARSE:
+        return scope.where(needed)(condition)
+    return needed.clone().scatter(needed.arg_true(), scope.only(needed, condition))
+
+
+def _roughly_first(how: Comparison, texts: Term, digits: str, exactly: Term) -> Term:
+    """Doubles keep the order of numbers, so only a tie or an odd spelling needs the digits."""
+    bound = float(digits)
+
+    def evaluate(scope: Scope) -> Any:
+        values = scope(texts)
+        near = values.cast(pl.Float64, strict=False)
+        unsure = (~near.is_finite() | (near == bound)).fill_null(True) & values.is_not_null()
+        if not unsure.any() or not (unsure := unsure & (values != digits)).any():
+            return how(near, bound)
+        return pick(unsure, _where(scope, unsure, exactly), how(near, bound))
+
+    return Term(exactly.column, evaluate)
+
+
+def _compare(how: Comparison, one: Any, other: Any) -> Any:
+    if isinstance(one, Exact):
+        one, other, _ = one.aligned(other)
+        return how(one.digits, other.digits)
+    return how(one, other)
+
+
+def _pick(where: pl.Series, then: Any, otherwise: Any) -> Any:
+    if not isinstance(then, Exact):
+        return pick(where, then, otherwise)
+    uniform = len(then.scale) == 1 and then.scale.equals(otherwise.scale)
+    scale = then.scale if uniform else pick(where, then.scale, otherwise.scale)
+    return Exact(pick(where, then.digits, otherwise.digits), scale)
+
+
+def _nulls(values: Any) -> Any:
+    return (values.digits if isinstance(values, Exact) else values).is_null()
+
+
+def _key(values: Any) -> Any:
+    """What is the same for equal values."""
+    return values.trimmed(scale_of(0)).text() if isinstance(values, Exact) else values

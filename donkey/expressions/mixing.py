@@ -1,0 +1,127 @@
+"""The one type to which terms are brought, to be compared or to be chosen from."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+import polars as pl
+
+from donkey.core.errors import ConfigError
+from donkey.core.schema import Column, Spelling
+from donkey.expressions import reading
+from donkey.expressions.terms import NUMBERS, Kind, Term
+from donkey.types.names import DATETIME, TIMESTAMP, common_moment
+
+NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::[\d.]+)?(?P<zone> ?(?:Z|[-+][\d:]+))?)?")
+TIME = re.compile(r"\d\d?:\d\d(?::[\d.]+)?")
+# Ordered as text, these would give a wrong answer without a word.
+DOUBTFUL = re.compile(r"[-+$€£]?\d+(?:[-/., ]\d+)+.*|\d+[- ]\w+[- ]\d+|\w+ \d+,? \d{4}")
+
+
+def comparable(terms: Sequence[Term], ordered: bool) -> list[Term]:
+    """`ordered` is whether they are compared for more than being equal."""
+    if {term.kind for term in terms} <= reading.TEXT_OR_NULL:
+        terms = _by_literals(terms, ordered)
+    kinds = {term.kind for term in terms} - {Kind.NULL}
+    if kinds == {Kind.TEXT, Kind.MOMENT}:
+        terms = [_moment(term) if _spells(term, ISO_DATE) else term for term in terms]
+        if not any(getattr(term.column.dtype, "time_zone", None) for term in terms):
+            terms = [reading.clock(term) if term.kind is Kind.TEXT else term for term in terms]
+    alike = _alike(terms)
+    if alike[0].column.dtype.is_nested():
+        raise ConfigError(f"{reading.described(alike[0])} can't be compared", "Flatten it first.")
+    return alike
+
+
+def interchangeable(terms: Sequence[Term]) -> tuple[list[Term], Column]:
+    """The branches of a choice, and the type of what is chosen."""
+    texts = [term for term in terms if term.kind is Kind.TEXT]
+    if texts and {term.kind for term in terms} <= NUMBERS | reading.TEXT_OR_NULL:
+        # Text stays text, so that coalesce(ZIP, 0) keeps the zeros of 00742.
+        plain = all(_is_plain(term.column.spelling) for term in texts)
+        if plain and not all(_spells(term, NUMBER) for term in texts):
+            terms = [reading.text(term) for term in terms]
+    alike = _alike(terms)
+    return alike, common_column(alike)
+
+
+def common_column(alike: Sequence[Term]) -> Column:
+    first = alike[0]
+    if first.exact:
+        if all(term.column.dtype == pl.Int64 for term in alike):
+            return reading.LONG_COLUMN
+        places = [reading.places_of(term) for term in alike]
+        return reading.decimals(None if None in places else max(p or 0 for p in places))
+    columns = [term.column for term in alike if not term.constant] or [first.column]
+    spelling = columns[0].spelling
+    if any(column.spelling != spelling for column in columns):
+        spelling = replace(spelling, format=None, round=None)
+    name = columns[0].name if len(columns) == 1 else ""
+    untyped = any(column.untyped for column in columns) or any(
+        _spells(term, NUMBER) or _spells(term, ISO_DATE) for term in alike if not name
+    )
+    return Column(name, first.column.dtype, untyped, spelling=spelling)
+
+
+def _alike(terms: Sequence[Term]) -> list[Term]:
+    typed = [term for term in terms if term.kind not in reading.TEXT_OR_NULL]
+    kinds = {term.kind for term in typed}
+    if not typed:
+        return [reading.text(term) for term in terms]
+    if kinds <= NUMBERS:
+        terms = [reading.number(t.value) if _spells(t, NUMBER) else t for t in terms]
+        return [(reading.double if Kind.FLOAT in kinds else reading.exact)(term) for term in terms]
+    dtypes = [term.column.dtype for term in typed]
+    dtype = common_moment(dtypes) if kinds == {Kind.MOMENT} else dtypes[0]
+    for term in typed:
+        if kinds != {Kind.MOMENT} and term.column.dtype.base_type() != dtype.base_type():
+            raise ConfigError(
+                f"{reading.described(typed[0])} does not go with {reading.described(term)}",
+                "Cast one of them.",
+            )
+    return [reading.converted(term, dtype) for term in terms]
+
+
+def _by_literals(terms: Sequence[Term], ordered: bool) -> Sequence[Term]:
+    """Untyped text is a date or a number if the literals that it is compared with spell one."""
+    texts = [term for term in terms if term.kind is Kind.TEXT]
+    literals = [term for term in texts if term.constant]
+    columns = [term for term in texts if not term.constant]
+    if not columns or not all(term.column.untyped for term in columns):
+        return terms
+    if literals and all(_spells(term, ISO_DATE) for term in literals):
+        return [_moment(term) if term in literals else term for term in terms]
+    if not ordered:
+        return terms
+    if literals and all(_spells(term, NUMBER) for term in literals):
+        return [reading.exact(term) if term in literals else term for term in terms]
+    if literals and all(_spells(term, TIME) for term in literals):
+        return [reading.converted(term, pl.Time()) for term in terms]
+    if len(columns) > 1:
+        names = " and ".join(term.column.name or "an expression" for term in columns)
+        first = columns[0].column
+        raise ConfigError(
+            f"{names} are untyped, so they could be ordered as numbers, as dates or as text",
+            f"Set {first.spelling.prefix}.type.{first.name or 'COLUMN'}, "
+            "or cast one to decimal, date or string.",
+        )
+    if doubtful := [term.value for term in literals if _spells(term, DOUBTFUL)]:
+        raise ConfigError(
+            f"'{doubtful[0]}' would be ordered as text",
+            "Write a date as '2024-01-31' and a number as 1234.5, or cast the column to string.",
+        )
+    return terms
+
+
+def _moment(literal: Term) -> Term:
+    found = ISO_DATE.fullmatch(literal.value)
+    return reading.converted(literal, TIMESTAMP if found and found["zone"] else DATETIME)
+
+
+def _spells(term: Term, pattern: re.Pattern[str]) -> bool:
+    return term.constant and term.kind is Kind.TEXT and bool(pattern.fullmatch(term.value or ""))
+
+
+def _is_plain(spelling: Spelling) -> bool:
+    return spelling.decimal == "." and spelling.format != "accounting"

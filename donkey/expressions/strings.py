@@ -1,0 +1,190 @@
+"""Functions on text. Positions count characters, from 1."""
+
+from collections.abc import Callable
+from dataclasses import replace as changed
+
+import polars as pl
+
+from donkey.core.errors import ConfigError
+from donkey.core.schema import Column
+from donkey.expressions.reading import converted, text, whole
+from donkey.expressions.terms import (
+    BOOLEAN,
+    LONG,
+    Term,
+    computed,
+    guarded,
+    literal,
+    stated,
+)
+
+SPACE = literal(" ", pl.String())
+FAR = 2**31 - 1
+WIDEST_PAD = 10_000
+
+
+def respelt(build: Callable[..., pl.Expr], term: Term, *others: Term) -> Term:
+    """Text that still spells the same value, as a trimmed number does."""
+    term = text(term)
+    return computed(changed(term.column, json=False), build, term, *others)
+
+
+def remade(build: Callable[..., pl.Expr], term: Term, *others: Term) -> Term:
+    """New text, to which the column's format no longer applies."""
+    term = text(term)
+    untyped = any(part.column.untyped for part in (term, *others))
+    spelling = changed(term.column.spelling, format=None, round=None)
+    return computed(Column("", untyped=untyped, spelling=spelling), build, term, *others)
+
+
+def upper(term: Term) -> Term:
+    return respelt(lambda s: s.str.to_uppercase(), term)
+
+
+def lower(term: Term) -> Term:
+    return respelt(lambda s: s.str.to_lowercase(), term)
+
+
+def initcap(term: Term) -> Term:
+    return respelt(lambda s: s.str.to_titlecase(), term)
+
+
+def reverse(term: Term) -> Term:
+    return remade(lambda s: s.str.reverse(), term)
+
+
+def trim(method: str, term: Term, characters: Term = SPACE) -> Term:
+    return respelt(
+        lambda s, chars: pl.when(chars.is_not_null()).then(getattr(s.str, method)(chars)),
+        term,
+        text(characters),
+    )
+
+
+def length(term: Term) -> Term:
+    return computed(LONG, _length, text(term))
+
+
+def joined(first: Term, *others: Term) -> Term:
+    """`||`, which gives null if any part is."""
+    return remade(pl.concat_str, first, *map(text, others))
+
+
+def concat(first: Term, *others: Term) -> Term:
+    return remade(lambda *s: pl.concat_str(s, ignore_nulls=True), first, *map(text, others))
+
+
+def concat_ws(separator: Term, first: Term, *others: Term) -> Term:
+    between = stated(separator, "the separator of concat_ws")
+    return remade(
+        lambda *s: pl.concat_str(s, separator=between, ignore_nulls=True), first, *map(text, others)
+    )
+
+
+def substring(term: Term, start: Term, count: Term | None = None) -> Term:
+    """A negative start counts from the end."""
+
+    def build(s: pl.Expr, start: pl.Expr, count: pl.Expr) -> pl.Expr:
+        start, count = _near(start), _near(count)
+        at = pl.when(start < 0).then(_length(s) + start).otherwise(start - 1)
+        return _slice(s, at.clip(0), count + at.clip(None, 0))
+
+    count = whole(count or literal(FAR, LONG))
+    count = guarded(count, computed(BOOLEAN, lambda n: n < 0, count), "a length is negative")
+    start = whole(start)
+    if start.constant and (start.value or 0) > 0:
+        return remade(lambda s, at, n: _slice(s, _near(at) - 1, _near(n)), term, start, count)
+    return remade(build, term, start, count)
+
+
+def left(term: Term, count: Term) -> Term:
+    return remade(lambda s, n: s.str.head(_near(n)), term, whole(count))
+
+
+def right(term: Term, count: Term) -> Term:
+    return remade(lambda s, n: s.str.tail(_near(n)), term, whole(count))
+
+
+def replace(term: Term, old: Term, new: Term) -> Term:
+    def build(s: pl.Expr, old: pl.Expr, new: pl.Expr) -> pl.Expr:
+        replaced = s.str.split(old).list.join(new)
+        return pl.when((old == "") & new.is_not_null()).then(s).otherwise(replaced)
+
+    old, new = text(old), text(new)
+    if old.constant and new.constant and old.value and new.value is not None:
+        return remade(lambda s: s.str.replace_many([old.value], [new.value]), term)
+    return remade(build, term, old, new)
+
+
+def pad(at_start: bool, term: Term, width: Term, fill: Term = SPACE) -> Term:
+    """Text that is too wide already is a bad row, where SQL would cut it."""
+    filling = stated(fill, "the filling")
+    if not filling:
+        raise ConfigError("the filling is empty")
+    term, width = text(term), whole(width)
+    too_far = computed(BOOLEAN, lambda n: n > WIDEST_PAD, width)
+    width = guarded(width, too_far, f"a width to pad to is over {WIDEST_PAD}")
+
+    def build(s: pl.Expr, width: pl.Expr) -> pl.Expr:
+        padding = pl.lit(filling * WIDEST_PAD).str.head((width - _length(s)).clip(0))
+        return padding + s if at_start else s + padding
+
+    too_wide = computed(BOOLEAN, lambda s, n: _length(s) > n, term, width)
+    reason = f"{term.column.name or 'the text'} is longer than the width to pad it to"
+    return guarded(remade(build, term, width), too_wide, reason, "To cut it, use left(…, width).")
+
+
+def at_most(term: Term, width: int, lenient: bool) -> Term:
+    """A cast to `varchar(width)`. Longer text is a bad row, where SQL would cut it."""
+    term = converted(text(term), pl.String())
+    if lenient:
+        return respelt(lambda s: pl.when(_length(s) <= width).then(s), term)
+    too_long = computed(BOOLEAN, lambda s: _length(s) > width, term)
+    reason = f"{term.column.name or 'the text'} is longer than {width} characters"
+    return guarded(term, too_long, reason, "To cut it, use left(…, length).")
+
+
+def split_part(term: Term, separator: Term, number: Term) -> Term:
+    """A negative number counts from the end. Beyond the last part, the text is empty."""
+
+    def build(s: pl.Expr, separator: pl.Expr, n: pl.Expr) -> pl.Expr:
+        parts = pl.when(separator == "").then(pl.concat_list(s)).otherwise(s.str.split(separator))
+        part = parts.list.get(_near(n) - (n > 0).cast(LONG), null_on_oob=True).fill_null("")
+        return pl.when(s.is_not_null() & separator.is_not_null() & n.is_not_null()).then(part)
+
+    number = whole(number)
+    number = guarded(number, computed(BOOLEAN, lambda n: n == 0, number), "parts count from 1")
+    return remade(build, term, text(separator), number)
+
+
+def position(term: Term, sought: Term) -> Term:
+    def build(s: pl.Expr, sought: pl.Expr) -> pl.Expr:
+        found = s.str.contains(sought, literal=True)
+        before = _length(s.str.splitn(sought, 2).struct[0])
+        return pl.when(~found).then(0).when(found & (sought == "")).then(1).otherwise(before + 1)
+
+    return computed(LONG, build, text(term), text(sought))
+
+
+def starts_with(term: Term, start: Term) -> Term:
+    return computed(BOOLEAN, lambda s, x: s.str.starts_with(x), text(term), text(start))
+
+
+def ends_with(term: Term, end: Term) -> Term:
+    return computed(BOOLEAN, lambda s, x: s.str.ends_with(x), text(term), text(end))
+
+
+def contains(term: Term, part: Term) -> Term:
+    return computed(BOOLEAN, lambda s, x: s.str.contains(x, literal=True), text(term), text(part))
+
+
+def _length(s: pl.Expr) -> pl.Expr:
+    return s.str.len_chars().cast(LONG)
+
+
+def _near(count: pl.Expr) -> pl.Expr:
+    return count.clip(-FAR, FAR)
+
+
+def _slice(s: pl.Expr, at: pl.Expr, count: pl.Expr) -> pl.Expr:
+    return pl.when(count.is_not_null()).then(s.str.slice(at, count.clip(0)))

@@ -1,0 +1,111 @@
+"""The second source of a lookup or a diff, read into an index."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+import polars as pl
+
+from donkey.core.batch import Batch, Fault
+from donkey.core.errors import ColumnError, ConfigError
+from donkey.core.paths import display
+from donkey.core.roles import Slurper, Step
+from donkey.core.run import Run
+from donkey.core.schema import Column, Schema
+from donkey.core.stream import Stream, slurp
+from donkey.joining.comparing import converted
+from donkey.joining.frames import any_null
+from donkey.joining.key_index import KeyIndex
+from donkey.joining.places import Places
+from donkey.types import Conversion
+
+
+class Store(Protocol):
+    def add(self, rows: pl.DataFrame) -> None: ...
+    def seal(self) -> None: ...
+
+
+class OtherSide:
+    def __init__(self, stream: Stream, name: str) -> None:
+        self.schema = stream.schema
+        self.name = name
+        self._stream = stream
+        self.places = Places()
+
+    def require(self, name: str, asked_by: str) -> Column:
+        try:
+            return self.schema.require(name)
+        except ConfigError as error:
+            raise ColumnError(
+                f"{asked_by}: in {self.name}, {error.args[0]}", *error.args[1:]
+            ) from None
+
+    def indexed(
+        self,
+        keys: Mapping[str, Conversion],
+        values: Mapping[str, Conversion],
+        store: Store,
+        index: KeyIndex,
+        *,
+        skip_null_keys: bool = False,
+    ) -> None:
+        """Fill the store and its index with all the rows, with these columns under these names.
+
+        Any bad row is an error.
+        """
+        shaping = Shaping({**keys, **values}, list(keys), skip_null_keys)
+        self._stream.through(shaping)
+        for batch in self._stream:
+            store.add(batch.rows)
+            index.add(batch.rows)
+            self.places.add(batch)
+        store.seal()
+        index.seal(self.places.name)
+
+
+@contextmanager
+def other_side(slurper: Slurper, run: Run, prefix: str) -> Iterator[OtherSide]:
+    source = getattr(slurper, "filename", None) or getattr(slurper, "table", None) or prefix
+    # A row limit on this side says nothing about the job's own input.
+    cut_short = run.cut_short
+    with slurp(slurper) as stream:
+        yield OtherSide(stream, display(source) if isinstance(source, Path) else str(source))
+    if getattr(slurper, "max_rows", None) is not None:
+        run.cut_short = cut_short
+
+
+@dataclass(frozen=True)
+class Shaping:
+    columns: Mapping[str, Conversion]
+    keys: Sequence[str]
+    skip_null_keys: bool
+
+    def bind(self, schema: Schema) -> Step:
+        conversions = list(self.columns.values())
+        key_names = [self.columns[key].source.name for key in self.keys]
+
+        def apply(batch: Batch) -> Batch:
+            if not self.skip_null_keys:
+                batch = without_null_keys(batch, key_names)
+            batch, values = converted(batch, conversions)
+            batch = batch.with_rows(pl.DataFrame(dict(zip(self.columns, values, strict=True))))
+            nulls = any_null(values[: len(self.keys)])
+            return batch.filter(~nulls) if nulls.any() else batch
+
+        return Step(
+            Schema(Column(name, c.target.dtype) for name, c in self.columns.items()),
+            apply,
+            pure=True,
+            needs=lambda _: frozenset(conversion.source.name for conversion in conversions),
+        )
+
+
+def without_null_keys(batch: Batch, keys: Sequence[str]) -> Batch:
+    """Reject the rows whose key is null in any part: no statement could find them."""
+    for key in keys:
+        if (values := batch.rows.get_column(key)).has_nulls():
+            fault = Fault("a key can't be null", key)
+            batch = batch.reject(dict.fromkeys(any_null([values]).arg_true(), fault))
+    return batch

@@ -1,0 +1,137 @@
+"""Any column as text that `donkey.types` reads back to the same values, or as JSON.
+
+>>> rows = pl.DataFrame({"at": [{"x": 0.1, "tags": ["a", None]}, None]})
+>>> rows.select(text_of(Column("at", rows["at"].dtype)))["at"].to_list()
+['{"x":0.1,"tags":["a",null]}', None]
+"""
+
+import json
+from collections.abc import Mapping
+
+import polars as pl
+
+from donkey.core.errors import ConfigError
+from donkey.core.schema import Column, cell, element_of, instance, unnamed
+from donkey.types.days import spelt_days
+from donkey.types.names import dtype_name, fields_of
+
+UUID_GROUPS = ((0, 8), (8, 4), (12, 4), (16, 4), (20, 12))
+ISO_DATETIME = "%Y-%m-%dT%H:%M:%S%.f"
+
+
+def text_of(column: Column, format: str | None = None, key: str = "") -> pl.Expr:
+    """The column as text, under its own name. Null stays null. `key` states the `format`."""
+    if format:
+        from donkey.types.formatting import formatted
+
+        return formatted(column, format, key).alias(column.name)
+    return _text(cell(column.name), column.dtype).alias(column.name)
+
+
+def json_of(column: Column) -> pl.Expr:
+    """Each value of the column as JSON, under its own name. Null becomes the text `null`."""
+    values = cell(column.name)
+    return _json_cells(values, column).fill_null("null").alias(column.name)
+
+
+def as_text(values: pl.Series) -> pl.Series:
+    """`text_of`, for a Series."""
+    if values.dtype == pl.String:
+        return values
+    text = values.to_frame("_").select(_text(pl.col("_"), values.dtype))
+    return text.to_series().alias(values.name)
+
+
+def as_json(values: pl.Series, column: Column | None = None) -> pl.Series:
+    """`json_of`, for a Series. Give the column if it may be a `json` one."""
+    column = column or Column(values.name, values.dtype)
+    return values.to_frame(column.name).select(json_of(column)).to_series()
+
+
+def as_json_or_null(values: pl.Series) -> pl.Series:
+    """The cells of a `json` column: as `as_json`, but null stays null."""
+    return (
+        values.to_frame("_").select(_json(pl.col("_"), values.dtype).alias(values.name)).to_series()
+    )
+
+
+def as_uuid(values: pl.Series) -> pl.Series:
+    """Cells of 16 bytes as a UUID's usual text."""
+    digits = unnamed(values).bin.encode("hex")
+    groups = (digits.str.slice(*group) for group in UUID_GROUPS)
+    return pl.select(pl.concat_str(groups, separator="-").alias(values.name)).to_series()
+
+
+def _json_cells(values: pl.Expr, column: Column) -> pl.Expr:
+    # JSON can hold a line end only as a space between its tokens.
+    return values.str.replace_all("[\r\n]", " ") if column.json else _json(values, column.dtype)
+
+
+def _text(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    match dtype:
+        case pl.BaseExtension():
+            return _text(values.ext.storage(), instance(dtype.ext_storage()))
+        case pl.String():
+            return values
+        case pl.Date():
+            return spelt_days(values)
+        case pl.Datetime(time_zone=None):
+            return values.dt.to_string(ISO_DATETIME)
+        case pl.Datetime():
+            # In UTC, since old local offsets hold seconds, which ISO 8601 can't state.
+            in_utc = values.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
+            return in_utc.dt.to_string(f"{ISO_DATETIME}+00:00")
+        case pl.Time():
+            return values.dt.to_string("%H:%M:%S%.f")
+        case pl.Duration():
+            return values.dt.to_string("iso")
+        case pl.Binary():
+            return "\\x" + values.bin.encode("hex")
+        case pl.Object():
+            raise ConfigError(f"a column of type {dtype_name(dtype)} has no text")
+    return _json(values, dtype) if dtype.is_nested() else values.cast(pl.String)
+
+
+def _json(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+    """JSON text, or null for null."""
+    match dtype:
+        case pl.Struct():
+            # Polars would take a field's name such as * for a pattern.
+            numbered = values.struct.rename_fields([str(at) for at, _ in enumerate(dtype.fields)])
+            members = {
+                name: _json(numbered.struct[at], inner).fill_null("null")
+                for at, (name, inner) in enumerate(fields_of(dtype).items())
+            }
+            return pl.when(values.is_not_null()).then(object_text(members))
+        case pl.BaseExtension():
+            return _json(values.ext.storage(), instance(dtype.ext_storage()))
+        case pl.Map():
+            key, value = instance(dtype.key), instance(dtype.value)
+            name = _quoted(_text(pl.element().struct[0], key))
+            member = name + ":" + _json(pl.element().struct[1], value).fill_null("null")
+            return "{" + values.map.entries().list.eval(member).list.join(",") + "}"
+        case pl.Array():
+            return _json(values.arr.to_list(), pl.List(dtype.inner))
+        case pl.List():
+            elements = values.list.eval(_json(pl.element(), element_of(dtype)).fill_null("null"))
+            return "[" + elements.list.join(",") + "]"
+        case pl.String() | pl.Categorical() | pl.Enum() | pl.Binary():
+            return _quoted(_text(values, dtype))
+    text = _text(values, dtype)
+    if dtype.is_float():
+        return pl.when(values.is_finite()).then(text).otherwise('"' + text + '"')
+    return '"' + text + '"' if dtype.is_temporal() else text
+
+
+def _quoted(text: pl.Expr) -> pl.Expr:
+    # Polars encodes only structs as JSON, so the text goes in one and is cut out again.
+    encoded = pl.struct(text.alias("_")).struct.json_encode()
+    return pl.when(text.is_not_null()).then(encoded.str.strip_prefix('{"_":').str.strip_suffix("}"))
+
+
+def object_text(members: Mapping[str, pl.Expr]) -> pl.Expr:
+    """JSON objects, from each member's JSON."""
+    pieces = []
+    for at, (name, value) in enumerate(members.items()):
+        pieces += [pl.lit(f"{',' if at else '{'}{json.dumps(name, ensure_ascii=False)}:"), value]
+    return pl.concat_str(*pieces, pl.lit("}")) if pieces else pl.lit("{}")

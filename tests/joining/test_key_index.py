@@ -1,0 +1,64 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from donkey import DataError
+from donkey.joining import key_index
+from donkey.joining.frames import hashes_of, text_held
+from donkey.joining.row_store import RowStore
+
+HASHES = {
+    "good": hashes_of,
+    "few": lambda keys: hashes_of(keys) & np.uint64(0xE << 60),
+    "low bits only": lambda keys: hashes_of(keys) & np.uint64(3),
+    "greatest": lambda keys: np.full(len(keys), 2**64 - 1, np.uint64),
+}
+
+
+def keys_of(numbers):
+    return pl.DataFrame({"^a$": numbers // 7, "at": [[str(n % 7)] for n in numbers]}, SCHEMA)
+
+
+def index_of(numbers):
+    store = RowStore(SCHEMA)
+    index = key_index.KeyIndex(SCHEMA.names(), store.gather)
+    store.add(keys_of(numbers))
+    index.add(keys_of(numbers))
+    store.seal()
+    index.seal("row {}".format)
+    return index
+
+
+SCHEMA = pl.Schema({"^a$": pl.Int64, "at": pl.List(pl.String)})
+
+
+@pytest.fixture(autouse=True, params=HASHES)
+def hashes(request, monkeypatch):
+    monkeypatch.setattr(key_index, "hashes_of", HASHES[request.param])
+    monkeypatch.setattr(key_index, "ROWS_AT_ONCE", 16)
+
+
+@pytest.mark.parametrize("count", [0, 1, 2, 15, 16, 17, 63, 64, 100])
+def test_it_finds_what_a_dict_finds(count):
+    random = np.random.default_rng(count)
+    known, asked = random.permutation(150)[:count], random.integers(0, 150, 200)
+    positions = {number: at for at, number in enumerate(known)}
+    assert index_of(known).find(keys_of(asked)).tolist() == [positions.get(n, -1) for n in asked]
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_it_names_the_first_key_that_comes_again(seed):
+    numbers = np.random.default_rng(seed).integers(0, 200, 100)
+    seen = numbers.tolist()
+    second = next(at for at, number in enumerate(seen) if number in seen[:at])
+    with pytest.raises(DataError, match=rf"row {second}: .* at row {seen.index(seen[second])}\b"):
+        index_of(numbers)
+
+
+def test_a_few_keys_do_not_keep_the_text_of_their_batch():
+    rows = pl.DataFrame({"^k$": [f"a long key, number {n}" for n in range(10_000)] + [None]})
+    store = RowStore(rows.schema)
+    store.add(rows[[5, 10_000]])
+    store.seal()
+    assert store.rows.rows() == [("a long key, number 5",), (None,)]
+    assert text_held(store.rows.to_series()) < 10_000

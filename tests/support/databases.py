@@ -1,14 +1,18 @@
 """Fixtures that give a test an empty database. See servers.Database for what one offers.
 
-`database` runs the test on all three; `sqlite`, `postgresql` and `mariadb` on one. Each test
-process starts its own servers, when they are first needed.
+`database` runs the test on `sqlite`, `postgresql`, `mariadb` and `mysql`, which are fixtures too.
+`pooled` is PostgreSQL behind pgbouncer. Each test process starts its own servers, when they are
+first needed.
 """
 
 import pytest
 
 from tests.support.servers import (
     MariadbServer,
+    MysqlServer,
     NotInstalled,
+    Pgbouncer,
+    PooledDatabase,
     PostgresqlServer,
     SqliteDatabase,
     program,
@@ -35,6 +39,12 @@ def mariadb_server():
     yield from _serve(MariadbServer())
 
 
+@pytest.fixture(scope="session")
+def mysql_server():
+    pytest.importorskip("pymysql", reason="pip install 'donkey-etl[mysql]'")
+    yield from _serve(MysqlServer())
+
+
 @pytest.fixture
 def sqlite(tmp_path_factory):
     try:
@@ -56,6 +66,22 @@ def mariadb(mariadb_server):
         yield database
 
 
-@pytest.fixture(params=["sqlite", "postgresql", "mariadb"])
+@pytest.fixture
+def mysql(mysql_server):
+    with mysql_server.database() as database:
+        yield database
+
+
+@pytest.fixture
+def pgbouncer(postgresql_server):
+    yield from _serve(Pgbouncer(postgresql_server))
+
+
+@pytest.fixture
+def pooled(postgresql, pgbouncer):
+    return PooledDatabase(postgresql, pgbouncer)
+
+
+@pytest.fixture(params=["sqlite", "postgresql", "mariadb", "mysql"])
 def database(request):
     return request.getfixturevalue(request.param)

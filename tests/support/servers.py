@@ -29,6 +29,15 @@ def program(name, package):
     return found
 
 
+def mysql_program(name):
+    """MySQL's programs have the names of MariaDB's, so they are kept in a folder of their own."""
+    home = os.environ.get("DONKEY_MYSQL_HOME", "/opt/mysql")
+    found = shutil.which(name, path=Path(home, "bin"))
+    if found is None:
+        raise NotInstalled(f"MySQL is not installed in {home}: set DONKEY_MYSQL_HOME")
+    return found
+
+
 class Database:
     """One database. `kind` is its dialect's name, and `url` its value for `db.url`."""
 
@@ -140,6 +149,19 @@ class MariadbDatabase(Database):
         return [program("mariadb", "mariadb-server"), "--no-defaults", *login]
 
 
+class MysqlDatabase(MariadbDatabase):
+    def command(self):
+        return [mysql_program("mysql"), *super().command()[1:]]
+
+
+class PooledDatabase(PostgresqlDatabase):
+    """Its `url` leads through pgbouncer, and `connect` and `command` do not."""
+
+    def __init__(self, database, pooler):
+        super().__init__(database.server, database.name)
+        self.url = f"postgresql://postgres@/{self.name}?host={pooler.folder}"
+
+
 class Server:
     """A server in a temporary folder: `with PostgresqlServer() as server`.
 
@@ -162,8 +184,7 @@ class Server:
         try:
             if self.account:
                 shutil.chown(self.folder, **self.account)
-            if self._spawn(self.install_command()).wait():
-                raise RuntimeError(self.log())
+            self.install()
             self.start()
         except BaseException:
             self.__exit__()
@@ -173,6 +194,10 @@ class Server:
     def __exit__(self, *_):
         self.stop()
         shutil.rmtree(self.folder, ignore_errors=True)
+
+    def install(self):
+        if self._spawn(self.install_command()).wait():
+            raise RuntimeError(self.log())
 
     def _spawn(self, command):
         with (self.folder / "log").open("ab") as log:
@@ -266,3 +291,47 @@ class MariadbServer(Server):
 
     def drop(self, name):
         self.admin.execute(f"drop database {name}")
+
+
+class MysqlServer(MariadbServer):
+    @property
+    def admin(self):
+        return MysqlDatabase(self, "mysql")
+
+    def _options(self):
+        quick = ["--innodb-flush-log-at-trx-commit=0", "--innodb-redo-log-capacity=32M"]
+        quick += ["--innodb-flush-method=nosync", "--innodb-doublewrite=0", "--skip-log-bin"]
+        quick += ["--performance-schema=off"]
+        folders = [f"--datadir={self.folder}/data", f"--tmpdir={self.folder}"]
+        return ["--no-defaults", *folders, *([] if self.durable else quick)]
+
+    def install_command(self):
+        return [mysql_program("mysqld"), *self._options(), "--initialize-insecure"]
+
+    def start_command(self):
+        where = [f"--socket={self.folder}/socket", "--skip-networking", "--mysqlx=off"]
+        return [mysql_program("mysqld"), *self._options(), *where]
+
+
+class Pgbouncer(Server):
+    """In transaction mode, with few connections, so that each job meets what the last one left."""
+
+    stop_signal = signal.SIGQUIT
+
+    def __init__(self, postgresql):
+        super().__init__()
+        self.postgresql = postgresql
+
+    @property
+    def admin(self):
+        return PostgresqlDatabase(self, "postgres")
+
+    def install(self):
+        (self.folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host={self.postgresql.folder} user=postgres\n"
+            f"[pgbouncer]\nunix_socket_dir = {self.folder}\nlisten_port = 5432\n"
+            "auth_type = any\npool_mode = transaction\ndefault_pool_size = 3\n"
+        )
+
+    def start_command(self):
+        return [program("pgbouncer", "pgbouncer"), "pgbouncer.ini"]

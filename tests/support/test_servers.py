@@ -14,3 +14,11 @@ def test_a_stopped_server_refuses_and_keeps_its_rows(postgresql):
         postgresql.query("select 1")
     postgresql.server.start()
     assert postgresql.query("select * from t") == [(7,)]
+
+
+def test_pgbouncer_leads_to_the_database(pooled):
+    import psycopg
+
+    pooled.execute("create table t as select 7 as n")
+    with psycopg.connect(pooled.url) as connection:
+        assert connection.execute("select n from t").fetchall() == [(7,)]

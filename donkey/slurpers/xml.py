@@ -1,7 +1,7 @@
 """Rows from XML files."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -16,12 +16,12 @@ from donkey.files.decoding import Undecodable, codec, utf8_chunks
 from donkey.files.reading import open_input
 from donkey.files.spooling import ObjectSpool
 from donkey.formats.xml.columns import rows_of, schema_of
-from donkey.formats.xml.document import Document, TooLarge
-from donkey.formats.xml.prolog import stated_encoding
-from donkey.formats.xml.tree import Piece, Shape
+from donkey.formats.xml.reading import Document, RecordTooLargeError, stated_encoding
+from donkey.formats.xml.tree import Records, Tree
 from donkey.slurpers.base import FileInput
 
 BLOCK_BYTES = 1 << 20
+BATCH_CELLS = 1 << 21
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,46 +42,65 @@ class XmlSlurper(FileInput):
     @contextmanager
     def read(self) -> Iterator[Source]:
         # The last record may bring a new column, so the values wait on disk until it is read.
-        with closing(ObjectSpool[tuple[str, Piece]]()) as spool:
-            shape, most = Shape(), math.inf if self.max_rows is None else max(self.max_rows, 1)
+        with closing(ObjectSpool[Records]()) as spool:
+            tree, most = Tree(), math.inf if self.max_rows is None else max(self.max_rows, 1)
             counts: list[int] = []
             for path in self.files():
                 if sum(counts) < most:
-                    counts.append(self._parse(path, shape, most - sum(counts), spool))
-            each_once = sum(counts) < most and max(counts) <= len(shape.elements)
-            if each_once and (hint := self._record_hint(shape)):
-                self.run.note(hint)
-            if self.record and not shape.elements and len(shape.passed) > 1:
-                raise ColumnError(
-                    f"{self.prefix}.record: {display(self.filename)} has no element {self.record}",
-                    did_you_mean(self.record, shape.passed)
-                    or f"It has: {', '.join(sorted(shape.passed)[:MOST_LISTED_COLUMNS])}",
-                )
-            yield Source(schema_of(shape), (partial(_batch, *kept, shape) for kept in spool))
+                    counts.append(self._parse(path, tree, most - sum(counts), spool))
+            if self.record:
+                self._check_record_found(tree, self.record)
+            elif sum(counts) < most:
+                self._check_for_wrappers(tree, counts)
+            yield Source(schema_of(tree), _batches(spool, tree))
 
-    def _parse(
-        self, path: Path, shape: Shape, most: float, spool: ObjectSpool[tuple[str, Piece]]
-    ) -> int:
+    def _parse(self, path: Path, tree: Tree, most: float, spool: ObjectSpool[Records]) -> int:
         name = display(path)
-        document = Document(name, self.record, shape, most)
+        document = Document(name, self.record, tree, most)
         with open_input(path, self.run) as stream:
             stated = self.encoding or stated_encoding(stream.peek(200))  # type: ignore[attr-defined]
             try:
-                for piece in document.pieces(utf8_chunks(stream, codec(stated, name), BLOCK_BYTES)):
-                    spool.put((name, piece))
+                for records in document.read(utf8_chunks(stream, codec(stated, name), BLOCK_BYTES)):
+                    spool.put(records)
             except ConfigError as error:
                 raise DataError(error.args[0], f"Set {self.prefix}.encoding.") from None
-            except TooLarge as error:
-                raise DataError(error.args[0], self._record_hint(shape)) from None
+            except RecordTooLargeError as error:
+                hint = "" if self.record else self._record_hint(tree.inner_records())
+                raise DataError(error.args[0], hint) from None
             except Undecodable as error:
                 raise error.at(name, document.line, self.prefix) from None
-        return document.records
+        return document.count
 
-    def _record_hint(self, shape: Shape) -> str:
-        """For a file whose root's children may only be wrappers around the records."""
-        inner = None if self.record else shape.inner_records()
+    def _check_record_found(self, tree: Tree, record: str) -> None:
+        if not tree.record_names and len(tree.other_names) > 1:
+            raise ColumnError(
+                f"{self.prefix}.record: {display(self.filename)} has no element {record}",
+                did_you_mean(record, tree.other_names)
+                or f"It has: {', '.join(sorted(tree.other_names)[:MOST_LISTED_COLUMNS])}",
+            )
+
+    def _check_for_wrappers(self, tree: Tree, counts: list[int]) -> None:
+        """The root's children may only be wrappers around the records."""
+        if wrapped := tree.wrapped_records(len(counts)):
+            wrapper, inner = wrapped
+            raise DataError(
+                f"{display(self.filename)}: the records seem to be the {inner} inside {wrapper}",
+                self._record_hint(inner),
+                f"For a row for each child of the root, set {self.prefix}.record=*/*",
+            )
+        if max(counts) <= len(tree.record_names) and (inner_records := tree.inner_records()):
+            self.run.note(self._record_hint(inner_records))
+
+    def _record_hint(self, inner: str | None) -> str:
         return f"For a row for each {inner}, set {self.prefix}.record={inner}" if inner else ""
 
 
-def _batch(source: str, piece: Piece, shape: Shape) -> Batch:
-    return Batch.of(rows_of(piece, shape), source, piece.lines, "line")
+def _batches(spool: Iterable[Records], tree: Tree) -> Iterator[Callable[[], Batch]]:
+    def batch(records: Records, start: int) -> Batch:
+        some = records.slice(start, length, tree) if len(records) > length else records
+        return Batch.of(rows_of(some, tree), some.source, some.lines, "line")
+
+    # Each row has a cell for every kind of element, however few it holds.
+    length = BATCH_CELLS // len(tree.nodes)
+    for records in spool:
+        yield from (partial(batch, records, start) for start in range(0, len(records), length))

@@ -8,8 +8,7 @@ from hypothesis import strategies as st
 
 from donkey import ConfigError, DataError
 from donkey.core.stream import slurp
-from donkey.formats.xml import document, gathering, prolog
-from donkey.formats.xml.prolog import Flaw, Prolog
+from donkey.formats.xml import reading
 from donkey.slurpers import xml
 from donkey.slurpers.xml import XmlSlurper
 
@@ -42,7 +41,7 @@ def rows(folder):
         ("<r><p><b>big</b> world</p></r>", {"p": {"b": "big", "text": "big world"}}),
         ("<r><a>x<!-- no -->y<![CDATA[<&>]]>&#233;&amp;lt;</a></r>", {"a": "xy<&>é&lt;"}),
         ('<r xmlns="u" xmlns:q="v"><a>1</a><q:a>2</q:a></r>', {"a": "1", "q_a": "2"}),
-        (f'<r xmlns:i="{gathering.NIL[0]}"><a i:nil="true"/></r>', {"a": None}),
+        (f'<r xmlns:i="{reading.NIL[0]}"><a i:nil="true"/></r>', {"a": None}),
         ("<r>only text</r>", {"text": "only text"}),
         ("<r/>", {"element": "r"}),
     ],
@@ -77,15 +76,11 @@ def test_a_child_first_seen_late_is_kept_and_lines_are_physical(rows):
 
 
 @pytest.mark.parametrize("end", ["\n", "\r", ""])
-def test_expat_is_spared_blocks_like_those_that_it_passed(rows, monkeypatch, end):
-    proved = []
-    prove = Prolog.prove
-    monkeypatch.setattr(Prolog, "prove", lambda *a, **k: proved.append(a[2]) or prove(*a, **k))
+def test_records_are_alike_across_blocks(rows, monkeypatch, end):
     monkeypatch.setattr(xml, "BLOCK_BYTES", 10_000)
     record = f'<r xmlns="u" k="1"><!-- - --><?p?><a><b>é&lt;</b></a><c/><c d="2"/></r>{end}'
     row = {"k": "1", "a": {"b": "é<"}, "c": [None, {"d": "2"}]}
     assert rows(f"<all>{record * 5000}</all>") == [row] * 5000
-    assert 0 < sum(map(len, proved)) < len(record) * 2000
 
 
 def test_a_records_own_namespaces_hold_for_it_alone(rows):
@@ -141,14 +136,11 @@ def test_entities_may_hold_elements_and_line_breaks(rows):
     ]
 
 
-def test_a_dtd_of_many_entities_is_not_read_for_each(rows, monkeypatch):
-    parsers, create = [], prolog.ParserCreate
-    monkeypatch.setattr(prolog, "ParserCreate", lambda *a: parsers.append(a) or create(*a))
+def test_a_dtd_may_have_many_entities(rows):
     entities = "".join(f'<!ENTITY e{n} "v{n}">' for n in range(500))
     records = "".join(f"<r><a>&e{n};</a></r>" for n in range(500))
     found = rows(f"<!DOCTYPE all [{entities}]><all>{records}</all>")
     assert found == [{"a": f"v{n}"} for n in range(500)]
-    assert len(parsers) < 10
 
 
 def test_long_and_many_names_are_told_apart(rows):
@@ -202,7 +194,7 @@ def test_a_broken_file_is_named_with_its_line(rows, monkeypatch, end, message):
 
 
 def test_a_record_past_the_size_limit_is_refused(rows, monkeypatch):
-    monkeypatch.setattr(document, "LARGEST_RECORD", 1 << 20)
+    monkeypatch.setattr(reading, "LARGEST_RECORD", 1 << 20)
     with pytest.raises(DataError, match="larger than 1 MB"):
         rows(f"<all><r><a>{'x' * 5_000_000}</a></r></all>")
 
@@ -210,7 +202,7 @@ def test_a_record_past_the_size_limit_is_refused(rows, monkeypatch):
 @pytest.mark.parametrize("piece", ["QUJD\n", "&amp;é]]", "]", " "])
 @pytest.mark.parametrize("around", ["{}", "<![CDATA[{}]]>"])
 def test_text_outside_the_records_has_no_limit(rows, monkeypatch, piece, around):
-    monkeypatch.setattr(document, "LARGEST_RECORD", 1000)
+    monkeypatch.setattr(reading, "LARGEST_RECORD", 1000)
     monkeypatch.setattr(xml, "BLOCK_BYTES", 301)
     text = f"<all><r>1</r><scan>{around.format(piece * 3000)}</scan><r>2</r></all>{' ' * 3000}"
     last = {"text": "2", "n": text.count("\n") + 1}
@@ -218,24 +210,55 @@ def test_text_outside_the_records_has_no_limit(rows, monkeypatch, piece, around)
 
 
 def test_a_comment_past_the_size_limit_is_refused(rows, monkeypatch):
-    monkeypatch.setattr(document, "LARGEST_RECORD", 1000)
+    monkeypatch.setattr(reading, "LARGEST_RECORD", 1000)
     monkeypatch.setattr(xml, "BLOCK_BYTES", 301)
     with pytest.raises(DataError, match="larger than"):
         rows(f"<all><r/> <!--{'x' * 5000}--></all>")
 
 
-def test_a_slip_just_after_a_long_token_is_refused():
-    text = b'<r a="%s"/><r a="1"b="2"/>' % (b"x" * 2_200_000)
-    with pytest.raises(Flaw, match="not well-formed"):
-        Prolog(b"<all>", last=False).prove(b"<all>", text)
+def test_a_slip_just_after_a_long_token_is_refused(rows):
+    with pytest.raises(DataError, match="not well-formed"):
+        rows(f'<all><r a="{"x" * 2_200_000}"/><r a="1"b="2"/></all>')
+
+
+@pytest.mark.parametrize(
+    "children",
+    [
+        "<Param/><Param/><Data><Obs/><Obs/></Data>",
+        "<Data><Obs>1</Obs><Obs>2</Obs></Data><Param/>",
+        '<Param n="a"/><Data n="b"><Unit>kg</Unit><Set>' + '<Obs v="1"/>' * 3 + "</Set></Data>",
+    ],
+)
+def test_records_in_a_wrapper_beside_other_elements_name_the_key(rows, children):
+    text = f"<r>{children}</r>"
+    with pytest.raises(DataError, match=r"input\.record=Obs"):
+        rows(text)
+    assert len(rows(text, record="Obs")) == text.count("<Obs")
+    assert len(rows(text, record="*/*")) == text.count("<Param") + 1
+
+
+def test_a_rare_kind_of_record_may_hold_a_list(rows):
+    text = '<all><van id="1"/><car id="2"><wheel n="1"/><wheel n="2"/></car></all>'
+    assert [len(row["wheel"]) for row in rows(text)] == [0, 2]
+
+
+def test_many_kinds_of_element_make_short_batches(folder, monkeypatch):
+    monkeypatch.setattr(xml, "BATCH_CELLS", 1000)
+    records = (f'<r><e{n % 30}><a k="{n}"/><a k="x"/></e{n % 30}></r>' for n in range(100))
+    Path("in.xml").write_text(f"<all>{''.join(records)}</all>")
+    with slurp(XmlSlurper(filename=Path("in.xml").absolute())) as stream:
+        batches = [batch.rows.to_dicts() for batch in stream]
+    assert max(map(len, batches)) <= 1000 // 30
+    found = [{k: v for k, v in row.items() if v} for rows in batches for row in rows]
+    assert found == [{f"e{n % 30}": {"a": [{"k": str(n)}, {"k": "x"}]}} for n in range(100)]
 
 
 def test_a_wrapper_taken_for_a_record_names_the_key(launch, monkeypatch):
     job = {"input.filename": "in.xml", "output.filename": "out.csv"}
     item = f"<item><a>{'x' * 1000}</a></item>"
-    Path("in.xml").write_text(f"<all><made>today</made><items>{item * 3000}</items></all>")
+    Path("in.xml").write_text(f"<all><items>{item * 3000}</items></all>")
     assert launch(job).notes == ["For a row for each item, set input.record=item"]
-    monkeypatch.setattr(document, "LARGEST_RECORD", 1 << 20)
+    monkeypatch.setattr(reading, "LARGEST_RECORD", 1 << 20)
     with pytest.raises(DataError, match=r"input\.record=item"):
         launch(job)
 
@@ -305,7 +328,7 @@ SLIPS += [' q:k="1"', "<q:u/>", "<?xml ?>", "<!x>", "<!---->", "</t>", "<t>", "<
 
 @settings(max_examples=80)
 @given(st.sampled_from(SEAMS), st.sampled_from(SLIPS))
-def test_a_slip_among_proved_blocks_is_refused_as_expat_would(folder, at, slip):
+def test_a_slip_in_any_block_is_refused_as_expat_would(folder, at, slip):
     text = f"<all>{USUAL * 8}{USUAL[:at]}{slip}{USUAL[at:]}{USUAL * 8}</all>"
     Path("in.xml").write_bytes(text.encode())
     if line := line_of_error(text):

@@ -1,4 +1,4 @@
-"""From the records' shape to columns, and from a Piece to rows."""
+"""From the tree of elements to columns, and from their values to rows."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -8,17 +8,17 @@ import numpy as np
 import polars as pl
 
 from donkey.core.schema import NO_RECORDS, SOMETIMES_ABSENT, Column, Schema
-from donkey.formats.xml.tree import FILLED, FROM_XML, TEXT, Node, Piece, Shape
+from donkey.formats.xml.tree import FROM_XML, NOT_BLANK, TEXT, Node, Occurrences, Records, Tree
 from donkey.types.lists import listed, spread
 
 
-def schema_of(shape: Shape) -> Schema:
-    if not shape.elements:
+def schema_of(tree: Tree) -> Schema:
+    if not tree.record_names:
         return Schema([], {NO_RECORDS: True})
     # A record with only what every record has shows which columns are sometimes absent.
-    first, text = pl.Series([0], dtype=pl.UInt32), pl.Series(["?"])
-    spans = dict.fromkeys(_in_every_record(shape.record), (0, 1))
-    row = rows_of(Piece(first, text, first, text, spans), shape)
+    once = Occurrences(np.arange(1), pl.Series(["?"]))
+    by_node = dict.fromkeys(_in_every_record(tree.record), once)
+    row = rows_of(Records("", pl.Series([0]), once.texts, by_node), tree)
     columns = (
         Column(name, dtype, untyped=dtype == pl.String) for name, dtype in row.schema.items()
     )
@@ -31,14 +31,14 @@ def schema_of(shape: Shape) -> Schema:
 def _in_every_record(node: Node) -> Iterator[int]:
     if not node.sometimes_absent:
         yield node.number
-        for below in (*node.attributes.values(), *node.children.values()):
-            yield from _in_every_record(below)
+        for member in node.members:
+            yield from _in_every_record(member)
 
 
-def rows_of(piece: Piece, shape: Shape) -> pl.DataFrame:
-    members = _members(shape.record, piece)
-    if len(shape.elements) > 1 or not members.values:
-        members.add(piece.elements, "element")
+def rows_of(records: Records, tree: Tree) -> pl.DataFrame:
+    members = _members(tree.record, records)
+    if len(tree.record_names) > 1 or not members.values:
+        members.add(records.names, "element")
     return pl.DataFrame(members.values)
 
 
@@ -51,47 +51,53 @@ class _Members:
     values: dict[str, pl.Series] = field(default_factory=dict)
 
     def add(self, values: pl.Series, name: str, prefix: str = "", *, child: bool = False) -> None:
-        taken = self.values.keys() | (() if child else self.reserved)
-        if name in taken and prefix:
+        def is_free(name: str) -> bool:
+            return name not in self.values and (child or name not in self.reserved)
+
+        if prefix and not is_free(name):
             name = f"{prefix}_{name}"
         numbered = (f"{name}_{number}" for number in count(2))
-        self.values[next(n for n in numbered if n not in taken) if name in taken else name] = values
+        self.values[name if is_free(name) else next(filter(is_free, numbered))] = values
 
 
-def _members(node: Node, piece: Piece) -> _Members:
+def _members(node: Node, records: Records) -> _Members:
     """Columns with a row for each time that the node occurs."""
-    texts = piece.texts_of(node)
+    texts = records.of(node).texts
     length = len(texts)
     members = _Members({child.name for child in node.children.values()})
     for attribute in node.attributes.values():
-        values = spread(piece.texts_of(attribute), piece.parents_of(attribute), length)
+        values = spread(
+            records.of(attribute).texts, pl.Series(records.of(attribute).parents), length
+        )
         members.add(values, attribute.name, attribute.prefix or "attribute")
     for child in node.children.values():
-        parents = piece.parents_of(child)
+        parents = pl.Series(records.of(child).parents)
         if child.repeated:
             lengths = pl.Series(np.bincount(parents.to_numpy(), minlength=length))
-            members.add(listed(_value(child, piece), lengths), child.name, child.prefix, child=True)
+            members.add(
+                listed(_value(child, records), lengths), child.name, child.prefix, child=True
+            )
         elif child.has_text and child.attributes and not child.children:
             # The text keeps the element's name, so an attribute never changes a column's type.
-            *attributes, (_, text) = _members(child, piece).values.items()
+            *attributes, (_, text) = _members(child, records).values.items()
             members.add(spread(text, parents, length), child.name, child.prefix, child=True)
             for name, values in attributes:
                 members.add(spread(values, parents, length), f"{child.name}_{name}")
         else:
-            values = spread(_value(child, piece), parents, length)
+            values = spread(_value(child, records), parents, length)
             members.add(values, child.name, child.prefix, child=True)
     if node.has_text:
-        blank = ~texts.str.contains(FILLED)
+        blank = ~texts.str.contains(NOT_BLANK)
         members.add(texts.set(blank, None) if node.children else texts, TEXT)
     return members
 
 
-def _value(node: Node, piece: Piece) -> pl.Series:
-    texts = piece.texts_of(node)
-    if not (node.attributes or node.children):
+def _value(node: Node, records: Records) -> pl.Series:
+    texts = records.of(node).texts
+    if not node.members:
         return texts
-    filled = texts.str.contains(FILLED).fill_null(False)
-    for below in (*node.attributes.values(), *node.children.values()):
-        filled.scatter(piece.parents_of(below), True)
-    records = pl.DataFrame(_members(node, piece).values).to_struct()
-    return spread(records.filter(filled), filled.arg_true(), len(filled))
+    filled = texts.str.contains(NOT_BLANK).fill_null(False)
+    for member in node.members:
+        filled.scatter(records.of(member).parents, True)
+    structs = pl.DataFrame(_members(node, records).values).to_struct()
+    return spread(structs.filter(filled), filled.arg_true(), len(filled))

@@ -7,9 +7,6 @@ from typing import BinaryIO
 import polars as pl
 
 from donkey.core.errors import ConfigError, DataError
-from donkey.core.views import uncopied
-
-WORTH_A_POLARS_CALL = 100_000
 
 
 class Undecodable(Exception):
@@ -63,7 +60,7 @@ def _recoded(stream: BinaryIO, encoding: str, size: int) -> Iterator[bytes]:
         chunk = stream.read(size)
         if is_utf8 and chunk:
             chunk += stream.read(_lacking(chunk))
-            if _is_utf8(chunk):
+            if chunk.isascii() or _is_utf8(chunk):
                 yield chunk
                 continue
         state = decoder.getstate()
@@ -89,11 +86,9 @@ def _lacking(chunk: bytes) -> int:
 
 
 def _is_utf8(chunk: bytes) -> bool:
+    """Polars checks in half the time of `bytes.decode`, and lets other threads run."""
     try:
-        if len(chunk) < WORTH_A_POLARS_CALL:
-            chunk.decode()
-        elif not chunk.isascii():
-            uncopied(chunk).cast(pl.String)
-    except (UnicodeDecodeError, pl.exceptions.PolarsError):
+        pl.Series([chunk]).cast(pl.String)
+    except pl.exceptions.PolarsError:
         return False
     return True

@@ -1,12 +1,7 @@
 """Sets of positions in a block of bytes, 64 to a word, so that NumPy handles 64 bytes a step."""
 
-from functools import cache
-
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
-
-from donkey.core.views import unpacked
 
 Bytes = NDArray[np.uint8]
 Bits = NDArray[np.uint64]
@@ -15,10 +10,6 @@ Offsets = NDArray[np.signedinteger]
 WORD = np.dtype("<u8")
 ONE = np.uint64(1)
 CACHED_BYTES = 1 << 18
-DENSE = 2
-"""Positions to a word."""
-WORTH_A_POLARS_CALL = 10_000
-LISTED_WORDS = 1 << 14
 
 
 def find(data: Bytes, *values: int) -> list[Bits]:
@@ -64,26 +55,11 @@ def count(bits: Bits) -> int:
 
 
 def positions(bits: Bits, dtype: type[np.signedinteger] = np.int64) -> Offsets:
-    total = count(bits)
-    if total < max(len(bits) * DENSE, WORTH_A_POLARS_CALL):
-        octets = bits.view(np.uint8)
-        used = np.flatnonzero(octets != 0)
-        within = np.flatnonzero(np.unpackbits(octets[used], bitorder="little").view(np.bool_))
-        offsets: Offsets = used[within >> 3] << 3 | within & 7
-        return offsets.astype(dtype, copy=False)
-    # Polars filters by a dense mask six times as fast as NumPy lists it.
-    found, done = np.empty(total, dtype), 0
-    for start in range(0, len(bits), LISTED_WORDS):
-        mask = unpacked(bits[start : start + LISTED_WORDS])
-        part = _counting().head(len(mask)).filter(mask).to_numpy()
-        np.add(part, start * 64, out=found[done : done + len(part)], dtype=dtype)
-        done += len(part)
-    return found
-
-
-@cache
-def _counting() -> pl.Series:
-    return pl.Series(np.arange(LISTED_WORDS * 64, dtype=np.int32))
+    octets = bits.view(np.uint8)
+    used = np.flatnonzero(octets != 0)
+    within = np.flatnonzero(np.unpackbits(octets[used], bitorder="little").view(np.bool_))
+    offsets: Offsets = used[within >> 3] << 3 | within & 7
+    return offsets.astype(dtype, copy=False)
 
 
 def count_before(bits: Bits, offsets: Offsets) -> Offsets:

@@ -1,13 +1,15 @@
 """Building a line for each row from fixed text and columns of text."""
 
 from collections.abc import Iterable
+from typing import BinaryIO
 
 import polars as pl
 
 from donkey.core.batch import Fault, faults_where
-from donkey.core.views import as_one_text
 
 Pieces = list[str | pl.Series]
+
+FEW_TEXTS = 5_000
 
 
 class Refusals:
@@ -25,7 +27,7 @@ class Probe:
     """All of a column's text at once. Searching it costs far less than searching each cell."""
 
     def __init__(self, texts: pl.Series) -> None:
-        self._bytes = as_one_text(texts, "")
+        self._bytes = join_utf8(texts)
 
     def holds(self, ascii_characters: str) -> bool:
         return any(byte in self._bytes for byte in ascii_characters.encode())
@@ -59,6 +61,24 @@ def joined(pieces: Iterable[str | pl.Series], height: int) -> pl.Series:
     if not columns:
         return pl.repeat("".join(filter(None, layout)), height, eager=True)
     return pl.DataFrame(columns).select_seq(_format(layout, columns)).to_series()
+
+
+def join_utf8(texts: pl.Series, between: str = "") -> bytes:
+    """The cells that are not null, as one run of UTF-8."""
+    utf8: bytes = texts.alias("").str.join(between).cast(pl.Binary).item()
+    return utf8
+
+
+def write_utf8(stream: BinaryIO, texts: pl.Series) -> None:
+    """Write the cells that are not null, with nothing between them."""
+    if len(texts) <= FEW_TEXTS:  # Not worth the import of pyarrow.
+        stream.write(join_utf8(texts))
+        return
+    # Arrow keeps the cells end to end, so this copies them once where a join does twice.
+    cells = texts.drop_nulls().to_arrow(compat_level=pl.CompatLevel.oldest())
+    _, offsets, utf8 = cells.buffers()
+    ends = memoryview(offsets).cast("q")
+    stream.write(memoryview(utf8)[ends[cells.offset] : ends[cells.offset + len(cells)]])
 
 
 def _format(layout: list[str | None], columns: Iterable[str]) -> pl.Expr:

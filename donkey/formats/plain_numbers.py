@@ -2,8 +2,9 @@
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
-from donkey.core.views import Flags, as_one_text
+from donkey.formats.pieces import join_utf8
 
 GAP, MINUS, POINT, ZERO = b" -.0"
 
@@ -14,7 +15,7 @@ def are_plain_numbers(texts: pl.Series) -> bool:
     >>> are_plain_numbers(pl.Series(["0.5", None, "-12"])), are_plain_numbers(pl.Series(["007"]))
     (True, False)
     """
-    data = np.frombuffer(b" %b  " % as_one_text(texts, " "), np.uint8)
+    data = np.frombuffer(b" %b  " % join_utf8(texts, " "), np.uint8)
     before, here, after = slice(-2), slice(1, -1), slice(2, None)
     digit, gap, minus, point = data - ZERO < 10, data == GAP, data == MINUS, data == POINT
     sound = digit[here] & ~((data[here] == ZERO) & (gap | minus)[before] & digit[after])
@@ -27,5 +28,5 @@ def are_plain_numbers(texts: pl.Series) -> bool:
     return not (points and (_as_bits(digit) + (points << 1)) & points)
 
 
-def _as_bits(flags: Flags) -> int:
+def _as_bits(flags: NDArray[np.bool_]) -> int:
     return int.from_bytes(np.packbits(flags, bitorder="little").tobytes(), "little")

@@ -4,20 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-import numpy as np
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, shown
 from donkey.core.schema import Schema, cell
-from donkey.core.views import runs_of
 from donkey.formats.pieces import Refusals
 from donkey.formats.widths import check_widths
 from donkey.spitters.framed import FramedOutput, FramedWriter
 from donkey.types.text import text_of
 
 Alignment = Literal["left", "right", "zeros"]
-FIRST_LEAD = -64
 """As signed bytes, those that go on with a character of UTF-8 are below this."""
 
 
@@ -69,21 +66,9 @@ class FixedWriter(FramedWriter):
 
     def _misfits(self, texts: pl.DataFrame, lines: pl.DataFrame) -> dict[int, Fault]:
         line, end = lines.to_series(), self._keys.line_end
-        if self._all_fit(line):
-            return {}
         too_long = line.str.len_chars() > sum(self._widths.values()) + len(end)
-        broken = line.str.strip_suffix(end).str.contains("[\r\n]")
+        broken = line.str.strip_suffix(end).str.contains_any(["\r", "\n"])
         return {at: self._fault(texts.row(at, named=True)) for at in (too_long | broken).arg_true()}
-
-    def _all_fit(self, lines: pl.Series) -> bool:
-        """No line can be short, so the totals show whether one is long or holds a line break."""
-        end, characters, breaks = self._keys.line_end, 0, 0
-        for run in runs_of(lines):
-            codes = np.frombuffer(run, np.int8)
-            characters += int(np.count_nonzero(codes >= FIRST_LEAD))
-            breaks += sum(int(np.count_nonzero(codes == code)) for code in b"\r\n")
-        width = sum(self._widths.values()) + len(end)
-        return (characters, breaks) == (len(lines) * width, len(lines) * len(end))
 
     def _fault(self, row: dict[str, str | None]) -> Fault:
         name, text = next(

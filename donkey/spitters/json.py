@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from donkey.core.batch import Batch
 from donkey.core.schema import Schema
-from donkey.core.views import as_one_text
+from donkey.formats.pieces import join_utf8
 from donkey.spitters.base import FileOutput
 from donkey.spitters.jsonl import JsonlWriter
 
@@ -24,7 +24,7 @@ class JsonWriter(JsonlWriter):
 
     def append(self, encoded: Batch) -> None:
         lead, self._started = b",\n" if self._started else b"[\n", True
-        self.stream.writelines([lead, as_one_text(encoded.rows.to_series(), ",\n")])
+        self.stream.writelines([lead, join_utf8(encoded.rows.to_series(), ",\n")])
 
     def finish(self) -> None:
         self.stream.write(b"\n]\n" if self._started else b"[]\n")

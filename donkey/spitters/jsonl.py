@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from donkey.core.batch import Batch
 from donkey.core.schema import Schema
-from donkey.core.views import as_one_text
 from donkey.files.staging import DirectFile
 from donkey.formats.json.writing import objects_of
+from donkey.formats.pieces import join_utf8
 from donkey.spitters.base import FileOutput, FileWriter
 
 
@@ -29,4 +29,4 @@ class JsonlWriter(FileWriter):
         return batch.with_rows(objects_of(batch.rows, self._schema))
 
     def append(self, encoded: Batch) -> None:
-        self.stream.writelines([as_one_text(encoded.rows.to_series()), b"\n"])
+        self.stream.writelines([join_utf8(encoded.rows.to_series(), "\n"), b"\n"])

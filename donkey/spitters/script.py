@@ -8,9 +8,8 @@ from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.paths import STANDARD_STREAM
 from donkey.core.schema import Schema
-from donkey.core.views import runs_of
 from donkey.files.names import compression, extension
-from donkey.formats.pieces import Refusals
+from donkey.formats.pieces import Refusals, write_utf8
 from donkey.spitters.base import FileOutput, FileWriter
 from donkey.spitters.table_keys import Load, TableKeys
 from donkey.sql.dialects import Dialect, DialectName, dialect_named
@@ -97,12 +96,12 @@ class ScriptWriter(FileWriter):
 
     def append(self, encoded: Batch) -> None:
         self._rows += len(encoded)
-        self.stream.writelines(runs_of(self._grouper.add(encoded.rows)))
+        write_utf8(self.stream, self._grouper.add(encoded.rows))
 
     def finish(self) -> None:
         keys, dialect = self._keys, self._dialect
         keys.check_not_emptied(self._rows)
-        self.stream.writelines(runs_of(self._grouper.rest()))
+        write_utf8(self.stream, self._grouper.rest())
         after = keys.statements("after", dialect)
         after_rows = [] if self._load.is_unknown else dialect.after_rows(self._load.table)
         self._write([*self._alias.closing, *after_rows, *after, "commit"])

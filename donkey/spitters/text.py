@@ -8,9 +8,8 @@ import polars as pl
 from donkey.core.batch import Fault
 from donkey.core.errors import ConfigError, shown
 from donkey.core.fields import Separator
-from donkey.core.views import runs_of
 from donkey.files.decoding import codec
-from donkey.formats.pieces import Refusals
+from donkey.formats.pieces import Refusals, write_utf8
 from donkey.spitters.base import FileOutput, FileWriter
 from donkey.types.text import as_text
 
@@ -77,7 +76,7 @@ class TextWriter(FileWriter):
     def write_texts(self, texts: pl.Series) -> None:
         """With nothing between them."""
         if self._is_utf8:
-            self.stream.writelines(runs_of(texts))
+            write_utf8(self.stream, texts)
         else:
             self.stream.write(self._encoder.encode(texts.str.join("").item()))
 

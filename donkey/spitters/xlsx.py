@@ -10,8 +10,8 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError, DataError, shown
 from donkey.core.schema import Schema, unnamed
-from donkey.core.views import as_one_text
 from donkey.files.staging import DirectFile
+from donkey.formats.pieces import join_utf8
 from donkey.formats.xlsx.parts import SHEET, SHEET_END, fixed_parts, sheet_start
 from donkey.formats.xlsx.sink import Sink
 from donkey.formats.xlsx.writing import rows_xml
@@ -80,7 +80,7 @@ class XlsxWriter(FileWriter):
         return batch.with_rows(rows_xml(batch.rows, self._schema.columns))
 
     def append(self, encoded: Batch) -> None:
-        xml = as_one_text(encoded.rows.to_series(), "")
+        xml = join_utf8(encoded.rows.to_series())
         self._rows += len(encoded)
         self._bytes += len(xml)
         if self._rows > MOST_ROWS:

@@ -14,8 +14,8 @@ from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
 from donkey.files.reading import open_input
 from donkey.formats.avro.container import Block, Container, corruption
-from donkey.formats.avro.decoding import Decoder
-from donkey.formats.avro.remembering import remembering
+from donkey.formats.avro.original_bytes import remember_bytes
+from donkey.formats.avro.reading import Decoder
 from donkey.formats.avro.types import AvroSchema
 from donkey.slurpers.base import FileInput
 from donkey.types.names import type_name
@@ -72,7 +72,7 @@ def _batches(
     def batch(some: list[Block], first: int) -> Batch:
         with corruption(source):
             rows, encodings = decoder.rows(some)
-        return remembering(Batch.of(rows[names], source, first, "record"), encodings)
+        return remember_bytes(Batch.of(rows[names], source, first, "record"), encodings)
 
     held: list[Block] = []
     size, records, first = 0, 0, 1

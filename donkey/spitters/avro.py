@@ -14,15 +14,14 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ColumnError, ConfigError
 from donkey.core.schema import Column, Schema, unnamed
 from donkey.files.names import split_name
-from donkey.formats.avro import codecs
 from donkey.formats.avro.container import LARGEST_RECORD, Block, Container
-from donkey.formats.avro.deriving import derived
-from donkey.formats.avro.encoding import BytesForm, flat
+from donkey.formats.avro.deriving import derive_schema
 from donkey.formats.avro.fitting import Fitter, member, no_source
-from donkey.formats.avro.remembering import recalled
-from donkey.formats.avro.schemas import BadSchema, loaded
+from donkey.formats.avro.original_bytes import recall_bytes
+from donkey.formats.avro.schemas import BadSchema, load_schema
 from donkey.formats.avro.types import NOTE, AvroSchema, Field
-from donkey.formats.avro.values import Cells, Members, blamed
+from donkey.formats.avro.values import Cells, Members, faults_at
+from donkey.formats.avro.writing import BytesForm, flat
 from donkey.formats.xml.tree import FROM_XML
 from donkey.spitters.base import FileOutput, FileWriter
 from donkey.types import Converted
@@ -54,7 +53,6 @@ class AvroSpitter(FileOutput):
 
     def open(self, schema: Schema) -> "AvroWriter":
         key, codec = f"{self.prefix}.schema", SPELLINGS.get(self.codec, self.codec)
-        codecs.library(codec)
         avro = self._avro_schema(schema, key)
         if not (self.schema or self.nested):
             # JSON that no schema gives a type is written as the text that it is.
@@ -81,9 +79,9 @@ class AvroSpitter(FileOutput):
         if self.nested and not base:
             raise ConfigError(f"{self.prefix}.nested needs {key}, which names those types")
         if base and (self.schema or self.nested):
-            return loaded(base, nested, key, f"{self.prefix}.nested")
+            return load_schema(base, nested, key, f"{self.prefix}.nested")
         try:
-            return derived(schema, split_name(self.path)[0].strip("-") or "Row")
+            return derive_schema(schema, split_name(self.path)[0].strip("-") or "Row")
         except BadSchema as error:
             raise ColumnError(f"the columns have no Avro schema: {error.args[0]}") from None
 
@@ -111,7 +109,7 @@ class AvroWriter(FileWriter):
         return batch.with_rows(records.to_frame("record")).reject(faults)
 
     def append(self, encoded: Batch) -> None:
-        blocks, frame = _blocks(encoded.rows.to_series()), self._container.framed
+        blocks, frame = _blocks(encoded.rows.to_series()), self._container.frame
         plain = self._container.codec == "null"
         self.stream.writelines(map(frame, blocks) if plain else pool.mapped(frame, blocks))
 
@@ -123,13 +121,13 @@ class AvroWriter(FileWriter):
         if column is None:
             return self._fitter.field(None, field, len(batch))
         cells = Cells(unnamed(batch.rows[column.name]), column, self._from_xml)
-        known = recalled(batch, column.name, field.type) if column.json else None
+        known = recall_bytes(batch, column.name, field.type) if column.json else None
         if known is None:
             return self._fitter.field(cells, field, len(batch))
         left = known.is_null().arg_true()
         values, faults = self._fitter.field(cells.take(left), field, len(left))
         parts = [(known.drop_nulls(), known.is_not_null().arg_true()), (values, left)]
-        return Converted(merged(parts, len(batch)), blamed(faults, left))
+        return Converted(merged(parts, len(batch)), faults_at(faults, left))
 
 
 def _blocks(records: pl.Series) -> Iterator[Block]:

@@ -9,7 +9,7 @@ import pytest
 from donkey import DataError
 from donkey.core.stream import slurp
 from donkey.formats.avro.container import Block, Container
-from donkey.formats.avro.flat import FlatDecoder
+from donkey.formats.avro.flat_records import FlatDecoder
 from donkey.slurpers.avro import AvroSlurper
 from tests.support.avro import header, logical, read_avro, record, write_avro
 
@@ -148,7 +148,7 @@ def test_a_record_past_the_nesting_limit_is_refused(folder, depth):
     write_avro(NODE, [])
     with open("in.avro", "r+b") as stream:
         container = Container.read(stream, "in.avro")
-        stream.write(container.framed(Block(1, b"\0\2" * depth + b"\0\0")))
+        stream.write(container.frame(Block(1, b"\0\2" * depth + b"\0\0")))
     with pytest.raises(DataError, match="nested more than 64 deep"):
         frame()
 

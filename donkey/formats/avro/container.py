@@ -1,22 +1,40 @@
-"""An Avro file: a header, and then blocks of records that each end in the header's mark."""
+"""An Avro file: a header, and then compressed blocks of records.
 
+fastavro reads and writes their fields. Its own block reader is not used: it skips snappy's
+checksum, unpacks without bound, and takes a file that is cut inside a block's count for whole.
+"""
+
+import io
 import json
 import os
+import sys
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import BinaryIO, NamedTuple
+from importlib import import_module
+from typing import Any, BinaryIO, NamedTuple
 
 from donkey.core.errors import DataError, DonkeyError, on_one_line
-from donkey.formats.avro import codecs
-from donkey.formats.avro.encoding import varint
-from donkey.formats.avro.schemas import parsed
+from donkey.core.extras import needing
+from donkey.formats.avro.schemas import parse_schema
 from donkey.formats.avro.types import AvroSchema
 
 MAGIC = b"Obj\x01"
-MARK_BYTES = 16
-LONGEST_VARINT = 10
+MARKER_BYTES = 16
+METADATA = {"type": "map", "values": "bytes"}
 LARGEST_RECORD = 64 << 20
+LIBRARIES = {
+    "null": "zlib",
+    "deflate": "zlib",
+    "snappy": "cramjam",
+    "zstandard": "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd",
+    "bzip2": "bz2",
+    "xz": "lzma",
+    "lz4": "lz4.block",
+}
+LARGEST_BLOCK = 1 << 30
+RAW_DEFLATE = -15
 
 
 class Block(NamedTuple):
@@ -28,37 +46,35 @@ class Block(NamedTuple):
 class Container:
     schema: AvroSchema
     codec: str
-    mark: bytes
+    marker: bytes
+    """It ends the header and each block."""
 
     @classmethod
     def new(cls, schema: AvroSchema, codec: str) -> "Container":
-        return cls(schema, codec, os.urandom(MARK_BYTES))
+        return cls(schema, codec, os.urandom(MARKER_BYTES))
 
     @classmethod
     def read(cls, stream: BinaryIO, name: str) -> "Container":
         if stream.read(len(MAGIC)) != MAGIC:
             raise DataError(f"{name} is not an Avro file")
-        facts = {}
         with corruption(name):
-            while count := _number(stream):
-                if count < 0:
-                    _number(stream)
-                for _ in range(abs(count)):
-                    key = _counted(stream)
-                    facts[key] = _counted(stream)
-            codec = facts.get(b"avro.codec", b"null").decode()
-            if codec not in codecs.LIBRARIES:
+            metadata = _read(stream, METADATA)
+            codec = metadata.get("avro.codec", b"null").decode()
+            if codec not in LIBRARIES:
                 raise DataError(f"{name} is compressed with {codec}, which Donkey does not read")
-            schema = parsed(json.loads(facts[b"avro.schema"]))
-            return cls(schema, codec, _exactly(stream, MARK_BYTES))
+            if len(marker := stream.read(MARKER_BYTES)) < MARKER_BYTES:
+                raise EOFError
+            return cls(parse_schema(json.loads(metadata["avro.schema"])), codec, marker)
 
     def blocks(self, stream: BinaryIO, name: str) -> Iterator[Block]:
         with corruption(name):
             while stream.peek(1):  # type: ignore[attr-defined]
-                count, packed = _number(stream), _counted(stream)
-                if _exactly(stream, MARK_BYTES) != self.mark:
-                    raise ValueError("a block does not end in the file's mark")
-                data = codecs.unpacked(packed, self.codec)
+                count, size = _read(stream, "long"), _read(stream, "long")
+                _check_size(size)
+                packed = stream.read(size)
+                if stream.read(MARKER_BYTES) != self.marker:
+                    raise ValueError("a block does not end in the file's marker")
+                data = _decompress(packed, self.codec)
                 # Records that take no bytes exist, but not by the billion.
                 if not 0 <= count <= max(len(data), 1 << 20):
                     raise ValueError(f"a block claims {count:,} records")
@@ -66,13 +82,13 @@ class Container:
 
     def header(self) -> bytes:
         schema = json.dumps(self.schema.document, separators=(",", ":"))
-        facts = [text.encode() for text in ("avro.schema", schema, "avro.codec", self.codec)]
-        counted = b"".join(varint(len(fact)) + fact for fact in facts)
-        return MAGIC + varint(2) + counted + varint(0) + self.mark
+        metadata = {"avro.schema": schema.encode(), "avro.codec": self.codec.encode()}
+        return MAGIC + _encode(metadata, METADATA) + self.marker
 
-    def framed(self, block: Block) -> bytes:
-        data = codecs.packed(block.data, self.codec)
-        return b"".join([varint(block.records), varint(len(data)), data, self.mark])
+    def frame(self, block: Block) -> bytes:
+        data = _compress(block.data, self.codec)
+        sizes = _encode(block.records, "long") + _encode(len(data), "long")
+        return b"".join([sizes, data, self.marker])
 
 
 @contextmanager
@@ -89,22 +105,63 @@ def corruption(name: str) -> Iterator[None]:
         raise DataError(f"{name} is cut off or corrupt: {reason}") from error
 
 
-def _number(stream: BinaryIO) -> int:
-    number = 0
-    for place in range(LONGEST_VARINT):
-        byte = _exactly(stream, 1)[0]
-        number |= (byte & 127) << 7 * place
-        if byte < 128:
-            return (number >> 1) ^ -(number & 1)
-    raise ValueError("a number never ends")
+def library(name: str) -> Any:
+    with needing("avro"):
+        return import_module(name)
 
 
-def _counted(stream: BinaryIO) -> bytes:
-    codecs.check_size(size := _number(stream))
-    return _exactly(stream, size)
+def _read(stream: BinaryIO, type_: Any) -> Any:
+    return library("fastavro").schemaless_reader(stream, type_)
 
 
-def _exactly(stream: BinaryIO, size: int) -> bytes:
-    if len(data := stream.read(size)) < size:
-        raise EOFError
-    return data
+def _encode(value: object, type_: Any) -> bytes:
+    library("fastavro").schemaless_writer(stream := io.BytesIO(), type_, value)
+    return stream.getvalue()
+
+
+def _codec(codec: str) -> Any:
+    module = library(LIBRARIES[codec])
+    return module.snappy if codec == "snappy" else module
+
+
+def _compress(block: bytes, codec: str) -> bytes:
+    match codec:
+        case "null":
+            return block
+        case "deflate":
+            return zlib.compress(block, wbits=RAW_DEFLATE)
+        case "snappy":
+            return bytes(_codec(codec).compress_raw(block)) + zlib.crc32(block).to_bytes(4)
+    return bytes(_codec(codec).compress(block))
+
+
+def _decompress(block: bytes, codec: str) -> bytes:
+    """Raises, in whatever way the library does, for a block that is corrupt or too large."""
+    module = _codec(codec)
+    match codec:
+        case "null":
+            return block
+        case "snappy":
+            _check_size(module.decompress_raw_len(block[:-4]))
+            plain = bytes(module.decompress_raw(block[:-4]))
+            if zlib.crc32(plain).to_bytes(4) != block[-4:]:
+                raise ValueError("a block's checksum is wrong")
+            return plain
+        case "lz4":
+            _check_size(int.from_bytes(block[:4], "little"))
+            return bytes(module.decompress(block))
+        case "deflate":
+            unpacker = module.decompressobj(RAW_DEFLATE)
+        case _:
+            kinds = {"bzip2": "BZ2", "xz": "LZMA", "zstandard": "Zstd"}
+            unpacker = getattr(module, f"{kinds[codec]}Decompressor")()
+    plain = bytes(unpacker.decompress(block, LARGEST_BLOCK + 1))
+    _check_size(len(plain))
+    if not unpacker.eof:
+        raise ValueError("a block ends early")
+    return plain
+
+
+def _check_size(size: int) -> None:
+    if not 0 <= size <= LARGEST_BLOCK:
+        raise ValueError(f"a block claims {size:,} bytes, and the limit is {LARGEST_BLOCK:,}")

@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from donkey.core.schema import Column, Schema, element_of, instance
-from donkey.formats.avro.schemas import NAME, NEEDS, parsed
+from donkey.formats.avro.schemas import NAME, NEEDS, parse_schema
 from donkey.formats.avro.types import NOTE, PRIMITIVES, TEMPORALS, AvroSchema, Field, Type
 from donkey.types.names import MOST_DIGITS, fields_of
 
@@ -24,7 +24,7 @@ PLAIN: list[tuple[tuple[Any, ...], Any]] = [
 ]
 
 
-def derived(schema: Schema, name: str) -> AvroSchema:
+def derive_schema(schema: Schema, name: str) -> AvroSchema:
     """A field for each column, in order. Those that an earlier part declared stay as they were."""
     earlier: AvroSchema | None = schema.notes.get(NOTE)
     kept = {}
@@ -48,7 +48,7 @@ def derived(schema: Schema, name: str) -> AvroSchema:
         else declaring.field(column, valid)
         for column, valid in zip(schema, valid_names(schema.names), strict=True)
     ]
-    return parsed({**record, "fields": fields})
+    return parse_schema({**record, "fields": fields})
 
 
 def valid_names(names: Iterable[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from datetime import date, datetime, time
 from decimal import Decimal
 from typing import Any
 
@@ -11,13 +12,28 @@ from donkey.core.batch import Fault, faultless, positions
 from donkey.core.errors import ColumnError, ConfigError, did_you_mean, shown
 from donkey.core.schema import Spelling
 from donkey.formats.avro import scalars
-from donkey.formats.avro.branches import BEST, NEVER, suitability
 from donkey.formats.avro.forms import Form
 from donkey.formats.avro.types import Field, Type
-from donkey.formats.avro.values import Cells, Faults, Members, Objects, Values, blamed, by_kind
+from donkey.formats.avro.values import Cells, Faults, Members, Objects, Values, by_kind, faults_at
 from donkey.types import Converted
-from donkey.types.json_values import MOST_DEPTH
+from donkey.types.json_values import MOST_DEPTH, Number
 from donkey.types.lists import merged, owners, spread
+from donkey.types.object_checks import plain
+
+NEVER, CONVERTED, NEAR, OWN, BEST = range(5)
+OWN_KINDS: dict[type, tuple[str, ...]] = {
+    bool: ("boolean",),
+    int: ("int", "long"),
+    float: ("double", "float"),
+    Decimal: ("decimal",),
+    str: ("string", "enum", "uuid"),
+    bytes: ("bytes", "fixed"),
+    date: ("date",),
+    time: ("time",),
+    datetime: ("timestamp", "local"),
+    list: ("array",),
+}
+NUMBERS = ("int", "long", "float", "double", "decimal")
 
 
 @dataclass(frozen=True)
@@ -96,7 +112,7 @@ class Fitter:
             fitted, faults = self._or_null(values, type_.choices[0])
             return Converted(self.branch(fitted, type_.choices[0], type_), faults)
         if type_.choices and not type_.nested:
-            fitted, faults = by_kind(values, lambda cells: scalars.fitted(cells, type_))
+            fitted, faults = by_kind(values, lambda cells: scalars.fit_scalars(cells, type_))
             return Converted(self.form.scalar(fitted, type_), faults)
         at = values.present().arg_true()
         if at.is_empty() or not type_.choices or self.depth > MOST_DEPTH:
@@ -125,7 +141,9 @@ class Fitter:
             fitted = self.form.array(lengths, items)
         else:
             fitted = self.form.map(lengths, found.keys.fill_null(""), items)
-        return Converted(fitted, (blamed(faults, owners(lengths)) if faults else {}) | found.faults)
+        return Converted(
+            fitted, (faults_at(faults, owners(lengths)) if faults else {}) | found.faults
+        )
 
     def _unions(self, values: Values, union: Type) -> Converted:
         if isinstance(values, Cells) and values.column.json:
@@ -133,7 +151,7 @@ class Fitter:
         strict = replace(self, forgive=None)
         left, reasons = values.present(), dict[int, Fault]()
         parts = [(self.nulls(union, 0), positions(0).cast(pl.UInt32))]
-        ranks = suitability(values, union)
+        ranks = _suitability(values, union)
         for rank in range(BEST, NEVER, -1):
             for choice, suits in zip(union.choices, ranks, strict=True):
                 if len(at := (left & (suits == rank)).arg_true()):
@@ -142,7 +160,7 @@ class Fitter:
                     parts.append((self.branch(fitted.filter(good), choice, union), at.filter(good)))
                     left.scatter(at.filter(good), False)
                     if choice.nested and rank == BEST:
-                        reasons = blamed(faults, at) | reasons
+                        reasons = faults_at(faults, at) | reasons
         unfit = zip(left.arg_true(), values.take(left.arg_true()).as_objects().values, strict=True)
         faults = {
             at: reasons.get(at) or Fault(f"{shown(value)} is not a {union.label}", values.name)
@@ -157,7 +175,7 @@ def less_faults(fitted: Converted, at: pl.Series, length: int) -> Converted:
     if not faults:
         return Converted(spread(values, at, length), {})
     good = faultless(len(at), faults)
-    return Converted(spread(values.filter(good), at.filter(good), length), blamed(faults, at))
+    return Converted(spread(values.filter(good), at.filter(good), length), faults_at(faults, at))
 
 
 def member(members: Members, field: Field, siblings: Sequence[Field] = ()) -> Values | None:
@@ -199,3 +217,68 @@ def _default_value(stated: Any, type_: Type) -> Any:
             return Decimal(f"{int.from_bytes(packed, signed=True)}e-{first.digits[1]}")
         return packed.hex() if first.logical == "uuid" else packed
     return stated
+
+
+def _suitability(values: Values, union: Type) -> list[pl.Series]:
+    """For each choice of the union, how well it suits each value. The best is tried first."""
+    if isinstance(values, Cells) and not values.column.dtype.is_nested():
+        sample = values.series.drop_nulls().head(1).to_list() or [""]
+        return [pl.repeat(_rank(sample[0], t), len(values), eager=True) for t in union.choices]
+    objects = values.as_objects().plain_values()
+    shapes = [frozenset(each.name for each in t.fields) for t in union.choices if t.fields]
+    if len(set(shapes)) < len(shapes):
+        return [pl.Series([_deep_rank(value, t) for value in objects]) for t in union.choices]
+    # Values that are alike in all that `_rank` looks at are ranked once.
+    numbers: dict[Any, int] = {}
+    firsts = [numbers.setdefault(_likeness(value), at) for at, value in enumerate(objects)]
+    alike = pl.Series(firsts, dtype=pl.Int64)
+    return [
+        alike.replace_strict({at: _rank(objects[at], t) for at in numbers.values()})
+        for t in union.choices
+    ]
+
+
+def _likeness(value: Any) -> Any:
+    if type(value) is not dict:
+        return _kind(value)
+    return tuple(value), None in value.values() and tuple(v is None for v in value.values())
+
+
+def _kind(value: Any) -> type:
+    if type(value) is Number:
+        return int if value.lstrip("-").isdigit() else float
+    # JSON holds bytes as text that starts so.
+    return bytes if type(value) is str and value.startswith("\\x") else type(value)
+
+
+def _rank(value: Any, type_: Type) -> int:
+    kind, label = _kind(value), type_.logical.partition("-")[0] or type_.kind
+    if kind is dict and label == "record":
+        names = _names(type_)
+        if value.keys() <= names:
+            return BEST if len(value) == len(type_.fields) else OWN
+        if all(name in names for name, member in value.items() if member is not None):
+            return NEAR
+        return NEVER if names.isdisjoint(value) else CONVERTED
+    if kind is dict and label == "map":
+        return NEAR
+    if label in OWN_KINDS.get(kind, ()):
+        return OWN if label == "float" else BEST
+    return NEAR if kind in (int, float, Decimal) and label in NUMBERS else CONVERTED
+
+
+def _deep_rank(value: Any, type_: Type) -> int:
+    """Between records with the same fields, the types of the values decide."""
+    rank = _rank(value, type_)
+    if rank < BEST or not type_.fields:
+        return rank
+    for each in type_.fields:
+        member = value.get(each.name)
+        member = member if type(member) is Number else plain(member)
+        if member is not None and all(_rank(member, t) < OWN for t in each.type.choices):
+            return OWN
+    return BEST
+
+
+def _names(record: Type) -> frozenset[str]:
+    return frozenset(name for each in record.fields for name in (each.name, *each.aliases))

@@ -19,7 +19,7 @@ UUID = r"^[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$"
 COUNTS_A_DAY = {"date": 1, "millis": DAY // 10**6, "micros": DAY // 10**3}
 
 
-def fitted(cells: Cells, type_: Type) -> Converted:
+def fit_scalars(cells: Cells, type_: Type) -> Converted:
     """The values in the type's column. Those that the type can't hold exactly are faults."""
     source, target = cells.column, type_.column("")
     if source.dtype.is_integer() and target.dtype.is_temporal() and not source.spelling.format:
@@ -48,7 +48,7 @@ def refused(values: pl.Series, bad: pl.Series, reason: str, name: str) -> dict[i
     return faults_where(bad, as_text(values).alias(name), reason) if bad.any() else {}
 
 
-def stored(values: pl.Series, type_: Type) -> pl.Series:
+def to_stored(values: pl.Series, type_: Type) -> pl.Series:
     """Fitted values as the numbers, text or bytes that a file holds."""
     if type_.kind == "enum":
         return values.cast(pl.Enum(type_.stated["symbols"])).to_physical()
@@ -67,8 +67,8 @@ def stored(values: pl.Series, type_: Type) -> pl.Series:
     return _each(values.to_physical(), packed, pl.Binary())
 
 
-def restored(values: pl.Series, type_: Type) -> pl.Series:
-    """The reverse of `stored`. A value that the type can't have raises."""
+def from_stored(values: pl.Series, type_: Type) -> pl.Series:
+    """The reverse of `to_stored`. A value that the type can't have raises."""
     dtype = type_.column("").dtype
     if type_.kind == "enum":
         return pl.Series(type_.stated["symbols"], dtype=dtype).gather(values.cast(pl.UInt32))
@@ -94,7 +94,7 @@ def _counted(cells: Cells, type_: Type) -> Converted:
     counts, faults = Conversion(cells.column, plain)(cells.series)
     good = _in_range(counts, type_)
     faults |= refused(counts, ~good, f"is not a {type_.logical}", cells.name)
-    return Converted(restored(only(counts, good), type_), faults)
+    return Converted(from_stored(only(counts, good), type_), faults)
 
 
 def _in_range(counts: pl.Series, type_: Type) -> pl.Series:

@@ -29,12 +29,12 @@ class BadSchema(Exception):
     """What is wrong, and perhaps a hint."""
 
 
-def loaded(path: Path, nested: Sequence[Path], key: str, nested_key: str) -> AvroSchema:
+def load_schema(path: Path, nested: Sequence[Path], key: str, nested_key: str) -> AvroSchema:
     """The schema in a user's file. A file that is a list names its nested schemas first."""
     *others, base = _documents(path, key)
     others += [document for each in nested for document in _documents(each, nested_key)]
     try:
-        schema = parsed(base, others, check_names=True)
+        schema = parse_schema(base, others, check_names=True)
     except BadSchema as error:
         hints = (hint.format(nested=nested_key) for hint in error.args[1:])
         raise ConfigError(f"{key}: {display(path)}: {error.args[0]}", *hints) from None
@@ -43,7 +43,9 @@ def loaded(path: Path, nested: Sequence[Path], key: str, nested_key: str) -> Avr
     return replace(schema, files=(path, *nested))
 
 
-def parsed(document: Any, nested: Sequence[Any] = (), *, check_names: bool = False) -> AvroSchema:
+def parse_schema(
+    document: Any, nested: Sequence[Any] = (), *, check_names: bool = False
+) -> AvroSchema:
     type_, merged = _Parser(nested, check_names).parse(document, "", 0)
     return AvroSchema(merged, type_)
 

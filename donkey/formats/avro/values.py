@@ -201,7 +201,7 @@ class Objects:
             return Items(lengths, items, faults)
         keys, bad = converted(items, Column(self.name))
         values = replace(self, values=[value for each in held if each for value in each.values()])
-        return Items(lengths, values, blamed(bad, owners(lengths)) | faults, keys)
+        return Items(lengths, values, faults_at(bad, owners(lengths)) | faults, keys)
 
     def _only(self, kind: type, wanted: str) -> tuple[Sequence[Any], Faults]:
         values = self.plain_values()
@@ -242,11 +242,11 @@ def by_kind(values: Values, convert: Callable[[Cells], Converted]) -> Converted:
         cells, unheld = _cells(replace(values, values=objects).take(at))
         series, bad = convert(cells)
         parts.append((series, at))
-        faults |= blamed(bad | unheld, at)
+        faults |= faults_at(bad | unheld, at)
     return Converted(merged(parts, len(objects)), faults)
 
 
-def blamed(faults: Faults, at: pl.Series) -> Faults:
+def faults_at(faults: Faults, at: pl.Series) -> Faults:
     """The faults of some values, by the positions that those have in a whole."""
     if not faults:
         return {}

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.formats.avro.encoding import BytesForm
 from donkey.formats.avro.fitting import Fitter, less_faults
 from donkey.formats.avro.forms import form_of
-from donkey.formats.avro.remembering import Encodings
+from donkey.formats.avro.original_bytes import Encodings
 from donkey.formats.avro.values import Cells, Faults
+from donkey.formats.avro.writing import BytesForm
 from donkey.garglers.schema.builtins import BuiltIn
 from donkey.garglers.schema.records import Part, Records
 from donkey.garglers.schema.rules import Rule

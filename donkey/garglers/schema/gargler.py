@@ -16,8 +16,8 @@ from donkey.core.run import Run
 from donkey.core.schema import Schema
 from donkey.formats.avro.fitting import Fitter, no_source
 from donkey.formats.avro.forms import form_of
-from donkey.formats.avro.remembering import remembering
-from donkey.formats.avro.schemas import loaded
+from donkey.formats.avro.original_bytes import remember_bytes
+from donkey.formats.avro.schemas import load_schema
 from donkey.garglers.schema.clean import clean
 from donkey.garglers.schema.records import Records
 from donkey.garglers.schema.rename import rename
@@ -44,7 +44,7 @@ class SchemaGargler:
 
     def bind(self, schema: Schema) -> Step:
         key, variables = f"{self.prefix}.filename", dict(self.variable)
-        avro = loaded(self.filename, self.nested, key, f"{self.prefix}.nested")
+        avro = load_schema(self.filename, self.nested, key, f"{self.prefix}.nested")
         rules = RuleReader(key, self.importer, variables).rules(avro.type)
         every_rule = [each for rule in rules for each in rule.walk()]
         calls_users = any(rule.calls_users for rule in every_rule)
@@ -60,7 +60,7 @@ class SchemaGargler:
         def apply(batch: Batch) -> Batch:
             records = mapped(batch)
             rows, encodings = clean(records, forgive)
-            return remembering(batch.with_rows(rows), encodings).reject(records.faults)
+            return remember_bytes(batch.with_rows(rows), encodings).reject(records.faults)
 
         # Mapping no rows finds the columns that are used, and what is wrong with them.
         trial = mapped(Batch.of(pl.DataFrame(schema=schema.dtypes), ""))

@@ -11,7 +11,7 @@ import polars as pl
 from donkey.core.batch import Batch, positions
 from donkey.core.schema import Schema
 from donkey.formats.avro.types import Type
-from donkey.formats.avro.values import Cells, Faults, Values, blamed
+from donkey.formats.avro.values import Cells, Faults, Values, faults_at
 from donkey.formats.xml.tree import FROM_XML
 from donkey.garglers.schema.rules import Key, Rule
 from donkey.types.json_values import Number
@@ -59,7 +59,7 @@ class Records:
 
     def blame(self, faults: Faults, part: Part) -> None:
         """A row keeps the first fault that is found in it."""
-        self.faults = blamed(faults, part.at) | self.faults
+        self.faults = faults_at(faults, part.at) | self.faults
 
     def find(self, name: str) -> Values | None:
         """A field or a column at the top, in any letter case; or `parent.child` inside one."""

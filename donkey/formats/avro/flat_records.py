@@ -9,10 +9,10 @@ import re
 import polars as pl
 
 from donkey.formats.avro.container import Block, Container
-from donkey.formats.avro.encoding import varint
-from donkey.formats.avro.scalars import restored
-from donkey.formats.avro.schemas import parsed
+from donkey.formats.avro.scalars import from_stored
+from donkey.formats.avro.schemas import parse_schema
 from donkey.formats.avro.types import AvroSchema, Type
+from donkey.formats.avro.writing import varint
 
 MOST_FIELDS = 300
 INT = rb"(?:[\x00-\x7f]|[\x80-\xff]{1,3}[\x00-\x7f]|[\x80-\xff]{4}[\x00-\x0f])"
@@ -35,7 +35,7 @@ class FlatDecoder:
         self._groups = 0
         self._record = re.compile(b"".join(self._pattern(f.type) for f in schema.fields), re.DOTALL)
         fields = [{"name": f"f{n}", "type": _plain(f.type)} for n, f in enumerate(schema.fields)]
-        plain = parsed({"type": "record", "name": "r", "fields": fields})
+        plain = parse_schema({"type": "record", "name": "r", "fields": fields})
         self._container = Container.new(plain, "null")
 
     @classmethod
@@ -50,9 +50,9 @@ class FlatDecoder:
         if any(self._record.subn(b"", data) != (b"", count) for count, data in blocks):
             return None
         whole = Block(sum(count for count, _ in blocks), b"".join(data for _, data in blocks))
-        stored = pl.read_avro(io.BytesIO(self._container.header() + self._container.framed(whole)))
+        stored = pl.read_avro(io.BytesIO(self._container.header() + self._container.frame(whole)))
         pairs = zip(self._fields, stored, strict=True)
-        return pl.DataFrame({f.name: restored(values, f.type.choices[0]) for f, values in pairs})
+        return pl.DataFrame({f.name: from_stored(values, f.type.choices[0]) for f, values in pairs})
 
     def _pattern(self, type_: Type) -> bytes:
         if type_.kind == "union":

@@ -11,8 +11,8 @@ import polars as pl
 
 from donkey.core.batch import Batch, positions
 from donkey.core.origin import Renumbered, WrappedOrigin
-from donkey.formats.avro.encoding import varint
 from donkey.formats.avro.types import Type
+from donkey.formats.avro.writing import varint
 from donkey.types.reader import only
 
 Encodings = Mapping[str, tuple[Type, pl.Series]]
@@ -33,7 +33,7 @@ class _Remembering(WrappedOrigin):
     columns: Mapping[str, _Remembered]
 
 
-def remembering(batch: Batch, encodings: Encodings) -> Batch:
+def remember_bytes(batch: Batch, encodings: Encodings) -> Batch:
     if not encodings:
         return batch
     columns = {
@@ -43,7 +43,7 @@ def remembering(batch: Batch, encodings: Encodings) -> Batch:
     return replace(batch, origin=_Remembering(batch.origin, batch.ids, columns))
 
 
-def recalled(batch: Batch, name: str, type_: Type) -> pl.Series | None:
+def recall_bytes(batch: Batch, name: str, type_: Type) -> pl.Series | None:
     """A column's values as the bytes of this type, with null where they have changed since."""
     origin, ids = batch.origin, batch.ids
     while isinstance(origin, Renumbered):

@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from donkey.formats.avro.forms import Form
-from donkey.formats.avro.scalars import stored
+from donkey.formats.avro.scalars import to_stored
 from donkey.formats.avro.types import Type
 
 LOOKED_UP = 1 << 13
@@ -20,7 +20,7 @@ class BytesForm(Form):
         return pl.Binary()
 
     def scalar(self, values: pl.Series, type_: Type) -> pl.Series:
-        values = _short_decimals(values, type_) if _is_short(type_) else stored(values, type_)
+        values = _short_decimals(values, type_) if _is_short(type_) else to_stored(values, type_)
         match type_.kind:
             case "string" | "bytes":
                 return _counted(values.cast(pl.Binary))
@@ -106,7 +106,7 @@ def _is_short(type_: Type) -> bool:
 
 
 def _short_decimals(values: pl.Series, type_: Type) -> pl.Series:
-    """As `stored` gives them, for the decimals that a long can hold."""
+    """As `to_stored` gives them, for the decimals that a long can hold."""
     numbers = values.to_physical().fill_null(0).cast(pl.Int64).to_numpy()
     sizes = np.searchsorted(128 << 8 * np.arange(7), numbers ^ (numbers >> 63), "right") + 1
     return _like(values, _cut(numbers.astype(">i8"), np.arange(len(sizes)) * 8 + 8 - sizes, sizes))

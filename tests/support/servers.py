@@ -9,7 +9,7 @@ import sqlite3
 import subprocess
 import tempfile
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 PATIENCE = 60  # Seconds that a server gets to start.
@@ -290,6 +290,11 @@ class MariadbServer(Server):
         return [server, *self._options(), *where, "--character-set-server=utf8mb4"]
 
     def drop(self, name):
+        # A failed test's connection may still hold a lock.
+        users = f"select id from information_schema.processlist where db = '{name}'"
+        for (number,) in self.admin.query(users):
+            with suppress(Exception):  # It has just ended.
+                self.admin.execute(f"kill {number}")
         self.admin.execute(f"drop database {name}")
 
 

@@ -24,7 +24,6 @@ __all__ = [
     "Link",
     "PassingError",
     "Report",
-    "Run",
     "Schema",
     "Slurper",
     "Source",
@@ -45,7 +44,6 @@ if TYPE_CHECKING:
     from donkey.core.errors import CommitError, ConfigError, DataError, DonkeyError, PassingError
     from donkey.core.report import Report
     from donkey.core.roles import Gargler, Slurper, Source, Spitter, Step, Transformer, Writer
-    from donkey.core.run import Run
     from donkey.core.schema import Column, Schema
     from donkey.jobs.link import Link
     from donkey.launch.specification import Specification
@@ -55,7 +53,6 @@ if TYPE_CHECKING:
 _HOMES = (
     "core.errors",
     "core.report",
-    "core.run",
     "core.schema",
     "core.batch",
     "core.roles",

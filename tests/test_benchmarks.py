@@ -32,7 +32,7 @@ def test_every_part_and_command_has_a_case(tmp_path, monkeypatch):
 
     def note(job):
         parts.update(map(type, [job.slurper, *job.garglers, *job.spitters]))
-        return job.state.report
+        return job.report
 
     monkeypatch.setattr(Job, "run", note)
     for number, each in enumerate(all_cases()):

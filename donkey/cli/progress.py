@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 from threading import Event, Thread
+from typing import TYPE_CHECKING
 
-from donkey.core.run import Run
+if TYPE_CHECKING:
+    from donkey.jobs.job import UnitOfWork
 
 # A short job ends before the bar would appear.
 DELAY_SECONDS = 0.7
@@ -18,15 +20,15 @@ USUAL_WIDTH = 80
 CLEAR_REST = "\x1b[K"
 
 
-def show_progress(run: Run) -> None:
+def show_progress(work: "UnitOfWork") -> None:
     if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
-        run.cleanup.enter_context(_bar(run))
+        work.commit.cleanup.enter_context(_bar(work))
 
 
 @contextmanager
-def _bar(run: Run) -> Iterator[None]:
+def _bar(work: "UnitOfWork") -> Iterator[None]:
     ended = Event()
-    drawing = Thread(target=_draw, args=(run, ended), daemon=True)
+    drawing = Thread(target=_draw, args=(work, ended), daemon=True)
     drawing.start()
     try:
         yield
@@ -35,15 +37,15 @@ def _bar(run: Run) -> Iterator[None]:
         drawing.join()
 
 
-def _draw(run: Run, ended: Event) -> None:
+def _draw(work: "UnitOfWork", ended: Event) -> None:
     started = time.monotonic()
-    if ended.wait(DELAY_SECONDS) or (run.streamed_to and sys.stdout.isatty()):
+    if ended.wait(DELAY_SECONDS) or (work.commit.streamed_to and sys.stdout.isatty()):
         return
     # Drawn by hand: importing rich's bar would cost a short job more than 2% of its time.
     with suppress(OSError):  # The terminal is gone, and the job goes on.
         while not ended.is_set():
             width = (os.get_terminal_size(sys.stderr.fileno()).columns or USUAL_WIDTH) - 1
-            _show(_line(run, time.monotonic() - started, width))
+            _show(_line(work, time.monotonic() - started, width))
             ended.wait(REFRESH_SECONDS)
         _show("")
 
@@ -52,20 +54,20 @@ def _show(line: str) -> None:
     print(f"\r{line}{CLEAR_REST}", end="", file=sys.stderr, flush=True)
 
 
-def _line(run: Run, seconds: float, width: int) -> str:
-    rows, done = run.report.read, _share_done(run)
+def _line(work: "UnitOfWork", seconds: float, width: int) -> str:
+    rows, done = work.report.read, _share_done(work)
     words = f"{rows:,} rows, {rows / seconds:,.0f} a second"
     if not done:
-        return (words + ", time left unknown" * bool(run.progress.total))[:width]
+        return (words + ", time left unknown" * bool(work.progress.total))[:width]
     left = timedelta(seconds=round(seconds * (1 - done) / done))
     words = f"{done:4.0%} {words}, {'finishing' if done == 1 else f'{left} left'}"
     bar = f"[{'#' * int(done * BAR_WIDTH):-<{BAR_WIDTH}}] "
     return bar + words if len(bar + words) <= width else words[:width]
 
 
-def _share_done(run: Run) -> float:
+def _share_done(work: "UnitOfWork") -> float:
     """0 where the input's size is unknown, as a query's or a pipe's is."""
-    progress, position = run.progress, run.progress.position
+    progress, position = work.progress, work.progress.position
     read = progress.finished
     with suppress(ValueError):  # The file was closed just now.
         read += position() if position else 0

@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, replace
 
+from donkey.cache.service import Cache
 from donkey.core.batch import Batch
+from donkey.core.commit import Commit
 from donkey.core.paths import display
 from donkey.core.roles import EncodingWriter, Spitter, Writer
-from donkey.core.run import Run
 from donkey.core.schema import Schema
 from donkey.spitters.csv import CsvSpitter
 
@@ -19,19 +20,19 @@ class SameDelimiter:
     def open(self, schema: Schema) -> Writer:
         output = self.delegate
         if isinstance(output, CsvSpitter) and "delimiter" in schema.notes:
-            output.run.outputs.remove(output.path)  # Its copy claims the file.
             output = replace(output, delimiter=schema.notes["delimiter"])
         return output.open(schema)
 
 
 @dataclass(frozen=True, kw_only=True)
-class OnlyCache:
+class OnlyCache(Spitter):
     """The output of a job whose rows are wanted only for the cache."""
 
-    run: Run
+    cache: Cache
+    commit: Commit
 
     def open(self, schema: Schema) -> Writer:
-        self.run.targets.append(display(self.run.cache_folder))
+        self.commit.targets.append(display(self.cache.dirname))
         return Nowhere()
 
 

@@ -11,9 +11,10 @@ from donkey.config.importing import imported
 from donkey.config.keys import Keys, Setting
 from donkey.config.parts import Field, Shape, fields_of
 from donkey.config.values import reading_of, value_of
+from donkey.core.commit import Claim
 from donkey.core.errors import ConfigError, DonkeyError, describe, did_you_mean
 from donkey.core.fields import Reading
-from donkey.core.run import Run
+from donkey.core.services import Service
 
 ABSENT: Any = object()
 MOST_FAULTS_SHOWN = 50
@@ -25,7 +26,9 @@ class Config:
     """One reading of a job's keys. It notes which are used, so that `check` can name the rest."""
 
     keys: Keys
-    run: Run = field(default_factory=Run)
+    service: Callable[[type], Any] = lambda kind: kind()
+    """Returns the service of a type."""
+    dry_run: bool = False
     pick_slurper: Callable[["Config", str], Any] | None = None
     """Builds a field that is a Slurper. The registry lies above this layer."""
     recipes: dict[int, tuple[Any, Callable[[], Any]]] = field(default_factory=dict)
@@ -65,12 +68,17 @@ class Config:
         return None
 
     def adopted(self, part: Any) -> Any:
-        """A part that was built by hand has a Run of its own, which nothing would commit."""
-        if not self._holds_another_run(part):
+        """A part that was built by hand has placeholders for services, which nothing would commit."""
+        if not self._holds_placeholder(part):
             return part
         values = {each.name: getattr(part, each.name) for each in fields(part) if each.init}
         return self.fill(
-            type(part), "", **{n: self.run if isinstance(v, Run) else v for n, v in values.items()}
+            type(part),
+            "",
+            **{
+                n: self.service(type(v)) if isinstance(v, Service) and v.is_placeholder else v
+                for n, v in values.items()
+            },
         )
 
     def excuse(self, prefix: str) -> None:
@@ -106,13 +114,13 @@ class Config:
             rest = [f"and {more:,} more"] * (more > 0)
             raise ConfigError(f"the job has {len(faults):,} faults:", *listed, *rest)
 
-    def _holds_another_run(self, part: Any) -> bool:
-        if not is_dataclass(part) or isinstance(part, type | Run):
+    def _holds_placeholder(self, part: Any) -> bool:
+        if not is_dataclass(part) or isinstance(part, type | Service):
             return False
         return any(
-            value is not self.run
-            if isinstance(value, Run)
-            else name in INNER_PARTS and self._holds_another_run(value)
+            value.is_placeholder
+            if isinstance(value, Service)
+            else name in INNER_PARTS and self._holds_placeholder(value)
             for name, value in (
                 (each.name, getattr(part, each.name, None)) for each in fields(part)
             )
@@ -143,6 +151,8 @@ class Config:
             case Shape.SLURPER:
                 assert self.pick_slurper
                 return self.pick_slurper(self, key) if below or wanted.required else ABSENT
+            case Shape.SERVICE:
+                return self.service(wanted.hint)
         return self._supplied(wanted, prefix)
 
     def _supplied(self, wanted: Field, prefix: str) -> Any:
@@ -153,7 +163,9 @@ class Config:
                 return tuple(self.keys.under(prefix))
             case Reading.IMPORTER:
                 return partial(imported, folders=self.keys.folders)
-        return self.run if wanted.hint is Run else ABSENT
+            case Reading.DRY_RUN:
+                return self.dry_run
+        return {Keys: self.keys, Claim: self.keys.claim}.get(wanted.hint, ABSENT)
 
     def _unknown(self, key: str) -> ConfigError:
         prefix, _, rest = key.partition(".")

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from donkey.config.properties import BACKSLASH_HINT
+from donkey.core.commit import Claim
 from donkey.core.errors import ConfigError
-from donkey.core.run import Claim
 from donkey.core.secrets import secrets_in
 
 VARIABLE = re.compile(r"\$\$\{|\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}|\$\{.*?\}")

@@ -7,10 +7,12 @@ from enum import Enum, auto
 from functools import cache, cached_property
 from typing import Any, get_args, get_origin, get_type_hints
 
+from donkey.config.keys import Keys
 from donkey.config.values import reading_of, required_type
+from donkey.core.commit import Claim
 from donkey.core.fields import Reading
 from donkey.core.roles import Slurper
-from donkey.core.run import Run
+from donkey.core.services import Service
 
 
 class Shape(Enum):
@@ -21,6 +23,7 @@ class Shape(Enum):
     GROUP = auto()  # prefix.field.*
     GROUPS = auto()  # prefix.NAME.*
     SLURPER = auto()  # prefix.field.*, for whichever Slurper those keys pick
+    SERVICE = auto()  # none: the Wirer provides it
     SUPPLIED = auto()  # none
 
 
@@ -41,8 +44,14 @@ class Field:
 
     @cached_property
     def shape(self) -> Shape:
-        supplied = (Reading.PREFIX, Reading.STATED_KEYS, Reading.IMPORTER)
-        if self.hint is Run or self.name == "delegate" or reading_of(self.hint) in supplied:
+        supplied = (Reading.PREFIX, Reading.STATED_KEYS, Reading.IMPORTER, Reading.DRY_RUN)
+        if isinstance(self.hint, type) and issubclass(self.hint, Service):
+            return Shape.SERVICE
+        if (
+            self.hint in (Keys, Claim)
+            or self.name == "delegate"
+            or reading_of(self.hint) in supplied
+        ):
             return Shape.SUPPLIED
         if self.hint is Slurper:
             return Shape.SLURPER

@@ -2,7 +2,7 @@
 
 A part's fields are its keys. Besides these types, a field may be a `str`, `int`, `float`, `bool`,
 `Decimal`, `Path`, `Literal`, `Callable` (`module:function`), `tuple[X, ...]` (a list),
-`Mapping[str, X]` (`prefix.field.COLUMN`), a dataclass (`prefix.field.*`), a `Slurper` or the `Run`.
+`Mapping[str, X]` (`prefix.field.COLUMN`), a dataclass (`prefix.field.*`), a `Slurper` or a service.
 A `Mapping[str, SomeDataclass]` takes `prefix.NAME.*`. A trailing underscore is not part of the key.
 """
 
@@ -19,6 +19,7 @@ class Reading(Enum):
     PREFIX = auto()
     STATED_KEYS = auto()
     IMPORTER = auto()
+    DRY_RUN = auto()
 
 
 Template = Annotated[str, Reading.TEMPLATE]
@@ -38,6 +39,9 @@ Prefix = Annotated[str, Reading.PREFIX]
 
 StatedKeys = Annotated[tuple[str, ...], Reading.STATED_KEYS]
 """Not a key: the part's keys without their prefix, in the order stated."""
+
+DryRun = Annotated[bool, Reading.DRY_RUN]
+"""Not a key: whether the launch is to change nothing."""
 
 Importer = Annotated[Callable[[str], Any], Reading.IMPORTER]
 """Not a key: imports a `module:name` from the job's folder or the working directory."""

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from donkey.core.services import Service
+
 COUNTS = ("read", "written", "filtered", "rejected", "added", "skipped")
 
 
 @dataclass
-class Report:
+class Report(Service):
     """The counts of one run, in which read + added = written + filtered + rejected.
 
     After a failure, `written` counts the rows that were staged, and `targets` holds only the
@@ -25,6 +27,11 @@ class Report:
     rejects_file: str | None = None
     notes: list[str] = field(default_factory=list)
     dry_run: bool = False
+
+    def note(self, text: str) -> None:
+        """Tell the user something in the summary, such as which lines were skipped."""
+        if text not in self.notes:
+            self.notes.append(text)
 
     def include(self, other: "Report") -> None:
         """Add another run's counts to these."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Protocol
 
 from donkey.core.batch import Batch
+from donkey.core.commit import Staged
 from donkey.core.schema import Schema
 
 Row = Mapping[str, Any]
@@ -40,7 +41,7 @@ class Source:
     """Drawn on a thread of its own. A function is called on the pool: put the parsing in it."""
     narrow: Callable[[Names], None] | None = None
     """Told, before the first batch, which columns are wanted. The others may come as nulls."""
-    garglers: Sequence["Gargler"] = ()
+    garglers: Sequence["Bindable"] = ()
     """Steps that belong to the reading, such as giving columns their types."""
 
 
@@ -48,24 +49,26 @@ class Slurper(Protocol):
     def open(self) -> AbstractContextManager[Source]: ...
 
 
-class Gargler(Protocol):
+class Bindable(Protocol):
+    """All that the engine needs of a Gargler."""
+
     def bind(self, schema: Schema) -> Step: ...
+
+
+class Gargler(Bindable, Protocol):
+    @property
+    def idempotent(self) -> bool:
+        """Whether running twice on one input leaves what running once does."""
+        return True
+
+    @property
+    def shareable(self) -> bool:
+        """Whether a cluster's workers may each run it on a share of the rows."""
+        return True
 
 
 class Transformer(Protocol):
     def transform(self, row: Row) -> Row | None: ...
-
-
-class Staged(Protocol):
-    """A change that nobody sees until it is committed."""
-
-    def prepare(self) -> None:
-        """Do all that can still fail, short of the commit."""
-
-    def commit(self) -> None: ...
-
-    def abort(self) -> None:
-        """Undo all that is not committed. It may be called at any point, and more than once."""
 
 
 class Writer(Staged, Protocol):
@@ -75,6 +78,25 @@ class Writer(Staged, Protocol):
 
 class Spitter(Protocol):
     def open(self, schema: Schema) -> Writer: ...
+
+    @property
+    def target(self) -> str:
+        """Where the rows go, as messages name it."""
+        return type(self).__name__
+
+    @property
+    def idempotent(self) -> bool:
+        """Whether running twice on one input leaves what running once does."""
+        return False
+
+    @property
+    def keeps_mixed(self) -> bool:
+        """Whether its format tells `1` from `"1"` in one column. If not, it gets both as text."""
+        return False
+
+    def stand_in(self) -> "Spitter":
+        """For a preview: a Spitter of a file that shows what this one would do."""
+        return self
 
 
 class EncodingWriter(ABC):

@@ -10,7 +10,7 @@ from donkey.core import pool
 from donkey.core.batch import Batch, Fault, Ledger
 from donkey.core.errors import DataError, DonkeyError, describe
 from donkey.core.far_dates import POLARS_DAYS, dates_in, may_hold_dates, within
-from donkey.core.roles import Gargler, Names, Slurper, Source, Step
+from donkey.core.roles import Bindable, Names, Slurper, Source, Step
 from donkey.core.schema import Schema
 
 T = TypeVar("T")
@@ -33,7 +33,7 @@ class Stream:
         self._pooled: list[Step] = []
         self._upstream: Iterator[Batch] | None = None
 
-    def through(self, gargler: Gargler) -> None:
+    def through(self, gargler: Bindable) -> None:
         """Add a Gargler at the end of the chain."""
         self.add(bound(gargler, self.schema))
 
@@ -107,7 +107,7 @@ class Stream:
             narrow(wanted)
 
 
-def bound(gargler: Gargler, schema: Schema) -> Step:
+def bound(gargler: Bindable, schema: Schema) -> Step:
     try:
         return gargler.bind(schema)
     except DataError as error:
@@ -124,7 +124,7 @@ def _refuse_bad_rows(ledger: Ledger) -> None:
 @contextmanager
 def slurp(
     slurper: Slurper,
-    garglers: Iterable[Gargler] = (),
+    garglers: Iterable[Bindable] = (),
     settle: Callable[[Ledger], None] = _refuse_bad_rows,
 ) -> Iterator[Stream]:
     """Open a Slurper and bind the Garglers to it. By default, any bad row is an error."""

@@ -15,6 +15,7 @@ from sqlglot import exp
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Schema
+from donkey.core.services import Clock
 from donkey.expressions import reading
 from donkey.expressions.compiling import Compiler
 from donkey.expressions.parsing import parsed
@@ -25,8 +26,16 @@ from donkey.types import Converted
 class Expression:
     """An expression bound to its input. `key` is the one that states it, for messages."""
 
-    def __init__(self, text: str, schema: Schema, key: str, *, condition: bool = False) -> None:
-        compiler = Compiler(schema)
+    def __init__(
+        self,
+        text: str,
+        schema: Schema,
+        key: str,
+        clock: Clock | None = None,
+        *,
+        condition: bool = False,
+    ) -> None:
+        compiler = Compiler(schema, (clock or Clock()).now())
         with _blaming(key):
             tree = parsed(text)
             term = compiler.column(tree) if type(tree) is exp.Column else compiler.term(tree)

@@ -39,12 +39,12 @@ SQL_TYPES = {
 
 
 class Compiler:
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, now: datetime) -> None:
         self.schema = schema
         self.columns: dict[str, Term] = {}
         # A literal is spelt the standard way, but means a time in the input's zone.
         self.spelling = Spelling(timezone=next((c.spelling.timezone for c in schema), "UTC"))
-        self.now = literal(datetime.now(UTC), TIMESTAMP, self.spelling)
+        self.now = literal(now.astimezone(UTC), TIMESTAMP, self.spelling)
 
     def column(self, node: exp.Column) -> Term:
         name = ".".join(part.name for part in node.parts)

@@ -3,13 +3,13 @@
 import glob
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Set
 from itertools import count
 from pathlib import Path
 
+from donkey.core.commit import Claim
 from donkey.core.errors import ConfigError, DataError, did_you_mean
 from donkey.core.paths import STANDARD_STREAM, display
-from donkey.core.run import Claim
 
 COMPRESSIONS = (".gz", ".zst")
 NOT_DATA = (".", "_")
@@ -80,16 +80,15 @@ def glob_root(pattern: Path) -> Path:
     return next((parent for parent in pattern.parents if parent.is_dir()), pattern.parent)
 
 
-def matching_files(pattern: Path, outputs: Sequence[Path], key: str) -> list[Path]:
-    """The files that a path or a glob names, in name order, less the job's own `outputs`."""
-    own = {_identity(path) for path in outputs if path != STANDARD_STREAM and path.is_file()}
+def matching_files(pattern: Path, own: Set[tuple[int, int]], key: str) -> list[Path]:
+    """The files that a path or a glob names, in name order, less those of these identities."""
     if pattern.is_dir():
         raise ConfigError(
             f"{key}: {display(pattern)} is a folder",
             f"To read the files in it, set {key}={display(pattern / _likely_glob(pattern))}",
         )
     if pattern == STANDARD_STREAM or pattern.exists():
-        if own and _identity(pattern) in own:
+        if own and identity(pattern) in own:
             raise ConfigError(
                 f"{display(pattern)} is both the input and an output",
                 "Give the output its own name.",
@@ -98,7 +97,7 @@ def matching_files(pattern: Path, outputs: Sequence[Path], key: str) -> list[Pat
     folder = glob_root(pattern)
     names = glob.glob(str(pattern.relative_to(folder)), root_dir=folder, recursive=True)
     found = [folder / name for name in sorted(names)]
-    if files := [path for path in found if path.is_file() and _identity(path) not in own]:
+    if files := [path for path in found if path.is_file() and identity(path) not in own]:
         return files
     if glob.has_magic(pattern.name):
         raise DataError(f"{key}: no file matches {display(pattern)}")
@@ -119,6 +118,6 @@ def _likely_glob(folder: Path) -> str:
     return "*"
 
 
-def _identity(path: Path) -> tuple[int, int]:
+def identity(path: Path) -> tuple[int, int]:
     status = os.stat(0 if path == STANDARD_STREAM else path)
     return status.st_dev, status.st_ino

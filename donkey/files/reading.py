@@ -11,20 +11,22 @@ from typing import Any, BinaryIO, cast
 
 from donkey.core.errors import DataError
 from donkey.core.paths import STANDARD_STREAM, display
-from donkey.core.run import Run
+from donkey.core.services import Progress
 from donkey.files.compression import wrapped
 from donkey.files.names import compression
 
 
 @contextmanager
-def open_input(path: Path, run: Run, *, seekable: bool = False) -> Iterator[BinaryIO]:
-    """The plain bytes of an input.
+def open_input(
+    path: Path, progress: Progress | None = None, *, seekable: bool = False
+) -> Iterator[BinaryIO]:
+    """The plain bytes of an input. With `progress`, they count towards the progress bar.
 
     A format that reads twice or from the end asks for `seekable`: a pipe or a compressed file is
     then copied to a temporary file first.
     """
     with ExitStack() as stack:
-        stream = stack.enter_context(_open_raw(path, run))
+        stream = stack.enter_context(_open_raw(path, progress or Progress()))
         if suffix := compression(path):
             plain = stack.enter_context(wrapped(stream, suffix, "rb"))
             stream = cast(BinaryIO, io.BufferedReader(_Unpacked(plain, display(path))))
@@ -37,25 +39,25 @@ def open_input(path: Path, run: Run, *, seekable: bool = False) -> Iterator[Bina
 
 
 @contextmanager
-def _open_raw(path: Path, run: Run) -> Iterator[BinaryIO]:
+def _open_raw(path: Path, progress: Progress) -> Iterator[BinaryIO]:
     try:
         # Not sys.stdin.buffer, whose lock a waiting feeder would hold while Python shuts down.
         file = open(os.dup(0) if path == STANDARD_STREAM else path, "rb")  # noqa: SIM115
     except OSError as error:
         raise DataError(f"{display(path)} can't be read: {error.strerror}") from error
     if path == STANDARD_STREAM or not file.seekable():
-        run.repeatable = False
+        progress.repeatable = False
         # Only the raw file is closed: closing its buffer would wait for the feeder's read.
         with _Pipe(file.detach()) as pipe:
             yield io.BufferedReader(pipe)
         return
     with file:
-        run.progress.position = file.raw.tell
+        progress.position = file.raw.tell
         try:
             yield file
         finally:
-            run.progress.position = None
-            run.progress.finished += 0 if file.closed else file.raw.tell()
+            progress.position = None
+            progress.finished += 0 if file.closed else file.raw.tell()
 
 
 class _Pipe(io.RawIOBase):

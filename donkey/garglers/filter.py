@@ -1,17 +1,18 @@
 """Keeps the rows that meet a condition."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
+from donkey.cache.service import Cache
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError
 from donkey.core.fields import Prefix, Sql
-from donkey.core.roles import Names, Step
-from donkey.core.run import Run
+from donkey.core.roles import Gargler, Names, Step
 from donkey.core.schema import Schema
+from donkey.core.services import Clock, injected
 from donkey.user_code.calls import Call
 from donkey.user_code.rows import Rows
 
@@ -19,7 +20,7 @@ Sieve = Callable[[Batch], Batch]
 
 
 @dataclass(frozen=True, kw_only=True)
-class FilterGargler:
+class FilterGargler(Gargler):
     """Keeps the rows that meet a condition. With several keys, a row must meet them all."""
 
     where: Sql | None = None
@@ -29,7 +30,8 @@ class FilterGargler:
     call: Callable[..., Any] | None = None
     """A function of `(row)` or `(row, cache)` that tells whether to keep the row."""
     prefix: Prefix = "filter"
-    run: Run = field(default_factory=Run, repr=False)
+    cache: Cache = injected(Cache)
+    clock: Clock = injected(Clock)
 
     def __post_init__(self) -> None:
         if not (self.where or self.cached or self.call):
@@ -56,14 +58,12 @@ class FilterGargler:
     def _where(self, where: str, schema: Schema) -> tuple[Sieve, Names]:
         from donkey.expressions import Expression
 
-        condition = Expression(where, schema, f"{self.prefix}.where", condition=True)
+        condition = Expression(where, schema, f"{self.prefix}.where", self.clock, condition=True)
         return lambda batch: _sifted(batch, *condition(batch)), condition.needs
 
     def _cached(self, name: str, schema: Schema) -> tuple[Sieve, Names]:
-        from donkey.garglers.cache.run_cache import open_cache
-
         name = schema.require(name, f"{self.prefix}.cached").name
-        cache = open_cache(self.run)
+        cache = self.cache.view()
         cache.require()
 
         def sieve(batch: Batch) -> Batch:
@@ -73,7 +73,7 @@ class FilterGargler:
 
     def _call(self, function: Callable[..., Any], schema: Schema) -> tuple[Sieve, Names]:
         call = Call(function, f"{self.prefix}.call")
-        rows, caches = Rows(schema, [function]), call.caches(self.run)
+        rows, caches = Rows(schema, [function]), call.caches(self.cache)
 
         def sieve(batch: Batch) -> Batch:
             answers, faults = call.over(rows.of(batch), bool, caches(batch))

@@ -1,6 +1,6 @@
 """The `lookup` step: adds columns from the row of another source that has the same key."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import polars as pl
@@ -8,9 +8,9 @@ import polars as pl
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ColumnError, ConfigError
 from donkey.core.fields import Prefix
-from donkey.core.roles import Slurper, Step
-from donkey.core.run import Run
+from donkey.core.roles import Gargler, Slurper, Step
 from donkey.core.schema import Column, Schema, folded
+from donkey.core.services import Cleanup, Progress, injected
 from donkey.joining.comparing import Comparison, converted
 from donkey.joining.frames import any_null, key_shown
 from donkey.joining.key_index import KeyIndex
@@ -20,7 +20,7 @@ from donkey.types import Conversion
 
 
 @dataclass(frozen=True, kw_only=True)
-class LookupGargler:
+class LookupGargler(Gargler):
     """Adds columns from another source, which has at most one row for each key."""
 
     input: Slurper
@@ -32,14 +32,15 @@ class LookupGargler:
     missing: Literal["reject", "null", "drop"] = "reject"
     """What becomes of a row whose key is not there. A null key always gives nulls."""
     prefix: Prefix = "lookup"
-    run: Run = field(default_factory=Run, repr=False)
+    cleanup: Cleanup = injected(Cleanup)
+    progress: Progress = injected(Progress)
 
     def __post_init__(self) -> None:
         if not self.on:
             raise ConfigError(f"{self.prefix}.on is empty", "Name the key's columns.")
 
     def bind(self, schema: Schema) -> Step:
-        with other_side(self.input, self.run, f"{self.prefix}.input") as other:
+        with other_side(self.input, self.progress, f"{self.prefix}.input") as other:
             keys = [self._key(pair, schema, other) for pair in self.on]
             taken = self._taken(schema, other, keys)
             # Numbered, since a column may be both a key and taken, and in two types.
@@ -47,7 +48,7 @@ class LookupGargler:
             as_they_are = {f"={name}": Conversion(column, column) for name, column in taken.items()}
             kept = columns | as_they_are
             store = RowStore(pl.Schema({name: c.target.dtype for name, c in kept.items()}))
-            self.run.cleanup.callback(store.close)
+            self.cleanup.callback(store.close)
             index = KeyIndex(list(columns), lambda at: store.gather(at, list(columns)))
             other.indexed(columns, as_they_are, store, index, skip_null_keys=True)
 

@@ -7,12 +7,13 @@ from typing import Any, Literal, NamedTuple
 
 import polars as pl
 
+from donkey.cache.service import Cache
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ColumnError, ConfigError
 from donkey.core.fields import Prefix, Sql, StatedKeys
-from donkey.core.roles import Names, Step
-from donkey.core.run import Run
+from donkey.core.roles import Gargler, Names, Step
 from donkey.core.schema import Column, Schema, Spelling, folded
+from donkey.core.services import Clock, injected
 from donkey.types import Conversion, Converted
 from donkey.types.names import typed
 from donkey.types.rounding import rounding_of
@@ -29,7 +30,7 @@ class _Field(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class MapGargler:
+class MapGargler(Gargler):
     """Gives only these fields, in the order stated. Each is made from the row that comes in."""
 
     from_: Mapping[str, str] = field(default_factory=dict)
@@ -48,7 +49,8 @@ class MapGargler:
     """`keep` passes the other columns on; a field takes the place of the column of its name."""
     stated: StatedKeys = ()
     prefix: Prefix = "map"
-    run: Run = field(default_factory=Run, repr=False)
+    cache: Cache = injected(Cache)
+    clock: Clock = injected(Clock)
 
     def __post_init__(self) -> None:
         names = [name for _, name in self._keys()]
@@ -138,7 +140,7 @@ class MapGargler:
         from donkey.expressions import Expression
 
         try:
-            expression = Expression(self.sql[name], schema, key)
+            expression = Expression(self.sql[name], schema, key, self.clock)
         except ColumnError as error:
             missing = folded(error.args[0].partition("there is no column ")[2])
             if missing in {folded(other) for _, other in self._keys() if other != name}:
@@ -151,7 +153,7 @@ class MapGargler:
         return _Field(lambda: column, lambda batch, _: expression(batch), expression.needs)
 
     def _called(self, call: Call, result: ResultColumn, rows: Rows) -> _Field:
-        caches = call.caches(self.run)
+        caches = call.caches(self.cache)
 
         def values(batch: Batch, given: Given | None) -> Converted:
             assert given

@@ -11,7 +11,7 @@ import polars as pl
 
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError
-from donkey.core.roles import Step, Transformer
+from donkey.core.roles import Gargler, Step, Transformer
 from donkey.core.schema import Column, Schema, folded
 from donkey.types.objects import described
 from donkey.user_code.calls import Call
@@ -20,7 +20,7 @@ from donkey.user_code.rows import ROWS_AT_A_TIME, Rows
 
 
 @dataclass(frozen=True)
-class TransformerGargler:
+class TransformerGargler(Gargler):
     """Runs `transform(row)` on each row, on one thread and in order."""
 
     transformer: Transformer

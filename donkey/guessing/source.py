@@ -71,13 +71,13 @@ def largest_sheet(values: Mapping[str, str], error: DataError) -> str | None:
     assert isinstance(slurper, FileInput)
     sizes: dict[str, int] = {}
     with (
-        open_input(slurper.files()[0], slurper.run, seekable=True) as stream,
+        open_input(slurper.files()[0], slurper.progress, seekable=True) as stream,
         suppress(ColumnError),
     ):
         for number in count(1):
             with ExitStack() as cleanup:
                 book = Workbook(stream, "", str(number), None, cleanup)
-                sheet = book.sheet("", slurper.run.note)
+                sheet = book.sheet("", slurper.report.note)
                 sizes[sheet.name] = sum(map(len, sheet.rows()))
     # The error lists those that are not hidden.
     return max((n for n in sizes if n in error.args[0]), key=sizes.__getitem__, default=None)

@@ -63,13 +63,13 @@ def surveyed(values: Mapping[str, str]) -> Survey:
     # A Gargler may need the types that are yet to be found, so what follows one is not rehearsed.
     spitters: list[Any] = [] if job.garglers else list(job.spitters)
     spitters = [s.stand_in() if hasattr(s, "stand_in") else s for s in spitters]
-    with job.state.cleanup as cleanup, slurp(with_its_total(job.slurper)) as stream:
+    with job.commit.cleanup as cleanup, job.cleanup, slurp(with_its_total(job.slurper)) as stream:
         schema, marks = stream.schema, _open_marks(values, stream.schema)
         names = {name: name for name in schema.names}
         if scripted := len(spitters) == 1 and hasattr(spitters[0], "table"):
             names = fitting_names(schema.names, dialect_named(spitters[0].dialect))
         clues = [Clues(column, marks) for column in schema if column.untyped]
-        survey = Survey(job.slurper, schema, marks, clues, names, job.state.report.notes)
+        survey = Survey(job.slurper, schema, marks, clues, names, job.report.notes)
         renamed = Schema((replace(c, name=names[c.name]) for c in schema), schema.notes)
         writers = [spitter.open(renamed) for spitter in spitters]
         for writer in writers:

@@ -13,11 +13,11 @@ from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from donkey.core.run import Claim
+from donkey.core.commit import Claim
 from donkey.files.durable import withdraw
 from donkey.files.names import REJECTS_ENDING, numbered, temporary_name
 from donkey.files.staging import writing
-from donkey.jobs.signals import stop_requested
+from donkey.jobs.signals import Stop
 
 HIDDEN_STARTS = (".", "~")
 HIDDEN_BY_WINDOWS = ("thumbs.db", "desktop.ini")
@@ -41,11 +41,11 @@ class Inbox:
     def would_take(self, path: Path) -> bool:
         return self._takes(path.name) and path.parent.resolve() == self.folder.resolve()
 
-    def ready(self, settle: float) -> dict[Path, Stamp]:
+    def ready(self, settle: float, stop: Stop) -> dict[Path, Stamp]:
         """In name order, the files that have rested for `settle` seconds and have no writer."""
         before = {path: stamp(path) for path in self._files(self.folder)}
         newest = max((modified for _, modified in before.values()), default=0) / 1e9
-        stop_requested.wait(min(settle, max(0, newest + settle - time.time())))
+        stop.wait(min(settle, max(0, newest + settle - time.time())))
         being_written = set(_open_for_writing(self.folder.resolve())) if before else set()
         return {
             path: earlier

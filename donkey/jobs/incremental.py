@@ -12,7 +12,6 @@ from donkey.config.filling import Config
 from donkey.config.keys import Keys
 from donkey.core.errors import ConfigError, shown
 from donkey.core.report import Report
-from donkey.core.run import Run
 from donkey.core.schema import Column
 from donkey.jobs.high_mark import high_mark
 from donkey.jobs.link import Link
@@ -55,7 +54,7 @@ class Incremental:
 
     def _parts(self, keys: Keys) -> tuple[SqlSlurper | None, TableSpitter | None]:
         """The source and the target. One whose keys are wrong is None: the job will say why."""
-        config = Config(keys, Run(keys.name))
+        config = Config(keys)
         output, *others = config.get("spitters", tuple[str, ...], ()) or ("output",)
         if "input.db.url" not in keys:
             raise ConfigError("incremental.column needs a database to read: input.db.url")

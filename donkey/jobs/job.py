@@ -1,63 +1,68 @@
-"""The Job: slurp, gargle, spit, and then commit."""
+"""The Job: slurp, gargle, spit. And the commit that follows one Job or several."""
 
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
 from polars.exceptions import PanicException
 
+from donkey.config.keys import Keys
 from donkey.core.batch import Ledger
+from donkey.core.commit import Commit, Turn
 from donkey.core.errors import CommitError, DonkeyError, printable, unforeseen
 from donkey.core.report import Report
 from donkey.core.roles import Gargler, Slurper, Spitter, Writer
-from donkey.core.run import Run, Turn
 from donkey.core.schema import Schema
+from donkey.core.services import Cleanup, Progress
 from donkey.core.stream import slurp
-from donkey.jobs.committing import commit_all
+from donkey.files.durable import withdraw
 from donkey.jobs.link import log
 from donkey.jobs.outputs import Outputs, unmixing
-from donkey.jobs.rejects import Rejects, RejectsFile
-from donkey.jobs.signals import let_ctrl_c_interrupt_reads
+from donkey.jobs.signals import Stop, interrupts_deferred, let_ctrl_c_interrupt_reads
+from donkey.rejects import Rejects
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Job:
+    """Pumps the rows of one Slurper into staged outputs. It commits nothing."""
+
     slurper: Slurper
     garglers: Sequence[Gargler]
     spitters: Sequence[Spitter]
+    keys: Keys
+    cleanup: Cleanup
+    commit: Commit
+    progress: Progress
     rejects: Rejects
-    state: Run
+    report: Report
 
-    def run(self) -> Report:
-        state, report = self.state, self.state.report
-        report.dry_run = state.dry_run
-        started = time.perf_counter()
-        let_ctrl_c_interrupt_reads()
-        try:
-            with state.cleanup:
-                self._refuse_in_doubt()
-                self._pump()
-                commit_all(state)
-        except DonkeyError as error:
-            self._explain(error)
-            raise
-        except (Exception, PanicException) as error:
-            raise self._explain(unforeseen(error)) from error
-        except KeyboardInterrupt as interrupt:
-            interrupt.report = report  # type: ignore[attr-defined]
-            raise
-        finally:
-            report.seconds = time.perf_counter() - started
-            state.release()
-        report.targets = state.targets
-        about = f"{state.claim.path.name}: " if state.claim else ""
-        log.info("%s", printable(about + report.summary()))
-        return report
+    def run(self, *, last: bool = True) -> Report:
+        """Returns this Job's own counts. They are added to `report` as the rows move."""
+        self._refuse_in_doubt()
+        self.rejects.reserve()
+        counts = Report()
+        settle = partial(self._settle, counts)
+        with self.cleanup:
+            with slurp(self.slurper, self.garglers, settle) as stream:
+                self.progress.drawn, self.progress.settled = (lambda: stream.drawn), 0
+                self.cleanup.callback(setattr, self.progress, "drawn", int)
+                views = [unmixing(stream.schema, spitter) for spitter in self.spitters]
+                pairs = zip(self.spitters, views, strict=True)
+                writers = [self._open(spitter, view.schema) for spitter, view in pairs]
+                outputs = Outputs(writers, views)
+                for encoded in stream.map(outputs.encode, outputs.needs):
+                    self._count(counts, Report(written=outputs.write(encoded)))
+                    settle(encoded.batch.ledger)
+            if last:
+                self.rejects.check(counts.read + counts.added)
+            for writer in writers:
+                writer.prepare()
+        return counts
 
     def _refuse_in_doubt(self) -> None:
-        if not self.state.claim or not self.state.claim.in_doubt:
+        if not self.keys.claim or not self.keys.claim.in_doubt:
             return
         harmful: list[object] = [
             part for part in self.spitters if not getattr(part, "idempotent", False)
@@ -70,48 +75,96 @@ class Job:
                 "Look at the target. If the rows are missing, put the file back.",
             )
 
-    def _pump(self) -> None:
-        rejects = self.rejects.open()
-        settle = partial(self._settle, rejects)
-        with slurp(self.slurper, self.garglers, settle) as stream:
-            self.state.progress.drawn = lambda: stream.drawn
-            views = [unmixing(stream.schema, spitter) for spitter in self.spitters]
-            writers = [self._open(s, v.schema) for s, v in zip(self.spitters, views, strict=True)]
-            outputs = Outputs(writers, views)
-            for encoded in stream.map(outputs.encode, outputs.needs):
-                self.state.report.written += outputs.write(encoded)
-                settle(encoded.batch.ledger)
-        rejects.close()
-
     def _open(self, spitter: Spitter, schema: Schema) -> Writer:
         writer = spitter.open(schema)
-        self.state.cleanup.push(lambda *fault: self._abort(writer, fault[0]))
-        self.state.enlist(Turn.FILE, getattr(writer, "target", type(spitter).__name__), writer)
+        dry_run = self.commit.dry_run
+        self.commit.cleanup.push(lambda failure, *_: _abort(writer, bool(failure), dry_run))
+        self.commit.enlist(Turn.WRITER, getattr(writer, "target", type(spitter).__name__), writer)
         return writer
 
-    def _abort(self, writer: Writer, fault: type[BaseException] | None) -> None:
-        if fault:
-            with suppress(Exception):  # It would hide why the job failed.
-                writer.abort()
-        elif self.state.dry_run:
-            writer.abort()
+    def _settle(self, counts: Report, ledger: Ledger) -> None:
+        self.progress.settled += 1
+        batch = Report(
+            read=ledger.read,
+            added=ledger.added,
+            filtered=ledger.filtered,
+            skipped=ledger.skipped,
+            rejected=len(ledger.bad),
+        )
+        self._count(counts, batch)
+        self.rejects.add(ledger.bad_in_order())
 
-    def _settle(self, rejects: RejectsFile, ledger: Ledger) -> None:
-        report = self.state.report
-        self.state.progress.settled += 1
-        report.read += ledger.read
-        report.added += ledger.added
-        report.filtered += ledger.filtered
-        report.skipped += ledger.skipped
-        report.rejected += len(ledger.bad)
-        rejects.add(ledger.bad_in_order())
+    def _count(self, counts: Report, more: Report) -> None:
+        counts.include(more)
+        self.report.include(more)
+
+
+def _abort(writer: Writer, failed: bool, dry_run: bool) -> None:
+    if failed:
+        with suppress(Exception):  # It would hide why the job failed.
+            writer.abort()
+    elif dry_run:
+        writer.abort()
+
+
+@dataclass(frozen=True, kw_only=True)
+class UnitOfWork:
+    """Commits all that the Jobs run inside it have staged, or nothing."""
+
+    keys: Keys
+    commit: Commit
+    progress: Progress
+    rejects: Rejects
+    report: Report
+    stop: Stop
+
+    @contextmanager
+    def committing(self) -> Iterator[None]:
+        commit, report = self.commit, self.report
+        report.dry_run, report.targets = commit.dry_run, commit.committed
+        started = time.perf_counter()
+        let_ctrl_c_interrupt_reads()
+        try:
+            with commit.cleanup:
+                yield
+                self.rejects.close()
+                commit.prepare()
+                if not commit.dry_run:
+                    with interrupts_deferred(self.stop):
+                        self._commit()
+        except DonkeyError as error:
+            self._explain(error)
+            raise
+        except (Exception, PanicException) as error:
+            raise self._explain(unforeseen(error)) from error
+        except KeyboardInterrupt as interrupt:
+            interrupt.report = report  # type: ignore[attr-defined]
+            raise
+        finally:
+            report.seconds = time.perf_counter() - started
+            commit.close()
+        report.targets = commit.targets
+        about = f"{self.keys.claim.path.name}: " if self.keys.claim else ""
+        log.info("%s", printable(about + report.summary()))
+
+    def _commit(self) -> None:
+        if claim := self.keys.claim:
+            withdraw(claim.marker)
+        try:
+            self.commit.commit()
+        except DonkeyError as error:
+            # A first commit that was plainly refused, as by a full disk, leaves the file waiting.
+            if claim and not claim.in_doubt and not isinstance(error, CommitError):
+                with suppress(OSError):
+                    claim.marker.touch()
+            raise
 
     def _explain(self, error: DonkeyError) -> DonkeyError:
-        error.report = self.state.report
-        error.repeatable = self.state.repeatable
+        error.report = self.report
+        error.repeatable = self.progress.repeatable and not self.commit.streamed_to
         if not isinstance(error, CommitError):
-            begun = self.state.report.written or isinstance(error.__cause__, OSError)
-            sent = self.state.streamed_to if begun else ()
+            begun = self.report.written or isinstance(error.__cause__, OSError)
+            sent = self.commit.streamed_to if begun else ()
             error.add_hint(
                 f"What went to {' and '.join(sent)} is incomplete."
                 if sent

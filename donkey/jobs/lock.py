@@ -3,15 +3,14 @@
 import hashlib
 import tempfile
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from donkey.config.filling import Config
 from donkey.config.keys import Keys
-from donkey.core.fields import Url
+from donkey.core.fields import DryRun, Url
 from donkey.core.paths import display
 from donkey.core.report import Report
-from donkey.core.run import Run
 from donkey.core.secrets import scrubbed
 from donkey.files.locking import held
 from donkey.jobs.link import Link
@@ -23,11 +22,11 @@ class Lock:
 
     filename: Path | None = None
     """The lock file. Default: one in the watched folder, else one for the target table."""
-    state: Run = field(default_factory=Run, repr=False)
+    dry_run: DryRun = False
     delegate: Link
 
     def run(self, keys: Keys) -> Report:
-        if self.state.dry_run:
+        if self.dry_run:
             return self.delegate.run(keys)
         path, what = _guarded(Config(keys))
         with ExitStack() as locks:

@@ -1,14 +1,15 @@
 """Running again and again."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from donkey.config.keys import Keys
 from donkey.core.errors import ConfigError, DonkeyError, for_a_log
+from donkey.core.fields import DryRun
 from donkey.core.report import Report
-from donkey.core.run import Run
 from donkey.core.secrets import scrubbed
+from donkey.core.services import injected
 from donkey.jobs.link import Link, log
-from donkey.jobs.signals import stop_requested, stoppable
+from donkey.jobs.signals import Stop, stoppable
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,7 +18,8 @@ class Poller:
 
     interval: float
     """Keep polling, with this many seconds between sweeps. Without it, there is one sweep."""
-    state: Run = field(default_factory=Run, repr=False)
+    dry_run: DryRun = False
+    stop: Stop = injected(Stop)
     delegate: Link
 
     def __post_init__(self) -> None:
@@ -25,11 +27,11 @@ class Poller:
             raise ConfigError("watch.interval must be more than 0 seconds")
 
     def run(self, keys: Keys) -> Report:
-        if self.state.dry_run:
+        if self.dry_run:
             return self.delegate.run(keys)
         total = Report()
-        with stoppable():
-            while not stop_requested.is_set():
+        with stoppable(self.stop):
+            while not self.stop.is_set():
                 try:
                     total.include(self.delegate.run(keys))
                 except ConfigError:
@@ -37,5 +39,5 @@ class Poller:
                 except DonkeyError as error:
                     total.include(error.report or Report())
                     log.error("%s", for_a_log(scrubbed(str(error), keys.secrets())))
-                stop_requested.wait(self.interval)
+                self.stop.wait(self.interval)
         return total

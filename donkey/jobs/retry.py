@@ -8,8 +8,9 @@ from donkey.config.keys import Keys
 from donkey.core.errors import ConfigError, PassingError
 from donkey.core.report import Report
 from donkey.core.secrets import scrubbed
+from donkey.core.services import injected
 from donkey.jobs.link import Link, log
-from donkey.jobs.signals import stop_requested
+from donkey.jobs.signals import Stop
 
 LONGEST_WAIT_SECONDS = 300
 
@@ -25,6 +26,7 @@ class Retry:
     """How many times the job is run at most, the first included."""
     wait: float = 1.0
     """Seconds before the second attempt. Each further wait is twice as long, up to 5 minutes."""
+    stop: Stop = injected(Stop)
     delegate: Link
 
     def __post_init__(self) -> None:
@@ -45,9 +47,9 @@ class Retry:
         retrying = tenacity.Retrying(
             retry=tenacity.retry_if_exception(_may_pass),
             stop=tenacity.stop_after_attempt(self.attempts)
-            | tenacity.stop_when_event_set(stop_requested),
+            | tenacity.stop_when_event_set(self.stop),
             wait=tenacity.wait_exponential(self.wait, max=max(self.wait, LONGEST_WAIT_SECONDS)),
-            sleep=tenacity.sleep_using_event(stop_requested),
+            sleep=tenacity.sleep_using_event(self.stop),
             before_sleep=announce,
             reraise=True,
         )

@@ -5,8 +5,11 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 
-stop_requested = threading.Event()
-"""Tells a watcher to take no further file. Each launch clears it."""
+from donkey.core.services import Service
+
+
+class Stop(threading.Event, Service):
+    """Set to end a launch gently: a watcher takes no further file, and nothing is retried."""
 
 
 def let_ctrl_c_interrupt_reads() -> None:
@@ -15,29 +18,28 @@ def let_ctrl_c_interrupt_reads() -> None:
         signal.siginterrupt(signal.SIGINT, True)
 
 
-def interrupts_deferred() -> AbstractContextManager[None]:
+def interrupts_deferred(stop: Stop) -> AbstractContextManager[None]:
     """Once the commits begin, an interrupt comes too late: it would leave some of them undone."""
-    return _requesting_stop([signal.SIGINT, signal.SIGTERM])
+    return _requesting_stop(stop, [signal.SIGINT, signal.SIGTERM])
 
 
-def stoppable() -> AbstractContextManager[None]:
-    """Inside, SIGTERM sets `stop_requested`, and lets the file in hand be finished."""
-    return _requesting_stop([signal.SIGTERM])
+def stoppable(stop: Stop) -> AbstractContextManager[None]:
+    """Inside, SIGTERM sets `stop`, and lets the file in hand be finished."""
+    return _requesting_stop(stop, [signal.SIGTERM])
 
 
 @contextmanager
-def _requesting_stop(numbers: Iterable[int]) -> Iterator[None]:
-    handlers = {n: signal.signal(n, _request_stop) for n in numbers if _on_main_thread()}
+def _requesting_stop(stop: Stop, numbers: Iterable[int]) -> Iterator[None]:
+    def request_stop(*_: object) -> None:
+        # From a thread, as the interrupted code may be holding the event's lock.
+        threading.Thread(target=stop.set).start()
+
+    handlers = {n: signal.signal(n, request_stop) for n in numbers if _on_main_thread()}
     try:
         yield
     finally:
         for number, handler in handlers.items():
             signal.signal(number, handler or signal.SIG_DFL)
-
-
-def _request_stop(*_: object) -> None:
-    # From a thread, as the interrupted code may be holding the event's lock.
-    threading.Thread(target=stop_requested.set).start()
 
 
 def _on_main_thread() -> bool:

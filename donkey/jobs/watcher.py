@@ -2,19 +2,21 @@
 
 import glob
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from donkey.config.keys import Keys
 from donkey.config.own_files import own_files
+from donkey.core.commit import Claim
 from donkey.core.errors import ConfigError, DataError, DonkeyError, for_a_log, printable
+from donkey.core.fields import DryRun
 from donkey.core.paths import display
 from donkey.core.report import Report
-from donkey.core.run import Claim, Run
 from donkey.core.secrets import scrubbed
+from donkey.core.services import injected
 from donkey.jobs.inbox import Inbox, check_writable, stamp
 from donkey.jobs.link import Link, log
-from donkey.jobs.signals import stop_requested, stoppable
+from donkey.jobs.signals import Stop, stoppable
 
 EXTENSION_BY_KEY = {"input.sheet": ".xlsx", "input.record": ".json"}
 
@@ -33,7 +35,8 @@ class Watcher:
     """Where a bad file goes, with `NAME.error.txt`. Default: `errors` in the folder."""
     settle: float = 2.0
     """Seconds for which a file must have rested, to count as completely written."""
-    state: Run = field(default_factory=Run, repr=False)
+    dry_run: DryRun = False
+    stop: Stop = injected(Stop)
     delegate: Link
 
     def __post_init__(self) -> None:
@@ -65,18 +68,18 @@ class Watcher:
 
     def next_file(self, keys: Keys) -> Keys:
         """The keys for the first file that waits, which stays where it is."""
-        if not (files := self._inbox.ready(0)):
+        if not (files := self._inbox.ready(0, self.stop)):
             raise DataError(f"no file waits in {display(self.dirname)}")
         return _for(keys, self._inbox.in_place(next(iter(files))))
 
     def run(self, keys: Keys) -> Report:
-        total, outcomes = Report(dry_run=self.state.dry_run), []
+        total, outcomes = Report(dry_run=self.dry_run), []
         try:
-            with stoppable():
+            with stoppable(self.stop):
                 for claim in self._claims(keys):
                     outcomes.append(self._process(keys, claim, total))
             if failed := outcomes.count(False):
-                where = "" if self.state.dry_run else f": see {display(self._errors)}"
+                where = "" if self.dry_run else f": see {display(self._errors)}"
                 raise DataError(f"{failed} of {len(outcomes)} files failed{where}")
         except (DonkeyError, KeyboardInterrupt) as error:
             error.report = total  # type: ignore[union-attr]
@@ -85,16 +88,16 @@ class Watcher:
 
     def _claims(self, keys: Keys) -> Iterator[Claim]:
         """What an earlier run left, then each file that waits, claimed when its turn comes."""
-        inbox, moving = self._inbox, not self.state.dry_run
-        left_over, ready = inbox.left_over(), inbox.ready(self.settle)
+        inbox, moving = self._inbox, not self.dry_run
+        left_over, ready = inbox.left_over(), inbox.ready(self.settle, self.stop)
         _refuse_to_replace_in_turn(keys, len(left_over) + len(ready))
         if moving and (left_over or ready):
             for folder in (inbox.working, self._completed, self._errors):
                 check_writable(folder)
-        yield from (claim for claim in left_over if not stop_requested.is_set())
+        yield from (claim for claim in left_over if not self.stop.is_set())
         for path, listed in ready.items():
             # In a long sweep, a file may be removed or written anew before its turn.
-            if not stop_requested.is_set() and stamp(path) == listed:
+            if not self.stop.is_set() and stamp(path) == listed:
                 yield inbox.claim(path) if moving else inbox.in_place(path)
 
     def _process(self, keys: Keys, claim: Claim, total: Report) -> bool:
@@ -104,12 +107,12 @@ class Watcher:
             total.include(self._load(keys, claim))
         except BaseException as error:
             if not (isinstance(error, DonkeyError) and error.blames_input):
-                if not self.state.dry_run:
+                if not self.dry_run:
                     self._inbox.put_back(claim)
                 raise
             fault = scrubbed(str(error), keys.secrets()) or type(error).__name__
             log.error("%s: failed: %s", printable(claim.path.name), for_a_log(fault))
-        if not self.state.dry_run:
+        if not self.dry_run:
             self._inbox.file_away(claim, self._errors if fault else self._completed, fault)
         return not fault
 

@@ -12,8 +12,8 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ColumnError, ConfigError
 from donkey.core.paths import display
 from donkey.core.roles import Slurper, Step
-from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
+from donkey.core.services import Progress
 from donkey.core.stream import Stream, slurp
 from donkey.joining.comparing import converted
 from donkey.joining.frames import any_null
@@ -66,14 +66,14 @@ class OtherSide:
 
 
 @contextmanager
-def other_side(slurper: Slurper, run: Run, prefix: str) -> Iterator[OtherSide]:
+def other_side(slurper: Slurper, progress: Progress, prefix: str) -> Iterator[OtherSide]:
     source = getattr(slurper, "filename", None) or getattr(slurper, "table", None) or prefix
     # A row limit on this side says nothing about the job's own input.
-    cut_short = run.cut_short
+    cut_short = progress.cut_short
     with slurp(slurper) as stream:
         yield OtherSide(stream, display(source) if isinstance(source, Path) else str(source))
     if getattr(slurper, "max_rows", None) is not None:
-        run.cut_short = cut_short
+        progress.cut_short = cut_short
 
 
 @dataclass(frozen=True)

@@ -4,22 +4,24 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+from donkey.cache.service import Cache
 from donkey.config.filling import Config
 from donkey.config.importing import imported
 from donkey.config.keys import Keys
+from donkey.core.commit import Commit
 from donkey.core.errors import ConfigError
 from donkey.core.extras import needing
 from donkey.core.report import Report
-from donkey.core.run import Run
+from donkey.core.services import Cleanup, Progress
 from donkey.jobs.cluster.connection import Cluster
-from donkey.jobs.job import Job
-from donkey.jobs.rejects import Rejects
+from donkey.jobs.job import Job, UnitOfWork
+from donkey.jobs.signals import Stop
 from donkey.launch import picking
 from donkey.launch.dna import joined
 from donkey.launch.slots import SLOTS, Slots
+from donkey.rejects import Rejects
 
 METHODS = {"slurper": ("open",), "gargler": ("bind", "transform"), "spitter": ("open",)}
 
@@ -31,7 +33,8 @@ class Assembly:
     wirer: type[Any] | None = None
     replaced: Mapping[str, Any] = field(default_factory=dict)
     dry_run: bool = False
-    on_start: Callable[[Run], None] | None = None
+    on_start: Callable[[UnitOfWork], None] | None = None
+    stop: Stop = field(default_factory=Stop)
     _checked: tuple[Keys, Job] | None = None
     """The Job that `dna` built to check it, kept so that its parts are not built twice."""
 
@@ -53,34 +56,61 @@ class Assembly:
             # The keys passed at the start, so a watched file of another format is at fault.
             error.blames_input = True
             raise
+        work = UnitOfWork(
+            keys=keys,
+            commit=job.commit,
+            progress=job.progress,
+            rejects=job.rejects,
+            report=job.report,
+            stop=self.stop,
+        )
         if self.on_start:
-            self.on_start(job.state)
-        return job.run()
+            self.on_start(work)
+        with work.committing():
+            job.run()
+        return job.report
 
     def job(self, keys: Keys) -> Job:
         config = self._config(keys)
         slots = self._slots(config)
         parts = {role: joined(slots[role](), config) for role in METHODS}
         self._linked(slots, config)  # So that the links' keys are known, and checked.
-        rejects = config.fill(Rejects, "rejects")
+        rejects = config.service(Rejects)
         cluster = config.fill(Cluster, "cluster") if keys.under("cluster") else None
         config.check()
         _check_roles(parts)
         garglers = [_as_gargler(part) for part in parts["gargler"]]
-        job = Job(parts["slurper"][0], garglers, parts["spitter"], rejects, config.run)
+        job = Job(
+            slurper=parts["slurper"][0],
+            garglers=garglers,
+            spitters=parts["spitter"],
+            keys=keys,
+            rejects=rejects,
+            cleanup=config.service(Cleanup),
+            commit=config.service(Commit),
+            progress=config.service(Progress),
+            report=config.service(Report),
+        )
         # A container outlives its use, until it is collected. It must not keep the parts alive.
         recipes, config.recipes = config.recipes, {}
         if not cluster:
             return job
         with needing("cluster"):
             from donkey.jobs.cluster.slurper import spread
-        return spread(job, cluster, keys, recipes)
+        return spread(job, cluster, keys, recipes, config.service(Cache))
 
     def _config(self, keys: Keys) -> Config:
-        config = Config(keys, Run(keys.name, self.dry_run, claim=keys.claim), picking.slurper)
-        config.run.cache_folder = config.get("cache.dirname", Path, config.run.cache_folder)
-        config.run.secrets = keys.secrets()
-        config.run.cut_short = "incremental.column" in keys
+        services: dict[type, Any] = {Stop: self.stop}
+
+        def service(kind: type) -> Any:
+            if kind not in services:
+                services[kind] = config.fill(kind, kind.__name__.lower()) or kind()
+            return services[kind]
+
+        config = Config(keys, service, self.dry_run, picking.slurper)
+        services[Report] = Report()
+        services[Progress] = Progress(cut_short="incremental.column" in keys)
+        service(Cache)
         # A Wirer that chooses a slot overrides these two.
         for key in ("garglers", "spitters"):
             config.get(key)

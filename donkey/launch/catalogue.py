@@ -10,7 +10,7 @@ from donkey.launch.links import LINKS
 
 PREFIXES = {"slurper": "input", "spitter": "output"}
 SETTINGS = {
-    "rejects": "donkey.jobs.rejects:Rejects",
+    "rejects": "donkey.rejects:Rejects",
     "cluster": "donkey.jobs.cluster.connection:Cluster",
 }
 

@@ -11,7 +11,6 @@ import polars as pl
 from donkey.config.filling import Config
 from donkey.config.keys import Keys
 from donkey.core.batch import BadRow, Batch, Ledger
-from donkey.core.run import Run
 from donkey.core.schema import Schema
 from donkey.core.stream import slurp
 from donkey.jobs.job import Job
@@ -42,7 +41,7 @@ def preview_of(specification: Specification, rows: int) -> Preview:
     with donkey_errors(keys):
         keys = keys.changed({f"cluster.{key}": None for key in keys.under("cluster")})
         job = Assembly(specification.wirer, dry_run=True).job(_first_file(keys))
-        with job.state.cleanup:
+        with job.commit.cleanup, job.cleanup:
             return _previewed(job, rows)
 
 
@@ -57,7 +56,7 @@ def _first_file(keys: Keys) -> Keys:
 
 
 def _previewed(job: Job, wanted: int) -> Preview:
-    preview, slurper = Preview(notes=job.state.report.notes), job.slurper
+    preview, slurper = Preview(notes=job.report.notes), job.slurper
     if isinstance(slurper, Input):
         limit = max(wanted, MOST_ROWS_READ)
         slurper = replace(slurper, max_rows=min(slurper.max_rows or limit, limit))
@@ -68,7 +67,7 @@ def _previewed(job: Job, wanted: int) -> Preview:
             stream.through(gargler)
             preview.stages.append((_name(gargler), stream.schema))
         batches = _first(stream, wanted)
-        preview.outputs = [_rehearsed(s, stream.schema, batches, job.state) for s in job.spitters]
+        preview.outputs = [_rehearsed(s, stream.schema, batches) for s in job.spitters]
     frames = [batch.rows for batch in batches]
     preview.rows = pl.concat(frames) if frames else pl.DataFrame(schema=stream.schema.dtypes)
     preview.read = sum(ledger.read for ledger in ledgers)
@@ -85,22 +84,20 @@ def _first(batches: Iterable[Batch], wanted: int) -> list[Batch]:
     return taken
 
 
-def _rehearsed(
-    spitter: Any, schema: Schema, batches: list[Batch], run: Run
-) -> tuple[str, str | None]:
+def _rehearsed(spitter: Any, schema: Schema, batches: list[Batch]) -> tuple[str, str | None]:
     """A Spitter that writes to a database may offer, as `stand_in`, one that writes a script."""
     target = getattr(spitter, "target", type(spitter).__name__)
     writing = spitter.stand_in() if hasattr(spitter, "stand_in") else spitter
     if not isinstance(writing, FileOutput):
         return target, None
-    run.captured = io.BytesIO()
+    writing.output_files.captured = captured = io.BytesIO()
     writer = writing.open(schema)
     for batch in batches:
         writer.write(batch)
     writer.prepare()
     if writing.binary:
         return target, None
-    text = run.captured.getvalue().decode(getattr(writing, "encoding", "utf-8"), "replace")
+    text = captured.getvalue().decode(getattr(writing, "encoding", "utf-8"), "replace")
     # Nobody is to run the script that stands in for a database.
     return target, text if writing is spitter else re.sub(r"\A-- Run with.*\n", "", text)
 

@@ -9,10 +9,9 @@ from typing import Any
 from donkey.config.keys import Keys
 from donkey.core.errors import ConfigError, DonkeyError, describe
 from donkey.core.report import Report
-from donkey.core.run import Run
 from donkey.core.secrets import scrub
 from donkey.core.startup import collector_paused, roomy
-from donkey.jobs.signals import stop_requested
+from donkey.jobs.job import UnitOfWork
 from donkey.launch.assembly import Assembly
 from donkey.launch.slots import SLOTS
 from donkey.launch.specification import Specification
@@ -20,7 +19,7 @@ from donkey.launch.specification import Specification
 
 @dataclass(frozen=True)
 class Trebuchet:
-    on_start: Callable[[Run], None] | None = None
+    on_start: Callable[[UnitOfWork], None] | None = None
     """Shown the state of each job as it starts, so that it can follow the counts."""
 
     @roomy
@@ -46,7 +45,6 @@ class Trebuchet:
                 'For a job file or a mapping of keys: launch(Specification("job.properties"))',
             )
         keys = specification.keys()
-        stop_requested.clear()
         with donkey_errors(keys):
             with collector_paused():
                 dna = Assembly(specification.wirer, slots, dry_run, self.on_start).dna(keys)

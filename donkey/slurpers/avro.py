@@ -10,7 +10,6 @@ from donkey.core.batch import Batch
 from donkey.core.errors import DataError
 from donkey.core.paths import display
 from donkey.core.roles import Source
-from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
 from donkey.files.reading import open_input
 from donkey.formats.avro.container import Block, Container, corruption
@@ -31,7 +30,7 @@ class AvroSlurper(FileInput):
     @contextmanager
     def read(self) -> Iterator[Source]:
         first, *others = self.files()
-        with open_input(first, self.run) as stream:
+        with open_input(first, self.progress) as stream:
             container = Container.read(stream, display(first))
             schema = container.schema
             documents = [_checked(path, schema, first).document for path in others]
@@ -43,7 +42,7 @@ class AvroSlurper(FileInput):
                 blocks = container.blocks(stream, display(first))
                 yield from _batches(blocks, decoder, display(first), names)
                 for path in others:
-                    with open_input(path, self.run) as later:
+                    with open_input(path, self.progress) as later:
                         own = Container.read(later, display(path))
                         reader = decoder if notes else Decoder(own.schema)
                         blocks = own.blocks(later, display(path))
@@ -54,7 +53,7 @@ class AvroSlurper(FileInput):
 
 def _checked(path: Path, first: AvroSchema, first_path: Path) -> AvroSchema:
     """A later file's schema, which must give the same columns, in any order."""
-    with open_input(path, Run()) as stream:
+    with open_input(path) as stream:
         schema = Container.read(stream, display(path)).schema
     for column in set(schema.columns) ^ set(first.columns):
         has, lacks = (path, first_path) if column in schema.columns else (first_path, path)

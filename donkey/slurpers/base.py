@@ -11,10 +11,12 @@ from typing import ClassVar, Literal
 from donkey.core.errors import ConfigError
 from donkey.core.fields import Prefix, Separator
 from donkey.core.paths import display
-from donkey.core.roles import Gargler, Source
-from donkey.core.run import Run
+from donkey.core.report import Report
+from donkey.core.roles import Bindable, Source
 from donkey.core.schema import Spelling
-from donkey.files.names import glob_root, matching_files
+from donkey.core.services import Progress, injected
+from donkey.files.names import glob_root
+from donkey.files.services import InputFiles
 from donkey.slurpers.column_types import Types
 from donkey.slurpers.shaping import Nulls, Provenance, SnakeNames, limited
 
@@ -46,7 +48,8 @@ class Input(ABC):
     round: Mapping[str, str] = field(default_factory=dict)
     """How to round the column's values where its type can't hold them."""
     prefix: Prefix = "input"
-    run: Run = field(default_factory=Run, repr=False)
+    progress: Progress = injected(Progress)
+    report: Report = injected(Report)
 
     reads_nulls: ClassVar[bool] = False
     """Whether `read` itself applies `null`, as it must where quotes make a spelling text."""
@@ -64,10 +67,10 @@ class Input(ABC):
         with self.read() as source:
             batches = source.batches
             if self.max_rows is not None:
-                batches = limited(batches, self.max_rows, self.run)
+                batches = limited(batches, self.max_rows, self.progress)
             yield replace(source, batches=batches, garglers=[*source.garglers, *self._shaping()])
 
-    def _shaping(self) -> Iterator[Gargler]:
+    def _shaping(self) -> Iterator[Bindable]:
         if self.names == "snake":
             yield SnakeNames(self.prefix)
         if self.null and not self.reads_nulls:
@@ -92,16 +95,13 @@ class Input(ABC):
 class FileInput(Input):
     filename: Path
     """A path, a glob, or `-` for stdin. `.gz` and `.zst` are unpacked."""
+    input_files: InputFiles = injected(InputFiles)
 
     merges_files: ClassVar[bool] = False
     """Whether a glob's files may differ in their columns, of which the rows then have all."""
 
     def files(self) -> list[Path]:
-        paths = self.run.shares.get(self.prefix) or matching_files(
-            self.filename, self.run.outputs, f"{self.prefix}.filename"
-        )
-        self.run.progress.total += sum(path.stat().st_size for path in paths if path.is_file())
-        return paths
+        return self.input_files.find(self.filename, self.prefix)
 
     def _folder(self) -> str:
         return os.path.join(display(glob_root(self.filename)), "")

@@ -79,7 +79,7 @@ class CsvSlurper(CsvKeys, FileInput):
         noted = count()
         in_quotes: tuple[str, ...] = ()
         for path in self.files():
-            with open_input(path, self.run) as stream:
+            with open_input(path, self.progress) as stream:
                 file = CsvFile(stream, path, self, usual_delimiter(path, self.decimal), like=file)
                 first, layout = first or file, file.layout
                 if layout.names != first.layout.names:
@@ -91,5 +91,7 @@ class CsvSlurper(CsvKeys, FileInput):
                         file.layout = replace(file.layout, text_in_quotes=in_quotes)
                 if layout.titled:
                     note = skipped_title(file.source, layout.header_line - 1)
-                    self.run.note(note if next(noted) < MOST_NOTES else "further files are alike")
+                    self.report.note(
+                        note if next(noted) < MOST_NOTES else "further files are alike"
+                    )
                 yield file

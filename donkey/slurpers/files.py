@@ -11,7 +11,6 @@ from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.paths import STANDARD_STREAM, display
 from donkey.core.roles import Source
-from donkey.core.run import Run
 from donkey.core.schema import Schema
 from donkey.files.reading import open_input
 from donkey.formats.lines import with_line_feeds
@@ -51,19 +50,19 @@ class FilesSlurper(FileInput):
         yield Source(Schema.of(COLUMNS), batches(), wanted.intersection_update)
 
     def _batch(self, paths: list[Path], row: int, count_lines: bool) -> Batch:
-        facts, apart = [], Run()
+        facts = []
         for path in paths:
-            status, lines = path.stat(), _lines(path, apart) if count_lines else None
+            status, lines = path.stat(), _lines(path) if count_lines else None
             facts.append(
                 (path.name, display(path), status.st_size, lines, status.st_mtime_ns // 1000)
             )
         return Batch.of(pl.DataFrame(facts, COLUMNS, orient="row"), display(self.filename), row)
 
 
-def _lines(path: Path, run: Run) -> int:
+def _lines(path: Path) -> int:
     """Of the unpacked file. The last needs no line end."""
     count, last = 0, b"\n"
-    with open_input(path, run) as stream:
+    with open_input(path) as stream:
         while chunk := stream.read(CHUNK_BYTES):
             splits_an_end = last == b"\r" and chunk.startswith(b"\n")
             count, last = count + with_line_feeds(chunk).count(b"\n") - splits_an_end, chunk[-1:]

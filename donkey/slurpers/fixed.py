@@ -75,7 +75,7 @@ class FixedSlurper(RowKeys, FileInput):
         return list(zip(accumulate(widths, initial=0), widths, strict=False))
 
     def _blocks(self, path: Path) -> Iterator[Block | BadRow]:
-        with open_input(path, self.run) as stream:
+        with open_input(path, self.progress) as stream:
             chunks = utf8_chunks(stream, self.encoding, BLOCK_BYTES)
             blocks = blocks_of_lines(chunks, display(path), self.prefix)
             if (first := next(blocks, None)) is None:
@@ -136,7 +136,7 @@ class FixedSlurper(RowKeys, FileInput):
             return 0
         at = first if at is None else at
         if at > first:
-            self.run.note(skipped_title(block.source, at))
+            self.report.note(skipped_title(block.source, at))
         rule = "".join(lines[at + 1 : at + 2])
         header = "".join(lines[at : at + 1]).rstrip()
         return at + 1 + (set(rule) <= set("-=+| ") and len(rule) >= max(len(header), 1))

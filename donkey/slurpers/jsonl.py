@@ -49,7 +49,7 @@ class JsonlSlurper(FileInput):
         with ExitStack() as cleanup:
             indexes = cleanup.enter_context(closing(ObjectSpool[Index | None]()))
             for path in self.files():
-                passes = TwoPasses(path, self._cut, self.run, cleanup)
+                passes = TwoPasses(path, self._cut, self.progress, cleanup)
                 surveyed.append(passes)
                 with closing(passes.first()) as blocks:
                     for index in survey.take(blocks):
@@ -73,7 +73,7 @@ class JsonlSlurper(FileInput):
         """The records, one to a line. `head` is the first of the chunks."""
         if not self.record and self.is_one_to_a_line(head):
             return blocks_of_lines(chunks, source, self.prefix)
-        return Document(chunks, source, self.prefix, self.run.note, self._block_bytes).blocks(
+        return Document(chunks, source, self.prefix, self.report.note, self._block_bytes).blocks(
             self.record
         )
 

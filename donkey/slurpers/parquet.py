@@ -20,13 +20,14 @@ from donkey.core.errors import DataError
 from donkey.core.far_dates import dates_in
 from donkey.core.paths import display
 from donkey.core.roles import Names, Source
-from donkey.core.run import Run
 from donkey.core.schema import Column, Schema, folded
+from donkey.core.services import Progress, injected
 from donkey.files.names import glob_root
 from donkey.files.reading import open_input
 from donkey.formats.arrow import column_of, series_of
 from donkey.formats.matching import matched
 from donkey.formats.partitions import partitions_of
+from donkey.rejects import Rejects
 from donkey.slurpers.base import FileInput
 from donkey.types.names import type_name
 
@@ -47,30 +48,32 @@ NARROW = (pl.Null, pl.Int8, pl.Int16, pl.Int32)
 class ParquetSlurper(FileInput):
     """Reads Parquet, with the types that the file states."""
 
+    rejects: Rejects = injected(Rejects)
+
     @contextmanager
     def read(self) -> Iterator[Source]:
         first, *others = self.files()
         with ExitStack() as cleanup:
-            reading = _Reading(cleanup.enter_context(self._opened(first, self.run)))
+            reading = _Reading(cleanup.enter_context(self._opened(first, self.progress)))
             if any(column.dtype in NARROW for column in reading.schema):
                 for path in others:
-                    with self._opened(path, Run()) as file:
+                    with self._opened(path, None) as file:
                         reading.widen(file)
 
             def batches() -> Iterator[Callable[[], Batch]]:
                 yield from reading.batches(reading.first, self.max_rows)
                 cleanup.close()
                 for path in others:
-                    with self._opened(path, self.run) as file:
+                    with self._opened(path, self.progress) as file:
                         yield from reading.batches(file, self.max_rows)
 
             # A rejected row has no text but its cells, and must be set aside whole.
-            narrow = None if self.run.most_rejects else reading.narrow
+            narrow = None if self.rejects.tolerated else reading.narrow
             yield Source(reading.schema, batches(), narrow)
 
     @contextmanager
-    def _opened(self, path: Path, run: Run) -> Iterator["_File"]:
-        with open_input(path, run, seekable=True) as stream:
+    def _opened(self, path: Path, progress: Progress | None) -> Iterator["_File"]:
+        with open_input(path, progress, seekable=True) as stream:
             yield _File(stream, display(path), partitions_of(path, glob_root(self.filename)))
 
 

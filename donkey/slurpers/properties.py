@@ -51,7 +51,7 @@ class PropertiesSlurper(FileInput):
         yield Source(SCHEMA, (batch for path in paths for batch in self._batches(path)))
 
     def _batches(self, path: Path) -> Iterator[Callable[[], Batch]]:
-        with open_input(path, self.run) as stream:
+        with open_input(path, self.progress) as stream:
             chunks = _in_whole_entries(utf8_chunks(stream, self.encoding, BLOCK_BYTES))
             for block in blocks_of_lines(chunks, display(path), self.prefix):
                 yield partial(_batch, block)

@@ -11,8 +11,8 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError, DataError
 from donkey.core.roles import Step
-from donkey.core.run import Run
 from donkey.core.schema import Column, Schema, cell
+from donkey.core.services import Progress
 from donkey.types import convert
 
 # Over a name's characters, each as its kind: upper case, lower case, or another part of a word.
@@ -22,7 +22,7 @@ KINDS = {"Lu": "U", "Lt": "U", "Ll": "l"}
 
 
 def limited(
-    batches: Iterable[Batch | Callable[[], Batch]], limit: int, run: Run
+    batches: Iterable[Batch | Callable[[], Batch]], limit: int, progress: Progress
 ) -> Iterator[Batch]:
     """The first `limit` rows, good or bad. What lies beyond them can't fail the job."""
     for item in batches if limit else ():
@@ -31,12 +31,12 @@ def limited(
         if len(batch) + len(bad) >= limit:
             last = sorted([*batch.ids.head(limit), *(row.id for row in bad)])[limit - 1]
             bad[:] = [row for row in bad if row.id <= last]
-            run.cut_short = True
+            progress.cut_short = True
             yield batch.slice(0, limit - len(bad))
             return
         limit -= len(batch) + len(bad)
         yield batch
-    run.cut_short |= not limit
+    progress.cut_short |= not limit
 
 
 def snake(name: str) -> str:

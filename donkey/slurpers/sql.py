@@ -13,6 +13,7 @@ from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.fields import Sql
 from donkey.core.roles import Source
 from donkey.core.schema import Column, Schema, Spelling, folded, unnamed
+from donkey.core.services import injected
 from donkey.slurpers.base import Input
 from donkey.slurpers.shaping import snake
 from donkey.sql.address import Db
@@ -21,6 +22,7 @@ from donkey.sql.marks import Sieve, Since
 from donkey.sql.names import split_name
 from donkey.sql.queries import Cells, Result
 from donkey.sql.quoting import code_of, statements
+from donkey.sql.transaction import Databases
 from donkey.types import convert
 from donkey.types.names import typed
 from donkey.types.text import as_text
@@ -44,6 +46,7 @@ class SqlSlurper(Input):
     """Instead of a query, a table or a view, as `name` or `schema.name`."""
     since: Since | None = None
     """Only the rows from a mark on. `incremental.column` sets these keys."""
+    databases: Databases = injected(Databases)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -109,7 +112,7 @@ class SqlSlurper(Input):
     def _sieve(self, described: Schema) -> Sieve | None:
         if self.since is None:
             return None
-        self.run.cut_short = True
+        self.progress.cut_short = True
         name = self.since.column
         renamed = [column for column in described if self._later_name(column) == folded(name)]
         column = renamed[0] if len(renamed) == 1 else described.require(name, "incremental.column")

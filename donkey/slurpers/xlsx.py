@@ -60,7 +60,10 @@ class XlsxSlurper(RowKeys, FileInput):
 
     def _table(self, path: Path) -> Table:
         source = display(path)
-        with open_input(path, self.run, seekable=True) as stream, named_faults(source, self.prefix):
+        with (
+            open_input(path, self.progress, seekable=True) as stream,
+            named_faults(source, self.prefix),
+        ):
             if self.max_rows is not None:
                 around = SAMPLE_ROWS + (self.skip_lines or 0) + (self.skip_footer or 0)
                 table = self._table_in(stream, source, self.max_rows + around)
@@ -71,8 +74,8 @@ class XlsxSlurper(RowKeys, FileInput):
     def _table_in(self, stream: BinaryIO, source: str, most_rows: int | None) -> Table:
         with ExitStack() as cleanup:
             book = Workbook(stream, source, self.sheet, most_rows, cleanup)
-            table = Table(book.sheet(f"{self.prefix}.sheet", self.run.note), self, self.null)
-            table.read(self.run.note)
+            table = Table(book.sheet(f"{self.prefix}.sheet", self.report.note), self, self.null)
+            table.read(self.report.note)
         return table
 
     def _batches(self, tables: list[Table], rows: pl.DataFrame) -> Iterator[Callable[[], Batch]]:

@@ -57,7 +57,7 @@ class XmlSlurper(FileInput):
     def _parse(self, path: Path, tree: Tree, most: float, spool: ObjectSpool[Records]) -> int:
         name = display(path)
         document = Document(name, self.record, tree, most)
-        with open_input(path, self.run) as stream:
+        with open_input(path, self.progress) as stream:
             stated = self.encoding or stated_encoding(stream.peek(200))  # type: ignore[attr-defined]
             try:
                 for records in document.read(utf8_chunks(stream, codec(stated, name), BLOCK_BYTES)):
@@ -89,7 +89,7 @@ class XmlSlurper(FileInput):
                 f"For a row for each child of the root, set {self.prefix}.record=*/*",
             )
         if max(counts) <= len(tree.record_names) and (inner_records := tree.inner_records()):
-            self.run.note(self._record_hint(inner_records))
+            self.report.note(self._record_hint(inner_records))
 
     def _record_hint(self, inner: str | None) -> str:
         return f"For a row for each {inner}, set {self.prefix}.record={inner}" if inner else ""

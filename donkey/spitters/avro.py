@@ -69,7 +69,7 @@ class AvroSpitter(FileOutput):
         if not (any(sources) or schema.is_unknown):
             raise ColumnError(f"{key}: no field is named after a column, so all would be empty")
         if unused := [column.name for column in schema if column not in sources]:
-            self.run.note(f"{key} has no field for {', '.join(unused)}")
+            self.report.note(f"{key} has no field for {', '.join(unused)}")
         return AvroWriter(self, Container.new(avro, codec), sources, FROM_XML in schema.notes)
 
     def _avro_schema(self, schema: Schema, key: str) -> AvroSchema:

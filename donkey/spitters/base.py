@@ -1,7 +1,7 @@
 """What every Spitter of files shares: where the file goes, and how it is committed."""
 
-from abc import ABC, abstractmethod
-from dataclasses import dataclass, field
+from abc import abstractmethod
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
@@ -10,15 +10,17 @@ from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.fields import Prefix
 from donkey.core.paths import display
-from donkey.core.roles import EncodingWriter, Writer
-from donkey.core.run import Run
+from donkey.core.report import Report
+from donkey.core.roles import EncodingWriter, Spitter, Writer
 from donkey.core.schema import Schema
-from donkey.files.names import is_ordinary, own_name, split_name
-from donkey.files.staging import DirectFile, StagedFile, open_output, writing
+from donkey.core.services import injected
+from donkey.files.names import is_ordinary, split_name
+from donkey.files.services import OutputFiles
+from donkey.files.staging import DirectFile, writing
 
 
 @dataclass(frozen=True, kw_only=True)
-class FileOutput(ABC):
+class FileOutput(Spitter):
     filename: Path | None = None
     """The file to write, or `-` for stdout. `.gz` and `.zst` compress it. Folders are made."""
     dirname: Path | None = None
@@ -28,21 +30,21 @@ class FileOutput(ABC):
     ext: str | None = None
     """The extension that follows `name`."""
     prefix: Prefix = "output"
-    run: Run = field(default_factory=Run, repr=False)
+    output_files: OutputFiles = injected(OutputFiles)
+    report: Report = injected(Report)
 
     binary: ClassVar[bool] = False
     """Whether the format is other than text, so that a preview can't show it."""
 
     def __post_init__(self) -> None:
-        self.run.will_write(self.path)
+        self.output_files.reserve(self.path, self.prefix)
 
     @abstractmethod
     def open(self, schema: Schema) -> Writer: ...
 
     @cached_property
     def path(self) -> Path:
-        claim = self.run.claim
-        return own_name(self._stated_path(), claim) if claim else self._stated_path()
+        return self.output_files.final_path(self._stated_path())
 
     @property
     def target(self) -> str:
@@ -60,8 +62,8 @@ class FileOutput(ABC):
         if self.filename:
             return Path(self.filename)
         name = self.name
-        if not name and self.run.claim and self.ext:
-            name = split_name(self.run.claim.path)[0]
+        if not name and self.output_files.claim and self.ext:
+            name = split_name(self.output_files.claim.path)[0]
         if not name:
             raise ConfigError(
                 f"{key}.filename is missing", f"Name a file, or set {key}.filename=- for stdout."
@@ -71,15 +73,7 @@ class FileOutput(ABC):
 
     def stage(self) -> DirectFile:
         """Open the output. Call it last in `open`, when all else has been checked."""
-        if self.run.captured is not None:
-            return DirectFile(self.target, self.run.captured)
-        file = open_output(self.path, dry_run=self.run.dry_run)
-        self.run.cleanup.callback(file.abort)
-        self.run.targets.append(file.name)
-        if not self.run.dry_run and not isinstance(file, StagedFile):
-            self.run.streamed_to.append(file.name)
-            self.run.repeatable = False
-        return file
+        return self.output_files.open(self.path)
 
 
 class FileWriter(EncodingWriter):

@@ -106,7 +106,7 @@ class CsvWriter(TextWriter):
         batch = batch.with_rows(rows.with_columns(self._texts) if self._texts else rows)
         rows = batch.rows
         if not self._quoting.null and _has_a_row_of_nulls(rows):
-            self._keys.run.note(
+            self._keys.report.note(
                 "rows of nothing but nulls are written as empty rows, which readers may skip"
                 f" ({self._keys.prefix}.null marks them)"
             )

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -11,12 +11,14 @@ from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.fields import Prefix, Sql, Template
 from donkey.core.roles import Spitter
-from donkey.core.run import Run
 from donkey.core.schema import Schema, cell
+from donkey.core.services import injected
+from donkey.files.services import OutputFiles
+from donkey.rejects import Rejects
 from donkey.sql.address import Db
 from donkey.sql.dialects import Dialect
 from donkey.sql.statements import checked_statements
-from donkey.sql.transaction import DatabaseWriter, Transaction
+from donkey.sql.transaction import Databases, DatabaseWriter, Transaction
 from donkey.templates.sql_places import Quoted, sql_places
 from donkey.templates.tokens import HOLE, Token, parse_tokens, tokens_in
 from donkey.types.text import text_of
@@ -25,7 +27,7 @@ TYPED_LITERAL = re.compile(r"(date|time|timestamp|interval)\s*'", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
-class StatementSpitter:
+class StatementSpitter(Spitter):
     """Runs SQL for each row, with its tokens bound as parameters, all in one transaction."""
 
     db: Db
@@ -37,7 +39,9 @@ class StatementSpitter:
     after: Sql | None = None
     """Statements that come after the rows, in their transaction."""
     prefix: Prefix = "output"
-    run: Run = field(default_factory=Run, repr=False)
+    databases: Databases = injected(Databases)
+    output_files: OutputFiles = injected(OutputFiles)
+    rejects: Rejects = injected(Rejects)
 
     def __post_init__(self) -> None:
         self.db.address(self.prefix)
@@ -56,13 +60,13 @@ class StatementSpitter:
             template=self.template,
             dialect=dialect,
             prefix=self.prefix,
-            run=self.run,
+            output_files=self.output_files,
         )
 
     def open(self, schema: Schema) -> "StatementWriter":
         key = f"{self.prefix}.template"
         parts = parse_tokens(self.template, schema, key)
-        transaction = Transaction.on(self.db.address(self.prefix), self.run)
+        transaction = self.databases.transaction(self.db.address(self.prefix))
         dialect = transaction.connection.dialect
         sql = ""
         parameters: list[pl.Expr] = []
@@ -92,7 +96,7 @@ class StatementWriter(DatabaseWriter):
     ) -> None:
         self._parameters = parameters
         self._after = transaction.surround(spitter.before, spitter.after, spitter.prefix)
-        super().__init__(transaction, spitter.run, spitter.target, f"{spitter.prefix}.template")
+        super().__init__(transaction, spitter.rejects, spitter.target, f"{spitter.prefix}.template")
         transaction.will_run(statements)
         with self.connection.faults(f"{spitter.prefix}.template"):
             self._statements = list(self._with_their_cells(statements))

@@ -1,7 +1,7 @@
 """Loading rows into a database's table."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import polars as pl
@@ -9,24 +9,28 @@ import polars as pl
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ColumnError, ConfigError, DataError, did_you_mean
 from donkey.core.roles import Spitter
-from donkey.core.run import Run
 from donkey.core.schema import Schema, cell
+from donkey.core.services import injected
+from donkey.files.services import OutputFiles
+from donkey.rejects import Rejects
 from donkey.spitters.table_keys import Load, TableKeys
 from donkey.sql.address import Db
 from donkey.sql.dialects import Table
 from donkey.sql.fitting import Fit
 from donkey.sql.packing import Packed, packed
 from donkey.sql.stored import StoredColumn, StoredTable, meant
-from donkey.sql.transaction import DatabaseWriter, Transaction
+from donkey.sql.transaction import Databases, DatabaseWriter, Transaction
 
 
 @dataclass(frozen=True, kw_only=True)
-class TableSpitter(TableKeys):
+class TableSpitter(TableKeys, Spitter):
     """Loads a table by its database's bulk path, in one transaction. Columns match by name."""
 
     db: Db
     """The database."""
-    run: Run = field(default_factory=Run, repr=False)
+    databases: Databases = injected(Databases)
+    output_files: OutputFiles = injected(OutputFiles)
+    rejects: Rejects = injected(Rejects)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -48,17 +52,19 @@ class TableSpitter(TableKeys):
         keys = {key.name: getattr(self, key.name) for key in fields(TableKeys)}
         keys["create"] = self.create is not False
         dialect = self.db.address(self.prefix).dialect_name
-        return ScriptPreview(filename=Path("-"), dialect=dialect, run=self.run, **keys)
+        return ScriptPreview(
+            filename=Path("-"), dialect=dialect, output_files=self.output_files, **keys
+        )
 
     def open(self, schema: Schema) -> "TableWriter":
         load = self.load(schema)
-        transaction = Transaction.on(self.db.address(self.prefix), self.run)
+        transaction = self.databases.transaction(self.db.address(self.prefix))
         connection = transaction.connection
         after = transaction.surround(self.before, self.after, self.prefix)
         with connection.faults(f"{self.prefix}.table"):
             stored = self._stored(transaction, load)
             table = self._matched(load.table, stored)
-            rehearsing = self.run.dry_run and transaction.live
+            rehearsing = transaction.dry_run and transaction.live
             if rehearsing and (load.is_unknown or not connection.undoes_a_load(table)):
                 transaction.leaves_a_trace()
         return TableWriter(self, transaction, load, stored, table, after)
@@ -124,7 +130,7 @@ class TableWriter(DatabaseWriter):
         after: Callable[[], None],
     ) -> None:
         connection = transaction.connection
-        super().__init__(transaction, spitter.run, spitter.target)
+        super().__init__(transaction, spitter.rejects, spitter.target)
         self._spitter, self._load, self._stored, self._table = spitter, load, stored, table
         self._fits = [
             Fit(column, stored.columns[name], connection.sendable)
@@ -187,7 +193,7 @@ class TableWriter(DatabaseWriter):
     def prepare(self) -> None:
         self._spitter.check_not_emptied(self._count)
         super().prepare()
-        if not (self._load.is_unknown or self.run.dry_run):
+        if not (self._load.is_unknown or self.transaction.dry_run):
             with self.connection.faults():
                 self.connection.finish(self._table)
         self._after()

@@ -2,13 +2,17 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
+from donkey.core.commit import Commit, Turn
 from donkey.core.errors import CommitError, PassingError, on_one_line
+from donkey.core.report import Report
 from donkey.core.roles import EncodingWriter
-from donkey.core.run import Run, Turn
+from donkey.core.services import Service, injected
+from donkey.rejects import Rejects
 from donkey.sql.address import Address
 from donkey.sql.blame import Blame
 from donkey.sql.connection import Connection, connect
@@ -21,31 +25,28 @@ FEW_ROWS = 4
 class Transaction:
     """A dry run rolls it back, and sends it nothing once a rollback might leave a trace."""
 
-    def __init__(self, address: Address, run: Run) -> None:
-        self.connection = connection = connect(address, "rehearse" if run.dry_run else "write")
+    def __init__(self, address: Address, commit: Commit, report: Report) -> None:
+        self.connection = connection = connect(address, "rehearse" if commit.dry_run else "write")
         self._openings: list[Callable[[], None]] = []
         self.clearings: list[Callable[[], None]] = []
-        self._run = run
+        self._commit, self._report = commit, report
+        self.dry_run = commit.dry_run
         self._ended = False
         self.live = True
         """Whether rows and statements are sent."""
-        run.cleanup.callback(self.abort)
+        commit.cleanup.callback(self.abort)
         with connection.faults():
             connection.begin()
 
-    @classmethod
-    def on(cls, address: Address, run: Run) -> "Transaction":
-        return run.shared(address, lambda: cls(address, run))
-
     def add_target(self, name: str) -> None:
-        self._run.targets.append(name)
-        self._run.enlist(Turn.DATABASE, name, self)
+        self._commit.targets.append(name)
+        self._commit.enlist(Turn.DATABASE, name, self)
 
     def leaves_a_trace(self) -> None:
         """Say that a rollback would not undo all of what is to come."""
-        if self._run.dry_run:
+        if self.dry_run:
             self.live = False
-            self._run.note("the database's own checks were not tried")
+            self._report.note("the database's own checks were not tried")
 
     def will_run(self, statements: Sequence[str]) -> None:
         """Announce a user's statements, which may do anything."""
@@ -110,11 +111,27 @@ class Transaction:
             self.connection.close()
 
 
+@dataclass(eq=False, kw_only=True)
+class Databases(Service):
+    """Hands out one transaction for each database, to all the Jobs of a commit."""
+
+    commit: Commit = injected(Commit)
+    report: Report = injected(Report)
+    _transactions: dict[Address, Transaction] = field(default_factory=dict, init=False)
+
+    def transaction(self, address: Address) -> Transaction:
+        if address not in self._transactions:
+            self._transactions[address] = Transaction(address, self.commit, self.report)
+        return self._transactions[address]
+
+
 class DatabaseWriter(EncodingWriter):
     """Sends each batch inside a savepoint, and halves one that is refused to find its bad rows."""
 
-    def __init__(self, transaction: Transaction, run: Run, target: str, key: str = "") -> None:
-        self.transaction, self.run, self.target = transaction, run, target
+    def __init__(
+        self, transaction: Transaction, rejects: Rejects, target: str, key: str = ""
+    ) -> None:
+        self.transaction, self._rejects, self.target = transaction, rejects, target
         self.connection: Connection = transaction.connection
         self._key = key
         transaction.add_target(target)
@@ -140,7 +157,7 @@ class DatabaseWriter(EncodingWriter):
 
     def _refused(self, rows: pl.DataFrame) -> dict[int, Fault]:
         faults: dict[int, Fault] = {}
-        tolerated = self.run.most_rejects - self.run.report.rejected
+        tolerated = self._rejects.tolerated
         waiting = [(0, rows.height)]
         while waiting and len(faults) <= tolerated:
             start, length = waiting.pop()

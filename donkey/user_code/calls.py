@@ -10,10 +10,10 @@ from pathlib import Path
 from types import NoneType
 from typing import Any
 
+from donkey.cache.service import Cache
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, DataError, DonkeyError, describe
 from donkey.core.roles import Row
-from donkey.core.run import Run
 from donkey.user_code.rows import NoColumn
 
 UNCHANGING = frozenset({str, int, float, bool, NoneType, Decimal, date, datetime})
@@ -49,13 +49,11 @@ class Call:
                 results.append(None)
         return results, faults
 
-    def caches(self, run: Run) -> Callable[[Batch], Iterable[Mapping[Any, Any]] | None]:
+    def caches(self, cache: Cache) -> Callable[[Batch], Iterable[Mapping[Any, Any]] | None]:
         """What gives `over` its caches for a batch. Ask for it when the step is bound."""
         if not self.takes_cache:
             return lambda _: None
-        from donkey.garglers.cache.run_cache import open_cache
-
-        return open_cache(run).per_row
+        return cache.view().per_row
 
     def _takes_cache(self, key: str) -> bool:
         if inspect.iscoroutinefunction(self.function) or inspect.isgeneratorfunction(self.function):

@@ -357,12 +357,8 @@ def test_a_finished_files_parts_are_freed_without_the_garbage_collector(launch, 
 def test_what_a_files_parts_share_is_freed_without_the_garbage_collector(inbox):
     alive, counts = weakref.WeakSet(), []
 
-    class Shared:
-        def __init__(self, run):
-            self.run = run
-
-    def share(run):
-        alive.add(run.shared(Shared, lambda: Shared(run)))
+    def share(work):
+        alive.add(work.commit)
         counts.append(len(alive))
 
     for number in range(3):

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 
 from donkey import wire
+from donkey.core.commit import Commit, Turn
 from donkey.core.errors import CommitError, ConfigError, DataError, DonkeyError, PassingError
 from donkey.core.roles import Step
-from donkey.core.run import Run, Turn
 from donkey.sql.address import Db
 from tests.support.loading import MANY, InMidStream, loading, reading, rows
 
@@ -99,10 +99,10 @@ def test_a_commit_whose_outcome_is_unknown_says_so(launch, server):
 
     @dataclass
     class Enlister:
-        run: Run
+        commit: Commit
 
         def bind(self, schema):
-            return Step(schema, lambda batch: self.run.enlist(Turn.CACHE, "cut", Cut()) or batch)
+            return Step(schema, lambda batch: self.commit.enlist(Turn.CACHE, "cut", Cut()) or batch)
 
     with pytest.raises(CommitError, match="may have gone through"):
         launch(loading(server, "id\n1\n"), gargler=wire(Enlister))

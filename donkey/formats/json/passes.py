@@ -8,7 +8,7 @@ from zlib import crc32
 
 from donkey.core.errors import DataError
 from donkey.core.paths import STANDARD_STREAM, display
-from donkey.core.run import Run
+from donkey.core.services import Progress
 from donkey.files.reading import open_input
 from donkey.files.spooling import ObjectSpool
 from donkey.formats.lines import Block
@@ -21,10 +21,10 @@ class TwoPasses:
         self,
         path: Path,
         cut: Callable[[BinaryIO, str], Iterator[Block]],
-        run: Run,
+        progress: Progress,
         cleanup: ExitStack,
     ) -> None:
-        self._path, self._cut, self._run = path, cut, run
+        self._path, self._cut, self._progress = path, cut, progress
         self._spool: ObjectSpool[Block] | None = None
         if path == STANDARD_STREAM or not path.is_file():
             self._spool = cleanup.enter_context(closing(ObjectSpool[Block]()))
@@ -34,7 +34,7 @@ class TwoPasses:
 
     def first(self) -> Generator[Block, None, None]:
         # Only the second pass over a file counts as progress.
-        with open_input(self._path, self._run if self._spool else Run()) as stream:
+        with open_input(self._path, self._progress if self._spool else None) as stream:
             for block in self._cut(stream, display(self._path)):
                 if self._spool:
                     self._spool.put(block)
@@ -47,7 +47,7 @@ class TwoPasses:
             yield from self._spool
             return
         checksums = iter(self._checksums)
-        with open_input(self._path, self._run) as stream:
+        with open_input(self._path, self._progress) as stream:
             for block in self._cut(stream, display(self._path)):
                 self._check_unchanged(crc32(block.data), next(checksums, None))
                 yield block

@@ -6,11 +6,11 @@ from typing import Any
 
 import polars as pl
 
+from donkey.cache.values import encoded, encoded_at_once
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.fields import Prefix
 from donkey.core.schema import Column, Schema, unnamed
-from donkey.garglers.cache.values import encoded, encoded_at_once
 from donkey.types.objects import values_of
 from donkey.types.text import as_text
 from donkey.user_code.calls import Call

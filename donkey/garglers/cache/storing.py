@@ -6,23 +6,22 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from donkey.cache.journal import CHANGES
+from donkey.cache.service import Cache
+from donkey.cache.values import encoded, key_text
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import describe
-from donkey.core.run import Run
 from donkey.core.schema import Schema
 from donkey.garglers.cache.entries import BoundEntry
-from donkey.garglers.cache.journal import CHANGES
-from donkey.garglers.cache.run_cache import run_cache
-from donkey.garglers.cache.values import encoded, key_text
 from donkey.user_code.calls import Call, fault_of
 from donkey.user_code.rows import Rows
 
 
 class Storing:
-    def __init__(self, entries: Sequence[BoundEntry], schema: Schema, run: Run) -> None:
+    def __init__(self, entries: Sequence[BoundEntry], schema: Schema, cache: Cache) -> None:
         self._entries = entries
         self._rows = Rows(schema)
-        self._cache = run_cache(run)
+        self._cache = cache
         self._number = len(self._cache.writers)
         self._view = self._cache.view(writing=True)
 

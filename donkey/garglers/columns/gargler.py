@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from donkey.core.errors import ConfigError
 from donkey.core.fields import Prefix
-from donkey.core.roles import Step
+from donkey.core.roles import Gargler, Step
 from donkey.core.schema import Schema, Spelling
 from donkey.garglers.columns.layout import Layout
 from donkey.garglers.columns.options import Options
@@ -16,7 +16,7 @@ from donkey.types.spelling import zone_of
 
 
 @dataclass(frozen=True, kw_only=True)
-class ColumnsGargler:
+class ColumnsGargler(Gargler):
     """Keeps, adds and drops columns. A name such as `$.payload.key` reaches into a JSON column."""
 
     keep: tuple[str, ...] = ()

@@ -5,8 +5,7 @@ the old rows that none of them matched come last, as deletes.
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -15,9 +14,10 @@ from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError, ConfigError, DataError
 from donkey.core.fields import Prefix
 from donkey.core.limits import Limit
-from donkey.core.roles import Slurper, Step
-from donkey.core.run import Run
+from donkey.core.report import Report
+from donkey.core.roles import Gargler, Slurper, Step
 from donkey.core.schema import CHANGE, Column, Schema
+from donkey.core.services import Cleanup, Progress, injected
 from donkey.garglers.diff.old_rows import OldRows
 from donkey.garglers.diff.row_pages import RowPages
 from donkey.joining.comparing import Comparison, converted
@@ -35,7 +35,7 @@ UNMATCHED = -1
 
 
 @dataclass(frozen=True, kw_only=True)
-class DiffGargler:
+class DiffGargler(Gargler):
     """Keeps the rows that changed, and adds the column CHANGE: insert, update or delete."""
 
     input: Slurper
@@ -45,9 +45,11 @@ class DiffGargler:
     max_deletes: str | None = None
     """The most deletes: `10`, or `5%` of the old rows. Default: 50%, if they are more than 100."""
     prefix: Prefix = "diff"
-    run: Run = field(default_factory=Run, repr=False)
+    cleanup: Cleanup = injected(Cleanup)
+    progress: Progress = injected(Progress)
+    report: Report = injected(Report)
 
-    shareable: ClassVar[bool] = False
+    shareable = False
 
     def __post_init__(self) -> None:
         if not self.keys:
@@ -70,7 +72,7 @@ class DiffGargler:
             )
         key = f"{self.prefix}.keys"
         keys = list({schema.require(name, key).name: 0 for name in self.keys})
-        with other_side(self.input, self.run, f"{self.prefix}.input") as old:
+        with other_side(self.input, self.progress, f"{self.prefix}.input") as old:
             if schema.is_unknown:  # Only deletes can come, and they have the older columns.
                 found = [old.require(name, key) for name in keys]
                 schema = Schema(old.schema.with_columns(found))
@@ -85,11 +87,11 @@ class DiffGargler:
             key_columns = {name: columns.pop(name) for name in keys}
             dtypes = pl.Schema({name: c.theirs.target.dtype for name, c in compared.items()})
             pages = RowPages(dtypes, keys, hold=True)
-            self.run.cleanup.callback(pages.close)
+            self.cleanup.callback(pages.close)
             index = KeyIndex(keys, pages.keys_at)
             old.indexed(key_columns, columns, pages, index)
         rows = OldRows(pages, [conversion.target for conversion in columns.values()])
-        self.run.cleanup.callback(rows.close)
+        self.cleanup.callback(rows.close)
         conversions = [comparison.mine for comparison in compared.values()]
         differ = Differ(self, conversions, index, rows, old.places)
         common = [conversion.target for conversion in conversions]
@@ -133,7 +135,7 @@ class Differ:
         self._inserts = RowPages(key_dtypes, self._keys, hold=False)
         self._insert_index = KeyIndex(self._keys, self._inserts.keys_at)
         self._inserted_at: list[Positions] = []
-        diff.run.cleanup.callback(self._inserts.close)
+        diff.cleanup.callback(self._inserts.close)
 
     def found(self, batch: Batch) -> Found:
         batch, values = converted(batch, self._conversions)
@@ -194,10 +196,10 @@ class Differ:
 
     def _may_delete(self, count: int, rejected: int) -> bool:
         diff, old = self._diff, self._old_places.count
-        if count and (rejected or diff.run.cut_short):
+        if count and (rejected or diff.progress.cut_short):
             reason = "a row was rejected" if rejected else "not all the input was read"
             rows = "1 absent row was" if count == 1 else f"{count:,} absent rows were"
-            diff.run.note(f"{rows} not deleted, since {reason}")
+            diff.report.note(f"{rows} not deleted, since {reason}")
             return False
         limit = diff.limit()
         if (diff.max_deletes or old > FEW_ROWS) and count > limit.allowed(old):

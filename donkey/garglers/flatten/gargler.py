@@ -1,22 +1,22 @@
 """Nested columns become flat ones, and lists become rows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import polars as pl
 
 from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError
 from donkey.core.fields import Prefix
-from donkey.core.roles import Names, Step
-from donkey.core.run import Run
+from donkey.core.roles import Gargler, Names, Step
 from donkey.core.schema import Column, Schema
+from donkey.core.services import Cleanup, injected
 from donkey.garglers.flatten.plan import Plan
 from donkey.garglers.flatten.survey import Packed, Survey
 from donkey.types.names import type_name
 
 
 @dataclass(frozen=True, kw_only=True)
-class FlattenGargler:
+class FlattenGargler(Gargler):
     """Spreads nested fields into columns named `parent_child`, and lists into rows."""
 
     columns: tuple[str, ...] = ()
@@ -24,7 +24,7 @@ class FlattenGargler:
     explode: tuple[str, ...] = ()
     """Lists, by their flat names, that give a row for each element. An empty one gives a null."""
     prefix: Prefix = "flatten"
-    run: Run = field(default_factory=Run, repr=False)
+    cleanup: Cleanup = injected(Cleanup)
 
     def bind(self, schema: Schema) -> Step:
         chosen = [self._chosen(schema, name) for name in self.columns]
@@ -34,7 +34,7 @@ class FlattenGargler:
         )
         flat = plan.apply(Batch.of(pl.DataFrame(schema=schema.dtypes), ""))
         if flat.from_json:
-            survey = Survey(flat, self.run)
+            survey = Survey(flat, self.cleanup)
             return Step(
                 survey.schema,
                 survey.hold,

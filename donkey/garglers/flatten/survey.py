@@ -9,8 +9,8 @@ import polars as pl
 
 from donkey.core import pool
 from donkey.core.batch import Batch, Ledger
-from donkey.core.run import Run
 from donkey.core.schema import Column, Schema, unnamed
+from donkey.core.services import Cleanup
 from donkey.files.spooling import ObjectSpool
 from donkey.formats.json.cells import Cells
 from donkey.formats.json.numbers import Digits
@@ -104,7 +104,7 @@ class Packed(Batch):
 class Survey:
     """Holds the flattened rows in a temporary file until all their columns are known."""
 
-    def __init__(self, empty: Flat, run: Run) -> None:
+    def __init__(self, empty: Flat, cleanup: Cleanup) -> None:
         self._notes = empty.schema.notes
         self._ranks: dict[FieldPath, int] = {
             (name,): rank
@@ -112,7 +112,7 @@ class Survey:
         }
         self._seen: dict[FieldPath, Seen] = {}
         self._exploded: dict[str, FieldPath] = {}
-        self._spool = run.cleanup.enter_context(closing(ObjectSpool[Waiting]()))
+        self._spool = cleanup.enter_context(closing(ObjectSpool[Waiting]()))
         self._holds_any = False
         self._note(Packed.of_flat(empty))
 

@@ -11,9 +11,10 @@ from donkey.config.importing import imported
 from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError
 from donkey.core.fields import Importer, Prefix
-from donkey.core.roles import Step
-from donkey.core.run import Run
+from donkey.core.report import Report
+from donkey.core.roles import Gargler, Step
 from donkey.core.schema import Schema
+from donkey.core.services import injected
 from donkey.formats.avro.fitting import Fitter, no_source
 from donkey.formats.avro.forms import form_of
 from donkey.formats.avro.original_bytes import remember_bytes
@@ -27,7 +28,7 @@ from donkey.garglers.schema.transform import transform
 
 
 @dataclass(frozen=True, kw_only=True)
-class SchemaGargler:
+class SchemaGargler(Gargler):
     """Maps records by an Avro schema whose fields state aliases, transforms and nested schemas."""
 
     filename: Path
@@ -40,7 +41,7 @@ class SchemaGargler:
     """`null` keeps a row whose value can't be converted, if its field can do without."""
     prefix: Prefix = "schema"
     importer: Importer = field(default=imported, repr=False)
-    run: Run = field(default_factory=Run, repr=False)
+    report: Report = injected(Report)
 
     def bind(self, schema: Schema) -> Step:
         key, variables = f"{self.prefix}.filename", dict(self.variable)
@@ -90,7 +91,7 @@ class SchemaGargler:
         self._note(f"bad values of {name} were dropped, as on_bad_value=null allows")
 
     def _note(self, text: str) -> None:
-        self.run.note(f"{self.prefix}: {text}")
+        self.report.note(f"{self.prefix}: {text}")
 
 
 def _may_set_others(rule: Rule) -> bool:

@@ -11,18 +11,25 @@ from typing import Any
 
 import cloudpickle
 
+from donkey.cache.service import Cache
+from donkey.core.commit import Commit
 from donkey.core.errors import ConfigError, describe
-from donkey.core.run import Run
+from donkey.core.report import Report
+from donkey.core.services import Cleanup, Progress, Service
+from donkey.files.services import InputFiles, OutputFiles
+from donkey.rejects import Rejects
 
 Recipes = Mapping[int, tuple[Any, Callable[[], Any]]]
+# These don't travel: a worker has its own.
+LOCAL_SERVICES = (Cache, Cleanup, Commit, InputFiles, OutputFiles, Progress, Rejects, Report)
 
 
 def packed(parts: object, recipes: Recipes, folders: Iterable[Path]) -> bytes:
     """The user's own code goes along, so a worker needs no copy, and can't run a stale one."""
 
     class Packer(cloudpickle.Pickler):  # type: ignore[misc]
-        def persistent_id(self, value: object) -> str | None:
-            return "run" if isinstance(value, Run) else None
+        def persistent_id(self, value: object) -> type | None:
+            return next((kind for kind in LOCAL_SERVICES if isinstance(value, kind)), None)
 
         def reducer_override(self, value: object) -> Any:
             if id(value) in recipes:
@@ -44,10 +51,12 @@ def packed(parts: object, recipes: Recipes, folders: Iterable[Path]) -> bytes:
     return parcel.getvalue()
 
 
-def unpacked(parcel: bytes, run: Run) -> Any:
+def unpacked(parcel: bytes, services: Iterable[Service]) -> Any:
     class Unpacker(pickle.Unpickler):
-        def persistent_load(self, _: object) -> Run:
-            return run
+        def persistent_load(self, kind: type) -> Service:
+            return (
+                next((service for service in services if isinstance(service, kind)), None) or kind()
+            )
 
     return Unpacker(io.BytesIO(parcel)).load()
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import takewhile
 from pathlib import Path
 
+from donkey.cache.service import Cache
 from donkey.config.keys import Keys
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
@@ -19,6 +20,7 @@ from donkey.jobs.cluster.results import Results
 from donkey.jobs.cluster.shipping import Recipes, packed
 from donkey.jobs.cluster.staging import Order, Staged
 from donkey.jobs.job import Job
+from donkey.rejects import Rejects
 from donkey.slurpers.base import FileInput
 
 SHARES_PER_THREAD = 8
@@ -27,7 +29,7 @@ LARGEST_SHARE_BYTES = 256 << 20
 TAPER = 4
 
 
-def spread(job: Job, cluster: Cluster, keys: Keys, recipes: Recipes) -> Job:
+def spread(job: Job, cluster: Cluster, keys: Keys, recipes: Recipes, cache: Cache) -> Job:
     """The same job, with its Slurper and first Garglers on the cluster.
 
     A step that needs all rows in one place stays in the parent, and so do those after it.
@@ -41,7 +43,7 @@ def spread(job: Job, cluster: Cluster, keys: Keys, recipes: Recipes) -> Job:
         )
     shared = list(takewhile(lambda step: getattr(step, "shareable", True), job.garglers))
     parts = packed((slurper, shared), recipes, (*keys.folders, Path.cwd()))
-    remote = ClusterSlurper(cluster, slurper, shared, parts, keys.secrets())
+    remote = ClusterSlurper(cluster, slurper, shared, parts, keys.secrets(), cache, job.rejects)
     return replace(job, slurper=remote, garglers=job.garglers[len(shared) :])
 
 
@@ -53,17 +55,19 @@ class ClusterSlurper:
     parts: bytes
     """Those two, packed for the workers."""
     secrets: set[str]
+    cache: Cache
+    rejects: Rejects
 
     @contextmanager
     def open(self) -> Iterator[Source]:
-        run = self.local.run
+        progress = self.local.progress
         with self.local.open() as source:
             source_schema = source.schema
-        run.progress.total = run.progress.finished = 0
+        progress.total = progress.finished = 0
         files = [path.absolute() for path in self.local.files()]
         with self._folder() as folder, self.cluster.connect(self.secrets) as client:
-            cache = run.cache_folder.absolute()
-            order = Order(self.parts, source_schema, Path(folder), cache, run.most_rejects)
+            cache = self.cache.dirname.absolute()
+            order = Order(self.parts, source_schema, Path(folder), cache, self.rejects.max)
             threads = self.cluster.workers or sum(client.nthreads().values())
             results = Results(client, order, list(_shares(files, threads)))
             model = results.model
@@ -80,14 +84,14 @@ class ClusterSlurper:
             return tempfile.TemporaryDirectory("", "donkey-", self.cluster.dirname, True)
 
     def _batches(self, results: Iterable[Staged]) -> Iterator[Batch]:
-        run = self.local.run
+        progress = self.local.progress
         for staged in results:
             for note in staged.notes:
-                run.note(note)
+                self.local.report.note(note)
             yield from staged.batches()
             if staged.error:
                 raise staged.error
-            run.progress.finished += sum(path.stat().st_size for path in staged.inputs)
+            progress.finished += sum(path.stat().st_size for path in staged.inputs)
 
 
 class _AwaitingRows:

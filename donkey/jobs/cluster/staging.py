@@ -10,16 +10,21 @@ from typing import IO
 
 import polars as pl
 
+from donkey.cache.service import Cache
 from donkey.core.batch import Batch, Ledger
+from donkey.core.commit import Commit
 from donkey.core.errors import ConfigError, DonkeyError, unforeseen
 from donkey.core.origin import WrappedOrigin
 from donkey.core.paths import display
+from donkey.core.report import Report
 from donkey.core.roles import Gargler, Source, Step
-from donkey.core.run import Run
 from donkey.core.schema import Column, Schema
+from donkey.core.services import Cleanup
 from donkey.core.stream import Stream, bound, slurp
+from donkey.files.services import InputFiles
 from donkey.jobs.cluster.conforming import Conform
 from donkey.jobs.cluster.shipping import unpacked
+from donkey.rejects import Rejects
 from donkey.slurpers.base import FileInput
 
 
@@ -31,7 +36,7 @@ class Order:
     source_schema: Schema
     folder: Path
     cache_folder: Path
-    most_rejects: float
+    rejects_max: str
 
 
 @dataclass
@@ -88,18 +93,26 @@ def stage(order: Order, files: list[Path], primer: list[Path] | None = None) -> 
             f"a worker can't reach {order.folder.parent}",
             "Set cluster.dirname to a folder that every machine shares.",
         )
-    run = Run(cache_folder=order.cache_folder, most_rejects=order.most_rejects)
-    with tempfile.NamedTemporaryFile(dir=order.folder, delete=False) as file, run.cleanup:
+    commit, cleanup, report = Commit(), Cleanup(), Report()
+    cache = Cache(dirname=order.cache_folder, commit=commit, report=report)
+    input_files, rejects = InputFiles(), Rejects(max=order.rejects_max)
+    services = [cache, cleanup, commit, input_files, rejects, report]
+    with (
+        tempfile.NamedTemporaryFile(dir=order.folder, delete=False) as file,
+        commit.cleanup,
+        cleanup,
+    ):
         staged = Staged(files, Path(file.name), Path.cwd())
         try:
-            _Task(order, run, staged, file).pump(primer)
+            slurper, garglers = unpacked(order.parts, services)
+            _Task(order, rejects, staged, file).pump(slurper, garglers, primer)
         except _JobLostError:
             pass
         except DonkeyError as error:
             staged.error = error
         except Exception as error:
             staged.error = unforeseen(error)
-        staged.notes = run.report.notes
+        staged.notes = report.notes
     return staged
 
 
@@ -110,12 +123,11 @@ class _JobLostError(Exception):
 @dataclass(frozen=True)
 class _Task:
     order: Order
-    run: Run
+    rejects: Rejects
     staged: Staged
     file: IO[bytes]
 
-    def pump(self, primer: list[Path] | None) -> None:
-        slurper, garglers = unpacked(self.order.parts, self.run)
+    def pump(self, slurper: FileInput, garglers: list[Gargler], primer: list[Path] | None) -> None:
         steps = []
         if primer:
             with slurp(self._share(slurper, primer), settle=lambda _: None) as stream:
@@ -131,7 +143,7 @@ class _Task:
                 self._save(batch)
 
     def _share(self, slurper: FileInput, files: list[Path]) -> "_Share":
-        self.run.shares[slurper.prefix] = files
+        slurper.input_files.shares[slurper.prefix] = files
         whole = self.order.source_schema
         return _Share(slurper, Conform(whole, display(files[0]), slurper.merges_files))
 
@@ -155,7 +167,7 @@ class _Task:
         pickle.dump(batch, self.file, pickle.HIGHEST_PROTOCOL)
         self.staged.rows += len(batch)
         self.staged.rejected += len(bad)
-        if self.staged.rejected > self.order.most_rejects:
+        if self.staged.rejected > self.rejects.tolerated:
             raise _JobLostError
 
     def _save_ledger(self, ledger: Ledger) -> None:

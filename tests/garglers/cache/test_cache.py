@@ -13,12 +13,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from donkey import CacheGargler, ConfigError, DataError, DonkeyError, Run, wire
+from donkey import CacheGargler, ConfigError, DataError, DonkeyError, wire
+from donkey.cache import view as cache_view
+from donkey.cache.service import Cache
+from donkey.cache.values import decoded, encoded
 from donkey.files.locking import held
-from donkey.garglers.cache import view as cache_view
 from donkey.garglers.cache.entries import Entry
-from donkey.garglers.cache.run_cache import open_cache
-from donkey.garglers.cache.values import decoded, encoded
 from tests.support.keyed import Frame, rows_of
 
 VERSION_1 = Path(__file__).parent / "cache-v1"
@@ -69,9 +69,9 @@ def files(folder):
 
 @contextmanager
 def opened(folder="__donkeycache"):
-    run = Run(cache_folder=Path(folder))
-    with run.cleanup:
-        yield open_cache(run)
+    cache = Cache(dirname=Path(folder))
+    with cache.commit.cleanup:
+        yield cache.view()
 
 
 def stored(folder="__donkeycache"):

@@ -1,31 +1,29 @@
-"""A run's dealings with the cache: the lock, the steps' views, and the commit."""
+"""The cache as a service: its lock, the steps' views, and the commit."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
+from donkey.cache.file import FILE_NAME, CacheFile
+from donkey.cache.journal import Journal
+from donkey.cache.view import CacheView
+from donkey.core.commit import Commit, Turn
 from donkey.core.errors import ConfigError
 from donkey.core.paths import display
-from donkey.core.run import Run, Turn
+from donkey.core.report import Report
+from donkey.core.services import Service, injected
 from donkey.files.locking import held
-from donkey.garglers.cache.file import FILE_NAME, CacheFile
-from donkey.garglers.cache.journal import Journal
-from donkey.garglers.cache.view import CacheView
 
 LOCK_NAME = ".lock"
 
 
-def open_cache(run: Run) -> CacheView:
-    """The view for the step that is being bound."""
-    return run_cache(run).view()
+@dataclass(eq=False, kw_only=True)
+class Cache(Service):
+    dirname: Path = Path("__donkeycache")
+    commit: Commit = injected(Commit)
+    report: Report = injected(Report)
 
-
-def run_cache(run: Run) -> "RunCache":
-    return run.shared(RunCache, lambda: RunCache(run))
-
-
-class RunCache:
-    def __init__(self, run: Run) -> None:
-        self.run = run
+    def __post_init__(self) -> None:
         self.will_write = False
         """Set as a cache step is made, which is before any step is bound."""
         self.writers: list[CacheView] = []
@@ -35,21 +33,21 @@ class RunCache:
 
     @property
     def path(self) -> Path:
-        return self.run.cache_folder / FILE_NAME
+        return self.dirname / FILE_NAME
 
     @property
     def followed(self) -> bool:
         """Whether a step after a cache step looks at the cache, or one that may is yet unbound."""
-        outputs_are_open = any(turn is Turn.FILE for turn, _, _ in self.run.enlisted)
-        return self._followers > 0 or not outputs_are_open
+        return self._followers > 0 or not self.commit.has(Turn.WRITER)
 
     def view(self, *, writing: bool = False) -> CacheView:
-        saving = self.will_write and not self.run.dry_run
+        """The view for the step that is being bound."""
+        saving = self.will_write and not self.commit.dry_run
         if not self._files:
             if saving:
                 self._lock()
-                self.run.enlist(Turn.CACHE, display(self.path.parent), self)
-            self.run.cleanup.callback(self.abort)
+                self.commit.enlist(Turn.CACHE, display(self.dirname), _Entries(self.writers))
+            self.commit.cleanup.callback(self._close)
         new = writing and saving and not self.path.exists()
         draft = self.path.with_name(f".draft-{len(self.writers)}") if new else None
         self._files.append(CacheFile(self.path, draft))
@@ -59,19 +57,10 @@ class RunCache:
         if writing:
             self.writers.append(view)
         elif self.will_write and not self.writers:
-            self.run.note("steps before the cache step see only earlier runs' entries")
+            self.report.note("steps before the cache step see only earlier runs' entries")
         return view
 
-    def prepare(self) -> None:
-        # The last cache step's view holds the entries of them all.
-        for writer in self.writers[-1:]:
-            writer.prepare()
-
-    def commit(self) -> None:
-        for writer in self.writers[-1:]:
-            writer.commit()
-
-    def abort(self) -> None:
+    def _close(self) -> None:
         self.journal.spool.close()
         for file in self._files:
             file.close()
@@ -79,16 +68,18 @@ class RunCache:
     def _lock(self) -> None:
         folder = self.path.parent
         missing = [path for path in (folder, *folder.parents) if not path.exists()]
-        self.run.cleanup.callback(_remove_if_empty, missing)
+        self.commit.cleanup.callback(_remove_if_empty, missing)
         try:
             folder.mkdir(parents=True, exist_ok=True)
         except OSError as error:
             raise ConfigError(
                 f"the cache's folder {display(folder)} can't be made: {error.strerror}"
             ) from error
-        self.run.cleanup.enter_context(held(folder / LOCK_NAME, f"the cache in {display(folder)}"))
+        self.commit.cleanup.enter_context(
+            held(folder / LOCK_NAME, f"the cache in {display(folder)}")
+        )
         self._remove_drafts()
-        self.run.cleanup.callback(self._tidy)
+        self.commit.cleanup.callback(self._tidy)
 
     def _tidy(self) -> None:
         self._remove_drafts()
@@ -99,6 +90,24 @@ class RunCache:
     def _remove_drafts(self) -> None:
         for draft in self.path.parent.glob(".draft-*"):
             draft.unlink()
+
+
+@dataclass(frozen=True)
+class _Entries:
+    """The staged entries. The last cache step's view holds those of them all."""
+
+    writers: list[CacheView]
+
+    def prepare(self) -> None:
+        for writer in self.writers[-1:]:
+            writer.prepare()
+
+    def commit(self) -> None:
+        for writer in self.writers[-1:]:
+            writer.commit()
+
+    def abort(self) -> None:
+        """Closing the cache's files undoes them."""
 
 
 def _remove_if_empty(folders: list[Path]) -> None:

@@ -12,13 +12,13 @@ from typing import Any
 
 import polars as pl
 
+from donkey.cache.file import CacheFile
+from donkey.cache.journal import CHANGES, Journal
+from donkey.cache.values import decoded, key_text
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.paths import display
 from donkey.core.schema import unnamed
-from donkey.garglers.cache.file import CacheFile
-from donkey.garglers.cache.journal import CHANGES, Journal
-from donkey.garglers.cache.values import decoded, key_text
 from donkey.types.text import as_text
 
 MOST_RECENT_CHARACTERS = 8_000_000

@@ -1,0 +1,1 @@
+"""The cache: entries kept on disk, for later rows, later steps and later runs."""

@@ -1,0 +1,110 @@
+"""How many bad rows a job tolerates, and the file that they land in."""
+
+import csv
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from donkey.config.keys import Keys
+from donkey.core.batch import BadRow
+from donkey.core.commit import Commit, Turn
+from donkey.core.limits import Limit
+from donkey.core.paths import display
+from donkey.core.report import Report
+from donkey.core.secrets import scrubbed
+from donkey.core.services import Service, injected
+from donkey.files.names import REJECTS_ENDING
+from donkey.files.services import OutputFiles
+from donkey.files.staging import DirectFile, open_output, writing
+from donkey.formats.spreadsheets import as_plain_text
+
+HEADER = b"source,line,reason,row\n"
+
+
+@dataclass(eq=False, kw_only=True)
+class Rejects(Service):
+    """Sets bad rows aside in a file, up to a limit. Without it, the first fails the job."""
+
+    max: str = "0"
+    """How many bad rows are tolerated: a number (`10`) or a share (`0.5%`)."""
+    filename: Path | None = None
+    """Where tolerated rows go. Default: `JOB.rejects.csv`, beside the output if that is a file."""
+    keys: Keys = field(default_factory=Keys)
+    commit: Commit = injected(Commit)
+    output_files: OutputFiles = injected(OutputFiles)
+    report: Report = injected(Report)
+
+    def __post_init__(self) -> None:
+        self._limit = Limit(self.max, "rejects.max")
+        self._count = 0
+        self._first: BadRow | None = None
+        self._file: DirectFile | None = None
+
+    @property
+    def tolerated(self) -> float:
+        """With more bad rows than these yet to come the job is lost, so a search may stop."""
+        return float(self._limit.allowed(None)) - self._count
+
+    @cached_property
+    def path(self) -> Path:
+        folder = self.output_files.folder or Path()
+        path = self.filename or folder / f"{self.keys.name}{REJECTS_ENDING}"
+        return self.output_files.final_path(path)
+
+    def reserve(self) -> None:
+        """Call it once the Spitters are built, since the file goes beside theirs."""
+        self.output_files.reserve(self.path, "rejects")
+
+    def add(self, rows: Sequence[BadRow]) -> None:
+        if not rows:
+            return
+        self._first = self._first or rows[0]
+        self._count += len(rows)
+        self.check(None)
+        file = self._file or self._open()
+        # A reason may quote the exception of a user's function, which may quote a password.
+        secrets = self.keys.secrets()
+        cells = [
+            (r.source, str(r.line), scrubbed(r.reason, secrets) if secrets else r.reason, r.text)
+            for r in rows
+        ]
+        with writing(file.name):
+            file.stream.write(_csv_lines(cells))
+
+    def check(self, rows: int | None) -> None:
+        """Fail if too many are bad. A share is judged once the number of `rows` is known."""
+        if self._first is None or self._count <= self._limit.allowed(rows):
+            return
+        error = self._first.error()
+        if self.max == "0":
+            error.add_hint("To set bad rows aside and write the rest, set rejects.max.")
+        else:
+            error.add_hint(
+                f"This is the first of {self._count:,} bad rows{'' if rows else ' so far'},"
+                f" which is more than rejects.max={self.max}."
+            )
+        raise error
+
+    def close(self) -> None:
+        """After the last row of the last Job."""
+        self.check(self.report.read + self.report.added)
+        if self._file:
+            self.report.rejects_file = None if self.commit.dry_run else self._file.name
+        elif self.max != "0" and self.path.is_file():
+            self.report.note(f"{display(self.path)} is from an earlier run")
+
+    def _open(self) -> DirectFile:
+        self._file = file = open_output(self.path, dry_run=self.commit.dry_run)
+        self.commit.cleanup.callback(file.abort)
+        self.commit.enlist(Turn.FILE, file.name, file)
+        file.stream.write(HEADER)
+        return file
+
+
+def _csv_lines(rows: Sequence[Sequence[str]]) -> bytes:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
+    writer.writerows([as_plain_text(cell) for cell in row] for row in rows)
+    return text.getvalue().encode(errors="backslashreplace")

@@ -68,7 +68,7 @@ class Config:
         return None
 
     def adopted(self, part: Any) -> Any:
-        """A part that was built by hand has placeholders for services, which nothing would commit."""
+        """A part that was built by hand has placeholders for its services."""
         if not self._holds_placeholder(part):
             return part
         values = {each.name: getattr(part, each.name) for each in fields(part) if each.init}

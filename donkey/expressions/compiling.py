@@ -15,7 +15,7 @@ from donkey.expressions import arithmetic, dates, logic, patterns, reading, stri
 from donkey.expressions.functions import called, function_named
 from donkey.expressions.parsing import Node, written
 from donkey.expressions.terms import Kind, Term, literal
-from donkey.types.json_values import unquoted
+from donkey.types.json_values import unquote_json
 from donkey.types.names import TIMESTAMP, typed
 
 COMPARISONS: dict[type, logic.Comparison] = {
@@ -211,7 +211,7 @@ class Compiler:
 def _unwrapped(term: Term) -> Term:
     """A JSON string's text, and any other JSON as it is written."""
     column = replace(term.column, json=False, untyped=True)
-    return Term(column, lambda scope: unquoted(scope(term)))
+    return Term(column, lambda scope: unquote_json(scope(term)))
 
 
 def _is_wording(node: Node) -> bool:

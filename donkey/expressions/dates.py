@@ -22,8 +22,8 @@ from donkey.expressions.terms import (
     literal,
     stated,
 )
-from donkey.types.formatting import formatted
 from donkey.types.names import DATETIME, TIMESTAMP
+from donkey.types.text import format_column
 
 PARTS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
     "year": lambda at: at.dt.year(),
@@ -131,7 +131,9 @@ def strftime(term: Term, format: Term) -> Term:
     if term.constant and "%" in str(term.value):  # SQLite's order
         term, format = format, term
     clock = term if term.column.dtype == pl.Time else reading.clock(term)
-    written = formatted(replace(clock.column, name="0"), stated(format, "the format"), "strftime")
+    written = format_column(
+        replace(clock.column, name="0"), stated(format, "the format"), "strftime"
+    )
     return computed(Column("", untyped=True), lambda _: written, clock)
 
 

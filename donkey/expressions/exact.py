@@ -13,7 +13,7 @@ from typing import Literal
 
 import polars as pl
 
-from donkey.types.lists import merged
+from donkey.types.lists import place_parts
 from donkey.types.names import MOST_DIGITS
 from donkey.types.numbers import as_decimals, largest
 from donkey.types.rounding import POWERS
@@ -59,16 +59,6 @@ class Exact:
         digits = texts.str.replace(".", "", literal=True).cast(pl.Int128)
         return cls(digits, scale[:1] if scale.min() == scale.max() else scale)
 
-    def patched(self, where: pl.Series, others: "Exact") -> "Exact":
-        """With the others, in order, in place of the rows where the mask is true."""
-        at, scale = where.arg_true(), self.scale
-        if others.digits.null_count() == len(others.digits):
-            return self
-        if len(scale) > 1 or not (others.scale == scale).all():
-            scale = scale if len(scale) > 1 else scale.new_from_index(0, len(where))
-            scale = scale.clone().scatter(at, others.scale)
-        return Exact(self.digits.clone().scatter(at, others.digits), scale)
-
     def filter(self, keep: pl.Series) -> "Exact":
         parts = (self.digits, self.scale)
         return Exact(*(part.filter(keep) if len(part) == len(keep) else part for part in parts))
@@ -82,7 +72,7 @@ class Exact:
         for places in scale.unique():
             at = (scale == places).arg_true()
             parts.append((as_decimals(digits.gather(at), MOST_DIGITS, places).cast(pl.String), at))
-        return merged(parts, len(digits)) if parts else pl.Series(dtype=pl.String)
+        return place_parts(parts, len(digits)) if parts else pl.Series(dtype=pl.String)
 
     def decimals(self, places: int) -> pl.Series:
         """As Polars' decimals. The scale must be `places` already."""

@@ -11,7 +11,7 @@ from donkey.expressions import reading
 from donkey.expressions.exact import Exact, pick, scale_of
 from donkey.expressions.mixing import common_column, comparable, interchangeable
 from donkey.expressions.terms import BOOLEAN, Kind, Scope, Term, derived, literal
-from donkey.types.numerals import Numerals
+from donkey.types.number_grammar import NumberFormat
 
 Comparison = Callable[[Any, Any], Any]
 NULL = literal(None, pl.Null())
@@ -25,7 +25,7 @@ def compared(how: Comparison, left: Term, right: Term) -> Term:
     term = derived(BOOLEAN, lambda scope: _compare(how, scope(one), scope(other)), one, other)
     column = left.column
     if one.exact and other.constant and other.value and not left.constant:
-        plain = Numerals(column.name, column.spelling).takes_plain
+        plain = NumberFormat(column.name, column.spelling).takes_plain
         if left.kind is Kind.TEXT and column.dtype == pl.String and plain:
             return _roughly_first(how, left, other.value, term)
     return term

@@ -10,9 +10,10 @@ from donkey.core.errors import ConfigError
 from donkey.core.schema import Column, Spelling
 from donkey.expressions import reading
 from donkey.expressions.terms import NUMBERS, Kind, Term
+from donkey.types import number_grammar
 from donkey.types.names import DATETIME, TIMESTAMP, common_moment
 
-NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
+NUMBER = re.compile(number_grammar.NUMBER)
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::[\d.]+)?(?P<zone> ?(?:Z|[-+][\d:]+))?)?")
 TIME = re.compile(r"\d\d?:\d\d(?::[\d.]+)?")
 # Ordered as text, these would give a wrong answer without a word.

@@ -21,10 +21,11 @@ from donkey.expressions.terms import (
     literal,
 )
 from donkey.types import Conversion, Converted
-from donkey.types.calendar import usual_format
+from donkey.types.date_formats import usual_format
 from donkey.types.names import DATETIME, MOST_DIGITS, TIMESTAMP, type_name
+from donkey.types.number_grammar import FIXED_POINT
 from donkey.types.numbers import NumberReader
-from donkey.types.reader import Inexact, only
+from donkey.types.reader import Inexact, null_unless
 from donkey.types.text import as_text
 
 ANY_SCALE = Column("", untyped=True)
@@ -38,8 +39,8 @@ class _DigitsReader(NumberReader):
     """A number as its column spells it becomes plain digits, with all its places."""
 
     def plain(self, texts: pl.Series) -> pl.Series:
-        fits = texts.str.contains(r"^-?[0-9]+(?:\.[0-9]+)?$")
-        return only(texts, fits & (texts.str.len_bytes() <= MOST_DIGITS))
+        fits = texts.str.contains(f"^{FIXED_POINT}$")
+        return null_unless(texts, fits & (texts.str.len_bytes() <= MOST_DIGITS))
 
     def read(self, text: str) -> Any:
         try:
@@ -199,23 +200,8 @@ def _exact(term: Term) -> Term:
         column = LONG_COLUMN if term.column.dtype.is_integer() else decimals(places_of(term))
         return derived(column, lambda scope: Exact.of(scope(term)), term, exact=True)
     reader = _DigitsReader(term.column.name, pl.String(), term.column.spelling)
-    texts = text(term)
-    digits = _read(texts, ANY_SCALE, reader)
-
-    def evaluate(scope: Scope) -> Exact:
-        values = scope(texts)
-        if len(values) <= reader.few():
-            return Exact.parse(scope(digits))
-        found = reader.numerals.scanned(values)
-        least, most = found.span_of_places()
-        scale = scale_of(most) if least >= most else pl.Series(found.places).cast(pl.Int32)
-        number = Exact(found.where_proven(found.digits).cast(pl.Int128), scale)
-        if number.digits.null_count() == values.null_count():
-            return number
-        left = number.digits.is_null() & values.is_not_null()
-        return number.patched(left, Exact.parse(scope.only(left, digits)))
-
-    return derived(ANY_SCALE, evaluate, digits, exact=True)
+    digits = _read(text(term), ANY_SCALE, reader)
+    return derived(ANY_SCALE, lambda scope: Exact.parse(scope(digits)), digits, exact=True)
 
 
 def _read(

@@ -12,7 +12,7 @@ from donkey.core.batch import Fault
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Column, Spelling
 from donkey.expressions.exact import Exact, pick
-from donkey.types.reader import moved
+from donkey.types.reader import relocate_faults
 
 
 class Kind(Enum):
@@ -101,7 +101,7 @@ class Scope:
         )
         values = inner(term)
         if inner.faults:
-            self.note(moved(inner.faults, mask.arg_true()))
+            self.note(relocate_faults(inner.faults, mask.arg_true()))
         return values
 
     def spread(self, values: pl.Series) -> pl.Series:

@@ -36,7 +36,9 @@ class Probe:
         return self._bytes.isascii()
 
 
-def replaced(texts: pl.Series, escapes: dict[str, str], probe: Probe | None = None) -> pl.Series:
+def escape_characters(
+    texts: pl.Series, escapes: dict[str, str], probe: Probe | None = None
+) -> pl.Series:
     """Each character replaced by its escape."""
     probe = probe or Probe(texts)
     needed = {plain: escape for plain, escape in escapes.items() if probe.holds(plain)}
@@ -45,7 +47,7 @@ def replaced(texts: pl.Series, escapes: dict[str, str], probe: Probe | None = No
     return texts.str.replace_many(needed) if needed else texts
 
 
-def enclosed(opening: str, texts: pl.Series, closing: str, null: str = "null") -> Pieces:
+def enclose(opening: str, texts: pl.Series, closing: str, null: str = "null") -> Pieces:
     """Each text between its quotes, and `null` without them."""
     if not texts.has_nulls():
         return [opening, texts, closing]
@@ -53,7 +55,7 @@ def enclosed(opening: str, texts: pl.Series, closing: str, null: str = "null") -
     return [cells.select_seq(_format([opening, None, closing], ["_"]).fill_null(null)).to_series()]
 
 
-def joined(pieces: Iterable[str | pl.Series], height: int) -> pl.Series:
+def join_pieces(pieces: Iterable[str | pl.Series], height: int) -> pl.Series:
     """One text for each row. It is null where any piece is."""
     pieces = list(pieces)
     columns = {str(at): p for at, p in enumerate(pieces) if isinstance(p, pl.Series)}

@@ -12,7 +12,7 @@ import polars as pl
 from donkey.core.batch import BadRow, Batch, Fault
 from donkey.formats import signs
 from donkey.formats.signs import Cells, filled
-from donkey.types.hints import TOTAL
+from donkey.types.reader import TOTAL
 
 UNIT = re.compile(
     r"(in )?([$€£¥%‰]|°.?|EUR|USD|GBP|CHF|JPY|CAD|AUD|[smgtlLVAWK]|h|hrs?|min|sec|ms|k?Wh?|[hk]?Pa"

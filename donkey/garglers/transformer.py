@@ -13,7 +13,7 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError
 from donkey.core.roles import Gargler, Step, Transformer
 from donkey.core.schema import Column, Schema, folded
-from donkey.types.objects import described
+from donkey.types.objects import describe_value
 from donkey.user_code.calls import Call
 from donkey.user_code.results import Given, ResultColumn
 from donkey.user_code.rows import ROWS_AT_A_TIME, Rows
@@ -93,7 +93,7 @@ class _Transforming:
     def _neither_row_nor_none(self, results: list[Any], are_rows: list[bool]) -> dict[int, Fault]:
         hint = "It must give a mapping of columns, or None to drop the row."
         return {
-            at: Fault(f"{self.call.name} gave {described(result)}", hint=hint)
+            at: Fault(f"{self.call.name} gave {describe_value(result)}", hint=hint)
             for at, result in enumerate(results)
             if result is not None and not are_rows[at]
         }
@@ -126,7 +126,7 @@ class _Transforming:
 
     def _stray(self, key: Any) -> Fault:
         if not isinstance(key, str):
-            return Fault(f"{self.call.name} gave {described(key)} as a column's name")
+            return Fault(f"{self.call.name} gave {describe_value(key)} as a column's name")
         why = "is not in its columns" if self.declared else "its first rows did not have"
         return Fault(
             f"{self.call.name} gave the key {key}, which {why}",

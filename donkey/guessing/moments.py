@@ -7,9 +7,15 @@ import polars as pl
 
 from donkey.core.schema import Column, Spelling
 from donkey.types import convert
-from donkey.types.calendar import DOUBTFUL_DATES, EPOCHS, formats_of, usual_format
+from donkey.types.date_formats import (
+    DOUBTFUL_DATES,
+    EPOCHS,
+    OFFSET,
+    formats_of,
+    pattern_of,
+    usual_format,
+)
 from donkey.types.names import typed
-from donkey.types.patterns import OFFSET, pattern_of
 
 GLANCE = 50
 LONGEST_MOMENT = 80

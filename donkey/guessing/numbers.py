@@ -10,8 +10,8 @@ import polars as pl
 from donkey.core.schema import Column, Spelling
 from donkey.types import convert
 from donkey.types.names import DOUBLE_DIGITS, MOST_DIGITS
-from donkey.types.numbers import significant
-from donkey.types.numerals import Numerals
+from donkey.types.number_grammar import NumberFormat
+from donkey.types.numbers import significant_digits
 
 # A leading zero or plus, and an exponent as in the code 12E3, are more than a number keeps.
 INTEGER = r"^(?:0|-?[1-9][0-9]*)$"
@@ -128,7 +128,7 @@ def _read(texts: pl.Series, marks: Marks) -> Digits | None:
     if marks.decimal == "." and _all_match(texts, DECIMALS):
         return _digits(texts)
     spelling = Spelling(marks.format, decimal=marks.decimal, thousands=marks.thousands)
-    plain = Numerals("", spelling).tidied(texts)
+    plain = NumberFormat("", spelling).normalize(texts)
     if plain.has_nulls():
         return None
     if _all_match(plain, DECIMALS):
@@ -161,7 +161,9 @@ def _are_doubles(plain: pl.Series) -> bool:
     if plain.is_empty():
         return True
     written = plain.cast(pl.Float64).cast(pl.String)
-    return (significant(written) == significant(plain)).all() and _converts(plain, pl.Float64())
+    return (significant_digits(written) == significant_digits(plain)).all() and _converts(
+        plain, pl.Float64()
+    )
 
 
 def _converts(plain: pl.Series, dtype: pl.DataType) -> bool:

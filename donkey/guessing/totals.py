@@ -9,8 +9,8 @@ from donkey.core.stream import slurp
 from donkey.formats.header import RowKeys
 from donkey.guessing.numbers import PAIRS, Marks
 from donkey.guessing.survey import Survey, job_of, with_its_total
-from donkey.types.hints import TOTAL
-from donkey.types.numerals import Numerals
+from donkey.types.number_grammar import NumberFormat
+from donkey.types.reader import TOTAL
 from donkey.types.text import text_of
 
 FEWEST_ROWS = 3
@@ -49,5 +49,5 @@ def summed_column(survey: Survey, values: Mapping[str, str]) -> str | None:
 
 def _sum(texts: pl.Series, marks: Marks) -> float:
     spelling = Spelling(marks.format, decimal=marks.decimal, thousands=marks.thousands)
-    plain = Numerals("", spelling).tidied(texts.alias(""))
+    plain = NumberFormat("", spelling).normalize(texts.alias(""))
     return float(plain.cast(pl.Float64, strict=False).sum())

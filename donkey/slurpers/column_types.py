@@ -7,8 +7,9 @@ from donkey.core.roles import Step
 from donkey.core.schema import Column, Schema, Spelling
 from donkey.types import converting
 from donkey.types.names import typed
+from donkey.types.number_grammar import check_marks
 from donkey.types.rounding import rounding_of
-from donkey.types.spelling import check_marks, zone_of
+from donkey.types.zones import zone_of
 
 
 @dataclass(frozen=True)

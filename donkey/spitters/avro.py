@@ -25,7 +25,7 @@ from donkey.formats.avro.writing import BytesForm, flat
 from donkey.formats.xml.tree import FROM_XML
 from donkey.spitters.base import FileOutput, FileWriter
 from donkey.types import Converted
-from donkey.types.lists import merged
+from donkey.types.lists import place_parts
 
 BLOCK_BYTES = 256 << 10
 SPELLINGS = {"none": "null", "zstd": "zstandard"}
@@ -127,7 +127,7 @@ class AvroWriter(FileWriter):
         left = known.is_null().arg_true()
         values, faults = self._fitter.field(cells.take(left), field, len(left))
         parts = [(known.drop_nulls(), known.is_not_null().arg_true()), (values, left)]
-        return Converted(merged(parts, len(batch)), faults_at(faults, left))
+        return Converted(place_parts(parts, len(batch)), faults_at(faults, left))
 
 
 def _blocks(records: pl.Series) -> Iterator[Block]:

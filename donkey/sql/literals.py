@@ -5,13 +5,13 @@ from dataclasses import dataclass
 import polars as pl
 
 from donkey.core.schema import Column
-from donkey.formats.pieces import Pieces, Probe, Refusals, enclosed, joined, replaced
+from donkey.formats.pieces import Pieces, Probe, Refusals, enclose, escape_characters, join_pieces
 from donkey.formats.plain_numbers import are_plain_numbers
 from donkey.sql.dialects import Dialect
 from donkey.sql.dialects.base import digits_of, kind_of
+from donkey.types.number_grammar import SQL_NUMBER
 from donkey.types.text import as_text
 
-NUMBER = r"-?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 BOOLEAN = "(?i-u:true|false)"
 LIKE_A_CODE = r"^(\+|-?0)[0-9.]+$"
 TEMPORAL = ("date", "time", "datetime", "timestamp")
@@ -30,14 +30,14 @@ class Literals:
         dialect, kind = self.dialect, kind_of(column)
         most_digits = dialect.most_bare_digits
         if kind == "decimal" and most_digits and digits_of(column.dtype)[0] > most_digits:
-            return enclosed("'", as_text(values), "'")
+            return enclose("'", as_text(values), "'")
         if kind in ("integer", "decimal", "double", "boolean"):
             return [self.bare(column, values)]
         if kind == "binary":
             return self._binary(values)
         if kind in TEMPORAL:
             opening = dialect.typed_literals.get(kind, "") + "'"
-            return enclosed(opening, self.text(column, values), "'")
+            return enclose(opening, self.text(column, values), "'")
         self.refuse_empty(text := as_text(values))
         return self.strings(text)
 
@@ -61,14 +61,14 @@ class Literals:
         """What may stand without quotes: a number, a boolean, null, or a typed column's literal."""
         kind = kind_of(column)
         if kind in (*TEMPORAL, "binary"):
-            return joined(self.of(column, values), len(values))
+            return join_pieces(self.of(column, values), len(values))
         text = as_text(values)
         if kind == "double":
             text = self._doubles(values, text)
         elif kind == "boolean":
             text = self._booleans(text)
         elif kind in ("text", "json") and not are_plain_numbers(text):
-            refuse_words(text, f"^(?:{NUMBER}|{BOOLEAN})$", "'", self.refusals)
+            refuse_words(text, f"^(?:{SQL_NUMBER}|{BOOLEAN})$", "'", self.refusals)
             text = self._booleans(text)
         return text.fill_null("null") if text.has_nulls() else text
 
@@ -77,7 +77,7 @@ class Literals:
         dialect, probe, quote = self.dialect, Probe(texts), opening[-1]
         if opening == "'":
             opening = dialect.string_prefix + opening
-        plain = enclosed(opening, replaced(texts, {quote: quote * 2}, probe), quote)
+        plain = enclose(opening, escape_characters(texts, {quote: quote * 2}, probe), quote)
         suspect = probe.holds(dialect.suspects) or not (dialect.plain_unicode or probe.is_ascii())
         if suspect and dialect.impossible:
             self._refuse_impossible(texts)
@@ -89,7 +89,9 @@ class Literals:
         at = unusual.arg_true()
         if at.is_empty():
             return plain
-        return [joined(plain, len(texts)).scatter(at, dialect.unusual_strings(texts.gather(at)))]
+        return [
+            join_pieces(plain, len(texts)).scatter(at, dialect.unusual_strings(texts.gather(at)))
+        ]
 
     def names(self, texts: pl.Series, opening: str, closing: str) -> Pieces:
         dialect = self.dialect
@@ -102,7 +104,7 @@ class Literals:
                 self.refusals.add(texts == name, texts, fault)
         if closing == '"' and dialect.impossible:
             self._refuse_impossible(texts)
-        return [opening, replaced(texts, {closing: closing * 2}), closing]
+        return [opening, escape_characters(texts, {closing: closing * 2}), closing]
 
     def _refuse_impossible(self, texts: pl.Series) -> None:
         add, hint = self.refusals.add, f"Set {self.prefix}.dialect to your database."
@@ -136,7 +138,7 @@ class Literals:
             reason = f"is longer than the {most} bytes of a literal in {self.dialect.title}"
             self.refusals.add(values.bin.size() > most, values, reason)
         opening, closing = self.dialect.binary_quotes
-        return enclosed(opening, values.bin.encode("hex"), closing)
+        return enclose(opening, values.bin.encode("hex"), closing)
 
 
 def refuse_words(texts: pl.Series, allowed: str, quote: str, refusals: Refusals) -> None:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from donkey.core.schema import Column, values_in
-from donkey.formats.pieces import Pieces, joined
+from donkey.formats.pieces import Pieces, join_pieces
 from donkey.sql.dialects.base import Statement, Table
 from donkey.sql.literals import Literals
 
@@ -31,8 +31,8 @@ class RowTexts:
         texts = pl.DataFrame({"text": self._listed(values, literals, rows.height)})
         if not self.keyed:
             return texts
-        keys = (joined(values[key], rows.height) for key in self.table.keys)
-        loose = joined((piece for key in keys for piece in (_loosely(key), MARK)), rows.height)
+        keys = (join_pieces(values[key], rows.height) for key in self.table.keys)
+        loose = join_pieces((piece for key in keys for piece in (_loosely(key), MARK)), rows.height)
         return texts.with_columns(key=loose.hash())
 
     def _listed(self, values: dict[str, Pieces], literals: Literals, height: int) -> pl.Series:
@@ -51,7 +51,7 @@ class RowTexts:
                 cells = pl.select(pl.when(written).then(cells).alias(cells.name)).to_series()
             values[column.name] = literals.of(column, cells)
         conditions: list[Pieces] = [
-            [("= " + joined(values[key], height)).replace("= null", "is null")]
+            [("= " + join_pieces(values[key], height)).replace("= null", "is null")]
             for key in table.keys
         ]
         marks = [MARK] * len(conditions)
@@ -69,7 +69,9 @@ class RowTexts:
 def _filled(layout: str, values: Sequence[Pieces], height: int) -> pl.Series:
     left = iter(values)
     parts = re.split(f"({MARK})", layout)
-    return joined((p for part in parts for p in (next(left) if part == MARK else [part])), height)
+    return join_pieces(
+        (p for part in parts for p in (next(left) if part == MARK else [part])), height
+    )
 
 
 def _loosely(literals: pl.Series) -> pl.Series:

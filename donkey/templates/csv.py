@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from donkey.formats.pieces import Pieces, replaced
+from donkey.formats.pieces import Pieces, escape_characters
 from donkey.templates.escaping import Cells, Escape, Place, holes
 from donkey.templates.tokens import HOLE, Parts
 
@@ -42,7 +42,7 @@ class CsvEscape(Escape):
         text = cells.text(parts)
         needy = text.str.contains(f'^$|["\r\n{pl.escape_regex(self.delimiter)}]')
         if needy.any():
-            text = ('"' + replaced(text, {'"': '""'}) + '"').zip_with(needy, text)
+            text = ('"' + escape_characters(text, {'"': '""'}) + '"').zip_with(needy, text)
         return [text.fill_null("")]
 
 
@@ -55,4 +55,4 @@ def delimiter_in(template: str, header: str, usual: str) -> str:
 
 
 def _in_quotes(parts: Parts, cells: Cells) -> Pieces:
-    return [replaced(cells.text(parts), {'"': '""'}).fill_null("")]
+    return [escape_characters(cells.text(parts), {'"': '""'}).fill_null("")]

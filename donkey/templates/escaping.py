@@ -9,7 +9,7 @@ import polars as pl
 
 from donkey.core.errors import ConfigError
 from donkey.core.schema import values_in
-from donkey.formats.pieces import Pieces, Refusals, joined
+from donkey.formats.pieces import Pieces, Refusals, join_pieces
 from donkey.templates.tokens import HOLE, Parts, Token, masked, tokens_in, unmasked
 from donkey.types.text import as_text
 
@@ -31,7 +31,7 @@ class Cells:
             return spelt(parts[0])
         pieces = (part if isinstance(part, str) else spelt(part).fill_null("") for part in parts)
         names = (self.values(token).name for token in tokens_in(parts))
-        return joined(pieces, self.rows.height).alias(" or ".join(names))
+        return join_pieces(pieces, self.rows.height).alias(" or ".join(names))
 
 
 Field = Callable[[Cells], Pieces]
@@ -105,4 +105,4 @@ def as_it_is(parts: Parts, cells: Cells) -> Pieces:
 
 def rendered(layout: Layout, cells: Cells) -> pl.Series:
     pieces = (p for item in layout for p in ([item] if isinstance(item, str) else item(cells)))
-    return joined(pieces, cells.rows.height)
+    return join_pieces(pieces, cells.rows.height)

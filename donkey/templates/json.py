@@ -3,13 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from donkey.formats.pieces import Pieces, enclosed, replaced
+from donkey.formats.pieces import Pieces, enclose, escape_characters
 from donkey.formats.plain_numbers import are_plain_numbers
 from donkey.sql.literals import BOOLEAN, refuse_words
 from donkey.templates.escaping import Cells, Escape, Place, holes
 from donkey.templates.numbers import bare_values
 from donkey.templates.tokens import HOLE, Parts, tokens_in
-from donkey.types.json_values import NUMBER
+from donkey.types.number_grammar import JSON_NUMBER
 from donkey.types.text import as_json
 
 STRING_OR_HOLE = re.compile(rf'"(?:[^"\\]|\\.?)*+(?P<close>")?|{HOLE}', re.DOTALL)
@@ -55,14 +55,14 @@ def _bare(parts: Parts, cells: Cells) -> Pieces:
         return [as_json(values, token.column)]
     if are_plain_numbers(values):
         return [values.fill_null("null")]
-    refuse_words(values, f"^(?:{NUMBER}|{BOOLEAN})$", '"', cells.refusals)
+    refuse_words(values, f"^(?:{JSON_NUMBER}|{BOOLEAN})$", '"', cells.refusals)
     words = ["true", "false"]
     return [values.str.replace_many(words, words, ascii_case_insensitive=True).fill_null("null")]
 
 
 def _whole_string(parts: Parts, cells: Cells) -> Pieces:
-    return enclosed('"', replaced(cells.text(list(tokens_in(parts))), ESCAPES), '"')
+    return enclose('"', escape_characters(cells.text(list(tokens_in(parts))), ESCAPES), '"')
 
 
 def _in_string(parts: Parts, cells: Cells) -> Pieces:
-    return [replaced(cells.text(parts), ESCAPES).fill_null("")]
+    return [escape_characters(cells.text(parts), ESCAPES).fill_null("")]

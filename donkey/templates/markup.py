@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
-from donkey.formats.pieces import Pieces, replaced
+from donkey.formats.pieces import Pieces, escape_characters
 from donkey.templates.escaping import Cells, Escape, Place, holes
 from donkey.templates.tokens import HOLE, Parts, Token
 
@@ -78,7 +78,7 @@ class XmlEscape(Escape):
         text = cells.text(parts)
         reason = f"holds a control character that {self.title} can't"
         cells.refusals.add(text.str.contains(self.impossible), text, reason)
-        return [replaced(text, escapes).fill_null("")]
+        return [escape_characters(text, escapes).fill_null("")]
 
     def _cdata(self, parts: Parts, cells: Cells) -> Pieces:
         (text,) = self._escaped({}, parts, cells)

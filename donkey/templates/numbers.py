@@ -5,6 +5,7 @@ import polars as pl
 from donkey.core.schema import Column
 from donkey.templates.escaping import Cells
 from donkey.templates.tokens import Token
+from donkey.types.number_grammar import NumberFormat
 
 
 def respelt(column: Column, texts: pl.Series) -> pl.Series | None:
@@ -13,9 +14,7 @@ def respelt(column: Column, texts: pl.Series) -> pl.Series | None:
     usual = spelling.decimal == "." and not spelling.thousands and spelling.format != "accounting"
     if usual or not column.untyped:
         return None
-    from donkey.types.numerals import Numerals
-
-    return Numerals(column.name, spelling).tidied(texts)
+    return NumberFormat(column.name, spelling).normalize(texts)
 
 
 def bare_values(token: Token, cells: Cells) -> pl.Series:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import polars as pl
 
-from donkey.formats.pieces import Pieces, replaced
+from donkey.formats.pieces import Pieces, escape_characters
 from donkey.templates.escaping import Cells, Escape, Place
 from donkey.templates.tokens import HOLE, Parts
 
@@ -98,17 +98,19 @@ def _text(parts: Parts, cells: Cells) -> pl.Series:
 def _word(parts: Parts, cells: Cells) -> Pieces:
     text = _text(parts, cells)
     return [
-        text.zip_with(text.str.contains(PLAIN_WORD), "'" + replaced(text, {"'": "'\\''"}) + "'")
+        text.zip_with(
+            text.str.contains(PLAIN_WORD), "'" + escape_characters(text, {"'": "'\\''"}) + "'"
+        )
     ]
 
 
 def _in_single_quotes(parts: Parts, cells: Cells) -> Pieces:
-    return [replaced(_text(parts, cells), {"'": "'\\''"})]
+    return [escape_characters(_text(parts, cells), {"'": "'\\''"})]
 
 
 def _in_double_quotes(parts: Parts, cells: Cells) -> Pieces:
-    return [replaced(_text(parts, cells), {mark: "\\" + mark for mark in '\\"$`'})]
+    return [escape_characters(_text(parts, cells), {mark: "\\" + mark for mark in '\\"$`'})]
 
 
 def _in_comment(parts: Parts, cells: Cells) -> Pieces:
-    return [replaced(_text(parts, cells), {"\n": " ", "\r": " "})]
+    return [escape_characters(_text(parts, cells), {"\n": " ", "\r": " "})]

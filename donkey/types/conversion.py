@@ -2,38 +2,59 @@
 
 from collections.abc import Hashable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
 from donkey.core.roles import Step
-from donkey.core.schema import Column, Schema, unnamed
-from donkey.types.reader import Converted, moved
+from donkey.core.schema import Column, Schema, Spelling, instance, unnamed
+from donkey.types import nested, zones
+from donkey.types.dates import DateTimeReader
+from donkey.types.json_values import unquote_json
+from donkey.types.numbers import DecimalReader, FloatReader, IntegerReader
+from donkey.types.reader import (
+    Converted,
+    Converter,
+    Pass,
+    Reader,
+    null_unless,
+    relocate_faults,
+    run_passes,
+)
+from donkey.types.scalars import (
+    BinaryReader,
+    BooleanReader,
+    DurationReader,
+    JsonReader,
+    SymbolReader,
+    decode_utf8,
+)
+from donkey.types.text import as_json_or_null, as_text
+from donkey.types.zones import zone_of
 
 STACKED_VALUES = 50_000
+
+CALENDAR = (pl.Date, pl.Datetime)
 
 
 class Conversion:
     """From `source`, as its `spelling` spells it, to the type and name of `target`.
 
-    Make it once, before the rows: a wrong format, or a pair of types with no way between them, is
+    Make it once, before the rows: a wrong format, or a pair of types with no conversion, is
     a ConfigError. It may be called on several threads.
 
     A `json` column becomes text as it is; with `unquote`, its strings lose their quotes.
     """
 
     def __init__(self, source: Column, target: Column, *, unquote: bool = False) -> None:
-        # A job that converts nothing is spared the import of every reader.
-        from donkey.types.ways import way_between
-
         self.source, self.target = source, target
-        self._way = way_between(source, target, unquote)
+        self._converter = _find_converter(source, target, unquote)
         self._is_nested = target.dtype.is_nested()
         self._unquote = unquote
 
     @cached_property
-    def likeness(self) -> Hashable:
+    def signature(self) -> Hashable:
         """Equal for conversions that do the same work on different columns."""
         return replace(self.source, name=""), replace(self.target, name=""), self._unquote
 
@@ -41,7 +62,7 @@ class Conversion:
         if values.null_count() == len(values):
             nulls = pl.Series(self.target.name, dtype=self.target.dtype).clear(len(values))
             return Converted(nulls, {})
-        converted, faults = self._way(values if self._is_nested else unnamed(values))
+        converted, faults = self._converter(values if self._is_nested else unnamed(values))
         return Converted(converted.alias(self.target.name), faults)
 
 
@@ -57,13 +78,15 @@ def convert_batch(batch: Batch, conversions: Sequence[Conversion]) -> Batch:
     columns = batch.rows.to_dict()
     alike: dict[Hashable, list[Conversion]] = {}
     for each in conversions:
-        alike.setdefault((each.likeness, columns[each.source.name].dtype), []).append(each)
+        alike.setdefault((each.signature, columns[each.source.name].dtype), []).append(each)
     done: dict[Conversion, Converted] = {}
     together = max(STACKED_VALUES // max(len(batch), 1), 1)
     for group in alike.values():
         for start in range(0, len(group), together):
             some = group[start : start + together]
-            done |= zip(some, _stacked(some, [columns[c.source.name] for c in some]), strict=True)
+            done |= zip(
+                some, _convert_stacked(some, [columns[c.source.name] for c in some]), strict=True
+            )
     faults: dict[int, Fault] = {}
     for each in reversed(conversions):
         faults |= done[each].faults
@@ -71,7 +94,7 @@ def convert_batch(batch: Batch, conversions: Sequence[Conversion]) -> Batch:
     return batch.with_rows(pl.DataFrame(columns)).reject(faults)
 
 
-def _stacked(alike: list[Conversion], columns: list[pl.Series]) -> list[Converted]:
+def _convert_stacked(alike: list[Conversion], columns: list[pl.Series]) -> list[Converted]:
     """Short columns are converted as one, since each call to Polars has a fixed cost."""
     if len(alike) == 1:
         return [alike[0](columns[0])]
@@ -87,7 +110,7 @@ def _stacked(alike: list[Conversion], columns: list[pl.Series]) -> list[Converte
     for n, places in bad.items():
         # A fault must name its own column and keys.
         rows = pl.Series(places, dtype=pl.UInt32)
-        done[n].faults.update(moved(alike[n](columns[n].gather(rows)).faults, rows))
+        done[n].faults.update(relocate_faults(alike[n](columns[n].gather(rows)).faults, rows))
     return done
 
 
@@ -101,3 +124,105 @@ def converting(schema: Schema, targets: Sequence[Column], *, unquote: bool = Fal
         pure=True,
         needs=lambda wanted: wanted.union(target.name for target in targets),
     )
+
+
+def _find_converter(source: Column, target: Column, unquote: bool) -> Converter:
+    have, want = source.dtype, target.dtype
+    if isinstance(have, pl.BaseExtension) and have != want:
+        stored = Conversion(replace(source, dtype=instance(have.ext_storage())), target)
+        return lambda values: stored(values.ext.storage())
+    if source.json and not target.json and not want.is_nested() and (unquote or want != pl.String):
+        return _from_json(source, target)
+    if have == pl.Null or (have == want and (source.json or not target.json)):
+        return _always(lambda values: values)
+    if target.json and have != pl.String:
+        return _always(as_json_or_null)
+    if have == pl.Binary and want == pl.String and source.spelling.format == "utf8":
+        return partial(decode_utf8, column=source.name)
+    if want in (pl.String, pl.Categorical) and not target.json:
+        return _always(lambda values: as_text(values).cast(want))
+    if want.is_nested():
+        return nested.find_converter(source, target, partial(Conversion, unquote=True))
+    if have == pl.String:
+        return _reader(source, target)
+    if have in (pl.Categorical, pl.Enum):
+        read = _reader(source, target)
+        return lambda values: read(as_text(values))
+    return _between_types(source, target)
+
+
+def _from_json(source: Column, target: Column) -> Converter:
+    """Strings are spelt as the column says, and numbers as JSON spells them."""
+    text = replace(source, json=False)
+    spelt = Conversion(text, target)
+    plain = Conversion(replace(text, spelling=_plain(source.spelling)), target)
+
+    def convert_json(texts: pl.Series) -> Converted:
+        bare, is_string = unquote_json(texts), texts.str.contains(r'^\s*"')
+        if plain.source == spelt.source:
+            return spelt(bare)
+        if target.untyped:
+            # A later conversion will read numbers as the column spells them.
+            is_number = texts.str.contains(r"^\s*[-0-9]").fill_null(False)
+            marked = bare.str.replace(".", source.spelling.decimal, literal=True)
+            return Converted(marked.zip_with(is_number, bare), {})
+        strings, others = spelt(null_unless(bare, is_string)), plain(null_unless(bare, ~is_string))
+        values = strings.values.zip_with(is_string.fill_null(False), others.values)
+        return Converted(values, strings.faults | others.faults)
+
+    return convert_json
+
+
+def _plain(spelling: Spelling) -> Spelling:
+    return replace(spelling, decimal=".", thousands=None)
+
+
+def _between_types(source: Column, target: Column) -> Converter:
+    """A cast where it is proven exact. Other values go through their text, to round or refuse."""
+    have, want = source.dtype, target.dtype
+    counts = have.is_numeric() and (want.is_temporal() or want == pl.Boolean)
+    format = source.spelling.format if counts else None
+    spelling = replace(_plain(source.spelling), format=format)
+    read = _reader(replace(source, spelling=spelling), target)
+    if isinstance(read, DateTimeReader):
+        read = replace(read, of_instants=have == pl.Datetime)
+    if have.is_numeric() and not have.is_integer() and want == pl.Boolean:
+        return lambda values: read(as_text(values).str.replace(r"\.0*$", ""))
+    if have == pl.Boolean and want.is_numeric():
+        return lambda values: read(as_text(values.cast(pl.Int8)))
+    passes: list[Pass] = []
+    if have in CALENDAR and want in CALENDAR:
+        passes.append(partial(zones.recast, dtype=want, zone=zone_of(spelling.timezone)))
+    elif _casts_exactly(have, want) and not format:
+        passes.append(partial(zones.same_after_cast, dtype=want))
+    return lambda values: run_passes(values, passes, lambda left: read(as_text(left)))
+
+
+def _casts_exactly(have: pl.DataType, want: pl.DataType) -> bool:
+    """Whether a value that survives the cast there and back is the same value."""
+    if have.is_numeric() and want.is_numeric():
+        return not any(a.is_float() and b.is_decimal() for a, b in ((have, want), (want, have)))
+    return (have.is_integer() and want == pl.Boolean) or have == want.base_type() == pl.Duration
+
+
+def _reader(source: Column, target: Column) -> Reader:
+    want = target.dtype
+    readers: list[tuple[bool, type[Reader]]] = [
+        (target.json, JsonReader),
+        (want.is_integer(), IntegerReader),
+        (want.is_decimal(), DecimalReader),
+        (want.is_float(), FloatReader),
+        (want == pl.Boolean, BooleanReader),
+        (want in (*CALENDAR, pl.Time), DateTimeReader),
+        (want == pl.Duration, DurationReader),
+        (want == pl.Binary, BinaryReader),
+        (want in (pl.Enum, pl.Null), SymbolReader),
+    ]
+    for fits, reader in readers:
+        if fits:
+            return reader(source.name, want, source.spelling)
+    raise nested.impossible(source, target)
+
+
+def _always(exact: Pass) -> Converter:
+    return lambda values: Converted(exact(values), {})

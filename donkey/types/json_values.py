@@ -1,6 +1,6 @@
 """One JSON value between its text and Python, with every number as it was spelt.
 
->>> compact(parsed('{"a": [1.10, 12345678901234567890.123]}'))
+>>> compact(parse_json('{"a": [1.10, 12345678901234567890.123]}'))
 '{"a":[1.10,12345678901234567890.123]}'
 """
 
@@ -19,7 +19,6 @@ MOST_DEPTH = 64
 MOST_COLUMNS = 10_000
 MOST_FIELDS = 1_000
 """An inner object with more keys than this is a map from data to data, and stays JSON."""
-NUMBER = r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?(?:[eE][-+]?[0-9]+)?"
 STRING_PATTERN = r'"(?:[^"\\]|\\.)*"'
 NOT_FINITE = ("NaN", "Infinity", "-Infinity")
 """JSON has no such numbers, but Python and others write them."""
@@ -54,7 +53,7 @@ _decode = json.JSONDecoder(
 ).decode
 
 
-def parsed(text: str) -> Any:
+def parse_json(text: str) -> Any:
     """None, `str`, `bool`, `Number`, `list` or `dict`."""
     too_deep = f"is nested more than {MOST_DEPTH} deep"
     try:
@@ -70,13 +69,13 @@ def parsed(text: str) -> Any:
     return value
 
 
-def parsed_cells(texts: pl.Series, column: str) -> tuple[list[Any], dict[int, Fault]]:
+def parse_json_cells(texts: pl.Series, column: str) -> tuple[list[Any], dict[int, Fault]]:
     """The value of each cell, which is None for an empty or a bad one; and the faults."""
     values: list[Any] = []
     faults = {}
     for text in texts.to_list():
         try:
-            values.append(parsed(text) if text else None)
+            values.append(parse_json(text) if text else None)
         except BadJson as error:
             faults[len(values)] = Fault(f"{shown(text)} {error}", column)
             values.append(None)
@@ -102,7 +101,7 @@ def json_cells(values: list[Any], name: str = "") -> pl.Series:
     return pl.Series(name, [None if v is None else compact(v) for v in values], pl.String)
 
 
-def unquoted(texts: pl.Series) -> pl.Series:
+def unquote_json(texts: pl.Series) -> pl.Series:
     """A `json` column as text: strings lose their quotes and escapes, and null is a null."""
     texts = texts.str.strip_chars(" \t\r\n").replace("null", None)
     bare = texts.str.strip_prefix('"').str.strip_suffix('"')

@@ -15,8 +15,8 @@ import polars as pl
 
 from donkey.core.errors import ConfigError, shown
 from donkey.types.names import MOST_DIGITS, dtype_name
-from donkey.types.numerals import Numerals
-from donkey.types.reader import Inexact, Pass, Reader, only, unproven
+from donkey.types.number_grammar import NumberFormat
+from donkey.types.reader import Inexact, Pass, Reader, all_null, null_unless
 from donkey.types.rounding import POWERS, in_units, rounding_of
 
 ROOMY = decimal.Context(prec=2 * MOST_DIGITS + 2, Emin=decimal.MIN_EMIN, Emax=decimal.MAX_EMAX)
@@ -42,34 +42,21 @@ class NumberReader(Reader):
             )
 
     @cached_property
-    def numerals(self) -> Numerals:
-        return Numerals(self.name, self.spelling)
-
-    @property
-    def casts_quickest(self) -> bool:
-        """Whether `plain` takes the column's usual numbers, and in less time than `quick`."""
-        return False
+    def format(self) -> NumberFormat:
+        return NumberFormat(self.name, self.spelling)
 
     def passes(self) -> Iterable[Pass]:
-        if self.casts_quickest:
+        if self.format.takes_plain:
             yield self.plain
-        yield self.quick
-        yield lambda texts: self.quick(texts.str.strip_chars())
-        if self.numerals.takes_plain and not self.casts_quickest:
-            yield self.plain
-        yield lambda texts: self.plain(self.numerals.tidied(texts))
-        yield lambda texts: self.thorough(self.numerals.tidied(texts))
+        yield lambda texts: self.plain(self.format.normalize(texts))
+        yield lambda texts: self.thorough(self.format.normalize(texts))
 
     @property
     def reads_as_passes(self) -> bool:
         return True
 
     def read(self, text: str) -> Any:
-        return self.fit(self.numerals.number(text)) if text.strip() else None
-
-    def quick(self, texts: pl.Series) -> pl.Series:
-        """The pass for short numbers, with the column's own marks."""
-        return unproven(texts, self.dtype)
+        return self.fit(self.format.parse(text)) if text.strip() else None
 
     @abstractmethod
     def plain(self, texts: pl.Series) -> pl.Series:
@@ -77,12 +64,12 @@ class NumberReader(Reader):
 
     def thorough(self, texts: pl.Series) -> pl.Series:
         """A costlier pass for such numbers, which also rounds them if that is asked for."""
-        return unproven(texts, self.dtype)
+        return all_null(texts, self.dtype)
 
     @abstractmethod
     def fit(self, number: Decimal) -> Any: ...
 
-    def rounded(self, number: Decimal, scale: int, reason: str, roomier: str) -> Decimal:
+    def round_to(self, number: Decimal, scale: int, reason: str, roomier: str) -> Decimal:
         if number and number.adjusted() > MOST_DIGITS:
             raise self.out_of_range()
         rounding = rounding_of(self.spelling)
@@ -91,7 +78,7 @@ class NumberReader(Reader):
             raise Inexact(
                 reason,
                 f"To round it, set {self.key('round')}=half_up; to keep it, use {roomier}."
-                + self.numerals.doubt(number),
+                + self.format.grouping_hint(number),
             )
         return near
 
@@ -107,13 +94,10 @@ class IntegerReader(NumberReader):
     def bounds(self) -> tuple[int, int]:
         return pl.select(low=self.dtype.min(), high=self.dtype.max()).row(0)  # type: ignore[attr-defined]
 
-    @property
-    def casts_quickest(self) -> bool:
-        return True
-
-    def quick(self, texts: pl.Series) -> pl.Series:
-        units = self.numerals.scanned(texts).units(0, rounding_of(self.spelling))
-        return units.cast(self.dtype, strict=False)
+    def passes(self) -> Iterable[Pass]:
+        if not self.format.takes_plain:
+            yield self.plain  # Bare digits mean the same under any marks.
+        yield from super().passes()
 
     def plain(self, texts: pl.Series) -> pl.Series:
         return texts.cast(self.dtype, strict=False)
@@ -124,7 +108,7 @@ class IntegerReader(NumberReader):
         return self.plain(texts.str.replace(r"\.0*$", ""))
 
     def fit(self, number: Decimal) -> int:
-        whole = int(self.rounded(number, 0, "is not a whole number", "decimal or double"))
+        whole = int(self.round_to(number, 0, "is not a whole number", "decimal or double"))
         if not self.bounds[0] <= whole <= self.bounds[1]:
             raise self.out_of_range()
         return whole
@@ -136,23 +120,19 @@ class DecimalReader(NumberReader):
         dtype = cast(pl.Decimal, self.dtype)
         return dtype.precision or MOST_DIGITS, dtype.scale
 
-    def quick(self, texts: pl.Series) -> pl.Series:
-        units = self.numerals.scanned(texts).units(self.digits[1], rounding_of(self.spelling))
-        return as_decimals(units, *self.digits)
-
     def plain(self, texts: pl.Series) -> pl.Series:
         return exact_decimals(texts, *self.digits)
 
     def thorough(self, texts: pl.Series) -> pl.Series:
         rounding, scale = rounding_of(self.spelling), self.digits[1]
         if not rounding or scale >= ROUNDED_PLACES:
-            return unproven(texts, self.dtype)
+            return all_null(texts, self.dtype)
         return as_decimals(_rounded_units(texts, scale, rounding), *self.digits)
 
     def fit(self, number: Decimal) -> Decimal:
         precision, scale = self.digits
         reason = f"has more decimal places than {dtype_name(self.dtype)} holds"
-        near = self.rounded(number, scale, reason, "a decimal with more places")
+        near = self.round_to(number, scale, reason, "a decimal with more places")
         if near and near.adjusted() >= precision - scale:
             raise self.out_of_range()
         return near
@@ -165,15 +145,6 @@ class FloatReader(NumberReader):
     def reads_as_passes(self) -> bool:
         # Python reaches a narrower float through a double, and so rounds twice.
         return self.dtype == pl.Float64
-
-    @property
-    def casts_quickest(self) -> bool:
-        return self.numerals.takes_plain and not self.numerals.separators
-
-    def quick(self, texts: pl.Series) -> pl.Series:
-        if self.dtype != pl.Float64:
-            return unproven(texts, self.dtype)
-        return self.numerals.scanned(texts).doubles()
 
     def plain(self, texts: pl.Series) -> pl.Series:
         values = texts.cast(self.dtype, strict=False)
@@ -189,10 +160,10 @@ class FloatReader(NumberReader):
             return values
         spelt = texts.gather(left)
         shortest = values.gather(left).cast(pl.String) == spelt
-        return only(values, safe.scatter(left, shortest | spelt.str.contains(r"^[-0.]+$")))
+        return null_unless(values, safe.scatter(left, shortest | spelt.str.contains(r"^[-0.]+$")))
 
     def thorough(self, texts: pl.Series) -> pl.Series:
-        values, digits = texts.cast(self.dtype, strict=False), significant(texts)
+        values, digits = texts.cast(self.dtype, strict=False), significant_digits(texts)
         counts = digits.str.len_bytes()
         proven = pl.repeat(False, len(texts), eager=True)
         for count in counts.filter(counts.is_between(1, MOST_PRINTED_DIGITS)).unique():
@@ -202,8 +173,10 @@ class FloatReader(NumberReader):
                 .to_frame()
                 .write_csv(include_header=False, float_scientific=True, float_precision=count - 1)
             )
-            proven.scatter(at, significant(pl.Series(printed.splitlines())) == digits.gather(at))
-        return only(values, proven)
+            proven.scatter(
+                at, significant_digits(pl.Series(printed.splitlines())) == digits.gather(at)
+            )
+        return null_unless(values, proven)
 
     def read(self, text: str) -> Any:
         return float(text) if NOT_FINITE.fullmatch(text.strip()) else super().read(text)
@@ -229,13 +202,13 @@ class FloatReader(NumberReader):
 def exact_decimals(texts: pl.Series, precision: int, scale: int) -> pl.Series:
     """Polars rounds what has more places, so that is made null first."""
     fits = texts.str.contains(rf"^[+-]?[0-9]*(?:\.[0-9]{{0,{scale}}}0*)?$")
-    return only(texts, fits).cast(pl.Decimal(precision, scale), strict=False)
+    return null_unless(texts, fits).cast(pl.Decimal(precision, scale), strict=False)
 
 
 def as_decimals(units: pl.Series, precision: int, scale: int) -> pl.Series:
     """From 128-bit counts of the last place. What has too many digits is null."""
     if largest(units) >= 10**precision:
-        units = only(units, units.abs() < POWERS[precision : precision + 1])
+        units = null_unless(units, units.abs() < POWERS[precision : precision + 1])
     return units.reinterpret(dtype=pl.Decimal(precision, scale))
 
 
@@ -250,7 +223,7 @@ def _rounded_units(texts: pl.Series, scale: int, rounding: str) -> pl.Series:
     return in_units(counts, 10 ** (ROUNDED_PLACES - scale), rounding, signed=True)
 
 
-def significant(texts: pl.Series) -> pl.Series:
+def significant_digits(texts: pl.Series) -> pl.Series:
     """The digits of each number, from the first to the last that is not 0."""
     mantissas = texts.str.replace(r"[eE].*", "").str.replace(".", "", literal=True)
     return mantissas.str.strip_chars("+-0")

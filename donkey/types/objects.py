@@ -8,32 +8,28 @@
 """
 
 import json
+import math
+import struct
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime, time, timedelta
-from decimal import Decimal
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Context, Decimal, DecimalException, Inexact, InvalidOperation
+from enum import Enum
+from functools import partial
 from itertools import chain
 from types import NoneType
 from typing import Any, NamedTuple
+from uuid import UUID
 
 import polars as pl
 
 from donkey.core.batch import Fault
 from donkey.core.errors import shown
 from donkey.core.schema import Column, Spelling, element_of
-from donkey.types.lists import listed
+from donkey.types.json_values import MOST_DEPTH, Number, compact
+from donkey.types.lists import build_lists
 from donkey.types.names import MOST_DIGITS, fields_of
 from donkey.types.numbers import DecimalReader
-from donkey.types.object_checks import (
-    EPOCH,
-    MICROSECOND,
-    UTC_EPOCH,
-    Misfit,
-    checker,
-    decimal_of,
-    json_text,
-    plain,
-)
 
 NUMBERS = {int, float, Decimal}
 SCALARS: dict[type, pl.DataType] = {
@@ -56,6 +52,25 @@ DIRECT: dict[pl.DataType, type] = {
 KNOWN = {*NUMBERS, *SCALARS, datetime, list, dict, NoneType}
 DEEPEST_TYPE = 32
 
+MICROSECOND = timedelta(microseconds=1)
+EPOCH = datetime(1970, 1, 1)
+UTC_EPOCH = EPOCH.replace(tzinfo=UTC)
+NANOSECONDS_IN = {"ns": 1, "us": 1_000, "ms": 1_000_000}
+PLAIN = {str, int, float, bool, bytes, Decimal, date, datetime, time, timedelta, list, dict}
+PLAINER: list[tuple[Any, Callable[[Any], Any]]] = [
+    (Enum, lambda member: to_builtin(member.value)),
+    (str, str.__str__),
+    (int, int),
+    (float, float),
+    (UUID, str),
+    (bytes | bytearray | memoryview, bytes),
+    (list | tuple, list),
+    (Mapping, dict),
+    (datetime, lambda value: datetime.combine(value.date(), value.timetz())),
+]
+
+Check = Callable[[Any], Any]
+
 
 class Held(NamedTuple):
     """`series` has a null at each position that `faults` names."""
@@ -73,7 +88,7 @@ def values_of(series: pl.Series, column: Column) -> list[Any]:
     return [text and parse(text) for text in series.to_list()]
 
 
-def inferred(name: str, values: Sequence[Any], hint: str = "") -> Held:
+def infer_series(name: str, values: Sequence[Any], hint: str = "") -> Held:
     """The values, in a column of the type that they call for."""
     return series_of(values, column_for(name, values), hint)
 
@@ -91,7 +106,7 @@ def column_for(name: str, values: Sequence[Any]) -> Column:
 
 def series_of(values: Sequence[Any], column: Column, hint: str = "") -> Held:
     """The values, held to the column's type. Text is not parsed, and nothing becomes text."""
-    if not column.json and (series := _quickly(values, column.dtype)) is not None:
+    if not column.json and (series := _build_directly(values, column.dtype)) is not None:
         return Held(column, series.alias(column.name), {})
     check: Callable[[Any], Any] = json_text if column.json else checker(column.dtype)
     checked: list[Any] = []
@@ -101,20 +116,20 @@ def series_of(values: Sequence[Any], column: Column, hint: str = "") -> Held:
             checked.append(None if value is None else check(value))
         except Misfit as misfit:
             checked.append(None)
-            faults[at] = Fault(f"{described(misfit.value)} {misfit.reason}", column.name, hint)
+            faults[at] = Fault(f"{describe_value(misfit.value)} {misfit.reason}", column.name, hint)
         except RecursionError:
             checked.append(None)
             faults[at] = Fault("the value is nested too deeply", column.name)
-    return Held(column, _built(checked, column.dtype).alias(column.name), faults)
+    return Held(column, _build_checked(checked, column.dtype).alias(column.name), faults)
 
 
-def described(value: Any) -> str:
+def describe_value(value: Any) -> str:
     """A value and its Python type, as a message shows them."""
     exact = Decimal(value) if type(value) is int else value  # str() refuses a very long int
     return f"the {type(value).__name__} {shown(exact)}"
 
 
-def _quickly(values: Sequence[Any], dtype: Any) -> pl.Series | None:
+def _build_directly(values: Sequence[Any], dtype: Any) -> pl.Series | None:
     """The usual case, with little or no Python run for each value; None if it isn't that."""
     kinds = set(map(type, values)) - {NoneType}
     if not kinds or kinds == {DIRECT.get(dtype)}:
@@ -133,21 +148,25 @@ def _quickly(values: Sequence[Any], dtype: Any) -> pl.Series | None:
     if kinds == {datetime} and isinstance(dtype, pl.Datetime) and dtype.time_unit == "us":
         epoch = UTC_EPOCH if dtype.time_zone else EPOCH
         with suppress(TypeError):  # one has a zone and the column has none, or the reverse
-            return _built([value and (value - epoch) // MICROSECOND for value in values], dtype)
+            return _build_checked(
+                [value and (value - epoch) // MICROSECOND for value in values], dtype
+            )
     if kinds == {list} and isinstance(dtype, pl.List):
-        items = _quickly(list(chain.from_iterable(filter(None, values))), element_of(dtype))
-        return None if items is None else listed(items, _lengths(values))
+        items = _build_directly(list(chain.from_iterable(filter(None, values))), element_of(dtype))
+        return None if items is None else build_lists(items, _lengths(values))
     if kinds == {dict} and isinstance(dtype, pl.Struct):
-        return _records_quickly(values, fields_of(dtype))
+        return _build_records_directly(values, fields_of(dtype))
     return None
 
 
-def _records_quickly(values: Sequence[Any], fields: dict[str, pl.DataType]) -> pl.Series | None:
+def _build_records_directly(
+    values: Sequence[Any], fields: dict[str, pl.DataType]
+) -> pl.Series | None:
     if not fields.keys() >= set(chain.from_iterable(filter(None, values))):
         return None
     columns = {}
     for name, dtype in fields.items():
-        if (column := _quickly([v.get(name) if v else None for v in values], dtype)) is None:
+        if (column := _build_directly([v.get(name) if v else None for v in values], dtype)) is None:
             return None
         columns[name] = column
     return _records(columns, values)
@@ -157,17 +176,17 @@ def _lengths(lists: Sequence[Any]) -> pl.Series:
     return pl.Series([None if value is None else len(value) for value in lists], dtype=pl.UInt32)
 
 
-def _built(checked: Sequence[Any], dtype: Any) -> pl.Series:
+def _build_checked(checked: Sequence[Any], dtype: Any) -> pl.Series:
     """Nested values are built a level at a time: Polars' own way guesses, and rounds."""
     if isinstance(dtype, pl.Struct):
         fields = {
-            field.name: _built([v and v[at] for v in checked], field.dtype)
+            field.name: _build_checked([v and v[at] for v in checked], field.dtype)
             for at, field in enumerate(dtype.fields)
         }
         return _records(fields, checked)
     if isinstance(dtype, pl.List | pl.Array):
-        items = _built([item for value in checked for item in value or ()], dtype.inner)
-        return listed(items, _lengths(checked)).cast(dtype)
+        items = _build_checked([item for value in checked for item in value or ()], dtype.inner)
+        return build_lists(items, _lengths(checked)).cast(dtype)
     if isinstance(dtype, pl.Datetime | pl.Duration):
         return pl.Series(checked, dtype=pl.Int64).cast(dtype)
     if isinstance(dtype, pl.Decimal):
@@ -185,7 +204,7 @@ def _records(fields: dict[str, pl.Series], values: Sequence[Any]) -> pl.Series:
 def _dtype_for(values: Sequence[Any], depth: int) -> pl.DataType | None:
     """None where only JSON can hold the values."""
     if not set(map(type, values)) <= KNOWN:
-        values = [plain(value) for value in values]
+        values = [to_builtin(value) for value in values]
     kinds = set(map(type, values)) - {NoneType}
     first = next((v for v in values if v is not None and type(v) in KNOWN), None)
     if first is None:
@@ -224,3 +243,168 @@ def _number_for(numbers: Sequence[Any], kinds: set[type]) -> pl.DataType:
     scale = max((-int(number.as_tuple().exponent) for number in finite), default=0)
     whole = max((number.adjusted() + 1 for number in finite if number), default=0)
     return pl.Decimal(MOST_DIGITS, max(min(scale, MOST_DIGITS - max(whole, 0)), 0))
+
+
+class Misfit(Exception):
+    def __init__(self, value: Any, reason: str) -> None:
+        self.value, self.reason = value, reason
+
+
+def to_builtin(value: Any) -> Any:
+    """The built-in value that a subclass, an Enum, a UUID, a tuple or a NumPy value stands for."""
+    if value is None or type(value) in PLAIN or getattr(value, "nanosecond", False):
+        return value
+    if type(value).__module__ == "numpy" and value.dtype.kind not in "mM":
+        return value.tolist()
+    return next((make(value) for kind, make in PLAINER if isinstance(value, kind)), value)
+
+
+def checker(dtype: Any) -> Check:
+    """A function that readies a value for a column of this type, or raises Misfit."""
+    kinds, wanted, check = _rule(dtype)
+
+    def checked(value: Any) -> Any:
+        if type(value) not in kinds and type(value := to_builtin(value)) not in kinds:
+            if value is None:
+                return None
+            raise Misfit(value, f"is not {wanted}")
+        return check(value)
+
+    return checked
+
+
+def json_text(value: Any) -> str:
+    """JSON with every digit of a Decimal, which the json module can't write."""
+    return compact(_to_json_value(value, 0))
+
+
+def _to_json_value(value: Any, depth: int) -> Any:
+    if type(value) is Number:
+        return value
+    value = to_builtin(value)
+    if depth > MOST_DEPTH:
+        raise RecursionError
+    if isinstance(value, dict):
+        if odd := [key for key in value if not isinstance(key, str)]:
+            raise Misfit(odd[0], "can't be a key in JSON")
+        return {_text(key): _to_json_value(item, depth + 1) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_to_json_value(item, depth + 1) for item in value]
+    if isinstance(value, str):
+        return _text(value)
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, int | float | Decimal) and decimal_of(value).is_finite():
+        return Number(repr(value) if isinstance(value, float) else Decimal(value))
+    raise Misfit(value, "is no JSON value")
+
+
+def _rule(dtype: Any) -> tuple[set[type], str, Check]:
+    numbers: set[type] = {int, float, Decimal}
+    if dtype.is_integer():
+        low, high = pl.select(low=dtype.min(), high=dtype.max()).row(0)
+        return numbers, "a number", partial(_integer, low, high)
+    if dtype.is_float():
+        return numbers, "a number", partial(_float, dtype == pl.Float64)
+    if isinstance(dtype, pl.Decimal):
+        context = Context(dtype.precision or MOST_DIGITS, traps=[Inexact, InvalidOperation])
+        return numbers, "a number", partial(_decimal, context, Decimal(f"1e-{dtype.scale}"))
+    if isinstance(dtype, pl.Datetime):
+        return {datetime}, "a date and time", partial(_datetime, dtype)
+    if isinstance(dtype, pl.Duration):
+        return {timedelta}, "a duration", lambda value: _ticks(value, value, dtype.time_unit)
+    if isinstance(dtype, pl.Struct):
+        fields = {field.name: checker(field.dtype) for field in dtype.fields}
+        return {dict}, "a record", partial(_record, fields)
+    if isinstance(dtype, pl.List | pl.Array):
+        return {list}, "a list", partial(_list, checker(dtype.inner), getattr(dtype, "size", None))
+    if isinstance(dtype, pl.Enum):
+        return {str}, "text", partial(_choice, set(dtype.categories))
+    simple: dict[Any, tuple[set[type], str, Check]] = {
+        pl.Boolean: ({bool}, "true or false", bool),
+        pl.Binary: ({bytes}, "bytes", bytes),
+        pl.Date: ({date}, "a date", to_builtin),
+        pl.Time: ({time}, "a time", _time),
+        pl.Null: (set(), "null", to_builtin),
+    }
+    return simple.get(dtype.base_type(), ({str}, "text", _text))
+
+
+def _text(value: str) -> str:
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise Misfit(value, "holds a lone surrogate, which is no character") from None
+    return value
+
+
+def _choice(choices: set[str], value: str) -> str:
+    if value not in choices:
+        raise Misfit(value, "is not one of the column's choices")
+    return value
+
+
+def decimal_of(number: int | float | Decimal) -> Decimal:
+    """A float stands for the digits that it prints as."""
+    return Decimal(repr(number) if isinstance(number, float) else number)
+
+
+def _integer(low: int, high: int, value: Any) -> int:
+    if not Decimal(value).is_finite() or not low <= value <= high:
+        raise Misfit(value, f"is not a whole number from {low} to {high}")
+    if value != int(value):
+        raise Misfit(value, "is not a whole number")
+    return int(value)
+
+
+def _float(double: bool, value: Any) -> float:
+    try:
+        near = float(value) if double else struct.unpack("f", struct.pack("f", value))[0]
+    except (OverflowError, ValueError, struct.error):
+        raise Misfit(value, "can't be held by a floating-point number") from None
+    if math.isnan(near) or value in (near, decimal_of(near)):
+        return float(near)
+    raise Misfit(value, "would lose digits as a floating-point number")
+
+
+def _decimal(context: Context, step: Decimal, value: Any) -> str:
+    try:
+        if (exact := context.quantize(decimal_of(value), step)).is_finite():
+            return f"{exact:f}"
+    except DecimalException:
+        pass
+    raise Misfit(value, f"does not fit decimal({context.prec},{-step.adjusted()})")
+
+
+def _datetime(dtype: pl.Datetime, value: datetime) -> int:
+    aware = value.utcoffset() is not None
+    if aware and not dtype.time_zone:
+        raise Misfit(value, "has a time zone, and the column has none")
+    if dtype.time_zone and not aware:
+        raise Misfit(value, "has no time zone, and the column holds instants")
+    return _ticks(value, value - (UTC_EPOCH if aware else EPOCH), dtype.time_unit)
+
+
+def _ticks(value: Any, span: timedelta, unit: str) -> int:
+    ticks, rest = divmod(span // MICROSECOND * 1_000, NANOSECONDS_IN[unit])
+    if rest or abs(ticks) >= 2**63:
+        raise Misfit(value, f"does not fit a column that counts in {unit}")
+    return ticks
+
+
+def _time(value: time) -> time:
+    if value.tzinfo:
+        raise Misfit(value, "has a time zone, and a time has none")
+    return value
+
+
+def _record(fields: Mapping[str, Check], value: dict[Any, Any]) -> list[Any]:
+    if extra := [key for key in value if key not in fields]:
+        raise Misfit(value, f"has the key {extra[0]!r}, which the column lacks")
+    return [check(value.get(name)) for name, check in fields.items()]
+
+
+def _list(check: Check, size: int | None, value: list[Any]) -> list[Any]:
+    if size is not None and len(value) != size:
+        raise Misfit(value, f"does not have {size} items")
+    return [check(item) for item in value]

@@ -1,5 +1,6 @@
-"""How one type is read from text: quick passes over a column, then care for the cells left."""
+"""The base of the readers of text: fast passes over a column, then a fallback for each value."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -10,14 +11,15 @@ import polars as pl
 from donkey.core.batch import Fault
 from donkey.core.errors import shown
 from donkey.core.schema import Spelling
-from donkey.types.hints import minding_spaces
-from donkey.types.lists import spread
+from donkey.types.lists import place_values
 
 Pass = Callable[[pl.Series], pl.Series]
 """Converts the values that it can prove exact, and gives null for the others."""
 
 FEW = 100
 """So many values are read one by one in less time than a pass takes to start."""
+
+TOTAL = re.compile(r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt) ?(:.*)?", re.I)
 
 
 class Converted(NamedTuple):
@@ -27,7 +29,7 @@ class Converted(NamedTuple):
     """By position, as `Batch.reject` takes them."""
 
 
-Way = Callable[[pl.Series], Converted]
+Converter = Callable[[pl.Series], Converted]
 
 
 class Inexact(Exception):
@@ -67,12 +69,12 @@ class Reader(ABC):
 
     def __call__(self, texts: pl.Series) -> Converted:
         if texts.null_count() * 2 <= len(texts):
-            return in_passes(texts, list(self.passes()), self._carefully, self.few())
+            return run_passes(texts, list(self.passes()), self._read_each, self.few())
         at = texts.is_not_null().arg_true()
         values, faults = self(texts.drop_nulls())
-        return Converted(spread(values, at, len(texts)), moved(faults, at))
+        return Converted(place_values(values, at, len(texts)), relocate_faults(faults, at))
 
-    def _carefully(self, texts: pl.Series) -> Converted:
+    def _read_each(self, texts: pl.Series) -> Converted:
         values: dict[str, Any] = {}
         faults: dict[str, Fault] = {}
         cells = texts.to_list()
@@ -80,7 +82,7 @@ class Reader(ABC):
             try:
                 values[text] = self.read(text)
             except Inexact as error:
-                hint = minding_spaces(error.hint, text, self.spelling)
+                hint = _hint_for_padded(error.hint, text, self.spelling)
                 faults[text] = Fault(f"{shown(text)} {error.reason}", self.name, hint)
         physical = pl.Int64() if self.dtype.is_temporal() else self.dtype
         return Converted(
@@ -89,7 +91,7 @@ class Reader(ABC):
         )
 
 
-def in_passes(values: pl.Series, passes: list[Pass], last: Way, few: int = 0) -> Converted:
+def run_passes(values: pl.Series, passes: list[Pass], last: Converter, few: int = 0) -> Converted:
     """Give each pass, and then `last`, only the values that are still unconverted."""
     if not passes or len(values) <= few:
         return last(values)
@@ -97,26 +99,49 @@ def in_passes(values: pl.Series, passes: list[Pass], last: Way, few: int = 0) ->
     if proven.null_count() == values.null_count():
         return Converted(proven, {})
     if proven.null_count() == len(values):
-        return in_passes(values, passes[1:], last, few)
+        return run_passes(values, passes[1:], last, few)
     left = (proven.is_null() & values.is_not_null()).arg_true()
-    rest, faults = in_passes(values.gather(left), passes[1:], last, few)
+    rest, faults = run_passes(values.gather(left), passes[1:], last, few)
     if rest.null_count() < len(rest):
         proven = proven.scatter(left, rest)
-    return Converted(proven, moved(faults, left))
+    return Converted(proven, relocate_faults(faults, left))
 
 
-def moved(faults: dict[int, Fault], places: pl.Series) -> dict[int, Fault]:
+def relocate_faults(faults: dict[int, Fault], places: pl.Series) -> dict[int, Fault]:
     """The faults of some values, by the places that those have among all."""
     return dict(zip(places.gather(list(faults)), faults.values(), strict=True)) if faults else {}
 
 
-def unproven(values: pl.Series, dtype: pl.DataType) -> pl.Series:
+def all_null(values: pl.Series, dtype: pl.DataType) -> pl.Series:
     """What a pass gives if it can prove nothing."""
     return pl.Series(dtype=dtype).clear(len(values))
 
 
-def only(values: pl.Series, proven: pl.Series) -> pl.Series:
+def null_unless(values: pl.Series, proven: pl.Series) -> pl.Series:
     """Null in place of the values that are not proven."""
     if proven.all() and proven.null_count() <= values.null_count():
         return values
     return values.zip_with(proven.fill_null(False), values.clear(1))
+
+
+def null_hint(text: str, spelling: Spelling) -> str:
+    if TOTAL.fullmatch(text):  # As a null, it would load the total as a row.
+        return f"If the row is a total, set {spelling.prefix}.skip_footer=1"
+    if re.fullmatch(r"[^\d,]{1,8}|0000-00-00.*", text):
+        return _to_null(text, spelling)
+    return ""
+
+
+def _hint_for_padded(hint: str, cell: str, spelling: Spelling) -> str:
+    """A hint about a cell's bare text, mended: only the whole cell is compared with a null."""
+    bare, trim = cell.strip(), f"{spelling.prefix}.trim=true"
+    is_null = bare in spelling.nulls
+    if bare == cell or not (is_null or hint == _to_null(bare, spelling)):
+        return hint
+    if not spelling.can_trim:
+        return "If it stands for no value, type the column in a map step, after nullif and trim."
+    return f"To read it as null despite its spaces, set {trim}" if is_null else f"{hint} and {trim}"
+
+
+def _to_null(text: str, spelling: Spelling) -> str:
+    return f"If it stands for no value, set {spelling.prefix}.null={text}"

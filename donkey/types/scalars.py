@@ -13,9 +13,8 @@ import polars as pl
 from donkey.core.batch import Fault
 from donkey.core.errors import ConfigError, shown
 from donkey.core.schema import UNIT_DIGITS
-from donkey.types.hints import null_hint
-from donkey.types.json_values import BadJson, parsed
-from donkey.types.reader import Converted, Inexact, Pass, Reader, only
+from donkey.types.json_values import BadJson, parse_json
+from donkey.types.reader import Converted, Inexact, Pass, Reader, null_hint, null_unless
 
 USUAL_PAIRS = ("true/false", "t/f", "yes/no", "y/n", "on/off", "1/0")
 ENCODINGS = ("hex", "base64", "utf8")
@@ -88,7 +87,7 @@ class BinaryReader(Reader):
         return text.encode()
 
 
-def decoded(values: pl.Series, column: str) -> Converted:
+def decode_utf8(values: pl.Series, column: str) -> Converted:
     """Bytes that are text, as some Parquet writers store it."""
     texts: list[str | None] = []
     faults = {}
@@ -122,13 +121,13 @@ class JsonReader(Reader):
     """Checks the text, and keeps it as it is."""
 
     def passes(self) -> Iterable[Pass]:
-        yield lambda texts: only(texts, texts.str.json_path_match("$").is_not_null())
+        yield lambda texts: null_unless(texts, texts.str.json_path_match("$").is_not_null())
 
     def read(self, text: str) -> str | None:
         if not text.strip():
             return None
         try:
-            parsed(text)
+            parse_json(text)
         except BadJson as error:
             raise Inexact(str(error)) from None
         return text

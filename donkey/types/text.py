@@ -6,25 +6,34 @@
 """
 
 import json
+import re
 from collections.abc import Mapping
+from functools import lru_cache
 
 import polars as pl
 
-from donkey.core.errors import ConfigError
-from donkey.core.schema import Column, cell, element_of, instance, unnamed
-from donkey.types.days import spelt_days
-from donkey.types.names import dtype_name, fields_of
+from donkey.core.errors import ColumnError, ConfigError, shown
+from donkey.core.schema import UNIT_DIGITS, Column, cell, element_of, instance, unnamed
+from donkey.types.date_formats import EPOCHS, letter_of, tokens_of
+from donkey.types.names import dtype_name, fields_of, type_name
+from donkey.types.scalars import pair_of
 
 UUID_GROUPS = ((0, 8), (8, 4), (12, 4), (16, 4), (20, 12))
 ISO_DATETIME = "%Y-%m-%dT%H:%M:%S%.f"
+
+CLOCK_LETTERS = "HIMSpf"
+DATE_LETTERS = "YymdjbBaAuwUWVGgCq"
+ZONE_LETTERS = "zZs"
+FRACTION_DIGITS = {"f": 6, "N": 9, "L": 3}
+
+FIRST_DAY, LAST_DAY = -7_305, 25_566
+"""The years 1950 to 2039. Other days are spelt one by one."""
 
 
 def text_of(column: Column, format: str | None = None, key: str = "") -> pl.Expr:
     """The column as text, under its own name. Null stays null. `key` states the `format`."""
     if format:
-        from donkey.types.formatting import formatted
-
-        return formatted(column, format, key).alias(column.name)
+        return format_column(column, format, key).alias(column.name)
     return _text(cell(column.name), column.dtype).alias(column.name)
 
 
@@ -74,7 +83,7 @@ def _text(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
         case pl.String():
             return values
         case pl.Date():
-            return spelt_days(values)
+            return format_days(values)
         case pl.Datetime(time_zone=None):
             return values.dt.to_string(ISO_DATETIME)
         case pl.Datetime():
@@ -135,3 +144,86 @@ def object_text(members: Mapping[str, pl.Expr]) -> pl.Expr:
     for at, (name, value) in enumerate(members.items()):
         pieces += [pl.lit(f"{',' if at else '{'}{json.dumps(name, ensure_ascii=False)}:"), value]
     return pl.concat_str(*pieces, pl.lit("}")) if pieces else pl.lit("{}")
+
+
+def format_column(column: Column, format: str, key: str) -> pl.Expr:
+    values, dtype = cell(column.name), column.dtype
+    if dtype == pl.Boolean:
+        yes, no = pair_of(format, key)
+        return pl.when(values).then(pl.lit(yes)).when(~values).then(pl.lit(no))
+    if dtype == pl.Binary and format in ("hex", "base64"):
+        return values.bin.encode("hex" if format == "hex" else "base64")
+    if dtype.is_numeric() and format == "accounting":
+        return _accounting(values.cast(pl.String))
+    if dtype == pl.Time:
+        return values.dt.to_string(_strftime(format, CLOCK_LETTERS, column, key))
+    if dtype in (pl.Date, pl.Datetime):
+        return _format_dates(values, format, column, key)
+    prefix = column.spelling.prefix
+    raise ColumnError(
+        f"{key}: {shown(format)} is no format for {column.name}, a {type_name(column)}",
+        f"Give it a type first, with {prefix}.type.{column.name}" if dtype == pl.String else "",
+    )
+
+
+def _format_dates(values: pl.Expr, format: str, column: Column, key: str) -> pl.Expr:
+    dtype, letters = column.dtype, CLOCK_LETTERS + DATE_LETTERS
+    if not isinstance(dtype, pl.Datetime):
+        dtype = pl.Datetime("ms")
+        values = values.cast(dtype)
+    if format in EPOCHS:
+        return _epoch_text(values.to_physical(), UNIT_DIGITS[dtype.time_unit], EPOCHS[format])
+    if dtype.time_zone:
+        values, letters = values.dt.convert_time_zone("UTC"), letters + ZONE_LETTERS
+    format = _strftime(format, letters, column, key)
+    if set(map(letter_of, tokens_of(format))) <= {"", *DATE_LETTERS}:
+        return format_days(values.dt.date(), format)
+    return values.dt.to_string(format)
+
+
+def _strftime(format: str, letters: str, column: Column, key: str) -> str:
+    """The format as Polars spells it."""
+    tokens = tokens_of(format)
+    if not any(map(letter_of, tokens)):
+        raise ConfigError(f"{key}: {shown(format)} is not a format such as %d/%m/%Y or epoch")
+    for at, token in enumerate(tokens):
+        if letter_of(token) not in letters:
+            raise ColumnError(f"{key}: a {type_name(column)} has no {token}")
+        if letter_of(token) == "f" and token != "%.f":
+            digits = re.sub(r"\D", "", token) or FRACTION_DIGITS[token[-1]]
+            tokens[at] = f"%{'.' * ('.' in token)}{digits}f"
+    return "".join(tokens)
+
+
+def _epoch_text(ticks: pl.Expr, tick_digits: int, nanoseconds: int) -> pl.Expr:
+    """Units since 1970, with a fraction where there is one."""
+    places = tick_digits - 10 + len(str(nanoseconds))
+    if places <= 0:
+        return ticks.cast(pl.Int128).mul(10**-places).cast(pl.String)
+    digits = ticks.abs().cast(pl.String).str.zfill(places + 1)
+    number = digits.str.head(-places) + "." + digits.str.tail(places)
+    sign = pl.when(ticks < 0).then(pl.lit("-")).otherwise(pl.lit(""))
+    return sign + number.str.replace(r"\.?0*$", "")
+
+
+def _accounting(numbers: pl.Expr) -> pl.Expr:
+    """`-1200.50` as `(1,200.50)`. What is not plain digits, such as `1e+21`, stays as it is."""
+    whole = numbers.str.extract(r"^-?(\d+)(?:\.\d+)?$").str.reverse()
+    grouped = whole.str.replace_all(r"\d{3}", "$0,").str.strip_suffix(",").str.reverse()
+    amount = grouped + numbers.str.extract(r"(\.\d+)$").fill_null("")
+    signed = pl.when(numbers.str.starts_with("-")).then("(" + amount + ")").otherwise(amount)
+    return signed.fill_null(numbers)
+
+
+def format_days(dates: pl.Expr, format: str = "%Y-%m-%d") -> pl.Expr:
+    """Looking a day up in a table takes a quarter of the time of formatting it."""
+    days = dates.to_physical()
+    is_usual = days.is_between(FIRST_DAY, LAST_DAY)
+    found = pl.lit(_day_table(format)).gather(pl.when(is_usual).then(days - FIRST_DAY))
+    return pl.when(~is_usual).then(dates).dt.to_string(format).fill_null(found)
+
+
+@lru_cache(16)
+def _day_table(format: str) -> pl.Series:
+    days = pl.int_range(FIRST_DAY, LAST_DAY + 1, dtype=pl.Int32, eager=True)
+    return days.cast(pl.Date).dt.to_string(format).rechunk()

@@ -1,19 +1,46 @@
-"""Between instants and the clocks of a time zone."""
+"""Time zones, and converting between instants and local times."""
 
 import math
-from datetime import UTC, datetime, timedelta, tzinfo
+import re
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from decimal import Decimal
+from functools import cache
 from typing import cast
 
 import polars as pl
 
+from donkey.core.errors import ConfigError, did_you_mean, shown
 from donkey.core.far_dates import PYTHON_DAYS, within
 from donkey.core.schema import UNIT_DIGITS
-from donkey.types.calendar import SECOND
-from donkey.types.reader import Inexact, only
+from donkey.types.date_formats import SECOND
+from donkey.types.reader import Inexact, null_unless
+
+OFFSET = re.compile(r"(?:UTC|GMT)?([+-])([01]?\d|2[0-3])(?::?([0-5]\d))?")
 
 TABULATED_YEARS = (1970, 2099)
 """Outside them, Polars' tables and the system's differ: it has no summer time after 2099."""
+
+
+@cache
+def zone_of(name: str, key: str = "timezone") -> tzinfo:
+    """A zone such as `Europe/Paris`, in any letter case, or an offset such as `+05:30`."""
+    if name.upper() in ("UTC", "Z", "GMT"):
+        return UTC
+    if found := OFFSET.fullmatch(name):
+        offset = timedelta(hours=int(found[2]), minutes=int(found[3] or 0))
+        return timezone(-offset if found[1] == "-" else offset)
+    from zoneinfo import ZoneInfo, available_timezones
+
+    try:
+        return ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        known = {zone.lower(): zone for zone in available_timezones()}
+    if name.lower() in known:
+        return ZoneInfo(known[name.lower()])
+    raise ConfigError(
+        f"{key}: {shown(name)} is not a time zone",
+        did_you_mean(name, known.values()) or "Give one such as Europe/Paris, or +05:30.",
+    )
 
 
 def offset_at(clock: Decimal | int, zone: tzinfo) -> int:
@@ -52,10 +79,10 @@ def same_after_cast(values: pl.Series, dtype: pl.DataType) -> pl.Series:
     if values.dtype == dtype:
         return values
     recast = values.cast(dtype, strict=False)
-    return only(recast, recast.cast(values.dtype, strict=False).eq_missing(values))
+    return null_unless(recast, recast.cast(values.dtype, strict=False).eq_missing(values))
 
 
-def shifted(clocks: pl.Series, by: timedelta) -> pl.Series:
+def _shift(clocks: pl.Series, by: timedelta) -> pl.Series:
     """Adding the timedelta itself would cut nanoseconds."""
     per_second = 10 ** UNIT_DIGITS[cast(pl.Datetime, clocks.dtype).time_unit]
     ticks: int = int(by.total_seconds()) * per_second
@@ -64,21 +91,21 @@ def shifted(clocks: pl.Series, by: timedelta) -> pl.Series:
 
 def _within_the_calendar(values: pl.Series) -> pl.Series:
     """An offset can carry 9999-12-31 into a year that Python and most databases lack."""
-    return only(values, within(values, PYTHON_DAYS))
+    return null_unless(values, within(values, PYTHON_DAYS))
 
 
 def _instants(clocks: pl.Series, zone: tzinfo) -> pl.Series:
     if (offset := zone.utcoffset(None)) is not None:
-        return shifted(clocks, -offset).dt.replace_time_zone("UTC")
+        return _shift(clocks, -offset).dt.replace_time_zone("UTC")
     return _tabulated(clocks).dt.replace_time_zone(str(zone), ambiguous="null", non_existent="null")
 
 
 def _clocks(instants: pl.Series, zone: tzinfo) -> pl.Series:
     instants = instants.dt.convert_time_zone("UTC")
     if (offset := zone.utcoffset(None)) is not None:
-        return shifted(instants.dt.replace_time_zone(None), offset)
+        return _shift(instants.dt.replace_time_zone(None), offset)
     return _tabulated(instants).dt.convert_time_zone(str(zone)).dt.replace_time_zone(None)
 
 
 def _tabulated(values: pl.Series) -> pl.Series:
-    return only(values, values.dt.year().is_between(*TABULATED_YEARS))
+    return null_unless(values, values.dt.year().is_between(*TABULATED_YEARS))

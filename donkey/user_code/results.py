@@ -16,7 +16,7 @@ import polars as pl
 from donkey.core.schema import Column, Schema
 from donkey.types import Converted, convert
 from donkey.types.names import type_name, typed
-from donkey.types.objects import NUMBERS, column_for, inferred, series_of, values_of
+from donkey.types.objects import NUMBERS, column_for, infer_series, series_of, values_of
 from donkey.user_code.calls import UNCHANGING
 
 JSON_SCALARS = {str, bool, NoneType, *NUMBERS}
@@ -197,7 +197,7 @@ def _one_kind(values: Sequence[Any], kind: type, column: Column) -> Converted:
     rounds = column.spelling.round and column.dtype.is_numeric() and kind in NUMBERS
     if column.dtype != pl.String and not issubclass(kind, str) and not rounds:
         return Converted(*series_of(values, column)[1:])
-    found, series, faults = inferred(column.name, values)
+    found, series, faults = infer_series(column.name, values)
     converted, more = convert(series, replace(found, spelling=column.spelling), column)
     return Converted(converted, more | faults)
 

@@ -1,7 +1,7 @@
 import polars as pl
 import pytest
 
-from donkey.types.lists import listed
+from donkey.types.lists import build_lists
 
 NUMBERS = pl.Series([1, None, 3])
 ITEMS = [
@@ -20,7 +20,7 @@ ITEMS = [
 @pytest.mark.parametrize("lengths", [[2, 0, None, 1], [None, 4, 1], [1], [0], [None], []], ids=str)
 def test_lists_keep_their_items_though_sliced_and_in_chunks(items, lengths):
     items = pl.concat([items, items]).slice(1, sum(filter(None, lengths)))
-    lists = listed(items, pl.Series(lengths, dtype=pl.UInt32))
+    lists = build_lists(items, pl.Series(lengths, dtype=pl.UInt32))
     each = iter(items.to_list())
     assert lists.dtype == pl.List(items.dtype)
     assert lists.to_list() == [

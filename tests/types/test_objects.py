@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from donkey.core.schema import Column
-from donkey.types.objects import inferred, series_of
+from donkey.types.objects import infer_series, series_of
 
 NOON = datetime(2024, 3, 1, 12)
 INDIA = timezone(timedelta(hours=5, minutes=30))
@@ -41,7 +41,7 @@ INDIA = timezone(timedelta(hours=5, minutes=30))
     ],
 )
 def test_values_come_back_unchanged(values, dtype):
-    held = inferred("X", values)
+    held = infer_series("X", values)
     assert (held.column.dtype, held.series.dtype, held.faults) == (dtype, dtype, {})
     assert held.series.to_list() == values
     assert series_of([None], held.column).series.dtype == dtype
@@ -67,7 +67,7 @@ def test_values_come_back_unchanged(values, dtype):
     ],
 )
 def test_a_value_that_does_not_fit_the_others_is_a_fault(values, reason):
-    held = inferred("X", values, "a hint")
+    held = infer_series("X", values, "a hint")
     assert held.series.to_list()[1] is None
     assert list(held.faults) == [1]
     assert reason in held.faults[1].reason
@@ -99,11 +99,11 @@ def test_a_given_type_is_held_to(dtype, good, bad):
 
 
 def test_nulls_alone_are_untyped_text():
-    assert inferred("X", [None, None]).column == Column("X", untyped=True)
+    assert infer_series("X", [None, None]).column == Column("X", untyped=True)
 
 
 def test_nested_values_of_no_one_shape_are_json():
-    held = inferred("X", [{"a": Decimal("1.10")}, {"b": [1, "é", None]}, None])
+    held = infer_series("X", [{"a": Decimal("1.10")}, {"b": [1, "é", None]}, None])
     assert held.column.json
     assert held.series.to_list() == ['{"a":1.10}', '{"b":[1,"é",null]}', None]
 
@@ -111,19 +111,22 @@ def test_nested_values_of_no_one_shape_are_json():
 def test_a_value_that_holds_itself_is_a_fault():
     loop = []
     loop.append(loop)
-    assert "nested too deeply" in inferred("X", [loop]).faults[0].reason
+    assert "nested too deeply" in infer_series("X", [loop]).faults[0].reason
 
 
 def test_stand_ins_for_built_in_values():
     colour = Enum("Colour", {"RED": "red"})
-    assert inferred("X", [colour.RED, UUID(int=0)]).series.to_list() == ["red", str(UUID(int=0))]
-    assert inferred("X", [np.int32(1), np.float64(0.5)]).series.to_list() == [1, 0.5]
-    assert inferred("X", [(1, 2)]).series.to_list() == [[1, 2]]
+    assert infer_series("X", [colour.RED, UUID(int=0)]).series.to_list() == [
+        "red",
+        str(UUID(int=0)),
+    ]
+    assert infer_series("X", [np.int32(1), np.float64(0.5)]).series.to_list() == [1, 0.5]
+    assert infer_series("X", [(1, 2)]).series.to_list() == [[1, 2]]
 
 
 @given(st.lists(st.none() | st.integers() | st.decimals(allow_nan=False) | st.booleans()))
 def test_each_number_is_kept_or_named(values):
-    held = inferred("X", values)
+    held = infer_series("X", values)
     for at, (value, kept) in enumerate(zip(values, held.series.to_list(), strict=True)):
         assert kept is None if at in held.faults else kept == value
         assert at in held.faults or isinstance(kept, bool) == isinstance(value, bool)

@@ -17,8 +17,8 @@ from donkey.formats.avro.types import Field, Type
 from donkey.formats.avro.values import Cells, Faults, Members, Objects, Values, by_kind, faults_at
 from donkey.types import Converted
 from donkey.types.json_values import MOST_DEPTH, Number
-from donkey.types.lists import merged, owners, spread
-from donkey.types.object_checks import plain
+from donkey.types.lists import owners, place_parts, place_values
+from donkey.types.objects import to_builtin
 
 NEVER, CONVERTED, NEAR, OWN, BEST = range(5)
 OWN_KINDS: dict[type, tuple[str, ...]] = {
@@ -65,7 +65,7 @@ class Fitter:
             if missing.any():
                 default = self.default(field).new_from_index(0, missing.arg_true().len())
                 kept = (values.filter(~missing), (~missing).arg_true())
-                values = merged([kept, (default, missing.arg_true())], len(values))
+                values = place_parts([kept, (default, missing.arg_true())], len(values))
         if faults and self.forgive and not field.required:
             self.forgive(name)
             faults = {}
@@ -166,16 +166,18 @@ class Fitter:
             at: reasons.get(at) or Fault(f"{shown(value)} is not a {union.label}", values.name)
             for at, value in unfit
         }
-        return Converted(merged(parts, len(values)), faults)
+        return Converted(place_parts(parts, len(values)), faults)
 
 
 def less_faults(fitted: Converted, at: pl.Series, length: int) -> Converted:
     """Values that belong at these positions of a longer column, with null for the faults."""
     values, faults = fitted
     if not faults:
-        return Converted(spread(values, at, length), {})
+        return Converted(place_values(values, at, length), {})
     good = faultless(len(at), faults)
-    return Converted(spread(values.filter(good), at.filter(good), length), faults_at(faults, at))
+    return Converted(
+        place_values(values.filter(good), at.filter(good), length), faults_at(faults, at)
+    )
 
 
 def member(members: Members, field: Field, siblings: Sequence[Field] = ()) -> Values | None:
@@ -274,7 +276,7 @@ def _deep_rank(value: Any, type_: Type) -> int:
         return rank
     for each in type_.fields:
         member = value.get(each.name)
-        member = member if type(member) is Number else plain(member)
+        member = member if type(member) is Number else to_builtin(member)
         if member is not None and all(_rank(member, t) < OWN for t in each.type.choices):
             return OWN
     return BEST

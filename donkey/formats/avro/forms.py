@@ -3,7 +3,7 @@
 import polars as pl
 
 from donkey.formats.avro.types import Type
-from donkey.types.lists import listed
+from donkey.types.lists import build_lists
 from donkey.types.text import as_json_or_null, object_text
 
 
@@ -20,11 +20,11 @@ class Form:
         return pl.DataFrame(fields).to_struct()
 
     def array(self, lengths: pl.Series, items: pl.Series) -> pl.Series:
-        return listed(items, lengths)
+        return build_lists(items, lengths)
 
     def map(self, lengths: pl.Series, keys: pl.Series, values: pl.Series) -> pl.Series:
         entries = pl.DataFrame({"key": keys, "value": values}).to_struct()
-        return listed(entries, lengths).list.to_map()
+        return build_lists(entries, lengths).list.to_map()
 
     def branch(self, values: pl.Series, number: int) -> pl.Series:
         """The values, as those of one of a union's branches."""
@@ -49,11 +49,11 @@ class JsonForm(Form):
         return pl.select(object_text(members)).to_series()
 
     def array(self, lengths: pl.Series, items: pl.Series) -> pl.Series:
-        return "[" + listed(items.fill_null("null"), lengths).list.join(",") + "]"
+        return "[" + build_lists(items.fill_null("null"), lengths).list.join(",") + "]"
 
     def map(self, lengths: pl.Series, keys: pl.Series, values: pl.Series) -> pl.Series:
         members = as_json_or_null(keys) + ":" + values.fill_null("null")
-        return "{" + listed(members, lengths).list.join(",") + "}"
+        return "{" + build_lists(members, lengths).list.join(",") + "}"
 
 
 def form_of(type_: Type) -> Form:

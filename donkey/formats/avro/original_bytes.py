@@ -13,7 +13,7 @@ from donkey.core.batch import Batch, positions
 from donkey.core.origin import Renumbered, WrappedOrigin
 from donkey.formats.avro.types import Type
 from donkey.formats.avro.writing import varint
-from donkey.types.reader import only
+from donkey.types.reader import null_unless
 
 Encodings = Mapping[str, tuple[Type, pl.Series]]
 """For each `json` column, its Avro type and the bytes of each row's value."""
@@ -57,7 +57,7 @@ def recall_bytes(batch: Batch, name: str, type_: Type) -> pl.Series | None:
     if not ids.equals(origin.ids):
         at = origin.ids.search_sorted(ids).clip(upper_bound=len(origin.ids) - 1)
     unchanged = (known.texts.gather(at) == batch.rows[name]).fill_null(False)
-    return only(pl.Series([start]) + known.encoded.gather(at), unchanged)
+    return null_unless(pl.Series([start]) + known.encoded.gather(at), unchanged)
 
 
 def _start(had: Type, wanted: Type) -> bytes | None:

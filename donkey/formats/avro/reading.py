@@ -14,7 +14,7 @@ from donkey.formats.avro.scalars import from_stored
 from donkey.formats.avro.types import PRIMITIVES, AvroSchema, Type
 from donkey.formats.avro.writing import BytesForm, varint
 from donkey.types.json_values import MOST_DEPTH
-from donkey.types.lists import merged, spread
+from donkey.types.lists import place_parts, place_values
 
 TOO_DEEP = f"a record is nested more than {MOST_DEPTH} deep"
 
@@ -121,10 +121,10 @@ def _build_nullable(values: list[Any], type_: Type, form: Form, depth: int) -> p
             at = [place for place, value in enumerate(values) if value and key in value]
             built = _build_nullable([values[place][key] for place in at], branch, form, depth)
             parts.append((form.branch(built, number), pl.Series(at, dtype=pl.UInt32)))
-        return merged(parts, len(values))
+        return place_parts(parts, len(values))
     held = [value for value in values if value is not None]
     present = pl.Series([value is not None for value in values]).arg_true()
-    return spread(_build_containers(held, type_, form, depth + 1), present, len(values))
+    return place_values(_build_containers(held, type_, form, depth + 1), present, len(values))
 
 
 def _build_containers(held: list[Any], type_: Type, form: Form, depth: int) -> pl.Series:

@@ -11,8 +11,8 @@ from donkey.core.far_dates import POLARS_DAYS
 from donkey.formats.avro.types import NANOSECONDS, Type
 from donkey.formats.avro.values import Cells
 from donkey.types import Conversion, Converted
-from donkey.types.calendar import DAY
-from donkey.types.reader import only
+from donkey.types.date_formats import DAY
+from donkey.types.reader import null_unless
 from donkey.types.text import as_text, as_uuid
 
 UUID = r"^[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$"
@@ -41,7 +41,7 @@ def fit_scalars(cells: Cells, type_: Type) -> Converted:
         good, reason = values.bin.size() == size, f"is not {size} bytes long"
     else:
         return Converted(values, faults)
-    return Converted(only(values, good), refused(values, ~good, reason, cells.name) | faults)
+    return Converted(null_unless(values, good), refused(values, ~good, reason, cells.name) | faults)
 
 
 def refused(values: pl.Series, bad: pl.Series, reason: str, name: str) -> dict[int, Fault]:
@@ -94,7 +94,7 @@ def _counted(cells: Cells, type_: Type) -> Converted:
     counts, faults = Conversion(cells.column, plain)(cells.series)
     good = _in_range(counts, type_)
     faults |= refused(counts, ~good, f"is not a {type_.logical}", cells.name)
-    return Converted(from_stored(only(counts, good), type_), faults)
+    return Converted(from_stored(null_unless(counts, good), type_), faults)
 
 
 def _in_range(counts: pl.Series, type_: Type) -> pl.Series:

@@ -13,12 +13,11 @@ from donkey.core.errors import shown
 from donkey.core.schema import Column, Schema, Spelling, fields_in
 from donkey.formats.xml.tree import TEXT
 from donkey.types import Conversion, Converted
-from donkey.types.json_values import Number, parsed_cells
-from donkey.types.lists import merged, owners
+from donkey.types.json_values import Number, parse_json_cells
+from donkey.types.lists import owners, place_parts
 from donkey.types.names import fields_of
-from donkey.types.object_checks import plain
-from donkey.types.objects import KNOWN, inferred, series_of
-from donkey.types.reader import only
+from donkey.types.objects import KNOWN, infer_series, series_of, to_builtin
+from donkey.types.reader import null_unless
 from donkey.types.text import as_json_or_null, as_text
 
 Faults = dict[int, Fault]
@@ -86,7 +85,7 @@ class Cells:
             "Give the field an array type, or explode the column with a flatten step.",
         )
         many = self.series.list.len() > 1
-        first = self._part(only(self.series.list.first(), ~many), self.name)
+        first = self._part(null_unless(self.series.list.first(), ~many), self.name)
         return first, dict.fromkeys(many.arg_true(), fault)
 
     def scalars(self) -> tuple["Cells", Faults]:
@@ -102,7 +101,7 @@ class Cells:
 
     def as_objects(self) -> "Objects":
         """JSON is parsed. It has been checked where it got its type."""
-        values = parsed_cells(self.series, "")[0] if self.column.json else self.series.to_list()
+        values = parse_json_cells(self.series, "")[0] if self.column.json else self.series.to_list()
         return Objects(values, self.name, self.spelling)
 
     def members(self) -> Members:
@@ -146,7 +145,7 @@ class Cells:
         return replace(self, series=self.series.zip_with(is_array, lone))
 
     def _parsed(self) -> tuple["Objects", Faults]:
-        values, faults = parsed_cells(as_text(self.series), self.name)
+        values, faults = parse_json_cells(as_text(self.series), self.name)
         return Objects(values, self.name, self.spelling), faults
 
     def _stored(self) -> pl.Series:
@@ -182,7 +181,7 @@ class Objects:
     def plain_values(self) -> Sequence[Any]:
         if set(map(type, self.values)) <= {*KNOWN, Number}:
             return self.values
-        return [value if type(value) is Number else plain(value) for value in self.values]
+        return [value if type(value) is Number else to_builtin(value) for value in self.values]
 
     def members(self) -> Members:
         records, faults = self._only(dict, "a record")
@@ -243,7 +242,7 @@ def by_kind(values: Values, convert: Callable[[Cells], Converted]) -> Converted:
         series, bad = convert(cells)
         parts.append((series, at))
         faults |= faults_at(bad | unheld, at)
-    return Converted(merged(parts, len(objects)), faults)
+    return Converted(place_parts(parts, len(objects)), faults)
 
 
 def faults_at(faults: Faults, at: pl.Series) -> Faults:
@@ -263,5 +262,5 @@ def _cells(objects: Objects) -> tuple[Cells, Faults]:
     if kind in (dict, list):
         _, texts, faults = series_of(values, Column(objects.name, json=True))
         return Cells(texts, Column(objects.name, spelling=spelling)), faults
-    column, series, faults = inferred(objects.name, values)
+    column, series, faults = infer_series(objects.name, values)
     return Cells(series, replace(column, spelling=spelling)), faults

@@ -16,7 +16,7 @@ from donkey.formats import bits
 from donkey.formats.json.text import BACKSLASH, COMMA, NEWLINE, QUOTE, ROOM, SPACE, Text
 from donkey.formats.json.tokens import ARRAY, ESCAPED, NOTHING, OBJECT, STRING, kinds_at
 from donkey.formats.json.values import Values
-from donkey.types.json_values import MOST_FIELDS, STRING_PATTERN, BadJson, parsed
+from donkey.types.json_values import MOST_FIELDS, STRING_PATTERN, BadJson, parse_json
 
 STRING_BYTES = STRING_PATTERN.encode()
 TOKEN = re.compile(rb"(%s)\s*:|[][{},]|%s|[^\s,}]+" % (STRING_BYTES, STRING_BYTES))
@@ -56,7 +56,7 @@ def _first_line(lines: bytes) -> tuple[Node, list[Node]] | None:
     line = lines[: max(lines.find(b"\n", 0, LONGEST_FIRST_LINE), 0)]
     name, within, scalars = "", [Node(0, 0)], list[Node]()
     try:
-        parsed(line.decode())
+        parse_json(line.decode())
     except BadJson:
         return None
     for token in TOKEN.finditer(line):

@@ -13,8 +13,8 @@ from donkey.formats.json.scanning import Paths, scanned
 from donkey.formats.json.tokens import ARRAY, NOTHING, OBJECT
 from donkey.formats.json.values import Values, nulls
 from donkey.formats.lines import line_ends_in
-from donkey.types.json_values import parsed_cells
-from donkey.types.lists import spread
+from donkey.types.json_values import parse_json_cells
+from donkey.types.lists import place_values
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ class Cells:
         if not len(empty := np.flatnonzero(values.kinds == NOTHING)):
             return cls(Cutter(data), values, {})
         bad = empty[(lines.gather(empty) != "").to_numpy()].tolist()
-        _, faults = parsed_cells(texts.gather(bad), column)
+        _, faults = parse_json_cells(texts.gather(bad), column)
         return cls(Cutter(data), values, {bad[at]: fault for at, fault in faults.items()})
 
     def at(self, path: Sequence[object], *, as_text: bool = False) -> pl.Series:
@@ -58,4 +58,6 @@ class Cells:
             at = leads_to[at]
             rows, at, values = rows[at >= 0], at[at >= 0], inner
         found = values.text(self.text) if as_text else values.json(self.text)
-        return spread(found if len(at) == len(found) else found.gather(at), pl.Series(rows), count)
+        return place_values(
+            found if len(at) == len(found) else found.gather(at), pl.Series(rows), count
+        )

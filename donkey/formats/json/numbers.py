@@ -7,8 +7,9 @@ import polars as pl
 
 from donkey.core.views import Flags, Integers
 from donkey.formats.json.text import Text, refuse
-from donkey.types.json_values import NOT_FINITE, NUMBER
+from donkey.types.json_values import NOT_FINITE
 from donkey.types.names import DOUBLE_DIGITS, LONG_DIGITS, MOST_DIGITS
+from donkey.types.number_grammar import JSON_NUMBER
 
 WINDOWS = (8, 16, 32)
 """A number that is shorter than one of these is measured in a word of so many bits."""
@@ -76,7 +77,7 @@ class Numbers:
 
     def _measure(self, at: Integers, finite: bool) -> None:
         texts = self._texts(at)
-        spelt = texts.str.contains(f"^{NUMBER}$").to_numpy()
+        spelt = texts.str.contains(f"^{JSON_NUMBER}$").to_numpy()
         refuse(self._starts[at[~(spelt if finite else spelt | texts.is_in(NOT_FINITE).to_numpy())]])
         ends = np.minimum(_found(texts, "[eE]").to_numpy(), self._sizes[at])
         points = np.minimum(_found(texts, r"\.").to_numpy(), ends)

@@ -12,7 +12,7 @@ from donkey.core.views import Bytes, Cutter, Flags, Integers
 from donkey.formats.json.numbers import Digits
 from donkey.formats.json.spelling import strict, with_fewest_escapes, without_spaces
 from donkey.formats.json.tokens import ARRAY, BOOLEAN, ESCAPED, NOTHING, NULL, OBJECT, STRING
-from donkey.types.lists import listed, spread
+from donkey.types.lists import build_lists, place_values
 from donkey.types.names import fields_of
 
 CELLS_AT_ONCE = 1 << 14
@@ -67,11 +67,11 @@ class Values:
                 {str(n): each for n, each in enumerate(inner.values())}
             ).to_struct()
             named = structs.struct.rename_fields(list(inner))
-            return spread(named, pl.Series(at), len(self))
+            return place_values(named, pl.Series(at), len(self))
         if isinstance(dtype, pl.List) and self.lengths is not None:
             items = self.items.column(text, dtype.inner) if self.items else nulls(dtype.inner, 0)
-            lists = listed(items, pl.Series(self.lengths))
-            return spread(lists, pl.Series(self.where(ARRAY)), len(self))
+            lists = build_lists(items, pl.Series(self.lengths))
+            return place_values(lists, pl.Series(self.where(ARRAY)), len(self))
         if self.seen & STRING:
             return self._strings(text)
         spelt = self._cut(text)
@@ -87,7 +87,7 @@ class Values:
                 columns[name] = nulls(dtype or pl.String, objects)
             elif dtype is None or dtype.is_nested():
                 found = values.column(text, dtype) if dtype else strict(values.json(text))
-                columns[name] = spread(found, pl.Series(values.owners), objects)
+                columns[name] = place_values(found, pl.Series(values.owners), objects)
             else:
                 scalars[dtype].append(name)
         # Short columns of one type are made as one, since a call costs as much as 2,000 cells.

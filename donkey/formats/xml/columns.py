@@ -9,7 +9,7 @@ import polars as pl
 
 from donkey.core.schema import NO_RECORDS, SOMETIMES_ABSENT, Column, Schema
 from donkey.formats.xml.tree import FROM_XML, NOT_BLANK, TEXT, Node, Occurrences, Records, Tree
-from donkey.types.lists import listed, spread
+from donkey.types.lists import build_lists, place_values
 
 
 def schema_of(tree: Tree) -> Schema:
@@ -66,7 +66,7 @@ def _members(node: Node, records: Records) -> _Members:
     length = len(texts)
     members = _Members({child.name for child in node.children.values()})
     for attribute in node.attributes.values():
-        values = spread(
+        values = place_values(
             records.of(attribute).texts, pl.Series(records.of(attribute).parents), length
         )
         members.add(values, attribute.name, attribute.prefix or "attribute")
@@ -75,16 +75,16 @@ def _members(node: Node, records: Records) -> _Members:
         if child.repeated:
             lengths = pl.Series(np.bincount(parents.to_numpy(), minlength=length))
             members.add(
-                listed(_value(child, records), lengths), child.name, child.prefix, child=True
+                build_lists(_value(child, records), lengths), child.name, child.prefix, child=True
             )
         elif child.has_text and child.attributes and not child.children:
             # The text keeps the element's name, so an attribute never changes a column's type.
             *attributes, (_, text) = _members(child, records).values.items()
-            members.add(spread(text, parents, length), child.name, child.prefix, child=True)
+            members.add(place_values(text, parents, length), child.name, child.prefix, child=True)
             for name, values in attributes:
-                members.add(spread(values, parents, length), f"{child.name}_{name}")
+                members.add(place_values(values, parents, length), f"{child.name}_{name}")
         else:
-            values = spread(_value(child, records), parents, length)
+            values = place_values(_value(child, records), parents, length)
             members.add(values, child.name, child.prefix, child=True)
     if node.has_text:
         blank = ~texts.str.contains(NOT_BLANK)
@@ -100,4 +100,4 @@ def _value(node: Node, records: Records) -> pl.Series:
     for member in node.members:
         filled.scatter(records.of(member).parents, True)
     structs = pl.DataFrame(_members(node, records).values).to_struct()
-    return spread(structs.filter(filled), filled.arg_true(), len(filled))
+    return place_values(structs.filter(filled), filled.arg_true(), len(filled))

@@ -9,10 +9,9 @@ from donkey.core.roles import Gargler, Step
 from donkey.core.schema import Schema, Spelling
 from donkey.garglers.columns.layout import Layout
 from donkey.garglers.columns.options import Options
-from donkey.types.calendar import EPOCHS
-from donkey.types.patterns import pattern_of
+from donkey.types.date_formats import EPOCHS, pattern_of
 from donkey.types.rounding import rounding_of
-from donkey.types.spelling import zone_of
+from donkey.types.zones import zone_of
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -11,7 +11,7 @@ from donkey.core.schema import Column
 from donkey.formats.json.cells import Cells
 from donkey.garglers.columns import json_paths
 from donkey.garglers.columns.json_paths import JsonPath, NoPlace, Tree
-from donkey.types.json_values import compact, json_cells, parsed_cells
+from donkey.types.json_values import compact, json_cells, parse_json_cells
 from donkey.types.text import as_json_or_null
 
 
@@ -39,7 +39,9 @@ class Documents:
         is_json = column.json or (entered and column.dtype == pl.String)
         if (column.name, is_json) not in self._parsed:
             cells = self.rows[column.name]
-            values, faults = parsed_cells(cells if is_json else as_json_or_null(cells), column.name)
+            values, faults = parse_json_cells(
+                cells if is_json else as_json_or_null(cells), column.name
+            )
             self._parsed[column.name, is_json] = values
             self.faults = faults | self.faults
         return self._parsed[column.name, is_json]

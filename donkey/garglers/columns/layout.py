@@ -14,7 +14,7 @@ from donkey.garglers.columns.inside_json import Documents, Edits, Filling, Place
 from donkey.garglers.columns.json_paths import MOST_INDEX, is_path, path_of
 from donkey.garglers.columns.options import Entry, Options
 from donkey.types import Conversion
-from donkey.types.json_values import parsed
+from donkey.types.json_values import parse_json
 from donkey.types.names import type_name
 from donkey.types.text import as_json
 
@@ -183,7 +183,7 @@ class Layout:
             return
         if any(isinstance(turn, int) and turn > MOST_INDEX for turn in place.path):
             raise ConfigError(f"{self._prefix}: the index in {entry.name} is over {MOST_INDEX:,}")
-        value = None if default is None else parsed(as_json(default, column).item())
+        value = None if default is None else parse_json(as_json(default, column).item())
         filling = Filling(entry.name, place.path, source, value, adds)
         self._edits.setdefault(place.column.name, Edits()).fillings.append(filling)
 

@@ -13,7 +13,7 @@ from donkey.formats.json.cells import Cells
 from donkey.formats.json.tokens import ARRAY, ESCAPED, NULL, OBJECT, STRING
 from donkey.formats.json.values import Values, nulls
 from donkey.types.json_values import MOST_FIELDS
-from donkey.types.lists import listed, merged, spread
+from donkey.types.lists import build_lists, place_parts, place_values
 
 FieldPath = tuple[str, ...]
 """The names of the members on the way down to a value."""
@@ -34,7 +34,7 @@ def members_of(
     for path, values, rows in _leaves((), cells.values, np.arange(len(texts))):
         is_bare = bare and values.seen & ~(NULL | ESCAPED) == STRING
         column = values.text(cells.text) if is_bare else values.json(cells.text)
-        found[path] = Member(spread(column, pl.Series(rows), len(texts)), is_bare)
+        found[path] = Member(place_values(column, pl.Series(rows), len(texts)), is_bare)
         check_width(len(found))
     return found, cells.faults
 
@@ -69,8 +69,8 @@ def elements_of(texts: pl.Series) -> tuple[pl.Series, dict[int, Fault]]:
         is_item = is_array.repeat(lengths)
         items = values.items.json(cells.text), pl.Series(np.flatnonzero(is_item))
         others = elements.filter(~is_array), pl.Series(np.flatnonzero(~is_item))
-        elements = items[0] if is_array.all() else merged([items, others], len(is_item))
-    return listed(elements, pl.Series(lengths)).alias(texts.name), cells.faults
+        elements = items[0] if is_array.all() else place_parts([items, others], len(is_item))
+    return build_lists(elements, pl.Series(lengths)).alias(texts.name), cells.faults
 
 
 def check_width(count: int) -> None:

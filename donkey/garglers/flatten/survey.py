@@ -20,7 +20,7 @@ from donkey.formats.json.values import nulls
 from donkey.garglers.flatten.json_members import FieldPath, check_width
 from donkey.garglers.flatten.plan import Flat
 from donkey.types.flatten import refuse_clashes
-from donkey.types.json_values import unquoted
+from donkey.types.json_values import unquote_json
 from donkey.types.text import as_json_or_null
 
 
@@ -61,7 +61,7 @@ class Seen:
             return values
         if self.kinds == BOOLEAN:
             return values == "true"
-        return values.cast(column.dtype) if self.kinds == NUMBER else unquoted(unnamed(values))
+        return values.cast(column.dtype) if self.kinds == NUMBER else unquote_json(unnamed(values))
 
 
 class Waiting(NamedTuple):

@@ -14,7 +14,7 @@ from donkey.garglers.schema.builtins import BuiltIn
 from donkey.garglers.schema.records import Part, Records
 from donkey.garglers.schema.rules import Rule
 from donkey.types import Converted
-from donkey.types.lists import merged
+from donkey.types.lists import place_parts
 
 
 def clean(
@@ -56,7 +56,7 @@ def _field(rule: Rule, part: Part, fitter: Fitter) -> Converted:
         values, bad = less_faults(Converted(fitter.branch(values, record, type_), bad), at, length)
         pieces.append((values.drop_nulls(), values.is_not_null().arg_true()))
         faults |= bad
-    return fitter.settled(Converted(merged(pieces, length), faults), rule.field, rule.name)
+    return fitter.settled(Converted(place_parts(pieces, length), faults), rule.field, rule.name)
 
 
 def _given(rule: Rule, part: Part) -> pl.Series:

@@ -12,9 +12,9 @@ from donkey.core.schema import Column
 from donkey.formats.avro.scalars import refused
 from donkey.formats.avro.values import Cells, converted
 from donkey.types import Conversion, Converted, convert
+from donkey.types.date_formats import pattern_of
 from donkey.types.names import DATETIME
-from donkey.types.patterns import pattern_of
-from donkey.types.reader import Pass, in_passes, only
+from donkey.types.reader import Pass, null_unless, run_passes
 from donkey.types.text import text_of
 
 MOMENT = Column("moment", DATETIME)
@@ -35,7 +35,7 @@ def respelling(formats: list[str | None], result: str | None) -> Callable[[Cells
             bad = left.str.strip_chars() != ""
             return Converted(left.clear(len(left)), refused(left, bad, reason, cells.name))
 
-        return in_passes(converted(cells, Column(cells.name)).values, passes, unread)
+        return run_passes(converted(cells, Column(cells.name)).values, passes, unread)
 
     return way
 
@@ -70,7 +70,7 @@ def _by_columns(format: str | None, spell: Pass) -> Pass | None:
     like = rf"(?i)^\s*(?:{pattern.spelt.pattern})\s*$"
     if "offset" in pattern.fields:
         return None
-    return lambda texts: spell(read(only(texts, texts.str.contains(like))).values)
+    return lambda texts: spell(read(null_unless(texts, texts.str.contains(like))).values)
 
 
 def _by_value(format: str | None, result: str | None) -> Pass:

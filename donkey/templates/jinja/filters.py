@@ -12,7 +12,7 @@ from jinja2.filters import FILTERS as DEFAULT_FILTERS
 
 from donkey.core.errors import shown
 from donkey.core.schema import Spelling
-from donkey.types.object_checks import json_text
+from donkey.types.objects import json_text
 
 NO_DEFAULT: Any = object()
 ROUNDINGS = {"common": ROUND_HALF_UP, "ceil": ROUND_CEILING, "floor": ROUND_FLOOR}

@@ -12,7 +12,7 @@ from donkey.core.batch import Fault
 from donkey.core.errors import describe
 from donkey.core.schema import Column
 from donkey.templates.jinja.filters import JsonText, Spelt, as_raw_text
-from donkey.types.objects import SCALARS, Held, inferred, series_of
+from donkey.types.objects import SCALARS, Held, infer_series, series_of
 
 
 def kinds_in(values: Sequence[Any]) -> set[type]:
@@ -32,7 +32,7 @@ def held(name: str, values: Sequence[Any]) -> Held:
         texts = values if kind is str else [v if v is None else as_raw_text(v) for v in values]
         return series_of(texts, Column(name, untyped=True))
     if kind is float or kind.__module__ == "datetime" or kind in SCALARS:
-        return inferred(name, values)
+        return infer_series(name, values)
     lists, faults = [], {}
     for at, value in enumerate(values):
         try:

@@ -12,7 +12,7 @@ from donkey.formats.json.cells import Cells
 from donkey.formats.json.scanning import scanned
 from donkey.formats.json.text import Text
 from donkey.garglers.columns.json_paths import found_at
-from donkey.types.json_values import BadJson, json_cells, parsed
+from donkey.types.json_values import BadJson, json_cells, parse_json
 
 KEYS = ["a", "b", "é", 'q"', "", "a key of more than twelve bytes"]
 SCALARS = [None, True, False, 0, -12, 1.5, 1e-7, 10**20, "", "x\\", '\\"', "é🐴\n", "], {:" * 3]
@@ -45,7 +45,7 @@ def assert_as_python_parses(texts, paths, *, told):
     values, bad = [], []
     for at, text in enumerate(texts):
         try:
-            values.append(parsed(text) if text else None)
+            values.append(parse_json(text) if text else None)
         except BadJson:
             values.append(None)
             bad.append(at)

@@ -1,4 +1,4 @@
-"""The passes that read a column's bytes, against the reading of one value at a time."""
+"""The passes over a whole column, against the reading of one value at a time."""
 
 import random
 from datetime import datetime, timedelta
@@ -8,9 +8,6 @@ import pytest
 
 from donkey import Batch, Column
 from donkey.types import Conversion, convert_batch
-from donkey.types.digits import scanned
-from donkey.types.layouts import Layout
-from donkey.types.patterns import pattern_of
 from tests.support.converting import converted
 
 MARKS = [(".", None), (".", ","), (",", "."), (",", None), (",", " "), (".", "'")]
@@ -61,14 +58,6 @@ def test_moments_with_slips(format, round):
     for to in kinds:
         texts = [mutated(moment(), chance, "00112345699-+.: /aApPMé\r") for _ in range(100)]
         assert converted(texts, to, format=format, round=round, timezone="Europe/Paris").faults
-
-
-def test_the_usual_values_need_no_other_pass():
-    found = scanned(pl.Series(["-1.234.567,80", "0", "999999999999999999", ",5"]), ",", ".")
-    assert found.units(2).to_list() == [-123456780, 0, 99999999999999999900, 50]
-    layout = Layout.of(pattern_of("%d %b %Y %H:%M%z").spelt.fullmatch("01 Jan 2024 09:30+0100"))
-    texts = pl.Series(["29 FEB 2000 00:00-0030", "29 Feb 1900 00:00+0000", "1 Jan 1970"])
-    assert layout.ticks(texts, 0).to_list() == [951_784_200, None, None]
 
 
 def test_columns_that_are_converted_together_keep_their_own_faults():

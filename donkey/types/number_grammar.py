@@ -1,29 +1,59 @@
-"""Numbers as people spell them: decimal marks, groups of digits and accountants' signs."""
+"""The grammar of a number, for all of Donkey, and the marks with which a job may vary it.
+
+The patterns have no anchors and no capturing groups, and mean the same to Python and to Polars.
+
+>>> parse_number(" 1e3 "), parse_number("1_000")
+(Decimal('1E+3'), None)
+>>> NumberFormat("price", Spelling(decimal=",", thousands=".")).parse("1.200,50")
+Decimal('1200.50')
+"""
 
 import re
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from functools import cache, cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import polars as pl
 
+from donkey.core.errors import ConfigError, shown
 from donkey.core.schema import Spelling
-from donkey.types.hints import null_hint
-from donkey.types.reader import Inexact, only
+from donkey.types.reader import Inexact, null_hint, null_unless
 
-if TYPE_CHECKING:
-    from donkey.types.digits import Digits
+EXPONENT = r"(?:[eE][-+]?[0-9]+)"
+MANTISSA = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
+NUMBER = rf"[-+]?{MANTISSA}{EXPONENT}?"
+"""All that is read as a number by default: `+7`, `007`, `.5`, `5.`, `1e3`."""
+FIXED_POINT = r"-?[0-9]+(?:\.[0-9]+)?"
+"""Digits, with perhaps a minus and a fraction: `007`, `-12.50`."""
 
-# These patterns mean the same to Python and to Polars.
+# These have no plus and no needless first zero, so no code such as `00742` is among them.
+INTEGER = r"-?(?:0|[1-9][0-9]*)"
+DECIMAL = rf"{INTEGER}(?:\.[0-9]+)?"
+JSON_NUMBER = rf"{DECIMAL}{EXPONENT}?"
+SQL_NUMBER = rf"(?:{INTEGER}(?:\.[0-9]*)?|-?\.[0-9]+){EXPONENT}?"
+
 SPACES = " \u00a0\u202f\u2009"
 APOSTROPHES = "'’"
 CURRENCY = f"[{SPACES}]*[$¢£¥₩₪₫€₱₴₹₺₽][{SPACES}]*"
 MINUS = "−"
 
 
+def parse_number(text: str) -> Decimal | None:
+    """The number that the text spells with a point and no grouping, if it spells one."""
+    try:
+        return Decimal(text) if _is_number(text.strip()) else None
+    except InvalidOperation:  # The exponent is too large.
+        return None
+
+
+_is_number = re.compile(NUMBER).fullmatch
+
+
 @dataclass(frozen=True)
-class Numerals:
+class NumberFormat:
+    """How one column spells numbers: its decimal mark, grouping and accountants' signs."""
+
     name: str
     spelling: Spelling
 
@@ -51,14 +81,15 @@ class Numerals:
 
     @cached_property
     def pattern(self) -> str:
-        point, whole = re.escape(self.spelling.decimal), "[0-9]+"
+        point = re.escape(self.spelling.decimal)
+        digits = MANTISSA.replace(r"\.", point)
         if self.separators:
             gap = f"[{self.separators}]"
             lakhs = f"[1-9][0-9]?(?:{gap}[0-9]{{2}})+{gap}[0-9]{{3}}"
-            whole += f"|[1-9][0-9]{{0,2}}(?:{gap}[0-9]{{3}})+|{lakhs}"
-        digits = f"(?:(?:{whole})(?:{point}[0-9]*)?|{point}[0-9]+)"
+            grouped = f"[1-9][0-9]{{0,2}}(?:{gap}[0-9]{{3}})+|{lakhs}"
+            digits = f"(?:{digits}|(?:{grouped})(?:{point}[0-9]*)?)"
         sign, money = f"[-+{MINUS}]", f"(?:{CURRENCY})"
-        spellings = [f"{sign}?{digits}(?:[eE][-+]?[0-9]+)?"]
+        spellings = [f"{sign}?{digits}{EXPONENT}?"]
         if self.accounting:
             amount = f"(?:{money}?{digits}|{digits}{money})"
             spellings += [
@@ -67,23 +98,17 @@ class Numerals:
             ]
         return f"^(?:{'|'.join(spellings)})$"
 
-    def scanned(self, texts: pl.Series) -> "Digits":
-        """The usual numbers, read from their bytes."""
-        from donkey.types.digits import scanned
-
-        return scanned(texts, self.spelling.decimal, self.separators[:1])
-
-    def tidied(self, texts: pl.Series) -> pl.Series:
+    def normalize(self, texts: pl.Series) -> pl.Series:
         """Well-spelt numbers, with a point and no grouping; null for the others."""
         texts = texts.str.strip_chars()
-        texts = only(texts, texts.str.contains(self.pattern))
+        texts = null_unless(texts, texts.str.contains(self.pattern))
         texts = texts.str.replace_many(self.marks)
         if self.accounting:
             texts = texts.str.replace_all(rf"{CURRENCY}|\)", "").str.replace("(", "-", literal=True)
             texts = texts.str.replace(r"^(.*)-$", "-$1")
         return texts
 
-    def number(self, text: str) -> Decimal:
+    def parse(self, text: str) -> Decimal:
         text = text.strip()
         if not self._spells(text):
             raise Inexact("is not a number", self._hint(text))
@@ -95,7 +120,7 @@ class Numerals:
         except InvalidOperation:
             raise Inexact("has too large an exponent") from None
 
-    def doubt(self, number: Decimal) -> str:
+    def grouping_hint(self, number: Decimal) -> str:
         """A further hint for `1.250`, whose decimal mark may be one between groups."""
         if self.separators or number.as_tuple().exponent != -3 or not 1 <= abs(number) < 1000:
             return ""
@@ -131,5 +156,21 @@ class Numerals:
 
 
 @cache
-def _variant(numerals: Numerals, **options: Any) -> Numerals:
-    return replace(numerals, spelling=replace(numerals.spelling, **options))
+def _variant(base: NumberFormat, **options: Any) -> NumberFormat:
+    return replace(base, spelling=replace(base.spelling, **options))
+
+
+def check_marks(spelling: Spelling) -> None:
+    prefix, point, gap = spelling.prefix, spelling.decimal, spelling.thousands
+    if point not in (".", ","):
+        raise ConfigError(f"{prefix}.decimal: {shown(point)} is not a point or a comma")
+    if gap is not None and gap not in tuple(".,'’_ \u00a0\u202f\u2009"):
+        raise ConfigError(
+            f"{prefix}.thousands: {shown(gap)} is not a mark between groups of digits",
+            "Give one of , . ' _ or, for a space, \\u0020",
+        )
+    if gap == point:
+        raise ConfigError(
+            f"{prefix}.thousands: {shown(gap)} is also the decimal mark",
+            f"Set {prefix}.decimal={',' if point == '.' else '.'}",
+        )

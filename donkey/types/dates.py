@@ -4,8 +4,10 @@ import math
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import tzinfo
 from decimal import Decimal
 from functools import cached_property, partial
+from typing import Literal
 
 import polars as pl
 
@@ -13,32 +15,36 @@ from donkey.core.errors import ConfigError, shown
 from donkey.core.far_dates import PYTHON_DAYS
 from donkey.core.schema import UNIT_DIGITS
 from donkey.types import zones
-from donkey.types.calendar import (
+from donkey.types.date_formats import (
     DAY,
+    DIRECTIVES,
     EPOCHS,
     SECOND,
     Moment,
+    Pattern,
     date_hint,
     moment_of,
+    pattern_of,
     usual_format,
 )
-from donkey.types.hints import null_hint
-from donkey.types.names import dtype_name
-from donkey.types.numbers import ROOMY
-from donkey.types.numerals import Numerals
-from donkey.types.patterns import Pattern, pattern_of
-from donkey.types.quick_moments import QuickMoments, tidied
-from donkey.types.reader import Inexact, Pass, Reader, unproven
-from donkey.types.rounding import rounding_of
-from donkey.types.spelling import zone_of
+from donkey.types.names import MOST_DIGITS, dtype_name
+from donkey.types.number_grammar import NumberFormat
+from donkey.types.numbers import ROOMY, exact_decimals
+from donkey.types.reader import Inexact, Pass, Reader, all_null, null_hint, null_unless
+from donkey.types.rounding import in_units, rounding_of
+from donkey.types.zones import zone_of
 
 SAMPLES = 7
 MOST_SPELLINGS = 4
 """How many spellings in one batch get a pass of their own."""
 
+NANOSECOND_YEARS = "(?:1[7-9]|2[01])[0-9]{2}"
+CLOCK_FIELDS = {"hour", "half_day_hour", "half_day", "minute", "second", "fraction"}
+MOST_NANOSECONDS = 9 * 10**18
+
 
 @dataclass
-class MomentReader(Reader):
+class DateTimeReader(Reader):
     of_instants: bool = False
     """The text comes from timestamps, whose clock time is that of the spelling's zone."""
 
@@ -59,23 +65,16 @@ class MomentReader(Reader):
         return 9 if self.dtype == pl.Time else 0
 
     def passes(self) -> Iterable[Pass]:
-        quick = QuickMoments(self.dtype, self.zone, self.digits, rounding_of(self.spelling))
+        parser = _ColumnParser(self.dtype, self.zone, self.digits, rounding_of(self.spelling))
         if self.epoch:
-            return [partial(quick.counted, unit=self.epoch)]
+            return [partial(parser.parse_epoch, unit=self.epoch)]
 
-        def like_most(texts: pl.Series, *, by_bytes: bool = False) -> pl.Series:
-            if not (usual := self._usual(texts)):
-                return unproven(texts, self.dtype)
-            pattern, example = usual
-            laid_out = quick.laid_out(texts, pattern, example) if by_bytes and example else None
-            return quick.spelt(texts, pattern) if laid_out is None else laid_out
+        def parse_commonest(texts: pl.Series) -> pl.Series:
+            pattern = self._commonest_pattern(texts)
+            return parser.parse(texts, pattern) if pattern else all_null(texts, self.dtype)
 
         spellings = 1 if self.stated else MOST_SPELLINGS
-        return [
-            partial(like_most, by_bytes=True),
-            lambda texts: like_most(texts.str.strip_chars(), by_bytes=True),
-            *[lambda texts: like_most(tidied(texts))] * spellings,
-        ]
+        return [parse_commonest, *[lambda texts: parse_commonest(_normalize(texts))] * spellings]
 
     @property
     def reads_as_passes(self) -> bool:
@@ -85,7 +84,7 @@ class MomentReader(Reader):
         if not (text := text.strip()):
             return None
         if self.epoch:
-            count = Numerals(self.name, self.spelling).number(text)
+            count = NumberFormat(self.name, self.spelling).parse(text)
             if count.copy_abs() > 10**21:
                 raise Inexact("is outside the years 1 to 9999")
             return self._fit(self._on_our_clock(Moment(ROOMY.multiply(count, self.epoch), 0)))
@@ -119,22 +118,14 @@ class MomentReader(Reader):
                 "A format is strftime's, such as %d/%m/%Y %H:%M:%S, or epoch or epoch_ms.",
             )
 
-    def _usual(self, texts: pl.Series) -> tuple[Pattern, re.Match[str] | None] | None:
-        """The spelling that most of a sample has; and an example, if nearly all are as wide."""
-        present = texts.drop_nulls() if texts.has_nulls() else texts
-        samples = [
-            present[at].strip() for at in range(0, len(present), len(present) // SAMPLES + 1)
-        ]
-        found: dict[Pattern, list[re.Match[str]]] = {}
-        for sample in samples:
-            if (pattern := self._pattern_for(sample)) and (fit := pattern.spelt.fullmatch(sample)):
-                found.setdefault(pattern, []).append(fit)
-        if not found:
-            return None
-        pattern = max(found, key=lambda one: len(found[one]))
-        spans = [fit.regs for fit in found[pattern]]
-        example = max(found[pattern], key=lambda fit: spans.count(fit.regs))
-        return pattern, example if spans.count(example.regs) >= len(spans) - 1 else None
+    def _commonest_pattern(self, texts: pl.Series) -> Pattern | None:
+        """The format that most of a sample has."""
+        if self.stated:
+            return self.stated
+        present = texts.drop_nulls()
+        sample = present.gather_every(len(present) // SAMPLES + 1)
+        found = [pattern for text in sample if (pattern := self._pattern_for(text.strip()))]
+        return max(found, key=found.count, default=None)
 
     def _pattern_for(self, text: str) -> Pattern | None:
         if self.stated:
@@ -172,17 +163,17 @@ class MomentReader(Reader):
                     "has a time of day, which a date does not hold",
                     f"Set {self.key('type')}=datetime or, to drop it, {self.key('round')}=down",
                 )
-            return self._rounded(clock, DAY)
+            return self._round(clock, DAY)
         if self.instant:
             clock -= (zones.offset_at(clock, self.zone) if offset is None else offset) * SECOND
-        count = self._rounded(clock, 10 ** (9 - self.digits))
+        count = self._round(clock, 10 ** (9 - self.digits))
         if self.dtype == pl.Time and not 0 <= count < DAY:
             raise Inexact("is not a time of day")
         if not -(2**63) < count < 2**63:
             raise Inexact("is outside the years 1678 to 2261, which nanoseconds can count")
         return count
 
-    def _rounded(self, nanoseconds: Decimal | int, unit: int) -> int:
+    def _round(self, nanoseconds: Decimal | int, unit: int) -> int:
         count, rest = divmod(math.floor(nanoseconds), unit)
         if rest or nanoseconds % 1:
             if not (rounding := rounding_of(self.spelling)):
@@ -197,3 +188,70 @@ class MomentReader(Reader):
         if not PYTHON_DAYS[0] <= count * unit // DAY <= PYTHON_DAYS[1]:
             raise Inexact("is outside the years 1 to 9999", self._epoch_hint)
         return count
+
+
+@dataclass(frozen=True)
+class _ColumnParser:
+    """Reads whole columns. Polars' parser is lax, so a pattern checks the text first."""
+
+    dtype: pl.DataType
+    zone: tzinfo
+    digits: int
+    rounding: str | None
+
+    def parse(self, texts: pl.Series, pattern: Pattern) -> pl.Series:
+        """Null for each value that Polars might read otherwise than `DateTimeReader.read`."""
+        if pattern.proven is None or not self._can_read(pattern):
+            return all_null(texts, self.dtype)
+        digits = 9 if self.rounding else self.digits or 6
+        proof = pattern.proven.replace("FRACTION", f"[0-9]{{1,{digits}}}0{{0,{9 - digits}}}")
+        if digits == 9:
+            proof = proof.replace(str(DIRECTIVES["Y"].proven), NANOSECOND_YEARS)
+        texts = null_unless(texts, texts.str.contains(re.sub(r"\\([ #&~])", r"\1", proof)))
+        format = pattern.polars
+        # Looking for repeats costs more than parsing does, unless months have names.
+        cache = "month_name" in pattern.fields
+        if self.dtype == pl.Time:
+            return texts.str.to_time(format, strict=False, cache=cache)
+        if self.dtype == pl.Date and "minute" not in pattern.fields:
+            return texts.str.to_date(format, strict=False, cache=cache)
+        unit: Literal["ns", "us"] = "ns" if digits == 9 else "us"
+        return self._to_dtype(
+            texts.str.to_datetime(format, time_unit=unit, strict=False, cache=cache)
+        )
+
+    def parse_epoch(self, texts: pl.Series, unit: int) -> pl.Series:
+        """From counts of `unit` nanoseconds since 1970."""
+        if self.dtype == pl.Time:
+            return all_null(texts, self.dtype)
+        counts = texts.cast(pl.Int64, strict=False)
+        if counts.null_count() > texts.null_count():
+            counts, unit = exact_decimals(texts, MOST_DIGITS, len(str(unit)) - 1).to_physical(), 1
+        most = MOST_NANOSECONDS // unit
+        nanoseconds = null_unless(counts, (counts > -most) & (counts < most)).cast(pl.Int64) * unit
+        return self._to_dtype(nanoseconds.cast(pl.Datetime("ns", "UTC")))
+
+    def _can_read(self, pattern: Pattern) -> bool:
+        fields = pattern.fields
+        holds_offset = isinstance(self.dtype, pl.Datetime) and self.dtype.time_zone is not None
+        return (
+            (holds_offset or "offset" not in fields)
+            and ("minute" in fields) == bool(fields & {"hour", "half_day_hour"})
+            and ("second" not in fields or "minute" in fields)
+            and ("fraction" not in fields or "second" in fields)
+            and (fields <= CLOCK_FIELDS if self.dtype == pl.Time else "day" in fields)
+        )
+
+    def _to_dtype(self, moments: pl.Series) -> pl.Series:
+        """With a rounding, they come in nanoseconds."""
+        if self.rounding:
+            zone = self.dtype.time_zone if isinstance(self.dtype, pl.Datetime) else None
+            moments = zones.recast(moments, pl.Datetime("ns", zone), self.zone)
+            unit = DAY if self.dtype == pl.Date else 10 ** (9 - self.digits)
+            counts = in_units(moments.to_physical(), unit, self.rounding, signed=False)
+            return counts.cast(self.dtype)
+        return zones.recast(moments, self.dtype, self.zone)
+
+
+def _normalize(texts: pl.Series) -> pl.Series:
+    return texts.str.strip_chars().str.replace(r"(?:UTC|GMT)$", "Z")

@@ -6,7 +6,7 @@ import polars as pl
 def build_lists(items: pl.Series, lengths: pl.Series) -> pl.Series:
     """Lists of these lengths, filled from `items` in order. A null length gives a null.
 
-    >>> listed(pl.Series([1, 2, 3]), pl.Series([2, 0, None, 1])).to_list()
+    >>> build_lists(pl.Series([1, 2, 3]), pl.Series([2, 0, None, 1])).to_list()
     [[1, 2], [], None, [3]]
     """
     import pyarrow as pa
@@ -38,7 +38,7 @@ def owners(lengths: pl.Series) -> pl.Series:
 def place_values(values: pl.Series, at: pl.Series, length: int) -> pl.Series:
     """A column with these values at these rising positions, and nulls between them.
 
-    >>> spread(pl.Series(["a", "b"]), pl.Series([0, 2]), 4).to_list()
+    >>> place_values(pl.Series(["a", "b"]), pl.Series([0, 2]), 4).to_list()
     ['a', None, 'b', None]
     """
     return values if len(values) == length else _place(values, at, length)

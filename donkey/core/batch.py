@@ -1,7 +1,9 @@
 """Some rows on their way through a job, and the bad rows taken out of them."""
 
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import polars as pl
 
@@ -49,6 +51,8 @@ class Ledger:
     read: int = 0
     filtered: int = 0
     added: int = 0
+    id: bytes = field(default_factory=partial(os.urandom, 16), compare=False)
+    """Which batch this is, also after its rows have waited on disk."""
 
     def bad_in_order(self) -> list[BadRow]:
         return sorted(self.bad, key=lambda row: (row.source, row.line))

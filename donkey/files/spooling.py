@@ -1,4 +1,4 @@
-"""Putting things aside on disk, so that memory stays flat."""
+"""Spilling to disk, so that memory stays flat."""
 
 import io
 import pickle
@@ -6,8 +6,11 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
 from threading import Lock
-from typing import Generic, NamedTuple, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
+import polars as pl
+
+from donkey.core.batch import Batch, Ledger
 from donkey.files.staging import writing
 
 T = TypeVar("T")
@@ -44,17 +47,57 @@ class ByteSpool:
 
 
 class ObjectSpool(Generic[T]):
-    """`put` everything, and then iterate, in the same order."""
+    """`put` things, and then `get` any of them, or iterate in the same order."""
 
     def __init__(self) -> None:
         self._bytes = ByteSpool()
         self._spans: list[Span] = []
 
-    def put(self, item: T) -> None:
-        self._spans.append(self._bytes.put(pickle.dumps(item, pickle.HIGHEST_PROTOCOL)))
+    def put(self, item: T) -> Span:
+        data = io.BytesIO()
+        _Pickler(data, pickle.HIGHEST_PROTOCOL).dump(item)
+        span = self._bytes.put(data.getbuffer())
+        self._spans.append(span)
+        return span
+
+    def get(self, span: Span) -> T:
+        item: T = pickle.loads(self._bytes.get(span))
+        return item
 
     def __iter__(self) -> Iterator[T]:
-        return (pickle.loads(self._bytes.get(span)) for span in self._spans)
+        return map(self.get, self._spans)
 
     def close(self) -> None:
         self._bytes.close()
+
+
+class BatchSpool(Generic[T]):
+    """For a step that must see all rows before it returns any. It keeps the counts true."""
+
+    def __init__(self) -> None:
+        self._spool = ObjectSpool[tuple[Batch, T]]()
+
+    def hold(self, batch: Batch, extra: T) -> Batch:
+        """Spill the rows to disk, with anything that belongs to them. `apply` returns the rest."""
+        if batch:
+            # Rows that wait are neither filtered now nor added when they leave.
+            batch.ledger.filtered -= len(batch)
+            ledger = Ledger(added=-len(batch), id=batch.ledger.id)
+            self._spool.put((Batch(batch.rows, batch.ids, batch.origin, ledger), extra))
+        return batch.slice(0, 0)
+
+    def release(self) -> Iterator[tuple[Batch, T]]:
+        """For the step's `finish`."""
+        return iter(self._spool)
+
+    def close(self) -> None:
+        self._spool.close()
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is not pl.DataFrame or not value.width:
+            return NotImplemented
+        # Arrow's older layout of text is written five times as fast as Polars pickles its own.
+        stream = value.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest())
+        return pl.read_ipc_stream, (stream.getvalue(),)

@@ -14,18 +14,17 @@ class Journal:
     def __init__(self) -> None:
         self.spool = ObjectSpool[pl.DataFrame]()
         self.pages: list[list[tuple[int, Span]]] = []
-        self._numbers: dict[bytes, int] = {}
 
     def add(self, batch: Batch, writer: int, changes: pl.DataFrame) -> None:
-        if (number := self._numbers.setdefault(batch.ledger.id, len(self.pages))) == len(
-            self.pages
-        ):
+        if (number := self.number(batch)) == len(self.pages):
+            batch.ledger.cache_page = number
             self.pages.append([])
         self.pages[number].append((writer, self.spool.put(changes)))
 
     def number(self, batch: Batch) -> int:
         """The batch's page. One that no cache step has seen comes after them all."""
-        return self._numbers.get(batch.ledger.id, len(self.pages))
+        page = batch.ledger.cache_page
+        return len(self.pages) if page is None else page
 
     def read(self, number: int, writers: int) -> pl.DataFrame:
         """What the first so many cache steps stored, in the order of the rows."""

@@ -1,9 +1,7 @@
 """Some rows on their way through a job, and the bad rows taken out of them."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 
 import polars as pl
 
@@ -51,8 +49,10 @@ class Ledger:
     read: int = 0
     filtered: int = 0
     added: int = 0
-    id: bytes = field(default_factory=partial(os.urandom, 16), compare=False)
-    """Which batch this is, also after its rows have waited on disk."""
+    is_partial: bool = False
+    """Whether the rows were cut from the front of a batch, so that more of it follows."""
+    cache_page: int | None = None
+    """The page of the cache's journal that holds what these rows stored, for later steps."""
 
     def bad_in_order(self) -> list[BadRow]:
         return sorted(self.bad, key=lambda row: (row.source, row.line))

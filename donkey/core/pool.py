@@ -18,16 +18,12 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 # Two even on one core, since a worker often waits for Polars to take up its call.
 WORKERS = min(max(CORES, 2), MOST_WORKERS)
 AHEAD = WORKERS + 1
-KEPT_BYTES = 16 << 20
 # A feeder that waits on a silent pipe is left behind rather than waited for.
 FEEDER_GRACE_SECONDS = 1.0
 
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    # glibc keeps freed memory up to the size of the largest block that it has seen freed. With
-    # no such block, it would give back, and fault in again, the arrays of every batch.
-    bytes(KEPT_BYTES)
     return ThreadPoolExecutor(WORKERS, thread_name_prefix="donkey")
 
 

@@ -1,10 +1,11 @@
 """The batch engine: a Slurper's batches, drawn through a chain of steps."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain, compress
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from donkey.core import pool
 from donkey.core.batch import Batch, Fault, Ledger
@@ -12,8 +13,44 @@ from donkey.core.errors import DataError, DonkeyError, describe
 from donkey.core.far_dates import POLARS_DAYS, dates_in, may_hold_dates, within
 from donkey.core.roles import Bindable, Names, Slurper, Source, Step
 from donkey.core.schema import Schema
+from donkey.core.sizing import Sizer, bytes_in
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class _Stage:
+    """A step, or the work that follows the last step, with what it does to the size of a batch."""
+
+    work: Callable[[Batch], Any]
+    size_of: Callable[[Any], int]
+    may_cut: Callable[[Batch], bool] = lambda _: True
+    sizer: Sizer = field(default_factory=Sizer)
+
+    @classmethod
+    def of(cls, step: Step) -> "_Stage":
+        def may_cut(batch: Batch) -> bool:
+            # What `before` worked out, and what the rows stored in the cache, is for all of them.
+            return not step.before and batch.ledger.cache_page is None
+
+        return cls(partial(_apply_counting, step), bytes_in, may_cut)
+
+    def cut(self, batch: Batch) -> Iterator[Batch]:
+        return self.sizer.cut(batch) if self.may_cut(batch) else iter([batch])
+
+    def run(self, batch: Batch) -> Any:
+        result = self.work(batch)
+        self.sizer.learn(batch, self.size_of(result))
+        return result
+
+
+class _Outcome(NamedTuple):
+    """What one task on the pool returns."""
+
+    result: Any
+    """That of the first slice."""
+    more: Iterator[Callable[[], "_Outcome"]]
+    """A task for each slice that was cut off on the way, in the order of the rows."""
 
 
 class Stream:
@@ -30,7 +67,7 @@ class Stream:
         self._settle = settle
         self._cleanup = cleanup
         self._steps: list[Step] = []
-        self._pooled: list[Step] = []
+        self._pooled: list[_Stage] = []
         self._upstream: Iterator[Batch] | None = None
 
     def through(self, gargler: Bindable) -> None:
@@ -43,19 +80,28 @@ class Stream:
             self.add(step.before)
         self._steps.append(step)
         if step.pure and not step.finish and isinstance(step.schema, Schema):
-            self._pooled.append(step)
+            self._pooled.append(_Stage.of(step))
         else:
-            self._upstream = _in_order(step, self._run_pooled(_itself))
+            self._upstream = _in_order(step, self._run_pooled())
         self.schema = step.schema if isinstance(step.schema, Schema) else self._late(step.schema)
 
-    def map(self, last: Callable[[Batch], T], wanted: Names | None = None) -> Iterator[T]:
-        """Start the rows moving, with a last piece of work for the pool."""
+    def map(
+        self,
+        last: Callable[[Batch], T],
+        wanted: Names | None = None,
+        size_of: Callable[[T], int] = lambda _: 0,
+    ) -> Iterator[T]:
+        """Start the rows moving, with a last piece of work for the pool.
+
+        `size_of` tells the bytes in what `last` returns, so that batches can be cut to suit.
+        """
         self._narrow(wanted)
-        return self._run_pooled(last)
+        self._pooled.append(_Stage(last, size_of))
+        return self._run_pooled()
 
     def __iter__(self) -> Iterator[Batch]:
         """The batches that hold rows, each with its bad rows settled."""
-        return self._settled(self.map(_itself))
+        return self._settled(self._all_batches())
 
     def _settled(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         for batch in batches:
@@ -63,29 +109,28 @@ class Stream:
             if batch:
                 yield batch
 
-    def _run_pooled(self, last: Callable[[Batch], T]) -> Iterator[T]:
-        steps, self._pooled = self._pooled, []
+    def _all_batches(self) -> Iterator[Batch]:
+        self._narrow(None)
+        return self._run_pooled()
 
-        def work(batch: Batch) -> T:
-            for step in steps:
-                batch = _counted(step, batch)
-            return last(batch)
+    def _run_pooled(self) -> Iterator[Any]:
+        stages, self._pooled = self._pooled, []
 
-        def first_work(item: Batch | Callable[[], Batch]) -> T:
+        def read_and_run(item: Batch | Callable[[], Batch]) -> _Outcome:
             self.drawn += 1
-            return work(_slurped(item))
+            return _run(stages, _read(item))
 
         if self._upstream is None:
-            results = pool.fed(first_work, self._batches)
-        elif steps or last is not _itself:
-            results = pool.mapped(work, self._upstream)
+            outcomes = pool.fed(read_and_run, self._batches)
+        elif stages:
+            outcomes = pool.mapped(partial(_run, stages), self._upstream)
         else:
-            return map(work, self._upstream)
-        return self._cleanup.enter_context(closing(results))
+            return self._upstream
+        return self._cleanup.enter_context(closing(_results(outcomes)))
 
     def _late(self, schema: Callable[[], Schema]) -> Schema:
         """Draw batches until the last step has given rows, which fix its schema."""
-        batches = self.map(_itself)
+        batches = self._all_batches()
         for batch in batches:
             if batch:
                 self._upstream = chain([batch], batches)
@@ -137,18 +182,35 @@ def slurp(
         yield stream
 
 
-def _itself(batch: Batch) -> Batch:
-    return batch
+def _run(stages: Sequence[_Stage], batch: Batch) -> _Outcome:
+    """Take the first slice through all the stages. The others wait, so memory stays flat."""
+    if not stages:
+        return _Outcome(batch, iter(()))
+    slices = stages[0].cut(batch)
+
+    def run_slice(rows: Batch) -> _Outcome:
+        return _run(stages[1:], stages[0].run(rows))
+
+    result, more = run_slice(next(slices))
+    return _Outcome(result, chain(more, (partial(run_slice, rows) for rows in slices)))
 
 
-def _slurped(item: Batch | Callable[[], Batch]) -> Batch:
+def _results(outcomes: Generator[_Outcome, None, None]) -> Generator[Any, None, None]:
+    with closing(outcomes):
+        for result, more in outcomes:
+            yield result
+            yield from _results(pool.mapped(lambda task: task(), more))
+
+
+def _read(item: Batch | Callable[[], Batch]) -> Batch:
     batch = item if isinstance(item, Batch) else item()
-    # A batch from a cluster's worker has been counted there.
-    batch.ledger.read = batch.ledger.read or len(batch) + len(batch.ledger.bad)
-    return _on_the_calendar(batch)
+    ledger = batch.ledger
+    # A batch from a cluster's worker has already been through some steps.
+    ledger.read = len(batch) + len(ledger.bad) + ledger.filtered - ledger.added
+    return _reject_far_dates(batch)
 
 
-def _on_the_calendar(batch: Batch) -> Batch:
+def _reject_far_dates(batch: Batch) -> Batch:
     faults: dict[int, Fault] = {}
     dated = compress(batch.rows.columns, map(may_hold_dates, batch.rows.dtypes))
     for values in map(batch.rows.get_column, dated):
@@ -163,13 +225,13 @@ def _on_the_calendar(batch: Batch) -> Batch:
     return batch.reject(faults)
 
 
-def _counted(step: Step, batch: Batch) -> Batch:
+def _apply_counting(step: Step, batch: Batch) -> Batch:
     """Apply a step. A row that neither comes out nor is rejected was filtered."""
     if not batch:
         return batch
     ledger = batch.ledger
     before = len(batch) + len(ledger.bad)
-    kept = _applied(step, batch)
+    kept = _apply(step, batch)
     if not isinstance(kept, Batch) or kept.ledger is not ledger:
         raise TypeError("a step must give a Batch made from the one that it was given")
     change = len(kept) + len(ledger.bad) - before
@@ -178,34 +240,34 @@ def _counted(step: Step, batch: Batch) -> Batch:
     return kept
 
 
-def _applied(step: Step, batch: Batch) -> Batch:
+def _apply(step: Step, batch: Batch) -> Batch:
     try:
         return step.apply(batch)
     except (DonkeyError, OSError):
         raise
     except Exception as error:
-        culprits = _narrowed(step, batch) if step.pure else batch
+        culprits = _bisect(step, batch) if step.pure else batch
         sources, lines = batch.origin.locate(culprits.ids.gather([0, -1]))
         first, last, unit = lines[0], lines[1], batch.origin.unit
         place = f"{unit} {first}" if len(culprits) == 1 else f"{unit}s {first} to {last}"
         raise DataError(f"{sources[0]}, {place}: a step raised {describe(error)}") from error
 
 
-def _narrowed(step: Step, batch: Batch) -> Batch:
+def _bisect(step: Step, batch: Batch) -> Batch:
     """The fewest rows on which a step still raises. Only a pure one can be asked again."""
     middle = len(batch) // 2
     for half in (batch.slice(0, middle), batch.slice(middle)) if middle else ():
         try:
             step.apply(replace(half, ledger=Ledger()))
         except Exception:
-            return _narrowed(step, half)
+            return _bisect(step, half)
     return batch
 
 
 def _in_order(step: Step, batches: Iterator[Batch]) -> Iterator[Batch]:
-    rejected = 0
-    for batch in batches:
-        kept = _counted(step, batch)
+    stage, rejected = _Stage.of(step), 0
+    for batch in chain.from_iterable(map(stage.cut, batches)):
+        kept = stage.run(batch)
         rejected += len(batch.ledger.bad)
         yield kept
     for batch in step.finish(rejected) if step.finish else ():

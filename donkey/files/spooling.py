@@ -82,7 +82,7 @@ class BatchSpool(Generic[T]):
         if batch:
             # Rows that wait are neither filtered now nor added when they leave.
             batch.ledger.filtered -= len(batch)
-            ledger = Ledger(added=-len(batch), id=batch.ledger.id)
+            ledger = Ledger(added=-len(batch), cache_page=batch.ledger.cache_page)
             self._spool.put((Batch(batch.rows, batch.ids, batch.origin, ledger), extra))
         return batch.slice(0, 0)
 

@@ -19,7 +19,7 @@ from donkey.core.services import Cleanup, Progress
 from donkey.core.stream import slurp
 from donkey.files.durable import withdraw
 from donkey.jobs.link import log
-from donkey.jobs.outputs import Outputs, unmixing
+from donkey.jobs.outputs import Encoded, Outputs, unmixing
 from donkey.jobs.signals import Stop, interrupts_deferred, let_ctrl_c_interrupt_reads
 from donkey.rejects import Rejects
 
@@ -52,7 +52,7 @@ class Job:
                 pairs = zip(self.spitters, views, strict=True)
                 writers = [self._open(spitter, view.schema) for spitter, view in pairs]
                 outputs = Outputs(writers, views)
-                for encoded in stream.map(outputs.encode, outputs.needs):
+                for encoded in stream.map(outputs.encode, outputs.needs, Encoded.size):
                     self._count(counts, Report(written=outputs.write(encoded)))
                     settle(encoded.batch.ledger)
             if last:
@@ -83,7 +83,7 @@ class Job:
         return writer
 
     def _settle(self, counts: Report, ledger: Ledger) -> None:
-        self.progress.settled += 1
+        self.progress.settled += not ledger.is_partial
         batch = Report(
             read=ledger.read,
             added=ledger.added,

@@ -9,6 +9,7 @@ from donkey.core.batch import Batch, positions
 from donkey.core.origin import Renumbered
 from donkey.core.roles import EncodingWriter, Names, Spitter, Writer
 from donkey.core.schema import Schema
+from donkey.core.sizing import bytes_in
 from donkey.types import Conversion, convert_batch
 
 
@@ -38,6 +39,9 @@ class Encoded:
     """The rows that every Writer has accepted so far."""
     forms: dict[int, Batch]
     """Those rows as each Writer has encoded them, by its place in the list."""
+
+    def size(self) -> int:
+        return sum(map(bytes_in, self.forms.values()))
 
 
 class Outputs:

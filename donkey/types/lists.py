@@ -53,5 +53,7 @@ def place_parts(parts: list[tuple[pl.Series, pl.Series]], length: int) -> pl.Ser
 
 
 def _place(values: pl.Series, at: pl.Series, length: int) -> pl.Series:
+    if values.dtype.is_numeric() or values.dtype in (pl.String, pl.Boolean):
+        return values.clear(length).scatter(at, values)
     sources = pl.Series(dtype=pl.UInt32).clear(length)
     return values.gather(sources.scatter(at, pl.int_range(len(at), dtype=pl.UInt32, eager=True)))

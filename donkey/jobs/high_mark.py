@@ -1,7 +1,7 @@
 """The highest value in an incremental load's target, as the type by which it is to be compared."""
 
 import re
-from contextlib import closing, suppress
+from contextlib import suppress
 from dataclasses import replace
 
 import polars as pl
@@ -11,8 +11,9 @@ from donkey.core.schema import Column, Spelling
 from donkey.core.stream import slurp
 from donkey.slurpers.sql import SqlSlurper
 from donkey.spitters.table import TableSpitter
-from donkey.sql.connection import connect
-from donkey.sql.stored import StoredTable, meant
+from donkey.sql.bulk.loader import loader_for
+from donkey.sql.catalog import match_name
+from donkey.sql.stored import StoredTable
 from donkey.types import convert
 from donkey.types.names import MOST_DIGITS, TIMESTAMP
 
@@ -28,15 +29,20 @@ class _Unfit(DataError):
 def high_mark(column: str, source: SqlSlurper, target: TableSpitter) -> pl.Series | None:
     """None where the target has no table yet, or no value."""
     address = target.db.address(target.prefix)
-    with closing(connect(address)) as connection, connection.faults("incremental.column"):
-        table = connection.find(*target.split_table())
-        name = _checked_name(column, target, connection.reflect(table) if table else None)
+    with (
+        target.databases.reading(address) as connection,
+        connection.translate_errors("incremental.column"),
+    ):
+        table = connection.catalog.find(*target.split_table())
+        name = _checked_name(
+            column, target, loader_for(connection).reflect(table) if table else None
+        )
     if table is None:
         return None
     cell = connection.dialect.quoted(name)
     rows = f"from {connection.dialect.qualified(table)}"
     filled = f"select {cell} {rows} where {cell} is not null"
-    every = SqlSlurper(db=target.db, sql=filled, prefix=target.prefix)
+    every = SqlSlurper(db=target.db, sql=filled, prefix=target.prefix, databases=target.databases)
     # With any condition beside it, MariaDB would scan the table for the highest.
     top = f"select {cell} {rows} where {cell} = (select max({cell}) {rows})"
     highest = _highest(replace(every, sql=top, max_rows=1))
@@ -60,13 +66,13 @@ def _checked_name(column: str, target: TableSpitter, stored: StoredTable | None)
     """The column as the table spells it. To append by it, it must be unique."""
     name = column
     if stored:
-        if (found := meant(column, stored.columns)) is None:
+        if (found := match_name(column, stored.columns)) is None:
             raise ConfigError(
                 f"incremental.column: the table {target.table} has no column {column}",
                 did_you_mean(column, stored.columns),
             )
         name = found
-    will_be_key = len(target.keys) == 1 and meant(name, target.keys)
+    will_be_key = len(target.keys) == 1 and match_name(name, target.keys)
     if target.mode == "append" and not (stored.is_unique([name]) if stored else will_be_key):
         key = target.prefix
         raise ConfigError(

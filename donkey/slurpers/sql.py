@@ -1,8 +1,8 @@
 """Reading a query or a table."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,15 +14,16 @@ from donkey.core.fields import Sql
 from donkey.core.roles import Source
 from donkey.core.schema import Column, Schema, Spelling, folded, unnamed
 from donkey.core.services import injected
+from donkey.files.spooling import ObjectSpool
 from donkey.slurpers.base import Input
 from donkey.slurpers.shaping import snake
 from donkey.sql.address import Db
-from donkey.sql.connection import Connection, connect
-from donkey.sql.marks import Sieve, Since
+from donkey.sql.connection import Connection
 from donkey.sql.names import split_name
-from donkey.sql.queries import Cells, Result
 from donkey.sql.quoting import code_of, statements
-from donkey.sql.transaction import Databases
+from donkey.sql.results import Cells, Chunk, Result
+from donkey.sql.service import Databases
+from donkey.sql.watermark import Since, Watermark
 from donkey.types import convert
 from donkey.types.names import typed
 from donkey.types.text import as_text
@@ -56,17 +57,26 @@ class SqlSlurper(Input):
 
     @contextmanager
     def read(self) -> Iterator[Source]:
-        with closing(connect(self.db.address(self.prefix))) as connection:
+        address = self.db.address(self.prefix)
+        with ExitStack() as reading, closing(ObjectSpool[Chunk]()) as spool:
+            connection = reading.enter_context(self.databases.reading(address))
             connection.check_exists()
-            with connection.faults(self._key):
+            with connection.translate_errors(self._key):
                 query, described = self._query(connection)
-                sieve = self._sieve(described)
+                watermark = self._watermark(described)
                 # One row past the limit shows that the limit was reached.
-                limit = None if self.max_rows is None or sieve else self.max_rows + 1
-                bound = sieve.bound if sieve else None
+                limit = None if self.max_rows is None or watermark else self.max_rows + 1
+                bound = watermark.bound if watermark else None
                 result = connection.select(query, described.columns, bound, limit)
+            chunks: Iterable[Chunk] = self._fetch(connection, result)
+            if address.has_one_connection:
+                # Read to the end on this thread, and leave the connection to the next part.
+                for chunk in chunks:
+                    spool.put(chunk)
+                reading.close()
+                chunks = spool
             columns = [self._as_asked(column) for column in result.columns]
-            yield Source(Schema(columns), self._batches(connection, result, columns, sieve))
+            yield Source(Schema(columns), self._batches(chunks, columns, watermark))
 
     @property
     def _key(self) -> str:
@@ -84,12 +94,12 @@ class SqlSlurper(Input):
                 )
             return found[0], Schema(connection.describe(found[0]))
         schema, name = split_name(self.table or "", self._key)
-        if table := connection.find(schema, name):
+        if table := connection.catalog.find(schema, name):
             query = f"select * from {connection.dialect.qualified(table)}"
             return query, Schema(connection.describe_table(table))
         raise ConfigError(
             f"{self._key}: {connection.address} has no table {self.table}",
-            did_you_mean(name, [known for _, known in connection.table_names(schema)]),
+            did_you_mean(name, connection.catalog.table_names(schema)),
         )
 
     def _later_name(self, column: Column) -> str:
@@ -103,13 +113,15 @@ class SqlSlurper(Input):
         """A column with a stated type comes as text, so that its own type refuses no value."""
         stated = self._stated("type", column)
         if stated and column.dtype != pl.Binary and not column.json:
-            loose = self.db.address(self.prefix).kind == "sqlite" or column.dtype == pl.Boolean
+            loose = (
+                self.db.address(self.prefix).dialect_name == "sqlite" or column.dtype == pl.Boolean
+            )
             wanted = typed(column, stated, f"{self.prefix}.type.{column.name}").dtype
             if loose or (wanted == pl.String and column.dtype in (pl.Date, pl.Time)):
                 return Column(column.name, untyped=True)
         return column
 
-    def _sieve(self, described: Schema) -> Sieve | None:
+    def _watermark(self, described: Schema) -> Watermark | None:
         if self.since is None:
             return None
         self.progress.cut_short = True
@@ -119,22 +131,25 @@ class SqlSlurper(Input):
         spelling = Spelling(
             self._stated("format", column), self.timezone, self.decimal, self.thousands
         )
-        return Sieve(self.since, replace(column, spelling=spelling))
+        return Watermark(self.since, replace(column, spelling=spelling))
+
+    def _fetch(self, connection: Connection, result: Result) -> Iterator[Chunk]:
+        with connection.translate_errors(self._key):
+            yield from connection.fetch(result.chunks)
 
     def _batches(
-        self, connection: Connection, result: Result, columns: Sequence[Column], sieve: Sieve | None
+        self, chunks: Iterable[Chunk], columns: Sequence[Column], watermark: Watermark | None
     ) -> Iterator[Callable[[], Batch]]:
         source, first = self.table or self._key, 1
-        with connection.faults(self._key):
-            for count, cells in result.chunks:
-                yield partial(self._batch, cells, columns, sieve, source, first)
-                first += count
+        for count, cells in chunks:
+            yield partial(self._batch, cells, columns, watermark, source, first)
+            first += count
 
     def _batch(
         self,
         cells: Callable[[], Cells],
         columns: Sequence[Column],
-        sieve: Sieve | None,
+        watermark: Watermark | None,
         source: str,
         first: int,
     ) -> Batch:
@@ -146,7 +161,7 @@ class SqlSlurper(Input):
             converted.append(values)
             faults = found | faults
         batch = Batch.of(raw, source, first).with_rows(pl.DataFrame(converted))
-        return sieve.sifted(batch, faults) if sieve else batch.reject(faults)
+        return watermark.filter_rows(batch, faults) if watermark else batch.reject(faults)
 
     def _typed(self, values: pl.Series, column: Column) -> tuple[pl.Series, dict[int, Fault]]:
         name, values = values.name, unnamed(values)
@@ -158,7 +173,9 @@ class SqlSlurper(Input):
         for at, fault in faults.items():
             text = as_text(values.slice(at, 1))[0]
             hint = f"If it stands for no value, set {self.prefix}.null={text}"
-            if column.dtype in (pl.Date, pl.Time):
+            if column.dtype == pl.Boolean and text.lstrip("-").isdigit():
+                hint = f"To read it as a number, set {self.prefix}.type.{column.name}=long"
+            elif column.dtype in (pl.Date, pl.Time):
                 hint += f"; to keep it, {self.prefix}.type.{column.name}=string"
             elif not text.startswith("0000-00-00"):
                 hint += f"; or else cast the column to text in {self.prefix}.sql."

@@ -17,8 +17,9 @@ from donkey.files.services import OutputFiles
 from donkey.rejects import Rejects
 from donkey.sql.address import Db
 from donkey.sql.dialects import Dialect
+from donkey.sql.service import Databases
 from donkey.sql.statements import checked_statements
-from donkey.sql.transaction import Databases, DatabaseWriter, Transaction
+from donkey.sql.transaction import DatabaseWriter, Transaction
 from donkey.templates.sql_places import Quoted, sql_places
 from donkey.templates.tokens import HOLE, Token, parse_tokens, tokens_in
 from donkey.types.text import text_of
@@ -98,30 +99,30 @@ class StatementWriter(DatabaseWriter):
         self._after = transaction.surround(spitter.before, spitter.after, spitter.prefix)
         super().__init__(transaction, spitter.rejects, spitter.target, f"{spitter.prefix}.template")
         transaction.will_run(statements)
-        with self.connection.faults(f"{spitter.prefix}.template"):
+        with self.connection.translate_errors(f"{spitter.prefix}.template"):
             self._statements = list(self._with_their_cells(statements))
 
     def _with_their_cells(self, statements: Sequence[str]) -> Iterator[tuple[str, slice]]:
         first = 0
         for statement in statements:
             last = first + statement.count(HOLE)
-            yield self.connection.statement(statement.split(HOLE)), slice(first, last)
+            yield self.loader.statement(statement.split(HOLE)), slice(first, last)
             first = last
 
     def encode(self, batch: Batch) -> Batch:
         values = batch.rows.select(self._parameters).get_columns()
         # The ids keep the rows apart where there are no parameters.
         return batch.with_rows(
-            pl.DataFrame([*map(self.connection.parameters, values), batch.ids.alias("id")])
+            pl.DataFrame([*map(self.loader.parameters, values), batch.ids.alias("id")])
         )
 
     def send(self, rows: pl.DataFrame) -> None:
         *columns, ids = (column.to_list() for column in rows)
         values = zip(*columns, strict=True) if columns else [()] * len(ids)
         if len(self._statements) == 1:
-            self.connection.execute_each(self._statements[0][0], values)
+            self.loader.execute_each(self._statements[0][0], values)
         else:
-            self.connection.execute_in_turn(
+            self.loader.execute_in_turn(
                 (sql, row[cells]) for row in values for sql, cells in self._statements
             )
 

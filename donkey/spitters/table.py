@@ -15,11 +15,13 @@ from donkey.files.services import OutputFiles
 from donkey.rejects import Rejects
 from donkey.spitters.table_keys import Load, TableKeys
 from donkey.sql.address import Db
+from donkey.sql.catalog import match_name
 from donkey.sql.dialects import Table
 from donkey.sql.fitting import Fit
 from donkey.sql.packing import Packed, packed
-from donkey.sql.stored import StoredColumn, StoredTable, meant
-from donkey.sql.transaction import Databases, DatabaseWriter, Transaction
+from donkey.sql.service import Databases
+from donkey.sql.stored import StoredColumn, StoredTable
+from donkey.sql.transaction import DatabaseWriter, Transaction
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,46 +63,46 @@ class TableSpitter(TableKeys, Spitter):
         transaction = self.databases.transaction(self.db.address(self.prefix))
         connection = transaction.connection
         after = transaction.surround(self.before, self.after, self.prefix)
-        with connection.faults(f"{self.prefix}.table"):
+        with connection.translate_errors(f"{self.prefix}.table"):
             stored = self._stored(transaction, load)
             table = self._matched(load.table, stored)
             rehearsing = transaction.dry_run and transaction.live
-            if rehearsing and (load.is_unknown or not connection.undoes_a_load(table)):
+            if rehearsing and (load.is_unknown or not transaction.loader.undoes_a_load(table)):
                 transaction.leaves_a_trace()
         return TableWriter(self, transaction, load, stored, table, after)
 
     def _stored(self, transaction: Transaction, load: Load) -> StoredTable:
         connection, wanted = transaction.connection, load.table
-        found = connection.find(wanted.schema, wanted.name)
+        found = connection.catalog.find(wanted.schema, wanted.name)
         if found is None:
             if self.create is False and (transaction.live or not self.before):
-                known = [name for _, name in connection.table_names(wanted.schema)]
+                known = connection.catalog.table_names(wanted.schema)
                 raise ConfigError(
                     f"{self.prefix}.table: {connection.address} has no table {self.table}",
                     did_you_mean(wanted.name, known),
                 )
             connection.dialect.check_names(wanted)
-            if not connection.undoes_creation:
+            if not transaction.loader.undoes_creation:
                 transaction.leaves_a_trace()
             if load.is_unknown or not transaction.live:
                 columns = {name: StoredColumn(None, "") for name in wanted.columns}
                 return StoredTable(wanted, columns, [frozenset(wanted.keys)])
-            connection.create(wanted, load.columns)
-            found = connection.find(wanted.schema, wanted.name) or wanted
-        stored = connection.reflect(found)
-        connection.check_writable(stored)
+            transaction.loader.create(wanted, load.columns)
+            found = connection.catalog.find(wanted.schema, wanted.name) or wanted
+        stored = transaction.loader.reflect(found)
+        transaction.loader.check_writable(stored)
         return stored
 
     def _matched(self, wanted: Table, stored: StoredTable) -> Table:
         """The same table, with every name as the database spells it."""
         theirs: dict[str, str] = {}
         for name in wanted.columns:
-            if meant(name, stored.computed):
+            if match_name(name, stored.computed):
                 raise ColumnError(
                     f"the table {self.table} computes its column {name}, which takes no values",
                     "Drop it, with a columns step.",
                 )
-            if (found := meant(name, stored.columns)) is None:
+            if (found := match_name(name, stored.columns)) is None:
                 raise ColumnError(
                     f"the table {self.table} has no column {name}",
                     did_you_mean(name, stored.columns),
@@ -133,11 +135,11 @@ class TableWriter(DatabaseWriter):
         super().__init__(transaction, spitter.rejects, spitter.target)
         self._spitter, self._load, self._stored, self._table = spitter, load, stored, table
         self._fits = [
-            Fit(column, stored.columns[name], connection.sendable)
+            Fit(column, stored.columns[name], transaction.loader.sendable)
             for column, name in zip(load.columns, table.columns, strict=True)
         ]
         self._count, self._after = 0, after
-        has_table = not load.is_unknown or bool(connection.find(table.schema, table.name))
+        has_table = not load.is_unknown or bool(connection.catalog.find(table.schema, table.name))
         if spitter.mode == "replace" and has_table:
             transaction.clearings.append(self._clear)
 
@@ -159,7 +161,7 @@ class TableWriter(DatabaseWriter):
         batch = batch.with_rows(rows.with_columns(columns)).reject(faults)
         if not (batch and self._goes_as_it_is(batch.rows)):
             return batch
-        return batch.with_rows(packed(batch.rows, self.connection.pack))
+        return batch.with_rows(packed(batch.rows, self.loader.pack))
 
     def _goes_as_it_is(self, rows: pl.DataFrame) -> bool:
         if self._spitter.mode == "upsert":
@@ -175,44 +177,44 @@ class TableWriter(DatabaseWriter):
     def send(self, rows: pl.DataFrame) -> None:
         ours, change = self._load.table, self._load.change
         if self._spitter.mode in ("append", "replace"):
-            self.connection.insert(self._stored, self._table, rows)
+            self.loader.insert(self._stored, self._table, rows)
             return
         keys = [cell(name) for name in ours.keys]
         if change:
             deleted = cell(change) == "delete"
             if gone := len(gone_keys := rows.filter(deleted).select(keys)):
-                self.connection.delete(self._stored, self._table, gone_keys)
+                self.loader.delete(self._stored, self._table, gone_keys)
             # What came for a key before its last delete is undone by that.
             undone = deleted.cum_sum(reverse=True).over(keys) > 0
             rows = (rows.filter(~undone) if gone else rows).select(map(cell, ours.columns))
         if not self._goes_as_it_is(rows):
             rows = _one_for_each_key(rows, ours)
         if rows.height:
-            self.connection.upsert(self._stored, self._table, rows)
+            self.loader.upsert(self._stored, self._table, rows)
 
     def prepare(self) -> None:
         self._spitter.check_not_emptied(self._count)
         super().prepare()
         if not (self._load.is_unknown or self.transaction.dry_run):
-            with self.connection.faults():
-                self.connection.finish(self._table)
+            with self.connection.translate_errors():
+                self.loader.finish(self._table)
         self._after()
 
     def _clear(self) -> None:
         try:
-            with self.connection.faults(f"{self._spitter.prefix}.mode=replace"):
+            with self.connection.translate_errors(f"{self._spitter.prefix}.mode=replace"):
                 live, table = self.transaction.live, self._table
-                if live or self.connection.find(table.schema, table.name):
+                if live or self.connection.catalog.find(table.schema, table.name):
                     self._refuse_cascades()
                 if live:
-                    self.connection.clear(table)
+                    self.loader.clear(table)
         except DataError as error:
             error.add_hint(self._upsert_instead())
             raise
 
     def _refuse_cascades(self) -> None:
-        for child in self.connection.cascades(self._table):
-            if self.connection.is_referring(child):
+        for child in self.loader.cascades(self._table):
+            if self.loader.is_referring(child):
                 raise ConfigError(
                     f"replacing the rows of {self._spitter.table} would cascade into {child.name}",
                     self._upsert_instead(),

@@ -1,67 +1,75 @@
-"""Where a database is. URLs are SQLAlchemy's, read here since importing it would delay each job."""
+"""Where a database is. SQLAlchemy is imported late, so that a job with no database is spared it."""
+
+from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import get_args
-from urllib.parse import parse_qsl, unquote
+from typing import TYPE_CHECKING, get_args
+from urllib.parse import unquote, urlsplit
 
 from donkey.core.errors import ConfigError
 from donkey.core.fields import Url
 from donkey.core.paths import display
 from donkey.sql.dialects import DialectName
 
-URL = re.compile(
-    r"(?P<scheme>[\w+]+)://(?:(?P<user>[^:/]*)(?::(?P<password>[^@]*(?:@[^@/?]*)*))?@)?"
-    r"(?:\[(?P<ipv6>[^/?\]]+)\]|(?P<host>[^/:?]*))(?::(?P<port>\d*))?"
-    r"(?:/(?P<database>[^?]*))?(?:\?(?P<options>.*))?"
-)
-SECONDS = re.compile(r"\d+(\.\d+)?")
-# The schemes that have a module of their own. Any other is served through SQLAlchemy.
-KINDS = {
-    "sqlite": re.compile(r"sqlite(\+pysqlite)?"),
-    "postgresql": re.compile(r"postgres(ql)?(\+psycopg2?)?"),
-    "mysql": re.compile(r"(mysql|mariadb)(\+pymysql|\+mysqldb)?"),
+if TYPE_CHECKING:
+    import sqlalchemy as sa
+    from sqlalchemy.orm import Session
+
+    Database = str | sa.URL | sa.Engine | sa.Connection | Session
+
+# The drivers that Donkey's extras install.
+DEFAULT_DRIVERS = {
+    "sqlite": "sqlite+pysqlite",
+    "postgres": "postgresql+psycopg",
+    "postgresql": "postgresql+psycopg",
+    "mysql": "mysql+pymysql",
+    "mariadb": "mysql+pymysql",
 }
+SECONDS = re.compile(r"\d+(\.\d+)?")
+AT_SIGN_AFTER_THE_HOST = re.compile(r"[^:]*://[^:/]*:[^@]*@[^/?]*[/?][^=]*@")
 
 
 @dataclass(frozen=True)
 class Address:
     """Equal addresses share a transaction."""
 
-    kind: str
-    scheme: str = field(compare=False)
-    user: str | None
-    password: str | None = field(repr=False)
-    host: str | None
-    port: int | None
-    database: str | None
-    option_pairs: tuple[tuple[str, str], ...] = field(repr=False)
-
-    @property
-    def options(self) -> Mapping[str, str]:
-        return dict(self.option_pairs)
-
-    def seconds(self, option: str) -> float | None:
-        """An option that is a span of time."""
-        text = self.options.get(option)
-        if text is not None and not SECONDS.fullmatch(text):
-            raise ConfigError(f"{self}: the URL's {option} is not a number of seconds")
-        return None if text is None else float(text)
+    url: sa.URL = field(repr=False)
+    engine: sa.Engine | None = field(default=None, repr=False)
+    """The caller's Engine, if one was given."""
+    lent: sa.Connection | Session | None = field(default=None, repr=False)
+    """The caller's Connection or Session, if one was given."""
 
     @property
     def dialect_name(self) -> DialectName:
-        backend = self.kind.partition("+")[0].replace("mariadb", "mysql")
+        backend = self.url.get_backend_name().replace("mariadb", "mysql")
         return next((name for name in get_args(DialectName) if name == backend), "ansi")
+
+    @property
+    def file(self) -> Path | None:
+        """A SQLite database's file, unless it is in memory."""
+        return _sqlite_file(self.url) if self.dialect_name == "sqlite" else None
+
+    @property
+    def has_one_connection(self) -> bool:
+        """Whether readers and writers must take turns on one connection, on one thread."""
+        from sqlalchemy import NullPool, QueuePool
+
+        if self.lent or not self.engine:
+            return bool(self.lent)
+        return self.dialect_name == "sqlite" or not isinstance(
+            self.engine.pool, QueuePool | NullPool
+        )
 
     def __str__(self) -> str:
         """As messages name it, with no password."""
-        if self.kind == "sqlite":
-            return display(Path(self.database or ""))
-        port = f":{self.port}" if self.port else ""
-        return f"{self.scheme}://{self.host or ''}{port}/{self.database or ''}"
+        url = self.url
+        if self.dialect_name == "sqlite":
+            return display(self.file) if self.file else ":memory:"
+        port = f":{url.port}" if url.port else ""
+        return f"{url.get_backend_name()}://{url.host or ''}{port}/{url.database or ''}"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,36 +84,100 @@ class Db:
     """The password, as it is typed: unlike the URL's, it needs no escaping."""
 
     def address(self, prefix: str) -> Address:
-        if not (parts := URL.fullmatch(self.url)):
-            raise ConfigError(
-                f"{prefix}.db.url is not a database URL",
-                "Write it like sqlite:///shop.db or postgresql://user@host/shop",
-            )
-        scheme, database = parts["scheme"].lower(), parts["database"]
-        kind = next((kind for kind, known in KINDS.items() if known.fullmatch(scheme)), scheme)
-        after_host = (database or "") + (parts["options"] or "").partition("=")[0]
-        if parts["password"] and "@" in after_host:
-            # The rest of the password would be taken for the host, and shown in messages.
-            raise ConfigError(
-                f"{prefix}.db.url: it is unclear where the password ends",
-                f"Put it in {prefix}.db.password, or write each other @ in the URL as %40.",
-            )
-        if kind == "sqlite":
-            if parts["host"] or not database or database == ":memory:":
-                raise ConfigError(
-                    f"{prefix}.db.url names no file",
-                    "Write sqlite:///shop.db, or sqlite:////data/shop.db for an absolute path.",
-                )
-            database = os.path.realpath(database.removeprefix("file:"))
-        elif database:
-            database = unquote(database)
-        return Address(
-            kind,
-            scheme,
-            self.user or unquote(parts["user"] or "") or None,
-            self.password or unquote(parts["password"] or "") or None,
-            parts["ipv6"] or unquote(parts["host"] or "") or None,
-            int(parts["port"]) if parts["port"] else None,
-            database or None,
-            tuple(sorted(parse_qsl(parts["options"] or ""))),
+        """From Python, `url` may also be a URL object, an Engine, a Connection or a Session."""
+        import sqlalchemy as sa
+
+        given: object = self.url
+        if not isinstance(given, str | sa.URL):
+            return _callers_address(given, prefix)
+        url = _parse_url(given, prefix) if isinstance(given, str) else given
+        scheme = url.drivername.lower()
+        url = url.set(DEFAULT_DRIVERS.get(scheme, scheme))
+        for option, text in url.query.items():
+            if option.endswith("timeout") and url.get_backend_name() in ("sqlite", "mysql"):
+                _check_seconds(str(text), f"{prefix}.db.url: {option}")
+        if url.get_backend_name() == "sqlite":
+            return Address(_with_real_path(url, prefix))
+        return Address(url.set(username=self.user or None, password=self.password or None))
+
+
+def _callers_address(given: object, prefix: str) -> Address:
+    import sqlalchemy as sa
+
+    if isinstance(given, sa.Engine):
+        return Address(given.url, given)
+    if isinstance(given, sa.Connection):
+        return Address(given.engine.url, given.engine, given)
+
+    from sqlalchemy.orm import Session, scoped_session
+
+    session = given() if isinstance(given, scoped_session) else given
+    if not isinstance(session, Session):
+        raise ConfigError(
+            f"{prefix}_db is of the type {type(given).__name__}",
+            "Give a URL, or SQLAlchemy's Engine, Connection or Session.",
         )
+    try:
+        engine = session.get_bind().engine
+    except sa.exc.UnboundExecutionError as error:
+        raise ConfigError(f"{prefix}_db is a Session that is bound to no one database") from error
+    return Address(engine.url, engine, session)
+
+
+def _parse_url(text: str, prefix: str) -> sa.URL:
+    import sqlalchemy as sa
+
+    if AT_SIGN_AFTER_THE_HOST.match(text):
+        # The rest of the password would be taken for the host, and shown in messages.
+        raise ConfigError(
+            f"{prefix}.db.url: it is unclear where the password ends",
+            f"Put it in {prefix}.db.password, or write each other @ in the URL as %40.",
+        )
+    # So would the rest of a password with a bare @.
+    login = re.match(r"([^:]*://[^:/]*:)([^@]*@[^/?]*)(?=@)", text)
+    escaped = login[1] + login[2].replace("@", "%40") + text[login.end() :] if login else text
+    try:
+        url = sa.make_url(escaped)
+    except (sa.exc.ArgumentError, ValueError):
+        raise ConfigError(
+            f"{prefix}.db.url is not a database URL",
+            "Write it like sqlite:///shop.db or postgresql://user@host/shop",
+        ) from None
+    # libpq's URLs spell a socket's folder as %2Frun%2Fpostgresql.
+    return url.set(host=unquote(url.host)) if url.host else url
+
+
+def _check_seconds(text: str, option: str) -> None:
+    if not SECONDS.fullmatch(text):
+        raise ConfigError(f"{option} is not a number of seconds")
+
+
+def _is_uri(url: sa.URL) -> bool:
+    """Whether SQLite itself reads the name and the options."""
+    switched_on = str(url.query.get("uri")).lower() in ("true", "yes", "on", "y", "t", "1")
+    return switched_on and (url.database or "").startswith("file:")
+
+
+def _sqlite_file(url: sa.URL) -> Path | None:
+    name = url.database or ""
+    if _is_uri(url):
+        name = "" if url.query.get("mode") == "memory" else unquote(urlsplit(name).path)
+    return None if name in ("", ":memory:") else Path(os.path.realpath(name))
+
+
+def _with_real_path(url: sa.URL, prefix: str) -> sa.URL:
+    """Two spellings of one file must share a transaction, or each would wait for the other."""
+    file = _sqlite_file(url)
+    # Only a named database in memory, which the caller holds open, outlives the job's connection.
+    is_shared_memory = _is_uri(url) and url.query.get("cache") == "shared"
+    if url.host or not (file or is_shared_memory):
+        raise ConfigError(
+            f"{prefix}.db.url names no file",
+            "Write sqlite:///shop.db, or sqlite:////data/shop.db for an absolute path.",
+        )
+    if not _is_uri(url) and (options := {"mode", "immutable", "cache", "vfs"} & set(url.query)):
+        raise ConfigError(
+            f"{prefix}.db.url: SQLite would ignore the option {min(options)}",
+            "Write the URL like sqlite:///file:shop.db?mode=ro&uri=true",
+        )
+    return url.set(database=file.as_uri() if _is_uri(url) else str(file)) if file else url

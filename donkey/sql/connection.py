@@ -1,264 +1,287 @@
-"""What Donkey asks of any database. Each module in `databases` says where its own differs."""
+"""A job's connection to a database, and its transaction there. `databases` has what differs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from enum import Enum, auto
 from importlib import import_module
+from threading import Lock
 from typing import Any, Literal
 
-import polars as pl
+import sqlalchemy as sa
 
-from donkey.core.errors import on_one_line
+from donkey.core.errors import (
+    ConfigError,
+    DataError,
+    DonkeyError,
+    PassingError,
+    describe,
+    on_one_line,
+)
 from donkey.core.schema import Column
-from donkey.sql.address import KINDS, Address
-from donkey.sql.blame import ERRORS, Blame
-from donkey.sql.dialects import Dialect, Table
-from donkey.sql.queries import Bound, Result
-from donkey.sql.stored import StoredTable, meant
-from donkey.types.text import as_text
+from donkey.sql.address import Address
+from donkey.sql.catalog import Catalog
+from donkey.sql.dialects import Table, dialect_named
+from donkey.sql.results import Bound, Chunk, Result
 
 Purpose = Literal["read", "rehearse", "write"]
 """Only `write` may make a new file, for a database that is one."""
-Call = tuple[str, Sequence[object]]
-"""A statement with marks, and the values for them."""
+
+# The drivers for which a database's module has bulk paths. MySQL's works with any.
+BULK_DRIVERS = {"sqlite": ("pysqlite",), "postgresql": ("psycopg", "psycopg2", "pg8000")}
+MARKS = {"qmark": "?", "format": "%s", "pyformat": "%s", "numeric_dollar": "${}"}
+CANCEL_SECONDS = 0.2
+
+
+class Cause(Enum):
+    """What an error is due to, which decides whether rows are rejected or the job is retried."""
+
+    ROWS = auto()
+    JOB = auto()
+    """A wrong password, name or statement."""
+    TRANSIENT = auto()
+    """A lock, or a server that takes no connections now."""
+    CONNECTION = auto()
+    """It is lost, so what became of the last statement is unknown."""
+    OTHER = auto()
+
+
+ERRORS = {
+    Cause.ROWS: DataError,
+    Cause.JOB: ConfigError,
+    Cause.TRANSIENT: PassingError,
+    Cause.CONNECTION: PassingError,
+    Cause.OTHER: DonkeyError,
+}
+# By the start of the SQLSTATE: first the standard's classes, then each server's own.
+STATES = {
+    ("08", "40003", "57P", "25P03"): Cause.CONNECTION,
+    # P0001 and 45 are a trigger's complaint; 54000, a value too big to index.
+    ("21", "22", "23", "44", "45", "P0001", "54000"): Cause.ROWS,
+    ("40", "55P03", "53300"): Cause.TRANSIENT,
+    ("0A", "25", "28", "3D", "3F", "42"): Cause.JOB,
+}
 
 
 class Connection(ABC):
-    """Used by one thread at a time. Methods raise the driver's errors: call them in `faults`."""
+    """One transaction, or one savepoint in the caller's. `close` undoes what is not committed.
 
-    dialect: Dialect
-    errors: tuple[type[BaseException], ...]
-    clear_stage = "delete from"
-    undoes_creation = False
-    """Whether a rollback is known to remove a table that was made."""
-    undoes_everything = False
-    """Whether a rollback leaves no trace of any statement. On a server, counters stay moved."""
+    Methods raise SQLAlchemy's errors and the driver's: call them in `translate_errors`.
+    """
+
+    sqlalchemy: sa.Connection
     driver: Any
-    """The driver's own connection, on which each transaction is begun by a statement."""
+    """The driver's own connection, for the bulk paths."""
+    catalog: Catalog
 
-    def __init__(self, address: Address) -> None:
-        self.address = address
-        self._stages: dict[str, str] = {}
+    def __init__(self, address: Address, purpose: Purpose) -> None:
+        self.address, self.purpose = address, purpose
+        self.dialect = dialect_named(address.dialect_name)
+        self.is_private = address.engine is None
+        """Whether it was opened from a URL, so that we may configure it."""
+        self.engine = address.engine or self._create_engine()
+        self.errors: tuple[type[Exception], ...] = (
+            sa.exc.SQLAlchemyError,
+            self.engine.dialect.loaded_dbapi.Error,
+        )
+        self.resets: list[str] = []
+        """Statements that take back our settings and temporary tables, when the work ends."""
+        self._savepoint: sa.NestedTransaction | None = None
+        self._began = self._sent_begin = self._committed = False
+        self._stream: Generator[Chunk] | None = None
+        self._fetching = Lock()
 
-    @abstractmethod
-    def open(self, purpose: Purpose) -> None: ...
+    # Connecting.
 
-    @abstractmethod
-    def diagnosis(self, error: BaseException) -> tuple[Blame, str]:
-        """What is to blame for one of `errors`, and the database's words for it."""
+    def _create_engine(self) -> sa.Engine:
+        try:
+            engine = sa.create_engine(
+                self.address.url,
+                poolclass=sa.NullPool,
+                pool_reset_on_return=None,
+                hide_parameters=True,
+            )
+        except (ImportError, sa.exc.NoSuchModuleError) as error:
+            message = f"{self.address}: its driver is not installed ({describe(error)})"
+            raise ConfigError(message) from error
+        except (sa.exc.ArgumentError, ValueError) as error:
+            raise ConfigError(f"{self.address}: the URL can't be used: {error}") from error
+
+        @sa.event.listens_for(engine, "do_connect")
+        def connect_driver(dialect: sa.Dialect, _: Any, names: Any, options: Any) -> Any:
+            names, options = list(names), dict(options)
+            self.adjust_arguments(names, options)
+            try:
+                return dialect.connect(*names, **options)
+            except (TypeError, ValueError) as error:
+                raise ConfigError(f"{self.address}: the URL has a wrong option: {error}") from error
+
+        return engine
+
+    def adjust_arguments(self, names: list[Any], options: dict[str, Any]) -> None:  # noqa: B027
+        """Change what SQLAlchemy has made of a URL, before the driver connects with it."""
+
+    def open(self) -> None:
+        lent = self.address.lent
+        if lent is None or isinstance(lent, sa.Connection):
+            self.sqlalchemy = lent or self.engine.connect()
+        else:
+            lent.flush()
+            self.sqlalchemy = lent.connection()
+        try:
+            self.driver = self.sqlalchemy.connection.dbapi_connection
+            self.catalog = Catalog(self.sqlalchemy)
+            if not self.sqlalchemy.in_transaction():
+                self.sqlalchemy.begin()
+                self._began = True
+            self.begin()
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        with suppress(*self.errors):
+            self._stop_fetching()
+        if not self._committed:
+            with suppress(*self.errors):
+                if self._savepoint:
+                    self._savepoint.rollback()
+            with suppress(*self.errors):
+                if self._sent_begin:
+                    self.execute("rollback")
+            with suppress(*self.errors):
+                if self._began:
+                    self.sqlalchemy.rollback()
+        # Where a rollback does not take them back, and the connection lives on.
+        if not (self.dialect.transactional_ddl or self.is_private):
+            with suppress(*self.errors):
+                self._reset()
+        if not self.address.lent:
+            with suppress(*self.errors):
+                self.sqlalchemy.close()
+
+    # Errors.
+
+    def diagnose(self, error: BaseException) -> tuple[Cause, str]:
+        """The cause of one of `errors`, and the database's words for it."""
+        if isinstance(error, sa.exc.DBAPIError) and error.orig:
+            cause, words = self.diagnose_driver(error.orig)
+            is_lost = error.connection_invalidated and cause is Cause.OTHER
+            return Cause.CONNECTION if is_lost else cause, words
+        if isinstance(error, sa.exc.SQLAlchemyError):
+            return Cause.JOB, str(error.args[0])
+        return self.diagnose_driver(error)
+
+    def diagnose_driver(self, error: BaseException) -> tuple[Cause, str]:
+        """By the classes that all drivers have. ODBC's errors start with their SQLSTATE."""
+        api = self.engine.dialect.loaded_dbapi
+        if isinstance(error, api.IntegrityError | api.DataError):
+            return Cause.ROWS, str(error)
+        if cause := cause_of(str(error.args[0]) if error.args else ""):
+            return cause, str(error)
+        if isinstance(error, api.InterfaceError):
+            return Cause.CONNECTION, str(error)
+        return Cause.JOB if isinstance(error, api.ProgrammingError) else Cause.OTHER, str(error)
 
     @contextmanager
-    def faults(self, about: str = "") -> Iterator[None]:
-        """Turn the driver's errors into ours. `about` is the key or the step at fault."""
+    def translate_errors(self, about: str = "") -> Iterator[None]:
+        """Turn the database's errors into ours. `about` is the key or the step at fault."""
         try:
             yield
         except self.errors as error:
-            blame, words = self.diagnosis(error)
+            cause, words = self.diagnose(error)
             message = ": ".join(filter(None, (about, str(self.address), on_one_line(words))))
-            raise ERRORS[blame](message) from error
+            kind = ERRORS[cause]
+            # A deadlock may have ended the caller's whole transaction, which a retry would hide.
+            is_final = kind is PassingError and self.is_nested
+            raise (DonkeyError if is_final else kind)(message) from error
 
-    def execute(self, sql: str, parameters: Sequence[object] | None = None) -> list[Any]:
-        """Run a statement and give its rows. Without parameters, `%` and `:` mean nothing."""
-        cursor = self.driver.cursor()
-        cursor.execute(sql, *([] if parameters is None else [parameters]))
-        return list(cursor.fetchall()) if cursor.description else []
+    # Statements.
 
-    def close(self) -> None:
-        """Whatever is not committed is undone."""
-        with suppress(*self.errors):
-            self.driver.close()
+    def run(self, sql: str, *values: object, stream: bool = False) -> sa.CursorResult[Any]:
+        """With no values, `%` and `:` mean nothing. Otherwise `sql` comes from `with_marks`."""
+        options = {"no_parameters": not values, "stream_results": stream}
+        return self.sqlalchemy.exec_driver_sql(sql, values or None, options)
 
-    # Transactions.
+    def execute(self, sql: str, **named: object) -> Sequence[Sequence[Any]]:
+        """Run a statement and return its rows. Only with `named` is `:name` a parameter."""
+        result = self.sqlalchemy.execute(sa.text(sql), named) if named else self.run(sql)
+        return [tuple(row) for row in result] if result.returns_rows else []
+
+    def with_marks(self, between: Sequence[str]) -> str:
+        """A statement with the driver's mark for a parameter between each two pieces of SQL."""
+        mark = MARKS.get(self.engine.dialect.paramstyle, ":{}")
+        percent = str(sa.text("%").compile(self.engine))
+        first, *rest = (sql.replace("%", percent) for sql in between)
+        return first + "".join(mark.format(at) + sql for at, sql in enumerate(rest, 1))
+
+    # The transaction.
+
+    @property
+    def is_nested(self) -> bool:
+        """Whether the transaction is the caller's, and only a savepoint in it is ours."""
+        return self._savepoint is not None
 
     def begin(self) -> None:
-        self.execute("begin")
+        if not self.is_in_transaction():
+            self.send_begin()
+        elif self.address.lent:
+            self._savepoint = self.sqlalchemy.begin_nested()
 
-    def check_deferred(self) -> None:  # noqa: B027
-        """Have the constraints that wait for the commit checked now, where that can be done."""
+    def is_in_transaction(self) -> bool:
+        """Whether the next statement would wait for a commit."""
+        with suppress(NotImplementedError):
+            if self.engine.dialect.detect_autocommit_setting(self.driver):
+                try:  # The caller may have sent a `begin` of its own.
+                    self.execute("savepoint donkey")
+                    self.execute("release savepoint donkey")
+                except self.errors:
+                    return False
+        return True
+
+    def send_begin(self, statement: str | None = None) -> None:
+        """Start a transaction that the driver would not."""
+        self.execute(statement or self.dialect.begin or "begin")
+        self._sent_begin = True
 
     def commit(self) -> None:
-        self.execute("commit")
+        if self.dialect.transactional_ddl:
+            self._reset()  # Behind a pooler, the connection is ours only until the commit.
+        if self._savepoint:
+            self._savepoint.commit()
+        else:
+            if self._sent_begin:
+                self.execute("commit")
+            if self._began:
+                self.sqlalchemy.commit()
+        self._committed = True
 
-    def keep_tables(self) -> None:  # noqa: B027
-        """The commit went through, or may have: `close` must not remove what `create` made."""
+    def _reset(self) -> None:
+        """On the driver, since SQLAlchemy would begin another transaction."""
+        while self.resets:
+            with closing(self.driver.cursor()) as cursor:
+                cursor.execute(self.resets.pop())
 
     @contextmanager
     def savepoint(self) -> Iterator[None]:
-        """Undo what was done inside, if rows are to blame for its failure."""
+        """Undo what was done inside, if rows are the cause of its failure.
+
+        SQLAlchemy's own would not release one that is rolled back, so they would pile up.
+        """
         self.execute("savepoint donkey")
         try:
             yield
         except self.errors as error:
-            if self.diagnosis(error)[0] is Blame.ROWS:
+            if self.diagnose(error)[0] is Cause.ROWS:
                 self.execute("rollback to savepoint donkey")
                 self.execute("release savepoint donkey")
             raise
         self.execute("release savepoint donkey")
 
-    # Tables.
-
-    @abstractmethod
-    def table_names(self, schema: str | None) -> Sequence[Sequence[Any]]:
-        """The schema and the name of each table and view that this schema's name may mean."""
-
-    def find(self, schema: str | None, name: str) -> Table | None:
-        """The table that a user means, in any letter case."""
-        schemas = {table: owner for owner, table in self.table_names(schema)}
-        found = meant(name, schemas)
-        return Table(found, (), schema=schemas[found]) if found else None
-
-    @abstractmethod
-    def reflect(self, table: Table) -> StoredTable: ...
-
-    @abstractmethod
-    def cascades(self, table: Table) -> list[Table]:
-        """The other tables that deleting a row would change, each with its referring columns."""
-
-    def create(self, table: Table, columns: Sequence[Column]) -> None:
-        self.execute(self.dialect.create_table(table, columns))
-
-    def check_writable(self, stored: StoredTable) -> None:  # noqa: B027
-        """Refuse a table whose changes could not be undone."""
-
-    def undoes_a_load(self, table: Table) -> bool:
-        """Whether rolling back a load of these columns leaves no trace, such as a moved counter."""
-        return self.undoes_everything
-
-    # Writing.
-
-    def sendable(self, values: pl.Series) -> pl.Series:
-        """Values in the form that `insert` takes."""
-        dtype = values.dtype
-        if isinstance(dtype, pl.Datetime):
-            clock = values.dt.convert_time_zone("UTC") if dtype.time_zone else values
-            zone = self.dialect.zone if dtype.time_zone else ""
-            return clock.dt.replace_time_zone(None).dt.to_string(f"%Y-%m-%d %H:%M:%S%.f{zone}")
-        if dtype == pl.Boolean:
-            return values.cast(pl.Int8)
-        plain = dtype.is_integer() or dtype in (pl.Decimal, pl.Date)
-        return values if plain else as_text(values)
-
-    def pack(self, rows: pl.DataFrame) -> Any:
-        """What `insert` makes of sendable rows before it sends them. Any thread may ask."""
-        return None
-
-    @abstractmethod
-    def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
-        """Add the rows by the quickest way. They have the columns of `table`, in its order."""
-
-    def upsert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
-        """No key comes twice among the rows."""
-        dialect = self.dialect
-        if rows.height > 1 and self._are_all_new(stored, table, rows):
-            self.insert(stored, table, rows)
-            return
-        with self.staged(stored, table, rows) as stage:
-            insert = (
-                f"{dialect.insert_into(table)} select {dialect.listed(table.columns, 's.')}"
-                f" from {stage} as s"
-            )
-            if self.upserts_at_once(stored, table):
-                self.execute(f"{insert} {self.on_conflict(table)}")
-                return
-            if table.updated:
-                self.execute(self.update_from(table, stage))
-            same = f"select 1 from {dialect.qualified(table)} as t where {self.same_keys(table)}"
-            # MySQL refuses an insert that lacks a required column even if it has no rows.
-            if self.execute(f"select 1 from {stage} as s where not exists ({same}) limit 1"):
-                self.execute(f"{insert} where not exists ({same})")
-
-    def _are_all_new(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> bool:
-        """A quick proof, for rising ids. If a key arrives meanwhile, the halves are tried anew."""
-        key, *others = table.keys
-        ids, held = rows.to_series(table.columns.index(key)), stored.columns[key].column
-        if others or not (held and held.dtype.is_integer() and ids.dtype.is_integer()):
-            return False
-        name, key = self.dialect.qualified(table), self.dialect.quoted(key)
-        among = f"{key} between {ids.min()!r} and {ids.max()!r}"
-        # Without the order, a planner may hope to meet such a row early in the table.
-        return not self.execute(f"select {key} from {name} where {among} order by 1 limit 1")
-
-    def upserts_at_once(self, stored: StoredTable, table: Table) -> bool:
-        """An insert is checked before its conflict, and fails without a required column."""
-        return not stored.requires_more_than(table.columns)
-
-    def on_conflict(self, table: Table) -> str:
-        return self.dialect.on_conflict(table)
-
-    def update_from(self, table: Table, stage: str) -> str:
-        changes = ", ".join(f"{c} = s.{c}" for c in map(self.dialect.quoted, table.updated))
-        return (
-            f"update {self.dialect.qualified(table)} as t set {changes}"
-            f" from {stage} as s where {self.same_keys(table)}"
-        )
-
-    def clear(self, table: Table) -> None:
-        self.execute(self.dialect.delete(table))
-
-    def is_referring(self, child: Table) -> bool:
-        """Whether one of the `cascades` has a row that refers to another."""
-        where = f"{self.dialect.listed(child.columns)} is not null"
-        count = f"select count(*) from {self.dialect.qualified(child)} where {where}"
-        return bool(self.execute(count)[0][0])
-
-    def delete(self, stored: StoredTable, table: Table, keys: pl.DataFrame) -> None:
-        with self.staged(stored, replace(table, columns=table.keys), keys) as stage:
-            self.execute(self.delete_from(table, stage))
-
-    def delete_from(self, table: Table, stage: str) -> str:
-        keys = self.dialect.listed(table.keys)
-        return f"{self.dialect.delete(table)} where ({keys}) in (select {keys} from {stage})"
-
-    def same_keys(self, table: Table) -> str:
-        return " and ".join(f"t.{key} = s.{key}" for key in map(self.dialect.quoted, table.keys))
-
-    @contextmanager
-    def staged(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> Iterator[str]:
-        """The rows in a temporary table with the types of `table`. Gives its name."""
-        cells = f"select {self.dialect.listed(table.columns)} from {self.dialect.qualified(table)}"
-        # One serves all batches: PostgreSQL keeps a lock on each table that it has made.
-        stage = self._stages.setdefault(cells, f"donkey_stage_{len(self._stages)}")
-        self.execute(f"create temporary table if not exists {stage} as {cells} limit 0")
-        self.insert(replace(stored, bulk=True), Table(stage, table.columns), rows)
-        yield stage
-        self.execute(f"{self.clear_stage} {stage}")
-
-    def finish(self, table: Table) -> None:
-        """After the last row."""
-        for statement in self.dialect.after_rows(table):
-            self.execute(statement)
-
-    # Users' statements.
-
-    @abstractmethod
-    def with_marks(self, between: Sequence[str]) -> str:
-        """A statement with a parameter between each two of these stretches of SQL."""
-
-    def statement(self, between: Sequence[str]) -> str:
-        """The same for a user's statement, inside the transaction."""
-        return self.with_marks(between)
-
-    def parameters(self, values: pl.Series) -> pl.Series:
-        """Values in the form that `execute_each` takes."""
-        return self.sendable(values)
-
-    def execute_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        self.driver.cursor().executemany(sql, rows)
-
-    def execute_in_turn(self, calls: Iterable[Call]) -> None:
-        for sql, values in calls:
-            self.execute_each(sql, [values])
-
     # Reading.
 
     def check_exists(self) -> None:  # noqa: B027
         """Refuse a database that is a file, if that is missing."""
-
-    def not_below(self, bound: Bound, value: str) -> str:
-        """The condition of a bound, whose value is given as SQL."""
-        name = self.dialect.quoted(bound.column)
-        return f"{name} >= {value} or {name} is null"
 
     def describe_table(self, table: Table) -> list[Column]:
         return self.describe(f"select * from {self.dialect.qualified(table)}")
@@ -273,10 +296,53 @@ class Connection(ABC):
     ) -> Result:
         """Run a query that has these columns. Rows past `limit` are not wanted."""
 
+    def not_below(self, bound: Bound, value: str) -> str:
+        """The condition of a bound, whose value is given as SQL."""
+        name = self.dialect.quoted(bound.column)
+        return f"({name} >= {value} or {name} is null)"
+
+    def fetch(self, chunks: Generator[Chunk]) -> Iterator[Chunk]:
+        """Draw a result's chunks on any thread, in such a way that `close` can stop it."""
+        self._stream = chunks
+        while True:
+            with self._fetching:
+                if (chunk := next(chunks, None)) is None:
+                    self._stream = None
+                    return
+            yield chunk
+
+    def cancel(self) -> None:  # noqa: B027
+        """Have the server stop the query that is being fetched."""
+
+    def _stop_fetching(self) -> None:
+        if not (chunks := self._stream):
+            return
+        while True:
+            with suppress(*self.errors):
+                self.cancel()
+            if self._fetching.acquire(timeout=CANCEL_SECONDS):
+                break
+        try:
+            chunks.close()
+        finally:
+            self._fetching.release()
+
+
+def cause_of(sqlstate: str) -> Cause | None:
+    return next((cause for starts, cause in STATES.items() if sqlstate.startswith(starts)), None)
+
+
+def module_name(address: Address) -> str:
+    """Which module of `databases`, and of `bulk`, serves an address."""
+    name, driver = address.dialect_name, address.url.drivername.partition("+")[2]
+    driver = address.engine.driver if address.engine else driver
+    return name if name == "mysql" or driver in BULK_DRIVERS.get(name, ()) else "generic"
+
 
 def connect(address: Address, purpose: Purpose = "read") -> Connection:
-    module = address.kind if address.kind in KINDS else "other"
-    connection: Connection = import_module(f"donkey.sql.databases.{module}").CONNECTION(address)
-    with connection.faults():
-        connection.open(purpose)
+    """Open a connection, or borrow the caller's, and begin."""
+    module = import_module(f"donkey.sql.databases.{module_name(address)}")
+    connection: Connection = module.CONNECTION(address, purpose)
+    with connection.translate_errors():
+        connection.open()
     return connection

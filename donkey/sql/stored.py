@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from donkey.core.errors import ConfigError
-from donkey.core.schema import Column, folded
+from donkey.core.schema import Column
 from donkey.sql.dialects import Table
 
 
@@ -54,16 +53,6 @@ class StoredTable:
 
     def requires_more_than(self, names: Sequence[str]) -> bool:
         return any(stored.required and name not in names for name, stored in self.columns.items())
-
-
-def meant(name: str, known: Iterable[str]) -> str | None:
-    """The name that a user means: exact spelling first, then any letter case."""
-    fits = sorted({other for other in known if folded(other) == folded(name)})
-    if name in fits:
-        return name
-    if len(fits) > 1:
-        raise ConfigError(f"{name} fits both {' and '.join(fits)}", "Spell it exactly.")
-    return fits[0] if fits else None
 
 
 def grouped(pairs: Iterable[Sequence[object]]) -> list[frozenset[str]]:

@@ -2,7 +2,6 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -11,11 +10,10 @@ from donkey.core.commit import Commit, Turn
 from donkey.core.errors import CommitError, PassingError, on_one_line
 from donkey.core.report import Report
 from donkey.core.roles import EncodingWriter
-from donkey.core.services import Service, injected
 from donkey.rejects import Rejects
 from donkey.sql.address import Address
-from donkey.sql.blame import Blame
-from donkey.sql.connection import Connection, connect
+from donkey.sql.bulk.loader import loader_for
+from donkey.sql.connection import Cause, Connection, connect
 from donkey.sql.statements import checked_statements
 
 # So few rows are tried one by one, which is quicker than halving where many are bad.
@@ -26,7 +24,8 @@ class Transaction:
     """A dry run rolls it back, and sends it nothing once a rollback might leave a trace."""
 
     def __init__(self, address: Address, commit: Commit, report: Report) -> None:
-        self.connection = connection = connect(address, "rehearse" if commit.dry_run else "write")
+        self.connection = connect(address, "rehearse" if commit.dry_run else "write")
+        self.loader = loader_for(self.connection)
         self._openings: list[Callable[[], None]] = []
         self.clearings: list[Callable[[], None]] = []
         self._commit, self._report = commit, report
@@ -35,8 +34,6 @@ class Transaction:
         self.live = True
         """Whether rows and statements are sent."""
         commit.cleanup.callback(self.abort)
-        with connection.faults():
-            connection.begin()
 
     def add_target(self, name: str) -> None:
         self._commit.targets.append(name)
@@ -50,7 +47,7 @@ class Transaction:
 
     def will_run(self, statements: Sequence[str]) -> None:
         """Announce a user's statements, which may do anything."""
-        if statements and not self.connection.undoes_everything:
+        if statements and not self.loader.undoes_everything:
             self.leaves_a_trace()
 
     def surround(self, before: str | None, after: str | None, prefix: str) -> Callable[[], None]:
@@ -71,9 +68,10 @@ class Transaction:
         self.will_run(statements)
 
         def step() -> None:
-            with self.connection.faults(key):
+            with self.connection.translate_errors(key):
                 for statement in statements if self.live else ():
                     self.connection.execute(statement)
+                    self.connection.catalog.forget()
 
         return step
 
@@ -86,43 +84,32 @@ class Transaction:
 
     def prepare(self) -> None:
         if self.live:
-            with self.connection.faults():
-                self.connection.check_deferred()
+            with self.connection.translate_errors():
+                self.loader.check_deferred()
 
     def commit(self) -> None:
         if self._ended:
             return
         try:
-            with self.connection.faults("commit"):
+            with self.connection.translate_errors("commit"):
                 self.connection.commit()
         except PassingError as error:
-            if self.connection.diagnosis(error.__cause__ or error)[0] is not Blame.CONNECTION:
+            if self.connection.diagnose(error.__cause__ or error)[0] is not Cause.CONNECTION:
                 raise
-            self.connection.keep_tables()
+            self._end()
             raise CommitError(
                 *error.args, "The commit may have gone through: look before you run this again."
             ) from error
-        self.connection.keep_tables()
-        self.abort()
+        self._end()
 
     def abort(self) -> None:
         if not self._ended:
-            self._ended = True
-            self.connection.close()
+            self._end()
+            self.loader.drop_new_tables()
 
-
-@dataclass(eq=False, kw_only=True)
-class Databases(Service):
-    """Hands out one transaction for each database, to all the Jobs of a commit."""
-
-    commit: Commit = injected(Commit)
-    report: Report = injected(Report)
-    _transactions: dict[Address, Transaction] = field(default_factory=dict, init=False)
-
-    def transaction(self, address: Address) -> Transaction:
-        if address not in self._transactions:
-            self._transactions[address] = Transaction(address, self.commit, self.report)
-        return self._transactions[address]
+    def _end(self) -> None:
+        self._ended = True
+        self.connection.close()
 
 
 class DatabaseWriter(EncodingWriter):
@@ -133,6 +120,7 @@ class DatabaseWriter(EncodingWriter):
     ) -> None:
         self.transaction, self._rejects, self.target = transaction, rejects, target
         self.connection: Connection = transaction.connection
+        self.loader = transaction.loader
         self._key = key
         transaction.add_target(target)
 
@@ -143,7 +131,7 @@ class DatabaseWriter(EncodingWriter):
     def put(self, encoded: Batch) -> None:
         self.transaction.start()
         if self.transaction.live:
-            with self.connection.faults(self._key):
+            with self.connection.translate_errors(self._key):
                 encoded.reject(self._refused(encoded.rows))
 
     def prepare(self) -> None:
@@ -178,8 +166,8 @@ class DatabaseWriter(EncodingWriter):
             with self.connection.savepoint():
                 self.send(rows)
         except self.connection.errors as error:
-            blame, words = self.connection.diagnosis(error)
-            if blame is not Blame.ROWS:
+            cause, words = self.connection.diagnose(error)
+            if cause is not Cause.ROWS:
                 raise
             return Fault(f"the database refused it: {on_one_line(words)}")
         return None

@@ -315,7 +315,7 @@ class MysqlServer(MariadbServer):
 
     def start_command(self):
         where = [f"--socket={self.folder}/socket", "--skip-networking", "--mysqlx=off"]
-        return [mysql_program("mysqld"), *self._options(), *where]
+        return [mysql_program("mysqld"), *self._options(), *where, "--character-set-server=utf8mb4"]
 
 
 class Pgbouncer(Server):

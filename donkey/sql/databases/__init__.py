@@ -1,1 +1,1 @@
-"""Connecting to each database, and its own quickest ways in and out."""
+"""Connecting to each database, and reading from it. `bulk` has the writing."""

@@ -1,52 +1,72 @@
-"""MySQL and MariaDB, through PyMySQL."""
+"""MySQL and MariaDB, through PyMySQL or another of SQLAlchemy's drivers."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
-from dataclasses import replace
+import ssl
+from collections.abc import Generator, Sequence
+from functools import partial
+from operator import itemgetter
 from typing import Any
 
 import polars as pl
 
+from donkey.core.batch import Fault
 from donkey.core.errors import ConfigError
 from donkey.core.extras import needing
 from donkey.core.schema import Column
-from donkey.sql.blame import Blame, blame_of
-from donkey.sql.connection import Call, Connection, Purpose, connect
-from donkey.sql.databases import mysql_catalog as catalog
-from donkey.sql.databases import tabbed
-from donkey.sql.dialects import Table, dialect_named
-from donkey.sql.packing import form_of
-from donkey.sql.queries import Bound, Result, narrowed
-from donkey.sql.stored import StoredTable, grouped
-from donkey.types.names import TIMESTAMP
+from donkey.sql.address import Address
+from donkey.sql.connection import Cause, Connection, Purpose, cause_of
+from donkey.sql.copy_text import parse_rows
+from donkey.sql.results import (
+    FIRST_ROWS,
+    Bound,
+    Cells,
+    Chunk,
+    Result,
+    decode_texts,
+    estimate_bytes,
+    next_size,
+    wrap_query,
+)
+from donkey.types.names import DATETIME, MOST_DIGITS, TIMESTAMP
 
-with needing("mysql"):
-    import pymysql
-
-    from donkey.sql.databases.mysql_wire import Driver
-
-SETTINGS = (
-    "set sql_mode = concat(@@sql_mode, ',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO'),"
+SETTINGS = {
+    "sql_mode": "concat(@@sql_mode, ',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')",
     # A slow Spitter keeps the server waiting to send.
-    " net_write_timeout = 86400"
-)
-# By error number, where the SQLSTATE says too little.
-BLAMES = {
-    (1265, 1292, 1364, 1366, 1367, 1416, 1526, 1644, 1118, 3819): Blame.ROWS,
-    (1040, 1203, 1205, 1213, 1020): Blame.MOMENT,
-    (1043, 1047, 1153): Blame.OTHER,
-    (0, 1053, 1152, 1158, 1159, 1160, 1161, 1927, 2002, 2003, 2006, 2013, 4031): Blame.CONNECTION,
-    (1052, 1058, 1130, 1136, 1222, 1241, 1698, 1290, 1792, 3105, 1906): Blame.JOB,
+    "net_write_timeout": "86400",
+    "sql_select_limit": str(2**64 - 1),
 }
-CANNOT_CONNECT, WRONG_CERTIFICATE = 2003, "[SSL: CERTIFICATE_VERIFY_FAILED]"
-LOCAL_DATA_IS_OFF = (1148, 3948, 4166)
-# PyMySQL joins the rows of an insert into one statement, but can't fill what follows them.
-ONLY_ROWS_VARY = re.compile(
-    r"(?i)(insert|replace)\b[^%]*\bvalues?\s*\(\s*%s\s*(,\s*%s\s*)*\)\s*(on duplicate[^%]*)?"
-)
+SWITCHES = {
+    **dict.fromkeys(("true", "yes", "on", "1"), True),
+    **dict.fromkeys(("false", "no", "off", "0"), False),
+}
+# By error number, where the SQLSTATE says too little or the driver hides it.
+CAUSES = {
+    (1265, 1292, 1364, 1366, 1367, 1416, 1526, 1644, 1118, 3819, 4025): Cause.ROWS,
+    (1040, 1203, 1205, 1213, 1020): Cause.TRANSIENT,
+    (1043, 1047, 1153): Cause.OTHER,
+    (0, 1053, 1152, 1158, 1159, 1160, 1161, 1927, 2002, 2003, 2006, 2013, 4031): Cause.CONNECTION,
+    (1044, 1045, 1049, 1052, 1054, 1058, 1130, 1136, 1142, 1143, 1222, 1241): Cause.JOB,
+    (1290, 1698, 1792, 1906, 3105): Cause.JOB,
+}
+WRONG_CERTIFICATE = "[SSL: CERTIFICATE_VERIFY_FAILED]"
+TOO_LONG = 1301
 # A row's number in a batch would only mislead.
 ROW_NUMBER = re.compile(r" at row \d+$")
+
+# By the number that a result gives its column's type.
+DTYPES: dict[int, pl.DataType] = {
+    **dict.fromkeys((1, 2, 3, 8, 9, 13), pl.Int64()),
+    4: pl.Float32(),
+    5: pl.Float64(),
+    6: pl.String(),
+    7: TIMESTAMP,
+    10: pl.Date(),
+    11: pl.Time(),
+    12: DATETIME,
+    16: pl.UInt64(),
+}
+TINY, LONGLONG, JSON, DECIMALS = 1, 8, 245, (0, 246)
+
 ORDERED = re.compile(r"\border\b", re.IGNORECASE)
 # Without it, MariaDB ignores the `order by` of a query that stands inside another.
 KEEP_THE_ORDER = "rownum() > 0"
@@ -62,212 +82,193 @@ EARLIEST_CLOCK = "convert_tz({}, '+00:00', @@time_zone) - interval 2 hour"
 
 
 class Mysql(Connection):
-    dialect = dialect_named("mysql")
-    errors = (pymysql.Error,)
-    clear_stage = "drop temporary table if exists"
-    driver: Driver
+    def __init__(self, address: Address, purpose: Purpose) -> None:
+        if address.url.drivername.endswith("+pymysql"):
+            with needing("mysql"):
+                import pymysql  # noqa: F401
+        super().__init__(address, purpose)
+        self.has_bulk_flags = (
+            self.is_private and self.engine.driver == "pymysql" and purpose != "read"
+        )
+        """Whether it may send LOAD DATA LOCAL, and several statements at once."""
 
-    def open(self, purpose: Purpose) -> None:
-        self._made: list[Table] = []
-        self._loads_data = True
-        self.driver = Driver(self.address, writes=purpose != "read")
-        self.execute(SETTINGS)
+    def adjust_arguments(self, names: list[Any], options: dict[str, Any]) -> None:
+        if self.engine.driver in ("pymysql", "mysqldb"):
+            # With `local_infile` off, the driver opens no file, whichever the server asks for.
+            options.update(charset="utf8mb4", local_infile=False)
+        if self.engine.driver == "pymysql":
+            from pymysql.constants import CLIENT
 
-    def diagnosis(self, error: BaseException) -> tuple[Blame, str]:
-        number, words = error.args if len(error.args) == 2 else (None, str(error))
-        if number == CANNOT_CONNECT and WRONG_CERTIFICATE in words:
-            return Blame.JOB, words
-        state = getattr(error, "sqlstate", None) or ""
-        blames = (blame for numbers, blame in BLAMES.items() if number in numbers)
-        blame = next(blames, blame_of(state)) or Blame.OTHER
-        return blame, ROW_NUMBER.sub("", words) or "the connection is lost"
+            options["password"] = options.get("password", "").encode()
+            if self.has_bulk_flags:
+                options["client_flag"] |= CLIENT.LOCAL_FILES | CLIENT.MULTI_STATEMENTS
+            self._adjust_tls(options)
 
-    def close(self) -> None:
-        self.driver.hang_up()
-        for table in self._made:
-            with suppress(Exception), closing(connect(self.address)) as other:
-                # Rows that someone else has put there since are theirs to keep.
-                if not other.execute(f"select 1 from {self.dialect.qualified(table)} limit 1"):
-                    other.execute(f"drop table {self.dialect.qualified(table)}")
+    def _adjust_tls(self, options: dict[str, Any]) -> None:
+        """Left to itself, PyMySQL would take `false` for true, and drop some of the checks."""
+
+        def pop_switch(name: str, default: bool) -> bool:
+            text = str(options.pop(name, default)).lower()
+            if text not in SWITCHES:
+                raise ConfigError(f"{self.address}: the URL's {name} is neither true nor false")
+            return SWITCHES[text]
+
+        files = options.pop("ssl", {})
+        password = options.pop("ssl_key_password", None)
+        checks_name = pop_switch("ssl_verify_identity", files.get("check_hostname", False))
+        verifies = pop_switch("ssl_verify_cert", "ca" in files or "capath" in files) or checks_name
+        options["ssl_disabled"] = pop_switch("ssl_disabled", False)
+        if options["ssl_disabled"] or not (files or verifies):
+            return
+        try:
+            context = ssl.create_default_context(cafile=files.get("ca"), capath=files.get("capath"))
+            if "cert" in files:
+                context.load_cert_chain(files["cert"], files.get("key"), password)
+            if "cipher" in files:
+                context.set_ciphers(files["cipher"])
+        except OSError as error:
+            reason = error.strerror
+            raise ConfigError(f"ssl_ca, ssl_cert or ssl_key can't be read: {reason}") from error
+        # The certificates that MySQL makes for itself fail Python 3.13's strict checks.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        context.check_hostname = checks_name
+        context.verify_mode = ssl.CERT_REQUIRED if verifies else ssl.CERT_NONE
+        options["ssl"] = context
 
     def begin(self) -> None:
-        """Unlike `begin`, this outlasts the commit that making a table brings."""
-        self.execute("set autocommit = 0")
+        super().begin()
+        # Unlike `begin`, this outlasts the commit that making a table brings.
+        self.set_session(SETTINGS if self.is_nested else SETTINGS | {"autocommit": "0"})
+        if self.purpose == "read" and not self.is_nested:
+            self.execute("start transaction read only")
 
-    def keep_tables(self) -> None:
-        self._made = []
+    def set_session(self, settings: dict[str, str]) -> None:
+        """Set variables, to values given as SQL, until our work ends."""
+        (values,) = self.execute(f"select {', '.join(f'@@{name}' for name in settings)} limit 1")
+        before = (self.dialect.string(v) if isinstance(v, str) else v for v in values)
+        self.resets.append(_set_statement(dict(zip(settings, before, strict=True))))
+        self.execute(_set_statement(settings))
 
-    def table_names(self, schema: str | None) -> Sequence[Sequence[Any]]:
-        return self.execute(catalog.TABLES, [schema])
-
-    def reflect(self, table: Table) -> StoredTable:
-        name = [table.schema, table.name]
-        found = self.execute(catalog.COLUMNS, name)
-        columns = {row[0]: catalog.stored_column(*row) for row in found}
-        keys = grouped(self.execute(catalog.UNIQUE_KEYS, name))
-        computed = [column for (column,) in self.execute(catalog.COMPUTED, name)]
-        return StoredTable(table, columns, keys, computed=computed)
-
-    def undoes_a_load(self, table: Table) -> bool:
-        return not self.execute(catalog.LEAVES_TRACES, [table.schema, table.name] * 2)
-
-    def cascades(self, table: Table) -> list[Table]:
-        found = self.execute(catalog.CASCADES, [table.schema, table.name])
-        return [Table(child, [column], schema=schema) for schema, child, column in found]
-
-    def create(self, table: Table, columns: Sequence[Column]) -> None:
-        super().create(table, columns)
-        self._made.append(table)
-
-    def check_writable(self, stored: StoredTable) -> None:
-        table = stored.table
-        for (engine,) in self.execute(catalog.CANNOT_ROLL_BACK, [table.schema, table.name]):
-            raise ConfigError(
-                f"{table.name} is a {engine} table, in which a failed load could not be undone",
-                f"Convert it: alter table {self.dialect.quoted(table.name)} engine = InnoDB",
-            )
-
-    @contextmanager
-    def _in_utc(self, stored: StoredTable, table: Table) -> Iterator[None]:
-        """Only for instants: the zone also sets what `now()` gives to defaults and triggers."""
-        columns = (stored.columns[name].column for name in table.columns)
-        if not any(column and column.dtype == TIMESTAMP for column in columns):
-            yield
-            return
-        self.execute("set @donkey_zone = @@time_zone, time_zone = '+00:00'")
-        try:
-            yield
-        finally:
-            self.execute("set time_zone = @donkey_zone")
-
-    def pack(self, rows: pl.DataFrame) -> bytes:
-        return tabbed.text_of(rows)
-
-    def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
-        """LOAD DATA LOCAL cuts and skips with mere warnings, so then a strict insert decides."""
-        with self._in_utc(stored, table):
-            if self._loads_data and rows.height > 1 and self._loaded(stored, table, rows):
-                return
-            marks = [self._decoded(stored, name, "%s") for name in table.columns]
-            statement = self.dialect.insert(table)
-            statement = replace(statement, head=statement.head.replace("%", "%%"))
-            self.execute_each(statement.of(marks), rows.rows())
-
-    def _loaded(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> bool:
-        targets, settings = [], []
-        for at, name in enumerate(table.columns):
-            cell = f"@donkey_{at}"
-            decoded = self._decoded(stored, name, cell)
-            targets.append(self.dialect.quoted(name) if decoded == cell else cell)
-            settings += [] if decoded == cell else [f"{self.dialect.quoted(name)} = {decoded}"]
-        statement = (
-            f"load data local infile 'rows' into table {self.dialect.qualified(table)}"
-            " character set utf8mb4 fields terminated by x'09' escaped by x'5c'"
-            f" lines terminated by x'0a' ({', '.join(targets)})"
-            + (f" set {', '.join(settings)}" if settings else "")
-        )
-        self.execute("savepoint donkey_load")
-        try:
-            if self.driver.load(statement, form_of(rows, self.pack)) == (rows.height, 0):
-                return True
-        except pymysql.Error as error:
-            if error.args[0] not in LOCAL_DATA_IS_OFF:
-                raise
-            self._loads_data = False
-        self.execute("rollback to savepoint donkey_load")
-        return False
-
-    def _decoded(self, stored: StoredTable, name: str, sent: str) -> str:
-        """What turns the text that was sent into the column's value."""
-        column = stored.columns[name]
-        if column.declared.startswith("bit"):
-            return f"cast({sent} as unsigned)"
-        binary = column.column and column.column.dtype == pl.Binary
-        return f"unhex(substr({sent}, 3))" if binary else sent
-
-    def upserts_at_once(self, stored: StoredTable, table: Table) -> bool:
-        """The clause for conflicts can't name its key, so it is safe only where there is one."""
-        return len(stored.unique_keys) == 1 and super().upserts_at_once(stored, table)
-
-    def on_conflict(self, table: Table) -> str:
-        name, quoted = self.dialect.qualified(table), self.dialect.quoted
-        changes = [f"{name}.{c} = s.{c}" for c in map(quoted, table.updated)]
-        key = f"{name}.{quoted(table.keys[0])}"
-        return f"on duplicate key update {', '.join(changes) or f'{key} = {key}'}"
-
-    def update_from(self, table: Table, stage: str) -> str:
-        changes = ", ".join(f"t.{c} = s.{c}" for c in map(self.dialect.quoted, table.updated))
-        joined = f"{stage} as s straight_join {self.dialect.qualified(table)} as t"
-        return f"update {joined} on {self.same_keys(table)} set {changes}"
-
-    def clear(self, table: Table) -> None:
-        """MySQL checks row by row, so rows that refer to each other can't be deleted together."""
-        try:
-            super().clear(table)
-        except pymysql.IntegrityError:
-            found = self.execute(catalog.REFERRING, [table.schema, table.name])
-            own = [name for *child, name in found if child == [table.schema, table.name]]
-            if not own:
-                raise
-            nulls = ", ".join(f"{name} = null" for name in map(self.dialect.quoted, own))
-            self.execute(f"update {self.dialect.qualified(table)} set {nulls}")
-            super().clear(table)
-
-    def delete_from(self, table: Table, stage: str) -> str:
-        joined = f"{stage} as s straight_join {self.dialect.qualified(table)} as t"
-        return f"delete t from {joined} on {self.same_keys(table)}"
-
-    @contextmanager
-    def staged(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> Iterator[str]:
-        # A rollback to a savepoint leaves the rows of a stage whose engine has no transactions.
-        for stage in self._stages.values():
-            self.execute(f"{self.clear_stage} {stage}")
-        with super().staged(stored, table, rows) as stage:
-            yield stage
-
-    def with_marks(self, between: Sequence[str]) -> str:
-        return "%s".join(sql.replace("%", "%%") for sql in between)
-
-    def parameters(self, values: pl.Series) -> pl.Series:
-        return values if values.dtype == pl.Binary else self.sendable(values)
-
-    def execute_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        if ONLY_ROWS_VARY.fullmatch(sql):
-            super().execute_each(sql, rows)
-        else:
-            self.execute_in_turn((sql, row) for row in rows)
-
-    def execute_in_turn(self, calls: Iterable[Call]) -> None:
-        self.driver.run_together(calls)
+    def diagnose_driver(self, error: BaseException) -> tuple[Cause, str]:
+        number, words = error.args[:2] if len(error.args) > 1 else (None, str(error))
+        if WRONG_CERTIFICATE in words:
+            return Cause.JOB, words
+        cause = next((cause for numbers, cause in CAUSES.items() if number in numbers), None)
+        cause = cause or cause_of(getattr(error, "sqlstate", None) or "")
+        words = ROW_NUMBER.sub("", words) or "the connection is lost"
+        return cause or super().diagnose_driver(error)[0], words
 
     def describe(self, query: str) -> list[Column]:
-        self.execute("set session transaction read only")
-        return [catalog.column_of(f) for f in self.driver.fields(narrowed(query, "*", limit=0))]
+        """Drivers don't tell which columns are binary or unsigned, so a row of nulls is asked."""
+        empty = wrap_query(query, "*", limit=0)
+        with self.run(empty) as result:
+            fields = result.cursor.description
+        probes = []
+        for name, number, *_ in fields:
+            cell = f"q.{self.dialect.quoted(name)}"
+            is_number = number in (LONGLONG, *DECIMALS)
+            probes.append(f"coalesce({cell}, -1)" if is_number else f"charset({cell})")
+        sql = f"select {', '.join(probes)} from (select 1) one left join ({empty}) q on true"
+        with self.run(sql) as result:
+            return list(map(_column_of, fields, result.cursor.description, result.one()))
 
     def select(
         self, query: str, columns: Sequence[Column], bound: Bound | None, limit: int | None
     ) -> Result:
-        """The session keeps its zone, on which the query's meaning may depend."""
+        """A driver's time goes by the cell, so the server joins each row's numbers and times."""
         zoned = not self.execute(IS_IN_UTC)[0][0]
-        cells = [self._as_read(column, zoned) for column in columns]
-        conditions = []
+        joined = [f"ifnull({self._cell(c, zoned)}, x'5c4e')" for c in columns if _is_short(c)]
+        cells = [f"cast(concat_ws(x'09', {', '.join(joined)}) as binary)"] if joined else []
+        cells += [self._cell(column, zoned) for column in columns if not _is_short(column)]
+        conditions, values = [], []
         if bound:
-            value = self.driver.escape(self.parameters(bound.value)[0])
-            if zoned and bound.value.dtype == TIMESTAMP:
-                value = EARLIEST_CLOCK.format(value)
-            conditions.append(f"({self.not_below(bound, value)})")
-        # A query inside another may be run less well, so it stands there only where it must.
-        if bound or cells != [self.dialect.quoted(column.name) for column in columns]:
-            if "MariaDB" in self.driver.get_server_info() and ORDERED.search(query):
-                conditions.append(KEEP_THE_ORDER)
-            query = narrowed(query, ", ".join(cells), " and ".join(conditions))
-        return Result(columns, self.driver.stream(query))
+            is_instant = bound.value.dtype == TIMESTAMP
+            values = list(bound.value.dt.replace_time_zone(None) if is_instant else bound.value)
+            mark = EARLIEST_CLOCK.format("\0") if zoned and is_instant else "\0"
+            conditions.append(self.not_below(bound, mark))
+        ((version, self._id),) = self.execute("select version(), connection_id()")
+        if "MariaDB" in version and ORDERED.search(query):
+            conditions.append(KEEP_THE_ORDER)
+        sql = wrap_query(query, ", ".join(cells), " and ".join(conditions), limit)
+        sql = self.with_marks(sql.rsplit("\0", 1)) if bound else sql
+        return Result(columns, self._stream_rows(sql, values, columns))
 
-    def _as_read(self, column: Column, zoned: bool) -> str:
+    def _cell(self, column: Column, zoned: bool) -> str:
+        """A column as bytes, which no character set or converter of the connection changes."""
         name = self.dialect.quoted(column.name)
+        if column.dtype == pl.Binary:
+            return name
+        if column.dtype == pl.String:
+            return f"cast(convert({name} using utf8mb4) as binary)"
         if column.dtype == pl.Float32:
-            return f"{name} + 0e0"  # A float is sent with only 6 digits, and a double with all.
-        return CLOCK_IN_UTC.format(name) if zoned and column.dtype == TIMESTAMP else name
+            name = f"{name} + 0e0"  # A float is sent with only 6 digits, and a double with all.
+        elif column.dtype == pl.UInt64:
+            name = f"cast({name} as unsigned)"  # It may be a `bit`.
+        elif column.dtype == TIMESTAMP and zoned:
+            # The session keeps its zone, on which the query's meaning may depend.
+            name = CLOCK_IN_UTC.format(name)
+        return f"concat({name})"
+
+    def _stream_rows(
+        self, sql: str, values: Sequence[object], columns: Sequence[Column]
+    ) -> Generator[Chunk]:
+        size = FIRST_ROWS
+        with self.run(sql, *values, stream=True) as result:
+            while rows := result.fetchmany(size):
+                cells = [list(map(itemgetter(at), rows)) for at in range(len(rows[0]))]
+                yield len(rows), partial(_parse_cells, cells, columns)
+                size = next_size(size, sum(map(estimate_bytes, cells)) + 100 * size)
+        # The server turns a value that is too long to convert into null, with only a warning.
+        for _, number, words in self.execute("show warnings"):
+            if number == TOO_LONG:
+                raise ConfigError(f"{self.address}: {words}", "Raise max_allowed_packet.")
+
+    def cancel(self) -> None:
+        if not self.address.has_one_connection:
+            with self.engine.connect() as other:
+                other.exec_driver_sql(f"kill query {self._id}")
+
+
+def _set_statement(settings: dict[str, Any]) -> str:
+    return "set " + ", ".join(f"{name} = {value}" for name, value in settings.items())
+
+
+def _column_of(field: Sequence[Any], probe: Sequence[Any], charset: object) -> Column:
+    """From a driver's description of a column, and of that column joined with a signed number."""
+    name, number, _, length, _, scale = field[:6]
+    if number in DECIMALS:
+        precision = min(length, probe[3] - 1) - bool(scale)
+        if scale <= precision <= MOST_DIGITS:
+            return Column(name, pl.Decimal(precision, scale))
+        return Column(name, untyped=True)
+    if number == TINY and length == 1:
+        return Column(name, pl.Boolean())
+    if number == LONGLONG and probe[1] in DECIMALS:
+        return Column(name, pl.UInt64())
+    if number in DTYPES:
+        return Column(name, DTYPES[number])
+    if number != JSON and charset == "binary":
+        return Column(name, pl.Binary())
+    return Column(name, json=number == JSON)
+
+
+def _is_short(column: Column) -> bool:
+    """Whether its text is short, and holds no tab, line end or backslash."""
+    return column.dtype not in (pl.String, pl.Binary)
+
+
+def _parse_cells(cells: Sequence[Sequence[Any]], columns: Sequence[Column]) -> Cells:
+    fetched, short = iter(cells), [column for column in columns if _is_short(column)]
+    split = iter(parse_rows(b"\n".join(next(fetched)) + b"\n", short)[0] if short else ())
+    parsed = []
+    faults: dict[int, Fault] = {}
+    for column in columns:
+        values = next(split) if _is_short(column) else pl.Series(next(fetched), dtype=pl.Binary)
+        if column.dtype == pl.String:
+            values, found = decode_texts(values, column.name)
+            faults = found | faults
+        parsed.append(values)
+    return parsed, faults
 
 
 CONNECTION = Mysql

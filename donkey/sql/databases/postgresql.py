@@ -1,208 +1,233 @@
-"""PostgreSQL, through psycopg. Rows go in and out by COPY."""
+"""PostgreSQL, through psycopg, psycopg2 or pg8000. Rows are read by COPY."""
 
-import logging
 import re
-import select
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+import selectors
+import tempfile
+from collections.abc import Generator, Sequence
+from contextlib import closing, suppress
 from functools import partial
-from typing import Any
+from typing import IO, Any
 
 import polars as pl
+import sqlalchemy as sa
 
 from donkey.core.extras import needing
 from donkey.core.schema import Column
-from donkey.sql.blame import Blame, blame_of
-from donkey.sql.connection import Call, Connection, Purpose
-from donkey.sql.databases import postgresql_catalog as catalog
-from donkey.sql.databases import tabbed
-from donkey.sql.databases.cells import CHUNK_BYTES
-from donkey.sql.dialects import Table, dialect_named
-from donkey.sql.packing import form_of
-from donkey.sql.queries import Bound, Cells, Chunks, Result, narrowed
-from donkey.sql.stored import StoredTable, grouped
-from donkey.types.names import TIMESTAMP
-
-with needing("postgresql"):
-    import psycopg
-
-# It warns whenever a refused row ends a pipeline, which Python would otherwise print.
-logging.getLogger("psycopg").addHandler(logging.NullHandler())
+from donkey.sql.address import Address
+from donkey.sql.connection import Cause, Connection, Purpose, cause_of
+from donkey.sql.copy_text import parse_rows
+from donkey.sql.dialects import Table
+from donkey.sql.results import CHUNK_BYTES, Bound, Chunk, Result, wrap_query
+from donkey.types.names import DATETIME, MOST_DIGITS, TIMESTAMP
+from donkey.types.text import as_text
 
 CONNECT_SECONDS = 10
-SETTINGS = (
-    "set datestyle = 'ISO'; set intervalstyle = 'iso_8601'; set extra_float_digits = 3;"
-    " set bytea_output = 'hex'; set standard_conforming_strings = on"
-)
+PREPARE_AFTER = 5
+SETTINGS = {
+    "datestyle": "ISO",
+    "intervalstyle": "iso_8601",
+    "extra_float_digits": "3",
+    "bytea_output": "hex",
+    "standard_conforming_strings": "on",
+    "client_encoding": "UTF8",
+}
 # A failure to connect comes with no SQLSTATE.
-PASSING_REFUSAL = re.compile("starting up|shutting down|recovery|too many|slots|not yet accepting")
-UNTYPED_PARAMETER = re.compile(rb"^.*could not determine data type of parameter \$(\d+)")
+TRANSIENT_REFUSAL = re.compile(
+    "starting up|shutting down|recovery|too many|slots|not yet accepting"
+)
 WRONG_LOGIN = re.compile("FATAL|password|certificate|invalid .* value")
+
+NAME, CHAR, VARCHAR, NUMERIC, MONEY = 19, 1042, 1043, 1700, 790
+JSON = (114, 3802)
+DTYPES: dict[int, pl.DataType] = {
+    16: pl.Boolean(),
+    17: pl.Binary(),
+    20: pl.Int64(),
+    21: pl.Int64(),
+    23: pl.Int64(),
+    700: pl.Float32(),
+    701: pl.Float64(),
+    1082: pl.Date(),
+    1083: pl.Time(),
+    1114: DATETIME,
+    1184: TIMESTAMP,
+    **dict.fromkeys((NAME, 25, CHAR, VARCHAR, *JSON), pl.String()),
+}
 
 
 class Postgresql(Connection):
-    dialect = dialect_named("postgresql")
-    errors = (psycopg.Error,)
-    driver: psycopg.Connection[Any]
-    clear_stage = "truncate"
-    undoes_creation = True
-    _connected = False
+    def __init__(self, address: Address, purpose: Purpose) -> None:
+        if address.url.drivername == "postgresql+psycopg":
+            with needing("postgresql"):
+                import psycopg  # noqa: F401
+        super().__init__(address, purpose)
+        self.is_psycopg = self.engine.driver == "psycopg"
+        self._connected = False
 
-    def open(self, purpose: Purpose) -> None:
-        place = self.address
-        parts = {"host": place.host, "port": place.port, "dbname": place.database}
-        parts |= {"user": place.user, "password": place.password}
-        options: dict[str, Any] = {"connect_timeout": CONNECT_SECONDS, **parts, **place.options}
-        options |= {"client_encoding": "UTF8", "fallback_application_name": "donkey"}
-        self.driver = psycopg.connect(autocommit=True, cursor_factory=psycopg.RawCursor, **options)
+    def adjust_arguments(self, names: list[Any], options: dict[str, Any]) -> None:
+        if self.engine.driver != "pg8000":
+            options.setdefault("connect_timeout", CONNECT_SECONDS)
+            options.update(client_encoding="UTF8", fallback_application_name="donkey")
+        if self.is_psycopg:
+            options["prepare_threshold"] = None
+
+    def begin(self) -> None:
+        """Every setting is local to the transaction: a pooler hands the connection on."""
         self._connected = True
-        self.execute(SETTINGS)
+        super().begin()
+        if self.purpose == "read":
+            self.execute("set transaction read only")
+        current = ", ".join(f"current_setting('{name}')" for name in SETTINGS)
+        ((process, *values),) = self.execute(f"select pg_backend_pid(), {current}")
+        self.execute(self._set_locally(SETTINGS))
+        if self.is_nested:
+            self.resets.append(self._set_locally(dict(zip(SETTINGS, values, strict=True))))
+        # A pooler gives its own number. Without one, prepared statements end with our connection.
+        if self.is_private and self.is_psycopg and process == self.driver.info.backend_pid:
+            self.driver.prepare_threshold = PREPARE_AFTER
 
-    def diagnosis(self, error: BaseException) -> tuple[Blame, str]:
-        assert isinstance(error, psycopg.Error)
-        if state := error.sqlstate:
-            words = ": ".join(filter(None, (error.diag.message_primary, error.diag.message_detail)))
-            return blame_of(state) or Blame.OTHER, words
-        words = str(error).partition("\n")[0]
-        if isinstance(error, psycopg.DataError):
-            return Blame.ROWS, words
-        if not isinstance(error, psycopg.OperationalError):
-            return Blame.JOB, words
+    def _set_locally(self, settings: dict[str, str]) -> str:
+        text = self.dialect.string
+        calls = (f"set_config('{name}', {text(value)}, true)" for name, value in settings.items())
+        return f"select {', '.join(calls)}"
+
+    def diagnose_driver(self, error: BaseException) -> tuple[Cause, str]:
+        state, words = self._state_and_words(error)
+        if state:
+            return cause_of(state) or Cause.OTHER, words
+        api = self.engine.dialect.loaded_dbapi
+        if isinstance(error, api.DataError):
+            return Cause.ROWS, words
+        if not isinstance(error, api.OperationalError | api.InterfaceError):
+            return Cause.JOB, words
         wrong = not self._connected and WRONG_LOGIN.search(words)
-        blame = Blame.JOB if wrong and not PASSING_REFUSAL.search(words) else Blame.CONNECTION
-        return blame, words.rpartition("FATAL: ")[2]
+        cause = Cause.JOB if wrong and not TRANSIENT_REFUSAL.search(words) else Cause.CONNECTION
+        return cause, words.rpartition("FATAL: ")[2]
 
-    def close(self) -> None:
-        with suppress(psycopg.Error):
-            if self.driver.info.transaction_status is psycopg.pq.TransactionStatus.ACTIVE:
-                self.driver.cancel_safe(timeout=CONNECT_SECONDS)
-        # A thread that still reads holds the lock until the cancelled query has failed.
-        locked = self.driver.lock.acquire(timeout=1)
-        super().close()
-        if locked:
-            self.driver.lock.release()
+    def _state_and_words(self, error: Any) -> tuple[str | None, str]:
+        first_line = str(error).partition("\n")[0]
+        if self.engine.driver == "pg8000":
+            fields = error.args[0] if error.args and isinstance(error.args[0], dict) else {}
+            state, words = fields.get("C"), (fields.get("M"), fields.get("D"))
+        else:
+            state = error.sqlstate if self.is_psycopg else error.pgcode
+            words = (error.diag.message_primary, error.diag.message_detail)
+        return state, ": ".join(filter(None, words)) or first_line
 
-    def check_deferred(self) -> None:
-        self.execute("set constraints all immediate")
-
-    def table_names(self, schema: str | None) -> Sequence[Sequence[Any]]:
-        return self.execute(catalog.TABLES, [schema])
-
-    def reflect(self, table: Table) -> StoredTable:
-        name = [self.dialect.qualified(table)]
-        found = self.execute(catalog.COLUMNS, name)
-        columns = {row[0]: catalog.stored_column(*row) for row in found}
-        keys = grouped(self.execute(catalog.UNIQUE_KEYS, name))
-        computed = [column for (column,) in self.execute(catalog.COMPUTED, name)]
-        bulk = self.execute(catalog.TAKES_COPY, name)[0][0]
-        return StoredTable(table, columns, keys, bulk, computed)
-
-    def undoes_a_load(self, table: Table) -> bool:
-        names = [self.dialect.qualified(table), list(table.columns)]
-        return bool(self.execute(catalog.UNDOES_A_LOAD, names)[0][0])
-
-    def cascades(self, table: Table) -> list[Table]:
-        found = self.execute(catalog.CASCADES, [self.dialect.qualified(table)])
-        return [Table(child, [column], schema=schema) for schema, child, column in found]
-
-    def pack(self, rows: pl.DataFrame) -> bytes:
-        return tabbed.text_of(rows)
-
-    def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
-        if not stored.bulk:
-            with self.staged(stored, table, rows) as stage:
-                self.execute(f"{self.dialect.insert_into(table)} select * from {stage}")
-            return
-        name, listed = self.dialect.qualified(table), self.dialect.listed(table.columns)
-        with self.driver.cursor().copy(f"copy {name} ({listed}) from stdin".encode()) as copy:
-            copy.write(form_of(rows, self.pack))
-
-    def with_marks(self, between: Sequence[str]) -> str:
-        return between[0] + "".join(f"${at}{sql}" for at, sql in enumerate(between[1:], 1))
-
-    def statement(self, between: Sequence[str]) -> str:
-        """A parameter whose place gives it no type, as in `concat`, is text."""
-        between = list(between)
-        while True:
-            sql = self.with_marks(between)
-            self.execute("savepoint donkey")
-            outcome = self.driver.pgconn.prepare(b"", sql.encode())
-            self.execute("rollback to savepoint donkey; release savepoint donkey")
-            if not (found := UNTYPED_PARAMETER.search(outcome.error_message)):
-                return sql
-            between[int(found[1])] = "::text " + between[int(found[1])]
-
-    def parameters(self, values: pl.Series) -> pl.Series:
-        """Typed values tell the server their type, and it finds one for text."""
-        dtype = values.dtype
-        typed = dtype in (pl.Boolean, pl.Binary, pl.Float64)
-        return values if typed else self.sendable(values)
-
-    def execute_in_turn(self, calls: Iterable[Call]) -> None:
-        with self.driver.pipeline():
-            super().execute_in_turn(calls)
+    def copy(self, sql: str, file: IO[bytes]) -> int:
+        """Run a COPY from or to a file, as psycopg2 and pg8000 do. Returns the number of rows."""
+        with closing(self.driver.cursor()) as cursor:
+            if self.engine.driver == "pg8000":
+                cursor.execute(sql, stream=file)
+            else:
+                cursor.copy_expert(sql, file, CHUNK_BYTES)
+            return int(cursor.rowcount)
 
     def describe(self, query: str) -> list[Column]:
-        self.execute("set default_transaction_read_only = on")
-        result = self.driver.execute(narrowed(query, "*", limit=0).encode()).pgresult
-        assert result
+        with self.run(wrap_query(query, "*", limit=0)) as result:
+            described = result.cursor.description
+            return [column_of(name, oid, *digits) for name, oid, _, _, *digits, _ in described]
+
+    def describe_table(self, table: Table) -> list[Column]:
+        columns = super().describe_table(table)
+        if self.engine.driver != "pg8000":
+            return columns
+        # It does not tell a decimal's digits.
+        types = (column["type"] for column in self.catalog.columns(table))
         return [
-            catalog.column_of((result.fname(at) or b"").decode(), result.ftype(at), result.fmod(at))
-            for at in range(result.nfields)
+            column_of(column.name, NUMERIC, kind.precision, kind.scale)
+            if isinstance(kind, sa.NUMERIC)
+            else column
+            for column, kind in zip(columns, types, strict=True)
         ]
 
     def select(
         self, query: str, columns: Sequence[Column], bound: Bound | None, limit: int | None
     ) -> Result:
-        condition = ""
-        if bound:
-            # COPY takes no parameters, so psycopg binds this one as a literal.
-            value = psycopg.sql.Literal(str(self.sendable(bound.value)[0])).as_string(self.driver)
-            condition = self.not_below(bound, value)
-        cells = ", ".join(map(self._as_read, columns))
-        copy = f"copy ({narrowed(query, cells, condition, limit)}) to stdout"
-        return Result(columns, self._chunks(copy, [column.dtype for column in columns]))
+        # COPY takes no parameters.
+        condition = bound and self.not_below(bound, self.dialect.string(as_text(bound.value)[0]))
+        cells = ", ".join(map(self._cell, columns))
+        sql = f"copy ({wrap_query(query, cells, condition or '', limit)}) to stdout"
+        # Such a server holds any bytes, and would end the COPY at the first that are not UTF-8.
+        if self.is_psycopg and self.driver.info.parameter_status("server_encoding") == "SQL_ASCII":
+            sql += " with (encoding 'SQL_ASCII')"
+        chunks = self._stream_copy if self.is_psycopg else self._spool_copy
+        return Result(columns, chunks(sql, columns))
 
-    def _as_read(self, column: Column) -> str:
+    def _cell(self, column: Column) -> str:
         name = self.dialect.quoted(column.name)
+        if column.dtype != TIMESTAMP:
+            return name
         # The session keeps its zone, on which the query's meaning may depend.
-        return f"({name} at time zone 'UTC') || 'Z'" if column.dtype == TIMESTAMP else name
+        return f"replace(({name} at time zone 'UTC') || 'Z', 'infinityZ', 'infinity')"
 
-    def _chunks(self, sql: str, dtypes: Sequence[pl.DataType]) -> Chunks:
-        def parsed(data: bytearray) -> Cells:
-            return tabbed.parsed(data, dtypes), {}
+    def cancel(self) -> None:
+        if self.is_psycopg:
+            self.driver.cancel_safe(timeout=CONNECT_SECONDS)
+        elif self.engine.driver == "psycopg2":
+            self.driver.cancel()
 
-        with self.driver.lock:
-            self._check(self.driver.pgconn.exec_(sql.encode()))
-        ended = False
-        while not ended:
-            with self.driver.lock:
-                data, count, ended = self._lines()
-            if count:
-                yield count, partial(parsed, data)
+    def _spool_copy(self, sql: str, columns: Sequence[Column]) -> Generator[Chunk]:
+        with tempfile.TemporaryFile() as file:
+            self.copy(sql, file)
+            file.seek(0)
+            while lines := file.read(CHUNK_BYTES) + file.readline():
+                yield lines.count(b"\n"), partial(parse_rows, lines, columns)
 
-    def _lines(self) -> tuple[bytearray, int, bool]:
+    def _stream_copy(self, sql: str, columns: Sequence[Column]) -> Generator[Chunk]:
         """Straight from libpq: psycopg's own loop hands the GIL over at every row."""
-        libpq, data, count = self.driver.pgconn, bytearray(), 0
+        self._check(self.driver.pgconn.exec_(sql.encode()))
+        ended = False
+        try:
+            while not ended:
+                lines, count, ended = self._receive_lines()
+                if count:
+                    yield count, partial(parse_rows, lines, columns)
+        finally:
+            # The connection takes no rollback before the COPY has ended.
+            with suppress(*self.errors):
+                if not ended:
+                    self.cancel()
+                while not ended:
+                    ended = self._receive_lines()[2]
+
+    def _receive_lines(self) -> tuple[bytearray, int, bool]:
+        libpq, lines, count = self.driver.pgconn, bytearray(), 0
         next_line = libpq.get_copy_data
-        while len(data) < CHUNK_BYTES:
-            size, line = next_line(1)
-            while size > 0:
-                data += line
-                count += 1
+        with selectors.DefaultSelector() as socket:
+            socket.register(libpq.socket, selectors.EVENT_READ)
+            while len(lines) < CHUNK_BYTES:
                 size, line = next_line(1)
-            if size < 0:
-                while result := libpq.get_result():
-                    self._check(result)
-                return data, count, True
-            select.select([libpq.socket], [], [])
-            libpq.consume_input()
-        return data, count, False
+                while size > 0:
+                    lines += line
+                    count += 1
+                    size, line = next_line(1)
+                if size < 0:
+                    for result in list(iter(libpq.get_result, None)):
+                        self._check(result)
+                    return lines, count, True
+                socket.select()
+                libpq.consume_input()
+        return lines, count, False
 
     def _check(self, result: Any) -> None:
-        if result.status == psycopg.pq.ExecStatus.FATAL_ERROR:
-            error = psycopg.errors.error_from_result(result)
-            raise error if error.sqlstate else psycopg.OperationalError(str(error))
+        import psycopg
+        from psycopg.pq import DiagnosticField, ExecStatus
+
+        if result.status == ExecStatus.FATAL_ERROR:
+            words = result.error_field(DiagnosticField.MESSAGE_PRIMARY) or result.error_message
+            error = psycopg.OperationalError(words.decode(errors="replace"))
+            error.sqlstate = (result.error_field(DiagnosticField.SQLSTATE) or b"").decode()
+            raise error
+
+
+def column_of(name: str, oid: int, precision: int | None, scale: int | None) -> Column:
+    """A type that we lack, such as uuid, an array or unbounded numeric, is its own text."""
+    if oid == NUMERIC and precision and 0 <= (scale or 0) <= precision <= MOST_DIGITS:
+        return Column(name, pl.Decimal(precision, scale or 0))
+    if oid in DTYPES:
+        return Column(name, DTYPES[oid], json=oid in JSON)
+    return Column(name, untyped=True)
 
 
 CONNECTION = Postgresql

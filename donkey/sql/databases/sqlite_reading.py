@@ -5,9 +5,10 @@ write; shows what all of an expression's values are; and lets whole columns be f
 several times as fast as their cells one by one.
 """
 
+import re
 import sqlite3
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -16,22 +17,52 @@ import polars as pl
 
 from donkey.core.batch import Fault
 from donkey.core.schema import Column
-from donkey.sql.databases.cells import FIRST_ROWS, next_size, texts_of
-from donkey.sql.databases.sqlite_types import dtype_of
 from donkey.sql.dialects.sqlite import FLOAT_DIGITS
-from donkey.sql.queries import Cells, Chunks, Result, narrowed
+from donkey.sql.results import (
+    FIRST_ROWS,
+    NOT_UTF8,
+    Cells,
+    Chunk,
+    Result,
+    decode_text,
+    estimate_bytes,
+    format_values,
+    next_size,
+)
 from donkey.types.names import DATETIME, MOST_DIGITS, TIMESTAMP
 
 ROWS = "temp.donkey_rows"
 # Stands for a cell that JSON would not carry exactly. Text that looks like it only costs time.
 ODD = "~odd~"
 STORAGE: dict[str, pl.DataType] = {"integer": pl.Int64(), "real": pl.Float64(), "blob": pl.Binary()}
+DECIMAL = re.compile(
+    r"(?:decimal|numeric|dec|num|number|money|smallmoney|currency)"
+    r"\s*(?:\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\))?"
+)
+# In SQLite's own order.
+AFFINITIES: dict[str, pl.DataType] = {
+    "int": pl.Int64(),
+    "char|clob|text": pl.String(),
+    "blob": pl.Binary(),
+    "real|floa|doub": pl.Float64(),
+    "^bool": pl.Boolean(),
+    "^date$": pl.Date(),
+    "^datetime|^timestamp": DATETIME,
+    "^time": pl.Time(),
+}
 
 
-def _declared(driver: sqlite3.Connection, query: str) -> list[tuple[str, str]]:
+def dtype_of(declared: str) -> pl.DataType | None:
+    """SQLite takes any name for a type, and goes by the letters in it."""
+    declared = declared.lower()
+    if (found := DECIMAL.fullmatch(declared)) and found[1]:
+        precision, scale = int(found[1]), int(found[2] or 0)
+        return pl.Decimal(precision, scale) if scale <= precision <= MOST_DIGITS else None
+    return next((dtype for name, dtype in AFFINITIES.items() if re.search(name, declared)), None)
+
+
+def _declared_types(driver: sqlite3.Connection, query: str) -> list[tuple[str, str]]:
     """The name and the declared type of each column."""
-    # Both take effect only before the first temporary object.
-    driver.executescript("pragma temp.page_size = 32768; pragma temp.journal_mode = off")
     driver.execute(f"create temp view donkey_query as {query}")
     found = driver.execute("select name, type from pragma_table_info('donkey_query')").fetchall()
     driver.execute("drop view temp.donkey_query")
@@ -40,7 +71,7 @@ def _declared(driver: sqlite3.Connection, query: str) -> list[tuple[str, str]]:
 
 def describe(driver: sqlite3.Connection, query: str) -> list[Column]:
     """Until the cells are seen, times are untyped text, since files spell them in many ways."""
-    found = _declared(driver, query)
+    found = _declared_types(driver, query)
     names = {name for name, _ in found}
     columns = []
     for name, declared in found:
@@ -59,24 +90,22 @@ def select(
     driver: sqlite3.Connection,
     query: str,
     columns: Sequence[Column],
-    condition: str,
+    wanted: str,
     values: Sequence[object],
-    limit: int | None,
 ) -> Result:
-    cells, types = [f"c{at}" for at in range(len(columns))], _declared(driver, query)
+    """`wanted` selects the rows of `query` that are to be read, and takes the `values`."""
+    cells, types = [f"c{at}" for at in range(len(columns))], _declared_types(driver, query)
     driver.execute(f"create table {ROWS} ({', '.join(cells)})")
-    copy = f"insert into {ROWS} {narrowed(query, '*', condition, limit)}"
-    count = driver.execute(copy, values).rowcount
-    driver.text_factory = _decoded
+    count = driver.execute(f"insert into {ROWS} {wanted}", values).rowcount
     columns = [
-        _as_moment(driver, column, cell) if dtype_of(declared) == DATETIME else column
+        _type_timestamps(driver, column, cell) if dtype_of(declared) == DATETIME else column
         for column, cell, (_, declared) in zip(columns, cells, types, strict=True)
     ]
-    columns = [_as_held(driver, *pair) for pair in zip(columns, cells, strict=True)]
-    return Result(columns, _chunks(driver, columns, count))
+    columns = [_type_by_cells(driver, *pair) for pair in zip(columns, cells, strict=True)]
+    return Result(columns, _fetch_chunks(driver, columns, count))
 
 
-def _as_moment(driver: sqlite3.Connection, column: Column, cell: str) -> Column:
+def _type_timestamps(driver: sqlite3.Connection, column: Column, cell: str) -> Column:
     """Clock times if all cells are such in ISO 8601, and instants if all of them are in UTC."""
     clock = f"replace(substr({cell}, 1, 19), 'T', ' ')"
     real = f"datetime({clock}, '+0 days') is {clock} and {cell} >= '0001'"
@@ -84,13 +113,14 @@ def _as_moment(driver: sqlite3.Connection, column: Column, cell: str) -> Column:
     fraction = f"{rest} not glob '.[0-9][0-9][0-9][0-9][0-9][0-9][0-9]*'"
     zone = f"iif({rest} glob '.[0-9]*', ltrim(substr({cell}, 21), '0123456789'), {rest})"
     spellings = f"select distinct iif({real} and {fraction}, {zone}, '?') from {ROWS}"
-    zones = {z for (z,) in driver.execute(f"{spellings} where {cell} is not null limit 3")}
+    with _keeping_broken_text(driver):
+        zones = {z for (z,) in driver.execute(f"{spellings} where {cell} is not null limit 3")}
     if zones == {""}:
         return Column(column.name, DATETIME)
     return Column(column.name, TIMESTAMP) if zones and zones <= {"Z", "+00:00"} else column
 
 
-def _as_held(driver: sqlite3.Connection, column: Column, cell: str) -> Column:
+def _type_by_cells(driver: sqlite3.Connection, column: Column, cell: str) -> Column:
     """Where the declared type says too little, the type that all of the cells have."""
     loose = Column(column.name, untyped=True)
 
@@ -99,6 +129,10 @@ def _as_held(driver: sqlite3.Connection, column: Column, cell: str) -> Column:
 
     if column.dtype == pl.Date:
         return loose if exists(f"{cell} is not date({cell})") else column
+    if column.dtype.is_numeric() or column.dtype == pl.Boolean:
+        # A column of that type would have made a number of such text, so this is a union's.
+        is_numeric_text = f"{cell} >= '' and {cell} = cast({cell} as numeric)"
+        return loose if exists(is_numeric_text) else column
     if column.untyped or column.dtype == pl.Binary:
         first = f"select typeof({cell}) from {ROWS} where {cell} is not null limit 1"
         for (kind,) in driver.execute(first).fetchall():
@@ -108,29 +142,45 @@ def _as_held(driver: sqlite3.Connection, column: Column, cell: str) -> Column:
     return column
 
 
-def _chunks(driver: sqlite3.Connection, columns: Sequence[Column], count: int) -> Chunks:
+def _fetch_chunks(
+    driver: sqlite3.Connection, columns: Sequence[Column], count: int
+) -> Generator[Chunk]:
     done, size = 0, FIRST_ROWS
-    carried = {at: cell for at, c in enumerate(columns) if (cell := _carried(f"c{at}", c.dtype))}
+    carried = {at: cell for at, c in enumerate(columns) if (cell := _json_cell(f"c{at}", c.dtype))}
     while done < count:
         size = min(size, count - done)
         rows = f"from {ROWS} where rowid between {done + 1} and {done + size}"
-        arrays = _arrays(driver, carried, rows)
-        fetched: list[Any] = [
-            arrays.get(at) or [value for (value,) in driver.execute(f"select c{at} {rows}")]
-            for at in range(len(columns))
-        ]
-        yield size, partial(_parsed, columns, fetched)
+        with _keeping_broken_text(driver):
+            arrays = _fetch_arrays(driver, carried, rows)
+            fetched: list[Any] = [
+                arrays.get(at) or [value for (value,) in driver.execute(f"select c{at} {rows}")]
+                for at in range(len(columns))
+            ]
+        yield size, partial(_parse_cells, columns, fetched)
         done += size
-        weight = sum(len(cells) if isinstance(cells, str) else _weight(cells) for cells in fetched)
-        size = next_size(size, weight)
+        sizes = (
+            len(cells) if isinstance(cells, str) else estimate_bytes(cells) for cells in fetched
+        )
+        size = next_size(size, sum(sizes))
+    driver.execute(f"drop table {ROWS}")
 
 
-def _carried(cell: str, dtype: pl.DataType) -> str | None:
+@contextmanager
+def _keeping_broken_text(driver: sqlite3.Connection) -> Iterator[None]:
+    """Python would raise at text that is not UTF-8, and name no row."""
+    before, driver.text_factory = driver.text_factory, decode_text
+    try:
+        yield
+    finally:
+        driver.text_factory = before
+
+
+def _json_cell(cell: str, dtype: pl.DataType) -> str | None:
     """A cell as JSON can carry it: that would round a float, and refuses a blob."""
     if dtype in (pl.Float64, pl.Binary):
         return None
     if dtype == pl.Date:
-        return cell  # `_as_held` has seen them all.
+        return cell  # `_type_by_cells` has seen them all.
     if isinstance(dtype, pl.Decimal):
         unit, most = 10**dtype.scale, 10 ** min(dtype.precision or 0, FLOAT_DIGITS)
         units = f"cast(round({cell} * {unit}) as integer)"
@@ -147,7 +197,7 @@ def _carried(cell: str, dtype: pl.DataType) -> str | None:
     return f"case when {usual} then {cell} when {cell} is not null then '{ODD}' end"
 
 
-def _arrays(driver: sqlite3.Connection, carried: dict[int, str], rows: str) -> dict[int, str]:
+def _fetch_arrays(driver: sqlite3.Connection, carried: dict[int, str], rows: str) -> dict[int, str]:
     """The columns that have no odd cell in these rows, each as one JSON array."""
     listed = ", ".join(f"json_group_array({cell})" for cell in carried.values())
     with suppress(sqlite3.DataError):
@@ -168,21 +218,7 @@ def _from_json(array: str, dtype: pl.DataType) -> pl.Series:
     return cells
 
 
-def _weight(cells: list[object]) -> int:
-    sample = cells[:: len(cells) // 50 + 1]
-    return (
-        sum(len(c) if isinstance(c, str | bytes) else 8 for c in sample) * len(cells) // len(sample)
-    )
-
-
-def _decoded(data: bytes) -> str | UnicodeDecodeError:
-    try:
-        return data.decode()
-    except UnicodeDecodeError as error:
-        return error
-
-
-def _parsed(columns: Sequence[Column], fetched: Sequence[Any]) -> Cells:
+def _parse_cells(columns: Sequence[Column], fetched: Sequence[Any]) -> Cells:
     parsed, faults = [], {}
     for column, cells in zip(columns, fetched, strict=True):
         if isinstance(cells, str):
@@ -196,8 +232,8 @@ def _parsed(columns: Sequence[Column], fetched: Sequence[Any]) -> Cells:
         else:
             for at, cell in enumerate(cells if kinds & {bytes, UnicodeDecodeError} else ()):
                 if isinstance(cell, UnicodeDecodeError):
-                    faults[at] = Fault("its text is not UTF-8", column.name)
+                    faults[at] = Fault(NOT_UTF8, column.name)
                 elif isinstance(cell, bytes) and not column.untyped:
                     faults[at] = Fault("it holds bytes, which its type does not", column.name)
-            parsed.append(texts_of(cells))
+            parsed.append(format_values(cells))
     return parsed, faults

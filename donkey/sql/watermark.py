@@ -12,7 +12,7 @@ import polars as pl
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Column
-from donkey.sql.queries import Bound
+from donkey.sql.results import Bound
 from donkey.types import convert
 from donkey.types.names import typed
 
@@ -34,7 +34,7 @@ class Since:
     """Take the rows that equal the mark too."""
 
 
-class Sieve:
+class Watermark:
     def __init__(self, since: Since, column: Column) -> None:
         self._since, self._column = since, column
         self._mark: pl.Series | None = None
@@ -63,7 +63,7 @@ class Sieve:
             return None if whole.has_nulls() else whole
         return mark
 
-    def sifted(self, batch: Batch, faults: dict[int, Fault]) -> Batch:
+    def filter_rows(self, batch: Batch, faults: dict[int, Fault]) -> Batch:
         """The rows from the mark on. Those before it are not read, so their faults don't count."""
         name, mark = self._column.name, self._mark
         values = batch.rows[name]

@@ -1,0 +1,115 @@
+"""Writing to any other database or driver, by plain `executemany`."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from decimal import Decimal
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from donkey.core.schema import Column
+from donkey.sql.bulk.loader import Loader
+from donkey.sql.databases.generic import DTYPES, column_of, python_type
+from donkey.sql.dialects import Table
+from donkey.sql.dialects.base import digits_of, kind_of
+from donkey.sql.stored import StoredColumn, StoredTable
+from donkey.types.text import as_text
+
+NEW_TYPES: dict[str, sa.types.TypeEngine[Any]] = {
+    "integer": sa.BigInteger(),
+    "double": sa.Double(),
+    "boolean": sa.Boolean(),
+    "date": sa.Date(),
+    "time": sa.Time(),
+    "datetime": sa.DateTime(),
+    "timestamp": sa.DateTime(timezone=True),
+    "binary": sa.LargeBinary(),
+}
+KEY_CHARACTERS = 255
+
+
+class GenericLoader(Loader):
+    def column_limits(self, table: Table) -> dict[str, StoredColumn]:
+        found = self.connection.catalog.columns(table)
+        return {column["name"]: stored_column(column["name"], column["type"]) for column in found}
+
+    def cascades(self, table: Table) -> list[Table]:
+        with self.connection.catalog.inspect() as inspector:
+            keys = inspector.get_multi_foreign_keys(table.schema)
+        return [
+            Table(child, key["constrained_columns"][:1], schema=schema)
+            for (schema, child), its_keys in keys.items()
+            for key in its_keys
+            if key["referred_table"] == table.name != child
+            and key.get("options", {}).get("ondelete") not in (None, "RESTRICT", "NO ACTION")
+        ]
+
+    def create(self, table: Table, columns: Sequence[Column]) -> None:
+        if self.dialect.name != "ansi":
+            return super().create(table, columns)
+        made = (_new_column(column, column.name in table.keys) for column in columns)
+        sa.Table(table.name, sa.MetaData(), *made, schema=table.schema).create(
+            self.connection.sqlalchemy
+        )
+        return self.connection.catalog.add(table)
+
+    def sendable(self, values: pl.Series) -> pl.Series:
+        plain = values.dtype.is_numeric() or values.dtype in (*DTYPES.values(), pl.Datetime)
+        return values if plain else as_text(values)
+
+    def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
+        head = f"{self.dialect.insert_into(table)} values ("
+        self.execute_each(
+            self.connection.with_marks([head, *[", "] * (rows.width - 1), ")"]), rows.rows()
+        )
+
+    def upsert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
+        target = _clause(table)
+        for at, values in enumerate(rows.iter_rows()):
+            row = dict(zip(table.columns, values, strict=True))
+            same = [target.c[key] == _untyped(row[key]) for key in table.keys]
+            if not self.connection.sqlalchemy.scalar(
+                sa.select(sa.func.count()).select_from(target).where(*same)
+            ):
+                self.insert(stored, table, rows.slice(at, 1))
+            elif table.updated:
+                changes = {name: _untyped(row[name]) for name in table.updated}
+                self.connection.sqlalchemy.execute(target.update().where(*same).values(changes))
+
+    def delete(self, stored: StoredTable, table: Table, keys: pl.DataFrame) -> None:
+        sql = self.dialect.delete(table, ["= \0"] * keys.width)
+        self.execute_each(self.connection.with_marks(sql.split("\0")), keys.rows())
+
+    def execute_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        self.connection.sqlalchemy.exec_driver_sql(sql, [tuple(row) for row in rows])
+
+
+def _clause(table: Table) -> sa.TableClause:
+    return sa.table(table.name, *map(sa.column, table.columns), schema=table.schema)
+
+
+def _untyped(value: object) -> sa.BindParameter[Any]:
+    return sa.bindparam(None, value, sa.types.NullType())
+
+
+def stored_column(name: str, kind: Any) -> StoredColumn:
+    column, python = column_of(name, kind), python_type(kind)
+    limits: dict[str, Any] = {}
+    if python is datetime:
+        limits["second_digits"] = getattr(kind, "precision", None)
+    elif python is Decimal and column.untyped:
+        limits = {"numeric": True, "scale": kind.scale}
+    elif python is str:
+        limits["most_characters"] = getattr(kind, "length", None)
+    return StoredColumn(column, str(kind).lower(), **limits)
+
+
+def _new_column(column: Column, is_key: bool) -> sa.Column[Any]:
+    kind = kind_of(column)
+    text = sa.Unicode(KEY_CHARACTERS) if is_key else sa.UnicodeText()
+    made = sa.Numeric(*digits_of(column.dtype)) if kind == "decimal" else NEW_TYPES.get(kind, text)
+    return sa.Column(column.name, made, primary_key=is_key, autoincrement=False)
+
+
+LOADER = GenericLoader

@@ -1,0 +1,318 @@
+"""Writing to MySQL and MariaDB, by LOAD DATA LOCAL where that is allowed."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+import sqlalchemy as sa
+
+from donkey.core.errors import ConfigError, DonkeyError
+from donkey.core.schema import Column
+from donkey.sql.bulk.loader import Call, Loader
+from donkey.sql.copy_text import format_rows
+from donkey.sql.databases.mysql import Mysql
+from donkey.sql.dialects import Table
+from donkey.sql.packing import form_of
+from donkey.sql.stored import StoredColumn, StoredTable, grouped
+from donkey.types.names import DATETIME, MOST_DIGITS, TIMESTAMP
+
+PACKET_BYTES = 128 * 1024
+SCRIPT_CHARACTERS = 250_000
+LOCAL_DATA_IS_OFF = (1148, 3948, 4166)
+# PyMySQL joins the rows of an insert into one statement, but can't fill what follows them.
+ONLY_ROWS_VARY = re.compile(
+    r"(?i)(insert|replace)\b[^%]*\bvalues?\s*\(\s*%s\s*(,\s*%s\s*)*\)\s*(on duplicate[^%]*)?"
+)
+
+THIS = "table_schema = :schema and table_name = :name"
+COLUMNS = f"""
+select column_name, column_type, is_nullable = 'NO' and column_default is null and extra = ''
+from information_schema.columns where {THIS} order by ordinal_position"""
+# A key on a column's first characters is not one on the column.
+UNIQUE_KEYS = f"""
+select index_name, if(sub_part is null, column_name, '') from information_schema.statistics
+where {THIS} and non_unique = 0"""
+CASCADES = """
+select k.table_schema, k.table_name, k.column_name from information_schema.key_column_usage k
+where k.referenced_table_schema = :schema and k.referenced_table_name = :name
+  and k.ordinal_position = 1
+  and (k.table_schema, k.table_name) <> (k.referenced_table_schema, k.referenced_table_name)
+  and not exists (
+    select 1 from information_schema.referential_constraints r
+    where r.constraint_schema = k.constraint_schema and r.constraint_name = k.constraint_name
+      and r.table_name = k.table_name and r.delete_rule in ('RESTRICT', 'NO ACTION'))"""
+SELF_REFERRING = f"""
+select column_name from information_schema.key_column_usage where {THIS} and ordinal_position = 1
+  and referenced_table_schema = :schema and referenced_table_name = :name"""
+COMPUTED = f"""
+select column_name from information_schema.columns where {THIS} and generation_expression <> ''"""
+# A counter, or what may hide one: a view or a trigger.
+LEAVES_TRACES = f"""
+select 1 from information_schema.tables join information_schema.columns
+  using (table_schema, table_name)
+where {THIS} and (table_type = 'VIEW' or extra like '%auto_increment%'
+  or column_default like '%nextval(%')
+union all select 1 from information_schema.triggers
+where event_object_schema = :schema and event_object_table = :name"""
+CANNOT_ROLL_BACK = f"""
+select engine from information_schema.tables join information_schema.engines using (engine)
+where {THIS} and transactions <> 'YES'"""
+
+DECLARED = re.compile(r"(?P<name>\w+)(?:\((?P<size>\d+)(?:,(?P<scale>\d+))?\))?")
+BY_NAME: dict[str, pl.DataType] = {
+    r"(tiny|small|medium|big)?int|year": pl.Int64(),
+    "bit": pl.UInt64(),
+    "float": pl.Float32(),
+    "double": pl.Float64(),
+    "date": pl.Date(),
+    "time": pl.Time(),
+    "datetime": DATETIME,
+    "timestamp": TIMESTAMP,
+    r"\w*(blob|binary)|geometry\w*|(multi)?(point|linestring|polygon)": pl.Binary(),
+}
+TEXT_BYTES = {"tinytext": 2**8 - 1, "text": 2**16 - 1, "mediumtext": 2**24 - 1}
+
+
+class MysqlLoader(Loader):
+    connection: Mysql
+    clear_stage = drop_stage = "drop temporary table if exists"
+
+    def __init__(self, connection: Mysql) -> None:
+        super().__init__(connection)
+        self._made: list[Table] = []
+        self._loads_data = connection.has_bulk_flags
+
+    def _ask(self, sql: str, table: Table) -> Sequence[Sequence[Any]]:
+        schema = table.schema or self.connection.engine.dialect.default_schema_name
+        return self.connection.execute(sql, schema=schema, name=table.name)
+
+    def reflect(self, table: Table) -> StoredTable:
+        """SQLAlchemy reads `show create table`, which a user who may only insert can be denied."""
+        keys = grouped(self._ask(UNIQUE_KEYS, table))
+        computed = [column for (column,) in self._ask(COMPUTED, table)]
+        return StoredTable(table, self.column_limits(table), keys, computed=computed)
+
+    def column_limits(self, table: Table) -> dict[str, StoredColumn]:
+        return {row[0]: stored_column(*row) for row in self._ask(COLUMNS, table)}
+
+    def undoes_a_load(self, table: Table) -> bool:
+        return not self._ask(LEAVES_TRACES, table)
+
+    def cascades(self, table: Table) -> list[Table]:
+        found = self._ask(CASCADES, table)
+        return [Table(child, [column], schema=schema) for schema, child, column in found]
+
+    def create(self, table: Table, columns: Sequence[Column]) -> None:
+        if self.connection.is_nested:
+            raise ConfigError(
+                f"there is no table {table.name}, and making it would commit your transaction",
+                "Make the table first, or give Donkey the Engine in place of the connection.",
+            )
+        super().create(table, columns)
+        self._made.append(table)
+
+    def drop_new_tables(self) -> None:
+        """On another connection, since ours may be lost."""
+        for name in map(self.dialect.qualified, self._made):
+            with suppress(*self.connection.errors), self.connection.engine.connect() as other:
+                run = other.execution_options(no_parameters=True).exec_driver_sql
+                # Rows that someone else has put there since are theirs to keep.
+                if not run(f"select 1 from {name} limit 1").all():
+                    run(f"drop table {name}")
+
+    def check_writable(self, stored: StoredTable) -> None:
+        table = stored.table
+        for (engine,) in self._ask(CANNOT_ROLL_BACK, table):
+            raise ConfigError(
+                f"{table.name} is a {engine} table, in which a failed load could not be undone",
+                f"Convert it: alter table {self.dialect.quoted(table.name)} engine = InnoDB",
+            )
+
+    @contextmanager
+    def _in_utc(self, stored: StoredTable, table: Table) -> Iterator[None]:
+        """Only for instants: the zone also sets what `now()` gives to defaults and triggers."""
+        columns = (stored.columns[name].column for name in table.columns)
+        if not any(column and column.dtype == TIMESTAMP for column in columns):
+            yield
+            return
+        ((zone,),) = self.connection.execute("select @@time_zone")
+        self.connection.execute("set time_zone = '+00:00'")
+        try:
+            yield
+        finally:
+            self.connection.execute(f"set time_zone = {self.dialect.string(zone)}")
+
+    def pack(self, rows: pl.DataFrame) -> bytes:
+        return format_rows(rows)
+
+    def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
+        """LOAD DATA LOCAL cuts and skips with mere warnings, so then a strict insert decides."""
+        with self._in_utc(stored, table):
+            if self._loads_data and rows.height > 1 and self._loaded(stored, table, rows):
+                return
+            marks = [self._decoded(stored, name, "\0") for name in table.columns]
+            sql = self.dialect.insert(table).of(marks)
+            self.execute_each(self.connection.with_marks(sql.split("\0")), rows.rows())
+
+    def _loaded(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> bool:
+        targets, settings = [], []
+        for at, name in enumerate(table.columns):
+            cell = f"@donkey_{at}"
+            decoded = self._decoded(stored, name, cell)
+            targets.append(self.dialect.quoted(name) if decoded == cell else cell)
+            settings += [] if decoded == cell else [f"{self.dialect.quoted(name)} = {decoded}"]
+        statement = (
+            f"load data local infile 'rows' into table {self.dialect.qualified(table)}"
+            " character set utf8mb4 fields terminated by x'09' escaped by x'5c'"
+            f" lines terminated by x'0a' ({', '.join(targets)})"
+            + (f" set {', '.join(settings)}" if settings else "")
+        )
+        self.connection.execute("savepoint donkey_load")
+        try:
+            if self._send_file(statement, form_of(rows, self.pack)) == (rows.height, 0):
+                return True
+        except self.connection.errors as error:
+            if error.args[0] not in LOCAL_DATA_IS_OFF:
+                raise
+            self._loads_data = False
+        self.connection.execute("rollback to savepoint donkey_load")
+        return False
+
+    def _send_file(self, statement: str, data: bytes) -> tuple[int, int]:
+        """Answer a LOAD DATA LOCAL with these bytes. Returns the numbers of rows and of warnings.
+
+        PyMySQL would send any file that the server names. So it is left to refuse the request.
+        """
+        driver = self.connection.driver
+        with suppress(RuntimeError):
+            driver.cursor().execute(statement)
+            raise DonkeyError(f"{self.connection.address}: the server asked for no rows")
+        for start in range(0, len(data), PACKET_BYTES):
+            driver.write_packet(data[start : start + PACKET_BYTES])
+        driver.write_packet(b"")
+        return driver.next_result(), self.connection.execute("select @@warning_count")[0][0]
+
+    def _decoded(self, stored: StoredTable, name: str, sent: str) -> str:
+        """What turns the text that was sent into the column's value."""
+        column = stored.columns[name]
+        if column.declared.startswith("bit"):
+            return f"cast({sent} as unsigned)"
+        binary = column.column and column.column.dtype == pl.Binary
+        return f"unhex(substr({sent}, 3))" if binary else sent
+
+    def upserts_at_once(self, stored: StoredTable, table: Table) -> bool:
+        """The clause for conflicts can't name its key, so it is safe only where there is one."""
+        return len(stored.unique_keys) == 1 and super().upserts_at_once(stored, table)
+
+    def on_conflict(self, table: Table) -> str:
+        name, quoted = self.dialect.qualified(table), self.dialect.quoted
+        changes = [f"{name}.{c} = s.{c}" for c in map(quoted, table.updated)]
+        key = f"{name}.{quoted(table.keys[0])}"
+        return f"on duplicate key update {', '.join(changes) or f'{key} = {key}'}"
+
+    def update_from(self, table: Table, stage: str) -> str:
+        changes = ", ".join(f"t.{c} = s.{c}" for c in map(self.dialect.quoted, table.updated))
+        joined = f"{stage} as s straight_join {self.dialect.qualified(table)} as t"
+        return f"update {joined} on {self.same_keys(table)} set {changes}"
+
+    def clear(self, table: Table) -> None:
+        """MySQL checks row by row, so rows that refer to each other can't be deleted together."""
+        try:
+            super().clear(table)
+        except sa.exc.IntegrityError:
+            own = [name for (name,) in self._ask(SELF_REFERRING, table)]
+            if not own:
+                raise
+            nulls = ", ".join(f"{name} = null" for name in map(self.dialect.quoted, own))
+            self.connection.execute(f"update {self.dialect.qualified(table)} set {nulls}")
+            super().clear(table)
+
+    def delete_from(self, table: Table, stage: str) -> str:
+        joined = f"{stage} as s straight_join {self.dialect.qualified(table)} as t"
+        return f"delete t from {joined} on {self.same_keys(table)}"
+
+    @contextmanager
+    def staged(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> Iterator[str]:
+        # A rollback to a savepoint leaves the rows of a stage whose engine has no transactions.
+        for stage in self._stages.values():
+            self.connection.execute(f"{self.clear_stage} {stage}")
+        with super().staged(stored, table, rows) as stage:
+            yield stage
+
+    def parameters(self, values: pl.Series) -> pl.Series:
+        return values if values.dtype == pl.Binary else self.sendable(values)
+
+    def execute_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        if ONLY_ROWS_VARY.fullmatch(sql):
+            super().execute_each(sql, rows)
+        else:
+            self.execute_in_turn((sql, row) for row in rows)
+
+    def execute_in_turn(self, calls: Iterable[Call]) -> None:
+        """Many go at once, so that the server never waits for us. It stops at the first error."""
+        cursor = self.connection.driver.cursor()
+        if not self.connection.has_bulk_flags:
+            for sql, values in calls:
+                cursor.execute(sql, values)
+            return
+        for script in _scripts(cursor.mogrify(sql, values) for sql, values in calls):
+            cursor.execute(script)
+            while cursor.nextset():
+                pass
+
+
+def _scripts(statements: Iterable[str]) -> Iterator[str]:
+    script: list[str] = []
+    size = 0
+    for statement in statements:
+        if script and size + len(statement) > SCRIPT_CHARACTERS:
+            yield ";".join(script)
+            script, size = [], 0
+        script.append(statement)
+        size += len(statement)
+    if script:
+        yield ";".join(script)
+
+
+def stored_column(name: str, declared: str, required: int) -> StoredColumn:
+    found = DECLARED.match(declared)
+    assert found
+    kind, size, scale = found["name"], int(found["size"] or 0), found["scale"]
+    dtypes = (dtype for names, dtype in BY_NAME.items() if re.fullmatch(names, kind))
+    dtype = (
+        pl.UInt64() if kind == "bigint" and "unsigned" in declared else next(dtypes, pl.String())
+    )
+    stored = StoredColumn(Column(name, dtype, json=kind == "json"), declared, bool(required))
+    if scale is not None and size <= MOST_DIGITS:
+        return replace(stored, column=Column(name, pl.Decimal(size, int(scale))))
+    if scale is not None:
+        return replace(stored, column=Column(name, untyped=True), numeric=True, scale=int(scale))
+    if kind == "enum":
+        listed = re.findall(r"'((?:[^']|'')*)'", declared)
+        values = [value.replace("''", "'").replace("\\\\", "\\") for value in listed]
+        return replace(stored, column=Column(name, pl.Enum(values)))
+    limits: dict[str, dict[str, Any]] = {
+        "char": {"most_characters": size, "spaces_cut_past": 0},
+        **{text: {"spaces_cut_past": most} for text, most in TEXT_BYTES.items()},
+        "varchar": {"most_characters": size},
+        "binary": {"exact_bytes": size},
+        "year": {"bounds": (1901, 2155)},
+        "bit": {"bounds": (0, 2**size - 1), "otherwise": Column(name, pl.Boolean())},
+        "tinyint": {"otherwise": Column(name, pl.Boolean())} if size == 1 else {},
+    }
+    if kind == "set" and not re.search(r"'\d+'", declared):
+        mask = {r"^\s*\+?\d+$": "would be taken for a mask of members"}
+        return replace(stored, refused=mask, spaces_cut_past=0)
+    if dtype == pl.Time:
+        # It holds spans of time too.
+        span = rf"^-?\d{{2,3}}:[0-5]\d:[0-5]\d(\.\d{{0,{size}}}0*)?$"
+        return replace(stored, second_digits=size, verbatim=span)
+    if dtype == pl.Datetime:
+        return replace(stored, second_digits=size)
+    return replace(stored, **limits.get(kind, {}))
+
+
+LOADER = MysqlLoader

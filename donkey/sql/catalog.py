@@ -1,0 +1,116 @@
+"""Which tables a database has, and their columns and keys, through SQLAlchemy's reflection."""
+
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from threading import RLock
+
+import sqlalchemy as sa
+from sqlalchemy.engine.interfaces import ReflectedColumn
+
+from donkey.core.errors import ConfigError
+from donkey.core.schema import folded
+from donkey.sql.dialects import Table
+
+# Python's filters for warnings are global, so two threads must not swap them at once.
+_FILTERS = RLock()
+
+
+class Catalog:
+    """A schema is listed once, so that finding a table costs the same however many there are."""
+
+    def __init__(self, connection: sa.Connection) -> None:
+        self._inspector = sa.inspect(connection)
+        self._listings: dict[str | None, dict[str, list[str]]] = {}
+
+    @contextmanager
+    def inspect(self) -> Iterator[sa.Inspector]:
+        """SQLAlchemy's Inspector, without its warnings about types and indexes that it lacks."""
+        with _FILTERS, warnings.catch_warnings(action="ignore", category=sa.exc.SAWarning):
+            yield self._inspector
+
+    def forget(self) -> None:
+        """Call it after statements that may have made or changed tables."""
+        self._inspector.clear_cache()
+        self._listings.clear()
+
+    def add(self, table: Table) -> None:
+        """Call it after making a table."""
+        listing = self._listing(self._schema_named(table.schema))
+        listing.setdefault(folded(table.name), []).append(table.name)
+
+    def table_names(self, schema: str | None) -> list[str]:
+        """The tables and views of a schema or, for None, those that need no schema's name."""
+        listing = self._listing(self._schema_named(schema))
+        return [name for names in listing.values() for name in names]
+
+    def find(self, schema: str | None, name: str) -> Table | None:
+        """The table that a user means, in any letter case."""
+        schema = self._schema_named(schema)
+        found = match_name(name, self._listing(schema).get(folded(name), ()))
+        return Table(found, (), schema=schema) if found else None
+
+    def columns(self, table: Table) -> list[ReflectedColumn]:
+        with self.inspect() as inspector:
+            return inspector.get_columns(table.name, table.schema)
+
+    def primary_key(self, table: Table) -> list[str]:
+        with self.inspect() as inspector:
+            return inspector.get_pk_constraint(table.name, table.schema)["constrained_columns"]
+
+    def unique_keys(self, table: Table) -> list[frozenset[str]]:
+        """The primary key, and each unique key that is on plain columns and covers all rows."""
+        keys: list[list[str | None]] = [[*self.primary_key(table)]]
+        with self.inspect() as inspector:
+            for index in inspector.get_indexes(table.name, table.schema, include_auto_indexes=True):
+                options = index.get("dialect_options", {})
+                is_partial = any(option.endswith(("_where", "_invalid")) for option in options)
+                if index["unique"] and not is_partial:
+                    keys.append(index["column_names"])
+            # The others list each unique constraint among the indexes.
+            if inspector.dialect.name not in ("sqlite", "postgresql", "mysql", "mariadb"):
+                with suppress(NotImplementedError):
+                    constraints = inspector.get_unique_constraints(table.name, table.schema)
+                    keys += [[*constraint["column_names"]] for constraint in constraints]
+        plain = (frozenset(filter(None, key)) for key in keys if key and None not in key)
+        return list(dict.fromkeys(plain))
+
+    def _schema_named(self, stated: str | None) -> str | None:
+        if stated is None:
+            return None
+        found = match_name(stated, self._inspector.get_schema_names())
+        if not found and self._inspector.dialect.name == "sqlite":
+            raise ConfigError(
+                f"the database has no schema {stated}", "Quote a table's name that holds a dot."
+            )
+        return found or stated
+
+    def _listing(self, schema: str | None) -> dict[str, list[str]]:
+        """The names of the tables, by their folded names."""
+        if schema not in self._listings:
+            listing: dict[str, list[str]] = {}
+            for name in self._list_tables(schema):
+                listing.setdefault(folded(name), []).append(name)
+            self._listings[schema] = listing
+        return self._listings[schema]
+
+    def _list_tables(self, schema: str | None) -> list[str]:
+        inspector = self._inspector
+        names = inspector.get_table_names(schema) + inspector.get_view_names(schema)
+        with suppress(NotImplementedError):
+            names += inspector.get_materialized_view_names(schema)
+        with suppress(NotImplementedError):
+            names += [] if schema else inspector.get_temp_table_names()
+        if inspector.dialect.name == "postgresql":
+            names += inspector.get_foreign_table_names(schema)  # type: ignore[attr-defined]
+        return names
+
+
+def match_name(name: str, known: Iterable[str]) -> str | None:
+    """The name that a user means: exact spelling first, then any letter case."""
+    fits = sorted({other for other in known if folded(other) == folded(name)})
+    if name in fits:
+        return name
+    if len(fits) > 1:
+        raise ConfigError(f"{name} fits both {' and '.join(fits)}", "Spell it exactly.")
+    return fits[0] if fits else None

@@ -137,7 +137,7 @@ def test_kill_9_in_mid_load_leaves_the_table_as_it_was(launch, database):
 
 def test_a_lock_that_is_held_too_long_may_pass(launch, database):
     database.execute(*OLD)
-    waits = {"postgresql": "set lock_timeout = 20", "mysql": "set innodb_lock_wait_timeout = 0"}
+    waits = {"postgresql": "set lock_timeout = 20", "mysql": "set innodb_lock_wait_timeout = 1"}
     keys = loading(database, "id\n1\n", mode="replace", before=waits.get(database.kind, ""))
     keys["output.db.url"] += "?timeout=0.02" if database.kind == "sqlite" else ""
     with contextlib.closing(database.connect()) as other:

@@ -125,7 +125,7 @@ class Postgresql(Connection):
 
     def describe(self, query: str) -> list[Column]:
         with self.run(wrap_query(query, "*", limit=0)) as result:
-            described = result.cursor.description
+            described: Any = result.cursor.description
             return [column_of(name, oid, *digits) for name, oid, _, _, *digits, _ in described]
 
     def describe_table(self, table: Table) -> list[Column]:

@@ -18,7 +18,7 @@ from donkey.core.services import Service, injected
 from donkey.files.names import REJECTS_ENDING
 from donkey.files.services import OutputFiles
 from donkey.files.staging import DirectFile, open_output, writing
-from donkey.formats.spreadsheets import as_plain_text
+from donkey.formats.csv.formulas import as_plain_text
 
 HEADER = b"source,line,reason,row\n"
 

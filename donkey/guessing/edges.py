@@ -10,10 +10,10 @@ import polars as pl
 
 from donkey.core.errors import DataError
 from donkey.core.stream import slurp
-from donkey.formats.header import named
-from donkey.formats.signs import holds_data
 from donkey.guessing.draft import Key, Line
 from donkey.guessing.survey import job_of
+from donkey.sniffing.cells import holds_data
+from donkey.sniffing.header import unique_names
 
 LONGEST_LINE = 2_000
 MOST_TITLE_LINES = 10
@@ -104,7 +104,7 @@ def _table(values: Mapping[str, str]) -> list[Line]:
     whole = not any("  " in cell for line in (top, below) for cell in _cells(line, spans))
     if not (len(spans) > 1 and below and apart and whole):
         return []
-    names = named(_cells(top, spans) if has_header else [None] * len(spans))
+    names = unique_names(_cells(top, spans) if has_header else [None] * len(spans))
     edges = [0, *(start for start, _ in spans[1:]), spans[-1][1]]
     widths = [end - start for start, end in pairwise(edges)]
     return [

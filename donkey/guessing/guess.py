@@ -7,14 +7,15 @@ import polars as pl
 
 from donkey.core.errors import ColumnError, DataError, shown
 from donkey.core.roles import Slurper
-from donkey.formats.header import NoHeader, RowKeys
 from donkey.guessing.draft import Key, Line, column_name, keys_of, literal, stated, text_of
 from donkey.guessing.proposals import column_keys
 from donkey.guessing.source import filename_key, largest_sheet, layout_keys
 from donkey.guessing.survey import Survey, surveyed
 from donkey.guessing.target import ASSUMED_DIALECT, target_keys, without_passwords
-from donkey.guessing.totals import summed_column, total_label
+from donkey.guessing.totals import footer_keys
 from donkey.launch.trebuchet import donkey_errors
+from donkey.sniffing.header import NoHeader
+from donkey.sniffing.keys import RowKeys
 
 NO_HEADER: list[Line] = [
     "The first line is like the rows below it, so there is no header. input.columns names them.",
@@ -41,8 +42,10 @@ def guessed(file: str, to: str | None = None, settings: Mapping[str, str] | None
             layout, survey = _settled(values, [], guess)
         except NoHeader:
             layout, survey = _settled(values, NO_HEADER, guess)
-        footer = list(_totals(survey, {**stated(layout), **values}, guess))
-        if Key("input.skip_footer", "1") in footer:
+        footer: list[Line] = []
+        if survey.footer:
+            footer, warning = footer_keys(survey.footer, {**stated(layout), **values})
+            guess.warnings.append(warning)
             survey = surveyed({**stated([*layout, *footer]), **values})
         own = [Key(key, values[key]) for key in settings if key in values and key != filename.name]
         types = column_keys(survey, values, quoted=_is_json(survey.slurper))
@@ -126,22 +129,6 @@ def _as_text(survey: Survey) -> Iterator[Line]:
         if survey.names[column.name] in survey.refused and column.dtype != pl.String:
             yield f"The target has no type that holds every value of {column.name}."
             yield Key(f"input.type.{column.name}", "string")
-
-
-def _totals(survey: Survey, values: Mapping[str, str], guess: Guess) -> Iterator[Line]:
-    """The last row is dropped only if it is proved a total: a firm may have that name."""
-    if "input.skip_footer" in values or not (label := total_label(survey)):
-        return
-    if column := summed_column(survey, values):
-        found = f"The last row, {shown(label)}, holds the sum of {column}, so the job drops it."
-        guess.warnings.append(f"{found} To keep it, add --set input.skip_footer=0")
-        yield f"{found} Remove this key for a file without one:"
-        yield Key("input.skip_footer", "1")
-    else:
-        doubt = f"The last row starts with {shown(label)}, and is read like any other."
-        guess.warnings.append(f"{doubt} To drop it, add --set input.skip_footer=1")
-        yield f"{doubt} To drop it, make this 1:"
-        yield Key("input.skip_footer", "0")
 
 
 def _renames(survey: Survey) -> Iterator[Line]:

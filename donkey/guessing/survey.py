@@ -9,7 +9,6 @@ from donkey.core.batch import BadRow, Batch, Ledger
 from donkey.core.roles import Slurper
 from donkey.core.schema import Schema
 from donkey.core.stream import slurp
-from donkey.formats.header import RowKeys
 from donkey.guessing.clues import Clues
 from donkey.guessing.draft import keys_of
 from donkey.guessing.numbers import PAIRS, Marks
@@ -17,6 +16,7 @@ from donkey.guessing.target import fitting_names, takes_any_text
 from donkey.jobs.job import Job
 from donkey.jobs.outputs import Encoded, Outputs
 from donkey.launch.assembly import Assembly
+from donkey.sniffing.footer import FooterFault
 from donkey.sql.dialects import dialect_named
 
 
@@ -38,8 +38,13 @@ class Survey:
     """The last good row."""
     refused: set[str] = field(default_factory=set)
     """The columns, as the target names them, of which it refused a value."""
+    footer: FooterFault | None = None
+    """That of the first row of a total or of closing notes, which are not counted."""
 
     def count(self, ledger: Ledger) -> None:
+        if ledger.bad and isinstance(fault := ledger.bad[0].fault, FooterFault):
+            self.footer = self.footer or fault
+            return
         self.rows += ledger.read
         self.bad += len(ledger.bad)
         self.first_bad = self.first_bad or next(iter(ledger.bad_in_order()), None)
@@ -50,20 +55,13 @@ def job_of(values: Mapping[str, str]) -> Job:
     return Assembly(dry_run=True).job(keys_of(values))
 
 
-def with_its_total(slurper: Slurper) -> Slurper:
-    """One that gives a last row of totals like any other, so that it can be checked."""
-    if isinstance(slurper, RowKeys) and slurper.skip_footer is None:
-        return replace(slurper, skip_footer=0)
-    return slurper
-
-
 def surveyed(values: Mapping[str, str]) -> Survey:
     """Rehearse the job. A database is not asked: a script in its dialect stands in for it."""
     job = job_of(values)
     # A Gargler may need the types that are yet to be found, so what follows one is not rehearsed.
     spitters: list[Any] = [] if job.garglers else list(job.spitters)
     spitters = [s.stand_in() if hasattr(s, "stand_in") else s for s in spitters]
-    with job.commit.cleanup as cleanup, job.cleanup, slurp(with_its_total(job.slurper)) as stream:
+    with job.commit.cleanup as cleanup, job.cleanup, slurp(job.slurper) as stream:
         schema, marks = stream.schema, _open_marks(values, stream.schema)
         names = {name: name for name in schema.names}
         if scripted := len(spitters) == 1 and hasattr(spitters[0], "table"):

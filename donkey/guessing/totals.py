@@ -4,13 +4,14 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from donkey.core.errors import shown
 from donkey.core.schema import Spelling
 from donkey.core.stream import slurp
-from donkey.formats.header import RowKeys
+from donkey.guessing.draft import Key, Line
 from donkey.guessing.numbers import PAIRS, Marks
-from donkey.guessing.survey import Survey, job_of, with_its_total
+from donkey.guessing.survey import Survey, job_of, surveyed
+from donkey.sniffing.footer import FooterFault
 from donkey.types.number_grammar import NumberFormat
-from donkey.types.reader import TOTAL
 from donkey.types.text import text_of
 
 FEWEST_ROWS = 3
@@ -18,16 +19,30 @@ FEWEST_ROWS = 3
 HALF_A_CENT = 0.005
 
 
-def total_label(survey: Survey) -> str | None:
-    """The first cell of the last row, if it says that the row is a total."""
-    if not survey.last or not isinstance(survey.slurper, RowKeys):
-        return None
-    cells = (str(cell).strip() for cell in survey.last.rows.row(0) if cell is not None)
-    label = next(filter(None, cells), "")
-    return label if TOTAL.fullmatch(label) else None
+def footer_keys(footer: FooterFault, values: Mapping[str, str]) -> tuple[list[Line], str]:
+    """The key for a footer, and a warning. A total is dropped only if its sum proves it one."""
+    key, lines = "input.skip_footer", footer.lines
+    found = f"The last {'row is a note' if lines == 1 else f'{lines} lines are notes'}"
+    if footer.is_total:
+        with_total = {**values, key: str(lines - 1)}
+        survey = surveyed(with_total)
+        cells = survey.last.rows.row(0) if survey.last else ()
+        label = shown(next((text for c in cells if c is not None and (text := str(c).strip())), ""))
+        if not (column := _summed_column(survey, with_total)):
+            doubt = f"The last row starts with {label}, and is read like any other."
+            return (
+                [f"{doubt} To drop it, make this {lines}:", Key(key, str(lines - 1))],
+                f"{doubt} To drop it, add --set {key}={lines}",
+            )
+        found = f"The last row, {label}, holds the sum of {column}"
+    found += f", so the job drops {'it' if lines == 1 else f'{lines} lines'}."
+    return (
+        [f"{found} Remove this key for a file with no footer:", Key(key, str(lines))],
+        f"{found} To keep every row, add --set {key}=0",
+    )
 
 
-def summed_column(survey: Survey, values: Mapping[str, str]) -> str | None:
+def _summed_column(survey: Survey, values: Mapping[str, str]) -> str | None:
     """A column whose last value is the sum of those above it."""
     # After a bad row, the last good one may not be the one that `skip_footer` would drop.
     if not survey.last or survey.bad or survey.rows < FEWEST_ROWS:
@@ -40,7 +55,7 @@ def summed_column(survey: Survey, values: Mapping[str, str]) -> str | None:
 
     totals = {name: total for name in marks if (total := sum_of(survey.last.rows, name))}
     left = {name: 2 * total for name, total in totals.items()}
-    with slurp(with_its_total(job_of(values).slurper)) as stream:
+    with slurp(job_of(values).slurper) as stream:
         for batch in stream:
             for name in left:
                 left[name] -= sum_of(batch.rows, name)

@@ -8,20 +8,17 @@ from itertools import chain, count
 from typing import ClassVar
 
 from donkey.core.batch import BadRow, Batch
+from donkey.core.paths import display
 from donkey.core.roles import Names, Source
-from donkey.core.schema import Schema
+from donkey.core.schema import Schema, match_names
 from donkey.files.reading import open_input
-from donkey.formats import strays
-from donkey.formats.csv.blocks import Block
 from donkey.formats.csv.dialect import CsvKeys, usual_delimiter
 from donkey.formats.csv.layout import Layout
-from donkey.formats.csv.merging import blocks_of
-from donkey.formats.csv.nulls import parsed_with_nulls
-from donkey.formats.csv.parsing import Parser
-from donkey.formats.csv.reading import CsvFile
-from donkey.formats.header import skipped_title
-from donkey.formats.matching import matched
+from donkey.formats.csv.parsing import Block, Parser, parse_with_nulls
+from donkey.formats.csv.reading import CsvFile, blocks_of
+from donkey.formats.table_text import TableText, batch_of_bad_row
 from donkey.slurpers.base import FileInput
+from donkey.sniffing.header import title_note
 
 MOST_NOTES = 3
 
@@ -51,7 +48,7 @@ class CsvSlurper(CsvKeys, FileInput):
                 layout = parser = None
                 for block in blocks_of(chain([first], others)):
                     if isinstance(block, BadRow):
-                        yield partial(strays.batch_of, block, names)
+                        yield partial(batch_of_bad_row, block, names)
                         continue
                     if parser is None or block.layout != layout:
                         layout = block.layout
@@ -62,7 +59,7 @@ class CsvSlurper(CsvKeys, FileInput):
             yield Source(schema, batches(), wanted.intersection_update)
 
     def _batch(self, parser: Parser, block: Block) -> Batch:
-        return parsed_with_nulls(parser, block, self.null) if self.null else parser.parse(block)
+        return parse_with_nulls(parser, block, self.null) if self.null else parser.parse(block)
 
     @contextmanager
     def _opened(self) -> Iterator[tuple[CsvFile, Iterator[CsvFile]]]:
@@ -80,17 +77,18 @@ class CsvSlurper(CsvKeys, FileInput):
         in_quotes: tuple[str, ...] = ()
         for path in self.files():
             with open_input(path, self.progress) as stream:
-                file = CsvFile(stream, path, self, usual_delimiter(path, self.decimal), like=file)
+                text = TableText(stream, display(path), self, self.encoding)
+                file = CsvFile(text, self, usual_delimiter(path, self.decimal), like=file)
                 first, layout = first or file, file.layout
                 if layout.names != first.layout.names:
-                    names = matched(layout.names, first.layout.names, file.source, first.source)
+                    names = match_names(layout.names, first.layout.names, file.source, first.source)
                     file.layout = replace(layout, names=tuple(names))
                 if self.null:
                     in_quotes = file.text_in_quotes(self.null, in_quotes)
                     if in_quotes != layout.text_in_quotes:
                         file.layout = replace(file.layout, text_in_quotes=in_quotes)
                 if layout.titled:
-                    note = skipped_title(file.source, layout.header_line - 1)
+                    note = title_note(file.source, layout.header_line - 1)
                     self.report.note(
                         note if next(noted) < MOST_NOTES else "further files are alike"
                     )

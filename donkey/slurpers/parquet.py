@@ -20,12 +20,11 @@ from donkey.core.errors import DataError
 from donkey.core.far_dates import dates_in
 from donkey.core.paths import display
 from donkey.core.roles import Names, Source
-from donkey.core.schema import Column, Schema, folded
+from donkey.core.schema import Column, Schema, folded, match_names
 from donkey.core.services import Progress, injected
 from donkey.files.names import glob_root
 from donkey.files.reading import open_input
 from donkey.formats.arrow import column_of, series_of
-from donkey.formats.matching import matched
 from donkey.formats.partitions import partitions_of
 from donkey.rejects import Rejects
 from donkey.slurpers.base import FileInput
@@ -195,7 +194,7 @@ class _Reading:
         return Batch.of(pl.DataFrame(columns), file.source, row)
 
     def _names(self, file: _File) -> list[str]:
-        return matched(file.schema.names, self.schema.names, file.source, self.first.source)
+        return match_names(file.schema.names, self.schema.names, file.source, self.first.source)
 
     def _matched(self, file: _File) -> dict[str, str]:
         """The first file's name for each of this one's columns, which must be of the same type."""

@@ -12,15 +12,15 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.paths import display
 from donkey.core.roles import Source
-from donkey.core.schema import Column, Schema, Spelling
+from donkey.core.schema import Column, Schema, Spelling, match_names
 from donkey.files.reading import open_input
-from donkey.formats.header import SAMPLE_ROWS, RowKeys
-from donkey.formats.matching import matched
 from donkey.formats.xlsx.cells import whole_column
-from donkey.formats.xlsx.table import Table
+from donkey.formats.xlsx.reading import Table
 from donkey.formats.xlsx.workbook import Workbook, named_faults
 from donkey.slurpers.base import FileInput
 from donkey.slurpers.stated import is_typed_as_text, stated_for
+from donkey.sniffing.cells import SAMPLE_ROWS
+from donkey.sniffing.keys import RowKeys
 
 BATCH_ROWS = 25_000
 
@@ -45,7 +45,7 @@ class XlsxSlurper(RowKeys, FileInput):
         for path in self.files():
             tables.append(table := self._table(path))
             first = tables[0]
-            names = matched(table.names, first.names, table.source, first.source)
+            names = match_names(table.names, first.names, table.source, first.source)
             for name, own in zip(names, table.pieces, strict=True):
                 pieces.setdefault(name, []).extend(own)
             if self.max_rows is not None and sum(t.sure_rows for t in tables) >= self.max_rows:
@@ -83,6 +83,11 @@ class XlsxSlurper(RowKeys, FileInput):
             own, rows = rows.head(table.height), rows.slice(table.height)
             for start in range(0, table.height, BATCH_ROWS):
                 yield partial(self._batch, table, own.slice(start, BATCH_ROWS), start)
+            if table.footer:
+                yield partial(self._footer_batch, table, own.clear())
+
+    def _footer_batch(self, table: Table, no_rows: pl.DataFrame) -> Batch:
+        return table.footer_batch().with_rows(no_rows)
 
     def _batch(self, table: Table, rows: pl.DataFrame, start: int) -> Batch:
         trimmed = rows.with_columns(pl.selectors.string().str.strip_chars().replace("", None))
@@ -92,5 +97,7 @@ class XlsxSlurper(RowKeys, FileInput):
         if self.empty_rows == "skip":
             filled = trimmed.select(filled=pl.any_horizontal(pl.all().is_not_null())).to_series()
             batch = batch.filter(filled.gather(batch.ids))
-            batch.ledger.skipped = len(rows) - len(batch) - len(faults)
+        elif table.repeats:
+            batch = batch.filter(~(batch.ids + start).is_in(table.repeats))
+        batch.ledger.skipped = len(rows) - len(batch) - len(faults)
         return batch

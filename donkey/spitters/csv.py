@@ -10,9 +10,9 @@ from donkey.core.errors import ColumnError, ConfigError, shown
 from donkey.core.fields import Separator
 from donkey.core.schema import Column, Schema, cell
 from donkey.formats.csv.dialect import delimiter_of, usual_delimiter
-from donkey.formats.csv.quoting import QUOTE, Quoting
+from donkey.formats.csv.formulas import FORMULA_START, TEXT_MARK, as_plain_text
+from donkey.formats.csv.writing import QUOTE, Quoting
 from donkey.formats.pieces import Refusals
-from donkey.formats.spreadsheets import FORMULA_START, TEXT_MARK, as_plain_text
 from donkey.spitters.text import TextOutput, TextWriter
 from donkey.types.flatten import Spreading, spreading
 from donkey.types.text import text_of

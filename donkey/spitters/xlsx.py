@@ -12,9 +12,7 @@ from donkey.core.errors import ConfigError, DataError, shown
 from donkey.core.schema import Schema, unnamed
 from donkey.files.staging import DirectFile
 from donkey.formats.pieces import join_utf8
-from donkey.formats.xlsx.parts import SHEET, SHEET_END, fixed_parts, sheet_start
-from donkey.formats.xlsx.sink import Sink
-from donkey.formats.xlsx.writing import rows_xml
+from donkey.formats.xlsx.writing import SHEET, SHEET_END, Sink, fixed_parts, rows_xml, sheet_start
 from donkey.spitters.base import FileOutput, FileWriter
 from donkey.types.text import as_text
 

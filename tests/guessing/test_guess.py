@@ -266,6 +266,19 @@ def test_a_workbooks_row_of_sums_is_dropped():
     assert loaded(None, "in.xlsx")["name"] == ["a", "b"]
 
 
+@pytest.mark.parametrize(
+    ("footer", "names"),
+    [
+        ("Source: the 2021 census,\n", ["a", "b"]),
+        ("Parts Total,3\n\nSource: us,\nRounded,\n", ["a", "b"]),
+        ("Total,4\n\nSource: us,\n", ["a", "b", "Total"]),
+    ],
+)
+def test_closing_notes_are_dropped(footer, names):
+    assert loaded(f"name,n\na,1\nb,2\n{footer}")["name"] == names
+    assert "input.skip_footer" in guessed("in.csv").warnings[0]
+
+
 def test_a_firm_named_total_is_kept():
     assert loaded("firm,n,m\nBP,5,0\nShell,7,0\nTotal,6,0\n")["firm"] == ["BP", "Shell", "Total"]
 

@@ -8,7 +8,7 @@ import pytest
 
 from donkey import ConfigError, CsvSlurper, DataError
 from donkey.files.compression import wrapped
-from donkey.formats.csv import reading
+from donkey.formats import table_text
 from tests.support.csv import blocks_of, read
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -311,7 +311,7 @@ def test_large_cells_and_many_columns_are_read_whole():
     cell = "x,\n" * 1_000_000
     assert read(f'a,b\n1,"{cell}"\n2,y\n').rows == [["1", cell], ["2", "y"]]
     names = [f"c{n}" for n in range(2_000)]
-    assert read((",".join(names) + "\n") * 2).whole == [names, names]
+    assert read((",".join(names) + "\n") * 2, repeated_header="keep").whole == [names, names]
 
 
 @pytest.mark.parametrize("cell", ["a,", ","])
@@ -322,7 +322,7 @@ def test_too_many_columns_are_refused(cell):
 
 @pytest.mark.parametrize(("start", "line"), [('a,b\n1,2\n3,"', 3), ('"', 1)])
 def test_an_unclosed_quote_does_not_fill_the_memory(start, line, monkeypatch):
-    monkeypatch.setattr(reading, "MOST_RECORD_BYTES", 1 << 20)
+    monkeypatch.setattr(table_text, "MOST_RECORD_BYTES", 1 << 20)
     read(BODY)
     Path("in.csv").write_text(start + "4,5\n" * 8_000_000)
     tracemalloc.start()

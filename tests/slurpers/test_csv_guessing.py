@@ -197,7 +197,7 @@ def test_a_first_row_like_the_others_is_not_taken_for_the_header(text):
         "a\n[1]\n3\n",
         "part,n\nnut,(blank)\nrod,2\n",
         "Price list\n12\n14\n",
-        "firm,n\nBP,5\nShell,7\nTotal,6\n",
+        "firm,n\nBP,5\nShell,7\nTotal SE,6\n",
         "firm,city\nTotal,Paris\n",
         "sex,n\nF,1\nTotal,1\nF,2\nTotal,9\n",
     ],

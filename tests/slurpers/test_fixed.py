@@ -25,7 +25,7 @@ ROWS = [("Zoë", "007"), ("x^ 🐴", "2")]
     ],
 )
 def test_an_untidy_file_reads_as_the_clean_one(monkeypatch, size, text, keys):
-    monkeypatch.setattr("donkey.slurpers.fixed.BLOCK_BYTES", size)
+    monkeypatch.setattr("donkey.formats.table_text.BLOCK_BYTES", size)
     assert read("in.txt", text, **WIDTHS, **keys).rows == ROWS
 
 

@@ -40,9 +40,9 @@ def edited(name, old, new):
 
 @pytest.fixture(params=[2, 100_000])
 def any_chunks(request, monkeypatch):
-    monkeypatch.setattr("donkey.formats.xlsx.table.CHUNK_CELLS", request.param)
-    monkeypatch.setattr("donkey.formats.xlsx.slicing.CHUNK_BYTES", request.param * 10)
-    monkeypatch.setattr("donkey.formats.xlsx.slicing.SLICE_BYTES", request.param)
+    monkeypatch.setattr("donkey.formats.xlsx.reading.CHUNK_CELLS", request.param)
+    monkeypatch.setattr("donkey.formats.xlsx.package.CHUNK_BYTES", request.param * 10)
+    monkeypatch.setattr("donkey.formats.xlsx.package.SLICE_BYTES", request.param)
 
 
 def test_each_kind_of_cell_has_its_type():
@@ -147,7 +147,7 @@ def test_a_glob_is_matched_by_name():
 
 
 def test_max_rows_reads_only_the_beginning(monkeypatch):
-    monkeypatch.setattr("donkey.formats.xlsx.slicing.CHUNK_BYTES", 1000)
+    monkeypatch.setattr("donkey.formats.xlsx.package.CHUNK_BYTES", 1000)
     name = saved([["n"], *[[n] for n in range(1000)], ["text"]])
     assert read(name, max_rows=2).rows == [(0,), (1,)]
     name = saved([["n"], ["a"], *[[" "]] * 1000, ["b"], ["c"]])
@@ -268,18 +268,18 @@ def test_a_sheet_reads_the_same_in_slices(monkeypatch, seed, numbered):
         edited(name, sheet, re.sub(rb' r="\w+"|<f>.*?</f>', b"", sheet))
     keys = {"rejects": 100, "line_column": "row", "skip_lines": 0, "subheader": "keep"}
     whole = read(name, **keys)
-    monkeypatch.setattr("donkey.formats.xlsx.slicing.CHUNK_BYTES", 50)
-    monkeypatch.setattr("donkey.formats.xlsx.slicing.SLICE_BYTES", 1 + 100 * seed)
-    monkeypatch.setattr("donkey.formats.xlsx.table.SAMPLE_ROWS", 2)
-    monkeypatch.setattr("donkey.formats.xlsx.table.CHUNK_CELLS", 9)
+    monkeypatch.setattr("donkey.formats.xlsx.package.CHUNK_BYTES", 50)
+    monkeypatch.setattr("donkey.formats.xlsx.package.SLICE_BYTES", 1 + 100 * seed)
+    monkeypatch.setattr("donkey.formats.xlsx.reading.SAMPLE_ROWS", 2)
+    monkeypatch.setattr("donkey.formats.xlsx.reading.CHUNK_CELLS", 9)
     sliced = read(name, **keys)
     assert len(whole.rows) > 5
     assert (sliced.rows, sliced.report.rejected) == (whole.rows, whole.report.rejected)
 
 
 def test_a_far_cell_in_a_later_slice_is_refused(monkeypatch):
-    monkeypatch.setattr("donkey.formats.xlsx.slicing.CHUNK_BYTES", 50)
-    monkeypatch.setattr("donkey.formats.xlsx.slicing.SLICE_BYTES", 1)
+    monkeypatch.setattr("donkey.formats.xlsx.package.CHUNK_BYTES", 50)
+    monkeypatch.setattr("donkey.formats.xlsx.package.SLICE_BYTES", 1)
     book = openpyxl.Workbook()
     book.active.append(["a", "b", "c", "d"])
     book.active["XFD9000"] = "stray"

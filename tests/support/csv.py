@@ -6,7 +6,7 @@ from pathlib import Path
 from unittest.mock import patch
 
 from donkey import Specification, Trebuchet
-from donkey.formats.csv import reading
+from donkey.formats import table_text
 
 
 @dataclass
@@ -48,5 +48,8 @@ def read(content=None, filename="in.csv", rejects=0, **keys):
 @contextmanager
 def blocks_of(size, head=None):
     """Put a border between blocks every few bytes."""
-    with patch.multiple(reading, BLOCK_BYTES=size, HEAD_BYTES=head or size):
+    with (
+        patch.multiple(table_text, BLOCK_BYTES=size, HEAD_BYTES=head or size),
+        patch("donkey.sniffing.footer.MOST_FOOTER_LINES", 4),
+    ):
         yield

@@ -1,13 +1,16 @@
-"""How a CSV file marks its cells, and the keys that say so."""
+"""How a CSV file marks its cells, the keys that say so, and the faults that name those keys."""
 
 from dataclasses import dataclass
 from pathlib import Path
 
+from donkey.core.batch import Fault
 from donkey.core.errors import ConfigError, shown
 from donkey.core.fields import Separator
 from donkey.files.decoding import codec
 from donkey.files.names import extension
-from donkey.formats.header import RowKeys
+from donkey.sniffing.header import MOST_COLUMNS
+from donkey.sniffing.keys import RowKeys
+from donkey.sniffing.title import MOST_TITLE_ROWS
 
 USUAL_DELIMITERS = ",;\t|"
 SPELT_OUT = {"tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
@@ -83,3 +86,48 @@ def usual_delimiter(path: Path, decimal: str = ".") -> str:
     if extension(path) in ("tsv", "tab"):
         return "\t"
     return ";" if decimal == "," else ","
+
+
+def quote_fault(text: str, keys: CsvKeys) -> Fault:
+    hint = _escape_hint(text, keys)
+    unclosed = not hint and text.count(keys.quote) % 2
+    return Fault(
+        "a quote is never closed" if unclosed else "a quoted cell goes on after its closing quote",
+        hint=hint or f"If quotes are plain text in this file, set {keys.prefix}.quote=none",
+    )
+
+
+def width_fault(
+    text: str, line: int, found: int, wanted: int, keys: CsvKeys, delimiter: str
+) -> Fault:
+    hint = _escape_hint(text, keys)
+    if not hint and found > wanted:
+        hint = "A cell that holds the delimiter needs quotes."
+        if wanted == 1:
+            hint += f" {one_column_hint(delimiter, keys)}."
+    elif not hint and found == 1:
+        hint = f"If it is a footer, set {keys.prefix}.skip_footer; if a note, {keys.prefix}.comment"
+    if line <= MOST_TITLE_ROWS and found > 1 and not _escape_hint(text, keys):
+        hint = f"{hint} If a title stands above the table, set {keys.prefix}.skip_lines".lstrip()
+    cells = "1 cell" if found == 1 else f"{found} cells"
+    cells = "too many cells" if found > MOST_COLUMNS else cells
+    return Fault(f"the row has {cells}, not {wanted}", hint=hint)
+
+
+def one_column_hint(delimiter: str, keys: CsvKeys) -> str:
+    """Any delimiter that the file lacks keeps its lines whole."""
+    other = "pipe" if delimiter == "\t" else "tab"
+    return f"If the file has one column, set {keys.prefix}.delimiter={other}"
+
+
+def overflow_fault(keys: CsvKeys) -> Fault:
+    return Fault(
+        "the row has a value after the last column",
+        hint=f"If that is a column without a name, list all the names in {keys.prefix}.columns",
+    )
+
+
+def _escape_hint(text: str, keys: CsvKeys) -> str:
+    if keys.escape or f"\\{keys.quote}" not in text:
+        return ""
+    return f"If \\{keys.quote} stands for a quote, set {keys.prefix}.escape=\\\\"

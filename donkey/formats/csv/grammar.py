@@ -7,12 +7,11 @@ from functools import cache, cached_property
 from itertools import islice
 
 from donkey.formats.csv.dialect import Dialect
-from donkey.formats.header import MOST_COLUMNS
+from donkey.formats.table_text import LINE, start_of_line
+from donkey.sniffing.header import MOST_COLUMNS
 
 LINE_END = rb"(?:\r\n?|\n)"
-LINE = re.compile(rb"[^\r\n]*+" + LINE_END)
 LONGEST_BROKEN_CELL = 1 << 16
-NEARBY_BYTES = 1 << 10
 
 
 class Kind(Enum):
@@ -143,16 +142,6 @@ class Grammar:
         quote, escape = self._quote, self._escape
         escaped = rb"%b([%b%b%b\r\n])" % (escape, quote, escape, self._first)
         return _compiled(b"%b|%b(%b)" % (escaped, quote, quote)), _compiled(escaped)
-
-
-def start_of_line(text: bytes, start: int, end: int) -> int:
-    """The position after the last line end between the two, or else `start`."""
-    while end > start:
-        near = max(end - NEARBY_BYTES, start)
-        if found := max(text.rfind(b"\n", near, end), text.rfind(b"\r", near, end)) + 1:
-            return found
-        end = near
-    return start
 
 
 def _any_of(*patterns: bytes) -> bytes:

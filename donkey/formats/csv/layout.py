@@ -7,18 +7,21 @@ from dataclasses import dataclass, field
 
 from donkey.core.batch import BadRow
 from donkey.core.errors import DataError, shown
-from donkey.formats import header, signs
 from donkey.formats.csv.dialect import (
     USUAL_DELIMITERS,
     CsvKeys,
     Dialect,
     delimiter_of,
+    one_column_hint,
+    quote_fault,
     spelt_delimiter,
 )
-from donkey.formats.csv.faults import broken_quotes, one_column_hint
-from donkey.formats.csv.grammar import LINE, Kind, grammar_of
-from donkey.formats.signs import Cells, extent
-from donkey.formats.titles import Header
+from donkey.formats.csv.grammar import Kind, grammar_of
+from donkey.formats.csv.scanning import split_records
+from donkey.formats.table_text import HEAD_BYTES, LINE
+from donkey.sniffing import header
+from donkey.sniffing.cells import SAMPLE_ROWS, Cells, extent, filled, holds_data, is_prose
+from donkey.sniffing.title import HeaderRow
 
 SAMPLE_BYTES = 1 << 16
 FEWEST_SAMPLE_ROWS = 8
@@ -38,11 +41,13 @@ class Layout:
     """How many empty cells end each row, as when a delimiter ends each line."""
     text_in_quotes: tuple[str, ...] = ()
     """The spellings of null that are text when quoted."""
+    header_texts: tuple[bytes, ...] = ()
+    """The records that repeat the header."""
     header_line: int = field(default=1, compare=False)
     """The line of the header or, where there is none, of the first row."""
     titled: bool = field(default=False, compare=False)
     """Whether a title was found above the header."""
-    stray: BadRow | None = field(default=None, compare=False)
+    units: BadRow | None = field(default=None, compare=False)
     """The row under the header, if it may belong to it. It is not among the rows."""
     size: int = field(default=0, compare=False)
     """How many bytes stand before the rows."""
@@ -62,7 +67,7 @@ class _Reading:
 
     dialect: Dialect
     rows: Sequence[_Row]
-    header: Header
+    header: HeaderRow
 
     @property
     def top(self) -> _Row:
@@ -125,28 +130,44 @@ def _layout(head: bytes, start: int, reading: _Reading, keys: CsvKeys, source: s
     if keys.has_header and not reading.header.rival:
         _check_header(head[top.start : top.end], top, f"{source}, line {line_of(at)}", keys)
     try:
-        heading = keys.heading(cells, reading.header, source, line_of)
+        heading = header.read_header(cells, reading.header, keys, source, line_of)
     except DataError as error:
         if len(top.cells) == 1 < len(reading.top.cells):
             error.add_hint(one_column_hint(reading.dialect.delimiter, keys))
         raise
-    size, stray = rows[heading.body - 1].end if keys.has_header else start, None
-    if heading.stray:
-        place, fault = heading.stray
+    size, units = rows[heading.body - 1].end if keys.has_header else start, None
+    if heading.units:
+        place, fault = heading.units
         size = rows[place].end
         text = head[rows[place].start : size].rstrip(b"\r\n").decode()
-        stray = BadRow(0, source, "line", line_of(place), text, fault)
-    body = [row for row in cells[heading.body :] if extent(row)]
-    width, padding = _width_and_padding(heading.cells, body, keys)
+        units = BadRow(0, source, "line", line_of(place), text, fault)
+    body = [row for row in cells[heading.body :] if extent(row) and row != top.cells]
+    lengths = Counter(map(len, body))
+    if len(body) > SAMPLE_ROWS // 2 and len(head) > rows[-1].end:
+        records = split_records(head[size : size + HEAD_BYTES], reading.dialect, last=False)
+        lengths = Counter(records.widths[~records.empty].tolist()) or lengths
+    width, padding = _width_and_padding(heading.cells, body, lengths, keys)
+    repeatable = (rows[place] for place in heading.repeatable)
     return Layout(
         keys.dialect(reading.dialect.delimiter, spaced=_is_spaced(head, reading)),
-        tuple(keys.column_names(heading.cells[:width], source)),
+        tuple(header.name_columns(heading.cells[:width], keys, source)),
         padding,
+        header_texts=tuple(t for r in repeatable for t in _spellings(head, r, reading.dialect)),
         header_line=line_of(at),
         titled=any(map(extent, cells[:at])),
-        stray=stray,
+        units=units,
         size=size,
     )
+
+
+def _spellings(head: bytes, row: _Row, dialect: Dialect) -> list[bytes]:
+    """As it stands, bare and in quotes; each also with the mark that opens a file."""
+    texts, quote = [cell or "" for cell in row.cells], dialect.quote
+    spellings = {head[row.start : row.end].rstrip(b"\r\n").decode()}
+    if not any(mark and mark in "".join(texts) for mark in (dialect.delimiter, quote, "\n", "\r")):
+        spellings.add(dialect.delimiter.join(texts))
+        spellings.add(dialect.delimiter.join(quote + text + quote for text in texts))
+    return [(mark + text).encode() for text in sorted(spellings) for mark in ("", "\ufeff")]
 
 
 def _read(
@@ -165,13 +186,13 @@ def _read(
         if is_used or (rows and extent(rows[-1].cells)):
             rows.append(_Row(texts, begin, end, kind is Kind.BROKEN))
         used += is_used
-        if used >= (header.SAMPLE_ROWS if end < SAMPLE_BYTES else FEWEST_SAMPLE_ROWS):
+        if used >= (SAMPLE_ROWS if end < SAMPLE_BYTES else FEWEST_SAMPLE_ROWS):
             break
         if len(cells) > header.MOST_COLUMNS or (rows and begin > rows[-1].end + LONGEST_GAP):
             break
     if not rows:
         return None
-    return _Reading(grammar.dialect, rows, keys.header_in([row.cells for row in rows]))
+    return _Reading(grammar.dialect, rows, header.locate_header([row.cells for row in rows], keys))
 
 
 def _check_stated(stated: str, others: Iterable[_Reading], keys: CsvKeys, source: str) -> None:
@@ -192,9 +213,9 @@ def _may_be_lines_of_text(reading: _Reading, keys: CsvKeys) -> bool:
     """Whether the job asks for bare lines, or the commas are punctuation, as in `Last, First`."""
     if not (keys.has_header or reading.dialect.quote):
         return True
-    if reading.dialect.delimiter != "," or not signs.is_prose(reading.top.cells):
+    if reading.dialect.delimiter != "," or not is_prose(reading.top.cells):
         return False
-    spaced_values = (signs.is_prose(row) and signs.holds_data(row) for row in reading.body)
+    spaced_values = (is_prose(row) and holds_data(row) for row in reading.body)
     return not (keys.has_header and all(spaced_values))
 
 
@@ -222,7 +243,7 @@ def _best(readings: Sequence[_Reading], keys: CsvKeys, source: str) -> _Reading:
 
 
 def _are_numbers(cells: Cells) -> bool:
-    return all(map(NUMBER_WITH_COMMA.fullmatch, signs.filled(cells)))
+    return all(map(NUMBER_WITH_COMMA.fullmatch, filled(cells)))
 
 
 def _outweighs(one: _Reading, other: _Reading) -> bool:
@@ -239,8 +260,8 @@ def _outweighs(one: _Reading, other: _Reading) -> bool:
 
 def _has_commas_as_text(reading: _Reading) -> bool:
     """Whether its commas read as punctuation in a name, or as decimal marks."""
-    texts = (text for row in reading.body for text in signs.filled(row))
-    in_a_name = any(", " in name for name in signs.filled(reading.top.cells))
+    texts = (text for row in reading.body for text in filled(row))
+    in_a_name = any(", " in name for name in filled(reading.top.cells))
     return in_a_name or any("," in text and _are_numbers([text]) for text in texts)
 
 
@@ -251,13 +272,14 @@ def _check_header(text: bytes, row: _Row, place: str, keys: CsvKeys) -> None:
             f"If it is text, set {keys.prefix}.encoding to its own, such as utf-16-le.",
         )
     if row.broken:
-        fault = broken_quotes(text.decode(), keys)
+        fault = quote_fault(text.decode(), keys)
         raise DataError(f"{place}: {fault.reason}", fault.hint)
 
 
-def _width_and_padding(top: Cells, body: Sequence[Cells], keys: CsvKeys) -> tuple[int, int]:
+def _width_and_padding(
+    top: Cells, body: Sequence[Cells], lengths: Counter[int], keys: CsvKeys
+) -> tuple[int, int]:
     """Columns at the end that have neither a name nor a value are only padding."""
-    lengths = Counter(map(len, body))
     usual = max(lengths, key=lambda length: (lengths[length], length == len(top)), default=len(top))
     used = max((extent(row) for row in body if len(row) == usual), default=0)
     if keys.has_header:
@@ -265,8 +287,9 @@ def _width_and_padding(top: Cells, body: Sequence[Cells], keys: CsvKeys) -> tupl
         width = len(keys.columns) if width < len(keys.columns) <= len(top) else width
     else:
         width = len(keys.columns) or len(top)
-    # Where only the rows are padded, all must be: one long row may hold a stray delimiter.
-    padded = (keys.has_header and usual <= len(top)) or (len(lengths) == 1 and len(body) > 1)
+    # Where only the rows are padded, most must be: one long row may hold a stray delimiter.
+    are_most = lengths[usual] > max(lengths.total() / 2, 1)
+    padded = (keys.has_header and usual <= len(top)) or are_most
     if padded and used <= width <= usual:
         return width, usual - width
     return width, len(top) - width if keys.has_header else 0

@@ -1,6 +1,10 @@
 """From a block of proved records to a batch of rows."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from typing import ClassVar
 
 import numpy as np
 import polars as pl
@@ -8,13 +12,80 @@ from numpy.typing import NDArray
 
 from donkey.core.batch import Batch, Fault
 from donkey.core.roles import Names
-from donkey.formats.csv import faults
-from donkey.formats.csv.blocks import Block
-from donkey.formats.csv.dialect import CsvKeys
+from donkey.core.schema import cell, unnamed
+from donkey.formats.bits import Offsets
+from donkey.formats.csv.dialect import CsvKeys, Dialect, overflow_fault, quote_fault, width_fault
+from donkey.formats.csv.grammar import Kind, grammar_of
 from donkey.formats.csv.layout import Layout
-from donkey.formats.csv.scanning import CR, Records
+from donkey.formats.csv.scanning import CR, LF, Records, lines_before, split_records
+from donkey.sniffing.cells import SAMPLE_ROWS, is_value
 
 Flags = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Part:
+    """The stretch of a block that one file gave."""
+
+    source: str
+    line: int
+    start: int = 0
+
+
+@dataclass(frozen=True)
+class Block:
+    """The Origin of its rows. A row's id is where its record starts in `text`."""
+
+    text: bytes
+    records: Records
+    layout: Layout
+    parts: Sequence[Part]
+    unit: ClassVar[str] = "line"
+
+    def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
+        records, (first, *others) = self.records, self.parts
+        if (
+            not others
+            and records.lines == len(records.starts)
+            and ids.equals(pl.Series(records.starts))
+        ):
+            # A line for each row, as a diff or a line column asks of nearly every block.
+            lines = pl.int_range(first.line, first.line + len(ids), eager=True)
+            return pl.repeat(first.source, len(ids), eager=True), lines
+        offsets = ids.to_numpy().astype(np.int64)
+        starts = np.array([part.start for part in self.parts])
+        at = np.searchsorted(starts, offsets, "right") - 1
+        before = lines_before(self.text, np.concatenate((starts, offsets)))
+        first_lines = np.array([part.line for part in self.parts]) - before[: len(starts)]
+        sources = pl.Series([part.source for part in self.parts])
+        return sources.gather(at), pl.Series(first_lines[at] + before[len(starts) :])
+
+    def texts(self, ids: pl.Series) -> list[str]:
+        starts = ids.to_numpy()
+        ends = self.borders[np.searchsorted(self.borders, starts, "right")]
+        spans = zip(starts.tolist(), ends.tolist(), strict=True)
+        return [self.text[start:end].rstrip(b"\r\n").decode() for start, end in spans]
+
+    def find_records(self, texts: Sequence[bytes]) -> Flags:
+        """Which records are spelt as one of these. Each byte leaves fewer to compare."""
+        data, starts = np.frombuffer(self.text, np.uint8), self.records.starts
+        first_bytes, found = data[starts], np.zeros(len(starts), np.bool_)
+        for text in texts:
+            left = np.flatnonzero(first_bytes == text[0])
+            for offset in range(1, len(text)):
+                if not left.size:
+                    break
+                left = left[data.take(starts[left] + offset, mode="clip") == text[offset]]
+            if left.size:
+                found[left] |= np.isin(data.take(starts[left] + len(text), mode="clip"), (CR, LF))
+        return found
+
+    @cached_property
+    def borders(self) -> Offsets:
+        """Where each record of any kind starts, and where the last ends."""
+        records = self.records
+        others = np.array([*records.broken, *records.comments, records.size])
+        return np.sort(np.concatenate((records.starts, others)), kind="stable")
 
 
 class Parser:
@@ -40,18 +111,19 @@ class Parser:
 
     def parse(self, block: Block) -> Batch:
         records = block.records
-        fitting = self._fitting(records)
+        repeats = block.find_records(block.layout.header_texts)
+        fitting = self._fitting(records) & ~repeats
         blank = records.empty if self._keys.empty_rows == "keep" else np.zeros_like(fitting)
         rows = self._rows(records, fitting, blank)
         ids = records.starts if fitting.all() else records.starts[fitting | blank]
         if rows.height != len(ids):
             raise RuntimeError(f"Polars made {rows.height} rows of {len(ids)} records")
         batch = Batch(rows, pl.Series(ids), block)
-        batch.ledger.skipped = int(np.count_nonzero(records.empty & ~blank))
-        self._record_faults(batch, block, ~(fitting | records.empty))
+        batch.ledger.skipped = int(np.count_nonzero(records.empty & ~blank | repeats))
+        self._record_faults(batch, block, ~(fitting | records.empty | repeats))
         if block.layout.padding:
             overflowing = rows.drop_in_place(self._overflow).arg_true()
-            return batch.reject(dict.fromkeys(overflowing, faults.beyond_the_header(self._keys)))
+            return batch.reject(dict.fromkeys(overflowing, overflow_fault(self._keys)))
         return batch
 
     def _value(self, number: str) -> pl.Expr:
@@ -101,14 +173,74 @@ class Parser:
         records, keys = block.records, self._keys
         if records.broken:
             ids = pl.Series(records.broken)
-            batch.record(ids, [faults.broken_quotes(text, keys) for text in block.texts(ids)])
+            batch.record(ids, [quote_fault(text, keys) for text in block.texts(ids)])
         if misfits.any():
             ids = pl.Series(records.starts[misfits])
             widths, delimiter = records.widths[misfits].tolist(), block.layout.dialect.delimiter
             found: list[Fault] = [
-                faults.wrong_width(text, line, width, len(self._numbers), keys, delimiter)
+                width_fault(text, line, width, len(self._numbers), keys, delimiter)
                 for text, line, width in zip(
                     block.texts(ids), block.locate(ids)[1], widths, strict=True
                 )
             ]
             batch.record(ids, found)
+
+
+def find_text_in_quotes(
+    spellings: Sequence[str], dialect: Dialect, header: bytes, rows: bytes
+) -> tuple[str, ...]:
+    """Those that are text when quoted, to judge by a file's header and its first rows."""
+    quote = dialect.quote.encode()
+    plain = tuple(text for text in spellings if quote and not _needs_quotes(text, dialect))
+    if not plain or quote not in header + rows:
+        return plain
+    grammar = grammar_of(dialect)
+    cells = [
+        (text.decode().strip(), is_quoted)
+        for kind, start, end in islice(grammar.records(rows, 0, last=True), SAMPLE_ROWS)
+        if kind is Kind.RECORD
+        for text, is_quoted in grammar.marked_cells(rows[start:end])
+    ]
+    others = (text for text, is_quoted in cells if is_quoted and text not in plain)
+    sparing = not header.startswith(quote) and all(_needs_quotes(t, dialect) for t in others)
+    bare = (text for text, is_quoted in cells if text and not is_quoted)
+    return plain if sparing or any(t in plain or not is_value(t) for t in bare) else ()
+
+
+def parse_with_nulls(parser: Parser, block: Block, spellings: Sequence[str]) -> Batch:
+    """The block's rows, with null for each cell that spells it."""
+    batch = parser.parse(block)
+    names = batch.rows.columns
+    nulls = [cell(name).is_in(spellings) for name in names]
+    if masked := _mask_quoted_nulls(block):
+        # Polars does not tell which cells stood in quotes, but those are the ones that differ.
+        others = map(unnamed, parser.parse(masked).rows.get_columns())
+        nulls = [
+            null & (cell(name) == pl.lit(other))
+            for name, null, other in zip(names, nulls, others, strict=True)
+        ]
+    values = (pl.when(~null).then(cell(name)) for name, null in zip(names, nulls, strict=True))
+    return batch.with_rows(batch.rows.select(values))
+
+
+def _mask_quoted_nulls(block: Block) -> Block | None:
+    """The same records, with other text for each spelling that quotes undo, if it has any."""
+    text, dialect = block.text, block.layout.dialect
+    quote = dialect.quote.encode()
+    if quote not in text:
+        return None
+    for spelling in map(str.encode, block.layout.text_in_quotes):
+        other = (b"1" if spelling.startswith(b"0") else b"0") * len(spelling)
+        text = text.replace(quote + spelling + quote, quote + other + quote)
+    if text == block.text:
+        return None
+    return replace(
+        block, text=text, records=split_records(text, dialect, last=block.records.size == len(text))
+    )
+
+
+def _needs_quotes(text: str, dialect: Dialect) -> bool:
+    """Some writers quote any cell that holds a space."""
+    if dialect.escape and text.endswith(dialect.escape):
+        return True
+    return text.split() != [text] or dialect.delimiter in text or dialect.quote in text

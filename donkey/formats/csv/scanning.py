@@ -1,8 +1,10 @@
 """Proving a block well-formed with bit masks, which also gives its records and their widths.
 
 Polars parses fast but forgives too much. It is only ever given records that were proved here.
+Odd ones are first rewritten in the regular form.
 """
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +13,8 @@ from numpy.typing import NDArray
 from donkey.formats import bits
 from donkey.formats.bits import Bits, Bytes, Offsets
 from donkey.formats.csv.dialect import Dialect
+from donkey.formats.csv.grammar import Kind, grammar_of
+from donkey.formats.table_text import whole_lines
 
 TAB, LF, CR, SPACE = b"\t\n\r "
 
@@ -95,3 +99,61 @@ def _empty(data: Bytes, bounds: Offsets, delimiter: int, marks: Bits) -> NDArray
     spaces, tabs = bits.find(data, SPACE, TAB)
     empty: NDArray[np.bool_] = np.diff(bits.count_before(~(marks | spaces | tabs), bounds)) == 0
     return empty
+
+
+def split_records(block: bytes, dialect: Dialect, *, last: bool) -> Records:
+    """The whole records at the start of a block. The `last` of a file ends with a line end."""
+    records = scan(block, dialect) if _may_be_regular(block, dialect) else None
+    if records and (records.size == len(block) or not last):
+        return records
+    return _rewrite_odd_records(whole_lines(block), dialect, last=last)
+
+
+def _may_be_regular(block: bytes, dialect: Dialect) -> bool:
+    if not dialect.is_bytewise or (dialect.escape and dialect.escape.encode() in block):
+        return False
+    mark = dialect.comment.encode()
+    return not (mark and re.search(rb"%b(?<![^\r\n]%b)" % ((re.escape(mark),) * 2), block))
+
+
+def _rewrite_odd_records(block: bytes, dialect: Dialect, *, last: bool) -> Records:
+    grammar = grammar_of(dialect)
+    regular = Dialect(dialect.delimiter if dialect.is_bytewise else "\x1f", dialect.quote or '"')
+    delimiter, quote = regular.delimiter.encode(), regular.quote.encode()
+    pieces: list[bytes] = []
+    origins: list[int] = []
+    left_out: dict[Kind, list[int]] = {Kind.BROKEN: [], Kind.COMMENT: []}
+    start = 0
+    while True:
+        if (end := grammar.end_of_regular(block, start)) > start:
+            pieces.append(block[start:end])
+            origins.append(start)
+        start = end
+        if not (found := grammar.next_record(block, start, last=last)):
+            break
+        kind, end = found
+        if kind is Kind.RECORD:
+            record = block[start:end]
+            cells = [
+                b"" if cell is None else quote + cell.replace(quote, quote * 2) + quote
+                for cell in grammar.cells(record)
+            ]
+            is_empty = not record.replace(dialect.delimiter.encode(), b"").strip(b" \t\r\n")
+            pieces.append(b" \n" if is_empty else delimiter.join(cells) + b"\n")
+            origins.append(start)
+        else:
+            left_out[kind].append(start)
+        start = end
+
+    records = scan(b"".join(pieces), regular)
+    assert records
+    piece_starts = np.cumsum([0, *map(len, pieces)])[:-1]
+    piece = np.searchsorted(piece_starts, records.starts, "right") - 1
+    return replace(
+        records,
+        starts=records.starts + (np.array(origins, np.int64) - piece_starts)[piece],
+        size=start,
+        lines=int(lines_before(block, np.array([start]))[0]),
+        broken=tuple(left_out[Kind.BROKEN]),
+        comments=tuple(left_out[Kind.COMMENT]),
+    )

@@ -61,7 +61,7 @@ def _moments(cells: Sequence[Any]) -> pl.Series:
 
 def _texts(cells: Sequence[Any], spelling: Spelling) -> pl.Series:
     """Real dates take the format of those typed as text around them, where it loses nothing."""
-    texts = pl.Series([spelt(cell, spelling.decimal) for cell in cells], dtype=pl.String)
+    texts = pl.Series([cell_text(cell, spelling.decimal) for cell in cells], dtype=pl.String)
     if spelling.format and (moments := _moments(cells)).count():
         column = Column(moments.name, DATETIME)
         with suppress(ConfigError):  # It is not a format of dates.
@@ -71,7 +71,7 @@ def _texts(cells: Sequence[Any], spelling: Spelling) -> pl.Series:
     return texts
 
 
-def spelt(cell: Any, decimal: str = ".") -> str | None:
+def cell_text(cell: Any, decimal: str = ".") -> str | None:
     """A cell as text. A number takes the decimal mark of the text around it."""
     match cell:
         case None | str():

@@ -1,26 +1,35 @@
-"""Opening a workbook, and picking its sheet."""
+"""Opening a workbook, picking its sheet, and correcting the cells that calamine gives wrongly."""
 
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import partial
+from dataclasses import dataclass
+from datetime import date, datetime, time
+from functools import cached_property, partial
+from itertools import chain, repeat
 from tempfile import NamedTemporaryFile
-from typing import BinaryIO
+from typing import Any, BinaryIO
 from xml.etree.ElementTree import ParseError
 
 from polars.exceptions import PolarsError
 
 from donkey.core.errors import ColumnError, DataError, did_you_mean
 from donkey.core.extras import needing
+from donkey.core.pool import fed
 from donkey.core.schema import folded
-from donkey.formats.xlsx.package import Package, has_sure_early_dates
-from donkey.formats.xlsx.sheet import Sheet
-from donkey.formats.xlsx.slicing import is_long, write_slices
+from donkey.formats.xlsx.cells import EXACT_INTEGERS
+from donkey.formats.xlsx.package import Package, has_sure_early_dates, is_long, write_slices
 
 with needing("xlsx"):
     import python_calamine as calamine
 
+Row = list[Any]
+
+MOST_CELLS = 100_000_000
+"""From corner to corner. It is calamine's own limit for a sheet that is not cut."""
+MIDNIGHT = time()
+MARCH_1900 = date(1900, 3, 1).toordinal()
 FAULTS = (
     *(calamine.CalamineError, zipfile.BadZipFile, zlib.error, ParseError, PolarsError),
     *(KeyError, ValueError, EOFError, OSError, NotImplementedError, RuntimeError),
@@ -31,6 +40,134 @@ HINTS = {
     "Cell limit": "A stray cell may stand far from the table: Ctrl+End in a spreadsheet finds it.",
 }
 """By calamine's words."""
+
+
+@dataclass(frozen=True)
+class Unreadable:
+    """Stands in for a cell that has no value to give. calamine's errors have a `value` too."""
+
+    value: str
+    reason: str
+    hint: str
+
+
+NO_VALUE = (Unreadable, calamine.CellError)
+NEVER_WORKED_OUT = Unreadable(
+    "=", "is a formula that was saved with no value", "Open the file in a spreadsheet and save it."
+)
+BEFORE_1900 = Unreadable(
+    "####", "is a negative date or time, which a sheet can't show", "Type it in as text."
+)
+BEFORE_MARCH_1900 = Unreadable(
+    "####",
+    "is a date before March 1900, on which spreadsheets differ by a day",
+    "Type it in as text, or save the file as ods.",
+)
+
+
+@dataclass
+class Sheet:
+    source: str
+    slices: Sequence[str]
+    """The names by which `load` gives its parts, from the top. The first is its own."""
+    load: Callable[[str], Any]
+    package: Package | None
+    sure_early_dates: bool
+
+    def __post_init__(self) -> None:
+        self.name, self._unloaded = self.slices[0], map(self.load, self.slices)
+        self._first: Any = next((cells for cells in self._unloaded if cells.start), None)
+        self.is_filled = self._first is not None
+        self.is_table = self._first is not None and self._first.width > 1
+        """Notes stand in one column."""
+        self.left = 0
+        """The sheet's column, from 0, in which the rows start."""
+
+    def rows(self) -> Iterator[Row]:
+        """From row 1. They need not all be of one width."""
+        if self._first is None:
+            return iter(())
+        if len(self.slices) == 1:
+            mended = (column for mends in self._mends.values() for column in mends)
+            self.left = min(chain([self._first.start[1]], mended))
+        rows = chain.from_iterable(self._runs())
+        return self._mended(rows) if self._mends else rows
+
+    def _runs(self) -> Iterator[Iterable[Row]]:
+        done = widest = 0
+        # The feeder loads the next slices while Python is busy with the cells of this one.
+        for cells in fed(lambda cells: cells, chain([self._first], self._unloaded)):
+            if not cells.start:
+                continue
+            top, left = cells.start
+            if top < done:
+                raise ValueError("its rows are out of order")
+            widest = max(widest, left + cells.width - self.left)
+            if (top + cells.height - self._first.start[0]) * widest > MOST_CELLS:
+                raise ValueError(f"Cell limit of {MOST_CELLS:,} exceeded")
+            yield repeat([], top - done)
+            rows = cells.to_python(preserve_errors=True, empty_as_none=True)
+            margin = [None] * (left - self.left)
+            yield (margin + row for row in rows) if margin else rows
+            done = top + len(rows)
+
+    def _mended(self, rows: Iterator[Row]) -> Iterator[Row]:
+        number = 0
+        for number, row in enumerate(rows, 1):
+            yield self._mended_row(row, number) if number in self._mends else row
+        for below in range(number + 1, max(self._mends) + 1):
+            yield self._mended_row([], below)
+
+    def _mended_row(self, row: Row, number: int) -> Row:
+        for column, value in self._mends.get(number, {}).items():
+            row = [*row, *repeat(None, column - self.left + 1 - len(row))]
+            if value is NEVER_WORKED_OUT or type(row[column - self.left]) is float:
+                row[column - self.left] = value
+        return row
+
+    def mend_midnights(self, cells: list[Any], first_row: int, column: int) -> None:
+        """calamine gives a negative date as the time 00:00."""
+        for at, cell in enumerate(cells):
+            if cell == MIDNIGHT and (first_row + at, self.left + column) in self._negatives:
+                cells[at] = BEFORE_1900
+
+    def mended_early_dates(self, cells: Sequence[Any], kinds: frozenset[type]) -> Sequence[Any]:
+        """The same cells, unless some are dates that may be a day out."""
+        if self.sure_early_dates or kinds.isdisjoint((date, datetime)):
+            return cells
+        only_dates = kinds <= {date, datetime}
+        dates = filter(None, cells) if only_dates else (c for c in cells if isinstance(c, date))
+        # Day 0 comes as the time 00:00, which among dates and no other times it is not.
+        has_day_0 = time in kinds and {c for c in cells if type(c) is time} == {MIDNIGHT}
+        if min(map(date.toordinal, dates)) >= MARCH_1900 and not has_day_0:
+            return cells
+
+        def is_early(cell: Any) -> bool:
+            if isinstance(cell, date):
+                return cell.toordinal() < MARCH_1900
+            return has_day_0 and cell == MIDNIGHT
+
+        return [BEFORE_MARCH_1900 if is_early(cell) else cell for cell in cells]
+
+    @cached_property
+    def _negatives(self) -> set[tuple[int, int] | None]:
+        return self.package.negatives(self.slices) if self.package else set()
+
+    @cached_property
+    def _mends(self) -> dict[int, dict[int, Any]]:
+        mends: dict[int, dict[int, Any]] = {}
+        for cell in self.package.odd_cells(self.slices) if self.package else ():
+            if cell.value and abs(int(cell.value)) <= EXACT_INTEGERS:
+                continue
+            if cell.place is None:
+                what = (
+                    f"{cell.value}, is too long for a number"
+                    if cell.value
+                    else "a formula, has no value"
+                )
+                raise DataError(f"{self.source}: one of its cells, {what}", NEVER_WORKED_OUT.hint)
+            mends.setdefault(cell.place[0], {})[cell.place[1]] = cell.value or NEVER_WORKED_OUT
+        return mends
 
 
 @contextmanager

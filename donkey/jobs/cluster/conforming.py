@@ -6,8 +6,7 @@ import polars as pl
 
 from donkey.core.batch import Batch
 from donkey.core.roles import Step
-from donkey.core.schema import Column, Schema
-from donkey.formats.matching import matched
+from donkey.core.schema import Column, Schema, match_names
 from donkey.types import Conversion, convert_batch
 from donkey.types.text import as_json
 
@@ -42,7 +41,7 @@ class Conform:
         """The share's columns, as the whole spells them."""
         lacking = set(self.whole.names).difference(schema.names) if self.may_lack else ()
         wanted = [name for name in self.whole.names if name not in lacking]
-        return matched(schema.names, wanted, self.source, "an earlier file")
+        return match_names(schema.names, wanted, self.source, "an earlier file")
 
 
 def _values(batch: Batch, mine: Column | None, wanted: Column) -> pl.Series:

@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from donkey import DataError
-from donkey.formats.header import RowKeys, named
-from donkey.formats.matching import matched
-from donkey.formats.titles import Header, find_header
+from donkey.core.schema import match_names
+from donkey.sniffing.header import locate_header, read_header, unique_names
+from donkey.sniffing.keys import RowKeys
+from donkey.sniffing.title import HeaderRow, find_header
 
 TABLE = [["id", "name", "city"], ["1", "Fred", None], ["2", "Wilma", "Leeds"]]
 
@@ -16,12 +17,12 @@ TABLE = [["id", "name", "city"], ["1", "Fred", None], ["2", "Wilma", "Leeds"]]
     ("rows", "header"),
     [
         ([[None], [" "]], None),
-        (TABLE, Header(0)),
-        ([["Staff", None, None], [None] * 3, *TABLE], Header(2)),
-        ([["Exported:", "today", None], *TABLE], Header(1)),
-        ([["Staff", None, None], ["land", "2023", "2024"], ["x", "1", "2"]], Header(1)),
-        ([["id", "name", None], ["a", "b", "c"], ["1", "2", "3"]], Header(0)),
-        ([["name", None], ["Fred", "x"], ["Wilma", "y"]], Header(0, rival=1)),
+        (TABLE, HeaderRow(0)),
+        ([["Staff", None, None], [None] * 3, *TABLE], HeaderRow(2)),
+        ([["Exported:", "today", None], *TABLE], HeaderRow(1)),
+        ([["Staff", None, None], ["land", "2023", "2024"], ["x", "1", "2"]], HeaderRow(1)),
+        ([["id", "name", None], ["a", "b", "c"], ["1", "2", "3"]], HeaderRow(0)),
+        ([["name", None], ["Fred", "x"], ["Wilma", "y"]], HeaderRow(0, rival=1)),
     ],
 )
 def test_padded_rows_as_a_sheet_gives_them(rows, header):
@@ -61,22 +62,22 @@ def test_no_layout_costs_a_row_and_few_clean_ones_are_doubted(padded):
         width = max(map(len, rows)) if padded else 0
         rows = [[*row, *[None] * (width - len(row))] for row in rows]
         try:
-            heading = keys.heading(rows, keys.header_in(rows), "in", lambda at: at + 1)
+            heading = read_header(rows, locate_header(rows, keys), keys, "in", lambda at: at + 1)
         except DataError:
             heading = None
         assert not heading or heading.body <= len(title) + 1, rows
-        doubted += not title and (not heading or bool(heading.stray))
+        doubted += not title and (not heading or bool(heading.units))
     assert doubted <= 3
 
 
 @given(st.lists(st.sampled_from(["a", "a_2", "", None, "column_2", " a"]), max_size=7))
 def test_each_column_gets_a_name_of_its_own(cells):
-    names = named(cells)
+    names = unique_names(cells)
     assert len(set(names)) == len(cells)
     assert {cell.strip() for cell in cells if cell} <= set(names)
 
 
 def test_exact_names_match_before_other_cases():
-    assert matched(["COST", "cost"], ["cost", "Cost"], "b", "a") == ["Cost", "cost"]
+    assert match_names(["COST", "cost"], ["cost", "Cost"], "b", "a") == ["Cost", "cost"]
     with pytest.raises(DataError, match="b lacks the column cost"):
-        matched(["COST", "CosT"], ["cost", "Cost"], "b", "a")
+        match_names(["COST", "CosT"], ["cost", "Cost"], "b", "a")

@@ -1,22 +1,35 @@
 """The table in a sheet: its header, and its cells column by column."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import time
-from itertools import chain, count, islice
+from functools import partial
+from itertools import chain, filterfalse, islice
 from types import NoneType
 from typing import Any
 
 import polars as pl
 
-from donkey.core.batch import Fault
+from donkey.core.batch import Batch, Fault
 from donkey.core.errors import DataError
-from donkey.formats import strays
-from donkey.formats.header import SAMPLE_ROWS, RowKeys, skipped_title
-from donkey.formats.signs import Cells, filled
-from donkey.formats.xlsx.cells import piece_of, spelt
+from donkey.formats.xlsx.cells import cell_text, piece_of
 from donkey.formats.xlsx.package import letters
-from donkey.formats.xlsx.sheet import NO_VALUE, Row, Sheet, Unreadable
+from donkey.formats.xlsx.workbook import NO_VALUE, Row, Sheet, Unreadable
+from donkey.sniffing.cells import SAMPLE_ROWS, Cells, extent, filled
+from donkey.sniffing.footer import (
+    MOST_FOOTER_LINES,
+    FilledRow,
+    filled_rows,
+    find_footer,
+    hold_back_footer,
+)
+from donkey.sniffing.header import (
+    locate_header,
+    name_columns,
+    read_header,
+    title_note,
+    unique_names,
+)
+from donkey.sniffing.keys import RowKeys
 
 CHUNK_CELLS = 100_000
 
@@ -31,6 +44,12 @@ class Table:
         self.names: list[str] = []
         self.pieces: list[list[pl.Series]] = []
         self.faults: dict[int, Fault] = {}
+        self.repeats: list[int] = []
+        """The positions of the rows that repeat the header. They are read as empty rows."""
+        self.footer: dict[int, tuple[Cells, Fault]] = {}
+        """A total and notes, by the numbers of their rows. They are not among the pieces."""
+        self._margin = 0
+        self._header_rows: list[Row] = []
         self._sheet, self._keys, self._nulls = sheet, keys, nulls
 
     @property
@@ -43,28 +62,20 @@ class Table:
         header = list(header)
         pieces: list[list[pl.Series]] = [[] for _ in header]
         bad: dict[int, tuple[int, Any]] = {}
-        last: tuple[int, Row] = (0, [])
-        if self._keys.skip_footer:
-            rows = _without_footer(rows, self._keys.skip_footer)
-        while chunk := list(islice(rows, CHUNK_CELLS // len(header) + 1)):
+        for chunk in self._above_footer(rows, sample, CHUNK_CELLS // len(header) + 1):
+            self._blank_repeats(chunk)
             for _ in range(len(header), max(map(len, chunk))):
                 header.append(None)
                 pieces.append([pl.Series(dtype=pl.Null).clear(self.height)])
             for column, cells in enumerate(zip(*_padded(chunk, len(header)), strict=True)):
                 pieces[column].append(self._piece(cells, column, bad))
-            numbered = zip(count(self.height + len(chunk) - 1, -1), reversed(chunk))
-            last = next((pair for pair in numbered if not _is_empty(pair[1])), last)
             self.height += len(chunk)
-        above = list(filter(filled, _padded([list(row) for row in sample[: last[0]]], len(header))))
-        if self._keys.skip_footer is None and strays.is_total(
-            list(map(spelt, _padded([last[1]], len(header))[0])), above
-        ):
-            self.faults[last[0]] = strays.total_fault(self._keys.prefix)
         used = [at for at, name in enumerate(header) if name or any(p.count() for p in pieces[at])]
         used += [column for column, _ in bad.values()]
         start, end = min(used, default=0), max(used, default=0) + 1
-        self.names = self._keys.column_names(header[start:end], self.source)
+        self.names = name_columns(header[start:end], self._keys, self.source)
         self.pieces = pieces[start:end]
+        self._margin = start
         if len(self.names) != len(self.pieces):
             raise DataError(
                 f"{self.source} has {len(self.pieces)} columns,"
@@ -85,16 +96,62 @@ class Table:
                 f"{self.source}: the sheet {self._sheet.name} has no header and no rows"
             )
         head = [first, *islice(rows, SAMPLE_ROWS)]
-        texts = [[spelt(cell) for cell in row] for row in _padded(head, max(map(len, head)))]
-        header = keys.header_in(texts)
-        heading = keys.heading(texts, header, self.source, lambda at: top + at)
-        if header.at:
-            note(skipped_title(self.source, top + header.at - 1))
-        if heading.stray:
-            at, fault = heading.stray
+        texts = [[cell_text(cell) for cell in row] for row in _padded(head, max(map(len, head)))]
+        found = locate_header(texts, keys)
+        heading = read_header(texts, found, keys, self.source, lambda at: top + at)
+        if found.at:
+            note(title_note(self.source, top + found.at - 1))
+        if heading.units:
+            at, fault = heading.units
             self.faults[at - heading.body] = fault
+        self._header_rows = [_unpadded(head[at]) for at in heading.repeatable]
         self.first_row = top + heading.body
         return heading.cells, texts[heading.body :], chain(head[heading.body :], rows)
+
+    def _above_footer(
+        self, rows: Iterator[Row], sample: Sequence[Cells], size: int
+    ) -> Iterator[list[Row]]:
+        """The table's rows, so many at a time."""
+        chunks = iter(lambda: list(islice(rows, size)), [])
+        for held, is_last in hold_back_footer(chunks, partial(filterfalse, _is_empty), self._keys):
+            rest = list(chain.from_iterable(held))
+            end = self._cut_footer(rest, sample) if is_last else len(rest)
+            yield from (rest[at : min(at + size, end)] for at in range(0, end, size))
+
+    def _cut_footer(self, rows: list[Row], sample: Sequence[Cells]) -> int:
+        """Where the footer starts among the last rows. Unless a key states it, it is bad rows."""
+        upwards = (at for at in reversed(range(len(rows))) if not _is_empty(rows[at]))
+        if self._keys.skip_footer is not None:
+            return min(islice(upwards, self._keys.skip_footer), default=len(rows))
+        places = list(islice(upwards, MOST_FOOTER_LINES))
+        left = min((_indent(row) for row in sample if filled(row)), default=0)
+        last = (
+            FilledRow(cells[min(left, _indent(cells)) :], at > 0 and _is_empty(rows[at - 1]))
+            for at in places
+            if (cells := list(map(cell_text, rows[at])))
+        )
+        faults = find_footer(last, lambda: filled_rows(row[left:] for row in sample), self._keys)
+        for at, fault in zip(reversed(places[: len(faults)]), faults, strict=True):
+            self.footer[self.first_row + self.height + at] = list(map(cell_text, rows[at])), fault
+        return min(places[: len(faults)], default=len(rows))
+
+    def footer_batch(self) -> Batch:
+        """The footer's rows, all of them bad."""
+        rows = [[*cells[min(self._margin, _indent(cells)) :]] for cells, _ in self.footer.values()]
+        width = max(len(self.names), *map(len, rows))
+        names = unique_names([*self.names, *[None] * (width - len(self.names))])
+        texts = pl.DataFrame(_padded(rows, width), dict.fromkeys(names, pl.String), orient="row")
+        batch = Batch.of(texts, self.source, pl.Series(list(self.footer)))
+        return batch.reject(dict(enumerate(fault for _, fault in self.footer.values())))
+
+    def _blank_repeats(self, chunk: list[Row]) -> None:
+        """The header's words must not turn a column of numbers into text."""
+        for header in self._header_rows:
+            last, name = len(header) - 1, header[-1]
+            for at in [at for at, row in enumerate(chunk) if len(row) > last and row[last] == name]:
+                if _unpadded(chunk[at]) == header:
+                    chunk[at] = []
+                    self.repeats.append(self.height + at)
 
     def _piece(self, cells: Sequence[Any], column: int, bad: dict[int, Any]) -> pl.Series:
         kinds = frozenset(map(type, cells)) - {NoneType}
@@ -139,12 +196,10 @@ def _is_empty(row: Row) -> bool:
     return all(cell is None or (type(cell) is str and not cell.strip()) for cell in row)
 
 
-def _without_footer(rows: Iterable[Row], lines: int) -> Iterator[Row]:
-    held: deque[list[Row]] = deque([[]])
-    for row in rows:
-        if _is_empty(row):
-            held[-1].append(row)
-        else:
-            held.append([row])
-            if len(held) > lines:
-                yield from held.popleft()
+def _unpadded(row: Row) -> Row:
+    return row[: extent(list(map(cell_text, row)))]
+
+
+def _indent(row: Cells) -> int:
+    """How many blank cells it starts with."""
+    return len(row) - extent(row[::-1])

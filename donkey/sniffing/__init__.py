@@ -1,0 +1,1 @@
+"""Finding the table in a file: its title, header, units, total and closing notes."""

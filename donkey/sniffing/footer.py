@@ -1,0 +1,172 @@
+"""A total and closing notes under a table. Neither can be proved, so each is a bad row."""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from dataclasses import dataclass
+from itertools import dropwhile, islice, takewhile
+from typing import TypeVar
+
+from donkey.core.batch import Fault
+from donkey.core.errors import DataError
+from donkey.sniffing import cells
+from donkey.sniffing.cells import Cells, filled
+from donkey.sniffing.keys import RowKeys
+from donkey.types.reader import TOTAL
+
+Chunk = TypeVar("Chunk", bound=Sized)
+
+MOST_FOOTER_LINES = 50
+MOST_HELD = 64 << 20
+"""Bytes or rows that are held back for a footer."""
+TOTAL_OF = re.compile(
+    r"(.+ (sub)?totals?|(grand )?totals? (\(.*\)|(for|of|in|all) .+|amount|sum|sales|revenue|costs?"
+    r"|income|expenses|value|due|paid|balance|count|rows|records|items|orders|transactions)):?",
+    re.IGNORECASE,
+)
+TOTAL_FIRST = re.compile(r"(grand )?totals? .+", re.IGNORECASE)
+NOTE = re.compile(
+    r"((data )?sources?|(foot)?notes?|n\.?b\.?|quelle|fuente|disclaimer) ?\d* ?:|©|\*+ ?\w+ \w|# "
+    r"|(report |last )?(generated|exported|printed|updated)( on| at| by|:| \d)|copyright .*\d{4}"
+    r"|\W*end of (report|file|data|list)|page \d+ of|\(?\d+ (row|record)\(?s?\b",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class FilledRow:
+    cells: Cells
+    apart: bool = False
+    """Whether an empty row stands right above it."""
+    lines: int = 1
+    """What it counts for in `skip_footer`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class FooterFault(Fault):
+    lines: int
+    """The `skip_footer` that drops the whole footer."""
+    is_total: bool
+
+
+def hold_back_footer(
+    chunks: Iterable[Chunk], rows_in: Callable[[Chunk], Iterable[object]], keys: RowKeys
+) -> Iterator[tuple[Sequence[Chunk], bool]]:
+    """The chunks one by one, and then, marked as the last, those that any footer lies in.
+
+    `rows_in` gives something for each row that is not empty. If reading fails, all that was
+    read comes first.
+    """
+    # The row above a footer tells whether an empty row sets it off.
+    needed = keys.skip_footer if keys.skip_footer is not None else MOST_FOOTER_LINES + 2
+    held: deque[tuple[Chunk, int]] = deque()
+    rows = size = 0
+    try:
+        for chunk in chunks:
+            held.append((chunk, sum(1 for _ in islice(rows_in(chunk), needed + 1))))
+            rows, size = rows + held[-1][1], size + len(chunk)
+            while held and (rows - held[0][1] > needed or size > MOST_HELD):
+                if keys.skip_footer and rows - held[0][1] <= needed:
+                    raise DataError(
+                        f"{keys.prefix}.skip_footer: the limit for a footer is {MOST_HELD >> 20} MB"
+                    )
+                first, count = held.popleft()
+                rows, size = rows - count, size - len(first)
+                yield [first], False
+    except Exception:
+        yield [chunk for chunk, _ in held], False
+        raise
+    yield [chunk for chunk, _ in held], True
+
+
+def filled_rows(rows: Iterable[Cells]) -> Iterator[FilledRow]:
+    apart = False
+    for row in rows:
+        if filled(row):
+            yield FilledRow(row, apart)
+        apart = not filled(row)
+
+
+def find_footer(
+    last: Iterable[FilledRow], first: Callable[[], Iterable[FilledRow]], keys: RowKeys
+) -> list[FooterFault]:
+    """A fault for each row of the footer, from its top.
+
+    `last` has the table's rows from the end upwards, and `first` from the top. Both are drawn
+    only as far as needed.
+
+    >>> rows = list(filled_rows([["nut", "5"], ["Total", "5"], ["Source: our stock", None]]))
+    >>> [fault.is_total for fault in find_footer(reversed(rows), rows.copy, RowKeys())]
+    [True, False]
+    """
+    tail = list(islice(takewhile(_may_be_in_footer, last), MOST_FOOTER_LINES))[::-1]
+    if not tail:
+        return []
+    sample = list(islice(first(), cells.SAMPLE_ROWS))
+    table = list(dropwhile(_may_be_in_footer, reversed(sample)))[::-1]
+    footer = list(dropwhile(lambda row: not (_is_total(row, table) or _is_note(row, table)), tail))
+    lines = sum(row.lines for row in footer)
+    return [_footer_fault(lines, keys.prefix, is_total=_is_total(row, table)) for row in footer]
+
+
+def _may_be_in_footer(row: FilledRow) -> bool:
+    """Whether it is one piece of text, a label with its value, or a word such as `Total`."""
+    label, *rest = filled(row.cells)
+    if not rest or (label.endswith(":") and len(rest) == 1):
+        return True
+    if cells.is_prose(row.cells) and NOTE.match(label):
+        return True
+    return any(p.fullmatch(label) for p in (TOTAL, TOTAL_OF, TOTAL_FIRST)) and all(
+        any(p.fullmatch(text) for p in (cells.VALUE, cells.PLACEHOLDER, cells.UNIT))
+        for text in rest
+    )
+
+
+def _is_total(row: FilledRow, table: Sequence[FilledRow]) -> bool:
+    """Its sum is no test: a total may be rounded, or be that of other rows."""
+    label, *rest = filled(row.cells)
+    above = _column_of(label, row, table)
+    if not table or label in above:  # One category among others.
+        return False
+    is_no_name = label.endswith(":") or not above or cells.are_values(above)
+    if TOTAL.fullmatch(label):
+        return bool(rest) or is_no_name or ":" in label
+    if TOTAL_OF.fullmatch(label):
+        return bool(rest) and not any(map(TOTAL_OF.fullmatch, above))
+    # `Total Recall` is a name, and `Total widgets` with cells left empty is not.
+    has_gaps = len(rest) + 1 < min(len(filled(other.cells)) for other in table)
+    is_first = bool(rest and TOTAL_FIRST.fullmatch(label))
+    return is_first and (is_no_name or (has_gaps and label.split()[-1].islower()))
+
+
+def _is_note(row: FilledRow, table: Sequence[FilledRow]) -> bool:
+    """Text alone in a row may be a row that lacks its other values, so it takes one more sign."""
+    text = filled(row.cells)[0]
+    above = _column_of(text, row, table)
+    # Other columns hold remarks of the table's own.
+    if not table or (above and not filled(row.cells[:1])):
+        return False
+    if NOTE.match(text):
+        return not any(map(NOTE.match, above))
+    is_sentence = (len(text.split()) > 2 or cells.is_labelled(row.cells)) and not cells.is_value(
+        text
+    )
+    is_set_off = row.apart and not any(other.apart for other in table[1:])
+    return is_sentence and (is_set_off or cells.are_values(above))
+
+
+def _column_of(text: str, row: FilledRow, table: Sequence[FilledRow]) -> list[str]:
+    """The table's texts in the column where `row` has this one."""
+    pairs = cells.columns(row.cells, [other.cells for other in table])
+    return next(texts for own, texts in pairs if own == text)
+
+
+def _footer_fault(lines: int, prefix: str, *, is_total: bool) -> FooterFault:
+    what = "a total" if is_total else "a note"
+    if lines == 1:
+        reason = f"the last row looks like {what}"
+        hint = f"If it is {what}, set {prefix}.skip_footer=1; if it is a row, set it to 0"
+    else:
+        reason = f"the row looks like {what} under the table"
+        hint = f"To drop the footer, set {prefix}.skip_footer={lines}; if it is rows, set it to 0"
+    return FooterFault(reason, hint=hint, lines=lines, is_total=is_total)

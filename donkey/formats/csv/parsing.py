@@ -34,37 +34,12 @@ class Part:
 
 @dataclass(frozen=True)
 class Block:
-    """The Origin of its rows. A row's id is where its record starts in `text`."""
+    """Whole records, of one file or of several."""
 
     text: bytes
     records: Records
     layout: Layout
     parts: Sequence[Part]
-    unit: ClassVar[str] = "line"
-
-    def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
-        records, (first, *others) = self.records, self.parts
-        if (
-            not others
-            and records.lines == len(records.starts)
-            and ids.equals(pl.Series(records.starts))
-        ):
-            # A line for each row, as a diff or a line column asks of nearly every block.
-            lines = pl.int_range(first.line, first.line + len(ids), eager=True)
-            return pl.repeat(first.source, len(ids), eager=True), lines
-        offsets = ids.to_numpy().astype(np.int64)
-        starts = np.array([part.start for part in self.parts])
-        at = np.searchsorted(starts, offsets, "right") - 1
-        before = lines_before(self.text, np.concatenate((starts, offsets)))
-        first_lines = np.array([part.line for part in self.parts]) - before[: len(starts)]
-        sources = pl.Series([part.source for part in self.parts])
-        return sources.gather(at), pl.Series(first_lines[at] + before[len(starts) :])
-
-    def texts(self, ids: pl.Series) -> list[str]:
-        starts = ids.to_numpy()
-        ends = self.borders[np.searchsorted(self.borders, starts, "right")]
-        spans = zip(starts.tolist(), ends.tolist(), strict=True)
-        return [self.text[start:end].rstrip(b"\r\n").decode() for start, end in spans]
 
     def find_records(self, texts: Sequence[bytes]) -> Flags:
         """Which records are spelt as one of these. Each byte leaves fewer to compare."""
@@ -84,8 +59,43 @@ class Block:
     def borders(self) -> Offsets:
         """Where each record of any kind starts, and where the last ends."""
         records = self.records
-        others = np.array([*records.broken, *records.comments, records.size])
-        return np.sort(np.concatenate((records.starts, others)), kind="stable")
+        borders = np.append(records.starts, [*records.broken, *records.comments, records.size])
+        return np.sort(borders, kind="stable") if records.broken or records.comments else borders
+
+    def origin(self) -> "BlockOrigin":
+        is_a_line_each = self.records.lines == len(self.borders) - 1
+        return BlockOrigin(self.text, self.borders, self.parts, is_a_line_each)
+
+
+@dataclass(frozen=True)
+class BlockOrigin:
+    """A row's id is where its record starts in `text`. Steps that spool rows store this too."""
+
+    text: bytes
+    borders: Offsets
+    parts: Sequence[Part]
+    is_a_line_each: bool
+    unit: ClassVar[str] = "line"
+
+    def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
+        first, *others = self.parts
+        if not others and self.is_a_line_each and ids.equals(pl.Series(self.borders[:-1])):
+            # A line for each row, as a diff or a line column asks of nearly every block.
+            lines = pl.int_range(first.line, first.line + len(ids), eager=True)
+            return pl.repeat(first.source, len(ids), eager=True), lines
+        offsets = ids.to_numpy().astype(np.int64)
+        starts = np.array([part.start for part in self.parts])
+        at = np.searchsorted(starts, offsets, "right") - 1
+        before = lines_before(self.text, np.concatenate((starts, offsets)))
+        first_lines = np.array([part.line for part in self.parts]) - before[: len(starts)]
+        sources = pl.Series([part.source for part in self.parts])
+        return sources.gather(at), pl.Series(first_lines[at] + before[len(starts) :])
+
+    def texts(self, ids: pl.Series) -> list[str]:
+        starts = ids.to_numpy()
+        ends = self.borders[np.searchsorted(self.borders, starts, "right")]
+        spans = zip(starts.tolist(), ends.tolist(), strict=True)
+        return [self.text[start:end].rstrip(b"\r\n").decode() for start, end in spans]
 
 
 class Parser:
@@ -118,7 +128,7 @@ class Parser:
         ids = records.starts if fitting.all() else records.starts[fitting | blank]
         if rows.height != len(ids):
             raise RuntimeError(f"Polars made {rows.height} rows of {len(ids)} records")
-        batch = Batch(rows, pl.Series(ids), block)
+        batch = Batch(rows, pl.Series(ids), block.origin())
         batch.ledger.skipped = int(np.count_nonzero(records.empty & ~blank | repeats))
         self._record_faults(batch, block, ~(fitting | records.empty | repeats))
         if block.layout.padding:
@@ -173,14 +183,14 @@ class Parser:
         records, keys = block.records, self._keys
         if records.broken:
             ids = pl.Series(records.broken)
-            batch.record(ids, [quote_fault(text, keys) for text in block.texts(ids)])
+            batch.record(ids, [quote_fault(text, keys) for text in batch.origin.texts(ids)])
         if misfits.any():
             ids = pl.Series(records.starts[misfits])
             widths, delimiter = records.widths[misfits].tolist(), block.layout.dialect.delimiter
             found: list[Fault] = [
                 width_fault(text, line, width, len(self._numbers), keys, delimiter)
                 for text, line, width in zip(
-                    block.texts(ids), block.locate(ids)[1], widths, strict=True
+                    batch.origin.texts(ids), batch.origin.locate(ids)[1], widths, strict=True
                 )
             ]
             batch.record(ids, found)

@@ -48,8 +48,8 @@ class Fields:
         for found in LINE.finditer(text):
             line = found[0].decode().rstrip()
             cuts_a_word = any(line[at - 1 : at + 1].isalpha() for at, _ in self.spans[1:])
-            is_sentence = cuts_a_word and line[0].isalpha() and line.count(" ") > 1
-            is_note = (is_sentence and "  " not in line) or NOTE.match(line)
+            is_words = line[:1].isalpha() and line.count(" ") > 1 and "  " not in line
+            is_note = (is_words and (cuts_a_word or not line[-1].isdigit())) or NOTE.match(line)
             yield [line] if is_note else self.cells(line)
 
     def are_named_in(self, line: str) -> bool:

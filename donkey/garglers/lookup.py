@@ -10,12 +10,12 @@ from donkey.core.errors import ColumnError, ConfigError
 from donkey.core.fields import Prefix
 from donkey.core.roles import Gargler, Slurper, Step
 from donkey.core.schema import Column, Schema, folded
-from donkey.core.services import Cleanup, Progress, injected
+from donkey.core.services import Progress, injected
 from donkey.joining.comparing import Comparison, converted
-from donkey.joining.frames import any_null, key_shown
-from donkey.joining.key_index import KeyIndex
+from donkey.joining.frames import any_null, compact, key_shown
+from donkey.joining.key_index import KeyIndex, rows_at
 from donkey.joining.other_side import OtherSide, other_side
-from donkey.joining.row_store import RowStore
+from donkey.joining.places import Places
 from donkey.types import Conversion
 
 
@@ -32,7 +32,6 @@ class LookupGargler(Gargler):
     missing: Literal["reject", "null", "drop"] = "reject"
     """What becomes of a row whose key is not there. A null key always gives nulls."""
     prefix: Prefix = "lookup"
-    cleanup: Cleanup = injected(Cleanup)
     progress: Progress = injected(Progress)
 
     def __post_init__(self) -> None:
@@ -44,24 +43,20 @@ class LookupGargler(Gargler):
             keys = [self._key(pair, schema, other) for pair in self.on]
             taken = self._taken(schema, other, keys)
             # Numbered, since a column may be both a key and taken, and in two types.
-            columns = {str(n): key.theirs for n, key in enumerate(keys)}
-            as_they_are = {f"={name}": Conversion(column, column) for name, column in taken.items()}
-            kept = columns | as_they_are
-            store = RowStore(pl.Schema({name: c.target.dtype for name, c in kept.items()}))
-            self.cleanup.callback(store.close)
-            index = KeyIndex(list(columns), lambda at: store.gather(at, list(columns)))
-            other.indexed(columns, as_they_are, store, index, skip_null_keys=True)
+            key_columns = {f"key {n}": key.theirs for n, key in enumerate(keys)}
+            values = {str(n): Conversion(c, c) for n, c in enumerate(taken.values())}
+            rows, places = _read(other, key_columns, values)
+        index = KeyIndex(rows.select(list(key_columns)), places.name)
+        rows = rows.select(list(values))
 
         def apply(batch: Batch) -> Batch:
-            batch, values = converted(batch, [key.mine for key in keys])
-            asked = pl.DataFrame(dict(zip(columns, values, strict=True)))
-            at = index.find(asked)
-            found = store.gather(at, list(as_they_are))
-            added = [found.get_column(f"={name}").alias(name) for name in taken]
-            batch = batch.with_rows(batch.rows.hstack(added))
+            batch, asked = converted(batch, [key.mine for key in keys])
+            at = index.find(pl.DataFrame(dict(zip(key_columns, asked, strict=True))))
+            found = zip(rows_at(rows, at) if taken else (), taken, strict=True)
+            batch = batch.with_rows(batch.rows.hstack([c.alias(name) for c, name in found]))
             if self.missing == "null" or at.min(initial=0) >= 0:
                 return batch
-            lost = pl.Series(at < 0) & ~any_null(values)
+            lost = pl.Series(at < 0) & ~any_null(asked)
             if self.missing == "drop":
                 return batch.filter(~lost)
             return batch.reject(self._faults(batch, lost, keys, other.name))
@@ -110,6 +105,17 @@ class LookupGargler(Gargler):
             at: Fault(f"{key_shown(values, at)} is not in {source}", ", ".join(names), hint)
             for at in lost.arg_true()
         }
+
+
+def _read(
+    other: OtherSide, keys: dict[str, Conversion], values: dict[str, Conversion]
+) -> tuple[pl.DataFrame, Places]:
+    columns, places = keys | values, Places()
+    frames = [pl.DataFrame(schema={name: c.target.dtype for name, c in columns.items()})]
+    for batch in other.batches(columns, list(keys), skip_null_keys=True):
+        frames.append(compact(batch.rows))
+        places.add(batch)
+    return pl.concat(frames, rechunk=True), places
 
 
 def _sides(pair: str, theirs: Schema) -> tuple[str, str]:

@@ -24,20 +24,20 @@ class Comparison:
 
     @classmethod
     def of(cls, mine: Column, theirs: Column, key: str) -> "Comparison":
-        if not (fitting := _fitting(mine, theirs)):
+        if not (shared := _common_type(mine, theirs)):
             raise ColumnError(
                 f"{key}: column {mine.name}, a {type_name(mine)}, can't be compared with "
                 f"{theirs.name}, a {type_name(theirs)}",
                 "Give them the same type.",
             )
-        untyped = mine.untyped and fitting.dtype == pl.String and not fitting.json
-        common = replace(mine, dtype=fitting.dtype, json=fitting.json, untyped=untyped)
+        untyped = mine.untyped and shared.dtype == pl.String and not shared.json
+        common = replace(mine, dtype=shared.dtype, json=shared.json, untyped=untyped)
         return cls(Conversion(mine, common), Conversion(theirs, common))
 
 
 def converted(batch: Batch, conversions: Sequence[Conversion]) -> tuple[Batch, list[pl.Series]]:
     """The rows that can be converted, as they were, and their converted values."""
-    results = [convert(batch.rows.get_column(convert.source.name)) for convert in conversions]
+    results = [convert(_source_values(batch, convert)) for convert in conversions]
     faults: dict[int, Fault] = {}
     for result in reversed(results):
         faults |= result.faults
@@ -47,7 +47,15 @@ def converted(batch: Batch, conversions: Sequence[Conversion]) -> tuple[Batch, l
     return batch.reject(faults), [result.values.filter(good) for result in results]
 
 
-def _fitting(mine: Column, theirs: Column) -> Column | None:
+def _source_values(batch: Batch, conversion: Conversion) -> pl.Series:
+    values = batch.rows.get_column(conversion.source.name)
+    if values.dtype == pl.Float32 and conversion.target.dtype == pl.Float64:
+        # A float that shows as 1.1 equals 1.1, and not 1.100000023841858.
+        return values.cast(pl.String).cast(pl.Float64)
+    return values
+
+
+def _common_type(mine: Column, theirs: Column) -> Column | None:
     a, b = mine.dtype, theirs.dtype
     if a in TEXTS and b in TEXTS:
         return Column("", json=mine.json or theirs.json)
@@ -57,7 +65,7 @@ def _fitting(mine: Column, theirs: Column) -> Column | None:
     if a == b or (a.is_nested() and b.is_nested()):
         return theirs if a == b else Column("", json=True)
     if a.is_numeric() and b.is_numeric():
-        return Column("", _number(a, b))
+        return Column("", _common_number(a, b))
     if a in CALENDAR and b in CALENDAR:
         return Column("", common_moment([a, b]))
     if all(dtype.is_numeric() or dtype == pl.Boolean for dtype in (a, b)):
@@ -69,7 +77,7 @@ def _fitting(mine: Column, theirs: Column) -> Column | None:
     )
 
 
-def _number(*dtypes: pl.DataType) -> pl.DataType:
+def _common_number(*dtypes: pl.DataType) -> pl.DataType:
     if any(dtype.is_float() for dtype in dtypes):
         return pl.Float64()
     scales = [dtype.scale for dtype in dtypes if isinstance(dtype, pl.Decimal)]

@@ -1,10 +1,9 @@
-"""The second source of a lookup or a diff, read into an index."""
+"""The second source of a lookup or a diff."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
 import polars as pl
 
@@ -17,14 +16,7 @@ from donkey.core.services import Progress
 from donkey.core.stream import Stream, slurp
 from donkey.joining.comparing import converted
 from donkey.joining.frames import any_null
-from donkey.joining.key_index import KeyIndex
-from donkey.joining.places import Places
 from donkey.types import Conversion
-
-
-class Store(Protocol):
-    def add(self, rows: pl.DataFrame) -> None: ...
-    def seal(self) -> None: ...
 
 
 class OtherSide:
@@ -32,7 +24,6 @@ class OtherSide:
         self.schema = stream.schema
         self.name = name
         self._stream = stream
-        self.places = Places()
 
     def require(self, name: str, asked_by: str) -> Column:
         try:
@@ -42,27 +33,16 @@ class OtherSide:
                 f"{asked_by}: in {self.name}, {error.args[0]}", *error.args[1:]
             ) from None
 
-    def indexed(
+    def batches(
         self,
-        keys: Mapping[str, Conversion],
-        values: Mapping[str, Conversion],
-        store: Store,
-        index: KeyIndex,
+        columns: Mapping[str, Conversion],
+        keys: Sequence[str],
         *,
         skip_null_keys: bool = False,
-    ) -> None:
-        """Fill the store and its index with all the rows, with these columns under these names.
-
-        Any bad row is an error.
-        """
-        shaping = Shaping({**keys, **values}, list(keys), skip_null_keys)
-        self._stream.through(shaping)
-        for batch in self._stream:
-            store.add(batch.rows)
-            index.add(batch.rows)
-            self.places.add(batch)
-        store.seal()
-        index.seal(self.places.name)
+    ) -> Iterator[Batch]:
+        """All the rows, with these columns under these names. Any bad row is an error."""
+        self._stream.through(_Converting(columns, keys, skip_null_keys))
+        return iter(self._stream)
 
 
 @contextmanager
@@ -77,7 +57,7 @@ def other_side(slurper: Slurper, progress: Progress, prefix: str) -> Iterator[Ot
 
 
 @dataclass(frozen=True)
-class Shaping:
+class _Converting:
     columns: Mapping[str, Conversion]
     keys: Sequence[str]
     skip_null_keys: bool
@@ -91,7 +71,7 @@ class Shaping:
                 batch = without_null_keys(batch, key_names)
             batch, values = converted(batch, conversions)
             batch = batch.with_rows(pl.DataFrame(dict(zip(self.columns, values, strict=True))))
-            nulls = any_null(values[: len(self.keys)])
+            nulls = any_null([batch.rows.get_column(key) for key in self.keys])
             return batch.filter(~nulls) if nulls.any() else batch
 
         return Step(

@@ -4,9 +4,11 @@ from bisect import bisect_right
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from donkey.core.batch import Batch
-from donkey.joining.row_store import Positions
+
+Positions = NDArray[np.integer]
 
 
 class Places:

@@ -4,8 +4,8 @@ import pytest
 
 from donkey import DataError
 from donkey.joining import key_index
-from donkey.joining.frames import hashes_of, text_held
-from donkey.joining.row_store import RowStore
+from donkey.joining.frames import compact
+from donkey.joining.key_index import hashes_of
 
 HASHES = {
     "good": hashes_of,
@@ -16,26 +16,19 @@ HASHES = {
 
 
 def keys_of(numbers):
-    return pl.DataFrame({"^a$": numbers // 7, "at": [[str(n % 7)] for n in numbers]}, SCHEMA)
+    return pl.DataFrame({"a": numbers // 7, "b": [[str(n % 7)] for n in numbers]}, SCHEMA)
 
 
 def index_of(numbers):
-    store = RowStore(SCHEMA)
-    index = key_index.KeyIndex(SCHEMA.names(), store.gather)
-    store.add(keys_of(numbers))
-    index.add(keys_of(numbers))
-    store.seal()
-    index.seal("row {}".format)
-    return index
+    return key_index.KeyIndex(keys_of(numbers), "row {}".format)
 
 
-SCHEMA = pl.Schema({"^a$": pl.Int64, "at": pl.List(pl.String)})
+SCHEMA = pl.Schema({"a": pl.Int64, "b": pl.List(pl.String)})
 
 
 @pytest.fixture(autouse=True, params=HASHES)
 def hashes(request, monkeypatch):
     monkeypatch.setattr(key_index, "hashes_of", HASHES[request.param])
-    monkeypatch.setattr(key_index, "ROWS_AT_ONCE", 16)
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 15, 16, 17, 63, 64, 100])
@@ -56,9 +49,7 @@ def test_it_names_the_first_key_that_comes_again(seed):
 
 
 def test_a_few_keys_do_not_keep_the_text_of_their_batch():
-    rows = pl.DataFrame({"^k$": [f"a long key, number {n}" for n in range(10_000)] + [None]})
-    store = RowStore(rows.schema)
-    store.add(rows[[5, 10_000]])
-    store.seal()
-    assert store.rows.rows() == [("a long key, number 5",), (None,)]
-    assert text_held(store.rows.to_series()) < 10_000
+    rows = pl.DataFrame({"k": [f"a long key, number {n}" for n in range(10_000)] + [None]})
+    few = compact(rows[[5, 10_000]])
+    assert few.rows() == [("a long key, number 5",), (None,)]
+    assert few.to_arrow(compat_level=pl.CompatLevel.newest()).get_total_buffer_size() < 10_000

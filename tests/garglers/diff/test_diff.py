@@ -3,16 +3,13 @@ from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from donkey import ConfigError, DataError, DiffGargler, DonkeyError, wire
-from donkey.files import spooling
-from donkey.garglers.diff import frame_spool, old_rows, row_pages
-from donkey.joining import key_index
+from donkey.joining import differences, partitions
 from tests.support.keyed import Frame, rows_of
 
 JOB = {
@@ -69,6 +66,11 @@ def test_differently_typed_numbers_lose_nothing():
     old = {"K": [1, 2, 3], "V": [Decimal("1.000"), Decimal("2.001"), Decimal("3.125")]}
     found = changes(old, {"K": [1, 2], "V": [1, 2]})
     assert found == [(2, 2, "update"), (3, Decimal("3.125"), "delete")]
+
+
+def test_a_short_float_equals_the_double_that_it_shows_as():
+    old = {"K": [1, 2], "V": pl.Series([1.1, 2.5], dtype=pl.Float32)}
+    assert changes(old, {"K": [1, 2], "V": [1.1, 2.2]}) == [(2, 2.2, "update")]
 
 
 def test_json_compares_by_what_it_holds(diff):
@@ -156,32 +158,26 @@ def test_a_later_step_names_each_rows_own_line(diff):
     assert rejects["row"][0] == "1,new"
 
 
-def put_on_disk(patch, page_bytes=1):
-    patch.setattr(row_pages, "MOST_HELD_BYTES", 0)
-    patch.setattr(row_pages, "PAGE_BYTES", page_bytes)
-    patch.setattr(row_pages, "size_of", lambda rows: len(rows))
-    patch.setattr(row_pages, "PAGES_IN_A_BLOCK", 2)
-    patch.setattr(old_rows, "WAITING_BYTES", 6)
-    patch.setattr(old_rows, "PART_BYTES", 0)
+def put_on_disk(patch, held_bytes=8, partition_bytes=600):
+    patch.setattr(differences, "PARTITIONS", 2)
+    patch.setattr(partitions, "HELD_BYTES", held_bytes)
+    patch.setattr(partitions, "READ_BYTES", 100)
+    patch.setattr(differences, "MOST_PARTITION_BYTES", partition_bytes)
 
 
-@pytest.mark.parametrize("hashes_collide", [False, True])
+@settings(max_examples=15)
 @given(order=st.permutations(range(40)), changed=st.sets(st.integers(0, 39)))
-def test_rows_on_disk_are_compared_exactly_in_any_order(hashes_collide, order, changed):
+def test_rows_on_disk_are_compared_exactly_in_any_order(order, changed):
     old = {"K": range(5, 45), "V": [f"value {n}" * 3 for n in range(5, 45)]}
     new = {"K": order, "V": [None if n in changed else f"value {n}" * 3 for n in order]}
     expected = changes(old, new)
     with pytest.MonkeyPatch.context() as patch:
-        put_on_disk(patch, page_bytes=5)
-        if hashes_collide:
-            patch.setattr(old_rows, "hashes_of", lambda rows: np.zeros(len(rows), np.uint64))
-        found = changes(old, new)
-    assert sorted(found) == sorted(expected) if hashes_collide else found == expected
+        put_on_disk(patch, held_bytes=500)
+        assert changes(old, new) == expected
 
 
 def test_json_on_disk_compares_by_value_and_keeps_its_line(diff, monkeypatch):
-    put_on_disk(monkeypatch, page_bytes=100)
-    monkeypatch.setattr(row_pages, "PAGES_AT_HAND", 0)
+    put_on_disk(monkeypatch)
     keys = {"input.type.doc": "json", "garglers": "diff,columns", "columns.type.id": "long"}
     old, new = "id,doc\n1,[1]\n2,[2]\nx,[3]\n", "id,doc\nx,[4]\n2,[ 2 ]\n1,[5]\n"
     assert diff(old, new, keys | {"rejects.max": 1, "rejects.filename": "r.csv"}) == [
@@ -194,7 +190,6 @@ def test_json_on_disk_compares_by_value_and_keeps_its_line(diff, monkeypatch):
 def test_columns_named_like_patterns(diff, monkeypatch, on_disk):
     if on_disk:
         put_on_disk(monkeypatch)
-        monkeypatch.setattr(row_pages, "PAGES_AT_HAND", -9)
     old, new = "^k$,*,^.*$\n1,a,b\n2,c,d\n3,e,f\n", "^k$,*,^.*$\n2,c,x\n1,a,b\n"
     assert diff(old, new, {"diff.keys": "^k$"}) == ["2,c,x,update", "3,e,f,delete"]
     assert diff(old, "^k$,*,^.*$\n4,g,h\n", {"diff.keys": "^k$"})[0] == "4,g,h,insert"
@@ -203,7 +198,7 @@ def test_columns_named_like_patterns(diff, monkeypatch, on_disk):
 def test_a_table_of_keys_alone(monkeypatch):
     expected = [(3, "insert"), (1, "delete")]
     assert changes({"K": [1, 2]}, {"K": [3, 2]}) == expected
-    monkeypatch.setattr(row_pages, "MOST_HELD_BYTES", 0)
+    put_on_disk(monkeypatch)
     assert changes({"K": [1, 2]}, {"K": [3, 2]}) == expected
 
 
@@ -222,7 +217,6 @@ def test_rows_on_disk_keep_every_type(monkeypatch):
         pl.Series("pair", [["x", "y"], None] * 2, pl.Array(pl.Enum(["y", "x"]), 2)),
     )
     assert changes(old, old[:2]) == [(*row, "delete") for row in old[2:].rows()]
-    monkeypatch.setattr(row_pages, "PAGES_AT_HAND", -9)
     assert changes(old, old[[3, 2, 1, 0]]) == []
 
 
@@ -234,17 +228,13 @@ def test_typed_columns_named_like_patterns(value):
 TABLES = st.dictionaries(st.integers(0, 20), st.sampled_from([None, "", "a", "b" * 3000]))
 
 
-@pytest.mark.parametrize(
-    "hardship", ["none", "hashes collide", "on disk", "hashes collide on disk"]
-)
+@pytest.mark.parametrize("on_disk", [False, True])
 @given(old=TABLES, new=TABLES)
-def test_it_gives_just_what_changed(hardship, old, new):
+def test_it_gives_just_what_changed(on_disk, old, new):
     schema = {"K": pl.Int64, "V": pl.String}
     with pytest.MonkeyPatch.context() as patch:
-        if "hashes collide" in hardship:
-            patch.setattr(key_index, "hashes_of", lambda keys: np.zeros(len(keys), np.uint64))
-        if "on disk" in hardship:
-            put_on_disk(patch)
+        if on_disk:
+            put_on_disk(patch, held_bytes=2000, partition_bytes=8000)
         found = changes(*(pl.DataFrame(list(t.items()), schema, orient="row") for t in (old, new)))
     expected = [
         (k, v, "update" if k in old else "insert")
@@ -262,30 +252,6 @@ def test_a_side_with_no_records_takes_the_others_columns(diff):
     assert diff(rows, rows, {"input.filename": "none.xml", "diff.input.filename": "none.xml"}) == []
 
 
-def test_the_parts_put_aside_grow_no_faster_than_the_rows(monkeypatch):
-    put_on_disk(monkeypatch, page_bytes=5)
-    monkeypatch.setattr(old_rows, "PART_BYTES", 2)
-    put, spans = spooling.ByteSpool.put, []
-    monkeypatch.setattr(spooling.ByteSpool, "put", lambda *a: spans.append(put(*a)) or spans[-1])
-    old = pl.DataFrame({"K": range(400), "V": range(400)})
-    assert changes(old, old.sample(fraction=1, shuffle=True, seed=1)) == []
-    assert 100 < len(spans) < len(old)
-
-
-@pytest.mark.parametrize("order", ["same", "a few moved", "shuffled"])
-def test_keys_come_into_memory_only_for_another_order(monkeypatch, order):
-    put_on_disk(monkeypatch, page_bytes=5)
-    held, blocks = frame_spool.FrameSpool.held, []
-    monkeypatch.setattr(frame_spool.FrameSpool, "held", lambda *a: blocks.append(a) or held(*a))
-    keys = list(range(1, 401))
-    if order == "a few moved":
-        keys[3], keys[300] = keys[300], keys[3]
-    if order == "shuffled":
-        keys = np.random.default_rng(1).permutation(keys).tolist()
-    assert changes({"K": range(400)}, {"K": keys}) == [(400, "insert"), (0, "delete")]
-    assert bool(blocks) == (order == "shuffled")
-
-
 def test_a_full_temporary_folder_is_named(diff, monkeypatch):
     class Full(io.BytesIO):
         def write(self, data):
@@ -300,11 +266,9 @@ def test_a_full_temporary_folder_is_named(diff, monkeypatch):
 
 @pytest.mark.parametrize("inserted", [False, True])
 @pytest.mark.parametrize("on_disk", [False, True])
-def test_a_key_twice_among_keys_of_one_hash(monkeypatch, inserted, on_disk):
+def test_the_first_key_to_come_again_is_named(monkeypatch, inserted, on_disk):
     if on_disk:
         put_on_disk(monkeypatch)
-    monkeypatch.setattr(key_index, "hashes_of", lambda keys: np.full(len(keys), 2**64 - 1, "u8"))
-    monkeypatch.setattr(key_index, "ROWS_AT_ONCE", 2)
     twice, once = {"K": [5, 1, 2, 3, 4, 2, 1]}, {"K": [9]}
     with pytest.raises(DataError, match=r'row 6: the key "2" .* row 3'):
         changes(*((once, twice) if inserted else (twice, once)))

@@ -1,0 +1,157 @@
+"""The `diff` step: what changed between an older source and the job's rows.
+
+Both sides are read whole and compared. The changed rows then go back into the batches that they
+came in, so that each keeps its line and its text.
+"""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+import polars as pl
+
+from donkey.core.batch import Batch, Ledger
+from donkey.core.errors import ColumnError, ConfigError, DataError
+from donkey.core.fields import Prefix
+from donkey.core.limits import Limit
+from donkey.core.origin import Origin
+from donkey.core.report import Report
+from donkey.core.roles import Gargler, Slurper, Step
+from donkey.core.schema import CHANGE, Column, Schema
+from donkey.core.services import Cleanup, Progress, injected
+from donkey.files.spooling import ObjectSpool
+from donkey.joining.comparing import Comparison, converted
+from donkey.joining.differences import POSITION, Comparer
+from donkey.joining.other_side import other_side, without_null_keys
+from donkey.joining.partitions import SortedRows
+
+DEFAULT_MAX_DELETES = "50%"
+FEW_ROWS = 100
+ROWS_AT_ONCE = 1 << 16
+
+
+@dataclass(frozen=True, kw_only=True)
+class DiffGargler(Gargler):
+    """Keeps the rows that changed, and adds the column CHANGE: insert, update or delete."""
+
+    input: Slurper
+    """The older rows. It takes the keys of `input.`."""
+    keys: tuple[str, ...]
+    """The columns that tell a row from all others."""
+    max_deletes: str | None = None
+    """The most deletes: `10`, or `5%` of the old rows. Default: 50%, if they are more than 100."""
+    prefix: Prefix = "diff"
+    cleanup: Cleanup = injected(Cleanup)
+    progress: Progress = injected(Progress)
+    report: Report = injected(Report)
+
+    shareable = False
+
+    def __post_init__(self) -> None:
+        if not self.keys:
+            raise ConfigError(f"{self.prefix}.keys is empty", "Name the key's columns.")
+        if getattr(self.input, "max_rows", None) is not None:
+            raise ConfigError(
+                f"{self.prefix}.input.max_rows: the rows beyond it would be taken for inserts",
+                "To try the job on a few rows, set input.max_rows.",
+            )
+        self.limit()
+
+    def limit(self) -> Limit:
+        return Limit(self.max_deletes or DEFAULT_MAX_DELETES, f"{self.prefix}.max_deletes")
+
+    def bind(self, schema: Schema) -> Step:
+        if schema.find(CHANGE):
+            raise ColumnError(
+                f"{self.prefix}: there is already a column {CHANGE}",
+                "Rename it in an earlier step.",
+            )
+        key = f"{self.prefix}.keys"
+        keys = list({schema.require(name, key).name: 0 for name in self.keys})
+        with other_side(self.input, self.progress, f"{self.prefix}.input") as old:
+            if schema.is_unknown:  # Only deletes can come, and they have the older columns.
+                found = [old.require(name, key) for name in keys]
+                schema = Schema(old.schema.with_columns(found))
+                keys = [column.name for column in found]
+            compared = {
+                column.name: Comparison.of(
+                    column, old.require(column.name, self.prefix), self.prefix
+                )
+                for column in schema
+            }
+            common = [comparison.mine.target for comparison in compared.values()]
+            comparer = Comparer(common, keys, self.cleanup)
+            for batch in old.batches({name: c.theirs for name, c in compared.items()}, keys):
+                comparer.old.add(batch)
+
+        def convert(batch: Batch) -> Batch:
+            batch, values = converted(batch, [comparison.mine for comparison in compared.values()])
+            return without_null_keys(batch.with_rows(pl.DataFrame(values)), keys)
+
+        differ = Differ(self, comparer)
+        return Step(
+            Schema([*common, Column(CHANGE)], schema.notes),
+            differ.hold,
+            finish=differ.changes,
+            before=Step(Schema(common, schema.notes), convert, pure=True),
+        )
+
+
+class Differ:
+    """A diff at work."""
+
+    def __init__(self, diff: DiffGargler, comparer: Comparer) -> None:
+        self._diff, self._comparer = diff, comparer
+        self._batches = diff.cleanup.enter_context(closing(ObjectSpool[tuple[pl.Series, Origin]]()))
+
+    def hold(self, batch: Batch) -> Batch:
+        self._comparer.new.add(batch)
+        self._batches.put((batch.ids, batch.origin))
+        return batch.slice(0, 0)
+
+    def changes(self, rejected: int) -> Iterator[Batch]:
+        comparer = self._comparer
+        schema = pl.Schema(comparer.schema | {CHANGE: pl.String()})
+        written = comparer.sorter(comparer.new, schema)
+        absent = comparer.sorter(comparer.old, schema)
+        for match in comparer.matches():
+            change = pl.when(match.inserted).then(pl.lit("insert"))
+            change = change.when(match.updated).then(pl.lit("update"))
+            written.add(match.new.with_columns(change.alias(CHANGE)).drop_nulls(CHANGE))
+            absent.add(match.old.filter(match.deleted).with_columns(pl.lit("delete").alias(CHANGE)))
+        may_delete = self._may_delete(absent.height, rejected)
+        yield from self._in_their_batches(written)
+        for rows in absent if may_delete else ():
+            yield from self._deletes(rows)
+
+    def _in_their_batches(self, written: SortedRows) -> Iterator[Batch]:
+        start = 0
+        for ids, origin in self._batches:
+            rows = written.take_below(start + len(ids))
+            # They were counted as filtered when they were held, and will be counted as added.
+            ledger = Ledger(filtered=-rows.height, added=-rows.height)
+            yield Batch(self._named(rows), ids[rows[POSITION] - start], origin, ledger)
+            start += len(ids)
+
+    def _deletes(self, absent: pl.DataFrame) -> Iterator[Batch]:
+        for rows in absent.iter_slices(ROWS_AT_ONCE):
+            positions = rows[POSITION].to_numpy()
+            yield from self._comparer.old.places.batches(self._named(rows), positions)
+
+    def _named(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return self._comparer.named(rows).hstack([rows[CHANGE]])
+
+    def _may_delete(self, count: int, rejected: int) -> bool:
+        diff, old = self._diff, self._comparer.old.places.count
+        if count and (rejected or diff.progress.cut_short):
+            reason = "a row was rejected" if rejected else "not all the input was read"
+            rows = "1 absent row was" if count == 1 else f"{count:,} absent rows were"
+            diff.report.note(f"{rows} not deleted, since {reason}")
+            return False
+        limit = diff.limit()
+        if (diff.max_deletes or old > FEW_ROWS) and count > limit.allowed(old):
+            raise DataError(
+                f"{count:,} of {old:,} rows would be deleted, more than {limit.key}={limit.text}",
+                f"Is the input cut off? If they are really gone, set {limit.key}={count}",
+            )
+        return True

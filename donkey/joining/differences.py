@@ -1,0 +1,181 @@
+"""Comparing new rows with old ones, exactly, in any order and in bounded memory.
+
+Both sides are split by the hash of their keys, so that each pair of partitions fits in memory,
+and each pair is joined. Inside, columns are named by their numbers, since Polars takes some
+users' names for patterns.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
+
+import polars as pl
+
+from donkey.core.batch import Batch
+from donkey.core.schema import Column
+from donkey.joining.frames import compact, first_repeat, key_twice
+from donkey.joining.partitions import Partitions, SortedRows, by_hash
+from donkey.joining.places import Places
+
+PARTITIONS = 64
+MOST_PARTITION_BYTES = 32 << 20
+POSITION = "position"
+"""The column that counts a side's rows from 0."""
+UNROUNDED = Context(MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)
+
+
+@dataclass(frozen=True)
+class Match:
+    """Some of the new rows and some of the old, among which are all that have the same keys."""
+
+    new: pl.DataFrame
+    old: pl.DataFrame
+    counterparts: pl.Series
+    """For each new row, the index of the old one with its key, or null."""
+    differs: pl.DataFrame
+    """For each new row and each column but the keys, whether that old row has another value."""
+
+    @property
+    def inserted(self) -> pl.Series:
+        return self.counterparts.is_null()
+
+    @property
+    def updated(self) -> pl.Series:
+        if not self.differs.width:
+            return self.inserted & False
+        return self.differs.select(pl.any_horizontal(pl.all())).to_series()
+
+    @property
+    def deleted(self) -> pl.Series:
+        """For each old row, whether no new one has its key."""
+        everything = pl.repeat(True, self.old.height, eager=True)
+        return everything.scatter(self.counterparts.drop_nulls(), False)
+
+
+class Side:
+    """The new rows or the old."""
+
+    def __init__(self, rows: Partitions) -> None:
+        self.rows = rows
+        self.places = Places()
+
+    def add(self, batch: Batch) -> None:
+        """Its columns must be those that are compared, in their order and types."""
+        start = self.places.count
+        numbered = {str(number): values for number, values in enumerate(batch.rows)}
+        positions = pl.int_range(start, start + len(batch), eager=True)
+        self.rows.add(pl.DataFrame(numbered | {POSITION: positions}))
+        self.places.add(batch)
+
+
+class Comparer:
+    """Fill `new` and `old`, and then ask for the `matches`.
+
+    With no keys, whole rows are counted: each copy of a row is matched with one other.
+    """
+
+    def __init__(self, columns: Sequence[Column], keys: Sequence[str], cleanup: ExitStack) -> None:
+        self.columns = {str(number): column for number, column in enumerate(columns)}
+        numbers = {column.name: number for number, column in self.columns.items()}
+        self.keys = [numbers[name] for name in keys]
+        self._json = [number for number, column in self.columns.items() if column.json]
+        self._hashed = self.keys or [number for number in self.columns if number not in self._json]
+        self._cleanup = cleanup
+        dtypes = {number: column.dtype for number, column in self.columns.items()}
+        self.schema = pl.Schema(dtypes | {POSITION: pl.Int64()})
+        self.new, self.old = Side(self.partitions(self.schema)), Side(self.partitions(self.schema))
+
+    def partitions(self, schema: pl.Schema) -> Partitions:
+        """An empty store for a side's rows. Columns beyond `self.schema` are carried along."""
+        rows = by_hash(schema, self._hashed, PARTITIONS, seed=0)
+        return self._cleanup.enter_context(closing(rows))
+
+    def sorter(self, side: Side, schema: pl.Schema) -> SortedRows:
+        """An empty store that puts some of a side's rows back in their order."""
+        rows = SortedRows(schema, POSITION, side.places.count, side.rows.size)
+        return self._cleanup.enter_context(closing(rows))
+
+    def named(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """The compared columns, under their own names."""
+        return pl.DataFrame({column.name: rows[number] for number, column in self.columns.items()})
+
+    def matches(self) -> Iterator[Match]:
+        """Every row is in one of them. A key that comes twice is an error, raised at the end."""
+        repeats: dict[Side, list[pl.DataFrame]] = {self.old: [], self.new: []}
+        for new, old in self._pairs():
+            for side, rows in ((self.new, new), (self.old, old)):
+                if self.keys and rows.select(self.keys).n_unique() < rows.height:
+                    in_order = rows.sort(POSITION)
+                    repeats[side].append(compact(in_order[first_repeat(in_order[self.keys])]))
+            if not any(repeats.values()):
+                yield self._match(new, old)
+        for side, found in repeats.items():
+            if found:
+                twins = min(found, key=lambda rows: rows[POSITION][1])
+                error = key_twice(twins.select(self.keys), twins[POSITION], side.places.name)
+                error.blames_input = side is self.new
+                raise error
+
+    def _pairs(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        new, old = self.new.rows, self.old.rows
+        size = max(new.size, old.size)
+        count = size // (PARTITIONS * MOST_PARTITION_BYTES) + 1
+        for numbers in new.groups(size):
+            if count == 1:
+                yield new.read(numbers), old.read(numbers)
+            else:
+                parts = (self._split(rows, numbers, count) for rows in (new, old))
+                yield from zip(*parts, strict=True)
+
+    def _split(self, rows: Partitions, numbers: range, count: int) -> Iterator[pl.DataFrame]:
+        """A partition that is itself too large, in so many parts."""
+        with closing(by_hash(rows.schema, self._hashed, count, seed=1)) as parts:
+            for piece in rows.pieces(numbers):
+                parts.add(piece)
+            for number in range(count):
+                yield parts.read(range(number, number + 1))
+
+    def _match(self, new: pl.DataFrame, old: pl.DataFrame) -> Match:
+        asked, known = (self._keys_of(rows) for rows in (new, old))
+        counterparts = asked.join(
+            known.with_row_index("at"),
+            on=asked.columns,
+            how="left",
+            nulls_equal=True,
+            maintain_order="left",
+        )["at"]
+        compared = [number for number in self.columns if number not in asked.columns]
+        aligned, found = old.select(compared), counterparts.is_not_null()
+        aligned = aligned[counterparts] if compared else aligned
+        differs = [self._differs(new[number], aligned[number], found) for number in compared]
+        return Match(new, old, counterparts, pl.DataFrame(differs))
+
+    def _keys_of(self, rows: pl.DataFrame) -> pl.DataFrame:
+        if self.keys:
+            return rows.select(self.keys)
+        rows = rows.select(list(self.columns))
+        rows = rows.with_columns(_canonical_json(rows[number]) for number in self._json)
+        return rows.with_columns(copy=pl.int_range(pl.len()).over(rows.columns))
+
+    def _differs(self, new: pl.Series, old: pl.Series, found: pl.Series) -> pl.Series:
+        differs = new.ne_missing(old) & found
+        if new.name not in self._json:
+            return differs
+        at = differs.arg_true()
+        return differs.scatter(at, _canonical_json(new[at]).ne_missing(_canonical_json(old[at])))
+
+
+def _canonical_json(texts: pl.Series) -> pl.Series:
+    """Texts that are equal where the values are: a database may store JSON respelt."""
+    parse = json.JSONDecoder(
+        parse_float=_exact_number,
+        parse_int=_exact_number,
+        object_pairs_hook=lambda members: dict(sorted(dict(members).items())),
+    ).decode
+    return pl.Series(texts.name, [text and repr(parse(text)) for text in texts], pl.String)
+
+
+def _exact_number(text: str) -> Decimal:
+    return Decimal(text).normalize(UNROUNDED) or Decimal(0)

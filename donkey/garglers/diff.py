@@ -6,20 +6,19 @@ came in, so that each keeps its line and its text.
 
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
-from donkey.core.batch import Batch, Ledger
+from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError, ConfigError, DataError
 from donkey.core.fields import Prefix
 from donkey.core.limits import Limit
-from donkey.core.origin import Origin
 from donkey.core.report import Report
 from donkey.core.roles import Gargler, Slurper, Step
 from donkey.core.schema import CHANGE, Column, Schema
 from donkey.core.services import Cleanup, Progress, injected
-from donkey.files.spooling import ObjectSpool
+from donkey.files.spooling import BatchSpool
 from donkey.joining.comparing import Comparison, converted
 from donkey.joining.differences import POSITION, Comparer
 from donkey.joining.other_side import other_side, without_null_keys
@@ -102,12 +101,11 @@ class Differ:
 
     def __init__(self, diff: DiffGargler, comparer: Comparer) -> None:
         self._diff, self._comparer = diff, comparer
-        self._batches = diff.cleanup.enter_context(closing(ObjectSpool[tuple[pl.Series, Origin]]()))
+        self._batches = diff.cleanup.enter_context(closing(BatchSpool[None]()))
 
     def hold(self, batch: Batch) -> Batch:
         self._comparer.new.add(batch)
-        self._batches.put((batch.ids, batch.origin))
-        return batch.slice(0, 0)
+        return self._batches.hold(batch.with_rows(pl.DataFrame()), None)
 
     def changes(self, rejected: int) -> Iterator[Batch]:
         comparer = self._comparer
@@ -115,8 +113,8 @@ class Differ:
         written = comparer.sorter(comparer.new, schema)
         absent = comparer.sorter(comparer.old, schema)
         for match in comparer.matches():
-            change = pl.when(match.inserted).then(pl.lit("insert"))
-            change = change.when(match.updated).then(pl.lit("update"))
+            update = pl.when(match.updated).then(pl.lit("update"))
+            change = pl.when(match.inserted).then(pl.lit("insert")).otherwise(update)
             written.add(match.new.with_columns(change.alias(CHANGE)).drop_nulls(CHANGE))
             absent.add(match.old.filter(match.deleted).with_columns(pl.lit("delete").alias(CHANGE)))
         may_delete = self._may_delete(absent.height, rejected)
@@ -126,12 +124,13 @@ class Differ:
 
     def _in_their_batches(self, written: SortedRows) -> Iterator[Batch]:
         start = 0
-        for ids, origin in self._batches:
-            rows = written.take_below(start + len(ids))
-            # They were counted as filtered when they were held, and will be counted as added.
-            ledger = Ledger(filtered=-rows.height, added=-rows.height)
-            yield Batch(self._named(rows), ids[rows[POSITION] - start], origin, ledger)
-            start += len(ids)
+        for batch, _ in self._batches.release():
+            rows = written.take_below(start + len(batch))
+            unchanged = len(batch) - rows.height
+            batch.ledger.filtered += unchanged
+            batch.ledger.added += unchanged  # The spool expects all its rows to come out.
+            yield replace(batch, rows=self._named(rows), ids=batch.ids[rows[POSITION] - start])
+            start += len(batch)
 
     def _deletes(self, absent: pl.DataFrame) -> Iterator[Batch]:
         for rows in absent.iter_slices(ROWS_AT_ONCE):

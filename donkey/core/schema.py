@@ -21,6 +21,12 @@ NO_RECORDS = "no_records"
 """The key in `Schema.notes` of an input whose records would name the columns, and that has none."""
 SOMETIMES_ABSENT = "sometimes_absent"
 """The key in `Schema.notes` of the names of the columns that some records leave out."""
+VALUELESS = "valueless"
+"""The key in `Schema.notes` of the paths at which records hold only nulls, or empty lists."""
+FIELDS_UNKNOWN = "fields_unknown"
+"""The key in `Schema.notes` of the columns in which `flatten` found no values, so no fields."""
+NAMING = "naming"
+"""The key in `Schema.notes` of the function that restyled the columns' names."""
 
 
 @dataclass(frozen=True)
@@ -91,6 +97,10 @@ class Schema:
     def is_unknown(self) -> bool:
         """Whether no record named the columns. No row will come, and `require` grants any name."""
         return NO_RECORDS in self.notes
+
+    def may_have(self, name: str) -> bool:
+        """Whether flattening might have given this column, had the input held any values."""
+        return any(is_within(name, outer) for outer in self.notes.get(FIELDS_UNKNOWN, ()))
 
     def with_columns(self, columns: Iterable[Column]) -> "Schema":
         """Replace the columns of the same names, and add the others at the end."""
@@ -204,6 +214,11 @@ def match_names(names: Sequence[str], wanted: Sequence[str], source: str, first:
     if extra:
         raise DataError(f"{source} has a column {extra[0]}, which {first} lacks")
     return spelt
+
+
+def is_within(name: str, outer: str) -> bool:
+    """Whether it is the name that flattening gives to some field of the column `outer`."""
+    return folded(name).startswith(f"{folded(outer)}_")
 
 
 def _asked(key: str, message: str) -> str:

@@ -11,7 +11,7 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError, DataError
 from donkey.core.roles import Step
-from donkey.core.schema import Column, Schema, cell
+from donkey.core.schema import NAMING, SOMETIMES_ABSENT, VALUELESS, Column, Schema, cell
 from donkey.core.services import Progress
 from donkey.types import convert
 
@@ -64,8 +64,11 @@ class SnakeNames:
                     f"{self.prefix}.names=snake turns both {twin} and {name} into {snake(name)}"
                 )
         new = {name: snaked for snaked, name in old.items()}
+        notes = {**schema.notes, NAMING: snake}
+        notes[SOMETIMES_ABSENT] = frozenset(map(snake, notes.get(SOMETIMES_ABSENT, ())))
+        notes[VALUELESS] = frozenset(tuple(map(snake, path)) for path in notes.get(VALUELESS, ()))
         return Step(
-            Schema((replace(column, name=new[column.name]) for column in schema), schema.notes),
+            Schema((replace(column, name=new[column.name]) for column in schema), notes),
             lambda batch: batch.with_rows(batch.rows.rename(new)),
             pure=True,
             needs=lambda wanted: frozenset(old[name] for name in wanted),

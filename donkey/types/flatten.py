@@ -5,7 +5,7 @@
 [{'id': 1, 'at_x': 2, 'at_size_w': 3}]
 """
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -14,9 +14,12 @@ import polars as pl
 from donkey.core.batch import Batch, positions
 from donkey.core.errors import ColumnError, DataError
 from donkey.core.roles import Names
-from donkey.core.schema import Column, Schema, cell, element_of
+from donkey.core.schema import NAMING, Column, Schema, cell, element_of
 from donkey.types import convert
 from donkey.types.names import fields_of, type_name
+
+FieldPath = tuple[str, ...]
+"""A column's name, and the names of the fields on the way down to a value."""
 
 STRUCTS = "structs"
 """The key in `Schema.notes` of the `json` columns whose fields are known, as KnownFields."""
@@ -31,8 +34,7 @@ class KnownFields(NamedTuple):
 @dataclass(frozen=True)
 class Leaf:
     column: Column
-    path: tuple[str, ...]
-    """The column that it comes from, and the fields on the way down."""
+    path: FieldPath
     values: pl.Expr
 
 
@@ -53,7 +55,7 @@ class Spreading:
                 self._parsed.append((column, parsed))
                 column = parsed
             whole = Leaf(column, (column.name,), cell(column.name))
-            self.leaves += _leaves(whole) if column.name in names else [whole]
+            self.leaves += _leaves(whole, schema) if column.name in names else [whole]
         refuse_clashes((leaf.column.name, leaf.path) for leaf in self.leaves)
         self.schema = Schema((leaf.column for leaf in self.leaves), schema.notes)
 
@@ -82,12 +84,17 @@ def spreading(schema: Schema, names: Collection[str] = (), key: str = "flatten")
     return Spreading(schema, [column.name for column in chosen] or schema.names, known)
 
 
+def flat_name(schema: Schema, path: Sequence[str]) -> str:
+    """`parent_child`, with the fields named in the style that the input gave its columns."""
+    return "_".join([path[0], *map(schema.notes.get(NAMING, str), path[1:])])
+
+
 def known_fields(schema: Schema) -> dict[str, KnownFields]:
     noted = schema.notes.get(STRUCTS, {})
     return {c.name: noted[c.name] for c in schema if c.json and c.name in noted}
 
 
-def exploded(batch: Batch, name: str) -> Batch:
+def explode_list(batch: Batch, name: str) -> Batch:
     """A row for each element of a list. An empty list keeps its row, with a null."""
     lists = batch.rows.get_column(name)
     if isinstance(lists.dtype, pl.Array):
@@ -104,9 +111,9 @@ def element_column(column: Column) -> Column:
     return _inner(column, column.name, element_of(column.dtype))
 
 
-def refuse_clashes(named: Iterable[tuple[str, tuple[str, ...]]]) -> None:
+def refuse_clashes(named: Iterable[tuple[str, FieldPath]]) -> None:
     """Two paths that flatten to one name would leave one value in place of the other."""
-    paths: dict[str, tuple[str, ...]] = {}
+    paths: dict[str, FieldPath] = {}
     for name, path in named:
         if (twin := paths.setdefault(name, path)) != path:
             raise ColumnError(
@@ -115,14 +122,14 @@ def refuse_clashes(named: Iterable[tuple[str, tuple[str, ...]]]) -> None:
             )
 
 
-def _leaves(whole: Leaf) -> Iterator[Leaf]:
+def _leaves(whole: Leaf, schema: Schema) -> Iterator[Leaf]:
     column = whole.column
     if not isinstance(column.dtype, pl.Struct) or not column.dtype.fields:
         yield whole
         return
     for at, (field, dtype) in enumerate(fields_of(column.dtype).items()):
-        inner = _inner(column, f"{column.name}_{field}", dtype)
-        yield from _leaves(Leaf(inner, (*whole.path, field), whole.values.struct[at]))
+        inner = _inner(column, flat_name(schema, (column.name, field)), dtype)
+        yield from _leaves(Leaf(inner, (*whole.path, field), whole.values.struct[at]), schema)
 
 
 def _inner(outer: Column, name: str, dtype: pl.DataType) -> Column:

@@ -19,9 +19,6 @@ MOST_DEPTH = 64
 MOST_COLUMNS = 10_000
 MOST_FIELDS = 1_000
 """An inner object with more keys than this is a map from data to data, and stays JSON."""
-STRING_PATTERN = r'"(?:[^"\\]|\\.)*"'
-NOT_FINITE = ("NaN", "Infinity", "-Infinity")
-"""JSON has no such numbers, but Python and others write them."""
 SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 LITERALS = {None: "null", True: "true", False: "false"}
 
@@ -62,7 +59,7 @@ def parse_json(text: str) -> Any:
         raise BadJson(f"is not JSON at character {error.pos + 1}") from None
     except RecursionError:
         raise BadJson(too_deep) from None
-    if len(text) > 2 * MOST_DEPTH < 2 * (text.count("[") + text.count("{")) and _too_deep(value):
+    if len(text) > 2 * MOST_DEPTH < 2 * (text.count("[") + text.count("{")) and is_too_deep(value):
         raise BadJson(too_deep)
     if "\\" in text and SURROGATE.search(text) and re.search("[\ud800-\udfff]", compact(value)):
         raise BadJson("has a \\u escape that is half of a character")
@@ -111,7 +108,7 @@ def unquote_json(texts: pl.Series) -> pl.Series:
     return bare.scatter(escaped, texts.gather(escaped).str.json_decode(pl.String))
 
 
-def _too_deep(value: Any) -> bool:
+def is_too_deep(value: Any) -> bool:
     level = [value]
     for _ in range(MOST_DEPTH + 1):
         if not (nested := [held for held in level if isinstance(held, dict | list)]):

@@ -19,7 +19,7 @@ PLAIN = '{"a":1,"b":"x"}\n'
 @pytest.fixture
 def small_blocks(monkeypatch):
     monkeypatch.setattr("donkey.slurpers.jsonl.BLOCK_BYTES", 150)
-    monkeypatch.setattr("donkey.formats.json.document.FIRST_WINDOW", 64)
+    monkeypatch.setattr("donkey.formats.json.typed.SAMPLE_BYTES", 20)
 
 
 def exactly(text):

@@ -1,1 +1,1 @@
-"""Reading JSON exactly, at the speed of a parser that isn't."""
+"""JSON and JSON Lines, with every digit of every number."""

@@ -1,63 +1,154 @@
-"""A column of JSON texts, scanned as a block of lines."""
+"""What stands inside a column of JSON texts.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+>>> cells = Cells(pl.Series(['{"a": {"b": [1.10, "x"]}}', None, "{"]), "p")
+>>> cells.at(("a", "b", 0)).to_list(), list(cells.faults)
+(['1.10', None, None], [2])
+"""
 
-import numpy as np
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, NamedTuple
+
 import polars as pl
 
 from donkey.core.batch import Fault
-from donkey.core.schema import unnamed
-from donkey.core.views import Cutter, as_one_text
-from donkey.formats.json.scanning import Paths, scanned
-from donkey.formats.json.tokens import ARRAY, NOTHING, OBJECT
-from donkey.formats.json.values import Values, nulls
-from donkey.formats.lines import line_ends_in
-from donkey.types.json_values import parse_json_cells
+from donkey.core.errors import shown
+from donkey.core.schema import Column, fields_in, unnamed
+from donkey.formats.json.shapes import Digits, Shape
+from donkey.formats.json.typed import read_typed, sample_shape
+from donkey.formats.json.values import NEGATIVE_ZERO, Kind, Values, parse_texts
+from donkey.formats.lines import MOST_CELLS
+from donkey.types.flatten import FieldPath
+from donkey.types.json_values import BadJson, unquote_json
 from donkey.types.lists import place_values
+from donkey.types.text import as_json_or_null
+
+SPELT_ONE_WAY = (pl.String, pl.Int64, pl.Boolean)
+"""A value of these types tells how it stood in its JSON."""
+LOST_IN_TYPES = rf"\{{\s*\}}|{NEGATIVE_ZERO}"
 
 
-@dataclass(frozen=True)
-class Cells:
-    text: Cutter
-    values: Values
-    """One for each cell. An empty or a bad one holds nothing."""
-    faults: dict[int, Fault]
+class Member(NamedTuple):
+    """The values at one path."""
+
+    shape: Shape
+    rows: pl.Series
+    """Those that have one."""
+    cells: pl.Series
+    """Plain text if all are strings, and else JSON."""
 
     @classmethod
-    def of(cls, texts: pl.Series, column: str, paths: Paths | None = None) -> "Cells":
-        """Given `paths`, only the values along them are sure to be there."""
-        texts = unnamed(texts)
-        lines = pl.concat([texts.fill_null(""), pl.Series([""])])
-        data = as_one_text(lines)
-        if line_ends_in(data) > len(texts):
-            data = as_one_text(lines.str.replace_all("\n", "\r", literal=True))
-        values, _ = scanned(data, paths=paths)
-        if not len(empty := np.flatnonzero(values.kinds == NOTHING)):
-            return cls(Cutter(data), values, {})
-        bad = empty[(lines.gather(empty) != "").to_numpy()].tolist()
-        _, faults = parse_json_cells(texts.gather(bad), column)
-        return cls(Cutter(data), values, {bad[at]: fault for at, fault in faults.items()})
+    def of(cls, values: Values) -> "Member":
+        values = values.only(~Kind.NONE)
+        if values.kinds == Kind.STRING:
+            cells = pl.Series(list(values.by_row.values()), dtype=pl.String)
+        else:
+            cells = values.json()
+        digits = Digits.of(cells) if values.kinds == Kind.NUMBER else Digits()
+        return cls(Shape(values.kinds, digits=digits), values.rows(), cells)
+
+    def json(self) -> pl.Series:
+        return as_json_or_null(self.cells) if self.shape.kinds == Kind.STRING else self.cells
+
+    def typed(self, column: Column) -> pl.Series:
+        """The cells in a column's type, which holds them all."""
+        if column.json:
+            return self.json()
+        return self.cells == "true" if column.dtype == pl.Boolean else self.cells.cast(column.dtype)
+
+    def between(self, start: int, end: int) -> "Member":
+        """Of these rows, counted from the first of them."""
+        first, last = self.rows.search_sorted(pl.Series([start, end], dtype=self.rows.dtype))
+        return Member(self.shape, self.rows[first:last] - start, self.cells[first:last])
+
+
+class Cells:
+    """An empty or a bad cell holds nothing."""
+
+    def __init__(self, texts: pl.Series, column: str) -> None:
+        self._texts, self._column = unnamed(texts), column
+
+    @property
+    def values(self) -> Values:
+        return self._parsed[0]
+
+    @cached_property
+    def faults(self) -> dict[int, Fault]:
+        errors = {} if self._typed else self._parsed[1]
+        return {
+            row: Fault(f"{shown(self._texts[row])} {error}", self._column)
+            for row, error in errors.items()
+        }
 
     def at(self, path: Sequence[object], *, as_text: bool = False) -> pl.Series:
         """What these keys and indexes lead to in each cell, as JSON or as plain text."""
-        values, count = self.values, len(self.values)
-        # For each cell that has come so far, its position, and that of its value.
-        rows = at = np.arange(count)
-        for turn in path:
-            inner = values.fields.get(turn) if isinstance(turn, str) else values.items
-            if inner is None:
-                return nulls(pl.String, count)
-            leads_to = np.full(len(values), -1)
-            if isinstance(turn, int) and (lengths := values.lengths) is not None:
-                reached = lengths > turn
-                firsts = lengths.cumsum() - lengths
-                leads_to[values.where(ARRAY)[reached]] = firsts[reached] + turn
-            else:
-                leads_to[inner.held_by(values.where(OBJECT))] = np.arange(len(inner))
-            at = leads_to[at]
-            rows, at, values = rows[at >= 0], at[at >= 0], inner
-        found = values.text(self.text) if as_text else values.json(self.text)
-        return place_values(
-            found if len(at) == len(found) else found.gather(at), pl.Series(rows), count
-        )
+        member = self._typed.get(tuple(path)) or Member.of(values_at(self.values, path))
+        if not as_text:
+            cells = member.json()
+        else:
+            cells = (
+                member.cells if member.shape.kinds == Kind.STRING else unquote_json(member.cells)
+            )
+        return place_values(cells, member.rows, len(self._texts))
+
+    def members(self) -> Iterator[tuple[FieldPath, Member]]:
+        """At each path into the objects, the values that have no members themselves."""
+        typed = {path: member for path, member in self._typed.items() if member}
+        if typed and len(typed) == len(self._typed):
+            return iter(typed.items())
+        return _leaves((), self.values)
+
+    @cached_property
+    def _parsed(self) -> tuple[Values, dict[int, BadJson]]:
+        return parse_texts(self._texts)
+
+    @cached_property
+    def _typed(self) -> dict[Any, Member | None]:
+        """The members, if pyarrow can read them. None for one whose spelling it has lost."""
+        rows = (self._texts != "").arg_true()
+        texts = self._texts.gather(rows) if len(rows) < len(self._texts) else self._texts
+        shape = sample_shape(texts)
+        if not shape or len(texts) * shape.width() > MOST_CELLS:
+            return {}
+        if texts.str.contains(LOST_IN_TYPES).any():
+            return {}
+        frame = read_typed(texts, texts.str.join("\n").cast(pl.Binary).item(), shape)
+        columns = () if frame is None else frame
+        return {
+            path: member
+            for column in columns
+            for path, member in _typed_leaves((column.name,), unnamed(column), rows)
+        }
+
+
+def values_at(values: Values, path: Sequence[object]) -> Values:
+    """What these keys and indexes lead to."""
+    for turn in path:
+        if isinstance(turn, int):
+            arrays = values.only(Kind.ARRAY).by_row.items()
+            found = {row: array[turn] for row, array in arrays if turn < len(array)}
+        else:
+            objects = values.only(Kind.OBJECT).by_row.items()
+            found = {row: members[turn] for row, members in objects if turn in members}
+        values = Values(found, values.length)
+    return values
+
+
+def _leaves(path: FieldPath, values: Values) -> Iterator[tuple[FieldPath, Member]]:
+    own = {row: v for row, v in values.by_row.items() if not v or type(v) is not dict}
+    if not values.fields or any(value is not None for value in own.values()):
+        yield path, Member.of(Values(own, values.length))
+    for key, inner in values.fields.items():
+        yield from _leaves((*path, key), inner)
+
+
+def _typed_leaves(
+    path: FieldPath, column: pl.Series, rows: pl.Series
+) -> Iterator[tuple[FieldPath, Member | None]]:
+    if column.dtype == pl.Struct:
+        for key, inner in zip(column.struct.fields, fields_in(column), strict=True):
+            yield from _typed_leaves((*path, key), inner, rows)
+    elif column.dtype in SPELT_ONE_WAY:
+        yield path, Member(Shape.of_column(column), rows, column.cast(pl.String))
+    else:
+        yield path, None

@@ -1,275 +1,366 @@
-"""Finds the records in a JSON document, and hands them on one to a line, in flat memory."""
+"""Finds the records in a JSON document, and hands them on one to a line, in flat memory.
+
+Only the envelope is walked here. Python's parser says where each value in it ends, and msgspec
+vouches for whole runs of records at once.
+"""
 
 import json
 import re
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
+from json import JSONDecodeError
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from donkey.core.errors import DataError, did_you_mean, shown
 from donkey.files.decoding import Undecodable
-from donkey.formats.json.splitting import (
-    WITHIN_A_LINE,
-    object_ends,
-    one_to_a_line,
-    top_level_marks,
-)
-from donkey.formats.json.text import COMMA
-from donkey.formats.lines import MOST_RECORD_BYTES, Block, line_ends_in, too_long
+from donkey.formats.lines import BLOCK_BYTES, MOST_RECORD_BYTES, Block, line_ends_in, too_long
 from donkey.types.json_values import MOST_DEPTH
 
 WHOLE_DOCUMENT = "."
 USUAL_MEMBERS = ("data", "items", "records", "results", "rows", "value")
 """An empty array of such a name is an empty set of records."""
-FIRST_WINDOW = 4096
-SCALAR = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?|[^\s,:\[\]{}"]+', re.DOTALL)
+LONGEST_TOKEN = len(r"\ud83d\udc34")
+"""An error this near to the end of what has been read may only mean that more is to come."""
+SPACES = re.compile(r"[ \t\r\n]*")
+BETWEEN_OBJECTS = re.compile(r'(\}[ \t\r\n]*,?[ \t\r\n]*\{)(?:[ \t\r\n]*"[^"]*")?')
+"""From the end of one object to the start of the next, and on to the end of its first key."""
+# Like a line end, each of these may stand between tokens but not within a string.
+WITHIN_A_LINE = bytes.maketrans(b"\r\n", b"\t\r")
+
+_value_at = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
+_split_values = msgspec.json.Decoder(msgspec.Raw).decode_lines
+
+
+def syntax_error(error: JSONDecodeError, text: str) -> str:
+    """Python's complaint about the text, in our words."""
+    rest = re.split("[\r\n]", text[error.pos :].strip(), maxsplit=1)[0]
+    fault = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
+    return f"it is not JSON: {fault} at {shown(rest) if rest else 'the end'}"
+
+
+class Run(NamedTuple):
+    data: bytes
+    """Values, one to a line."""
+    lines: list[int]
+    """The line of the document on which each starts."""
+
+    @classmethod
+    def of(cls, value: bytes, line: int) -> "Run":
+        return cls(value.translate(WITHIN_A_LINE) + b"\n", [line])
 
 
 class Document:
     def __init__(
-        self,
-        chunks: Iterator[bytes],
-        source: str,
-        prefix: str,
-        note: Callable[[str], None],
-        block_bytes: int,
+        self, chunks: Iterator[bytes], source: str, prefix: str, note: Callable[[str], None]
     ) -> None:
-        self._chunks, self._source, self._prefix, self._note = chunks, source, prefix, note
-        self._block_bytes = block_bytes
+        self._text = _Text(chunks, source, prefix)
+        self._source, self._note = source, note
         self._key = f"{prefix}.record"
-        self._data, self._at, self._line = b"", 0, 1
-        self._kept: list[bytes] | None = None
-        """What has been read, while the document may yet turn out to be one record."""
-        self._kept_bytes = 0
         self._found: str | None = None
         self._arrays: list[str] = []
         self._empty: str | None = None
-        self._after_comma = False
 
-    def blocks(self, record: str | None) -> Iterator[Block]:
+    def blocks(self, record: str | None, size: int) -> Iterator[Block]:
         """`record` is the path of the member that holds them. Default: the only one that may."""
-        first = self._next()
-        if not first:
-            return
-        if first not in b"[{":
-            raise self._broken("an array or an object")
-        if first == b"[" and record:
+        data, lines, fault = bytearray(), [], None
+        try:
+            for run in self._records(record):
+                data += run.data
+                lines += run.lines
+                if len(data) >= size:
+                    yield Block(self._source, bytes(data), len(lines), pl.Series(lines), True)
+                    data, lines = bytearray(), []
+        except DataError as error:
+            fault = error  # A row limit may end the reading before it.
+        if lines:
+            yield Block(self._source, bytes(data), len(lines), pl.Series(lines), True)
+        if fault:
+            raise fault
+
+    def _records(self, record: str | None) -> Iterator[Run]:
+        text = self._text
+        first = text.peek()
+        if first not in ("[", "{"):
+            raise text.unexpected("an array or an object")
+        if first == "[" and record:
             raise DataError(
                 f"{self._source} is an array, with no member {record}: drop {self._key}"
             )
-        if first == b"[":
-            yield from self._records()
+        if first == "[":
+            yield from self._array()
         elif record == WHOLE_DOCUMENT:
-            yield from self._one_record()
+            yield from self._values(self._another_object)
         else:
-            yield from self._envelope(record)
-        while first == b"{" and self._next() == b"{":
-            yield from self._further_objects(record)
-        if self._next():
-            raise self._broken("the end of the file")
+            yield from self._envelopes(record)
+        if text.peek():
+            raise text.unexpected("the end of the file")
 
-    def _further_objects(self, record: str | None) -> Iterator[Block]:
+    def _envelopes(self, record: str | None) -> Iterator[Run]:
         """One object may follow another, as jq writes them, or as the pages of an answer."""
-        if record and record != WHOLE_DOCUMENT:
+        yield from self._envelope(record)
+        while record and self._another_object():
             yield from self._envelope(record)
-            return
-        if self._found is not None:
-            raise DataError(
-                f"{self._source}, line {self._line}: a second object starts, so each may be"
-                f" a record, or an envelope whose records are in {self._found}",
+        if self._another_object() and self._found is not None:
+            raise self._text.error(
+                f"a second object starts, so each may be a record, or an envelope whose records"
+                f" are in {self._found}",
                 f"Set {self._key}={WHOLE_DOCUMENT} or {self._key}={self._found}",
             )
-        ends = object_ends(self._window(self._block_bytes)) + 1
-        if not len(ends):
-            yield from self._one_record()
-            return
-        line, data = self._line, np.frombuffer(self._take(int(ends[-1])), np.uint8)
-        listed = np.insert(data, ends, COMMA).tobytes()
-        yield self._items_block(line, listed, ends + np.arange(len(ends)))
+        if self._another_object():
+            yield from self._values(self._another_object)
 
-    def _envelope(self, record: str | None) -> Iterator[Block]:
-        line, self._kept, self._found = self._line, None if record else [], None
+    def _envelope(self, record: str | None) -> Iterator[Run]:
+        text = self._text
+        line, text.kept, self._found = text.line, None if record else bytearray(), None
         yield from self._members((), record)
-        if record and self._found is None:
+        kept, text.kept = text.kept, None
+        if self._found is not None:
+            return
+        if record:
             listed = f"The arrays in it are: {', '.join(self._arrays)}" if self._arrays else ""
             raise DataError(
                 f"{self._source} has no member {record}, which {self._key} names",
                 did_you_mean(record, self._arrays) or listed,
             )
-        if self._found is None and self._empty is not None and self._next() != b"{":
+        if self._empty is not None and not self._another_object():
             raise DataError(
                 f"{self._source} may be one record, or an envelope whose {self._empty} is empty",
                 f"Set {self._key}={WHOLE_DOCUMENT} or {self._key}={self._empty}",
             )
-        if self._found is None:
-            if self._kept is None:
-                raise too_long(self._source, line)
-            kept, self._kept = self._kept, None
-            yield self._block(b"".join(kept).rstrip(), line)
+        if kept is None:
+            raise too_long(self._source, line)
+        yield Run.of(bytes(kept), line)
 
-    def _members(self, path: tuple[str, ...], record: str | None) -> Iterator[Block]:
+    def _members(self, path: tuple[str, ...], record: str | None) -> Iterator[Run]:
+        text = self._text
         if len(path) > MOST_DEPTH:
-            raise DataError(
-                f"{self._source}, line {self._line}: it is nested more than {MOST_DEPTH} deep"
-            )
-        self._take(1)
-        more = self._next() != b"}"
+            raise text.error(f"it is nested more than {MOST_DEPTH} deep")
+        text.expect("{")
+        more = text.peek() != "}"
         while more:
-            if self._next() != b'"':
-                raise self._broken("a key in double quotes")
-            name = str(self._scalar())
-            self._expect(b":")
+            if text.peek() != '"':
+                raise text.unexpected("a key in double quotes")
+            name = json.loads(text.take_value())
+            text.expect(":")
             yield from self._member((*path, name), record)
-            if more := self._next() == b",":
-                self._take(1)
-        self._expect(b"}")
+            more = text.accept(",")
+        text.expect("}")
 
-    def _member(self, path: tuple[str, ...], record: str | None) -> Iterator[Block]:
-        name, first = ".".join(path), self._next()
-        if first == b"[" and len(self._arrays) < 20:
+    def _member(self, path: tuple[str, ...], record: str | None) -> Iterator[Run]:
+        text = self._text
+        name, first = ".".join(path), text.peek()
+        if first == "[" and len(self._arrays) < 20:
             self._arrays.append(name)
-        if record == name or (first == b"[" and not record and self._holds_objects(name)):
+        if record == name or (first == "[" and not record and self._holds_objects(name)):
             self._choose(name, stated=bool(record))
-            if first not in b"[{":
-                raise self._broken(f"an array or an object in {name}")
-            yield from self._records() if first == b"[" else self._one_record()
-        elif first == b"{":
+            if first not in ("[", "{"):
+                raise text.unexpected(f"an array or an object in {name}")
+            yield from self._array() if first == "[" else self._values(lambda: False)
+        elif first == "{":
             yield from self._members(path, record)
-        elif first == b"[":
-            for _ in self._items():
+        elif first == "[":
+            for _ in self._array():
                 pass
         else:
-            self._scalar()
+            text.take_value()
 
     def _holds_objects(self, name: str) -> bool:
-        inside = self._window(FIRST_WINDOW)[1:].lstrip()[:1]
-        if inside == b"]" and name.rpartition(".")[2].lower() in USUAL_MEMBERS:
+        inside = self._text.peek_past_one()
+        if inside == "]" and name.rpartition(".")[2].lower() in USUAL_MEMBERS:
             return True
-        if inside == b"]" and self._empty is None:
+        if inside == "]" and self._empty is None:
             self._empty = name
-        return inside == b"{"
+        return inside == "{"
 
     def _choose(self, name: str, *, stated: bool) -> None:
         if self._found == name:
-            raise DataError(f"{self._source}, line {self._line}: it has the member {name} twice")
+            raise self._text.error(f"it has the member {name} twice")
         if self._found is not None:
             raise DataError(
                 f"{self._source}: both {self._found} and {name} may hold the records",
                 f"Choose one, as in {self._key}={self._found}",
                 f"If the whole file is one record, set {self._key}={WHOLE_DOCUMENT}",
             )
-        self._found, self._kept = name, None
+        self._found, self._text.kept = name, None
         if not stated:
             self._note(f"{self._source}: read the records in its member {name}")
 
-    def _records(self) -> Iterator[Block]:
-        for line, data, ends in self._items():
-            if len(ends) > 1 or data[:-1].strip() or data[-1:] == b"," or self._after_comma:
-                yield self._items_block(line, data, ends)
+    def _array(self) -> Iterator[Run]:
+        self._text.expect("[")
+        if not self._text.accept("]"):
+            yield from self._values(self._another_element, comma=True)
 
-    def _items_block(self, line: int, data: bytes, ends: np.ndarray) -> Block:
-        text, starts, missing = one_to_a_line(data, ends)
-        lines = pl.Series(starts + line)
-        if missing is not None:
-            raise DataError(
-                f"{self._source}, line {lines[missing]}: it is not JSON: a comma too many"
-            )
-        return Block(self._source, text, len(ends), lines, folded=True)
+    def _another_element(self) -> bool:
+        text = self._text
+        if text.accept("]"):
+            return False
+        if text.peek() == "}":
+            raise text.error("it is not JSON: a bracket has no match")
+        text.expect(",")
+        if text.peek() in (",", "]"):
+            raise text.error("it is not JSON: a comma too many")
+        return True
 
-    def _one_record(self) -> Iterator[Block]:
-        line, pieces, size = self._line, [b"{"], 0
-        for _, data, _ in self._items():
-            pieces.append(data)
-            if (size := size + len(data)) > MOST_RECORD_BYTES:
-                raise too_long(self._source, line)
-        yield self._block(b"".join(pieces), line)
+    def _another_object(self) -> bool:
+        return self._text.peek() == "{"
 
-    def _block(self, record: bytes, line: int) -> Block:
-        text = record.translate(WITHIN_A_LINE) + b"\n"
-        return Block(self._source, text, 1, line, folded=True)
+    def _values(self, another: Callable[[], bool], *, comma: bool = False) -> Iterator[Run]:
+        """The next value and those that follow it."""
+        text, more, taken, retry_at = self._text, True, 0, 0
+        while more:
+            text.peek()
+            line, value = text.line, text.take_value()
+            yield Run.of(value, line)
+            taken += len(value)
+            between = text.between_objects(comma) if taken >= retry_at else None
+            if (more := another()) and between:
+                # Looking ahead may be in vain, so it is kept in proportion to what was taken.
+                reach = min(8 * taken, BLOCK_BYTES)
+                if run := text.take_run(between, reach):
+                    taken += len(run.data)
+                    yield run
+                else:
+                    retry_at = taken + min(reach, text.ahead)
 
-    def _items(self) -> Generator[tuple[int, bytes, np.ndarray], None, None]:
-        """Runs of a container's whole items: the first line, the bytes, and where each ends."""
-        closer = b"]" if self._take(1) == b"[" else b"}"
-        size, self._after_comma = FIRST_WINDOW, False
-        usual = self._block_bytes // 2  # One chunk, which is then taken whole, fills it.
+
+class _Text:
+    """A cursor in the document. Its UTF-8 is held as Latin-1, so that a character is a byte."""
+
+    def __init__(self, chunks: Iterator[bytes], source: str, prefix: str) -> None:
+        self.line = 1
+        self.kept: bytearray | None = None
+        """Gets all that is taken, up to the size of a record."""
+        self._chunks, self._source, self._prefix = chunks, source, prefix
+        self._text, self._at = "", 0
+        self._ended = False
+
+    @property
+    def ahead(self) -> int:
+        """How much has been read and not yet taken."""
+        return len(self._text) - self._at
+
+    def peek(self) -> str:
+        """Pass any spaces, and give the character after them without taking it."""
         while True:
-            window = self._window(size, or_more=size == usual)
-            ends = top_level_marks(window)
-            if len(ends):
-                line, data = self._line, self._take(int(ends[-1]) + 1)
-                if data[-1:] not in (b",", closer):
-                    raise DataError(
-                        f"{self._source}, line {self._line}: it is not JSON: a bracket has no match"
-                    )
-                yield line, data, ends
-                if data[-1:] == closer:
-                    return
-                size, self._after_comma = min(size * 16, usual), True
-            elif len(window) < size:
-                self._next()
-                raise DataError(
-                    f"{self._source} is cut off, or a quote or bracket is left open,"
-                    f" in or after line {self._line}"
-                )
-            elif size > MOST_RECORD_BYTES:
-                raise too_long(self._source, self._line)
-            else:
-                size = min(size * 4, MOST_RECORD_BYTES + 1)
+            if (end := self._after_spaces(self._at)) > self._at:
+                self._take(end)
+            if self._at < len(self._text) or self._ended:
+                return self._text[self._at : self._at + 1]
+            self._read_more()
 
-    def _scalar(self) -> object:
-        size = FIRST_WINDOW
-        while (token := SCALAR.match(self._window(size))) and token.end() >= size - 1:
-            if (size := size * 4) > MOST_RECORD_BYTES:
-                raise too_long(self._source, self._line)
-        try:
-            value = json.loads(token[0] if token else b"", parse_int=str)
-        except ValueError:
-            raise self._broken("a value") from None
-        self._take(token.end() if token else 0)
-        return value
+    def peek_past_one(self) -> str:
+        while (at := self._after_spaces(self._at + 1)) == len(self._text) and not self._ended:
+            self._read_more()
+        return self._text[at : at + 1]
 
-    def _expect(self, mark: bytes) -> None:
-        if self._next() != mark:
-            raise self._broken(mark.decode())
-        self._take(1)
+    def accept(self, mark: str) -> bool:
+        if found := self.peek() == mark:
+            self._take(self._at + 1)
+        return found
 
-    def _next(self) -> bytes:
-        """Pass any spaces, and give the byte after them, without taking it."""
-        while (window := self._window(256))[:1].isspace():
-            self._take(len(window) - len(window.lstrip()))
-        return window[:1]
+    def expect(self, mark: str) -> None:
+        if not self.accept(mark):
+            raise self.unexpected(mark)
 
-    def _window(self, size: int, *, or_more: bool = False) -> bytes:
-        if len(self._data) - self._at < size:
-            pieces = [self._data[self._at :]]
+    def take_value(self) -> bytes:
+        while True:
             try:
-                while (
-                    sum(map(len, pieces)) < size and (chunk := next(self._chunks, None)) is not None
-                ):
-                    pieces.append(chunk)
-            except Undecodable as fault:
-                line = self._line + sum(piece.count(b"\n") for piece in pieces)
-                raise fault.at(self._source, line, self._prefix) from None
-            self._data, self._at = b"".join(pieces), 0
-        return self._data[self._at : None if or_more else self._at + size]
+                end = _value_at(self._text, self._at)[1]
+            except RecursionError:
+                raise self.error(f"it is nested more than {MOST_DEPTH} deep") from None
+            except JSONDecodeError as error:
+                is_open = error.msg.startswith("Unterminated")
+                if is_open and self.ahead > MOST_RECORD_BYTES:
+                    raise too_long(self._source, self.line) from None
+                if self._ended and (is_open or error.pos == len(self._text)):
+                    raise self._cut_off() from None
+                if self._ended or not (is_open or error.pos + LONGEST_TOKEN > len(self._text)):
+                    self._take(error.pos)
+                    error.pos = 0
+                    raise self.error(syntax_error(error, self._rest())) from None
+            else:
+                if end - self._at > MOST_RECORD_BYTES:
+                    raise too_long(self._source, self.line)
+                # A number may go on in the next chunk.
+                is_whole = self._text[end - 1] in '"]}' or end + LONGEST_TOKEN < len(self._text)
+                if is_whole or self._ended:
+                    return self._take(end)
+            self._read_more()
 
-    def _take(self, size: int) -> bytes:
-        taken = self._window(size)
-        self._at += size
-        self._line += line_ends_in(taken)
-        if self._kept is not None:
-            self._kept.append(taken)
-            self._kept_bytes += size
-            self._kept = self._kept if self._kept_bytes <= MOST_RECORD_BYTES else None
-        return taken
+    def between_objects(self, comma: bool) -> re.Match[str] | None:
+        """What stands between the value just taken and the next, if both are objects."""
+        found = BETWEEN_OBJECTS.match(self._text, self._at - 1)
+        return found if found and ("," in found[1]) == comma else None
 
-    def _broken(self, wanted: str) -> DataError:
-        found = self._window(80).decode(errors="replace").partition("\n")[0]
-        if not found:
-            return DataError(f"{self._source} is cut off at line {self._line}")
+    def take_run(self, between: re.Match[str], reach: int) -> Run | None:
+        """The objects within reach, but for the last, if the same stands between them all.
+
+        That may also stand within an object. Then some line is no JSON, and the key is tried too.
+        """
+        for separator in (between[1], between[0]):
+            if (last := self._text.rfind(separator, self._at, self._at + reach)) < 0:
+                return None
+            mark = separator.encode("latin-1").translate(WITHIN_A_LINE)
+            run = self._text[self._at : last + 1].encode("latin-1").translate(WITHIN_A_LINE)
+            gap = between[1].replace(",", "")[1:-1].encode().translate(WITHIN_A_LINE)
+            lines = run.replace(mark, b"}\n" + gap + mark[len(between[1]) - 1 :]) + b"\n"
+            try:
+                count = len(_split_values(lines))
+            except (msgspec.DecodeError, RecursionError):
+                continue
+            raw = np.frombuffer(lines, np.uint8)
+            starts = np.flatnonzero(raw == ord("\n"))[:-1] + 1 + len(gap)
+            if count == len(starts) + 1:
+                below = np.searchsorted(np.flatnonzero(raw == ord("\r")), np.append(0, starts))
+                numbers = (below + self.line).tolist()
+                self._take(last + len(between[1]) - 1)
+                return Run(lines, numbers)
+        return None
+
+    def _read_more(self) -> None:
+        """At least as much again as is left, so that a long value is not parsed too often."""
+        pieces = [self._text[self._at :]]
+        if len(pieces[0]) > MOST_RECORD_BYTES:
+            raise too_long(self._source, self.line)
+        try:
+            while not self._ended and sum(map(len, pieces[1:])) <= len(pieces[0]):
+                chunk = next(self._chunks, None)
+                self._ended = chunk is None
+                pieces.append((chunk or b"").decode("latin-1"))
+        except Undecodable as fault:
+            line = self.line + sum(piece.count("\n") for piece in pieces)
+            raise fault.at(self._source, line, self._prefix) from None
+        self._text, self._at = "".join(pieces), 0
+
+    def error(self, reason: str, hint: str = "") -> DataError:
+        return DataError(f"{self._source}, line {self.line}: {reason}", hint)
+
+    def unexpected(self, wanted: str) -> DataError:
+        if not (found := self._rest().partition("\n")[0]):
+            return self._cut_off()
+        return self.error(f"it is not JSON: expected {wanted} at {shown(found)}")
+
+    def _cut_off(self) -> DataError:
         return DataError(
-            f"{self._source}, line {self._line}: it is not JSON:"
-            f" expected {wanted} at {shown(found)}"
+            f"{self._source} is cut off, or a quote or bracket is left open,"
+            f" in or after line {self.line}"
         )
+
+    def _rest(self) -> str:
+        return self._text[self._at : self._at + 200].encode("latin-1").decode(errors="replace")
+
+    def _after_spaces(self, start: int) -> int:
+        spaces = SPACES.match(self._text, start)
+        return spaces.end() if spaces else start
+
+    def _take(self, end: int) -> bytes:
+        taken = self._text[self._at : end].encode("latin-1")
+        self._at = end
+        self.line += line_ends_in(taken)
+        if self.kept is not None:
+            self.kept += taken
+            self.kept = self.kept if len(self.kept) <= MOST_RECORD_BYTES else None
+        return taken

@@ -1,97 +1,234 @@
-"""Merges the shapes of nested records into a Schema that holds every one of them exactly.
+"""The types that hold every value of some JSON records exactly.
 
->>> from donkey.formats.json.scanning import scanned
->>> records = Shape()
->>> records.add(scanned(b'{"id":1,"tags":["a"],"note":"x"}')[0])
->>> records.add(scanned(b'{"id":2.5,"note":{"by":"me"}}')[0])
->>> [(c.name, "json" if c.json else c.dtype) for c in records.schema()]
+>>> from donkey.formats.json.values import parse_texts
+>>> lines = pl.Series(['{"id":1,"tags":["a"],"note":"x"}', '{"id":2.5,"note":{"by":"me"}}'])
+>>> schema = Shape.of(parse_texts(lines)[0]).schema()
+>>> [(c.name, "json" if c.json else c.dtype) for c in schema]
 [('id', Float64), ('tags', List(String)), ('note', 'json')]
->>> records.schema().notes[SOMETIMES_ABSENT]
+>>> schema.notes[SOMETIMES_ABSENT]
 frozenset({'tags'})
 """
 
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import cast
 
 import polars as pl
 
-from donkey.core.schema import SOMETIMES_ABSENT, Column, Schema, is_pattern
-from donkey.formats.json.numbers import Digits
-from donkey.formats.json.tokens import ARRAY, BOOLEAN, ESCAPED, NULL, NUMBER, OBJECT, STRING
-from donkey.formats.json.values import Values
-from donkey.types.json_values import MOST_FIELDS
+from donkey.core.schema import SOMETIMES_ABSENT, VALUELESS, Column, Schema, fields_in, is_pattern
+from donkey.formats.json.values import Kind, NotFinite, Values
+from donkey.types.flatten import FieldPath
+from donkey.types.json_values import MOST_COLUMNS, MOST_FIELDS
+from donkey.types.names import DOUBLE_DIGITS, MOST_DIGITS
 
 MOST_PATHS_PER_VALUE = 500
 
 
-@dataclass
+@dataclass(frozen=True)
+class Digits:
+    """What a type needs if it is to hold all the numbers seen."""
+
+    whole: int = 1
+    scale: int = 0
+    exponent: bool = False
+    fits_long: bool = True
+    fits_double: bool = True
+    finite: bool = True
+    counted: bool = True
+    """False if some were read as doubles, and nobody saw how they were spelt."""
+
+    @classmethod
+    def of(cls, numbers: pl.Series) -> "Digits":
+        """From their texts."""
+        numbers = numbers.drop_nulls()
+        finite = numbers.filter(~numbers.is_in([word.value for word in NotFinite]))
+        mantissas = _mantissas(finite)
+        sizes = mantissas.str.len_bytes()
+        points = mantissas.str.find(".", literal=True).fill_null(sizes)
+        whole = points - mantissas.str.starts_with("-")
+        scale = (sizes.cast(pl.Int64) - points - 1).clip(0)
+        exponent = sizes < finite.str.len_bytes()
+        return cls(
+            whole=cast(int, whole.max() or 1),
+            scale=cast(int, scale.max() or 0),
+            exponent=exponent.any(),
+            fits_long=not numbers.cast(pl.Int64, strict=False).has_nulls(),
+            fits_double=_fit_doubles(finite.filter(exponent | (whole + scale > DOUBLE_DIGITS))),
+            finite=len(finite) == len(numbers),
+        )
+
+    @classmethod
+    def of_longs(cls, longs: pl.Series) -> "Digits":
+        whole = len(str(max(-cast(int, longs.min()), cast(int, longs.max()))))
+        fits = whole <= DOUBLE_DIGITS or _fit_doubles(longs.drop_nulls().cast(pl.String))
+        return cls(whole, fits_double=fits)
+
+    def __or__(self, other: "Digits") -> "Digits":
+        return Digits(
+            max(self.whole, other.whole),
+            max(self.scale, other.scale),
+            self.exponent or other.exponent,
+            self.fits_long and other.fits_long,
+            self.fits_double and other.fits_double,
+            self.finite and other.finite,
+            self.counted and other.counted,
+        )
+
+    def dtype(self) -> pl.DataType | None:
+        if self.fits_long:
+            return pl.Int64()
+        fractional = self.scale or self.exponent or not self.finite or not self.counted
+        if self.fits_double and fractional:
+            return pl.Float64()
+        if self.finite and not self.exponent and self.whole + self.scale <= MOST_DIGITS:
+            return pl.Decimal(MOST_DIGITS, self.scale)
+        return None
+
+
+def changed_by_a_double(numbers: pl.Series) -> pl.Series:
+    """Those of these texts whose digits a double does not give back.
+
+    >>> changed_by_a_double(pl.Series(["1.50", "1e-400", "9007199254740993"])).to_list()
+    ['1e-400', '9007199254740993']
+    """
+    shortest = numbers.cast(pl.Float64, strict=False).cast(pl.String)
+    respelt = shortest != numbers
+    numbers, shortest = numbers.filter(respelt), shortest.filter(respelt)
+    return numbers.filter(_significant(numbers) != _significant(shortest))
+
+
+def _fit_doubles(numbers: pl.Series) -> bool:
+    # One number settles that they don't, and it is mostly among the first.
+    parts = (numbers.head(64), numbers.slice(64))
+    return not any(len(part) and len(changed_by_a_double(part)) for part in parts)
+
+
+def _significant(numbers: pl.Series) -> pl.Series:
+    return _mantissas(numbers).str.replace(".", "", literal=True).str.strip_chars("-0")
+
+
+def _mantissas(numbers: pl.Series) -> pl.Series:
+    return numbers.str.replace("[eE].*", "")
+
+
+@dataclass(frozen=True)
 class Shape:
     """All that has stood at one path."""
 
-    kinds: int = 0
+    kinds: Kind = Kind.NONE
     count: int = 0
-    objects: int = 0
-    digits: Digits = field(default_factory=Digits)
+    """How many values, nulls aside."""
+    stated: int = 0
+    """Of a record's key: how many records have it, be it with a null."""
+    digits: Digits = Digits()
     item: "Shape | None" = None
-    fields: "dict[str, Shape]" = field(default_factory=dict)
+    fields: "Mapping[str, Shape]" = field(default_factory=dict)
     """In the order first seen."""
-    crowded: bool = False
+    is_map: bool = False
+    """Whether the objects have so many keys that those must be data."""
 
-    def add(self, values: Values, most_fields: int = MOST_FIELDS) -> None:
-        self.kinds |= values.seen & ~(NULL | ESCAPED)
-        self.count += len(values)
-        if values.digits:
-            self.digits |= values.digits
-        if values.items is not None:
-            self.item = self.item or Shape()
-            self.item.add(values.items)
-        if values.seen & OBJECT and not self.crowded:
-            self.objects += len(values.where(OBJECT))
-            for name, inner in values.fields.items():
-                self.fields.setdefault(name, Shape()).add(inner)
-            if values.crowded or len(self.fields) > most_fields:
-                self.crowded, self.fields = True, {}
+    @classmethod
+    def of(cls, values: Values, most_fields: int = MOST_COLUMNS) -> "Shape":
+        is_map = len(values.fields) > most_fields
+        fields = {} if is_map else values.fields
+        return cls(
+            values.kinds,
+            len(values.only(~Kind.NONE).by_row),
+            len(values.by_row),
+            _digits_of(values) if values.kinds == Kind.NUMBER else Digits(),
+            cls.of(values.items, MOST_FIELDS) if values.kinds & Kind.ARRAY else None,
+            {key: cls.of(inner, MOST_FIELDS) for key, inner in fields.items()},
+            is_map,
+        )
 
+    @classmethod
+    def of_column(cls, column: pl.Series) -> "Shape":
+        """Of values that were read in a type. A null is taken for a key that is left out."""
+        count = len(column) - column.null_count()
+        if not count:
+            return cls()
+        if column.dtype == pl.Struct:
+            fields = zip(column.struct.fields, map(cls.of_column, fields_in(column)), strict=True)
+            return cls(Kind.OBJECT, count, count, fields=dict(fields))
+        if column.dtype == pl.List:
+            return cls(Kind.ARRAY, count, count, item=cls.of_column(column.explode()))
+        if column.dtype == pl.Int64:
+            return cls(Kind.NUMBER, count, count, Digits.of_longs(column))
+        if column.dtype == pl.Float64:
+            return cls(Kind.NUMBER, count, count, Digits(fits_long=False, counted=False))
+        return cls(Kind.STRING if column.dtype == pl.String else Kind.BOOLEAN, count, count)
+
+    def merge(self, other: "Shape", most_fields: int = MOST_COLUMNS) -> "Shape":
+        fields = dict(self.fields)
+        for key, inner in other.fields.items():
+            fields[key] = fields[key].merge(inner, MOST_FIELDS) if key in fields else inner
+        is_map = self.is_map or other.is_map or len(fields) > most_fields
+        item = self.item or other.item
+        return Shape(
+            self.kinds | other.kinds,
+            self.count + other.count,
+            self.stated + other.stated,
+            self.digits | other.digits,
+            self.item.merge(other.item, MOST_FIELDS) if self.item and other.item else item,
+            {} if is_map else fields,
+            is_map,
+        )
+
+    @cached_property
     def dtype(self) -> pl.DataType | None:
         """The one type that holds every value, if there is one."""
-        if self.kinds == OBJECT:
-            if any(map(is_pattern, self.fields)):  # Polars can't pick out such a field.
+        if self.kinds == Kind.OBJECT:
+            # Polars can't pick out a field that is named like a pattern.
+            if any(map(is_pattern, self.fields)) or self._is_map_of_maps():
                 return None
-            if self._is_map_of_maps():
-                return None
-            inner = {name: shape.dtype() for name, shape in self.fields.items()}
-            typed = {name: dtype for name, dtype in inner.items() if dtype is not None}
-            return pl.Struct(typed) if typed and len(typed) == len(inner) else None
-        if self.kinds == ARRAY and self.item:
-            item = self.item.dtype()
-            return None if item is None else pl.List(item)
-        scalars = {0: pl.String(), STRING: pl.String(), BOOLEAN: pl.Boolean()}
-        return self.digits.dtype() if self.kinds == NUMBER else scalars.get(self.kinds)
+            typed = {key: s.dtype for key, s in self.fields.items() if s.dtype is not None}
+            return pl.Struct(typed) if typed and len(typed) == len(self.fields) else None
+        if self.kinds == Kind.ARRAY and self.item:
+            return None if self.item.dtype is None else pl.List(self.item.dtype)
+        if self.kinds == Kind.NUMBER:
+            return self.digits.dtype()
+        scalars = {Kind.NONE: pl.String(), Kind.STRING: pl.String(), Kind.BOOLEAN: pl.Boolean()}
+        return scalars.get(self.kinds)
 
     def schema(self) -> Schema:
         """The records' columns. One that no type holds is `json`; text is untyped."""
-        dtypes = {name: shape.dtype() for name, shape in self.fields.items()}
         columns = (
-            Column(name, json=True, mixed=not self.fields[name].kinds & (ARRAY | OBJECT))
-            if dtype is None
-            else Column(name, dtype, untyped=dtype == pl.String)
-            for name, dtype in dtypes.items()
+            Column(key, json=True, mixed=not shape.kinds & Kind.NESTED)
+            if shape.dtype is None
+            else Column(key, shape.dtype, untyped=shape.dtype == pl.String)
+            for key, shape in self.fields.items()
         )
-        absent = frozenset(name for name, s in self.fields.items() if s.count < self.objects)
-        return Schema(columns, {SOMETIMES_ABSENT: absent})
+        absent = frozenset(key for key, shape in self.fields.items() if shape.stated < self.count)
+        valueless = frozenset(path for path, shape in self.walk() if path and not shape.kinds)
+        return Schema(columns, {SOMETIMES_ABSENT: absent, VALUELESS: valueless})
+
+    def with_field(self, key: str, shape: "Shape") -> "Shape":
+        return replace(self, fields={**self.fields, key: shape})
 
     def width(self) -> int:
         """How many cells a record has, at all depths."""
-        return sum(len(list(s._paths())) if s.dtype() else 1 for s in self.fields.values())
+        return sum(len(list(s.walk())) if s.dtype else 1 for s in self.fields.values())
+
+    def walk(self, path: FieldPath = ()) -> "Iterator[tuple[FieldPath, Shape]]":
+        """Itself, and all within it. Elements have the path of their array."""
+        yield path, self
+        for key, inner in self.fields.items():
+            yield from inner.walk((*path, key))
+        if self.item:
+            yield from self.item.walk(path)
 
     def _is_map_of_maps(self) -> bool:
         """Keys that are data may be few at each level, and still make a vast struct of nulls."""
-        counts = [shape.count for shape in self._paths()]
-        is_sparse = len(counts) * self.objects > MOST_PATHS_PER_VALUE * sum(counts[1:])
+        counts = [shape.count for _, shape in self.walk()]
+        is_sparse = len(counts) * self.count > MOST_PATHS_PER_VALUE * sum(counts[1:])
         return len(counts) > 1 + MOST_FIELDS and is_sparse
 
-    def _paths(self) -> "Iterator[Shape]":
-        """Itself, and all within it."""
-        yield self
-        for shape in (*self.fields.values(), *filter(None, [self.item])):
-            yield from shape._paths()
+
+def _digits_of(values: Values) -> Digits:
+    numbers = values.only(Kind.NUMBER)
+    if numbers.types == {int}:
+        whole = len(str(max(map(abs, numbers.by_row.values()))))
+        if whole <= DOUBLE_DIGITS:
+            return Digits(whole)
+    return Digits.of(values.numbers)

@@ -1,145 +1,197 @@
-"""All the values that stand at one path in a block of JSON lines, and their columns."""
+"""Any JSON as Python values, with numbers as they were spelt, and those values as columns.
 
+>>> values, errors = parse_texts(pl.Series(['{"a": 1.10}', '{"a": 01}', '{"b": [], "a": 2}']))
+>>> values.fields["a"].column(None).to_list(), list(errors)
+(['1.10', None, '2'], [1])
+"""
+
+import json
+import re
 from collections import defaultdict
-from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from enum import Enum, Flag, auto
+from functools import cached_property, reduce
+from itertools import chain
+from operator import or_
 from typing import Any
 
-import numpy as np
+import msgspec
 import polars as pl
 
-from donkey.core.views import Bytes, Cutter, Flags, Integers
-from donkey.formats.json.numbers import Digits
-from donkey.formats.json.spelling import strict, with_fewest_escapes, without_spaces
-from donkey.formats.json.tokens import ARRAY, BOOLEAN, ESCAPED, NOTHING, NULL, OBJECT, STRING
+from donkey.types.json_values import MOST_DEPTH, BadJson, is_too_deep, parse_json
 from donkey.types.lists import build_lists, place_values
 from donkey.types.names import fields_of
 
-CELLS_AT_ONCE = 1 << 14
+STRING_OR_NOT_FINITE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(?<![-+.\w])(NaN|-?Infinity)')
+NEGATIVE_ZERO = r"-0(?:[\s,\]}]|$)"
+"""As an integer, it would lose its sign."""
+ESCAPED_COLON = r"\\u003[aA]"
+
+_decode = msgspec.json.Decoder(float_hook=msgspec.Raw).decode
+_encoder = msgspec.json.Encoder()
 
 
-@dataclass
+class NotFinite(Enum):
+    """JSON has no such numbers, but Python writes them. In JSON text they become strings."""
+
+    NAN = "NaN"
+    INFINITY = "Infinity"
+    NEGATIVE_INFINITY = "-Infinity"
+
+
+class Kind(Flag):
+    NONE = 0
+    BOOLEAN = auto()
+    NUMBER = auto()
+    STRING = auto()
+    ARRAY = auto()
+    OBJECT = auto()
+    NESTED = ARRAY | OBJECT
+
+
+KINDS = {
+    type(None): Kind.NONE,
+    bool: Kind.BOOLEAN,
+    int: Kind.NUMBER,
+    msgspec.Raw: Kind.NUMBER,
+    NotFinite: Kind.NUMBER,
+    str: Kind.STRING,
+    list: Kind.ARRAY,
+    dict: Kind.OBJECT,
+}
+
+
 class Values:
-    """Where they are in their block, in order. It holds no text, so that it is small to keep."""
+    """What stands at one path in each of `length` rows. A row that lacks the path is left out."""
 
-    starts: Integers
-    sizes: Integers
-    kinds: Bytes
-    seen: int
-    """All the kinds together. It may hold `ESCAPED` though no value does."""
-    owners: Integers | None = None
-    """Of a field, the objects that have it, counted among their like. Default: all."""
-    fields: "dict[str, Values]" = field(default_factory=dict)
-    """In the order first seen."""
-    crowded: bool = False
-    """Whether some keys are not among the `fields`."""
-    items: "Values | None" = None
-    lengths: Integers | None = None
-    """Of each array."""
-    digits: Digits | None = None
+    def __init__(self, by_row: dict[int, Any], length: int) -> None:
+        self.by_row = by_row
+        self.length = length
 
-    @classmethod
-    def of(cls, starts: Integers, sizes: Integers, kinds: Bytes) -> "Values":
-        return cls(starts, sizes, kinds, int(np.bitwise_or.reduce(kinds, initial=NOTHING)))
+    @cached_property
+    def types(self) -> set[type]:
+        return set(map(type, self.by_row.values()))
 
-    def __len__(self) -> int:
-        return len(self.kinds)
+    @cached_property
+    def kinds(self) -> Kind:
+        return reduce(or_, (KINDS[each] for each in self.types), Kind.NONE)
 
-    def where(self, kinds: int) -> Integers:
-        return np.flatnonzero(self.kinds & kinds != 0)
+    @cached_property
+    def fields(self) -> "dict[str, Values]":
+        """The members of the objects, in the order first seen."""
+        members: defaultdict[str, dict[int, Any]] = defaultdict(dict)
+        for row, value in self.only(Kind.OBJECT).by_row.items():
+            for key, member in value.items():
+                members[key][row] = member
+        return {key: Values(by_row, self.length) for key, by_row in members.items()}
 
-    def picked(self, wanted: Flags) -> "Values":
-        """For `json`: the others count as nulls."""
-        return replace(self, kinds=self.kinds * wanted)
+    @cached_property
+    def items(self) -> "Values":
+        """The elements of the arrays, each as a row."""
+        items = dict(enumerate(chain.from_iterable(self.only(Kind.ARRAY).by_row.values())))
+        return Values(items, len(items))
 
-    def held_by(self, objects: Integers) -> Integers:
-        """Of a field: given something of each object, that of those which have it."""
-        return objects if self.owners is None else objects[self.owners]
+    def only(self, kinds: Kind) -> "Values":
+        wanted = {each for each in self.types if KINDS[each] & kinds}
+        if wanted == self.types:
+            return self
+        pairs = self.by_row.items() if wanted else ()
+        return Values({row: value for row, value in pairs if type(value) in wanted}, self.length)
 
-    def column(self, text: Cutter, dtype: Any) -> pl.Series:
-        """In a type that holds them all."""
-        if not self.seen & ~NULL:
-            return nulls(dtype, len(self))
+    def rows(self) -> pl.Series:
+        return pl.Series(list(self.by_row), dtype=pl.UInt32)
+
+    def json(self) -> pl.Series:
+        """The compact JSON of each value, without gaps for the rows that have none."""
+        # Polars would take some first letters for the mark of compressed data.
+        lines = b"\n" + _encoder.encode_lines(self.by_row.values())
+        texts = pl.read_lines(lines).to_series().slice(1)
+        return texts.replace("null", None) if type(None) in self.types else texts
+
+    @cached_property
+    def numbers(self) -> pl.Series:
+        """As `json`, where the values are numbers."""
+        return self.json().str.strip_chars('"') if NotFinite in self.types else self.json()
+
+    def column(self, dtype: Any) -> pl.Series:
+        """A value for each row, in a type that holds them all, or with None as JSON."""
+        if not self.kinds:
+            return nulls(dtype or pl.String, self.length)
         if isinstance(dtype, pl.Struct):
-            at = self.where(OBJECT)
-            inner = self.members(text, fields_of(dtype), len(at))
-            structs = pl.DataFrame(
-                {str(n): each for n, each in enumerate(inner.values())}
-            ).to_struct()
-            named = structs.struct.rename_fields(list(inner))
-            return place_values(named, pl.Series(at), len(self))
-        if isinstance(dtype, pl.List) and self.lengths is not None:
-            items = self.items.column(text, dtype.inner) if self.items else nulls(dtype.inner, 0)
-            lists = build_lists(items, pl.Series(self.lengths))
-            return place_values(lists, pl.Series(self.where(ARRAY)), len(self))
-        if self.seen & STRING:
-            return self._strings(text)
-        spelt = self._cut(text)
-        return spelt == "true" if self.seen & BOOLEAN else spelt.cast(dtype)
+            return self._structs(dtype)
+        if dtype is None:
+            cells = self.json()
+        elif isinstance(dtype, pl.List):
+            lengths = [None if array is None else len(array) for array in self.by_row.values()]
+            cells = build_lists(self.items.column(dtype.inner), pl.Series(lengths, dtype=pl.UInt32))
+        elif dtype.is_float() or dtype.is_decimal() or msgspec.Raw in self.types:
+            cells = self.numbers.cast(dtype)
+        else:
+            cells = pl.Series(list(self.by_row.values()), dtype=dtype)
+        return cells if len(cells) == self.length else place_values(cells, self.rows(), self.length)
 
-    def members(
-        self, text: Cutter, dtypes: Mapping[str, pl.DataType | None], objects: int
-    ) -> dict[str, pl.Series]:
-        """These fields of each of so many objects. One with no type is a `json` column."""
-        columns, scalars = {}, defaultdict(list)
-        for name, dtype in dtypes.items():
-            if (values := self.fields.get(name)) is None:
-                columns[name] = nulls(dtype or pl.String, objects)
-            elif dtype is None or dtype.is_nested():
-                found = values.column(text, dtype) if dtype else strict(values.json(text))
-                columns[name] = place_values(found, pl.Series(values.owners), objects)
-            else:
-                scalars[dtype].append(name)
-        # Short columns of one type are made as one, since a call costs as much as 2,000 cells.
-        step = CELLS_AT_ONCE // (objects + 1) + 1
-        for dtype, names in scalars.items():
-            for group in (names[at : at + step] for at in range(0, len(names), step)):
-                found = _end_to_end([self.fields[name] for name in group], objects).column(
-                    text, dtype
-                )
-                columns |= {name: found.slice(n * objects, objects) for n, name in enumerate(group)}
-        return {name: columns[name] for name in dtypes}
+    def member(self, key: str) -> "Values":
+        return self.fields.get(key) or Values({}, self.length)
 
-    def json(self, text: Cutter) -> pl.Series:
-        texts = self._cut(text)
-        texts = without_spaces(texts) if self.seen & (ARRAY | OBJECT) else texts
-        return with_fewest_escapes(texts) if self.seen & ESCAPED else texts
-
-    def text(self, text: Cutter) -> pl.Series:
-        """Strings without their quotes and escapes, and the other values as JSON."""
-        if not self.seen & STRING:
-            return self.json(text)
-        if not self.seen & ~(STRING | ESCAPED | NULL):
-            return self._strings(text)
-        is_string = self.kinds & STRING != 0
-        return self.picked(is_string)._strings(text).fill_null(self.picked(~is_string).json(text))
-
-    def _strings(self, text: Cutter) -> pl.Series:
-        bare = self._cut(text, margin=1)
-        if not self.seen & ESCAPED:
-            return bare
-        at = self.where(ESCAPED)
-        decoded = text.cut(self.starts[at], self.sizes[at]).str.json_decode(pl.String)
-        return bare.scatter(at, decoded)
-
-    def _cut(self, text: Cutter, margin: int = 0) -> pl.Series:
-        starts, sizes = self.starts + margin, self.sizes - 2 * margin
-        if (present := self.kinds > NULL).all():
-            return text.cut(starts, sizes)
-        return text.cut(starts, sizes * present, present)
-
-
-def _end_to_end(fields: list[Values], objects: int) -> Values:
-    """Each field's value in each object, which is `NOTHING` where the object lacks it."""
-    if len(fields) == 1 and fields[0].owners is None:
-        return fields[0]
-    starts, sizes = np.zeros((2, len(fields), objects), np.int32)
-    kinds = np.zeros((len(fields), objects), np.uint8)
-    for n, values in enumerate(fields):
-        at = slice(None) if values.owners is None else values.owners
-        starts[n, at], sizes[n, at], kinds[n, at] = values.starts, values.sizes, values.kinds
-    return Values.of(starts.ravel(), sizes.ravel(), kinds.ravel())
+    def _structs(self, dtype: pl.Struct) -> pl.Series:
+        members = {key: self.member(key).column(inner) for key, inner in fields_of(dtype).items()}
+        structs = pl.DataFrame(members).to_struct()
+        objects = self.only(Kind.OBJECT)
+        if len(objects.by_row) == self.length:
+            return structs
+        return place_values(structs.gather(objects.rows()), objects.rows(), self.length)
 
 
 def nulls(dtype: Any, count: int) -> pl.Series:
     return pl.Series(dtype=dtype).clear(count)
+
+
+def parse_texts(texts: pl.Series, *, finite: bool = True) -> tuple[Values, dict[int, BadJson]]:
+    """The value of each text that is not empty or null, and why the others have none.
+
+    Unless `finite`, NaN and Infinity are numbers. msgspec parses, and Python's own parser, which is
+    slower and words the errors, judges what msgspec refuses or may have got wrong.
+    """
+    texts = texts.fill_null("").alias("_")
+    each, values = texts.to_list(), {}
+    doubtful = set(texts.str.contains(f"{NEGATIVE_ZERO}|{ESCAPED_COLON}").arg_true())
+    for row, text in enumerate(each):
+        try:
+            values[row] = _decode(text)
+        except (msgspec.DecodeError, RecursionError):
+            values[row] = None
+            doubtful.add(row)
+    long = (texts.str.len_bytes() > 2 * MOST_DEPTH).arg_true()
+    for row in long.filter(texts.gather(long).str.count_matches(r"[\[{]") > MOST_DEPTH):
+        if is_too_deep(values[row]):
+            values[row] = None
+            doubtful.add(row)
+    # Of a key that is given twice msgspec keeps one, and so a colon is lost.
+    sure = [row for row in values if row not in doubtful]
+    if _colons([values[row] for row in sure]) != "".join([each[row] for row in sure]).count(":"):
+        doubtful.update(row for row in sure if _colons(values[row]) != each[row].count(":"))
+    errors = {}
+    for row in sorted(doubtful):
+        try:
+            if each[row]:
+                values[row] = _parse_slowly(each[row], finite)
+                continue
+        except BadJson as error:
+            errors[row] = error
+        del values[row]
+    return Values(values, len(each)), errors
+
+
+def _colons(value: Any) -> int:
+    return _encoder.encode(value).count(b":")
+
+
+def _parse_slowly(text: str, finite: bool) -> Any:
+    # A zero stands in for each number that is not finite, and leaves all else in its place.
+    parse_json(text if finite else STRING_OR_NOT_FINITE.sub(_as_zero, text))
+    return json.loads(
+        text, parse_int=msgspec.Raw, parse_float=msgspec.Raw, parse_constant=NotFinite
+    )
+
+
+def _as_zero(found: re.Match[str]) -> str:
+    return "0".ljust(len(found[1])) if found[1] else found[0]

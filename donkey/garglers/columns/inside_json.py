@@ -26,11 +26,9 @@ class Place:
 class Documents:
     """The columns of one batch as parsed JSON, each parsed once, and the faults found in them."""
 
-    def __init__(self, rows: pl.DataFrame, places: list[Place]) -> None:
-        """`places` are all that `at` will be asked for."""
+    def __init__(self, rows: pl.DataFrame) -> None:
         self.rows = rows
-        self._places = places
-        self._scanned: dict[str, Cells] = {}
+        self._cells: dict[str, Cells] = {}
         self.faults: dict[int, Fault] = {}
         self._parsed: dict[tuple[str, bool], list[Any]] = {}
 
@@ -49,13 +47,12 @@ class Documents:
     def at(self, place: Place, *, as_text: bool) -> pl.Series:
         """What stands at a place, as JSON or as plain text."""
         name = place.column.name
-        if name not in self._scanned:
+        if name not in self._cells:
             texts = self.rows[name]
             texts = texts if texts.dtype == pl.String else as_json_or_null(texts)
-            paths = [other.path for other in self._places if other.column.name == name]
-            self._scanned[name] = Cells.of(texts, name, paths)
-            self.faults = self._scanned[name].faults | self.faults
-        return self._scanned[name].at(place.path, as_text=as_text)
+            self._cells[name] = Cells(texts, name)
+            self.faults = self._cells[name].faults | self.faults
+        return self._cells[name].at(place.path, as_text=as_text)
 
 
 @dataclass(frozen=True)

@@ -110,10 +110,9 @@ class Layout:
                     f"{self._prefix}.add: {edits.fillings[0].name} is in {name}, which is left out"
                 )
         outputs = [self._output(name, source) for name, source in self._sources.items()]
-        places = [place for place in self._sources.values() if place]
 
         def apply(batch: Batch) -> Batch:
-            documents = Documents(batch.rows, places)
+            documents = Documents(batch.rows)
             rows = pl.DataFrame({out.column.name: out.values(documents) for out in outputs})
             return batch.with_rows(rows).reject(documents.faults)
 

@@ -1,5 +1,6 @@
 """Nested columns become flat ones, and lists become rows."""
 
+from contextlib import closing
 from dataclasses import dataclass
 
 import polars as pl
@@ -10,8 +11,11 @@ from donkey.core.fields import Prefix
 from donkey.core.roles import Gargler, Names, Step
 from donkey.core.schema import Column, Schema
 from donkey.core.services import Cleanup, injected
+from donkey.files.spooling import BatchSpool
+from donkey.formats.json.cells import Member
+from donkey.garglers.flatten.json_columns import JsonColumns, split_members
 from donkey.garglers.flatten.plan import Plan
-from donkey.garglers.flatten.survey import Packed, Survey
+from donkey.types.flatten import FieldPath
 from donkey.types.names import type_name
 
 
@@ -33,13 +37,14 @@ class FlattenGargler(Gargler):
             schema, frozenset(c.name for c in chosen), self.explode, f"{self.prefix}.explode"
         )
         flat = plan.apply(Batch.of(pl.DataFrame(schema=schema.dtypes), ""))
-        if flat.from_json:
-            survey = Survey(flat, self.cleanup)
+        if flat.json_columns:
+            spool = self.cleanup.enter_context(closing(BatchSpool[dict[FieldPath, Member]]()))
+            columns = JsonColumns(plan, flat, spool)
             return Step(
-                survey.schema,
-                survey.hold,
-                finish=lambda _: survey.release(plan.check_exploded),
-                before=Step(schema, lambda batch: Packed.of_flat(plan.apply(batch)), pure=True),
+                columns.schema,
+                columns.hold,
+                finish=lambda _: columns.release(),
+                before=Step(schema, lambda batch: split_members(plan.apply(batch)), pure=True),
             )
         plan.check_exploded(flat.schema, flat.exploded)
 

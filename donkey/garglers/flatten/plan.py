@@ -1,22 +1,32 @@
-"""Flattening one batch: its nested columns are spread, and its lists exploded."""
+"""Flattening one batch: its structs are spread, and its lists exploded."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import polars as pl
 
 from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError
 from donkey.core.roles import Names
-from donkey.core.schema import Column, Schema, cell, folded
-from donkey.garglers.flatten.json_members import FieldPath, elements_of, members_of
-from donkey.types.flatten import Spreading, element_column, exploded, known_fields, refuse_clashes
+from donkey.core.schema import FIELDS_UNKNOWN, VALUELESS, Column, Schema, folded, is_within
+from donkey.formats.json.cells import Cells
+from donkey.formats.json.values import Values
+from donkey.types.flatten import (
+    FieldPath,
+    Spreading,
+    element_column,
+    explode_list,
+    flat_name,
+    known_fields,
+)
 from donkey.types.names import type_name
 from donkey.types.text import as_json_or_null
 
 
 @dataclass
 class Flat:
-    """One batch, as far as it is flattened."""
+    """One batch, as far as its types tell how to flatten it."""
 
     batch: Batch
     schema: Schema
@@ -24,9 +34,8 @@ class Flat:
     """For each column, the input column that it comes from and the fields on the way down."""
     exploded: dict[str, FieldPath] = field(default_factory=dict)
     """The lists that were found, by the names that the user gave."""
-    from_json: set[FieldPath] = field(default_factory=set)
-    bare: set[FieldPath] = field(default_factory=set)
-    """Those from JSON that hold only strings, which stand here as plain text."""
+    json_columns: dict[str, bool] = field(default_factory=dict)
+    """The columns whose JSON is yet to get types, and whether their members are to be spread."""
 
 
 @dataclass(frozen=True)
@@ -38,82 +47,104 @@ class Plan:
 
     def apply(self, batch: Batch) -> Flat:
         flat = Flat(batch, self.schema, {name: (name,) for name in self.schema.names})
-        self._spread(flat, [name for name in self.schema.names if name in self.chosen])
+        self._spread(flat, self.chosen)
         # An inner list has a name only once the list around it is exploded, and a longer one.
         for asked in sorted(self.explode, key=len):
-            column = flat.schema.find(asked) or flat.schema.find(asked.replace(".", "_"))
-            if column and (column.dtype in (pl.List, pl.Array, pl.String)):
-                flat.exploded[asked] = flat.paths[column.name]
-                self._explode(flat, column)
-                if flat.paths[column.name][0] in self.chosen:
-                    self._spread(flat, [column.name])
-            elif parent := _parent_named(asked, flat):
-                # XML gives a struct where no record happens to repeat a child: a list of one.
-                flat.exploded[asked] = parent
+            for name in dict.fromkeys([asked, flat_name(self.schema, asked.split("."))]):
+                if path := self._explode(flat, name):
+                    flat.exploded[asked] = path
+                    break
+        unknown = frozenset(self._valueless(flat))
+        flat.schema = Schema(flat.schema, {**flat.schema.notes, FIELDS_UNKNOWN: unknown})
         return flat
 
-    def check_exploded(self, schema: Schema, found: dict[str, FieldPath]) -> None:
+    def check_exploded(self, schema: Schema, found: Iterable[str]) -> None:
         for name in self.explode:
             if name not in found and not schema.is_unknown:
                 column = schema.require(name, self.key)
                 raise ColumnError(f"{self.key}: {column.name} is a {type_name(column)}, not a list")
 
-    def _explode(self, flat: Flat, column: Column) -> None:
-        if column.dtype == pl.String:
-            lists, faults = elements_of(flat.batch.rows[column.name])
-            flat.batch = flat.batch.with_rows(flat.batch.rows.with_columns(lists)).reject(faults)
-            flat.from_json.add(flat.paths[column.name])
-            element = replace(column, json=True, untyped=False)
-        else:
-            element = element_column(column)
-        flat.batch = exploded(flat.batch, column.name)
-        flat.schema = flat.schema.with_columns([element])
+    def _explode(self, flat: Flat, name: str) -> FieldPath | None:
+        """Returns the list's path, if this batch has it."""
+        column = flat.schema.find(name)
+        if column and column.dtype in (pl.List, pl.Array):
+            path = flat.paths[column.name]
+            flat.batch = explode_list(flat.batch, column.name)
+            flat.schema = flat.schema.with_columns([element_column(column)])
+            self._spread(flat, {column.name} if path[0] in self.chosen else ())
+            return path
+        if column and column.dtype == pl.String:
+            flat.json_columns.setdefault(column.name, flat.paths[column.name][0] in self.chosen)
+            return self._explode_json(flat, column.name, column.name)
+        for outer in self._valueless(flat):
+            if is_within(name, outer):
+                flat.json_columns[outer] = True
+        for outer, is_spread in flat.json_columns.items():
+            is_inside = is_spread and is_within(name, outer)
+            if is_inside and (inner := self._explode_json(flat, outer, name)):
+                return inner
+        # XML gives a struct where no record happens to repeat a child: a list of one.
+        parents = (path[:end] for path in flat.paths.values() for end in range(1, len(path)))
+        return next((p for p in parents if folded(flat_name(self.schema, p)) == folded(name)), None)
 
-    def _spread(self, flat: Flat, names: list[str]) -> None:
+    def _explode_json(self, flat: Flat, column: str, name: str) -> FieldPath | None:
+        """In each row's JSON, one element takes the place of the array of that name."""
+        cells = Cells(flat.batch.rows[column], column)
+        path = self._path_named(name, (column,), cells.values)
+        if path is None:
+            return None
+        owners: list[int] = []
+        values: list[Any] = []
+        for row in range(len(flat.batch)):
+            each = [] if row in cells.faults else _with_each(cells.values.by_row.get(row), path[1:])
+            owners += [row] * len(each)
+            values += each
+        flat.batch.reject(cells.faults)
+        batch = flat.batch.with_rows(flat.batch.rows.with_columns(pl.lit(None).alias(column)))
+        batch, texts = batch.take(owners), Values(dict(enumerate(values)), len(values)).json()
+        flat.batch = batch.with_rows(batch.rows.with_columns(texts.alias(column)))
+        return flat.paths[column] + path[1:]
+
+    def _path_named(self, name: str, path: FieldPath, values: Values) -> FieldPath | None:
+        own = flat_name(self.schema, path)
+        if folded(own) == folded(name):
+            return path
+        members = values.fields.items() if is_within(name, own) else ()
+        found = (self._path_named(name, (*path, key), inner) for key, inner in members)
+        return next(filter(None, found), None)
+
+    def _spread(self, flat: Flat, names: Iterable[str]) -> None:
+        names = frozenset(names)
         known = {name: fields for name, fields in known_fields(flat.schema).items() if fields.typed}
         for column in flat.schema:
-            if (
-                column.name in names
-                and column.dtype in (pl.String, pl.Map)
-                and self._is_json(flat, column)
-                and column.name not in known
-            ):
-                self._spread_json(flat, column)
+            if column.name in names and column.name not in known and self._is_json(column):
+                flat.json_columns[column.name] = True
+                if column.dtype == pl.Map:
+                    texts = as_json_or_null(flat.batch.rows[column.name])
+                    flat.batch = flat.batch.with_rows(flat.batch.rows.with_columns(texts))
+                    flat.schema = flat.schema.with_columns([replace(column, dtype=pl.String())])
         spreading = Spreading(flat.schema, names, known)
-        paths = [
-            (leaf.column.name, flat.paths[leaf.path[0]] + leaf.path[1:])
-            for leaf in spreading.leaves
-        ]
+        flat.paths = {
+            leaf.column.name: flat.paths[leaf.path[0]] + leaf.path[1:] for leaf in spreading.leaves
+        }
         flat.batch = flat.batch.with_rows(spreading.apply(flat.batch.rows))
-        flat.schema, flat.paths = spreading.schema, dict(paths)
+        flat.schema = spreading.schema
 
-    def _is_json(self, flat: Flat, column: Column) -> bool:
+    def _is_json(self, column: Column) -> bool:
         """Text is taken for JSON if the user names it, but not if it came out of a list."""
-        named = any(c.name == column.name and c.dtype == pl.String for c in self.schema)
-        return column.json or column.dtype == pl.Map or named
+        is_named_text = self.schema.dtypes.get(column.name) == pl.String
+        return column.json or column.dtype == pl.Map or is_named_text
 
-    def _spread_json(self, flat: Flat, column: Column) -> None:
-        texts = flat.batch.rows[column.name]
-        texts = texts if texts.dtype == pl.String else as_json_or_null(texts)
-        # An explode may read a member as JSON again.
-        members, faults = members_of(texts, bare=not self.explode)
-        paths = {member: flat.paths[column.name] + member for member in members}
-        named = [("_".join(path), path) for path in paths.values()]
-        refuse_clashes([*flat.paths.items(), *named])
-        leaves = [found.cells.alias("_".join(paths[member])) for member, found in members.items()]
-        # Rows that held one object where others hold a list were spread before it was exploded.
-        rows = flat.batch.rows
-        earlier = [leaf.name for leaf in leaves if leaf.name in rows and leaf.name != column.name]
-        merged = rows.with_columns(leaves).with_columns(cell(n).fill_null(rows[n]) for n in earlier)
-        flat.batch = flat.batch.with_rows(merged).reject(faults)
-        flat.schema = flat.schema.with_columns(
-            Column(leaf.name, json=True, spelling=column.spelling) for leaf in leaves
-        )
-        flat.paths |= named
-        flat.from_json.update(paths.values())
-        flat.bare.update(paths[member] for member, found in members.items() if found.bare)
+    def _valueless(self, flat: Flat) -> list[str]:
+        """The columns that are null throughout, and on another day may hold objects."""
+        names = {flat_name(self.schema, path) for path in self.schema.notes.get(VALUELESS, ())}
+        return [c.name for c in flat.schema if c.name in names and c.dtype == pl.String]
 
 
-def _parent_named(name: str, flat: Flat) -> FieldPath | None:
-    parents = (path[:end] for path in flat.paths.values() for end in range(1, len(path)))
-    return next((path for path in parents if folded("_".join(path)) == folded(name)), None)
+def _with_each(value: Any, path: FieldPath) -> list[Any]:
+    """Copies of the value, with each element at the path. What is no array is its one element."""
+    if not path:
+        return (value or [None]) if type(value) is list else [value]
+    if type(value) is not dict or path[0] not in value:
+        return [value]
+    return [{**value, path[0]: each} for each in _with_each(value[path[0]], path[1:])]

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from donkey import Batch, Column, ConfigError, DataError, DonkeyError, Schema, Source
+from donkey.formats.json.cells import Cells
 from donkey.garglers.flatten import FlattenGargler
-from donkey.garglers.flatten.json_members import members_of
 from tests.support.parts import Recorder
 
 ORDERS = [
@@ -230,10 +230,11 @@ def members(value, path=()):
 @given(st.lists(RECORDS, min_size=1), st.sampled_from([None, 1]))
 def test_every_member_is_found_whether_or_not_the_cells_are_alike(records, indent):
     texts = [json.dumps(record, indent=indent) for record in records]
-    found, faults = members_of(pl.Series([*texts, texts[0] + ","]))
-    assert list(faults) == [len(texts)]
+    cells = Cells(pl.Series([*texts, texts[0] + ","]), "p")
+    assert list(cells.faults) == [len(texts)]
+    found = {path: dict(zip(m.rows, m.json(), strict=True)) for path, m in cells.members()}
     for at, record in enumerate(records):
-        row = {path: json.loads(cells[at]) for path, (cells, _) in found.items() if cells[at]}
+        row = {path: json.loads(texts[at]) for path, texts in found.items() if at in texts}
         assert row == dict(members(record))
 
 

@@ -1,0 +1,122 @@
+"""The fast way through JSON objects whose types are known: pyarrow parses them into columns.
+
+It refuses another kind of value, a new or repeated key and broken syntax. What it lets pass is
+checked here: two objects in one text, a number that a double changes, and a key that is left out.
+"""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import polars as pl
+
+from donkey.core.schema import SOMETIMES_ABSENT, fields_in
+from donkey.formats.json.shapes import Shape, changed_by_a_double
+from donkey.formats.json.values import Kind, parse_texts
+
+SAMPLE_BYTES = 1 << 15
+LONG_OR_TINY_NUMBER = r"[0-9.]{16,}(?:[eE][-+]?[0-9]+)?|[0-9.]+[eE]-[0-9]{3,}"
+"""Any other number has at most 15 digits and is in a double's range, or pyarrow refuses it."""
+
+
+def sample_shape(texts: pl.Series) -> Shape | None:
+    """The shape of the first texts. None if they are all there is: that is not worth pyarrow."""
+    count = (texts.str.len_bytes().fill_null(0).cum_sum() < SAMPLE_BYTES).arg_true().len() + 1
+    return Shape.of(parse_texts(texts.head(count))[0]) if count < len(texts) else None
+
+
+def read_typed(texts: pl.Series, lines: bytes, shape: Shape) -> pl.DataFrame | None:
+    """A row for each text, or None unless the shape's types hold them all exactly.
+
+    `lines` is the same texts, with line ends between them.
+    """
+    if not len(texts) or not _suits_pyarrow(shape):
+        return None
+    # No JSON has `}{` inside it, so each of such texts holds whole objects, and at least one.
+    if not _are_braced(texts) and not _are_braced(texts.str.strip_chars(" \t\r\n")):
+        return None
+    rows = _parse(lines, shape)
+    if rows is None or rows.height != len(texts) or not _are_doubles_exact(rows, texts):
+        return None
+    return rows
+
+
+def shape_of(rows: pl.DataFrame, texts: pl.Series, known: Shape) -> Shape | None:
+    """Of the rows that `read_typed` gave. None if a key may be left out for the first time."""
+    absent = known.schema().notes[SOMETIMES_ABSENT]
+    fields = {column.name: Shape.of_column(column.alias("_")) for column in rows}
+    nulls = {key: len(rows) - s.count for key, s in fields.items() if key not in absent}
+    if keys := {key for key, count in nulls.items() if count}:
+        if any(len(path) > 1 and path[-1] in keys for path, _ in known.walk()):
+            return None
+        spelt = {json.dumps(key, ensure_ascii=ascii) for key in keys for ascii in (True, False)}
+        stated_null = rf"[{{,]\s*(?:{'|'.join(map(pl.escape_regex, spelt))})\s*:\s*null"
+        if texts.str.count_matches(stated_null).sum() != sum(nulls.values()):
+            return None
+    fields |= {key: replace(fields[key], stated=len(rows)) for key in nulls}
+    return Shape(Kind.OBJECT, len(rows), fields=fields)
+
+
+def _suits_pyarrow(shape: Shape) -> bool:
+    """It would take the string "1.5" for a decimal, and hands over a name only up to a NUL."""
+    parts = [(path, inner.dtype) for path, inner in shape.walk() if path]
+    return bool(parts) and all(
+        dtype is not None and not dtype.is_decimal() and "\0" not in path[-1]
+        for path, dtype in parts
+    )
+
+
+def _are_braced(texts: pl.Series) -> bool:
+    return texts.str.starts_with("{").all() and texts.str.ends_with("}").all()
+
+
+def _parse(lines: bytes, shape: Shape) -> pl.DataFrame | None:
+    import pyarrow as pa
+    import pyarrow.json
+
+    from donkey.formats.arrow import imported
+
+    scalars = {pl.Int64: pa.int64(), pl.Float64: pa.float64(), pl.Boolean: pa.bool_()}
+
+    def arrow_type(shape: Shape) -> Any:
+        if shape.fields:
+            return pa.struct({key: arrow_type(inner) for key, inner in shape.fields.items()})
+        if shape.item:
+            return pa.list_(arrow_type(shape.item))
+        return next((to for of, to in scalars.items() if shape.dtype == of), pa.string())
+
+    schema = pa.schema({key: arrow_type(inner) for key, inner in shape.fields.items()})
+    try:
+        table = pyarrow.json.read_json(
+            pa.BufferReader(lines),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines) + 1),
+            pyarrow.json.ParseOptions(schema, unexpected_field_behavior="error"),
+        )
+    except pa.ArrowException:
+        return None
+    (batch,) = table.combine_chunks().to_batches()
+    return pl.DataFrame({key: imported(batch[key]) for key in shape.fields})
+
+
+def _are_doubles_exact(rows: pl.DataFrame, texts: pl.Series) -> bool:
+    columns = [each for column in rows for each in _doubles_in(column.alias("_"))]
+    if not columns:
+        return True
+    doubles = pl.concat(columns)
+    if not doubles.is_finite().all():
+        return False
+    found = texts.str.extract_all(LONG_OR_TINY_NUMBER).explode(empty_as_null=False)
+    # Most of those that would change stand in strings, or are longs.
+    changed = changed_by_a_double(found).cast(pl.Float64)
+    return not len(changed) or not doubles.abs().is_in(changed.implode()).any()
+
+
+def _doubles_in(column: pl.Series) -> Iterator[pl.Series]:
+    if column.dtype == pl.Float64:
+        yield column
+    elif column.dtype == pl.List:
+        yield from _doubles_in(column.explode())
+    elif column.dtype == pl.Struct:
+        for inner in fields_in(column):
+            yield from _doubles_in(inner)

@@ -8,7 +8,7 @@ import click
 
 from donkey.cli.main import donkey
 from donkey.config.describing import Key, keys_of
-from donkey.launch.catalogue import catalogue
+from donkey.launch.registry import catalogue
 from donkey.slurpers.base import FileInput, Input
 from donkey.spitters.base import FileOutput
 

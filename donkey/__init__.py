@@ -4,78 +4,212 @@ Each name is imported when it is first used, so that `donkey --help` need not wa
 """
 
 from importlib import import_module
-from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any
-
-from donkey.core.startup import roomy
+from typing import TYPE_CHECKING
 
 __version__ = "0.2.0"
 __all__ = [
+    "AvroSlurper",
+    "AvroSpitter",
     "Batch",
+    "Cache",
+    "CacheGargler",
+    "Cleanup",
+    "Clock",
     "Column",
+    "ColumnsGargler",
+    "Commit",
     "CommitError",
     "ConfigError",
+    "CsvSlurper",
+    "CsvSpitter",
     "DataError",
+    "Databases",
+    "DiffGargler",
     "Dna",
     "DonkeyError",
     "Fault",
+    "FileSpitter",
+    "FilesSlurper",
+    "FilterGargler",
+    "FixedSlurper",
+    "FixedSpitter",
+    "FlattenGargler",
     "Gargler",
+    "Incremental",
+    "Jobs",
+    "JsonSlurper",
+    "JsonSpitter",
+    "JsonlSlurper",
+    "JsonlSpitter",
     "Keys",
     "Link",
+    "Lock",
+    "LookupGargler",
+    "MapGargler",
+    "ParquetSlurper",
+    "ParquetSpitter",
     "PassingError",
+    "Poller",
+    "PropertiesSlurper",
+    "Rejects",
     "Report",
+    "Retry",
     "Schema",
+    "SchemaGargler",
+    "ScriptSpitter",
+    "Service",
     "Slurper",
     "Source",
     "Specification",
     "Spitter",
+    "SqlSlurper",
+    "StatementSpitter",
     "Step",
+    "Stop",
+    "TableSpitter",
     "Transformer",
     "Trebuchet",
+    "Watcher",
     "Wirer",
     "Writer",
+    "XlsxSlurper",
+    "XlsxSpitter",
+    "XmlSlurper",
+    "injected",
     "strand",
     "wire",
 ]
+_MODULES = {
+    "AvroSlurper": "donkey.slurpers.avro",
+    "AvroSpitter": "donkey.spitters.avro",
+    "Batch": "donkey.core.batch",
+    "Cache": "donkey.cache.service",
+    "CacheGargler": "donkey.garglers.cache",
+    "Cleanup": "donkey.core.services",
+    "Clock": "donkey.core.services",
+    "Column": "donkey.core.schema",
+    "ColumnsGargler": "donkey.garglers.columns",
+    "Commit": "donkey.core.commit",
+    "CommitError": "donkey.core.errors",
+    "ConfigError": "donkey.core.errors",
+    "CsvSlurper": "donkey.slurpers.csv",
+    "CsvSpitter": "donkey.spitters.csv",
+    "DataError": "donkey.core.errors",
+    "Databases": "donkey.sql.service",
+    "DiffGargler": "donkey.garglers.diff",
+    "Dna": "donkey.launch.wirer",
+    "DonkeyError": "donkey.core.errors",
+    "Fault": "donkey.core.batch",
+    "FileSpitter": "donkey.spitters.file",
+    "FilesSlurper": "donkey.slurpers.files",
+    "FilterGargler": "donkey.garglers.filter",
+    "FixedSlurper": "donkey.slurpers.fixed",
+    "FixedSpitter": "donkey.spitters.fixed",
+    "FlattenGargler": "donkey.garglers.flatten",
+    "Gargler": "donkey.core.roles",
+    "Incremental": "donkey.jobs.incremental",
+    "Jobs": "donkey.jobs.link",
+    "JsonSlurper": "donkey.slurpers.json",
+    "JsonSpitter": "donkey.spitters.json",
+    "JsonlSlurper": "donkey.slurpers.jsonl",
+    "JsonlSpitter": "donkey.spitters.jsonl",
+    "Keys": "donkey.config.keys",
+    "Link": "donkey.jobs.link",
+    "Lock": "donkey.jobs.lock",
+    "LookupGargler": "donkey.garglers.lookup",
+    "MapGargler": "donkey.garglers.map",
+    "ParquetSlurper": "donkey.slurpers.parquet",
+    "ParquetSpitter": "donkey.spitters.parquet",
+    "PassingError": "donkey.core.errors",
+    "Poller": "donkey.jobs.poller",
+    "PropertiesSlurper": "donkey.slurpers.properties",
+    "Rejects": "donkey.rejects",
+    "Report": "donkey.core.report",
+    "Retry": "donkey.jobs.retry",
+    "Schema": "donkey.core.schema",
+    "SchemaGargler": "donkey.garglers.schema",
+    "ScriptSpitter": "donkey.spitters.script",
+    "Service": "donkey.core.services",
+    "Slurper": "donkey.core.roles",
+    "Source": "donkey.core.roles",
+    "Specification": "donkey.launch.specification",
+    "Spitter": "donkey.core.roles",
+    "SqlSlurper": "donkey.slurpers.sql",
+    "StatementSpitter": "donkey.spitters.statement",
+    "Step": "donkey.core.roles",
+    "Stop": "donkey.jobs.signals",
+    "TableSpitter": "donkey.spitters.table",
+    "Transformer": "donkey.core.roles",
+    "Trebuchet": "donkey.launch.trebuchet",
+    "Watcher": "donkey.jobs.watcher",
+    "Wirer": "donkey.launch.wirer",
+    "Writer": "donkey.core.roles",
+    "XlsxSlurper": "donkey.slurpers.xlsx",
+    "XlsxSpitter": "donkey.spitters.xlsx",
+    "XmlSlurper": "donkey.slurpers.xml",
+    "injected": "donkey.core.services",
+    "strand": "donkey.launch.wirer",
+    "wire": "donkey.launch.wirer",
+}
 
 if TYPE_CHECKING:
+    from donkey.cache.service import Cache
     from donkey.config.keys import Keys
     from donkey.core.batch import Batch, Fault
+    from donkey.core.commit import Commit
     from donkey.core.errors import CommitError, ConfigError, DataError, DonkeyError, PassingError
     from donkey.core.report import Report
     from donkey.core.roles import Gargler, Slurper, Source, Spitter, Step, Transformer, Writer
     from donkey.core.schema import Column, Schema
-    from donkey.jobs.link import Link
+    from donkey.core.services import Cleanup, Clock, Service, injected
+    from donkey.garglers.cache import CacheGargler
+    from donkey.garglers.columns import ColumnsGargler
+    from donkey.garglers.diff import DiffGargler
+    from donkey.garglers.filter import FilterGargler
+    from donkey.garglers.flatten import FlattenGargler
+    from donkey.garglers.lookup import LookupGargler
+    from donkey.garglers.map import MapGargler
+    from donkey.garglers.schema import SchemaGargler
+    from donkey.jobs.incremental import Incremental
+    from donkey.jobs.link import Jobs, Link
+    from donkey.jobs.lock import Lock
+    from donkey.jobs.poller import Poller
+    from donkey.jobs.retry import Retry
+    from donkey.jobs.signals import Stop
+    from donkey.jobs.watcher import Watcher
     from donkey.launch.specification import Specification
     from donkey.launch.trebuchet import Trebuchet
     from donkey.launch.wirer import Dna, Wirer, strand, wire
+    from donkey.rejects import Rejects
+    from donkey.slurpers.avro import AvroSlurper
+    from donkey.slurpers.csv import CsvSlurper
+    from donkey.slurpers.files import FilesSlurper
+    from donkey.slurpers.fixed import FixedSlurper
+    from donkey.slurpers.json import JsonSlurper
+    from donkey.slurpers.jsonl import JsonlSlurper
+    from donkey.slurpers.parquet import ParquetSlurper
+    from donkey.slurpers.properties import PropertiesSlurper
+    from donkey.slurpers.sql import SqlSlurper
+    from donkey.slurpers.xlsx import XlsxSlurper
+    from donkey.slurpers.xml import XmlSlurper
+    from donkey.spitters.avro import AvroSpitter
+    from donkey.spitters.csv import CsvSpitter
+    from donkey.spitters.file import FileSpitter
+    from donkey.spitters.fixed import FixedSpitter
+    from donkey.spitters.json import JsonSpitter
+    from donkey.spitters.jsonl import JsonlSpitter
+    from donkey.spitters.parquet import ParquetSpitter
+    from donkey.spitters.script import ScriptSpitter
+    from donkey.spitters.statement import StatementSpitter
+    from donkey.spitters.table import TableSpitter
+    from donkey.spitters.xlsx import XlsxSpitter
+    from donkey.sql.service import Databases
+else:
 
-_HOMES = (
-    "core.errors",
-    "core.report",
-    "core.schema",
-    "core.batch",
-    "core.roles",
-    "config.keys",
-    "jobs.link",
-    "launch.specification",
-    "launch.trebuchet",
-    "launch.wirer",
-)
+    def __getattr__(name):
+        if name not in _MODULES:
+            raise AttributeError(f"module 'donkey' has no attribute {name!r}")
+        return getattr(import_module(_MODULES[name]), name)
 
-
-@roomy
-def __getattr__(name: str) -> Any:
-    """A name of the framework, or the class of any built-in part or link."""
-    if name in __all__:
-        modules = (import_module(f"donkey.{home}") for home in _HOMES)
-        return next(getattr(module, name) for module in modules if hasattr(module, name))
-    if name[0].isupper():
-        from donkey.launch.links import LINKS
-        from donkey.launch.registry import BUILT_IN
-
-        parts = [path for paths in BUILT_IN.values() for path in paths.values()]
-        for path in (*parts, *(path for _, path, _ in LINKS)):
-            if path.endswith(f":{name}"):
-                return resolve_name(path)
-    raise AttributeError(f"module 'donkey' has no attribute {name!r}")
+    def __dir__():
+        return [*__all__, "__version__"]

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from docs.make_reference import PAGE, sections
-from donkey.launch.catalogue import catalogue
+from donkey.launch.registry import catalogue
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

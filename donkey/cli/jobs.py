@@ -4,9 +4,12 @@ import glob
 import os
 import re
 import signal
+import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from importlib import import_module
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 from click.shell_completion import CompletionItem
@@ -45,14 +48,13 @@ set_option = click.option(
 
 
 def specification_of(jobs: Sequence[str], settings: Sequence[str] = ()) -> "Specification":
-    from donkey.config.importing import imported
     from donkey.config.loading import from_file, from_mapping
     from donkey.launch.specification import Specification
 
     sources, wirer = [], None
     for job in jobs:
         if CLASS_NAME.fullmatch(job) and not Path(job).exists():
-            named = imported(job)
+            named = _import_from_here(job)
             named = (
                 named() if isinstance(named, type) and issubclass(named, Specification) else named
             )
@@ -64,6 +66,16 @@ def specification_of(jobs: Sequence[str], settings: Sequence[str] = ()) -> "Spec
             sources.append(from_file(_job_file(job)))
     overrides = from_mapping(dict(map(key_and_value, settings)), Path.cwd(), "--set")
     return Specification([*sources, overrides], wirer)
+
+
+def _import_from_here(name: str) -> Any:
+    """The command's process is its own. A module imported so is the one that keys name too."""
+    from donkey.config.importing import imported
+
+    sys.path.insert(0, os.getcwd())
+    with suppress(Exception):  # `imported` words the fault.
+        import_module(name.partition(":")[0])
+    return imported(name)
 
 
 def launched(specification: "Specification", *, quiet: bool, dry_run: bool = False) -> Report:

@@ -14,7 +14,6 @@ from donkey.cli.parts import parts
 from donkey.cli.preview import preview
 from donkey.cli.run import run
 from donkey.cli.transform import transform
-from donkey.core.startup import roomy, spare_the_collector
 
 COMMANDS = [run, guess, preview, parts, config, transform, filter_, cache]
 
@@ -34,9 +33,7 @@ def donkey() -> None:
     """
 
 
-@roomy
 def main() -> None:
     # NumPy would start a thread per core for linear algebra, which Donkey never does.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    spare_the_collector()
     donkey(prog_name="donkey")

@@ -22,7 +22,7 @@ def parts(name: str | None) -> None:
       donkey parts
       donkey parts lookup
     """
-    from donkey.launch.catalogue import catalogue
+    from donkey.launch.registry import catalogue
 
     with errors_explained():
         entries = catalogue()

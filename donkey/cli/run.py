@@ -65,7 +65,7 @@ class _ReportInTheWayError(ConfigError):
 
 
 def _keep_apart(report: Path, jobs: tuple[str, ...], keys: "Keys") -> None:
-    from donkey.config.own_files import own_files
+    from donkey.config.filling import own_files
 
     named = [*map(Path, jobs), *own_files(keys)]
     if is_ordinary(report) and os.path.realpath(report) in map(os.path.realpath, named):

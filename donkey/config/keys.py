@@ -57,6 +57,8 @@ class Keys(Mapping[str, str]):
     """The keys that those faults are about: they are left out, but are not missing."""
     claim: Claim | None = None
     """Set by the watcher."""
+    objects: Mapping[str, object] = field(default_factory=dict)
+    """What a part gets in place of a key's text, such as the Engine that has this URL."""
 
     def __getitem__(self, key: str) -> str:
         return self.settings[key].text()
@@ -95,7 +97,16 @@ class Keys(Mapping[str, str]):
             for key, value in values.items()
             if value is not None
         }
-        return replace(self, settings=kept | new)
+        objects = {key: value for key, value in self.objects.items() if key not in values}
+        return replace(self, settings=kept | new, objects=objects)
+
+    def with_database(self, prefix: str, database: object) -> "Keys":
+        """A copy in which a URL, an Engine, a Connection or a Session stands for `prefix.*`."""
+        key = f"{prefix}.url"
+        others = dict.fromkeys(f"{prefix}.{rest}" for rest in self.under(prefix))
+        keys = self.changed({**others, key: _url_of(database, prefix)})
+        objects = {} if isinstance(database, str) else {key: database}
+        return replace(keys, objects={**keys.objects, **objects})
 
     def secrets(self) -> set[str]:
         found: set[str] = set()
@@ -116,6 +127,24 @@ def spelt(value: object) -> str:
         csv.writer(line).writerow(value)
         return line.getvalue().removesuffix("\r\n")
     return str(value)
+
+
+def _url_of(database: object, prefix: str) -> str:
+    if isinstance(database, str):
+        return database
+    from sqlalchemy import URL, Connection, Engine
+
+    if not isinstance(database, URL | Engine | Connection):
+        from sqlalchemy.orm import Session, scoped_session
+
+        if not isinstance(database, Session | scoped_session):
+            raise ConfigError(
+                f"{prefix.replace('.', '_')} can't be of type {type(database).__name__}",
+                "Give a URL, or SQLAlchemy's Engine, Connection or Session.",
+            )
+        database = database.get_bind()
+    url = database if isinstance(database, URL) else database.engine.url
+    return url.render_as_string(hide_password=False)
 
 
 def _variable(match: re.Match[str]) -> str:

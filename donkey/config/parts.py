@@ -4,7 +4,7 @@ import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, is_dataclass
 from enum import Enum, auto
-from functools import cache, cached_property
+from functools import cached_property, lru_cache
 from typing import Any, get_args, get_origin, get_type_hints
 
 from donkey.config.keys import Keys
@@ -42,6 +42,10 @@ class Field:
         """The type of a mapping's values."""
         return (get_args(self.hint) or (str, str))[1]
 
+    @property
+    def is_key(self) -> bool:
+        return self.shape not in (Shape.SERVICE, Shape.SUPPLIED)
+
     @cached_property
     def shape(self) -> Shape:
         supplied = (Reading.PREFIX, Reading.STATED_KEYS, Reading.IMPORTER, Reading.DRY_RUN)
@@ -60,7 +64,7 @@ class Field:
         return Shape.GROUP if is_dataclass(self.hint) else Shape.VALUE
 
 
-@cache
+@lru_cache(maxsize=256)
 def fields_of(part: Callable[..., Any]) -> tuple[Field, ...]:
     """The fields of a dataclass, or the parameters of any other class or function."""
     plain_class = inspect.isclass(part) and not is_dataclass(part)

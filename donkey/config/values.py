@@ -9,12 +9,14 @@ from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
-from donkey.config.importing import imported
 from donkey.config.keys import Setting
 from donkey.config.properties import QUOTES_HINT
 from donkey.core.errors import ConfigError, did_you_mean, shown
 from donkey.core.fields import Reading
 from donkey.core.paths import STANDARD_STREAM
+
+Load = Callable[[str, Path], Any]
+"""Imports a `module:name` that a file in this folder states."""
 
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 NUMBERS = {int: "a whole number", float: "a number", Decimal: "a number"}
@@ -36,7 +38,7 @@ def reading_of(hint: Any) -> Reading | None:
     return next((mark for mark in marks if isinstance(mark, Reading)), None)
 
 
-def value_of(setting: Setting, hint: Any, folders: tuple[Path, ...]) -> Any:
+def value_of(setting: Setting, hint: Any, load: Load) -> Any:
     hint = required_type(hint)
     match reading_of(hint):
         case Reading.TEMPLATE:
@@ -48,17 +50,17 @@ def value_of(setting: Setting, hint: Any, folders: tuple[Path, ...]) -> Any:
     setting.refuse_control_escape()
     if reading_of(hint) is Reading.URL:
         return RELATIVE_SQLITE_URL.sub(lambda url: f"{url[1]}{setting.folder}/", setting.text())
-    return _parsed(setting.text(), hint, setting.folder, folders)
+    return _parsed(setting.text(), hint, setting.folder, load)
 
 
-def _parsed(text: str, hint: Any, folder: Path, folders: tuple[Path, ...]) -> Any:
+def _parsed(text: str, hint: Any, folder: Path, load: Load) -> Any:
     origin, arguments = get_origin(hint) or hint, get_args(hint)
     if origin in (tuple, list):
         items = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True), [])
         item_type = arguments[0] if arguments else str
         # A stray comma adds no item, but `""` is the empty text.
         stated = [item for item in items if item or '""' in text.replace(" ", "").split(",")]
-        return origin(_parsed(item.strip(), item_type, folder, folders) for item in stated)
+        return origin(_parsed(item.strip(), item_type, folder, load) for item in stated)
     if origin is Literal:
         return _chosen(text, {str(choice).lower(): choice for choice in arguments})
     if origin is bool:
@@ -71,7 +73,7 @@ def _parsed(text: str, hint: Any, folder: Path, folders: tuple[Path, ...]) -> An
     if origin is Path:
         return _path(text, folder)
     if origin is Callable:
-        if not callable(function := imported(text, (folder, *folders))):
+        if not callable(function := load(text, folder)):
             raise ConfigError(f"{text} is not a function", "Give module:function.")
         return function
     return text

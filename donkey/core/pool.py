@@ -2,10 +2,9 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from functools import cache
+from contextlib import contextmanager, suppress
 from queue import Empty, Queue
 from threading import Event, Thread
 from typing import TypeVar
@@ -22,23 +21,26 @@ AHEAD = WORKERS + 1
 FEEDER_GRACE_SECONDS = 1.0
 
 
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(WORKERS, thread_name_prefix="donkey")
+@contextmanager
+def _pool() -> Iterator[ThreadPoolExecutor]:
+    """Let no work outlive its caller: it may use what the job is about to close."""
+    pool = ThreadPoolExecutor(WORKERS, thread_name_prefix="donkey")
+    try:
+        yield pool
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 def mapped(work: Callable[[T], U], items: Iterable[T]) -> Generator[U, None, None]:
     """`map` on the pool. The caller's thread draws the items."""
     pending: deque[Future[U]] = deque()
-    try:
+    with _pool() as pool:
         for item in items:
-            pending.append(_pool().submit(work, item))
+            pending.append(pool.submit(work, item))
             while pending and (len(pending) > AHEAD or pending[0].done()):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
-    finally:
-        _settle(pending)
 
 
 def fed(work: Callable[[T], U], items: Iterable[T]) -> Generator[U, None, None]:
@@ -46,11 +48,11 @@ def fed(work: Callable[[T], U], items: Iterable[T]) -> Generator[U, None, None]:
     queue: Queue[Future[U] | BaseException | None] = Queue(AHEAD)
     stopped = Event()
 
-    def feed() -> None:
+    def feed(pool: ThreadPoolExecutor) -> None:
         iterator = iter(items)
         try:
             for item in iterator:
-                queue.put(_pool().submit(work, item))
+                queue.put(pool.submit(work, item))
                 if stopped.is_set():
                     break
             if isinstance(iterator, Generator):
@@ -59,30 +61,17 @@ def fed(work: Callable[[T], U], items: Iterable[T]) -> Generator[U, None, None]:
         except BaseException as error:
             queue.put(error)
 
-    feeder = Thread(target=feed, name="donkey-feeder", daemon=True)
-    feeder.start()
-    try:
-        while (head := queue.get()) is not None:
-            if isinstance(head, BaseException):
-                raise head
-            yield head.result()
-    finally:
-        stopped.set()
-        _settle(_drained(queue))
-        feeder.join(FEEDER_GRACE_SECONDS)
-        _settle(_drained(queue))
-
-
-def _drained(queue: "Queue[Future[U] | BaseException | None]") -> list[Future[U]]:
-    futures = []
-    with suppress(Empty):
-        while True:
-            if isinstance(head := queue.get_nowait(), Future):
-                futures.append(head)
-    return futures
-
-
-def _settle(futures: Iterable[Future[U]]) -> None:
-    """Let no work outlive the job: it may use what the job is about to close."""
-    for running in [future for future in futures if not future.cancel()]:
-        running.exception()
+    with _pool() as pool:
+        feeder = Thread(target=feed, args=(pool,), name="donkey-feeder", daemon=True)
+        feeder.start()
+        try:
+            while (head := queue.get()) is not None:
+                if isinstance(head, BaseException):
+                    raise head
+                yield head.result()
+        finally:
+            stopped.set()
+            with suppress(Empty):  # Make room, so that the feeder gets to see that it is stopped.
+                while True:
+                    queue.get_nowait()
+            feeder.join(FEEDER_GRACE_SECONDS)

@@ -56,6 +56,9 @@ class Bindable(Protocol):
 
 
 class Gargler(Bindable, Protocol):
+    prefix: str = ""
+    """That of its keys, by which messages name it."""
+
     @property
     def idempotent(self) -> bool:
         """Whether running twice on one input leaves what running once does."""

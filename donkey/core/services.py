@@ -19,13 +19,13 @@ S = TypeVar("S", bound=Service)
 
 def injected(kind: Callable[[], S]) -> S:
     """The default of a service's field, which lets the part be built by hand as well."""
+    return field(default_factory=lambda: placeholder(kind), repr=False, compare=False)
 
-    def make_placeholder() -> S:
-        service = kind()
-        service.is_placeholder = True
-        return service
 
-    return field(default_factory=make_placeholder, repr=False, compare=False)
+def placeholder(kind: Callable[[], S]) -> S:
+    service = kind()
+    service.is_placeholder = True
+    return service
 
 
 class Cleanup(ExitStack, Service):

@@ -7,6 +7,8 @@ from functools import partial
 from itertools import chain, compress
 from typing import Any, NamedTuple, TypeVar
 
+import polars as pl
+
 from donkey.core import pool
 from donkey.core.batch import Batch, Fault, Ledger
 from donkey.core.errors import DataError, DonkeyError, describe
@@ -154,11 +156,69 @@ class Stream:
 
 def bound(gargler: Bindable, schema: Schema) -> Step:
     try:
-        return gargler.bind(schema)
+        step = gargler.bind(schema)
     except DataError as error:
         # No row has reached the step, so it is about the step's own data, such as a lookup's.
         error.blames_input = False
         raise
+    return step if _is_ours(gargler) else _checked_step(step, type(gargler).__name__)
+
+
+@contextmanager
+def open_source(slurper: Slurper) -> Iterator[Source]:
+    with slurper.open() as source:
+        yield source if _is_ours(slurper) else _checked_source(source, type(slurper).__name__)
+
+
+def _is_ours(part: object) -> bool:
+    return type(part).__module__.startswith("donkey.")
+
+
+def _checked_source(source: Source, name: str) -> Source:
+    def check(item: Batch | Callable[[], Batch]) -> Batch:
+        return _checked(item() if callable(item) else item, source.schema, name)
+
+    def batches() -> Iterator[Callable[[], Batch]]:
+        with ExitStack() as stack:
+            if isinstance(source.batches, Generator):
+                stack.enter_context(closing(source.batches))
+            yield from (partial(check, item) for item in source.batches)
+
+    return replace(source, batches=batches())
+
+
+def _checked_step(step: Step, name: str) -> Step:
+    def finish(rejected: int) -> Iterator[Batch]:
+        batches = step.finish(rejected) if step.finish else ()
+        return (_checked(batch, step.schema, name) for batch in batches)
+
+    return replace(
+        step,
+        apply=lambda batch: _checked(step.apply(batch), step.schema, name),
+        finish=finish if step.finish else None,
+    )
+
+
+def _checked(batch: object, schema: Schema | Callable[[], Schema], name: str) -> Batch:
+    """Later parts trust the schema, so columns in another order would swap their values."""
+    if not isinstance(batch, Batch):
+        raise DonkeyError(f"{name} returned a {type(batch).__name__}, not a Batch")
+    if not batch:
+        return batch
+    declared, found = (schema() if callable(schema) else schema).dtypes, batch.rows.schema
+    if list(found) != list(declared):
+        raise DonkeyError(
+            f"{name} returned the columns {', '.join(found)},"
+            f" but its schema has {', '.join(declared)}"
+        )
+    for column, dtype in found.items():
+        # A column that nobody wants may come as nulls.
+        if dtype != declared[column] and dtype != pl.Null:
+            raise DonkeyError(
+                f"{name} returned the column {column} as {dtype},"
+                f" but its schema has {declared[column]}"
+            )
+    return batch
 
 
 def _refuse_bad_rows(ledger: Ledger) -> None:
@@ -173,7 +233,7 @@ def slurp(
     settle: Callable[[Ledger], None] = _refuse_bad_rows,
 ) -> Iterator[Stream]:
     """Open a Slurper and bind the Garglers to it. By default, any bad row is an error."""
-    with slurper.open() as source, ExitStack() as cleanup:
+    with open_source(slurper) as source, ExitStack() as cleanup:
         stream = Stream(source, settle, cleanup)
         for gargler in source.garglers:
             stream.add(gargler.bind(stream.schema))

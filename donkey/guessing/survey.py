@@ -60,7 +60,7 @@ def surveyed(values: Mapping[str, str]) -> Survey:
     job = job_of(values)
     # A Gargler may need the types that are yet to be found, so what follows one is not rehearsed.
     spitters: list[Any] = [] if job.garglers else list(job.spitters)
-    spitters = [s.stand_in() if hasattr(s, "stand_in") else s for s in spitters]
+    spitters = [spitter.stand_in() for spitter in spitters]
     with job.commit.cleanup as cleanup, job.cleanup, slurp(job.slurper) as stream:
         schema, marks = stream.schema, _open_marks(values, stream.schema)
         names = {name: name for name in schema.names}

@@ -25,7 +25,7 @@ UNITS = ("seconds", "minutes", "hours", "days", "weeks")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Incremental:
+class Incremental(Link):
     """Loads only the rows beyond the target table's highest value, so there is no state to lose."""
 
     column: str

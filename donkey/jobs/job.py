@@ -20,7 +20,7 @@ from donkey.core.stream import slurp
 from donkey.files.durable import withdraw
 from donkey.jobs.link import log
 from donkey.jobs.outputs import Encoded, Outputs, unmixing
-from donkey.jobs.signals import Stop, interrupts_deferred, let_ctrl_c_interrupt_reads
+from donkey.jobs.signals import Stop, let_ctrl_c_interrupt_reads
 from donkey.rejects import Rejects
 
 
@@ -42,6 +42,7 @@ class Job:
         """Returns this Job's own counts. They are added to `report` as the rows move."""
         self._refuse_in_doubt()
         self.rejects.reserve()
+        self.progress.cut_short = "incremental.column" in self.keys
         counts = Report()
         settle = partial(self._settle, counts)
         with self.cleanup:
@@ -64,14 +65,12 @@ class Job:
     def _refuse_in_doubt(self) -> None:
         if not self.keys.claim or not self.keys.claim.in_doubt:
             return
-        harmful: list[object] = [
-            part for part in self.spitters if not getattr(part, "idempotent", False)
-        ]
-        harmful += [part for part in self.garglers if not getattr(part, "idempotent", True)]
+        harmful = [spitter.target for spitter in self.spitters if not spitter.idempotent]
+        harmful += [gargler.prefix for gargler in self.garglers if not gargler.idempotent]
         if harmful:
             raise CommitError(
                 "in doubt: an earlier run was cut off, and may have committed this file's rows",
-                f"Running it again could load them twice ({type(harmful[0]).__name__}).",
+                f"Running it again could load them twice ({harmful[0]}).",
                 "Look at the target. If the rows are missing, put the file back.",
             )
 
@@ -79,7 +78,7 @@ class Job:
         writer = spitter.open(schema)
         dry_run = self.commit.dry_run
         self.commit.cleanup.push(lambda failure, *_: _abort(writer, bool(failure), dry_run))
-        self.commit.enlist(Turn.WRITER, getattr(writer, "target", type(spitter).__name__), writer)
+        self.commit.enlist(Turn.WRITER, spitter.target, writer)
         return writer
 
     def _settle(self, counts: Report, ledger: Ledger) -> None:
@@ -130,7 +129,7 @@ class UnitOfWork:
                 self.rejects.close()
                 commit.prepare()
                 if not commit.dry_run:
-                    with interrupts_deferred(self.stop):
+                    with self.stop.interrupts_deferred(report):
                         self._commit()
         except DonkeyError as error:
             self._explain(error)

@@ -1,20 +1,34 @@
 """The role of a link in the Job's Dna."""
 
 import logging
+from abc import ABC, abstractmethod
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 from donkey.config.keys import Keys
 from donkey.core.report import Report
+from donkey.core.services import Service
 
 log = logging.getLogger("donkey")
 log.addHandler(logging.NullHandler())
 
 
 class Link(Protocol):
-    """Has a field `delegate`, which it runs as often as it likes, with whatever keys it likes.
-
-    A link that supplies keys which the job needs also gives `sample(keys)`: such keys as it would
-    hand on, so that the job can be checked before anything starts.
-    """
+    """Takes a `delegate`, which it runs as often as it likes, with whatever keys it likes."""
 
     def run(self, keys: Keys) -> Report: ...
+
+    def sample(self, keys: Keys) -> Keys:
+        """Such keys as it would hand on, so that the job can be checked before anything starts."""
+        return keys
+
+
+class Jobs(Service, ABC):
+    """For a link that wants several runs of its delegate to be all or nothing."""
+
+    @abstractmethod
+    def one_commit(self, keys: Keys) -> AbstractContextManager[Report]:
+        """Jobs that run inside share their services, and are committed together at the end.
+
+        Each returns its own counts. The Report that this yields has the totals.
+        """

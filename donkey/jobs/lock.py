@@ -17,7 +17,7 @@ from donkey.jobs.link import Link
 
 
 @dataclass(frozen=True, kw_only=True)
-class Lock:
+class Lock(Link):
     """Lets one run through at a time. A watched folder and an incremental load have it unasked."""
 
     filename: Path | None = None

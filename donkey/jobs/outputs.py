@@ -23,9 +23,7 @@ class View:
 
 def unmixing(schema: Schema, spitter: Spitter) -> View:
     """Mixed columns as text, `abc` for `"abc"`, unless the Spitter's format tells kinds apart."""
-    while hasattr(spitter, "delegate"):
-        spitter = spitter.delegate
-    if getattr(spitter, "keeps_mixed", False):
+    if spitter.keeps_mixed:
         return View(schema)
     mixed = [column for column in schema if column.json and column.mixed]
     texts = [replace(column, json=False, mixed=False, untyped=True) for column in mixed]

@@ -13,7 +13,7 @@ from donkey.jobs.signals import Stop, stoppable
 
 
 @dataclass(frozen=True, kw_only=True)
-class Poller:
+class Poller(Link):
     """Runs its delegate until SIGTERM. Only a wrong job file stops it."""
 
     interval: float

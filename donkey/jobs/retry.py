@@ -16,7 +16,7 @@ LONGEST_WAIT_SECONDS = 300
 
 
 @dataclass(frozen=True, kw_only=True)
-class Retry:
+class Retry(Link):
     """Runs the job again after a passing fault, such as a lost connection or a deadlock.
 
     Never for bad data, and never once a commit may have gone through or stdin has been read.

@@ -2,44 +2,64 @@
 
 import signal
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 
+from donkey.core.report import Report
 from donkey.core.services import Service
 
 
 class Stop(threading.Event, Service):
     """Set to end a launch gently: a watcher takes no further file, and nothing is retried."""
 
+    _interrupt: tuple[int, Report] | None = None
 
-def let_ctrl_c_interrupt_reads() -> None:
-    """Importing Polars makes a blocked read go on waiting after the signal."""
-    if hasattr(signal, "siginterrupt") and _on_main_thread():
-        signal.siginterrupt(signal.SIGINT, True)
+    def interrupts_deferred(self, report: Report) -> AbstractContextManager[None]:
+        """Once the commits begin, an interrupt would leave some of them undone. So it waits."""
 
+        def defer(number: int, _frame: object) -> None:
+            self._interrupt = number, report
+            self._request()
 
-def interrupts_deferred(stop: Stop) -> AbstractContextManager[None]:
-    """Once the commits begin, an interrupt comes too late: it would leave some of them undone."""
-    return _requesting_stop(stop, [signal.SIGINT, signal.SIGTERM])
+        # A watcher has taken SIGTERM for itself.
+        numbers = (signal.SIGINT, signal.SIGTERM)
+        free = [n for n in numbers if signal.getsignal(n) not in (self._request, signal.SIG_IGN)]
+        return _handling(free, defer)
+
+    def deliver_interrupt(self) -> None:
+        """Hand a deferred signal to the process's own handler."""
+        if self._interrupt:
+            (number, report), self._interrupt = self._interrupt, None
+            try:
+                signal.raise_signal(number)
+            except KeyboardInterrupt as interrupt:
+                interrupt.report = report  # type: ignore[attr-defined]
+                raise
+
+    def _request(self, *_: object) -> None:
+        # From a thread, as the interrupted code may be holding the event's lock.
+        threading.Thread(target=self.set).start()
 
 
 def stoppable(stop: Stop) -> AbstractContextManager[None]:
     """Inside, SIGTERM sets `stop`, and lets the file in hand be finished."""
-    return _requesting_stop(stop, [signal.SIGTERM])
+    return _handling([signal.SIGTERM], stop._request)
+
+
+def let_ctrl_c_interrupt_reads() -> None:
+    """Python's own setting, which importing Polars undoes: a blocked read would go on waiting."""
+    if hasattr(signal, "siginterrupt") and _on_main_thread():
+        signal.siginterrupt(signal.SIGINT, True)
 
 
 @contextmanager
-def _requesting_stop(stop: Stop, numbers: Iterable[int]) -> Iterator[None]:
-    def request_stop(*_: object) -> None:
-        # From a thread, as the interrupted code may be holding the event's lock.
-        threading.Thread(target=stop.set).start()
-
-    handlers = {n: signal.signal(n, request_stop) for n in numbers if _on_main_thread()}
-    try:
+def _handling(numbers: Iterable[int], handler: Callable[..., None]) -> Iterator[None]:
+    with ExitStack() as restoring:
+        for number in numbers if _on_main_thread() else ():
+            # None is a handler from outside Python, which could not be put back.
+            if signal.getsignal(number) is not None:
+                restoring.callback(signal.signal, number, signal.signal(number, handler))
         yield
-    finally:
-        for number, handler in handlers.items():
-            signal.signal(number, handler or signal.SIG_DFL)
 
 
 def _on_main_thread() -> bool:

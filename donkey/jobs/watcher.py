@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from donkey.config.filling import own_files
 from donkey.config.keys import Keys
-from donkey.config.own_files import own_files
 from donkey.core.commit import Claim
 from donkey.core.errors import ConfigError, DataError, DonkeyError, for_a_log, printable
 from donkey.core.fields import DryRun
@@ -22,7 +22,7 @@ EXTENSION_BY_KEY = {"input.sheet": ".xlsx", "input.record": ".json"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Watcher:
+class Watcher(Link):
     """One sweep of a folder: each file is a job of its own, in name order, and is then moved."""
 
     dirname: Path

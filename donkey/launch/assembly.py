@@ -1,153 +1,182 @@
-"""Keys and a Wirer become a Job."""
+"""Keys and a Wirer become Jobs."""
 
-import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from donkey.cache.service import Cache
-from donkey.config.filling import Config
-from donkey.config.importing import imported
+from donkey.config.filling import Config, Unjoined
+from donkey.config.importing import UserModules
 from donkey.config.keys import Keys
-from donkey.core.commit import Commit
 from donkey.core.errors import ConfigError
 from donkey.core.extras import needing
 from donkey.core.report import Report
-from donkey.core.services import Cleanup, Progress
 from donkey.jobs.cluster.connection import Cluster
 from donkey.jobs.job import Job, UnitOfWork
+from donkey.jobs.link import Jobs
 from donkey.jobs.signals import Stop
 from donkey.launch import picking
-from donkey.launch.dna import joined
-from donkey.launch.slots import SLOTS, Slots
-from donkey.rejects import Rejects
+from donkey.launch.adapters import as_gargler, as_slurper, as_spitter, sample_keys
+from donkey.launch.wirer import Wirer, Wiring
 
-METHODS = {"slurper": ("open",), "gargler": ("bind", "transform"), "spitter": ("open",)}
+# Known even where nothing reads them: a Wirer may choose the parts, and no step need the cache.
+GENERAL_KEYS = ("wirer", "garglers", "spitters", "cache.dirname")
 
 
-@dataclass
-class Assembly:
-    """The innermost delegate of the Job's Dna. Each Job is built anew."""
+class Assembly(Jobs):
+    """Builds one launch's Dna, of which it is the innermost delegate, and then each Job."""
 
-    wirer: type[Any] | None = None
-    replaced: Mapping[str, Any] = field(default_factory=dict)
-    dry_run: bool = False
-    on_start: Callable[[UnitOfWork], None] | None = None
-    stop: Stop = field(default_factory=Stop)
-    _checked: tuple[Keys, Job] | None = None
-    """The Job that `dna` built to check it, kept so that its parts are not built twice."""
+    def __init__(
+        self,
+        wirer: Any = None,
+        overrides: Mapping[str, Any] | None = None,
+        *,
+        dry_run: bool = False,
+        on_start: Callable[[UnitOfWork], None] | None = None,
+    ) -> None:
+        self._wirer, self._overrides = wirer, overrides or {}
+        self._dry_run, self._on_start = dry_run, on_start
+        self._modules = UserModules()
+        self._exits = ExitStack()
+        self._exits.callback(self._modules.close)
+        self.stop = Stop()
+        self._link_keys = set(GENERAL_KEYS)
+        self._checked: tuple[Keys, Job, Config] | None = None
+        """The Job that was built to check the keys, kept so that its parts are not built twice."""
+        self._shared: dict[Any, Any] | None = None
+        """The services of the commit that a link holds open."""
+
+    def close(self) -> None:
+        """Shut down the Wirer's Resources, and forget the user's modules."""
+        self._exits.close()
+
+    def open(self, keys: Keys) -> Keys:
+        """Make the container. Returns the keys, with those that the database slots stand for."""
+        config = Config(keys, modules=self._modules)
+        named = config.get("wirer")
+        wirer = self._wirer or (self._modules.load(named, keys.folders) if named else Wirer)
+        self._wiring = Wiring(wirer, self._overrides)
+        self._exits.enter_context(self._wiring.resources_closed())
+        with self._wiring.building(config := self._config(keys)):
+            self.stop = self._wiring.service(config, Stop)
+            for prefix in ("input", "output"):
+                if (database := self._wiring.provide(f"{prefix}_db")) is not None:
+                    keys = keys.with_database(f"{prefix}.db", database)
+        self._link_keys |= config.known
+        return keys
 
     def dna(self, keys: Keys) -> Any:
         """The outermost link, once the whole job has been checked."""
-        config = self._config(keys)
-        outermost = link = self._linked(self._slots(config), config)
-        while link is not self and link is not None:
-            keys = link.sample(keys) if hasattr(link, "sample") else keys
-            link = getattr(link, "delegate", None)
-        self._checked = keys, self.job(keys)
-        return outermost
-
-    def run(self, keys: Keys) -> Report:
-        checked, self._checked = self._checked, None
-        try:
-            job = checked[1] if checked and checked[0] is keys else self.job(keys)
-        except ConfigError as error:
-            # The keys passed at the start, so a watched file of another format is at fault.
-            error.blames_input = True
-            raise
-        work = UnitOfWork(
-            keys=keys,
-            commit=job.commit,
-            progress=job.progress,
-            rejects=job.rejects,
-            report=job.report,
-            stop=self.stop,
-        )
-        if self.on_start:
-            self.on_start(work)
-        with work.committing():
-            job.run()
-        return job.report
+        links, config = self._build_links(keys)
+        for link in links:
+            keys = sample_keys(link, keys)
+        config = self._config(keys, config.faults)
+        self._checked = keys, self._build_job(config), config
+        return links[0] if links else self
 
     def job(self, keys: Keys) -> Job:
+        """The Job alone, for a look at its parts. Its links are checked, but not run."""
+        keys = self.open(keys)
+        _, config = self._build_links(keys)
+        return self._build_job(self._config(keys, config.faults))
+
+    def run(self, keys: Keys) -> Report:
+        self.stop.deliver_interrupt()
+        checked, self._checked = self._checked, None
+        if checked and checked[0] is keys and self._shared is None:
+            _, job, config = checked
+        else:
+            try:
+                job = self._build_job(config := self._config(keys))
+            except ConfigError as error:
+                # The keys passed at the start, so a watched file of another format is at fault.
+                error.blames_input = True
+                raise
+        if self._shared is not None:
+            return job.run(last=False)
+        with self._committing(config) as report:
+            job.run()
+        return report
+
+    @contextmanager
+    def one_commit(self, keys: Keys) -> Iterator[Report]:
         config = self._config(keys)
-        slots = self._slots(config)
-        parts = {role: joined(slots[role](), config) for role in METHODS}
-        self._linked(slots, config)  # So that the links' keys are known, and checked.
-        rejects = config.service(Rejects)
-        cluster = config.fill(Cluster, "cluster") if keys.under("cluster") else None
-        config.check()
-        _check_roles(parts)
-        garglers = [_as_gargler(part) for part in parts["gargler"]]
-        job = Job(
-            slurper=parts["slurper"][0],
-            garglers=garglers,
-            spitters=parts["spitter"],
-            keys=keys,
-            rejects=rejects,
-            cleanup=config.service(Cleanup),
-            commit=config.service(Commit),
-            progress=config.service(Progress),
-            report=config.service(Report),
+        with self._committing(config) as report:
+            self._shared = config.services
+            try:
+                yield report
+            finally:
+                self._shared = None
+
+    @contextmanager
+    def _committing(self, config: Config) -> Iterator[Report]:
+        with self._wiring.building(config):
+            work: UnitOfWork = config.inject(UnitOfWork)
+        if self._on_start:
+            self._on_start(work)
+        with work.committing():
+            yield work.report
+
+    def _config(self, keys: Keys, faults: list[ConfigError] | None = None) -> Config:
+        return Config(
+            keys,
+            dry_run=self._dry_run,
+            modules=self._modules,
+            pick_slurper=picking.slurper,
+            find_service=self._find_service,
+            services={} if self._shared is None else self._shared,
+            known=set(self._link_keys),
+            faults=faults or [],
         )
-        # A container outlives its use, until it is collected. It must not keep the parts alive.
-        recipes, config.recipes = config.recipes, {}
-        if not cluster:
-            return job
-        with needing("cluster"):
-            from donkey.jobs.cluster.slurper import spread
-        return spread(job, cluster, keys, recipes, config.service(Cache))
 
-    def _config(self, keys: Keys) -> Config:
-        services: dict[type, Any] = {Stop: self.stop}
+    def _find_service(self, config: Config, kind: type) -> Any:
+        own: dict[type, Any] = {Jobs: self, Stop: self.stop}
+        return own.get(kind) or self._wiring.service(config, kind)
 
-        def service(kind: type) -> Any:
-            if kind not in services:
-                services[kind] = config.fill(kind, kind.__name__.lower()) or kind()
-            return services[kind]
+    def _build_links(self, keys: Keys) -> tuple[list[Any], Config]:
+        """The links, outermost first."""
+        links: list[Any] = [self]
+        with self._wiring.building(config := self._config(keys)):
+            for link in reversed(self._wiring.slot("dna", config)):
+                if not isinstance(link, Unjoined):
+                    name = type(link).__name__
+                    raise ConfigError(f"{name} is in the dna, so it needs a delegate")
+                # A faulty link is left out, so that the rest of the job can still be checked.
+                if (joined := link.around(links[0])) is not None:
+                    links.insert(0, joined)
+        self._link_keys = config.known
+        return links[:-1], config
 
-        config = Config(keys, service, self.dry_run, picking.slurper)
-        services[Report] = Report()
-        services[Progress] = Progress(cut_short="incremental.column" in keys)
-        service(Cache)
-        # A Wirer that chooses a slot overrides these two.
-        for key in ("garglers", "spitters"):
-            config.get(key)
-        return config
+    def _build_job(self, config: Config) -> Job:
+        keys = config.keys
+        with self._wiring.building(config):
+            found = self._build_slot("slurper", config)
+            slurpers = [as_slurper(part, config) for part in found]
+            garglers = self._build_slot("gargler", config)
+            spitters = self._build_slot("spitter", config)
+            cluster = config.fill(Cluster, "cluster") if keys.under("cluster") else None
+            job: Job = config.inject(
+                Job,
+                slurper=next(iter(slurpers), None),
+                garglers=[as_gargler(part) for part in garglers],
+                spitters=[as_spitter(part) for part in spitters],
+            )
+            config.check()
+            if len(slurpers) != 1 or not spitters:
+                raise ConfigError("a job needs one slurper and at least one spitter")
+            if not cluster:
+                return job
+            with needing("cluster"):
+                from donkey.jobs.cluster.slurper import spread
+            return spread(job, cluster, config)
 
-    def _slots(self, config: Config) -> Slots:
-        named = config.get("wirer")
-        if not (self.wirer or named or self.replaced or "donkey.launch.wirer" in sys.modules):
-            # Nobody has chosen or overridden a slot, so dependency-injector need not be imported.
-            return {slot: partial(pick, config) for slot, pick in SLOTS.items()}
-        from donkey.launch.wirer import Wirer, slots_of
-
-        wirer = self.wirer or (imported(named, config.keys.folders) if named else Wirer)
-        if not (isinstance(wirer, type) and issubclass(wirer, Wirer)):
-            raise ConfigError(f"wirer: {self.wirer or named} is not a subclass of donkey.Wirer")
-        return slots_of(wirer, self.replaced, config)
-
-    def _linked(self, slots: Slots, config: Config) -> Any:
-        outermost, *others = joined([slots["dna"](), self], config)
-        if others:
-            raise ConfigError(f"{type(outermost).__name__} is in the dna, so it needs a delegate")
-        return outermost
-
-
-def _check_roles(parts: Mapping[str, list[Any]]) -> None:
-    for role, methods in METHODS.items():
-        for part in parts[role]:
-            if not any(hasattr(part, method) for method in methods):
-                wanted = " or ".join(methods)
-                raise ConfigError(f"{type(part).__name__} is no {role}: it has no {wanted}()")
-    if len(parts["slurper"]) != 1 or not parts["spitter"]:
-        raise ConfigError("a job needs one slurper and at least one spitter")
-
-
-def _as_gargler(part: Any) -> Any:
-    if hasattr(part, "bind"):
-        return part
-    from donkey.garglers.transformer import TransformerGargler
-
-    return TransformerGargler(part)
+    def _build_slot(self, name: str, config: Config) -> list[Any]:
+        """The slot's parts, each link wrapped around the part that follows it."""
+        parts: list[Any] = []
+        for part in reversed(self._wiring.slot(name, config)):
+            if not isinstance(part, Unjoined):
+                parts.insert(0, config.adopt(part))
+            elif parts:
+                parts[0] = part.around(parts[0]) or parts[0]
+            elif not config.faults:
+                raise ConfigError(f"{part.name} needs a delegate: put another part after it")
+        return [part for part in parts if part is not None]

@@ -1,18 +1,17 @@
-"""Which part a prefix's keys ask for."""
+"""Which parts and links a job's keys ask for."""
 
 import os
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Any
 
 from donkey.config.filling import Config
-from donkey.config.importing import imported
 from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.paths import STANDARD_STREAM, display
 from donkey.files.names import compression, extension
 from donkey.launch import registry
-from donkey.launch.dna import filled
 
 FORMATS = {
     "csv": "csv",
@@ -61,6 +60,14 @@ def spitters(config: Config) -> list[Any]:
     return [_picked(config, "spitter", name, _spitter_name) for name in names]
 
 
+def links(config: Config) -> list[Any]:
+    return [
+        config.fill_link(resolve_name(link), prefix)
+        for prefix, link, starts in registry.LINKS
+        if any(key.startswith(starts) for key in config.keys)
+    ]
+
+
 def _names(config: Config, key: str) -> tuple[str, ...]:
     names: tuple[str, ...] = config.get(key, tuple[str, ...], ())
     with config.noting_faults(key):
@@ -76,8 +83,12 @@ def _picked(
     name = config.get(key)
     with config.noting_faults(key if name else ""):
         name = name or infer(config, prefix)
-        part = imported(name, config.keys.folders) if ":" in name else registry.load(role, name)
-        return filled(config, part, prefix)
+        part = (
+            config.modules.load(name, config.keys.folders)
+            if ":" in name
+            else registry.load(role, name)
+        )
+        return config.fill_link(part, prefix)
     return config.excuse(prefix)
 
 

@@ -3,14 +3,15 @@
 import io
 import re
 from collections.abc import Iterable
+from contextlib import closing
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 import polars as pl
 
 from donkey.config.filling import Config
 from donkey.config.keys import Keys
 from donkey.core.batch import BadRow, Batch, Ledger
+from donkey.core.roles import Spitter
 from donkey.core.schema import Schema
 from donkey.core.stream import slurp
 from donkey.jobs.job import Job
@@ -19,6 +20,7 @@ from donkey.launch.specification import Specification
 from donkey.launch.trebuchet import donkey_errors
 from donkey.slurpers.base import Input
 from donkey.spitters.base import FileOutput
+from donkey.spitters.text import TextOutput
 
 # Enough for a filter to let some rows through, and few enough to be instant.
 MOST_ROWS_READ = 1_000
@@ -38,9 +40,9 @@ class Preview:
 
 def preview_of(specification: Specification, rows: int) -> Preview:
     keys = specification.keys()
-    with donkey_errors(keys):
+    with donkey_errors(keys), closing(Assembly(specification.wirer, dry_run=True)) as assembly:
         keys = keys.changed({f"cluster.{key}": None for key in keys.under("cluster")})
-        job = Assembly(specification.wirer, dry_run=True).job(_first_file(keys))
+        job = assembly.job(_first_file(keys))
         with job.commit.cleanup, job.cleanup:
             return _previewed(job, rows)
 
@@ -65,7 +67,7 @@ def _previewed(job: Job, wanted: int) -> Preview:
         preview.stages.append(("input", stream.schema))
         for gargler in job.garglers:
             stream.through(gargler)
-            preview.stages.append((_name(gargler), stream.schema))
+            preview.stages.append((gargler.prefix, stream.schema))
         batches = _first(stream, wanted)
         preview.outputs = [_rehearsed(s, stream.schema, batches) for s in job.spitters]
     frames = [batch.rows for batch in batches]
@@ -84,10 +86,8 @@ def _first(batches: Iterable[Batch], wanted: int) -> list[Batch]:
     return taken
 
 
-def _rehearsed(spitter: Any, schema: Schema, batches: list[Batch]) -> tuple[str, str | None]:
-    """A Spitter that writes to a database may offer, as `stand_in`, one that writes a script."""
-    target = getattr(spitter, "target", type(spitter).__name__)
-    writing = spitter.stand_in() if hasattr(spitter, "stand_in") else spitter
+def _rehearsed(spitter: Spitter, schema: Schema, batches: list[Batch]) -> tuple[str, str | None]:
+    target, writing = spitter.target, spitter.stand_in()
     if not isinstance(writing, FileOutput):
         return target, None
     writing.output_files.captured = captured = io.BytesIO()
@@ -97,11 +97,8 @@ def _rehearsed(spitter: Any, schema: Schema, batches: list[Batch]) -> tuple[str,
     writer.prepare()
     if writing.binary:
         return target, None
-    text = captured.getvalue().decode(getattr(writing, "encoding", "utf-8"), "replace")
+    text = captured.getvalue().decode(
+        writing.encoding if isinstance(writing, TextOutput) else "utf-8", "replace"
+    )
     # Nobody is to run the script that stands in for a database.
     return target, text if writing is spitter else re.sub(r"\A-- Run with.*\n", "", text)
-
-
-def _name(gargler: Any) -> str:
-    part = getattr(gargler, "transformer", gargler)
-    return getattr(part, "prefix", None) or type(part).__name__

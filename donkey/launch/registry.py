@@ -1,9 +1,11 @@
-"""Parts by name. Each is imported when it is first picked."""
+"""Parts and links by name. Each is imported when it is first picked."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, Literal
 
+from donkey.config.describing import Key, keys_of, summary_of
 from donkey.core.errors import ConfigError, did_you_mean
 
 Role = Literal["slurper", "gargler", "spitter"]
@@ -46,6 +48,19 @@ BUILT_IN: dict[Role, dict[str, str]] = {
         "xlsx": "donkey.spitters.xlsx:XlsxSpitter",
     },
 }
+# Outermost first: a link's prefix, its class, and the starts of the keys that call for it.
+LINKS = (
+    ("lock", "donkey.jobs.lock:Lock", ("lock.", "watch.dirname", "incremental.")),
+    ("watch", "donkey.jobs.poller:Poller", ("watch.interval",)),
+    ("watch", "donkey.jobs.watcher:Watcher", ("watch.dirname", "watch.pattern")),
+    ("retry", "donkey.jobs.retry:Retry", ("retry.",)),
+    ("incremental", "donkey.jobs.incremental:Incremental", ("incremental.",)),
+)
+PREFIXES = {"slurper": "input", "spitter": "output"}
+SETTINGS = {
+    "rejects": "donkey.rejects:Rejects",
+    "cluster": "donkey.jobs.cluster.connection:Cluster",
+}
 
 
 def installed(role: Role) -> dict[str, str]:
@@ -69,3 +84,33 @@ def load(role: Role, name: str) -> Callable[..., Any]:
         )
     part: Callable[..., Any] = resolve_name(BUILT_IN[role].get(name) or installed(role)[name])
     return part
+
+
+@dataclass(frozen=True)
+class Entry:
+    role: str
+    name: str
+    prefix: str
+    path: str
+
+    def summary(self) -> str:
+        try:
+            return summary_of(resolve_name(self.path))
+        except ConfigError as missing_extra:
+            return f"Not installed. {missing_extra.args[-1]}"
+
+    def keys_taken(self) -> list[Key]:
+        return list(keys_of(resolve_name(self.path)))
+
+
+def catalogue() -> list[Entry]:
+    """Every installed part and link, for `donkey parts` and the reference."""
+    entries = [
+        Entry(role, name, PREFIXES.get(role, name), path)
+        for role in BUILT_IN
+        for name, path in installed(role).items()
+    ]
+    entries += [
+        Entry("link", path.split(":")[1].lower(), prefix, path) for prefix, path, _ in LINKS
+    ]
+    return entries + [Entry("setting", name, name, path) for name, path in SETTINGS.items()]

@@ -23,11 +23,14 @@ class Specification:
     """
 
     config: KeySource | Sequence[KeySource] = ()
-    wirer: type[Any] | None = None
-    """Default: the one that the key `wirer` names, else one that follows the keys."""
+    wirer: Any = None
+    """A subclass of Wirer, or an instance of one.
+
+    Default: the one that the key `wirer` names, else one that follows the keys.
+    """
 
     def __init__(
-        self, config: KeySource | Sequence[KeySource] | None = None, wirer: type[Any] | None = None
+        self, config: KeySource | Sequence[KeySource] | None = None, wirer: Any = None
     ) -> None:
         if config is not None:
             self.config = config

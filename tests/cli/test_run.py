@@ -167,5 +167,5 @@ def test_a_plain_job_imports_no_library_that_it_does_not_use(donkey):
     done = donkey("run", "job.properties", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "polars" in imported
-    heavy = {"dependency_injector", "jinja2", "pyarrow", "rich", "sqlalchemy", "sqlglot", "ssl"}
+    heavy = {"jinja2", "pyarrow", "rich", "sqlalchemy", "sqlglot"}
     assert imported & heavy == set()

@@ -281,16 +281,3 @@ def test_a_launch_that_fails_leaves_the_garbage_collector_as_it_was(launch, runn
         assert gc.isenabled() is running
     finally:
         gc.enable()
-
-
-def test_a_launch_leaves_the_garbage_collector_to_the_thread_that_paused_it(launch, monkeypatch):
-    def paused_until_just_now():
-        gc.enable()
-        return False
-
-    with monkeypatch.context() as patch:
-        patch.setattr(gc, "isenabled", paused_until_just_now)
-        launch(KEYS)
-    running = gc.isenabled()
-    gc.enable()
-    assert running

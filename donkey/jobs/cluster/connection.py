@@ -86,6 +86,6 @@ class Cluster:
             silence_logs=logging.CRITICAL,
             memory_limit=None,
             env=environment,
-            preload="donkey.jobs.cluster.local_worker",
+            preload="donkey.jobs.cluster.staging",
         )
         return stack.enter_context(local)

@@ -8,7 +8,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from donkey.cache.service import Cache
-from donkey.config.keys import Keys
+from donkey.config.filling import Config
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.roles import Gargler, Source, Step
@@ -17,7 +17,7 @@ from donkey.files.names import is_ordinary
 from donkey.files.staging import writing
 from donkey.jobs.cluster.connection import Cluster
 from donkey.jobs.cluster.results import Results
-from donkey.jobs.cluster.shipping import Recipes, packed
+from donkey.jobs.cluster.shipping import packed
 from donkey.jobs.cluster.staging import Order, Staged
 from donkey.jobs.job import Job
 from donkey.rejects import Rejects
@@ -29,21 +29,23 @@ LARGEST_SHARE_BYTES = 256 << 20
 TAPER = 4
 
 
-def spread(job: Job, cluster: Cluster, keys: Keys, recipes: Recipes, cache: Cache) -> Job:
+def spread(job: Job, cluster: Cluster, config: Config) -> Job:
     """The same job, with its Slurper and first Garglers on the cluster.
 
     A step that needs all rows in one place stays in the parent, and so do those after it.
     """
-    slurper = job.slurper
+    slurper, keys = job.slurper, job.keys
     if not isinstance(slurper, FileInput) or not is_ordinary(slurper.filename):
         raise ConfigError("a cluster shares out files", "Set input.filename to a glob.")
     if slurper.max_rows is not None:
         raise ConfigError(
             f"{slurper.prefix}.max_rows needs all rows in one place", "Leave out the cluster."
         )
-    shared = list(takewhile(lambda step: getattr(step, "shareable", True), job.garglers))
-    parts = packed((slurper, shared), recipes, (*keys.folders, Path.cwd()))
-    remote = ClusterSlurper(cluster, slurper, shared, parts, keys.secrets(), cache, job.rejects)
+    shared = list(takewhile(lambda step: step.shareable, job.garglers))
+    parts = packed((slurper, shared), config.recipes, (*keys.folders, Path.cwd()))
+    remote = ClusterSlurper(
+        cluster, slurper, shared, parts, keys.secrets(), config.service(Cache), job.rejects
+    )
     return replace(job, slurper=remote, garglers=job.garglers[len(shared) :])
 
 

@@ -1,0 +1,122 @@
+"""A user's part need have only its role's one method. Here it gets the rest of the Protocol."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, replace
+from inspect import getattr_static
+from typing import Any, TypeVar
+
+from donkey.config.filling import Config
+from donkey.config.keys import Keys
+from donkey.config.parts import fields_of
+from donkey.core.errors import ConfigError
+from donkey.core.roles import Gargler, Slurper, Source, Spitter, Step, Writer
+from donkey.core.schema import Schema
+from donkey.core.stream import bound, open_source
+from donkey.slurpers.base import Input
+
+T = TypeVar("T")
+
+
+def as_slurper(part: Any, config: Config) -> Slurper:
+    """The part, with the keys that every Slurper takes applied to it if it has not read them."""
+    _require(part, "slurper", "open")
+    common = {each.key for each in fields_of(Input) if each.is_key}
+    unread = [key for key in config.keys.under("input") if f"input.{key}" not in config.used]
+    if any(key.startswith("since.") for key in unread):
+        raise ConfigError(f"incremental.column can't go with the slurper {type(part).__name__}")
+    if any(key.partition(".")[0] in common for key in unread):
+        others = replace(config, keys=config.keys.changed(dict.fromkeys(config.used)))
+        part = others.fill(_WithInputKeys, "input", delegate=part) or part
+    slurper: Slurper = part
+    return slurper
+
+
+def as_gargler(part: Any) -> Gargler:
+    _require(part, "gargler", "bind", "transform")
+    if Gargler in type(part).__mro__:
+        gargler: Gargler = part
+        return gargler
+    if hasattr(part, "bind"):
+        return _UsersGargler(part, part)
+    from donkey.garglers.transformer import TransformerGargler
+
+    return _UsersGargler(TransformerGargler(part), part)
+
+
+def as_spitter(part: Any) -> Spitter:
+    _require(part, "spitter", "open")
+    spitter: Spitter = part if Spitter in type(part).__mro__ else _UsersSpitter(part)
+    return spitter
+
+
+def sample_keys(link: Any, keys: Keys) -> Keys:
+    sampled: Keys = link.sample(keys) if hasattr(link, "sample") else keys
+    return sampled
+
+
+def _member(part: Any, name: str, default: T) -> T:
+    """Not through `__getattr__`, which a link may pass on to a Writer that is not yet open."""
+    return default if getattr_static(part, name, None) is None else getattr(part, name)
+
+
+def _require(part: Any, role: str, *methods: str) -> None:
+    if not any(hasattr(part, method) for method in methods):
+        wanted = " or ".join(methods)
+        raise ConfigError(f"{type(part).__name__} is no {role}: it has no {wanted}()")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _WithInputKeys(Input):
+    delegate: Slurper
+
+    def read(self) -> AbstractContextManager[Source]:
+        return open_source(self.delegate)
+
+
+class _UsersGargler(Gargler):
+    def __init__(self, gargler: Any, part: Any) -> None:
+        self._gargler, self._part = gargler, part
+        self.prefix = _member(part, "prefix", None) or type(part).__name__
+
+    def bind(self, schema: Schema) -> Step:
+        return bound(self._gargler, schema)
+
+    @property
+    def idempotent(self) -> bool:
+        return _member(self._part, "idempotent", super().idempotent)
+
+    @property
+    def shareable(self) -> bool:
+        return _member(self._part, "shareable", super().shareable)
+
+
+@dataclass(frozen=True)
+class _UsersSpitter(Spitter):
+    part: Any
+
+    def open(self, schema: Schema) -> Writer:
+        writer: Writer = self.part.open(schema)
+        return writer
+
+    @property
+    def target(self) -> str:
+        # A user's part may well have a field of this name, such as a path.
+        return str(next(self._stated("target"), type(self.part).__name__))
+
+    @property
+    def keeps_mixed(self) -> bool:
+        return next(self._stated("keeps_mixed"), super().keeps_mixed)
+
+    @property
+    def idempotent(self) -> bool:
+        # Not its delegate's: a link may have effects of its own.
+        return _member(self.part, "idempotent", super().idempotent)
+
+    def _stated(self, name: str) -> Iterator[Any]:
+        """What the part says of this, and then the parts that it delegates to."""
+        part = self.part
+        while part is not None:
+            if (value := _member(part, name, None)) is not None:
+                yield value
+            part = _member(part, "delegate", None)

@@ -9,6 +9,8 @@ from hypothesis import strategies as st
 
 from donkey import ConfigError, DataError
 from donkey.templates.jinja.filters import percent_format
+from donkey.templates.sql import SqlEscape
+from tests.support.converting import outcomes
 from tests.support.texts import Given, texts, written
 
 ROWS = {"ID": ["1", "-5"], "NAME": ["O'Brien", None], "unit price": ["2.50", "3"]}
@@ -227,3 +229,47 @@ def test_an_input_with_no_records_has_any_column(launch, folder):
     keys = {"output.filename": "out.sql", "output.jinja": "select '{{ row['a b'] }}', {{ c }}"}
     assert launch({"input.filename": "in.xml", **keys}).written == 0
     assert (folder / "out.sql").read_text() == ""
+
+
+@pytest.mark.parametrize("text", ["1e3", " 1000.0 ", "+01000", ".1E4", "1_000", "١٢", "1e", "0x1"])
+@pytest.mark.parametrize("filter", ["int", "decimal", "float"])
+def test_a_filter_takes_for_a_number_what_a_type_does(launch, text, filter):
+    jinja = f"{{{{ V|{filter}(0) == 1000 }}}} {{{{ V == 1000 }}}}"
+    expected = "true true\n" if outcomes([text], "long") == [1000] else "false false\n"
+    assert written(launch, {"jinja": jinja}, {"V": [text]}) == expected
+
+
+@pytest.mark.parametrize("filter", ["int", "decimal", "float", "round(2)"])
+def test_a_huge_exponent_is_a_bad_row(launch, filter):
+    with pytest.raises(DataError, match=r"is not a (whole )?number"):
+        written(launch, {"jinja": f"{{{{ V|{filter} }}}}"}, {"V": ["1e999999999"]})
+
+
+@pytest.mark.parametrize(
+    ("piece", "expected"),
+    [
+        ("'{{ V|upper }}', ", "'A''B', "),
+        ("'{{ V or 'x' }}', ", "'a''b', "),
+        ("{{ V|length|default('NULL') }}, ", "3, "),
+        ("{% if V %}'{{ V }}'{% else %}null{% endif %}, ", "'a''b', "),
+    ],
+)
+def test_the_text_scanned_for_quotes_grows_only_as_the_template_does(
+    launch, monkeypatch, piece, expected
+):
+    scanned, state = [], SqlEscape.state
+    monkeypatch.setattr(SqlEscape, "state", lambda *a: scanned.append(len(a[1])) or state(*a))
+    totals = []
+    for count in (50, 200):
+        scanned.clear()
+        assert written(launch, {"jinja": piece * count}, {"V": ["a'b"]}) == expected * count + "\n"
+        totals.append(sum(scanned))
+    assert totals[1] < totals[0] * 5
+
+
+def test_a_macro_may_call_itself_and_be_both_written_and_used_as_a_value(launch):
+    jinja = (
+        "{% macro each(s) %}'{{ s[0] }}'{% if s[1:] %}, {{ each(s[1:]) }}{% endif %}{% endmacro %}"
+        "{{ each(V) }} {{ each(V)|length }}"
+    )
+    assert written(launch, {"jinja": jinja}, {"V": ["a'"]}) == "'a', '''' 8\n"

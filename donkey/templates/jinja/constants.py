@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from jinja2 import nodes
 
-from donkey.templates.jinja.operators import applied
+from donkey.templates.jinja.operators import call_operator
 
 MOST_NESTED_CHOICES = 20
 HARMLESS = re.compile(r"[\w ,.:;|/+=#%()-]*")
@@ -36,7 +36,7 @@ def as_choice(variable: nodes.Name, texts: list[str]) -> nodes.If:
     """The variable as a choice among its constants. If it is unset, that is still an error."""
     first, *others = (
         nodes.If(
-            applied("eq", variable, nodes.Const(text)),
+            call_operator("eq", variable, nodes.Const(text)),
             [nodes.Output([nodes.TemplateData(text)])],
             [],
             [],
@@ -65,16 +65,18 @@ def as_expression(node: nodes.If, is_text: Callable[[nodes.Node], bool]) -> node
     """An `if` as one value, where its branches hold only harmless words and columns of text."""
     if len(node.elif_) > MOST_NESTED_CHOICES:
         return None
-    choice = _joined(node.else_, is_text)
+    choice = _concatenate(node.else_, is_text)
     for arm in reversed([node, *node.elif_]):
-        text = _joined(arm.body, is_text)
+        text = _concatenate(arm.body, is_text)
         if not (text and choice):
             return None
         choice = nodes.CondExpr(arm.test, text, choice, lineno=arm.lineno)
     return choice
 
 
-def _joined(body: list[nodes.Node], is_text: Callable[[nodes.Node], bool]) -> nodes.Expr | None:
+def _concatenate(
+    body: list[nodes.Node], is_text: Callable[[nodes.Node], bool]
+) -> nodes.Expr | None:
     if not all(isinstance(node, nodes.Output) for node in body):
         return None
     parts: list[nodes.Expr] = []
@@ -89,7 +91,7 @@ def _joined(body: list[nodes.Node], is_text: Callable[[nodes.Node], bool]) -> no
         return nodes.Const("")
     # A column that is all of its branch may be all of its quotes, where null stays null.
     alone = len(parts) == 1 and isinstance(parts[0], nodes.Name)
-    return None if alone else applied("~", *parts)
+    return None if alone else call_operator("~", *parts)
 
 
 def _texts(node: nodes.Node | None) -> list[str | None]:

@@ -1,19 +1,27 @@
 """Jinja2's filters, mended where they would turn null into `None` or a typing slip into 0."""
 
 import json
+import math
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from decimal import MAX_PREC, ROUND_CEILING, ROUND_FLOOR, ROUND_HALF_UP, Context, Decimal
 from functools import wraps
 from typing import Any
 
-from jinja2 import Undefined
-from jinja2.filters import FILTERS as DEFAULT_FILTERS
+from jinja2 import Environment, Undefined, nodes, runtime
 
 from donkey.core.errors import shown
 from donkey.core.schema import Spelling
-from donkey.types.objects import json_text
+from donkey.types.number_grammar import parse_number
+from donkey.types.numbers import NOT_FINITE
+from donkey.types.objects import decimal_of, json_text
 
+DEFAULT_FILTERS: dict[str, Callable[..., Any]] = Environment().filters
+PASSED_FIRST = (Environment, nodes.EvalContext, runtime.Context)
+"""What Jinja2 hands some filters before the value."""
+LARGEST_EXPONENT = 4_000
+"""Beyond it, a short cell such as `1e999999999` would be written out as gigabytes."""
 NO_DEFAULT: Any = object()
 ROUNDINGS = {"common": ROUND_HALF_UP, "ceil": ROUND_CEILING, "floor": ROUND_FLOOR}
 EVERY_DIGIT = Context(prec=MAX_PREC)
@@ -26,22 +34,23 @@ class JsonText(str):
     """What `tojson` gives: it may stand bare in JSON."""
 
 
-class Spelt(str):
+class LocalText(str):
     """A cell of a job that spells numbers its own way, as in `1.234,50`."""
 
     number: str | None
     spelling: Spelling
 
     @classmethod
-    def of(cls, text: str, number: str | None, spelling: Spelling) -> "Spelt":
-        spelt = cls(text)
-        spelt.number, spelt.spelling = number, spelling
-        return spelt
+    def of(cls, text: str, number: str | None, spelling: Spelling) -> "LocalText":
+        cell = cls(text)
+        cell.number, cell.spelling = number, spelling
+        return cell
 
 
-def plain(value: Any) -> Any:
-    """A value that is about to be read as a number. Empty text stands for one that is none."""
-    return (value.number or "") if isinstance(value, Spelt) else value
+def number_in(text: str) -> Decimal | None:
+    """The number that the text spells, as `input.type` would read it."""
+    number = parse_number((text.number or "") if isinstance(text, LocalText) else text)
+    return None if number is None or abs(number.adjusted()) > LARGEST_EXPONENT else number
 
 
 class Blank:
@@ -69,33 +78,33 @@ def default(value: Any, default_value: Any = "", boolean: bool = False) -> Any:
 
 def to_int(value: Any, default: Any = NO_DEFAULT, base: int = 10) -> Any:
     """Text must spell a whole number. A number is cut, as in Jinja2."""
-    try:
+    with suppress(TypeError, ValueError, OverflowError):
         if not isinstance(value, str):
             return int(value)
         if base != 10:
             return int(value, base)
-        whole, _, fraction = plain(value).strip().partition(".")
-        if not fraction.strip("0"):
-            return int(whole)
-    except (TypeError, ValueError, OverflowError):
-        pass
+        if (number := number_in(value)) is not None and (whole := int(number)) == number:
+            return whole
     return _fallback(value, default, "a whole number")
 
 
-def to_number(kind: Callable[[Any], Any]) -> Callable[..., Any]:
-    def convert(value: Any, default: Any = NO_DEFAULT) -> Any:
-        try:
-            return kind(plain(value))
-        except (TypeError, ValueError, ArithmeticError):
-            return _fallback(value, default, "a number")
-
-    return convert
+def to_decimal(value: Any, default: Any = NO_DEFAULT) -> Any:
+    if isinstance(value, float | Decimal):
+        return decimal_of(value)
+    number = number_in(as_raw_text(value))
+    return _fallback(value, default, "a number") if number is None else number
 
 
-to_decimal = to_number(lambda value: Decimal(str(value)))
+def to_float(value: Any, default: Any = NO_DEFAULT) -> Any:
+    if isinstance(value, int | float) or NOT_FINITE.fullmatch(as_raw_text(value).strip()):
+        return float(value)
+    number = to_decimal(value, None)
+    if number is None or math.isinf(near := float(number)):
+        return _fallback(value, default, "a number")
+    return near
 
 
-def rounded(value: Any, precision: int = 0, method: str = "common") -> Any:
+def round_number(value: Any, precision: int = 0, method: str = "common") -> Any:
     """Text and decimals are rounded exactly, and a half away from zero, as in SQL."""
     if not isinstance(value, str | Decimal):
         return DEFAULT_FILTERS["round"](value, precision, method)
@@ -108,26 +117,26 @@ def percent_format(layout: str, *values: Any, **named: Any) -> str | None:
         return percent_format(layout, **values[0])
     left = list(values)
 
-    def filled(field: re.Match[str]) -> str:
+    def fill(field: re.Match[str]) -> str:
         if field[0] == "%%":
             return "%"
         if not (field["name"] or left):
             raise TypeError(f"{shown(layout)} needs more values")
-        return _formatted(named[field["name"]] if field["name"] else left.pop(0), field)
+        return _format_field(named[field["name"]] if field["name"] else left.pop(0), field)
 
-    text = PERCENT_FIELD.sub(filled, layout)
+    text = PERCENT_FIELD.sub(fill, layout)
     if left:
         raise TypeError(f"{shown(layout)} has no place for {shown(left[0])}")
     return None if not text and None in values else text
 
 
-def _formatted(value: Any, field: re.Match[str]) -> str:
+def _format_field(value: Any, field: re.Match[str]) -> str:
     flags, width, places, kind = field.group("flags", "width", "places", "kind")
     if value is None:
         return " " * int(width or 0) if kind == "s" else ""
     if kind == "f" and isinstance(value, str | Decimal):
         marks = "".join(mark for mark in "<+ 0" if mark in flags.replace("-", "<"))
-        return format(rounded(value, int(places or 6)), f"{marks}{width}f")
+        return format(round_number(value, int(places or 6)), f"{marks}{width}f")
     if kind in "di":
         value = to_int(value)
     spec = f"%{flags}{width}{'.' + places if places else ''}{kind}"
@@ -136,8 +145,8 @@ def _formatted(value: Any, field: re.Match[str]) -> str:
 
 def trim(value: Any, chars: str | None = None) -> str:
     text = as_raw_text(value).strip(chars)
-    if isinstance(value, Spelt) and text and not chars:
-        return Spelt.of(text, value.number, value.spelling)
+    if isinstance(value, LocalText) and text and not chars:
+        return LocalText.of(text, value.number, value.spelling)
     return text
 
 
@@ -155,11 +164,13 @@ def _fallback(value: Any, default: Any, wanted: str) -> Any:
 
 
 def keeping_null(function: Callable[..., Any]) -> Callable[..., Any]:
-    place = 1 if hasattr(function, "jinja_pass_arg") else 0
-
     @wraps(function)
-    def guarded(*arguments: Any, **options: Any) -> Any:
-        return None if arguments[place] is None else function(*arguments, **options)
+    def guarded(value: Any, *arguments: Any, **options: Any) -> Any:
+        if value is None or (
+            arguments and arguments[0] is None and isinstance(value, PASSED_FIRST)
+        ):
+            return None
+        return function(value, *arguments, **options)
 
     return guarded
 
@@ -179,9 +190,9 @@ FILTERS: dict[str, Callable[..., Any]] = {
     "default": default,
     "d": default,
     "int": to_int,
-    "float": to_number(float),
+    "float": to_float,
     "decimal": to_decimal,
-    "round": keeping_null(rounded),
+    "round": keeping_null(round_number),
     "abs": keeping_null(lambda value: abs(to_decimal(value) if isinstance(value, str) else value)),
     "format": keeping_null(percent_format),
     "replace": keeping_null(replace),

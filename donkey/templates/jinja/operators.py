@@ -12,12 +12,11 @@ from jinja2 import nodes
 from jinja2.visitor import NodeTransformer
 
 from donkey.core.errors import shown
-from donkey.templates.jinja.filters import Blank, as_raw_text, percent_format, plain
+from donkey.templates.jinja.filters import Blank, as_raw_text, number_in, percent_format
 
 Operator = Callable[[Any, Any], Any]
 
 NUMBERS = (int, float, Decimal)
-NUMERAL = re.compile(r" *[+-]?(\d+(\.\d*)?|\.\d+) *")
 SUMS: dict[str, Operator] = {
     "+": operator.add,
     "-": operator.sub,
@@ -40,27 +39,29 @@ class WithOperators(NodeTransformer):
 
     def generic_visit(self, node: nodes.Node, *args: Any, **kwargs: Any) -> nodes.Node:
         match node := super().generic_visit(node):
+            case nodes.For():
+                node.iter = nodes.Or(node.iter, nodes.Const(()))  # Null has no items.
             case nodes.Add() if _is_text(node.left) or _is_text(node.right):
-                return applied("~", node.left, node.right)
+                return call_operator("~", node.left, node.right)
             case nodes.BinExpr() if node.operator in SUMS:
-                return applied(node.operator, node.left, node.right)
+                return call_operator(node.operator, node.left, node.right)
             case nodes.Neg() if not isinstance(node.node, nodes.Const):
-                return applied("-", nodes.Const(0, lineno=node.lineno), node.node)
+                return call_operator("-", nodes.Const(0, lineno=node.lineno), node.node)
             case nodes.Concat():
-                return applied("~", *node.nodes)
+                return call_operator("~", *node.nodes)
             case nodes.Compare():
                 return _comparisons(node.expr, *node.ops)
             case nodes.Getitem(arg=nodes.Slice(start=start, stop=stop, step=step)):
                 bounds = (bound or nodes.Const(None) for bound in (start, stop, step))
-                return applied("[:]", node.node, *bounds)
+                return call_operator("[:]", node.node, *bounds)
             case nodes.Call(node=nodes.Getattr(attr="format")):
-                node.args = [applied("{}", argument) for argument in node.args]
+                node.args = [call_operator("{}", argument) for argument in node.args]
                 for keyword in node.kwargs:
-                    keyword.value = applied("{}", keyword.value)
+                    keyword.value = call_operator("{}", keyword.value)
         return node
 
 
-def applied(name: str, first: nodes.Expr, *others: nodes.Expr) -> nodes.Expr:
+def call_operator(name: str, first: nodes.Expr, *others: nodes.Expr) -> nodes.Expr:
     return nodes.Filter(first, f" {name}", list(others), [], None, None, lineno=first.lineno)
 
 
@@ -71,15 +72,11 @@ def _is_text(node: nodes.Expr) -> bool:
 
 
 def _comparisons(left: nodes.Expr, first: nodes.Operand, *others: nodes.Operand) -> nodes.Expr:
-    test = applied(first.op, left, first.expr)
+    test = call_operator(first.op, left, first.expr)
     return nodes.And(test, _comparisons(first.expr, *others)) if others else test
 
 
-def spells_a_number(text: str) -> bool:
-    return NUMERAL.fullmatch(plain(text)) is not None
-
-
-def _calculated(sign: str, left: Any, right: Any) -> Any:
+def _calculate(sign: str, left: Any, right: Any) -> Any:
     if isinstance(left, str) or isinstance(right, str):
         return _with_text(sign, left, right)
     if left is None or right is None:
@@ -94,7 +91,7 @@ def _with_text(sign: str, left: Any, right: Any) -> Any:
     if sign == "+" and other is None:
         return text
     if sign == "+" and isinstance(other, str):
-        if not (spells_a_number(left) and spells_a_number(right)):
+        if number_in(left) is None or number_in(right) is None:
             return left + right
     elif sign == "*" and isinstance(other, int) and not re.search(r"\d", text):
         return text * other
@@ -107,7 +104,7 @@ def _equal(left: Any, right: Any) -> Any:
     return left == right
 
 
-def _ordered(order: Operator, left: Any, right: Any) -> Any:
+def _order(order: Operator, left: Any, right: Any) -> Any:
     """As in SQL, null is neither more nor less than anything."""
     if left is None or right is None:
         return False
@@ -115,9 +112,10 @@ def _ordered(order: Operator, left: Any, right: Any) -> Any:
     if isinstance(left, str) != isinstance(right, str):
         raise TypeError(f"{shown(left)} can't be compared with {shown(right)}")
     result = order(left, right)
-    numeric = isinstance(left, str) and spells_a_number(left) and spells_a_number(right)
-    if numeric and order(Decimal(plain(left)), Decimal(plain(right))) != result:
-        raise _not_a_number(left)
+    if isinstance(left, str):
+        numbers = number_in(left), number_in(right)
+        if None not in numbers and order(*numbers) != result:
+            raise _not_a_number(left)
     return result
 
 
@@ -144,8 +142,8 @@ def _read_like(value: Any, text: str) -> Any:
         return value.fromisoformat(text)
     if isinstance(value, bool):
         return {"true": True, "false": False}.get(text.lower(), text)
-    if isinstance(value, NUMBERS) and spells_a_number(text):
-        return float(plain(text)) if isinstance(value, float) else Decimal(plain(text))
+    if isinstance(value, NUMBERS) and (number := number_in(text)) is not None:
+        return float(number) if isinstance(value, float) else number
     return text
 
 
@@ -163,14 +161,15 @@ def _not_a_number(text: str) -> TypeError:
 
 
 _OPERATORS: dict[str, Callable[..., Any]] = {
-    **{sign: partial(_calculated, sign) for sign in SUMS},
-    **{name: partial(_ordered, order) for name, order in ORDERS.items()},
+    **{sign: partial(_calculate, sign) for sign in SUMS},
+    **{name: partial(_order, order) for name, order in ORDERS.items()},
     "eq": _equal,
     "ne": lambda left, right: not _equal(left, right),
     "in": _within,
     "notin": lambda item, whole: not _within(item, whole),
     "~": lambda *values: "".join(map(as_raw_text, values)),
     "[:]": lambda value, *bounds: None if value is None else value[slice(*bounds)],
+    "append": list.append,
     "{}": lambda value: Blank() if value is None else value,
 }
 OPERATORS = {f" {name}": function for name, function in _OPERATORS.items()}

@@ -4,27 +4,28 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from decimal import Decimal
 from functools import lru_cache
 from operator import length_hint
+from types import NoneType
 from typing import Any
 
 import polars as pl
-from jinja2 import TemplateSyntaxError, nodes
+from jinja2 import TemplateSyntaxError, Undefined, nodes
 
 from donkey.core.batch import Fault
 from donkey.core.errors import ConfigError, describe
 from donkey.core.schema import Column, Schema, values_in
 from donkey.templates.escaping import Cells, Escape, Layout, rendered
-from donkey.templates.jinja.filters import Spelt
+from donkey.templates.jinja.filters import JsonText, LocalText, as_raw_text
 from donkey.templates.jinja.operators import WithOperators
-from donkey.templates.jinja.outline import ROW_START, Outline
-from donkey.templates.jinja.recording import Record, Sandbox
-from donkey.templates.jinja.slots import held, kinds_in
+from donkey.templates.jinja.outline import RECORDS, ROW_START, Outline, Record
+from donkey.templates.jinja.sandbox import Sandbox
 from donkey.templates.jinja.variables import ROW, Variables, hint_for
 from donkey.templates.numbers import respelt
 from donkey.templates.rendering import laid_out
 from donkey.templates.tokens import Token
-from donkey.types.objects import values_of
+from donkey.types.objects import SCALARS, Held, infer_series, series_of, values_of
 
 FAILED_ROW = "\0"
 """The key of the one record of a row that raised."""
@@ -57,7 +58,7 @@ class JinjaRenderer:
         variables = Variables(tree, self._schema, sandbox, self._escape.key)
         outline = Outline(variables, self._escape)
         body = outline.of_row(WithOperators().visit(tree).body)
-        self._stretches = sandbox.stretches = {**outline.stretches, FAILED_ROW: []}
+        self._stretches = {**outline.stretches, FAILED_ROW: []}
         self._labels = outline.labels
         tree = nodes.Template(body)
         used = {name.name for name in tree.find_all(nodes.Name)}
@@ -115,12 +116,12 @@ class JinjaRenderer:
         if self._whole_row:
             every = zip(*(_values(cells, column) for column in self._schema), strict=True)
             columns.append(dict(zip(self._schema.names, row, strict=True)) for row in every)
-        context = self._template.new_context({"_rows": zip(numbers, *columns, strict=True)})
+        rows = zip(numbers, *columns, strict=True)
         records: list[Record] = []
         while left := length_hint(numbers):
             run: list[Any] = []
             try:
-                run.extend(self._template.root_render_func(context))
+                self._template.render({"_rows": rows, RECORDS: run})
             except Exception as error:
                 whole = left - length_hint(numbers) - 1
                 starts = [at for at, (key, _) in enumerate(run) if key == ROW_START]
@@ -147,7 +148,7 @@ class JinjaRenderer:
         self, shape: str, segments: pl.DataFrame, values: list[tuple[Any, ...]], cells: Cells
     ) -> Iterator[pl.DataFrame]:
         slots = [[slots[at] for slots in values] for at in range(len(values[0]))]
-        if any(len(kinds_in(slot)) > 1 for slot in slots):
+        if any(len(_kinds_in(slot)) > 1 for slot in slots):
             by_kinds = defaultdict(list)
             for at, row in enumerate(values):
                 by_kinds[tuple(map(type, row))].append(at)
@@ -155,7 +156,7 @@ class JinjaRenderer:
                 yield from self._texts(shape, segments[alike], [values[at] for at in alike], cells)
             return
         labels = (label for key in shape for label in self._labels.get(key, ()))
-        columns = [held(f"{label}\0{at}", slots[at]) for at, label in enumerate(labels)]
+        columns = [_as_column(f"{label}\0{at}", slots[at]) for at, label in enumerate(labels)]
         plain = {str(p) for key in shape for p in self._stretches[key] if isinstance(p, Token)}
         rows = segments["row"]
         gathered = [values_in(cells.rows, name).gather(rows).alias(name) for name in plain]
@@ -179,7 +180,7 @@ def _values(cells: Cells, column: Column) -> list[Any]:
     if numbers is None:
         return values
     pairs = zip(values, numbers, strict=True)
-    return [text and Spelt.of(text, number, column.spelling) for text, number in pairs]
+    return [text and LocalText.of(text, number, column.spelling) for text, number in pairs]
 
 
 def _without_slot_numbers(fault: Fault) -> Fault:
@@ -187,3 +188,37 @@ def _without_slot_numbers(fault: Fault) -> Fault:
     # A hint that names a slot is about typing its column, and a slot has none.
     hint = BARE_HINT if SLOT_NUMBER.search(fault.hint) else fault.hint
     return replace(fault, column=column, hint=hint)
+
+
+def _kinds_in(values: Sequence[Any]) -> set[type]:
+    return set(map(type, values)) - {NoneType}
+
+
+def _as_column(name: str, values: Sequence[Any]) -> Held:
+    """The values are of one kind, or null. None is written as another in its batch would be."""
+    kind = next(iter(_kinds_in(values)), str)
+    if kind is JsonText:
+        return Held(Column(name, json=True), pl.Series(name, values, pl.String), {})
+    if kind is LocalText:
+        column = Column(name, untyped=True, spelling=next(filter(None, values)).spelling)
+        return Held(column, pl.Series(name, values, pl.String), {})
+    # An `if` with no `else` gives the lax Undefined, which is empty text.
+    if kind is Undefined or (issubclass(kind, str | int | Decimal) and kind is not bool):
+        texts = values if kind is str else [v if v is None else as_raw_text(v) for v in values]
+        return series_of(texts, Column(name, untyped=True))
+    if kind is float or kind.__module__ == "datetime" or kind in SCALARS:
+        return infer_series(name, values)
+    lists, faults = [], {}
+    for at, value in enumerate(values):
+        try:
+            lists.append(_as_data(value))
+        except Exception as error:
+            lists.append(None)
+            faults[at] = Fault(describe(error), name, cause=error)
+    column, series, misfits = series_of(lists, Column(name, json=True))
+    return Held(column, series, misfits | faults)
+
+
+def _as_data(value: Any) -> Any:
+    """Some filters work only when their result is drawn. Drawing an undefined name raises."""
+    return list(value) if isinstance(value, Iterator | range | Undefined) else value

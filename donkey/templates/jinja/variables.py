@@ -4,14 +4,13 @@ import re
 from copy import deepcopy
 
 from jinja2 import meta, nodes
-from jinja2.defaults import DEFAULT_NAMESPACE
 from jinja2.sandbox import SandboxedEnvironment
 from jinja2.visitor import NodeTransformer
 
 from donkey.core.errors import ColumnError, ConfigError, did_you_mean
 from donkey.core.schema import Column, Schema
 from donkey.templates.jinja.constants import constant_variables
-from donkey.templates.jinja.recording import Sandbox
+from donkey.templates.jinja.sandbox import Sandbox
 
 ROW = "row"
 UNSUPPORTED: dict[type[nodes.Node], str] = {
@@ -40,10 +39,11 @@ class Variables(NodeTransformer):
         self.visit(tree)
         self.whole_row = False
         """Whether `row` is used in some other way, such as in a loop over its items."""
+        exact_names, not_columns = set(schema.names), {*self.assigned, *sandbox.globals}
         for name in sorted(_undeclared(tree, sandbox) - set(self.columns)):
             if name == ROW and self._has_row:
                 self.whole_row = True
-            elif name in schema.names or name not in (*self.assigned, *DEFAULT_NAMESPACE):
+            elif name in exact_names or name not in not_columns:
                 self.columns[name] = self._column_named(name)
             elif name in self.assigned and (column := schema.find(name, key)):
                 self.columns[name] = column

@@ -97,6 +97,11 @@ class Spitter(Protocol):
         """Whether its format tells `1` from `"1"` in one column. If not, it gets both as text."""
         return False
 
+    @property
+    def declares_types(self) -> bool:
+        """Whether its file states one type for each column. If so, `numeric` columns get one."""
+        return False
+
     def stand_in(self) -> "Spitter":
         """For a preview: a Spitter of a file that shows what this one would do."""
         return self

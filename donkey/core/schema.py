@@ -57,6 +57,13 @@ class Column:
     spelling: Spelling = Spelling()
     mixed: bool = False
     """JSON only because it mixes strings, numbers and booleans: most targets take it as text."""
+    numeric: bool = False
+    """Untyped only because its numbers' places differ from row to row, as a quotient's do."""
+
+    @property
+    def spells_numbers(self) -> bool:
+        """Whether it is `numeric`, and no step has given it a type since."""
+        return self.numeric and self.untyped
 
 
 class Schema:

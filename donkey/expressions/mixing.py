@@ -62,7 +62,13 @@ def common_column(alike: Sequence[Term]) -> Column:
     untyped = any(column.untyped for column in columns) or any(
         _spells(term, NUMBER) or _spells(term, ISO_DATE) for term in alike if not name
     )
-    return Column(name, first.column.dtype, untyped, spelling=spelling)
+    numeric = all(
+        term.column.spells_numbers
+        or (term.constant and term.value is None)
+        or _spells(term, NUMBER)
+        for term in alike
+    ) and any(column.spells_numbers for column in columns)
+    return Column(name, first.column.dtype, untyped, spelling=spelling, numeric=numeric)
 
 
 def _alike(terms: Sequence[Term]) -> list[Term]:

@@ -7,7 +7,7 @@ from polars.exceptions import PolarsError
 
 from donkey.core.errors import ConfigError, shown
 from donkey.expressions.reading import text, whole
-from donkey.expressions.strings import remade
+from donkey.expressions.strings import new_text
 from donkey.expressions.terms import BOOLEAN, Term, computed, literal, stated
 
 NO_FLAGS = literal("", pl.String())
@@ -40,7 +40,7 @@ def regexp_like(term: Term, pattern: Term, flags: Term = NO_FLAGS) -> Term:
 def regexp_extract(term: Term, pattern: Term, group: Term | None = None) -> Term:
     regex = _regex(pattern, NO_FLAGS, "")
     number = _group(int(stated(whole(group), "the group")), regex) if group else 0
-    return remade(lambda s: s.str.extract(regex, number), term)
+    return new_text(lambda s: s.str.extract(regex, number), term)
 
 
 def regexp_replace(term: Term, pattern: Term, replacement: Term, flags: Term = NO_FLAGS) -> Term:
@@ -52,8 +52,8 @@ def regexp_replace(term: Term, pattern: Term, replacement: Term, flags: Term = N
         stated(replacement, "the replacement").replace("$", "$$"),
     )
     if "g" in flags.value:
-        return remade(lambda s: s.str.replace_all(regex, new), term)
-    return remade(lambda s: s.str.replace(regex, new), term)
+        return new_text(lambda s: s.str.replace_all(regex, new), term)
+    return new_text(lambda s: s.str.replace(regex, new), term)
 
 
 def _regex(pattern: Term, flags: Term, allowed: str) -> str:

@@ -28,7 +28,7 @@ from donkey.types.numbers import NumberReader
 from donkey.types.reader import Inexact, null_unless
 from donkey.types.text import as_text
 
-ANY_SCALE = Column("", untyped=True)
+ANY_SCALE = Column("", untyped=True, numeric=True)
 """The type of numbers whose places differ from row to row, which only text can hold."""
 LONG_COLUMN = Column("", pl.Int64())
 TEXT_OR_NULL = {Kind.TEXT, Kind.NULL}

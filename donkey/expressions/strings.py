@@ -23,13 +23,13 @@ FAR = 2**31 - 1
 WIDEST_PAD = 10_000
 
 
-def respelt(build: Callable[..., pl.Expr], term: Term, *others: Term) -> Term:
+def _same_value(build: Callable[..., pl.Expr], term: Term, *others: Term) -> Term:
     """Text that still spells the same value, as a trimmed number does."""
     term = text(term)
-    return computed(changed(term.column, json=False), build, term, *others)
+    return computed(changed(term.column, json=False, numeric=False), build, term, *others)
 
 
-def remade(build: Callable[..., pl.Expr], term: Term, *others: Term) -> Term:
+def new_text(build: Callable[..., pl.Expr], term: Term, *others: Term) -> Term:
     """New text, to which the column's format no longer applies."""
     term = text(term)
     untyped = any(part.column.untyped for part in (term, *others))
@@ -38,23 +38,23 @@ def remade(build: Callable[..., pl.Expr], term: Term, *others: Term) -> Term:
 
 
 def upper(term: Term) -> Term:
-    return respelt(lambda s: s.str.to_uppercase(), term)
+    return _same_value(lambda s: s.str.to_uppercase(), term)
 
 
 def lower(term: Term) -> Term:
-    return respelt(lambda s: s.str.to_lowercase(), term)
+    return _same_value(lambda s: s.str.to_lowercase(), term)
 
 
 def initcap(term: Term) -> Term:
-    return respelt(lambda s: s.str.to_titlecase(), term)
+    return _same_value(lambda s: s.str.to_titlecase(), term)
 
 
 def reverse(term: Term) -> Term:
-    return remade(lambda s: s.str.reverse(), term)
+    return new_text(lambda s: s.str.reverse(), term)
 
 
 def trim(method: str, term: Term, characters: Term = SPACE) -> Term:
-    return respelt(
+    return _same_value(
         lambda s, chars: pl.when(chars.is_not_null()).then(getattr(s.str, method)(chars)),
         term,
         text(characters),
@@ -67,16 +67,16 @@ def length(term: Term) -> Term:
 
 def joined(first: Term, *others: Term) -> Term:
     """`||`, which gives null if any part is."""
-    return remade(pl.concat_str, first, *map(text, others))
+    return new_text(pl.concat_str, first, *map(text, others))
 
 
 def concat(first: Term, *others: Term) -> Term:
-    return remade(lambda *s: pl.concat_str(s, ignore_nulls=True), first, *map(text, others))
+    return new_text(lambda *s: pl.concat_str(s, ignore_nulls=True), first, *map(text, others))
 
 
 def concat_ws(separator: Term, first: Term, *others: Term) -> Term:
     between = stated(separator, "the separator of concat_ws")
-    return remade(
+    return new_text(
         lambda *s: pl.concat_str(s, separator=between, ignore_nulls=True), first, *map(text, others)
     )
 
@@ -93,16 +93,16 @@ def substring(term: Term, start: Term, count: Term | None = None) -> Term:
     count = guarded(count, computed(BOOLEAN, lambda n: n < 0, count), "a length is negative")
     start = whole(start)
     if start.constant and (start.value or 0) > 0:
-        return remade(lambda s, at, n: _slice(s, _near(at) - 1, _near(n)), term, start, count)
-    return remade(build, term, start, count)
+        return new_text(lambda s, at, n: _slice(s, _near(at) - 1, _near(n)), term, start, count)
+    return new_text(build, term, start, count)
 
 
 def left(term: Term, count: Term) -> Term:
-    return remade(lambda s, n: s.str.head(_near(n)), term, whole(count))
+    return new_text(lambda s, n: s.str.head(_near(n)), term, whole(count))
 
 
 def right(term: Term, count: Term) -> Term:
-    return remade(lambda s, n: s.str.tail(_near(n)), term, whole(count))
+    return new_text(lambda s, n: s.str.tail(_near(n)), term, whole(count))
 
 
 def replace(term: Term, old: Term, new: Term) -> Term:
@@ -112,8 +112,8 @@ def replace(term: Term, old: Term, new: Term) -> Term:
 
     old, new = text(old), text(new)
     if old.constant and new.constant and old.value and new.value is not None:
-        return remade(lambda s: s.str.replace_many([old.value], [new.value]), term)
-    return remade(build, term, old, new)
+        return new_text(lambda s: s.str.replace_many([old.value], [new.value]), term)
+    return new_text(build, term, old, new)
 
 
 def pad(at_start: bool, term: Term, width: Term, fill: Term = SPACE) -> Term:
@@ -131,14 +131,14 @@ def pad(at_start: bool, term: Term, width: Term, fill: Term = SPACE) -> Term:
 
     too_wide = computed(BOOLEAN, lambda s, n: _length(s) > n, term, width)
     reason = f"{term.column.name or 'the text'} is longer than the width to pad it to"
-    return guarded(remade(build, term, width), too_wide, reason, "To cut it, use left(…, width).")
+    return guarded(new_text(build, term, width), too_wide, reason, "To cut it, use left(…, width).")
 
 
 def at_most(term: Term, width: int, lenient: bool) -> Term:
     """A cast to `varchar(width)`. Longer text is a bad row, where SQL would cut it."""
     term = converted(text(term), pl.String())
     if lenient:
-        return respelt(lambda s: pl.when(_length(s) <= width).then(s), term)
+        return _same_value(lambda s: pl.when(_length(s) <= width).then(s), term)
     too_long = computed(BOOLEAN, lambda s: _length(s) > width, term)
     reason = f"{term.column.name or 'the text'} is longer than {width} characters"
     return guarded(term, too_long, reason, "To cut it, use left(…, length).")
@@ -154,7 +154,7 @@ def split_part(term: Term, separator: Term, number: Term) -> Term:
 
     number = whole(number)
     number = guarded(number, computed(BOOLEAN, lambda n: n == 0, number), "parts count from 1")
-    return remade(build, term, text(separator), number)
+    return new_text(build, term, text(separator), number)
 
 
 def position(term: Term, sought: Term) -> Term:

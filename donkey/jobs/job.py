@@ -16,10 +16,11 @@ from donkey.core.report import Report
 from donkey.core.roles import Gargler, Slurper, Spitter, Writer
 from donkey.core.schema import Schema
 from donkey.core.services import Cleanup, Progress
-from donkey.core.stream import slurp
+from donkey.core.stream import Stream, slurp
 from donkey.files.durable import withdraw
 from donkey.jobs.link import log
-from donkey.jobs.outputs import Encoded, Outputs, unmixing
+from donkey.jobs.number_types import NumberTypes
+from donkey.jobs.outputs import Encoded, Outputs, View, view_for
 from donkey.jobs.signals import Stop, let_ctrl_c_interrupt_reads
 from donkey.rejects import Rejects
 
@@ -49,7 +50,7 @@ class Job:
             with slurp(self.slurper, self.garglers, settle) as stream:
                 self.progress.drawn, self.progress.settled = (lambda: stream.drawn), 0
                 self.cleanup.callback(setattr, self.progress, "drawn", int)
-                views = [unmixing(stream.schema, spitter) for spitter in self.spitters]
+                views = self._views(stream)
                 pairs = zip(self.spitters, views, strict=True)
                 writers = [self._open(spitter, view.schema) for spitter, view in pairs]
                 outputs = Outputs(writers, views)
@@ -73,6 +74,15 @@ class Job:
                 f"Running it again could load them twice ({harmful[0]}).",
                 "Look at the target. If the rows are missing, put the file back.",
             )
+
+    def _views(self, stream: Stream) -> list[View]:
+        numbers = []
+        declares_types = any(spitter.declares_types for spitter in self.spitters)
+        if declares_types and any(column.spells_numbers for column in stream.schema):
+            types = NumberTypes(stream.schema, self.report, self.cleanup)
+            stream.add(types.step())
+            numbers = types.columns()
+        return [view_for(spitter, stream.schema, numbers) for spitter in self.spitters]
 
     def _open(self, spitter: Spitter, schema: Schema) -> Writer:
         writer = spitter.open(schema)

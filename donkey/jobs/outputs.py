@@ -8,7 +8,7 @@ import polars as pl
 from donkey.core.batch import Batch, positions
 from donkey.core.origin import Renumbered
 from donkey.core.roles import EncodingWriter, Names, Spitter, Writer
-from donkey.core.schema import Schema
+from donkey.core.schema import Column, Schema
 from donkey.core.sizing import bytes_in
 from donkey.types import Conversion, convert_batch
 
@@ -21,14 +21,16 @@ class View:
     conversions: Sequence[Conversion] = ()
 
 
-def unmixing(schema: Schema, spitter: Spitter) -> View:
-    """Mixed columns as text, `abc` for `"abc"`, unless the Spitter's format tells kinds apart."""
-    if spitter.keeps_mixed:
-        return View(schema)
-    mixed = [column for column in schema if column.json and column.mixed]
-    texts = [replace(column, json=False, mixed=False, untyped=True) for column in mixed]
-    conversions = [Conversion(*pair, unquote=True) for pair in zip(mixed, texts, strict=True)]
-    return View(schema.with_columns(texts), conversions)
+def view_for(spitter: Spitter, schema: Schema, numbers: Sequence[Column] = ()) -> View:
+    """Mixed columns as text, `abc` for `"abc"`, unless the Spitter's format tells kinds apart.
+
+    `numbers` are the `numeric` columns with their types, for a Spitter that declares types.
+    """
+    mixed = [] if spitter.keeps_mixed else [c for c in schema if c.json and c.mixed]
+    targets = [replace(column, json=False, mixed=False, untyped=True) for column in mixed]
+    targets += numbers if spitter.declares_types else ()
+    conversions = [Conversion(schema.require(t.name), t, unquote=True) for t in targets]
+    return View(schema.with_columns(targets), conversions)
 
 
 @dataclass(frozen=True)

@@ -109,6 +109,10 @@ class _UsersSpitter(Spitter):
         return next(self._stated("keeps_mixed"), super().keeps_mixed)
 
     @property
+    def declares_types(self) -> bool:
+        return next(self._stated("declares_types"), super().declares_types)
+
+    @property
     def idempotent(self) -> bool:
         # Not its delegate's: a link may have effects of its own.
         return _member(self.part, "idempotent", super().idempotent)

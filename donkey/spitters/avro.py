@@ -51,6 +51,10 @@ class AvroSpitter(FileOutput):
         """A stated schema may have a union for such a column."""
         return self.schema is not None
 
+    @property
+    def declares_types(self) -> bool:
+        return self.schema is None
+
     def open(self, schema: Schema) -> "AvroWriter":
         key, codec = f"{self.prefix}.schema", SPELLINGS.get(self.codec, self.codec)
         avro = self._avro_schema(schema, key)

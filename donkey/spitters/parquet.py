@@ -32,6 +32,7 @@ class ParquetSpitter(FileOutput):
     """How the pages are compressed."""
 
     binary = True
+    declares_types = True
 
     def open(self, schema: Schema) -> "ParquetWriter":
         return ParquetWriter(self.stage(), schema, self.codec)

@@ -16,6 +16,7 @@ from donkey.core.errors import ColumnError, ConfigError, shown
 from donkey.core.schema import UNIT_DIGITS, Column, cell, element_of, instance, unnamed
 from donkey.types.date_formats import EPOCHS, letter_of, tokens_of
 from donkey.types.names import dtype_name, fields_of, type_name
+from donkey.types.number_grammar import JSON_NUMBER
 from donkey.types.scalars import pair_of
 
 UUID_GROUPS = ((0, 8), (8, 4), (12, 4), (16, 4), (20, 12))
@@ -71,7 +72,14 @@ def as_uuid(values: pl.Series) -> pl.Series:
     return pl.select(pl.concat_str(groups, separator="-").alias(values.name)).to_series()
 
 
+def is_json_number(texts: pl.Expr) -> pl.Expr:
+    """Not every value of a `numeric` column is one: a database may have `NaN` there."""
+    return texts.str.contains(f"^{JSON_NUMBER}$")
+
+
 def _json_cells(values: pl.Expr, column: Column) -> pl.Expr:
+    if column.spells_numbers:
+        return pl.when(is_json_number(values)).then(values).otherwise(_quoted(values))
     # JSON can hold a line end only as a space between its tokens.
     return values.str.replace_all("[\r\n]", " ") if column.json else _json(values, column.dtype)
 

@@ -286,4 +286,4 @@ def test_another_driver_gives_the_databases_types(launch, postgresql):
         TYPED.rows(),
     )
     back = read(launch, postgresql, "select * from t")
-    assert back.rows() == TYPED.cast({"money": pl.String}).rows()
+    assert back.rows() == TYPED.rows()

@@ -29,7 +29,7 @@ def objects_of(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
 
 def _is_plain(column: Column, rows: pl.DataFrame) -> bool:
     return column.dtype.is_temporal() or (
-        not column.json and _encodes_exactly(unnamed(rows[column.name]))
+        not (column.json or column.spells_numbers) and _encodes_exactly(unnamed(rows[column.name]))
     )
 
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from donkey.core.schema import Column, cell
 from donkey.formats.xlsx.package import LINKS
-from donkey.types.text import text_of
+from donkey.types.text import is_json_number, text_of
 
 SHOWN_DIGITS = 15
 DATE_STYLE, DATETIME_STYLE, TIME_STYLE = 1, 2, 3
@@ -47,10 +47,10 @@ def _cell(column: Column, rows: pl.DataFrame) -> pl.Expr:
         return _between('<c t="b"><v>', values.cast(pl.Int8), "</v></c>")
     if dtype.is_float():
         fits, number, style = values.is_finite(), text, 0
-    elif dtype.is_numeric():
+    elif dtype.is_numeric() or column.spells_numbers:
         digits = text.str.replace(".", "", literal=True).str.strip_chars("-0").str.len_bytes()
-        small = values.cast(pl.Float64).abs() < 10.0**SHOWN_DIGITS
-        fits, number, style = small & (digits <= SHOWN_DIGITS), text, 0
+        small = values.cast(pl.Float64, strict=False).abs() < 10.0**SHOWN_DIGITS
+        fits, number, style = is_json_number(text) & small & (digits <= SHOWN_DIGITS), text, 0
     elif dtype == pl.Date:
         fits = values.is_between(FIRST_DAY, LAST_DAY)
         number, style = values.cast(pl.Int64) + DAYS_BEFORE_1970, DATE_STYLE

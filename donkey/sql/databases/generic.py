@@ -39,8 +39,10 @@ class Generic(Connection):
             codes = [field[1] for field in result.cursor.description]
             dtypes = [DTYPES.get(code) if isinstance(code, type) else None for code in codes]
             return [
-                Column(name, dtype) if dtype else Column(name, untyped=True)
-                for name, dtype in zip(result.keys(), dtypes, strict=True)
+                Column(name, dtype)
+                if dtype
+                else Column(name, untyped=True, numeric=code is Decimal)
+                for name, dtype, code in zip(result.keys(), dtypes, codes, strict=True)
             ]
 
     def describe_table(self, table: Table) -> list[Column]:

@@ -240,7 +240,7 @@ def _column_of(field: Sequence[Any], probe: Sequence[Any], charset: object) -> C
         precision = min(length, probe[3] - 1) - bool(scale)
         if scale <= precision <= MOST_DIGITS:
             return Column(name, pl.Decimal(precision, scale))
-        return Column(name, untyped=True)
+        return Column(name, untyped=True, numeric=True)
     if number == TINY and length == 1:
         return Column(name, pl.Boolean())
     if number == LONGLONG and probe[1] in DECIMALS:

@@ -227,7 +227,7 @@ def column_of(name: str, oid: int, precision: int | None, scale: int | None) -> 
         return Column(name, pl.Decimal(precision, scale or 0))
     if oid in DTYPES:
         return Column(name, DTYPES[oid], json=oid in JSON)
-    return Column(name, untyped=True)
+    return Column(name, untyped=True, numeric=oid == NUMERIC)
 
 
 CONNECTION = Postgresql

@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+from sqlalchemy.dialects import registry
+from sqlalchemy.dialects.postgresql.pg8000 import PGDialect_pg8000
 
 from donkey import wire
 from donkey.core.commit import Commit, Turn
@@ -20,7 +22,7 @@ from tests.support.loading import MANY, InMidStream, loading, reading, rows
 OLD = ("create table t (id integer primary key, pad text)", "insert into t values (-1, 'old')")
 
 
-@pytest.fixture(params=["postgresql", "mariadb"])
+@pytest.fixture(params=["postgresql", "mariadb", "mysql"])
 def server(request):
     return request.getfixturevalue(request.param)
 
@@ -198,9 +200,17 @@ def test_a_server_without_load_data_is_loaded_by_inserts(launch, mariadb):
     assert rows(mariadb) == [("1",), ("2",)]
 
 
-def test_any_other_driver_works_through_sqlalchemy(launch, postgresql):
+class OtherDialect(PGDialect_pg8000):
+    """A driver for which Donkey has no bulk path."""
+
+    supports_statement_cache = True
+
+
+@pytest.mark.parametrize("driver", ["pg8000", "other"])
+def test_any_other_driver_works_through_sqlalchemy(launch, postgresql, driver):
+    registry.register("postgresql.other", __name__, "OtherDialect")
     socket = postgresql.server.folder / ".s.PGSQL.5432"
-    postgresql.url = f"postgresql+pg8000://postgres@/{postgresql.name}?unix_sock={socket}"
+    postgresql.url = f"postgresql+{driver}://postgres@/{postgresql.name}?unix_sock={socket}"
     types = {"input__type__id": "long", "input__type__n": "decimal(5,2)", "keys": "id"}
     report = launch(loading(postgresql, "id,n,5%\n1,1,a\n1,2,b\n2,2,\n", rejects__max=1, **types))
     assert (report.written, report.rejected) == (2, 1)

@@ -2,17 +2,18 @@
 
 from datetime import date, timedelta
 from decimal import Decimal
+from pathlib import Path
 from random import Random
 
 import polars as pl
 import pytest
 
 from donkey.core.errors import DataError
-from tests.support.loading import reading
+from tests.support.loading import copying, reading, rows
 
 COLUMNS = "id integer primary key, a text, n bigint, d date, m decimal(12,3), x float8, b text"
 PLAIN = ["", "a", "é😀", " ", '"', ",", "#", "\\N", "\\", "\t", "\n", "NULL", "\ufeff", "0"]
-# What each way must notice: its own marks, what looks like a packet's header, and long cells.
+# What each way must notice: control characters, its own marks, and long cells.
 ODD = ["", "\r", "\x1e", "\x1f", "\x01\0\0\x02", "~odd~", "\U0010ffffa", "x" * 251, "y" * 66_000]
 
 
@@ -59,7 +60,7 @@ def test_any_rows_come_as_they_were_put(launch, database, odd):
 @pytest.mark.parametrize(
     "cell", ["''", "null", "repeat(char(0), seq % 9)", "repeat('a', seq % 300)"]
 )
-def test_mysqls_packets_are_found_whatever_they_hold(launch, mariadb, cell):
+def test_mysqls_texts_come_whatever_they_hold(launch, mariadb, cell):
     sql = f"select convert({cell} using utf8mb4) v from seq_1_to_40000"
     assert read(launch, mariadb, sql) == mariadb.query(sql)
 
@@ -88,3 +89,110 @@ def test_a_date_or_a_number_may_stand_for_null(launch, database):
         "create table t (d date, n integer)", "insert into t values ('1900-01-01', -1)"
     )
     assert read(launch, database, "select * from t", null="1900-01-01,-1") == [(None, None)]
+
+
+@pytest.fixture(params=["mariadb", "mysql"])
+def any_mysql(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_a_server_wide_select_limit_cuts_nothing(launch, any_mysql):
+    any_mysql.execute("create table t (a integer)", "insert into t values (1), (2), (3)")
+    any_mysql.execute("create table a (a integer)", "set global sql_select_limit = 1")
+    try:
+        launch(copying(any_mysql, any_mysql, input__table="t", table="u"))
+    finally:
+        any_mysql.execute("set global sql_select_limit = default")
+    assert rows(any_mysql, table="u") == [(1,), (2,), (3,)]
+
+
+@pytest.mark.parametrize(
+    "cell", ["f", "coalesce(f, f)", "ifnull(f, f)", "if(1, f, f)", "max(f)", "(select f from t)"]
+)
+@pytest.mark.parametrize(("declared", "value"), [("bit(1)", 1), ("bit(16)", 12594)])
+def test_an_expression_of_bits_is_their_number(launch, any_mysql, cell, declared, value):
+    any_mysql.execute(f"create table t (f {declared})", f"insert into t values ({value})")
+    assert read(launch, any_mysql, f"select {cell} v from t") == [(value,)]
+
+
+def test_mysqls_types_are_told_without_a_row(launch, any_mysql):
+    types = {
+        "bigint": pl.Int64,
+        "bigint unsigned": pl.UInt64,
+        "decimal(10,2)": pl.Decimal(10, 2),
+        "decimal(10,2) unsigned": pl.Decimal(10, 2),
+        "decimal(38,0)": pl.Decimal(38, 0),
+        "varbinary(3)": pl.Binary,
+        "blob": pl.Binary,
+        "point": pl.Binary,
+        "varchar(3) collate utf8mb4_bin": pl.String,
+        "enum('a')": pl.String,
+        "json": pl.String,
+    }
+    columns = ", ".join(f"c{at} {declared}" for at, declared in enumerate(types))
+    any_mysql.execute(f"create table t ({columns})")
+    assert read(launch, any_mysql, "select * from t") == []
+    assert pl.read_parquet("out.parquet").dtypes == list(types.values())
+
+
+def test_a_tinyint_that_is_no_boolean_offers_its_type(launch, any_mysql):
+    any_mysql.execute("create table t (v tinyint(1))", "insert into t values (2)")
+    with pytest.raises(DataError, match=r"input\.type\.v=long") as failure:
+        read(launch, any_mysql, "select v from t")
+    assert "input.null" not in str(failure.value)
+
+
+@pytest.mark.parametrize("declared", ["integer", "real", "decimal(5,2)", "boolean", "numeric"])
+def test_text_in_a_sqlite_union_stays_text(launch, sqlite, declared):
+    sqlite.execute(f"create table t (n {declared}, s text)", "insert into t values (1, '007')")
+    sqlite.execute("create view v as select n from t union all select s from t")
+    for sql in ("select n from t union all select s from t", "select * from v"):
+        assert read(launch, sqlite, sql)[1] == ("007",)
+
+
+@pytest.mark.parametrize("declared", ["timestamptz", "timestamp", "date"])
+def test_infinity_may_stand_for_null(launch, postgresql, declared):
+    sql = f"select unnest(array['infinity', '-infinity']::{declared}[]) v"
+    with pytest.raises(DataError, match=r"input\.null=infinity\b"):
+        read(launch, postgresql, sql)
+    assert read(launch, postgresql, sql, null="infinity,-infinity") == [(None,), (None,)]
+
+
+def check_that_the_bytes_are_rejected(launch, database):
+    keys = reading(database, "select * from t order by id", rejects__max=1)
+    launch(keys | {"rejects.filename": "rejects.csv"})
+    assert Path("out.csv").read_text() == "id,v\n1,a\n3,\n"
+    assert "\\x6109e9" in Path("rejects.csv").read_text()
+    with pytest.raises(DataError, match="row 2, column v: its text is not UTF-8"):
+        launch(reading(database, "select * from t order by id"))
+
+
+@pytest.mark.parametrize(
+    ("kind", "declared", "broken"),
+    [
+        ("sqlite", "text", "cast(x'6109e9' as text)"),
+        ("mariadb", "text character set ascii", "x'6109e9'"),
+    ],
+)
+def test_text_that_is_not_utf8_is_a_bad_row(launch, request, kind, declared, broken):
+    database = request.getfixturevalue(kind)
+    database.execute(f"create table t (id integer, v {declared})")
+    database.execute(f"insert into t values (1, 'a'), (2, {broken}), (3, null)")
+    check_that_the_bytes_are_rejected(launch, database)
+
+
+@pytest.mark.parametrize("driver", ["psycopg", "psycopg2"])
+def test_so_it_is_where_postgresql_checks_no_encoding(launch, postgresql, driver):
+    pytest.importorskip(driver)
+    postgresql.execute(f"create database raw_{driver} template template0 encoding 'SQL_ASCII'")
+    database = type(postgresql)(postgresql.server, f"raw_{driver}")
+    database.url = database.url.replace("://", f"+{driver}://")
+    database.execute("create table t (id integer, v text)")
+    database.execute(r"insert into t values (1, 'a'), (2, E'a\t\xe9'), (3, null)")
+    check_that_the_bytes_are_rejected(launch, database)
+
+
+def test_mysqls_other_character_sets_are_converted(launch, any_mysql):
+    any_mysql.execute("create table t (a text charset latin1, b text charset utf16, j json)")
+    any_mysql.execute("""insert into t values ('é€', '😀', '["é😀"]')""")
+    assert read(launch, any_mysql, "select * from t") == [("é€", "😀", '["é😀"]')]

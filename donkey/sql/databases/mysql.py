@@ -70,9 +70,7 @@ TINY, LONGLONG, JSON, DECIMALS = 1, 8, 245, (0, 246)
 ORDERED = re.compile(r"\border\b", re.IGNORECASE)
 # Without it, MariaDB ignores the `order by` of a query that stands inside another.
 KEEP_THE_ORDER = "rownum() > 0"
-IS_IN_UTC = (
-    "select if(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone) in ('UTC', '+00:00')"
-)
+IS_ZONED = "if(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone) not in ('UTC', '+00:00')"
 CLOCK_IN_UTC = (
     "if(unix_timestamp({0}) > 0,"
     " timestamp '1970-01-01 00:00:00' + interval unix_timestamp({0}) second, {0})"
@@ -91,6 +89,7 @@ class Mysql(Connection):
             self.is_private and self.engine.driver == "pymysql" and purpose != "read"
         )
         """Whether it may send LOAD DATA LOCAL, and several statements at once."""
+        self._charsets: dict[str, str] = {}
 
     def adjust_arguments(self, names: list[Any], options: dict[str, Any]) -> None:
         if self.engine.driver in ("pymysql", "mysqldb"):
@@ -170,13 +169,17 @@ class Mysql(Connection):
             probes.append(f"coalesce({cell}, -1)" if is_number else f"charset({cell})")
         sql = f"select {', '.join(probes)} from (select 1) one left join ({empty}) q on true"
         with self.run(sql) as result:
-            return list(map(_column_of, fields, result.cursor.description, result.one()))
+            probed, row = result.cursor.description, result.one()
+        self._charsets = {field[0]: charset for field, charset in zip(fields, row, strict=True)}
+        return list(map(_column_of, fields, probed, row))
 
     def select(
         self, query: str, columns: Sequence[Column], bound: Bound | None, limit: int | None
     ) -> Result:
         """A driver's time goes by the cell, so the server joins each row's numbers and times."""
-        zoned = not self.execute(IS_IN_UTC)[0][0]
+        ((version, self._id, zoned),) = self.execute(
+            f"select version(), connection_id(), {IS_ZONED}"
+        )
         joined = [f"ifnull({self._cell(c, zoned)}, x'5c4e')" for c in columns if _is_short(c)]
         cells = [f"cast(concat_ws(x'09', {', '.join(joined)}) as binary)"] if joined else []
         cells += [self._cell(column, zoned) for column in columns if not _is_short(column)]
@@ -186,7 +189,6 @@ class Mysql(Connection):
             values = list(bound.value.dt.replace_time_zone(None) if is_instant else bound.value)
             mark = EARLIEST_CLOCK.format("\0") if zoned and is_instant else "\0"
             conditions.append(self.not_below(bound, mark))
-        ((version, self._id),) = self.execute("select version(), connection_id()")
         if "MariaDB" in version and ORDERED.search(query):
             conditions.append(KEEP_THE_ORDER)
         sql = wrap_query(query, ", ".join(cells), " and ".join(conditions), limit)
@@ -199,7 +201,7 @@ class Mysql(Connection):
         if column.dtype == pl.Binary:
             return name
         if column.dtype == pl.String:
-            return f"cast(convert({name} using utf8mb4) as binary)"
+            return _as_utf8(name, self._charsets[column.name])
         if column.dtype == pl.Float32:
             name = f"{name} + 0e0"  # A float is sent with only 6 digits, and a double with all.
         elif column.dtype == pl.UInt64:
@@ -231,6 +233,16 @@ class Mysql(Connection):
 
 def _set_statement(settings: dict[str, Any]) -> str:
     return "set " + ", ".join(f"{name} = {value}" for name, value in settings.items())
+
+
+def _as_utf8(cell: str, charset: str) -> str:
+    """Bytes that mean nothing in their character set stay as they are, and don't become `?`."""
+    converted = f"convert({cell} using utf8mb4)"
+    if not charset.startswith(("utf8", "binary")):
+        back = f"cast(convert({converted} using {charset}) as binary)"
+        raw = f"cast({cell} as binary)"
+        return f"if({back} = {raw}, cast({converted} as binary), {raw})"
+    return f"cast({converted} as binary)"
 
 
 def _column_of(field: Sequence[Any], probe: Sequence[Any], charset: object) -> Column:

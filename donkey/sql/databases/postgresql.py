@@ -149,7 +149,7 @@ class Postgresql(Connection):
         cells = ", ".join(map(self._cell, columns))
         sql = f"copy ({wrap_query(query, cells, condition or '', limit)}) to stdout"
         # Such a server holds any bytes, and would end the COPY at the first that are not UTF-8.
-        if self.is_psycopg and self.driver.info.parameter_status("server_encoding") == "SQL_ASCII":
+        if self.execute("show server_encoding") == [("SQL_ASCII",)]:
             sql += " with (encoding 'SQL_ASCII')"
         chunks = self._stream_copy if self.is_psycopg else self._spool_copy
         return Result(columns, chunks(sql, columns))

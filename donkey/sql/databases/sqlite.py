@@ -47,6 +47,14 @@ class Sqlite(Connection):
         self._is_missing = True
         names[0] = self._new.aside if self._new else TEMPORARY_FILE
 
+    def open(self) -> None:
+        try:
+            super().open()
+        except BaseException:
+            if self._new:
+                self._new.close()
+            raise
+
     def check_exists(self) -> None:
         if self._is_missing:
             raise ConfigError(f"{self.address}: there is no such file")

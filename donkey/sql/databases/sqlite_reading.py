@@ -95,6 +95,7 @@ def select(
 ) -> Result:
     """`wanted` selects the rows of `query` that are to be read, and takes the `values`."""
     cells, types = [f"c{at}" for at in range(len(columns))], _declared_types(driver, query)
+    driver.execute(f"drop table if exists {ROWS}")
     driver.execute(f"create table {ROWS} ({', '.join(cells)})")
     count = driver.execute(f"insert into {ROWS} {wanted}", values).rowcount
     columns = [
@@ -162,7 +163,6 @@ def _fetch_chunks(
             len(cells) if isinstance(cells, str) else estimate_bytes(cells) for cells in fetched
         )
         size = next_size(size, sum(sizes))
-    driver.execute(f"drop table {ROWS}")
 
 
 @contextmanager

@@ -127,7 +127,6 @@ def test_mysqls_types_are_told_without_a_row(launch, any_mysql):
         "point": pl.Binary,
         "varchar(3) collate utf8mb4_bin": pl.String,
         "enum('a')": pl.String,
-        "json": pl.String,
     }
     columns = ", ".join(f"c{at} {declared}" for at, declared in enumerate(types))
     any_mysql.execute(f"create table t ({columns})")

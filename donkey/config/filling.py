@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
+from urllib.parse import unquote
 
 from donkey.config.importing import UserModules, imported
 from donkey.config.keys import Keys, Setting
@@ -238,7 +239,7 @@ def own_files(keys: Keys) -> Iterator[Path]:
     config = Config(keys)
     for key in keys:
         if key.endswith(".db.url") and (url := config.get(key, Url, "")).startswith("sqlite"):
-            yield Path(url.partition(":///")[2].partition("?")[0])
+            yield Path(unquote(url.partition(":///")[2].partition("?")[0]).removeprefix("file:"))
         elif key.endswith(".filename") and (path := config.get(key, Path)):
             yield path
 

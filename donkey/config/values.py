@@ -8,6 +8,7 @@ from decimal import Decimal
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from urllib.parse import quote
 
 from donkey.config.keys import Setting
 from donkey.config.properties import QUOTES_HINT
@@ -23,7 +24,7 @@ NUMBERS = {int: "a whole number", float: "a number", Decimal: "a number"}
 QUOTED_OR_COMMENTED = re.compile(r"""^["'“‘].*["'”’]$|\.\w+\s+#[^.]*\.?$|\s#\s[^./]*$""")
 SHELL_VARIABLE = re.compile(r"(?:\$[A-Za-z_]\w*|%\w+%)(?=/)")
 URL = re.compile(r"\w[\w+]+://")
-RELATIVE_SQLITE_URL = re.compile(r"(sqlite(?:\+\w+)?:///)(?!/|:memory:|file:|[A-Za-z]:)(?=.)")
+RELATIVE_SQLITE_URL = re.compile(r"(sqlite(?:\+\w+)?:///(file:)?+)(?![/?]|:memory:|[A-Za-z]:|$)")
 
 
 def required_type(hint: Any) -> Any:
@@ -49,8 +50,16 @@ def value_of(setting: Setting, hint: Any, load: Load) -> Any:
             return setting.text()
     setting.refuse_control_escape()
     if reading_of(hint) is Reading.URL:
-        return RELATIVE_SQLITE_URL.sub(lambda url: f"{url[1]}{setting.folder}/", setting.text())
+        return _anchor_sqlite_url(setting.text(), setting.folder)
     return _parsed(setting.text(), hint, setting.folder, load)
+
+
+def _anchor_sqlite_url(text: str, folder: Path) -> str:
+    if not (url := RELATIVE_SQLITE_URL.match(text)) or "mode=memory" in text:
+        return text
+    path = quote(str(folder), safe="/:\\ ")
+    # SQLAlchemy decodes the path, and SQLite decodes that of a `file:` URI once more.
+    return f"{url[1]}{path.replace('%', '%25') if url[2] else path}/{text[url.end() :]}"
 
 
 def _parsed(text: str, hint: Any, folder: Path, load: Load) -> Any:

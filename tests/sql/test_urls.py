@@ -36,11 +36,12 @@ def test_a_sqlite_uri_makes_its_file(launch, sqlite):
     assert (rows(sqlite), list(sqlite.path.parent.iterdir())) == ([("1",)], [sqlite.path])
 
 
-@pytest.mark.parametrize("name", ["100%25", "what?"])
-def test_a_job_files_folder_is_no_part_of_the_urls_syntax(donkey, folder, name):
+@pytest.mark.parametrize("name", ["100%25 é", "what?#"])
+@pytest.mark.parametrize("path", ["shop.db", "file:shop.db?uri=true"])
+def test_a_job_files_folder_is_no_part_of_the_urls_syntax(donkey, folder, name, path):
     (folder / name).mkdir()
     (folder / name / "in.csv").write_text("id\n1\n")
-    job = "input.filename=in.csv\noutput.db.url=sqlite:///shop.db\noutput.table=t\n"
+    job = f"input.filename=in.csv\noutput.db.url=sqlite:///{path}\noutput.table=t\n"
     (folder / name / "job.properties").write_text(job)
     donkey("run", f"{name}/job.properties")
     assert list(folder.rglob("*.db")) == [folder / name / "shop.db"]

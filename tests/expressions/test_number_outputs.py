@@ -17,8 +17,8 @@ READERS = {
     "jsonl": lambda path: [json.loads(line)["x"] for line in path.read_text().splitlines()],
     "xlsx": lambda path: [
         row[0] or None
-        for row in CalamineWorkbook.from_path(path, load_merged_cells=False)
-        .get_sheet_by_index(0)
+        for row in CalamineWorkbook.from_path(path)
+        .get_sheet_by_index(0, load_merged_cells=False)
         .to_python()
     ][1:],
 }

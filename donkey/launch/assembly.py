@@ -39,7 +39,8 @@ class Assembly(Jobs):
         self._exits = ExitStack()
         self._exits.callback(self._modules.close)
         self.stop = Stop()
-        self._link_keys = set(GENERAL_KEYS)
+        self._launch_keys = set(GENERAL_KEYS)
+        """The keys that are read outside any one Job, such as those of the links."""
         self._checked: tuple[Keys, Job, Config] | None = None
         """The Job that was built to check the keys, kept so that its parts are not built twice."""
         self._shared: dict[Any, Any] | None = None
@@ -61,7 +62,7 @@ class Assembly(Jobs):
             for prefix in ("input", "output"):
                 if (database := self._wiring.provide(f"{prefix}_db")) is not None:
                     keys = keys.with_database(f"{prefix}.db", database)
-        self._link_keys |= config.known
+        self._launch_keys |= config.known
         return keys
 
     def dna(self, keys: Keys) -> Any:
@@ -102,6 +103,7 @@ class Assembly(Jobs):
         config = self._config(keys)
         with self._committing(config) as report:
             self._shared = config.services
+            self._launch_keys |= config.known
             try:
                 yield report
             finally:
@@ -124,7 +126,7 @@ class Assembly(Jobs):
             pick_slurper=picking.slurper,
             find_service=self._find_service,
             services={} if self._shared is None else self._shared,
-            known=set(self._link_keys),
+            known=set(self._launch_keys),
             faults=faults or [],
         )
 
@@ -136,14 +138,14 @@ class Assembly(Jobs):
         """The links, outermost first."""
         links: list[Any] = [self]
         with self._wiring.building(config := self._config(keys)):
-            for link in reversed(self._wiring.slot("dna", config)):
+            for link in reversed(self._wiring.slot("dna")):
                 if not isinstance(link, Unjoined):
                     name = type(link).__name__
                     raise ConfigError(f"{name} is in the dna, so it needs a delegate")
                 # A faulty link is left out, so that the rest of the job can still be checked.
                 if (joined := link.around(links[0])) is not None:
                     links.insert(0, joined)
-        self._link_keys = config.known
+        self._launch_keys = config.known
         return links[:-1], config
 
     def _build_job(self, config: Config) -> Job:
@@ -172,7 +174,7 @@ class Assembly(Jobs):
     def _build_slot(self, name: str, config: Config) -> list[Any]:
         """The slot's parts, each link wrapped around the part that follows it."""
         parts: list[Any] = []
-        for part in reversed(self._wiring.slot(name, config)):
+        for part in reversed(self._wiring.slot(name)):
             if not isinstance(part, Unjoined):
                 parts.insert(0, config.adopt(part))
             elif parts:

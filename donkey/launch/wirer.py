@@ -1,6 +1,7 @@
 """The Wirer: the container that says which parts and services a job is made of."""
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
@@ -25,12 +26,16 @@ SLOTS = ("slurper", "gargler", "spitter", "dna")
 _building: ContextVar[Config] = ContextVar("building")
 
 
+class _Built(providers.Callable[Any]):
+    """A provider that reads the job's keys."""
+
+
 def wire(part: Callable[..., Any], prefix: str = "", /, **given: Any) -> Provider:
     """A part whose fields are those `given`, and otherwise services and the keys under `prefix`."""
     if not callable(part):
         raise ConfigError(f"wire takes a class, and this {type(part).__name__} is already built")
     arguments = {name: _as_provider(value) for name, value in given.items()}
-    return providers.Callable(_build, Config.fill_link, providers.Object(part), prefix, **arguments)
+    return _Built(_build, Config.fill_link, providers.Object(part), prefix, **arguments)
 
 
 def strand(*parts: Any) -> Provider:
@@ -54,6 +59,10 @@ def _as_provider(value: Any) -> Provider:
     return value if isinstance(value, providers.Provider) else providers.Object(value)
 
 
+def _plain(value: Any) -> Any:
+    return value.provides if type(value) is providers.Object else value
+
+
 def _provider_for(name: str, value: Any) -> Provider:
     return _as_strand(value) if name in SLOTS else _as_provider(value)
 
@@ -68,12 +77,12 @@ def _build(how: Callable[..., Any], /, *arguments: Any, **given: Any) -> Any:
 
 
 def _picked(pick: Callable[[Config], Any]) -> Provider:
-    return providers.Callable(_build, pick)
+    return _Built(_build, pick)
 
 
 def _service(path: str, prefix: str | None = None) -> Provider:
     """One for each commit. Its class is imported when a part first asks for it."""
-    return providers.Callable(_build, lambda config: config.shared(resolve_name(path), prefix))
+    return _Built(_build, lambda config: config.shared(resolve_name(path), prefix))
 
 
 @dataclass
@@ -110,21 +119,28 @@ class Wirer(containers.DeclarativeContainer):
 
     _users = providers.ThreadSafeSingleton(_Users)
     _superseded: providers.Dict = providers.Dict()
-    """By name, the providers of base classes that this class replaces."""
+    """By name, the providers of base classes that it replaces, and to which others still refer."""
 
     def __init_subclass__(cls) -> None:
-        superseded = {}
-        for name in cls.inherited_providers.keys() - {"_superseded"}:
+        older: dict[str, set[Provider]] = defaultdict(set)
+        for base in cls.__mro__[1:]:
+            if issubclass(base, Wirer):
+                for name, provider in base.providers.items():
+                    older[name] |= {provider, *base._superseded.kwargs.get(name, strand()).args}
+        del older["_superseded"]
+        for name in older:
             # A container passes over an attribute that is no provider.
             newest = _provider_for(name, getattr(cls, name))
+            if built_on := older[name].intersection(newest.traverse()):
+                older[name].add(newest)
+                newest = _with_own_copies(newest, built_on)
             if newest is not cls.providers[name]:
                 setattr(cls, name, newest)
-            # One that the new provider builds on, or that has another name now, is still wanted.
-            wanted = [*newest.traverse(), *cls.providers.values()]
-            older = [vars(base).get(name) for base in cls.__mro__]
-            if gone := [p for p in older if isinstance(p, providers.Provider) and p not in wanted]:
-                superseded[name] = providers.List(*gone)
-        cls._superseded = providers.Dict(superseded)
+        cls._superseded = providers.Dict()
+        unnamed = set[Provider](strand(*cls.providers.values()).traverse()).difference(
+            cls.providers.values()
+        )
+        cls._superseded.add_kwargs({n: strand(*gone & unnamed) for n, gone in older.items()})
 
     def __new__(cls, **overrides: Any) -> Any:
         container = super().__new__(cls)
@@ -192,45 +208,57 @@ class Wiring:
             if isinstance(options, providers.Configuration):
                 options.from_dict(_options_stated(options, config), required=False)
                 undo.callback(options.reset_last_overriding)
+            self._excuse_overridden(config)
             yield
 
     def provide(self, name: str) -> Any:
         return self._container.providers[name]()
 
-    def slot(self, name: str, config: Config) -> list[Any]:
-        """The parts in a slot, in order. The keys of those that were overridden are excused."""
-        provider = self._container.providers[name]
-        if provider.last_overriding:
-            live = {provider.last_overriding, *provider.last_overriding.traverse()}
-            for each in {provider, *provider.traverse()} - live:
-                if isinstance(each, providers.Callable) and each.provides is _build:
-                    with config.skipping():
-                        _build(
-                            *(a() if isinstance(a, providers.Provider) else a for a in each.args)
-                        )
-        return list(_flatten(provider()))
+    def slot(self, name: str) -> list[Any]:
+        """The parts in a slot, in order."""
+        return list(_flatten(self.provide(name)))
 
     def service(self, config: Config, kind: type) -> Any:
         """The service from the provider that is named after its class."""
         name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kind.__name__).lower()
         if name not in config.services:
-            config.services[name] = None  # In case the provider's own part asks for this service.
             config.services[name] = self._provided_service(name, kind)
         if config.services[name] is not None:
             return config.services[name]
         return Wirer.providers[name]() if name in Wirer.providers else config.shared(kind)
 
+    def _excuse_overridden(self, config: Config) -> None:
+        """The keys of a part that has been overridden are not unknown."""
+        for provider in self._container.traverse():
+            if live := provider.last_overriding:
+                for each in {provider, *provider.traverse()} - {live, *live.traverse()}:
+                    if isinstance(each, _Built):
+                        with config.skipping():
+                            _build(*(_plain(argument) for argument in each.args))
+
     def _provided_service(self, name: str, kind: type) -> Any:
         if (provider := self._container.providers.get(name)) is None:
             return None
+        # A helper of the user's may happen to have a service's name.
+        is_helper = provider in self._used_by_slots
+        if is_helper and isinstance(provider, _Built):
+            return None
         if isinstance(service := provider(), kind):
             return service
-        if provider in self._used_by_slots:  # It is a helper of the user's, with the same name.
+        if is_helper:
             return None
         raise ConfigError(
             f"the Wirer's {name} is a {type(service).__name__}, where parts need a {kind.__name__}",
             f"Subclass {kind.__name__}, or give the provider another name.",
         )
+
+
+def _with_own_copies(provider: Provider, wanted: set[Provider]) -> Provider:
+    """For a provider that is built on those that it replaces, so that it won't call itself."""
+    reached: list[Provider] = list(provider.traverse())
+    shared = {id(each): each for each in reached if wanted.isdisjoint([each, *each.traverse()])}
+    copy: Provider = providers.deepcopy(provider, shared)
+    return copy
 
 
 def _flatten(value: Any) -> Iterator[Any]:
@@ -275,7 +303,7 @@ def _refuse_misspelt_slots(wirer: type[Wirer]) -> None:
     users = [cls for cls in wirer.__mro__ if cls not in Wirer.__mro__]
     attributes = [pair for cls in users for pair in vars(cls).items()]
     reached: list[Any] = [*strand(*(v for name, v in attributes if name in SLOTS)).traverse()]
-    used = [each.provides if type(each) is providers.Object else each for each in reached]
+    used = list(map(_plain, reached))
     for name, value in attributes:
         near = did_you_mean(name.replace("transformer", "gargler"), SLOTS, cutoff=0.8)
         if near and name not in SLOTS and not any(value is each for each in used):

@@ -10,7 +10,7 @@ from typing import Any
 import polars as pl
 import pytest
 import sqlalchemy as sa
-from dependency_injector import providers
+from dependency_injector import containers, providers
 from sqlalchemy.orm import Session
 
 import donkey
@@ -78,8 +78,19 @@ def test_a_subclass_replaces_a_helper_at_any_depth_and_the_base_keeps_its_own():
         mark = providers.Object("*")
         gargler = strand(Base.gargler, wire(Suffix, text="."))
 
+    @containers.copy(Base)
+    class Copied(Base):
+        mark = providers.Object("%")
+
+    assert first_name(Copied) == "Fred%"
+
     class Mixed(Child, Wirer):
         pass
+
+    class Inheriting(Extending):
+        pass
+
+    assert first_name(Inheriting) == "Fred!!."
 
     names = [first_name(wirer) for wirer in (Child, Grandchild, Longer, Mixed, Base, Extending)]
     assert names == ["Fred?", "Fred#", "Fred*.", "Fred?", "Fred!", "Fred!!."]
@@ -250,7 +261,12 @@ def test_the_database_slots_pick_the_parts_and_serve_the_links(launch, lend):
     engine = sa.create_engine("sqlite:///shop.db")
     with engine.begin() as setup:
         setup.exec_driver_sql("create table a as select 1 as id union select 2")
-    keys = {"input.table": "a", "output.table": "b", "output.keys": "id", "incremental.column": "id"}
+    keys = {
+        "input.table": "a",
+        "output.table": "b",
+        "output.keys": "id",
+        "incremental.column": "id",
+    }
     keys |= {"output.db.url": "postgresql://replaced/shop", "output.db.password": "replaced"}
     with engine.connect() as connection, Session(engine) as session:
         database = {"connection": connection, "session": session}.get(lend) or lend(str(engine.url))

@@ -1,4 +1,4 @@
-"""Every built-in Slurper and Spitter that takes rows, held to the contract."""
+"""Every built-in part that takes rows, held to the contract."""
 
 import csv
 import gzip
@@ -12,11 +12,12 @@ from pathlib import Path
 import fastavro
 import javaproperties
 import openpyxl
+import polars as pl
 import pyarrow.parquet as pq
 import pytest
 
 from donkey.launch.registry import BUILT_IN
-from donkey.testing import RowsSpitter, SlurperContract, SpitterContract
+from donkey.testing import GarglerContract, RowsSpitter, SlurperContract, SpitterContract
 
 TABLE = "create table if not exists T (ID text, NAME text);"
 WIDTHS = {"width.ID": 6, "width.NAME": 20}
@@ -174,8 +175,44 @@ class TestSpitters(SpitterContract):
         return LOAD[self.name][1](folder / self.name)
 
 
+ID_SCHEMA = {"type": "record", "name": "r", "fields": [{"name": "ID", "type": "string"}]}
+STEPS = {
+    "cache": ({"names.key": "ID", "names.value": "NAME"}, lambda rows: rows),
+    "columns": ({"keep": "NAME"}, lambda rows: rows.select("NAME")),
+    "diff": (
+        {"keys": "ID", "input.filename": "old.csv"},
+        lambda rows: rows.with_columns(CHANGE=pl.lit("insert")),
+    ),
+    "filter": ({"where": "NAME <> 'Fred'"}, lambda rows: rows.filter(pl.col("NAME") != "Fred")),
+    "flatten": ({}, lambda rows: rows),
+    "lookup": (
+        {"on": "ID", "input.filename": "teams.csv", "missing": "null"},
+        lambda rows: rows.with_columns(TEAM=pl.when(ID="r1").then(pl.lit("red"))),
+    ),
+    "map": ({"sql.LOUD": "ID || '!'"}, lambda rows: rows.select(pl.col("ID") + "!")),
+    "schema": ({"filename": "id.avsc"}, lambda rows: rows.select("ID")),
+}
+
+
+class TestGarglers(GarglerContract):
+    @pytest.fixture(autouse=True, params=STEPS)
+    def _each(self, request, folder):
+        self.name = request.param
+
+    def step(self, folder):
+        (folder / "old.csv").write_text("ID,NAME\n")
+        (folder / "teams.csv").write_text("ID,TEAM\nr1,red\n")
+        (folder / "id.avsc").write_text(json.dumps(ID_SCHEMA))
+        keys = {f"{self.name}.{key}": value for key, value in STEPS[self.name][0].items()}
+        return {"garglers": self.name, **keys}
+
+    def expected(self, rows):
+        return STEPS[self.name][1](rows).rows()
+
+
 def test_no_built_in_is_left_out():
     slurpers = {name.split(".")[1].lower() for name in SAVE} | {"properties", "files"}
+    assert set(STEPS) == set(BUILT_IN["gargler"])
     assert slurpers == set(BUILT_IN["slurper"])
     assert {name.split(".")[1] for name in LOAD} == set(BUILT_IN["spitter"])
 

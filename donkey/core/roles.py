@@ -6,6 +6,8 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import polars as pl
+
 from donkey.core.batch import Batch
 from donkey.core.commit import Staged
 from donkey.core.schema import Schema
@@ -32,6 +34,25 @@ class Step:
     """A pure step just ahead of this one, which does the costly part of its work on the pool."""
 
 
+class Equality(Protocol):
+    """How the database behind a Source tells the values of one column apart, given as text."""
+
+    respells: bool
+    """Whether it may store a text in another spelling, as a `uuid` does capitals."""
+    merges: bool
+    """Whether it may take two stored spellings for equal, as a collation does."""
+
+    def respell(self, texts: pl.Series) -> pl.Series:
+        """Each as it would be read back. One that the column can't hold stays as it is."""
+
+    def find_synonyms(self, texts: pl.Series) -> dict[str, str]:
+        """Among these texts and the stored ones that equal them, one spelling for each other."""
+
+
+Equalities = Callable[[Sequence[int]], AbstractContextManager[Mapping[int, Equality]]]
+"""Connects, to ask about the columns at these positions."""
+
+
 @dataclass(frozen=True)
 class Source:
     """An open Slurper."""
@@ -43,6 +64,8 @@ class Source:
     """Told, before the first batch, which columns are wanted. The others may come as nulls."""
     garglers: Sequence["Bindable"] = ()
     """Steps that belong to the reading, such as giving columns their types."""
+    equalities: Equalities | None = None
+    """For a database, which decides what is equal. It may be used after the Source is closed."""
 
 
 class Slurper(Protocol):

@@ -4,7 +4,7 @@ Both sides are read whole and compared. The changed rows then go back into the b
 came in, so that each keeps its line and its text.
 """
 
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 
@@ -20,7 +20,8 @@ from donkey.core.schema import CHANGE, Column, Schema
 from donkey.core.services import Cleanup, Progress, injected
 from donkey.files.spooling import BatchSpool
 from donkey.joining.comparing import Comparison, converted
-from donkey.joining.differences import POSITION, Comparer
+from donkey.joining.differences import POSITION, Comparer, Match
+from donkey.joining.equal_keys import fold_keys, match_as_stored
 from donkey.joining.other_side import other_side, without_null_keys
 from donkey.joining.partitions import SortedRows
 
@@ -79,7 +80,7 @@ class DiffGargler(Gargler):
                 for column in schema
             }
             common = [comparison.mine.target for comparison in compared.values()]
-            comparer = Comparer(common, keys, self.cleanup)
+            comparer = Comparer(common, keys, self.cleanup, copy_keys=bool(old.equalities))
             for batch in old.batches({name: c.theirs for name, c in compared.items()}, keys):
                 comparer.old.add(batch)
 
@@ -87,11 +88,21 @@ class DiffGargler(Gargler):
             batch, values = converted(batch, [comparison.mine for comparison in compared.values()])
             return without_null_keys(batch.with_rows(pl.DataFrame(values)), keys)
 
+        def find_matches() -> Generator[Match]:
+            if not old.equalities:
+                return comparer.matches()
+            at = {
+                name: old.schema.names.index(c.theirs.source.name) for name, c in compared.items()
+            }
+            return match_as_stored(comparer, old.equalities, at)
+
         differ = Differ(self, comparer)
+        changes = Schema([*common, Column(CHANGE)], schema.notes)
         return Step(
-            Schema([*common, Column(CHANGE)], schema.notes),
+            # A late schema keeps the outputs shut, whose locks could block the database's answers.
+            (lambda: changes) if old.equalities else changes,
             differ.hold,
-            finish=differ.changes,
+            finish=lambda rejected: differ.release(find_matches(), rejected),
             before=Step(Schema(common, schema.notes), convert, pure=True),
         )
 
@@ -107,20 +118,43 @@ class Differ:
         self._comparer.new.add(batch)
         return self._batches.hold(batch.with_rows(pl.DataFrame()), None)
 
-    def changes(self, rejected: int) -> Iterator[Batch]:
+    def release(self, matches: Generator[Match], rejected: int) -> Iterator[Batch]:
+        written, absent = self._sort_changes(matches)
+        if not (absent.height and self._may_delete(absent.height, rejected)):
+            yield from self._in_their_batches(written)
+            return
+        early = self._look_alikes(written, absent)
+        is_early = pl.col(POSITION).is_in(early.implode())
+        for rows in absent if len(early) else ():
+            yield from self._deletes(rows.filter(is_early))
+        yield from self._in_their_batches(written)
+        for rows in absent:
+            yield from self._deletes(rows.filter(~is_early))
+
+    def _sort_changes(self, matches: Generator[Match]) -> tuple[SortedRows, SortedRows]:
+        """The inserts and updates, and the deletes."""
         comparer = self._comparer
         schema = pl.Schema(comparer.schema | {CHANGE: pl.String()})
-        written = comparer.sorter(comparer.new, schema)
-        absent = comparer.sorter(comparer.old, schema)
-        for match in comparer.matches():
-            update = pl.when(match.updated).then(pl.lit("update"))
-            change = pl.when(match.inserted).then(pl.lit("insert")).otherwise(update)
-            written.add(match.new.with_columns(change.alias(CHANGE)).drop_nulls(CHANGE))
-            absent.add(match.old.filter(match.deleted).with_columns(pl.lit("delete").alias(CHANGE)))
-        may_delete = self._may_delete(absent.height, rejected)
-        yield from self._in_their_batches(written)
-        for rows in absent if may_delete else ():
-            yield from self._deletes(rows)
+        written, absent = (comparer.sorter(side, schema) for side in (comparer.new, comparer.old))
+        with closing(matches):
+            for match in matches:
+                update = pl.when(match.updated).then(pl.lit("update"))
+                change = pl.when(match.inserted).then(pl.lit("insert")).otherwise(update)
+                written.add(match.new.with_columns(change.alias(CHANGE)).drop_nulls(CHANGE))
+                deleted = match.old.filter(match.deleted)
+                absent.add(deleted.with_columns(pl.lit("delete").alias(CHANGE)))
+        return written, absent
+
+    def _look_alikes(self, written: SortedRows, absent: SortedRows) -> pl.Series:
+        """The positions of the absent rows whose keys a target may take for inserted ones.
+
+        Their deletes must come first, or they would undo the inserts.
+        """
+        keys = self._comparer.keys
+        inserts = [fold_keys(rows.filter(pl.col(CHANGE) == "insert")[keys]) for rows in written]
+        inserted = pl.concat([pl.Series(dtype=pl.UInt64), *inserts])
+        gone = pl.concat(rows.select(POSITION, folded=fold_keys(rows[keys])) for rows in absent)
+        return gone.filter(pl.col("folded").is_in(inserted.implode()))[POSITION]
 
     def _in_their_batches(self, written: SortedRows) -> Iterator[Batch]:
         start = 0

@@ -6,7 +6,7 @@ users' names for patterns.
 """
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
@@ -57,16 +57,16 @@ class Match:
 class Side:
     """The new rows or the old."""
 
-    def __init__(self, rows: Partitions) -> None:
-        self.rows = rows
+    def __init__(self, columns: Mapping[str, Column], rows: Partitions) -> None:
+        self._columns, self.rows = columns, rows
         self.places = Places()
 
     def add(self, batch: Batch) -> None:
-        """Its columns must be those that are compared, in their order and types."""
+        """It must have the columns that are compared, in their types."""
         start = self.places.count
-        numbered = {str(number): values for number, values in enumerate(batch.rows)}
+        rows = {number: batch.rows[column.name] for number, column in self._columns.items()}
         positions = pl.int_range(start, start + len(batch), eager=True)
-        self.rows.add(pl.DataFrame(numbered | {POSITION: positions}))
+        self.rows.add(pl.DataFrame(rows | {POSITION: positions}))
         self.places.add(batch)
 
 
@@ -76,21 +76,38 @@ class Comparer:
     With no keys, whole rows are counted: each copy of a row is matched with one other.
     """
 
-    def __init__(self, columns: Sequence[Column], keys: Sequence[str], cleanup: ExitStack) -> None:
-        self.columns = {str(number): column for number, column in enumerate(columns)}
-        numbers = {column.name: number for number, column in self.columns.items()}
-        self.keys = [numbers[name] for name in keys]
+    def __init__(
+        self,
+        columns: Sequence[Column],
+        keys: Sequence[str],
+        cleanup: ExitStack,
+        *,
+        copy_keys: bool = False,
+    ) -> None:
+        """With `copy_keys`, rows are matched by copies of their text keys, which may be respelt.
+
+        The keys as they came are then compared like any value.
+        """
+        self._named = {str(number): column for number, column in enumerate(columns)}
+        numbers = {column.name: number for number, column in self._named.items()}
+        copied = [key for key in keys if copy_keys and self._named[numbers[key]].dtype == pl.String]
+        copies = {f"copy of {numbers[key]}": self._named[numbers[key]] for key in copied}
+        self.columns = self._named | copies
+        self.keys = [f"copy of {numbers[key]}" if key in copied else numbers[key] for key in keys]
         self._json = [number for number, column in self.columns.items() if column.json]
         self._hashed = self.keys or [number for number in self.columns if number not in self._json]
         self._cleanup = cleanup
         dtypes = {number: column.dtype for number, column in self.columns.items()}
         self.schema = pl.Schema(dtypes | {POSITION: pl.Int64()})
-        self.new, self.old = Side(self.partitions(self.schema)), Side(self.partitions(self.schema))
+        self.new, self.old = (Side(self.columns, self._partitions()) for _ in range(2))
 
-    def partitions(self, schema: pl.Schema) -> Partitions:
-        """An empty store for a side's rows. Columns beyond `self.schema` are carried along."""
-        rows = by_hash(schema, self._hashed, PARTITIONS, seed=0)
-        return self._cleanup.enter_context(closing(rows))
+    def refill(self, side: Side, frames: Iterable[pl.DataFrame]) -> None:
+        """Replace a side's rows by the same rows with other keys."""
+        rows = self._partitions()
+        for frame in frames:
+            rows.add(frame)
+        side.rows.close()
+        side.rows = rows
 
     def sorter(self, side: Side, schema: pl.Schema) -> SortedRows:
         """An empty store that puts some of a side's rows back in their order."""
@@ -99,9 +116,9 @@ class Comparer:
 
     def named(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The compared columns, under their own names."""
-        return pl.DataFrame({column.name: rows[number] for number, column in self.columns.items()})
+        return pl.DataFrame({column.name: rows[number] for number, column in self._named.items()})
 
-    def matches(self) -> Iterator[Match]:
+    def matches(self) -> Generator[Match]:
         """Every row is in one of them. A key that comes twice is an error, raised at the end."""
         repeats: dict[Side, list[pl.DataFrame]] = {self.old: [], self.new: []}
         for new, old in self._pairs():
@@ -117,6 +134,10 @@ class Comparer:
                 error = key_twice(twins.select(self.keys), twins[POSITION], side.places.name)
                 error.blames_input = side is self.new
                 raise error
+
+    def _partitions(self) -> Partitions:
+        rows = by_hash(self.schema, self._hashed, PARTITIONS, seed=0)
+        return self._cleanup.enter_context(closing(rows))
 
     def _pairs(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
         new, old = self.new.rows, self.old.rows

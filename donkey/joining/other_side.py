@@ -22,6 +22,7 @@ from donkey.types import Conversion
 class OtherSide:
     def __init__(self, stream: Stream, name: str) -> None:
         self.schema = stream.schema
+        self.equalities = stream.equalities
         self.name = name
         self._stream = stream
 

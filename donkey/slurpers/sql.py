@@ -19,6 +19,7 @@ from donkey.slurpers.base import Input
 from donkey.slurpers.shaping import snake
 from donkey.sql.address import Db
 from donkey.sql.connection import Connection
+from donkey.sql.equality import ColumnEquality
 from donkey.sql.names import split_name
 from donkey.sql.quoting import code_of, statements
 from donkey.sql.results import Cells, Chunk, Result
@@ -76,7 +77,18 @@ class SqlSlurper(Input):
                 reading.close()
                 chunks = spool
             columns = [self._as_asked(column) for column in result.columns]
-            yield Source(Schema(columns), self._batches(chunks, columns, watermark))
+            batches = self._batches(chunks, columns, watermark)
+            equalities = partial(self._equalities, query, described.names)
+            yield Source(Schema(columns), batches, equalities=equalities)
+
+    @contextmanager
+    def _equalities(
+        self, query: str, names: list[str], asked: Sequence[int]
+    ) -> Iterator[dict[int, ColumnEquality]]:
+        reading = self.databases.reading(self.db.address(self.prefix))
+        with reading as connection, connection.translate_errors(self._key):
+            own = [at for at in asked if at < len(names)]
+            yield {at: ColumnEquality(connection, query, names[at]) for at in own}
 
     @property
     def _key(self) -> str:

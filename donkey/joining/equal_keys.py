@@ -1,0 +1,90 @@
+"""Matching keys that a database takes for equal, though they are spelt differently."""
+
+from collections.abc import Generator, Iterator, Mapping
+from dataclasses import replace
+
+import polars as pl
+
+from donkey.core.roles import Equalities, Equality
+from donkey.joining.differences import Comparer, Match, Side
+from donkey.joining.frames import compact
+
+ByColumn = Mapping[str, Equality]
+
+EXACT_FLOATS = 2**53
+# Letters that collations take for others, and that Unicode does not take apart.
+LETTERS = {"ß": "s", "ss": "s", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "æ": "ae", "œ": "oe"}
+LETTERS |= {"ς": "σ", "ı": "i"}
+
+
+def match_as_stored(
+    comparer: Comparer, connect: Equalities, positions: Mapping[str, int]
+) -> Generator[Match]:
+    """The matches, by the rules of the older side's database. The Comparer must copy its keys.
+
+    `positions` has the place of each column in that Source. Only what differs as text is asked.
+    """
+    texts = {n: positions[c.name] for n, c in comparer.columns.items() if c.dtype == pl.String}
+    with connect(sorted(set(texts.values()))) as found:
+        equalities = {number: found[at] for number, at in texts.items() if at in found}
+        _unify_keys(comparer, equalities)
+        for match in comparer.matches():
+            yield _forgive_spelling(match, equalities)
+
+
+def _unify_keys(comparer: Comparer, equalities: ByColumn) -> None:
+    """Give one spelling to the keys that are equal."""
+    keys = {key: equalities[key] for key in comparer.keys if key in equalities}
+    if respelling := {key: equality for key, equality in keys.items() if equality.respells}:
+        comparer.refill(comparer.new, _respell_keys(comparer, respelling))
+    if not (merging := [key for key, equality in keys.items() if equality.merges]):
+        return
+    unmatched = pl.concat(
+        compact(rows.select(merging).filter(alone))
+        for match in comparer.matches()
+        for rows, alone in ((match.new, match.inserted), (match.old, match.deleted))
+    )
+    synonyms = {key: keys[key].find_synonyms(unmatched[key]) for key in merging}
+    if changes := [pl.col(key).replace(found) for key, found in synonyms.items() if found]:
+        for side in (comparer.new, comparer.old):
+            comparer.refill(side, _change_keys(side, changes))
+
+
+def _forgive_spelling(match: Match, equalities: ByColumn) -> Match:
+    """A value has not changed if the database would store it as the one that it has."""
+    columns = []
+    for differs in match.differs:
+        equality = equalities.get(differs.name)
+        if equality and equality.respells and len(at := differs.arg_true()):
+            stored = match.old[differs.name][match.counterparts[at]]
+            respelt = equality.respell(match.new[differs.name][at])
+            columns.append(differs.scatter(at, respelt.ne_missing(stored)))
+    return replace(match, differs=match.differs.with_columns(columns))
+
+
+def _respell_keys(comparer: Comparer, equalities: ByColumn) -> Iterator[pl.DataFrame]:
+    for match in comparer.matches():
+        unmatched = match.new.filter(match.inserted)
+        yield match.new.filter(~match.inserted)
+        yield unmatched.with_columns(e.respell(unmatched[key]) for key, e in equalities.items())
+
+
+def _change_keys(side: Side, changes: list[pl.Expr]) -> Iterator[pl.DataFrame]:
+    return (rows.with_columns(changes) for rows in side.rows.pieces(range(side.rows.count)))
+
+
+def fold_keys(keys: pl.DataFrame) -> pl.Series:
+    """For when no database can be asked: a hash that is equal for keys that one may confuse."""
+    text = pl.col(pl.String)
+    letters = text.str.normalize("NFKD").str.to_lowercase().str.replace_all(r"\pM", "")
+    letters = letters.str.replace_many(LETTERS).str.replace(r"(\d)t(\d\d:)", "${1} ${2}")
+    bare = letters.str.replace_all(r"[^\pL\pN]", "")
+    number = text.str.strip_chars().cast(pl.Float64, strict=False)
+    folded = (
+        pl.when(bare.str.contains("^[0-9a-f]{32}$"))  # A UUID.
+        .then(bare)
+        .when(number.abs() < EXACT_FLOATS)
+        .then((number + 0.0).cast(pl.String))
+        .otherwise(letters.str.replace_all(r"\b0+|[^\pL\pN]", ""))
+    )
+    return keys.with_columns(folded).hash_rows()

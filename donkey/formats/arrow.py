@@ -18,7 +18,7 @@ class _Exported:
         self.__arrow_c_array__ = values.__arrow_c_array__
 
 
-def imported(values: Any, name: str = "") -> pl.Series:
+def import_array(values: Any, name: str = "") -> pl.Series:
     return pl.Series(name, _Exported(values))
 
 
@@ -31,8 +31,8 @@ def series_of(name: str, values: Any) -> pl.Series:
     """An Arrow array in a type that every part knows. A UUID becomes its usual text."""
     kind, wanted = values.type, _known(values.type)
     if pa.types.is_dictionary(kind) and len(values.dictionary):
-        return series_of(name, values.dictionary)[imported(values.indices).cast(pl.UInt32)]
-    series = imported(values if wanted == kind else values.cast(wanted), name)
+        return series_of(name, values.dictionary)[import_array(values.indices).cast(pl.UInt32)]
+    series = import_array(values if wanted == kind else values.cast(wanted), name)
     return as_uuid(series) if isinstance(kind, pa.UuidType) else series
 
 

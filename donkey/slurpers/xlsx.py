@@ -16,7 +16,7 @@ from donkey.core.schema import Column, Schema, Spelling, match_names
 from donkey.files.reading import open_input
 from donkey.formats.xlsx.cells import whole_column
 from donkey.formats.xlsx.reading import Table
-from donkey.formats.xlsx.workbook import Workbook, named_faults
+from donkey.formats.xlsx.workbook import Workbook, workbook_errors
 from donkey.slurpers.base import FileInput
 from donkey.slurpers.stated import is_typed_as_text, stated_for
 from donkey.sniffing.cells import SAMPLE_ROWS
@@ -62,7 +62,7 @@ class XlsxSlurper(RowKeys, FileInput):
         source = display(path)
         with (
             open_input(path, self.progress, seekable=True) as stream,
-            named_faults(source, self.prefix),
+            workbook_errors(source, self.prefix),
         ):
             if self.max_rows is not None:
                 around = SAMPLE_ROWS + (self.skip_lines or 0) + (self.skip_footer or 0)

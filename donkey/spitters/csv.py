@@ -8,16 +8,22 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError, ConfigError, shown
 from donkey.core.fields import Separator
-from donkey.core.schema import Column, Schema, cell
+from donkey.core.schema import Schema, cell, values_in
 from donkey.formats.csv.dialect import delimiter_of, usual_delimiter
-from donkey.formats.csv.formulas import FORMULA_START, TEXT_MARK, as_plain_text
+from donkey.formats.csv.formulas import (
+    REASON,
+    as_plain_text,
+    formula_hint,
+    is_formula,
+    mark_as_text,
+    may_hold_formulas,
+    refuse_formulas,
+)
 from donkey.formats.csv.writing import QUOTE, Quoting
 from donkey.formats.pieces import Refusals
 from donkey.spitters.text import TextOutput, TextWriter
 from donkey.types.flatten import Spreading, spreading
 from donkey.types.text import text_of
-
-NEGATIVE_NUMBER = r"^-[0-9]*[.,]?[0-9]+([eE][-+]?[0-9]+)?$"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,8 +40,8 @@ class CsvSpitter(TextOutput):
     """Whether the first line names the columns."""
     format: Mapping[str, str] = field(default_factory=dict)
     """How to spell a typed column: strftime, or a pair such as `Y/N`."""
-    spreadsheet: bool = False
-    """Put `'` before text that a spreadsheet would run as a formula."""
+    spreadsheet: bool | None = None
+    """Whether to put `'` before text that starts like a formula. Unset, a formula is a bad row."""
     flatten: tuple[str, ...] | None = None
     """Nested columns to spread into `parent_child` columns, or `*` for all. Others become JSON."""
 
@@ -61,19 +67,19 @@ class CsvSpitter(TextOutput):
             flat = spreading(schema, names, f"{self.prefix}.flatten")
             schema = flat.schema
         formats = schema.by_column(self.format, f"{self.prefix}.format")
-        texts = [self._text(column, formats.get(column.name)) for column in schema]
-        return CsvWriter(self, schema.names, flat, texts, self._header(schema.names))
-
-    def _text(self, column: Column, format: str | None) -> pl.Expr:
-        text = text_of(column, format, f"{self.prefix}.format.{column.name}")
-        if not self.spreadsheet or column.dtype.is_numeric():
-            return text
-        formula = text.str.contains(FORMULA_START) & ~text.str.contains(NEGATIVE_NUMBER)
-        return pl.when(formula).then(TEXT_MARK + text).otherwise(text).alias(column.name)
+        texts = [
+            text_of(column, formats.get(column.name), f"{self.prefix}.format.{column.name}")
+            for column in schema
+        ]
+        return CsvWriter(self, schema, flat, texts, self._header(schema.names))
 
     def _header(self, names: list[str]) -> str:
         if not (self.column_names and names):
             return ""
+        if self.spreadsheet is None and (name := next(filter(is_formula, names), None)):
+            raise ColumnError(
+                f"the column's name {shown(name)} {REASON}", formula_hint(self.prefix)
+            )
         line = self.quoting.header(list(map(as_plain_text, names)) if self.spreadsheet else names)
         if lacking := self.lacking(line):
             raise ColumnError(
@@ -89,7 +95,7 @@ class CsvWriter(TextWriter):
     def __init__(
         self,
         keys: CsvSpitter,
-        names: list[str],
+        schema: Schema,
         flat: Spreading | None,
         texts: list[pl.Expr],
         header: str,
@@ -97,6 +103,8 @@ class CsvWriter(TextWriter):
         super().__init__(keys)
         self._keys, self._flat, self._quoting = keys, flat, keys.quoting
         self._texts = [text for text in texts if not text.meta.undo_aliases().meta.is_column()]
+        names = schema.names
+        self._text_columns = [c.name for c in schema if not c.dtype.is_numeric()]
         self._cells = [cell(name) for name in names]
         self._lines = "\0" + max(names, key=len, default="")
         self.stream.write(self._encoder.encode(header))
@@ -104,6 +112,8 @@ class CsvWriter(TextWriter):
     def encode(self, batch: Batch) -> Batch:
         rows = self._flat.apply(batch.rows) if self._flat else batch.rows
         batch = batch.with_rows(rows.with_columns(self._texts) if self._texts else rows)
+        if self._keys.spreadsheet is not False:
+            batch = self._without_formulas(batch)
         rows = batch.rows
         if not self._quoting.null and _has_a_row_of_nulls(rows):
             self._keys.report.note(
@@ -117,6 +127,20 @@ class CsvWriter(TextWriter):
         refusals = Refusals()
         self.refuse_unencodable(lines.to_series(), rows, refusals)
         return batch.with_rows(lines).reject(refusals.faults)
+
+    def _without_formulas(self, batch: Batch) -> Batch:
+        columns = {name: values_in(batch.rows, name) for name in self._text_columns}
+        suspects = {name: texts for name, texts in columns.items() if may_hold_formulas(texts)}
+        if self._keys.spreadsheet:
+            marked = (
+                mark_as_text(suspects[c.name]).alias(c.name) if c.name in suspects else c
+                for c in batch.rows
+            )
+            return batch.with_rows(pl.DataFrame(list(marked))) if suspects else batch
+        refusals = Refusals()
+        for texts in suspects.values():
+            refuse_formulas(texts, refusals, self._keys.prefix)
+        return batch.reject(refusals.faults)
 
     def append(self, encoded: Batch) -> None:
         rows, quoting = encoded.rows, self._quoting

@@ -30,6 +30,8 @@ class FileSpitter(FramedOutput):
     """What kind of text it is. Default: by `dialect`, the extension, or a SQL verb at the start."""
     dialect: DialectName | None = None
     """The database that will read it. Unset, what databases read differently is a bad row."""
+    spreadsheet: bool | None = None
+    """In CSV, whether to put `'` before text that starts like a formula. Unset, it is a bad row."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -53,7 +55,7 @@ class FileSpitter(FramedOutput):
         key = f"{self.prefix}.{'jinja' if self.jinja else 'template'}"
         header = as_lines(self.header)
         name = self.escape or usual_escape(text, suffix, self.dialect, header)
-        escape = escape_named(name, text, suffix, self.dialect, key, header)
+        escape = escape_named(name, text, suffix, self.dialect, key, header, self.spreadsheet)
         renderer: Renderer
         if self.template:
             renderer = TokenRenderer(text, schema, escape, self.line_end)

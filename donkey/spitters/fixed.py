@@ -15,7 +15,6 @@ from donkey.spitters.framed import FramedOutput, FramedWriter
 from donkey.types.text import text_of
 
 Alignment = Literal["left", "right", "zeros"]
-"""As signed bytes, those that go on with a character of UTF-8 are below this."""
 
 
 @dataclass(frozen=True, kw_only=True)

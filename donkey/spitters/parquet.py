@@ -15,6 +15,7 @@ from donkey.core.errors import DataError
 from donkey.core.schema import Schema
 from donkey.files.staging import DirectFile
 from donkey.formats.arrow import array_of
+from donkey.formats.parquet.durations import spell_durations
 from donkey.spitters.base import FileOutput, FileWriter
 
 GROUP_ROWS = 120_000
@@ -30,20 +31,22 @@ class ParquetSpitter(FileOutput):
 
     codec: Literal["snappy", "zstd", "gzip", "lz4", "brotli", "none"] = "snappy"
     """How the pages are compressed."""
+    duration: Literal["text", "arrow"] = "text"
+    """ISO 8601 text; or integers, which only readers that are built on Arrow know as durations."""
 
     binary = True
     declares_types = True
 
     def open(self, schema: Schema) -> "ParquetWriter":
-        return ParquetWriter(self.stage(), schema, self.codec)
+        return ParquetWriter(self.stage(), schema, self)
 
 
 class ParquetWriter(FileWriter):
     """A thread of its own encodes each row group, in memory, while the next one is gathered."""
 
-    def __init__(self, file: DirectFile, schema: Schema, codec: str) -> None:
+    def __init__(self, file: DirectFile, schema: Schema, keys: ParquetSpitter) -> None:
         super().__init__(file)
-        self._schema = schema
+        self._schema, self._keys = schema, keys
         self._encoder = ThreadPoolExecutor(1, thread_name_prefix="donkey-parquet")
         self._encoding: Future[None] | None = None
         self._encoded = BytesIO()
@@ -57,7 +60,7 @@ class ParquetWriter(FileWriter):
             self._writer = pq.ParquetWriter(
                 self._buffer,
                 self._records(pl.DataFrame(schema=schema.dtypes)).schema,
-                compression=codec,
+                compression=keys.codec,
                 dictionary_pagesize_limit=DICTIONARY_BYTES,
                 store_decimal_as_integer=True,
                 write_page_checksum=True,
@@ -87,7 +90,10 @@ class ParquetWriter(FileWriter):
 
     def _records(self, rows: pl.DataFrame) -> Any:
         arrays = [array_of(rows[column.name], column) for column in self._schema]
-        return pa.record_batch(arrays, names=self._schema.names)
+        if self._keys.duration == "arrow":
+            return pa.record_batch(arrays, names=self._schema.names)
+        pairs = list(map(spell_durations, self._schema.names, arrays))
+        return pa.record_batch([array for _, array in pairs], pa.schema(f for f, _ in pairs))
 
     def _write_group(self) -> None:
         if self._group:

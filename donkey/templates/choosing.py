@@ -52,7 +52,13 @@ def usual_escape(
 
 
 def escape_named(
-    name: EscapeName, template: str, suffix: str, dialect: DialectName | None, key: str, header: str
+    name: EscapeName,
+    template: str,
+    suffix: str,
+    dialect: DialectName | None,
+    key: str,
+    header: str,
+    spreadsheet: bool | None,
 ) -> Escape:
     if name == "sql":
         prefix = key.rpartition(".")[0]
@@ -60,7 +66,7 @@ def escape_named(
     if name == "csv":
         usual = "\t" if suffix == "tsv" else ","
         delimiter = delimiter_in(JINJA_TAGS.sub("", template), header, usual)
-        return CsvEscape(key=key, header=header, delimiter=delimiter)
+        return CsvEscape(key=key, header=header, delimiter=delimiter, spreadsheet=spreadsheet)
     return PLAIN_ESCAPES.get(name, Escape)(key=key, header=header)
 
 

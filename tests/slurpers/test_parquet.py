@@ -76,7 +76,7 @@ def test_a_dictionary_that_is_not_utf8_is_an_error():
 
 def test_row_groups_are_written_in_order_with_checksums(launch, monkeypatch):
     monkeypatch.setattr("donkey.spitters.parquet.GROUP_ROWS", 1)
-    monkeypatch.setattr("donkey.slurpers.parquet.BATCH_ROWS", 100)
+    monkeypatch.setattr("donkey.formats.parquet.reading.BATCH_ROWS", 100)
     table = pa.table({"a": [f"text {n}" for n in range(1_000)]})
     pq.write_table(table, "in.parquet")
     launch({"input.filename": "in.parquet", "output.filename": "o.parquet", "output.codec": "none"})
@@ -182,7 +182,7 @@ def test_a_rejected_row_keeps_the_columns_that_no_step_reads(folder, launch, mos
 @pytest.mark.parametrize("failing", [1, 10])
 def test_a_row_group_that_fails_leaves_the_target_as_it_was(launch, monkeypatch, failing):
     monkeypatch.setattr("donkey.spitters.parquet.GROUP_ROWS", 1)
-    monkeypatch.setattr("donkey.slurpers.parquet.BATCH_ROWS", 1)
+    monkeypatch.setattr("donkey.formats.parquet.reading.BATCH_ROWS", 1)
     pq.write_table(pa.table({"a": range(1, 11)}), "in.parquet")
     write_table = pq.ParquetWriter.write_table
 

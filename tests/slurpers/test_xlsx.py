@@ -286,3 +286,25 @@ def test_a_far_cell_in_a_later_slice_is_refused(monkeypatch):
     book.save("in.xlsx")
     with pytest.raises(DataError, match="stray cell"):
         read("in.xlsx")
+
+
+@pytest.mark.usefixtures("any_chunks")
+def test_a_unit_in_a_number_format_makes_no_date():
+    numbers = ["0.0 kWh", "0 mm", "#,##0.00 USD", "USD 0.00", "General m", "0 days;[Red]-0 days"]
+    dates = ["dd.mm.yyyy", "d/m/yy h:mm:ss.000", "yyyy-mm-dd 00:00", "[$-409]mmm d"]
+    book = openpyxl.Workbook()
+    book.active.append([f"c{at}" for at, _ in enumerate(numbers + dates)])
+    for at, code in enumerate(numbers + dates, 1):
+        book.active.cell(2, at, 1250.5).number_format = code
+    book.save("in.xlsx")
+    moment = datetime(1903, 6, 3, 12)
+    assert read("in.xlsx").rows == [(*[1250.5] * len(numbers), *[moment] * len(dates))]
+
+
+@pytest.mark.parametrize("first", [0, 3])
+def test_entries_whose_times_differ_from_the_directorys(first):
+    data = bytearray(Path(saved(TABLE)).read_bytes())
+    with zipfile.ZipFile("in.xlsx") as book:
+        for part in book.infolist()[first:]:
+            data[part.header_offset + 10 : part.header_offset + 14] = bytes(4)
+    assert read("in.xlsx", data).rows == ROWS

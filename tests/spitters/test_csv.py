@@ -118,7 +118,9 @@ def test_spreadsheet_keeps_text_from_becoming_a_formula(write):
     assert write(columns, spreadsheet="true") == (
         b"'=a,n\n'=1+1,-1\n'@x,-1\n'-2+3,-1\n-2.5,-1\na=b,-1\n"
     )
-    assert write(columns).startswith(b"=a,n\n=1+1,")
+    with pytest.raises(ConfigError, match=r"(?s)name .=a.*output\.spreadsheet"):
+        write(columns)
+    assert write(columns, spreadsheet="false").startswith(b"=a,n\n=1+1,")
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-8-sig"])
@@ -148,3 +150,58 @@ def test_polars_writes_through_the_compressor(write):
 def test_a_wrong_key_is_refused(write, keys):
     with pytest.raises(ConfigError, match=rf"output\.{next(iter(keys))}"):
         write(MIXED, **keys)
+
+
+FORMULAS = [
+    "=1+1",
+    " =A1",
+    "\t=x",
+    "@SUM(A1)",
+    "-2+3+cmd|x!A0",
+    "+cmd|' /C calc'!A0",
+    "+A1",
+    "-2+3",
+]
+FORMULAS += ['+hyperlink("x")', "-1+sum(a1)", '=""', "==1+1", "@a|b!c"]
+NO_FORMULAS = ["-5", "-1.5e+7", "+44 (0)20", "+1-555-0100", "@name", "===", "-", "=", "=>", "a=b"]
+NO_FORMULAS += ["- see the file(s)", "@al thanks (a lot)!", "--force", "-5%"]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        {"template": "@a@,@n@", "header": "a,n"},
+        {"template": '"@a@","@n@"', "header": "a,n"},
+        {"jinja": '"{{ a }}",{{ n }}', "header": "a,n"},
+    ],
+)
+def test_a_cell_that_a_spreadsheet_would_run_is_a_bad_row(write, keys):
+    texts = NO_FORMULAS + FORMULAS
+    columns = {"a": texts, "n": [-1] * len(texts)}
+
+    def written(**more):
+        write(columns, **keys, **more)
+        return [a for a, _ in read(filename="out.csv", subheader="keep").rows]
+
+    row = len(NO_FORMULAS) + 1
+    with pytest.raises(DataError, match=rf"(?s)row {row}, column a: .*output\.spreadsheet"):
+        written()
+    assert written(rejects=99) == written(rejects=99, each=1) == NO_FORMULAS
+    assert written(spreadsheet="false") == texts
+    assert written(spreadsheet="true")[len(NO_FORMULAS) :] == [f"'{text}" for text in FORMULAS]
+
+
+def test_values_that_make_a_formula_together_and_a_templates_own_formula(write):
+    columns = {"a": ["="], "b": ["1+1"]}
+    for template in ("@a@@b@", '"@a@ @b@"'):
+        with pytest.raises(DataError, match=r"output\.spreadsheet"):
+            write(columns, template=template)
+    assert write(columns, template="x,=@b@") == b"x,=1+1\n"
+
+
+def test_a_rejected_formula_is_kept_whole_as_text(launch):
+    Path("in.csv").write_text("a,b\n=1+1,2\nx,3\n")
+    keys = {"input.filename": "in.csv", "output.filename": "out.csv"}
+    launch(keys | {"rejects.max": 1, "rejects.filename": "bad.csv"})
+    assert Path("bad.csv").read_text().endswith(',"\'=1+1,2"\n')

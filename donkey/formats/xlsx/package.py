@@ -4,7 +4,6 @@ It holds a sheet whole, so it is given a copy in which each long sheet is cut in
 """
 
 import re
-import shutil
 import zipfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -15,10 +14,9 @@ from xml.etree import ElementTree
 import polars as pl
 
 from donkey.core.pool import mapped
+from donkey.formats.xlsx.repair import copy_part
 
 SEARCHED_BYTES = 2 << 20
-MOST_BYTES = 4 << 30
-"""Of one part of the file, unpacked."""
 WORKBOOK, RELATIONS = "xl/workbook.xml", "xl/_rels/workbook.xml.rels"
 LINKS = "http://schemas.openxmlformats.org/officeDocument/2006/relationships"
 MAKER = "docProps/app.xml"
@@ -40,7 +38,7 @@ ROW_NUMBER = re.compile(rb"""[^>]*?\sr\s*=\s*["']([0-9]+)""")
 
 @dataclass(frozen=True)
 class Stored:
-    """A cell as the file has it. `value` is None for a formula that was never worked out."""
+    """A cell as the file has it. `value` is None for a formula that was never calculated."""
 
     place: tuple[int, int] | None
     value: str | None
@@ -56,7 +54,7 @@ class Package:
         self.parts: dict[str, str] = {}
         """The part that holds each sheet."""
         book = ElementTree.fromstring(self.zip.read(WORKBOOK))
-        self._asks_to_be_worked_out = any(
+        self._asks_for_recalculation = any(
             asked.get("fullCalcOnLoad") in ("1", "true") for asked in book.iterfind("{*}calcPr")
         )
         for sheet in book.iterfind(".//{*}sheet"):
@@ -67,21 +65,15 @@ class Package:
     @classmethod
     def of(cls, stream: BinaryIO) -> "Package | None":
         """None for a workbook of another kind."""
-        if not zipfile.is_zipfile(stream):
-            return None
-        parts = zipfile.ZipFile(stream).infolist()
-        if any(part.file_size > MOST_BYTES for part in parts):
-            raise ValueError(
-                f"a part of it unpacks to more than the limit of {MOST_BYTES >> 30} GB"
-            )
-        return cls(stream) if WORKBOOK in (part.filename for part in parts) else None
+        is_xlsx = zipfile.is_zipfile(stream) and WORKBOOK in zipfile.ZipFile(stream).namelist()
+        return cls(stream) if is_xlsx else None
 
     def odd_cells(self, slices: Sequence[str]) -> Iterator[Stored]:
-        """Formulas that were never worked out, and integers too long for a double.
+        """Formulas that were never calculated, and integers too long for a double.
 
-        XlsxWriter, and so pandas, saves 0 for every formula, and asks for them to be worked out.
+        XlsxWriter, and so pandas, saves 0 for every formula, and asks for them to be calculated.
         """
-        zeros: list[str] | None = [] if self._asks_to_be_worked_out else None
+        zeros: list[str] | None = [] if self._asks_for_recalculation else None
         searched = mapped(
             lambda rows: (rows, rows.str.contains(MAY_BE_ODD).item()), self._texts(slices)
         )
@@ -179,11 +171,7 @@ def write_slices(
             if part in listed:
                 copy.writestr(part, listed[part])
             elif part.endswith((".xml", ".rels")) and part not in package.parts.values():
-                with (
-                    package.zip.open(part) as stream,
-                    copy.open(part, "w", force_zip64=True) as same,
-                ):
-                    shutil.copyfileobj(stream, same)
+                copy_part(package.zip, copy, part)
     return names
 
 

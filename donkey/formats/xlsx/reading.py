@@ -155,11 +155,11 @@ class Table:
 
     def _piece(self, cells: Sequence[Any], column: int, bad: dict[int, Any]) -> pl.Series:
         kinds = frozenset(map(type, cells)) - {NoneType}
-        if (mended := self._sheet.mended_early_dates(cells, kinds)) is not cells:
-            cells, kinds = mended, kinds | {Unreadable}
+        if (marked := self._sheet.mark_early_dates(cells, kinds)) is not cells:
+            cells, kinds = marked, kinds | {Unreadable}
         if not kinds.isdisjoint((time, *NO_VALUE)) or (str in kinds and len(kinds) > 1):
             cells = list(cells)
-            self._sheet.mend_midnights(cells, self.first_row + self.height, column)
+            self._sheet.mark_negative_dates(cells, self.first_row + self.height, column)
             for at, cell in enumerate(cells):
                 if isinstance(cell, NO_VALUE):
                     cells[at] = None

@@ -3,11 +3,12 @@
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import date, datetime, time
 from functools import cached_property, partial
 from itertools import chain, repeat
+from pathlib import Path
 from tempfile import NamedTemporaryFile
 from typing import Any, BinaryIO
 from xml.etree.ElementTree import ParseError
@@ -20,6 +21,7 @@ from donkey.core.pool import fed
 from donkey.core.schema import folded
 from donkey.formats.xlsx.cells import EXACT_INTEGERS
 from donkey.formats.xlsx.package import Package, has_sure_early_dates, is_long, write_slices
+from donkey.formats.xlsx.repair import repair_workbook
 
 with needing("xlsx"):
     import python_calamine as calamine
@@ -52,7 +54,7 @@ class Unreadable:
 
 
 NO_VALUE = (Unreadable, calamine.CellError)
-NEVER_WORKED_OUT = Unreadable(
+NEVER_CALCULATED = Unreadable(
     "=", "is a formula that was saved with no value", "Open the file in a spreadsheet and save it."
 )
 BEFORE_1900 = Unreadable(
@@ -88,10 +90,12 @@ class Sheet:
         if self._first is None:
             return iter(())
         if len(self.slices) == 1:
-            mended = (column for mends in self._mends.values() for column in mends)
-            self.left = min(chain([self._first.start[1]], mended))
+            corrected = (
+                column for corrections in self._corrections.values() for column in corrections
+            )
+            self.left = min(chain([self._first.start[1]], corrected))
         rows = chain.from_iterable(self._runs())
-        return self._mended(rows) if self._mends else rows
+        return self._correct_rows(rows) if self._corrections else rows
 
     def _runs(self) -> Iterator[Iterable[Row]]:
         done = widest = 0
@@ -111,27 +115,27 @@ class Sheet:
             yield (margin + row for row in rows) if margin else rows
             done = top + len(rows)
 
-    def _mended(self, rows: Iterator[Row]) -> Iterator[Row]:
+    def _correct_rows(self, rows: Iterator[Row]) -> Iterator[Row]:
         number = 0
         for number, row in enumerate(rows, 1):
-            yield self._mended_row(row, number) if number in self._mends else row
-        for below in range(number + 1, max(self._mends) + 1):
-            yield self._mended_row([], below)
+            yield self._correct_row(row, number) if number in self._corrections else row
+        for below in range(number + 1, max(self._corrections) + 1):
+            yield self._correct_row([], below)
 
-    def _mended_row(self, row: Row, number: int) -> Row:
-        for column, value in self._mends.get(number, {}).items():
+    def _correct_row(self, row: Row, number: int) -> Row:
+        for column, value in self._corrections.get(number, {}).items():
             row = [*row, *repeat(None, column - self.left + 1 - len(row))]
-            if value is NEVER_WORKED_OUT or type(row[column - self.left]) is float:
+            if value is NEVER_CALCULATED or type(row[column - self.left]) is float:
                 row[column - self.left] = value
         return row
 
-    def mend_midnights(self, cells: list[Any], first_row: int, column: int) -> None:
+    def mark_negative_dates(self, cells: list[Any], first_row: int, column: int) -> None:
         """calamine gives a negative date as the time 00:00."""
         for at, cell in enumerate(cells):
             if cell == MIDNIGHT and (first_row + at, self.left + column) in self._negatives:
                 cells[at] = BEFORE_1900
 
-    def mended_early_dates(self, cells: Sequence[Any], kinds: frozenset[type]) -> Sequence[Any]:
+    def mark_early_dates(self, cells: Sequence[Any], kinds: frozenset[type]) -> Sequence[Any]:
         """The same cells, unless some are dates that may be a day out."""
         if self.sure_early_dates or kinds.isdisjoint((date, datetime)):
             return cells
@@ -154,8 +158,8 @@ class Sheet:
         return self.package.negatives(self.slices) if self.package else set()
 
     @cached_property
-    def _mends(self) -> dict[int, dict[int, Any]]:
-        mends: dict[int, dict[int, Any]] = {}
+    def _corrections(self) -> dict[int, dict[int, Any]]:
+        corrections: dict[int, dict[int, Any]] = {}
         for cell in self.package.odd_cells(self.slices) if self.package else ():
             if cell.value and abs(int(cell.value)) <= EXACT_INTEGERS:
                 continue
@@ -165,13 +169,15 @@ class Sheet:
                     if cell.value
                     else "a formula, has no value"
                 )
-                raise DataError(f"{self.source}: one of its cells, {what}", NEVER_WORKED_OUT.hint)
-            mends.setdefault(cell.place[0], {})[cell.place[1]] = cell.value or NEVER_WORKED_OUT
-        return mends
+                raise DataError(f"{self.source}: one of its cells, {what}", NEVER_CALCULATED.hint)
+            corrections.setdefault(cell.place[0], {})[cell.place[1]] = (
+                cell.value or NEVER_CALCULATED
+            )
+        return corrections
 
 
 @contextmanager
-def named_faults(source: str, prefix: str) -> Iterator[None]:
+def workbook_errors(source: str, prefix: str) -> Iterator[None]:
     try:
         yield
     except calamine.PasswordError as error:
@@ -192,15 +198,20 @@ class Workbook:
     ) -> None:
         """`stated` is the name or the number of the sheet to read, if any."""
         self._source, self._stated = source, stated
+        stream = repair_workbook(stream, cleanup)
         self._package = Package.of(stream)
         self._sure_early_dates = has_sure_early_dates(stream)
         self._slices: dict[str, list[str]] = {}
         if self._package and (most_rows is not None or is_long(self._package)):
-            with NamedTemporaryFile(suffix=".xlsx") as copy:
+            # Windows can neither open an open temporary file again, nor delete an open one.
+            with NamedTemporaryFile(suffix=".xlsx", delete=False) as copy:
+                path = Path(copy.name)
+                cleanup.callback(path.unlink, missing_ok=True)
                 self._slices = write_slices(self._package, copy, self._may_be_read, most_rows)
-                copy.flush()
-                self._package = Package(cleanup.enter_context(open(copy.name, "rb")))  # noqa: SIM115
-                self._book = calamine.CalamineWorkbook.from_path(copy.name)
+            self._package = Package(cleanup.enter_context(path.open("rb")))
+            self._book = cleanup.enter_context(calamine.CalamineWorkbook.from_path(path))
+            with suppress(PermissionError):
+                path.unlink()
         else:
             stream.seek(0)
             self._book = calamine.CalamineWorkbook.from_filelike(stream)

@@ -9,7 +9,7 @@ import polars as pl
 
 from benchmarks import data
 from benchmarks.race import Peer, Race, Track, case
-from donkey.guessing.guess import guessed
+from donkey.guessing.guess import guess_job
 
 
 def _european(rows: int) -> Path:
@@ -33,7 +33,7 @@ def _json_lines(rows: int) -> Path:
 def _guess(source: Callable[[int], Path], target: str, track: Track) -> Race:
     path, output = str(source(track.rows)), track.folder / target
     job, report = track.folder / "guessed.properties", track.folder / "guessed.json"
-    job.write_text(guessed(path, str(output)).text, encoding="utf-8")
+    job.write_text(guess_job(path, str(output)).text, encoding="utf-8")
     its_job = Peer(
         "its job",
         lambda: pl.read_json(report)["written"].item() == track.rows,

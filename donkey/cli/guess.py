@@ -26,7 +26,7 @@ def guess(file: str, to: str | None, settings: tuple[str, ...], verbose: bool, q
     Example:
       donkey guess export.csv --to sqlite:///shop.db > job.properties
     """
-    from donkey.guessing.guess import guessed
+    from donkey.guessing.guess import guess_job
 
     with errors_explained(verbose):
         if click.get_current_context().args:
@@ -34,7 +34,7 @@ def guess(file: str, to: str | None, settings: tuple[str, ...], verbose: bool, q
                 "guess takes one FILE", "Put --to before a target, and quotes around a glob."
             )
         try:
-            found = guessed(file, to, dict(map(key_and_value, settings)))
+            found = guess_job(file, to, dict(map(key_and_value, settings)))
         except DonkeyError as error:
             if key := re.search(
                 r"\b[Ss]et ((?:input|output)\.(?!filename|db)[\w.]*\w)", str(error)

@@ -21,7 +21,7 @@ class Report(Service):
     rejected: int = 0
     added: int = 0
     skipped: int = 0
-    """Empty rows, which are not among those read."""
+    """Empty rows and repeated headers, which are not among those read."""
     seconds: float = 0.0
     targets: list[str] = field(default_factory=list)
     rejects_file: str | None = None
@@ -49,6 +49,6 @@ class Report(Service):
             f"filtered {self.filtered:,}",
             f"rejected {self.rejected:,}"
             + (f" to {self.rejects_file}" if self.rejects_file else ""),
-            *([f"skipped {self.skipped:,} empty"] if self.skipped else []),
+            *([f"skipped {self.skipped:,} empty or header"] if self.skipped else []),
         ]
         return "; ".join([f"{', '.join(counts)} in {self.seconds:.2f} s", *self.notes])

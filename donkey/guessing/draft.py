@@ -1,6 +1,6 @@
 """A job file in the making.
 
->>> print(text_of([["Found in a=b.csv"], [Key("input.type.unit price", "long", offered=True)]]))
+>>> print(format_job([["Found in a=b.csv"], [Key("input.type.unit price", "long", offered=True)]]))
 # Found in a=b.csv
 <BLANKLINE>
 #input.type.unit\\ price=long
@@ -28,7 +28,7 @@ class Key:
     def __str__(self) -> str:
         name = re.sub(r"[\\ =:#!]", r"\\\g<0>", self.name)
         value = re.sub(r"\\|^ ", r"\\\g<0>", self.value)
-        return _visible(f"{'#' * self.offered}{name}={value}")
+        return _escape_invisible(f"{'#' * self.offered}{name}={value}")
 
 
 Line = Key | str
@@ -45,7 +45,7 @@ def column_name(name: str) -> str:
     return " " * name.startswith((CONTENTS, PROPERTIES)) + literal(name)
 
 
-def stated(lines: Iterable[Line]) -> dict[str, str]:
+def active_keys(lines: Iterable[Line]) -> dict[str, str]:
     return {line.name: line.value for line in lines if isinstance(line, Key) and not line.offered}
 
 
@@ -54,20 +54,20 @@ def keys_of(values: Mapping[str, str]) -> Keys:
     return from_mapping(values, Path.cwd())
 
 
-def text_of(paragraphs: Iterable[list[Line]]) -> str:
-    return "\n".join("".join(map(_written, lines)) for lines in paragraphs if lines)
+def format_job(paragraphs: Iterable[list[Line]]) -> str:
+    return "\n".join("".join(map(_format_line, lines)) for lines in paragraphs if lines)
 
 
-def _written(line: Line) -> str:
+def _format_line(line: Line) -> str:
     return f"{line}\n" if isinstance(line, Key) else f"# {printable(line)}\n"
 
 
-def _visible(text: str) -> str:
+def _escape_invisible(text: str) -> str:
     """What can't be seen becomes `\\uXXXX`: a job file takes `\\t` for a mistyped path."""
-    text = "".join(c if c.isprintable() else _escaped(c) for c in text)
-    return text.removesuffix("\\ ") + _escaped(" ") if text.endswith("=\\ ") else text
+    text = "".join(c if c.isprintable() else _escape_character(c) for c in text)
+    return text.removesuffix("\\ ") + _escape_character(" ") if text.endswith("=\\ ") else text
 
 
-def _escaped(character: str) -> str:
+def _escape_character(character: str) -> str:
     units = character.encode("utf-16-be", "surrogatepass").hex(" ", 2).split()
     return "".join(f"\\u{unit}" for unit in units)

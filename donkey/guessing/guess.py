@@ -7,20 +7,28 @@ import polars as pl
 
 from donkey.core.errors import ColumnError, DataError, shown
 from donkey.core.roles import Slurper
-from donkey.guessing.draft import Key, Line, column_name, keys_of, literal, stated, text_of
+from donkey.core.schema import Spelling
+from donkey.core.stream import slurp
+from donkey.guessing.draft import Key, Line, active_keys, column_name, format_job, keys_of, literal
+from donkey.guessing.layout import filename_key, largest_sheet, layout_keys
+from donkey.guessing.numbers import PAIRS, Marks
 from donkey.guessing.proposals import column_keys
-from donkey.guessing.source import filename_key, largest_sheet, layout_keys
-from donkey.guessing.survey import Survey, surveyed
+from donkey.guessing.survey import Survey, job_of, survey_input
 from donkey.guessing.target import ASSUMED_DIALECT, target_keys, without_passwords
-from donkey.guessing.totals import footer_keys
 from donkey.launch.trebuchet import donkey_errors
+from donkey.sniffing.footer import FooterFault
 from donkey.sniffing.header import NoHeader
 from donkey.sniffing.keys import RowKeys
+from donkey.types.number_grammar import NumberFormat
+from donkey.types.text import text_of
 
 NO_HEADER: list[Line] = [
     "The first line is like the rows below it, so there is no header. input.columns names them.",
     Key("input.header", "false"),
 ]
+FEWEST_ROWS = 3
+"""With one row above it, any repeated number would pass for a sum."""
+HALF_A_CENT = 0.005
 
 
 @dataclass
@@ -29,26 +37,26 @@ class Guess:
     warnings: list[str] = field(default_factory=list)
 
 
-def guessed(file: str, to: str | None = None, settings: Mapping[str, str] | None = None) -> Guess:
+def guess_job(file: str, to: str | None = None, settings: Mapping[str, str] | None = None) -> Guess:
     """Read all of `file`, and change nothing. `settings` are keys that the job is to have."""
     settings = dict(settings or {})
     output = target_keys(to, file, settings)
     filename = filename_key(file)
-    given = {**settings, **stated(output), filename.name: filename.value}
+    given = {**settings, **active_keys(output), filename.name: filename.value}
     with donkey_errors(keys_of(given)):
         values, passwords = without_passwords(given)
         guess = Guess(warnings=[_password_warning(name) for name in passwords.values()])
         try:
-            layout, survey = _settled(values, [], guess)
+            layout, survey = _settle_layout(values, [], guess)
         except NoHeader:
-            layout, survey = _settled(values, NO_HEADER, guess)
+            layout, survey = _settle_layout(values, NO_HEADER, guess)
         footer: list[Line] = []
         if survey.footer:
-            footer, warning = footer_keys(survey.footer, {**stated(layout), **values})
+            footer, warning = _footer_keys(survey.footer, {**active_keys(layout), **values})
             guess.warnings.append(warning)
-            survey = surveyed({**stated([*layout, *footer]), **values})
+            survey = survey_input({**active_keys([*layout, *footer]), **values})
         own = [Key(key, values[key]) for key in settings if key in values and key != filename.name]
-        types = column_keys(survey, values, quoted=_is_json(survey.slurper))
+        types = column_keys(survey, values, guess.warnings, quoted=_is_json(survey.slurper))
     if ASSUMED_DIALECT in output:
         guess.warnings.append(
             "The script is for SQLite. For another database, add --set output.dialect=postgresql"
@@ -56,7 +64,7 @@ def guessed(file: str, to: str | None = None, settings: Mapping[str, str] | None
         )
     output = [Key(n.name, values[n.name]) if isinstance(n, Key) else n for n in output]
     rows = f"{survey.rows:,} row{'s' * (survey.rows != 1)}"
-    guess.text = text_of(
+    guess.text = format_job(
         [
             [f"Checked against {rows}. A column with no type keeps what the file holds."],
             [
@@ -91,14 +99,14 @@ def _password_warning(variable: str) -> str:
     return f"The job file holds no password: set {variable[2:-1]} before you run it."
 
 
-def _settled(
+def _settle_layout(
     values: Mapping[str, str], known: list[Line], guess: Guess
 ) -> tuple[list[Line], Survey]:
     """The keys without which the input would not go through, and its survey under them."""
-    layout = [*layout_keys({**stated(known), **values}), *known]
+    layout = [*layout_keys({**active_keys(known), **values}), *known]
 
     def survey_with(*more: Line) -> Survey:
-        return surveyed({**stated([*layout, *more]), **values})
+        return survey_input({**active_keys([*layout, *more]), **values})
 
     try:
         survey = survey_with()
@@ -109,12 +117,12 @@ def _settled(
         layout += [found, Key("input.sheet", literal(sheet))]
         guess.warnings.append(f"{found} To choose, add --set input.sheet=NAME")
         survey = survey_with()
-    for remedy in (_escape, _as_text):
-        if survey.bad and (lines := list(remedy(survey))):
-            mended = survey_with(*lines)
-            if mended.bad < survey.bad and (remedy is _as_text or not mended.bad):
+    for fix in (_escape, _as_text):
+        if survey.bad and (lines := list(fix(survey))):
+            fixed = survey_with(*lines)
+            if fixed.bad < survey.bad and (fix is _as_text or not fixed.bad):
                 layout += lines
-                survey = mended
+                survey = fixed
     return layout, survey
 
 
@@ -153,3 +161,52 @@ def _bad_rows(survey: Survey, values: Mapping[str, str], guess: Guess) -> Iterat
         yield "The job fails on a bad row. To write the others, and these to a rejects file:"
         yield Key("rejects.max", str(survey.bad), offered=True)
         guess.warnings.append(f"The job will fail on {count}: see rejects.max in it.\n  {first}")
+
+
+def _footer_keys(footer: FooterFault, values: Mapping[str, str]) -> tuple[list[Line], str]:
+    """The key for a footer, and a warning. A total is dropped only if its sum proves it one."""
+    key, lines = "input.skip_footer", footer.lines
+    found = f"The last {'row is a note' if lines == 1 else f'{lines} lines are notes'}"
+    if footer.is_total:
+        with_total = {**values, key: str(lines - 1)}
+        survey = survey_input(with_total)
+        cells = survey.last.rows.row(0) if survey.last else ()
+        label = shown(next((text for c in cells if c is not None and (text := str(c).strip())), ""))
+        if not (column := _summed_column(survey, with_total)):
+            doubt = f"The last row starts with {label}, and is read like any other."
+            return (
+                [f"{doubt} To drop it, make this {lines}:", Key(key, str(lines - 1))],
+                f"{doubt} To drop it, add --set {key}={lines}",
+            )
+        found = f"The last row, {label}, holds the sum of {column}"
+    found += f", so the job drops {'it' if lines == 1 else f'{lines} lines'}."
+    return (
+        [f"{found} Remove this key for a file with no footer:", Key(key, str(lines))],
+        f"{found} To keep every row, add --set {key}=0",
+    )
+
+
+def _summed_column(survey: Survey, values: Mapping[str, str]) -> str | None:
+    """A column whose last value is the sum of those above it."""
+    # After a bad row, the last good one may not be the one that `skip_footer` would drop.
+    if not survey.last or survey.bad or survey.rows < FEWEST_ROWS:
+        return None
+    marks = {c.name: PAIRS[0] for c in survey.schema if c.dtype.is_numeric()}
+    marks |= {c.name: next(iter(c.numbers)) for c in survey.candidates if c.example and c.numbers}
+
+    def sum_of(rows: pl.DataFrame, name: str) -> float:
+        return _sum(rows.select(text_of(survey.schema.require(name))).to_series(), marks[name])
+
+    totals = {name: total for name in marks if (total := sum_of(survey.last.rows, name))}
+    left = {name: 2 * total for name, total in totals.items()}
+    with slurp(job_of(values).slurper) as stream:
+        for batch in stream:
+            for name in left:
+                left[name] -= sum_of(batch.rows, name)
+    return next((n for n in left if abs(left[n]) < min(HALF_A_CENT, abs(totals[n]) / 1e6)), None)
+
+
+def _sum(texts: pl.Series, marks: Marks) -> float:
+    spelling = Spelling(marks.format, decimal=marks.decimal, thousands=marks.thousands)
+    plain = NumberFormat("", spelling).normalize(texts.alias(""))
+    return float(plain.cast(pl.Float64, strict=False).sum())

@@ -10,20 +10,20 @@ import polars as pl
 from donkey.core.schema import Column, Spelling
 from donkey.types import convert
 from donkey.types.names import DOUBLE_DIGITS, MOST_DIGITS
-from donkey.types.number_grammar import NumberFormat
+from donkey.types.number_grammar import DECIMAL, INTEGER, NumberFormat
 from donkey.types.numbers import significant_digits
 
 # A leading zero or plus, and an exponent as in the code 12E3, are more than a number keeps.
-INTEGER = r"^(?:0|-?[1-9][0-9]*)$"
-DECIMAL = r"0|-?[1-9][0-9]*|-?(?:0|[1-9][0-9]*)?\.[0-9]+"
-DECIMALS = f"^(?:{DECIMAL})$"
+INTEGERS = f"^{INTEGER}$"
+FIXED = rf"{DECIMAL}|-?\.[0-9]+"
+DECIMALS = f"^(?:{FIXED})$"
 SCIENTIFIC = r"-?[0-9](?:\.[0-9]+[eE][-+]?|[eE][-+])[0-9]{1,3}"
 LETTER = re.compile(r"[^\W\deE]")
 MOST_SCALE = 30
 """MySQL's limit."""
 PRECISIONS = (10, DOUBLE_DIGITS, 18, MOST_DIGITS)
 """A little room for the next file. Up to 15 digits, SQLite keeps a decimal as a number."""
-GLANCE = 20
+SAMPLE_SIZE = 20
 TEXT = Column("", untyped=True)
 
 
@@ -81,6 +81,10 @@ class Digits:
         return self.zero_scale > self.least_scale
 
     @property
+    def is_wide_decimal(self) -> bool:
+        return self.scale > 0 and not self.scientific and self.whole + self.scale > DOUBLE_DIGITS
+
+    @property
     def type(self) -> str | None:
         if self.scientific:
             return "double" if self.fits_double else None
@@ -93,15 +97,15 @@ class Digits:
 
 def number_readings(texts: pl.Series, tried: Iterable[Marks]) -> dict[Marks, Digits]:
     """The marks under which every text is a number that some type holds."""
-    if any(map(LETTER.search, texts.head(GLANCE))):
+    if any(map(LETTER.search, texts.head(SAMPLE_SIZE))) or (texts.str.strip_chars() == "-0").any():
         return {}
-    if _all_match(texts, INTEGER):
+    if _all_match(texts, INTEGERS):
         digits = _digits(texts)
         return dict.fromkeys(tried, digits) if digits else {}
     found: dict[Marks, Digits] = {}
     for marks in tried:
         digits = next((known for plainer, known in found.items() if marks.includes(plainer)), None)
-        if not digits and _read(texts.head(GLANCE), marks):
+        if not digits and _read(texts.head(SAMPLE_SIZE), marks):
             digits = _read(texts, marks)
         if digits:
             found[marks] = digits
@@ -133,7 +137,7 @@ def _read(texts: pl.Series, marks: Marks) -> Digits | None:
         return None
     if _all_match(plain, DECIMALS):
         return _digits(plain)
-    if _all_match(plain, f"^(?:{DECIMAL}|{SCIENTIFIC})$") and _are_doubles(plain):
+    if _all_match(plain, f"^(?:{FIXED}|{SCIENTIFIC})$") and _are_doubles(plain):
         return Digits(scale=int(plain.str.contains(".", literal=True).any()), scientific=True)
     return None
 
@@ -150,7 +154,7 @@ def _digits(plain: pl.Series) -> Digits | None:
     if scale and len(long) and not _converts(long, pl.Decimal(MOST_DIGITS, scale)):
         return None
     fits_long = not scale and not plain.cast(pl.Int64, strict=False).has_nulls()
-    fits_double = _are_doubles(long.head(GLANCE)) and _are_doubles(long)
+    fits_double = _are_doubles(long.head(SAMPLE_SIZE)) and _are_doubles(long)
     least = -_most(-scales) or MOST_DIGITS
     zero_scale = _most(scales.filter(plain.str.ends_with("0")))
     return Digits(whole, scale, False, fits_long, fits_double, least, zero_scale)
@@ -171,7 +175,7 @@ def _converts(plain: pl.Series, dtype: pl.DataType) -> bool:
 
 
 def _all_match(texts: pl.Series, pattern: str) -> bool:
-    return all(some.str.contains(pattern).all() for some in (texts.head(GLANCE), texts))
+    return all(some.str.contains(pattern).all() for some in (texts.head(SAMPLE_SIZE), texts))
 
 
 def _most(counts: pl.Series) -> int:

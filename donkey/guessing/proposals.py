@@ -1,4 +1,4 @@
-"""From the columns' clues to their keys: a type where there is no doubt, else an offer."""
+"""From the columns' candidates to their keys: a type where there is no doubt, else an offer."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 
 from donkey.config.keys import spelt
 from donkey.core.errors import shown
-from donkey.guessing.clues import Clues
-from donkey.guessing.draft import Key, Line, stated
+from donkey.guessing.candidates import Candidates
+from donkey.guessing.draft import Key, Line, active_keys
 from donkey.guessing.numbers import Digits, Marks
 from donkey.guessing.survey import Survey
+from donkey.guessing.target import is_sqlite
 from donkey.slurpers.shaping import snake
 
 CODE_NAME = re.compile(
@@ -32,28 +33,36 @@ class Proposal:
     doubt: str = ""
 
 
-def column_keys(survey: Survey, values: Mapping[str, str], *, quoted: bool) -> list[list[Line]]:
+def column_keys(
+    survey: Survey, values: Mapping[str, str], warnings: list[str], *, quoted: bool
+) -> list[list[Line]]:
     """The paragraphs on types. `quoted`: the format has numbers of its own, so text is meant."""
-    numeric = [c for c in survey.clues if c.example and not CODE_NAME.search(snake(c.name))]
+    numeric = [c for c in survey.candidates if c.example and not CODE_NAME.search(snake(c.name))]
     marks, settled = _file_marks([] if quoted else numeric, survey.marks)
     sure: list[Line] = [Key(*pair) for pair in _mark_keys(marks).items()]
     offers: list[list[Line]] = []
     null_words: set[str] = set()
-    for clues in survey.clues:
-        if not clues.example:
+    for candidates in survey.candidates:
+        if not candidates.example:
             continue
-        proposal = _moment(clues)
+        proposal = _propose_date(candidates)
         if not proposal:
-            proposal = _boolean(clues) or (
-                _number(clues, marks, settled=settled) if clues in numeric else None
+            proposal = _propose_boolean(candidates) or (
+                _propose_number(candidates, marks, settled=settled)
+                if candidates in numeric
+                else None
             )
             if proposal and quoted:
                 proposal = replace(proposal, doubt=proposal.doubt or "is text in the file")
         if not proposal:
             continue
-        null_words |= clues.null_words
-        if doubt := _doubt(clues, proposal):
-            offers.append(list(_offer(clues.name, doubt, proposal, {**values, **stated(sure)})))
+        null_words |= candidates.null_words
+        if is_sqlite(values) and candidates.numbers:
+            proposal = _fit_to_sqlite(candidates, proposal, warnings)
+        if doubt := _doubt(candidates, proposal):
+            offers.append(
+                list(_offer(candidates.name, doubt, proposal, {**values, **active_keys(sure)}))
+            )
         else:
             sure += [Key(*pair) for pair in proposal.readings[0].items()]
     if null_words:
@@ -63,11 +72,28 @@ def column_keys(survey: Survey, values: Mapping[str, str], *, quoted: bool) -> l
     return [[key for key in sure if isinstance(key, Key) and key.name not in values], *offers]
 
 
-def _doubt(clues: Clues, proposal: Proposal) -> str:
+def _fit_to_sqlite(candidates: Candidates, proposal: Proposal, warnings: list[str]) -> Proposal:
+    """SQLite keeps a decimal of over 15 digits as text, which it neither orders nor adds."""
+    key = f"input.type.{candidates.name}"
+    wide = {digits.type: digits for digits in candidates.numbers.values() if digits.is_wide_decimal}
+    readings = []
+    for keys in proposal.readings:
+        digits = wide.get(keys[key])
+        readings.append({**keys, key: "double"} if digits and digits.fits_double else keys)
+        if digits and not (digits.fits_double or proposal.doubt):
+            warnings.append(
+                f"SQLite stores {candidates.name} as text: no number there holds its digits."
+            )
+    return replace(proposal, readings=readings)
+
+
+def _doubt(candidates: Candidates, proposal: Proposal) -> str:
     doubts = [proposal.doubt] if proposal.doubt else []
-    if clues.null_words:
-        doubts.append(f"holds {' and '.join(sorted(clues.null_words))}, which needs input.null")
-    if clues.has_blanks and clues.has_nulls:
+    if candidates.null_words:
+        doubts.append(
+            f"holds {' and '.join(sorted(candidates.null_words))}, which needs input.null"
+        )
+    if candidates.has_blanks and candidates.has_nulls:
         doubts.append("has both nulls and empty texts, which a type would make the same")
     return ", and ".join(doubts)
 
@@ -81,61 +107,63 @@ def _offer(name: str, doubt: str, proposal: Proposal, known: Mapping[str, str]) 
         yield from (Key(key, value, True) for key, value in keys.items() if known.get(key) != value)
 
 
-def _keys(clues: Clues, type: str, format: str | None = None) -> dict[str, str]:
-    formats = {f"input.format.{clues.name}": format} if format and not clues.format else {}
-    return {f"input.type.{clues.name}": type, **formats}
+def _keys(candidates: Candidates, type: str, format: str | None = None) -> dict[str, str]:
+    formats = (
+        {f"input.format.{candidates.name}": format} if format and not candidates.format else {}
+    )
+    return {f"input.type.{candidates.name}": type, **formats}
 
 
-def _moment(clues: Clues) -> Proposal | None:
-    if not (moments := clues.moments):
+def _propose_date(candidates: Candidates) -> Proposal | None:
+    if not (moments := candidates.moments):
         return None
-    readings = [_keys(clues, m.type, m.format) for m in moments if m.format] or [
-        _keys(clues, moments[0].type)
+    readings = [_keys(candidates, m.type, m.format) for m in moments if m.format] or [
+        _keys(candidates, moments[0].type)
     ]
-    order = f"may have the day or the month first, as in {shown(clues.example)}"
+    order = f"may have the day or the month first, as in {shown(candidates.example)}"
     doubts = (order if len(readings) > 1 else "", moments[0].doubt)
     return Proposal(readings, ", and ".join(filter(None, doubts)))
 
 
-def _boolean(clues: Clues) -> Proposal | None:
-    if not (pair := clues.pair):
+def _propose_boolean(candidates: Candidates) -> Proposal | None:
+    if not (pair := candidates.pair):
         return None
-    if clues.format or pair[0].lower() == "true":
-        return Proposal([_keys(clues, "boolean")])
-    if clues.words != set(pair):
+    if candidates.format or pair[0].lower() == "true":
+        return Proposal([_keys(candidates, "boolean")])
+    if candidates.words != set(pair):
         return None
-    return Proposal([_keys(clues, "boolean", "/".join(pair))], f"holds {' and '.join(pair)}")
+    return Proposal([_keys(candidates, "boolean", "/".join(pair))], f"holds {' and '.join(pair)}")
 
 
-def _number(clues: Clues, marks: Marks, *, settled: bool) -> Proposal | None:
-    readings = _distinct(clues)
-    own = clues.numbers.get(marks._replace(format=clues.format))
-    if own and own.type and (settled or _is_sure(clues)):
-        versions = own.like_versions and marks.decimal == "." and not clues.format
-        counted = versions and not QUANTITY_NAME.search(snake(clues.name))
+def _propose_number(candidates: Candidates, marks: Marks, *, settled: bool) -> Proposal | None:
+    readings = _distinct_readings(candidates)
+    own = candidates.numbers.get(marks._replace(format=candidates.format))
+    if own and own.type and (settled or _is_sure(candidates)):
+        versions = own.like_versions and marks.decimal == "." and not candidates.format
+        counted = versions and not QUANTITY_NAME.search(snake(candidates.name))
         doubt = "may hold versions or codes, where 1.10 is not 1.1" if counted else ""
-        return Proposal([_keys(clues, own.type)], doubt)
+        return Proposal([_keys(candidates, own.type)], doubt)
     if not readings:
         return None
-    example = shown(clues.example)
+    example = shown(candidates.example)
     if len(readings) > 1:
         doubt = "has a mark that may set off decimals or thousands"
     elif next(iter(readings)).format:
         doubt = "holds amounts, whose signs and symbols a number does not keep"
-    elif _is_sure(clues):
+    elif _is_sure(candidates):
         doubt = "has other marks than the other columns"
     else:
         doubt = f"may hold numbers or codes, such as {example}"
     offered = [
-        {**_mark_keys(way, marks), **_keys(clues, str(digits.type), way.format)}
+        {**_mark_keys(way, marks), **_keys(candidates, str(digits.type), way.format)}
         for way, digits in readings.items()
     ]
     return Proposal(offered, doubt)
 
 
-def _distinct(clues: Clues) -> dict[Marks, Digits]:
+def _distinct_readings(candidates: Candidates) -> dict[Marks, Digits]:
     """The plainest marks for each meaning that the column may have."""
-    typed = {marks: digits for marks, digits in clues.numbers.items() if digits.type}
+    typed = {marks: digits for marks, digits in candidates.numbers.items() if digits.type}
     plain = {marks: digits for marks, digits in typed.items() if not marks.format} or typed
     by_scale: dict[int, Marks] = {}
     for marks, digits in plain.items():
@@ -143,20 +171,22 @@ def _distinct(clues: Clues) -> dict[Marks, Digits]:
     return {marks: plain[marks] for marks in by_scale.values()}
 
 
-def _is_sure(clues: Clues) -> bool:
+def _is_sure(candidates: Candidates) -> bool:
     """Whether the column's own values say how it is read."""
-    if len(readings := _distinct(clues)) != 1:
+    if len(readings := _distinct_readings(candidates)) != 1:
         return False
     ((marks, digits),) = readings.items()
     # Phone numbers and network addresses are groups of digits too.
     like_a_code = marks.thousands in (" ", ".") and not digits.scale
-    return marks.format == clues.format and not like_a_code
+    return marks.format == candidates.format and not like_a_code
 
 
-def _file_marks(columns: list[Clues], open_marks: list[Marks]) -> tuple[Marks, bool]:
+def _file_marks(columns: list[Candidates], open_marks: list[Marks]) -> tuple[Marks, bool]:
     """The marks that read the most columns, and whether any column shows them to be right."""
     sure = [{m._replace(format=None) for m in c.numbers if m.format == c.format} for c in columns]
-    sure = [fitting for fitting, clues in zip(sure, columns, strict=True) if _is_sure(clues)]
+    sure = [
+        fitting for fitting, candidates in zip(sure, columns, strict=True) if _is_sure(candidates)
+    ]
     best = max(open_marks, key=lambda marks: sum(marks in fitting for fitting in sure))
     # Where columns disagree about the decimal mark, none speaks for another.
     decimals = [{marks.decimal for marks in fitting} for fitting in sure]

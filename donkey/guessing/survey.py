@@ -9,7 +9,7 @@ from donkey.core.batch import BadRow, Batch, Ledger
 from donkey.core.roles import Slurper
 from donkey.core.schema import Schema
 from donkey.core.stream import slurp
-from donkey.guessing.clues import Clues
+from donkey.guessing.candidates import Candidates
 from donkey.guessing.draft import keys_of
 from donkey.guessing.numbers import PAIRS, Marks
 from donkey.guessing.target import fitting_names, takes_any_text
@@ -26,7 +26,7 @@ class Survey:
     schema: Schema
     marks: list[Marks]
     """Those that the job's keys leave open."""
-    clues: list[Clues]
+    candidates: list[Candidates]
     """For each column of text that has no type yet."""
     names: dict[str, str]
     """Each column's name in the target."""
@@ -55,7 +55,7 @@ def job_of(values: Mapping[str, str]) -> Job:
     return Assembly(dry_run=True).job(keys_of(values))
 
 
-def surveyed(values: Mapping[str, str]) -> Survey:
+def survey_input(values: Mapping[str, str]) -> Survey:
     """Rehearse the job. A database is not asked: a script in its dialect stands in for it."""
     job = job_of(values)
     # A Gargler may need the types that are yet to be found, so what follows one is not rehearsed.
@@ -66,15 +66,15 @@ def surveyed(values: Mapping[str, str]) -> Survey:
         names = {name: name for name in schema.names}
         if scripted := len(spitters) == 1 and hasattr(spitters[0], "table"):
             names = fitting_names(schema.names, dialect_named(spitters[0].dialect))
-        clues = [Clues(column, marks) for column in schema if column.untyped]
-        survey = Survey(job.slurper, schema, marks, clues, names, job.report.notes)
+        candidates = [Candidates(column, marks) for column in schema if column.untyped]
+        survey = Survey(job.slurper, schema, marks, candidates, names, job.report.notes)
         renamed = Schema((replace(c, name=names[c.name]) for c in schema), schema.notes)
         writers = [spitter.open(renamed) for spitter in spitters]
         for writer in writers:
             cleanup.callback(writer.abort)
-        plain = len(clues) == len(schema) and takes_any_text(values)
+        plain = len(candidates) == len(schema) and takes_any_text(values)
         outputs = Outputs([] if plain else writers)
-        for last, encoded in stream.map(partial(_examined, survey, outputs)):
+        for last, encoded in stream.map(partial(_examine_batch, survey, outputs)):
             if not (scripted and encoded.forms):  # A script refuses only as it encodes.
                 outputs.write(encoded)
             survey.count(encoded.batch.ledger)
@@ -82,11 +82,11 @@ def surveyed(values: Mapping[str, str]) -> Survey:
     return survey
 
 
-def _examined(survey: Survey, outputs: Outputs, batch: Batch) -> tuple[Batch, Encoded]:
+def _examine_batch(survey: Survey, outputs: Outputs, batch: Batch) -> tuple[Batch, Encoded]:
     last = batch.slice(-1)
     if batch:
-        for clues in survey.clues:
-            clues.see(batch.rows.get_column(clues.name).alias(""))
+        for candidates in survey.candidates:
+            candidates.see(batch.rows.get_column(candidates.name).alias(""))
         if new := {old: name for old, name in survey.names.items() if old != name}:
             batch = batch.with_rows(batch.rows.rename(new))
     malformed = len(batch.ledger.bad)

@@ -15,7 +15,7 @@ from donkey.sql.dialects import Dialect
 PASSWORD_VARIABLE = "DB_PASSWORD"
 ASSUMED_DIALECT = Key("output.dialect", "sqlite")
 PLACES = ("output.filename", "output.name", "output.db.url", "spitters")
-ANY_TEXT = ("csv", "tsv", "json", "jsonl", "parquet")
+ANY_TEXT = ("json", "jsonl", "parquet")
 MOST_NAME_BYTES = 60
 """Every database takes a name this long, with a number after it."""
 LIKE_A_URL = re.compile(r".*://|(sqlite|postgres|mysql|mariadb)[\w+]*:", re.IGNORECASE)
@@ -61,8 +61,12 @@ def target_keys(to: str | None, source: str, settings: Mapping[str, str]) -> lis
 def takes_any_text(values: Mapping[str, str]) -> bool:
     """Whether the target can refuse no text, so that writing it need not be rehearsed."""
     keys = [key for key in values if not key.startswith(("input.", "rejects."))]
-    return keys == ["output.filename"] and (
-        values[keys[0]] == "-" or extension(Path(values[keys[0]])) in ANY_TEXT
+    return keys == ["output.filename"] and extension(Path(values[keys[0]])) in ANY_TEXT
+
+
+def is_sqlite(values: Mapping[str, str]) -> bool:
+    return (
+        values.get("output.dialect", values.get("output.db.url", "")).lower().startswith("sqlite")
     )
 
 

@@ -12,6 +12,7 @@ import polars as pl
 import pyarrow as pa
 
 from donkey.files.spooling import ByteSpool, Span
+from donkey.formats.arrow import import_array
 
 HELD_BYTES = 64 << 20
 """Whenever so much has gathered, it spills to disk."""
@@ -87,7 +88,9 @@ class Partitions:
         if not batches:
             return self.schema.to_frame()
         columns = zip(self.schema, pa.concat_batches(batches).columns, strict=True)
-        return _cast(pl.DataFrame({name: import_array(array) for name, array in columns}), self.schema)
+        return _cast(
+            pl.DataFrame({name: import_array(array) for name, array in columns}), self.schema
+        )
 
 
 class SortedRows(Partitions):

@@ -12,6 +12,7 @@ from donkey.sniffing import cells
 from donkey.sniffing.cells import PLACEHOLDER, UNIT, YEAR, Cells, extent, filled, is_value
 from donkey.sniffing.keys import RowKeys
 from donkey.sniffing.title import HeaderRow, find_header
+from donkey.types.number_grammar import FIXED_POINT
 
 MOST_COLUMNS = 20_000
 ENOUGH_WORDS_OVER_VALUES = 15
@@ -23,7 +24,7 @@ TYPE = re.compile(
 )
 RULE = re.compile(r"[-=]{3,}")
 DASH = re.compile(r"[(\[]?[-–]+[)\]]?")
-PLAIN_NUMBER = re.compile(r"(-?[0-9]+(\.[0-9]+)?)%?")
+PLAIN_NUMBER = re.compile(f"({FIXED_POINT})%?")
 DATE_OR_RANGE = re.compile(r"\d[-/:]\d|\d\.\d\d?\.\d")
 
 

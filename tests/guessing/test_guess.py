@@ -16,7 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from donkey import DonkeyError, Specification, Trebuchet
-from donkey.guessing.guess import guessed
+from donkey.guessing.guess import guess_job
 
 pytestmark = pytest.mark.usefixtures("folder")
 
@@ -24,7 +24,7 @@ pytestmark = pytest.mark.usefixtures("folder")
 def guess(file, to="out.parquet", **settings):
     """The job's text, which is also saved. A setting's `_` stands for its first dot."""
     keys = {key.replace("_", ".", 1): value for key, value in settings.items()}
-    text = guessed(file, to, keys).text
+    text = guess_job(file, to, keys).text
     Path("job.properties").write_text(text, encoding="utf-8")
     return text
 
@@ -128,7 +128,7 @@ def test_passing_over_numbers_of_known_shapes_changes_no_guess(seed, monkeypatch
     rows.append([spelt(chance.choice(odd)) for _ in kinds])
     Path("in.csv").write_text(table("abcdefghijkl", rows))
     quick = guess("in.csv")
-    monkeypatch.setattr("donkey.guessing.clues.MOST_SHAPES", 0)
+    monkeypatch.setattr("donkey.guessing.candidates.MOST_SHAPES", 0)
     assert guess("in.csv") == quick
 
 
@@ -240,7 +240,7 @@ def test_the_largest_of_several_sheets_is_taken_with_a_warning():
     sheet.append(["day"])
     sheet.append(["31.01.2024"])
     book.save("in.xlsx")
-    assert "Sheet, Days" in guessed("in.xlsx").warnings[0]
+    assert "Sheet, Days" in guess_job("in.xlsx").warnings[0]
     assert loaded(None, "in.xlsx") == {"day": [date(2024, 1, 31)]}
     assert loaded(None, "in.xlsx", input_sheet="Sheet") == {"About": []}
 
@@ -254,7 +254,7 @@ def test_the_largest_of_several_sheets_is_taken_with_a_warning():
 )
 def test_a_last_row_that_holds_the_sum_is_dropped(content):
     assert loaded(content) == {"id": [1, 2], "n": [Decimal("1200.50"), Decimal("-0.25")]}
-    assert "input.skip_footer=0" in guessed("in.csv").warnings[0]
+    assert "input.skip_footer=0" in guess_job("in.csv").warnings[0]
     assert len(loaded(None, input_skip_footer="0")["id"]) == 3
 
 
@@ -276,7 +276,7 @@ def test_a_workbooks_row_of_sums_is_dropped():
 )
 def test_closing_notes_are_dropped(footer, names):
     assert loaded(f"name,n\na,1\nb,2\n{footer}")["name"] == names
-    assert "input.skip_footer" in guessed("in.csv").warnings[0]
+    assert "input.skip_footer" in guess_job("in.csv").warnings[0]
 
 
 def test_a_firm_named_total_is_kept():
@@ -285,13 +285,13 @@ def test_a_firm_named_total_is_kept():
 
 def test_an_assumed_dialect_is_told():
     Path("in.csv").write_text("a\n1\n")
-    assert "for SQLite" in guessed("in.csv", "out.sql").warnings[0]
-    assert not guessed("in.csv", "out.sql", {"output.dialect": "sqlite"}).warnings
+    assert "for SQLite" in guess_job("in.csv", "out.sql").warnings[0]
+    assert not guess_job("in.csv", "out.sql", {"output.dialect": "sqlite"}).warnings
 
 
 def test_a_row_that_may_be_of_totals_is_kept_with_a_warning():
     assert loaded("id,n\n1,2\nTotal,2\n")["id"] == ["1", "Total"]
-    assert "input.skip_footer=1" in guessed("in.csv").warnings[0]
+    assert "input.skip_footer=1" in guess_job("in.csv").warnings[0]
     assert loaded(None, input_skip_footer="1")["id"] == [1]
 
 
@@ -396,7 +396,7 @@ def test_values_that_the_target_has_no_type_for_become_text(sqlite):
 @pytest.mark.parametrize("url", ["postgresql://me:{}@db/shop", "mysql://me:{}@db:3306/shop?x=a@b"])
 def test_a_password_becomes_a_variable(url, password):
     Path("in.csv").write_text("a\n1\n")
-    found = guessed("in.csv", url.format(password))
+    found = guess_job("in.csv", url.format(password))
     assert f"output.db.url={url.replace(':{}', '')}\n" in found.text
     assert "output.db.password=${DB_PASSWORD}\n" in found.text
     assert password not in found.text + "".join(found.warnings)
@@ -452,3 +452,26 @@ def test_the_printed_job_runs_and_changes_no_value(columns):
     assert list(found) == list(columns)
     for name, texts in columns.items():
         assert all(is_same(*pair) for pair in zip(texts, found[name], strict=True))
+
+
+def test_long_fractions_are_numbers_in_sqlite_where_a_double_keeps_their_digits(sqlite):
+    Path("in.csv").write_text("x,y\n0.16245523392612346,0.12345678901234567891\n10.5,1\n9.25,2\n")
+    run(guess("in.csv", sqlite.url))
+    assert sqlite.query('select min(x), max(x), min(y) from "in"') == [
+        (0.16245523392612346, 10.5, "0.12345678901234567891")
+    ]
+    (warning,) = guess_job("in.csv", sqlite.url).warnings
+    assert warning.startswith("SQLite stores y ")
+    assert "as text" in warning
+    assert "type.x=double" in guess("in.csv", "out.sql")
+    assert "type.x=decimal" in guess("in.csv")
+
+
+def test_fixed_width_with_a_title_a_repeated_header_and_notes():
+    content = "Staff list\n\nid  name\n1   Fred\nid  name\n2   Zoë\n\nSource: our own files\n"
+    assert loaded(content, "in.txt") == {"id": [1, 2], "name": ["Fred", "Zoë"]}
+
+
+def test_a_formula_on_its_way_to_csv_is_named():
+    Path("in.csv").write_text("a,b\nx,=1+1\n")
+    assert "output.spreadsheet" in guess("in.csv", "out.csv")

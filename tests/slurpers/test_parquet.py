@@ -19,14 +19,23 @@ from tests.support.reading import read, write
 pytestmark = pytest.mark.usefixtures("folder")
 
 
+def as_pyarrow_reads(path):
+    """In microseconds: where pandas is installed, pyarrow gives its class for nanoseconds."""
+    table = pq.read_table(path)
+    fields = (
+        f.with_type(pa.timestamp("us")) if f.type == "timestamp[ns]" else f for f in table.schema
+    )
+    return repr(table.cast(pa.schema(fields)).to_pylist())
+
+
 def test_the_public_files_read_as_pyarrow_reads_them(public):
     paths = sorted((public / "parquet-testing").glob("*.parquet"))
     assert paths
     for path in paths:
-        wanted = repr(pq.read_table(path).to_pylist())
+        wanted = as_pyarrow_reads(path)
         assert repr(read(path).frame.to_dicts()) == wanted, path.name
         write("copy.parquet", read(path).frame)
-        assert repr(pq.read_table("copy.parquet").to_pylist()) == wanted, path.name
+        assert as_pyarrow_reads("copy.parquet") == wanted, path.name
 
 
 @pytest.mark.parametrize(

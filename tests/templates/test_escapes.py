@@ -32,7 +32,7 @@ def test_json(launch, values):
 @with_texts()
 def test_csv(launch, delimiter, values):
     template = delimiter.join(["@V@", '"@V@"', "a @V@"])
-    text = written(launch, {"template": template}, {"V": values}, "o.csv")
+    text = written(launch, {"template": template, "spreadsheet": False}, {"V": values}, "o.csv")
     rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
     assert list(rows) == [[v, v, f"a {v}"] for v in values]
 

@@ -102,8 +102,10 @@ def find_footer(
     tail = list(islice(takewhile(_may_be_in_footer, last), MOST_FOOTER_LINES))[::-1]
     if not tail:
         return []
-    sample = list(islice(first(), cells.SAMPLE_ROWS))
-    table = list(dropwhile(_may_be_in_footer, reversed(sample)))[::-1]
+    table = list(islice(first(), cells.SAMPLE_ROWS))
+    # In a short file, the first rows end with the footer.
+    while table and _may_be_in_footer(table[-1]) and not cells.are_values(filled(table[-1].cells)):
+        table.pop()
     footer = list(dropwhile(lambda row: not (_is_total(row, table) or _is_note(row, table)), tail))
     lines = sum(row.lines for row in footer)
     return [_footer_fault(lines, keys.prefix, is_total=_is_total(row, table)) for row in footer]
@@ -114,7 +116,7 @@ def _may_be_in_footer(row: FilledRow) -> bool:
     label, *rest = filled(row.cells)
     if not rest or (label.endswith(":") and len(rest) == 1):
         return True
-    if cells.is_prose(row.cells) and NOTE.match(label):
+    if NOTE.fullmatch(label) or (cells.is_prose(row.cells) and NOTE.match(label)):
         return True
     return any(p.fullmatch(label) for p in (TOTAL, TOTAL_OF, TOTAL_FIRST)) and all(
         any(p.fullmatch(text) for p in (cells.VALUE, cells.PLACEHOLDER, cells.UNIT))
@@ -148,11 +150,9 @@ def _is_note(row: FilledRow, table: Sequence[FilledRow]) -> bool:
         return False
     if NOTE.match(text):
         return not any(map(NOTE.match, above))
-    is_sentence = (len(text.split()) > 2 or cells.is_labelled(row.cells)) and not cells.is_value(
-        text
-    )
+    is_sentence = len(text.split()) > 2 or cells.is_labelled(row.cells)
     is_set_off = row.apart and not any(other.apart for other in table[1:])
-    return is_sentence and (is_set_off or cells.are_values(above))
+    return is_sentence and not cells.is_value(text) and (is_set_off or cells.are_values(above))
 
 
 def _column_of(text: str, row: FilledRow, table: Sequence[FilledRow]) -> list[str]:

@@ -32,7 +32,7 @@ def table(request):
             with Path(name).open("w", newline="") as file:
                 csv.writer(file).writerows(rows)
         else:
-            Path(name).write_text("".join(f"{a:8}{b:8}\n" for a, b in rows))
+            Path(name).write_text("".join(f"{a or '':8}{b:8}\n" for a, b in rows))
             keys |= {"width__part": 8, "width__weight": 8}
         return read(name, **keys)
 
@@ -53,6 +53,7 @@ def test_a_row_of_units_is_a_bad_row_until_a_key_settles_it(table, units):
     [
         [*ROWS, ("Total", "12")],
         [*ROWS, ("Total", "11")],
+        [(None, "5"), (None, "7"), ("Total", "12")],
         [*ROWS, ("UK total", "12")],
         [*ROWS * 300, ("Total", "6")],
         [*ROWS, ("Summe:", ""), ("", "")],
@@ -241,6 +242,8 @@ def test_a_footer_is_found_wherever_a_block_ends(size):
     ("last", "is_row"),
     [
         ("Transactions Total,,14.00", False),
+        ("Source:,Our files,2021", False),
+        ("Generated on,2024-01-31,", False),
         ("Total Sales,,14.00", False),
         ("Total of both,,14.00", False),
         ("Total widgets,,14.00", False),

@@ -75,7 +75,7 @@ def _parse(lines: bytes, shape: Shape) -> pl.DataFrame | None:
     import pyarrow as pa
     import pyarrow.json
 
-    from donkey.formats.arrow import imported
+    from donkey.formats.arrow import import_array
 
     scalars = {pl.Int64: pa.int64(), pl.Float64: pa.float64(), pl.Boolean: pa.bool_()}
 
@@ -96,7 +96,7 @@ def _parse(lines: bytes, shape: Shape) -> pl.DataFrame | None:
     except pa.ArrowException:
         return None
     (batch,) = table.combine_chunks().to_batches()
-    return pl.DataFrame({key: imported(batch[key]) for key in shape.fields})
+    return pl.DataFrame({key: import_array(batch[key]) for key in shape.fields})
 
 
 def _are_doubles_exact(rows: pl.DataFrame, texts: pl.Series) -> bool:

@@ -114,11 +114,12 @@ class ParquetFile:
         return Column(field.name, self.values(field.name, pa.nulls(0, field.type))[0].dtype)
 
     def _find_durations(self) -> dict[str, durations.Leaves]:
-        found, stored = {}, iter(self.reader.schema)
+        found: dict[str, durations.Leaves] = {}
+        stored = iter(self.reader.schema)
         for field in self.reader.schema_arrow:
             own = enumerate(islice(stored, durations.count_leaves(field.type)))
-            leaves = {at: "interval" for at, leaf in own if leaf.converted_type == "INTERVAL"}
-            if leaves := leaves or durations.noted_leaves(field):
+            intervals = {at: "interval" for at, leaf in own if leaf.converted_type == "INTERVAL"}
+            if leaves := intervals or durations.noted_leaves(field):
                 found[field.name] = leaves
         return found
 
@@ -185,7 +186,8 @@ class DataSet:
     def _batch(self, file: ParquetFile, records: Any, names: dict[str, str], row: int) -> Batch:
         with file.read_errors():
             records.validate(full=True)
-            read, faults = {}, {}
+            read = {}
+            faults: dict[int, Fault] = {}
             for own, ours in names.items():
                 if own in file.partitions:
                     value = file.partitions[own]

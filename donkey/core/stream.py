@@ -252,7 +252,10 @@ def _run(stages: Sequence[_Stage], batch: Batch) -> _Outcome:
     def run_slice(rows: Batch) -> _Outcome:
         return _run(stages[1:], stages[0].run(rows))
 
-    result, more = run_slice(next(slices))
+    first = next(slices)
+    if first is batch:  # Then nothing needs to keep it alive.
+        return run_slice(batch)
+    result, more = run_slice(first)
     return _Outcome(result, chain(more, (partial(run_slice, rows) for rows in slices)))
 
 

@@ -9,8 +9,6 @@ from donkey.core.batch import Fault, faults_where
 
 Pieces = list[str | pl.Series]
 
-FEW_TEXTS = 5_000
-
 
 class Refusals:
     """The rows of one batch that can't be written, by position, each with its first fault."""
@@ -73,14 +71,9 @@ def join_utf8(texts: pl.Series, between: str = "") -> bytes:
 
 def write_utf8(stream: BinaryIO, texts: pl.Series) -> None:
     """Write the cells that are not null, with nothing between them."""
-    if len(texts) <= FEW_TEXTS:  # Not worth the import of pyarrow.
-        stream.write(join_utf8(texts))
-        return
-    # Arrow keeps the cells end to end, so this copies them once where a join does twice.
-    cells = texts.drop_nulls().to_arrow(compat_level=pl.CompatLevel.oldest())
-    _, offsets, utf8 = cells.buffers()
-    ends = memoryview(offsets).cast("q")
-    stream.write(memoryview(utf8)[ends[cells.offset] : ends[cells.offset + len(cells)]])
+    # Lists of bytes lie end to end, so this copies the text once where a join does twice.
+    lists = texts.alias("").cast(pl.Binary).cast(pl.List(pl.UInt8))
+    stream.write(lists.explode(empty_as_null=False, keep_nulls=False).to_numpy().data)
 
 
 def _format(layout: list[str | None], columns: Iterable[str]) -> pl.Expr:

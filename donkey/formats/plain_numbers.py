@@ -10,7 +10,7 @@ GAP, MINUS, POINT, ZERO = b" -.0"
 
 
 def are_plain_numbers(texts: pl.Series) -> bool:
-    """Whether each is null, or like `-12.50`: no plus, no exponent and no needless first zero.
+    """Whether each is null, or a `number_grammar.DECIMAL` such as `-12.50`.
 
     >>> are_plain_numbers(pl.Series(["0.5", None, "-12"])), are_plain_numbers(pl.Series(["007"]))
     (True, False)

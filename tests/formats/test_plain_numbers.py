@@ -5,8 +5,9 @@ import polars as pl
 import pytest
 
 from donkey.formats.plain_numbers import are_plain_numbers
+from donkey.types.number_grammar import DECIMAL
 
-PLAIN = re.compile(r"-?(0|[1-9][0-9]*)(\.[0-9]+)?")
+PLAIN = re.compile(DECIMAL)
 SHORT = ["".join(letters) for size in range(6) for letters in product("01-. ", repeat=size)]
 
 

@@ -98,6 +98,5 @@ class _Pickler(pickle.Pickler):
     def reducer_override(self, value: Any) -> Any:
         if type(value) is not pl.DataFrame or not value.width:
             return NotImplemented
-        # Arrow's older layout of text is written five times as fast as Polars pickles its own.
-        stream = value.write_ipc_stream(None, compat_level=pl.CompatLevel.oldest())
-        return pl.read_ipc_stream, (stream.getvalue(),)
+        # An IPC file is written and read several times as fast as Polars' own pickle.
+        return pl.read_ipc, (value.write_ipc(None).getvalue(),)

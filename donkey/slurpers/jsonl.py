@@ -54,7 +54,7 @@ class JsonlSlurper(FileInput):
 
     def blocks(self, stream: BinaryIO, source: str) -> Iterator[Block]:
         """The records of one file or page, one to a line."""
-        chunks = utf8_chunks(stream, self.encoding, self._block_bytes)
+        chunks = utf8_chunks(stream, self.encoding, BLOCK_BYTES)
         head = b""
         try:
             while (not head or head.isspace()) and (chunk := next(chunks, None)) is not None:
@@ -67,15 +67,10 @@ class JsonlSlurper(FileInput):
         if not self.record and self.is_one_to_a_line(head):
             return blocks_of_lines(chunks, source, self.prefix)
         document = Document(chunks, source, self.prefix, self.report.note)
-        return document.blocks(self.record, self._block_bytes)
+        return document.blocks(self.record, BLOCK_BYTES)
 
     def is_one_to_a_line(self, head: bytes) -> bool:
         return not NOT_ONE_TO_A_LINE.match(head)
-
-    @property
-    def _block_bytes(self) -> int:
-        """Large blocks spread the cost of each column's calls, but a few rows need only one."""
-        return BLOCK_BYTES * (2 if self.max_rows is None else 1)
 
     def _all_blocks(self) -> Generator[Block, None, None]:
         for path in self.files():

@@ -7,15 +7,18 @@ checked here: two objects in one text, a number that a double changes, and a key
 import json
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import polars as pl
 
 from donkey.core.schema import SOMETIMES_ABSENT, fields_in
 from donkey.formats.json.shapes import Shape, changed_by_a_double
 from donkey.formats.json.values import Kind, parse_texts
+from donkey.types.names import DOUBLE_DIGITS
 
 SAMPLE_BYTES = 1 << 15
+ARROW_BLOCK_BYTES = 1 << 17
+"""So little that pyarrow's work stays in the processor's cache."""
 LONG_OR_TINY_NUMBER = r"[0-9.]{16,}(?:[eE][-+]?[0-9]+)?|[0-9.]+[eE]-[0-9]{3,}"
 """Any other number has at most 15 digits and is in a double's range, or pyarrow refuses it."""
 
@@ -36,7 +39,7 @@ def read_typed(texts: pl.Series, lines: bytes, shape: Shape) -> pl.DataFrame | N
     # No JSON has `}{` inside it, so each of such texts holds whole objects, and at least one.
     if not _are_braced(texts) and not _are_braced(texts.str.strip_chars(" \t\r\n")):
         return None
-    rows = _parse(lines, shape)
+    rows = _parse(lines, shape, cast(int, texts.str.len_bytes().max()))
     if rows is None or rows.height != len(texts) or not _are_doubles_exact(rows, texts):
         return None
     return rows
@@ -48,10 +51,12 @@ def shape_of(rows: pl.DataFrame, texts: pl.Series, known: Shape) -> Shape | None
     fields = {column.name: Shape.of_column(column.alias("_")) for column in rows}
     nulls = {key: len(rows) - s.count for key, s in fields.items() if key not in absent}
     if keys := {key for key, count in nulls.items() if count}:
-        if any(len(path) > 1 and path[-1] in keys for path, _ in known.walk()):
+        # The search below would also find a namesake further in, or the end of a key with a quote.
+        paths = [path for path, _ in known.walk() if path]
+        if any('"' in path[-1] or (len(path) > 1 and path[-1] in keys) for path in paths):
             return None
         spelt = {json.dumps(key, ensure_ascii=ascii) for key in keys for ascii in (True, False)}
-        stated_null = rf"[{{,]\s*(?:{'|'.join(map(pl.escape_regex, spelt))})\s*:\s*null"
+        stated_null = rf"(?:{'|'.join(map(pl.escape_regex, spelt))})\s*:\s*null"
         if texts.str.count_matches(stated_null).sum() != sum(nulls.values()):
             return None
     fields |= {key: replace(fields[key], stated=len(rows)) for key in nulls}
@@ -71,7 +76,7 @@ def _are_braced(texts: pl.Series) -> bool:
     return texts.str.starts_with("{").all() and texts.str.ends_with("}").all()
 
 
-def _parse(lines: bytes, shape: Shape) -> pl.DataFrame | None:
+def _parse(lines: bytes, shape: Shape, longest_line: int) -> pl.DataFrame | None:
     import pyarrow as pa
     import pyarrow.json
 
@@ -90,7 +95,7 @@ def _parse(lines: bytes, shape: Shape) -> pl.DataFrame | None:
     try:
         table = pyarrow.json.read_json(
             pa.BufferReader(lines),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=len(lines) + 1),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=ARROW_BLOCK_BYTES + longest_line),
             pyarrow.json.ParseOptions(schema, unexpected_field_behavior="error"),
         )
     except pa.ArrowException:
@@ -106,6 +111,13 @@ def _are_doubles_exact(rows: pl.DataFrame, texts: pl.Series) -> bool:
     doubles = pl.concat(columns)
     if not doubles.is_finite().all():
         return False
+    # Two quick searches mostly show that no number has enough digits to be changed.
+    whole_digits = len(str(int(cast(float, doubles.abs().max() or 0))))
+    if whole_digits <= DOUBLE_DIGITS and not any(
+        texts.str.contains(pattern).any()
+        for pattern in (rf"\.[0-9]{{{DOUBLE_DIGITS + 1 - whole_digits}}}", "[0-9][eE]-")
+    ):
+        return True
     found = texts.str.extract_all(LONG_OR_TINY_NUMBER).explode(empty_as_null=False)
     # Most of those that would change stand in strings, or are longs.
     changed = changed_by_a_double(found).cast(pl.Float64)

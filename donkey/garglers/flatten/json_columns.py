@@ -40,7 +40,7 @@ def split_members(flat: Flat) -> BatchWithMembers:
         faults = cells.faults | faults
     if faults:
         return split_members(replace(flat, batch=batch.reject(faults)))
-    members = {}
+    members: Members = {}
     for name, cells in columns.items():
         found = cells.members() if flat.json_columns[name] else [((), Member.of(cells.values))]
         members |= {(name, *path): member for path, member in islice(found, 2 * MOST_FIELDS)}
@@ -121,7 +121,7 @@ class JsonColumns:
     @cached_property
     def _columns(self) -> dict[FieldPath, Column]:
         flat, kept = self._empty.schema, sorted(self._kept(), key=self._rank)
-        columns = {}
+        columns: dict[FieldPath, Column] = {}
         for outer in flat:
             if outer.name not in self._empty.json_columns:
                 columns[outer.name,] = outer

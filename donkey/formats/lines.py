@@ -13,7 +13,7 @@ from donkey.files.decoding import Undecodable
 
 BLOCK_BYTES = 2 << 20
 MOST_RECORD_BYTES = 32 << 20
-MOST_CELLS = 4_000_000
+MOST_CELLS = 2_000_000
 """In one batch. Short lines with many columns would else swell into nulls."""
 
 
@@ -41,6 +41,11 @@ class Block:
         numbers = self.lines + count if isinstance(self.lines, int) else self.lines.slice(count)
         data = self.data.split(b"\n", count)[-1] if count < self.count else b""
         return replace(self, data=data, count=self.count - count, lines=numbers)
+
+    def join(self, after: "Block") -> "Block":
+        """With the block that follows it in the same source."""
+        lines = pl.concat(block.locate(positions(block.count))[1] for block in (self, after))
+        return replace(self, data=self.data + after.data, count=len(lines), lines=lines)
 
     def pieces(self, columns: int) -> Iterator["Block"]:
         """The block, or parts of it, each small enough to be a batch of so many columns."""

@@ -7,6 +7,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from typing import NamedTuple
 
 import polars as pl
@@ -14,7 +15,7 @@ import polars as pl
 from donkey.core.batch import Batch, positions
 from donkey.core.errors import ColumnError, DataError
 from donkey.core.roles import Names
-from donkey.core.schema import NAMING, Column, Schema, cell, element_of
+from donkey.core.schema import NAMING, Column, Schema, element_of, fields_in
 from donkey.types import convert
 from donkey.types.names import fields_of, type_name
 
@@ -35,7 +36,6 @@ class KnownFields(NamedTuple):
 class Leaf:
     column: Column
     path: FieldPath
-    values: pl.Expr
 
 
 class Spreading:
@@ -48,13 +48,14 @@ class Spreading:
         self, schema: Schema, names: Collection[str], known: Mapping[str, KnownFields]
     ) -> None:
         self.leaves: list[Leaf] = []
+        self._inputs, self._names = schema.names, frozenset(names)
         self._parsed: list[tuple[Column, Column]] = []
         for column in schema:
             if column.name in names and column.name in known:
                 parsed = replace(column, dtype=known[column.name].struct, json=False)
                 self._parsed.append((column, parsed))
                 column = parsed
-            whole = Leaf(column, (column.name,), cell(column.name))
+            whole = Leaf(column, (column.name,))
             self.leaves += _leaves(whole, schema) if column.name in names else [whole]
         refuse_clashes((leaf.column.name, leaf.path) for leaf in self.leaves)
         self.schema = Schema((leaf.column for leaf in self.leaves), schema.notes)
@@ -65,7 +66,11 @@ class Spreading:
             for fault in faults.values():
                 raise DataError(f"{source.name} no longer fits its schema: {fault.reason}")
             rows = rows.with_columns(structs)
-        return rows.select(leaf.values.alias(leaf.column.name) for leaf in self.leaves)
+        values = chain.from_iterable(
+            _leaf_values(rows[name]) if name in self._names else [rows[name]]
+            for name in self._inputs
+        )
+        return pl.DataFrame(dict(zip(self.schema.names, values, strict=True)))
 
     def needs(self, wanted: Names) -> Names:
         return frozenset(leaf.path[0] for leaf in self.leaves if leaf.column.name in wanted)
@@ -127,9 +132,16 @@ def _leaves(whole: Leaf, schema: Schema) -> Iterator[Leaf]:
     if not isinstance(column.dtype, pl.Struct) or not column.dtype.fields:
         yield whole
         return
-    for at, (field, dtype) in enumerate(fields_of(column.dtype).items()):
+    for field, dtype in fields_of(column.dtype).items():
         inner = _inner(column, flat_name(schema, (column.name, field)), dtype)
-        yield from _leaves(Leaf(inner, (*whole.path, field), whole.values.struct[at]), schema)
+        yield from _leaves(Leaf(inner, (*whole.path, field)), schema)
+
+
+def _leaf_values(values: pl.Series) -> Iterator[pl.Series]:
+    if isinstance(dtype := values.dtype, pl.Struct) and dtype.fields:
+        yield from chain.from_iterable(map(_leaf_values, fields_in(values)))
+    else:
+        yield values
 
 
 def _inner(outer: Column, name: str, dtype: pl.DataType) -> Column:

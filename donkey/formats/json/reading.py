@@ -23,6 +23,7 @@ from donkey.formats.json.values import Kind, Values, nulls, parse_texts
 from donkey.formats.lines import MOST_CELLS, Block
 from donkey.types.json_values import MOST_COLUMNS, BadJson
 
+LONGEST_JOINED = 8 << 20
 NOT_BLANK = r"[^ \t\r]"
 
 
@@ -54,7 +55,7 @@ class RecordReader:
     def learn(self, blocks: Iterable[Block]) -> None:
         # A row limit must not read ahead, into faults that lie beyond it.
         each = pool.mapped if self._most_rows is None else map
-        for parsed, shape, span in each(self._parse_and_spool, ((b, self._shape) for b in blocks)):
+        for parsed, shape, span in each(self._parse_and_spool, self._tasks(blocks)):
             self._spans.append(span)
             self.rows += len(parsed.ids) + len(parsed.faults)
             if parsed.faults and not self.first_error:
@@ -79,6 +80,22 @@ class RecordReader:
         for parsed in map(self._spool.get, self._spans):
             for piece in parsed.block.pieces(width):
                 yield partial(self._batch, schema, piece, parsed if piece is parsed.block else None)
+
+    def _tasks(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, Shape]]:
+        """Each block with what is known by then. Those of few, wide records are joined."""
+        held = None
+        for block in blocks:
+            if held and held.source != block.source:
+                yield held, self._shape
+                held = None
+            held = held.join(block) if held else block
+            # Each column of each block costs about as much as a thousand cells.
+            is_short = held.count < 2 * len(self._shape.fields) and len(held.data) < LONGEST_JOINED
+            if not is_short or self._most_rows is not None:
+                yield held, self._shape
+                held = None
+        if held:
+            yield held, self._shape
 
     def _merge(self, known: Shape, new: Shape) -> Shape:
         merged = known.merge(new)

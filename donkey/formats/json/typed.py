@@ -11,14 +11,13 @@ from typing import Any, cast
 
 import polars as pl
 
-from donkey.core.schema import SOMETIMES_ABSENT, fields_in
+from donkey.core.schema import SOMETIMES_ABSENT, fields_in, unnamed
 from donkey.formats.json.shapes import Shape, changed_by_a_double
 from donkey.formats.json.values import Kind, parse_texts
 from donkey.types.names import DOUBLE_DIGITS
 
 SAMPLE_BYTES = 1 << 15
 ARROW_BLOCK_BYTES = 1 << 17
-"""So little that pyarrow's work stays in the processor's cache."""
 LONG_OR_TINY_NUMBER = r"[0-9.]{16,}(?:[eE][-+]?[0-9]+)?|[0-9.]+[eE]-[0-9]{3,}"
 """Any other number has at most 15 digits and is in a double's range, or pyarrow refuses it."""
 
@@ -48,7 +47,7 @@ def read_typed(texts: pl.Series, lines: bytes, shape: Shape) -> pl.DataFrame | N
 def shape_of(rows: pl.DataFrame, texts: pl.Series, known: Shape) -> Shape | None:
     """Of the rows that `read_typed` gave. None if a key may be left out for the first time."""
     absent = known.schema().notes[SOMETIMES_ABSENT]
-    fields = {column.name: Shape.of_column(column.alias("_")) for column in rows}
+    fields = {column.name: Shape.of_column(unnamed(column)) for column in rows}
     nulls = {key: len(rows) - s.count for key, s in fields.items() if key not in absent}
     if keys := {key for key, count in nulls.items() if count}:
         # The search below would also find a namesake further in, or the end of a key with a quote.
@@ -80,8 +79,6 @@ def _parse(lines: bytes, shape: Shape, longest_line: int) -> pl.DataFrame | None
     import pyarrow as pa
     import pyarrow.json
 
-    from donkey.formats.arrow import import_array
-
     scalars = {pl.Int64: pa.int64(), pl.Float64: pa.float64(), pl.Boolean: pa.bool_()}
 
     def arrow_type(shape: Shape) -> Any:
@@ -91,21 +88,22 @@ def _parse(lines: bytes, shape: Shape, longest_line: int) -> pl.DataFrame | None
             return pa.list_(arrow_type(shape.item))
         return next((to for of, to in scalars.items() if shape.dtype == of), pa.string())
 
+    # So little that the work stays in the processor's cache.
+    block_size = min(max(ARROW_BLOCK_BYTES, 128 * longest_line), len(lines) + 1)
     schema = pa.schema({key: arrow_type(inner) for key, inner in shape.fields.items()})
     try:
         table = pyarrow.json.read_json(
             pa.BufferReader(lines),
-            pyarrow.json.ReadOptions(use_threads=False, block_size=ARROW_BLOCK_BYTES + longest_line),
+            pyarrow.json.ReadOptions(use_threads=False, block_size=block_size),
             pyarrow.json.ParseOptions(schema, unexpected_field_behavior="error"),
         )
     except pa.ArrowException:
         return None
-    (batch,) = table.combine_chunks().to_batches()
-    return pl.DataFrame({key: import_array(batch[key]) for key in shape.fields})
+    return pl.DataFrame(table.combine_chunks().to_reader())
 
 
 def _are_doubles_exact(rows: pl.DataFrame, texts: pl.Series) -> bool:
-    columns = [each for column in rows for each in _doubles_in(column.alias("_"))]
+    columns = [each for column in rows for each in _doubles_in(column)]
     if not columns:
         return True
     doubles = pl.concat(columns)
@@ -125,10 +123,10 @@ def _are_doubles_exact(rows: pl.DataFrame, texts: pl.Series) -> bool:
 
 
 def _doubles_in(column: pl.Series) -> Iterator[pl.Series]:
-    if column.dtype == pl.Float64:
-        yield column
-    elif column.dtype == pl.List:
-        yield from _doubles_in(column.explode())
-    elif column.dtype == pl.Struct:
+    if (dtype := column.dtype) == pl.Float64:
+        yield unnamed(column)
+    elif dtype == pl.List:
+        yield from _doubles_in(unnamed(column).explode())
+    elif dtype == pl.Struct:
         for inner in fields_in(column):
             yield from _doubles_in(inner)

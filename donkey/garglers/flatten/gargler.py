@@ -5,17 +5,14 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError
 from donkey.core.fields import Prefix
 from donkey.core.roles import Gargler, Names, Step
 from donkey.core.schema import Column, Schema
 from donkey.core.services import Cleanup, injected
 from donkey.files.spooling import BatchSpool
-from donkey.formats.json.cells import Member
-from donkey.garglers.flatten.json_columns import JsonColumns, split_members
+from donkey.garglers.flatten.json_columns import JsonColumns, Members
 from donkey.garglers.flatten.plan import Plan
-from donkey.types.flatten import FieldPath
 from donkey.types.names import type_name
 
 
@@ -36,23 +33,22 @@ class FlattenGargler(Gargler):
         plan = Plan(
             schema, frozenset(c.name for c in chosen), self.explode, f"{self.prefix}.explode"
         )
-        flat = plan.apply(Batch.of(pl.DataFrame(schema=schema.dtypes), ""))
-        if flat.json_columns:
-            spool = self.cleanup.enter_context(closing(BatchSpool[dict[FieldPath, Member]]()))
-            columns = JsonColumns(plan, flat, spool)
+        if plan.json_columns:
+            spool = self.cleanup.enter_context(closing(BatchSpool[Members]()))
+            columns = JsonColumns(plan, spool)
             return Step(
                 columns.schema,
                 columns.hold,
                 finish=lambda _: columns.release(),
-                before=Step(schema, lambda batch: split_members(plan.apply(batch)), pure=True),
+                before=Step(schema, columns.split, pure=True),
             )
-        plan.check_exploded(flat.schema, flat.exploded)
+        plan.check_exploded(plan.schema)
 
         def needs(wanted: Names) -> Names:
-            paths = [*(flat.paths[name] for name in wanted), *flat.exploded.values()]
+            paths = [*(plan.paths[name] for name in wanted), *plan.exploded.values()]
             return frozenset(path[0] for path in paths)
 
-        return Step(flat.schema, lambda batch: plan.apply(batch).batch, pure=True, needs=needs)
+        return Step(plan.schema, plan.apply, pure=True, needs=needs)
 
     def _chosen(self, schema: Schema, name: str) -> Column:
         column = schema.require(name, f"{self.prefix}.columns")

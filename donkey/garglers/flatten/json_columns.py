@@ -1,5 +1,6 @@
 """Flattening JSON, whose members and their types are known only when the last row has been seen."""
 
+from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -7,7 +8,7 @@ from itertools import islice
 
 import polars as pl
 
-from donkey.core.batch import Batch, Fault
+from donkey.core.batch import Batch
 from donkey.core.errors import DataError
 from donkey.core.schema import FIELDS_UNKNOWN, Column, Schema, is_within
 from donkey.files.spooling import BatchSpool
@@ -15,7 +16,7 @@ from donkey.formats.json.cells import Cells, Member
 from donkey.formats.json.shapes import Shape
 from donkey.formats.json.values import Kind, nulls
 from donkey.formats.lines import MOST_CELLS
-from donkey.garglers.flatten.plan import Flat, Plan
+from donkey.garglers.flatten.plan import Plan
 from donkey.types.flatten import FieldPath, flat_name, refuse_clashes
 from donkey.types.json_values import MOST_FIELDS
 from donkey.types.lists import place_values
@@ -29,48 +30,38 @@ class BatchWithMembers(Batch):
     """Its JSON is taken apart. A member keeps only the rows that have it, which may be few."""
 
     members: Members
-    exploded: frozenset[str]
-
-
-def split_members(flat: Flat) -> BatchWithMembers:
-    batch = flat.batch
-    columns = {name: Cells(batch.rows[name], name) for name in flat.json_columns}
-    faults: dict[int, Fault] = {}
-    for cells in columns.values():
-        faults = cells.faults | faults
-    if faults:
-        return split_members(replace(flat, batch=batch.reject(faults)))
-    members: Members = {}
-    for name, cells in columns.items():
-        found = cells.members() if flat.json_columns[name] else [((), Member.of(cells.values))]
-        members |= {(name, *path): member for path, member in islice(found, 2 * MOST_FIELDS)}
-    rows = batch.rows.with_columns(pl.lit(None).alias(name) for name in columns)
-    return BatchWithMembers(
-        rows,
-        batch.ids,
-        batch.origin,
-        batch.ledger,
-        members=members,
-        exploded=frozenset(flat.exploded),
-    )
 
 
 class JsonColumns:
     """Holds the rows in a spool, and then gives each member of their JSON a column."""
 
-    def __init__(self, plan: Plan, empty: Flat, spool: BatchSpool[Members]) -> None:
-        self._plan, self._empty, self._spool = plan, empty, spool
-        self._shapes: dict[FieldPath, Shape] = {(name,): Shape() for name in empty.json_columns}
+    def __init__(self, plan: Plan, spool: BatchSpool[Members]) -> None:
+        self._plan, self._spool = plan, spool
+        self._shapes: dict[FieldPath, Shape] = {(name,): Shape() for name in plan.json_columns}
         self._ranks: dict[FieldPath, int] = {}
         """The order in which each path, and each start of one, was first seen."""
         self._parents: set[FieldPath] = set()
-        self._exploded: set[str] = set(empty.exploded)
         self._has_rows = False
+
+    def split(self, batch: Batch) -> BatchWithMembers:
+        """The part of the work that runs on the pool."""
+        batch = self._plan.apply(batch)
+        columns = {name: Cells(batch.rows[name], name) for name in self._plan.json_columns}
+        if faults := ChainMap(*(cells.faults for cells in columns.values())):
+            batch = batch.reject(faults)
+            columns = {name: Cells(batch.rows[name], name) for name in columns}
+        members: Members = {}
+        for name, cells in columns.items():
+            is_spread = self._plan.json_columns[name]
+            found = cells.members() if is_spread else [((), Member.of(cells.values))]
+            # That many are enough for `hold` to refuse them.
+            members |= {(name, *path): member for path, member in islice(found, 2 * MOST_FIELDS)}
+        rows = batch.rows.with_columns(pl.lit(None).alias(name) for name in columns)
+        return BatchWithMembers(rows, batch.ids, batch.origin, batch.ledger, members=members)
 
     def hold(self, batch: Batch) -> Batch:
         assert isinstance(batch, BatchWithMembers)
         self._has_rows = True
-        self._exploded |= batch.exploded
         for path, member in batch.members.items():
             self._shapes[path] = self._shapes.get(path, Shape()).merge(member.shape)
             for end in range(1, len(path)):
@@ -84,7 +75,7 @@ class JsonColumns:
         return self._spool.hold(batch, batch.members)
 
     def schema(self) -> Schema:
-        flat = self._empty.schema
+        flat = self._plan.schema
         empty = (path for path in self._kept() if not self._shapes[path].kinds & ~Kind.OBJECT)
         unknown = flat.notes[FIELDS_UNKNOWN] | {flat_name(flat, path) for path in empty}
         return Schema(self._columns.values(), {**flat.notes, FIELDS_UNKNOWN: unknown})
@@ -92,10 +83,7 @@ class JsonColumns:
     def release(self) -> Iterator[Batch]:
         schema = self.schema()
         if self._has_rows:
-            unseen = (
-                name for name in self._plan.explode if schema.may_have(name.replace(".", "_"))
-            )
-            self._plan.check_exploded(schema, {*self._exploded, *unseen})
+            self._plan.check_exploded(schema)
         size = MOST_CELLS // len(schema)
         for batch, members in self._spool.release():
             for start in range(0, len(batch), size):
@@ -112,7 +100,7 @@ class JsonColumns:
             if member := members.get(path):
                 member = member.between(start, start + len(part))
                 columns[column.name] = place_values(member.typed(column), member.rows, len(part))
-            elif path[0] in self._empty.json_columns:
+            elif path[0] in self._plan.json_columns:
                 columns[column.name] = absent[column.dtype]
             else:
                 columns[column.name] = part.rows[column.name]
@@ -120,27 +108,27 @@ class JsonColumns:
 
     @cached_property
     def _columns(self) -> dict[FieldPath, Column]:
-        flat, kept = self._empty.schema, sorted(self._kept(), key=self._rank)
+        flat, kept = self._plan.schema, sorted(self._kept(), key=self._rank)
         columns: dict[FieldPath, Column] = {}
         for outer in flat:
-            if outer.name not in self._empty.json_columns:
+            if outer.name not in self._plan.json_columns:
                 columns[outer.name,] = outer
             for path in (path for path in kept if path[0] == outer.name):
                 columns |= self._columns_at(path, outer)
-        whole = self._empty.paths
+        whole = self._plan.paths
         refuse_clashes((c.name, whole[path[0]] + path[1:]) for path, c in columns.items())
         return columns
 
     def _columns_at(self, path: FieldPath, outer: Column) -> dict[FieldPath, Column]:
         """The one type that holds every value, or else `json`."""
-        name, shape = flat_name(self._empty.schema, path), self._shapes[path]
+        name, shape = flat_name(self._plan.schema, path), self._shapes[path]
         dtype = None if shape.kinds & Kind.NESTED else shape.dtype
         is_text = dtype == pl.String
         column = Column(name, dtype or pl.String(), is_text, dtype is None, outer.spelling)
         if shape.kinds or not self._has_rows:
             return {path: column}
         # Only nulls stand here, where the job expects objects with these lists.
-        asked = [each.replace(".", "_") for each in self._plan.explode]
+        asked = list(map(self._plan.undotted, self._plan.explode))
         lists = [a for a in asked if is_within(a, name) and not any(is_within(b, a) for b in asked)]
         inner = {(*path, each[len(name) + 1 :]): replace(column, name=each) for each in lists}
         return inner or {path: column}

@@ -50,6 +50,7 @@ CAUSES = {
 }
 WRONG_CERTIFICATE = "[SSL: CERTIFICATE_VERIFY_FAILED]"
 TOO_LONG = 1301
+ROW_BYTES = 100  # What Python adds to a row's cells.
 # A row's number in a batch would only mislead.
 ROW_NUMBER = re.compile(r" at row \d+$")
 
@@ -214,12 +215,20 @@ class Mysql(Connection):
     def _stream_rows(
         self, sql: str, values: Sequence[object], columns: Sequence[Column]
     ) -> Generator[Chunk]:
-        size = FIRST_ROWS
-        with self.run(sql, *values, stream=True) as result:
-            while rows := result.fetchmany(size):
-                cells = [list(map(itemgetter(at), rows)) for at in range(len(rows[0]))]
+        """On the driver's cursor, which can't be closed once its connection is lost."""
+        api, size = self.engine.dialect.loaded_dbapi, FIRST_ROWS
+        unbuffered = [api.cursors.SSCursor] if self.engine.driver in ("pymysql", "mysqldb") else []
+        cursor = self.driver.cursor(*unbuffered)
+        cursor.execute(sql, values or None)
+        while rows := cursor.fetchmany(size):
+            cells = [list(map(itemgetter(at), rows)) for at in range(len(rows[0]))]
+            try:
                 yield len(rows), partial(_parse_cells, cells, columns)
-                size = next_size(size, sum(map(estimate_bytes, cells)) + 100 * size)
+            except GeneratorExit:
+                cursor.close()
+                raise
+            size = next_size(size, sum(map(estimate_bytes, cells)) + ROW_BYTES * size)
+        cursor.close()
         # The server turns a value that is too long to convert into null, with only a warning.
         for _, number, words in self.execute("show warnings"):
             if number == TOO_LONG:

@@ -1,6 +1,7 @@
 """The `donkey` command. Nothing heavy is imported until a command runs."""
 
 import os
+import sys
 
 import click
 
@@ -33,7 +34,14 @@ def donkey() -> None:
     """
 
 
+def _report_unraisable(failure: "sys.UnraisableHookArgs") -> None:
+    """PyMySQL's finalizers raise after a lost connection, which has been reported by then."""
+    if not getattr(failure.object, "__module__", "").startswith("pymysql."):
+        sys.__unraisablehook__(failure)
+
+
 def main() -> None:
     # NumPy would start a thread per core for linear algebra, which Donkey never does.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    sys.unraisablehook = _report_unraisable
     donkey(prog_name="donkey")

@@ -1,6 +1,7 @@
 """Wrong logins, lost connections, locks and kills; and what only one database can get wrong."""
 
 import contextlib
+import gc
 import signal
 import subprocess
 import sys
@@ -83,6 +84,7 @@ def test_a_dropped_connection_leaves_the_table_as_it_was(launch, server):
     assert rows(server) == [(-1, "old")]
 
 
+@pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 def test_a_result_that_is_cut_off_is_no_success(launch, server):
     launch(loading(server, MANY))
     cut = InMidStream(lambda: cut_connections(server))
@@ -90,6 +92,16 @@ def test_a_result_that_is_cut_off_is_no_success(launch, server):
     with pytest.raises(PassingError):
         launch(reading(server, twice), gargler=cut)
     assert not Path("out.csv").exists()
+    gc.collect()  # PyMySQL's finalizers raise once their connection is lost.
+
+
+def test_a_job_that_fails_does_not_wait_for_its_query(launch, server):
+    def fail():
+        raise PassingError("on purpose")
+
+    launch(loading(server, MANY))
+    with pytest.raises(PassingError, match="on purpose"):
+        launch(reading(server, "select a.* from t a, t b"), gargler=InMidStream(fail, at=1))
 
 
 def test_a_commit_whose_outcome_is_unknown_says_so(launch, server):

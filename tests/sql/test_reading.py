@@ -195,3 +195,23 @@ def test_mysqls_other_character_sets_are_converted(launch, any_mysql):
     any_mysql.execute("create table t (a text charset latin1, b text charset utf16, j json)")
     any_mysql.execute("""insert into t values ('é€', '😀', '["é😀"]')""")
     assert read(launch, any_mysql, "select * from t") == [("é€", "😀", '["é😀"]')]
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "select a, b from t order by b desc",
+        "select a, max(b) b from t group by a order by b desc",
+        "select distinct a, b from t order by 2 desc",
+        "select a, b from t where a < 50 union select a, b from t where a >= 50 order by b desc",
+        "select a, row_number() over (order by a) n from t order by b desc",
+        "with c as (select * from t) select * from c order by b desc limit 70",
+        "select * from sorted",
+    ],
+)
+def test_mysql_keeps_a_querys_order(launch, any_mysql, sql):
+    values = ", ".join(f"({n}, '{n * 37 % 101}')" for n in range(100))
+    any_mysql.execute("create table t (a integer primary key, b text)")
+    any_mysql.execute(f"insert into t values {values}")
+    any_mysql.execute("create view sorted as select * from t order by b desc")
+    assert read(launch, any_mysql, sql) == any_mysql.query(sql)

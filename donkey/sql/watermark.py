@@ -1,4 +1,4 @@
-"""Taking only the rows from a mark on.
+"""Reading only the rows from a watermark on.
 
 The database is given a condition that lets through at least those rows, and can use an index.
 What comes is then compared exactly, as the mark's type, however the source spells it.
@@ -42,9 +42,9 @@ class Watermark:
         if since.value is None:
             return
         text, wanted = Column(column.name), typed(column, since.type)
-        mark = _exactly(pl.Series([since.value]), text, wanted)
+        mark = _convert_mark(pl.Series([since.value]), text, wanted)
         if column.dtype.is_temporal() and wanted.dtype.is_temporal() and column.dtype != pl.Date:
-            mark = _exactly(mark, wanted, column)
+            mark = _convert_mark(mark, wanted, column)
         self._mark = mark
         if (lowest := self._lowest(mark)) is not None:
             self.bound = Bound(column.name, lowest)
@@ -84,7 +84,7 @@ class Watermark:
         return batch.filter(beyond.scatter(list(faults), False))
 
 
-def _exactly(mark: pl.Series, source: Column, target: Column) -> pl.Series:
+def _convert_mark(mark: pl.Series, source: Column, target: Column) -> pl.Series:
     values, faults = convert(mark, source, target)
     if faults:
         raise ConfigError(f"incremental.column: the mark {faults[0].reason}")

@@ -70,6 +70,7 @@ TINY, LONGLONG, JSON, DECIMALS = 1, 8, 245, (0, 246)
 
 ORDERED = re.compile(r"\border\b", re.IGNORECASE)
 # Without it, MariaDB ignores the `order by` of a query that stands inside another.
+# With it, the server first copies the result, so it is used only where there may be an order.
 KEEP_THE_ORDER = "rownum() > 0"
 IS_ZONED = "if(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone) not in ('UTC', '+00:00')"
 CLOCK_IN_UTC = (
@@ -190,11 +191,18 @@ class Mysql(Connection):
             values = list(bound.value.dt.replace_time_zone(None) if is_instant else bound.value)
             mark = EARLIEST_CLOCK.format("\0") if zoned and is_instant else "\0"
             conditions.append(self.not_below(bound, mark))
-        if "MariaDB" in version and ORDERED.search(query):
+        if "MariaDB" in version and (
+            ORDERED.search(query) or (not bound and self._names_a_view(query))
+        ):
             conditions.append(KEEP_THE_ORDER)
         sql = wrap_query(query, ", ".join(cells), " and ".join(conditions), limit)
         sql = self.with_marks(sql.rsplit("\0", 1)) if bound else sql
         return Result(columns, self._stream_rows(sql, values, columns))
+
+    def _names_a_view(self, query: str) -> bool:
+        """A view may have an order of its own."""
+        with self.catalog.inspect() as inspector:
+            return any(name in query for name in inspector.get_view_names())
 
     def _cell(self, column: Column, zoned: bool) -> str:
         """A column as bytes, which no character set or converter of the connection changes."""

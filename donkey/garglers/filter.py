@@ -14,7 +14,6 @@ from donkey.core.roles import Gargler, Names, Step
 from donkey.core.schema import Schema
 from donkey.core.services import Clock, injected
 from donkey.user_code.calls import Call
-from donkey.user_code.rows import Rows
 
 Sieve = Callable[[Batch], Batch]
 
@@ -73,7 +72,7 @@ class FilterGargler(Gargler):
 
     def _call(self, function: Callable[..., Any], schema: Schema) -> tuple[Sieve, Names]:
         call = Call(function, f"{self.prefix}.call")
-        rows, caches = Rows(schema, [function]), call.caches(self.cache)
+        rows, caches = call.rows(schema), call.caches(self.cache)
 
         def sieve(batch: Batch) -> Batch:
             answers, faults = call.over(rows.of(batch), bool, caches(batch))

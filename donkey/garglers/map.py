@@ -1,8 +1,10 @@
 """Makes each row anew, field by field."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import starmap
 from typing import Any, Literal, NamedTuple
 
 import polars as pl
@@ -13,20 +15,40 @@ from donkey.core.errors import ColumnError, ConfigError
 from donkey.core.fields import Prefix, Sql, StatedKeys
 from donkey.core.roles import Gargler, Names, Step
 from donkey.core.schema import Column, Schema, Spelling, folded
-from donkey.core.services import Clock, injected
+from donkey.core.services import Cleanup, Clock, injected
+from donkey.files.spooling import BatchSpool
 from donkey.types import Conversion, Converted
 from donkey.types.names import typed
 from donkey.types.rounding import rounding_of
 from donkey.user_code.calls import Call
-from donkey.user_code.results import Given, ResultColumn
+from donkey.user_code.results import (
+    Arguments,
+    DeclaredColumn,
+    InferredColumn,
+    Recorded,
+    ResultColumn,
+)
 from donkey.user_code.rows import Rows
 
 
 class _Field(NamedTuple):
-    column: Callable[[], Column]
-    """Known at once, but for a function's, which its first results fix."""
-    values: Callable[[Batch, Given | None], Converted]
+    column: Column
+    values: Callable[[Batch], Converted]
     needs: Names = frozenset()
+
+
+class _CalledField(NamedTuple):
+    call: Call
+    rows: Rows
+    caches: Callable[[Batch], Iterable[Mapping[Any, Any]] | None]
+    result: ResultColumn
+
+    def record(self, batch: Batch) -> Recorded:
+        arguments = Arguments(self.rows.schema, batch.rows, self.rows.values(batch))
+        rows = self.rows.of(batch, arguments.values)
+        results, faults = self.call.over(rows, arguments.snapshot, self.caches(batch))
+        recorded = self.result.record(results, arguments)
+        return recorded._replace(faults=recorded.faults | faults)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,6 +72,7 @@ class MapGargler(Gargler):
     stated: StatedKeys = ()
     prefix: Prefix = "map"
     cache: Cache = injected(Cache)
+    cleanup: Cleanup = injected(Cleanup)
     clock: Clock = injected(Clock)
 
     def __post_init__(self) -> None:
@@ -68,32 +91,60 @@ class MapGargler(Gargler):
 
     def bind(self, schema: Schema) -> Step:
         types = self._per_field("type", self.type)
-        rows = Rows(schema, self.call.values())
-        fields = {n: self._field(how, n, types.get(n), schema, rows) for how, n in self._keys()}
-        layout = self._layout(schema)
+        calls = {name: self._call(name, types.get(name), schema) for name in self.call}
+        fields = {
+            name: self._field(how, name, types.get(name), schema)
+            for how, name in self._keys()
+            if how != "call"
+        }
+        names, layout = [name for _, name in self._keys()], self._layout(schema)
 
-        def apply(batch: Batch) -> Batch:
-            given = Given(rows.schema, batch.rows, rows.values(batch)) if self.call else None
+        def record(batch: Batch) -> dict[str, Recorded]:
+            return {name: call.record(batch) for name, call in calls.items()}
+
+        def make_rows(batch: Batch, recorded: dict[str, Recorded]) -> Batch:
             made, faults = {}, dict[int, Fault]()
-            for name, one in fields.items():
-                made[name], misfits = one.values(batch, given)
+            for name in names:
+                if name in calls:
+                    made[name], misfits = calls[name].result.to_series(recorded[name], batch.rows)
+                else:
+                    made[name], misfits = fields[name].values(batch)
                 faults = misfits | faults
             columns = {n: made[n] if n in made else batch.rows.get_column(n) for n in layout}
             return batch.with_rows(pl.DataFrame(columns)).reject(faults)
 
-        def out() -> Schema:
+        def result() -> Schema:
             columns = {column.name: column for column in schema}
-            columns |= {name: replace(one.column(), name=name) for name, one in fields.items()}
+            columns |= {name: replace(one.column, name=name) for name, one in fields.items()}
+            columns |= {name: call.result.column for name, call in calls.items()}
             return Schema((columns[name] for name in layout), schema.notes)
 
         used = frozenset(name for one in fields.values() for name in one.needs)
-        late = any(name not in types for name in self.call)
+        used = used.union(*(call.rows.schema.names for call in calls.values()))
 
-        def needs(wanted: Names) -> Names:
+        def needs(wanted: Iterable[str]) -> Names:
+            return used.union(name for name in wanted if name not in names)
+
+        if all(name in types for name in calls):
+            return Step(result(), lambda b: make_rows(b, record(b)), pure=not calls, needs=needs)
+        spool = self.cleanup.enter_context(closing(BatchSpool[dict[str, Recorded]]()))
+
+        def hold(batch: Batch) -> Batch:
+            """A row on which a function raised is rejected now, which may end the job early."""
+            recorded, faults = record(batch), dict[int, Fault]()
+            for each in recorded.values():
+                faults = each.faults | faults
+            if faults:
+                recorded = {name: each.without(faults) for name, each in recorded.items()}
+            return spool.hold(batch.reject(faults), recorded)
+
+        return Step(
+            result,
+            hold,
+            finish=lambda _: starmap(make_rows, spool.release()),
             # While the schema is to come, the later steps have not said what they want.
-            return used.union(name for name in (layout if late else wanted) if name not in fields)
-
-        return Step(out if late else out(), apply, pure=not self.call, needs=needs)
+            needs=lambda _: needs(layout),
+        )
 
     def _keys(self) -> list[tuple[str, str]]:
         ways = {"from": self.from_, "static": self.static, "sql": self.sql, "call": self.call}
@@ -114,26 +165,32 @@ class MapGargler(Gargler):
         kept = [replaced.get(name, name) for name in schema.names]
         return list(dict.fromkeys([*kept, *names]))
 
-    def _field(
-        self, how: str, name: str, type_name: str | None, schema: Schema, rows: Rows
-    ) -> _Field:
+    def _call(self, name: str, type_name: str | None, schema: Schema) -> _CalledField:
+        call = Call(self.call[name], f"{self.prefix}.call.{name}")
+        type_key, rounding = f"{self.prefix}.type.{name}", self._rounding(name)
+        result = (
+            DeclaredColumn(name, schema, type_name, type_key, rounding)
+            if type_name
+            else InferredColumn(name, schema, f"Set its type: {type_key}", rounding)
+        )
+        return _CalledField(call, call.rows(schema), call.caches(self.cache), result)
+
+    def _rounding(self, name: str) -> str | None:
+        return self._per_field("round", self.round).get(name) if self.round else None
+
+    def _field(self, how: str, name: str, type_name: str | None, schema: Schema) -> _Field:
         key, type_key = f"{self.prefix}.{how}.{name}", f"{self.prefix}.type.{name}"
-        rounding = self._per_field("round", self.round).get(name) if self.round else None
-        if how == "call":
-            hint = f"Set its type: {type_key}"
-            result = ResultColumn(name, schema, type_name, type_key, hint, rounding)
-            return self._called(Call(self.call[name], key), result, rows)
         if how == "sql":
             made = self._calculated(name, schema, key)
         elif how == "from":
             made = _copied(schema.require(self.from_[name], key))
         else:
             made = _static(self.static[name])
-        source = replace(made.column(), name=made.column().name or name)
-        if rounding:
+        source = replace(made.column, name=made.column.name or name)
+        if rounding := self._rounding(name):
             source = replace(source, spelling=replace(source.spelling, round=rounding))
         if not type_name:
-            return made._replace(column=lambda: source)
+            return made._replace(column=source)
         return _converted(made, source, typed(source, type_name, type_key))
 
     def _calculated(self, name: str, schema: Schema, key: str) -> _Field:
@@ -150,41 +207,30 @@ class MapGargler(Gargler):
         if expression.is_number and not column.name:
             # Hints about its type and its rounding must name this step's keys, not the input's.
             column = replace(column, spelling=Spelling(prefix=self.prefix))
-        return _Field(lambda: column, lambda batch, _: expression(batch), expression.needs)
-
-    def _called(self, call: Call, result: ResultColumn, rows: Rows) -> _Field:
-        caches = call.caches(self.cache)
-
-        def values(batch: Batch, given: Given | None) -> Converted:
-            assert given
-            results, faults = call.over(rows.of(batch, given.values), given.snapshot, caches(batch))
-            series, misfits = result.series(results, given)
-            return Converted(series, misfits | faults)
-
-        return _Field(result.settled, values, frozenset(rows.schema.names))
+        return _Field(column, expression, expression.needs)
 
 
 def _copied(column: Column) -> _Field:
     return _Field(
-        lambda: column,
-        lambda batch, _: Converted(batch.rows.get_column(column.name), {}),
+        column,
+        lambda batch: Converted(batch.rows.get_column(column.name), {}),
         frozenset([column.name]),
     )
 
 
 def _static(text: str) -> _Field:
     return _Field(
-        lambda: Column("", untyped=True),
-        lambda batch, _: Converted(pl.repeat(text, len(batch), dtype=pl.String, eager=True), {}),
+        Column("", untyped=True),
+        lambda batch: Converted(pl.repeat(text, len(batch), dtype=pl.String, eager=True), {}),
     )
 
 
 def _converted(made: _Field, source: Column, target: Column) -> _Field:
     conversion = Conversion(source, target)
 
-    def values(batch: Batch, given: Given | None) -> Converted:
-        unconverted, faults = made.values(batch, given)
+    def values(batch: Batch) -> Converted:
+        unconverted, faults = made.values(batch)
         converted, misfits = conversion(unconverted)
         return Converted(converted, misfits | faults)
 
-    return _Field(lambda: target, values, made.needs)
+    return _Field(target, values, made.needs)

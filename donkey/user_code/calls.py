@@ -14,18 +14,30 @@ from donkey.cache.service import Cache
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, DataError, DonkeyError, describe
 from donkey.core.roles import Row
-from donkey.user_code.rows import NoColumn
+from donkey.core.schema import Schema
+from donkey.user_code.rows import NoColumn, Rows
 
-UNCHANGING = frozenset({str, int, float, bool, NoneType, Decimal, date, datetime})
+IMMUTABLE = frozenset({str, int, float, bool, NoneType, Decimal, date, datetime})
 
 
 class Call:
     """A user's function of `(row)` or `(row, cache)`. `key` is the key that names it."""
 
-    def __init__(self, function: Callable[..., Any], key: str) -> None:
+    def __init__(self, function: Callable[..., Any], key: str, *, may_yield: bool = False) -> None:
         self.function = function
         self.name: str = _name_of(function)
+        if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
+            raise ConfigError(f"{key}: {self.name} must return its result: no async")
+        if inspect.isgeneratorfunction(function) and not may_yield:
+            raise ConfigError(f"{key}: {self.name} must return its result: no yield")
         self.takes_cache = self._takes_cache(key)
+
+    def rows(self, schema: Schema, owner: object = None) -> Rows:
+        """What it is called with: whole rows, unless it or its `owner` declares `reads`."""
+        reads = getattr(owner or self.function, "reads", None)
+        if not isinstance(reads, list | tuple | set | frozenset | None):
+            raise ConfigError(f"{self.name}: reads must be a list of the columns' names")
+        return Rows(schema, reads, f"{self.name}: reads")
 
     def over(
         self,
@@ -43,7 +55,7 @@ class Call:
         for row, cache in zip(rows, caches or repeat({}), strict=False):
             try:
                 result = function(row, cache) if takes_cache else function(row)
-                results.append(result if type(result) in UNCHANGING else keep(result))
+                results.append(result if type(result) in IMMUTABLE else keep(result))
             except (Exception, SystemExit) as error:
                 faults[len(results)] = fault_of(function, error)
                 results.append(None)
@@ -56,8 +68,6 @@ class Call:
         return cache.view().per_row
 
     def _takes_cache(self, key: str) -> bool:
-        if inspect.iscoroutinefunction(self.function) or inspect.isgeneratorfunction(self.function):
-            raise ConfigError(f"{key}: {self.name} must return its result: no async, no yield")
         try:
             signature = inspect.signature(self.function)
         except ValueError:  # some built-ins don't tell

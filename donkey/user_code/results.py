@@ -1,61 +1,67 @@
-"""What a user's function gives for one field becomes a column."""
+"""Python values become a column, whose type is declared or else fits them all.
+
+The values are recorded a batch at a time. Without a declared type, the column is known only after
+the last, so that it does not depend on where a batch ends.
+"""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import date, datetime, time
+from datetime import date
 from decimal import Decimal
 from functools import cached_property
-from itertools import compress
 from operator import is_
 from types import NoneType
-from typing import Any
+from typing import Any, NamedTuple
 
 import polars as pl
 
+from donkey.core.batch import Fault
 from donkey.core.schema import Column, Schema
 from donkey.types import Converted, convert
 from donkey.types.names import type_name, typed
-from donkey.types.objects import NUMBERS, column_for, infer_series, series_of, values_of
-from donkey.user_code.calls import UNCHANGING
+from donkey.types.objects import NUMBERS, infer_series, series_of, values_of
+from donkey.user_code.calls import IMMUTABLE
+from donkey.user_code.inference import (
+    SPELLABLE,
+    infer_column,
+    kind_of,
+    pick_examples,
+    to_builtins,
+)
 
-JSON_SCALARS = {str, bool, NoneType, *NUMBERS}
-SPELLABLE = {*JSON_SCALARS, date, datetime, time}
 SEQUENCES, MAPPINGS = (list, tuple), (dict, Mapping)
 
 
 @dataclass(frozen=True)
-class Given:
-    """The rows that the function was given, and each column's Python values."""
+class Arguments:
+    """The rows that a function was called with, and each column's Python values."""
 
     schema: Schema
     rows: pl.DataFrame
     values: dict[str, list[Any]]
 
-    def filter(self, keep: list[bool]) -> "Given":
-        values = {name: list(compress(each, keep)) for name, each in self.values.items()}
-        return Given(self.schema, self.rows.filter(pl.Series(keep)), values)
+    def take(self, positions: list[int]) -> "Arguments":
+        values = {name: [each[at] for at in positions] for name, each in self.values.items()}
+        return Arguments(self.schema, self.rows[positions], values)
 
     def snapshot(self, result: Any) -> Any:
         """A result as it stands now. A cell that is passed on stays itself, for `is_passed`."""
+        if type(result) is dict and IMMUTABLE.issuperset(map(type, result.values())):
+            return result if id(result) in self._nested_cells else result.copy()
         if id(result) in self._nested_cells:
             return result
         if isinstance(result, SEQUENCES):
-            is_flat = UNCHANGING.issuperset(map(type, result))
+            is_flat = IMMUTABLE.issuperset(map(type, result))
             return list(result if is_flat else map(self.snapshot, result))
-        if not isinstance(result, MAPPINGS):
-            return result
-        if UNCHANGING.issuperset(map(type, result.values())):
-            return dict(result)
-        return {key: self.snapshot(value) for key, value in result.items()}
-
-    def shallow_snapshot(self, row: Any) -> Any:
-        """For a row in which a list or a dict would be a fault, whatever became of it."""
-        return {**row} if isinstance(row, dict) else self.snapshot(row)
+        if isinstance(result, MAPPINGS):
+            pairs = result.items()
+            return {k: v if type(v) in IMMUTABLE else self.snapshot(v) for k, v in pairs}
+        return result
 
     @cached_property
     def _nested_cells(self) -> set[int]:
-        return {id(cell) for c in self.schema if _changeable(c) for cell in self.values[c.name]}
+        return {id(cell) for c in self.schema if _is_mutable(c) for cell in self.values[c.name]}
 
     def is_passed(self, column: Column, values: list[Any]) -> bool:
         """Whether these are the very values of that input column."""
@@ -64,153 +70,199 @@ class Given:
         if column.dtype == pl.String and not column.json:
             try:
                 return values == own
-            except ValueError:  # an array has no one truth
+            except (TypeError, ValueError):  # an array, or pandas' NA, has no one truth
                 return False
         return all(map(is_, values, own))
 
 
-class ResultColumn:
-    """Its type is declared, or else fixed by the first rows. Later values are held to it."""
+NO_ARGUMENTS = Arguments(Schema([]), pl.DataFrame(), {})
 
-    def __init__(
-        self,
-        name: str,
-        schema: Schema,
-        stated_type: str | None,
-        key: str,
-        hint: str,
-        rounding: str | None = None,
-    ) -> None:
-        self.name, self.input, self.hint = name, schema, hint
-        self.source = next((column for column in schema if column.name == name), None)
-        """The input column that it may pass on."""
-        self.declared = bool(stated_type)
-        self.rounding = rounding
-        self.column = typed(self._as_source(), stated_type, key) if stated_type else None
 
-    def settled(self) -> Column:
-        return self._rounded(self.column or self._as_source())
+class Recorded(NamedTuple):
+    """One batch's values, in a form that can wait on disk."""
+
+    values: list[Any]
+    faults: dict[int, Fault]
+    passed: Column | None = None
+    """The input column that holds the values, in place of `values`."""
+
+    def without(self, positions: Container[int]) -> "Recorded":
+        """Less these rows, which include all that have faults."""
+        values = [value for at, value in enumerate(self.values) if at not in positions]
+        return Recorded(values, {}, self.passed)
+
+
+class InferredColumn:
+    """`record` every batch, and only then ask for `column` and `to_series`."""
+
+    def __init__(self, name: str, schema: Schema, hint: str, rounding: str | None = None) -> None:
+        self.name, self._hint, self._rounding = name, hint, rounding
+        self._namesake = next((column for column in schema if column.name == name), None)
+        self._sources = sorted(schema, key=lambda column: column is not self._namesake)
+        """The input columns whose type it could still keep."""
+        self._examples: list[Any] = []
+
+    def record(self, values: list[Any], arguments: Arguments = NO_ARGUMENTS) -> Recorded:
+        passed = [column for column in self._sources if arguments.is_passed(column, values)]
+        unchanged = next((column for column in passed if not _is_mutable(column)), None)
+        values, faults = (values, {}) if unchanged else to_builtins(values, self.name)
+        self._sources = [c for c in self._sources if self._can_keep(c, c in passed, values)]
+        self._examples = pick_examples(values, self._examples)
+        return Recorded([], {}, unchanged) if unchanged else Recorded(values, faults)
+
+    def record_absence(self, filled: set[str]) -> None:
+        """Earlier rows lacked this key, so it did not pass on the input columns that they filled."""
+        self._sources = [c for c in self._sources if self._can_keep(c, c.name not in filled, [])]
+
+    @cached_property
+    def column(self) -> Column:
+        return _with_rounding(replace(self._infer(), name=self.name), self._rounding)
+
+    def to_series(self, recorded: Recorded, rows: pl.DataFrame) -> Converted:
+        """`rows` are those that the function was called with."""
+        source, (values, faults, passed) = self._source, recorded
+        if passed and source:
+            return Converted(rows.get_column(source.name).alias(self.name), {})
+        if passed:
+            values = values_of(rows.get_column(passed.name), passed)
+        if source and (_is_mutable(source) or source.dtype.is_temporal()):
+            series, misfits = _keep_unchanged(values, rows, source, self.column)
+        else:
+            series, misfits = self._convert(values)
+        return Converted(series.alias(self.name), misfits | faults)
 
     @property
-    def takes_nested(self) -> bool:
-        column = self.column or self._as_source()
-        return _changeable(column) or (self.declared and column.dtype == pl.String)
+    def _source(self) -> Column | None:
+        """Nulls alone are no sign that a column was passed on under another name."""
+        kept = (c for c in self._sources if self._examples or c is self._namesake)
+        return next(kept, None)
 
-    def series(self, values: list[Any], given: Given) -> Converted:
-        if self.column is None:
-            self.column = self._first(values, given)
-        column, source = self.column, self.source
-        if source and self.declared and not _changeable(source) and given.is_passed(source, values):
-            return convert(given.rows.get_column(source.name), self._rounded(source), column)
-        if not source or (source.dtype, source.json) != (column.dtype, column.json):
-            return self._held(values, column)
-        original = given.rows.get_column(source.name).alias(self.name)
-        if not _changeable(source) and given.is_passed(source, values):
-            return Converted(original, {})
-        if not _changeable(source) and not source.dtype.is_temporal():
-            return self._held(values, column)
-        # Python loses nanoseconds and the spelling of JSON, so unchanged cells are taken as read.
-        fresh = values_of(original, source)
-        same = [_same(value, old) for value, old in zip(values, fresh, strict=True)]
-        changed = [None if kept else value for value, kept in zip(values, same, strict=True)]
-        held, faults = self._held(changed, column)
-        return Converted(original.zip_with(pl.Series(same), held), faults)
+    def _can_keep(self, column: Column, is_passed: bool, values: list[Any]) -> bool:
+        if is_passed and not _is_mutable(column):
+            return True
+        may_change = _is_mutable(column) or column.dtype.is_temporal()
+        if may_change and (is_passed or column is self._namesake):
+            return not series_of(values, column).faults
+        return False
 
-    def _rounded(self, column: Column) -> Column:
-        rounding = self.rounding or column.spelling.round
-        return replace(column, spelling=replace(column.spelling, round=rounding))
-
-    def _as_source(self) -> Column:
-        return (
-            replace(self.source, name=self.name) if self.source else Column(self.name, untyped=True)
-        )
-
-    def _first(self, values: list[Any], given: Given) -> Column:
-        kinds = set(map(type, values))
-        mixed = str in kinds and kinds <= SPELLABLE  # as "n/a" beside 12
-        if mixed and not self.source and kinds - {str, NoneType} and kinds <= JSON_SCALARS:
-            return Column(self.name, json=True, mixed=True)
-        found = column_for(self.name, [v for v in values if type(v) is str] if mixed else values)
-        if not found.untyped:
-            candidates = [self.source, *self.input] if self.source else self.input
-            passed = (column for column in candidates if given.is_passed(column, values))
-            self.source = next(passed, self.source)
-        if not (source := self.source):
-            return replace(found, untyped=found.dtype == pl.String and not found.json)
-        kept = replace(source, name=self.name)
-        if found.untyped or (not _changeable(source) and given.is_passed(source, values)):
-            return kept
-        if _changeable(source) or source.dtype.is_temporal() or source.dtype == pl.String:
-            alike = found.dtype.base_type() == source.dtype.base_type() and not found.json
-            if not series_of(values, kept).faults or (alike and source.dtype == pl.String):
-                return kept
-        if isinstance(source.dtype, pl.Decimal) and isinstance(found.dtype, pl.Decimal):
-            scale = max(source.dtype.scale, found.dtype.scale)
+    def _infer(self) -> Column:
+        if self._source:
+            return self._source
+        found, old = infer_column(self.name, self._examples), self._namesake
+        if not old:
+            return found
+        kinds = set(map(type, self._examples))
+        is_text = old.dtype == pl.String and not old.json and str in kinds and kinds <= SPELLABLE
+        if is_text or not kinds:
+            return old
+        if isinstance(old.dtype, pl.Decimal) and isinstance(found.dtype, pl.Decimal):
+            scale = max(old.dtype.scale, found.dtype.scale)
             return replace(found, dtype=pl.Decimal(found.dtype.precision, scale))
         return found
 
-    def _held(self, values: Sequence[Any], column: Column) -> Converted:
-        if not self.declared:
-            hint = f"Its first rows made it {type_name(column)}. {self.hint}"
-            _, series, faults = series_of(values, column, hint)
-            if faults and _takes_any_text(column):
-                at = [at for at in faults if type(values[at]) in SPELLABLE - {str}]
-                spelt, misfits = self._converted([values[n] for n in at], column)
-                series = series.scatter(at, spelt)
-                for n, position in enumerate(at):
-                    if n not in misfits:
-                        del faults[position]
-            return Converted(series, faults)
-        if column.json or (column.dtype == pl.String and set(map(type, values)) <= {str, NoneType}):
-            return Converted(*series_of(values, column)[1:])
-        return self._converted(values, column)
-
-    def _converted(self, values: Sequence[Any], column: Column) -> Converted:
-        """A declared type is asked for, so text is read as it, and anything may become text."""
-        kinds = set(map(type, values)) - {NoneType}
-        if len(kinds) == 1 and kinds <= {str, date, *NUMBERS}:
-            converted, faults = _one_kind(values, kinds.pop(), self._rounded(column))
-            return Converted(converted.alias(self.name), faults)
-        groups: dict[Any, list[int]] = defaultdict(list)
-        for at, value in enumerate(values):
-            if value is not None:
-                groups[_kind(value)].append(at)
-        series = pl.Series(self.name, dtype=column.dtype).clear(len(values))
-        faults = {}
-        for places in groups.values():
-            group = [values[at] for at in places]
-            converted, misfits = _one_kind(group, type(group[0]), self._rounded(column))
-            series.scatter(places, converted)
-            faults |= {places[at]: fault for at, fault in misfits.items()}
+    def _convert(self, values: list[Any]) -> Converted:
+        column = self.column
+        hint = f"The other values make it {type_name(column)}. {self._hint}"
+        _, series, faults = series_of(values, column, hint)
+        # A number or a date joins text if, written the standard way, it is read back as itself.
+        if faults and column.untyped and not column.spelling.format:
+            at = [at for at in faults if type(values[at]) in SPELLABLE - {str}]
+            if at and column.spelling.decimal == ".":
+                texts, misfits = _convert_to_declared([values[n] for n in at], column)
+                series = series.scatter(at, texts)
+                for position in (position for n, position in enumerate(at) if n not in misfits):
+                    del faults[position]
         return Converted(series, faults)
 
 
-def _takes_any_text(column: Column) -> bool:
-    """Whether a number or a date, written the standard way, would be read back as itself."""
-    return column.untyped and (column.spelling.format, column.spelling.decimal) == (None, ".")
+class DeclaredColumn:
+    """Its type is asked for, so text is read as it, and anything may become text."""
+
+    def __init__(
+        self, name: str, schema: Schema, type_: str, key: str, rounding: str | None = None
+    ) -> None:
+        self.name, self._rounding = name, rounding
+        self._namesake = next((column for column in schema if column.name == name), None)
+        untyped = self._namesake or Column(name, untyped=True)
+        self.column = _with_rounding(typed(untyped, type_, key), rounding)
+
+    def record(self, values: list[Any], arguments: Arguments) -> Recorded:
+        source = self._namesake
+        if source and not _is_mutable(source) and arguments.is_passed(source, values):
+            return Recorded([], {}, source)
+        return Recorded(*to_builtins(values, self.name))
+
+    def to_series(self, recorded: Recorded, rows: pl.DataFrame) -> Converted:
+        source, column, (values, faults, passed) = self._namesake, self.column, recorded
+        if passed:
+            passed = _with_rounding(passed, self._rounding)
+            return convert(rows.get_column(passed.name), passed, column)
+        same_type = source and (source.dtype, source.json) == (column.dtype, column.json)
+        if source and same_type and (_is_mutable(source) or source.dtype.is_temporal()):
+            series, misfits = _keep_unchanged(values, rows, source, column)
+        else:
+            series, misfits = _convert_to_declared(values, column)
+        return Converted(series.alias(self.name), misfits | faults)
 
 
-def _one_kind(values: Sequence[Any], kind: type, column: Column) -> Converted:
+ResultColumn = InferredColumn | DeclaredColumn
+
+
+def _keep_unchanged(
+    values: list[Any], rows: pl.DataFrame, source: Column, column: Column
+) -> Converted:
+    """Python loses nanoseconds and the spelling of JSON, so unchanged cells are taken as read."""
+    original = rows.get_column(source.name).alias("_")
+    same = list(map(_is_same, values, values_of(original, source)))
+    changed = [None if kept else value for value, kept in zip(values, same, strict=True)]
+    series, faults = _convert_to_declared(changed, column)
+    return Converted(original.zip_with(pl.Series(same), series.alias("_")), faults)
+
+
+def _convert_to_declared(values: Sequence[Any], column: Column) -> Converted:
+    kinds = set(map(type, values)) - {NoneType}
+    if column.json or (column.dtype == pl.String and kinds <= {str}):
+        return Converted(*series_of(values, column)[1:])
+    if len(kinds) == 1 and kinds <= {str, date, *NUMBERS}:
+        return _convert_one_kind(values, kinds.pop(), column)
+    groups: dict[Any, list[int]] = defaultdict(list)
+    for at, value in enumerate(values):
+        if value is not None:
+            groups[kind_of(value)].append(at)
+    if column.dtype.is_nested() and kinds <= {list, dict}:
+        return Converted(*series_of(values, column)[1:])
+    series = pl.Series(dtype=column.dtype).clear(len(values))
+    faults = {}
+    for places in groups.values():
+        group = [values[at] for at in places]
+        converted, misfits = _convert_one_kind(group, type(group[0]), column)
+        series.scatter(places, converted)
+        faults |= {places[at]: fault for at, fault in misfits.items()}
+    return Converted(series, faults)
+
+
+def _convert_one_kind(values: Sequence[Any], kind: type, column: Column) -> Converted:
     if column.dtype == pl.String and kind in (int, Decimal):
         texts = [None if value is None else str(Decimal(value)) for value in values]
         return Converted(pl.Series(texts, dtype=pl.String), {})
     rounds = column.spelling.round and column.dtype.is_numeric() and kind in NUMBERS
-    if column.dtype != pl.String and not issubclass(kind, str) and not rounds:
+    if column.dtype != pl.String and kind is not str and not rounds:
         return Converted(*series_of(values, column)[1:])
     found, series, faults = infer_series(column.name, values)
     converted, more = convert(series, replace(found, spelling=column.spelling), column)
     return Converted(converted, more | faults)
 
 
-def _kind(value: Any) -> Any:
-    return type(value), getattr(value, "tzinfo", None) is None
+def _with_rounding(column: Column, rounding: str | None) -> Column:
+    spelling = replace(column.spelling, round=rounding or column.spelling.round)
+    return replace(column, spelling=spelling)
 
 
-def _changeable(column: Column) -> bool:
+def _is_mutable(column: Column) -> bool:
     """Whether a function can change its values in place."""
     return column.json or column.dtype.is_nested()
 
 
-def _same(value: Any, other: Any) -> bool:
+def _is_same(value: Any, other: Any) -> bool:
     """`==` would take 1 for true."""
     return type(value) is type(other) and repr(value) == repr(other)

@@ -9,7 +9,6 @@ from typing import Any, NamedTuple
 from donkey.core.errors import ConfigError, DonkeyError, describe, did_you_mean, shown
 from donkey.formats.avro.types import Field, Type
 from donkey.garglers.schema.builtins import BUILT_INS, BuiltIn
-from donkey.user_code.reads import names_read
 
 Key = tuple[str, ...]
 SELECTOR = "nestedSchemaSelector"
@@ -130,8 +129,8 @@ class RuleReader:
 
 
 def sees_record(transform: Callable[..., Any]) -> bool:
-    """Whether a user's function may look at its second argument."""
-    return names_read(transform, 1) != frozenset()
+    """Whether a user's function may look at its second argument: unless it says `reads = []`."""
+    return getattr(transform, "reads", None) not in ([], ())
 
 
 def _call(text: Any, where: str) -> tuple[str, list[str]]:

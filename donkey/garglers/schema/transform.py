@@ -1,6 +1,6 @@
 """Transform, in phases: each call sees the record as the phase before it left it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -12,7 +12,6 @@ from donkey.garglers.schema.builtins import BuiltIn
 from donkey.garglers.schema.records import FlatRecord, Part, Records, python_values
 from donkey.garglers.schema.rules import FieldData, Key, Rule, sees_record
 from donkey.user_code.calls import fault_of
-from donkey.user_code.rows import PartialRow, row_type
 
 Others = dict[Key, dict[int, Any]]
 """What a function set besides its own field: for each key, the values by row."""
@@ -94,9 +93,8 @@ def _called(
 ) -> tuple[Values, Others]:
     own, faults = part.own(rule), before.records.faults
     schemas, variables = before.schemas, before.records.variables
-    # Making the records costs more than most functions do, and few look at them.
-    unseen = row_type(PartialRow, str)()
-    rows = before.rows if sees_record(function) else [unseen] * len(schemas)
+    # Making the records costs more than most functions do.
+    rows: Sequence[Any] = before.rows if sees_record(function) else [None] * len(schemas)
     results: list[Any] = []
     others: Others = {}
     for at, value in zip(part.at.to_list(), python_values(own), strict=True):
@@ -113,7 +111,6 @@ def _called(
                 reason = "the function gave a tuple that is not (value, {key: other value})"
                 result, faults[at] = None, Fault(reason, rule.name)
         results.append(result)
-    unseen.check()
     return Objects(results, rule.name, replace(own.spelling, format=None)), others
 
 

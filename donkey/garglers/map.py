@@ -171,7 +171,7 @@ class MapGargler(Gargler):
         result = (
             DeclaredColumn(name, schema, type_name, type_key, rounding)
             if type_name
-            else InferredColumn(name, schema, f"Set its type: {type_key}", rounding)
+            else InferredColumn(name, schema, rounding)
         )
         return _CalledField(call, call.rows(schema), call.caches(self.cache), result)
 

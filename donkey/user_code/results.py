@@ -47,8 +47,8 @@ class Arguments:
 
     def snapshot(self, result: Any) -> Any:
         """A result as it stands now. A cell that is passed on stays itself, for `is_passed`."""
-        if type(result) is dict and IMMUTABLE.issuperset(map(type, result.values())):
-            return result if id(result) in self._nested_cells else result.copy()
+        if isinstance(result, dict) and IMMUTABLE.issuperset(map(type, result.values())):
+            return result if id(result) in self._nested_cells else dict(result)
         if id(result) in self._nested_cells:
             return result
         if isinstance(result, SEQUENCES):
@@ -95,8 +95,8 @@ class Recorded(NamedTuple):
 class InferredColumn:
     """`record` every batch, and only then ask for `column` and `to_series`."""
 
-    def __init__(self, name: str, schema: Schema, hint: str, rounding: str | None = None) -> None:
-        self.name, self._hint, self._rounding = name, hint, rounding
+    def __init__(self, name: str, schema: Schema, rounding: str | None = None) -> None:
+        self.name, self._rounding = name, rounding
         self._namesake = next((column for column in schema if column.name == name), None)
         self._sources = sorted(schema, key=lambda column: column is not self._namesake)
         """The input columns whose type it could still keep."""
@@ -111,7 +111,7 @@ class InferredColumn:
         return Recorded([], {}, unchanged) if unchanged else Recorded(values, faults)
 
     def record_absence(self, filled: set[str]) -> None:
-        """Earlier rows lacked this key, so it did not pass on the input columns that they filled."""
+        """Some rows lacked this key, so it passes on no input column that they filled."""
         self._sources = [c for c in self._sources if self._can_keep(c, c.name not in filled, [])]
 
     @cached_property
@@ -162,7 +162,7 @@ class InferredColumn:
 
     def _convert(self, values: list[Any]) -> Converted:
         column = self.column
-        hint = f"The other values make it {type_name(column)}. {self._hint}"
+        hint = f"The other values make it {type_name(column)}."
         _, series, faults = series_of(values, column, hint)
         # A number or a date joins text if, written the standard way, it is read back as itself.
         if faults and column.untyped and not column.spelling.format:

@@ -76,11 +76,10 @@ class ResultTable:
             else:
                 dtype = each.column.dtype
                 made[name] = nulls.setdefault(dtype, pl.Series(dtype=dtype).clear(len(batch)))
-        return batch.with_rows(pl.DataFrame(made)).reject(faults)
+        return batch.with_rows(pl.DataFrame(made, height=len(batch))).reject(faults)
 
     def _infer(self, name: str) -> InferredColumn:
-        hint = f'Declare its type in {self._owner}: columns = {{…, "{name}": "TYPE"}}'
-        column = InferredColumn(name, self._source, hint)
+        column = InferredColumn(name, self._source)
         column.record_absence(self._filled)
         return column
 

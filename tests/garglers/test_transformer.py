@@ -1,17 +1,20 @@
 from collections import defaultdict
-from contextlib import nullcontext
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
 
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from donkey import (
     Batch,
     Column,
     ConfigError,
     DataError,
+    DiffGargler,
     Schema,
     Source,
     Specification,
@@ -87,13 +90,12 @@ def test_an_exception_names_the_row_and_the_line_of_code(people, launch):
     [
         (lambda row: {"X": row["NN"]}, "there is no column NN\n  Did you mean N?"),
         (lambda row: next(iter(())), "StopIteration"),
-        (lambda row: [row], "gave the list"),
+        (lambda row: [row, 1], "gave the int"),
+        (lambda row: "text", "gave the str"),
         (lambda row: {}, "gave the dict"),
         (lambda row: {1: 2}, "as a column's name"),
-        (lambda row: {"X": 2.75 if row["N"] == "4" else 1}, 'row 4, column X: the float "2.75"'),
-        (lambda row: {"X": None if row["N"] < "4" else [1]}, '"X": "TYPE"'),
-        (lambda row: {"X": 1, **({"Y": 1} if row["N"] == "4" else {})}, "row 4: .* the key Y"),
-        (lambda row: {"XY"[row["N"] == "4"]: 1}, "row 4: .* the key Y"),
+        (lambda row: {"X": object() if row["N"] == "4" else 1}, "row 4, column X: the object"),
+        (lambda row: {"X": b"a" if row["N"] == "1" else "a"}, "row 1, column X: the bytes"),
     ],
 )
 def test_nothing_is_lost_without_a_word(function, message):
@@ -101,18 +103,94 @@ def test_nothing_is_lost_without_a_word(function, message):
         through(function)
 
 
+@pytest.mark.parametrize("size", [1, 2, 4])
 @pytest.mark.parametrize(
-    ("given", "texts"),
+    ("values", "dtype", "stored"),
     [
-        ([None, None, 2**70, 2.75], [None, None, str(2**70), "2.75"]),
-        (["a", "n/a", Decimal("1.50"), None], ["a", "n/a", "1.50", None]),
-        (["n/a", "", date(2024, 1, 31), True], ["n/a", "", "2024-01-31", "true"]),
+        ([1, 2, 3, 2.75], pl.Float64, None),
+        ([None, None, 1, 2], pl.Int64, None),
+        ([None, None, 2**70, 2.75], pl.Decimal(38, 2), None),
+        ([1, Decimal("1.5"), 0.125, Decimal("2.75")], pl.Decimal(38, 3), None),
+        ([None, [], [1], [2.5]], pl.List(pl.Float64), None),
+        ([{"a": None}, None, {"a": 1}, {"a": 2.5}], pl.Struct({"a": pl.Float64}), None),
+        ([{"a": 1}, None, None, {"b": 2}], pl.String, ['{"a":1}', None, None, '{"b":2}']),
+        (["a", None, Decimal("1.50"), True], pl.String, ['"a"', None, "1.50", "true"]),
+        (["n/a", "", date(2024, 1, 31), True], pl.String, ["n/a", "", "2024-01-31", "true"]),
     ],
 )
-def test_values_after_nulls_or_among_text_are_kept_as_untyped_text(given, texts):
-    (column,), rows = through(lambda row: {"X": given[int(row["N"]) - 1]})
-    assert column.untyped
-    assert rows["X"].to_list() == texts
+def test_a_type_fits_all_rows(values, dtype, stored, size):
+    (column,), rows = through(lambda row: {"X": values[int(row["N"]) - 1]}, size=size)
+    assert (column.dtype, rows["X"].to_list()) == (dtype, stored or values)
+
+
+VALUES = st.sampled_from(
+    [None, "N", "a", 1, 2**60, 2.75, Decimal("1.5"), True, date(2024, 1, 1), [1], [0.5], {"a": 1}]
+)
+
+
+@given(st.lists(st.dictionaries(st.sampled_from("NnXY"), VALUES), min_size=4, max_size=4))
+def test_no_result_depends_on_where_a_batch_ends(results):
+    def function(row):
+        result = results[int(row["N"]) - 1]
+        return {key: row["N"] if value == "N" else value for key, value in result.items()} or None
+
+    def outcome(size):
+        bad = []
+        gargler = TransformerGargler(function)
+        with slurp(Frames(NUMBERS, size, None), [gargler], lambda x: bad.extend(x.bad)) as stream:
+            rows = [row for batch in stream for row in batch.rows.rows()]
+        return list(stream.schema), rows, sorted((row.line, row.reason) for row in bad)
+
+    assert outcome(1) == outcome(3) == outcome(4)
+
+
+def test_a_key_may_first_come_in_the_last_row():
+    _, rows = through(lambda row: {"X": 1, **({"Y": 1} if row["N"] == "4" else {})})
+    assert rows.to_dict(as_series=False) == {"X": [1] * 4, "Y": [None, None, None, 1]}
+
+
+def repeat(row):
+    result = {}
+    for n in range({"007": 3, "2": 0, "3": 1}[row["ID"]]):
+        result.update(ID=row["ID"], N=n)
+        yield result
+
+
+@pytest.mark.parametrize("columns", [None, {"ID": "string", "N": "long"}])
+@pytest.mark.parametrize("function", [repeat, lambda row: [dict(each) for each in repeat(row)]])
+def test_several_rows_for_one(people, launch, function, columns):
+    report = launch(FILES, gargler=transformer(function, columns))
+    assert people.read_text() == "ID,N\n007,0\n007,1\n007,2\n3,0\n"
+    assert (report.read, report.added, report.filtered, report.written) == (3, 2, 1, 4)
+
+
+def test_a_generator_that_raises_leaves_none_of_its_rows(people, launch):
+    def twice(row):
+        yield row
+        yield {**row, "NAME": row["NAME"].upper()}
+
+    report = launch(FILES | {"rejects.max": 1}, gargler=transformer(twice))
+    assert (report.added, report.filtered, report.rejected, report.written) == (2, 0, 1, 4)
+    assert "3," not in people.read_text()
+
+
+def test_declared_reads(people, launch):
+    reading = transformer(lambda row: {**row, "N": row.get("nothing")})
+    reading.reads = ["name"]
+    launch(FILES, gargler=reading)
+    assert people.read_text() == "NAME,N\nFred,\nWilma,\n,\n"
+    reading.transform = lambda row: {"N": row.get("id")}
+    with pytest.raises(ConfigError, match="reads lacks ID"):
+        launch(FILES, gargler=reading)
+
+
+def test_a_later_diff_hears_of_rows_rejected_while_the_others_waited(people, launch):
+    people.with_name("old.csv").write_text("ID,NAME\n007,Fred\n2,Wilma\n3,Betty\n")
+    shout = transformer(lambda row: {**row, "NAME": row["NAME"].upper()})
+    keys = FILES | {"diff.input.filename": "old.csv", "diff.keys": "ID", "rejects.max": 1}
+    with suppress(DataError):
+        launch(keys, gargler=[shout, wire(DiffGargler, "diff")])
+        assert "delete" not in people.read_text()
 
 
 def test_a_row_or_a_list_that_is_used_again_is_taken_as_it_stood():
@@ -149,9 +227,9 @@ def test_a_number_never_joins_text_that_has_a_decimal_comma():
 
 @pytest.mark.parametrize("size", [1, 3])
 def test_declared_types_do_not_depend_on_the_first_rows(size):
-    given = [None, 1, 2.75, "3.5"]
+    values = [None, 1, 2.75, "3.5"]
     columns, rows = through(
-        lambda row: {"x": given[int(row["N"]) - 1], "N": row["N"], "T": given[int(row["N"]) - 1]},
+        lambda row: {"x": values[int(row["N"]) - 1], "N": row["N"], "T": values[int(row["N"]) - 1]},
         {"N": "long", "X": "decimal(5,2)", "T": "string", "ABSENT": "date"},
         size=size,
     )

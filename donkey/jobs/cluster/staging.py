@@ -17,10 +17,10 @@ from donkey.core.errors import ConfigError, DonkeyError, unforeseen
 from donkey.core.origin import WrappedOrigin
 from donkey.core.paths import display
 from donkey.core.report import Report
-from donkey.core.roles import Gargler, Source, Step
+from donkey.core.roles import Gargler, Source
 from donkey.core.schema import Column, Schema
 from donkey.core.services import Cleanup
-from donkey.core.stream import Stream, bound, slurp
+from donkey.core.stream import bound, slurp
 from donkey.files.services import InputFiles
 from donkey.jobs.cluster.conforming import Conform
 from donkey.jobs.cluster.shipping import unpacked
@@ -37,6 +37,8 @@ class Order:
     folder: Path
     cache_folder: Path
     rejects_max: str
+    may_infer: bool = True
+    """If not, a step that takes its columns from its rows is left to the parent."""
 
 
 @dataclass
@@ -47,20 +49,14 @@ class Staged:
     file: Path
     working_directory: Path
     schema: Schema | None = None
-    steps_run: int = 0
-    learnt: list[list[Column]] = field(default_factory=list)
-    """The columns of each step that takes them from its first rows."""
-    rows: int = 0
+    schemas: list[list[Column]] = field(default_factory=list)
+    """The columns after each step that it ran."""
+    infers: bool = False
+    """Whether a step took its columns from this share's rows."""
     rejected: int = 0
     notes: list[str] = field(default_factory=list)
     error: DonkeyError | None = None
     """What ended it early. The parent raises it in its turn, after the batches before it."""
-
-    def agrees_with(self, other: "Staged") -> bool:
-        """Whether it would be the same, had its steps learnt the other's columns."""
-        if not (self.rows or self.rejected or self.error):
-            return True
-        return all(mine == theirs for mine, theirs in zip(self.learnt, other.learnt, strict=False))
 
     def batches(self) -> Iterator[Batch]:
         """Read them back, with their sources named as this process would name them."""
@@ -86,8 +82,7 @@ class _Renamed(WrappedOrigin):
         return pl.Series(list(map(self.name, sources))), lines
 
 
-def stage(order: Order, files: list[Path], primer: list[Path] | None = None) -> Staged:
-    """With a `primer`, the first rows of those files fix the columns of users' code."""
+def stage(order: Order, files: list[Path]) -> Staged:
     if not order.folder.is_dir():
         raise ConfigError(
             f"a worker can't reach {order.folder.parent}",
@@ -105,7 +100,7 @@ def stage(order: Order, files: list[Path], primer: list[Path] | None = None) -> 
         staged = Staged(files, Path(file.name), Path.cwd())
         try:
             slurper, garglers = unpacked(order.parts, services)
-            _Task(order, rejects, staged, file).pump(slurper, garglers, primer)
+            _Task(order, rejects, staged, file).pump(slurper, garglers)
         except _JobLostError:
             pass
         except DonkeyError as error:
@@ -127,45 +122,27 @@ class _Task:
     staged: Staged
     file: IO[bytes]
 
-    def pump(self, slurper: FileInput, garglers: list[Gargler], primer: list[Path] | None) -> None:
-        steps = []
-        if primer:
-            with slurp(self._share(slurper, primer), settle=lambda _: None) as stream:
-                steps = self._bound(stream, garglers)
-        with slurp(self._share(slurper, self.staged.inputs), settle=self._save_ledger) as stream:
-            if primer:
-                for step in steps:
-                    stream.add(step)
-            else:
-                steps = self._bound(stream, garglers)
-            self.staged.schema, self.staged.steps_run = stream.schema, len(steps)
+    def pump(self, slurper: FileInput, garglers: list[Gargler]) -> None:
+        files = slurper.input_files.shares[slurper.prefix] = self.staged.inputs
+        conform = Conform(self.order.source_schema, display(files[0]), slurper.merges_files)
+        with slurp(_Share(slurper, conform), settle=self._save_ledger) as stream:
+            for gargler in garglers:
+                step = bound(gargler, stream.schema)
+                infers = not isinstance(step.schema, Schema)
+                if (infers and not self.order.may_infer) or (step.finish and not infers):
+                    break
+                self.staged.infers |= infers
+                stream.add(step)
+                self.staged.schemas.append(list(stream.schema))
+            self.staged.schema = stream.schema
             for batch in stream.map(lambda batch: batch):
                 self._save(batch)
-
-    def _share(self, slurper: FileInput, files: list[Path]) -> "_Share":
-        slurper.input_files.shares[slurper.prefix] = files
-        whole = self.order.source_schema
-        return _Share(slurper, Conform(whole, display(files[0]), slurper.merges_files))
-
-    def _bound(self, stream: Stream, garglers: list[Gargler]) -> list[Step]:
-        """The steps up to the first that needs all rows, each with its columns fixed."""
-        steps = []
-        for gargler in garglers:
-            step = bound(gargler, stream.schema)
-            if step.finish:
-                break
-            stream.add(step)
-            steps.append(replace(step, schema=stream.schema))
-            if not isinstance(step.schema, Schema):
-                self.staged.learnt.append(list(stream.schema))
-        return steps
 
     def _save(self, batch: Batch) -> None:
         # A user's exception may not survive the journey; its words are in the reason.
         bad = batch.ledger.bad
         bad[:] = [replace(row, fault=replace(row.fault, cause=None)) for row in bad]
         pickle.dump(batch, self.file, pickle.HIGHEST_PROTOCOL)
-        self.staged.rows += len(batch)
         self.staged.rejected += len(bad)
         if self.staged.rejected > self.rejects.tolerated:
             raise _JobLostError

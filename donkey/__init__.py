@@ -15,6 +15,7 @@ __all__ = [
     "CacheGargler",
     "Cleanup",
     "Clock",
+    "Collector",
     "Column",
     "ColumnsGargler",
     "Commit",
@@ -54,6 +55,7 @@ __all__ = [
     "Rejects",
     "Report",
     "Retry",
+    "RowsSlurper",
     "Schema",
     "SchemaGargler",
     "ScriptSpitter",
@@ -87,6 +89,7 @@ _MODULES = {
     "CacheGargler": "donkey.garglers.cache",
     "Cleanup": "donkey.core.services",
     "Clock": "donkey.core.services",
+    "Collector": "donkey.spitters.collector",
     "Column": "donkey.core.schema",
     "ColumnsGargler": "donkey.garglers.columns",
     "Commit": "donkey.core.commit",
@@ -126,6 +129,7 @@ _MODULES = {
     "Rejects": "donkey.rejects",
     "Report": "donkey.core.report",
     "Retry": "donkey.jobs.retry",
+    "RowsSlurper": "donkey.slurpers.rows",
     "Schema": "donkey.core.schema",
     "SchemaGargler": "donkey.garglers.schema",
     "ScriptSpitter": "donkey.spitters.script",
@@ -189,10 +193,12 @@ if TYPE_CHECKING:
     from donkey.slurpers.jsonl import JsonlSlurper
     from donkey.slurpers.parquet import ParquetSlurper
     from donkey.slurpers.properties import PropertiesSlurper
+    from donkey.slurpers.rows import RowsSlurper
     from donkey.slurpers.sql import SqlSlurper
     from donkey.slurpers.xlsx import XlsxSlurper
     from donkey.slurpers.xml import XmlSlurper
     from donkey.spitters.avro import AvroSpitter
+    from donkey.spitters.collector import Collector
     from donkey.spitters.csv import CsvSpitter
     from donkey.spitters.file import FileSpitter
     from donkey.spitters.fixed import FixedSpitter

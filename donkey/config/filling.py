@@ -44,6 +44,8 @@ class Config:
     modules: UserModules = field(default_factory=UserModules)
     pick_slurper: Callable[["Config", str], Any] | None = None
     """Builds a field that is a Slurper. The registry lies above this layer."""
+    wrap_rows: Callable[["Config", Any, str], Any] | None = None
+    """Makes a Slurper of rows that are given for such a field."""
     find_service: Callable[["Config", Any], Any] = _placeholder
     """Asks the Wirer for the service of a type."""
     services: dict[Any, Any] = field(default_factory=dict)
@@ -98,7 +100,8 @@ class Config:
         faults, whole = len(self.faults), True
         for wanted in sorted(fields_of(part), key=lambda f: f.shape is Shape.GROUPS):
             if wanted.name in given:
-                given[wanted.name] = self._given(wanted, given[wanted.name])
+                key = _join_key(given.get("prefix", prefix), wanted.key)
+                given[wanted.name] = self._given(wanted, given[wanted.name], key)
                 continue
             key = _join_key(prefix, wanted.key)
             if (value := self._field(wanted, prefix, key)) is not ABSENT:
@@ -166,8 +169,10 @@ class Config:
     def _import(self, name: str, folder: Path) -> Any:
         return self.modules.load(name, (folder, *self.keys.folders))
 
-    def _given(self, wanted: Field, value: Any) -> Any:
+    def _given(self, wanted: Field, value: Any, key: str) -> Any:
         """Text for a path or a list is read as a key's would be."""
+        if wanted.shape is Shape.SLURPER and self.wrap_rows:
+            value = self.wrap_rows(self, value, key)
         if isinstance(value, str) and (get_origin(wanted.hint) or wanted.hint) in (Path, tuple):
             return value_of(Setting(value, Path.cwd(), final=True), wanted.hint, self._import)
         return self.adopt(value)
@@ -226,6 +231,9 @@ class Config:
             hint = did_you_mean(key, sorted(self.known), cutoff=0.75)
         if not hint and rest and not siblings:
             hint = f"If {prefix} is a step or an output, list it in garglers= or spitters=."
+        if (setting := self.keys.settings[key]).may_be_secret:
+            message = f"{setting.place}: unknown key, which is not shown in case it is a password"
+            return ConfigError(message, hint or "Put a key, = and its value on one line.")
         return ConfigError(self._about(key, "unknown key"), hint)
 
     def _about(self, key: str, message: str) -> str:

@@ -27,6 +27,8 @@ class Setting:
     """Whether the value is taken as it stands, with no `${NAME}` expanded."""
     exact: bool = False
     """Whether even its trailing spaces stay, as those of a file's name must."""
+    may_be_secret: bool = False
+    """Whether its line may be no key at all, but a password that has slipped off its own."""
     control_escape: str = ""
     """The first `\\t` or `\\n` in the value as it was typed, which may be a path's backslash."""
 

@@ -94,7 +94,7 @@ class Gargler(Bindable, Protocol):
 
 
 class Transformer(Protocol):
-    def transform(self, row: Row) -> Row | None: ...
+    def transform(self, row: Row) -> Row | Iterable[Row] | None: ...
 
 
 class Writer(Staged, Protocol):

@@ -72,6 +72,8 @@ class Stream:
         self._steps: list[Step] = []
         self._pooled: list[_Stage] = []
         self._upstream: Iterator[Batch] | None = None
+        self._rejected_early = 0
+        """The bad rows of the batches that were settled before the later steps were bound."""
 
     def through(self, gargler: Bindable) -> None:
         """Add a Gargler at the end of the chain."""
@@ -85,7 +87,7 @@ class Stream:
         if step.pure and not step.finish and isinstance(step.schema, Schema):
             self._pooled.append(_Stage.of(step))
         else:
-            self._upstream = _in_order(step, self._run_pooled())
+            self._upstream = _in_order(step, self._run_pooled(), self._rejected_early)
         self.schema = step.schema if isinstance(step.schema, Schema) else self._late(step.schema)
 
     def map(
@@ -138,6 +140,7 @@ class Stream:
             if batch:
                 self._upstream = chain([batch], batches)
                 break
+            self._rejected_early += len(batch.ledger.bad)
             self._settle(batch.ledger)
         return schema()
 
@@ -328,8 +331,8 @@ def _bisect(step: Step, batch: Batch) -> Batch:
     return batch
 
 
-def _in_order(step: Step, batches: Iterator[Batch]) -> Iterator[Batch]:
-    stage, rejected = _Stage.of(step), 0
+def _in_order(step: Step, batches: Iterator[Batch], rejected: int) -> Iterator[Batch]:
+    stage = _Stage.of(step)
     for batch in chain.from_iterable(map(stage.cut, batches)):
         kept = stage.run(batch)
         rejected += len(batch.ledger.bad)

@@ -32,8 +32,9 @@ def as_slurper(part: Any, config: Config) -> Slurper:
     return slurper
 
 
-def as_gargler(part: Any) -> Gargler:
-    _require(part, "gargler", "bind", "transform")
+def as_gargler(part: Any, config: Config) -> Gargler:
+    if not callable(part):
+        _require(part, "gargler", "bind", "transform")
     if Gargler in type(part).__mro__:
         gargler: Gargler = part
         return gargler
@@ -41,7 +42,7 @@ def as_gargler(part: Any) -> Gargler:
         return _UsersGargler(part, part)
     from donkey.garglers.transformer import TransformerGargler
 
-    return _UsersGargler(TransformerGargler(part), part)
+    return _UsersGargler(config.inject(TransformerGargler, transformer=part), part)
 
 
 def as_spitter(part: Any) -> Spitter:
@@ -77,7 +78,9 @@ class _WithInputKeys(Input):
 class _UsersGargler(Gargler):
     def __init__(self, gargler: Any, part: Any) -> None:
         self._gargler, self._part = gargler, part
-        self.prefix = _member(part, "prefix", None) or type(part).__name__
+        self.prefix = _member(part, "prefix", None) or _member(
+            part, "__name__", type(part).__name__
+        )
 
     def bind(self, schema: Schema) -> Step:
         return bound(self._gargler, schema)

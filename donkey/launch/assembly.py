@@ -16,6 +16,7 @@ from donkey.jobs.link import Jobs
 from donkey.jobs.signals import Stop
 from donkey.launch import picking
 from donkey.launch.adapters import as_gargler, as_slurper, as_spitter, sample_keys
+from donkey.launch.plain_values import wrap_rows
 from donkey.launch.wirer import Wirer, Wiring
 
 # Known even where nothing reads them: a Wirer may choose the parts, and no step need the cache.
@@ -124,6 +125,7 @@ class Assembly(Jobs):
             dry_run=self._dry_run,
             modules=self._modules,
             pick_slurper=picking.slurper,
+            wrap_rows=wrap_rows,
             find_service=self._find_service,
             services={} if self._shared is None else self._shared,
             known=set(self._launch_keys),
@@ -159,7 +161,7 @@ class Assembly(Jobs):
             job: Job = config.inject(
                 Job,
                 slurper=next(iter(slurpers), None),
-                garglers=[as_gargler(part) for part in garglers],
+                garglers=[as_gargler(part, config) for part in garglers],
                 spitters=[as_spitter(part) for part in spitters],
             )
             config.check()
@@ -176,7 +178,8 @@ class Assembly(Jobs):
         parts: list[Any] = []
         for part in reversed(self._wiring.slot(name)):
             if not isinstance(part, Unjoined):
-                parts.insert(0, config.adopt(part))
+                built = wrap_rows(config, part, "input") if name == "slurper" else part
+                parts.insert(0, config.adopt(built))
             elif parts:
                 parts[0] = part.around(parts[0]) or parts[0]
             elif not config.faults:

@@ -12,6 +12,7 @@ from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.paths import STANDARD_STREAM, display
 from donkey.files.names import compression, extension
 from donkey.launch import registry
+from donkey.launch.plain_values import fill_part, wrap_rows
 
 FORMATS = {
     "csv": "csv",
@@ -29,7 +30,20 @@ FORMATS = {
     "xml": "xml",
 }
 # Files of these kinds hold what a template says, and would be wrong as CSV.
-NEED_A_TEMPLATE = ("sql", "html", "htm", "xml", "properties", "sh", "yaml", "yml")
+NEED_A_TEMPLATE = (
+    "sql",
+    "html",
+    "htm",
+    "xml",
+    "properties",
+    "sh",
+    "yaml",
+    "yml",
+    "toml",
+    "ini",
+    "md",
+    "geojson",
+)
 NOT_WRITTEN = ("xls", "xlsm", "ods")
 DATABASE_FILES = ("db", "sqlite", "sqlite3")
 # How files start that are no text, what they are, and what reads them.
@@ -40,6 +54,8 @@ SIGNATURES = {
     b"Obj\x01": ("Avro", "Set {0}.slurper=avro"),
     b"\x1f\x8b": ("compressed", "Add .gz to its name."),
     b"\x28\xb5\x2f\xfd": ("compressed", "Add .zst to its name."),
+    b"BZh91AY&SY": ("compressed", "Add .bz2 to its name."),
+    b"\xfd7zXZ": ("compressed", "Add .xz to its name."),
     b"SQLite format 3\0": (
         "a database",
         "Set {0}.db.url=sqlite:///{1} and {0}.table, in place of {0}.filename.",
@@ -88,7 +104,10 @@ def _picked(
             if ":" in name
             else registry.load(role, name)
         )
-        return config.fill_link(part, prefix)
+        if role == "gargler":
+            return fill_part(config, part, prefix)
+        built = config.fill_link(part, prefix)
+        return wrap_rows(config, built, prefix) if role == "slurper" else built
     return config.excuse(prefix)
 
 

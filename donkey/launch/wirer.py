@@ -18,6 +18,7 @@ from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.services import Clock
 from donkey.jobs.signals import Stop
 from donkey.launch import picking
+from donkey.launch.plain_values import fill_part, is_strand
 
 Provider = providers.Provider[Any]
 SLOTS = ("slurper", "gargler", "spitter", "dna")
@@ -35,7 +36,7 @@ def wire(part: Callable[..., Any], prefix: str = "", /, **given: Any) -> Provide
     if not callable(part):
         raise ConfigError(f"wire takes a class, and this {type(part).__name__} is already built")
     arguments = {name: _as_provider(value) for name, value in given.items()}
-    return _Built(_build, Config.fill_link, providers.Object(part), prefix, **arguments)
+    return _Built(_build, fill_part, providers.Object(part), prefix, **arguments)
 
 
 def strand(*parts: Any) -> Provider:
@@ -51,7 +52,7 @@ def Dna(*parts: Any) -> Provider:
 def _as_strand(part: Any) -> Provider:
     if isinstance(part, type):
         return wire(part)
-    return strand(*part) if type(part) in (list, tuple) else _as_provider(part)
+    return strand(*part) if is_strand(part) else _as_provider(part)
 
 
 def _as_provider(value: Any) -> Provider:
@@ -216,7 +217,9 @@ class Wiring:
 
     def slot(self, name: str) -> list[Any]:
         """The parts in a slot, in order."""
-        return list(_flatten(self.provide(name)))
+        value = self.provide(name)
+        is_no_rows = name == "slurper" and is_strand(value) and not value
+        return [value] if is_no_rows else list(_flatten(value))
 
     def service(self, config: Config, kind: type) -> Any:
         """The service from the provider that is named after its class."""
@@ -265,7 +268,7 @@ def _flatten(value: Any) -> Iterator[Any]:
     """The parts in a slot's value, which `override` may have been given in any form."""
     if isinstance(value, type | providers.Provider):
         yield from _flatten(_as_strand(value)())
-    elif type(value) in (list, tuple):
+    elif is_strand(value):
         for item in value:
             yield from _flatten(item)
     elif value is not None:

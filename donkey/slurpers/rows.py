@@ -31,11 +31,6 @@ FRAME_BATCH_ROWS = 50_000
 MAPPING_BATCH_CELLS = 100_000
 
 
-def is_table(value: object) -> bool:
-    """Whether it is a Polars, pandas or Arrow table, or any other that speaks Arrow."""
-    return isinstance(value, pl.LazyFrame) or hasattr(value, "__arrow_c_stream__")
-
-
 @dataclass(frozen=True, kw_only=True)
 class RowsSlurper(Input):
     """Reads a Polars, pandas or Arrow table, or any iterable of mappings."""
@@ -47,7 +42,7 @@ class RowsSlurper(Input):
     def read(self) -> Iterator[Source]:
         if isinstance(self.rows, Iterator | pa.RecordBatchReader):
             self.progress.repeatable = False
-        if is_table(self.rows):
+        if isinstance(self.rows, pl.LazyFrame) or hasattr(self.rows, "__arrow_c_stream__"):
             yield _read_table(self.rows)
         else:
             with closing(ObjectSpool[tuple[int, int, RecordedRows]]()) as spool:

@@ -8,7 +8,7 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.roles import Spitter, Writer
 from donkey.core.schema import Schema
-from donkey.types.json_values import unquote_strings
+from donkey.types.json_values import unquote_json
 from donkey.types.objects import values_of
 
 
@@ -33,7 +33,7 @@ class Collector(Spitter):
     def frame(self) -> pl.DataFrame:
         """As a Polars DataFrame, in which JSON, and a mix of strings and numbers, are text."""
         mixed = (self._frame.get_column(c.name) for c in self._schema if c.mixed and c.json)
-        return self._frame.with_columns(map(unquote_strings, mixed))
+        return self._frame.with_columns(map(unquote_json, mixed))
 
     def open(self, schema: Schema) -> Writer:
         return _Collecting(self, schema)

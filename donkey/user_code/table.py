@@ -76,7 +76,7 @@ class ResultTable:
             else:
                 dtype = each.column.dtype
                 made[name] = nulls.setdefault(dtype, pl.Series(dtype=dtype).clear(len(batch)))
-        return batch.with_rows(pl.DataFrame(made, height=len(batch))).reject(faults)
+        return batch.with_rows(pl.DataFrame(made or None, height=len(batch))).reject(faults)
 
     def _infer(self, name: str) -> InferredColumn:
         column = InferredColumn(name, self._source)

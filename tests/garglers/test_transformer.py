@@ -1,5 +1,5 @@
 from collections import defaultdict
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import date
 from decimal import Decimal
@@ -188,9 +188,9 @@ def test_a_later_diff_hears_of_rows_rejected_while_the_others_waited(people, lau
     people.with_name("old.csv").write_text("ID,NAME\n007,Fred\n2,Wilma\n3,Betty\n")
     shout = transformer(lambda row: {**row, "NAME": row["NAME"].upper()})
     keys = FILES | {"diff.input.filename": "old.csv", "diff.keys": "ID", "rejects.max": 1}
-    with suppress(DataError):
-        launch(keys, gargler=[shout, wire(DiffGargler, "diff")])
-        assert "delete" not in people.read_text()
+    report = launch(keys, gargler=[shout, wire(DiffGargler, "diff")])
+    assert "delete" not in people.read_text()
+    assert "since a row was rejected" in report.summary()
 
 
 def test_a_row_or_a_list_that_is_used_again_is_taken_as_it_stood():

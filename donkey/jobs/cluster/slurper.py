@@ -76,7 +76,7 @@ class ClusterSlurper:
             if model.schema is None:
                 yield Source(source_schema, self._batches(results), garglers=[_AwaitingRows()])
             else:
-                rest = self.garglers[model.steps_run :]
+                rest = self.garglers[len(model.schemas) :]
                 yield Source(model.schema, self._batches(results), garglers=rest)
 
     def _folder(self) -> tempfile.TemporaryDirectory[str]:

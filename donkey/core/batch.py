@@ -33,6 +33,10 @@ class BadRow:
         column = f"column {self.fault.column}: " if self.fault.column else ""
         return column + self.fault.reason
 
+    def without_cause(self) -> "BadRow":
+        """To be pickled, which a user's exception may not survive. Its words are in the reason."""
+        return replace(self, fault=replace(self.fault, cause=None))
+
     def error(self) -> DataError:
         place = f"{self.source}, {self.unit} {self.line}{',' if self.fault.column else ':'}"
         error = DataError(f"{place} {self.reason}", self.fault.hint)

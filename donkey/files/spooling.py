@@ -74,15 +74,21 @@ class ObjectSpool(Generic[T]):
 class BatchSpool(Generic[T]):
     """For a step that must see all rows before it returns any. It keeps the counts true."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, with_bad_rows: bool = False) -> None:
+        """`with_bad_rows`: those wait too, so that the rejects file keeps the input's order."""
         self._spool = ObjectSpool[tuple[Batch, T]]()
+        self._with_bad_rows = with_bad_rows
 
     def hold(self, batch: Batch, extra: T) -> Batch:
         """Spill the rows to disk, with anything that belongs to them. `apply` returns the rest."""
-        if batch:
+        bad = []
+        if self._with_bad_rows:
+            bad = [row.without_cause() for row in batch.ledger.bad]
+            batch.ledger.bad.clear()
+        if waiting := len(batch) + len(bad):
             # Rows that wait are neither filtered now nor added when they leave.
-            batch.ledger.filtered -= len(batch)
-            ledger = Ledger(added=-len(batch), cache_page=batch.ledger.cache_page)
+            batch.ledger.filtered -= waiting
+            ledger = Ledger(bad, added=-waiting, cache_page=batch.ledger.cache_page)
             self._spool.put((Batch(batch.rows, batch.ids, batch.origin, ledger), extra))
         return batch.slice(0, 0)
 

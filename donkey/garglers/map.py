@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
 from dataclasses import dataclass, field, replace
 from itertools import starmap
 from typing import Any, Literal, NamedTuple
@@ -17,6 +16,7 @@ from donkey.core.roles import Gargler, Names, Step
 from donkey.core.schema import Column, Schema, Spelling, folded
 from donkey.core.services import Cleanup, Clock, injected
 from donkey.files.spooling import BatchSpool
+from donkey.rejects import Rejects
 from donkey.types import Conversion, Converted
 from donkey.types.names import typed
 from donkey.types.rounding import rounding_of
@@ -73,6 +73,7 @@ class MapGargler(Gargler):
     prefix: Prefix = "map"
     cache: Cache = injected(Cache)
     cleanup: Cleanup = injected(Cleanup)
+    rejects: Rejects = injected(Rejects)
     clock: Clock = injected(Clock)
 
     def __post_init__(self) -> None:
@@ -127,7 +128,8 @@ class MapGargler(Gargler):
 
         if all(name in types for name in calls):
             return Step(result(), lambda b: make_rows(b, record(b)), pure=not calls, needs=needs)
-        spool = self.cleanup.enter_context(closing(BatchSpool[dict[str, Recorded]]()))
+        spool = BatchSpool[dict[str, Recorded]](with_bad_rows=self.rejects.tolerated > 0)
+        self.cleanup.callback(spool.close)
 
         def hold(batch: Batch) -> Batch:
             """A row on which a function raised is rejected now, which may end the job early."""

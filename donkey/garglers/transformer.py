@@ -1,7 +1,6 @@
 """A user's Transformer or function, as a Gargler."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +12,7 @@ from donkey.core.roles import Gargler, Row, Step, Transformer
 from donkey.core.schema import Column, Schema
 from donkey.core.services import Cleanup, injected
 from donkey.files.spooling import BatchSpool
+from donkey.rejects import Rejects
 from donkey.types.objects import describe_value
 from donkey.user_code.calls import Call, fault_of
 from donkey.user_code.results import Arguments
@@ -29,6 +29,7 @@ class TransformerGargler(Gargler):
 
     transformer: Transformer | Callable[[Row], Any]
     cleanup: Cleanup = injected(Cleanup)
+    rejects: Rejects = injected(Rejects)
 
     @property
     def name(self) -> str:
@@ -48,7 +49,8 @@ class TransformerGargler(Gargler):
         transforming, read = _Transforming(call, rows, table), frozenset(rows.schema.names)
         if table.is_typed:
             return Step(table.schema(), transforming.apply, needs=lambda _: read)
-        spool = self.cleanup.enter_context(closing(BatchSpool[RecordedRows]()))
+        spool = BatchSpool[RecordedRows](with_bad_rows=self.rejects.tolerated > 0)
+        self.cleanup.callback(spool.close)
 
         def hold(batch: Batch) -> Batch:
             for part, recorded in transforming.record(batch):
@@ -72,8 +74,6 @@ class _Transforming:
 
     def apply(self, batch: Batch) -> Batch:
         parts = [self.table.to_batch(*each) for each in self.record(batch)]
-        if not parts:
-            return batch.slice(0, 0)
         return replace(
             batch, rows=pl.concat(p.rows for p in parts), ids=pl.concat(p.ids for p in parts)
         )
@@ -123,8 +123,7 @@ class _Transforming:
         hidden = min(added, dropped) if self.table.is_typed else added
         batch.ledger.added += hidden
         batch.ledger.filtered += hidden
-        if results:
-            yield positions, results
+        yield positions, results
 
 
 class _NoRow(Exception):

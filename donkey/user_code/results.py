@@ -43,7 +43,9 @@ class Arguments:
 
     def take(self, positions: list[int]) -> "Arguments":
         values = {name: [each[at] for at in positions] for name, each in self.values.items()}
-        return Arguments(self.schema, self.rows[positions], values)
+        return Arguments(
+            self.schema, self.rows.gather(pl.Series(positions, dtype=pl.UInt32)), values
+        )
 
     def snapshot(self, result: Any) -> Any:
         """A result as it stands now. A cell that is passed on stays itself, for `is_passed`."""

@@ -87,6 +87,8 @@ class ResultTable:
         self, rows: Sequence[Mapping[Any, Any]]
     ) -> tuple[dict[str, list[Any]], dict[int, Fault]]:
         """The values of each column that these rows have."""
+        if not rows:
+            return {}, {}
         self._add_keys(rows[0])
         if set(map(len, rows)) == {len(rows[0])} and all(self._names[k] == k for k in rows[0]):
             with suppress(KeyError):

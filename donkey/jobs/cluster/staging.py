@@ -139,9 +139,8 @@ class _Task:
                 self._save(batch)
 
     def _save(self, batch: Batch) -> None:
-        # A user's exception may not survive the journey; its words are in the reason.
         bad = batch.ledger.bad
-        bad[:] = [replace(row, fault=replace(row.fault, cause=None)) for row in bad]
+        bad[:] = [row.without_cause() for row in bad]
         pickle.dump(batch, self.file, pickle.HIGHEST_PROTOCOL)
         self.staged.rejected += len(bad)
         if self.staged.rejected > self.rejects.tolerated:

@@ -74,7 +74,7 @@ def kind_of(value: Any) -> tuple[str, bool]:
 
 def pick_examples(values: Sequence[Any], earlier: Sequence[Any] = ()) -> list[Any]:
     """A few values that call for the same column as all of these and the earlier examples do."""
-    examples = []
+    examples: list[Any] = []
     kinds = {*map(type, values), *map(type, earlier)} - {NoneType}
     for kind in sorted(kinds, key=lambda kind: (kind is not str, kind.__name__)):
         alike = (value for value in chain(earlier, values) if type(value) is kind)

@@ -234,7 +234,7 @@ def _convert_to_declared(values: Sequence[Any], column: Column) -> Converted:
     if column.dtype.is_nested() and kinds <= {list, dict}:
         return Converted(*series_of(values, column)[1:])
     series = pl.Series(dtype=column.dtype).clear(len(values))
-    faults = {}
+    faults: dict[int, Fault] = {}
     for places in groups.values():
         group = [values[at] for at in places]
         converted, misfits = _convert_one_kind(group, type(group[0]), column)

@@ -2,9 +2,11 @@
 
 import csv
 import io
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from hashlib import blake2b
 from pathlib import Path
 
 from donkey.config.keys import Keys
@@ -14,8 +16,9 @@ from donkey.core.limits import Limit
 from donkey.core.paths import display
 from donkey.core.report import Report
 from donkey.core.secrets import scrubbed
-from donkey.core.services import Service, injected
-from donkey.files.names import REJECTS_ENDING
+from donkey.core.services import Progress, Service, injected
+from donkey.files.names import REJECTS_ENDING, is_ordinary, refuse_misleading_name
+from donkey.files.reading import open_input
 from donkey.files.services import OutputFiles
 from donkey.files.staging import DirectFile, open_output, writing
 from donkey.formats.csv.formulas import as_plain_text
@@ -31,14 +34,21 @@ class Rejects(Service):
     """How many bad rows are tolerated: a number (`10`) or a share (`0.5%`)."""
     filename: Path | None = None
     """Where tolerated rows go. Default: `JOB.rejects.csv`, beside the output if that is a file."""
+    append: bool | None = None
+    """Keep the rows that earlier runs left there. Default: if the input will not be read again."""
     keys: Keys = field(default_factory=Keys)
     commit: Commit = injected(Commit)
     output_files: OutputFiles = injected(OutputFiles)
+    progress: Progress = injected(Progress)
     report: Report = injected(Report)
 
     def __post_init__(self) -> None:
         self._limit = Limit(self.max, "rejects.max")
+        if self.filename:
+            refuse_misleading_name(self.filename, "rejects.filename")
         self._count = 0
+        self._earlier = Counter[bytes]()
+        """The fingerprints of the rows that earlier runs left in the file."""
         self._first: BadRow | None = None
         self._file: DirectFile | None = None
 
@@ -71,7 +81,7 @@ class Rejects(Service):
             for r in rows
         ]
         with writing(file.name):
-            file.stream.write(_csv_lines(cells))
+            file.stream.writelines(filter(self._is_new, _to_records(cells)))
 
     def check(self, rows: int | None) -> None:
         """Fail if too many are bad. A share is judged once the number of `rows` is known."""
@@ -99,12 +109,46 @@ class Rejects(Service):
         self._file = file = open_output(self.path, dry_run=self.commit.dry_run)
         self.commit.cleanup.callback(file.abort)
         self.commit.enlist(Turn.FILE, file.name, file)
-        file.stream.write(HEADER)
+        append = not self.progress.repeatable if self.append is None else self.append
+        has_rows = is_ordinary(self.path) and self.path.exists() and self.path.stat().st_size
+        with writing(file.name):
+            if append and has_rows:
+                self._copy_earlier_rows(file)
+            else:
+                file.stream.write(HEADER)
         return file
 
+    def _copy_earlier_rows(self, file: DirectFile) -> None:
+        with open_input(self.path) as old:
+            record, quotes = [], 0
+            for line in old:
+                record.append(line.removesuffix(b"\n") + b"\n")
+                file.stream.write(record[-1])
+                if (quotes := quotes + line.count(b'"')) % 2 == 0:  # Else it ends inside a cell.
+                    self._earlier[_fingerprint(b"".join(record))] += 1
+                    record = []
 
-def _csv_lines(rows: Sequence[Sequence[str]]) -> bytes:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
-    writer.writerows([as_plain_text(cell) for cell in row] for row in rows)
-    return text.getvalue().encode(errors="backslashreplace")
+    def _is_new(self, record: bytes) -> bool:
+        """A bad row past the watermark is read by every run, and is kept only once."""
+        if self._earlier and self._earlier[fingerprint := _fingerprint(record)] > 0:
+            self._earlier[fingerprint] -= 1
+            return False
+        return True
+
+
+def keeping_rejects(keys: Keys) -> Keys:
+    """For a link whose job may not read a row again, so that the file holds its only trace."""
+    return keys if "rejects.append" in keys else keys.changed({"rejects.append": True})
+
+
+def _fingerprint(record: bytes) -> bytes:
+    """Of the reason and the row, since a query's row has another number in each run."""
+    return blake2b(record.split(b'","', 2)[-1], digest_size=16).digest()
+
+
+def _to_records(rows: Iterable[Sequence[str]]) -> Iterator[bytes]:
+    for row in rows:
+        text = io.StringIO()
+        writer = csv.writer(text, lineterminator="\n", quoting=csv.QUOTE_ALL)
+        writer.writerow(map(as_plain_text, row))
+        yield text.getvalue().encode(errors="backslashreplace")

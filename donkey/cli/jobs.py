@@ -15,9 +15,9 @@ import click
 from click.shell_completion import CompletionItem
 
 from donkey.cli.commands import how_to_guess
-from donkey.cli.messages import show_log
+from donkey.cli.messages import ReaderLeftError, show_log
 from donkey.cli.progress import show_progress
-from donkey.core.errors import ConfigError, did_you_mean
+from donkey.core.errors import ConfigError, DonkeyError, did_you_mean
 from donkey.core.report import Report
 from donkey.files.names import extension
 
@@ -85,7 +85,17 @@ def launched(specification: "Specification", *, quiet: bool, dry_run: bool = Fal
     keys = specification.keys()
     show_log(quiet=quiet, with_times="watch.dirname" in keys)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    return Trebuchet(None if quiet else show_progress).launch(specification, dry_run=dry_run)
+    try:
+        return Trebuchet(None if quiet else show_progress).launch(specification, dry_run=dry_run)
+    except DonkeyError as error:
+        # Where there are other outputs, the user must hear that those were not written.
+        is_only_output = "," not in keys.get("spitters", "") and "wirer" not in keys
+        is_stdout = str(error).startswith("stdout")
+        if is_stdout and is_only_output and isinstance(error.__cause__, BrokenPipeError):
+            quiet_error = ReaderLeftError(*error.args)
+            quiet_error.report = error.report
+            raise quiet_error from error
+        raise
 
 
 def _job_file(name: str) -> Path:

@@ -19,6 +19,11 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 FAILED = 1
 WRONG_CALL = 2
 INTERRUPTED = 130
+BROKEN_PIPE = 141
+
+
+class ReaderLeftError(DonkeyError):
+    """Whoever read stdout wants no more, as `head` does. That needs no message."""
 
 
 verbose_option = click.option(
@@ -45,6 +50,10 @@ def errors_explained(verbose: bool = False) -> Iterator[None]:
     """Turn a failure into a few lines and an exit status."""
     try:
         yield
+    except ReaderLeftError:
+        # Python flushes stdout as it exits, and would complain of the pipe again.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(BROKEN_PIPE)
     except DonkeyError as error:
         scrub(error, ())  # A wrong call is echoed before any key has been read.
         if verbose:

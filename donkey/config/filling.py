@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_origin
 from urllib.parse import unquote
 
 from donkey.config.importing import UserModules, imported
-from donkey.config.keys import Keys, Setting
+from donkey.config.keys import NOT_SHOWN, Keys, Setting
 from donkey.config.parts import Field, Shape, fields_of
 from donkey.config.values import reading_of, value_of
 from donkey.core.commit import Claim
@@ -229,11 +229,12 @@ class Config:
             hint = f"Did you mean {' or '.join(whole)}?"
         else:
             hint = did_you_mean(key, sorted(self.known), cutoff=0.75)
+        if not hint and (setting := self.keys.settings[key]).may_be_secret:
+            return ConfigError(
+                f"{setting.place}: {NOT_SHOWN}", "Put a key and its value on one line."
+            )
         if not hint and rest and not siblings:
             hint = f"If {prefix} is a step or an output, list it in garglers= or spitters=."
-        if (setting := self.keys.settings[key]).may_be_secret:
-            message = f"{setting.place}: unknown key, which is not shown in case it is a password"
-            return ConfigError(message, hint or "Put a key, = and its value on one line.")
         return ConfigError(self._about(key, "unknown key"), hint)
 
     def _about(self, key: str, message: str) -> str:

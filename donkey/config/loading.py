@@ -4,10 +4,11 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from donkey.config.keys import Keys, Setting, spelt
+from donkey.config.keys import NOT_SHOWN, Keys, Setting, spelt
 from donkey.config.properties import entries, read_text, refuse_other_syntax
 from donkey.core.errors import ConfigError
 from donkey.core.paths import display
+from donkey.core.secrets import SECRET_KEY
 
 CONTENTS = "contents://"
 PROPERTIES = "properties://"
@@ -20,13 +21,23 @@ def from_file(path: Path, mounted_by: tuple[Path, ...] = ()) -> Keys:
     stated, faults, refused = [], [], []
     text = read_text(path)
     refuse_other_syntax(text, path)
+    lacks_secret = False
     for entry in entries(text):
         place = f"{display(path)}, line {entry.line}"
+        may_be_secret = lacks_secret or entry.is_bare
+        lacks_secret = bool(SECRET_KEY.search(entry.key)) and not entry.value
         if fault := entry.fault():
-            faults.append(f"{place}: {fault}")
+            is_hidden = may_be_secret and "." not in entry.key
+            faults.append(f"{place}: {NOT_SHOWN if is_hidden else fault}")
             refused.append(entry.key)
         else:
-            setting = Setting(entry.value, path.parent, place, control_escape=entry.control_escape)
+            setting = Setting(
+                entry.value,
+                path.parent,
+                place,
+                may_be_secret=may_be_secret,
+                control_escape=entry.control_escape,
+            )
             stated.append((entry.key, setting))
     keys = _followed(stated, (*mounted_by, path.resolve()))
     own = Keys(folders=(path.parent,), faults=tuple(faults), refused=tuple(refused))

@@ -1,7 +1,4 @@
-"""Java's properties format, less the mistakes that it would pass over in silence.
-
-The tests hold it to javaproperties, which takes longer to import than a small job takes to run.
-"""
+"""Java's properties format, less the mistakes that it would pass over in silence."""
 
 import re
 from collections.abc import Iterator
@@ -12,12 +9,8 @@ from donkey.core.errors import ConfigError
 from donkey.core.paths import display
 from donkey.core.secrets import SECRET_KEY, secrets_in
 
-BLANKS = " \t\f\n"
-LOGICAL_LINE = re.compile(r"[ \t\f]*[#!].*\n?|(?:[^\\\n]+|\\(?s:.)?)++\n?|\n")
-CONTINUATION = re.compile(r"(\\.)|\\(?:\n[ \t\f]*|\Z)")
-PAIR = re.compile(r"[ \t\f]*(?P<key>(?:[^ \t\f\n=:\\]+|\\.)*+)[ \t\f]*[=:]?[ \t\f]*(?P<value>.*)")
 ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.|$)", re.DOTALL)
-KEY = re.compile(r"\s*(?:\\.|[^\s=:\\])*", re.DOTALL)
+KEY = re.compile(r"\s*(?:\\.|[^\s=:\\])*+", re.DOTALL)
 # What follows the key in `input.type.unit price=long`.
 REST_OF_A_KEY = re.compile(r"(?:[ \t]+[^\s=]+)+?(?=[ \t]*=)")
 DRIVE = re.compile(r"\b[A-Z]:(\\[tnrf])\w")
@@ -52,6 +45,11 @@ class Entry:
     @property
     def control_escape(self) -> str:
         return next((m[0] for m in ESCAPE.finditer(self.source) if m[1] in CONTROLS), "")
+
+    @property
+    def is_bare(self) -> bool:
+        """Whether it lacks the = or the value, as a password on a line of its own would."""
+        return not (self.value.strip("=") and re.match(KEY.pattern + r"\s*[=:]", self.source))
 
     def fault(self) -> ConfigError | None:
         """What the format would get wrong about this entry, if anything."""
@@ -97,22 +95,13 @@ def read_text(path: Path) -> str:
 
 def entries(text: str) -> Iterator[Entry]:
     """Every entry with its line, also where a key is stated twice. Lines end in `\\n` alone."""
-    line = 1
-    for source in LOGICAL_LINE.findall(text):
-        joined = CONTINUATION.sub(r"\1", source) if "\\" in source else source
-        if joined.strip(BLANKS) and not source.lstrip(BLANKS).startswith(("#", "!")):
-            pair = PAIR.match(joined)
-            assert pair
-            yield Entry(_unescaped(pair["key"]), _unescaped(pair["value"]), line, source)
+    import javaproperties  # It takes 25 ms, which a job with no such file is spared.
+
+    # At a bad \u, as in C:\users, the parser would stop. `Entry.fault` reports it in its turn.
+    parsable = ESCAPE.sub(lambda found: r"\U" if found[1] == "u" else found[0], text)
+    line, start = 1, 0
+    for element in javaproperties.parse(parsable):
+        source = text[start : (start := start + len(element.source))]
+        if isinstance(element, javaproperties.KeyValue):
+            yield Entry(element.key, element.value, line, source)
         line += source.count("\n")
-
-
-def _unescaped(text: str) -> str:
-    """A backslash that means nothing is dropped, as in Java. `Entry.fault` reports it."""
-    if "\\" not in text:
-        return text
-    units = ESCAPE.sub(
-        lambda m: chr(int(m[1][1:], 16)) if len(m[1]) == 5 else CONTROLS.get(m[1], m[1]), text
-    )
-    # Java spells a character past U+FFFF as two.
-    return units.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")

@@ -34,9 +34,16 @@ class Report(Service):
             self.notes.append(text)
 
     def include(self, other: "Report") -> None:
-        """Add another run's counts to these."""
+        """Add other counts to these."""
         for count in COUNTS:
             setattr(self, count, getattr(self, count) + getattr(other, count))
+
+    def include_run(self, other: "Report") -> None:
+        """Add a whole run: its counts, what it committed, and its notes."""
+        self.include(other)
+        self.targets = list(dict.fromkeys([*self.targets, *other.targets]))
+        self.notes = list(dict.fromkeys([*self.notes, *other.notes]))
+        self.rejects_file = other.rejects_file or self.rejects_file
 
     def summary(self) -> str:
         """The run on one line."""

@@ -23,7 +23,7 @@ def held(path: Path, what: str) -> Iterator[None]:
             f"{display(path)} is not a lock file, and locking it would empty it",
             "Name a file that does not exist yet.",
         )
-    lock = FileLock(path, blocking=False, thread_local=False, mode=0o666)
+    lock = FileLock(path, blocking=False, thread_local=False)
     try:
         lock.acquire()
     except Timeout:

@@ -10,8 +10,19 @@ from pathlib import Path
 from donkey.core.commit import Claim
 from donkey.core.errors import ConfigError, DataError, did_you_mean
 from donkey.core.paths import STANDARD_STREAM, display
+from donkey.files.compression import SUFFIXES
 
-COMPRESSIONS = (".gz", ".zst")
+ARCHIVES = {
+    *("zip", "7z", "rar", "tar", "tgz", "tbz", "tbz2", "txz", "tzst", "z", "gzip", "zstd", "bz"),
+    *("bzip2", "br", "lz", "lz4", "lzma", "lzo", "snappy", "sz", "zlib", "deflate"),
+}
+BINARY_FORMATS = {
+    *("arrow", "arrows", "feather", "ipc", "orc", "avro", "parquet", "parq", "pq", "lance"),
+    *("duckdb", "ddb", "db", "db3", "sqlite", "sqlite3", "mdb", "accdb", "dbf", "gpkg", "shp"),
+    *("h5", "hdf", "hdf5", "nc", "mat", "npy", "npz", "pickle", "pkl", "msgpack", "bson", "cbor"),
+    *("dta", "sav", "sas7bdat", "xpt", "rds", "rdata"),
+    *("xlsx", "xlsm", "xlsb", "ods", "numbers", "docx", "odt", "pptx", "pdf"),
+}
 NOT_DATA = (".", "_")
 REJECTS_ENDING = ".rejects.csv"
 # File systems take 255, which leaves room for a number and `.error.txt`.
@@ -19,9 +30,9 @@ LONGEST_NAME_BYTES = 235
 
 
 def compression(path: Path) -> str:
-    """`.gz`, `.zst`, or nothing."""
+    """`.gz`, `.zst`, `.bz2`, `.xz`, or nothing."""
     suffix = path.suffix.lower()
-    return suffix if suffix in COMPRESSIONS else ""
+    return suffix if suffix in SUFFIXES else ""
 
 
 def split_name(path: Path) -> tuple[str, str]:
@@ -34,6 +45,18 @@ def split_name(path: Path) -> tuple[str, str]:
 def extension(path: Path) -> str:
     """The format's extension: `sales.CSV.gz` gives `csv`."""
     return split_name(path)[1].lower().removesuffix(compression(path)).rpartition(".")[2]
+
+
+def refuse_misleading_name(path: Path, key: str, *, is_text: bool = True) -> None:
+    """Whoever gets an output would take it for what its extension says."""
+    suffix = extension(path)
+    if suffix in ARCHIVES or f".{suffix}" in SUFFIXES:
+        hint = f"To compress it, end its name in one of {', '.join(SUFFIXES)}."
+    elif is_text and suffix in BINARY_FORMATS:
+        hint = "It would hold plain text. `donkey parts` lists the formats."
+    else:
+        return
+    raise ConfigError(f"{key}: this output can't be a .{suffix} file", hint)
 
 
 def numbered(path: Path) -> Iterator[Path]:

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, cast
 from donkey.core.errors import DataError
 from donkey.core.paths import STANDARD_STREAM, display
 from donkey.core.services import Progress
-from donkey.files.compression import wrapped
+from donkey.files.compression import open_compressed
 from donkey.files.names import compression
 
 
@@ -28,7 +28,7 @@ def open_input(
     with ExitStack() as stack:
         stream = stack.enter_context(_open_raw(path, progress or Progress()))
         if suffix := compression(path):
-            plain = stack.enter_context(wrapped(stream, suffix, "rb"))
+            plain = stack.enter_context(open_compressed(stream, suffix, "rb"))
             stream = cast(BinaryIO, io.BufferedReader(_Unpacked(plain, display(path))))
         if seekable and (path == STANDARD_STREAM or not stream.seekable()):
             copy = stack.enter_context(tempfile.TemporaryFile())

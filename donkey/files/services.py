@@ -77,11 +77,15 @@ class InputFiles(Service):
     shares: dict[str, list[Path]] = field(default_factory=dict, init=False)
     """On a cluster's worker, the only files that the Slurper of this prefix is to read."""
 
-    def find(self, pattern: Path, prefix: str) -> list[Path]:
+    def match(self, pattern: Path, prefix: str) -> list[Path]:
         """The files that a path or a glob names, less the job's own outputs."""
-        paths = self.shares.get(prefix) or matching_files(
+        return self.shares.get(prefix) or matching_files(
             pattern, self.output_files.existing, f"{prefix}.filename"
         )
+
+    def find(self, pattern: Path, prefix: str) -> list[Path]:
+        """As `match`, for files that are about to be read: they count towards the progress bar."""
+        paths = self.match(pattern, prefix)
         self.progress.total += sum(path.stat().st_size for path in paths if path.is_file())
         return paths
 

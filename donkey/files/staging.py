@@ -12,7 +12,7 @@ from typing import BinaryIO
 
 from donkey.core.errors import ConfigError, DonkeyError
 from donkey.core.paths import STANDARD_STREAM, display
-from donkey.files.compression import wrapped
+from donkey.files.compression import open_compressed
 from donkey.files.durable import sync_folder
 from donkey.files.names import compression, is_ordinary, temporary_name
 
@@ -27,7 +27,7 @@ class DirectFile:
     def __init__(self, name: str, raw: BinaryIO, suffix: str = "") -> None:
         self.name = name
         self._raw = raw
-        self.stream = wrapped(raw, suffix, "wb") if suffix else raw
+        self.stream: BinaryIO = open_compressed(raw, suffix, "wb") if suffix else raw
 
     def write_behind(self) -> None:
         """Send on what has been written, so that `prepare` has little to wait for."""

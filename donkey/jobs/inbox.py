@@ -14,6 +14,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from donkey.core.commit import Claim
+from donkey.files.changes import FileState, file_state
 from donkey.files.durable import withdraw
 from donkey.files.names import REJECTS_ENDING, numbered, temporary_name
 from donkey.files.staging import writing
@@ -24,9 +25,6 @@ HIDDEN_BY_WINDOWS = ("thumbs.db", "desktop.ini")
 TEMPORARY_ENDS = ("~", ".tmp", ".temp", ".part", ".partial", ".filepart", ".crdownload", ".swp")
 MARKER_START = ".uncommitted."
 ERROR_END = ".error.txt"
-
-Stamp = tuple[int, int]
-GONE = (-1, 0)
 
 
 @dataclass(frozen=True)
@@ -41,16 +39,16 @@ class Inbox:
     def would_take(self, path: Path) -> bool:
         return self._takes(path.name) and path.parent.resolve() == self.folder.resolve()
 
-    def ready(self, settle: float, stop: Stop) -> dict[Path, Stamp]:
+    def ready(self, settle: float, stop: Stop) -> dict[Path, FileState]:
         """In name order, the files that have rested for `settle` seconds and have no writer."""
-        before = {path: stamp(path) for path in self._files(self.folder)}
-        newest = max((modified for _, modified in before.values()), default=0) / 1e9
+        before = {path: state for path in self._files(self.folder) if (state := file_state(path))}
+        newest = max((state.modified_ns for state in before.values()), default=0) / 1e9
         stop.wait(min(settle, max(0, newest + settle - time.time())))
         being_written = set(_open_for_writing(self.folder.resolve())) if before else set()
         return {
             path: earlier
             for path, earlier in before.items()
-            if path.name not in being_written and stamp(path) == earlier != GONE
+            if path.name not in being_written and file_state(path) == earlier
         }
 
     def left_over(self) -> list[Claim]:
@@ -118,14 +116,6 @@ def _make_absolute(link: Path) -> None:
     aside = temporary_name(link.parent)
     aside.symlink_to(link.resolve())
     aside.replace(link)
-
-
-def stamp(path: Path) -> Stamp:
-    """Changes whenever the file does."""
-    with suppress(FileNotFoundError):
-        status = path.stat()
-        return status.st_size, status.st_mtime_ns
-    return GONE
 
 
 def _open_for_writing(folder: Path) -> Iterator[str]:

@@ -13,8 +13,9 @@ from donkey.config.keys import Keys
 from donkey.core.errors import ConfigError, shown
 from donkey.core.report import Report
 from donkey.core.schema import Column
-from donkey.jobs.high_mark import high_mark
 from donkey.jobs.link import Link
+from donkey.jobs.watermark import find_watermark
+from donkey.rejects import keeping_rejects
 from donkey.slurpers.sql import SqlSlurper
 from donkey.spitters.table import TableSpitter
 from donkey.types.names import type_name
@@ -36,7 +37,7 @@ class Incremental(Link):
 
     def __post_init__(self) -> None:
         if self.lag:
-            _amount_and_unit(self.lag)
+            _parse_lag(self.lag)
 
     def sample(self, keys: Keys) -> Keys:
         self._parts(keys)
@@ -45,12 +46,17 @@ class Incremental(Link):
     def run(self, keys: Keys) -> Report:
         since: dict[str, object] = {"column": self.column}
         source, target = self._parts(keys)
-        if source and target and (mark := high_mark(self.column, source, target)) is not None:
-            mark = _lagged(mark, self.lag) if self.lag else mark
-            since["value"] = as_text(mark)[0]
-            since["type"] = type_name(Column(self.column, mark.dtype))
+        if (
+            source
+            and target
+            and (watermark := find_watermark(self.column, source, target)) is not None
+        ):
+            watermark = _subtract_lag(watermark, self.lag) if self.lag else watermark
+            since["value"] = as_text(watermark)[0]
+            since["type"] = type_name(Column(self.column, watermark.dtype))
             since["inclusive"] = target.mode == "upsert"
-        return self.delegate.run(keys.changed({f"input.since.{k}": v for k, v in since.items()}))
+        keys = keys.changed({f"input.since.{k}": v for k, v in since.items()})
+        return self.delegate.run(keeping_rejects(keys))
 
     def _parts(self, keys: Keys) -> tuple[SqlSlurper | None, TableSpitter | None]:
         """The source and the target. One whose keys are wrong is None: the job will say why."""
@@ -63,7 +69,7 @@ class Incremental(Link):
         if "input.max_rows" in keys:
             raise ConfigError(
                 "incremental.column can't go with input.max_rows",
-                "The mark could pass rows that were not read.",
+                "The watermark could pass rows that were not read.",
             )
         for prefix in (output, *others):
             if (mode := config.get(f"{prefix}.mode", str, "").lower()) in ("replace", "changes"):
@@ -81,12 +87,12 @@ class Incremental(Link):
             if is_table and config.get(f"{prefix}.mode", str, "").lower() != "upsert":
                 raise ConfigError(
                     f"incremental.column needs {prefix}.mode=upsert, as {output} has",
-                    "Rows that tie with the mark are read again, and would be added twice.",
+                    "Rows that tie with the watermark are read again, and would be added twice.",
                 )
         return config.fill(SqlSlurper, "input"), target
 
 
-def _amount_and_unit(lag: str) -> tuple[Decimal, str]:
+def _parse_lag(lag: str) -> tuple[Decimal, str]:
     """The unit that a word such as `h`, `min` or `days` means. It is empty if none is stated."""
     if found := LAG.fullmatch(lag.lower()):
         for unit in ("", *UNITS):
@@ -95,13 +101,15 @@ def _amount_and_unit(lag: str) -> tuple[Decimal, str]:
     raise ConfigError(f"incremental.lag: {shown(lag)} is not like 100, 15m, 2h or 1d")
 
 
-def _lagged(mark: pl.Series, lag: str) -> pl.Series:
-    amount, unit = _amount_and_unit(lag)
-    value: Any = mark[0]
-    if mark.dtype.is_numeric() and not unit:
-        return pl.Series([type(value)(Decimal(value) - amount)], dtype=mark.dtype)
-    if mark.dtype == pl.Date:
-        return (mark.cast(pl.Datetime) - timedelta(**{unit or "days": float(amount)})).cast(pl.Date)
-    if mark.dtype == pl.Datetime:
-        return mark - timedelta(**{unit or "seconds": float(amount)})
+def _subtract_lag(watermark: pl.Series, lag: str) -> pl.Series:
+    amount, unit = _parse_lag(lag)
+    value: Any = watermark[0]
+    if watermark.dtype.is_numeric() and not unit:
+        return pl.Series([type(value)(Decimal(value) - amount)], dtype=watermark.dtype)
+    if watermark.dtype == pl.Date:
+        return (watermark.cast(pl.Datetime) - timedelta(**{unit or "days": float(amount)})).cast(
+            pl.Date
+        )
+    if watermark.dtype == pl.Datetime:
+        return watermark - timedelta(**{unit or "seconds": float(amount)})
     raise ConfigError(f"incremental.lag: {lag} can't be taken from {shown(value)}")

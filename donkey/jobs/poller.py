@@ -10,6 +10,7 @@ from donkey.core.secrets import scrubbed
 from donkey.core.services import injected
 from donkey.jobs.link import Link, log
 from donkey.jobs.signals import Stop, stoppable
+from donkey.rejects import keeping_rejects
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,15 +30,15 @@ class Poller(Link):
     def run(self, keys: Keys) -> Report:
         if self.dry_run:
             return self.delegate.run(keys)
-        total = Report()
+        total, keys = Report(), keeping_rejects(keys)
         with stoppable(self.stop):
             while not self.stop.is_set():
                 try:
-                    total.include(self.delegate.run(keys))
+                    total.include_run(self.delegate.run(keys))
                 except ConfigError:
                     raise
                 except DonkeyError as error:
-                    total.include(error.report or Report())
+                    total.include_run(error.report or Report())
                     log.error("%s", for_a_log(scrubbed(str(error), keys.secrets())))
                 self.stop.wait(self.interval)
         return total

@@ -1,4 +1,4 @@
-"""Running again after a passing fault."""
+"""Running again after a transient error."""
 
 from dataclasses import dataclass
 
@@ -17,7 +17,7 @@ LONGEST_WAIT_SECONDS = 300
 
 @dataclass(frozen=True, kw_only=True)
 class Retry(Link):
-    """Runs the job again after a passing fault, such as a lost connection or a deadlock.
+    """Runs the job again after a transient error, such as a lost connection or a deadlock.
 
     Never for bad data, and never once a commit may have gone through or stdin has been read.
     """
@@ -45,7 +45,7 @@ class Retry(Link):
             )
 
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception(_may_pass),
+            retry=tenacity.retry_if_exception(_is_transient),
             stop=tenacity.stop_after_attempt(self.attempts)
             | tenacity.stop_when_event_set(self.stop),
             wait=tenacity.wait_exponential(self.wait, max=max(self.wait, LONGEST_WAIT_SECONDS)),
@@ -56,5 +56,5 @@ class Retry(Link):
         return retrying(self.delegate.run, keys)
 
 
-def _may_pass(error: BaseException) -> bool:
+def _is_transient(error: BaseException) -> bool:
     return isinstance(error, PassingError) and error.repeatable

@@ -14,7 +14,8 @@ from donkey.core.paths import display
 from donkey.core.report import Report
 from donkey.core.secrets import scrubbed
 from donkey.core.services import injected
-from donkey.jobs.inbox import Inbox, check_writable, stamp
+from donkey.files.changes import file_state
+from donkey.jobs.inbox import Inbox, check_writable
 from donkey.jobs.link import Link, log
 from donkey.jobs.signals import Stop, stoppable
 
@@ -97,14 +98,14 @@ class Watcher(Link):
         yield from (claim for claim in left_over if not self.stop.is_set())
         for path, listed in ready.items():
             # In a long sweep, a file may be removed or written anew before its turn.
-            if not self.stop.is_set() and stamp(path) == listed:
+            if not self.stop.is_set() and file_state(path) == listed:
                 yield inbox.claim(path) if moving else inbox.in_place(path)
 
     def _process(self, keys: Keys, claim: Claim, total: Report) -> bool:
         """Run the job on one file and move it. False means that the file was bad."""
         fault = ""
         try:
-            total.include(self._load(keys, claim))
+            total.include_run(self._load(keys, claim))
         except BaseException as error:
             if not (isinstance(error, DonkeyError) and error.blames_input):
                 if not self.dry_run:
@@ -117,9 +118,9 @@ class Watcher(Link):
         return not fault
 
     def _load(self, keys: Keys, claim: Claim) -> Report:
-        before = stamp(claim.path)
+        before = file_state(claim.path)
         report = self.delegate.run(_for(keys, claim))
-        if stamp(claim.path) != before:
+        if file_state(claim.path) != before:  # During the commit: the Slurper checks until then.
             raise DataError(
                 f"in doubt: it changed while {report.written:,} of its rows were loaded",
                 "Raise watch.settle, or have its writer rename it when it is complete.",

@@ -15,6 +15,7 @@ from donkey.core.report import Report
 from donkey.core.roles import Bindable, Source
 from donkey.core.schema import Spelling
 from donkey.core.services import Progress, injected
+from donkey.files.changes import refusing_changes
 from donkey.files.names import glob_root
 from donkey.files.services import InputFiles
 from donkey.slurpers.column_types import Types
@@ -94,11 +95,19 @@ class Input(ABC):
 @dataclass(frozen=True, kw_only=True)
 class FileInput(Input):
     filename: Path
-    """A path, a glob, or `-` for stdin. `.gz` and `.zst` are unpacked."""
+    """A path, a glob, or `-` for stdin. `.gz`, `.zst`, `.bz2` and `.xz` are unpacked."""
     input_files: InputFiles = injected(InputFiles)
 
     merges_files: ClassVar[bool] = False
     """Whether a glob's files may differ in their columns, of which the rows then have all."""
+
+    @contextmanager
+    def open(self) -> Iterator[Source]:
+        with refusing_changes(self._watched_files()), super().open() as source:
+            yield source
+
+    def _watched_files(self) -> list[Path]:
+        return self.input_files.match(self.filename, self.prefix)
 
     def files(self) -> list[Path]:
         return self.input_files.find(self.filename, self.prefix)

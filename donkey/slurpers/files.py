@@ -49,6 +49,10 @@ class FilesSlurper(FileInput):
 
         yield Source(Schema.of(COLUMNS), batches(), wanted.intersection_update)
 
+    def _watched_files(self) -> list[Path]:
+        """None: a listing may well be of logs that grow."""
+        return []
+
     def _batch(self, paths: list[Path], row: int, count_lines: bool) -> Batch:
         facts = []
         for path in paths:

@@ -27,9 +27,6 @@ from donkey.formats.lines import (
 from donkey.slurpers.base import FileInput
 
 SCHEMA = Schema.of_text(["KEY", "VALUE"])
-BLANKS = " \t\f"
-# A key, its separator and a value, with nothing to unescape and nothing that may be a mistake.
-PLAIN = rf"""^[{BLANKS}]*[^\s\x1c-\x1f=:#!\\]+[{BLANKS}]*[=:][{BLANKS}]*(?:$|[^\s"'#\\][^#\\]*$)"""
 # Of the backslashes that end a line, only an odd one out joins it to the next.
 WHOLE_ENTRIES = re.compile(rb"(?s:.*)(?<!\\)(?:\\\\)*+\n")
 
@@ -54,7 +51,7 @@ class PropertiesSlurper(FileInput):
         with open_input(path, self.progress) as stream:
             chunks = _in_whole_entries(utf8_chunks(stream, self.encoding, BLOCK_BYTES))
             for block in blocks_of_lines(chunks, display(path), self.prefix):
-                yield partial(_batch, block)
+                yield partial(_parse_block, block)
 
 
 @dataclass(frozen=True)
@@ -84,32 +81,16 @@ def _in_whole_entries(chunks: Iterator[bytes]) -> Iterator[bytes]:
     yield held + b"\n" if held else b""
 
 
-def _batch(block: Block) -> Batch:
-    """Plain lines are taken apart all at once, and the others one by one."""
-    lines, typed = block.split(), pl.col("typed")
-    is_plain = lines.str.contains(PLAIN) & ~lines.str.ends_with("\\").shift(fill_value=False)
-    numbers = block.locate(positions(block.count))[1]
-    table = pl.DataFrame({"line": numbers, "typed": lines})
-    end = typed.str.find("[=:]")
-    rows = (
-        table.filter(is_plain)
-        .with_columns(end=end)
-        .select(
-            "line",
-            "typed",
-            KEY=typed.str.head(pl.col("end")).str.strip_chars(BLANKS),
-            VALUE=typed.str.slice(pl.col("end") + 1).str.strip_chars_start(BLANKS),
-        )
+def _parse_block(block: Block) -> Batch:
+    found = list(entries("\n".join(block.split()) + "\n"))
+    rows = pl.DataFrame(
+        [[e.key for e in found], [e.value for e in found]], SCHEMA.dtypes, orient="col"
     )
-    others = table.filter(~is_plain)
-    places, texts = others["line"].to_list(), others["typed"].to_list()
-    stated = [(places[entry.line - 1], entry) for entry in entries("\n".join(texts) + "\n")]
-    facts = [(line, e.source.removesuffix("\n"), e.key, e.value) for line, e in stated]
-    rows = rows.merge_sorted(pl.DataFrame(facts, rows.schema, orient="row"), "line")
+    lines = block.locate(pl.Series([entry.line - 1 for entry in found], dtype=pl.Int64))[1]
+    typed = pl.Series([entry.source.removesuffix("\n") for entry in found], dtype=pl.String)
     faults = {
-        rows["line"].search_sorted(line): Fault(fault.args[0], hint=fault.args[1])
-        for line, entry in stated
+        at: Fault(fault.args[0], hint=" ".join(fault.args[1:]))
+        for at, entry in enumerate(found)
         if (fault := entry.fault())
     }
-    origin = EntryOrigin(block.source, rows["line"], rows["typed"])
-    return Batch(rows.select("KEY", "VALUE"), positions(len(rows)), origin).reject(faults)
+    return Batch(rows, positions(len(rows)), EntryOrigin(block.source, lines, typed)).reject(faults)

@@ -14,15 +14,16 @@ from donkey.core.report import Report
 from donkey.core.roles import EncodingWriter, Spitter, Writer
 from donkey.core.schema import Schema
 from donkey.core.services import injected
-from donkey.files.names import is_ordinary, split_name
+from donkey.files.names import is_ordinary, refuse_misleading_name, split_name
 from donkey.files.services import OutputFiles
 from donkey.files.staging import DirectFile, writing
+from donkey.templates.tokens import refuse_tokens
 
 
 @dataclass(frozen=True, kw_only=True)
 class FileOutput(Spitter):
     filename: Path | None = None
-    """The file to write, or `-` for stdout. `.gz` and `.zst` compress it. Folders are made."""
+    """The file to write, or `-` for stdout. `.gz`, `.zst`, `.bz2` and `.xz` compress it."""
     dirname: Path | None = None
     """With `name` and `ext`, another way to give `filename`."""
     name: str | None = None
@@ -37,6 +38,12 @@ class FileOutput(Spitter):
     """Whether the format is other than text, so that a preview can't show it."""
 
     def __post_init__(self) -> None:
+        key = f"{self.prefix}.filename"
+        stated = self._stated_path()
+        new_folders = (folder.name for folder in stated.parents if not folder.exists())
+        for name in (stated.name, *new_folders):
+            refuse_tokens(name, key)
+        refuse_misleading_name(stated, key, is_text=not self.binary)
         self.output_files.reserve(self.path, self.prefix)
 
     @abstractmethod

@@ -11,6 +11,7 @@ HOLE = "\0"
 """Stands for each token while the quotes around it are read."""
 SURELY_A_NAME = re.compile(r"\w+( \w+)*")
 PERHAPS_A_NAME = re.compile(r"\w[\w .\-/]*\w")
+LIKE_A_TOKEN = re.compile(r"(?<!@)@\w+@(?!@)|(?<![\w@])@\w[\w ]*\w@(?!\w)")
 OTHER_TOKEN = re.compile(
     r"(?<![\w{:@$])(?:[$#]?\{(\w[\w ]*)\}|%\((\w+)\)s|%(\w+)%|[$:@]([^\W\d]\w*))"
 )
@@ -45,6 +46,15 @@ def parse_tokens(template: str, schema: Schema, key: str) -> list[str | Token]:
     if not parts:
         _refuse_other_tokens(template, schema, key)
     return [part for part in (*parts, template[done:]) if part]
+
+
+def refuse_tokens(text: str | None, key: str) -> None:
+    """For a key that is no template, where a token would be passed over."""
+    if found := LIKE_A_TOKEN.search(text or ""):
+        raise ConfigError(
+            f"{key}: {found[0]} would stay as it is, since only a template takes a row's values",
+            "For a value from the environment, write ${NAME}.",
+        )
 
 
 def _refuse_other_tokens(template: str, schema: Schema, key: str) -> None:

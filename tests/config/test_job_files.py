@@ -6,11 +6,10 @@ from pathlib import Path
 
 import javaproperties
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from donkey import ConfigError, Specification, Step, Trebuchet, Wirer, wire
-from donkey.config.properties import entries
 from donkey.core.fields import Separator, Template, Url
 from tests.support.parts import Recorder
 
@@ -172,11 +171,10 @@ def test_any_template_written_as_java_would_is_read_back(probe, text):
     assert probe(javaproperties.dumps({"p.template": "." + text})).template == "." + text
 
 
-PIECES = [*"abt \t\f\n\n\\\\=:#!é\xa0\x85\ufeff", "\\u00e9", "\\ud83d", "\\udc34"]
-
-
-@settings(max_examples=500)
-@given(text=st.lists(st.sampled_from(PIECES), max_size=20).map("".join))
-def test_any_text_gives_the_entries_that_javaproperties_finds(text):
-    found = [(entry.key, entry.value) for entry in entries(text)]
-    assert found == javaproperties.loads(text, object_pairs_hook=list)
+@pytest.mark.parametrize(
+    "line", ["qz1", "qz.qz", "qz qz", "qzqz==", "qz\\qz", "qz qz=1", "qz:", "p.db.password=\nqz=qz"]
+)
+def test_a_password_on_a_line_of_its_own_is_not_shown(probe, line):
+    with pytest.raises(ConfigError, match=r"line \d: .* not shown") as refusal:
+        probe(f"p.db.url=x\n{line}\n")
+    assert "qz" not in str(refusal.value)

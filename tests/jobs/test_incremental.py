@@ -1,3 +1,6 @@
+import csv
+import json
+
 import pytest
 
 from donkey.core.errors import ConfigError, DataError
@@ -125,3 +128,17 @@ def test_a_mark_holds_in_any_zone_of_mysql(launch, mariadb, sqlite, zone):
     launch(keys)
     mariadb.execute("insert into s values (3, '2024-03-01T12:00:01')")
     assert launch(keys).read == 2
+
+
+def test_rejects_that_will_not_be_read_again_are_kept_once(launch, folder, sqlite):
+    sqlite.execute(
+        "create table s (id integer, n text)",
+        "insert into s values (1, '1'), (2, 'two\n\"'), (3, '3')",
+        "create table t (id integer primary key, n integer)",
+    )
+    keys = copying(sqlite, sqlite, **BY_ID) | {"input.type.n": "long", "rejects.max": 5}
+    launch(keys)
+    sqlite.execute("insert into s values (4, '4'), (5, 'five')")
+    assert [launch(keys).rejected, launch(keys).rejected] == [1, 1]
+    with (folder / "donkey.rejects.csv").open() as file:
+        assert [json.loads(row["row"])["id"] for row in csv.DictReader(file)] == [2, 5]

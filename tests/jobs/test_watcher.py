@@ -377,3 +377,15 @@ def test_the_job_file_is_not_taken_for_an_input(inbox, name):
     job.write_text("watch.dirname=.\nwatch.settle=0\noutput.filename=../out/load.csv\n")
     with pytest.raises(ConfigError, match="in the watched folder"):
         Trebuchet().launch(Specification(job))
+
+
+def test_the_report_has_every_target_and_each_file_keeps_its_rejects(launch, folder):
+    (folder / "in").mkdir()
+    keys = {"watch.dirname": "in", "watch.settle": 0, "output.filename": "out.csv"}
+    keys |= {"input.type.N": "long", "rejects.max": 1}
+    for names in (["a", "b"], ["a"]):
+        for name in names:
+            (folder / f"in/{name}.csv").write_text("N\n1\nx\n")
+        report = launch(keys)
+    assert (report.targets, report.rejects_file) == (["out-a-2.csv"], "donkey-a-2.rejects.csv")
+    assert len(list(folder.glob("*.rejects.csv"))) == 3

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from donkey import ConfigError, CsvSlurper, DataError
-from donkey.files.compression import wrapped
+from donkey.files.compression import open_compressed
 from donkey.formats import table_text
 from tests.support.csv import blocks_of, read
 
@@ -367,7 +367,7 @@ def test_the_files_of_a_glob_have_the_same_columns(header, message):
 
 @pytest.mark.parametrize("suffix", [".gz", ".zst"])
 def test_compressed_files(suffix):
-    with open(f"in.csv{suffix}", "wb") as raw, wrapped(raw, suffix, "wb") as file:
+    with open(f"in.csv{suffix}", "wb") as raw, open_compressed(raw, suffix, "wb") as file:
         file.write(BODY.encode())
     assert read(filename=f"in.csv{suffix}").whole == CLEAN
 

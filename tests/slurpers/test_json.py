@@ -1,6 +1,5 @@
 import gzip
 import json
-import os
 from decimal import Decimal
 from pathlib import Path
 
@@ -174,30 +173,6 @@ def test_max_rows_reads_no_further(name, text):
 
 
 @pytest.mark.usefixtures("small_blocks")
-@pytest.mark.parametrize(
-    ("name", "before", "after"),
-    [
-        ("in.jsonl", PLAIN, '{"a":1.5,"c":1}\n' * 2),
-        ("in.jsonl", '{"a":12,"b":"x"}\n', '{"a":1,"b":"xy"}\n'),
-        ("in.jsonl", PLAIN * 30, PLAIN * 29 + PLAIN.replace("1", "2")),
-        ("in.json", '[{"a":"a text of many bytes"}]', '[{"a":"short"}]'.ljust(30)),
-        ("in.json", '[{"a":1}]', "[]".ljust(9)),
-    ],
-    ids=["longer", "shifted", "late", "shorter record", "no records"],
-)
-def test_a_file_that_changes_between_the_passes_is_an_error(name, before, after):
-    from donkey.core.stream import slurp
-    from donkey.slurpers.json import JsonSlurper
-
-    Path(name).write_text(before)
-    status = Path(name).stat()
-    with slurp(JsonSlurper(filename=Path(name))) as stream:
-        Path(name).write_text(after)
-        os.utime(name, ns=(status.st_atime_ns, status.st_mtime_ns))
-        with pytest.raises(DataError, match="changed while it was being read"):
-            list(stream)
-
-
 @pytest.mark.parametrize(
     ("text", "keys"),
     [

@@ -16,17 +16,17 @@ from donkey.sql.catalog import match_name
 from donkey.sql.stored import StoredTable
 from donkey.types import convert
 from donkey.types.names import MOST_DIGITS, TIMESTAMP
+from donkey.types.number_grammar import FIXED_POINT
 
-NUMBER = re.compile(r"-?\d+(\.\d+)?")
 ISO_MOMENT = re.compile(r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?")
 ANY_NUMBER = pl.Decimal(MOST_DIGITS, 10)
 
 
-class _Unfit(DataError):
+class _WrongTypeError(DataError):
     """The target holds text that is not of the type tried."""
 
 
-def high_mark(column: str, source: SqlSlurper, target: TableSpitter) -> pl.Series | None:
+def find_watermark(column: str, source: SqlSlurper, target: TableSpitter) -> pl.Series | None:
     """None where the target has no table yet, or no value."""
     address = target.db.address(target.prefix)
     with (
@@ -34,7 +34,7 @@ def high_mark(column: str, source: SqlSlurper, target: TableSpitter) -> pl.Serie
         connection.translate_errors("incremental.column"),
     ):
         table = connection.catalog.find(*target.split_table())
-        name = _checked_name(
+        name = _check_column(
             column, target, loader_for(connection).reflect(table) if table else None
         )
     if table is None:
@@ -53,16 +53,16 @@ def high_mark(column: str, source: SqlSlurper, target: TableSpitter) -> pl.Serie
     if highest.dtype != pl.String:
         return highest
     dtype = _type_of_text(highest[0], column, source)
-    with suppress(_Unfit):
+    with suppress(_WrongTypeError):
         if dtype.is_numeric():
             # Text sorts 9 after 10, so the database's highest is not ours.
             return _highest(every, dtype)
         if dtype.is_temporal():
-            return _as(highest, dtype, source.timezone)
+            return _convert(highest, dtype, source.timezone)
     return highest
 
 
-def _checked_name(column: str, target: TableSpitter, stored: StoredTable | None) -> str:
+def _check_column(column: str, target: TableSpitter, stored: StoredTable | None) -> str:
     """The column as the table spells it. To append by it, it must be unique."""
     name = column
     if stored:
@@ -77,7 +77,7 @@ def _checked_name(column: str, target: TableSpitter, stored: StoredTable | None)
         key = target.prefix
         raise ConfigError(
             f"incremental.column: {column} is not unique in {target.table},"
-            " so rows that tie with the mark would be lost",
+            " so rows that tie with the watermark would be lost",
             f"Set {key}.mode=upsert and {key}.keys, or "
             + ("add a unique key." if stored else f"make it the key: {key}.keys={name}"),
         )
@@ -88,21 +88,21 @@ def _type_of_text(text: str, column: str, source: SqlSlurper) -> pl.DataType:
     """The source's type for the column or, where that is text too, what the text spells."""
     with slurp(replace(source, max_rows=0)) as stream:
         dtype = stream.schema.require(column, "incremental.column").dtype
-    if dtype == pl.String and NUMBER.fullmatch(text):
+    if dtype == pl.String and re.fullmatch(FIXED_POINT, text):
         return ANY_NUMBER
     return TIMESTAMP if dtype == pl.String and ISO_MOMENT.fullmatch(text) else dtype
 
 
-def _as(values: pl.Series, dtype: pl.DataType, zone: str = "UTC") -> pl.Series:
-    held = Column("mark", values.dtype, spelling=Spelling(timezone=zone))
-    converted, faults = convert(values, held, Column("mark", dtype))
+def _convert(values: pl.Series, dtype: pl.DataType, zone: str = "UTC") -> pl.Series:
+    held = Column("watermark", values.dtype, spelling=Spelling(timezone=zone))
+    converted, faults = convert(values, held, Column("watermark", dtype))
     if faults:
-        raise _Unfit
+        raise _WrongTypeError
     return converted
 
 
 def _highest(slurper: SqlSlurper, dtype: pl.DataType | None = None) -> pl.Series | None:
     with slurp(slurper) as stream:
         columns = (batch.rows.to_series() for batch in stream)
-        tops = [_as(values, dtype or values.dtype).top_k(1) for values in columns]
+        tops = [_convert(values, dtype or values.dtype).top_k(1) for values in columns]
     return pl.concat(tops).top_k(1) if tops else None

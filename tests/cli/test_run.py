@@ -154,13 +154,16 @@ def test_a_report_that_cannot_be_written_says_that_the_job_is_done(donkey, folde
     assert (folder / "out.sql").exists()
 
 
-def test_a_broken_pipe_says_that_the_output_is_incomplete(folder):
+@pytest.mark.parametrize("others", [[], ["--set=spitters=output,b", "--set=b.filename=b.csv"]])
+def test_a_broken_pipe_is_quiet_unless_another_output_is_lost(folder, others):
     (folder / "in.csv").write_text("ID\n" + "1\n" * 100_000)
-    with started("run", "job.properties", "--set=output.filename=-", stdout=subprocess.PIPE) as run:
+    arguments = ["run", "job.properties", "--set=output.filename=-", *others]
+    with started(*arguments, stdout=subprocess.PIPE) as run:
         run.stdout.readline()
         run.stdout.close()
-        assert run.wait(60) == 1
-        assert run.stderr.read().endswith("Broken pipe\n  What went to stdout is incomplete.\n")
+        assert run.wait(60) == (1 if others else 141)
+        said = "error: stdout can't be written: Broken pipe\n  What went to stdout is incomplete.\n"
+        assert run.stderr.read() == (said if others else "")
 
 
 def test_a_plain_job_imports_no_library_that_it_does_not_use(donkey):

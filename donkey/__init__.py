@@ -25,6 +25,7 @@ __all__ = [
     "CsvSpitter",
     "DataError",
     "Databases",
+    "Db",
     "DiffGargler",
     "Dna",
     "DonkeyError",
@@ -100,6 +101,7 @@ _MODULES = {
     "DataError": "donkey.core.errors",
     "Databases": "donkey.sql.service",
     "DiffGargler": "donkey.garglers.diff",
+    "Db": "donkey.sql.address",
     "Dna": "donkey.launch.wirer",
     "DonkeyError": "donkey.core.errors",
     "Fault": "donkey.core.batch",
@@ -209,6 +211,7 @@ if TYPE_CHECKING:
     from donkey.spitters.statement import StatementSpitter
     from donkey.spitters.table import TableSpitter
     from donkey.spitters.xlsx import XlsxSpitter
+    from donkey.sql.address import Db
     from donkey.sql.service import Databases
 else:
 

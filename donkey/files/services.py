@@ -11,7 +11,7 @@ from donkey.core.errors import ConfigError
 from donkey.core.paths import STANDARD_STREAM, display
 from donkey.core.services import Progress, Service, injected
 from donkey.files.names import identity, is_ordinary, matching_files, own_name
-from donkey.files.staging import DirectFile, StagedFile, open_output
+from donkey.files.staging import DirectFile, StagedFile, open_output, writing
 
 S = TypeVar("S", bound=Staged)
 
@@ -31,6 +31,7 @@ class OutputFiles(Service):
     """The identities of the files that will be replaced, which must not be read."""
     _owners: dict[Path, str] = field(default_factory=dict, init=False)
     _opened: set[Path] = field(default_factory=set, init=False)
+    _of_this_job: list[StagedFile] = field(default_factory=list, init=False)
     _shared: dict[Path, Any] = field(default_factory=dict, init=False)
 
     def final_path(self, stated: Path) -> Path:
@@ -48,7 +49,26 @@ class OutputFiles(Service):
             self.existing.add(identity(path))
 
     def open(self, path: Path) -> DirectFile:
-        """Stage one of the job's targets. It is discarded unless its Writer commits it."""
+        """Stage one of the Job's targets. It is discarded unless its Writer commits it."""
+        if isinstance(file := self._stage(path), StagedFile):
+            self._of_this_job.append(file)
+        return file
+
+    def open_shared(self, path: Path, wrap: Callable[[DirectFile], S]) -> S:
+        """A file that several Jobs add to. The first opens it; the commit prepares it."""
+        if (key := path.resolve()) not in self._shared:
+            file = self._stage(path)
+            self._shared[key] = wrap(file)
+            self.commit.enlist(Turn.FILE, file.name, self._shared[key])
+        return cast(S, self._shared[key])
+
+    def close_prepared(self) -> None:
+        """Between Jobs, since a thousand of them can't each keep a file open."""
+        while self._of_this_job:
+            with writing((file := self._of_this_job.pop()).name):
+                file.close()
+
+    def _stage(self, path: Path) -> DirectFile:
         if self.captured is not None:
             return DirectFile(display(path, "stdout"), self.captured)
         if path.resolve() in self._opened:
@@ -60,14 +80,6 @@ class OutputFiles(Service):
         if not self.commit.dry_run and not isinstance(file, StagedFile):
             self.commit.streamed_to.append(file.name)
         return file
-
-    def open_shared(self, path: Path, wrap: Callable[[DirectFile], S]) -> S:
-        """A file that several Jobs add to. The first opens it; the commit prepares it."""
-        if (key := path.resolve()) not in self._shared:
-            file = self.open(path)
-            self._shared[key] = wrap(file)
-            self.commit.enlist(Turn.FILE, file.name, self._shared[key])
-        return cast(S, self._shared[key])
 
 
 @dataclass(eq=False, kw_only=True)

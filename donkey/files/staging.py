@@ -84,7 +84,8 @@ class StagedFile(DirectFile):
         os.fsync(descriptor)
         self._target.parent.mkdir(parents=True, exist_ok=True)
 
-    def commit(self) -> None:
+    def close(self) -> None:
+        """Give a prepared file its hidden name, so that it need not stay open."""
         if not self._aside.exists():
             open_files = os.open(OPEN_FILES, os.O_RDONLY)
             try:
@@ -92,6 +93,9 @@ class StagedFile(DirectFile):
             finally:
                 os.close(open_files)
         self._close()
+
+    def commit(self) -> None:
+        self.close()
         self._aside.replace(self._target)
         self._new_folders = []
         # The file is in place, so this can no longer fail the job.

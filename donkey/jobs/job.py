@@ -18,6 +18,7 @@ from donkey.core.schema import Schema
 from donkey.core.services import Cleanup, Progress
 from donkey.core.stream import Stream, slurp
 from donkey.files.durable import withdraw
+from donkey.files.services import OutputFiles
 from donkey.jobs.link import log
 from donkey.jobs.number_types import NumberTypes
 from donkey.jobs.outputs import Encoded, Outputs, View, view_for
@@ -35,11 +36,12 @@ class Job:
     keys: Keys
     cleanup: Cleanup
     commit: Commit
+    output_files: OutputFiles
     progress: Progress
     rejects: Rejects
     report: Report
 
-    def run(self, *, last: bool = True) -> Report:
+    def run(self, *, alone: bool = True) -> Report:
         """Returns this Job's own counts. They are added to `report` as the rows move."""
         self._refuse_in_doubt()
         self.rejects.reserve()
@@ -57,10 +59,12 @@ class Job:
                 for encoded in stream.map(outputs.encode, outputs.needs, Encoded.size):
                     self._count(counts, Report(written=outputs.write(encoded)))
                     settle(encoded.batch.ledger)
-            if last:
+            if alone:  # A share of bad rows is judged over all the Jobs of a commit.
                 self.rejects.check(counts.read + counts.added)
             for writer in writers:
                 writer.prepare()
+        if not alone:
+            self.output_files.close_prepared()
         return counts
 
     def _refuse_in_doubt(self) -> None:

@@ -94,7 +94,7 @@ class Assembly(Jobs):
                 error.blames_input = True
                 raise
         if self._shared is not None:
-            return job.run(last=False)
+            return job.run(alone=False)
         with self._committing(config) as report:
             job.run()
         return report

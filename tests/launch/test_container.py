@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import polars as pl
+import psutil
 import pytest
 import sqlalchemy as sa
 from dependency_injector import containers, providers
@@ -254,6 +255,30 @@ def test_several_jobs_share_one_commit_and_one_rejects_file(launch, folder, tole
     assert len((folder / report.rejects_file).read_text().splitlines()) == 3
     with closing(sqlite3.connect("shop.db")) as shop:
         assert shop.execute("select count(*) from a, b").fetchone() == (2,)
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_many_jobs_of_one_commit_keep_no_files_open(launch, folder, fails):
+    @dataclass
+    class Many:
+        jobs: Jobs
+        delegate: Any
+
+        def run(self, keys):
+            with self.jobs.one_commit(keys) as total:
+                before = psutil.Process().num_fds()
+                for number in range(20):
+                    self.delegate.run(keys.changed({"output.filename": f"out/{number}.csv"}))
+                assert psutil.Process().num_fds() < before + 10
+                if fails:
+                    raise DataError("too late")
+            return total
+
+    with pytest.raises(DataError, match="too late") if fails else nullcontext():
+        launch(KEYS, dna=Many)
+    files = [path.read_text() for path in folder.rglob("*") if path.is_file()]
+    assert files == ["NAME\nFred\nWilma\n"] * (1 if fails else 21)
+    assert (folder / "out").exists() != fails
 
 
 @pytest.mark.parametrize("lend", [str, sa.make_url, sa.create_engine, "connection", "session"])

@@ -27,6 +27,8 @@ FIELDS_UNKNOWN = "fields_unknown"
 """The key in `Schema.notes` of the columns in which `flatten` found no values, so no fields."""
 NAMING = "naming"
 """The key in `Schema.notes` of the function that restyled the columns' names."""
+RESPELT_KEYS = "respelt_keys"
+"""The key in `Schema.notes` of the key columns that an update also sets: `ann` may now be `Ann`."""
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,8 @@ from donkey.spitters.base import FileOutput, FileWriter
 from donkey.spitters.table_keys import Load, TableKeys
 from donkey.sql.dialects import Dialect, DialectName, dialect_named
 from donkey.sql.dialects.base import Alias
-from donkey.sql.grouping import Grouper
 from donkey.sql.literals import Literals
-from donkey.sql.row_texts import RowTexts
+from donkey.sql.script_rows import Grouper, RowTexts
 
 OTHER_FORMATS = ("csv", "tsv", "json", "jsonl", "xml", "xlsx", "avro", "parquet")
 DATABASE_FILES = ("db", "sqlite", "sqlite3")
@@ -79,7 +78,8 @@ class ScriptWriter(FileWriter):
         self._alias = Alias(load.table) if load.is_unknown else dialect.alias(load.table)
         table = self._alias.table
         statement = dialect.upsert(table) if upsert else dialect.insert(table)
-        self._texts = RowTexts(table, load.columns, statement, load.change, keyed=upsert)
+        keyed = upsert and not dialect.upserts_in_order
+        self._texts = RowTexts(table, load.columns, statement, load.change, keyed)
         self._grouper = Grouper(statement, dialect)
         self._rows = 0
         self.stream.write(f"-- Run with: {self._command()}\n".encode())
@@ -91,7 +91,7 @@ class ScriptWriter(FileWriter):
         if keys.mode == "upsert" or keys.create:
             batch = load.with_whole_keys(batch)
         literals = Literals(self._dialect, Refusals(), keys.prefix)
-        texts = self._texts.of(batch.rows, literals)
+        texts = self._texts.render(batch.rows, literals)
         return batch.with_rows(texts).reject(literals.refusals.faults)
 
     def append(self, encoded: Batch) -> None:
@@ -114,11 +114,14 @@ class ScriptWriter(FileWriter):
 
     def _opening(self) -> list[str]:
         keys, dialect, table = self._keys, self._dialect, self._load.table
+        replaces = keys.mode == "replace"
         begin = [dialect.begin] if dialect.begin else []
+        if replaces and dialect.begin_replace:
+            begin = list(dialect.begin_replace)
         creates = keys.create and not self._load.is_unknown
-        create = [dialect.create_table(table, self._load.columns)] if creates else []
+        create = dialect.create_statements(table, self._load.columns) if creates else []
         before = keys.statements("before", dialect)
-        guards = dialect.guards(table, keys.mode)
+        guards = (dialect.lock(table) if replaces else []) + dialect.guards(table, keys.mode)
         if dialect.transactional_ddl:
             start = begin + before + create + guards
         else:
@@ -127,8 +130,8 @@ class ScriptWriter(FileWriter):
         return [
             *dialect.settings,
             *start,
+            *(dialect.clear(table) if replaces else []),
             *self._alias.opening,
-            *([dialect.delete(self._alias.table)] if keys.mode == "replace" else []),
             *([] if self._load.is_unknown else dialect.before_rows(table)),
         ]
 

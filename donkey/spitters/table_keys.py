@@ -8,7 +8,7 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError, ConfigError, DataError
 from donkey.core.fields import Prefix, Sql
-from donkey.core.schema import CHANGE, SOMETIMES_ABSENT, Column, Schema, values_in
+from donkey.core.schema import CHANGE, RESPELT_KEYS, SOMETIMES_ABSENT, Column, Schema, values_in
 from donkey.sql.dialects import Dialect, Table
 from donkey.sql.names import split_name
 from donkey.sql.statements import checked_statements
@@ -94,8 +94,10 @@ class TableKeys:
         updated = (
             written.names if self.update is None else self._named(written, self.update, "update")
         )
+        respelt = schema.notes.get(RESPELT_KEYS, ()) if change and self.update is None else ()
+        updated = [column for column in updated if column not in keys or column in respelt]
         owner, name = self.split_table()
-        table = Table(name, written.names, keys, [c for c in updated if c not in keys], owner)
+        table = Table(name, written.names, keys, updated, owner)
         absent = [c for c in table.updated if c in schema.notes.get(SOMETIMES_ABSENT, ())]
         if self.mode == "upsert" and self.update is None and absent:
             raise ColumnError(

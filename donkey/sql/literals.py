@@ -78,19 +78,21 @@ class Literals:
         if opening == "'":
             opening = dialect.string_prefix + opening
         plain = enclose(opening, escape_characters(texts, {quote: quote * 2}, probe), quote)
-        suspect = probe.holds(dialect.suspects) or not (dialect.plain_unicode or probe.is_ascii())
-        if suspect and dialect.impossible:
-            self._refuse_impossible(texts)
-        if not (suspect and dialect.unusual) and not dialect.most_plain_bytes:
+        special = probe.holds(dialect.special_characters) or not (
+            dialect.plain_unicode or probe.is_ascii()
+        )
+        if special and dialect.unwritable:
+            self._refuse_unwritable(texts)
+        if not (special and dialect.needs_escaping) and not dialect.most_plain_bytes:
             return plain
-        unusual = texts.str.contains(dialect.unusual)
+        escaped = texts.str.contains(dialect.needs_escaping)
         if dialect.most_plain_bytes:
-            unusual |= texts.str.len_bytes() > dialect.most_plain_bytes
-        at = unusual.arg_true()
+            escaped |= texts.str.len_bytes() > dialect.most_plain_bytes
+        at = escaped.arg_true()
         if at.is_empty():
             return plain
         return [
-            join_pieces(plain, len(texts)).scatter(at, dialect.unusual_strings(texts.gather(at)))
+            join_pieces(plain, len(texts)).scatter(at, dialect.escaped_strings(texts.gather(at)))
         ]
 
     def names(self, texts: pl.Series, opening: str, closing: str) -> Pieces:
@@ -102,18 +104,18 @@ class Literals:
                 fault = "holds ], which a name in brackets can't"
             if fault:
                 self.refusals.add(texts == name, texts, fault)
-        if closing == '"' and dialect.impossible:
-            self._refuse_impossible(texts)
+        if closing == '"' and dialect.unwritable:
+            self._refuse_unwritable(texts)
         return [opening, escape_characters(texts, {closing: closing * 2}), closing]
 
-    def _refuse_impossible(self, texts: pl.Series) -> None:
+    def _refuse_unwritable(self, texts: pl.Series) -> None:
         add, hint = self.refusals.add, f"Set {self.prefix}.dialect to your database."
-        impossible = texts.str.contains(self.dialect.impossible)
+        unwritable = texts.str.contains(self.dialect.unwritable)
         if self.dialect.name != "common":
-            add(impossible, texts, f"holds NUL, which text in {self.dialect.title} can't")
+            add(unwritable, texts, f"holds NUL, which text in {self.dialect.title} can't")
             return
         for mark, what in (("\\", "a backslash"), ("\0", "NUL")):
-            bad = impossible & texts.str.contains(mark, literal=True)
+            bad = unwritable & texts.str.contains(mark, literal=True)
             add(bad, texts, f"holds {what}, which databases read differently", hint)
 
     def _booleans(self, text: pl.Series) -> pl.Series:

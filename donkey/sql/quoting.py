@@ -38,10 +38,21 @@ def regions(text: str, dialect: Dialect) -> Iterator[Region]:
         at = region.end
 
 
+def is_executable(comment: str, dialect: Dialect) -> bool:
+    return dialect.executable_comments and comment.startswith(("/*!", "/*M!"))
+
+
 def code_of(text: str, dialect: Dialect) -> str:
-    """The text with its comments blanked, and its strings and names filled with `_`."""
+    """The text with its comments blanked, and its strings and names filled with `_`.
+
+    A comment that the server runs stays, as code.
+    """
     code = list(text)
     for region in regions(text, dialect):
+        if is_executable(region.opening + region.body, dialect):
+            body = code_of(region.body, dialect).replace(";", " ")
+            code[region.start : region.end] = region.opening + body + region.closing
+            continue
         filler = " " if region.kind == "comment" else "_"
         code[region.start : region.end] = filler * (region.end - region.start)
     return "".join(code)

@@ -7,15 +7,11 @@ from donkey.sql.dialects import Dialect
 from donkey.sql.quoting import code_of, statements
 
 ENDS_A_TRANSACTION = re.compile(
-    r"(begin|end|abort)(\s+(work|transaction|immediate|exclusive|deferred))*\s*$"
-    r"|(commit|start\s+transaction)\b|rollback\b(?!.*\bto\b)",
-    re.IGNORECASE,
+    r"(begin|end|abort)(\s+(work|transaction|tran|immediate|exclusive|deferred|and|no|chain))*\s*$"
+    r"|(commit|(start|prepare)\s+transaction)\b|rollback\b(?!.*\bto\b)",
+    re.IGNORECASE | re.DOTALL,
 )
-DDL = re.compile(
-    r"(alter|analyze|create|drop|flush|grant|lock|optimize|rename|repair|revoke|truncate|unlock)\b"
-    r"(?!\s+temporary\b)|set\s.*\bautocommit\b",
-    re.IGNORECASE,
-)
+EXECUTABLE_COMMENT = re.compile(r"/\*M?!\d*(.*?)\*/", re.DOTALL)
 
 
 def checked_statements(sql: str, key: str, dialect: Dialect) -> list[str]:
@@ -24,15 +20,22 @@ def checked_statements(sql: str, key: str, dialect: Dialect) -> list[str]:
     # In a body between `begin` and `end`, those words don't mean the transaction.
     has_body = any(re.search(r"(?i)\S\s+begin\b", code_of(s, dialect)) for s in found)
     for statement in found:
-        code = code_of(statement, dialect)
-        ends = ENDS_A_TRANSACTION.match(code) and not (has_body and code.lower() == "end")
-        if ends or (not dialect.transactional_ddl and DDL.match(code)):
-            raise ConfigError(
-                f"{key}: {code.split()[0]} would end the transaction"
-                + ("" if ends else f" in {dialect.title}"),
-                "A failure could then not be undone. Run that statement on its own.",
-            )
+        # The server's version decides whether it runs such a comment.
+        for comment in (r" \1 ", " "):
+            code = EXECUTABLE_COMMENT.sub(comment, code_of(statement, dialect)).strip()
+            if not (has_body and code.lower() == "end"):
+                _refuse_commit(code, key, dialect)
     return _with_whole_bodies(found, dialect) if has_body else found
+
+
+def _refuse_commit(code: str, key: str, dialect: Dialect) -> None:
+    ends, implicit = ENDS_A_TRANSACTION.match(code), dialect.implicit_commit
+    if ends or (implicit and re.match(rf"(?is)(?:{implicit})\b", code)):
+        raise ConfigError(
+            f"{key}: {code.split()[0]} would end the transaction"
+            + ("" if ends else f" in {dialect.title}"),
+            "A failure could then not be undone. Run that statement on its own.",
+        )
 
 
 def _with_whole_bodies(found: list[str], dialect: Dialect) -> list[str]:

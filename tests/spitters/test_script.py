@@ -183,7 +183,9 @@ def test_the_standard_merge_runs(launch, postgresql):
 
 def test_the_cascade_guard_for_oracle_parses(launch):
     script = written(launch, {"table": "s.t", "dialect": "oracle", "mode": "replace"}, {"k": ["1"]})
-    guard, delete = script.split(";\n")[1:3]
+    lock, guard, hidden, delete = script.split(";\n")[3:7]
+    assert lock == 'lock table "S"."T" in exclusive mode'
+    assert "owner = 'S' AND table_name = 'T'" in sqlglot.parse_one(hidden, "oracle").sql()
     assert "p.owner = 'S' AND p.table_name = 'T'" in sqlglot.parse_one(guard, "oracle").sql()
     assert delete == 'delete from "S"."T"'
 
@@ -321,3 +323,11 @@ def test_bad_rows(launch, keys, message):
 def test_a_name_that_the_server_would_refuse(launch, dialect, name):
     with pytest.raises(ConfigError, match=f'the column name "{name}"'):
         written(launch, {"table": "t", "dialect": dialect}, {name: []})
+
+
+@pytest.mark.parametrize("encoding", ["UTF-16le", "UTF-16be"])
+def test_text_comes_back_from_a_utf16_database(launch, sqlite, encoding):
+    values = ["a\r\nb", "é\0😀", "~r\r~0~t~'", "\r" * 2000]
+    script = written(launch, {"table": "t", "dialect": "sqlite", "create": True}, {"v": values})
+    sqlite.client(f"pragma encoding = '{encoding}';\n{script}")
+    assert sqlite.query("select v from t") == [(value,) for value in values]

@@ -1,7 +1,7 @@
 """Standard SQL. Each dialect states only where it differs."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -12,6 +12,7 @@ from donkey.core.schema import Column
 INTEGER_DIGITS: dict[type, int] = {pl.UInt64: 20, pl.Int128: 39, pl.UInt128: 39}
 NUL = r"\x00"
 WOULD_CASCADE = "replacing these rows would cascade into another table"
+MAY_CASCADE = "replace cannot see all the tables that may refer to this one"
 
 
 @dataclass(frozen=True)
@@ -65,20 +66,22 @@ class Dialect:
     nested_comments = True
     backslash_escapes = False
     dollar_quotes = False
+    executable_comments = False
+    """Whether the server runs what stands in `/*! … */`."""
 
     # Literals.
     string_prefix = ""
-    suspects = "\0"
-    """Text with none of these characters is neither unusual nor impossible."""
+    special_characters = "\0"
+    """Text with none of these matches neither `needs_escaping` nor `unwritable`."""
     plain_unicode = True
-    """If not, all that is not ASCII is suspect too."""
-    unusual = ""
-    """A pattern for text that plain quotes would not carry: it goes to `unusual_strings`."""
-    impossible = NUL
+    """If not, every character outside ASCII is special too."""
+    needs_escaping = ""
+    """A pattern for text that plain quotes would not carry: it goes to `escaped_strings`."""
+    unwritable = NUL
     """A pattern for text that no literal can carry."""
     empty_is_null = False
     most_plain_bytes: int | None = None
-    """Longer text is unusual."""
+    """Longer text goes to `escaped_strings` too."""
     booleans = ("true", "false")
     non_finite: Mapping[str, str] = {}
     """The literals, if any, for `NaN`, `inf` and `-inf`."""
@@ -121,9 +124,17 @@ class Dialect:
     # Scripts.
     settings: Sequence[str] = ()
     begin: str | None = "start transaction"
+    begin_replace: Sequence[str] = ()
+    """In place of `begin`, where some isolation levels would let two replaces add up."""
     transactional_ddl = True
+    implicit_commit = ""
+    """A pattern for the start of a statement that commits, or may."""
     upserts_on_conflict = False
     """If not, an upsert is a `merge`."""
+    upserts_in_order = False
+    """Whether one upsert may meet a key twice, and applies its rows in order."""
+    compares_text_as_numbers = False
+    """Whether `code = 7` also finds the text `007`."""
     most_rows = 1000
     most_statement_bytes = 500_000
     """A row that is larger than this has a statement of its own."""
@@ -172,12 +183,12 @@ class Dialect:
 
     def string(self, text: str) -> str:
         """One literal. Columns of them are made by `donkey.sql.literals`."""
-        if self.unusual and pl.Series([text]).str.contains(self.unusual).item():
-            return str(self.unusual_strings(pl.Series([text])).item())
+        if self.needs_escaping and pl.Series([text]).str.contains(self.needs_escaping).item():
+            return str(self.escaped_strings(pl.Series([text])).item())
         return self.string_prefix + "'" + text.replace("'", "''") + "'"
 
-    def unusual_strings(self, texts: pl.Series) -> pl.Series:
-        """Literals, or expressions, for texts that are `unusual`."""
+    def escaped_strings(self, texts: pl.Series) -> pl.Series:
+        """Literals, or expressions, for texts that match `needs_escaping`."""
         return "'" + texts.str.replace_all("'", "''", literal=True) + "'"
 
     def column_type(self, column: Column, keys: Sequence[str] = ()) -> str:
@@ -201,6 +212,10 @@ class Dialect:
             lines.append(f"primary key ({self.listed(table.keys)})")
         return f"{self.create} {self.qualified(table)} (\n  " + ",\n  ".join(lines) + "\n)"
 
+    def create_statements(self, table: Table, columns: Sequence[Column]) -> list[str]:
+        """`create_table`, with the settings that it needs."""
+        return [self.create_table(table, columns)]
+
     def insert_into(self, table: Table) -> str:
         """The start of an insert, which `values` or a `select` follows."""
         return f"insert into {self.qualified(table)} ({self.listed(table.columns)})"
@@ -209,7 +224,7 @@ class Dialect:
         return Statement(f"{self.insert_into(table)} values\n")
 
     def upsert(self, table: Table) -> Statement:
-        """No key may come twice in one statement."""
+        """Unless `upserts_in_order`, no key may come twice in one statement."""
         if self.upserts_on_conflict:
             return Statement(self.insert(table).head, f"\n{self.on_conflict(table)}")
         return Statement(
@@ -243,6 +258,14 @@ class Dialect:
         """With no conditions, every row goes."""
         where = self._where(table, conditions) if conditions else ""
         return f"delete from {self.qualified(table)}{where}"
+
+    def lock(self, table: Table) -> list[str]:
+        """Statements that make a second replace wait, where `clear` alone does not."""
+        return []
+
+    def clear(self, table: Table) -> list[str]:
+        """Statements that empty this table and no other, once `guards` have passed."""
+        return [self.delete(table)]
 
     def guards(self, table: Table, mode: str) -> list[str]:
         """Statements that fail where the table would make this mode do harm without a word."""
@@ -284,3 +307,23 @@ def digits_of(dtype: pl.DataType) -> tuple[int, int]:
     if isinstance(dtype, pl.Decimal):
         return dtype.precision or 38, dtype.scale
     return INTEGER_DIGITS.get(type(dtype), 0), 0
+
+
+def string_parts(
+    text: str, special: str, longest: int, function: str, prefix: str = ""
+) -> Iterator[str]:
+    """Short literals and, for each `special` character, a call of `function` with its code."""
+    for place, part in enumerate(re.split(f"({special})", text)):
+        if place % 2:
+            yield f"{function}({ord(part)})"
+            continue
+        for start in range(0, len(part), longest):
+            yield prefix + "'" + part[start : start + longest].replace("'", "''") + "'"
+
+
+def concatenate(parts: list[str], operator: str, most: int = 50) -> str:
+    """Long chains are nested, since parsers limit the depth of an expression."""
+    while len(parts) > 1:
+        groups = (parts[start : start + most] for start in range(0, len(parts), most))
+        parts = [f"({operator.join(group)})" for group in groups]
+    return parts[0]

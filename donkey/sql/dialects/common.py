@@ -13,22 +13,22 @@ class Common(Dialect):
     name_quotes = '"`'
     dollar_quotes = True
     # MySQL takes a backslash for an escape.
-    impossible = r"[\x00\\]"
+    unwritable = r"[\x00\\]"
     # Two clients drop the CR of a CRLF.
-    unusual = r"\r\n"
-    suspects = "\0\r\\"
+    needs_escaping = r"\r\n"
+    special_characters = "\0\r\\"
     types: Mapping[str, str] = {**Dialect.types, "text": "text", "json": "text"}
     begin = "begin"
 
-    def unusual_strings(self, texts: pl.Series) -> pl.Series:
+    def escaped_strings(self, texts: pl.Series) -> pl.Series:
         return pl.Series([_with_crlf(text) for text in texts], dtype=pl.String)
 
 
 def _with_crlf(text: str) -> str:
     """No operator joins strings in every database, but all have `replace`."""
-    wedge = next(wedge for number in count() if (wedge := f"~{number or ''}~") not in text)
-    wedged = text.replace("'", "''").replace("\r\n", f"\r{wedge}\n")
-    return f"replace('{wedged}', '{wedge}', '')"
+    marker = next(marker for number in count() if (marker := f"~{number or ''}~") not in text)
+    marked = text.replace("'", "''").replace("\r\n", f"\r{marker}\n")
+    return f"replace('{marked}', '{marker}', '')"
 
 
 DIALECT = Common()

@@ -5,8 +5,14 @@ from collections.abc import Mapping, Sequence
 import polars as pl
 
 from donkey.core.schema import Column
-from donkey.sql.dialects.base import WOULD_CASCADE, Dialect, Table
-from donkey.sql.dialects.chains import chained, links
+from donkey.sql.dialects.base import (
+    MAY_CASCADE,
+    WOULD_CASCADE,
+    Dialect,
+    Table,
+    concatenate,
+    string_parts,
+)
 
 LONGEST_LITERAL = 2000
 
@@ -20,9 +26,9 @@ class Mssql(Dialect):
 
     string_prefix = "N"
     # sqlcmd reads `GO` on a line of its own and `$(X)`; a backslash before a line end vanishes.
-    unusual = r"[\x00\x1a\r\n]|\$\("
-    impossible = ""
-    suspects = "\0\x1a\r\n$"
+    needs_escaping = r"[\x00\x1a\r\n]|\$\("
+    unwritable = ""
+    special_characters = "\0\x1a\r\n$"
     booleans = ("1", "0")
     date_time_separator = "T"
     finest_nanoseconds = 100
@@ -45,13 +51,21 @@ class Mssql(Dialect):
     }
     create = "create table"
 
-    settings = ("set xact_abort on", "set nocount on")
+    settings = (
+        "set xact_abort on",
+        "set nocount on",
+        # Under some logins' languages, 2024-02-01 is the second of January.
+        "set dateformat ymd",
+        # sqlcmd turns it off, and a table with a filtered index then takes no rows.
+        "set quoted_identifier on",
+    )
     begin = "begin transaction"
+    compares_text_as_numbers = True
     # A batch is compiled whole, and its size is limited. The transaction outlives it.
     end_of_batch = "go\n"
 
-    def unusual_strings(self, texts: pl.Series) -> pl.Series:
-        return pl.Series([_chain(text) for text in texts], dtype=pl.String)
+    def escaped_strings(self, texts: pl.Series) -> pl.Series:
+        return pl.Series([_concatenation(text) for text in texts], dtype=pl.String)
 
     def name_fault(self, name: str) -> str:
         return "holds $(, which sqlcmd expands" if "$(" in name else super().name_fault(name)
@@ -59,14 +73,23 @@ class Mssql(Dialect):
     def create_table(self, table: Table, columns: Sequence[Column]) -> str:
         return _if(f"{self._id(table)} is null", super().create_table(table, columns))
 
+    def clear(self, table: Table) -> list[str]:
+        return [f"{self.delete(table)} with (tablockx)"]
+
     def guards(self, table: Table, mode: str) -> list[str]:
-        cascade = _if(
-            "exists (select 1 from sys.foreign_keys"
-            f" where referenced_object_id = {self._id(table)}\n"
-            "  and parent_object_id <> referenced_object_id and delete_referential_action <> 0)",
-            f"exec sp_executesql N'throw 50000, ''{WOULD_CASCADE}'', 1'",
+        if mode != "replace":
+            return []
+        this = self._id(table)
+        cascades = (
+            f"exists (select 1 from sys.foreign_keys where referenced_object_id = {this}\n"
+            "  and parent_object_id <> referenced_object_id and delete_referential_action <> 0)"
         )
-        return [cascade] if mode == "replace" else []
+        hidden = (
+            f"objectproperty({this}, 'IsUserTable') = 0\n"
+            f"  or objectproperty({this}, 'TableHasForeignRef') = 1\n"
+            "  and has_perms_by_name(quotename(db_name()), 'DATABASE', 'VIEW DEFINITION') = 0"
+        )
+        return [_fail_if(cascades, WOULD_CASCADE), _fail_if(hidden, MAY_CASCADE)]
 
     def before_rows(self, table: Table) -> list[str]:
         return [self._identity_insert(table, "on")]
@@ -90,12 +113,16 @@ def _if(condition: str, statement: str) -> str:
     return f"if {condition}\nbegin\n{statement};\nend"
 
 
-def _chain(text: str) -> str:
-    parts = list(links(text, r"[\x00\x1a\r\n]|\$(?=\()", LONGEST_LITERAL, "nchar", "N"))
+def _fail_if(condition: str, message: str) -> str:
+    return _if(condition, f"exec sp_executesql N'throw 50000, ''{message}'', 1'")
+
+
+def _concatenation(text: str) -> str:
+    parts = list(string_parts(text, r"[\x00\x1a\r\n]|\$(?=\()", LONGEST_LITERAL, "nchar", "N"))
     if len(text) > LONGEST_LITERAL:
         # Joined strings are cut at 4,000 characters unless one of each pair is of the long type.
         parts = [f"cast({part} as nvarchar(max))" for part in parts]
-    return chained(parts, " + ")
+    return concatenate(parts, " + ")
 
 
 DIALECT = Mssql()

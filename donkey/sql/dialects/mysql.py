@@ -1,10 +1,11 @@
 """MySQL and MariaDB, through `mysql` or `mariadb`."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import polars as pl
 
-from donkey.sql.dialects.base import WOULD_CASCADE, Dialect, Table
+from donkey.core.schema import Column
+from donkey.sql.dialects.base import MAY_CASCADE, WOULD_CASCADE, Dialect, Table
 
 # A backslash depends on the SQL mode; the client drops the CR of a CRLF and refuses NUL.
 CHANGED_ON_THE_WAY = r"[\x00\x1a\r\\]"
@@ -12,6 +13,16 @@ EXACT_TEXT = "character set utf8mb4 collate utf8mb4_bin"
 # A text key must tell `a` from `A` and from `a `, and each server names that collation its way.
 EXACT_KEY = (
     "character set utf8mb4 /*!80017 collate utf8mb4_0900_bin */ /*M! collate utf8mb4_nopad_bin */"
+)
+
+# InnoDB refuses a table whose longest row might not fit in half a page, though real rows do.
+MOST_STRICT_COLUMNS = 196
+# With one of these rights on a table, a user sees its foreign keys.
+SHOWS_A_TABLE = "privilege_type in ('SELECT', 'INSERT', 'UPDATE', 'REFERENCES')"
+GRANTED = "replace(grantee, '''', '') = current_user()"
+SEES_ALL_SCHEMAS = (
+    f"exists (select 1 from information_schema.user_privileges\n  where {GRANTED}"
+    f" and {SHOWS_A_TABLE})"
 )
 
 
@@ -25,10 +36,11 @@ class Mysql(Dialect):
     line_comment = r"\#|--(?=\s|\Z)"
     nested_comments = False
     backslash_escapes = True
+    executable_comments = True
 
-    unusual = r"[\x00\x1a\r\\[^\x00-\x7f]]"
-    impossible = ""
-    suspects = "\0\x1a\r\\"
+    needs_escaping = r"[\x00\x1a\r\\[^\x00-\x7f]]"
+    unwritable = ""
+    special_characters = "\0\x1a\r\\"
     plain_unicode = False
     zone = ""
 
@@ -53,13 +65,23 @@ class Mysql(Dialect):
         "set names utf8mb4",
         "set time_zone = '+00:00'",
         "set sql_mode = concat(@@sql_mode, ',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')",
+        "set sql_safe_updates = 0",
     )
+    # At a lower level, a delete does not keep others from adding rows.
+    begin_replace = ("set transaction isolation level repeatable read", "start transaction")
     transactional_ddl = False
-    upserts_on_conflict = True
+    # So many statements commit that it is safer to list those that don't.
+    implicit_commit = (
+        r"(?!(select|insert|update|delete|replace|with|values|table|do|call|show|explain|desc|describe"
+        r"|signal|savepoint|release|rollback|use|load\s+(data|xml)|(create|drop)\s+temporary"
+        r"|create\s+or\s+replace\s+temporary)\b"
+        r"|set\b(?!\s+(password|default\s+role|statement)\b|.*\bautocommit\b))\w+"
+    )
+    upserts_on_conflict = upserts_in_order = compares_text_as_numbers = True
 
-    def unusual_strings(self, texts: pl.Series) -> pl.Series:
+    def escaped_strings(self, texts: pl.Series) -> pl.Series:
         """The character set is named, so that the client's own can't garble the text."""
-        literals = "_utf8mb4" + super().unusual_strings(texts)
+        literals = "_utf8mb4" + super().escaped_strings(texts)
         changed = texts.str.contains(CHANGED_ON_THE_WAY).arg_true()
         in_hex = "_utf8mb4 x'" + texts.gather(changed).str.encode("hex") + "'"
         return literals.scatter(changed, in_hex)
@@ -81,40 +103,103 @@ class Mysql(Dialect):
         changes += [f"{name}.{c} = values({c})" for c in map(self.quoted, table.updated)]
         return "on duplicate key update " + ", ".join(changes)
 
-    def guards(self, table: Table, mode: str) -> list[str]:
-        schema = self.string(table.schema) if table.schema else "database()"
-        name = self.string(table.name)
-        this = f"table_schema = {schema} and table_name = {name}"
-        guards = [
-            _unless(
-                "not exists (select 1 from information_schema.tables\n"
-                f"  join information_schema.engines using (engine) where {this}\n"
-                "  and transactions <> 'YES')",
-                "the engine of this table cannot roll back",
-            )
+    def create_statements(self, table: Table, columns: Sequence[Column]) -> list[str]:
+        create = self.create_table(table, columns)
+        long = sum(self.column_type(column).startswith("long") for column in columns)
+        if long + (len(columns) - long) / 2 <= MOST_STRICT_COLUMNS:
+            return [create]
+        return ["set innodb_strict_mode = off", create, "set innodb_strict_mode = default"]
+
+    def clear(self, table: Table) -> list[str]:
+        """A schema that the user can't see may hold a child table.
+
+        For such a user, a delete that is undone shows that no row restricts it. The real one then
+        runs with no foreign keys, so it can't cascade.
+        """
+        return [
+            f"set @donkey_checks = @@foreign_key_checks, @donkey_sees_all = {SEES_ALL_SCHEMAS}",
+            "savepoint donkey_clear",
+            f"{self.delete(table)} where not @donkey_sees_all",
+            "rollback to savepoint donkey_clear",
+            "set foreign_key_checks = @donkey_checks and @donkey_sees_all",
+            self.delete(table),
+            "set foreign_key_checks = @donkey_checks",
+            "set @donkey_checks = null, @donkey_sees_all = null",
         ]
+
+    def guards(self, table: Table, mode: str) -> list[str]:
+        rolls_back = (
+            f"(select min(transactions <=> 'YES') from ({self.base_tables(table)}) as b\n"
+            "  left join information_schema.engines using (engine))"
+        )
+        guards = [_unless(rolls_back, "this table is missing or cannot roll back")]
         if mode == "upsert":
             keys, count = ", ".join(map(self.string, table.keys)), len(table.keys)
             guards.append(
                 _unless(
-                    f"exists (select 1 from information_schema.statistics\n  where {this}"
-                    " and non_unique = 0 group by index_name\n"
+                    "exists (select 1 from information_schema.statistics\n"
+                    f"  where {self._is(table)} and non_unique = 0 group by index_name\n"
                     f"  having count(*) = {count} and sum(column_name in ({keys})) = {count})",
                     "the table has no unique key on the keys of this upsert",
                 )
             )
         if mode == "replace":
-            guards.append(
-                _unless(
-                    "not exists (select 1 from information_schema.referential_constraints\n"
-                    f"  where unique_constraint_schema = {schema}"
-                    f" and referenced_table_name = {name}\n"
-                    f"  and (constraint_schema <> {schema} or table_name <> {name})\n"
-                    "  and delete_rule not in ('RESTRICT', 'NO ACTION'))",
-                    WOULD_CASCADE,
-                )
-            )
+            guards.append(_unless(f"not exists ({self.cascades(table)})", WOULD_CASCADE))
+            guards.append(_unless(self.sees_children(table), MAY_CASCADE))
         return guards
+
+    def base_tables(self, table: Table) -> str:
+        """A query for the table or, for a view, those in its schema that it is seen to read."""
+        columns = "t.table_schema, t.table_name, t.engine"
+        return (
+            f"select {columns} from information_schema.tables as t\n"
+            f"  where {self._is(table, 't.')} and table_type <> 'VIEW'\n"
+            f"  union all select {columns}\n"
+            "  from information_schema.views as v, information_schema.tables as t\n"
+            f"  where {self._is(table, 'v.')} and t.table_schema = {self._schema(table)}\n"
+            "  and instr(view_definition, concat('`', t.table_schema, '`.`', t.table_name, '`'))"
+        )
+
+    def cascades(self, table: Table) -> str:
+        """A query for the schema, name and column of each other table that a delete would change.
+
+        MariaDB hides a key's rule from some users who see the key.
+        """
+        return (
+            "select k.table_schema, k.table_name, k.column_name\n"
+            f"  from information_schema.key_column_usage as k\n"
+            f"  join ({self.base_tables(table)}) as b\n"
+            "  on k.referenced_table_schema = b.table_schema"
+            " and k.referenced_table_name = b.table_name\n"
+            f"  where k.ordinal_position = 1 and not ({self._is(table, 'k.')})\n"
+            "  and not exists (select 1 from information_schema.referential_constraints as r\n"
+            "    where r.constraint_schema = k.constraint_schema and r.table_name = k.table_name\n"
+            "    and r.constraint_name = k.constraint_name"
+            " and r.delete_rule in ('RESTRICT', 'NO ACTION'))"
+        )
+
+    def sees_children(self, table: Table) -> str:
+        """A condition: the user sees the whole schema, or no key can refer to this table.
+
+        The catalog does not list the rights of a role, so there `clear` is the only safeguard.
+        """
+        return (
+            f"{SEES_ALL_SCHEMAS}\n"
+            "  or exists (select 1 from information_schema.schema_privileges\n"
+            f"  where {GRANTED} and {SHOWS_A_TABLE}\n"
+            f"  and {self._schema(table)} like table_schema)\n"
+            "  or coalesce(current_role(), 'NONE') <> 'NONE'\n"
+            "  or not exists (select 1 from information_schema.statistics"
+            f" where {self._is(table)}\n"
+            f"  union all select 1 from information_schema.views where {self._is(table)})"
+        )
+
+    def _is(self, table: Table, prefix: str = "") -> str:
+        name = self.string(table.name)
+        return f"{prefix}table_schema = {self._schema(table)} and {prefix}table_name = {name}"
+
+    def _schema(self, table: Table) -> str:
+        return self.string(table.schema) if table.schema else "database()"
 
 
 def _unless(condition: str, complaint: str) -> str:

@@ -5,8 +5,15 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from donkey.sql.dialects.base import WOULD_CASCADE, Dialect, Statement, Table
-from donkey.sql.dialects.chains import chained, links
+from donkey.sql.dialects.base import (
+    MAY_CASCADE,
+    WOULD_CASCADE,
+    Dialect,
+    Statement,
+    Table,
+    concatenate,
+    string_parts,
+)
 
 MOST_VARCHAR_BYTES = 4000
 # At 4 bytes a character, this keeps a line within the 2,499 bytes that SQL*Plus reads.
@@ -25,9 +32,9 @@ class Oracle(Dialect):
     nested_comments = False
 
     # SQL*Plus reads `&`, and ends a statement at a blank line, a `/` or a `;` before a line end.
-    unusual = r"[\x00\x1a\r\n&]"
-    impossible = ""
-    suspects = "\0\x1a\r\n&"
+    needs_escaping = r"[\x00\x1a\r\n&]"
+    unwritable = ""
+    special_characters = "\0\x1a\r\n&"
     empty_is_null = True
     most_plain_bytes = LONGEST_LITERAL
     booleans = ("1", "0")
@@ -61,9 +68,19 @@ class Oracle(Dialect):
         "binary key": "raw(255)",
     }
 
-    settings = ("alter session set nls_numeric_characters = '.,' nls_date_format = 'YYYY-MM-DD'",)
+    settings = (
+        # Otherwise SQL*Plus commits at the end of a script that was cut short.
+        "set exitcommit off",
+        "set autocommit off",
+        "alter session set nls_numeric_characters = '.,' nls_date_format = 'YYYY-MM-DD'",
+    )
     begin = None
     transactional_ddl = False
+    implicit_commit = (
+        r"alter(?!\s+session)|analyze|(dis)?associate|(no)?audit|comment|(dis)?connect|create|drop"
+        r"|exit|flashback|grant|purge|quit|rename|revoke|truncate|set\s+(auto|exit)commit"
+    )
+    compares_text_as_numbers = True
     most_rows = 100
     # A row that may hold a CLOB stands alone: a union can't mix it with shorter strings.
     most_statement_bytes = MOST_VARCHAR_BYTES
@@ -77,8 +94,8 @@ class Oracle(Dialect):
             return "holds \" or &, which a name in an Oracle script can't"
         return super().name_fault(name)
 
-    def unusual_strings(self, texts: pl.Series) -> pl.Series:
-        return pl.Series([_chain(text) for text in texts], dtype=pl.String)
+    def escaped_strings(self, texts: pl.Series) -> pl.Series:
+        return pl.Series([_concatenation(text) for text in texts], dtype=pl.String)
 
     def insert(self, table: Table) -> Statement:
         return Statement(f"{self.insert_into(table)}\n", "", " union all\n", FROM_DUAL)
@@ -92,6 +109,9 @@ class Oracle(Dialect):
             FROM_DUAL,
         )
 
+    def lock(self, table: Table) -> list[str]:
+        return [f"lock table {self.qualified(table)} in exclusive mode"]
+
     def guards(self, table: Table, mode: str) -> list[str]:
         """Plain statements can't raise an error, but text that is not a number does."""
         if mode != "replace":
@@ -99,13 +119,20 @@ class Oracle(Dialect):
         owner = "sys_context('userenv', 'current_schema')"
         if table.schema:
             owner = self.string(_stored(table.schema))
+        name = self.string(_stored(table.name))
         return [
             f"select to_number('{WOULD_CASCADE}: ' || c.table_name)\n"
             "from all_constraints c join all_constraints p\n"
             "  on p.owner = c.r_owner and p.constraint_name = c.r_constraint_name\n"
-            f"where p.owner = {owner} and p.table_name = {self.string(_stored(table.name))}\n"
+            f"where p.owner = {owner} and p.table_name = {name}\n"
             "  and c.status = 'ENABLED' and c.delete_rule <> 'NO ACTION'\n"
-            "  and not (c.owner = p.owner and c.table_name = p.table_name)"
+            "  and not (c.owner = p.owner and c.table_name = p.table_name)",
+            # A table of another schema can refer to this one only with a grant.
+            f"select to_number('{MAY_CASCADE}') from dual where not exists (\n"
+            f"  select 1 from all_tables where owner = {owner} and table_name = {name} and (\n"
+            "    exists (select 1 from session_privs where privilege = 'SELECT ANY TABLE')\n"
+            "    or owner = user and not exists (select 1 from user_tab_privs_made\n"
+            f"      where table_name = {name} and privilege = 'REFERENCES')))",
         ]
 
 
@@ -114,11 +141,11 @@ def _stored(name: str) -> str:
     return name.upper() if re.fullmatch("[a-z][a-z0-9_]*", name) else name
 
 
-def _chain(text: str) -> str:
-    parts = list(links(text, Oracle.unusual, LONGEST_LITERAL, "chr"))
+def _concatenation(text: str) -> str:
+    parts = list(string_parts(text, Oracle.needs_escaping, LONGEST_LITERAL, "chr"))
     if len(text.encode()) > MOST_VARCHAR_BYTES:
         parts = [f"to_clob({part})" for part in parts]
-    return chained(parts, "\n  || ")
+    return concatenate(parts, "\n  || ")
 
 
 DIALECT = Oracle()

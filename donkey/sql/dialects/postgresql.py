@@ -10,28 +10,75 @@ from donkey.sql.dialects.base import Alias, Dialect, Table
 
 SYSTEM_COLUMNS = ("cmax", "cmin", "ctid", "tableoid", "xmax", "xmin")
 
-REFUSE_CASCADE = """\
-declare target regclass := {table}; child regclass := (
-  select conrelid from pg_constraint
-  where confrelid = target and conrelid <> confrelid and confdeltype in ('c', 'n', 'd')
-  limit 1);
+# `only` spares the tables that inherit from this one. A partitioned table has no rows of its own.
+ON_OWN_ROWS = """\
+declare target regclass := {table}; kind text := (select relkind from pg_class where oid = target);
+  own text := case kind when 'r' then 'only ' else '' end || target;
 begin
-  if child is not null then
-    raise 'replacing these rows would cascade into %', child;
-  end if;
+  {statement};
+end"""
+# It lets others read. It also keeps them from adding a row that refers to one of ours.
+LOCK = "if kind <> 'f' then execute format('lock table %s in exclusive mode', own); end if"
+DELETE = "execute format('delete from %s', own)"
+
+# A delete reaches through views and rules, and into partitions. A child may hide its rows.
+REFUSE_CASCADE = """\
+declare target regclass := {table}; child record; changed boolean;
+begin
+  for child in
+    with recursive reached (id) as (
+      select target::oid
+      union
+      select below from reached join (
+        select ev_class, refobjid from pg_rewrite as r join pg_depend on objid = r.oid
+        where classid = 'pg_rewrite'::regclass and refclassid = 'pg_class'::regclass
+        union all
+        select inhparent, inhrelid from pg_inherits join pg_class on oid = inhrelid
+        where relispartition) as links (above, below) on above = id)
+    select conrelid::regclass as name, attname, row_security_active(conrelid)
+      or not has_column_privilege(conrelid, attnum, 'select') as hidden
+    from pg_constraint join reached on id = confrelid
+    join pg_attribute on attrelid = conrelid and attnum = conkey[1]
+    where confdeltype in ('c', 'n', 'd') and (row_security_active(conrelid)
+      or conrelid not in (select target union select relid from pg_partition_tree(target)))
+    union all
+    select inhrelid::regclass, 'tableoid', false from pg_inherits join reached on id = inhparent
+    where inhparent <> target and inhrelid not in (select id from reached)
+  loop
+    if child.hidden then
+      raise feature_not_supported using message = format(
+        'replacing these rows would cascade into %s, if it has rows that this user cannot see',
+        child.name);
+    end if;
+    execute format('select exists (select from %s where %I is not null)', child.name, child.attname)
+      into changed;
+    if changed then
+      raise feature_not_supported using message = format(
+        'replacing these rows would cascade into %s', child.name);
+    end if;
+  end loop;
 end"""
 
-# A sequence never goes back, and is left alone by a user who may not move it.
-ADVANCE_SEQUENCES = """\
-declare target regclass := {table}; serial record; highest bigint;
+# The written columns that take their ids from a sequence, and whether the user may move it.
+SEQUENCES = """\
+select attname, seqrelid, seqstart, has_sequence_privilege(seqrelid, 'update')
+      and has_sequence_privilege(seqrelid, 'select, usage')
+      and has_column_privilege(attrelid, attnum, 'select') as movable
+    from pg_attribute join pg_sequence
+      on seqrelid = pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass
+    where attrelid = ({table})::regclass and not attisdropped and seqincrement > 0
+      and lower(attname) in (select lower(unnest(array[{columns}])))"""
+# A sequence never goes back.
+ADVANCE_SEQUENCES = f"""\
+declare target regclass := {{table}}; serial record; highest bigint;
 begin
   for serial in
-    select attname, seqrelid, seqstart from pg_attribute
-    join pg_sequence
-      on seqrelid = pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass
-    where attrelid = target and lower(attname) in (select lower(unnest(array[{columns}])))
-      and not attisdropped and seqincrement > 0 and has_sequence_privilege(seqrelid, 'update')
+    {SEQUENCES}
   loop
+    if not serial.movable then
+      raise warning 'this user may not move the sequence of % past the new ids', serial.attname;
+      continue;
+    end if;
     execute format('select max(%I) from %s', serial.attname, target) into highest;
     if highest > coalesce(pg_sequence_last_value(serial.seqrelid), serial.seqstart - 1) then
       perform setval(serial.seqrelid, greatest(highest, nextval(serial.seqrelid) - 1));
@@ -68,8 +115,8 @@ class Postgresql(Dialect):
     dollar_quotes = True
 
     # What a backslash means in plain quotes depends on a setting of the server.
-    unusual = r"[\\\r]"
-    suspects = "\0\r\\"
+    needs_escaping = r"[\\\r]"
+    special_characters = "\0\r\\"
     non_finite: Mapping[str, str] = {
         "NaN": "'NaN'::float8",
         "inf": "'inf'::float8",
@@ -90,9 +137,11 @@ class Postgresql(Dialect):
 
     settings = ("set client_encoding = 'UTF8'",)
     begin = "begin"
+    # At a higher level, the delete would not see the rows of a replace that it waited for.
+    begin_replace = ("begin isolation level read committed",)
     upserts_on_conflict = True
 
-    def unusual_strings(self, texts: pl.Series) -> pl.Series:
+    def escaped_strings(self, texts: pl.Series) -> pl.Series:
         return "E'" + texts.str.replace_many(["\\", "'", "\r"], ["\\\\", "''", "\\r"]) + "'"
 
     def name_fault(self, name: str) -> str:
@@ -103,11 +152,21 @@ class Postgresql(Dialect):
     def insert_into(self, table: Table) -> str:
         return f"{super().insert_into(table)} overriding system value"
 
+    def lock(self, table: Table) -> list[str]:
+        return [self._block(ON_OWN_ROWS, table, statement=LOCK)]
+
+    def clear(self, table: Table) -> list[str]:
+        return [self._block(ON_OWN_ROWS, table, statement=DELETE)]
+
     def guards(self, table: Table, mode: str) -> list[str]:
         return [self._block(REFUSE_CASCADE, table)] if mode == "replace" else []
 
     def after_rows(self, table: Table) -> list[str]:
         return [self._block(ADVANCE_SEQUENCES, table)]
+
+    def fixed_sequences(self, table: Table) -> str:
+        """A query for the columns whose sequences `after_rows` may not move."""
+        return f"select attname from ({self._fill(SEQUENCES, table)}) as found where not movable"
 
     def alias(self, table: Table) -> Alias:
         if _folded(table) == table and all(name == name.lower() for name in table.columns):
@@ -122,14 +181,16 @@ class Postgresql(Dialect):
         missing = f"to_regclass({self.string(self.qualified(_folded(table)))}) is null"
         return _do(f"begin if {missing} then\n{create};\nend if; end")
 
-    def _block(self, code: str, table: Table) -> str:
+    def _block(self, code: str, table: Table, **more: str) -> str:
+        return _do(self._fill(code, table, **more))
+
+    def _fill(self, code: str, table: Table, **more: str) -> str:
         """The table is the one of that exact name or, failing that, the one in small letters."""
         exact, folded = (self.string(self.qualified(t)) for t in (table, _folded(table)))
         found = exact if exact == folded else f"coalesce(to_regclass({exact})::text, {folded})"
         columns = ", ".join(map(self.string, table.columns))
-        return _do(
-            code.format(table=found, columns=columns, alias=self.string(self.quoted(table.name)))
-        )
+        alias = self.string(self.quoted(table.name))
+        return code.format(table=found, columns=columns, alias=alias, **more)
 
 
 def _folded(table: Table) -> Table:

@@ -25,12 +25,16 @@ TOTAL_OF = re.compile(
     re.IGNORECASE,
 )
 TOTAL_FIRST = re.compile(r"(grand )?totals? .+", re.IGNORECASE)
+BESIDE_A_TOTAL = re.compile(r"\d+ \w+|all", re.IGNORECASE)
 NOTE = re.compile(
-    r"((data )?sources?|(foot)?notes?|n\.?b\.?|quelle|fuente|disclaimer) ?\d* ?:|©|\*+ ?\w+ \w|# "
-    r"|(report |last )?(generated|exported|printed|updated)( on| at| by|:| \d)|copyright .*\d{4}"
-    r"|\W*end of (report|file|data|list)|page \d+ of|\(?\d+ (row|record)\(?s?\b",
+    r"((data )?sources?|(foot)?notes?|n\.?b\.?|quelle|fuente|disclaimer) ?\d* ?:|(foot)?notes$"
+    r"|(report |last )?(generated|exported|printed|updated)( on| at| by|:| \d)"
+    r"|\W*end of (report|file|data|list)|page \d+ of|\(?\d+ (row|record)\(?s?\b"
+    r"|(data )?as (of|at) ?[:\d]|©|copyright .*\d{4}|\*+ \w|\*+\w+ \w|# ",
     re.IGNORECASE,
 )
+FOOTNOTE = re.compile(r"[(\[]?\d[.)\]] \w")
+LONG_SENTENCE = re.compile(r"(\S+ ){4,}[a-z]{3,}\.")
 
 
 @dataclass(frozen=True)
@@ -59,24 +63,27 @@ def hold_back_footer(
     """
     # The row above a footer tells whether an empty row sets it off.
     needed = keys.skip_footer if keys.skip_footer is not None else MOST_FOOTER_LINES + 2
-    held: deque[tuple[Chunk, int]] = deque()
-    rows = size = 0
+    held: deque[Chunk] = deque()
+    counts: deque[int] = deque()  # The rows of each that is held, but the first.
+    size = 0
     try:
         for chunk in chunks:
-            held.append((chunk, sum(1 for _ in islice(rows_in(chunk), needed + 1))))
-            rows, size = rows + held[-1][1], size + len(chunk)
-            while held and (rows - held[0][1] > needed or size > MOST_HELD):
-                if keys.skip_footer and rows - held[0][1] <= needed:
+            if held:
+                counts.append(sum(1 for _ in islice(rows_in(chunk), needed + 1)))
+            held.append(chunk)
+            size += len(chunk)
+            while counts and ((is_free := sum(counts) > needed) or size > MOST_HELD):
+                if keys.skip_footer and not is_free:
                     raise DataError(
                         f"{keys.prefix}.skip_footer: the limit for a footer is {MOST_HELD >> 20} MB"
                     )
-                first, count = held.popleft()
-                rows, size = rows - count, size - len(first)
-                yield [first], False
+                counts.popleft()
+                size -= len(held[0])
+                yield [held.popleft()], False
     except Exception:
-        yield [chunk for chunk, _ in held], False
+        yield list(held), False
         raise
-    yield [chunk for chunk, _ in held], True
+    yield list(held), True
 
 
 def filled_rows(rows: Iterable[Cells]) -> Iterator[FilledRow]:
@@ -118,10 +125,9 @@ def _may_be_in_footer(row: FilledRow) -> bool:
         return True
     if NOTE.fullmatch(label) or (cells.is_prose(row.cells) and NOTE.match(label)):
         return True
-    return any(p.fullmatch(label) for p in (TOTAL, TOTAL_OF, TOTAL_FIRST)) and all(
-        any(p.fullmatch(text) for p in (cells.VALUE, cells.PLACEHOLDER, cells.UNIT))
-        for text in rest
-    )
+    has_label = any(p.fullmatch(label) for p in (TOTAL, TOTAL_OF, TOTAL_FIRST))
+    beside = (cells.VALUE, cells.PLACEHOLDER, cells.UNIT, BESIDE_A_TOTAL)
+    return has_label and all(any(p.fullmatch(text) for p in beside) for text in rest)
 
 
 def _is_total(row: FilledRow, table: Sequence[FilledRow]) -> bool:
@@ -137,8 +143,9 @@ def _is_total(row: FilledRow, table: Sequence[FilledRow]) -> bool:
         return bool(rest) and not any(map(TOTAL_OF.fullmatch, above))
     # `Total Recall` is a name, and `Total widgets` with cells left empty is not.
     has_gaps = len(rest) + 1 < min(len(filled(other.cells)) for other in table)
+    is_common_noun = label.split()[-1].islower() or label.lower().endswith("s")
     is_first = bool(rest and TOTAL_FIRST.fullmatch(label))
-    return is_first and (is_no_name or (has_gaps and label.split()[-1].islower()))
+    return is_first and (is_no_name or (has_gaps and is_common_noun))
 
 
 def _is_note(row: FilledRow, table: Sequence[FilledRow]) -> bool:
@@ -150,7 +157,10 @@ def _is_note(row: FilledRow, table: Sequence[FilledRow]) -> bool:
         return False
     if NOTE.match(text):
         return not any(map(NOTE.match, above))
-    is_sentence = len(text.split()) > 2 or cells.is_labelled(row.cells)
+    are_short = all(other.count(" ") < 4 for other in above)
+    if LONG_SENTENCE.fullmatch(text) and are_short:
+        return True
+    is_sentence = bool(text.count(" ") > 1 or FOOTNOTE.match(text) or cells.is_labelled(row.cells))
     is_set_off = row.apart and not any(other.apart for other in table[1:])
     return is_sentence and not cells.is_value(text) and (is_set_off or cells.are_values(above))
 

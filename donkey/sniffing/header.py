@@ -194,7 +194,7 @@ def _reads_as_header(row: Cells, below: Sequence[Cells], names: Sequence[str]) -
     """Whether it has one of the job's `names` in its place, common names, or words over values."""
     if any(folded(cell or "") == folded(name) for cell, name in zip(row, names, strict=False)):
         return True
-    return cells.are_names(row) and (
+    return not any(map(is_value, filled(row))) and (
         cells.stands_over_values(row, below) or cells.has_common_names(row, below)
     )
 

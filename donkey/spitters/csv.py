@@ -8,13 +8,14 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError, ConfigError, shown
 from donkey.core.fields import Separator
-from donkey.core.schema import Schema, cell, values_in
+from donkey.core.schema import Schema, cell, unnamed, values_in
 from donkey.formats.csv.dialect import delimiter_of, usual_delimiter
 from donkey.formats.csv.formulas import (
     REASON,
     as_plain_text,
     formula_hint,
     is_formula,
+    least_text,
     mark_as_text,
     may_hold_formulas,
     refuse_formulas,
@@ -112,8 +113,9 @@ class CsvWriter(TextWriter):
     def encode(self, batch: Batch) -> Batch:
         rows = self._flat.apply(batch.rows) if self._flat else batch.rows
         batch = batch.with_rows(rows.with_columns(self._texts) if self._texts else rows)
+        least = {texts.name: least_text(unnamed(texts)) for texts in batch.rows}
         if self._keys.spreadsheet is not False:
-            batch = self._without_formulas(batch)
+            batch = self._without_formulas(batch, least)
         rows = batch.rows
         if not self._quoting.null and _has_a_row_of_nulls(rows):
             self._keys.report.note(
@@ -121,16 +123,18 @@ class CsvWriter(TextWriter):
                 f" ({self._keys.prefix}.null marks them)"
             )
         encodable = self._is_utf8 or not any(self._keys.lacking(c.str.join().item()) for c in rows)
-        if encodable and self._quoting.polars_will_do(rows):
+        if encodable and self._quoting.polars_will_do(rows, least.values()):
             return batch
         lines = rows.select(self._quoting.line(self._cells).alias(self._lines))
         refusals = Refusals()
         self.refuse_unencodable(lines.to_series(), rows, refusals)
         return batch.with_rows(lines).reject(refusals.faults)
 
-    def _without_formulas(self, batch: Batch) -> Batch:
+    def _without_formulas(self, batch: Batch, least: Mapping[str, str | None]) -> Batch:
         columns = {name: values_in(batch.rows, name) for name in self._text_columns}
-        suspects = {name: texts for name, texts in columns.items() if may_hold_formulas(texts)}
+        suspects = {
+            name: texts for name, texts in columns.items() if may_hold_formulas(texts, least[name])
+        }
         if self._keys.spreadsheet:
             marked = (
                 mark_as_text(suspects[c.name]).alias(c.name) if c.name in suspects else c

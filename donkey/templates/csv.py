@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from donkey.formats.csv.formulas import mark_as_text, may_hold_formulas, refuse_formulas
+from donkey.formats.csv.formulas import least_text, mark_as_text, may_hold_formulas, refuse_formulas
 from donkey.formats.pieces import Pieces, escape_characters
 from donkey.templates.escaping import Cells, Escape, Place, holes
 from donkey.templates.tokens import HOLE, Parts
@@ -61,7 +61,9 @@ class CsvEscape(Escape):
         """The text that starts a cell. Only the template itself may make it a formula."""
         text, first = cells.text(parts), parts[0]
         is_own_formula = isinstance(first, str) and first.lstrip().startswith("=")
-        if self.spreadsheet is False or is_own_formula or not may_hold_formulas(text):
+        if self.spreadsheet is False or is_own_formula:
+            return text
+        if not may_hold_formulas(text, least_text(text)):
             return text
         if self.spreadsheet:
             return mark_as_text(text)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from donkey.formats import bits
+from donkey.formats.csv import bits
 
 
 @pytest.mark.parametrize("share", [0, 0.001, 0.02, 0.1, 1])

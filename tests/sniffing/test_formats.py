@@ -195,7 +195,9 @@ def test_a_repeated_header_leaves_a_sheets_numbers_as_numbers():
     assert read("in.xlsx", rejects=1).rows == [("nut", 5), ("rod", 7)]
 
 
-@pytest.mark.parametrize("again", ['"id","qty"', "\ufeffid,qty", '\ufeff"id","qty"', "id,qty\r"])
+@pytest.mark.parametrize(
+    "again", ['"id","qty"', "\ufeffid,qty", '\ufeff"id","qty"', "id,qty\r", "id, qty"]
+)
 def test_files_that_were_joined_end_to_end(again):
     assert small.read(f"id,qty\n1,5\n{again}\n3,7\n").rows == [["1", "5"], ["3", "7"]]
 
@@ -244,6 +246,11 @@ def test_a_footer_is_found_wherever_a_block_ends(size):
         ("Transactions Total,,14.00", False),
         ("Source:,Our files,2021", False),
         ("Generated on,2024-01-31,", False),
+        ("Total Deposits,,14.00", False),
+        ("Total,2 films,14.00", False),
+        ("Scores are rounded to one place.,,", False),
+        ("* provisional,,", False),
+        ("\n1. Provisional,,", False),
         ("Total Sales,,14.00", False),
         ("Total of both,,14.00", False),
         ("Total widgets,,14.00", False),
@@ -298,6 +305,7 @@ def test_a_delimiter_that_ends_most_rows_is_padding_in_any_order(at, odd):
         ([("Title", ""), ("1", "Ada"), ("2", "Bo")], {"skip_lines": 1, "columns": "id,name"}),
         ([("Title", ""), ("1", "Ada"), ("2", "Bo")], {"skip_lines": 1}),
         ([("1", "Ada"), ("2", "Bo")], {"skip_lines": 0, "columns": "id,name"}),
+        ([("2023", "Ada"), ("5", "Bo")], {"columns": "n,name"}),
         ([("Ada", "Leeds"), ("Bo", "York")], {"columns": "name,city"}),
     ],
 )

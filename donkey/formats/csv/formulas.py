@@ -7,6 +7,7 @@ The patterns mean the same to Python and to Polars.
 """
 
 import re
+from typing import cast
 
 import polars as pl
 
@@ -36,12 +37,15 @@ def as_plain_text(text: str) -> str:
     return TEXT_MARK + text if re.match(MAY_BE_FORMULA, text) else text
 
 
-def may_hold_formulas(texts: pl.Series) -> bool:
+def may_hold_formulas(texts: pl.Series, least: str | None) -> bool:
     """Nearly all columns of words or of digits are cleared by their least and greatest text."""
-    least = texts.min()
-    if not isinstance(least, str) or least > "A":
+    if least is None or least >= "A":
         return False
     return least < "." or str(texts.max()) >= "="
+
+
+def least_text(texts: pl.Series) -> str | None:
+    return cast("str | None", texts.min())
 
 
 def mark_as_text(texts: pl.Series) -> pl.Series:

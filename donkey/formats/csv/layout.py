@@ -161,12 +161,15 @@ def _layout(head: bytes, start: int, reading: _Reading, keys: CsvKeys, source: s
 
 
 def _spellings(head: bytes, row: _Row, dialect: Dialect) -> list[bytes]:
-    """As it stands, bare and in quotes; each also with the mark that opens a file."""
+    """As it stands, bare, spaced and in quotes; each also with the mark that opens a file."""
     texts, quote = [cell or "" for cell in row.cells], dialect.quote
     spellings = {head[row.start : row.end].rstrip(b"\r\n").decode()}
     if not any(mark and mark in "".join(texts) for mark in (dialect.delimiter, quote, "\n", "\r")):
-        spellings.add(dialect.delimiter.join(texts))
-        spellings.add(dialect.delimiter.join(quote + text + quote for text in texts))
+        names = [text.strip() for text in texts]
+        for cells in (texts, names, names[: extent(names)]):
+            spellings.add(dialect.delimiter.join(cells))
+            spellings.add(f"{dialect.delimiter} ".join(cells))
+            spellings.add(dialect.delimiter.join(quote + cell + quote for cell in cells))
     return [(mark + text).encode() for text in sorted(spellings) for mark in ("", "\ufeff")]
 
 

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from donkey.core.batch import Batch, Fault
 from donkey.core.roles import Names
 from donkey.core.schema import cell, unnamed
-from donkey.formats.bits import Offsets
+from donkey.formats.csv.bits import Offsets
 from donkey.formats.csv.dialect import CsvKeys, Dialect, overflow_fault, quote_fault, width_fault
 from donkey.formats.csv.grammar import Kind, grammar_of
 from donkey.formats.csv.layout import Layout

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from donkey.formats import bits
-from donkey.formats.bits import Bits, Bytes, Offsets
+from donkey.formats.csv import bits
+from donkey.formats.csv.bits import Bits, Bytes, Offsets
 from donkey.formats.csv.dialect import Dialect
 from donkey.formats.csv.grammar import Kind, grammar_of
 from donkey.formats.table_text import whole_lines

@@ -1,6 +1,6 @@
 """Which cells get quotes, so that a reader gives back what was written."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
@@ -31,14 +31,14 @@ class Quoting:
         quoted = map(self._cell, cells, self._doubts(cells))
         return pl.concat_str(quoted, separator=self.delimiter)
 
-    def polars_will_do(self, rows: pl.DataFrame) -> bool:
-        """Whether `write_csv` would quote these cells just as `line` does."""
+    def polars_will_do(self, rows: pl.DataFrame, least: Iterable[str | None]) -> bool:
+        """Whether `write_csv` would quote as `line` does. `least` has each column's least text."""
         if len(self.delimiter.encode()) > 1:
             return False
         if self.quote_all:
             return True
         usual = self.has_header and not self.null and rows.width > 1
-        if usual and not any((texts < FIRST_VISIBLE).any() for texts in rows):
+        if usual and all(text is None or text >= FIRST_VISIBLE for text in least):
             return True
         doubts = self._doubts([pl.nth(at) for at in range(rows.width)])
         return not rows.select(pl.any_horizontal(doubt.any() for doubt in doubts)).item()

@@ -16,9 +16,9 @@ from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Schema
 from donkey.core.services import Clock
-from donkey.expressions import reading
-from donkey.expressions.compiling import Compiler
-from donkey.expressions.parsing import parsed
+from donkey.expressions import casts
+from donkey.expressions.compiler import Compiler
+from donkey.expressions.parser import parse_expression
 from donkey.expressions.terms import NUMBERS, Kind, Scope
 from donkey.types import Converted
 
@@ -36,12 +36,12 @@ class Expression:
         condition: bool = False,
     ) -> None:
         compiler = Compiler(schema, (clock or Clock()).now())
-        with _blaming(key):
-            tree = parsed(text)
+        with _errors_under(key):
+            tree = parse_expression(text)
             term = compiler.column(tree) if type(tree) is exp.Column else compiler.term(tree)
             if condition:
-                term = reading.boolean(compiler.term(tree) if term.column.json else term)
-            self._term = reading.text(term) if term.kind is Kind.NULL else reading.series(term)
+                term = casts.boolean(compiler.term(tree) if term.column.json else term)
+            self._term = casts.text(term) if term.kind is Kind.NULL else casts.series(term)
         self._key = key
         self.column = self._term.column
         """The type of the result."""
@@ -51,12 +51,12 @@ class Expression:
     def __call__(self, batch: Batch) -> Converted:
         """A value for each row. It may be called on several threads."""
         scope = Scope(batch.rows.get_column, len(batch), self._key)
-        values: pl.Series = scope.spread(scope(self._term))
+        values: pl.Series = scope.broadcast(scope(self._term))
         return Converted(values, scope.faults)
 
 
 @contextmanager
-def _blaming(key: str) -> Iterator[None]:
+def _errors_under(key: str) -> Iterator[None]:
     try:
         yield
     except ConfigError as error:

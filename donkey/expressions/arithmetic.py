@@ -9,9 +9,9 @@ import polars as pl
 
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Column
-from donkey.expressions import reading
+from donkey.expressions import casts
 from donkey.expressions.exact import Exact, Rounding, pick
-from donkey.expressions.terms import Kind, Scope, Term, computed, derived, literal
+from donkey.expressions.terms import Kind, Scope, Term, derive_term, literal, polars_term
 from donkey.types.names import MOST_DIGITS
 
 Outcome = tuple[Exact, pl.Series]
@@ -26,25 +26,25 @@ ZERO = literal(0, pl.Int64())
 OVERFLOW_HINT = "Round its parts, or cast one to double."
 
 
-def calculated(sign: str, left: Term, right: Term) -> Term:
+def calculate(sign: str, left: Term, right: Term) -> Term:
     exactly, roughly = OPERATORS[sign]
     if Kind.FLOAT in (left.kind, right.kind):
-        return _in_doubles(sign, roughly, reading.double(left), reading.double(right))
-    one, other = reading.exact(left), reading.exact(right)
+        return _in_doubles(sign, roughly, casts.double(left), casts.double(right))
+    one, other = casts.exact(left), casts.exact(right)
 
     def evaluate(scope: Scope) -> Exact:
         a, b = scope(one), scope(other)
         if sign in "/%":
             scope.refuse((b.digits == 0) & a.digits.is_not_null(), "division by zero")
-        return _checked(scope, exactly(a, b), sign)
+        return _refuse_overflow(scope, exactly(a, b), sign)
 
-    return derived(_result(sign, one, other), evaluate, one, other, exact=True)
+    return derive_term(_result(sign, one, other), evaluate, one, other, exact=True)
 
 
 def whole_quotient(left: Term, right: Term) -> Term:
     """`//` or `div`. The remainder goes first, since a quotient's last digit is rounded."""
-    evenly = calculated("-", left, calculated("%", left, right))
-    return rounded("round", calculated("/", evenly, right))
+    evenly = calculate("-", left, calculate("%", left, right))
+    return rounded("round", calculate("/", evenly, right))
 
 
 def power(base: Term, exponent: Term) -> Term:
@@ -52,12 +52,12 @@ def power(base: Term, exponent: Term) -> Term:
     stated = str(exponent.value) if exponent.constant and exponent.kind is Kind.EXACT else ""
     if base.kind is Kind.FLOAT or not stated.isdigit() or not 0 < int(stated) <= MOST_DIGITS:
         return approximate("power", base, exponent)
-    return reduce(partial(calculated, "*"), [base] * int(stated), literal(1, pl.Int64()))
+    return reduce(partial(calculate, "*"), [base] * int(stated), literal(1, pl.Int64()))
 
 
 def approximate(function: str, *terms: Term) -> Term:
     """NumPy's function of that name, whose result can only be a double."""
-    doubles = [reading.double(term) for term in terms]
+    doubles = [casts.double(term) for term in terms]
 
     def evaluate(scope: Scope) -> Any:
         arguments = [scope(term) for term in doubles]
@@ -68,7 +68,7 @@ def approximate(function: str, *terms: Term) -> Term:
         )
         return result
 
-    return derived(pl.Float64(), evaluate, *doubles)
+    return derive_term(pl.Float64(), evaluate, *doubles)
 
 
 def negated(term: Term) -> Term:
@@ -80,27 +80,29 @@ def absolute(term: Term) -> Term:
 
 
 def sign(term: Term) -> Term:
-    number = reading.double(term) if term.kind is Kind.FLOAT else reading.exact(term)
+    number = casts.double(term) if term.kind is Kind.FLOAT else casts.exact(term)
 
     def evaluate(scope: Scope) -> Any:
         values = scope(number).digits if number.exact else scope(number)
         return values.sign().cast(pl.Int64, strict=False)
 
-    return derived(pl.Int64(), evaluate, number)
+    return derive_term(pl.Int64(), evaluate, number)
 
 
 def rounded(how: Rounding, term: Term, digits: Term = ZERO) -> Term:
-    places = reading.whole(digits).value if digits.constant else None
+    places = casts.whole(digits).value if digits.constant else None
     if places is None or abs(places) > MOST_DIGITS:
         raise ConfigError(f"the places of {how} must be a constant, at most {MOST_DIGITS}")
     if term.kind is Kind.FLOAT:
-        return computed(pl.Float64(), lambda x: _round_double(x, places, how), reading.double(term))
-    number = reading.exact(term)
-    if number.column == reading.LONG_COLUMN and places >= 0:
+        return polars_term(
+            pl.Float64(), lambda x: _round_double(x, places, how), casts.double(term)
+        )
+    number = casts.exact(term)
+    if number.column == casts.LONG_COLUMN and places >= 0:
         return number
-    return derived(
-        number.column if number.column == reading.LONG_COLUMN else reading.decimals(max(places, 0)),
-        lambda scope: _checked(scope, scope(number).rounded(places, how), how),
+    return derive_term(
+        number.column if number.column == casts.LONG_COLUMN else casts.decimals(max(places, 0)),
+        lambda scope: _refuse_overflow(scope, scope(number).rounded(places, how), how),
         number,
         exact=True,
     )
@@ -110,38 +112,38 @@ def _round_double(values: pl.Expr, places: int, how: Rounding) -> pl.Expr:
     # From the digits that a double prints as: 2.675 * 100 is 267.49999999999994.
     parts = values.cast(pl.String).str.split_exact("e", 1)
     exponent = parts.struct[1].cast(pl.Int32).fill_null(0) + places
-    shifted = pl.format("{}e{}", parts.struct[0], exponent).cast(pl.Float64, strict=False)
+    scaled = pl.format("{}e{}", parts.struct[0], exponent).cast(pl.Float64, strict=False)
     whole = {
-        "round": shifted.round(mode="half_away_from_zero"),
-        "trunc": shifted.abs().floor() * shifted.sign(),
-        "floor": shifted.floor(),
-        "ceil": shifted.ceil(),
+        "round": scaled.round(mode="half_away_from_zero"),
+        "trunc": scaled.abs().floor() * scaled.sign(),
+        "floor": scaled.floor(),
+        "ceil": scaled.ceil(),
     }[how]
     back = pl.format(f"{{}}e{-places}", whole.cast(pl.Int64, strict=False)).cast(pl.Float64)
-    return pl.when(shifted.abs() < 2**53).then(back).otherwise(values)
+    return pl.when(scaled.abs() < 2**53).then(back).otherwise(values)
 
 
 def _signed(term: Term, change: Callable[[pl.Series], pl.Series]) -> Term:
     if term.kind is Kind.FLOAT:
-        return derived(term.column.dtype, lambda scope: change(scope(term)), term)
-    number = reading.exact(term)
+        return derive_term(term.column.dtype, lambda scope: change(scope(term)), term)
+    number = casts.exact(term)
 
     def evaluate(scope: Scope) -> Exact:
         return Exact(change(scope(number).digits), scope(number).scale)
 
-    return derived(number.column, evaluate, number, exact=True)
+    return derive_term(number.column, evaluate, number, exact=True)
 
 
 def _result(sign: str, one: Term, other: Term) -> Column:
-    mine, theirs = reading.places_of(one), reading.places_of(other)
+    mine, theirs = casts.places_of(one), casts.places_of(other)
     if sign == "/" or mine is None or theirs is None:
-        return reading.ANY_SCALE
+        return casts.ANY_SCALE
     if one.column.dtype == other.column.dtype == pl.Int64:
-        return reading.LONG_COLUMN
-    return reading.decimals(mine + theirs if sign == "*" else max(mine, theirs))
+        return casts.LONG_COLUMN
+    return casts.decimals(mine + theirs if sign == "*" else max(mine, theirs))
 
 
-def _checked(scope: Scope, outcome: Outcome, name: str) -> Exact:
+def _refuse_overflow(scope: Scope, outcome: Outcome, name: str) -> Exact:
     number, over = outcome
     if not over.any():
         return number
@@ -160,7 +162,7 @@ def _in_doubles(sign: str, work: Callable[[Any, Any], Any], one: Term, other: Te
         scope.refuse(over, f"overflow: the result of {sign} is too large for a double")
         return result
 
-    return derived(pl.Float64(), evaluate, one, other)
+    return derive_term(pl.Float64(), evaluate, one, other)
 
 
 def _in_numpy(function: str, *arguments: pl.Series) -> pl.Series:

@@ -9,18 +9,18 @@ import polars as pl
 
 from donkey.core.errors import ConfigError, did_you_mean, shown
 from donkey.core.schema import Column
-from donkey.expressions import reading
-from donkey.expressions.mixing import comparable
+from donkey.expressions import casts
+from donkey.expressions.coercion import coerce_for_comparison
 from donkey.expressions.terms import (
     BOOLEAN,
     LONG,
     Kind,
     Term,
-    computed,
-    derived,
-    guarded,
+    constant_text,
+    derive_term,
     literal,
-    stated,
+    polars_term,
+    refuse_where,
 )
 from donkey.types.names import DATETIME, TIMESTAMP
 from donkey.types.text import format_column
@@ -58,8 +58,8 @@ class Span:
 def spans(amount: Term, unit: str) -> list[Span]:
     """Of `interval 3 day`, `interval DAYS day` or `interval '1 year 2 months'`."""
     if unit:
-        return [Span(reading.whole(amount), _named(unit, PERIODS))]
-    words = stated(amount, "an interval with no unit").split()
+        return [Span(casts.whole(amount), _named(unit, PERIODS))]
+    words = constant_text(amount, "an interval with no unit").split()
     if not words or len(words) % 2:
         raise ConfigError(f"{shown(amount.value)} is no interval", "Write it as: interval 3 days")
     pairs = zip(words[::2], words[1::2], strict=True)
@@ -70,29 +70,29 @@ def duration(parts: list[Span]) -> Term:
     """An interval that stands alone, as it does when compared with a difference of times."""
     if len(parts) > 1 or parts[0].unit in MONTHS_IN:
         raise ConfigError("an interval of months or of several units can only be added to a date")
-    return computed(pl.Duration("us"), lambda n: _length(n, parts[0]), _bounded(parts[0]))
+    return polars_term(pl.Duration("us"), lambda n: _length(n, parts[0]), _bounded(parts[0]))
 
 
 def part(name: str, term: Term) -> Term:
     name = _named(name, PARTS)
     if term.column.dtype != pl.Time or name not in CLOCK_UNITS:
-        term = reading.clock(term)
+        term = casts.clock(term)
         term = _timed(term) if name in CLOCK_UNITS else term
-    return computed(LONG, lambda at: PARTS[name](at).cast(LONG), term)
+    return polars_term(LONG, lambda at: PARTS[name](at).cast(LONG), term)
 
 
 def date_part(name: Term, term: Term) -> Term:
-    return part(stated(name, "the part"), term)
+    return part(constant_text(name, "the part"), term)
 
 
 def date_trunc(name: Term, term: Term) -> Term:
     """The start of a day or a longer period is a date."""
-    unit, clock = _named(stated(name, "the period"), PERIODS), reading.clock(term)
+    unit, clock = _named(constant_text(name, "the period"), PERIODS), casts.clock(term)
     if unit not in CLOCK_UNITS:
         column = _like(clock, pl.Date())
-        return computed(column, lambda at: at.dt.date().dt.truncate(PERIODS[unit]), clock)
+        return polars_term(column, lambda at: at.dt.date().dt.truncate(PERIODS[unit]), clock)
     clock = _timed(clock)
-    return _back(computed(clock.column, lambda at: at.dt.truncate(PERIODS[unit]), clock), term)
+    return _back(polars_term(clock.column, lambda at: at.dt.truncate(PERIODS[unit]), clock), term)
 
 
 def date(term: Term) -> Term:
@@ -102,65 +102,67 @@ def date(term: Term) -> Term:
 
 def last_day(term: Term) -> Term:
     day = date(term)
-    return computed(day.column, lambda at: at.dt.month_end(), day)
+    return polars_term(day.column, lambda at: at.dt.month_end(), day)
 
 
 def date_diff(name: Term, start: Term, end: Term) -> Term:
     """How many borders of that period lie between them."""
-    unit = _named(stated(name, "the period"), [*MONTHS_IN, "day"])
+    unit = _named(constant_text(name, "the period"), [*MONTHS_IN, "day"])
 
     def number(at: pl.Expr) -> pl.Expr:
         if unit == "day":
             return at.cast(LONG)
         return (at.dt.year().cast(LONG) * 12 + at.dt.month() - 1) // MONTHS_IN[unit]
 
-    return computed(LONG, lambda a, b: number(b) - number(a), date(start), date(end))
+    return polars_term(LONG, lambda a, b: number(b) - number(a), date(start), date(end))
 
 
 def strptime(term: Term, format: Term) -> Term:
     """A date, unless the format has a time of day."""
-    term, pattern = reading.text(term), stated(format, "the format")
+    term, pattern = casts.text(term), constant_text(format, "the format")
     dtype = TIMESTAMP if re.search(ZONED, pattern) else DATETIME
     spelling = replace(term.column.spelling, format=pattern)
     # With no name, its faults name the expression rather than the input's format key.
-    spelt = derived(Column("", untyped=True, spelling=spelling), lambda scope: scope(term), term)
-    return reading.converted(spelt, dtype if re.search(TIMED, pattern) else pl.Date())
+    spelt = derive_term(
+        Column("", untyped=True, spelling=spelling), lambda scope: scope(term), term
+    )
+    return casts.convert_term(spelt, dtype if re.search(TIMED, pattern) else pl.Date())
 
 
 def strftime(term: Term, format: Term) -> Term:
     if term.constant and "%" in str(term.value):  # SQLite's order
         term, format = format, term
-    clock = term if term.column.dtype == pl.Time else reading.clock(term)
-    written = format_column(
-        replace(clock.column, name="0"), stated(format, "the format"), "strftime"
+    clock = term if term.column.dtype == pl.Time else casts.clock(term)
+    sql_text = format_column(
+        replace(clock.column, name="0"), constant_text(format, "the format"), "strftime"
     )
-    return computed(Column("", untyped=True), lambda _: written, clock)
+    return polars_term(Column("", untyped=True), lambda _: sql_text, clock)
 
 
-def shifted(term: Term, parts: list[Span], sign: int) -> Term:
-    reading.expect(term, {Kind.MOMENT}, "a date")
+def shift(term: Term, parts: list[Span], sign: int) -> Term:
+    casts.expect(term, {Kind.MOMENT}, "a date")
     if term.kind is not Kind.MOMENT:
         timed = re.search(TIMED, term.column.spelling.format or "") or (
             term.constant and ":" in (term.value or "")
         )
         whole_days = not timed and all(span.unit not in CLOCK_UNITS for span in parts)
-        term = reading.converted(term, pl.Date()) if whole_days else reading.clock(term)
+        term = casts.convert_term(term, pl.Date()) if whole_days else casts.clock(term)
     for span in parts:
         if span.unit in CLOCK_UNITS:
             term = _moved(_timed(term), span, sign)
         else:
             # A day on from an instant is the same time on the local clock.
-            term = _back(_moved(reading.clock(term), span, sign), term)
+            term = _back(_moved(casts.clock(term), span, sign), term)
     return term
 
 
 def difference(later: Term, earlier: Term) -> Term:
     """Days between dates; a duration between times."""
     if all(t.kind is not Kind.MOMENT or t.column.dtype == pl.Date for t in (later, earlier)):
-        days = [reading.converted(term, pl.Date()) for term in (later, earlier)]
-        return computed(LONG, lambda a, b: a.cast(LONG) - b.cast(LONG), *days)
-    one, other = comparable([later, earlier], ordered=True)
-    return computed(
+        days = [casts.convert_term(term, pl.Date()) for term in (later, earlier)]
+        return polars_term(LONG, lambda a, b: a.cast(LONG) - b.cast(LONG), *days)
+    one, other = coerce_for_comparison([later, earlier], ordered=True)
+    return polars_term(
         pl.Duration(getattr(one.column.dtype, "time_unit", "us")), operator.sub, one, other
     )
 
@@ -182,8 +184,8 @@ def _moved(term: Term, span: Span, sign: int) -> Term:
 
     count = _bounded(span)
     reason = OUT_OF_RANGE.replace("1 to 9999", f"{first} to {last}")
-    count = guarded(count, computed(BOOLEAN, outside, term, count), reason)
-    return computed(_like(term, dtype), lambda at, n: move(at, n, fine).cast(dtype), term, count)
+    count = refuse_where(count, polars_term(BOOLEAN, outside, term, count), reason)
+    return polars_term(_like(term, dtype), lambda at, n: move(at, n, fine).cast(dtype), term, count)
 
 
 def _length(count: pl.Expr, span: Span, fine: bool = False) -> pl.Expr:
@@ -197,18 +199,18 @@ def _bounded(span: Span) -> Term:
         most = 120_000 // MONTHS_IN[span.unit]
     else:
         most = 3_660_000 * SECONDS_IN["day"] // SECONDS_IN[span.unit]
-    far = computed(BOOLEAN, lambda n: ~n.is_between(-most, most), span.count)
-    return guarded(span.count, far, OUT_OF_RANGE)
+    far = polars_term(BOOLEAN, lambda n: ~n.is_between(-most, most), span.count)
+    return refuse_where(span.count, far, OUT_OF_RANGE)
 
 
 def _timed(term: Term) -> Term:
-    return reading.converted(term, DATETIME) if term.column.dtype == pl.Date else term
+    return casts.convert_term(term, DATETIME) if term.column.dtype == pl.Date else term
 
 
 def _back(clock: Term, original: Term) -> Term:
     """An instant again, if the clock was read from one."""
     dtype = original.column.dtype
-    return reading.converted(clock, dtype) if getattr(dtype, "time_zone", None) else clock
+    return casts.convert_term(clock, dtype) if getattr(dtype, "time_zone", None) else clock
 
 
 def _like(term: Term, dtype: pl.DataType) -> Column:

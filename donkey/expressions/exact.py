@@ -81,7 +81,7 @@ class Exact:
     def negated(self) -> "Exact":
         return Exact(self.digits * MINUS_ONE, self.scale)
 
-    def widened(self, scale: pl.Series) -> tuple["Exact", pl.Series]:
+    def widen(self, scale: pl.Series) -> tuple["Exact", pl.Series]:
         """With more places. Digits that overflow stop just past the limit, to keep their order."""
         more = scale - self.scale
         if not more.max():
@@ -94,13 +94,13 @@ class Exact:
             digits = pick(over, self.digits.sign() * LIMIT, digits)
         return Exact(digits, scale), over
 
-    def aligned(self, other: "Exact") -> tuple["Exact", "Exact", pl.Series]:
+    def align(self, other: "Exact") -> tuple["Exact", "Exact", pl.Series]:
         scale = _larger(self.scale, other.scale)
-        (mine, over), (theirs, also_over) = self.widened(scale), other.widened(scale)
+        (mine, over), (theirs, also_over) = self.widen(scale), other.widen(scale)
         return mine, theirs, over | also_over
 
     def plus(self, other: "Exact") -> tuple["Exact", pl.Series]:
-        mine, theirs, over = self.aligned(other)
+        mine, theirs, over = self.align(other)
         # A sum that wraps around 128 bits still lands beyond the limit.
         digits = mine.digits + theirs.digits
         return Exact(digits, mine.scale), (over & digits.is_not_null()) | ~_fits(digits)
@@ -120,7 +120,7 @@ class Exact:
 
     def modulo(self, other: "Exact") -> tuple["Exact", pl.Series]:
         """The remainder has the sign of the dividend, as in SQL."""
-        mine, theirs, over = self.aligned(other)
+        mine, theirs, over = self.align(other)
         digits = mine.digits.abs() % theirs.digits.abs() * mine.digits.sign()
         return Exact(digits, mine.scale), over & digits.is_not_null()
 
@@ -139,7 +139,7 @@ class Exact:
         lost = (digits == 0) & (top != 0)
         over = lost | ~_fits(digits)
         signed = digits * self.digits.sign() * other.digits.sign()
-        return Exact(signed, places).trimmed(natural.clip(0, MOST_DIGITS)), over
+        return Exact(signed, places).trim_zeros(natural.clip(0, MOST_DIGITS)), over
 
     def rounded(self, places: int, how: Rounding) -> tuple["Exact", pl.Series]:
         """To so many places, which may be negative. Halves go away from zero."""
@@ -152,9 +152,9 @@ class Exact:
             outward = self.digits < 0 if how == "floor" else self.digits > 0
             kept += ((rest > 0) & outward).cast(pl.Int128)
         cut = Exact(kept * self.digits.sign(), self.scale - surplus)
-        return cut.widened(scale_of(max(places, 0)))
+        return cut.widen(scale_of(max(places, 0)))
 
-    def trimmed(self, least: pl.Series) -> "Exact":
+    def trim_zeros(self, least: pl.Series) -> "Exact":
         """Less its trailing zeros, down to so many places."""
         digits, scale = self.digits, self.scale
         for zeros in (32, 16, 8, 4, 2, 1):

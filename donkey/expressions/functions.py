@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from donkey.core.errors import ConfigError, did_you_mean
-from donkey.expressions import arithmetic, dates, logic, patterns, strings
+from donkey.expressions import arithmetic, dates, logic, strings
 from donkey.expressions.terms import Term
 
 Function = Callable[..., Term]
@@ -19,7 +19,7 @@ _UNDER_THEIR_NAMES: dict[str, Function] = {
     "greatest": partial(logic.extreme, operator.gt),
     "abs": arithmetic.absolute,
     "sign": arithmetic.sign,
-    "mod": partial(arithmetic.calculated, "%"),
+    "mod": partial(arithmetic.calculate, "%"),
     "round": partial(arithmetic.rounded, "round"),
     "trunc": partial(arithmetic.rounded, "trunc"),
     "floor": partial(arithmetic.rounded, "floor"),
@@ -50,9 +50,9 @@ _UNDER_THEIR_NAMES: dict[str, Function] = {
     "starts_with": strings.starts_with,
     "ends_with": strings.ends_with,
     "contains": strings.contains,
-    "regexp_like regexp_matches": patterns.regexp_like,
-    "regexp_extract": patterns.regexp_extract,
-    "regexp_replace": patterns.regexp_replace,
+    "regexp_like regexp_matches": strings.regexp_like,
+    "regexp_extract": strings.regexp_extract,
+    "regexp_replace": strings.regexp_replace,
     "date": dates.date,
     "date_part": dates.date_part,
     "date_trunc": dates.date_trunc,
@@ -81,7 +81,7 @@ def function_named(name: str) -> Function:
     return FUNCTIONS[name]
 
 
-def called(name: str, arguments: Sequence[Term]) -> Term:
+def call_function(name: str, arguments: Sequence[Term]) -> Term:
     function = function_named(name)
     try:
         inspect.signature(function).bind(*arguments)

@@ -7,10 +7,10 @@ from typing import Any
 
 import polars as pl
 
-from donkey.expressions import reading
+from donkey.expressions import casts
+from donkey.expressions.coercion import coerce_branches, coerce_for_comparison, common_column
 from donkey.expressions.exact import Exact, pick, scale_of
-from donkey.expressions.mixing import common_column, comparable, interchangeable
-from donkey.expressions.terms import BOOLEAN, Kind, Scope, Term, derived, literal
+from donkey.expressions.terms import BOOLEAN, Kind, Scope, Term, derive_term, literal
 from donkey.types.number_grammar import NumberFormat
 
 Comparison = Callable[[Any, Any], Any]
@@ -20,65 +20,65 @@ SPARSE = 0.6
 SHORT_LIST = 8
 
 
-def compared(how: Comparison, left: Term, right: Term) -> Term:
-    one, other = comparable([left, right], ordered=how not in (operator.eq, operator.ne))
-    term = derived(BOOLEAN, lambda scope: _compare(how, scope(one), scope(other)), one, other)
+def compare(how: Comparison, left: Term, right: Term) -> Term:
+    one, other = coerce_for_comparison([left, right], ordered=how not in (operator.eq, operator.ne))
+    term = derive_term(BOOLEAN, lambda scope: _compare(how, scope(one), scope(other)), one, other)
     column = left.column
     if one.exact and other.constant and other.value and not left.constant:
         plain = NumberFormat(column.name, column.spelling).takes_plain
         if left.kind is Kind.TEXT and column.dtype == pl.String and plain:
-            return _roughly_first(how, left, other.value, term)
+            return _compare_as_doubles_first(how, left, other.value, term)
     return term
 
 
 def same(left: Term, right: Term) -> Term:
     """`is not distinct from`."""
-    equal, nulls = compared(operator.eq, left, right), all_of([is_null(left), is_null(right)])
-    return derived(BOOLEAN, lambda s: s(equal).fill_null(False) | s(nulls), equal, nulls)
+    equal, nulls = compare(operator.eq, left, right), all_of([is_null(left), is_null(right)])
+    return derive_term(BOOLEAN, lambda s: s(equal).fill_null(False) | s(nulls), equal, nulls)
 
 
 def among(term: Term, options: Sequence[Term]) -> Term:
     if not all(option.constant for option in options):
-        return any_of([compared(operator.eq, term, option) for option in options])
-    alike, *listed = comparable([term, *options], ordered=False)
+        return any_of([compare(operator.eq, term, option) for option in options])
+    alike, *listed = coerce_for_comparison([term, *options], ordered=False)
     if len(listed) <= SHORT_LIST:
 
         def evaluate(scope: Scope) -> Any:
             equal = (_compare(operator.eq, scope(alike), scope(option)) for option in listed)
             return reduce(operator.or_, equal)
 
-        return derived(BOOLEAN, evaluate, alike)
+        return derive_term(BOOLEAN, evaluate, alike)
     keys = pl.concat([_key(Scope.of_constants()(option)) for option in listed])
-    found = derived(BOOLEAN, lambda s: _key(s(alike)).is_in(keys.drop_nulls().implode()), alike)
+    found = derive_term(BOOLEAN, lambda s: _key(s(alike)).is_in(keys.drop_nulls().implode()), alike)
     return any_of([found, NULL]) if keys.has_nulls() else found
 
 
 def is_null(term: Term) -> Term:
-    return derived(BOOLEAN, lambda scope: _nulls(scope(term)), term)
+    return derive_term(BOOLEAN, lambda scope: _nulls(scope(term)), term)
 
 
 def is_truly(term: Term, truth: bool) -> Term:
-    term = reading.boolean(term)
-    return derived(BOOLEAN, lambda scope: scope(term).eq_missing(truth), term)
+    term = casts.boolean(term)
+    return derive_term(BOOLEAN, lambda scope: scope(term).eq_missing(truth), term)
 
 
 def not_(term: Term) -> Term:
-    term = reading.boolean(term)
-    return derived(BOOLEAN, lambda scope: ~scope(term), term)
+    term = casts.boolean(term)
+    return derive_term(BOOLEAN, lambda scope: ~scope(term), term)
 
 
 def all_of(terms: Sequence[Term]) -> Term:
-    return _joined(terms, operator.and_, decisive=False)
+    return _combine(terms, operator.and_, decisive=False)
 
 
 def any_of(terms: Sequence[Term]) -> Term:
-    return _joined(terms, operator.or_, decisive=True)
+    return _combine(terms, operator.or_, decisive=True)
 
 
 def case(conditions: Sequence[Term], branches: Sequence[Term]) -> Term:
     """There is one more branch than there are conditions: the `else`."""
-    conditions = [reading.boolean(condition) for condition in conditions]
-    branches, column = interchangeable(branches)
+    conditions = [casts.boolean(condition) for condition in conditions]
+    branches, column = coerce_branches(branches)
 
     def evaluate(scope: Scope) -> Any:
         taken = []
@@ -99,22 +99,22 @@ def if_(condition: Term, then: Term, otherwise: Term = NULL) -> Term:
 
 
 def coalesce(first: Term, *others: Term) -> Term:
-    terms, _ = interchangeable([first, *others])
+    terms, _ = coerce_branches([first, *others])
     return case([not_(is_null(term)) for term in terms[:-1]], terms)
 
 
 def nullif(term: Term, other: Term) -> Term:
-    return if_(compared(operator.eq, term, other), NULL, term)
+    return if_(compare(operator.eq, term, other), NULL, term)
 
 
 def extreme(beats: Comparison, first: Term, *others: Term) -> Term:
     """`least` or `greatest`, which pass over nulls."""
     given = [first, *others]
-    terms = comparable(given, ordered=True)
+    terms = coerce_for_comparison(given, ordered=True)
     if {term.column.dtype for term in given} <= {pl.Date(), pl.String(), pl.Null()} and (
         terms[0].kind is Kind.MOMENT and not any(_has_time(term) for term in given)
     ):
-        terms = [reading.converted(term, pl.Date()) for term in given]
+        terms = [casts.convert_term(term, pl.Date()) for term in given]
 
     def evaluate(scope: Scope) -> Any:
         best = scope(terms[0])
@@ -130,21 +130,21 @@ def _has_time(term: Term) -> bool:
 
 
 def _chosen(column: Any, evaluate: Callable[[Scope], Any], parts: Sequence[Term]) -> Term:
-    term = derived(column, evaluate, *parts, exact=parts[0].exact)
-    if not term.exact or not (places := reading.places_of(term)):
+    term = derive_term(column, evaluate, *parts, exact=parts[0].exact)
+    if not term.exact or not (places := casts.places_of(term)):
         return term
 
-    def widened(scope: Scope) -> Exact:
-        number, over = scope(term).widened(scale_of(places))
+    def evaluate_widened(scope: Scope) -> Exact:
+        number, over = scope(term).widen(scale_of(places))
         scope.refuse(over, "overflow: the result has too many digits")
         return number  # type: ignore[no-any-return]
 
-    return derived(column, widened, term, exact=True)
+    return derive_term(column, evaluate_widened, term, exact=True)
 
 
-def _joined(terms: Sequence[Term], join: Comparison, decisive: bool) -> Term:
+def _combine(terms: Sequence[Term], join: Comparison, decisive: bool) -> Term:
     """From left to right: once a row is decided, what follows can't make it bad."""
-    terms = [reading.boolean(term) for term in terms]
+    terms = [casts.boolean(term) for term in terms]
 
     def evaluate(scope: Scope) -> Any:
         result = scope(terms[0])
@@ -152,12 +152,12 @@ def _joined(terms: Sequence[Term], join: Comparison, decisive: bool) -> Term:
             result = join(result, _where(scope, result.ne_missing(decisive), term))
         return result
 
-    return derived(BOOLEAN, evaluate, *terms)
+    return derive_term(BOOLEAN, evaluate, *terms)
 
 
 def _where(scope: Scope, needed: pl.Series, condition: Term) -> Any:
     """A condition's truth where it is needed, and anything elsewhere."""
-    needed = scope.spread(needed)
+    needed = scope.broadcast(needed)
     if (count := needed.sum()) == 0:
         return needed
     if count > len(needed) * SPARSE:
@@ -165,7 +165,7 @@ def _where(scope: Scope, needed: pl.Series, condition: Term) -> Any:
     return needed.clone().scatter(needed.arg_true(), scope.only(needed, condition))
 
 
-def _roughly_first(how: Comparison, texts: Term, digits: str, exactly: Term) -> Term:
+def _compare_as_doubles_first(how: Comparison, texts: Term, digits: str, exactly: Term) -> Term:
     """Doubles keep the order of numbers, so only a tie or an odd spelling needs the digits."""
     bound = float(digits)
 
@@ -182,7 +182,7 @@ def _roughly_first(how: Comparison, texts: Term, digits: str, exactly: Term) -> 
 
 def _compare(how: Comparison, one: Any, other: Any) -> Any:
     if isinstance(one, Exact):
-        one, other, _ = one.aligned(other)
+        one, other, _ = one.align(other)
         return how(one.digits, other.digits)
     return how(one, other)
 
@@ -201,4 +201,4 @@ def _nulls(values: Any) -> Any:
 
 def _key(values: Any) -> Any:
     """What is the same for equal values."""
-    return values.trimmed(scale_of(0)).text() if isinstance(values, Exact) else values
+    return values.trim_zeros(scale_of(0)).text() if isinstance(values, Exact) else values

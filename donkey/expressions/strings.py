@@ -1,40 +1,45 @@
-"""Functions on text. Positions count characters, from 1."""
+"""Functions on text, and matching it with patterns. Positions count characters, from 1."""
 
+import re
 from collections.abc import Callable
 from dataclasses import replace as changed
 
 import polars as pl
+from polars.exceptions import PolarsError
 
-from donkey.core.errors import ConfigError
+from donkey.core.errors import ConfigError, shown
 from donkey.core.schema import Column
-from donkey.expressions.reading import converted, text, whole
+from donkey.expressions.casts import convert_term, text, whole
 from donkey.expressions.terms import (
     BOOLEAN,
     LONG,
     Term,
-    computed,
-    guarded,
+    constant_text,
     literal,
-    stated,
+    polars_term,
+    refuse_where,
 )
 
 SPACE = literal(" ", pl.String())
 FAR = 2**31 - 1
 WIDEST_PAD = 10_000
 
+NO_FLAGS = literal("", pl.String())
+WILDCARDS = {"%": ".*", "_": "."}
+
 
 def _same_value(build: Callable[..., pl.Expr], term: Term, *others: Term) -> Term:
     """Text that still spells the same value, as a trimmed number does."""
     term = text(term)
-    return computed(changed(term.column, json=False, numeric=False), build, term, *others)
+    return polars_term(changed(term.column, json=False, numeric=False), build, term, *others)
 
 
-def new_text(build: Callable[..., pl.Expr], term: Term, *others: Term) -> Term:
+def _new_text(build: Callable[..., pl.Expr], term: Term, *others: Term) -> Term:
     """New text, to which the column's format no longer applies."""
     term = text(term)
     untyped = any(part.column.untyped for part in (term, *others))
     spelling = changed(term.column.spelling, format=None, round=None)
-    return computed(Column("", untyped=untyped, spelling=spelling), build, term, *others)
+    return polars_term(Column("", untyped=untyped, spelling=spelling), build, term, *others)
 
 
 def upper(term: Term) -> Term:
@@ -50,7 +55,7 @@ def initcap(term: Term) -> Term:
 
 
 def reverse(term: Term) -> Term:
-    return new_text(lambda s: s.str.reverse(), term)
+    return _new_text(lambda s: s.str.reverse(), term)
 
 
 def trim(method: str, term: Term, characters: Term = SPACE) -> Term:
@@ -62,21 +67,21 @@ def trim(method: str, term: Term, characters: Term = SPACE) -> Term:
 
 
 def length(term: Term) -> Term:
-    return computed(LONG, _length, text(term))
+    return polars_term(LONG, _length, text(term))
 
 
-def joined(first: Term, *others: Term) -> Term:
+def join(first: Term, *others: Term) -> Term:
     """`||`, which gives null if any part is."""
-    return new_text(pl.concat_str, first, *map(text, others))
+    return _new_text(pl.concat_str, first, *map(text, others))
 
 
 def concat(first: Term, *others: Term) -> Term:
-    return new_text(lambda *s: pl.concat_str(s, ignore_nulls=True), first, *map(text, others))
+    return _new_text(lambda *s: pl.concat_str(s, ignore_nulls=True), first, *map(text, others))
 
 
 def concat_ws(separator: Term, first: Term, *others: Term) -> Term:
-    between = stated(separator, "the separator of concat_ws")
-    return new_text(
+    between = constant_text(separator, "the separator of concat_ws")
+    return _new_text(
         lambda *s: pl.concat_str(s, separator=between, ignore_nulls=True), first, *map(text, others)
     )
 
@@ -90,19 +95,21 @@ def substring(term: Term, start: Term, count: Term | None = None) -> Term:
         return _slice(s, at.clip(0), count + at.clip(None, 0))
 
     count = whole(count or literal(FAR, LONG))
-    count = guarded(count, computed(BOOLEAN, lambda n: n < 0, count), "a length is negative")
+    count = refuse_where(
+        count, polars_term(BOOLEAN, lambda n: n < 0, count), "a length is negative"
+    )
     start = whole(start)
     if start.constant and (start.value or 0) > 0:
-        return new_text(lambda s, at, n: _slice(s, _near(at) - 1, _near(n)), term, start, count)
-    return new_text(build, term, start, count)
+        return _new_text(lambda s, at, n: _slice(s, _near(at) - 1, _near(n)), term, start, count)
+    return _new_text(build, term, start, count)
 
 
 def left(term: Term, count: Term) -> Term:
-    return new_text(lambda s, n: s.str.head(_near(n)), term, whole(count))
+    return _new_text(lambda s, n: s.str.head(_near(n)), term, whole(count))
 
 
 def right(term: Term, count: Term) -> Term:
-    return new_text(lambda s, n: s.str.tail(_near(n)), term, whole(count))
+    return _new_text(lambda s, n: s.str.tail(_near(n)), term, whole(count))
 
 
 def replace(term: Term, old: Term, new: Term) -> Term:
@@ -112,36 +119,38 @@ def replace(term: Term, old: Term, new: Term) -> Term:
 
     old, new = text(old), text(new)
     if old.constant and new.constant and old.value and new.value is not None:
-        return new_text(lambda s: s.str.replace_many([old.value], [new.value]), term)
-    return new_text(build, term, old, new)
+        return _new_text(lambda s: s.str.replace_many([old.value], [new.value]), term)
+    return _new_text(build, term, old, new)
 
 
 def pad(at_start: bool, term: Term, width: Term, fill: Term = SPACE) -> Term:
     """Text that is too wide already is a bad row, where SQL would cut it."""
-    filling = stated(fill, "the filling")
+    filling = constant_text(fill, "the filling")
     if not filling:
         raise ConfigError("the filling is empty")
     term, width = text(term), whole(width)
-    too_far = computed(BOOLEAN, lambda n: n > WIDEST_PAD, width)
-    width = guarded(width, too_far, f"a width to pad to is over {WIDEST_PAD}")
+    too_far = polars_term(BOOLEAN, lambda n: n > WIDEST_PAD, width)
+    width = refuse_where(width, too_far, f"a width to pad to is over {WIDEST_PAD}")
 
     def build(s: pl.Expr, width: pl.Expr) -> pl.Expr:
         padding = pl.lit(filling * WIDEST_PAD).str.head((width - _length(s)).clip(0))
         return padding + s if at_start else s + padding
 
-    too_wide = computed(BOOLEAN, lambda s, n: _length(s) > n, term, width)
+    too_wide = polars_term(BOOLEAN, lambda s, n: _length(s) > n, term, width)
     reason = f"{term.column.name or 'the text'} is longer than the width to pad it to"
-    return guarded(new_text(build, term, width), too_wide, reason, "To cut it, use left(…, width).")
+    return refuse_where(
+        _new_text(build, term, width), too_wide, reason, "To cut it, use left(…, width)."
+    )
 
 
 def at_most(term: Term, width: int, lenient: bool) -> Term:
     """A cast to `varchar(width)`. Longer text is a bad row, where SQL would cut it."""
-    term = converted(text(term), pl.String())
+    term = convert_term(text(term), pl.String())
     if lenient:
         return _same_value(lambda s: pl.when(_length(s) <= width).then(s), term)
-    too_long = computed(BOOLEAN, lambda s: _length(s) > width, term)
+    too_long = polars_term(BOOLEAN, lambda s: _length(s) > width, term)
     reason = f"{term.column.name or 'the text'} is longer than {width} characters"
-    return guarded(term, too_long, reason, "To cut it, use left(…, length).")
+    return refuse_where(term, too_long, reason, "To cut it, use left(…, length).")
 
 
 def split_part(term: Term, separator: Term, number: Term) -> Term:
@@ -153,8 +162,10 @@ def split_part(term: Term, separator: Term, number: Term) -> Term:
         return pl.when(s.is_not_null() & separator.is_not_null() & n.is_not_null()).then(part)
 
     number = whole(number)
-    number = guarded(number, computed(BOOLEAN, lambda n: n == 0, number), "parts count from 1")
-    return new_text(build, term, text(separator), number)
+    number = refuse_where(
+        number, polars_term(BOOLEAN, lambda n: n == 0, number), "parts count from 1"
+    )
+    return _new_text(build, term, text(separator), number)
 
 
 def position(term: Term, sought: Term) -> Term:
@@ -163,19 +174,21 @@ def position(term: Term, sought: Term) -> Term:
         before = _length(s.str.splitn(sought, 2).struct[0])
         return pl.when(~found).then(0).when(found & (sought == "")).then(1).otherwise(before + 1)
 
-    return computed(LONG, build, text(term), text(sought))
+    return polars_term(LONG, build, text(term), text(sought))
 
 
 def starts_with(term: Term, start: Term) -> Term:
-    return computed(BOOLEAN, lambda s, x: s.str.starts_with(x), text(term), text(start))
+    return polars_term(BOOLEAN, lambda s, x: s.str.starts_with(x), text(term), text(start))
 
 
 def ends_with(term: Term, end: Term) -> Term:
-    return computed(BOOLEAN, lambda s, x: s.str.ends_with(x), text(term), text(end))
+    return polars_term(BOOLEAN, lambda s, x: s.str.ends_with(x), text(term), text(end))
 
 
 def contains(term: Term, part: Term) -> Term:
-    return computed(BOOLEAN, lambda s, x: s.str.contains(x, literal=True), text(term), text(part))
+    return polars_term(
+        BOOLEAN, lambda s, x: s.str.contains(x, literal=True), text(term), text(part)
+    )
 
 
 def _length(s: pl.Expr) -> pl.Expr:
@@ -188,3 +201,70 @@ def _near(count: pl.Expr) -> pl.Expr:
 
 def _slice(s: pl.Expr, at: pl.Expr, count: pl.Expr) -> pl.Expr:
     return pl.when(count.is_not_null()).then(s.str.slice(at, count.clip(0)))
+
+
+def like(any_case: bool, term: Term, pattern: Term, escape: Term | None = None) -> Term:
+    marks = dict(WILDCARDS)
+    if escape:
+        if len(mark := constant_text(escape, "the escape")) != 1:
+            raise ConfigError("the escape must be one character")
+        # The longer come first, so that they win.
+        marks = {mark + sign: sign for sign in "%_"} | {mark * 2: pl.escape_regex(mark)} | marks
+    escaped = {pl.escape_regex(mark): meaning for mark, meaning in marks.items()}
+    escaped[r"\\"] = escaped.get(r"\\", r"\\")
+    start = "(?si)^" if any_case else "(?s)^"
+    regex = polars_term(
+        pl.String(),
+        lambda p: start + p.str.escape_regex().str.replace_many(escaped, leftmost=True) + "$",
+        text(pattern),
+    )
+    return polars_term(BOOLEAN, lambda s, r: s.str.contains(r), text(term), regex)
+
+
+def regexp_like(term: Term, pattern: Term, flags: Term = NO_FLAGS) -> Term:
+    regex = _regex(pattern, flags, "ims")
+    return polars_term(BOOLEAN, lambda s: s.str.contains(regex), text(term))
+
+
+def regexp_extract(term: Term, pattern: Term, group: Term | None = None) -> Term:
+    regex = _regex(pattern, NO_FLAGS, "")
+    number = _group(int(constant_text(whole(group), "the group")), regex) if group else 0
+    return _new_text(lambda s: s.str.extract(regex, number), term)
+
+
+def regexp_replace(term: Term, pattern: Term, replacement: Term, flags: Term = NO_FLAGS) -> Term:
+    """Only the first match, unless the flags hold `g`. `\\1` stands for the first group."""
+    regex = _regex(pattern, flags, "gims")
+    new = re.sub(
+        r"\\([0-9\\])",
+        lambda found: "\\" if found[1] == "\\" else f"${{{_group(int(found[1]), regex)}}}",
+        constant_text(replacement, "the replacement").replace("$", "$$"),
+    )
+    if "g" in flags.value:
+        return _new_text(lambda s: s.str.replace_all(regex, new), term)
+    return _new_text(lambda s: s.str.replace(regex, new), term)
+
+
+def _regex(pattern: Term, flags: Term, allowed: str) -> str:
+    letters, source = (
+        set(constant_text(flags, "the flags")),
+        constant_text(pattern, "a regular expression"),
+    )
+    if not letters <= set(allowed):
+        raise ConfigError(f"the flags may be: {', '.join(allowed)}")
+    try:
+        pl.Series([""]).str.contains(source)
+    except PolarsError as error:
+        why = re.search(r"^error: (.*)", str(error), re.MULTILINE)
+        raise ConfigError(
+            f"{shown(source)} is not a regular expression", why[1] if why else ""
+        ) from None
+    # With no flag at all, Polars would take a plain pattern's replacement literally.
+    return f"(?u{''.join(letters - {'g'})}){source}"
+
+
+def _group(number: int, regex: str) -> int:
+    groups = pl.Series([""]).str.extract_groups(f"(){regex}").struct.fields
+    if not 0 <= number < len(groups):
+        raise ConfigError(f"the regular expression has no group {number}")
+    return number

@@ -78,15 +78,15 @@ class Scope:
         return cls(pl.DataFrame().get_column, 1, "")
 
     def __call__(self, term: Term) -> Any:
-        values = self._recalled(term)
+        values = self._recall(term)
         self.known[term] = term.evaluate(self) if values is None else values
         return self.known[term]
 
-    def _recalled(self, term: Term) -> Any:
+    def _recall(self, term: Term) -> Any:
         return self.known[term] if term in self.known else self.recall(term)
 
     def where(self, mask: pl.Series) -> "Scope":
-        mask = self.spread(mask.fill_null(False))
+        mask = self.broadcast(mask.fill_null(False))
         active = mask if self.active is None else self.active & mask
         return replace(self, active=active, known=dict(self.known))
 
@@ -97,14 +97,14 @@ class Scope:
             int(mask.sum()),
             self.key,
             active=None if self.active is None else self.active.filter(mask),
-            recall=lambda term: _filtered(self._recalled(term), mask),
+            recall=lambda term: _filter(self._recall(term), mask),
         )
         values = inner(term)
         if inner.faults:
             self.note(relocate_faults(inner.faults, mask.arg_true()))
         return values
 
-    def spread(self, values: pl.Series) -> pl.Series:
+    def broadcast(self, values: pl.Series) -> pl.Series:
         """A value for each row."""
         return values if len(values) == self.height else values.new_from_index(0, self.height)
 
@@ -119,10 +119,10 @@ class Scope:
     def refuse(self, bad: pl.Series, reason: str, hint: str = "") -> None:
         if bad.any():
             fault = Fault(f"{self.key}: {reason}", hint=hint)
-            self.note(dict.fromkeys(self.spread(self.live(bad)).arg_true(), fault))
+            self.note(dict.fromkeys(self.broadcast(self.live(bad)).arg_true(), fault))
 
 
-def _filtered(values: pl.Series | Exact | None, mask: pl.Series) -> pl.Series | Exact | None:
+def _filter(values: pl.Series | Exact | None, mask: pl.Series) -> pl.Series | Exact | None:
     is_single = isinstance(values, pl.Series) and len(values) != len(mask)
     return values if values is None or is_single else values.filter(mask)
 
@@ -135,7 +135,7 @@ def literal(value: Any, dtype: pl.DataType, spelling: Spelling = Spelling()) -> 
     return constant(pl.Series([value], dtype=dtype), Column("", dtype, spelling=spelling))
 
 
-def derived(
+def derive_term(
     column: Column | pl.DataType,
     evaluate: Callable[[Scope], Any],
     *parts: Term,
@@ -150,7 +150,7 @@ def derived(
     return Term(column, evaluate, exact)
 
 
-def computed(column: Column | pl.DataType, build: Callable[..., pl.Expr], *parts: Term) -> Term:
+def polars_term(column: Column | pl.DataType, build: Callable[..., pl.Expr], *parts: Term) -> Term:
     """A term that is a Polars expression of others, none of which is an Exact."""
     # Polars has quicker ways for a literal, but does not always spread a first argument.
     varying = {str(at): part for at, part in enumerate(parts) if not (at and part.constant)}
@@ -163,23 +163,23 @@ def computed(column: Column | pl.DataType, build: Callable[..., pl.Expr], *parts
     expression = build(*arguments).alias("")
 
     def evaluate(scope: Scope) -> pl.Series:
-        columns = {name: scope.spread(scope(part)) for name, part in varying.items()}
+        columns = {name: scope.broadcast(scope(part)) for name, part in varying.items()}
         return pl.DataFrame(columns).select(expression).to_series()
 
-    return derived(column, evaluate, *parts)
+    return derive_term(column, evaluate, *parts)
 
 
-def guarded(term: Term, bad: Term, reason: str, hint: str = "") -> Term:
+def refuse_where(term: Term, bad: Term, reason: str, hint: str = "") -> Term:
     """The term, but a bad row and a null where `bad` is true."""
 
     def evaluate(scope: Scope) -> pl.Series:
         scope.refuse(mask := scope(bad), reason, hint)
         return pick(mask, None, scope(term)) if mask.any() else scope(term)
 
-    return derived(term.column, evaluate, term, bad)
+    return derive_term(term.column, evaluate, term, bad)
 
 
-def stated(term: Term, what: str) -> str:
+def constant_text(term: Term, what: str) -> str:
     """An argument that must be the same for every row."""
     if not term.constant or term.value is None:
         raise ConfigError(f"{what} must be a constant")

@@ -14,10 +14,11 @@ from donkey.core.roles import Step
 from donkey.core.schema import NAMING, SOMETIMES_ABSENT, VALUELESS, Column, Schema, cell
 from donkey.core.services import Progress
 from donkey.types import convert
+from donkey.types.number_grammar import FIXED_POINT
 
 # Over a name's characters, each as its kind: upper case, lower case, or another part of a word.
 WORD = re.compile(r"U+(?=Ull)|U+[lo]*|[lo]+")
-NUMBER = re.compile(r"-?\d+(\.\d+)?|NaN|-?Infinity")
+NUMBER = re.compile(f"{FIXED_POINT}|NaN|-?Infinity")
 KINDS = {"Lu": "U", "Lt": "U", "Ll": "l"}
 
 

@@ -14,8 +14,7 @@ from donkey.files.names import extension
 from donkey.spitters.framed import FramedOutput, FramedWriter, as_lines
 from donkey.sql.dialects import DialectName
 from donkey.templates.choosing import EscapeName, escape_named, usual_escape
-from donkey.templates.escaping import Cells
-from donkey.templates.rendering import Renderer, TokenRenderer
+from donkey.templates.escaping import Cells, Renderer, TokenRenderer
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,16 +1,18 @@
-"""What every kind of escaping shares: a template becomes fixed text and fields."""
+"""What all escaping and both kinds of template share: a template becomes text and fields."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple, Protocol
 
 import polars as pl
 
 from donkey.core.errors import ConfigError
-from donkey.core.schema import values_in
+from donkey.core.roles import Names
+from donkey.core.schema import Column, Schema, values_in
 from donkey.formats.pieces import Pieces, Refusals, join_pieces
-from donkey.templates.tokens import HOLE, Parts, Token, masked, tokens_in, unmasked
+from donkey.templates.tokens import HOLE, Parts, Token, masked, parse_tokens, tokens_in, unmasked
+from donkey.types.number_grammar import NumberFormat
 from donkey.types.text import as_text
 
 
@@ -24,12 +26,12 @@ class Cells:
     def values(self, token: Token) -> pl.Series:
         return values_in(self.rows, token.column.name)
 
-    def text(self, parts: Parts, spelt: Callable[[Token], pl.Series] | None = None) -> pl.Series:
+    def text(self, parts: Parts, to_text: Callable[[Token], pl.Series] | None = None) -> pl.Series:
         """Text and tokens as one text. Null is empty there, unless its token is all of it."""
-        spelt = spelt or (lambda token: as_text(self.values(token)))
+        to_text = to_text or (lambda token: as_text(self.values(token)))
         if len(parts) == 1 and isinstance(parts[0], Token):
-            return spelt(parts[0])
-        pieces = (part if isinstance(part, str) else spelt(part).fill_null("") for part in parts)
+            return to_text(parts[0])
+        pieces = (part if isinstance(part, str) else to_text(part).fill_null("") for part in parts)
         names = (self.values(token).name for token in tokens_in(parts))
         return join_pieces(pieces, self.rows.height).alias(" or ".join(names))
 
@@ -72,7 +74,7 @@ class Escape:
         return (Place(at, at + 1, as_it_is) for at in holes(text))
 
     def layout(self, parts: Parts) -> Layout:
-        text, tokens = self.checked(parts), tokens_in(parts)
+        text, tokens = self.check_balanced(parts), tokens_in(parts)
         layout: list[str | Field] = []
         done = len(self.header)
         for start, end, write in self.places(text):
@@ -82,7 +84,7 @@ class Escape:
             done = end
         return [*layout, text[done:]]
 
-    def checked(self, parts: Parts) -> str:
+    def check_balanced(self, parts: Parts) -> str:
         """The header and the masked template, which must leave the next row as it found this."""
         text = self.header + masked(parts, self.key)
         before, after = self.state(self.header), self.state(text)
@@ -103,6 +105,50 @@ def as_it_is(parts: Parts, cells: Cells) -> Pieces:
     return [cells.text(parts).fill_null("")]
 
 
-def rendered(layout: Layout, cells: Cells) -> pl.Series:
+def render_layout(layout: Layout, cells: Cells) -> pl.Series:
     pieces = (p for item in layout for p in ([item] if isinstance(item, str) else item(cells)))
     return join_pieces(pieces, cells.rows.height)
+
+
+def normalize_numbers(column: Column, texts: pl.Series) -> pl.Series | None:
+    """If the job spells numbers its own way: each with a point and no grouping, or null."""
+    spelling = column.spelling
+    usual = spelling.decimal == "." and not spelling.thousands and spelling.format != "accounting"
+    if usual or not column.untyped:
+        return None
+    return NumberFormat(column.name, spelling).normalize(texts)
+
+
+def bare_values(token: Token, cells: Cells) -> pl.Series:
+    """The values of a token that stands without quotes."""
+    values = cells.values(token)
+    numbers = normalize_numbers(token.column, values)
+    if numbers is None:
+        return values
+    prefix = token.column.spelling.prefix
+    reason = f"is not a number as {prefix}.decimal and {prefix}.thousands spell one"
+    cells.refusals.add(numbers.is_null() & values.str.contains("[0-9]"), values, reason)
+    return numbers.fill_null(values).alias(values.name)
+
+
+class Renderer(Protocol):
+    needs: Names
+
+    def render(self, cells: Cells) -> pl.Series:
+        """Each row's text, with its line end. That of a refused row means nothing."""
+
+
+class TokenRenderer:
+    def __init__(self, template: str, schema: Schema, escape: Escape, line_end: str) -> None:
+        parts = parse_tokens(template, schema, escape.key)
+        self.needs = frozenset(token.column.name for token in tokens_in(parts))
+        self._layout = build_layout(parts, escape, line_end)
+
+    def render(self, cells: Cells) -> pl.Series:
+        return render_layout(self._layout, cells)
+
+
+def build_layout(parts: Parts, escape: Escape, line_end: str) -> Layout:
+    """The template's own line ends become `line_end`. Those in values are left alone."""
+    layout = escape.layout(parts)
+    return [item.replace("\n", line_end) if isinstance(item, str) else item for item in layout]

@@ -5,13 +5,16 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+import polars as pl
+
 from donkey.formats.pieces import Pieces, escape_characters
 from donkey.templates.escaping import Cells, Escape, Place, holes
-from donkey.templates.tokens import HOLE, Parts, Token
+from donkey.templates.tokens import HOLE, Parts
 
 IN_TEXT = {"&": "&amp;", "<": "&lt;", ">": "&gt;", '"': "&quot;", "'": "&#39;", "\r": "&#13;"}
 IN_ATTRIBUTE = {**IN_TEXT, "\n": "&#10;", "\t": "&#9;"}
 IN_COMMENT = {**IN_TEXT, "-": "&#45;"}
+IN_PARAMETER = {mark: f"%{ord(mark):02X}" for mark in [*map(chr, range(33)), *"\"#%&'+;<>"]}
 
 TAG = rf"""(?P<tag></?[\w:{HOLE}](?:=\s*"[^"]*"?|=\s*'[^']*'?|[^>])*+(?P<tag_end>>)?)"""
 COMMENT = r"(?P<comment><!--.*?(?:(?P<comment_end>--!?>)|\Z))"
@@ -21,6 +24,8 @@ SCRIPT = r"(?P<script><(?P<name>script|style)[\s/>].*?(?:(?P<script_end></(?P=na
 ATTRIBUTE = re.compile(r"""([^\s=/<>"']*)\s*=\s*("[^"]*"?|'[^']*'?)""")
 CODE_ATTRIBUTE = re.compile("on.*|style|srcdoc", re.IGNORECASE)
 URL_ATTRIBUTE = re.compile("(xlink:)?href|src|(form)?action|data|poster|background", re.IGNORECASE)
+URL_PARAMETER = re.compile(r"\?[^#]*=[^&#]*\Z")
+"""Matches the start of a URL that ends within a parameter's value."""
 RUNS_CODE = r"(?i)^(javascript:|vbscript:|data:)"
 IMAGE_DATA = r"(?i)^data:image/(png|gif|jpeg|webp|avif)[;,]"
 IGNORED_IN_URLS = r"[\x00-\x20]"
@@ -51,7 +56,7 @@ class XmlEscape(Escape):
                 continue
             match found.lastgroup:
                 case None:
-                    yield Place(*found.span(), partial(self._escaped, IN_TEXT))
+                    yield Place(*found.span(), partial(self._escape, IN_TEXT))
                 case "comment":
                     yield from self._each(text, found.span(), IN_COMMENT)
                 case "cdata":
@@ -72,16 +77,16 @@ class XmlEscape(Escape):
         return self._each(attribute.string, attribute.span(2), IN_ATTRIBUTE)
 
     def _each(self, text: str, span: tuple[int, int], escapes: dict[str, str]) -> Iterator[Place]:
-        return (Place(at, at + 1, partial(self._escaped, escapes)) for at in holes(text, *span))
+        return (Place(at, at + 1, partial(self._escape, escapes)) for at in holes(text, *span))
 
-    def _escaped(self, escapes: dict[str, str], parts: Parts, cells: Cells) -> Pieces:
+    def _escape(self, escapes: dict[str, str], parts: Parts, cells: Cells) -> Pieces:
         text = cells.text(parts)
         reason = f"holds a control character that {self.title} can't"
         cells.refusals.add(text.str.contains(self.impossible), text, reason)
         return [escape_characters(text, escapes).fill_null("")]
 
     def _cdata(self, parts: Parts, cells: Cells) -> Pieces:
-        (text,) = self._escaped({}, parts, cells)
+        (text,) = self._escape({}, parts, cells)
         assert not isinstance(text, str)
         return [text.str.replace_many({"]]>": "]]]]><![CDATA[>", "\r": "]]>&#13;<![CDATA["})]
 
@@ -104,10 +109,20 @@ class HtmlEscape(XmlEscape):
         as_read = url.str.replace_all(IGNORED_IN_URLS, "")
         runs = as_read.str.contains(RUNS_CODE) & ~as_read.str.contains(IMAGE_DATA)
         cells.refusals.add(runs, url, "is a link that would run code")
-        return [
-            piece
-            for part in parts
-            for piece in (
-                self._escaped(IN_ATTRIBUTE, [part], cells) if isinstance(part, Token) else [part]
-            )
-        ]
+        pieces: Pieces = []
+        before = ""
+        for part in parts:
+            if isinstance(part, str):
+                pieces.append(part)
+                before += html.unescape(part)
+            elif URL_PARAMETER.search(before):
+                pieces.append(_percent_encode(cells.text([part]).fill_null("")))
+            else:
+                pieces += self._escape(IN_ATTRIBUTE, [part], cells)
+        return pieces
+
+
+def _percent_encode(texts: pl.Series) -> pl.Series:
+    """An escape such as `%20` stays, so that what `urlencode` gave is not encoded twice."""
+    encoded = escape_characters(texts, IN_PARAMETER)
+    return encoded.str.replace_all("%25([0-9A-Fa-f]{2})", "%${1}")

@@ -29,6 +29,12 @@ CLOSINGS = {
 }
 IN_DOUBLE_QUOTES = ("$(", "$((", "${", "$[", "`")
 WHERE_QUOTES_HOLD = {"", "'", '"', '$"', "(", "$(", "#"}
+WORD = r"""(?:'[^']*'|"(?:[^"\\]|\\.)*"|\\.|[^\s;&|()<>'"\\])++"""
+RUN_AGAIN = re.compile(
+    rf"(?:^|[;&|(]|\b(?:then|do|else) )[ \t]*eval(?P<words>(?:[ \t]+{WORD})+)"
+    rf"|(?<![^\s;&|(/])(?:ba|da|z|k)?sh(?:[ \t]+-\w+)*?[ \t]+-\w*c[ \t]+(?P<word>{WORD})",
+    re.MULTILINE,
+)
 PLAIN_WORD = r"^[A-Za-z0-9_./:@%+-]+$"
 
 
@@ -42,6 +48,7 @@ class ShellEscape(Escape):
         return " ".join(still_open)
 
     def places(self, text: str) -> Iterator[Place]:
+        self._refuse_code_run_again(text)
         *found, _ = _scan(text)
         for at, still_open in found:
             if unsafe := [mark for mark in still_open if mark not in WHERE_QUOTES_HOLD]:
@@ -49,6 +56,17 @@ class ShellEscape(Escape):
             inner = still_open[-1][-1] if still_open else ""
             writers = {"'": _in_single_quotes, '"': _in_double_quotes, "#": _in_comment}
             yield Place(at, at + 1, writers.get(inner, _word))
+
+    def _refuse_code_run_again(self, text: str) -> None:
+        """A token that is all of the code is meant as code."""
+        for found in RUN_AGAIN.finditer(text):
+            code = (found["words"] or found["word"]).strip(" \t'\"")
+            is_command = not self.state(text[: found.start()]).endswith(("'", '"', "#", "<<"))
+            if is_command and HOLE in code and code != HOLE:
+                raise self.unsafe(
+                    "in code that a shell reads again",
+                    """Pass it as an argument, as in: sh -c 'echo "$1"' sh @NAME@""",
+                )
 
 
 def _scan(text: str) -> Iterator[tuple[int, list[str]]]:

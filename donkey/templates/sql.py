@@ -9,8 +9,7 @@ from donkey.formats.pieces import Pieces
 from donkey.sql.dialects import Dialect
 from donkey.sql.literals import Literals
 from donkey.sql.quoting import regions
-from donkey.templates.escaping import Cells, Escape, Field, Layout
-from donkey.templates.numbers import bare_values
+from donkey.templates.escaping import Cells, Escape, Field, Layout, bare_values
 from donkey.templates.sql_places import Quoted, sql_places
 from donkey.templates.tokens import HOLE, Parts, Token
 
@@ -34,7 +33,7 @@ class SqlEscape(Escape):
         return next((r.opening for r in regions(text, self.dialect) if not r.closing), "")
 
     def layout(self, parts: Parts) -> Layout:
-        if HOLE in self.checked(parts) and (opening := self.state(self.header)):
+        if HOLE in self.check_balanced(parts) and (opening := self.state(self.header)):
             raise self.unsafe(f"after the {opening} that the header leaves open")
         layout: list[str | Field] = []
         for place in sql_places(parts, self.dialect, self.key):

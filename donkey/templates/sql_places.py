@@ -13,6 +13,10 @@ from donkey.templates.tokens import HOLE, Parts, Token, masked, tokens_in, unmas
 SHARED_ESCAPES = {"b": "\b", "n": "\n", "r": "\r", "t": "\t"}
 MYSQL_ESCAPES = {**SHARED_ESCAPES, "Z": "\x1a", "%": "\\%", "_": "\\_"}
 POSTGRESQL_ESCAPES = {**SHARED_ESCAPES, "f": "\f"}
+RUNS_A_STRING = re.compile(
+    r"\b(?:exec(?:ute)?(?:\s+immediate|\s*\()?|sp_executesql|prepare\s+\w+\s+from)\s*\Z",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,12 @@ def sql_places(parts: Parts, dialect: Dialect, key: str) -> list[str | Token | Q
     done = 0
     for region in regions(text, dialect):
         if HOLE in region.body:
+            is_part_of_string = region.kind == "string" and region.body != HOLE
+            if is_part_of_string and RUNS_A_STRING.search(text, done, region.start):
+                raise ConfigError(
+                    f"{key}: a value can't be kept safe in a string that is run as SQL",
+                    "Write the statement itself, or pass the value to it as a parameter.",
+                )
             places += unmasked(text[done : region.start], tokens)
             places.append(_quoted(region, tokens, dialect, key))
             done = region.end
@@ -65,11 +75,11 @@ def _quoted(region: Region, tokens: Iterator[Token], dialect: Dialect, key: str)
             "Put it in plain single quotes.",
         )
     if region.kind != "comment":
-        body = _decoded(region, dialect, key)
+        body = _unescape(region, dialect, key)
     return Quoted(region.kind, opening, unmasked(body, tokens), closing)
 
 
-def _decoded(region: Region, dialect: Dialect, key: str) -> str:
+def _unescape(region: Region, dialect: Dialect, key: str) -> str:
     quote = region.closing
     if not region.backslash_escapes:
         return region.body.replace(quote * 2, quote)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 import pytest
 
-from donkey import Batch, DataError, Schema, Source, Step
+from donkey import Batch, Column, DataError, Schema, Source, Step
 from donkey.core import sizing
 from donkey.core.stream import slurp
 
@@ -29,7 +29,8 @@ class Growing:
     pure: bool = True
 
     def bind(self, schema):
-        return Step(schema, self.apply, pure=self.pure)
+        text = [Column("text")] if self.apply is widen else []
+        return Step(schema.with_columns(text), self.apply, pure=self.pure)
 
 
 def widen(batch):

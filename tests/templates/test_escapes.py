@@ -1,8 +1,10 @@
 import csv
+import html
 import io
 import json
 import subprocess
 from html.parser import HTMLParser
+from urllib.parse import parse_qsl, urlsplit
 from xml.etree import ElementTree
 
 import pytest
@@ -120,3 +122,49 @@ def test_what_the_header_opens_counts(launch, name, header):
 def test_a_value_that_cannot_stay_text_is_a_bad_row(launch, name, template, value):
     with pytest.raises(DataError, match="row 1, column V"):
         written(launch, {"template": template}, {"V": [value]}, name)
+
+
+@pytest.mark.parametrize(
+    ("name", "template"),
+    [
+        ("o.sql", "execute immediate 'drop user @V@';"),
+        ("o.sql", "EXEC(N'select ''@V@''')"),
+        ("o.sql", "prepare s from 'select @V@';"),
+        ("o.sh", "eval echo @V@"),
+        ("o.sh", 'true && eval "a=1; b=@V@"'),
+        ("o.sh", "sudo /bin/bash -e -c 'echo @V@'"),
+    ],
+)
+def test_a_value_within_code_that_is_run_again_is_refused(launch, name, template):
+    with pytest.raises(ConfigError, match="can't be kept safe"):
+        written(launch, {"template": template}, {"V": []}, name)
+
+
+@pytest.mark.parametrize(
+    ("name", "template"),
+    [
+        ("o.sql", "exec greet 'Dear @V@';"),
+        ("o.sql", "select 'execute', 'Dear @V@';"),
+        ("o.sql", "execute '@V@';"),
+        ("o.sh", "echo eval @V@; eval true; echo @V@"),
+        ("o.sh", "echo 'try sh -c a@V@'"),
+        ("o.sh", """sh -c 'echo "$1"' sh @V@"""),
+    ],
+)
+def test_a_value_beside_such_code_is_written(launch, name, template):
+    assert written(launch, {"template": template}, {"V": ["x"]}, name) == (
+        template.replace("@V@", "x") + "\n"
+    )
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"template": '<a href="/find?a=1&amp;q=@V@&amp;z=2">'},
+        {"jinja": '<a href="/find?a=1&amp;q={{ V|urlencode }}&amp;z=2">'},
+    ],
+)
+@pytest.mark.parametrize("value", ["R&D #1", "a+b=c", "100%", '"><b>\n', "é?"])
+def test_a_links_parameter_arrives_whole(launch, keys, value):
+    link = html.unescape(written(launch, keys, {"V": [value]}, "o.html").split('"')[1])
+    assert parse_qsl(urlsplit(link).query) == [("a", "1"), ("q", value), ("z", "2")]

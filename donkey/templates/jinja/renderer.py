@@ -16,14 +16,19 @@ from jinja2 import TemplateSyntaxError, Undefined, nodes
 from donkey.core.batch import Fault
 from donkey.core.errors import ConfigError, describe
 from donkey.core.schema import Column, Schema, values_in
-from donkey.templates.escaping import Cells, Escape, Layout, rendered
+from donkey.templates.escaping import (
+    Cells,
+    Escape,
+    Layout,
+    build_layout,
+    normalize_numbers,
+    render_layout,
+)
 from donkey.templates.jinja.filters import JsonText, LocalText, as_raw_text
 from donkey.templates.jinja.operators import WithOperators
 from donkey.templates.jinja.outline import RECORDS, ROW_START, Outline, Record
 from donkey.templates.jinja.sandbox import Sandbox
 from donkey.templates.jinja.variables import ROW, Variables, hint_for
-from donkey.templates.numbers import respelt
-from donkey.templates.rendering import laid_out
 from donkey.templates.tokens import Token
 from donkey.types.objects import SCALARS, Held, infer_series, series_of, values_of
 
@@ -92,7 +97,7 @@ class JinjaRenderer:
 
     def render(self, cells: Cells) -> pl.Series:
         if len(self._stretches) == 2 and not self._labels[ROW_START] and not self._read:
-            return rendered(self._layout(ROW_START, ()), cells)
+            return render_layout(self._layout(ROW_START, ()), cells)
         shapes, values = self._segments(self._records(cells))
         segments = pl.DataFrame({"shape": shapes}).with_row_index("at")
         starts = pl.col("shape").str.head(1).is_in([ROW_START, FAILED_ROW])
@@ -163,7 +168,7 @@ class JinjaRenderer:
         own = Cells(pl.DataFrame([*gathered, *(column.series for column in columns)] or [rows]))
         for column in columns:
             own.refusals.faults.update(column.faults)
-        text = rendered(self._layout(shape, tuple(column.column for column in columns)), own)
+        text = render_layout(self._layout(shape, tuple(column.column for column in columns)), own)
         for at, fault in own.refusals.faults.items():
             cells.refusals.faults.setdefault(rows[at], _without_slot_numbers(fault))
         yield segments.select("at", "row", text=text)
@@ -171,12 +176,12 @@ class JinjaRenderer:
     def _new_layout(self, shape: str, slots: Sequence[Column]) -> Layout:
         left = (Token(slot, computed=True) for slot in slots)
         parts = [next(left) if isinstance(p, int) else p for k in shape for p in self._stretches[k]]
-        return laid_out(parts, self._escape, self._line_end)
+        return build_layout(parts, self._escape, self._line_end)
 
 
 def _values(cells: Cells, column: Column) -> list[Any]:
     series = cells.values(Token(column))
-    values, numbers = values_of(series, column), respelt(column, series)
+    values, numbers = values_of(series, column), normalize_numbers(column, series)
     if numbers is None:
         return values
     pairs = zip(values, numbers, strict=True)

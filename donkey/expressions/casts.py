@@ -17,7 +17,7 @@ from donkey.expressions.terms import (
     Scope,
     Term,
     constant,
-    derived,
+    derive_term,
     literal,
 )
 from donkey.types import Conversion, Converted
@@ -57,14 +57,14 @@ class _DigitsReader(NumberReader):
         return f"{number:f}"
 
 
-def described(term: Term) -> str:
+def describe_term(term: Term) -> str:
     kind = f"a {type_name(term.column)}" if term.kind is Kind.OTHER else term.kind.value
     return f"{term.column.name} ({kind})" if term.column.name else kind
 
 
 def expect(term: Term, kinds: set[Kind], wanted: str) -> None:
     if term.kind not in kinds | TEXT_OR_NULL:
-        raise ConfigError(f"{described(term)} stands where {wanted} must")
+        raise ConfigError(f"{describe_term(term)} stands where {wanted} must")
 
 
 def decimals(places: int | None) -> Column:
@@ -89,17 +89,17 @@ def series(term: Term) -> Term:
         if places is None:
             return number.text()
         if dtype.is_decimal():
-            return number.widened(scale_of(places))[0].decimals(places)
+            return number.widen(scale_of(places))[0].decimals(places)
         longs = number.digits.cast(dtype, strict=False)
         if longs.null_count() > number.digits.null_count():
             lost = longs.is_null() & number.digits.is_not_null()
             scope.refuse(lost, "overflow: the result does not fit a long", "Use decimal(38,0).")
         return longs
 
-    return derived(term.column, evaluate, term)
+    return derive_term(term.column, evaluate, term)
 
 
-def converted(term: Term, target: Column | pl.DataType, lenient: bool = False) -> Term:
+def convert_term(term: Term, target: Column | pl.DataType, lenient: bool = False) -> Term:
     """By Donkey's exact conversions. If `lenient`, what can't be converted is null."""
     target = target if isinstance(target, Column) else Column("", target)
     key = (target.dtype, target.json, lenient)
@@ -132,19 +132,19 @@ def double(term: Term) -> Term:
     """Arithmetic with a double is approximate, so any number may become the nearest one."""
     expect(term, NUMBERS, "a number")
     if term.kind is Kind.FLOAT:
-        return derived(pl.Float64(), lambda scope: scope(term).cast(pl.Float64), term)
+        return derive_term(pl.Float64(), lambda scope: scope(term).cast(pl.Float64), term)
     number = exact(term)
-    return derived(pl.Float64(), lambda scope: scope(number).text().cast(pl.Float64), number)
+    return derive_term(pl.Float64(), lambda scope: scope(number).text().cast(pl.Float64), number)
 
 
 def whole(term: Term) -> Term:
     expect(term, NUMBERS, "a whole number")
-    return converted(term, LONG_COLUMN)
+    return convert_term(term, LONG_COLUMN)
 
 
 def boolean(term: Term) -> Term:
     expect(term, {Kind.BOOLEAN}, "a condition")
-    return term if term.kind is Kind.BOOLEAN else converted(term, pl.Boolean())
+    return term if term.kind is Kind.BOOLEAN else convert_term(term, pl.Boolean())
 
 
 def text(term: Term) -> Term:
@@ -153,7 +153,7 @@ def text(term: Term) -> Term:
     if term.column.dtype == pl.String:
         return term
     column = Column(term.column.name, untyped=term.kind is not Kind.TEXT)
-    return derived(column, lambda scope: as_text(scope(term)), term)
+    return derive_term(column, lambda scope: as_text(scope(term)), term)
 
 
 def clock(term: Term) -> Term:
@@ -161,9 +161,9 @@ def clock(term: Term) -> Term:
     expect(term, {Kind.MOMENT}, "a date")
     dtype = term.column.dtype
     if isinstance(dtype, pl.Datetime):
-        return converted(term, pl.Datetime(dtype.time_unit))
+        return convert_term(term, pl.Datetime(dtype.time_unit))
     if term.kind is not Kind.TEXT:
-        return converted(term, pl.Date())
+        return convert_term(term, pl.Date())
     if clock not in term.readings:
         column = replace(term.column, dtype=DATETIME, untyped=False)
         term.readings[clock] = _read(text(term), column, _Clocks(text(term).column))
@@ -198,10 +198,10 @@ def _exact(term: Term) -> Term:
         return constant(Exact.of(pl.Series([None], dtype=pl.Int64)), LONG_COLUMN)
     if term.kind is Kind.EXACT:
         column = LONG_COLUMN if term.column.dtype.is_integer() else decimals(places_of(term))
-        return derived(column, lambda scope: Exact.of(scope(term)), term, exact=True)
+        return derive_term(column, lambda scope: Exact.of(scope(term)), term, exact=True)
     reader = _DigitsReader(term.column.name, pl.String(), term.column.spelling)
     digits = _read(text(term), ANY_SCALE, reader)
-    return derived(ANY_SCALE, lambda scope: Exact.parse(scope(digits)), digits, exact=True)
+    return derive_term(ANY_SCALE, lambda scope: Exact.parse(scope(digits)), digits, exact=True)
 
 
 def _read(
@@ -216,7 +216,7 @@ def _read(
     hint = ROUND_HINT if column.dtype.is_numeric() else ""
 
     def evaluate(scope: Scope) -> pl.Series:
-        values, faults = read(scope.spread(scope.live(scope(term))))
+        values, faults = read(scope.broadcast(scope.live(scope(term))))
         if not term.column.name:  # The hints would name the keys of a column.
             faults = {at: Fault(f"{scope.key}: {f.reason}", hint=hint) for at, f in faults.items()}
         if not lenient:

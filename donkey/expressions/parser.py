@@ -29,7 +29,7 @@ class _Donkey(Dialect):
         }
 
 
-def parsed(text: str) -> Node:
+def parse_expression(text: str) -> Node:
     try:
         trees = _Donkey().parse_into(exp.Condition, text)
     except TokenError:
@@ -45,6 +45,6 @@ def parsed(text: str) -> Node:
     return trees[0]
 
 
-def written(node: Node) -> str:
+def sql_text(node: Node) -> str:
     """A part of an expression, for a message."""
     return shown(node.sql(comments=False, normalize_functions=False))[1:-1]

@@ -11,9 +11,9 @@ from sqlglot import exp
 
 from donkey.core.errors import ColumnError, ConfigError, did_you_mean
 from donkey.core.schema import Column, Schema, Spelling, unnamed
-from donkey.expressions import arithmetic, dates, logic, patterns, reading, strings
-from donkey.expressions.functions import called, function_named
-from donkey.expressions.parsing import Node, written
+from donkey.expressions import arithmetic, casts, dates, logic, strings
+from donkey.expressions.functions import call_function, function_named
+from donkey.expressions.parser import Node, sql_text
 from donkey.expressions.terms import Kind, Term, literal
 from donkey.types.json_values import unquote_json
 from donkey.types.names import TIMESTAMP, typed
@@ -60,20 +60,20 @@ class Compiler:
 
     def term(self, node: Any) -> Term:
         if type(node) in COMPARISONS:
-            return logic.compared(COMPARISONS[type(node)], *self._sides(node))
+            return logic.compare(COMPARISONS[type(node)], *self._sides(node))
         if type(node) in SIGNS:
-            return self._calculated(SIGNS[type(node)], node)
+            return self._calculate(SIGNS[type(node)], node)
         return self._leaf(node) or self._condition(node) or self._value(node) or _refuse(node)
 
     def _leaf(self, node: Node) -> Term | None:
         match node:
             case exp.Column() if isinstance(node.this, exp.Identifier):
                 term = self.column(node)
-                return _unwrapped(term) if term.column.json else term
+                return _unwrap_json(term) if term.column.json else term
             case exp.Literal() if node.is_string:
                 return literal(node.this, pl.String(), self.spelling)
             case exp.Literal():
-                return reading.number(node.this)
+                return casts.number(node.this)
             case exp.Boolean():
                 return literal(node.this, pl.Boolean())
             case exp.Null():
@@ -102,7 +102,7 @@ class Compiler:
             case exp.Between() if not node.args.get("symmetric"):
                 term, low, high = self._arguments(node, "this", "low", "high")
                 ends = ((operator.ge, low), (operator.le, high))
-                return logic.all_of([logic.compared(how, term, end) for how, end in ends])
+                return logic.all_of([logic.compare(how, term, end) for how, end in ends])
             case exp.In() if node.expressions:
                 return logic.among(self.term(node.this), self._all(node.expressions))
             case exp.Like() | exp.ILike():
@@ -110,7 +110,7 @@ class Compiler:
             case exp.Escape() if isinstance(node.this, exp.Like | exp.ILike):
                 return self._like(node.this, self.term(node.expression))
             case exp.RegexpLike():
-                return patterns.regexp_like(*self._sides(node))
+                return strings.regexp_like(*self._sides(node))
         return None
 
     def _value(self, node: Node) -> Term | None:
@@ -122,7 +122,7 @@ class Compiler:
             case exp.IntDiv():
                 return arithmetic.whole_quotient(*self._sides(node))
             case exp.DPipe():
-                return strings.joined(*self._all(list(node.flatten(unnest=False))))
+                return strings.join(*self._all(list(node.flatten(unnest=False))))
             case exp.Case():
                 return self._case(node)
             case exp.If():
@@ -135,42 +135,42 @@ class Compiler:
                 return dates.part(node.name, self.term(node.expression))
             case exp.Trim():
                 name = TRIMS.get(node.args.get("position") or "", "trim")
-                return called(name, self._arguments(node, "this", "expression"))
+                return call_function(name, self._arguments(node, "this", "expression"))
             case exp.Substring():
-                return called("substring", self._arguments(node, "this", "start", "length"))
+                return call_function("substring", self._arguments(node, "this", "start", "length"))
             case exp.StrPosition():
-                return called("strpos", self._arguments(node, "this", "substr"))
+                return call_function("strpos", self._arguments(node, "this", "substr"))
             case exp.Anonymous():
                 function_named(node.name.lower())
-                return called(node.name.lower(), self._all(node.expressions))
+                return call_function(node.name.lower(), self._all(node.expressions))
         return None
 
-    def _calculated(self, sign: str, node: Node) -> Term:
+    def _calculate(self, sign: str, node: Node) -> Term:
         first, second = node.this, node.expression
         literals = isinstance(first, exp.Sub) and second.is_int and first.this.is_int
-        if literals and re.fullmatch(r"\d{4}-\d\d-\d\d", day := written(node).replace(" ", "")):
+        if literals and re.fullmatch(r"\d{4}-\d\d-\d\d", day := sql_text(node).replace(" ", "")):
             raise ConfigError(f"{day} is a subtraction", f"A date goes in single quotes: '{day}'")
         if sign == "+" and isinstance(first, exp.Interval):
             first, second = second, first
         direction = -1 if sign == "-" else 1
         if sign in "+-" and isinstance(second, exp.Interval):
-            return dates.shifted(self.term(first), self._spans(second), direction)
+            return dates.shift(self.term(first), self._spans(second), direction)
         if sign == "+" and any(_is_wording(side) for side in (first, second)):
             raise ConfigError("+ adds numbers, not text", "Join text with ||, or with concat(…).")
         left, right = self.term(first), self.term(second)
         if sign not in "+-" or Kind.MOMENT not in (left.kind, right.kind):
-            return arithmetic.calculated(sign, left, right)
+            return arithmetic.calculate(sign, left, right)
         if sign == "-" and {left.kind, right.kind} <= {Kind.MOMENT, Kind.TEXT}:
             return dates.difference(left, right)
         if sign == "+" and right.kind is Kind.MOMENT:
             left, right = right, left
-        return dates.shifted(left, dates.spans(right, "day"), direction)
+        return dates.shift(left, dates.spans(right, "day"), direction)
 
     def _case(self, node: exp.Case) -> Term:
         conditions = self._all([branch.this for branch in node.args["ifs"]])
         if node.this:
             subject = self.term(node.this)
-            conditions = [logic.compared(operator.eq, subject, value) for value in conditions]
+            conditions = [logic.compare(operator.eq, subject, value) for value in conditions]
         results = [branch.args["true"] for branch in node.args["ifs"]]
         return logic.case(conditions, self._all([*results, node.args.get("default") or exp.Null()]))
 
@@ -184,12 +184,12 @@ class Compiler:
         if name.startswith("char("):
             raise ConfigError(f"{name} would cut or pad the text", "Use varchar, left or rpad.")
         if name == "decimal" and not lenient:
-            return reading.exact(reading.text(term) if term.kind is Kind.FLOAT else term)
-        return reading.converted(term, typed(Column(""), SQL_TYPES.get(name, name)), lenient)
+            return casts.exact(casts.text(term) if term.kind is Kind.FLOAT else term)
+        return casts.convert_term(term, typed(Column(""), SQL_TYPES.get(name, name)), lenient)
 
     def _like(self, node: Node, escape: Term | None = None) -> Term:
         term, pattern = self._sides(node)
-        return _negated_if(node, patterns.like(isinstance(node, exp.ILike), term, pattern, escape))
+        return _negated_if(node, strings.like(isinstance(node, exp.ILike), term, pattern, escape))
 
     def _spans(self, node: exp.Interval) -> list[dates.Span]:
         if node.unit and not isinstance(node.unit, exp.Var):
@@ -208,7 +208,7 @@ class Compiler:
         return self._all([node.args[name] for name in names if node.args.get(name)])
 
 
-def _unwrapped(term: Term) -> Term:
+def _unwrap_json(term: Term) -> Term:
     """A JSON string's text, and any other JSON as it is written."""
     column = replace(term.column, json=False, untyped=True)
     return Term(column, lambda scope: unquote_json(scope(term)))
@@ -225,4 +225,4 @@ def _negated_if(node: Node, term: Term) -> Term:
 def _refuse(node: Node) -> Term:
     if node.find(exp.Select, exp.Subquery):
         raise ConfigError("an expression can't hold a subquery", "A lookup step joins other rows.")
-    raise ConfigError(f"{written(node)} is not supported in an expression")
+    raise ConfigError(f"{sql_text(node)} is not supported in an expression")

@@ -8,7 +8,7 @@ import polars as pl
 
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Column, Spelling
-from donkey.expressions import reading
+from donkey.expressions import casts
 from donkey.expressions.terms import NUMBERS, Kind, Term
 from donkey.types import number_grammar
 from donkey.types.names import DATETIME, TIMESTAMP, common_moment
@@ -20,30 +20,30 @@ TIME = re.compile(r"\d\d?:\d\d(?::[\d.]+)?")
 DOUBTFUL = re.compile(r"[-+$€£]?\d+(?:[-/., ]\d+)+.*|\d+[- ]\w+[- ]\d+|\w+ \d+,? \d{4}")
 
 
-def comparable(terms: Sequence[Term], ordered: bool) -> list[Term]:
+def coerce_for_comparison(terms: Sequence[Term], ordered: bool) -> list[Term]:
     """`ordered` is whether they are compared for more than being equal."""
-    if {term.kind for term in terms} <= reading.TEXT_OR_NULL:
+    if {term.kind for term in terms} <= casts.TEXT_OR_NULL:
         terms = _by_literals(terms, ordered)
     kinds = {term.kind for term in terms} - {Kind.NULL}
     if kinds == {Kind.TEXT, Kind.MOMENT}:
         terms = [_moment(term) if _spells(term, ISO_DATE) else term for term in terms]
         if not any(getattr(term.column.dtype, "time_zone", None) for term in terms):
-            terms = [reading.clock(term) if term.kind is Kind.TEXT else term for term in terms]
-    alike = _alike(terms)
+            terms = [casts.clock(term) if term.kind is Kind.TEXT else term for term in terms]
+    alike = _to_common_type(terms)
     if alike[0].column.dtype.is_nested():
-        raise ConfigError(f"{reading.described(alike[0])} can't be compared", "Flatten it first.")
+        raise ConfigError(f"{casts.describe_term(alike[0])} can't be compared", "Flatten it first.")
     return alike
 
 
-def interchangeable(terms: Sequence[Term]) -> tuple[list[Term], Column]:
+def coerce_branches(terms: Sequence[Term]) -> tuple[list[Term], Column]:
     """The branches of a choice, and the type of what is chosen."""
     texts = [term for term in terms if term.kind is Kind.TEXT]
-    if texts and {term.kind for term in terms} <= NUMBERS | reading.TEXT_OR_NULL:
+    if texts and {term.kind for term in terms} <= NUMBERS | casts.TEXT_OR_NULL:
         # Text stays text, so that coalesce(ZIP, 0) keeps the zeros of 00742.
         plain = all(_is_plain(term.column.spelling) for term in texts)
         if plain and not all(_spells(term, NUMBER) for term in texts):
-            terms = [reading.text(term) for term in terms]
-    alike = _alike(terms)
+            terms = [casts.text(term) for term in terms]
+    alike = _to_common_type(terms)
     return alike, common_column(alike)
 
 
@@ -51,9 +51,9 @@ def common_column(alike: Sequence[Term]) -> Column:
     first = alike[0]
     if first.exact:
         if all(term.column.dtype == pl.Int64 for term in alike):
-            return reading.LONG_COLUMN
-        places = [reading.places_of(term) for term in alike]
-        return reading.decimals(None if None in places else max(p or 0 for p in places))
+            return casts.LONG_COLUMN
+        places = [casts.places_of(term) for term in alike]
+        return casts.decimals(None if None in places else max(p or 0 for p in places))
     columns = [term.column for term in alike if not term.constant] or [first.column]
     spelling = columns[0].spelling
     if any(column.spelling != spelling for column in columns):
@@ -71,23 +71,23 @@ def common_column(alike: Sequence[Term]) -> Column:
     return Column(name, first.column.dtype, untyped, spelling=spelling, numeric=numeric)
 
 
-def _alike(terms: Sequence[Term]) -> list[Term]:
-    typed = [term for term in terms if term.kind not in reading.TEXT_OR_NULL]
+def _to_common_type(terms: Sequence[Term]) -> list[Term]:
+    typed = [term for term in terms if term.kind not in casts.TEXT_OR_NULL]
     kinds = {term.kind for term in typed}
     if not typed:
-        return [reading.text(term) for term in terms]
+        return [casts.text(term) for term in terms]
     if kinds <= NUMBERS:
-        terms = [reading.number(t.value) if _spells(t, NUMBER) else t for t in terms]
-        return [(reading.double if Kind.FLOAT in kinds else reading.exact)(term) for term in terms]
+        terms = [casts.number(t.value) if _spells(t, NUMBER) else t for t in terms]
+        return [(casts.double if Kind.FLOAT in kinds else casts.exact)(term) for term in terms]
     dtypes = [term.column.dtype for term in typed]
     dtype = common_moment(dtypes) if kinds == {Kind.MOMENT} else dtypes[0]
     for term in typed:
         if kinds != {Kind.MOMENT} and term.column.dtype.base_type() != dtype.base_type():
             raise ConfigError(
-                f"{reading.described(typed[0])} does not go with {reading.described(term)}",
+                f"{casts.describe_term(typed[0])} does not go with {casts.describe_term(term)}",
                 "Cast one of them.",
             )
-    return [reading.converted(term, dtype) for term in terms]
+    return [casts.convert_term(term, dtype) for term in terms]
 
 
 def _by_literals(terms: Sequence[Term], ordered: bool) -> Sequence[Term]:
@@ -102,9 +102,9 @@ def _by_literals(terms: Sequence[Term], ordered: bool) -> Sequence[Term]:
     if not ordered:
         return terms
     if literals and all(_spells(term, NUMBER) for term in literals):
-        return [reading.exact(term) if term in literals else term for term in terms]
+        return [casts.exact(term) if term in literals else term for term in terms]
     if literals and all(_spells(term, TIME) for term in literals):
-        return [reading.converted(term, pl.Time()) for term in terms]
+        return [casts.convert_term(term, pl.Time()) for term in terms]
     if len(columns) > 1:
         names = " and ".join(term.column.name or "an expression" for term in columns)
         first = columns[0].column
@@ -123,7 +123,7 @@ def _by_literals(terms: Sequence[Term], ordered: bool) -> Sequence[Term]:
 
 def _moment(literal: Term) -> Term:
     found = ISO_DATE.fullmatch(literal.value)
-    return reading.converted(literal, TIMESTAMP if found and found["zone"] else DATETIME)
+    return casts.convert_term(literal, TIMESTAMP if found and found["zone"] else DATETIME)
 
 
 def _spells(term: Term, pattern: re.Pattern[str]) -> bool:

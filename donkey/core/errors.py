@@ -35,6 +35,12 @@ class ColumnError(ConfigError):
     blames_input = True
 
 
+class MissingColumn(ColumnError):
+    """The job names a column that the rows lack."""
+
+    name = ""
+
+
 class DataError(DonkeyError):
     """The input is wrong: running it again would fail again."""
 

@@ -9,7 +9,14 @@ from typing import Any, TypeVar, cast
 import polars as pl
 from polars.datatypes import DataTypeClass
 
-from donkey.core.errors import ColumnError, ConfigError, DataError, did_you_mean, shown
+from donkey.core.errors import (
+    ColumnError,
+    ConfigError,
+    DataError,
+    MissingColumn,
+    did_you_mean,
+    shown,
+)
 
 T = TypeVar("T")
 
@@ -136,10 +143,12 @@ class Schema:
             return Column(name, untyped=True)
         listed = ", ".join(self.names[:MOST_LISTED_COLUMNS])
         more = ", …" if len(self) > MOST_LISTED_COLUMNS else ""
-        raise ColumnError(
+        error = MissingColumn(
             _asked(asked_by, f"there is no column {name}"),
             did_you_mean(name, self.names) or f"The columns are: {listed}{more}",
         )
+        error.name = name
+        raise error
 
     def by_column(self, stated: Mapping[str, T], key: str) -> dict[str, T]:
         """The values of the keys `key.COLUMN`, by the exact names of their columns."""

@@ -13,6 +13,7 @@ from donkey.core import pool
 from donkey.core.batch import Batch, Fault, Ledger
 from donkey.core.errors import DataError, DonkeyError, describe
 from donkey.core.far_dates import POLARS_DAYS, dates_in, may_hold_dates, within
+from donkey.core.null_fields import add_null_fields, bind_with_null_fields
 from donkey.core.roles import Bindable, Names, Slurper, Source, Step
 from donkey.core.schema import Schema
 from donkey.core.sizing import Sizer, bytes_in
@@ -77,7 +78,10 @@ class Stream:
 
     def through(self, gargler: Bindable) -> None:
         """Add a Gargler at the end of the chain."""
-        self.add(bound(gargler, self.schema))
+        step, schema = bind_with_null_fields(partial(bound, gargler), self.schema)
+        if schema is not self.schema:
+            self.add(Step(schema, partial(add_null_fields, schema=schema), pure=True))
+        self.add(step)
 
     def add(self, step: Step) -> None:
         """Add a step that is bound to `schema`."""

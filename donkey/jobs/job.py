@@ -12,9 +12,9 @@ from donkey.config.keys import Keys
 from donkey.core.batch import Ledger
 from donkey.core.commit import Commit, Turn
 from donkey.core.errors import CommitError, DonkeyError, printable, unforeseen
+from donkey.core.null_fields import bind_with_null_fields
 from donkey.core.report import Report
 from donkey.core.roles import Gargler, Slurper, Spitter, Writer
-from donkey.core.schema import Schema
 from donkey.core.services import Cleanup, Progress
 from donkey.core.stream import Stream, slurp
 from donkey.files.durable import withdraw
@@ -52,10 +52,9 @@ class Job:
             with slurp(self.slurper, self.garglers, settle) as stream:
                 self.progress.drawn, self.progress.settled = (lambda: stream.drawn), 0
                 self.cleanup.callback(setattr, self.progress, "drawn", int)
-                views = self._views(stream)
-                pairs = zip(self.spitters, views, strict=True)
-                writers = [self._open(spitter, view.schema) for spitter, view in pairs]
-                outputs = Outputs(writers, views)
+                opened = list(map(self._open, self.spitters, self._views(stream)))
+                writers = [writer for writer, _ in opened]
+                outputs = Outputs(writers, [view for _, view in opened])
                 for encoded in stream.map(outputs.encode, outputs.needs, Encoded.size):
                     self._count(counts, Report(written=outputs.write(encoded)))
                     settle(encoded.batch.ledger)
@@ -88,12 +87,12 @@ class Job:
             numbers = types.columns()
         return [view_for(spitter, stream.schema, numbers) for spitter in self.spitters]
 
-    def _open(self, spitter: Spitter, schema: Schema) -> Writer:
-        writer = spitter.open(schema)
+    def _open(self, spitter: Spitter, view: View) -> tuple[Writer, View]:
+        writer, schema = bind_with_null_fields(spitter.open, view.schema)
         dry_run = self.commit.dry_run
         self.commit.cleanup.push(lambda failure, *_: _abort(writer, bool(failure), dry_run))
         self.commit.enlist(Turn.WRITER, spitter.target, writer)
-        return writer
+        return writer, View(schema, view.conversions, schema is not view.schema)
 
     def _settle(self, counts: Report, ledger: Ledger) -> None:
         self.progress.settled += not ledger.is_partial

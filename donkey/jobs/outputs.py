@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from donkey.core.batch import Batch, positions
+from donkey.core.null_fields import add_null_fields
 from donkey.core.origin import Renumbered
 from donkey.core.roles import EncodingWriter, Names, Spitter, Writer
 from donkey.core.schema import Column, Schema
@@ -19,6 +20,8 @@ class View:
 
     schema: Schema
     conversions: Sequence[Conversion] = ()
+    has_null_fields: bool = False
+    """Whether the Spitter asked for fields that the rows lack."""
 
 
 def view_for(spitter: Spitter, schema: Schema, numbers: Sequence[Column] = ()) -> View:
@@ -52,7 +55,9 @@ class Outputs:
     @property
     def needs(self) -> Names | None:
         wanted = [w.needs if isinstance(w, EncodingWriter) else None for w in self._writers]
-        return None if None in wanted else frozenset().union(*filter(None, wanted))
+        if None in wanted or any(view.has_null_fields for view in self._views):
+            return None
+        return frozenset().union(*filter(None, wanted))
 
     def encode(self, batch: Batch) -> Encoded:
         """The part of the work that may run on the pool."""
@@ -79,7 +84,11 @@ class Outputs:
         return len(batch) - (len(bad) - bad_before)
 
     def _seen(self, batch: Batch, place: int) -> Batch:
-        return convert_batch(batch, self._views[place].conversions) if self._views else batch
+        if not self._views:
+            return batch
+        view = self._views[place]
+        batch = convert_batch(batch, view.conversions)
+        return add_null_fields(batch, view.schema) if view.has_null_fields else batch
 
     def _encoded(self, so_far: Encoded, *, pure: bool) -> Encoded:
         batch, forms = so_far.batch, dict(so_far.forms)

@@ -9,13 +9,13 @@ import polars as pl
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ColumnError, ConfigError, DataError, did_you_mean
 from donkey.core.roles import Spitter
-from donkey.core.schema import Schema, cell
+from donkey.core.schema import FIELDS_UNKNOWN, Schema, cell, is_within
 from donkey.core.services import injected
 from donkey.files.services import OutputFiles
 from donkey.rejects import Rejects
 from donkey.spitters.table_keys import Load, TableKeys
 from donkey.sql.address import Db
-from donkey.sql.catalog import match_name
+from donkey.sql.catalog import Catalog, match_name
 from donkey.sql.dialects import Table
 from donkey.sql.fitting import Fit
 from donkey.sql.packing import Packed, packed
@@ -62,6 +62,8 @@ class TableSpitter(TableKeys, Spitter):
         load = self.load(schema)
         transaction = self.databases.transaction(self.db.address(self.prefix))
         connection = transaction.connection
+        with connection.translate_errors(f"{self.prefix}.table"):
+            _require_unknown_fields(schema, connection.catalog, load.table)
         after = transaction.surround(self.before, self.after, self.prefix)
         with connection.translate_errors(f"{self.prefix}.table"):
             stored = self._stored(transaction, load)
@@ -119,6 +121,17 @@ class TableSpitter(TableKeys, Spitter):
             )
         updated = [theirs[name] for name in wanted.updated]
         return replace(stored.table, columns=list(theirs.values()), keys=keys, updated=updated)
+
+
+def _require_unknown_fields(schema: Schema, catalog: Catalog, wanted: Table) -> None:
+    """Where `flatten` found no values in a column, the table tells what its fields are."""
+    unknown = schema.notes.get(FIELDS_UNKNOWN)
+    if unknown and (found := catalog.find(wanted.schema, wanted.name)):
+        names = [column["name"] for column in catalog.columns(found) if "computed" not in column]
+        for outer in unknown:
+            for name in () if match_name(outer, names) else names:
+                if is_within(name, outer):
+                    schema.require(name)
 
 
 class TableWriter(DatabaseWriter):

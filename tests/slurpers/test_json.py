@@ -321,3 +321,44 @@ def test_numbers_typed_as_text_stay_as_they_are_spelt():
     text = '[{"Part No":1.10},{"Part No":10},{"Part No":1e2}]'
     got = read("in.json", text, names="snake", type__part_no="string")
     assert got.rows == [("1.10",), ("10",), ("1e2",)]
+
+
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize(
+    "rare",
+    [
+        '{"n":1,"f":0.12345678901234567891,"s":null}',
+        '{"n":1,"f":1234567890123456789,"s":null}',
+        '{"n":1,"f":1e-400,"s":null}',
+        '{"n":1,"f":"1.5","s":null}',
+        '{"n":1.0,"f":1.5,"s":[]}',
+        '{"n":9007199254740993,"f":NaN,"s":true}',
+        '{"n":1,"f":1.5}',
+        '{"n":1,"f":1.5,"s":null,"late":{"s":null}}',
+    ],
+)
+def test_the_schema_does_not_depend_on_where_a_record_stands(rare):
+    usual = ['{"n":2,"f":2.500000000000000000000,"s":null}', '{"n":3,"f":0.25,"s":"x"}'] * 30
+    results = []
+    for at in (0, 31, 60):
+        got = read("in.jsonl", "\n".join([*usual[:at], rare, *usual[at:]]))
+        rows = list(map(repr, got.rows))
+        notes = got.schema.notes["sometimes_absent"]
+        results.append((got.schema.columns, notes, rows.pop(at), rows))
+    assert results[0] == results[1] == results[2]
+
+
+def test_keys_that_are_left_out_are_known_by_their_snake_names():
+    got = read("in.jsonl", '{"id":1,"lastName":"x"}\n{"id":2}', names="snake")
+    assert got.schema.notes["sometimes_absent"] == {"last_name"}
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_what_stands_between_records_may_stand_within_them(indent):
+    inner = [{"a": "},{"}, {"a": '}, {"a"'}]
+    records = [{"a": str(n), "in": inner[: n % 3]} for n in range(200)]
+    text = json.dumps({"data": records, "after": records}, indent=indent)
+    got = read("in.json", text, record="data", line_column="at")
+    assert got.frame.drop("at").to_dicts() == records
+    starts = [n + 1 for n, line in enumerate(text.splitlines()) if line == "  {"]
+    assert got.frame["at"].to_list() == (starts[:200] if indent else [1] * 200)

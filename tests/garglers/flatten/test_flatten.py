@@ -1,5 +1,6 @@
 import json
-from contextlib import nullcontext
+import sqlite3
+from contextlib import closing, nullcontext
 from decimal import Decimal
 from types import SimpleNamespace
 
@@ -242,3 +243,92 @@ def test_an_input_with_no_records_has_any_list(launch, folder):
     (folder / "in.xml").write_text("<all/>")
     keys = {"garglers": "flatten", "flatten.explode": "items", "output.filename": "out.csv"}
     assert launch({"input.filename": "in.xml", **keys}).written == 0
+
+
+FULL_DAY = '{"id":1,"c":{"city":"Pune","items":[{"sku":"A","tags":["x"]}]}}'
+THIN_DAYS = ["null", '{"city":null,"items":[]}', '{"city":null,"items":null}', "{}"]
+
+
+@pytest.fixture(params=["in.jsonl", "in.csv"])
+def day(request, launch, folder):
+    """Flattens one record, which is a line of JSON or has its `c` in a cell."""
+
+    def run(line, keys):
+        record = json.loads(line or "{}")
+        cell = json.dumps(record.get("c")).replace('"', '""')
+        csv = "id,c\n" + (f'{record["id"]},"{cell}"\n' if line else "")
+        (folder / request.param).write_text(csv if request.param == "in.csv" else line or "[]")
+        job = {"input.filename": request.param, "garglers": "flatten"}
+        job |= {"flatten.columns": "c"} if request.param == "in.csv" else {}
+        job |= {} if line or request.param == "in.csv" else {"input.slurper": "json"}
+        return launch({**job, "flatten.explode": "c_items,c.items.tags", **keys})
+
+    return run
+
+
+@pytest.mark.parametrize("thin", [*THIN_DAYS, None])
+@pytest.mark.parametrize(
+    ("keys", "head"),
+    [
+        (
+            {"garglers": "flatten,columns", "columns.keep": "id,c_city,c_items_sku"},
+            "id,c_city,c_items_sku\n",
+        ),
+        ({"output.template": "@id@,@c_city@,@c_items_sku@"}, ""),
+        ({"output.jinja": "{{ id }},{{ c_city }},{{ c_items_sku }}"}, ""),
+    ],
+    ids=["step", "tokens", "jinja"],
+)
+def test_a_day_with_no_values_has_the_fields_that_the_job_names(day, folder, thin, keys, head):
+    keys = {**keys, "output.filename": "out.csv" if head else "out.txt"}
+    out = folder / keys["output.filename"]
+    day(FULL_DAY, keys)
+    assert out.read_text() == head + "1,Pune,A\n"
+    day(thin and f'{{"id":2,"c":{thin}}}', keys)
+    assert out.read_text() == head + ("2,,\n" if thin else "")
+
+
+@pytest.mark.parametrize("thin", THIN_DAYS)
+def test_a_day_with_no_values_has_the_fields_of_its_table(day, folder, thin):
+    keys = {"output.db.url": "sqlite:///t.db", "output.table": "t", "output.keys": "id"}
+    keys |= {"output.mode": "upsert"}
+    day(FULL_DAY, keys)
+    day(f'{{"id":1,"c":{thin}}}', keys)
+    with closing(sqlite3.connect("t.db")) as db:
+        assert db.execute("select c_city, c_items_sku, c_items_tags from t").fetchall() == [
+            (None, None, None)
+        ]
+
+
+def test_a_field_is_still_missing_where_there_are_values(day):
+    with pytest.raises(ConfigError, match="no column c_items_name"):
+        day(FULL_DAY, {"output.filename": "out.txt", "output.jinja": "{{ c_items_name }}"})
+
+
+@pytest.mark.parametrize("explode", ["home_address_phone_numbers", "home_address.phoneNumbers"])
+@pytest.mark.parametrize("odd", ["1", "{}"], ids=["struct", "json"])
+def test_snake_names_go_for_fields_too(launch, folder, explode, odd):
+    line = '{"homeAddress":{"Post Code":%s,"phoneNumbers":[{"areaCode":2}]}}' % odd  # noqa: UP031
+    (folder / "in.jsonl").write_text(line)
+    keys = {"input.names": "snake", "garglers": "flatten", "flatten.explode": explode}
+    launch({"input.filename": "in.jsonl", "output.filename": "out.csv", **keys})
+    assert (folder / "out.csv").read_text() == (
+        f"home_address_post_code,home_address_phone_numbers_area_code\n{odd},2\n"
+    )
+
+
+def test_sparse_keys_leave_in_small_batches(flatten, monkeypatch):
+    monkeypatch.setattr("donkey.garglers.flatten.json_columns.MOST_CELLS", 50)
+    out = flatten(documents(*(f'{{"k{n % 10}":{n}}}' for n in range(40))))
+    assert [row[n % 10] for n, row in enumerate(out.values)] == list(range(40))
+    assert sum(value is not None for row in out.values for value in row) == 40
+    assert (out.report.written, out.report.added, out.report.filtered) == (40, 0, 0)
+
+
+@pytest.mark.parametrize("rare", ["-0", "{}", "1.10", '"1"', "null", '{"c":true}', "[1]"])
+def test_the_columns_do_not_depend_on_where_a_row_stands(flatten, monkeypatch, rare):
+    monkeypatch.setattr("donkey.formats.json.typed.SAMPLE_BYTES", 20)
+    usual, odd = ['{"a":"x","b":1}'] * 5, f'{{"a":"y","b":{rare}}}'
+    first, last = flatten(documents(odd, *usual)), flatten(documents(*usual, odd))
+    assert first.schema.columns == last.schema.columns
+    assert first.values == [last.values[-1], *last.values[:-1]]

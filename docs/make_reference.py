@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from donkey.cli.main import donkey
-from donkey.config.describing import Key, keys_of
+from donkey.config.parts import Key, keys_of
 from donkey.launch.registry import catalogue
 from donkey.slurpers.base import FileInput, Input
 from donkey.spitters.base import FileOutput

@@ -10,9 +10,9 @@ from hashlib import blake2b
 from pathlib import Path
 
 from donkey.config.keys import Keys
+from donkey.config.values import Limit
 from donkey.core.batch import BadRow
 from donkey.core.commit import Commit, Turn
-from donkey.core.limits import Limit
 from donkey.core.paths import display
 from donkey.core.report import Report
 from donkey.core.secrets import scrubbed

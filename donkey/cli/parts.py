@@ -9,7 +9,7 @@ from donkey.cli.messages import errors_explained
 from donkey.core.errors import ConfigError, did_you_mean
 
 if TYPE_CHECKING:
-    from donkey.config.describing import Key
+    from donkey.config.parts import Key
 
 
 @click.command()

@@ -4,7 +4,9 @@ import csv
 import os
 import re
 from collections.abc import Callable
+from dataclasses import dataclass
 from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -22,9 +24,29 @@ Load = Callable[[str, Path], Any]
 BOOLEANS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 NUMBERS = {int: "a whole number", float: "a number", Decimal: "a number"}
 QUOTED_OR_COMMENTED = re.compile(r"""^["'“‘].*["'”’]$|\.\w+\s+#[^.]*\.?$|\s#\s[^./]*$""")
+LIMIT = re.compile(r"\d+|\d*\.?\d+ ?%")
 SHELL_VARIABLE = re.compile(r"(?:\$[A-Za-z_]\w*|%\w+%)(?=/)")
 URL = re.compile(r"\w[\w+]+://")
 RELATIVE_SQLITE_URL = re.compile(r"(sqlite(?:\+\w+)?:///(file:)?+)(?![/?]|:memory:|[A-Za-z]:|$)")
+
+
+@dataclass(frozen=True)
+class Limit:
+    """A number of rows or a share of them: `10` or `0.5%`, as `key` states it."""
+
+    text: str
+    key: str
+
+    def __post_init__(self) -> None:
+        if not LIMIT.fullmatch(self.text):
+            raise ConfigError(f"{self.key}: {shown(self.text)} is not like 10 or 0.5%")
+
+    def allowed(self, rows: int | None) -> float | Fraction:
+        """The most rows out of so many. A share can't be judged until that is known."""
+        if not self.text.endswith("%"):
+            return int(self.text)
+        share = Fraction(self.text[:-1]) / 100
+        return float("inf") if rows is None and share else share * (rows or 0)
 
 
 def required_type(hint: Any) -> Any:

@@ -1,6 +1,7 @@
 """Donkey's errors, grouped by what the caller can do about them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 from donkey.core.report import Report
@@ -98,3 +99,15 @@ def for_a_log(text: str) -> str:
 
 def on_one_line(text: str) -> str:
     return " ".join(text.split())
+
+
+@contextmanager
+def needing(extra: str) -> Iterator[None]:
+    """Around an import: a missing library gives the command that installs it."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ConfigError(
+            f"this job needs {error.name}, which comes with Donkey's {extra} extra",
+            f"To add donkey-etl[{extra}], run this in Donkey's folder: pip install '.[{extra}]'",
+        ) from error

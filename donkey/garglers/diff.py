@@ -10,10 +10,10 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from donkey.config.values import Limit
 from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError, ConfigError, DataError
 from donkey.core.fields import Prefix
-from donkey.core.limits import Limit
 from donkey.core.report import Report
 from donkey.core.roles import Gargler, Slurper, Step
 from donkey.core.schema import CHANGE, Column, Schema

@@ -7,8 +7,7 @@ from typing import Any
 from donkey.config.filling import Config, Unjoined
 from donkey.config.importing import UserModules
 from donkey.config.keys import Keys
-from donkey.core.errors import ConfigError
-from donkey.core.extras import needing
+from donkey.core.errors import ConfigError, needing
 from donkey.core.report import Report
 from donkey.jobs.cluster.connection import Cluster
 from donkey.jobs.job import Job, UnitOfWork
@@ -17,7 +16,8 @@ from donkey.jobs.signals import Stop
 from donkey.launch import picking
 from donkey.launch.adapters import as_gargler, as_slurper, as_spitter, sample_keys
 from donkey.launch.plain_values import wrap_rows
-from donkey.launch.wirer import Wirer, Wiring
+from donkey.launch.wirer import Wirer
+from donkey.launch.wiring import Wiring
 
 # Known even where nothing reads them: a Wirer may choose the parts, and no step need the cache.
 GENERAL_KEYS = ("wirer", "garglers", "spitters", "cache.dirname")
@@ -170,8 +170,8 @@ class Assembly(Jobs):
             if not cluster:
                 return job
             with needing("cluster"):
-                from donkey.jobs.cluster.slurper import spread
-            return spread(job, cluster, config)
+                from donkey.jobs.cluster.parent import distribute_job
+            return distribute_job(job, cluster, config)
 
     def _build_slot(self, name: str, config: Config) -> list[Any]:
         """The slot's parts, each link wrapped around the part that follows it."""

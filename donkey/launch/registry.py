@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, Literal
 
-from donkey.config.describing import Key, keys_of, summary_of
+from donkey.config.parts import Key, keys_of, summary_of
 from donkey.core.errors import ConfigError, did_you_mean
 
 Role = Literal["slurper", "gargler", "spitter"]

@@ -97,6 +97,23 @@ def test_a_subclass_replaces_a_helper_at_any_depth_and_the_base_keeps_its_own():
     assert names == ["Fred?", "Fred#", "Fred*.", "Fred?", "Fred!", "Fred!!."]
 
 
+def test_a_subclass_replaces_a_nested_container_and_a_configuration():
+    class Marks(containers.DeclarativeContainer):
+        mark = providers.Object("!")
+
+    class Nesting(Wirer):
+        config = providers.Configuration(default={"end": "."})
+        marks = providers.Container(Marks)
+        gargler = strand(wire(Suffix, text=marks.mark), wire(Suffix, text=config.end))
+
+    class Child(Nesting):
+        config = providers.Configuration(default={"end": ";"})
+        marks = providers.Container(Marks, mark="?")
+
+    names = [first_name(Child), first_name(Child, {"end": ":"}), first_name(Nesting)]
+    assert names == ["Fred?;", "Fred?:", "Fred!."]
+
+
 @pytest.mark.parametrize("make", [lambda: Base, Base], ids=["class", "instance"])
 def test_providers_are_overridden_and_restored(make):
     wirer, fake = make(), Recorder()
@@ -195,6 +212,8 @@ def test_a_service_is_replaced_by_a_subclass_or_for_a_launch():
 def test_a_helper_may_have_the_name_of_a_service():
     class Older(Wirer):
         report = providers.Object("!")
+        rejects = Recorder()
+        spitter = strand(wire(donkey.CsvSpitter, "output"), rejects)
         cache = wire(donkey.CacheGargler, "cache")
         gargler = strand(cache, wire(Suffix, text=report))
 

@@ -15,8 +15,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, BinaryIO, NamedTuple
 
-from donkey.core.errors import DataError, DonkeyError, on_one_line
-from donkey.core.extras import needing
+from donkey.core.errors import DataError, DonkeyError, needing, on_one_line
 from donkey.formats.avro.schemas import parse_schema
 from donkey.formats.avro.types import AvroSchema
 

@@ -15,8 +15,7 @@ from xml.etree.ElementTree import ParseError
 
 from polars.exceptions import PolarsError
 
-from donkey.core.errors import ColumnError, DataError, did_you_mean
-from donkey.core.extras import needing
+from donkey.core.errors import ColumnError, DataError, did_you_mean, needing
 from donkey.core.pool import fed
 from donkey.core.schema import folded
 from donkey.formats.xlsx.cells import EXACT_INTEGERS

@@ -9,8 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from donkey.core import pool
-from donkey.core.errors import ConfigError, PassingError
-from donkey.core.extras import needing
+from donkey.core.errors import ConfigError, PassingError, needing
 from donkey.core.secrets import secrets_in
 
 if TYPE_CHECKING:
@@ -86,6 +85,6 @@ class Cluster:
             silence_logs=logging.CRITICAL,
             memory_limit=None,
             env=environment,
-            preload="donkey.jobs.cluster.staging",
+            preload="donkey.jobs.cluster.worker",
         )
         return stack.enter_context(local)

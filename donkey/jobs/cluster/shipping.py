@@ -24,7 +24,7 @@ Recipes = Mapping[int, tuple[Any, Callable[[], Any]]]
 LOCAL_SERVICES = (Cache, Cleanup, Commit, InputFiles, OutputFiles, Progress, Rejects, Report)
 
 
-def packed(parts: object, recipes: Recipes, folders: Iterable[Path]) -> bytes:
+def pack_parts(parts: object, recipes: Recipes, folders: Iterable[Path]) -> bytes:
     """The user's own code goes along, so a worker needs no copy, and can't run a stale one."""
 
     class Packer(cloudpickle.Pickler):  # type: ignore[misc]
@@ -51,7 +51,7 @@ def packed(parts: object, recipes: Recipes, folders: Iterable[Path]) -> bytes:
     return parcel.getvalue()
 
 
-def unpacked(parcel: bytes, services: Iterable[Service]) -> Any:
+def unpack_parts(parcel: bytes, services: Iterable[Service]) -> Any:
     class Unpacker(pickle.Unpickler):
         def persistent_load(self, kind: type) -> Service:
             return (

@@ -10,8 +10,7 @@ from typing import Any
 import polars as pl
 
 from donkey.core.batch import Fault
-from donkey.core.errors import ConfigError
-from donkey.core.extras import needing
+from donkey.core.errors import ConfigError, needing
 from donkey.core.schema import Column
 from donkey.sql.address import Address
 from donkey.sql.connection import Cause, Connection, Purpose, cause_of

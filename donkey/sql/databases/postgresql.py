@@ -11,7 +11,7 @@ from typing import IO, Any
 import polars as pl
 import sqlalchemy as sa
 
-from donkey.core.extras import needing
+from donkey.core.errors import needing
 from donkey.core.schema import Column
 from donkey.sql.address import Address
 from donkey.sql.connection import Cause, Connection, Purpose, cause_of

@@ -4,24 +4,28 @@ import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from itertools import takewhile
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from donkey.cache.service import Cache
 from donkey.config.filling import Config
 from donkey.core.batch import Batch
-from donkey.core.errors import ConfigError
+from donkey.core.errors import ConfigError, DonkeyError, PassingError, describe
 from donkey.core.roles import Gargler, Source, Step
 from donkey.core.schema import Schema
 from donkey.files.names import is_ordinary
 from donkey.files.staging import writing
 from donkey.jobs.cluster.connection import Cluster
-from donkey.jobs.cluster.results import Results
-from donkey.jobs.cluster.shipping import packed
-from donkey.jobs.cluster.staging import Order, Staged
+from donkey.jobs.cluster.shipping import pack_parts
+from donkey.jobs.cluster.worker import Order, Staged, stage
 from donkey.jobs.job import Job
 from donkey.rejects import Rejects
 from donkey.slurpers.base import FileInput
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 SHARES_PER_THREAD = 8
 LARGEST_SHARE_BYTES = 256 << 20
@@ -29,7 +33,7 @@ LARGEST_SHARE_BYTES = 256 << 20
 TAPER = 4
 
 
-def spread(job: Job, cluster: Cluster, config: Config) -> Job:
+def distribute_job(job: Job, cluster: Cluster, config: Config) -> Job:
     """The same job, with its Slurper and first Garglers on the cluster.
 
     A step that needs all rows in one place stays in the parent, and so do those after it.
@@ -42,7 +46,7 @@ def spread(job: Job, cluster: Cluster, config: Config) -> Job:
             f"{slurper.prefix}.max_rows needs all rows in one place", "Leave out the cluster."
         )
     shared = list(takewhile(lambda step: step.shareable, job.garglers))
-    parts = packed((slurper, shared), config.recipes, (*keys.folders, Path.cwd()))
+    parts = pack_parts((slurper, shared), config.recipes, (*keys.folders, Path.cwd()))
     remote = ClusterSlurper(
         cluster, slurper, shared, parts, keys.secrets(), config.service(Cache), job.rejects
     )
@@ -71,7 +75,7 @@ class ClusterSlurper:
             cache = self.cache.dirname.absolute()
             order = Order(self.parts, source_schema, Path(folder), cache, self.rejects.max)
             threads = self.cluster.workers or sum(client.nthreads().values())
-            results = Results(client, order, list(_shares(files, threads)))
+            results = Results(client, order, list(_split_into_shares(files, threads)))
             model = results.model
             if model.schema is None:
                 yield Source(source_schema, self._batches(results), garglers=[_AwaitingRows()])
@@ -96,6 +100,45 @@ class ClusterSlurper:
             progress.finished += sum(path.stat().st_size for path in staged.inputs)
 
 
+class Results:
+    """The shares' results in order, as one process would have given them.
+
+    A function's results take their types from all rows, and a share sees only its own. Nearly
+    always the shares agree. If not, they are run again, and that step is left to the parent.
+    """
+
+    def __init__(self, client: "Client", order: Order, shares: list[list[Path]]) -> None:
+        self._client, self._order, self._shares = client, order, shares
+        self._submit_all(order)
+
+    @cached_property
+    def model(self) -> Staged:
+        """A share that has the columns of the whole job, or that failed before it had any."""
+        first = self._result(0)
+        if first.infers and any(s.schema is None or s.schemas != first.schemas for s in self):
+            self._client.cancel(self._futures)
+            self._submit_all(replace(self._order, may_infer=False))
+        return self._result(0)
+
+    def __iter__(self) -> Iterator[Staged]:
+        return map(self._result, range(len(self._shares)))
+
+    def _submit_all(self, order: Order) -> None:
+        self._futures: list[Any] = [
+            self._client.submit(stage, order, share, pure=False, priority=-at)
+            for at, share in enumerate(self._shares)
+        ]
+
+    def _result(self, at: int) -> Staged:
+        try:
+            staged: Staged = self._futures[at].result()
+        except DonkeyError:
+            raise
+        except Exception as error:
+            raise PassingError(f"the cluster failed: {describe(error)}") from error
+        return staged
+
+
 class _AwaitingRows:
     """Draws the batches of a job that failed before it had columns, so that its fault is raised."""
 
@@ -103,7 +146,7 @@ class _AwaitingRows:
         return Step(lambda: schema, lambda batch: batch)
 
 
-def _shares(files: Sequence[Path], threads: int) -> Iterator[list[Path]]:
+def _split_into_shares(files: Sequence[Path], threads: int) -> Iterator[list[Path]]:
     """Runs of neighbouring files. The last are smaller, so that all threads finish together."""
     sizes = [path.stat().st_size for path in files]
     left = sum(sizes)

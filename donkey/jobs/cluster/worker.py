@@ -17,15 +17,16 @@ from donkey.core.errors import ConfigError, DonkeyError, unforeseen
 from donkey.core.origin import WrappedOrigin
 from donkey.core.paths import display
 from donkey.core.report import Report
-from donkey.core.roles import Gargler, Source
-from donkey.core.schema import Column, Schema
+from donkey.core.roles import Gargler, Source, Step
+from donkey.core.schema import Column, Schema, match_names
 from donkey.core.services import Cleanup
-from donkey.core.stream import bound, slurp
+from donkey.core.stream import bound, open_source, slurp
 from donkey.files.services import InputFiles
-from donkey.jobs.cluster.conforming import Conform
-from donkey.jobs.cluster.shipping import unpacked
+from donkey.jobs.cluster.shipping import unpack_parts
 from donkey.rejects import Rejects
 from donkey.slurpers.base import FileInput
+from donkey.types import Conversion, convert_batch
+from donkey.types.text import as_json
 
 
 @dataclass(frozen=True)
@@ -99,7 +100,7 @@ def stage(order: Order, files: list[Path]) -> Staged:
     ):
         staged = Staged(files, Path(file.name), Path.cwd())
         try:
-            slurper, garglers = unpacked(order.parts, services)
+            slurper, garglers = unpack_parts(order.parts, services)
             _Task(order, rejects, staged, file).pump(slurper, garglers)
         except _JobLostError:
             pass
@@ -153,9 +154,51 @@ class _Task:
 @dataclass(frozen=True)
 class _Share:
     slurper: FileInput
-    conform: Conform
+    conform: "Conform"
 
     @contextmanager
     def open(self) -> Iterator[Source]:
-        with self.slurper.open() as source:
+        with open_source(self.slurper) as source:
             yield replace(source, garglers=[self.conform, *source.garglers])
+
+
+@dataclass(frozen=True)
+class Conform:
+    """A share may have other columns than all the files would: this matches them by name."""
+
+    whole: Schema
+    source: str
+    may_lack: bool = False
+    """Whether a column that is absent holds nulls, as in JSON, or is an error, as in CSV."""
+
+    def bind(self, schema: Schema) -> Step:
+        if schema.columns == self.whole.columns:
+            return Step(self.whole, lambda batch: batch, pure=True)
+        own = dict(zip(self._names(schema), schema, strict=True))
+        pairs = [(own.get(column.name), column) for column in self.whole]
+        conversions = [
+            Conversion(mine, wanted)
+            for mine, wanted in pairs
+            if mine and mine.dtype != wanted.dtype and not wanted.json
+        ]
+
+        def apply(batch: Batch) -> Batch:
+            batch = convert_batch(batch, conversions)
+            return batch.with_rows(pl.DataFrame([_values(batch, *pair) for pair in pairs]))
+
+        return Step(self.whole, apply, pure=True)
+
+    def _names(self, schema: Schema) -> list[str]:
+        """The share's columns, as the whole spells them."""
+        lacking = set(self.whole.names).difference(schema.names) if self.may_lack else ()
+        wanted = [name for name in self.whole.names if name not in lacking]
+        return match_names(schema.names, wanted, self.source, "an earlier file")
+
+
+def _values(batch: Batch, mine: Column | None, wanted: Column) -> pl.Series:
+    if mine is None:
+        return pl.Series(wanted.name, dtype=wanted.dtype).clear(len(batch))
+    values = batch.rows[mine.name]
+    if wanted.json and not mine.json:
+        values = as_json(values, mine).set(values.is_null(), None)
+    return values.alias(wanted.name)

@@ -107,11 +107,11 @@ def test_a_subclass_replaces_a_nested_container_and_a_configuration():
         gargler = strand(wire(Suffix, text=marks.mark), wire(Suffix, text=config.end))
 
     class Child(Nesting):
-        config = providers.Configuration(default={"end": ";"})
+        config = providers.Configuration(default={"end": "+"})
         marks = providers.Container(Marks, mark="?")
 
     names = [first_name(Child), first_name(Child, {"end": ":"}), first_name(Nesting)]
-    assert names == ["Fred?;", "Fred?:", "Fred!."]
+    assert names == ["Fred?+", "Fred?:", "Fred!."]
 
 
 @pytest.mark.parametrize("make", [lambda: Base, Base], ids=["class", "instance"])

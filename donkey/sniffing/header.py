@@ -41,7 +41,7 @@ class Header:
     body: int
     """Where the rows start."""
     repeatable: Sequence[int] = ()
-    """Its rows. Wherever one of them comes again, it is skipped."""
+    """Its rows and its title's. Wherever one of them comes again, it is skipped."""
     units: tuple[int, Fault] | None = None
     """The first row, if it may as well belong to the header. It is a bad row."""
 
@@ -78,13 +78,14 @@ def read_header(
         return Header(top, at)
     used = [n for n in range(at + 1, len(rows)) if filled(rows[n]) and rows[n] != top]
     below = [rows[place] for place in used]
+    title = [place for place in range(at) if filled(rows[place])]
+    own = [*title, at] if _is_repeatable(top, below, keys) else []
     if below and keys.has_subheader:
         names = _join_names(top, below[0]) if keys.subheader == "join" else top
-        own = [place for place in (at, used[0]) if _is_repeatable(rows[place], below[1:], keys)]
+        own += [used[0]] if own and _is_repeatable(below[0], below[1:], keys) else []
         return Header(names, used[0] + 1, own)
     if keys.header is None and not is_sure:
         _check_is_header(top, below, keys, f"{source}, line {line_of(at)}")
-    own = [at] if _is_repeatable(top, below, keys) else []
     fits = bool(below) and extent(below[0]) <= len(top)
     if fits and not keys.subheader and is_subheader(top, below[0], below[1:]):
         return Header(top, at + 1, own, (used[0], _units_fault(line_of(used[0]), keys.prefix)))

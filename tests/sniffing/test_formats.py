@@ -315,3 +315,8 @@ def test_only_a_line_that_reads_as_a_header_is_dropped_unasked(table, rows, keys
         table(rows, **keys)
     assert table(rows, header=False, **keys).rows == rows[-2:]
     assert table(rows, header=True, **keys).rows == rows[-1:]
+
+
+def test_a_title_that_comes_again_with_its_header_is_skipped(table):
+    got = table([("Stock report", ""), ("", ""), NAMES, *ROWS] * 2)
+    assert got.rows == ROWS * 2

@@ -20,6 +20,7 @@ from donkey.sniffing.keys import RowKeys
 from donkey.sniffing.title import MOST_TITLE_ROWS, HeaderRow
 
 BLANK = b" \t\r\n\x1a"
+FORM_FEED = "\f"
 RULE = re.compile(r"[-=+| ]+")
 CUT_OFF = Fault("the last line is short, and has no line end", hint="Is the file cut off?")
 
@@ -176,7 +177,7 @@ class FixedFile:
         texts = lines.str.strip_chars_end(" \t\x1a")
         skipped = texts == "" if self._keys.empty_rows == "skip" else texts.is_null()
         for repeat in self._header_lines:
-            skipped |= texts == repeat
+            skipped |= (texts == repeat) | (texts == FORM_FEED + repeat)
         batch = batch.reject(self._too_long(texts, skipped))
         if skipped.any():
             batch = batch.filter(~skipped.gather(batch.ids))

@@ -54,7 +54,7 @@ def read_durations(array: Any, leaves: Leaves, *, as_iso: bool) -> tuple[Any, li
     """The array with those leaves as durations or as ISO 8601, and the rows that have months."""
 
     def read(place: int, leaf: Any) -> Any:
-        if (unit := leaves.get(place)) == "interval":
+        if (unit := leaves.get(place, "")) == "interval":
             return _read_intervals(leaf, as_iso=as_iso)
         if unit not in UNITS or as_iso:
             return leaf

@@ -36,6 +36,11 @@ class Block:
         # Polars would take some first letters for the mark of compressed data.
         return pl.read_lines(b"\n" + self.data).to_series().slice(1)
 
+    def join(self, after: "Block") -> "Block":
+        """With the block that follows it in the same source."""
+        lines = pl.concat(block.locate(positions(block.count))[1] for block in (self, after))
+        return replace(self, data=self.data + after.data, count=len(lines), lines=lines)
+
     def pieces(self, columns: int) -> Iterator["Block"]:
         """The block, or parts of it, each small enough to be a batch of so many columns."""
         size = MOST_CELLS // columns + 1

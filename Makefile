@@ -4,7 +4,7 @@ EXTRAS_demo =
 EXTRAS_test = [all,test,lint]
 EXTRAS_benchmarks = [all,benchmarks]
 
-.PHONY: demo test lint benchmarks reference
+.PHONY: demo test lint lowest benchmarks reference
 .PRECIOUS: .venv-%/installed
 
 demo: .venv-demo/installed
@@ -19,6 +19,15 @@ lint: .venv-test/installed
 	.venv-test/bin/ruff format --check .
 	.venv-test/bin/mypy
 	.venv-test/bin/lint-imports
+
+# A job of each format, on the oldest version of each library that setup.cfg allows.
+lowest:
+	$(PYTHON) -m venv --clear .venv-lowest
+	.venv-lowest/bin/python -m pip install --quiet uv
+	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest --resolution lowest-direct \
+		--editable '.[all]'
+	.venv-lowest/bin/uv pip install --quiet --python .venv-lowest hypothesis openpyxl psutil pytest
+	.venv-lowest/bin/python -m pytest -q $(or $(ARGS),tests/testing tests/files tests/test_demos.py)
 
 reference: .venv-test/installed
 	.venv-test/bin/python docs/make_reference.py

@@ -27,6 +27,7 @@ from donkey.user_code.results import (
     InferredColumn,
     Recorded,
     ResultColumn,
+    keep_columns,
 )
 from donkey.user_code.rows import Rows
 
@@ -120,8 +121,8 @@ class MapGargler(Gargler):
             columns |= {name: call.result.column for name, call in calls.items()}
             return Schema((columns[name] for name in layout), schema.notes)
 
-        used = frozenset(name for one in fields.values() for name in one.needs)
-        used = used.union(*(call.rows.schema.names for call in calls.values()))
+        computed_from = frozenset(name for one in fields.values() for name in one.needs)
+        used = computed_from.union(*(call.rows.schema.names for call in calls.values()))
 
         def needs(wanted: Iterable[str]) -> Names:
             return used.union(name for name in wanted if name not in names)
@@ -138,7 +139,8 @@ class MapGargler(Gargler):
                 faults = each.faults | faults
             if faults:
                 recorded = {name: each.without(faults) for name, each in recorded.items()}
-            return spool.hold(batch.reject(faults), recorded)
+            kept = keep_columns(batch.reject(faults), recorded.values(), [*layout, *computed_from])
+            return spool.hold(kept, recorded)
 
         return Step(
             result,

@@ -14,9 +14,9 @@ from donkey.core.services import Cleanup, injected
 from donkey.files.spooling import BatchSpool
 from donkey.rejects import Rejects
 from donkey.types.objects import describe_value
-from donkey.user_code.calls import Call, fault_of
-from donkey.user_code.results import Arguments
-from donkey.user_code.rows import Rows
+from donkey.user_code.calls import IMMUTABLE, Call, fault_of
+from donkey.user_code.results import Arguments, keep_columns
+from donkey.user_code.rows import ROWS_AT_A_TIME, Rows
 from donkey.user_code.table import RecordedRows, ResultTable
 
 # A function may yield many rows for each, which go on in parts of about this many.
@@ -81,25 +81,40 @@ class _Transforming:
     def record(self, batch: Batch) -> Iterator[tuple[Batch, RecordedRows]]:
         """The input row of each result, and the results by column."""
         arguments = Arguments(self.rows.schema, batch.rows, self.rows.values(batch))
-        for positions, results in self._call_on_rows(batch, arguments):
-            if positions == list(range(len(batch))):
-                yield batch, self.table.record(results, arguments)
-            else:
-                yield batch.take(positions), self.table.record(results, arguments.take(positions))
+        positions: list[int] = []
+        for more_positions, results in self._call_on_rows(batch, arguments):
+            positions += more_positions
+            self.table.add(results)
+            if len(positions) > max(len(batch), MOST_PENDING_ROWS):
+                yield self._record_pending(batch, arguments, positions)
+                positions = []
+        yield self._record_pending(batch, arguments, positions)
+
+    def _record_pending(
+        self, batch: Batch, arguments: Arguments, positions: list[int]
+    ) -> tuple[Batch, RecordedRows]:
+        if positions != list(range(len(batch))):
+            batch, arguments = batch.take(positions), arguments.take(positions)
+        recorded = self.table.record(arguments)
+        return keep_columns(batch, recorded.columns.values()), recorded
 
     def _call_on_rows(
         self, batch: Batch, arguments: Arguments
     ) -> Iterator[tuple[list[int], list[Any]]]:
-        """The rows that the function returns, each with the position of the row that it came of."""
+        """The rows that the function returns, a few at a time, with their sources' positions."""
         function, snapshot = self.call.function, arguments.snapshot
         positions: list[int] = []
         results: list[Any] = []
         faults, dropped, added = {}, 0, 0
         for at, row in enumerate(self.rows.of(batch, arguments.values)):
+            if len(results) >= ROWS_AT_A_TIME:
+                yield positions, results
+                positions, results = [], []
             try:
                 result = function(row)
                 if isinstance(result, dict) and result:
-                    results.append(snapshot(result))
+                    is_flat = IMMUTABLE.issuperset(map(type, result.values()))
+                    results.append({**result} if is_flat else snapshot(result))
                     positions.append(at)
                     continue
                 several = [snapshot(each) for each in _rows_in(result)]
@@ -115,9 +130,6 @@ class _Transforming:
             results += several
             positions += [at] * len(several)
             dropped, added = dropped + (not several), added + max(len(several) - 1, 0)
-            if len(results) > MOST_PENDING_ROWS:
-                yield positions, results
-                positions, results = [], []
         batch.reject(faults)
         # The engine counts only the net change in rows, in which the added ones would cancel out.
         hidden = min(added, dropped) if self.table.is_typed else added

@@ -58,7 +58,8 @@ def _read_mappings(
     """
     table, count = ResultTable(SOURCE, Schema([]), {}), 0
     for chunk in _in_chunks(rows):
-        spool.put((count + 1, len(chunk), table.record(chunk)))
+        table.add(chunk)
+        spool.put((count + 1, len(chunk), table.record()))
         count += len(chunk)
     if count and not table.columns:
         raise DataError(f"the rows of {SOURCE} have no keys")

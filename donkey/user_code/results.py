@@ -5,7 +5,7 @@ the last, so that it does not depend on where a batch ends.
 """
 
 from collections import defaultdict
-from collections.abc import Container, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 import polars as pl
 
-from donkey.core.batch import Fault
+from donkey.core.batch import Batch, Fault
 from donkey.core.schema import Column, Schema
 from donkey.types import Converted, convert
 from donkey.types.names import type_name, typed
@@ -87,11 +87,13 @@ class Recorded(NamedTuple):
     faults: dict[int, Fault]
     passed: Column | None = None
     """The input column that holds the values, in place of `values`."""
+    needs: tuple[str, ...] = ()
+    """The input columns that `to_series` may look at."""
 
     def without(self, positions: Container[int]) -> "Recorded":
         """Less these rows, which include all that have faults."""
         values = [value for at, value in enumerate(self.values) if at not in positions]
-        return Recorded(values, {}, self.passed)
+        return self._replace(values=values, faults={})
 
 
 class InferredColumn:
@@ -110,7 +112,8 @@ class InferredColumn:
         values, faults = (values, {}) if unchanged else to_builtins(values, self.name)
         self._sources = [c for c in self._sources if self._can_keep(c, c in passed, values)]
         self._examples = pick_examples(values, self._examples)
-        return Recorded([], {}, unchanged) if unchanged else Recorded(values, faults)
+        needs = tuple(column.name for column in self._sources)
+        return Recorded([] if unchanged else values, faults, unchanged, needs)
 
     def record_absence(self, filled: set[str]) -> None:
         """Some rows lacked this key, so it passes on no input column that they filled."""
@@ -122,7 +125,7 @@ class InferredColumn:
 
     def to_series(self, recorded: Recorded, rows: pl.DataFrame) -> Converted:
         """`rows` are those that the function was called with."""
-        source, (values, faults, passed) = self._source, recorded
+        source, (values, faults, passed, _) = self._source, recorded
         if passed and source:
             return Converted(rows.get_column(source.name).alias(self.name), {})
         if passed:
@@ -190,12 +193,13 @@ class DeclaredColumn:
 
     def record(self, values: list[Any], arguments: Arguments) -> Recorded:
         source = self._namesake
+        needs = (source.name,) if source else ()
         if source and not _is_mutable(source) and arguments.is_passed(source, values):
-            return Recorded([], {}, source)
-        return Recorded(*to_builtins(values, self.name))
+            return Recorded([], {}, source, needs)
+        return Recorded(*to_builtins(values, self.name), None, needs)
 
     def to_series(self, recorded: Recorded, rows: pl.DataFrame) -> Converted:
-        source, column, (values, faults, passed) = self._namesake, self.column, recorded
+        source, column, (values, faults, passed, _) = self._namesake, self.column, recorded
         if passed:
             passed = _with_rounding(passed, self._rounding)
             return convert(rows.get_column(passed.name), passed, column)
@@ -208,6 +212,13 @@ class DeclaredColumn:
 
 
 ResultColumn = InferredColumn | DeclaredColumn
+
+
+def keep_columns(batch: Batch, recorded: Iterable[Recorded], others: Iterable[str] = ()) -> Batch:
+    """Only the input columns that are still needed, since the batch may wait on disk."""
+    names = {*others, *(name for each in recorded for name in each.needs)}
+    kept = {values.name: values for values in batch.rows if values.name in names}
+    return batch.with_rows(pl.DataFrame(kept or None, height=len(batch)))
 
 
 def _keep_unchanged(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import repeat
 from operator import itemgetter
 from typing import Any, NamedTuple
 
@@ -38,6 +39,9 @@ class ResultTable:
         self._owner, self._source, self._is_declared = owner, source, bool(declared)
         self.is_typed = bool(declared) and all(declared.values())
         """Whether the schema is known before any row."""
+        self._values: dict[str, list[Any]] = {}
+        self._faults: dict[int, Fault] = {}
+        self._count = 0
         self._filled: set[str] = set()
         """The source's columns that have held a value."""
         self._names: dict[Any, str | None] = {name: name for name in declared}
@@ -53,10 +57,20 @@ class ResultTable:
         """Unless all types are declared, ask for it after the last `record`."""
         return Schema((each.column for each in self.columns.values()), self._source.notes)
 
-    def record(
-        self, rows: Sequence[Mapping[Any, Any]], arguments: Arguments = NO_ARGUMENTS
-    ) -> RecordedRows:
+    def add(self, rows: Sequence[Mapping[Any, Any]]) -> None:
+        """Take rows apart into columns, where they wait for `record`."""
         values, faults = self._split(rows)
+        for name in values.keys() | self._values.keys():
+            own = self._values.setdefault(name, [])
+            own += repeat(None, self._count - len(own))
+            own += values.get(name) or repeat(None, len(rows))
+        self._faults |= {self._count + at: fault for at, fault in faults.items()}
+        self._count += len(rows)
+
+    def record(self, arguments: Arguments = NO_ARGUMENTS) -> RecordedRows:
+        """The rows that were added since the last call. `arguments` has the source of each."""
+        values, faults = self._values, self._faults
+        self._values, self._faults, self._count = {}, {}, 0
         recorded = {name: self.columns[name].record(own, arguments) for name, own in values.items()}
         filled = _filled_columns(arguments.rows)
         for name in self.columns.keys() - values.keys():

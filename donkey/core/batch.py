@@ -53,6 +53,8 @@ class Ledger:
     read: int = 0
     filtered: int = 0
     added: int = 0
+    spilled_bytes: int = 0
+    """The size of the rows that a step holds on disk, which counts as what it made of them."""
     is_partial: bool = False
     """Whether the rows were cut from the front of a batch, so that more of it follows."""
     cache_page: int | None = None

@@ -36,7 +36,10 @@ class _Stage:
             # What `before` worked out, and what the rows stored in the cache, is for all of them.
             return not step.before and batch.ledger.cache_page is None
 
-        return cls(partial(_apply_counting, step), bytes_in, may_cut)
+        def size_of(batch: Batch) -> int:
+            return bytes_in(batch) + batch.ledger.spilled_bytes
+
+        return cls(partial(_apply_counting, step), size_of, may_cut)
 
     def cut(self, batch: Batch) -> Iterator[Batch]:
         return self.sizer.cut(batch) if self.may_cut(batch) else iter([batch])

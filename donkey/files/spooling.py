@@ -89,7 +89,8 @@ class BatchSpool(Generic[T]):
             # Rows that wait are neither filtered now nor added when they leave.
             batch.ledger.filtered -= waiting
             ledger = Ledger(bad, added=-waiting, cache_page=batch.ledger.cache_page)
-            self._spool.put((Batch(batch.rows, batch.ids, batch.origin, ledger), extra))
+            span = self._spool.put((Batch(batch.rows, batch.ids, batch.origin, ledger), extra))
+            batch.ledger.spilled_bytes += span.length
         return batch.slice(0, 0)
 
     def release(self) -> Iterator[tuple[Batch, T]]:

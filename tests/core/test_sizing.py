@@ -9,6 +9,8 @@ import pytest
 from donkey import Batch, Column, DataError, Schema, Source, Step
 from donkey.core import sizing
 from donkey.core.stream import slurp
+from donkey.files.spooling import BatchSpool
+from tests.support.parts import Recorder
 
 IDS = Schema.of({"id": pl.Int64()})
 LIMIT = 1 << 20
@@ -88,3 +90,14 @@ def test_the_first_bad_row_is_named_though_a_later_one_was_found_first(run, monk
     monkeypatch.setattr(sizing, "FIRST_ROWS", 3)
     with pytest.raises(DataError, match="line 7, column n"):
         run({"input.type.n": "long", "output.template": "@n@"})
+
+
+def test_rows_that_grow_and_wait_on_disk_come_back_in_small_batches(launch, monkeypatch):
+    monkeypatch.setattr(sizing, "MOST_BYTES", LIMIT)
+    held, heights, spitter = [], [], Recorder()
+    spitter.write = lambda batch: heights.append(len(batch))
+    hold = BatchSpool.hold
+    monkeypatch.setattr(BatchSpool, "hold", lambda *a: held.append(len(a[1])) or hold(*a))
+    launch({}, slurper=Ids(10_000), gargler=lambda row: {"t": f"{row['id']:500}"}, spitter=spitter)
+    assert sum(held) == sum(heights) == 10_000
+    assert max(held) * 500 <= LIMIT

@@ -76,3 +76,10 @@ def test_postgresqls_unbounded_numeric_is_a_number(launch, folder, postgresql, e
         {"input.db.url": postgresql.url, "input.sql": query, "output.filename": f"o.{extension}"}
     )
     assert READERS[extension](folder / f"o.{extension}") == [1.5, 7]
+
+
+def test_a_new_table_in_postgresql_gets_numbers(launch, folder, postgresql):
+    (folder / "in.csv").write_text("id\n19\n20\n")
+    job = {"input.filename": "in.csv", "garglers": "map", "map.sql.x": "id / 2"}
+    launch({**job, "output.db.url": postgresql.url, "output.table": "t"})
+    assert postgresql.query("select x from t order by x") == [(Decimal("9.5"),), (10,)]

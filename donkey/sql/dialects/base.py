@@ -196,6 +196,8 @@ class Dialect:
         kind, (precision, scale) = kind_of(column), digits_of(column.dtype)
         if kind == "decimal" and precision > self.most_digits:
             kind = "text"
+        if column.spells_numbers and "any number" in self.types:
+            kind = "any number"
         if column.name in keys:
             kind = {"text": "key", "json": "key", "binary": "binary key"}.get(kind, kind)
         key_length = self.most_key_characters // (len(keys) or 1)

@@ -131,6 +131,7 @@ class Postgresql(Dialect):
         "text": "text",
         "key": "text",
         "json": "json",
+        "any number": "numeric",
         "binary": "bytea",
         "binary key": "bytea",
     }

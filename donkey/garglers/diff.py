@@ -16,13 +16,13 @@ from donkey.core.errors import ColumnError, ConfigError, DataError
 from donkey.core.fields import Prefix
 from donkey.core.report import Report
 from donkey.core.roles import Gargler, Slurper, Step
-from donkey.core.schema import CHANGE, Column, Schema
+from donkey.core.schema import CHANGE, RESPELT_KEYS, Column, Schema
 from donkey.core.services import Cleanup, Progress, injected
 from donkey.files.spooling import BatchSpool
-from donkey.joining.comparing import Comparison, converted
+from donkey.joining.comparing import Comparison, convert_columns
 from donkey.joining.differences import POSITION, Comparer, Match
 from donkey.joining.equal_keys import fold_keys, match_as_stored
-from donkey.joining.other_side import other_side, without_null_keys
+from donkey.joining.other_side import OtherSide, other_side, without_null_keys
 from donkey.joining.partitions import SortedRows
 
 DEFAULT_MAX_DELETES = "50%"
@@ -73,38 +73,42 @@ class DiffGargler(Gargler):
                 found = [old.require(name, key) for name in keys]
                 schema = Schema(old.schema.with_columns(found))
                 keys = [column.name for column in found]
-            compared = {
-                column.name: Comparison.of(
-                    column, old.require(column.name, self.prefix), self.prefix
-                )
-                for column in schema
-            }
-            common = [comparison.mine.target for comparison in compared.values()]
+            compared = [self._comparison(column, old, keys) for column in schema]
+            common = [comparison.mine.target for comparison in compared]
             comparer = Comparer(common, keys, self.cleanup, copy_keys=bool(old.equalities))
-            for batch in old.batches({name: c.theirs for name, c in compared.items()}, keys):
+            columns = {c.theirs.target.name: c.theirs for c in compared}
+            for batch in old.batches(columns, keys):
                 comparer.old.add(batch)
 
         def convert(batch: Batch) -> Batch:
-            batch, values = converted(batch, [comparison.mine for comparison in compared.values()])
+            batch, values = convert_columns(batch, [comparison.mine for comparison in compared])
             return without_null_keys(batch.with_rows(pl.DataFrame(values)), keys)
 
-        def find_matches() -> Generator[Match]:
+        def finish(rejected: int) -> Iterator[Batch]:
             if not old.equalities:
-                return comparer.matches()
-            at = {
-                name: old.schema.names.index(c.theirs.source.name) for name, c in compared.items()
-            }
-            return match_as_stored(comparer, old.equalities, at)
+                return differ.release(comparer.matches(), rejected)
+            at = {name: old.schema.names.index(c.source.name) for name, c in columns.items()}
+            return differ.release(match_as_stored(comparer, old.equalities, at), rejected)
+
+        def changes() -> Schema:
+            respelt = [key for key in keys if key in differ.updated_columns]
+            return Schema([*common, Column(CHANGE)], {**schema.notes, RESPELT_KEYS: respelt})
 
         differ = Differ(self, comparer)
-        changes = Schema([*common, Column(CHANGE)], schema.notes)
         return Step(
-            # A late schema keeps the outputs shut, whose locks could block the database's answers.
-            (lambda: changes) if old.equalities else changes,
+            # Being late also keeps the outputs shut, whose locks could block the database.
+            changes if old.equalities else changes(),
             differ.hold,
-            finish=lambda rejected: differ.release(find_matches(), rejected),
+            finish=finish,
             before=Step(Schema(common, schema.notes), convert, pure=True),
         )
+
+    def _comparison(self, mine: Column, old: OtherSide, keys: list[str]) -> Comparison:
+        theirs = old.require(mine.name, self.prefix)
+        # A table's text keys stay text: it would not find its `007` by 7.
+        is_text = theirs.dtype == pl.String and not (theirs.untyped or theirs.json)
+        as_text = bool(old.equalities) and is_text and mine.name in keys
+        return Comparison.of(mine, theirs, self.prefix, as_text=as_text)
 
 
 class Differ:
@@ -113,6 +117,7 @@ class Differ:
     def __init__(self, diff: DiffGargler, comparer: Comparer) -> None:
         self._diff, self._comparer = diff, comparer
         self._batches = diff.cleanup.enter_context(closing(BatchSpool[None]()))
+        self.updated_columns: set[str] = set()
 
     def hold(self, batch: Batch) -> Batch:
         self._comparer.new.add(batch)
@@ -143,6 +148,8 @@ class Differ:
                 written.add(match.new.with_columns(change.alias(CHANGE)).drop_nulls(CHANGE))
                 deleted = match.old.filter(match.deleted)
                 absent.add(deleted.with_columns(pl.lit("delete").alias(CHANGE)))
+                self.updated_columns.update(comparer.updated_columns(match))
+        comparer.close()
         return written, absent
 
     def _look_alikes(self, written: SortedRows, absent: SortedRows) -> pl.Series:

@@ -11,7 +11,7 @@ from donkey.core.fields import Prefix
 from donkey.core.roles import Gargler, Slurper, Step
 from donkey.core.schema import Column, Schema, folded
 from donkey.core.services import Progress, injected
-from donkey.joining.comparing import Comparison, converted
+from donkey.joining.comparing import Comparison, convert_columns
 from donkey.joining.frames import any_null, compact, key_shown
 from donkey.joining.key_index import KeyIndex, rows_at
 from donkey.joining.other_side import OtherSide, other_side
@@ -50,7 +50,7 @@ class LookupGargler(Gargler):
         rows = rows.select(list(values))
 
         def apply(batch: Batch) -> Batch:
-            batch, asked = converted(batch, [key.mine for key in keys])
+            batch, asked = convert_columns(batch, [key.mine for key in keys])
             at = index.find(pl.DataFrame(dict(zip(key_columns, asked, strict=True))))
             found = zip(rows_at(rows, at) if taken else (), taken, strict=True)
             batch = batch.with_rows(batch.rows.hstack([c.alias(name) for c, name in found]))

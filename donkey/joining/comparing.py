@@ -23,8 +23,8 @@ class Comparison:
     theirs: Conversion
 
     @classmethod
-    def of(cls, mine: Column, theirs: Column, key: str) -> "Comparison":
-        if not (shared := _common_type(mine, theirs)):
+    def of(cls, mine: Column, theirs: Column, key: str, *, as_text: bool = False) -> "Comparison":
+        if not (shared := Column("") if as_text else _common_type(mine, theirs)):
             raise ColumnError(
                 f"{key}: column {mine.name}, a {type_name(mine)}, can't be compared with "
                 f"{theirs.name}, a {type_name(theirs)}",
@@ -35,7 +35,9 @@ class Comparison:
         return cls(Conversion(mine, common), Conversion(theirs, common))
 
 
-def converted(batch: Batch, conversions: Sequence[Conversion]) -> tuple[Batch, list[pl.Series]]:
+def convert_columns(
+    batch: Batch, conversions: Sequence[Conversion]
+) -> tuple[Batch, list[pl.Series]]:
     """The rows that can be converted, as they were, and their converted values."""
     results = [convert(_source_values(batch, convert)) for convert in conversions]
     faults: dict[int, Fault] = {}

@@ -135,6 +135,14 @@ class Comparer:
                 error.blames_input = side is self.new
                 raise error
 
+    def updated_columns(self, match: Match) -> list[str]:
+        return [self.columns[differs.name].name for differs in match.differs if differs.any()]
+
+    def close(self) -> None:
+        """Let go of the rows early."""
+        self.new.rows.close()
+        self.old.rows.close()
+
     def _partitions(self) -> Partitions:
         rows = by_hash(self.schema, self._hashed, PARTITIONS, seed=0)
         return self._cleanup.enter_context(closing(rows))

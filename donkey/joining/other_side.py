@@ -14,7 +14,7 @@ from donkey.core.roles import Slurper, Step
 from donkey.core.schema import Column, Schema
 from donkey.core.services import Progress
 from donkey.core.stream import Stream, slurp
-from donkey.joining.comparing import converted
+from donkey.joining.comparing import convert_columns
 from donkey.joining.frames import any_null
 from donkey.types import Conversion
 
@@ -70,7 +70,7 @@ class _Converting:
         def apply(batch: Batch) -> Batch:
             if not self.skip_null_keys:
                 batch = without_null_keys(batch, key_names)
-            batch, values = converted(batch, conversions)
+            batch, values = convert_columns(batch, conversions)
             batch = batch.with_rows(pl.DataFrame(dict(zip(self.columns, values, strict=True))))
             nulls = any_null([batch.rows.get_column(key) for key in self.keys])
             return batch.filter(~nulls) if nulls.any() else batch

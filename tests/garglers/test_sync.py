@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from donkey import DataError
+from donkey import DataError, Db, DiffGargler, SqlSlurper, wire
 from donkey.joining import differences, partitions
 from donkey.sql import equality
 
@@ -125,8 +125,8 @@ def job(database, keys="k"):
     }
 
 
-def without(keys, prefix):
-    return {key: value for key, value in keys.items() if not key.startswith(prefix)}
+def without(keys, *prefixes):
+    return {key: value for key, value in keys.items() if not key.startswith(prefixes)}
 
 
 def stored(database, *names):
@@ -219,7 +219,7 @@ def test_a_run_never_deletes_a_row_that_it_wrote(launch, caseless, older, route)
         caseless.client(Path("c.sql"))
     else:
         launch(without(keys, "output") | {"output.filename": "c.csv"})
-        launch(without(without(keys, "diff"), "garglers") | {"input.filename": "c.csv"})
+        launch(without(keys, "diff", "garglers") | {"input.filename": "c.csv"})
     assert stored(caseless, "k", "v") == [("ANN", "3")]
     assert older == "file" or stored(caseless, "own") == [("kept",)]
 
@@ -229,8 +229,9 @@ def test_it_works_inside_the_callers_transaction(launch, caseless):
     url = caseless.url.replace("mysql:", "mysql+pymysql:")
     with sa.create_engine(url, poolclass=sa.NullPool).connect() as connection:
         connection.exec_driver_sql("insert into t values ('cy', '3', 'kept')")
-        keys = without(job(caseless), "output.db") | {"diff.input.db.url": connection}
-        launch(keys, output_db=connection)
+        older = wire(SqlSlurper, db=Db(url=connection), table="t")
+        keys = without(job(caseless), "output.db", "diff", "garglers")
+        launch(keys, gargler=wire(DiffGargler, input=older, keys=("k",)), output_db=connection)
         found = connection.exec_driver_sql("select * from t order by k").all()
     assert found == [("ann", "1", "kept"), ("CY", "4", "kept")]
 

@@ -19,8 +19,9 @@ from donkey.joining.frames import compact, first_repeat, key_twice
 from donkey.joining.partitions import Partitions, SortedRows, by_hash
 from donkey.joining.places import Places
 
-PARTITIONS = 64
-MOST_PARTITION_BYTES = 32 << 20
+PARTITIONS = 128
+MOST_PARTITION_BYTES = 16 << 20
+"""A partition that is larger on either side is split again."""
 POSITION = "position"
 """The column that counts a side's rows from 0."""
 UNROUNDED = Context(MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)
@@ -93,6 +94,7 @@ class Comparer:
         copied = [key for key in keys if copy_keys and self._named[numbers[key]].dtype == pl.String]
         copies = {f"copy of {numbers[key]}": self._named[numbers[key]] for key in copied}
         self.columns = self._named | copies
+        """By the names that they have in a Match."""
         self.keys = [f"copy of {numbers[key]}" if key in copied else numbers[key] for key in keys]
         self._json = [number for number, column in self.columns.items() if column.json]
         self._hashed = self.keys or [number for number in self.columns if number not in self._json]

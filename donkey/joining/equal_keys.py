@@ -70,7 +70,8 @@ def _respell_keys(comparer: Comparer, equalities: ByColumn) -> Iterator[pl.DataF
 
 
 def _change_keys(side: Side, changes: list[pl.Expr]) -> Iterator[pl.DataFrame]:
-    return (rows.with_columns(changes) for rows in side.rows.pieces(range(side.rows.count)))
+    rows = side.rows
+    return (rows.read(numbers).with_columns(changes) for numbers in rows.groups(rows.size))
 
 
 def fold_keys(keys: pl.DataFrame) -> pl.Series:

@@ -63,7 +63,7 @@ class ColumnEquality:
 
     def find_synonyms(self, texts: pl.Series) -> dict[str, str]:
         def select_stored(some: pl.Series) -> str:
-            listed = ", ".join(self._connection.dialect.unusual_strings(some))
+            listed = ", ".join(self._connection.dialect.escaped_strings(some))
             cell = f"distinct {self._as_text(self._cell)}"
             return wrap_query(self._query, cell, f"{self._cell} in ({listed})")
 
@@ -132,7 +132,7 @@ class ColumnEquality:
     def _given(self, texts: pl.Series) -> str:
         """Makes the table `given`, of each text `v` and its number `n`."""
         row = "/*!80000 row*/" if self._connection.dialect.name == "mysql" else ""
-        literals = self._connection.dialect.unusual_strings(texts)
+        literals = self._connection.dialect.escaped_strings(texts)
         rows = ", ".join(f"{row}({n}, {literal})" for n, literal in enumerate(literals))
         return f"with given (n, v) as (values {rows})"
 

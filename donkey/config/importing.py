@@ -32,6 +32,8 @@ class UserModules:
 
     def __init__(self) -> None:
         self._packages: dict[Path, str] = {}
+        self._prefixes: dict[tuple[str, Sequence[Path]], str] = {}
+        """Remembered, since an `import` inside a function runs for every row."""
         self._lock = RLock()
 
     def __reduce__(self) -> tuple[type, tuple[()]]:
@@ -40,7 +42,7 @@ class UserModules:
 
     def load(self, name: str, folders: Iterable[Path] = ()) -> Any:
         """What `module:name` or `module.name` names, from these folders or the working one."""
-        places = list(dict.fromkeys((*folders, Path.cwd())))
+        places = tuple(dict.fromkeys((*folders, Path.cwd())))
         module = name.partition(":")[0]
         top = module.partition(".")[0]
         importlib.invalidate_caches()
@@ -66,9 +68,15 @@ class UserModules:
             if name.partition(".")[0] in self._packages.values():
                 del sys.modules[name]
         self._packages.clear()
+        self._prefixes.clear()
 
     def _package_prefix(self, top: str, places: Sequence[Path]) -> str:
         """`_job1.` for a module that is to come from one of these folders, else nothing."""
+        if (top, places) not in self._prefixes:
+            self._prefixes[top, places] = self._search(top, places)
+        return self._prefixes[top, places]
+
+    def _search(self, top: str, places: Sequence[Path]) -> str:
         for place in places:
             if spec := PathFinder.find_spec(top, [str(place)]):
                 return "" if _is_the_hosts(spec) else f"{self._package(place)}."

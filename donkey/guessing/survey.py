@@ -17,6 +17,7 @@ from donkey.jobs.job import Job
 from donkey.jobs.outputs import Encoded, Outputs
 from donkey.launch.assembly import Assembly
 from donkey.sniffing.footer import FooterFault
+from donkey.spitters.script import ScriptSpitter
 from donkey.sql.dialects import dialect_named
 
 
@@ -64,7 +65,7 @@ def survey_input(values: Mapping[str, str]) -> Survey:
     with job.commit.cleanup as cleanup, job.cleanup, slurp(job.slurper) as stream:
         schema, marks = stream.schema, _open_marks(values, stream.schema)
         names = {name: name for name in schema.names}
-        if scripted := len(spitters) == 1 and hasattr(spitters[0], "table"):
+        if scripted := len(spitters) == 1 and isinstance(spitters[0], ScriptSpitter):
             names = fitting_names(schema.names, dialect_named(spitters[0].dialect))
         candidates = [Candidates(column, marks) for column in schema if column.untyped]
         survey = Survey(job.slurper, schema, marks, candidates, names, job.report.notes)

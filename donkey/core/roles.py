@@ -140,6 +140,8 @@ class EncodingWriter(ABC):
     """The only columns that it reads. Default: all."""
     pure: bool = True
     """Whether `encode` may run on several threads at once."""
+    dropped: int = 0
+    """After `prepare`: the rows that the target took with no error, and did not keep."""
 
     def encode(self, batch: Batch) -> Batch:
         """The same rows, less the bad ones, in whatever columns `put` wants."""

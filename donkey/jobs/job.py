@@ -62,6 +62,7 @@ class Job:
                 self.rejects.check(counts.read + counts.added)
             for writer in writers:
                 writer.prepare()
+            self._count(counts, Report(written=-outputs.dropped, filtered=outputs.dropped))
         if not alone:
             self.output_files.close_prepared()
         return counts

@@ -59,6 +59,10 @@ class Outputs:
             return None
         return frozenset().union(*filter(None, wanted))
 
+    @property
+    def dropped(self) -> int:
+        return max((w.dropped for w in self._writers if isinstance(w, EncodingWriter)), default=0)
+
     def encode(self, batch: Batch) -> Encoded:
         """The part of the work that may run on the pool."""
         if len(self._writers) > 1:

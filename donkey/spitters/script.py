@@ -49,7 +49,12 @@ class ScriptSpitter(TableKeys, FileOutput):
     def open(self, schema: Schema) -> "ScriptWriter":
         dialect, load = dialect_named(self.dialect), self.load(schema)
         dialect.check_names(load.table)
+        if load.sometimes_absent:
+            self._refuse_erasure(load.sometimes_absent[0])
         return ScriptWriter(self, dialect, load)
+
+    def _refuse_erasure(self, column: str) -> None:
+        raise self.erasure_error(column)
 
     def _check_guarded(self) -> None:
         key = self.prefix
@@ -67,6 +72,9 @@ class ScriptPreview(ScriptSpitter):
     """Shows what a load over a connection would run. Nobody runs it, so it needs no guard."""
 
     def _check_guarded(self) -> None:
+        pass
+
+    def _refuse_erasure(self, column: str) -> None:
         pass
 
 

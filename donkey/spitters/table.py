@@ -7,7 +7,8 @@ from pathlib import Path
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
-from donkey.core.errors import ColumnError, ConfigError, DataError, did_you_mean
+from donkey.core.errors import ColumnError, ConfigError, DataError, did_you_mean, shown
+from donkey.core.report import Report
 from donkey.core.roles import Spitter
 from donkey.core.schema import FIELDS_UNKNOWN, Schema, cell, is_within
 from donkey.core.services import injected
@@ -15,10 +16,11 @@ from donkey.files.services import OutputFiles
 from donkey.rejects import Rejects
 from donkey.spitters.table_keys import Load, TableKeys
 from donkey.sql.address import Db
+from donkey.sql.bulk.loader import pack_ahead
 from donkey.sql.catalog import Catalog, match_name
+from donkey.sql.column_limits import ColumnConversion
 from donkey.sql.dialects import Table
-from donkey.sql.fitting import Fit
-from donkey.sql.packing import Packed, packed
+from donkey.sql.round_trip import is_same_number
 from donkey.sql.service import Databases
 from donkey.sql.stored import StoredColumn, StoredTable
 from donkey.sql.transaction import DatabaseWriter, Transaction
@@ -33,6 +35,7 @@ class TableSpitter(TableKeys, Spitter):
     databases: Databases = injected(Databases)
     output_files: OutputFiles = injected(OutputFiles)
     rejects: Rejects = injected(Rejects)
+    report: Report = injected(Report)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -63,17 +66,19 @@ class TableSpitter(TableKeys, Spitter):
         transaction = self.databases.transaction(self.db.address(self.prefix))
         connection = transaction.connection
         with connection.translate_errors(f"{self.prefix}.table"):
+            if self.mode == "replace" and transaction.is_unused:
+                transaction.loader.isolate_replace()
             _require_unknown_fields(schema, connection.catalog, load.table)
         after = transaction.surround(self.before, self.after, self.prefix)
         with connection.translate_errors(f"{self.prefix}.table"):
-            stored = self._stored(transaction, load)
-            table = self._matched(load.table, stored)
+            stored = self._find_or_create(transaction, load)
+            table = self._match_columns(load.table, stored)
             rehearsing = transaction.dry_run and transaction.live
             if rehearsing and (load.is_unknown or not transaction.loader.undoes_a_load(table)):
-                transaction.leaves_a_trace()
-        return TableWriter(self, transaction, load, stored, table, after)
+                transaction.stop_rehearsing()
+            return TableWriter(self, transaction, load, stored, table, after)
 
-    def _stored(self, transaction: Transaction, load: Load) -> StoredTable:
+    def _find_or_create(self, transaction: Transaction, load: Load) -> StoredTable:
         connection, wanted = transaction.connection, load.table
         found = connection.catalog.find(wanted.schema, wanted.name)
         if found is None:
@@ -85,7 +90,7 @@ class TableSpitter(TableKeys, Spitter):
                 )
             connection.dialect.check_names(wanted)
             if not transaction.loader.undoes_creation:
-                transaction.leaves_a_trace()
+                transaction.stop_rehearsing()
             if load.is_unknown or not transaction.live:
                 columns = {name: StoredColumn(None, "") for name in wanted.columns}
                 return StoredTable(wanted, columns, [frozenset(wanted.keys)])
@@ -95,7 +100,7 @@ class TableSpitter(TableKeys, Spitter):
         transaction.loader.check_writable(stored)
         return stored
 
-    def _matched(self, wanted: Table, stored: StoredTable) -> Table:
+    def _match_columns(self, wanted: Table, stored: StoredTable) -> Table:
         """The same table, with every name as the database spells it."""
         theirs: dict[str, str] = {}
         for name in wanted.columns:
@@ -147,11 +152,18 @@ class TableWriter(DatabaseWriter):
         connection = transaction.connection
         super().__init__(transaction, spitter.rejects, spitter.target)
         self._spitter, self._load, self._stored, self._table = spitter, load, stored, table
-        self._fits = [
-            Fit(column, stored.columns[name], transaction.loader.sendable)
+        self._conversions = [
+            ColumnConversion(column, stored.columns[name], transaction.loader.sendable)
             for column, name in zip(load.columns, table.columns, strict=True)
         ]
         self._count, self._after = 0, after
+        self._names = dict(zip(table.columns, load.table.columns, strict=True))
+        """The rows' name for each of the table's columns."""
+        self._identities = [name for name in table.updated if stored.columns[name].is_identity]
+        self._table = replace(
+            table, updated=[c for c in table.updated if c not in self._identities]
+        )
+        self._count_overwritten = self.loader.watch_overwrites(table)
         has_table = not load.is_unknown or bool(connection.catalog.find(table.schema, table.name))
         if spitter.mode == "replace" and has_table:
             transaction.clearings.append(self._clear)
@@ -167,88 +179,101 @@ class TableWriter(DatabaseWriter):
             rows = rows.with_columns(kept.then(cell(name)).alias(name) for name in others)
         columns = []
         faults: dict[int, Fault] = {}
-        for fit in self._fits:
-            values, found = fit(rows.get_column(fit.source.name))
+        for convert in self._conversions:
+            values, found = convert(rows.get_column(convert.source.name))
             columns.append(values)
             faults = found | faults
         batch = batch.with_rows(rows.with_columns(columns)).reject(faults)
-        if not (batch and self._goes_as_it_is(batch.rows)):
+        if not batch or load.change:
             return batch
-        return batch.with_rows(packed(batch.rows, self.loader.pack))
-
-    def _goes_as_it_is(self, rows: pl.DataFrame) -> bool:
-        if self._spitter.mode == "upsert":
-            # Rows are packed only once they have passed this test.
-            return isinstance(rows, Packed) or _has_no_key_twice(rows, self._load.table)
-        return not self._load.change
+        return batch.with_rows(pack_ahead(batch.rows, self.loader.pack))
 
     def put(self, encoded: Batch) -> None:
         bad = len(encoded.ledger.bad)
         super().put(encoded)
         self._count += len(encoded) - (len(encoded.ledger.bad) - bad)
 
+    def check(self, rows: pl.DataFrame) -> Fault | None:
+        for name, ours in self._names.items():
+            if ours in self._load.sometimes_absent and self._would_erase(rows, name):
+                raise self._spitter.erasure_error(ours)
+            if reason := self._find_change(rows[ours], name):
+                return Fault(reason, ours)
+            if name in self._identities and self._has_match(rows, name, "s.{0} <> t.{0}"):
+                return Fault("differs from the stored identity, which can't be updated", ours)
+        return None
+
+    def _find_change(self, values: pl.Series, name: str) -> str | None:
+        """How the database would change one of a column's values, if it would."""
+        stored = self._stored.columns[name]
+        if not stored.round_trip or values.dtype not in (pl.String, pl.Decimal):
+            return None
+        source = self._load.columns[self._table.columns.index(name)]
+        texts = values.cast(pl.String).alias("v")
+        for sent, changed in stored.round_trip.find_changes(self.connection, texts):
+            if not (source.dtype.is_numeric() and is_same_number(sent, changed)):
+                return (
+                    f"{shown(sent)} would become {shown(changed)} in the table's {stored.declared}"
+                )
+        return None
+
+    def _would_erase(self, rows: pl.DataFrame, name: str) -> bool:
+        """Whether a null would replace a value: of the table, or of an earlier one of the rows."""
+        values, keys = cell(self._names[name]), map(cell, self._load.table.keys)
+        erases = values.is_null() & values.shift().over(list(keys)).is_not_null()
+        nulls = rows.filter(values.is_null())
+        return rows.select(erases.any()).item() or self._has_match(nulls, name, "t.{0} is not null")
+
+    def _has_match(self, rows: pl.DataFrame, name: str, condition: str) -> bool:
+        table = replace(self._table, columns=list(dict.fromkeys([*self._table.keys, name])))
+        rows = rows.select(cell(self._names[column]) for column in table.columns)
+        condition = condition.format(self.connection.dialect.quoted(name))
+        return bool(rows.height) and self.loader.has_match(self._stored, table, rows, condition)
+
     def send(self, rows: pl.DataFrame) -> None:
-        ours, change = self._load.table, self._load.change
+        stored, table, change = self._stored, self._table, self._load.change
         if self._spitter.mode in ("append", "replace"):
-            self.loader.insert(self._stored, self._table, rows)
-            return
-        keys = [cell(name) for name in ours.keys]
-        if change:
-            deleted = cell(change) == "delete"
-            if gone := len(gone_keys := rows.filter(deleted).select(keys)):
-                self.loader.delete(self._stored, self._table, gone_keys)
-            # What came for a key before its last delete is undone by that.
-            undone = deleted.cum_sum(reverse=True).over(keys) > 0
-            rows = (rows.filter(~undone) if gone else rows).select(map(cell, ours.columns))
-        if not self._goes_as_it_is(rows):
-            rows = _one_for_each_key(rows, ours)
-        if rows.height:
-            self.loader.upsert(self._stored, self._table, rows)
+            taken = self.loader.insert(stored, table, rows)
+        elif change:
+            written = rows.select(map(cell, self._load.table.columns))
+            taken = self.loader.apply(stored, table, written, rows[change] == "delete")
+        else:
+            taken = self.loader.apply(stored, table, rows, pl.repeat(False, len(rows), eager=True))
+        self.dropped += max(rows.height - taken, 0)
 
     def prepare(self) -> None:
         self._spitter.check_not_emptied(self._count)
         super().prepare()
-        if not (self._load.is_unknown or self.transaction.dry_run):
-            with self.connection.translate_errors():
-                self.loader.finish(self._table)
+        with self.connection.translate_errors():
+            self._note_dropped_rows()
+            if not (self._load.is_unknown or self.transaction.dry_run):
+                for column in self.loader.advance_sequences(self._table):
+                    self._spitter.report.note(
+                        f"this user may not move the sequence of {self._spitter.table}.{column},"
+                        " so a later insert may get an id that is taken"
+                    )
         self._after()
 
+    def _note_dropped_rows(self) -> None:
+        note, table = self._spitter.report.note, self._spitter.table
+        if self.dropped:
+            note(f"a trigger or a conflict rule of {table} skipped {_rows(self.dropped)}")
+        if self._count_overwritten and (overwritten := self._count_overwritten()):
+            note(f"the rule `on conflict replace` of {table} overwrote {_rows(overwritten)}")
+            self.dropped += overwritten
+
     def _clear(self) -> None:
+        key, table = self._spitter.prefix, self._table
         try:
-            with self.connection.translate_errors(f"{self._spitter.prefix}.mode=replace"):
-                live, table = self.transaction.live, self._table
-                if live or self.connection.catalog.find(table.schema, table.name):
-                    self._refuse_cascades()
-                if live:
+            with self.connection.translate_errors(f"{key}.mode=replace"):
+                if self.transaction.live:
                     self.loader.clear(table)
-        except DataError as error:
-            error.add_hint(self._upsert_instead())
+                elif self.connection.catalog.find(table.schema, table.name):
+                    self.loader.refuse_cascades(table)
+        except (ConfigError, DataError) as error:
+            error.add_hint(f"{key}.mode=upsert keeps the rows that other tables refer to.")
             raise
 
-    def _refuse_cascades(self) -> None:
-        for child in self.loader.cascades(self._table):
-            if self.loader.is_referring(child):
-                raise ConfigError(
-                    f"replacing the rows of {self._spitter.table} would cascade into {child.name}",
-                    self._upsert_instead(),
-                )
 
-    def _upsert_instead(self) -> str:
-        return f"{self._spitter.prefix}.mode=upsert keeps the rows that other tables refer to."
-
-
-def _has_no_key_twice(rows: pl.DataFrame, table: Table) -> bool:
-    return rows.select(map(cell, table.keys)).n_unique() == rows.height
-
-
-def _one_for_each_key(rows: pl.DataFrame, table: Table) -> pl.DataFrame:
-    """What upserting the rows one by one would leave: the first, as the last has updated it."""
-    keys = [cell(name) for name in table.keys]
-    if _has_no_key_twice(rows, table):
-        return rows
-    merged = (
-        cell(name).last() if name in table.updated else cell(name).first()
-        for name in table.columns
-        if name not in table.keys
-    )
-    return rows.group_by(keys, maintain_order=True).agg(merged).select(map(cell, table.columns))
+def _rows(count: int) -> str:
+    return f"{count:,} row{'' if count == 1 else 's'}"

@@ -1,5 +1,6 @@
 """The keys that say how rows go into a table, whether by a script or by a connection."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -27,6 +28,8 @@ class Load:
     """With `mode=changes`, the column that says what to do with each row."""
     is_unknown: bool = False
     """No record named the columns: no row will come, and no table can be made from them."""
+    sometimes_absent: Sequence[str] = ()
+    """The columns that an upsert would set to null, where a record merely leaves them out."""
 
     def with_known_changes(self, batch: Batch) -> Batch:
         """Spell each change in small letters, and reject the rows that name none."""
@@ -98,13 +101,16 @@ class TableKeys:
         updated = [column for column in updated if column not in keys or column in respelt]
         owner, name = self.split_table()
         table = Table(name, written.names, keys, updated, owner)
-        absent = [c for c in table.updated if c in schema.notes.get(SOMETIMES_ABSENT, ())]
-        if self.mode == "upsert" and self.update is None and absent:
-            raise ColumnError(
-                f"some records leave out {absent[0]}, so an upsert would erase its stored values",
-                f"List the columns that it may change in {self.prefix}.update.",
-            )
-        return Load(table, written.columns, change, schema.is_unknown)
+        optional = schema.notes.get(SOMETIMES_ABSENT, ())
+        may_erase = self.mode == "upsert" and self.update is None
+        absent = [column for column in updated if may_erase and column in optional]
+        return Load(table, written.columns, change, schema.is_unknown, absent)
+
+    def erasure_error(self, column: str) -> ColumnError:
+        return ColumnError(
+            f"some records leave out {column}, so an upsert would erase its stored values",
+            f"List the columns that it may change in {self.prefix}.update.",
+        )
 
     def statements(self, option: Literal["before", "after"], dialect: Dialect) -> list[str]:
         """The statements of `before` or `after`. One that would commit the rows is refused."""

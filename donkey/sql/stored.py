@@ -3,8 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+import polars as pl
+
 from donkey.core.schema import Column
 from donkey.sql.dialects import Table
+from donkey.sql.round_trip import RoundTrip
 
 
 @dataclass(frozen=True)
@@ -36,6 +39,21 @@ class StoredColumn:
     """A pattern for text that `column` can't hold, but the database stores as it stands."""
     refused: Mapping[str, str] = field(default_factory=dict)
     """Patterns for the text of values that would be changed, each with the reason."""
+    round_trip: RoundTrip | None = None
+    """For a type that is not known to keep every value that it accepts."""
+    canonical: str | None = None
+    """A pattern for texts that the column takes for equal only if they are identical."""
+    is_identity: bool = False
+    """An insert may give its value, but no update may change it."""
+
+    def compares_exactly(self, values: pl.Series) -> bool:
+        """Whether the database tells these sendable values apart just as we do."""
+        dtype = self.column.dtype if self.column else pl.String()
+        if dtype.is_integer() or dtype in (pl.Decimal, pl.Date, pl.Datetime, pl.Boolean, pl.Binary):
+            return True
+        if self.canonical is None or values.dtype != pl.String:
+            return False
+        return not self.canonical or values.str.contains(self.canonical).all()
 
 
 @dataclass(frozen=True)
@@ -47,6 +65,7 @@ class StoredTable:
     """Whether the bulk path may write to it directly. It can't to a view, for one."""
     computed: Sequence[str] = ()
     """The generated columns, which take no values."""
+    has_deferrable_key: bool = False
 
     def is_unique(self, names: Iterable[str]) -> bool:
         return frozenset(names) in self.unique_keys

@@ -31,16 +31,18 @@ class Transaction:
         self._commit, self._report = commit, report
         self.dry_run = commit.dry_run
         self._ended = False
+        self.is_unused = True
         self.live = True
         """Whether rows and statements are sent."""
         commit.cleanup.callback(self.abort)
 
     def add_target(self, name: str) -> None:
+        self.is_unused = False
         self._commit.targets.append(name)
         self._commit.enlist(Turn.DATABASE, name, self)
 
-    def leaves_a_trace(self) -> None:
-        """Say that a rollback would not undo all of what is to come."""
+    def stop_rehearsing(self) -> None:
+        """Call it where a rollback would not undo all of what is to come."""
         if self.dry_run:
             self.live = False
             self._report.note("the database's own checks were not tried")
@@ -48,7 +50,7 @@ class Transaction:
     def will_run(self, statements: Sequence[str]) -> None:
         """Announce a user's statements, which may do anything."""
         if statements and not self.loader.undoes_everything:
-            self.leaves_a_trace()
+            self.stop_rehearsing()
 
     def surround(self, before: str | None, after: str | None, prefix: str) -> Callable[[], None]:
         """Run the statements of `before`, and give what runs those of `after`.
@@ -128,11 +130,15 @@ class DatabaseWriter(EncodingWriter):
     def send(self, rows: pl.DataFrame) -> None:
         """Send encoded rows, or raise the driver's error."""
 
+    def check(self, rows: pl.DataFrame) -> Fault | None:
+        """Why one of the encoded rows must not be sent, though the database would take it."""
+        return None
+
     def put(self, encoded: Batch) -> None:
         self.transaction.start()
         if self.transaction.live:
             with self.connection.translate_errors(self._key):
-                encoded.reject(self._refused(encoded.rows))
+                encoded.reject(self._find_refused_rows(encoded.rows))
 
     def prepare(self) -> None:
         self.transaction.start()
@@ -143,7 +149,7 @@ class DatabaseWriter(EncodingWriter):
     def abort(self) -> None:
         self.transaction.abort()
 
-    def _refused(self, rows: pl.DataFrame) -> dict[int, Fault]:
+    def _find_refused_rows(self, rows: pl.DataFrame) -> dict[int, Fault]:
         faults: dict[int, Fault] = {}
         tolerated = self._rejects.tolerated
         waiting = [(0, rows.height)]
@@ -164,6 +170,8 @@ class DatabaseWriter(EncodingWriter):
     def _attempt(self, rows: pl.DataFrame) -> Fault | None:
         try:
             with self.connection.savepoint():
+                if fault := self.check(rows):
+                    return fault
                 self.send(rows)
         except self.connection.errors as error:
             cause, words = self.connection.diagnose(error)

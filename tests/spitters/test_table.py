@@ -228,6 +228,7 @@ def test_an_upsert_needs_a_unique_key(launch, database):
 
 
 def test_records_that_leave_out_a_key_do_not_erase_it(launch, sqlite):
+    sqlite.execute(KEYED, "insert into t (id, name) values (2, 'b')")
     text = json_lines([{"id": 1, "name": "a"}, {"id": 2}])
     with pytest.raises(ConfigError, match=r"(?s)name.*output\.update"):
         launch(loading(sqlite, text, "in.jsonl", **UPSERT))

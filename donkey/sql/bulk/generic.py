@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from donkey.core.schema import Column
+from donkey.core.schema import Column, cell
 from donkey.sql.bulk.loader import Loader
 from donkey.sql.databases.generic import DTYPES, column_of, python_type
 from donkey.sql.dialects import Table
@@ -34,17 +34,6 @@ class GenericLoader(Loader):
         found = self.connection.catalog.columns(table)
         return {column["name"]: stored_column(column["name"], column["type"]) for column in found}
 
-    def cascades(self, table: Table) -> list[Table]:
-        with self.connection.catalog.inspect() as inspector:
-            keys = inspector.get_multi_foreign_keys(table.schema)
-        return [
-            Table(child, key["constrained_columns"][:1], schema=schema)
-            for (schema, child), its_keys in keys.items()
-            for key in its_keys
-            if key["referred_table"] == table.name != child
-            and key.get("options", {}).get("ondelete") not in (None, "RESTRICT", "NO ACTION")
-        ]
-
     def create(self, table: Table, columns: Sequence[Column]) -> None:
         if self.dialect.name != "ansi":
             return super().create(table, columns)
@@ -58,13 +47,31 @@ class GenericLoader(Loader):
         plain = values.dtype.is_numeric() or values.dtype in (*DTYPES.values(), pl.Datetime)
         return values if plain else as_text(values)
 
-    def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
+    def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> int:
         head = f"{self.dialect.insert_into(table)} values ("
         self.execute_each(
             self.connection.with_marks([head, *[", "] * (rows.width - 1), ")"]), rows.rows()
         )
+        return rows.height
 
-    def upsert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
+    def apply(
+        self, stored: StoredTable, table: Table, rows: pl.DataFrame, deletes: pl.Series
+    ) -> int:
+        keys = [rows.columns[table.columns.index(key)] for key in table.keys]
+        for row, is_delete in zip(rows.iter_slices(1), deletes, strict=True):
+            if is_delete:
+                self.delete(stored, table, row.select(map(cell, keys)))
+            else:
+                self.upsert(stored, table, row)
+        return rows.height
+
+    def has_match(
+        self, stored: StoredTable, table: Table, rows: pl.DataFrame, condition: str
+    ) -> bool:
+        """With no temporary tables to ask, any row may have one."""
+        return True
+
+    def upsert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> int:
         target = _clause(table)
         for at, values in enumerate(rows.iter_rows()):
             row = dict(zip(table.columns, values, strict=True))
@@ -76,6 +83,7 @@ class GenericLoader(Loader):
             elif table.updated:
                 changes = {name: _untyped(row[name]) for name in table.updated}
                 self.connection.sqlalchemy.execute(target.update().where(*same).values(changes))
+        return rows.height
 
     def delete(self, stored: StoredTable, table: Table, keys: pl.DataFrame) -> None:
         sql = self.dialect.delete(table, ["= \0"] * keys.width)

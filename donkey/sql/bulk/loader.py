@@ -2,15 +2,16 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from importlib import import_module
-from typing import Any
+from typing import Any, TypeVar
 
 import polars as pl
 
-from donkey.core.schema import Column
+from donkey.core.errors import ConfigError
+from donkey.core.schema import Column, cell
 from donkey.sql.connection import Connection, module_name
 from donkey.sql.dialects import Table
 from donkey.sql.stored import StoredColumn, StoredTable
@@ -18,6 +19,29 @@ from donkey.types.text import as_text
 
 Call = tuple[str, Sequence[object]]
 """A statement with marks, and the values for them."""
+POSITION = "donkey_position"
+T = TypeVar("T")
+
+
+class Packed(pl.DataFrame):
+    """Rows that carry the form in which they are sent, so that the database never waits for it.
+
+    Any frame that is made from this one, such as a slice, has no `form`.
+    """
+
+    form: Any = None
+
+
+def pack_ahead(rows: pl.DataFrame, pack: Callable[[pl.DataFrame], object]) -> Packed:
+    ready = Packed(rows.get_columns())
+    ready.form = pack(rows)
+    return ready
+
+
+def packed_form(rows: pl.DataFrame, pack: Callable[[pl.DataFrame], T]) -> T:
+    """What `pack` makes of the rows, whether it has done so already or does now."""
+    ready: T | None = rows.form if isinstance(rows, Packed) else None
+    return pack(rows) if ready is None else ready
 
 
 class Loader(ABC):
@@ -34,6 +58,9 @@ class Loader(ABC):
         self.connection, self.dialect = connection, connection.dialect
         self._stages: dict[str, str] = {}
 
+    def isolate_replace(self) -> None:  # noqa: B027
+        """Before any other work: pick an isolation level at which two replaces can't add up."""
+
     def check_deferred(self) -> None:  # noqa: B027
         """Have the constraints that wait for the commit checked now, where that can be done."""
 
@@ -48,17 +75,17 @@ class Loader(ABC):
         for column in catalog.columns(table):
             name = column["name"]
             is_filled = column["default"] is not None or {"identity", "computed"} & column.keys()
-            columns[name] = replace(limits[name], required=not (column["nullable"] or is_filled))
+            columns[name] = replace(
+                limits[name],
+                required=not (column["nullable"] or is_filled),
+                is_identity=bool("identity" in column and column["identity"]["always"]),
+            )
             computed += [name] if "computed" in column else []
         return StoredTable(table, columns, catalog.unique_keys(table), computed=computed)
 
     @abstractmethod
     def column_limits(self, table: Table) -> dict[str, StoredColumn]:
         """What each column can hold. Reflection takes several declared types for one."""
-
-    @abstractmethod
-    def cascades(self, table: Table) -> list[Table]:
-        """The other tables that deleting a row would change, each with its referring columns."""
 
     def create(self, table: Table, columns: Sequence[Column]) -> None:
         self.connection.execute(self.dialect.create_table(table, columns))
@@ -90,31 +117,103 @@ class Loader(ABC):
         return None
 
     @abstractmethod
-    def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
-        """Add the rows by the quickest way. They have the columns of `table`, in its order."""
+    def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> int:
+        """Add the rows by the quickest way. They have the columns of `table`, in its order.
 
-    def upsert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
-        """No key comes twice among the rows."""
-        dialect = self.dialect
+        Returns how many the table took, as `apply` and `upsert` do: a trigger may skip some.
+        """
+
+    def apply(
+        self, stored: StoredTable, table: Table, rows: pl.DataFrame, deletes: pl.Series
+    ) -> int:
+        """Leave what upserting the rows one by one would, or deleting those in `deletes`."""
+        given, names = rows.height, dict(zip(table.columns, rows.columns, strict=True))
+        keys = rows.select(cell(names[key]) for key in table.keys)
+        if has_deletes := deletes.any():
+            self.delete(stored, table, keys.filter(deletes))
+        groups = self._group_equal_keys(stored, table, keys, has_deletes)
+        if groups is not None:
+            marks = pl.DataFrame({"group": groups, "delete": deletes}).with_row_index("at")
+            # A delete undoes what came before it. Then the first row adds, and the last updates.
+            kept = marks.filter(pl.col("delete").cum_sum(reverse=True).over("group") == 0)
+            ends = kept.group_by("group", maintain_order=True).agg(
+                first=pl.col("at").first(), last=pl.col("at").last()
+            )
+            rows = pl.DataFrame(
+                rows[ours].gather(ends["last" if theirs in table.updated else "first"])
+                for theirs, ours in names.items()
+            )
+        elif has_deletes:
+            rows = rows.filter(~deletes)
+        return given - (rows.height and rows.height - self.upsert(stored, table, rows))
+
+    def _group_equal_keys(
+        self, stored: StoredTable, table: Table, keys: pl.DataFrame, has_deletes: bool
+    ) -> pl.Series | None:
+        """A number for each row, the same where the table takes the keys for one.
+
+        None, if the rows need no merging.
+        """
+        repeats = keys.n_unique() < keys.height
+        if keys.height == 1 or self.compares_exactly(stored, table, keys):
+            return keys.to_struct().rank("dense") if repeats else None
+        in_order = self.dialect.upserts_in_order and self.upserts_at_once(stored, table)
+        if in_order and not (repeats or has_deletes):
+            return None
+        positions = pl.int_range(keys.height, eager=True).alias(POSITION)
+        numbered = replace(table, columns=[*table.keys, POSITION])
+        stored = replace(stored, columns={**stored.columns, POSITION: StoredColumn(None, "")})
+        by_key = ", ".join(self.comparable(table, key) for key in table.keys)
+        with self.staged(stored, numbered, keys.with_columns(positions)) as stage:
+            later = self.connection.execute(
+                f"select n, earliest from (select {POSITION} as n,"
+                f" min({POSITION}) over (partition by {by_key}) as earliest from {stage}) as g"
+                " where n <> earliest"
+            )
+        if not later:
+            return None
+        found, earliest = zip(*sorted(map(tuple, later)), strict=True)
+        return positions.scatter(found, earliest)
+
+    def compares_exactly(self, stored: StoredTable, table: Table, keys: pl.DataFrame) -> bool:
+        pairs = zip(table.keys, keys, strict=True)
+        return all(stored.columns[key].compares_exactly(values) for key, values in pairs)
+
+    def comparable(self, table: Table, key: str) -> str:
+        """A key column in SQL, such that it compares as in the table's unique index."""
+        return self.dialect.quoted(key)
+
+    def upsert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> int:
+        """No key comes twice among the rows, unless the dialect `upserts_in_order`."""
+        dialect, run = self.dialect, self.connection.run
         if rows.height > 1 and self._are_all_new(stored, table, rows):
-            self.insert(stored, table, rows)
-            return
+            return self.insert(stored, table, rows)
         with self.staged(stored, table, rows) as stage:
             insert = (
                 f"{dialect.insert_into(table)} select {dialect.listed(table.columns, 's.')}"
                 f" from {stage} as s"
             )
             if self.upserts_at_once(stored, table):
-                self.connection.execute(f"{insert} {self.on_conflict(table)}")
-                return
-            if table.updated:
-                self.connection.execute(self.update_from(table, stage))
-            same = f"select 1 from {dialect.qualified(table)} as t where {self.same_keys(table)}"
-            # MySQL refuses an insert that lacks a required column even if it has no rows.
-            if self.connection.execute(
-                f"select 1 from {stage} as s where not exists ({same}) limit 1"
-            ):
-                self.connection.execute(f"{insert} where not exists ({same})")
+                taken = run(f"{insert} {self.on_conflict(table)}").rowcount
+            else:
+                taken = run(self.update_from(table, stage)).rowcount if table.updated else 0
+                name = dialect.qualified(table)
+                new = f"where not exists (select 1 from {name} as t where {self.same_keys(table)})"
+                # MySQL refuses an insert that lacks a required column even if it has no rows.
+                if self.connection.execute(f"select 1 from {stage} as s {new} limit 1"):
+                    taken += run(f"{insert} {new}").rowcount
+        # With nothing to update, a row that is there already counts as taken.
+        return min(taken, rows.height) if table.updated else rows.height
+
+    def has_match(
+        self, stored: StoredTable, table: Table, rows: pl.DataFrame, condition: str
+    ) -> bool:
+        """Whether one of the rows, `s`, and the table's row of the same key, `t`, meet it."""
+        with self.staged(stored, table, rows) as stage:
+            joined = f"{stage} as s join {self.dialect.qualified(table)} as t"
+            sql = f"select 1 from {joined} on {self.same_keys(table)} where {condition} limit 1"
+            found = self.connection.execute(sql)
+        return bool(found)
 
     def _are_all_new(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> bool:
         """A quick proof, for rising ids. If a key arrives meanwhile, the halves are tried anew."""
@@ -143,43 +242,77 @@ class Loader(ABC):
             f" from {stage} as s where {self.same_keys(table)}"
         )
 
-    def clear(self, table: Table) -> None:
-        self.connection.execute(self.dialect.delete(table))
+    def cascades(self, table: Table) -> list[Table]:
+        """The other tables that deleting a row would change, each with a referring column."""
+        with self.connection.catalog.inspect() as inspector:
+            keys = inspector.get_multi_foreign_keys(table.schema)
+            is_view = table.name in inspector.get_view_names(table.schema)
+        return [
+            Table(child, key["constrained_columns"][:1], schema=schema)
+            for (schema, child), its_keys in keys.items()
+            for key in its_keys
+            if (is_view or key["referred_table"] == table.name != child)
+            and key.get("options", {}).get("ondelete") not in (None, "RESTRICT", "NO ACTION")
+        ]
 
-    def is_referring(self, child: Table) -> bool:
-        """Whether one of the `cascades` has a row that refers to another."""
-        where = f"{self.dialect.listed(child.columns)} is not null"
-        count = f"select count(*) from {self.dialect.qualified(child)} where {where}"
-        return bool(self.connection.execute(count)[0][0])
+    def refuse_cascades(self, table: Table) -> None:
+        """Fail if `clear` would change a row of another table."""
+        for child in self.cascades(table):
+            where = f"{self.dialect.listed(child.columns)} is not null"
+            count = f"select count(*) from {self.dialect.qualified(child)} where {where}"
+            if self.connection.execute(count)[0][0]:
+                raise ConfigError(
+                    f"replacing the rows of {table.name} would cascade into {child.name}"
+                )
+
+    def clear(self, table: Table) -> None:
+        """Empty the table and no other. A second replace waits until our transaction ends."""
+        self.execute_all(self.dialect.lock(table))
+        self.refuse_cascades(table)
+        self.execute_all(self.dialect.clear(table))
+
+    def execute_all(self, statements: Iterable[str]) -> None:
+        for statement in statements:
+            self.connection.execute(statement)
 
     def delete(self, stored: StoredTable, table: Table, keys: pl.DataFrame) -> None:
         with self.staged(stored, replace(table, columns=table.keys), keys) as stage:
             self.connection.execute(self.delete_from(table, stage))
 
     def delete_from(self, table: Table, stage: str) -> str:
-        keys = self.dialect.listed(table.keys)
-        return f"{self.dialect.delete(table)} where ({keys}) in (select {keys} from {stage})"
+        compared = ", ".join(self.comparable(table, key) for key in table.keys)
+        staged = f"select {self.dialect.listed(table.keys)} from {stage}"
+        return f"{self.dialect.delete(table)} where ({compared}) in ({staged})"
 
     def same_keys(self, table: Table) -> str:
-        return " and ".join(f"t.{key} = s.{key}" for key in map(self.dialect.quoted, table.keys))
+        quoted = self.dialect.quoted
+        return " and ".join(f"t.{self.comparable(table, k)} = s.{quoted(k)}" for k in table.keys)
 
     @contextmanager
     def staged(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> Iterator[str]:
-        """The rows in a temporary table with the types of `table`. Gives its name."""
-        cells = f"select {self.dialect.listed(table.columns)} from {self.dialect.qualified(table)}"
+        """The rows in a temporary table with the types of `table`. Yields its name."""
+        cells = (f"0 as {c}" if c == POSITION else self.dialect.quoted(c) for c in table.columns)
+        query = f"select {', '.join(cells)} from {self.dialect.qualified(table)} limit 0"
         # One serves all batches: PostgreSQL keeps a lock on each table that it has made.
-        if not (stage := self._stages.get(cells)):
-            stage = self._stages[cells] = f"donkey_stage_{os.urandom(8).hex()}"
+        if not (stage := self._stages.get(query)):
+            stage = self._stages[query] = f"donkey_stage_{os.urandom(8).hex()}"
             self.connection.resets.append(f"{self.drop_stage} {stage}")
-        self.connection.execute(f"create temporary table if not exists {stage} as {cells} limit 0")
+        self.create_stage(stage, query)
         self.insert(replace(stored, bulk=True), Table(stage, table.columns), rows)
         yield stage
         self.connection.execute(f"{self.clear_stage} {stage}")
 
-    def finish(self, table: Table) -> None:
-        """After the last row."""
-        for statement in self.dialect.after_rows(table):
-            self.connection.execute(statement)
+    def create_stage(self, stage: str, query: str) -> None:
+        self.connection.execute(f"create temporary table if not exists {stage} as {query}")
+
+    def watch_overwrites(self, table: Table) -> Callable[[], int] | None:
+        """For a table that lets a new row displace an old one: counts ours that were displaced."""
+        return None
+
+    def advance_sequences(self, table: Table) -> list[str]:
+        """After the last row. Returns the columns whose sequences the user may not move."""
+        self.execute_all(self.dialect.after_rows(table))
+        return []
 
     # Users' statements.
 

@@ -1,9 +1,10 @@
 """Writing to MySQL and MariaDB, by LOAD DATA LOCAL where that is allowed."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -11,11 +12,18 @@ import sqlalchemy as sa
 
 from donkey.core.errors import ConfigError, DonkeyError
 from donkey.core.schema import Column
-from donkey.sql.bulk.loader import Call, Loader
+from donkey.sql.bulk.loader import Call, Loader, packed_form
 from donkey.sql.copy_text import format_rows
 from donkey.sql.databases.mysql import Mysql
 from donkey.sql.dialects import Table
-from donkey.sql.packing import form_of
+from donkey.sql.dialects.mysql import DIALECT, GRANTED
+from donkey.sql.round_trip import (
+    RoundTrip,
+    is_same_json,
+    is_same_number,
+    matching,
+    may_repeat_members,
+)
 from donkey.sql.stored import StoredColumn, StoredTable, grouped
 from donkey.types.names import DATETIME, MOST_DIGITS, TIMESTAMP
 
@@ -29,21 +37,13 @@ ONLY_ROWS_VARY = re.compile(
 
 THIS = "table_schema = :schema and table_name = :name"
 COLUMNS = f"""
-select column_name, column_type, is_nullable = 'NO' and column_default is null and extra = ''
+select column_name, column_type, is_nullable = 'NO' and column_default is null and extra = '',
+  collation_name
 from information_schema.columns where {THIS} order by ordinal_position"""
 # A key on a column's first characters is not one on the column.
 UNIQUE_KEYS = f"""
 select index_name, if(sub_part is null, column_name, '') from information_schema.statistics
 where {THIS} and non_unique = 0"""
-CASCADES = """
-select k.table_schema, k.table_name, k.column_name from information_schema.key_column_usage k
-where k.referenced_table_schema = :schema and k.referenced_table_name = :name
-  and k.ordinal_position = 1
-  and (k.table_schema, k.table_name) <> (k.referenced_table_schema, k.referenced_table_name)
-  and not exists (
-    select 1 from information_schema.referential_constraints r
-    where r.constraint_schema = k.constraint_schema and r.constraint_name = k.constraint_name
-      and r.table_name = k.table_name and r.delete_rule in ('RESTRICT', 'NO ACTION'))"""
 SELF_REFERRING = f"""
 select column_name from information_schema.key_column_usage where {THIS} and ordinal_position = 1
   and referenced_table_schema = :schema and referenced_table_name = :name"""
@@ -57,9 +57,15 @@ where {THIS} and (table_type = 'VIEW' or extra like '%auto_increment%'
   or column_default like '%nextval(%')
 union all select 1 from information_schema.triggers
 where event_object_schema = :schema and event_object_table = :name"""
-CANNOT_ROLL_BACK = f"""
-select engine from information_schema.tables join information_schema.engines using (engine)
-where {THIS} and transactions <> 'YES'"""
+# MySQL, unlike MariaDB, shows a table's triggers only to a user who may make them.
+SEES_TRIGGERS = f"""
+select 1 from (
+  select grantee, privilege_type from information_schema.user_privileges
+  union all select grantee, privilege_type from information_schema.schema_privileges
+  where :schema like table_schema
+  union all select grantee, privilege_type from information_schema.table_privileges where {THIS}
+) as rights where {GRANTED} and privilege_type = 'TRIGGER'"""
+ROW_TOO_LARGE = 1118
 
 DECLARED = re.compile(r"(?P<name>\w+)(?:\((?P<size>\d+)(?:,(?P<scale>\d+))?\))?")
 BY_NAME: dict[str, pl.DataType] = {
@@ -73,6 +79,7 @@ BY_NAME: dict[str, pl.DataType] = {
     "timestamp": TIMESTAMP,
     r"\w*(blob|binary)|geometry\w*|(multi)?(point|linestring|polygon)": pl.Binary(),
 }
+SAFE_DIGITS = {"float": 6, "double": 15}
 TEXT_BYTES = {"tinytext": 2**8 - 1, "text": 2**16 - 1, "mediumtext": 2**24 - 1}
 
 
@@ -84,6 +91,12 @@ class MysqlLoader(Loader):
         super().__init__(connection)
         self._made: list[Table] = []
         self._loads_data = connection.has_bulk_flags
+        connection.set_session({"sql_safe_updates": "0"})
+
+    def isolate_replace(self) -> None:
+        """At a lower level, a delete does not keep others from adding rows."""
+        if not self.connection.address.lent:
+            self.execute_all(["rollback", DIALECT.begin_replace[0]])
 
     def _ask(self, sql: str, table: Table) -> Sequence[Sequence[Any]]:
         schema = table.schema or self.connection.engine.dialect.default_schema_name
@@ -99,10 +112,21 @@ class MysqlLoader(Loader):
         return {row[0]: stored_column(*row) for row in self._ask(COLUMNS, table)}
 
     def undoes_a_load(self, table: Table) -> bool:
-        return not self._ask(LEAVES_TRACES, table)
+        is_mariadb = "MariaDB" in self.connection.execute("select version()")[0][0]
+        sees_triggers = is_mariadb or bool(self._ask(SEES_TRIGGERS, table))
+        return sees_triggers and not self._ask(LEAVES_TRACES, table)
+
+    def refuse_cascades(self, table: Table) -> None:
+        super().refuse_cascades(table)
+        if not self.connection.execute(f"select {DIALECT.sees_children(table)}")[0][0]:
+            raise ConfigError(
+                f"replace cannot see all the tables that may refer to {table.name},"
+                " so its delete might cascade into one",
+                "Grant this user `references` on the whole database, which shows no rows.",
+            )
 
     def cascades(self, table: Table) -> list[Table]:
-        found = self._ask(CASCADES, table)
+        found = self.connection.execute(DIALECT.cascades(table))
         return [Table(child, [column], schema=schema) for schema, child, column in found]
 
     def create(self, table: Table, columns: Sequence[Column]) -> None:
@@ -111,8 +135,23 @@ class MysqlLoader(Loader):
                 f"there is no table {table.name}, and making it would commit your transaction",
                 "Make the table first, or give Donkey the Engine in place of the connection.",
             )
-        super().create(table, columns)
+        self._create_wide(partial(super().create, table, columns))
         self._made.append(table)
+
+    def create_stage(self, stage: str, query: str) -> None:
+        """Some servers require a primary key. It also keeps the rows in their order."""
+        key = "(donkey_row bigint auto_increment primary key)"
+        self._create_wide(partial(super().create_stage, f"{stage} {key}", query))
+
+    def _create_wide(self, create: Callable[[], None]) -> None:
+        """InnoDB refuses a table whose longest row might not fit, though real rows do."""
+        try:
+            create()
+        except sa.exc.DBAPIError as error:
+            if not error.orig or error.orig.args[0] != ROW_TOO_LARGE:
+                raise
+            self.connection.set_session({"innodb_strict_mode": "0"})
+            create()
 
     def drop_new_tables(self) -> None:
         """On another connection, since ours may be lost."""
@@ -125,10 +164,20 @@ class MysqlLoader(Loader):
 
     def check_writable(self, stored: StoredTable) -> None:
         table = stored.table
-        for (engine,) in self._ask(CANNOT_ROLL_BACK, table):
+        found = self.connection.execute(
+            f"select table_name, engine, transactions from ({DIALECT.base_tables(table)}) as b"
+            " left join information_schema.engines using (engine)"
+        )
+        for name, engine, transactions in found:
+            if engine and transactions != "YES":
+                raise ConfigError(
+                    f"{name} is a {engine} table, in which a failed load could not be undone",
+                    f"Convert it: alter table {self.dialect.quoted(name)} engine = InnoDB",
+                )
+        if not (found and all(engine for _, engine, _ in found)):
             raise ConfigError(
-                f"{table.name} is a {engine} table, in which a failed load could not be undone",
-                f"Convert it: alter table {self.dialect.quoted(table.name)} engine = InnoDB",
+                f"the view {table.name} may hide a table in which a load could not be undone",
+                "Load its table instead, or use a view on tables that this user may `show view`.",
             )
 
     @contextmanager
@@ -148,16 +197,22 @@ class MysqlLoader(Loader):
     def pack(self, rows: pl.DataFrame) -> bytes:
         return format_rows(rows)
 
-    def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
+    def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> int:
         """LOAD DATA LOCAL cuts and skips with mere warnings, so then a strict insert decides."""
         with self._in_utc(stored, table):
-            if self._loads_data and rows.height > 1 and self._loaded(stored, table, rows):
-                return
+            if self._loads_data and rows.height > 1 and self._load_data(stored, table, rows):
+                return rows.height
             marks = [self._decoded(stored, name, "\0") for name in table.columns]
             sql = self.dialect.insert(table).of(marks)
             self.execute_each(self.connection.with_marks(sql.split("\0")), rows.rows())
+        return rows.height
 
-    def _loaded(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> bool:
+    def upsert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> int:
+        """No trigger can skip a row here, and the server counts only the rows that it changed."""
+        super().upsert(stored, table, rows)
+        return rows.height
+
+    def _load_data(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> bool:
         targets, settings = [], []
         for at, name in enumerate(table.columns):
             cell = f"@donkey_{at}"
@@ -172,7 +227,7 @@ class MysqlLoader(Loader):
         )
         self.connection.execute("savepoint donkey_load")
         try:
-            if self._send_file(statement, form_of(rows, self.pack)) == (rows.height, 0):
+            if self._send_file(statement, packed_form(rows, self.pack)) == (rows.height, 0):
                 return True
         except self.connection.errors as error:
             if error.args[0] not in LOCAL_DATA_IS_OFF:
@@ -220,6 +275,8 @@ class MysqlLoader(Loader):
 
     def clear(self, table: Table) -> None:
         """MySQL checks row by row, so rows that refer to each other can't be deleted together."""
+        # The dialect's statements change this, and may fail before they have changed it back.
+        self.connection.set_session({"foreign_key_checks": "@@foreign_key_checks"})
         try:
             super().clear(table)
         except sa.exc.IntegrityError:
@@ -277,7 +334,14 @@ def _scripts(statements: Iterable[str]) -> Iterator[str]:
         yield ";".join(script)
 
 
-def stored_column(name: str, declared: str, required: int) -> StoredColumn:
+def _json_at_risk(texts: pl.Series) -> pl.Series:
+    """A number that is not a 64-bit integer is kept as a double."""
+    return texts.str.contains(r"\d(\.?\d){15}|\d[eE][+-]?\d+\s*([,\]}]|$)") | may_repeat_members(
+        texts
+    )
+
+
+def stored_column(name: str, declared: str, required: int, collation: str | None) -> StoredColumn:
     found = DECLARED.match(declared)
     assert found
     kind, size, scale = found["name"], int(found["size"] or 0), found["scale"]
@@ -286,6 +350,15 @@ def stored_column(name: str, declared: str, required: int) -> StoredColumn:
         pl.UInt64() if kind == "bigint" and "unsigned" in declared else next(dtypes, pl.String())
     )
     stored = StoredColumn(Column(name, dtype, json=kind == "json"), declared, bool(required))
+    if kind == "varchar" and (collation or "").endswith(("0900_bin", "nopad_bin")):
+        stored = replace(stored, canonical="")
+    if kind == "json":
+        sql = "cast(cast(v as json) as char character set utf8mb4)"
+        return replace(stored, round_trip=RoundTrip(sql, is_same_json, _json_at_risk))
+    if kind in SAFE_DIGITS and scale is not None:
+        sql = f"cast(cast(cast(v as {kind}) + 0e0 as decimal(65, {scale})) as char)"
+        long = matching(rf"[1-9](\.?\d){{{SAFE_DIGITS[kind]}}}")
+        stored = replace(stored, round_trip=RoundTrip(sql, is_same_number, long))
     if scale is not None and size <= MOST_DIGITS:
         return replace(stored, column=Column(name, pl.Decimal(size, int(scale))))
     if scale is not None:

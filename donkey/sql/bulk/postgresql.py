@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections import ChainMap
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -9,7 +10,7 @@ from typing import Any
 
 import polars as pl
 
-from donkey.sql.bulk.loader import Call, Loader
+from donkey.sql.bulk.loader import Call, Loader, packed_form
 from donkey.sql.copy_text import format_rows
 from donkey.sql.databases.postgresql import (
     CHAR,
@@ -21,17 +22,21 @@ from donkey.sql.databases.postgresql import (
     column_of,
 )
 from donkey.sql.dialects import Table
-from donkey.sql.packing import form_of
+from donkey.sql.dialects.postgresql import DIALECT
+from donkey.sql.round_trip import RoundTrip, has_same_tokens, is_same_json, may_repeat_members
 from donkey.sql.stored import StoredColumn, StoredTable
 
 # A domain stands for the type below it.
 COLUMN_TYPES = """
 with recursive typed as (
-  select attname, atttypid as type, atttypmod as modifier
+  select attname, attcollation, atttypid as type, atttypmod as modifier
   from pg_attribute where attrelid = cast(:table as regclass) and attnum > 0 and not attisdropped
   union all
-  select attname, typbasetype, typtypmod from typed join pg_type on oid = type where typtype = 'd')
-select attname, type::int8, modifier, format_type(type, modifier), typcategory = 'A'
+  select attname, attcollation, typbasetype, typtypmod
+  from typed join pg_type on oid = type where typtype = 'd')
+select attname, type::int8, modifier, format_type(type, modifier), format_type(type, -1),
+  typcategory = 'A', exists (select from pg_enum where enumtypid in (type, typelem)),
+  exists (select from pg_collation c where c.oid = attcollation and not collisdeterministic)
 from typed join pg_type on oid = type where typtype <> 'd'"""
 TAKES_COPY = """
 select relkind <> 'v' and not relhasrules and not row_security_active(oid)
@@ -46,12 +51,30 @@ select relkind = 'r' and not relhasrules
       and attgenerated = '' and (attidentity <> ''
       or replace(pg_get_expr(adbin, adrelid), 'now()', '') like '%(%'))
 from pg_class c where oid = cast(:table as regclass)"""
-CASCADES = """
-select nspname, relname, attname from pg_constraint
-join pg_class c on c.oid = conrelid join pg_namespace n on n.oid = relnamespace
-join pg_attribute on attrelid = conrelid and attnum = conkey[1]
-where confrelid = cast(:table as regclass) and conrelid <> confrelid
-  and confdeltype in ('c', 'n', 'd')"""
+HAS_DEFERRABLE_KEY = """
+select 1 from pg_index where indrelid = cast(:table as regclass) and not indimmediate"""
+
+# Types, and arrays of them, that keep the value of any text that they accept.
+EXACT = re.compile(
+    r"(\S+\.)?(boolean|smallint|integer|bigint|numeric|text|character varying|citext|bytea|uuid"
+    r"|json|jsonpath|xml|inet|cidr|macaddr8?|bit.*|ltree|tsvector|tsquery|oid|reg[a-z]+|pg_lsn"
+    r"|(int4|int8|num)(multi)?range|geometry.*|geography.*)(\[\])?"
+)
+TEMPORAL = re.compile(r"(interval|time|timestamp|date)\b.*|(ts|tstz|date)(multi)?range(\[\])?")
+# What these types drop while they read a text, so that no cast can show it.
+DROPPED = {
+    r".*": {r"\.\d{6}\d*[1-9]": "would be rounded"},
+    r".*without time zone.*|ts(multi)?range.*": {
+        r":\d\d(\.\d+)?\s*([zZ]|[+-]\d)": "would lose its offset"
+    },
+    r"date.*": {r"[1-9]\d?:\d\d|:\d?[1-9]": "would lose its time of day"},
+}
+CANONICAL = {
+    r"text|character varying.*": "",
+    "uuid": r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$",
+    r"numeric.*": r"^(0|-?[1-9][0-9]*)$",
+}
+MOST_STATEMENT_ROWS = 1000
 UNTYPED_PARAMETER = re.compile(rb"^.*could not determine data type of parameter \$(\d+)")
 NAME_BYTES = 63
 HEADER_BYTES = 4  # A type's modifier counts them too.
@@ -61,6 +84,15 @@ class PostgresqlLoader(Loader):
     connection: Postgresql
     clear_stage = "truncate"
     undoes_creation = True
+
+    def isolate_replace(self) -> None:
+        """At a higher level, the delete would not see the rows of a replace that it waited for."""
+        connection = self.connection
+        level = connection.execute("show transaction_isolation")[0][0]
+        if level != "read committed" and not connection.address.lent:
+            connection.execute("rollback and chain")
+            connection.execute("set transaction isolation level read committed")
+            connection.begin()
 
     def check_deferred(self) -> None:
         """In a savepoint, so that the caller's transaction keeps its own timing of the checks."""
@@ -72,7 +104,10 @@ class PostgresqlLoader(Loader):
 
     def reflect(self, table: Table) -> StoredTable:
         ((bulk,),) = self.connection.execute(TAKES_COPY, table=self.dialect.qualified(table))
-        return replace(super().reflect(table), bulk=bulk)
+        deferrable = self.connection.execute(
+            HAS_DEFERRABLE_KEY, table=self.dialect.qualified(table)
+        )
+        return replace(super().reflect(table), bulk=bulk, has_deferrable_key=bool(deferrable))
 
     def column_limits(self, table: Table) -> dict[str, StoredColumn]:
         found = self.connection.execute(COLUMN_TYPES, table=self.dialect.qualified(table))
@@ -82,25 +117,45 @@ class PostgresqlLoader(Loader):
         name, columns = self.dialect.qualified(table), list(table.columns)
         return bool(self.connection.execute(UNDOES_A_LOAD, table=name, columns=columns)[0][0])
 
-    def cascades(self, table: Table) -> list[Table]:
-        found = self.connection.execute(CASCADES, table=self.dialect.qualified(table))
-        return [Table(child, [column], schema=schema) for schema, child, column in found]
+    def refuse_cascades(self, table: Table) -> None:
+        self.execute_all(self.dialect.guards(table, "replace"))
+
+    def upserts_at_once(self, stored: StoredTable, table: Table) -> bool:
+        """`on conflict` can't use a key whose check may be deferred."""
+        return not stored.has_deferrable_key and super().upserts_at_once(stored, table)
+
+    def advance_sequences(self, table: Table) -> list[str]:
+        super().advance_sequences(table)
+        return [name for (name,) in self.connection.execute(DIALECT.fixed_sequences(table))]
 
     def pack(self, rows: pl.DataFrame) -> bytes:
         return format_rows(rows)
 
-    def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
+    def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> int:
         if not stored.bulk:
-            with self.staged(stored, table, rows) as stage:
-                self.connection.execute(f"{self.dialect.insert_into(table)} select * from {stage}")
-            return
+            pieces = rows.iter_slices(MOST_STATEMENT_ROWS)
+            return sum(self._insert_literals(table, piece) for piece in pieces)
         name, listed = self.dialect.qualified(table), self.dialect.listed(table.columns)
-        sql, data = f"copy {name} ({listed}) from stdin", form_of(rows, self.pack)
-        if self.connection.is_psycopg:
-            with self.connection.driver.cursor().copy(sql.encode()) as copy:
+        sql, data = f"copy {name} ({listed}) from stdin", packed_form(rows, self.pack)
+        if not self.connection.is_psycopg:
+            return self.connection.copy(sql, io.BytesIO(data))
+        with self.connection.driver.cursor() as cursor:
+            with cursor.copy(sql.encode()) as copy:
                 copy.write(data)
-        else:
-            self.connection.copy(sql, io.BytesIO(data))
+            return int(cursor.rowcount)
+
+    def _insert_literals(self, table: Table, rows: pl.DataFrame) -> int:
+        """Where COPY is refused. It needs no right but to insert, and the columns type the text."""
+        literals = (
+            # The server can name a row with NUL only if that arrives as an escape.
+            self.dialect.escaped_strings(values.cast(pl.String).alias("v"))
+            .str.replace_all("\0", "\\000", literal=True)
+            .fill_null("null")
+            .to_list()
+            for values in rows
+        )
+        sql = self.dialect.insert(table).of(*zip(*literals, strict=True))
+        return self.connection.run(sql).rowcount
 
     def statement(self, between: Sequence[str]) -> str:
         """A parameter whose place gives it no type, as in `concat`, is text."""
@@ -155,9 +210,21 @@ class PostgresqlLoader(Loader):
             raise errors[0]
 
 
-def stored_column(name: str, oid: int, modifier: int, declared: str, array: bool) -> StoredColumn:
+def stored_column(
+    name: str,
+    oid: int,
+    modifier: int,
+    declared: str,
+    bare: str,
+    array: bool,
+    enum: bool,
+    loose: bool,
+) -> StoredColumn:
+    """`bare` is the type without its modifier. `loose`: its collation equates different texts."""
     column = column_of(name, oid, *(_digits(modifier) if modifier >= 0 else (None, None)))
-    stored = StoredColumn(column, declared, array=array)
+    patterns = (pattern for types, pattern in CANONICAL.items() if re.fullmatch(types, bare))
+    canonical = None if loose or array else next(patterns, None)
+    stored = StoredColumn(column, declared, array=array, canonical=canonical)
     if oid == NUMERIC and column.untyped:
         return replace(stored, numeric=True, scale=_digits(modifier)[1] if modifier >= 0 else None)
     if oid == NAME:
@@ -168,10 +235,19 @@ def stored_column(name: str, oid: int, modifier: int, declared: str, array: bool
         return replace(stored, most_characters=modifier - HEADER_BYTES)
     if column.dtype in (pl.Datetime, pl.Time):
         return replace(stored, second_digits=modifier if modifier >= 0 else 6)
-    if array and declared.startswith("numeric("):
-        finer = rf"\.\d{{{max(_digits(modifier)[1], 0)}}}0*[1-9]"
-        return replace(stored, refused={finer: "would be rounded"})
-    return stored
+    stored_text = f"format('%s', cast(v as {declared}))"
+    if declared == "jsonb":
+        return replace(stored, round_trip=RoundTrip(stored_text, is_same_json, may_repeat_members))
+    if not column.untyped or enum or EXACT.fullmatch(declared):
+        return stored
+    if TEMPORAL.fullmatch(declared):
+        dropped = (found for types, found in DROPPED.items() if re.fullmatch(types, declared))
+        stored = replace(stored, refused=dict(ChainMap(*dropped)))
+        same = f"cast(v as {declared}) = cast(v as {bare})"
+        round_trip = RoundTrip(f"case when {same} then v else {stored_text} end")
+        return stored if declared == bare else replace(stored, round_trip=round_trip)
+    is_same = str.__eq__ if declared == '"char"' else has_same_tokens
+    return replace(stored, round_trip=RoundTrip(stored_text, is_same))
 
 
 def _digits(modifier: int) -> tuple[int, int]:

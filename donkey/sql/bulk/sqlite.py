@@ -1,17 +1,22 @@
 """Writing to SQLite, by inserts of many rows each."""
 
+import os
+import re
 import sqlite3
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import polars as pl
 
 from donkey.core.schema import Column
 from donkey.sql.bulk.loader import Loader
+from donkey.sql.connection import Connection
 from donkey.sql.databases.sqlite_reading import DECIMAL, dtype_of
 from donkey.sql.dialects import Table
 from donkey.sql.dialects.base import Statement
-from donkey.sql.dialects.sqlite import FLOAT_DIGITS
+from donkey.sql.dialects.sqlite import DIALECT, FLOAT_DIGITS
+from donkey.sql.quoting import code_of
+from donkey.sql.round_trip import RoundTrip, is_same_number, matching
 from donkey.sql.stored import StoredColumn, StoredTable
 from donkey.types.names import DATETIME, TIMESTAMP
 
@@ -19,28 +24,81 @@ MOST_PARAMETERS = 32_000
 # The objects of so few rows are still in the processor's cache when SQLite takes them.
 MOST_STATEMENT_ROWS = 1000
 NOT_A_NUMBER = {r"^[^\d]*$|[^\d\s.eE+-]": "is not a number, as it must be"}
-TAKEN_FOR_A_NUMBER = {
-    r"^\s*(\+[\d.]+|-?0\d[\d.]*|-0|-?\d*\.\d*\d|-?\d+\.|-?\d{19,}|[+-]?[\d.]+[eE][+-]?\d+)\s*$"
-    r"|^\s+-?\d+\s*$|^-?\d+\s+$": "would be turned into a number"
-}
+# A column of numeric affinity turns any text that looks like a number into one.
+AS_STORED = "case when cast(v as numeric) = v then cast(cast(v as numeric) as text) else v end"
+TEXT_ROUND_TRIP = RoundTrip(AS_STORED, at_risk=matching(r"^[\s\d.eE+-]+$"))
+NUMBER_ROUND_TRIP = RoundTrip(AS_STORED, is_same_number, matching(r"[eE]|0{300}"))
+DEFINITION = "select type, sql from {}.sqlite_master where name = :name"
+IS_STRICT = re.compile(r"\)[^)]*\bstrict\b[^)]*$", re.IGNORECASE)
+OVERWRITES = re.compile(r"\bon\s+conflict\s+replace\b", re.IGNORECASE)
+INDEX_COLLATIONS = """
+select l.name, i.name, i.coll
+from pragma_index_list(:name, :schema) l, pragma_index_xinfo(l.name, :schema) i
+where l."unique" and not l.partial and i."key" order by l.seq desc"""
 
 
 class SqliteLoader(Loader):
     undoes_creation = undoes_everything = True
 
+    def __init__(self, connection: Connection) -> None:
+        super().__init__(connection)
+        self._collations: dict[tuple[str | None, str], list[dict[str, str]]] = {}
+
+    def _definition(self, table: Table) -> tuple[str, str]:
+        """Whether it is a `table` or a `view`, and the code of its `create` statement."""
+        sql = DEFINITION.format(self.dialect.quoted(table.schema or "main"))
+        ((kind, text),) = self.connection.execute(sql, name=table.name) or [("table", "")]
+        return kind, code_of(text, self.dialect)
+
+    def reflect(self, table: Table) -> StoredTable:
+        indexes: dict[str, dict[str, str]] = {}
+        found = self.connection.execute(INDEX_COLLATIONS, name=table.name, schema=table.schema)
+        for index, column, collation in found:
+            indexes.setdefault(index, {})[column] = collation.lower()
+        self._collations[table.schema, table.name] = list(indexes.values())
+        return replace(super().reflect(table), bulk=self._definition(table)[0] == "table")
+
     def column_limits(self, table: Table) -> dict[str, StoredColumn]:
         sql = "select name, type from pragma_table_xinfo(:name, :schema)"
         found = self.connection.execute(sql, name=table.name, schema=table.schema)
-        return {name: stored_column(name, declared) for name, declared in found}
+        strict = bool(IS_STRICT.search(self._definition(table)[1]))
+        return {name: stored_column(name, declared, strict) for name, declared in found}
+
+    def _collation(self, table: Table, key: str) -> str:
+        """An index may have another than its column, and a temporary copy has none."""
+        indexes = self._collations[table.schema, table.name]
+        return next((index[key] for index in indexes if index.keys() == set(table.keys)), "binary")
+
+    def comparable(self, table: Table, key: str) -> str:
+        quoted = self.dialect.quoted
+        return f"{quoted(key)} collate {quoted(self._collation(table, key))}"
+
+    def compares_exactly(self, stored: StoredTable, table: Table, keys: pl.DataFrame) -> bool:
+        is_binary = all(self._collation(table, key) == "binary" for key in table.keys)
+        return is_binary and super().compares_exactly(stored, table, keys)
 
     def cascades(self, table: Table) -> list[Table]:
-        found = self.connection.execute(
-            'select m.name, k."from" from sqlite_master m, pragma_foreign_key_list(m.name) k'
-            " where m.type = 'table' and m.name <> :name and k.\"table\" = :name collate nocase"
-            " and k.on_delete not in ('NO ACTION', 'RESTRICT')",
-            name=table.name,
+        found = self.connection.execute(DIALECT.cascades(table))
+        return [Table(child, [column], schema=table.schema) for child, column in found]
+
+    def watch_overwrites(self, table: Table) -> Callable[[], int] | None:
+        """Under `on conflict replace`, SQLite counts a row though a later one displaces it."""
+        code, dialect = self._definition(table)[1], self.dialect
+        if not OVERWRITES.search(code):
+            return None
+        has_rowid = not re.search(r"(?i)\bwithout\s+rowid\b", code)
+        ids = ["_rowid_"] if has_rowid else self.connection.catalog.primary_key(table)
+        log, name = f"donkey_written_{os.urandom(8).hex()}", dialect.qualified(table)
+        self.connection.execute(f"create temp table {log} ({dialect.listed(ids)})")
+        self.connection.resets.append(f"drop table if exists {log}")
+        self.connection.execute(
+            f"create temp trigger {log} after insert on {name}"
+            f" begin insert into {log} values ({dialect.listed(ids, 'new.')}); end"
         )
-        return [Table(child, [column]) for child, column in found]
+        self.connection.resets.append(f"drop trigger if exists {log}")
+        ours = f"({dialect.listed(ids, 't.')}) in (select * from {log})"
+        count = f"select (select count(*) from {log}) - count(*) from {name} as t where {ours}"
+        return lambda: int(self.connection.execute(count)[0][0])
 
     def sendable(self, values: pl.Series) -> pl.Series:
         if values.dtype in (pl.Float64, pl.Binary):
@@ -53,14 +111,16 @@ class SqliteLoader(Loader):
         as_text = sent.dtype in (pl.Decimal, pl.Date, pl.UInt64, pl.Int128, pl.UInt128)
         return sent.cast(pl.String) if as_text else sent
 
-    def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
-        self._send(self.dialect.insert(table), rows)
+    def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> int:
+        """SQLite does not count the rows that a view's trigger takes."""
+        taken = self._send(self.dialect.insert(table), rows)
+        return taken if stored.bulk else rows.height
 
-    def upsert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> None:
-        if self.upserts_at_once(stored, table):
-            self._send(self.dialect.upsert(table), rows)
-        else:
-            super().upsert(stored, table, rows)
+    def upsert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> int:
+        if not self.upserts_at_once(stored, table):
+            return super().upsert(stored, table, rows)
+        taken = self._send(self.dialect.upsert(table), rows)
+        return taken if table.updated else rows.height
 
     def _pieces(self, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """The rows of each statement. It has one of a few sizes, so each is compiled once."""
@@ -71,11 +131,12 @@ class SqliteLoader(Loader):
                 yield rows.slice(start, size)
                 start += size
 
-    def _send(self, statement: Statement, rows: pl.DataFrame) -> None:
-        marks = ", ".join("?" * rows.width).join(statement.row)
+    def _send(self, statement: Statement, rows: pl.DataFrame) -> int:
+        marks, taken = ", ".join("?" * rows.width).join(statement.row), 0
         for piece in self._pieces(rows):
-            listed = ",".join([marks] * piece.height)
-            self.connection.driver.execute(statement.head + listed + statement.tail, _flat(piece))
+            sql = statement.head + ",".join([marks] * piece.height) + statement.tail
+            taken += self.connection.driver.execute(sql, _flat(piece)).rowcount
+        return taken
 
     def parameters(self, values: pl.Series) -> pl.Series:
         """A decimal may be meant for a text column, so it keeps its digits."""
@@ -90,7 +151,7 @@ def _flat(rows: pl.DataFrame) -> list[object]:
     return cells
 
 
-def stored_column(name: str, declared: str) -> StoredColumn:
+def stored_column(name: str, declared: str, strict: bool) -> StoredColumn:
     dtype = dtype_of(declared)
     plain = StoredColumn(Column(name, dtype) if dtype else None, declared.lower())
     text = Column(name, untyped=True)
@@ -101,10 +162,12 @@ def stored_column(name: str, declared: str) -> StoredColumn:
     if isinstance(dtype, pl.Decimal):
         return replace(plain, float_digits=dtype.precision > FLOAT_DIGITS)
     if DECIMAL.fullmatch(plain.declared):
-        return replace(plain, column=text, numeric=True, float_digits=True, refused=NOT_A_NUMBER)
-    if dtype is None and plain.declared not in ("", "any"):
-        return replace(plain, column=text, refused=TAKEN_FOR_A_NUMBER)
-    return plain
+        number = replace(plain, column=text, numeric=True, float_digits=True, refused=NOT_A_NUMBER)
+        return replace(number, round_trip=NUMBER_ROUND_TRIP)
+    if dtype is None and declared and not strict:
+        column = None if plain.declared == "any" else text
+        return replace(plain, column=column, round_trip=TEXT_ROUND_TRIP)
+    return replace(plain, canonical="")
 
 
 LOADER = SqliteLoader

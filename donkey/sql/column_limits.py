@@ -1,4 +1,4 @@
-"""Making a column's values fit a table's column by our rules, so that no database rounds them."""
+"""Converting values for a table's column, and refusing those that it would round or cut."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -17,7 +17,7 @@ NANOSECOND_DIGITS = 9
 SPELT_NUMBER = pl.Decimal(38, 18)
 
 
-class Fit:
+class ColumnConversion:
     """From a source's column to the form that `sendable` gives for the stored one."""
 
     def __init__(

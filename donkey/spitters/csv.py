@@ -23,7 +23,7 @@ from donkey.formats.csv.formulas import (
 from donkey.formats.csv.writing import QUOTE, Quoting
 from donkey.formats.pieces import Refusals
 from donkey.spitters.text import TextOutput, TextWriter
-from donkey.types.flatten import Spreading, spreading
+from donkey.types.flatten import Unnester, unnester_for
 from donkey.types.text import text_of
 
 
@@ -65,7 +65,7 @@ class CsvSpitter(TextOutput):
         flat = None
         if self.flatten is not None:
             names = [name for name in self.flatten if name != "*"]
-            flat = spreading(schema, names, f"{self.prefix}.flatten")
+            flat = unnester_for(schema, names, f"{self.prefix}.flatten")
             schema = flat.schema
         formats = schema.by_column(self.format, f"{self.prefix}.format")
         texts = [
@@ -97,7 +97,7 @@ class CsvWriter(TextWriter):
         self,
         keys: CsvSpitter,
         schema: Schema,
-        flat: Spreading | None,
+        flat: Unnester | None,
         texts: list[pl.Expr],
         header: str,
     ) -> None:

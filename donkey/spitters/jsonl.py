@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from donkey.core.batch import Batch
 from donkey.core.schema import Schema
 from donkey.files.staging import DirectFile
-from donkey.formats.json.writing import objects_of
+from donkey.formats.json.writing import encode_objects
 from donkey.formats.pieces import join_utf8
 from donkey.spitters.base import FileOutput, FileWriter
 
@@ -26,7 +26,7 @@ class JsonlWriter(FileWriter):
         self._schema = schema
 
     def encode(self, batch: Batch) -> Batch:
-        return batch.with_rows(objects_of(batch.rows, self._schema))
+        return batch.with_rows(encode_objects(batch.rows, self._schema))
 
     def append(self, encoded: Batch) -> None:
         self.stream.writelines([join_utf8(encoded.rows.to_series(), "\n"), b"\n"])

@@ -1,7 +1,7 @@
 """Structs spread into columns named `parent_child`, and lists into rows.
 
 >>> rows = pl.DataFrame({"id": [1], "at": [{"x": 2, "size": {"w": 3}}]})
->>> spreading(Schema.of(rows.schema)).apply(rows).to_dicts()
+>>> unnester_for(Schema.of(rows.schema)).apply(rows).to_dicts()
 [{'id': 1, 'at_x': 2, 'at_size_w': 3}]
 """
 
@@ -38,7 +38,7 @@ class Leaf:
     path: FieldPath
 
 
-class Spreading:
+class Unnester:
     """Spreads the structs among the columns `names`, to any depth. A list stays one column.
 
     The `json` columns in `known` are spread too.
@@ -76,7 +76,7 @@ class Spreading:
         return frozenset(leaf.path[0] for leaf in self.leaves if leaf.column.name in wanted)
 
 
-def spreading(schema: Schema, names: Collection[str] = (), key: str = "flatten") -> Spreading:
+def unnester_for(schema: Schema, names: Collection[str] = (), key: str = "flatten") -> Unnester:
     """For the columns that a user names under `key`; by default, for all that are structs."""
     chosen = [schema.require(name, key) for name in names]
     known = known_fields(schema)
@@ -86,7 +86,7 @@ def spreading(schema: Schema, names: Collection[str] = (), key: str = "flatten")
                 f"{key}: {column.name} is a {type_name(column)}, which has no fixed fields",
                 "The flatten step spreads json columns, and its explode gives a list's elements.",
             )
-    return Spreading(schema, [column.name for column in chosen] or schema.names, known)
+    return Unnester(schema, [column.name for column in chosen] or schema.names, known)
 
 
 def flat_name(schema: Schema, path: Sequence[str]) -> str:

@@ -82,7 +82,7 @@ class Cells:
 
     def at(self, path: Sequence[object], *, as_text: bool = False) -> pl.Series:
         """What these keys and indexes lead to in each cell, as JSON or as plain text."""
-        member = self._typed.get(tuple(path)) or Member.of(values_at(self.values, path))
+        member = self._typed.get(tuple(path)) or Member.of(_follow_path(self.values, path))
         if not as_text:
             cells = member.json()
         else:
@@ -121,7 +121,7 @@ class Cells:
         }
 
 
-def values_at(values: Values, path: Sequence[object]) -> Values:
+def _follow_path(values: Values, path: Sequence[object]) -> Values:
     """What these keys and indexes lead to."""
     for turn in path:
         if isinstance(turn, int):

@@ -18,7 +18,7 @@ from donkey.core.schema import Schema
 from donkey.files.spooling import ObjectSpool, Span
 from donkey.formats.json.document import syntax_error
 from donkey.formats.json.shapes import Shape
-from donkey.formats.json.typed import read_typed, sample_shape, shape_of
+from donkey.formats.json.typed import measure_rows, read_typed, sample_shape
 from donkey.formats.json.values import Kind, Values, nulls, parse_texts
 from donkey.formats.lines import MOST_CELLS, Block
 from donkey.types.json_values import MOST_COLUMNS, BadJson
@@ -118,7 +118,7 @@ class RecordReader:
         guess = known if known.fields else self._merge(known, sample_shape(texts) or known)
         if _fits_a_batch(block, guess):
             rows = read_typed(texts, block.data, guess)
-            if rows is not None and (shape := shape_of(rows, texts, guess)):
+            if rows is not None and (shape := measure_rows(rows, texts, guess)):
                 return Parsed(block, ids, {}, rows), shape
         records, faults = _records(block)
         shape = Shape.of(records)

@@ -86,10 +86,10 @@ class Digits:
         return None
 
 
-def changed_by_a_double(numbers: pl.Series) -> pl.Series:
+def find_inexact_doubles(numbers: pl.Series) -> pl.Series:
     """Those of these texts whose digits a double does not give back.
 
-    >>> changed_by_a_double(pl.Series(["1.50", "1e-400", "9007199254740993"])).to_list()
+    >>> find_inexact_doubles(pl.Series(["1.50", "1e-400", "9007199254740993"])).to_list()
     ['1e-400', '9007199254740993']
     """
     shortest = numbers.cast(pl.Float64, strict=False).cast(pl.String)
@@ -101,7 +101,7 @@ def changed_by_a_double(numbers: pl.Series) -> pl.Series:
 def _fit_doubles(numbers: pl.Series) -> bool:
     # One number settles that they don't, and it is mostly among the first.
     parts = (numbers.head(64), numbers.slice(64))
-    return not any(len(part) and len(changed_by_a_double(part)) for part in parts)
+    return not any(len(part) and len(find_inexact_doubles(part)) for part in parts)
 
 
 def _significant(numbers: pl.Series) -> pl.Series:

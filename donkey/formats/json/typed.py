@@ -12,7 +12,7 @@ from typing import Any, cast
 import polars as pl
 
 from donkey.core.schema import SOMETIMES_ABSENT, fields_in, unnamed
-from donkey.formats.json.shapes import Shape, changed_by_a_double
+from donkey.formats.json.shapes import Shape, find_inexact_doubles
 from donkey.formats.json.values import Kind, parse_texts
 from donkey.types.names import DOUBLE_DIGITS
 
@@ -44,7 +44,7 @@ def read_typed(texts: pl.Series, lines: bytes, shape: Shape) -> pl.DataFrame | N
     return rows
 
 
-def shape_of(rows: pl.DataFrame, texts: pl.Series, known: Shape) -> Shape | None:
+def measure_rows(rows: pl.DataFrame, texts: pl.Series, known: Shape) -> Shape | None:
     """Of the rows that `read_typed` gave. None if a key may be left out for the first time."""
     absent = known.schema().notes[SOMETIMES_ABSENT]
     fields = {column.name: Shape.of_column(unnamed(column)) for column in rows}
@@ -118,7 +118,7 @@ def _are_doubles_exact(rows: pl.DataFrame, texts: pl.Series) -> bool:
         return True
     found = texts.str.extract_all(LONG_OR_TINY_NUMBER).explode(empty_as_null=False)
     # Most of those that would change stand in strings, or are longs.
-    changed = changed_by_a_double(found).cast(pl.Float64)
+    changed = find_inexact_doubles(found).cast(pl.Float64)
     return not len(changed) or not doubles.abs().is_in(changed.implode()).any()
 
 

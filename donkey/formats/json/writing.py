@@ -9,7 +9,7 @@ from donkey.core.schema import Column, Schema, cell, fields_in, unnamed
 from donkey.types.text import json_of, text_of
 
 
-def objects_of(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
+def encode_objects(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     """One column of text. Polars' encoder takes each run of columns that it would get right."""
     if not schema.columns:
         return pl.select(pl.repeat("{}", rows.height))
@@ -17,13 +17,13 @@ def objects_of(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
     runs = [(plain, list(run)) for plain, run in groupby(schema, lambda c: _is_plain(c, rows))]
     for plain, columns in runs:
         if plain:
-            encoded = pl.struct(map(_plainly, columns)).struct.json_encode()
+            encoded = pl.struct(map(_as_encodable, columns)).struct.json_encode()
             if len(runs) == 1:
                 return rows.select(encoded)
             pieces += [pl.lit(","), encoded.str.strip_prefix("{").str.strip_suffix("}")]
         for column in () if plain else columns:
             key = json.dumps(column.name, ensure_ascii=False)
-            pieces += [pl.lit(","), pl.lit(f"{key}:"), _on_one_line(column)]
+            pieces += [pl.lit(","), pl.lit(f"{key}:"), _encode_on_one_line(column)]
     return rows.select(pl.concat_str(pl.lit("{"), *pieces[1:], pl.lit("}")))
 
 
@@ -43,10 +43,10 @@ def _encodes_exactly(values: pl.Series) -> bool:
     return values.dtype in (pl.String, pl.Boolean, pl.Int64, pl.Int32)
 
 
-def _plainly(column: Column) -> pl.Expr:
+def _as_encodable(column: Column) -> pl.Expr:
     return text_of(column) if column.dtype.is_temporal() else cell(column.name)
 
 
-def _on_one_line(column: Column) -> pl.Expr:
+def _encode_on_one_line(column: Column) -> pl.Expr:
     # In JSON, a line end can stand only between tokens.
     return json_of(column).str.replace_all(r"\s*[\r\n]\s*", "") if column.json else json_of(column)

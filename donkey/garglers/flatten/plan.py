@@ -15,7 +15,7 @@ from donkey.formats.json.cells import Cells
 from donkey.formats.json.values import Values
 from donkey.types.flatten import (
     FieldPath,
-    Spreading,
+    Unnester,
     element_column,
     explode_list,
     flat_name,
@@ -71,12 +71,12 @@ class Plan:
                 if column.dtype == pl.Map:
                     self._actions.append(partial(_map_as_json, column.name))
                     self.schema = self.schema.with_columns([replace(column, dtype=pl.String())])
-        spreading = Spreading(self.schema, names, known)
-        self.schema = spreading.schema
+        unnester = Unnester(self.schema, names, known)
+        self.schema = unnester.schema
         self.paths = {
-            leaf.column.name: self.paths[leaf.path[0]] + leaf.path[1:] for leaf in spreading.leaves
+            leaf.column.name: self.paths[leaf.path[0]] + leaf.path[1:] for leaf in unnester.leaves
         }
-        self._actions.append(lambda batch: batch.with_rows(spreading.apply(batch.rows)))
+        self._actions.append(lambda batch: batch.with_rows(unnester.apply(batch.rows)))
 
     def _explode(self, asked: str) -> None:
         column = self.schema.find(asked) or self.schema.find(self.undotted(asked))

@@ -82,6 +82,7 @@ def _names(names: tuple[str, ...]) -> str:
 
 
 OFFSET = r"Z|UTC|GMT|(?:UTC|GMT)?[+-][0-9]{2}(?::?[0-5][0-9](?::[0-5][0-9])?)?"
+PROVEN_OFFSET = "(?:Z|[+-][01][0-9](?::?[0-5][0-9])?)"
 DIRECTIVES = {
     "Y": Directive("year", "[0-9]{4}", "[1-9][0-9]{3}", "%Y"),
     "y": Directive("short_year", "[0-9]{2}", "(?:[0-57-9][0-9]|6[0-8])", "%y"),
@@ -97,9 +98,9 @@ DIRECTIVES = {
     "p": Directive("half_day", "[ap]m", "[AaPp][Mm]", "%p"),
     "M": Directive("minute", "[0-9]{1,2}", "[0-5][0-9]", "%M"),
     "S": Directive("second", "[0-9]{1,2}", "[0-5][0-9]", "%S"),
-    "f": Directive("fraction", "[0-9]+", None, "%f"),
-    "z": Directive("offset", OFFSET, "(?:Z|[+-][01][0-9](?::?[0-5][0-9])?)", "%#z"),
-    "Z": Directive("offset", OFFSET, None, "%Z"),
+    "f": Directive("fraction", "[0-9]+", "[0-9]{3}", "%3f"),
+    "z": Directive("offset", OFFSET, PROVEN_OFFSET, "%#z"),
+    "Z": Directive("offset", OFFSET, PROVEN_OFFSET, "%#z"),
 }
 
 
@@ -133,7 +134,7 @@ def pattern_of(format: str, key: str = "format") -> Pattern:
     pieces: list[tuple[str, str | None, str]] = []
     for at, token in enumerate(tokens):
         letter = letter_of(token)
-        if letter == "f" and ("." in token or tokens[at - 1 : at] == ["."]):
+        if letter == "f" and ("." in token or tokens[at - 1 : at] in (["."], [","])):
             if "." not in token:
                 pieces.pop()
             pieces.append(("(?:[.,](?P<fraction>[0-9]+))?", r"(?:\.FRACTION)?", "%.f"))

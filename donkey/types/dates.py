@@ -254,4 +254,6 @@ class _ColumnParser:
 
 
 def _normalize(texts: pl.Series) -> pl.Series:
-    return texts.str.strip_chars().str.replace(r"(?:UTC|GMT)$", "Z")
+    """Respell what Polars does not read: a named UTC, and a comma before a second's fraction."""
+    texts = texts.str.strip_chars().str.replace(r"(?:UTC|GMT)$", "Z")
+    return texts.str.replace(r"(:[0-9]{2}:[0-9]{2}),([0-9])", "${1}.${2}")

@@ -1,6 +1,7 @@
 """The passes over a whole column, against the reading of one value at a time."""
 
 import random
+import re
 from datetime import datetime, timedelta
 
 import polars as pl
@@ -15,6 +16,7 @@ LAYOUTS = [
     *("%Y-%m-%d", "%d.%m.%Y", "%m/%d/%y", "%Y%m%d", "%d-%b-%Y", "%Y年%m月%d日", "%Y-%m-%d %H:%M"),
     *("%Y-%m-%dT%H:%M:%S.%f", "%d/%m/%Y %I:%M:%S %p", "%Y%m%d%H%M%S", "%Y-%m-%d %S"),
     *("%d/%b/%Y:%H:%M:%S %z", "%Y-%m-%d %H:%M:%S.%f%z", "%H:%M:%S.%f", "%I:%M%p"),
+    *("%Y-%m-%d %H:%M:%S,%f", "%Y-%m-%d %H:%M:%S %Z", "%Y%m%d%H%M%S%L", "%d.%m.%Y %H:%M:%S:%L"),
 ]
 
 
@@ -52,7 +54,8 @@ def test_moments_with_slips(format, round):
     def moment():
         years = chance.choice([(1000, 9999), (1899, 2101)])
         at = datetime(chance.randint(*years), 1, 1) + timedelta(chance.uniform(0, 365))
-        return at.strftime(format.replace("%z", chance.choice(["+02:00", "-11:30"])))
+        own = {"%z": ["+02:00", "-11:30"], "%Z": ["UTC", "GMT", "+01"], "%L": ["007", "120", "5"]}
+        return at.strftime(re.sub("%[zZL]", lambda found: chance.choice(own[found[0]]), format))
 
     kinds = ["date", "datetime", "datetime(9)", "timestamp"] if "%d" in format else ["time"]
     for to in kinds:

@@ -64,6 +64,10 @@ class Source:
     """Told, before the first batch, which columns are wanted. The others may come as nulls."""
     garglers: Sequence["Bindable"] = ()
     """Steps that belong to the reading, such as giving columns their types."""
+    name: str = ""
+    """The file or the table, for messages."""
+    is_limited: bool = False
+    """Whether a row limit may end it early."""
     equalities: Equalities | None = None
     """For a database, which decides what is equal. It may be used after the Source is closed."""
 

@@ -66,7 +66,7 @@ class Stream:
         self, source: Source, settle: Callable[[Ledger], None], cleanup: ExitStack
     ) -> None:
         self.schema: Schema = source.schema
-        self.equalities = source.equalities
+        self.source = source
         self.drawn = 0
         """How many batches the Slurper has given, for the progress bar."""
         self._batches = source.batches

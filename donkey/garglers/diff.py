@@ -50,11 +50,6 @@ class DiffGargler(Gargler):
     def __post_init__(self) -> None:
         if not self.keys:
             raise ConfigError(f"{self.prefix}.keys is empty", "Name the key's columns.")
-        if getattr(self.input, "max_rows", None) is not None:
-            raise ConfigError(
-                f"{self.prefix}.input.max_rows: the rows beyond it would be taken for inserts",
-                "To try the job on a few rows, set input.max_rows.",
-            )
         self.limit()
 
     def limit(self) -> Limit:
@@ -69,6 +64,11 @@ class DiffGargler(Gargler):
         key = f"{self.prefix}.keys"
         keys = list({schema.require(name, key).name: 0 for name in self.keys})
         with other_side(self.input, self.progress, f"{self.prefix}.input") as old:
+            if old.is_limited:
+                raise ConfigError(
+                    f"{self.prefix}.input.max_rows: the rows beyond it would be taken for inserts",
+                    "To try the job on a few rows, set input.max_rows.",
+                )
             if schema.is_unknown:  # Only deletes can come, and they have the older columns.
                 found = [old.require(name, key) for name in keys]
                 schema = Schema(old.schema.with_columns(found))

@@ -3,13 +3,11 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ColumnError, ConfigError
-from donkey.core.paths import display
 from donkey.core.roles import Slurper, Step
 from donkey.core.schema import Column, Schema
 from donkey.core.services import Progress
@@ -22,7 +20,8 @@ from donkey.types import Conversion
 class OtherSide:
     def __init__(self, stream: Stream, name: str) -> None:
         self.schema = stream.schema
-        self.equalities = stream.equalities
+        self.equalities = stream.source.equalities
+        self.is_limited = stream.source.is_limited
         self.name = name
         self._stream = stream
 
@@ -48,12 +47,10 @@ class OtherSide:
 
 @contextmanager
 def other_side(slurper: Slurper, progress: Progress, prefix: str) -> Iterator[OtherSide]:
-    source = getattr(slurper, "filename", None) or getattr(slurper, "table", None) or prefix
-    # A row limit on this side says nothing about the job's own input.
     cut_short = progress.cut_short
     with slurp(slurper) as stream:
-        yield OtherSide(stream, display(source) if isinstance(source, Path) else str(source))
-    if getattr(slurper, "max_rows", None) is not None:
+        yield OtherSide(stream, stream.source.name or prefix)
+    if stream.source.is_limited:  # That says nothing about the job's own input.
         progress.cut_short = cut_short
 
 

@@ -66,10 +66,10 @@ class Input(ABC):
     @contextmanager
     def open(self) -> Iterator[Source]:
         with self.read() as source:
-            batches = source.batches
             if self.max_rows is not None:
-                batches = limited(batches, self.max_rows, self.progress)
-            yield replace(source, batches=batches, garglers=[*source.garglers, *self._shaping()])
+                batches = limited(source.batches, self.max_rows, self.progress)
+                source = replace(source, batches=batches, is_limited=True)
+            yield replace(source, garglers=[*source.garglers, *self._shaping()])
 
     def _shaping(self) -> Iterator[Bindable]:
         if self.names == "snake":
@@ -104,7 +104,7 @@ class FileInput(Input):
     @contextmanager
     def open(self) -> Iterator[Source]:
         with refusing_changes(self._watched_files()), super().open() as source:
-            yield source
+            yield replace(source, name=display(self.filename))
 
     def _watched_files(self) -> list[Path]:
         return self.input_files.match(self.filename, self.prefix)

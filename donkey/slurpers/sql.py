@@ -79,7 +79,7 @@ class SqlSlurper(Input):
             columns = [self._as_asked(column) for column in result.columns]
             batches = self._batches(chunks, columns, watermark)
             equalities = partial(self._equalities, query, described.names)
-            yield Source(Schema(columns), batches, equalities=equalities)
+            yield Source(Schema(columns), batches, name=self.table or "", equalities=equalities)
 
     @contextmanager
     def _equalities(

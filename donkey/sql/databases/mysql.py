@@ -171,7 +171,8 @@ class Mysql(Connection):
         sql = f"select {', '.join(probes)} from (select 1) one left join ({empty}) q on true"
         with self.run(sql) as result:
             probed, row = result.cursor.description, result.one()
-        self._charsets = {field[0]: charset for field, charset in zip(fields, row, strict=True)}
+        charsets = (answer if isinstance(answer, str) else "binary" for answer in row)
+        self._charsets = dict(zip((field[0] for field in fields), charsets, strict=True))
         return list(map(_column_of, fields, probed, row))
 
     def select(
@@ -256,7 +257,7 @@ def _as_utf8(cell: str, charset: str) -> str:
     converted = f"convert({cell} using utf8mb4)"
     if not charset.startswith(("utf8", "binary")):
         back = f"cast(convert({converted} using {charset}) as binary)"
-        raw = f"cast({cell} as binary)"
+        raw = f"cast(concat({cell}) as binary)"  # Without `concat`, a `uuid` gives its 16 bytes.
         return f"if({back} = {raw}, cast({converted} as binary), {raw})"
     return f"cast({converted} as binary)"
 

@@ -3,8 +3,9 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from queue import Empty, Queue
 from threading import Event, Thread
 from typing import TypeVar
@@ -20,27 +21,47 @@ AHEAD = WORKERS + 1
 # A feeder that waits on a silent pipe is left behind rather than waited for.
 FEEDER_GRACE_SECONDS = 1.0
 
+_shared: ContextVar[ThreadPoolExecutor] = ContextVar("shared_pool")
+
+
+@contextmanager
+def shared_pool() -> Iterator[ThreadPoolExecutor]:
+    """Inside, this thread's calls use one pool. Further threads would each hold on to memory."""
+    with ThreadPoolExecutor(WORKERS, thread_name_prefix="donkey") as pool:
+        token = _shared.set(pool)
+        try:
+            yield pool
+        finally:
+            _shared.reset(token)
+
 
 @contextmanager
 def _pool() -> Iterator[ThreadPoolExecutor]:
-    """Let no work outlive its caller: it may use what the job is about to close."""
-    pool = ThreadPoolExecutor(WORKERS, thread_name_prefix="donkey")
-    try:
+    if pool := _shared.get(None):
         yield pool
-    finally:
-        pool.shutdown(cancel_futures=True)
+    else:
+        with ThreadPoolExecutor(WORKERS, thread_name_prefix="donkey") as pool:
+            yield pool
+
+
+def _cancel_or_await(futures: Iterable[Future[U]]) -> None:
+    """Let no work outlive its caller: it may use what the job is about to close."""
+    wait([future for future in futures if not future.cancel()])
 
 
 def mapped(work: Callable[[T], U], items: Iterable[T]) -> Generator[U, None, None]:
     """`map` on the pool. The caller's thread draws the items."""
     pending: deque[Future[U]] = deque()
     with _pool() as pool:
-        for item in items:
-            pending.append(pool.submit(work, item))
-            while pending and (len(pending) > AHEAD or pending[0].done()):
+        try:
+            for item in items:
+                pending.append(pool.submit(work, item))
+                while pending and (len(pending) > AHEAD or pending[0].done()):
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        finally:
+            _cancel_or_await(pending)
 
 
 def fed(work: Callable[[T], U], items: Iterable[T]) -> Generator[U, None, None]:
@@ -71,7 +92,15 @@ def fed(work: Callable[[T], U], items: Iterable[T]) -> Generator[U, None, None]:
                 yield head.result()
         finally:
             stopped.set()
-            with suppress(Empty):  # Make room, so that the feeder gets to see that it is stopped.
-                while True:
-                    queue.get_nowait()
+            _cancel_or_await(_drain(queue))
             feeder.join(FEEDER_GRACE_SECONDS)
+            _cancel_or_await(_drain(queue))
+
+
+def _drain(queue: "Queue[Future[U] | BaseException | None]") -> list[Future[U]]:
+    futures = []
+    with suppress(Empty):
+        while True:
+            if isinstance(head := queue.get_nowait(), Future):
+                futures.append(head)
+    return futures

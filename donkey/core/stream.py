@@ -81,7 +81,7 @@ class Stream:
 
     def through(self, gargler: Bindable) -> None:
         """Add a Gargler at the end of the chain."""
-        step, schema = bind_with_null_fields(partial(bound, gargler), self.schema)
+        step, schema = bind_with_null_fields(partial(bind_step, gargler), self.schema)
         if schema is not self.schema:
             self.add(Step(schema, partial(add_null_fields, schema=schema), pure=True))
         self.add(step)
@@ -165,7 +165,7 @@ class Stream:
             narrow(wanted)
 
 
-def bound(gargler: Bindable, schema: Schema) -> Step:
+def bind_step(gargler: Bindable, schema: Schema) -> Step:
     try:
         step = gargler.bind(schema)
     except DataError as error:

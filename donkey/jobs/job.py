@@ -13,6 +13,7 @@ from donkey.core.batch import Ledger
 from donkey.core.commit import Commit, Turn
 from donkey.core.errors import CommitError, DonkeyError, printable, unforeseen
 from donkey.core.null_fields import bind_with_null_fields
+from donkey.core.pool import shared_pool
 from donkey.core.report import Report
 from donkey.core.roles import Gargler, Slurper, Spitter, Writer
 from donkey.core.services import Cleanup, Progress
@@ -138,7 +139,7 @@ class UnitOfWork:
         started = time.perf_counter()
         let_ctrl_c_interrupt_reads()
         try:
-            with commit.cleanup:
+            with shared_pool(), commit.cleanup:
                 yield
                 self.rejects.close()
                 commit.prepare()

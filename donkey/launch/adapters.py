@@ -12,7 +12,7 @@ from donkey.config.parts import fields_of
 from donkey.core.errors import ConfigError
 from donkey.core.roles import Gargler, Slurper, Source, Spitter, Step, Writer
 from donkey.core.schema import Schema
-from donkey.core.stream import bound, open_source
+from donkey.core.stream import bind_step, open_source
 from donkey.slurpers.base import Input
 
 T = TypeVar("T")
@@ -83,7 +83,7 @@ class _UsersGargler(Gargler):
         )
 
     def bind(self, schema: Schema) -> Step:
-        return bound(self._gargler, schema)
+        return bind_step(self._gargler, schema)
 
     @property
     def idempotent(self) -> bool:

@@ -16,11 +16,12 @@ from donkey.core.commit import Commit
 from donkey.core.errors import ConfigError, DonkeyError, unforeseen
 from donkey.core.origin import WrappedOrigin
 from donkey.core.paths import display
+from donkey.core.pool import shared_pool
 from donkey.core.report import Report
 from donkey.core.roles import Gargler, Source, Step
 from donkey.core.schema import Column, Schema, match_names
 from donkey.core.services import Cleanup
-from donkey.core.stream import bound, open_source, slurp
+from donkey.core.stream import bind_step, open_source, slurp
 from donkey.files.services import InputFiles
 from donkey.jobs.cluster.shipping import unpack_parts
 from donkey.rejects import Rejects
@@ -95,6 +96,7 @@ def stage(order: Order, files: list[Path]) -> Staged:
     services = [cache, cleanup, commit, input_files, rejects, report]
     with (
         tempfile.NamedTemporaryFile(dir=order.folder, delete=False) as file,
+        shared_pool(),
         commit.cleanup,
         cleanup,
     ):
@@ -128,7 +130,7 @@ class _Task:
         conform = Conform(self.order.source_schema, display(files[0]), slurper.merges_files)
         with slurp(_Share(slurper, conform), settle=self._save_ledger) as stream:
             for gargler in garglers:
-                step = bound(gargler, stream.schema)
+                step = bind_step(gargler, stream.schema)
                 infers = not isinstance(step.schema, Schema)
                 if (infers and not self.order.may_infer) or (step.finish and not infers):
                     break

@@ -21,9 +21,9 @@ from donkey.sql.address import Db
 from donkey.sql.connection import Connection
 from donkey.sql.equality import ColumnEquality
 from donkey.sql.names import split_name
-from donkey.sql.quoting import code_of, statements
 from donkey.sql.results import Cells, Chunk, Result
 from donkey.sql.service import Databases
+from donkey.sql.statements import code_of, statements
 from donkey.sql.watermark import Since, Watermark
 from donkey.types import convert
 from donkey.types.names import typed

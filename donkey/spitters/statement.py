@@ -98,7 +98,7 @@ class StatementWriter(DatabaseWriter):
         self._parameters = parameters
         self._after = transaction.surround(spitter.before, spitter.after, spitter.prefix)
         super().__init__(transaction, spitter.rejects, spitter.target, f"{spitter.prefix}.template")
-        transaction.will_run(statements)
+        transaction.will_run(statements, f"{spitter.prefix}.template")
         with self.connection.translate_errors(f"{spitter.prefix}.template"):
             self._statements = list(self._with_their_cells(statements))
 

@@ -47,8 +47,11 @@ class Transaction:
             self.live = False
             self._report.note("the database's own checks were not tried")
 
-    def will_run(self, statements: Sequence[str]) -> None:
+    def will_run(self, statements: Sequence[str], key: str) -> None:
         """Announce a user's statements, which may do anything."""
+        with self.connection.translate_errors(key):
+            for statement in statements:
+                self.loader.check_statement(statement, key)
         if statements and not self.loader.undoes_everything:
             self.stop_rehearsing()
 
@@ -67,7 +70,7 @@ class Transaction:
 
     def _step(self, sql: str | None, key: str) -> Callable[[], None]:
         statements = checked_statements(sql or "", key, self.connection.dialect)
-        self.will_run(statements)
+        self.will_run(statements, key)
 
         def step() -> None:
             with self.connection.translate_errors(key):

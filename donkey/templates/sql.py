@@ -8,7 +8,7 @@ import polars as pl
 from donkey.formats.pieces import Pieces
 from donkey.sql.dialects import Dialect
 from donkey.sql.literals import Literals
-from donkey.sql.quoting import regions
+from donkey.sql.statements import regions
 from donkey.templates.escaping import Cells, Escape, Field, Layout, bare_values
 from donkey.templates.sql_places import Quoted, sql_places
 from donkey.templates.tokens import HOLE, Parts, Token

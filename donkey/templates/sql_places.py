@@ -7,7 +7,7 @@ from typing import Literal
 
 from donkey.core.errors import ConfigError
 from donkey.sql.dialects import Dialect
-from donkey.sql.quoting import Region, regions
+from donkey.sql.statements import Region, regions
 from donkey.templates.tokens import HOLE, Parts, Token, masked, tokens_in, unmasked
 
 SHARED_ESCAPES = {"b": "\b", "n": "\n", "r": "\r", "t": "\t"}

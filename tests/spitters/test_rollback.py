@@ -85,3 +85,18 @@ def test_a_script_that_is_cut_short_commits_nothing(launch, database):
 def test_a_script_does_not_depend_on_its_clients_defaults(launch, dialect, setting):
     script = written(launch, {"table": "t", "dialect": dialect}, {"k": ["1"]})
     assert f"\n{setting};\n" in script.partition("insert")[0]
+
+
+@pytest.mark.parametrize("after", ["call outer_one()", "insert ignore into `m` values (1)"])
+def test_a_statement_whose_text_does_not_show_its_harm(launch, any_mysql, after):
+    any_mysql.execute(
+        "create table t (id integer)",
+        "create table m (id integer) engine = MyISAM",
+        "create procedure inner_one() begin if true then commit; end if; end",
+        "create procedure outer_one() call inner_one()",
+        "create procedure harmless() update t set id = truncate(id, 0) + (select count(*) from m)",
+    )
+    with pytest.raises(ConfigError, match="could then not be undone"):
+        launch(loading(any_mysql, "id\n1\n", after=after))
+    launch(loading(any_mysql, "id\n2\n", after="call harmless()"))
+    assert (rows(any_mysql), rows(any_mysql, table="m")) == ([(2,)], [])

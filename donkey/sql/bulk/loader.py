@@ -316,6 +316,9 @@ class Loader(ABC):
 
     # Users' statements.
 
+    def check_statement(self, sql: str, key: str) -> None:  # noqa: B027
+        """Refuse one that a rollback would not undo, for a reason that its text does not show."""
+
     def statement(self, between: Sequence[str]) -> str:
         """A user's statement, with a parameter between each two of these pieces of SQL."""
         return self.connection.with_marks(between)

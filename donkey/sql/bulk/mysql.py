@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,19 +12,14 @@ import sqlalchemy as sa
 from donkey.core.errors import ConfigError, DonkeyError
 from donkey.core.schema import Column
 from donkey.sql.bulk.loader import Call, Loader, packed_form
+from donkey.sql.bulk.mysql_columns import stored_column
 from donkey.sql.copy_text import format_rows
 from donkey.sql.databases.mysql import Mysql
 from donkey.sql.dialects import Table
 from donkey.sql.dialects.mysql import DIALECT, GRANTED
-from donkey.sql.round_trip import (
-    RoundTrip,
-    is_same_json,
-    is_same_number,
-    matching,
-    may_repeat_members,
-)
+from donkey.sql.statements import code_of
 from donkey.sql.stored import StoredColumn, StoredTable, grouped
-from donkey.types.names import DATETIME, MOST_DIGITS, TIMESTAMP
+from donkey.types.names import TIMESTAMP
 
 PACKET_BYTES = 128 * 1024
 SCRIPT_CHARACTERS = 250_000
@@ -65,22 +59,24 @@ select 1 from (
   where :schema like table_schema
   union all select grantee, privilege_type from information_schema.table_privileges where {THIS}
 ) as rights where {GRANTED} and privilege_type = 'TRIGGER'"""
+CANNOT_ROLL_BACK = f"""
+select engine from information_schema.tables join information_schema.engines using (engine)
+where {THIS} and transactions <> 'YES'"""
+PROCEDURE = """
+select routine_definition from information_schema.routines
+where routine_schema = :schema and routine_name = :name and routine_type = 'PROCEDURE'"""
 ROW_TOO_LARGE = 1118
 
-DECLARED = re.compile(r"(?P<name>\w+)(?:\((?P<size>\d+)(?:,(?P<scale>\d+))?\))?")
-BY_NAME: dict[str, pl.DataType] = {
-    r"(tiny|small|medium|big)?int|year": pl.Int64(),
-    "bit": pl.UInt64(),
-    "float": pl.Float32(),
-    "double": pl.Float64(),
-    "date": pl.Date(),
-    "time": pl.Time(),
-    "datetime": DATETIME,
-    "timestamp": TIMESTAMP,
-    r"\w*(blob|binary)|geometry\w*|(multi)?(point|linestring|polygon)": pl.Binary(),
-}
-SAFE_DIGITS = {"float": 6, "double": 15}
-TEXT_BYTES = {"tinytext": 2**8 - 1, "text": 2**16 - 1, "mediumtext": 2**24 - 1}
+# What a statement calls or writes to, in its code, where a quoted name is a run of `_`.
+TARGET = re.compile(
+    r"(?i)(?<![\w.])(?<!key )(?<!for )(call|insert|replace|update|delete)\s+"
+    r"(?:(?:low_priority|high_priority|delayed|quick|ignore|into|from)\s+)*(?:([\w$]+)\.)?([\w$]+)"
+)
+COMMITS_IN_A_BODY = re.compile(
+    r"(?i)(^|;|\b(begin|then|else|do|loop|repeat)\b)\s*(commit|start|execute|alter|analyze|check"
+    r"|flush|grant|lock|optimize|rename|repair|revoke|truncate(?!\s*\()|rollback(?!\s+to\b)"
+    r"|(create|drop)(?!\s+temporary\b))\b"
+)
 
 
 class MysqlLoader(Loader):
@@ -299,6 +295,22 @@ class MysqlLoader(Loader):
         with super().staged(stored, table, rows) as stage:
             yield stage
 
+    def check_statement(self, sql: str, key: str, callers: Sequence[Table] = ()) -> None:
+        code = code_of(sql, self.dialect)
+        if callers and COMMITS_IN_A_BODY.search(code):
+            raise _cannot_undo(key, f"the procedure {callers[-1].name} may end the transaction")
+        for found in TARGET.finditer(code):
+            schema, name = (sql[slice(*found.span(part))].strip("`") for part in (2, 3))
+            target = Table(name, (), schema=schema or None)
+            if found[1].lower() != "call":
+                for (engine,) in self._ask(CANNOT_ROLL_BACK, target):
+                    raise _cannot_undo(key, f"{name} is a {engine} table")
+            elif target not in callers:
+                for (body,) in self._ask(PROCEDURE, target):
+                    if not body:
+                        raise _cannot_undo(key, f"this user can't see whether {name} commits")
+                    self.check_statement(body, key, [*callers, target])
+
     def parameters(self, values: pl.Series) -> pl.Series:
         return values if values.dtype == pl.Binary else self.sendable(values)
 
@@ -321,6 +333,11 @@ class MysqlLoader(Loader):
                 pass
 
 
+def _cannot_undo(key: str, reason: str) -> ConfigError:
+    hint = "A failure could then not be undone. Run that statement on its own."
+    return ConfigError(f"{key}: {reason}", hint)
+
+
 def _scripts(statements: Iterable[str]) -> Iterator[str]:
     script: list[str] = []
     size = 0
@@ -332,60 +349,6 @@ def _scripts(statements: Iterable[str]) -> Iterator[str]:
         size += len(statement)
     if script:
         yield ";".join(script)
-
-
-def _json_at_risk(texts: pl.Series) -> pl.Series:
-    """A number that is not a 64-bit integer is kept as a double."""
-    return texts.str.contains(r"\d(\.?\d){15}|\d[eE][+-]?\d+\s*([,\]}]|$)") | may_repeat_members(
-        texts
-    )
-
-
-def stored_column(name: str, declared: str, required: int, collation: str | None) -> StoredColumn:
-    found = DECLARED.match(declared)
-    assert found
-    kind, size, scale = found["name"], int(found["size"] or 0), found["scale"]
-    dtypes = (dtype for names, dtype in BY_NAME.items() if re.fullmatch(names, kind))
-    dtype = (
-        pl.UInt64() if kind == "bigint" and "unsigned" in declared else next(dtypes, pl.String())
-    )
-    stored = StoredColumn(Column(name, dtype, json=kind == "json"), declared, bool(required))
-    if kind == "varchar" and (collation or "").endswith(("0900_bin", "nopad_bin")):
-        stored = replace(stored, canonical="")
-    if kind == "json":
-        sql = "cast(cast(v as json) as char character set utf8mb4)"
-        return replace(stored, round_trip=RoundTrip(sql, is_same_json, _json_at_risk))
-    if kind in SAFE_DIGITS and scale is not None:
-        sql = f"cast(cast(cast(v as {kind}) + 0e0 as decimal(65, {scale})) as char)"
-        long = matching(rf"[1-9](\.?\d){{{SAFE_DIGITS[kind]}}}")
-        stored = replace(stored, round_trip=RoundTrip(sql, is_same_number, long))
-    if scale is not None and size <= MOST_DIGITS:
-        return replace(stored, column=Column(name, pl.Decimal(size, int(scale))))
-    if scale is not None:
-        return replace(stored, column=Column(name, untyped=True), numeric=True, scale=int(scale))
-    if kind == "enum":
-        listed = re.findall(r"'((?:[^']|'')*)'", declared)
-        values = [value.replace("''", "'").replace("\\\\", "\\") for value in listed]
-        return replace(stored, column=Column(name, pl.Enum(values)))
-    limits: dict[str, dict[str, Any]] = {
-        "char": {"most_characters": size, "spaces_cut_past": 0},
-        **{text: {"spaces_cut_past": most} for text, most in TEXT_BYTES.items()},
-        "varchar": {"most_characters": size},
-        "binary": {"exact_bytes": size},
-        "year": {"bounds": (1901, 2155)},
-        "bit": {"bounds": (0, 2**size - 1), "otherwise": Column(name, pl.Boolean())},
-        "tinyint": {"otherwise": Column(name, pl.Boolean())} if size == 1 else {},
-    }
-    if kind == "set" and not re.search(r"'\d+'", declared):
-        mask = {r"^\s*\+?\d+$": "would be taken for a mask of members"}
-        return replace(stored, refused=mask, spaces_cut_past=0)
-    if dtype == pl.Time:
-        # It holds spans of time too.
-        span = rf"^-?\d{{2,3}}:[0-5]\d:[0-5]\d(\.\d{{0,{size}}}0*)?$"
-        return replace(stored, second_digits=size, verbatim=span)
-    if dtype == pl.Datetime:
-        return replace(stored, second_digits=size)
-    return replace(stored, **limits.get(kind, {}))
 
 
 LOADER = MysqlLoader

@@ -15,8 +15,8 @@ from donkey.sql.databases.sqlite_reading import DECIMAL, dtype_of
 from donkey.sql.dialects import Table
 from donkey.sql.dialects.base import Statement
 from donkey.sql.dialects.sqlite import DIALECT, FLOAT_DIGITS
-from donkey.sql.quoting import code_of
 from donkey.sql.round_trip import RoundTrip, is_same_number, matching
+from donkey.sql.statements import code_of
 from donkey.sql.stored import StoredColumn, StoredTable
 from donkey.types.names import DATETIME, TIMESTAMP
 

@@ -109,7 +109,9 @@ class Rejects(Service):
         self._file = file = open_output(self.path, dry_run=self.commit.dry_run)
         self.commit.cleanup.callback(file.abort)
         self.commit.enlist(Turn.FILE, file.name, file)
-        append = not self.progress.repeatable if self.append is None else self.append
+        # A row that has reached the cache may be filtered out as seen when it comes again.
+        is_last_chance = not self.progress.repeatable or self.commit.has(Turn.CACHE)
+        append = is_last_chance if self.append is None else self.append
         has_rows = is_ordinary(self.path) and self.path.exists() and self.path.stat().st_size
         with writing(file.name):
             if append and has_rows:

@@ -12,7 +12,7 @@ from donkey.core.errors import ConfigError
 from donkey.core.paths import display
 from donkey.core.report import Report
 from donkey.core.services import Service, injected
-from donkey.files.locking import held
+from donkey.files.locking import hold_lock
 
 LOCK_NAME = ".lock"
 
@@ -76,7 +76,7 @@ class Cache(Service):
                 f"the cache's folder {display(folder)} can't be made: {error.strerror}"
             ) from error
         self.commit.cleanup.enter_context(
-            held(folder / LOCK_NAME, f"the cache in {display(folder)}")
+            hold_lock(folder / LOCK_NAME, f"the cache in {display(folder)}")
         )
         self._remove_drafts()
         self.commit.cleanup.callback(self._tidy)

@@ -78,7 +78,9 @@ def _import_from_here(name: str) -> Any:
     return imported(name)
 
 
-def launched(specification: "Specification", *, quiet: bool, dry_run: bool = False) -> Report:
+def launch_with_log(
+    specification: "Specification", *, quiet: bool, dry_run: bool = False
+) -> Report:
     """Launch a job, with its log on stderr."""
     from donkey.launch.trebuchet import Trebuchet
 

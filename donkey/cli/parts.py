@@ -37,7 +37,7 @@ def parts(name: str | None) -> None:
                 with page.section(f"The {entry.name} {entry.role}"):
                     page.write_text(entry.summary())
                     page.write_paragraph()
-                    page.write_dl([_explained(entry.prefix, key) for key in entry.keys_taken()])
+                    page.write_dl([_describe_part(entry.prefix, key) for key in entry.keys_taken()])
         else:
             for role, group in groupby(chosen, lambda entry: entry.role):
                 with page.section(f"{role.title()}s"):
@@ -45,6 +45,6 @@ def parts(name: str | None) -> None:
         click.echo(page.getvalue(), nl=False)
 
 
-def _explained(prefix: str, key: "Key") -> tuple[str, str]:
+def _describe_part(prefix: str, key: "Key") -> tuple[str, str]:
     default = f" [{key.default}]" if key.default else ""
     return f"{prefix}.{key.name}", key.meaning.replace("`", "") + default

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from donkey.cli.jobs import jobs_argument, launched, set_option
+from donkey.cli.jobs import jobs_argument, launch_with_log, set_option
 from donkey.cli.messages import errors_explained, verbosity_options
 from donkey.cli.steps import whole_job
 from donkey.core.errors import ConfigError, DonkeyError
@@ -53,11 +53,11 @@ def run(
     Example:
       donkey run csv2sql.properties --set input.filename=staff.csv
     """
-    with errors_explained(verbose), _reported(report_file) as reports:
+    with errors_explained(verbose), _writing_report(report_file) as reports:
         specification = whole_job(jobs, settings)
         if report_file:
             _keep_apart(report_file, jobs, specification.keys())
-        reports.append(launched(specification, quiet=quiet, dry_run=dry_run))
+        reports.append(launch_with_log(specification, quiet=quiet, dry_run=dry_run))
 
 
 class _ReportInTheWayError(ConfigError):
@@ -76,7 +76,7 @@ def _keep_apart(report: Path, jobs: tuple[str, ...], keys: "Keys") -> None:
 
 
 @contextmanager
-def _reported(path: Path | None) -> Iterator[list[Report]]:
+def _writing_report(path: Path | None) -> Iterator[list[Report]]:
     """The file is opened first, so that a wrong path shows before the job commits."""
     file = open_output(path) if path else None
     reports: list[Report] = []

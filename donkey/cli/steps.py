@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from donkey.cli.jobs import launched, set_option, specification_of
+from donkey.cli.jobs import launch_with_log, set_option, specification_of
 from donkey.cli.messages import errors_explained, verbosity_options
 from donkey.core.errors import ConfigError
 from donkey.core.paths import STANDARD_STREAM, display
@@ -135,4 +135,4 @@ def result_of(given: StepArguments, done: str) -> Path:
 def launch_step(keys: "Keys", changes: Mapping[str, object], quiet: bool) -> None:
     from donkey.launch.specification import Specification
 
-    launched(Specification(keys.changed(changes)), quiet=quiet)
+    launch_with_log(Specification(keys.changed(changes)), quiet=quiet)

@@ -39,7 +39,7 @@ def from_file(path: Path, mounted_by: tuple[Path, ...] = ()) -> Keys:
                 control_escape=entry.control_escape,
             )
             stated.append((entry.key, setting))
-    keys = _followed(stated, (*mounted_by, path.resolve()))
+    keys = _resolve_references(stated, (*mounted_by, path.resolve()))
     own = Keys(folders=(path.parent,), faults=tuple(faults), refused=tuple(refused))
     return replace(own.overridden_by(keys), name=path.stem)
 
@@ -47,11 +47,11 @@ def from_file(path: Path, mounted_by: tuple[Path, ...] = ()) -> Keys:
 def from_mapping(values: Mapping[str, object], folder: Path, place: str = "") -> Keys:
     """Keys from Python or from `--set`, whose relative paths start at `folder`."""
     stated = [(k, Setting(spelt(v), folder, place)) for k, v in values.items() if v is not None]
-    keys = _followed(stated, ())
+    keys = _resolve_references(stated, ())
     return replace(keys, folders=(folder, *keys.folders))
 
 
-def _followed(stated: Iterable[tuple[str, Setting]], files: tuple[Path, ...]) -> Keys:
+def _resolve_references(stated: Iterable[tuple[str, Setting]], files: tuple[Path, ...]) -> Keys:
     own: dict[str, Setting] = {}
     mounted = Keys()
     faults, refused, first_places = [], [], dict[str, str]()

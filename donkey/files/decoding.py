@@ -38,7 +38,7 @@ def utf8_chunks(stream: BinaryIO, encoding: str, size: int) -> Iterator[bytes]:
     """Chunks of about `size` bytes, less the byte-order mark. None splits a character or a CRLF."""
     held, started = b"", False
     try:
-        for chunk in _recoded(stream, encoding, size):
+        for chunk in _recode(stream, encoding, size):
             if chunk and not started:
                 chunk, started = chunk.removeprefix(codecs.BOM_UTF8), True
             chunk, held = held + chunk, b""
@@ -53,13 +53,13 @@ def utf8_chunks(stream: BinaryIO, encoding: str, size: int) -> Iterator[bytes]:
         yield held
 
 
-def _recoded(stream: BinaryIO, encoding: str, size: int) -> Iterator[bytes]:
+def _recode(stream: BinaryIO, encoding: str, size: int) -> Iterator[bytes]:
     decoder = codecs.getincrementaldecoder(encoding)()
     is_utf8 = codecs.lookup(encoding).name == "utf-8"
     while True:
         chunk = stream.read(size)
         if is_utf8 and chunk:
-            chunk += stream.read(_lacking(chunk))
+            chunk += stream.read(_count_missing_bytes(chunk))
             if chunk.isascii() or _is_utf8(chunk):
                 yield chunk
                 continue
@@ -77,7 +77,7 @@ def _recoded(stream: BinaryIO, encoding: str, size: int) -> Iterator[bytes]:
             return
 
 
-def _lacking(chunk: bytes) -> int:
+def _count_missing_bytes(chunk: bytes) -> int:
     """How many bytes of its last character lie beyond the chunk."""
     for have, byte in enumerate(reversed(chunk[-3:]), 1):
         if byte >= 0xC0:

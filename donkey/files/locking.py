@@ -14,7 +14,7 @@ HOLDERS = ("process ", "another run")
 
 
 @contextmanager
-def held(path: Path, what: str) -> Iterator[None]:
+def hold_lock(path: Path, what: str) -> Iterator[None]:
     """Hold the lock file `path`, or say who does. `what` names the thing that it guards."""
     from filelock import FileLock, Timeout
 

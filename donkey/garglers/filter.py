@@ -58,7 +58,7 @@ class FilterGargler(Gargler):
         from donkey.expressions import Expression
 
         condition = Expression(where, schema, f"{self.prefix}.where", self.clock, condition=True)
-        return lambda batch: _sifted(batch, *condition(batch)), condition.needs
+        return lambda batch: _keep_rows(batch, *condition(batch)), condition.needs
 
     def _cached(self, name: str, schema: Schema) -> tuple[Sieve, Names]:
         name = schema.require(name, f"{self.prefix}.cached").name
@@ -76,12 +76,12 @@ class FilterGargler(Gargler):
 
         def sieve(batch: Batch) -> Batch:
             answers, faults = call.over(rows.of(batch), bool, caches(batch))
-            return _sifted(batch, pl.Series(list(map(bool, answers)), dtype=pl.Boolean), faults)
+            return _keep_rows(batch, pl.Series(list(map(bool, answers)), dtype=pl.Boolean), faults)
 
         return sieve, frozenset(rows.schema.names)
 
 
-def _sifted(batch: Batch, keep: pl.Series, faults: dict[int, Fault]) -> Batch:
+def _keep_rows(batch: Batch, keep: pl.Series, faults: dict[int, Fault]) -> Batch:
     if faults:
         batch.record(batch.ids.gather(list(faults)), list(faults.values()))
         keep = keep.clone().scatter(list(faults), False)

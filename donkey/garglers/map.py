@@ -185,19 +185,19 @@ class MapGargler(Gargler):
     def _field(self, how: str, name: str, type_name: str | None, schema: Schema) -> _Field:
         key, type_key = f"{self.prefix}.{how}.{name}", f"{self.prefix}.type.{name}"
         if how == "sql":
-            made = self._calculated(name, schema, key)
+            made = self._sql_field(name, schema, key)
         elif how == "from":
-            made = _copied(schema.require(self.from_[name], key))
+            made = _copy_field(schema.require(self.from_[name], key))
         else:
-            made = _static(self.static[name])
+            made = _static_field(self.static[name])
         source = replace(made.column, name=made.column.name or name)
         if rounding := self._rounding(name):
             source = replace(source, spelling=replace(source.spelling, round=rounding))
         if not type_name:
             return made._replace(column=source)
-        return _converted(made, source, typed(source, type_name, type_key))
+        return _convert_field(made, source, typed(source, type_name, type_key))
 
-    def _calculated(self, name: str, schema: Schema, key: str) -> _Field:
+    def _sql_field(self, name: str, schema: Schema, key: str) -> _Field:
         from donkey.expressions import Expression
 
         try:
@@ -214,7 +214,7 @@ class MapGargler(Gargler):
         return _Field(column, expression, expression.needs)
 
 
-def _copied(column: Column) -> _Field:
+def _copy_field(column: Column) -> _Field:
     return _Field(
         column,
         lambda batch: Converted(batch.rows.get_column(column.name), {}),
@@ -222,14 +222,14 @@ def _copied(column: Column) -> _Field:
     )
 
 
-def _static(text: str) -> _Field:
+def _static_field(text: str) -> _Field:
     return _Field(
         Column("", untyped=True),
         lambda batch: Converted(pl.repeat(text, len(batch), dtype=pl.String, eager=True), {}),
     )
 
 
-def _converted(made: _Field, source: Column, target: Column) -> _Field:
+def _convert_field(made: _Field, source: Column, target: Column) -> _Field:
     conversion = Conversion(source, target)
 
     def values(batch: Batch) -> Converted:

@@ -12,7 +12,7 @@ from donkey.core.fields import DryRun, Url
 from donkey.core.paths import display
 from donkey.core.report import Report
 from donkey.core.secrets import scrubbed
-from donkey.files.locking import held
+from donkey.files.locking import hold_lock
 from donkey.jobs.link import Link
 
 
@@ -30,10 +30,10 @@ class Lock(Link):
             return self.delegate.run(keys)
         path, what = _guarded(Config(keys))
         with ExitStack() as locks:
-            locks.enter_context(held(self.filename or path, what))
+            locks.enter_context(hold_lock(self.filename or path, what))
             if self.filename not in (None, path) and "watch.dirname" in keys:
                 # Another watcher would take the file in `working` for one left by a crash.
-                locks.enter_context(held(path, what))
+                locks.enter_context(hold_lock(path, what))
             return self.delegate.run(keys)
 
 

@@ -21,7 +21,7 @@ from donkey.sql.service import Databases
 from donkey.sql.statements import checked_statements
 from donkey.sql.transaction import DatabaseWriter, Transaction
 from donkey.templates.sql_places import Quoted, sql_places
-from donkey.templates.tokens import HOLE, Token, parse_tokens, tokens_in
+from donkey.templates.tokens import HOLE, Token, parse_tokens, refuse_tokens, tokens_in
 from donkey.types.text import text_of
 
 TYPED_LITERAL = re.compile(r"(date|time|timestamp|interval)\s*'", re.IGNORECASE)
@@ -46,6 +46,8 @@ class StatementSpitter(Spitter):
 
     def __post_init__(self) -> None:
         self.db.address(self.prefix)
+        refuse_tokens(self.before, f"{self.prefix}.before")
+        refuse_tokens(self.after, f"{self.prefix}.after")
 
     @property
     def target(self) -> str:

@@ -85,3 +85,11 @@ def test_a_lock_file_follows_the_umask(launch, umask, mode):
     finally:
         os.umask(before)
     assert modes == [mode]
+
+
+@pytest.mark.parametrize("option", ["before", "after"])
+@pytest.mark.parametrize("keys", [{"table": "T"}, {"template": "insert into T values (@ID@)"}])
+def test_a_token_around_the_rows_is_refused(launch, keys, option):
+    keys = keys | {"db.url": "sqlite:///a.db", option: "delete from T where ID = '@ID@'"}
+    with pytest.raises(ConfigError, match=f"output.{option}: @ID@ would stay"):
+        launch({f"output.{key}": value for key, value in keys.items()}, slurper=ROWS)

@@ -24,7 +24,7 @@ from donkey import (
     Watcher,
     wire,
 )
-from donkey.files.locking import held
+from donkey.files.locking import hold_lock
 from tests.support.processes import started, wait_until
 
 TO_FILES = {"watch.dirname": "inbox", "watch.settle": 0, "output.filename": "out/load.csv"}
@@ -328,7 +328,10 @@ def test_a_file_written_anew_during_a_sweep_waits_for_the_next(launch, inbox):
 
 
 def test_a_lock_file_of_its_own_does_not_let_a_second_watcher_in(launch, inbox):
-    with held(inbox / ".donkey.lock", "it"), pytest.raises(DonkeyError, match="in use by process"):
+    with (
+        hold_lock(inbox / ".donkey.lock", "it"),
+        pytest.raises(DonkeyError, match="in use by process"),
+    ):
         launch(TO_FILES | {"lock.filename": "own.lock"})
 
 

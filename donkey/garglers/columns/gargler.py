@@ -7,8 +7,7 @@ from donkey.core.errors import ConfigError
 from donkey.core.fields import Prefix
 from donkey.core.roles import Gargler, Step
 from donkey.core.schema import Schema, Spelling
-from donkey.garglers.columns.layout import Layout
-from donkey.garglers.columns.options import Options
+from donkey.garglers.columns.layout import Layout, Options
 from donkey.types.date_formats import EPOCHS, pattern_of
 from donkey.types.rounding import rounding_of
 from donkey.types.zones import zone_of

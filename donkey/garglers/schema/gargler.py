@@ -19,12 +19,9 @@ from donkey.formats.avro.fitting import Fitter, no_source
 from donkey.formats.avro.forms import form_of
 from donkey.formats.avro.original_bytes import remember_bytes
 from donkey.formats.avro.schemas import load_schema
-from donkey.garglers.schema.clean import clean
+from donkey.garglers.schema.phases import clean, rename, select, transform
 from donkey.garglers.schema.records import Records
-from donkey.garglers.schema.rename import rename
 from donkey.garglers.schema.rules import Rule, RuleReader
-from donkey.garglers.schema.select import select
-from donkey.garglers.schema.transform import transform
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -91,7 +91,7 @@ class Records:
                     rows[at].update(pairs)
             for key in (k for k, values in columns.items() if dict in set(map(type, values))):
                 for at in part.at:
-                    _spread(rows[at], key)
+                    _flatten_member(rows[at], key)
         return rows
 
 
@@ -121,9 +121,9 @@ def _leaves(key: Key, values: Values) -> Iterator[tuple[Key, list[Any]]]:
         yield key, python_values(values)
 
 
-def _spread(row: FlatRecord, key: Key) -> None:
+def _flatten_member(row: FlatRecord, key: Key) -> None:
     if type(row[key]) is dict:
         for name, value in row.pop(key).items():
             if (*key, name) not in row:
                 row[*key, name] = value
-                _spread(row, (*key, name))
+                _flatten_member(row, (*key, name))

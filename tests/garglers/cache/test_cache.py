@@ -17,8 +17,8 @@ from donkey import CacheGargler, ConfigError, DataError, DonkeyError, wire
 from donkey.cache import view as cache_view
 from donkey.cache.service import Cache
 from donkey.cache.values import decoded, encoded
-from donkey.files.locking import held
-from donkey.garglers.cache.entries import Entry
+from donkey.files.locking import hold_lock
+from donkey.garglers.cache import Entry
 from tests.support.keyed import Frame, rows_of
 
 VERSION_1 = Path(__file__).parent / "cache-v1"
@@ -203,7 +203,7 @@ def test_a_value_that_cant_be_kept_is_a_bad_row(launch):
 
 def test_a_second_writer_is_told_who_holds_the_cache_and_a_reader_goes_on(launch):
     launch(JOB | NAMES)
-    with held(Path("__donkeycache/.lock"), "it"):
+    with hold_lock(Path("__donkeycache/.lock"), "it"):
         with pytest.raises(DonkeyError, match="cache in __donkeycache is in use by process"):
             launch(JOB | NAMES)
         assert launch(JOB | {"garglers": "filter", "filter.cached": "ID"}).written == 3
@@ -286,3 +286,10 @@ class TestWhatOtherStepsSee:
         keys |= {"again.e.static_key": "last", "again.e.value_call": "rules:seen"}
         self.rows(size, keys | COUNT)
         assert stored() == {**Counter(IDS), "last": 2}
+
+
+def test_a_value_with_nanoseconds_is_a_bad_row(launch):
+    times = pl.Series([1_000, 1_001]).cast(pl.Datetime("ns"))
+    keys = {"garglers": "cache", "cache.e.key": "K", "cache.e.value": "T", "output.filename": "-"}
+    with pytest.raises(DataError, match=r"row 2, column T: .* has nanoseconds"):
+        launch(keys, slurper=pl.DataFrame({"K": ["a", "b"], "T": times}))

@@ -18,8 +18,7 @@ from donkey.core.services import Progress, injected
 from donkey.files.changes import refusing_changes
 from donkey.files.names import glob_root
 from donkey.files.services import InputFiles
-from donkey.slurpers.column_types import Types
-from donkey.slurpers.shaping import Nulls, Provenance, SnakeNames, limited
+from donkey.slurpers.shaping import Nulls, Provenance, SnakeNames, Types, limited
 
 
 @dataclass(frozen=True, kw_only=True)

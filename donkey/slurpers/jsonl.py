@@ -18,7 +18,7 @@ from donkey.formats.json.document import Document
 from donkey.formats.json.reading import Parsed, RecordReader
 from donkey.formats.lines import BLOCK_BYTES, Block, blocks_of_lines
 from donkey.slurpers.base import FileInput
-from donkey.slurpers.column_types import is_typed_as_text
+from donkey.slurpers.shaping import is_typed_as_text
 
 NOT_ONE_TO_A_LINE = re.compile(rb"\s*(?:\[\s*\{|\{[ \t]*[\r\n])")
 

@@ -15,7 +15,7 @@ from donkey.files.reading import open_input
 from donkey.formats.parquet.reading import NARROW, DataSet, ParquetFile, partitions_of
 from donkey.rejects import Rejects
 from donkey.slurpers.base import FileInput
-from donkey.slurpers.column_types import is_typed_as_text
+from donkey.slurpers.shaping import is_typed_as_text
 
 
 @dataclass(frozen=True, kw_only=True)

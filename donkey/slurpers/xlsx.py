@@ -18,7 +18,7 @@ from donkey.formats.xlsx.cells import whole_column
 from donkey.formats.xlsx.reading import Table
 from donkey.formats.xlsx.workbook import Workbook, workbook_errors
 from donkey.slurpers.base import FileInput
-from donkey.slurpers.column_types import is_typed_as_text, stated_for
+from donkey.slurpers.shaping import is_typed_as_text, stated_for
 from donkey.sniffing.cells import SAMPLE_ROWS
 from donkey.sniffing.keys import RowKeys
 

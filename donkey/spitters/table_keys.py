@@ -13,6 +13,7 @@ from donkey.core.schema import CHANGE, RESPELT_KEYS, SOMETIMES_ABSENT, Column, S
 from donkey.sql.dialects import Dialect, Table
 from donkey.sql.names import split_name
 from donkey.sql.statements import checked_statements
+from donkey.templates.tokens import refuse_tokens
 
 CHANGES = ("insert", "update", "delete")
 
@@ -73,6 +74,8 @@ class TableKeys:
     def __post_init__(self) -> None:
         key, by_key = self.prefix, self.mode in ("upsert", "changes")
         self.split_table()
+        for option, text in (("table", self.table), ("before", self.before), ("after", self.after)):
+            refuse_tokens(text, f"{key}.{option}")
         if by_key and not self.keys:
             raise ConfigError(
                 f"{key}.keys is missing: {key}.mode={self.mode} needs it",

@@ -70,6 +70,7 @@ __all__ = [
     "Step",
     "Stop",
     "TableSpitter",
+    "Tables",
     "Transformer",
     "Trebuchet",
     "Watcher",
@@ -144,6 +145,7 @@ _MODULES = {
     "StatementSpitter": "donkey.spitters.statement",
     "Step": "donkey.core.roles",
     "Stop": "donkey.jobs.signals",
+    "Tables": "donkey.jobs.tables",
     "TableSpitter": "donkey.spitters.table",
     "Transformer": "donkey.core.roles",
     "Trebuchet": "donkey.launch.trebuchet",
@@ -182,6 +184,7 @@ if TYPE_CHECKING:
     from donkey.jobs.poller import Poller
     from donkey.jobs.retry import Retry
     from donkey.jobs.signals import Stop
+    from donkey.jobs.tables import Tables
     from donkey.jobs.watcher import Watcher
     from donkey.launch.specification import Specification
     from donkey.launch.trebuchet import Trebuchet

@@ -4,7 +4,7 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from hashlib import blake2b
 from pathlib import Path
@@ -70,6 +70,8 @@ class Rejects(Service):
     def add(self, rows: Sequence[BadRow]) -> None:
         if not rows:
             return
+        if self.progress.table_count > 1:
+            rows = [_with_table(row, self.progress.table) for row in rows]
         self._first = self._first or rows[0]
         self._count += len(rows)
         self.check(None)
@@ -141,6 +143,10 @@ class Rejects(Service):
 def keeping_rejects(keys: Keys) -> Keys:
     """For a link whose job may not read a row again, so that the file holds its only trace."""
     return keys if "rejects.append" in keys else keys.changed({"rejects.append": True})
+
+
+def _with_table(row: BadRow, table: str) -> BadRow:
+    return row if row.source == table else replace(row, source=f"{table}: {row.source}")
 
 
 def _fingerprint(record: bytes) -> bytes:

@@ -19,7 +19,7 @@ from donkey.cli.messages import ReaderLeftError, show_log
 from donkey.cli.progress import show_progress
 from donkey.core.errors import ConfigError, DonkeyError, did_you_mean
 from donkey.core.report import Report
-from donkey.files.names import extension
+from donkey.files.names import FORMATS, extension
 
 if TYPE_CHECKING:
     from donkey.launch.specification import Specification
@@ -101,8 +101,6 @@ def launch_with_log(
 
 
 def _job_file(name: str) -> Path:
-    from donkey.launch.picking import FORMATS
-
     if FORMATS.get(extension(Path(name)), "properties") != "properties" and os.path.isfile(name):
         raise ConfigError(f"{name} is data, not a job file", how_to_guess(name))
     if python := PYTHON_FILE.fullmatch(name):

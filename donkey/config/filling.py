@@ -156,7 +156,8 @@ class Config:
 
     def check(self) -> None:
         """Refuse the job, in one message, for every fault and every key that nothing used."""
-        unknown = [self._unknown(key) for key in self.keys if key not in self.known]
+        taken = self.known | self.keys.optional
+        unknown = [self._unknown(key) for key in self.keys if key not in taken]
         faults = list(dict.fromkeys([*self.keys.faults, *map(str, unknown + self.faults)]))
         if len(faults) == 1:
             raise self.faults[0] if self.faults else ConfigError(faults[0])

@@ -62,6 +62,8 @@ class Keys(Mapping[str, str]):
     """Set by the watcher."""
     objects: Mapping[str, object] = field(default_factory=dict)
     """What a part gets in place of a key's text, such as the Engine that has this URL."""
+    optional: frozenset[str] = frozenset()
+    """The keys that several Jobs share, of which this one need not read all."""
 
     def __getitem__(self, key: str) -> str:
         return self.settings[key].text()
@@ -107,6 +109,7 @@ class Keys(Mapping[str, str]):
         """A copy in which a URL, an Engine, a Connection or a Session stands for `prefix.*`."""
         key = f"{prefix}.url"
         others = dict.fromkeys(f"{prefix}.{rest}" for rest in self.under(prefix))
+        others.pop(f"{prefix}.schema", None)
         keys = self.changed({**others, key: _url_of(database, prefix)})
         objects = {} if isinstance(database, str) else {key: database}
         return replace(keys, objects={**keys.objects, **objects})

@@ -27,6 +27,8 @@ class Report(Service):
     rejects_file: str | None = None
     notes: list[str] = field(default_factory=list)
     dry_run: bool = False
+    tables: dict[str, "Report"] = field(default_factory=dict)
+    """With the key `tables`, each table's own counts."""
 
     def note(self, text: str) -> None:
         """Tell the user something in the summary, such as which lines were skipped."""
@@ -44,18 +46,29 @@ class Report(Service):
         self.targets = list(dict.fromkeys([*self.targets, *other.targets]))
         self.notes = list(dict.fromkeys([*self.notes, *other.notes]))
         self.rejects_file = other.rejects_file or self.rejects_file
+        for name, counts in other.tables.items():
+            self.tables.setdefault(name, Report(dry_run=other.dry_run)).include_run(counts)
 
     def summary(self) -> str:
-        """The run on one line."""
+        return "\n".join(self.summary_lines())
+
+    def summary_lines(self) -> list[str]:
+        """The run on one line or, if it has several tables, with one for each and for each note."""
+        if len(self.tables) < 2:
+            return ["; ".join([self._counts(self.targets), *self.notes])]
+        tables = (f"{name}: {own._counts(own.targets)}" for name, own in self.tables.items())
+        return [*tables, f"{len(self.tables):,} tables: {self._counts([])}", *self.notes]
+
+    def _counts(self, targets: list[str]) -> str:
         read = f"read {self.read:,} row{'' if self.read == 1 else 's'}"
         wrote = f"{'would write' if self.dry_run else 'wrote'} {self.written:,}"
         counts = [
             read,
             *([f"added {self.added:,}"] if self.added else []),
-            f"{wrote} to {' and '.join(self.targets)}" if self.targets else wrote,
+            f"{wrote} to {' and '.join(targets)}" if targets else wrote,
             f"filtered {self.filtered:,}",
             f"rejected {self.rejected:,}"
             + (f" to {self.rejects_file}" if self.rejects_file else ""),
             *([f"skipped {self.skipped:,} empty or header"] if self.skipped else []),
         ]
-        return "; ".join([f"{', '.join(counts)} in {self.seconds:.2f} s", *self.notes])
+        return f"{', '.join(counts)} in {self.seconds:.2f} s"

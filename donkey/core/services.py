@@ -55,3 +55,11 @@ class Progress(Service):
     """A row limit or a watermark is in force in this Job: a row that did not come may exist."""
     repeatable: bool = True
     """False once an input is read that can't be read twice, such as stdin."""
+    table: str = ""
+    """In a job of several tables, the one that is being read. The sizes above are its own."""
+    table_number: int = 1
+    table_count: int = 1
+
+    def start_table(self, name: str, number: int, count: int) -> None:
+        self.table, self.table_number, self.table_count = name, number, count
+        self.total = self.finished = 0

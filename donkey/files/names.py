@@ -12,6 +12,23 @@ from donkey.core.errors import ConfigError, DataError, did_you_mean
 from donkey.core.paths import STANDARD_STREAM, display
 from donkey.files.compression import SUFFIXES
 
+FORMATS = {
+    "csv": "csv",
+    "tsv": "csv",
+    "avro": "avro",
+    "json": "json",
+    "jsonl": "jsonl",
+    "ndjson": "jsonl",
+    "parquet": "parquet",
+    "properties": "properties",
+    "xlsx": "xlsx",
+    "xlsm": "xlsx",
+    "xls": "xlsx",
+    "ods": "xlsx",
+    "xml": "xml",
+}
+"""The Slurper and the Spitter for each extension."""
+DATABASE_FILES = ("db", "sqlite", "sqlite3")
 ARCHIVES = {
     *("zip", "7z", "rar", "tar", "tgz", "tbz", "tbz2", "txz", "tzst", "z", "gzip", "zstd", "bz"),
     *("bzip2", "br", "lz", "lz4", "lzma", "lzo", "snappy", "sz", "zlib", "deflate"),

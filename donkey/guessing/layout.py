@@ -16,14 +16,13 @@ import polars as pl
 from donkey.core.errors import ColumnError, ConfigError, DataError
 from donkey.core.paths import STANDARD_STREAM, display
 from donkey.core.stream import slurp
-from donkey.files.names import extension
+from donkey.files.names import FORMATS, extension
 from donkey.files.reading import open_input
 from donkey.formats.csv.dialect import spelt_delimiter
 from donkey.formats.csv.layout import Layout
 from donkey.formats.fixed.reading import RULE
 from donkey.guessing.draft import Key, Line, active_keys, literal
 from donkey.guessing.survey import job_of, survey_input
-from donkey.launch.picking import FORMATS
 from donkey.slurpers.base import FileInput
 from donkey.slurpers.csv import CsvSlurper
 from donkey.sniffing.cells import holds_data

@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from donkey.core.errors import ConfigError
-from donkey.files.names import extension, split_name
+from donkey.files.names import DATABASE_FILES, extension, split_name
 from donkey.guessing.draft import Key, Line, literal
-from donkey.launch.picking import DATABASE_FILES
 from donkey.slurpers.shaping import snake
 from donkey.sql.dialects import Dialect
 

@@ -159,7 +159,8 @@ class UnitOfWork:
             commit.close()
         report.targets = commit.targets
         about = f"{self.keys.claim.path.name}: " if self.keys.claim else ""
-        log.info("%s", printable(about + report.summary()))
+        for line in report.summary_lines():
+            log.info("%s", printable(about + line))
 
     def _commit(self) -> None:
         if claim := self.keys.claim:

@@ -3,11 +3,16 @@
 import logging
 from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from donkey.config.keys import Keys
 from donkey.core.report import Report
 from donkey.core.services import Service
+
+if TYPE_CHECKING:
+    from donkey.jobs.job import Job
+
+S = TypeVar("S", bound=Service)
 
 log = logging.getLogger("donkey")
 log.addHandler(logging.NullHandler())
@@ -18,8 +23,11 @@ class Link(Protocol):
 
     def run(self, keys: Keys) -> Report: ...
 
-    def sample(self, keys: Keys) -> Keys:
-        """Such keys as it would hand on, so that the job can be checked before anything starts."""
+    def sample(self, keys: Keys) -> Keys | None:
+        """Such keys as it would hand on, so that the job can be checked before anything starts.
+
+        None leaves that to the link, which calls `Jobs.check`.
+        """
         return keys
 
 
@@ -32,3 +40,15 @@ class Jobs(Service, ABC):
 
         Each returns its own counts. The Report that this yields has the totals.
         """
+
+    @abstractmethod
+    def service(self, kind: type[S]) -> S:
+        """Inside `one_commit`, the service that its Jobs share."""
+
+    @abstractmethod
+    def check(self, keys: Keys) -> "Job":
+        """Inside `one_commit`, build the Job that these keys will run, or refuse them."""
+
+    @abstractmethod
+    def refuse_unread_keys(self) -> None:
+        """Refuse the `optional` keys that none of the checked Jobs has read."""

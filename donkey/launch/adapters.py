@@ -51,8 +51,8 @@ def as_spitter(part: Any) -> Spitter:
     return spitter
 
 
-def sample_keys(link: Any, keys: Keys) -> Keys:
-    sampled: Keys = link.sample(keys) if hasattr(link, "sample") else keys
+def sample_keys(link: Any, keys: Keys) -> Keys | None:
+    sampled: Keys | None = link.sample(keys) if hasattr(link, "sample") else keys
     return sampled
 
 

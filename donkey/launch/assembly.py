@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from typing import Any
 
 from donkey.config.filling import Config, Unjoined
@@ -11,7 +12,7 @@ from donkey.core.errors import ConfigError, needing
 from donkey.core.report import Report
 from donkey.jobs.cluster.connection import Cluster
 from donkey.jobs.job import Job, UnitOfWork
-from donkey.jobs.link import Jobs
+from donkey.jobs.link import Jobs, S
 from donkey.jobs.signals import Stop
 from donkey.launch import picking
 from donkey.launch.adapters import as_gargler, as_slurper, as_spitter, sample_keys
@@ -42,10 +43,12 @@ class Assembly(Jobs):
         self.stop = Stop()
         self._launch_keys = set(GENERAL_KEYS)
         """The keys that are read outside any one Job, such as those of the links."""
-        self._checked: tuple[Keys, Job, Config] | None = None
-        """The Job that was built to check the keys, kept so that its parts are not built twice."""
-        self._shared: dict[Any, Any] | None = None
-        """The services of the commit that a link holds open."""
+        self._checked: dict[int, tuple[Job, Config]] = {}
+        """By the `id` of their keys, the Jobs that were built as a check, and have yet to run."""
+        self._unchecked_links: list[Any] = []
+        """Those inside a link that checks its Jobs itself."""
+        self._shared: Config | None = None
+        """That of the commit which a link holds open."""
 
     def close(self) -> None:
         """Shut down the Wirer's Resources, and forget the user's modules."""
@@ -69,11 +72,31 @@ class Assembly(Jobs):
     def dna(self, keys: Keys) -> Any:
         """The outermost link, once the whole job has been checked."""
         links, config = self._build_links(keys)
-        for link in links:
-            keys = sample_keys(link, keys)
-        config = self._config(keys, config.faults)
-        self._checked = keys, self._build_job(config), config
+        for at, link in enumerate(links, 1):
+            if (sampled := sample_keys(link, keys)) is None:
+                self._unchecked_links = links[at:]
+                replace(config, keys=replace(keys, optional=frozenset(keys))).check()
+                return links[0]
+            keys = sampled
+        self._check(self._config(keys, config.faults))
         return links[0] if links else self
+
+    def check(self, keys: Keys) -> Job:
+        for link in self._unchecked_links:
+            keys = sample_keys(link, keys) or keys
+        return self._check(self._config(keys))
+
+    def refuse_unread_keys(self) -> None:
+        configs = [config for _, config in self._checked.values()]
+        known = frozenset[str]().union(*(config.known for config in configs))
+        for config in configs:
+            if not known.issuperset(config.keys.optional):
+                replace(config, keys=replace(config.keys, optional=known)).check()
+
+    def service(self, kind: type[S]) -> S:
+        assert self._shared
+        with self._wiring.building(self._shared):
+            return self._shared.service(kind)
 
     def job(self, keys: Keys) -> Job:
         """The Job alone, for a look at its parts. Its links are checked, but not run."""
@@ -83,9 +106,8 @@ class Assembly(Jobs):
 
     def run(self, keys: Keys) -> Report:
         self.stop.deliver_interrupt()
-        checked, self._checked = self._checked, None
-        if checked and checked[0] is keys and self._shared is None:
-            _, job, config = checked
+        if checked := self._checked.pop(id(keys), None):
+            job, config = checked
         else:
             try:
                 job = self._build_job(config := self._config(keys))
@@ -103,12 +125,19 @@ class Assembly(Jobs):
     def one_commit(self, keys: Keys) -> Iterator[Report]:
         config = self._config(keys)
         with self._committing(config) as report:
-            self._shared = config.services
+            self._shared = config
+            self._checked.clear()  # They have the services of another commit.
             self._launch_keys |= config.known
             try:
                 yield report
             finally:
                 self._shared = None
+                self._checked.clear()
+
+    def _check(self, config: Config) -> Job:
+        job = self._build_job(config)
+        self._checked[id(config.keys)] = job, config
+        return job
 
     @contextmanager
     def _committing(self, config: Config) -> Iterator[Report]:
@@ -127,7 +156,7 @@ class Assembly(Jobs):
             pick_slurper=picking.slurper,
             wrap_rows=wrap_rows,
             find_service=self._find_service,
-            services={} if self._shared is None else self._shared,
+            services=self._shared.services if self._shared else {},
             known=set(self._launch_keys),
             faults=faults or [],
         )

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -10,25 +11,10 @@ from typing import Any
 from donkey.config.filling import Config
 from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.paths import STANDARD_STREAM, display
-from donkey.files.names import compression, extension
+from donkey.files.names import DATABASE_FILES, FORMATS, compression, extension
 from donkey.launch import registry
 from donkey.launch.plain_values import fill_part, wrap_rows
 
-FORMATS = {
-    "csv": "csv",
-    "tsv": "csv",
-    "avro": "avro",
-    "json": "json",
-    "jsonl": "jsonl",
-    "ndjson": "jsonl",
-    "parquet": "parquet",
-    "properties": "properties",
-    "xlsx": "xlsx",
-    "xlsm": "xlsx",
-    "xls": "xlsx",
-    "ods": "xlsx",
-    "xml": "xml",
-}
 # Files of these kinds hold what a template says, and would be wrong as CSV.
 NEED_A_TEMPLATE = (
     "sql",
@@ -45,7 +31,6 @@ NEED_A_TEMPLATE = (
     "geojson",
 )
 NOT_WRITTEN = ("xls", "xlsm", "ods")
-DATABASE_FILES = ("db", "sqlite", "sqlite3")
 # How files start that are no text, what they are, and what reads them.
 SIGNATURES = {
     b"PK\x03\x04": ("a workbook or a zip archive", "Set {0}.slurper=xlsx, or unpack it."),
@@ -79,8 +64,8 @@ def spitters(config: Config) -> list[Any]:
 def links(config: Config) -> list[Any]:
     return [
         config.fill_link(resolve_name(link), prefix)
-        for prefix, link, starts in registry.LINKS
-        if any(key.startswith(starts) for key in config.keys)
+        for prefix, link, patterns in registry.LINKS
+        if any(fnmatchcase(key, pattern) for key in config.keys for pattern in patterns)
     ]
 
 

@@ -48,13 +48,14 @@ BUILT_IN: dict[Role, dict[str, str]] = {
         "xlsx": "donkey.spitters.xlsx:XlsxSpitter",
     },
 }
-# Outermost first: a link's prefix, its class, and the starts of the keys that call for it.
+# Outermost first: a link's prefix, its class, and patterns for the keys that call for it.
 LINKS = (
-    ("lock", "donkey.jobs.lock:Lock", ("lock.", "watch.dirname", "incremental.")),
+    ("lock", "donkey.jobs.lock:Lock", ("lock.*", "watch.dirname", "incremental.*")),
     ("watch", "donkey.jobs.poller:Poller", ("watch.interval",)),
     ("watch", "donkey.jobs.watcher:Watcher", ("watch.dirname", "watch.pattern")),
-    ("retry", "donkey.jobs.retry:Retry", ("retry.",)),
-    ("incremental", "donkey.jobs.incremental:Incremental", ("incremental.",)),
+    ("retry", "donkey.jobs.retry:Retry", ("retry.*",)),
+    ("tables", "donkey.jobs.tables:Tables", ("tables",)),
+    ("incremental", "donkey.jobs.incremental:Incremental", ("incremental.*",)),
 )
 PREFIXES = {"slurper": "input", "spitter": "output"}
 SETTINGS = {

@@ -46,6 +46,8 @@ class SqlSlurper(Input):
     """One query. It reaches the database as it stands."""
     table: str | None = None
     """Instead of a query, a table or a view, as `name` or `schema.name`."""
+    inherited: bool = True
+    """In PostgreSQL, whether `table` includes the rows of the tables that inherit from it."""
     since: Since | None = None
     """Only the rows from a mark on. `incremental.column` sets these keys."""
     databases: Databases = injected(Databases)
@@ -70,7 +72,7 @@ class SqlSlurper(Input):
                 bound = watermark.bound if watermark else None
                 result = connection.select(query, described.columns, bound, limit)
             chunks: Iterable[Chunk] = self._fetch(connection, result)
-            if address.has_one_connection:
+            if connection.address.has_one_connection:
                 # Read to the end on this thread, and leave the connection to the next part.
                 for chunk in chunks:
                     spool.put(chunk)
@@ -106,8 +108,10 @@ class SqlSlurper(Input):
                 )
             return found[0], Schema(connection.describe(found[0]))
         schema, name = split_name(self.table or "", self._key)
+        schema = schema or self.db.schema
         if table := connection.catalog.find(schema, name):
-            query = f"select * from {connection.dialect.qualified(table)}"
+            only = "" if self.inherited or connection.dialect.name != "postgresql" else "only "
+            query = f"select * from {only}{connection.dialect.qualified(table)}"
             return query, Schema(connection.describe_table(table))
         raise ConfigError(
             f"{self._key}: {connection.address} has no table {self.table}",

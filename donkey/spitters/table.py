@@ -50,6 +50,10 @@ class TableSpitter(TableKeys, Spitter):
     def target(self) -> str:
         return f"{self.table} in {self.db.address(self.prefix)}"
 
+    def split_table(self) -> tuple[str | None, str]:
+        schema, name = super().split_table()
+        return schema or self.db.schema, name
+
     def stand_in(self) -> Spitter:
         """A Spitter that shows what would run, with no connection."""
         from donkey.spitters.script import ScriptPreview

@@ -4,6 +4,7 @@ import warnings
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from threading import RLock
+from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.engine.interfaces import ReflectedColumn
@@ -15,12 +16,32 @@ from donkey.sql.dialects import Table
 # Python's filters for warnings are global, so two threads must not swap them at once.
 _FILTERS = RLock()
 
+IN_SCHEMA = """
+    join pg_catalog.pg_namespace n on n.oid = c.relnamespace
+    where n.nspname = coalesce(cast(:schema as text), current_schema())
+"""
+POSTGRESQL_KINDS = f"""
+    select c.relname, case
+        when c.relispartition then 'partition'
+        when c.relkind in ('v', 'm') then 'view'
+        when c.relkind = 'f' then 'foreign table'
+        else '' end
+    from pg_catalog.pg_class c {IN_SCHEMA} and c.relkind in ('r', 'p', 'v', 'm', 'f')
+"""
+POSTGRESQL_HEIRS = f"""
+    select c.relname, array_agg(cast(heir.relname as text))
+    from pg_catalog.pg_class c
+    join pg_catalog.pg_inherits i on i.inhparent = c.oid
+    join pg_catalog.pg_class heir on heir.oid = i.inhrelid and heir.relnamespace = c.relnamespace
+    {IN_SCHEMA} and c.relkind = 'r' group by c.relname
+"""
+
 
 class Catalog:
     """A schema is listed once, so that finding a table costs the same however many there are."""
 
     def __init__(self, connection: sa.Connection) -> None:
-        self._inspector = sa.inspect(connection)
+        self._connection, self._inspector = connection, sa.inspect(connection)
         self._listings: dict[str | None, dict[str, list[str]]] = {}
 
     @contextmanager
@@ -43,6 +64,30 @@ class Catalog:
         """The tables and views of a schema or, for None, those that need no schema's name."""
         listing = self._listing(self._schema_named(schema))
         return [name for names in listing.values() for name in names]
+
+    def table_kinds(self, schema: str | None) -> dict[str, str]:
+        """What each table of one schema is: "view", "partition", "foreign table", or else ""."""
+        inspector, schema = self._inspector, self._schema_named(schema)
+        if inspector.dialect.name == "postgresql":
+            return dict(self._in_schema(POSTGRESQL_KINDS, schema))
+        kinds = dict.fromkeys(inspector.get_table_names(schema), "")
+        if inspector.dialect.name == "sqlite":
+            # The tables in which a virtual table, such as a full-text index, keeps its data.
+            listed = self._connection.exec_driver_sql("pragma table_list")
+            for _, name, kind, *_ in listed if listed.returns_rows else ():
+                if kind == "shadow":
+                    kinds.pop(name, None)
+        return kinds | dict.fromkeys(inspector.get_view_names(schema), "view")
+
+    def heirs(self, schema: str | None) -> dict[str, list[str]]:
+        """For each table, those that inherit from it. Partitions don't count."""
+        if self._inspector.dialect.name != "postgresql":
+            return {}
+        return dict(self._in_schema(POSTGRESQL_HEIRS, self._schema_named(schema)))
+
+    def _in_schema(self, query: str, schema: str | None) -> list[Any]:
+        found = self._connection.execute(sa.text(query), {"schema": schema})
+        return [tuple(row) for row in found]
 
     def find(self, schema: str | None, name: str) -> Table | None:
         """The table that a user means, in any letter case."""

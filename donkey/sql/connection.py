@@ -73,6 +73,9 @@ class Connection(ABC):
     driver: Any
     """The driver's own connection, for the bulk paths."""
     catalog: Catalog
+    wants_snapshot = False
+    """Whether all its queries are to see the database as it is at one moment."""
+    has_snapshot = False
 
     def __init__(self, address: Address, purpose: Purpose) -> None:
         self.address, self.purpose = address, purpose
@@ -223,10 +226,16 @@ class Connection(ABC):
         return self._savepoint is not None
 
     def begin(self) -> None:
-        if not self.is_in_transaction():
+        if not (was_open := self.is_in_transaction()):
             self.send_begin()
-        elif self.address.lent:
+        if self.wants_snapshot:
+            self.has_snapshot = self.take_snapshot(is_new=self._began or not was_open)
+        if was_open and self.address.lent:
             self._savepoint = self.sqlalchemy.begin_nested()
+
+    def take_snapshot(self, *, is_new: bool) -> bool:
+        """Whether that could be done. A transaction that is not new keeps its isolation level."""
+        return False
 
     def is_in_transaction(self) -> bool:
         """Whether the next statement would wait for a commit."""
@@ -311,6 +320,15 @@ class Connection(ABC):
                     return
             yield chunk
 
+    @contextmanager
+    def one_reader(self) -> Iterator[None]:
+        """For a snapshot: what a reader leaves unfetched is dropped, so that another can follow."""
+        try:
+            yield
+        finally:
+            with suppress(*self.errors):
+                self._stop_fetching()
+
     def cancel(self) -> None:  # noqa: B027
         """Have the server stop the query that is being fetched."""
 
@@ -325,6 +343,7 @@ class Connection(ABC):
         try:
             chunks.close()
         finally:
+            self._stream = None
             self._fetching.release()
 
 
@@ -339,10 +358,11 @@ def module_name(address: Address) -> str:
     return name if name == "mysql" or driver in BULK_DRIVERS.get(name, ()) else "generic"
 
 
-def connect(address: Address, purpose: Purpose = "read") -> Connection:
+def connect(address: Address, purpose: Purpose = "read", *, snapshot: bool = False) -> Connection:
     """Open a connection, or borrow the caller's, and begin."""
     module = import_module(f"donkey.sql.databases.{module_name(address)}")
     connection: Connection = module.CONNECTION(address, purpose)
+    connection.wants_snapshot = snapshot
     with connection.translate_errors():
         connection.open()
     return connection

@@ -19,3 +19,19 @@ def _unquoted(part: str) -> str:
     if part[0] == '"':
         return part[1:-1].replace('""', '"')
     return part[1:-1] if part[0] in "`[" else part.strip()
+
+
+def join_name(schema: str | None, name: str) -> str:
+    """What `split_name` takes apart.
+
+    >>> join_name("shop", "v1.2")
+    'shop."v1.2"'
+    """
+    parts = (part for part in (schema, name) if part is not None)
+    return ".".join(
+        part if re.fullmatch(r'[^."`\[\s]([^.]*[^.\s])?', part) else _quote(part) for part in parts
+    )
+
+
+def _quote(part: str) -> str:
+    return '"' + part.replace('"', '""') + '"'

@@ -26,6 +26,9 @@ class Databases(Service):
 
     def __post_init__(self) -> None:
         self._transactions: dict[Address, Transaction] = {}
+        self._snapshots: dict[Address, Connection] = {}
+        """Those that no reader is using."""
+        self._read_by_writer: set[Address] = set()
 
     def transaction(self, address: Address) -> Transaction:
         from donkey.sql.transaction import Transaction
@@ -35,13 +38,43 @@ class Databases(Service):
         return self._transactions[address]
 
     @contextmanager
+    def snapshot(self, address: Address, *, is_written: bool = False) -> Iterator[None]:
+        """Inside, readers that come one after another see the database as it is at one moment."""
+        from donkey.sql.connection import connect
+
+        if is_written and (address.has_one_connection or address.dialect_name == "sqlite"):
+            # A reader that stayed would be in the writer's way.
+            self._read_by_writer.add(address)
+            yield
+            return
+        with closing(connect(address, snapshot=True)) as connection:
+            if not connection.has_snapshot:
+                self.report.note(
+                    f"the tables of {address} may be from different moments:"
+                    " its transaction is not repeatable read"
+                )
+            self._snapshots[address] = connection
+            try:
+                yield
+            finally:
+                self._snapshots.pop(address, None)
+
+    @contextmanager
     def reading(self, address: Address) -> Iterator[Connection]:
         """A connection to read from. Whatever is done on it is undone at the end."""
         from donkey.sql.connection import connect
 
+        if snapshot := self._snapshots.pop(address, None):
+            try:
+                with snapshot.one_reader():
+                    yield snapshot
+            finally:
+                self._snapshots[address] = snapshot
+            return
         writer = self._transactions.get(address)
-        if writer and address.has_one_connection and not writer.connection.sqlalchemy.closed:
+        must_share = address.has_one_connection or address in self._read_by_writer
+        if writer and must_share and not (lent := writer.connection.sqlalchemy).closed:
             # Giving the same connection back to its pool would roll the writer's rows back.
-            address = replace(address, lent=writer.connection.sqlalchemy)
+            address = replace(address, engine=lent.engine, lent=lent)
         with closing(connect(address)) as connection:
             yield connection

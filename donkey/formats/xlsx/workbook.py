@@ -217,12 +217,7 @@ class Workbook:
 
     def sheet(self, key: str, note: Callable[[str], None]) -> Sheet:
         """The one that `key` names, or else the first with data, if any others hold only notes."""
-        stated, further = self._stated, {name for own in self._slices.values() for name in own[1:]}
-        tabs = [
-            tab
-            for tab in self._book.sheets_metadata
-            if tab.typ == calamine.SheetTypeEnum.WorkSheet and tab.name not in further
-        ]
+        stated, tabs = self._stated, self._tabs()
         names = [tab.name for tab in tabs]
         if stated:
             return self._sheet(self._named(stated, names, key))
@@ -247,6 +242,22 @@ class Workbook:
         if unread:
             note(f"{self._source}: read the sheet {first.name}, not {', '.join(unread)}")
         return first
+
+    def filled_sheets(self) -> dict[str, bool]:
+        """The name of each sheet that has a cell, and whether it is visible."""
+        return {
+            tab.name: tab.visible == calamine.SheetVisibleEnum.Visible
+            for tab in self._tabs()
+            if self._sheet(tab.name).is_filled
+        }
+
+    def _tabs(self) -> list[Any]:
+        further = {name for own in self._slices.values() for name in own[1:]}
+        return [
+            tab
+            for tab in self._book.sheets_metadata
+            if tab.typ == calamine.SheetTypeEnum.WorkSheet and tab.name not in further
+        ]
 
     def _named(self, stated: str, names: list[str], key: str) -> str:
         if fits := [name for name in names if folded(name) == folded(stated)]:

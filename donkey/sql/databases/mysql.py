@@ -139,8 +139,16 @@ class Mysql(Connection):
         super().begin()
         # Unlike `begin`, this outlasts the commit that making a table brings.
         self.set_session(SETTINGS if self.is_nested else SETTINGS | {"autocommit": "0"})
-        if self.purpose == "read" and not self.is_nested:
+        if self.purpose == "read" and not (self.is_nested or self.has_snapshot):
             self.execute("start transaction read only")
+
+    def take_snapshot(self, *, is_new: bool) -> bool:
+        if not is_new:
+            return self.sqlalchemy.get_isolation_level() in ("REPEATABLE READ", "SERIALIZABLE")
+        self.execute("rollback")  # The level can be set only between transactions.
+        self.execute("set transaction isolation level repeatable read")
+        self.execute("start transaction read only, with consistent snapshot")
+        return True
 
     def set_session(self, settings: dict[str, str]) -> None:
         """Set variables, to values given as SQL, until our work ends."""

@@ -3,8 +3,8 @@
 import re
 import selectors
 import tempfile
-from collections.abc import Generator, Sequence
-from contextlib import closing, suppress
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import IO, Any
 
@@ -23,6 +23,7 @@ from donkey.types.text import as_text
 
 CONNECT_SECONDS = 10
 PREPARE_AFTER = 5
+SNAPSHOT_LEVELS = ("repeatable read", "serializable")
 SETTINGS = {
     "datestyle": "ISO",
     "intervalstyle": "iso_8601",
@@ -85,6 +86,24 @@ class Postgresql(Connection):
         # A pooler gives its own number. Without one, prepared statements end with our connection.
         if self.is_private and self.is_psycopg and process == self.driver.info.backend_pid:
             self.driver.prepare_threshold = PREPARE_AFTER
+
+    def take_snapshot(self, *, is_new: bool) -> bool:
+        if is_new:
+            self.execute("set transaction isolation level repeatable read")
+        return self.execute("show transaction_isolation")[0][0] in SNAPSHOT_LEVELS
+
+    @contextmanager
+    def one_reader(self) -> Iterator[None]:
+        """A cancelled query would end the transaction."""
+        with self.translate_errors():
+            self.execute("savepoint donkey_reader")
+        try:
+            with super().one_reader():
+                yield
+        finally:
+            with suppress(*self.errors):  # The next reader will meet the fault.
+                self.execute("rollback to savepoint donkey_reader")
+                self.execute("release savepoint donkey_reader")
 
     def _set_locally(self, settings: dict[str, str]) -> str:
         text = self.dialect.string

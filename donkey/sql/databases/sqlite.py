@@ -77,9 +77,10 @@ class Sqlite(Connection):
             super().begin()
         elif self.purpose != "read":
             self.send_begin("begin immediate")
-        elif not self.is_private:
+        elif self.wants_snapshot or not self.is_private:
             self.send_begin()
-        # A private reader begins nothing: it would hold the file, which the job may write to.
+        # Other readers begin nothing: they would hold the file, which the job may write to.
+        self.has_snapshot = self.driver.in_transaction
 
     def is_in_transaction(self) -> bool:
         return self.driver.in_transaction

@@ -1,0 +1,121 @@
+"""From the keys of a job of several tables to those of each table's own Job."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from donkey.config.filling import Config
+from donkey.config.keys import Keys, Setting
+from donkey.core.errors import ConfigError, did_you_mean
+from donkey.core.schema import folded
+from donkey.files.names import extension
+from donkey.places import Note, SourceTable, file_stems, sheet_names
+from donkey.sql.names import join_name
+
+# The starts of the keys that no table can have for itself.
+WHOLE_JOB = ("tables", "wirer", "lock", "watch", "retry", "rejects")
+# The keys that say where a Slurper reads, and those that say where a Spitter writes.
+SOURCES = ("input.filename", "input.table", "input.sql")
+TARGETS = ("filename", "dirname", "db.url")
+LISTING = ("tables", "tables.exclude", "input.dirname", "input.ext")
+
+
+def tables_with_own_source(keys: Keys) -> list[str]:
+    ends = tuple(f".{source}" for source in SOURCES)
+    stated = [key.rsplit(".", 2)[0] for key in keys.under("table") if key.endswith(ends)]
+    return list(dict.fromkeys(stated))
+
+
+def output_prefixes(keys: Keys) -> tuple[str, ...]:
+    return Config(keys).get("spitters", tuple[str, ...], ()) or ("output",)
+
+
+def keys_by_table(
+    keys: Keys, tables: Sequence[SourceTable], known: Collection[str], note: Note
+) -> dict[str, Keys]:
+    """`known` names the source's tables, also those that are not picked."""
+    common = {
+        key: setting
+        for key, setting in keys.settings.items()
+        if not key.startswith("table.") and key not in LISTING
+    }
+    own = _own_settings(keys, known)
+    names = [table.name for table in tables]
+    stems, sheets = file_stems(names), sheet_names(names)
+    by_table = {}
+    for table in tables:
+        name = table.name
+        shared = {k: s for k, s in common.items() if not k.startswith(_replaced(own[name]))}
+        merged = replace(
+            keys,
+            settings=shared | own[name],
+            objects={k: v for k, v in keys.objects.items() if k in shared.keys() - own[name]},
+            optional=frozenset(shared.keys() - own[name]),
+        )
+        has_source = any(source in own[name] for source in SOURCES)
+        implied: dict[str, object] = {
+            f"input.{option}": value for option, value in table.options.items() if not has_source
+        }
+        for prefix in output_prefixes(merged):
+            options = _target_options(merged, prefix, name, stems[name], sheets[name])
+            implied |= {f"{prefix}.{option}": value for option, value in options}
+            if implied.get(f"{prefix}.sheet", name) != name:
+                note(f"{name} is the sheet {sheets[name]}")
+        by_table[name] = merged.changed(
+            {key: value for key, value in implied.items() if key not in merged or value is None}
+        )
+    return by_table
+
+
+def _own_settings(keys: Keys, tables: Collection[str]) -> dict[str, dict[str, Setting]]:
+    """The `table.NAME.KEY`s by table. A name may hold dots, and be in any letter case."""
+    names = {folded(name): name for name in tables} | {name: name for name in tables}
+    own: dict[str, dict[str, Setting]] = defaultdict(dict)
+    for rest in keys.under("table"):
+        setting = keys.settings[f"table.{rest}"]
+        about = ": ".join(filter(None, (setting.place, f"table.{rest}")))
+        starts = [rest[:at] for at, character in enumerate(rest) if character == "."]
+        stated = next((s for s in reversed(starts) if s in names or folded(s) in names), None)
+        if stated is None:
+            first = rest.partition(".")[0]
+            raise ConfigError(f"{about}: there is no table {first}", did_you_mean(first, tables))
+        key = rest.removeprefix(f"{stated}.")
+        if key.partition(".")[0] in WHOLE_JOB:
+            raise ConfigError(f"{about}: all tables share {key}", f"Set {key} for the whole job.")
+        own[names.get(stated) or names[folded(stated)]][key] = setting
+    return own
+
+
+def _replaced(own: Mapping[str, Setting]) -> tuple[str, ...]:
+    """The starts of the common keys that a table's own source or target takes the place of."""
+    starts: list[str] = []
+    for key in own:
+        prefix, _, option = key.partition(".")
+        if key in SOURCES:
+            starts += [*SOURCES, *(["input.db."] if option == "filename" else [])]
+        elif option in TARGETS:
+            others = {"filename": ("dirname", "ext", "db."), "dirname": ("filename", "db.")}
+            starts += [f"{prefix}.{o}" for o in others.get(option, ("filename", "dirname", "ext"))]
+    return tuple(starts)
+
+
+def _target_options(
+    keys: Keys, prefix: str, table: str, stem: str, sheet: str
+) -> Iterator[tuple[str, object]]:
+    """What tells one table's output from the others'."""
+    config, stated = Config(keys), set(keys.under(prefix))
+    ending = config.get(f"{prefix}.ext", str, "csv")
+    suffix = extension(Path(config.get(f"{prefix}.filename") or f"_.{ending}"))
+    spitter = config.get(f"{prefix}.spitter")
+    if "dirname" in stated:
+        yield from (("name", stem), ("ext", ending))
+    if stated & {"template", "jinja"}:
+        return
+    if "db.url" in stated:
+        yield "table", join_name(None, table)
+    elif suffix == "sql" or "dialect" in stated or spitter == "script":
+        yield "table", join_name(config.get(f"{prefix}.db.schema"), table)
+        yield "db.schema", None
+    elif (spitter or suffix) == "xlsx" and "sheet" not in stated:
+        yield "sheet", sheet

@@ -54,7 +54,10 @@ def test_each_table_gets_its_own_job(launch, database):
     )
     assert rows_in("new.db", "select * from purchase") == [(1, 10), (3, 7)]
     assert rows_in("new.db", "select * from customer") == [(1, "Ann")]
-    assert {name: own.written for name, own in report.tables.items()} == dict(customer=1, orders=2)
+    assert {name: own.written for name, own in report.tables.items()} == {
+        "customer": 1,
+        "orders": 2,
+    }
     assert (report.read, report.written, report.filtered) == (4, 3, 1)
     assert "orders: read 3 rows, wrote 2 to purchase in new.db" in report.summary()
     assert "the view big" in report.summary()

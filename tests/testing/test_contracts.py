@@ -137,7 +137,7 @@ def load_sqlite(path):
 
 INSERT = "insert into T values ('@ID@', '@NAME@');"
 LOAD = {
-    "out.csv": ({}, load_csv),
+    "out.csv": ({"spreadsheet": False}, load_csv),
     "out.json": ({}, lambda path: values(json.loads(path.read_text()))),
     "out.jsonl": ({}, lambda path: values(map(json.loads, path.read_text().splitlines()))),
     "out.parquet": ({}, lambda path: values(pq.read_table(path).to_pylist())),

@@ -6,12 +6,14 @@ the texts go to the database as literals, in queries that need only the right to
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import polars as pl
 
 from donkey.sql.connection import Cause, Connection
 from donkey.sql.results import format_values, wrap_query
+from donkey.sql.round_trip import with_given
 
 MOST_TEXTS = 10_000
 MOST_BYTES = 1 << 20
@@ -44,21 +46,23 @@ class ColumnEquality:
     def __init__(self, connection: Connection, query: str, name: str) -> None:
         self._connection, self._query = connection, query
         self._cell = connection.dialect.quoted(name)
-        self._rules = Rules()
-        ask = {"sqlite": self._sqlite, "postgresql": self._postgresql, "mysql": self._mysql}
-        self._rules = ask.get(connection.dialect.name, Rules)()
+        describe = {
+            "sqlite": self._sqlite_rules,
+            "postgresql": self._postgresql_rules,
+            "mysql": self._mysql_rules,
+        }
+        self._rules = describe.get(connection.dialect.name, Rules)()
         self.respells, self.merges = self._rules.respells, self._rules.merges
 
     def respell(self, texts: pl.Series) -> pl.Series:
         rules = self._rules
         select = f"select n, {self._as_text(rules.value)} from given where {rules.holds}"
-        distinct = _askable(texts)
-        respelt = {
-            some[n]: text
-            for some, rows in self._ask(distinct, lambda some: f"{self._given(some)} {select}")
-            for (n, _), text in zip(rows, _texts(row[1] for row in rows), strict=True)
-            if text is not None
-        }
+        answers = self._ask(_askable(texts), partial(with_given, self._connection, query=select))
+        respelt: dict[str, str] = {}
+        for some, rows in answers:
+            given = some.to_list()
+            spellings = zip(rows, _texts(text for _, text in rows), strict=True)
+            respelt |= {given[n]: text for (n, _), text in spellings if text is not None}
         return texts.replace(respelt) if respelt else texts
 
     def find_synonyms(self, texts: pl.Series) -> dict[str, str]:
@@ -78,7 +82,7 @@ class ColumnEquality:
         if self._rules.holds == "true":
             return texts
         select = f"select n from given where {self._rules.holds}"
-        answers = self._ask(texts, lambda some: f"{self._given(some)} {select}")
+        answers = self._ask(texts, partial(with_given, self._connection, query=select))
         return pl.concat([texts.clear(), *(some[[n for (n,) in rows]] for some, rows in answers)])
 
     def _group(self, texts: pl.Series) -> Iterator[list[str]]:
@@ -92,23 +96,23 @@ class ColumnEquality:
                     yield from self._group(part["text"])
                 return
         if len(texts) > 1:
-            ranked = pl.DataFrame({"text": texts, "rank": self._rank(texts)})
+            ranked = pl.DataFrame({"text": texts, "rank": self._rank(texts, self._rules.value)})
             equal = ranked.filter(pl.col("rank").is_duplicated()).sort("text")
             yield from equal.group_by("rank").agg("text")["text"].to_list()
 
     def _ranges(self, texts: pl.Series, splitters: pl.Series) -> pl.DataFrame:
         """Each text with the number of splitters that sort before it."""
-        ranks = self._rank(pl.concat([texts, splitters]))
+        ranks = self._rank(pl.concat([texts, splitters]), self._rules.value)
         ranges = ranks.tail(len(splitters)).sort().search_sorted(ranks.head(len(texts)))
         return pl.DataFrame({"text": texts, "range": ranges})
 
-    def _rank(self, texts: pl.Series) -> pl.Series:
+    def _rank(self, texts: pl.Series, value: str) -> pl.Series:
         """Their order in the column. Equal ones have the same rank."""
         # The union's first half has no rows, and lends the column's collation to the second.
         lender = wrap_query(self._query, f"-1 as n, {self._cell} as v", "false")
-        values = f"{lender} union all select n, {self._rules.value} from given"
+        values = f"{lender} union all select n, {value} from given"
         select = f"select n, dense_rank() over (order by v) from ({values}) ranked"
-        rows = self._connection.execute(f"{self._given(texts)} {select}")
+        rows = self._connection.execute(with_given(self._connection, texts, select))
         return pl.Series([rank for _, rank in sorted(map(tuple, rows))])
 
     def _ask(
@@ -129,13 +133,6 @@ class ColumnEquality:
             else:
                 yield some, rows
 
-    def _given(self, texts: pl.Series) -> str:
-        """Makes the table `given`, of each text `v` and its number `n`."""
-        row = "/*!80000 row*/" if self._connection.dialect.name == "mysql" else ""
-        literals = self._connection.dialect.escaped_strings(texts)
-        rows = ", ".join(f"{row}({n}, {literal})" for n, literal in enumerate(literals))
-        return f"with given (n, v) as (values {rows})"
-
     def _as_text(self, value: str) -> str:
         """As it is read, and in a form that `distinct` compares byte by byte."""
         return {
@@ -150,20 +147,20 @@ class ColumnEquality:
         sql = f"select {cells} from (select 1) one left join ({empty}) q on true"
         return self._connection.execute(sql)[0]
 
-    def _sqlite(self) -> Rules:
+    def _sqlite_rules(self) -> Rules:
         execute = self._connection.execute
         empty = wrap_query(self._query, self._cell, limit=0)
         execute(f"create temp table donkey_affinity as {empty}")
         ((affinity,),) = execute("select type from pragma_table_info('donkey_affinity')")
         execute("drop table temp.donkey_affinity")
         # These tell its three collations apart.
-        merges = self._rank(pl.Series(["a", "A", "a "])).n_unique() < 3
+        merges = self._rank(pl.Series(["a", "A", "a "]), "v").n_unique() < 3
         if affinity in ("", "TEXT"):
             return Rules(merges=merges)
         number = "cast(v as numeric)"
-        return Rules(f"case when {number} = v then {number} else v end", "true", True, merges)
+        return Rules(f"iif({number} = v, {number}, v)", respells=True, merges=merges)
 
-    def _postgresql(self) -> Rules:
+    def _postgresql_rules(self) -> Rules:
         connection = self._connection
         with connection.run(wrap_query(self._query, self._cell, limit=0)) as result:
             oid = result.cursor.description[0][1]
@@ -180,7 +177,7 @@ class ColumnEquality:
         holds = "true" if bare == full else f"cast(v as {bare}) = cast(v as {full})"
         return Rules(f"cast(v as {full})", holds, respells=True, merges=True)
 
-    def _mysql(self) -> Rules:
+    def _mysql_rules(self) -> Rules:
         with self._connection.run(wrap_query(self._query, self._cell, limit=0)) as result:
             _, kind, _, _, _, scale, *_ = result.cursor.description[0]
         if kind in MYSQL_DECIMALS:

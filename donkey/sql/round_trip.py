@@ -31,16 +31,21 @@ class RoundTrip:
         texts = texts.filter(self.at_risk(texts)).unique(maintain_order=True)
         # None of these types takes NUL, so the load itself will refuse it.
         texts = texts.filter(~texts.str.contains("\0", literal=True))
-        row = "/*!80019 row*/" if connection.dialect.name == "mysql" else ""
         for start in range(0, len(texts), MOST_VALUES):
             some = texts.slice(start, MOST_VALUES)
-            literals = enumerate(connection.dialect.escaped_strings(some))
-            rows = ", ".join(f"{row}({n}, {text})" for n, text in literals)
-            query = f"with given (n, v) as (values {rows}) select n, {self.sql} from given"
+            query = with_given(connection, some, f"select n, {self.sql} from given")
             sent = some.to_list()
             for n, stored in connection.execute(query):
                 if sent[n] != stored and not self.is_same(sent[n], stored):
                     yield sent[n], stored
+
+
+def with_given(connection: Connection, texts: pl.Series, query: str) -> str:
+    """A query on the table `given`, which has each text `v` and its number `n`."""
+    row = "/*!80019 row*/" if connection.dialect.name == "mysql" else ""
+    literals = enumerate(connection.dialect.escaped_strings(texts))
+    rows = ", ".join(f"{row}({n}, {text})" for n, text in literals)
+    return f"with given (n, v) as (values {rows}) {query}"
 
 
 def matching(pattern: str) -> Callable[[pl.Series], pl.Series]:

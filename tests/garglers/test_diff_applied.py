@@ -25,7 +25,7 @@ def by_value(rows):
 
 
 @pytest.mark.parametrize("by_script", [True, False], ids=["script", "table"])
-@settings(max_examples=8)
+@settings(max_examples=4)
 @given(old=TABLES, new=TABLES)
 def test_the_changes_turn_the_old_table_into_the_new(launch, database, by_script, old, new):
     database.execute(

@@ -16,7 +16,7 @@ from donkey.files.services import OutputFiles
 from donkey.rejects import Rejects
 from donkey.spitters.table_keys import Load, TableKeys
 from donkey.sql.address import Db
-from donkey.sql.bulk.loader import Loader, pack_ahead
+from donkey.sql.bulk.loader import pack_ahead
 from donkey.sql.catalog import Catalog, match_name
 from donkey.sql.column_limits import ColumnConversion
 from donkey.sql.dialects import Table
@@ -77,8 +77,9 @@ class TableSpitter(TableKeys, Spitter):
         with connection.translate_errors(f"{self.prefix}.table"):
             stored = self._find_or_create(transaction, load)
             table = self._match_columns(load.table, stored)
-            if load.change and self.update is None and transaction.live and not load.is_unknown:
-                table = _updating_loose_keys(table, stored, transaction.loader)
+            if self.mode == "changes" and self.update is None:
+                loose = transaction.loader.loose_text_keys(stored, table)
+                table = replace(table, updated=list(dict.fromkeys([*table.updated, *loose])))
             rehearsing = transaction.dry_run and transaction.live
             if rehearsing and (load.is_unknown or not transaction.loader.undoes_a_load(table)):
                 transaction.stop_rehearsing()
@@ -132,14 +133,6 @@ class TableSpitter(TableKeys, Spitter):
             )
         updated = [theirs[name] for name in wanted.updated]
         return replace(stored.table, columns=list(theirs.values()), keys=keys, updated=updated)
-
-
-def _updating_loose_keys(table: Table, stored: StoredTable, loader: Loader) -> Table:
-    """Where two spellings may be one key, the change may be that `ann` is now `Ann`."""
-    if loader.compares_exactly(stored, table, pl.DataFrame(schema=dict.fromkeys(table.keys, str))):
-        return table
-    texts = [k for k in table.keys if (c := stored.columns[k].column) and c.dtype == pl.String]
-    return replace(table, updated=list(dict.fromkeys([*table.updated, *texts])))
 
 
 def _require_unknown_fields(schema: Schema, catalog: Catalog, wanted: Table) -> None:
@@ -282,6 +275,11 @@ class TableWriter(DatabaseWriter):
             with self.connection.translate_errors(f"{key}.mode=replace"):
                 if self.transaction.live:
                     self.loader.clear(table)
+                    if kept := self.loader.count_undeleted(table):
+                        self._spitter.report.note(
+                            f"a trigger or a policy of {self._spitter.table}"
+                            f" kept {_rows(kept)} from being deleted"
+                        )
                 elif self.connection.catalog.find(table.schema, table.name):
                     self.loader.refuse_cascades(table)
         except (ConfigError, DataError) as error:

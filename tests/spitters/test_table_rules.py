@@ -1,6 +1,7 @@
 """Tables and servers with rules of their own: the load works, and its summary is true."""
 
 import pytest
+import sqlalchemy as sa
 
 from donkey.core.errors import ColumnError, DataError
 from tests.support.loading import json_lines, loading, rows
@@ -41,6 +42,8 @@ def test_counts_under_a_trigger_that_skips_rows(launch, request, kind, keys):
         report = by_load(launch, database, "id,v\n1,a\n2,b\n3,c\n", **keys)
         assert (report.written, report.filtered, len(rows(database))) == (2, 1, 2)
         assert "trigger" in report.summary()
+    database.execute(f"create trigger k before delete on t for each row when (old.id = 3) {action}")
+    assert "kept 1 row" in by_load(launch, database, "id\n7\n", mode="replace").summary()
 
 
 def test_a_sequence_that_the_user_may_not_move(launch, postgresql):
@@ -109,3 +112,31 @@ def test_optional_members_are_upserted_unless_they_would_erase_a_value(launch, d
         with pytest.raises(ColumnError, match=r"(?s)leave out name.*output\.update"):
             upsert({"id": 3, "name": "c"}, {"id": id_})
     assert rows(database) == [(1, "a"), (2, None)]
+
+
+def test_nothing_is_left_on_a_lent_connection(launch, database):
+    rule = {"sqlite": "on conflict replace"}.get(database.kind, "")
+    database.execute(f"create table t (id varchar(9) primary key {rule}, v varchar(9))")
+    state = {
+        "sqlite": "select name from sqlite_temp_master",
+        "postgresql": "select relname from pg_class where relpersistence = 't'",
+        "mysql": "select @@foreign_key_checks, @@sql_safe_updates, @donkey_checks",
+    }[database.kind]
+    engine = sa.create_engine(
+        database.url.replace("mysql:", "mysql+pymysql:"), poolclass=sa.NullPool
+    )
+    with engine.connect() as connection:
+        connection.exec_driver_sql(
+            "set sql_safe_updates = 1" if database.kind == "mysql" else state
+        )
+        before = connection.exec_driver_sql(state).all()
+        for text, keys in [
+            ("id,v\na,1\nb,2\n", {"mode": "replace"}),
+            ("id,v,CHANGE\na,3,update\nb,,delete\n", {"mode": "changes", "keys": "id"}),
+        ]:
+            keys = loading(database, text, **keys)
+            del keys["output.db.url"]
+            launch(keys, output_db=connection)
+            assert connection.exec_driver_sql(state).all() == before
+        assert connection.exec_driver_sql("select * from t").all() == [("a", "3")]
+    assert rows(database) == []

@@ -179,6 +179,15 @@ class Loader(ABC):
         pairs = zip(table.keys, keys, strict=True)
         return all(stored.columns[key].compares_exactly(values) for key, values in pairs)
 
+    def loose_text_keys(self, stored: StoredTable, table: Table) -> list[str]:
+        """The key columns that may find `ann` for `Ann`, so that an update can respell them."""
+        columns = ((key, stored.columns[key]) for key in table.keys)
+        return [
+            key
+            for key, found in columns
+            if found.canonical is None and found.column and found.column.dtype == pl.String
+        ]
+
     def comparable(self, table: Table, key: str) -> str:
         """A key column in SQL, such that it compares as in the table's unique index."""
         return self.dialect.quoted(key)
@@ -270,6 +279,10 @@ class Loader(ABC):
         self.execute_all(self.dialect.lock(table))
         self.refuse_cascades(table)
         self.execute_all(self.dialect.clear(table))
+
+    def count_undeleted(self, table: Table) -> int:
+        """The rows that are left after `clear`, in a database where a trigger can keep some."""
+        return 0
 
     def execute_all(self, statements: Iterable[str]) -> None:
         for statement in statements:

@@ -51,6 +51,11 @@ select relkind = 'r' and not relhasrules
       and attgenerated = '' and (attidentity <> ''
       or replace(pg_get_expr(adbin, adrelid), 'now()', '') like '%(%'))
 from pg_class c where oid = cast(:table as regclass)"""
+MAY_KEEP_ROWS = """
+select case relkind when 'r' then 'only' else '' end from pg_class c
+where oid = cast(:table as regclass) and has_table_privilege(oid, 'select') and (
+  relhasrules or row_security_active(oid)
+  or exists (select from pg_trigger where tgrelid = c.oid and not tgisinternal))"""
 HAS_DEFERRABLE_KEY = """
 select 1 from pg_index where indrelid = cast(:table as regclass) and not indimmediate"""
 
@@ -119,6 +124,11 @@ class PostgresqlLoader(Loader):
 
     def refuse_cascades(self, table: Table) -> None:
         self.execute_all(self.dialect.guards(table, "replace"))
+
+    def count_undeleted(self, table: Table) -> int:
+        name, execute = self.dialect.qualified(table), self.connection.execute
+        found = execute(MAY_KEEP_ROWS, table=name)
+        return execute(f"select count(*) from {found[0][0]} {name}")[0][0] if found else 0
 
     def upserts_at_once(self, stored: StoredTable, table: Table) -> bool:
         """`on conflict` can't use a key whose check may be deferred."""

@@ -66,7 +66,7 @@ class SqliteLoader(Loader):
 
     def _collation(self, table: Table, key: str) -> str:
         """An index may have another than its column, and a temporary copy has none."""
-        indexes = self._collations[table.schema, table.name]
+        indexes = self._collations.get((table.schema, table.name), [])
         return next((index[key] for index in indexes if index.keys() == set(table.keys)), "binary")
 
     def comparable(self, table: Table, key: str) -> str:
@@ -74,8 +74,15 @@ class SqliteLoader(Loader):
         return f"{quoted(key)} collate {quoted(self._collation(table, key))}"
 
     def compares_exactly(self, stored: StoredTable, table: Table, keys: pl.DataFrame) -> bool:
-        is_binary = all(self._collation(table, key) == "binary" for key in table.keys)
-        return is_binary and super().compares_exactly(stored, table, keys)
+        is_loose = bool(self.loose_text_keys(stored, table))
+        return not is_loose and super().compares_exactly(stored, table, keys)
+
+    def loose_text_keys(self, stored: StoredTable, table: Table) -> list[str]:
+        return [key for key in table.keys if self._collation(table, key) != "binary"]
+
+    def count_undeleted(self, table: Table) -> int:
+        count = f"select count(*) from {self.dialect.qualified(table)}"
+        return int(self.connection.execute(count)[0][0])
 
     def cascades(self, table: Table) -> list[Table]:
         found = self.connection.execute(DIALECT.cascades(table))

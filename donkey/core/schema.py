@@ -208,6 +208,16 @@ def folded(name: str) -> str:
     return name.strip().casefold()
 
 
+def match_name(name: str, known: Iterable[str]) -> str | None:
+    """The name that a user means: exact spelling first, then any letter case."""
+    fits = sorted({other for other in known if folded(other) == folded(name)})
+    if name in fits:
+        return name
+    if len(fits) > 1:
+        raise ConfigError(f"{name} fits both {' and '.join(fits)}", "Spell it exactly.")
+    return fits[0] if fits else None
+
+
 def match_names(names: Sequence[str], wanted: Sequence[str], source: str, first: str) -> list[str]:
     """A later file's `names`, in its own order but spelt as `wanted`, those of the `first` file."""
     exact = set(names) & set(wanted)

@@ -7,12 +7,11 @@ from dataclasses import replace
 import polars as pl
 
 from donkey.core.errors import ConfigError, DataError, did_you_mean
-from donkey.core.schema import Column, Spelling
+from donkey.core.schema import Column, Spelling, match_name
 from donkey.core.stream import slurp
 from donkey.slurpers.sql import SqlSlurper
 from donkey.spitters.table import TableSpitter
 from donkey.sql.bulk.loader import loader_for
-from donkey.sql.catalog import match_name
 from donkey.sql.stored import StoredTable
 from donkey.types import convert
 from donkey.types.names import MOST_DIGITS, TIMESTAMP

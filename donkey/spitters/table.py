@@ -10,14 +10,14 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ColumnError, ConfigError, DataError, did_you_mean, shown
 from donkey.core.report import Report
 from donkey.core.roles import Spitter
-from donkey.core.schema import FIELDS_UNKNOWN, Schema, cell, is_within
+from donkey.core.schema import FIELDS_UNKNOWN, Schema, cell, is_within, match_name
 from donkey.core.services import injected
 from donkey.files.services import OutputFiles
 from donkey.rejects import Rejects
 from donkey.spitters.table_keys import Load, TableKeys
 from donkey.sql.address import Db
 from donkey.sql.bulk.loader import pack_ahead
-from donkey.sql.catalog import Catalog, match_name
+from donkey.sql.catalog import Catalog
 from donkey.sql.column_limits import ColumnConversion
 from donkey.sql.dialects import Table
 from donkey.sql.round_trip import is_same_number

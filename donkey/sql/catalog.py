@@ -1,7 +1,7 @@
 """Which tables a database has, and their columns and keys, through SQLAlchemy's reflection."""
 
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from threading import RLock
 from typing import Any
@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.engine.interfaces import ReflectedColumn
 
 from donkey.core.errors import ConfigError
-from donkey.core.schema import folded
+from donkey.core.schema import folded, match_name
 from donkey.sql.dialects import Table
 
 # Python's filters for warnings are global, so two threads must not swap them at once.
@@ -57,17 +57,17 @@ class Catalog:
 
     def add(self, table: Table) -> None:
         """Call it after making a table."""
-        listing = self._listing(self._schema_named(table.schema))
+        listing = self._listing(self.schema_named(table.schema))
         listing.setdefault(folded(table.name), []).append(table.name)
 
     def table_names(self, schema: str | None) -> list[str]:
         """The tables and views of a schema or, for None, those that need no schema's name."""
-        listing = self._listing(self._schema_named(schema))
+        listing = self._listing(self.schema_named(schema))
         return [name for names in listing.values() for name in names]
 
     def table_kinds(self, schema: str | None) -> dict[str, str]:
         """What each table of one schema is: "view", "partition", "foreign table", or else ""."""
-        inspector, schema = self._inspector, self._schema_named(schema)
+        inspector, schema = self._inspector, self.schema_named(schema)
         if inspector.dialect.name == "postgresql":
             return dict(self._in_schema(POSTGRESQL_KINDS, schema))
         kinds = dict.fromkeys(inspector.get_table_names(schema), "")
@@ -83,7 +83,7 @@ class Catalog:
         """For each table, those that inherit from it. Partitions don't count."""
         if self._inspector.dialect.name != "postgresql":
             return {}
-        return dict(self._in_schema(POSTGRESQL_HEIRS, self._schema_named(schema)))
+        return dict(self._in_schema(POSTGRESQL_HEIRS, self.schema_named(schema)))
 
     def _in_schema(self, query: str, schema: str | None) -> list[Any]:
         found = self._connection.execute(sa.text(query), {"schema": schema})
@@ -91,7 +91,7 @@ class Catalog:
 
     def find(self, schema: str | None, name: str) -> Table | None:
         """The table that a user means, in any letter case."""
-        schema = self._schema_named(schema)
+        schema = self.schema_named(schema)
         found = match_name(name, self._listing(schema).get(folded(name), ()))
         return Table(found, (), schema=schema) if found else None
 
@@ -120,7 +120,7 @@ class Catalog:
         plain = (frozenset(filter(None, key)) for key in keys if key and None not in key)
         return list(dict.fromkeys(plain))
 
-    def _schema_named(self, stated: str | None) -> str | None:
+    def schema_named(self, stated: str | None) -> str | None:
         if stated is None:
             return None
         found = match_name(stated, self._inspector.get_schema_names())
@@ -149,13 +149,3 @@ class Catalog:
         if inspector.dialect.name == "postgresql":
             names += inspector.get_foreign_table_names(schema)  # type: ignore[attr-defined]
         return names
-
-
-def match_name(name: str, known: Iterable[str]) -> str | None:
-    """The name that a user means: exact spelling first, then any letter case."""
-    fits = sorted({other for other in known if folded(other) == folded(name)})
-    if name in fits:
-        return name
-    if len(fits) > 1:
-        raise ConfigError(f"{name} fits both {' and '.join(fits)}", "Spell it exactly.")
-    return fits[0] if fits else None

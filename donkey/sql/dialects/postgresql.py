@@ -180,10 +180,10 @@ class Postgresql(Dialect):
         if _folded(table) == table:
             return create
         missing = f"to_regclass({self.string(self.qualified(_folded(table)))}) is null"
-        return _do(f"begin if {missing} then\n{create};\nend if; end")
+        return do_block(f"begin if {missing} then\n{create};\nend if; end")
 
     def _block(self, code: str, table: Table, **more: str) -> str:
-        return _do(self._fill(code, table, **more))
+        return do_block(self._fill(code, table, **more))
 
     def _fill(self, code: str, table: Table, **more: str) -> str:
         """The table is the one of that exact name or, failing that, the one in small letters."""
@@ -198,7 +198,7 @@ def _folded(table: Table) -> Table:
     return replace(table, name=table.name.lower(), schema=table.schema and table.schema.lower())
 
 
-def _do(code: str) -> str:
+def do_block(code: str) -> str:
     tag = "$$"
     while tag in code:
         tag = f"$_{tag[1:]}"

@@ -1,0 +1,1 @@
+"""Tables' columns, keys and indexes: read from one database, and translated for another."""

@@ -100,3 +100,10 @@ def test_a_statement_whose_text_does_not_show_its_harm(launch, any_mysql, after)
         launch(loading(any_mysql, "id\n1\n", after=after))
     launch(loading(any_mysql, "id\n2\n", after="call harmless()"))
     assert (rows(any_mysql), rows(any_mysql, table="m")) == ([(2,)], [])
+
+
+def test_a_script_may_fill_a_temporary_table(launch, database):
+    database.execute("create table kept (id integer)")
+    before, after = "create temporary table t (id integer)", "insert into kept select id from t"
+    database.client(script_for(launch, database, "id\n1\n", before=before, after=after))
+    assert rows(database, table="kept") == [(1,)]

@@ -128,11 +128,13 @@ class Mysql(Dialect):
         ]
 
     def guards(self, table: Table, mode: str) -> list[str]:
+        # The catalog does not list a temporary table, which `before` may yet make.
         rolls_back = (
-            f"(select min(transactions <=> 'YES') from ({self.base_tables(table)}) as b\n"
-            "  left join information_schema.engines using (engine))"
+            f"coalesce((select min(transactions <=> 'YES') from ({self.base_tables(table)}) as b\n"
+            "  left join information_schema.engines using (engine)),\n"
+            f"  not exists (select 1 from information_schema.views where {self._is(table)}))"
         )
-        guards = [_unless(rolls_back, "this table is missing or cannot roll back")]
+        guards = [_unless(rolls_back, "this table cannot roll back or is hidden by a view")]
         if mode == "upsert":
             keys, count = ", ".join(map(self.string, table.keys)), len(table.keys)
             guards.append(

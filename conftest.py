@@ -1,6 +1,6 @@
 import pytest
 
-pytest_plugins = ["tests.support.databases"]
+pytest_plugins = ["tests.support.databases", "tests.support.http"]
 
 
 def pytest_addoption(parser):

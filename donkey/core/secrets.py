@@ -1,8 +1,8 @@
-"""Keeping passwords out of messages, logs, reports and tracebacks."""
+"""Keeping passwords and tokens out of messages, logs, reports and tracebacks."""
 
 import re
 from collections.abc import Iterable
-from urllib.parse import quote, unquote
+from urllib.parse import parse_qsl, quote, quote_plus, unquote
 
 MASK = "***"
 PASSWORD_IN_URL = re.compile(
@@ -11,23 +11,61 @@ PASSWORD_IN_URL = re.compile(
     re.IGNORECASE,
 )
 SECRET_KEY = re.compile(r"(password|passwd|secret|token)$", re.IGNORECASE)
+SECRET_NAME = re.compile(
+    r"(key|token|secret|password|auth|authorization|cookie|sig|signature|credential"
+    r"|connection_string)$",
+    re.IGNORECASE,
+)
+NAMED_VALUE = re.compile(r"\.(?P<group>http\.header|http\.param|storage)\.(?P<name>.+)")
+WEB_URL = re.compile(
+    r"\bhttps?://(?:(?P<login>[^/?#\s]*)@)?[^?#\s]*(?:\?(?P<query>[^#\s]*))?", re.IGNORECASE
+)
+SHORTEST_TOKEN = 4
+SHORTEST_UNNAMED_TOKEN = 16
+
+
+def hide_secrets(url: str) -> str:
+    """A URL as messages show it: without its login, its query and its fragment.
+
+    >>> hide_secrets("https://me:hunter2@example.org/orders?token=abc#top")
+    'https://example.org/orders'
+    """
+    return re.split("[?#]", re.sub("(?<=://)[^/?#]*@", "", url, count=1))[0]
 
 
 def secrets_in(key: str, value: str) -> set[str]:
-    """The passwords that one key holds, in each spelling that a library might print."""
+    """The passwords and tokens that one key holds, in each spelling that a library might print."""
     found = {match["password"] or match["parameter"] for match in PASSWORD_IN_URL.finditer(value)}
     if value and SECRET_KEY.search(key):
         found.add(value)
-    return {spelt for word in found for spelt in (word, unquote(word), quote(word, safe=""))}
+    if url := WEB_URL.match(value):
+        if url["login"] and not url["login"].partition(":")[2]:  # A token in the user's place.
+            found.add(url["login"].removesuffix(":"))
+        found.update(text for name, text in parse_qsl(url["query"] or "") if is_token(name, text))
+    named = NAMED_VALUE.search(key)
+    if named and is_token(named["name"], value, by_name_only=named["group"] == "storage"):
+        # As in "Bearer TOKEN" and "session=TOKEN; theme=dark".
+        words = re.split(r"[\s;=]+", value)[1:] if SECRET_NAME.search(named["name"]) else []
+        found.update(word for word in (value, *words) if len(word) >= SHORTEST_TOKEN)
+    spellings = ((word, unquote(word), quote(word, safe=""), quote_plus(word)) for word in found)
+    return {spelt for each in spellings for spelt in each}
+
+
+def is_token(name: str, value: str, *, by_name_only: bool = False) -> bool:
+    """Whether a header or a parameter may be a credential. Masking `limit=100` would mislead."""
+    if SECRET_NAME.search(name):
+        return len(value) >= SHORTEST_TOKEN
+    return not by_name_only and len(value) >= SHORTEST_UNNAMED_TOKEN
 
 
 def scrubbed(text: str, secrets: Iterable[str] = ()) -> str:
-    """`text` without these secrets, nor the password of any URL in it.
+    """`text` without these secrets, nor the password or token of any URL in it.
 
     >>> scrubbed("postgresql://shop:hunter2@db/shop refused hunter2", {"hunter2"})
     'postgresql://shop:***@db/shop refused ***'
     """
-    for secret in sorted(secrets, key=len, reverse=True):
+    in_urls = (secret for url in WEB_URL.finditer(text) for secret in secrets_in("", url[0]))
+    for secret in sorted({*secrets, *in_urls}, key=len, reverse=True):
         text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", MASK, text)
     return PASSWORD_IN_URL.sub(lambda match: (match["before"] or match["key"]) + MASK, text)
 

@@ -109,6 +109,7 @@ class Wirer(containers.DeclarativeContainer):
     cleanup = _service("donkey.core.services:Cleanup")
     commit = _service("donkey.core.commit:Commit")
     databases = _service("donkey.sql.service:Databases")
+    http_client = _service("donkey.files.http:HttpClient")
     input_files = _service("donkey.files.services:InputFiles")
     output_files = _service("donkey.files.services:OutputFiles")
     progress = _service("donkey.core.services:Progress")

@@ -9,6 +9,8 @@ from datetime import timedelta
 from threading import Event, Thread
 from typing import TYPE_CHECKING
 
+from donkey.core.errors import printable
+
 if TYPE_CHECKING:
     from donkey.jobs.job import UnitOfWork
 
@@ -57,10 +59,20 @@ def _show(line: str) -> None:
 def _line(work: "UnitOfWork", seconds: float, width: int) -> str:
     rows, done = work.report.read, _share_done(work)
     words = f"{rows:,} rows, {rows / seconds:,.0f} a second"
-    if not done:
-        return (words + ", time left unknown" * bool(work.progress.total))[:width]
-    left = timedelta(seconds=round(seconds * (1 - done) / done))
-    words = f"{done:4.0%} {words}, {'finishing' if done == 1 else f'{left} left'}"
+    progress = work.progress
+    if progress.table_count > 1:
+        number, count = progress.table_number, progress.table_count
+        table = printable(progress.table) + f" {done:.0%}" * bool(done)
+        # Tables differ too much in size for the time left to be told.
+        words, done = (
+            f"table {number:,} of {count:,}: {table}, {words}",
+            (number - 1 + done) / count,
+        )
+    elif not done:
+        return (words + ", time left unknown" * bool(progress.total))[:width]
+    else:
+        left = timedelta(seconds=round(seconds * (1 - done) / done))
+        words = f"{done:4.0%} {words}, {'finishing' if done == 1 else f'{left} left'}"
     bar = f"[{'#' * int(done * BAR_WIDTH):-<{BAR_WIDTH}}] "
     return bar + words if len(bar + words) <= width else words[:width]
 

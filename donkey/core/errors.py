@@ -1,6 +1,6 @@
 """Donkey's errors, grouped by what the caller can do about them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from difflib import get_close_matches
 
@@ -78,6 +78,10 @@ def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
     by_folded = {name.casefold(): name for name in known}
     nearest = get_close_matches(word.casefold(), by_folded, 1, cutoff)
     return f"Did you mean {by_folded[nearest[0]]}?" if nearest else ""
+
+
+def list_some(names: Sequence[str], most: int = 20) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))
 
 
 def describe(error: BaseException) -> str:

@@ -6,19 +6,18 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from donkey.core.errors import ColumnError, DataError, shown
-from donkey.core.roles import Slurper
 from donkey.core.schema import Spelling
 from donkey.core.stream import slurp
 from donkey.guessing.draft import Key, Line, active_keys, column_name, format_job, keys_of, literal
 from donkey.guessing.layout import filename_key, largest_sheet, layout_keys
-from donkey.guessing.numbers import PAIRS, Marks
-from donkey.guessing.proposals import column_keys
 from donkey.guessing.survey import Survey, job_of, survey_input
 from donkey.guessing.target import ASSUMED_DIALECT, target_keys, without_passwords
+from donkey.guessing.type_keys import column_keys
 from donkey.launch.trebuchet import donkey_errors
+from donkey.slurpers.base import Input
+from donkey.slurpers.guessing.numbers import PAIRS, Marks
 from donkey.sniffing.footer import FooterFault
 from donkey.sniffing.header import NoHeader
-from donkey.sniffing.keys import RowKeys
 from donkey.types.number_grammar import NumberFormat
 from donkey.types.text import text_of
 
@@ -56,7 +55,8 @@ def guess_job(file: str, to: str | None = None, settings: Mapping[str, str] | No
             guess.warnings.append(warning)
             survey = survey_input({**active_keys([*layout, *footer]), **values})
         own = [Key(key, values[key]) for key in settings if key in values and key != filename.name]
-        types = column_keys(survey, values, guess.warnings, quoted=_is_json(survey.slurper))
+        quoted = isinstance(survey.slurper, Input) and survey.slurper.quotes_text
+        types = column_keys(survey, values, guess.warnings, quoted=quoted)
     if ASSUMED_DIALECT in output:
         guess.warnings.append(
             "The script is for SQLite. For another database, add --set output.dialect=postgresql"
@@ -85,14 +85,6 @@ def guess_job(file: str, to: str | None = None, settings: Mapping[str, str] | No
         ]
     )
     return guess
-
-
-def _is_json(slurper: Slurper) -> bool:
-    if isinstance(slurper, RowKeys):  # It spares them the import.
-        return False
-    from donkey.slurpers.jsonl import JsonlSlurper
-
-    return isinstance(slurper, JsonlSlurper)
 
 
 def _password_warning(variable: str) -> str:

@@ -9,13 +9,14 @@ from donkey.core.batch import BadRow, Batch, Ledger
 from donkey.core.roles import Slurper
 from donkey.core.schema import Schema
 from donkey.core.stream import slurp
-from donkey.guessing.candidates import Candidates
 from donkey.guessing.draft import keys_of
-from donkey.guessing.numbers import PAIRS, Marks
 from donkey.guessing.target import fitting_names, takes_any_text
 from donkey.jobs.job import Job
 from donkey.jobs.outputs import Encoded, Outputs
 from donkey.launch.assembly import Assembly
+from donkey.slurpers.guessing.candidates import Candidates
+from donkey.slurpers.guessing.numbers import Marks
+from donkey.slurpers.guessing.proposals import open_marks
 from donkey.sniffing.footer import FooterFault
 from donkey.spitters.script import ScriptSpitter
 from donkey.sql.dialects import dialect_named
@@ -63,7 +64,8 @@ def survey_input(values: Mapping[str, str]) -> Survey:
     spitters: list[Any] = [] if job.garglers else list(job.spitters)
     spitters = [spitter.stand_in() for spitter in spitters]
     with job.commit.cleanup as cleanup, job.cleanup, slurp(job.slurper) as stream:
-        schema, marks = stream.schema, _open_marks(values, stream.schema)
+        schema, typed = stream.schema, keys_of(values).under("input.type")
+        marks = open_marks(schema, typed, "input.decimal" in values)
         names = {name: name for name in schema.names}
         if scripted := len(spitters) == 1 and isinstance(spitters[0], ScriptSpitter):
             names = fitting_names(schema.names, dialect_named(spitters[0].dialect))
@@ -94,15 +96,3 @@ def _examine_batch(survey: Survey, outputs: Outputs, batch: Batch) -> tuple[Batc
     encoded = outputs.encode(batch)
     survey.refused.update(row.fault.column or "" for row in batch.ledger.bad[malformed:])
     return last, encoded
-
-
-def _open_marks(values: Mapping[str, str], schema: Schema) -> list[Marks]:
-    spelling = schema.columns[0].spelling if len(schema) else None
-    if spelling is None:
-        return PAIRS
-    given = Marks(spelling.decimal, spelling.thousands)
-    typed = (key.removeprefix("input.type.") for key in values if key.startswith("input.type."))
-    # A number that the user has typed was read with the marks as they stand.
-    if given.thousands or any(schema.require(name).dtype.is_numeric() for name in typed):
-        return [given]
-    return [m for m in PAIRS if "input.decimal" not in values or m.decimal == given.decimal]

@@ -63,12 +63,6 @@ def takes_any_text(values: Mapping[str, str]) -> bool:
     return keys == ["output.filename"] and extension(Path(values[keys[0]])) in ANY_TEXT
 
 
-def is_sqlite(values: Mapping[str, str]) -> bool:
-    return (
-        values.get("output.dialect", values.get("output.db.url", "")).lower().startswith("sqlite")
-    )
-
-
 def table_name(source: str) -> str:
     """
     >>> [table_name(s) for s in ("Sales Q1.csv.gz", "2024.csv", "logs/*.csv", "orders-*.json")]

@@ -1,7 +1,7 @@
 """Taking only the rows beyond what the target table holds."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import timedelta
 from decimal import Decimal
 from typing import Any
@@ -13,11 +13,12 @@ from donkey.config.keys import Keys
 from donkey.core.errors import ConfigError, shown
 from donkey.core.report import Report
 from donkey.core.schema import Column
-from donkey.jobs.link import Link
+from donkey.jobs.link import Jobs, Link
 from donkey.jobs.watermark import find_watermark
 from donkey.rejects import keeping_rejects
 from donkey.slurpers.sql import SqlSlurper
 from donkey.spitters.table import TableSpitter
+from donkey.sql.service import Databases
 from donkey.types.names import type_name
 from donkey.types.text import as_text
 
@@ -29,10 +30,11 @@ UNITS = ("seconds", "minutes", "hours", "days", "weeks")
 class Incremental(Link):
     """Loads only the rows beyond the target table's highest value, so there is no state to lose."""
 
-    column: str
+    column: str | None = None
     """A column of both source and target that only rises, such as an id or a time of change."""
     lag: str | None = None
     """With `upsert`, reach this far back: a number, or for times `90s`, `15m`, `2h` or `1d`."""
+    jobs: Jobs | None = None
     delegate: Link
 
     def __post_init__(self) -> None:
@@ -40,20 +42,32 @@ class Incremental(Link):
             _parse_lag(self.lag)
 
     def sample(self, keys: Keys) -> Keys:
-        self._parts(keys)
+        if (own := self._for(keys)).column:
+            own._parts(keys)
+        elif own.lag and "incremental.lag" not in keys.optional:
+            raise ConfigError("incremental.column is missing")
         return keys
 
     def run(self, keys: Keys) -> Report:
-        since: dict[str, object] = {"column": self.column}
+        own = self._for(keys)
+        return own._load(own.column, keys) if own.column else self.delegate.run(keys)
+
+    def _for(self, keys: Keys) -> "Incremental":
+        """Each table of a job may have these keys for itself."""
+        stated = {key: keys[f"incremental.{key}"] for key in keys.under("incremental")}
+        return replace(
+            self, column=stated.get("column", self.column), lag=stated.get("lag", self.lag)
+        )
+
+    def _load(self, column: str, keys: Keys) -> Report:
+        since: dict[str, object] = {"column": column}
         source, target = self._parts(keys)
-        if (
-            source
-            and target
-            and (watermark := find_watermark(self.column, source, target)) is not None
-        ):
+        if target and self.jobs:
+            target = replace(target, databases=self.jobs.service(Databases))
+        if source and target and (watermark := find_watermark(column, source, target)) is not None:
             watermark = _subtract_lag(watermark, self.lag) if self.lag else watermark
             since["value"] = as_text(watermark)[0]
-            since["type"] = type_name(Column(self.column, watermark.dtype))
+            since["type"] = type_name(Column(column, watermark.dtype))
             since["inclusive"] = target.mode == "upsert"
         keys = keys.changed({f"input.since.{k}": v for k, v in since.items()})
         return self.delegate.run(keeping_rejects(keys))

@@ -43,7 +43,7 @@ class Jobs(Service, ABC):
 
     @abstractmethod
     def service(self, kind: type[S]) -> S:
-        """Inside `one_commit`, the service that its Jobs share."""
+        """Inside `one_commit`, the service that its Jobs share. Outside, a new one."""
 
     @abstractmethod
     def check(self, keys: Keys) -> "Job":

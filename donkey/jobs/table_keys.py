@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from donkey.config.filling import Config
@@ -10,7 +10,9 @@ from donkey.config.keys import Keys, Setting
 from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.schema import folded
 from donkey.files.names import extension
+from donkey.jobs.job import Job
 from donkey.places import Note, SourceTable, file_stems, sheet_names
+from donkey.sql.address import Db
 from donkey.sql.names import join_name
 
 # The starts of the keys that no table can have for itself.
@@ -21,6 +23,24 @@ TARGETS = ("filename", "dirname", "db.url")
 LISTING = ("tables", "tables.exclude", "input.dirname", "input.ext")
 
 
+@dataclass(frozen=True)
+class TableJob:
+    name: str
+    keys: Keys
+    job: Job
+    """Built and checked, for a look at its parts."""
+
+
+def find_database(keys: Keys, prefix: str) -> Db | None:
+    if f"{prefix}.db.url" not in keys:
+        return None
+    config = Config(keys)
+    database: Db | None = config.fill(Db, f"{prefix}.db")
+    if config.faults:
+        raise config.faults[0]
+    return database
+
+
 def tables_with_own_source(keys: Keys) -> list[str]:
     ends = tuple(f".{source}" for source in SOURCES)
     stated = [key.rsplit(".", 2)[0] for key in keys.under("table") if key.endswith(ends)]
@@ -29,6 +49,12 @@ def tables_with_own_source(keys: Keys) -> list[str]:
 
 def output_prefixes(keys: Keys) -> tuple[str, ...]:
     return Config(keys).get("spitters", tuple[str, ...], ()) or ("output",)
+
+
+def replaces_unasked(keys: Keys, prefix: str) -> bool:
+    """Whether the output replaces rows, and its keys don't say what to do if none come."""
+    mode = Config(keys).get(f"{prefix}.mode", str, "")
+    return mode.lower() == "replace" and f"{prefix}.allow_empty" not in keys
 
 
 def keys_by_table(
@@ -60,6 +86,9 @@ def keys_by_table(
         for prefix in output_prefixes(merged):
             options = _target_options(merged, prefix, name, stems[name], sheets[name])
             implied |= {f"{prefix}.{option}": value for option, value in options}
+            if len(tables) > 1 and f"{prefix}.mode" not in own[name]:
+                if replaces_unasked(merged, prefix):
+                    implied[f"{prefix}.allow_empty"] = True
             if implied.get(f"{prefix}.sheet", name) != name:
                 note(f"{name} is the sheet {sheets[name]}")
         by_table[name] = merged.changed(

@@ -2,36 +2,23 @@
 
 import re
 import time
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
-from glob import has_magic
-from pathlib import Path
 
-from donkey.config.filling import Config
 from donkey.config.keys import Keys
 from donkey.core.commit import Commit
-from donkey.core.errors import ConfigError, DataError, DonkeyError, did_you_mean
+from donkey.core.errors import DataError, DonkeyError
 from donkey.core.report import Report
-from donkey.core.schema import folded
 from donkey.core.services import Progress
-from donkey.jobs.job import Job
 from donkey.jobs.link import Jobs, Link
-from donkey.jobs.table_keys import keys_by_table, output_prefixes, tables_with_own_source
-from donkey.places import Note, SourceTable, list_database, list_file, list_folder
-from donkey.sql.address import Address, Db
+from donkey.jobs.table_checks import refuse_filled_targets, refuse_own_source, refuse_shared_targets
+from donkey.jobs.table_keys import TableJob, find_database, output_prefixes, replaces_unasked
+from donkey.jobs.table_picking import split_tables
+from donkey.rejects import keeping_rejects
+from donkey.sql.address import Address
 from donkey.sql.service import Databases
 from donkey.sql.table_set import TableSet
-
-
-@dataclass(frozen=True)
-class TableJob:
-    name: str
-    keys: Keys
-    job: Job
-    """Built and checked, for a look at its parts."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,6 +30,8 @@ class Tables(Link):
 
     exclude: tuple[str, ...] = ()
     """Names or patterns of tables to leave out."""
+    require_empty: bool = False
+    """Refuse a target table that holds rows, unless its `mode` is stated."""
     jobs: Jobs
     delegate: Link
 
@@ -50,40 +39,27 @@ class Tables(Link):
         """Which Jobs there are is known only once the source is open, so `run` checks them."""
 
     def run(self, keys: Keys) -> Report:
-        jobs = self.jobs
-        with jobs.one_commit(keys) as report:
-            databases = jobs.service(Databases)
+        if any(key.endswith("incremental.column") for key in keys):
+            keys = keeping_rejects(keys)
+        with self.jobs.one_commit(keys) as report:
+            databases = self.jobs.service(Databases)
             with open_snapshot(keys, databases):
-                by_table = self.split(keys, databases, report.note)
-                self._run_all(self._order(self._check(by_table)), report)
+                tables = self._check(split_tables(keys, databases, report.note), databases)
+                self._run_all(_surround_once(self._order(tables)), report)
+            if not report.written:
+                _refuse_emptying_all(keys)
         return report
 
-    def split(self, keys: Keys, databases: Databases, note: Note) -> dict[str, Keys]:
-        """The keys of each table's Job."""
-        config = Config(keys)
-        if not (wanted := config.get("tables", tuple[str, ...], ())):
-            raise ConfigError("tables is missing", "List names or patterns, as in tables=*")
-        listed = _list_tables(keys, wanted, databases, note)
-        matched = _match(wanted, listed, "tables")
-        excluded = _match(self.exclude, listed, "tables.exclude")
-        picked = [table for name, table in matched.items() if name not in excluded]
-        if not picked:
-            raise ConfigError("tables.exclude leaves no table")
-        _note_others([t for t in listed if t.name not in matched | excluded], wanted, note)
-        picked = [
-            replace(table, options={**table.options, "inherited": False})
-            if any(heir in matched for heir in table.heirs)
-            else table
-            for table in picked
-        ]
-        return keys_by_table(keys, picked, [table.name for table in listed], note)
-
-    def _check(self, by_table: dict[str, Keys]) -> list[TableJob]:
+    def _check(self, by_table: dict[str, Keys], databases: Databases) -> list[TableJob]:
         tables = []
         for name, keys in by_table.items():
             with _naming_table(name, len(by_table) > 1):
                 tables.append(TableJob(name, keys, self.jobs.check(keys)))
         self.jobs.refuse_unread_keys()
+        refuse_shared_targets(tables)
+        refuse_own_source(tables, databases)
+        if self.require_empty:
+            refuse_filled_targets(tables, databases)
         return tables
 
     def _order(self, tables: list[TableJob]) -> list[TableJob]:
@@ -108,16 +84,6 @@ class Tables(Link):
             )
 
 
-def find_database(keys: Keys, prefix: str) -> Db | None:
-    if f"{prefix}.db.url" not in keys:
-        return None
-    config = Config(keys)
-    database: Db | None = config.fill(Db, f"{prefix}.db")
-    if config.faults:
-        raise config.faults[0]
-    return database
-
-
 @contextmanager
 def open_snapshot(keys: Keys, databases: Databases) -> Iterator[None]:
     """Inside, the source database shows all its tables as they were at one moment."""
@@ -134,80 +100,34 @@ def open_snapshot(keys: Keys, databases: Databases) -> Iterator[None]:
         yield
 
 
-def _list_tables(
-    keys: Keys, wanted: Sequence[str], databases: Databases, note: Note
-) -> list[SourceTable]:
-    config, own = Config(keys), tables_with_own_source(keys)
-    folder, ext = config.get("input.dirname", Path), config.get("input.ext")
-    file = config.get("input.filename", Path)
-    if config.faults:
-        raise config.faults[0]
-    database = find_database(keys, "input")
-    if sum(map(bool, (folder, file, database))) > 1:
-        raise ConfigError("set only one of input.dirname, input.filename and input.db.url")
-    if database and ("input.table" in keys or "input.sql" in keys):
-        raise ConfigError(
-            "input.table and input.sql can't go with tables",
-            "For one table's own query, set table.NAME.input.sql.",
-        )
-    if database:
-        with databases.reading(database.address("input")) as connection:
-            connection.check_exists()
-            listed = list_database(connection, database.schema)
-    elif folder:
-        listed = list_folder(folder, ext, note)
-    elif file:
-        listed = list_file(file)
-    else:  # The Wirer's own Slurper may read them.
-        listed = [] if own else [SourceTable(name, {}) for name in wanted if not has_magic(name)]
-    names = {folded(table.name) for table in listed}
-    listed += [SourceTable(name, {}) for name in own if folded(name) not in names]
-    if not listed:
-        raise (DataError if database or folder else ConfigError)(
-            "the source has no tables",
-            "" if database or folder else "Set input.db.url, input.dirname or input.filename.",
-        )
-    return listed
+def _surround_once(tables: Sequence[TableJob]) -> list[TableJob]:
+    """Of the tables that share a `before` or an `after`, only the first or the last runs it."""
+    keeper: dict[str, str] = {}
+    for table in tables:
+        for key in _shared_statements(table.keys):
+            if key.endswith(".after") or key not in keeper:
+                keeper[key] = table.name
+    surrounded = []
+    for table in tables:
+        others = [key for key in _shared_statements(table.keys) if keeper[key] != table.name]
+        keys = table.keys.changed(dict.fromkeys(others)) if others else table.keys
+        surrounded.append(replace(table, keys=keys))
+    return surrounded
 
 
-def _match(
-    patterns: Sequence[str], listed: Sequence[SourceTable], key: str
-) -> dict[str, SourceTable]:
-    """In the order of the patterns. A name fits by its exact spelling first, then in any case."""
-    exact = {table.name: table for table in listed}
-    matched: dict[str, SourceTable] = {}
-    for pattern in patterns:
-        found = [exact[pattern]] if pattern in exact and pattern != "*" else []
-        found = found or [t for t in listed if _fits(t, pattern, views=key != "tables")]
-        # A pattern that leaves out what may be there is no mistake.
-        if not found and (key == "tables" or not has_magic(pattern)):
-            raise ConfigError(
-                f"{key}: no table matches {pattern}",
-                did_you_mean(pattern, exact) or f"The source has {_some(list(exact))}.",
+def _shared_statements(keys: Keys) -> list[str]:
+    stated = (f"{prefix}.{end}" for prefix in output_prefixes(keys) for end in ("before", "after"))
+    return [key for key in stated if key in keys.optional]
+
+
+def _refuse_emptying_all(keys: Keys) -> None:
+    """One table of several may well be empty. If all are, the source is likely the wrong one."""
+    for prefix in output_prefixes(keys):
+        if replaces_unasked(keys, prefix):
+            raise DataError(
+                "no rows came, so replacing would empty every table",
+                f"If that is meant, set {prefix}.allow_empty=true",
             )
-        matched |= {table.name: table for table in found}
-    return matched
-
-
-def _fits(table: SourceTable, pattern: str, *, views: bool) -> bool:
-    is_eligible = views or not table.kind or not has_magic(pattern)
-    return is_eligible and fnmatchcase(folded(table.name), folded(pattern))
-
-
-def _note_others(others: Sequence[SourceTable], patterns: Sequence[str], note: Note) -> None:
-    """Name what a pattern would have picked, had it been a table."""
-    by_kind = defaultdict(list)
-    for table in others:
-        # A partition's rows come with those of its table.
-        if table.kind != "partition" and any(_fits(table, p, views=True) for p in patterns):
-            by_kind[table.kind].append(table.name)
-    for kind, names in by_kind.items():
-        what = f"the {kind}{'s' * (len(names) > 1)} {', '.join(names)}"
-        note(f"not copied, unless picked by name: {what}")
-
-
-def _some(names: list[str], most: int = 20) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" * (len(names) > most))
 
 
 @contextmanager

@@ -14,6 +14,7 @@ from donkey.core.roles import Gargler, Slurper, Source, Spitter, Step, Writer
 from donkey.core.schema import Schema
 from donkey.core.stream import bind_step, open_source
 from donkey.slurpers.base import Input
+from donkey.sql.address import writes_to_sqlite
 
 T = TypeVar("T")
 
@@ -28,6 +29,8 @@ def as_slurper(part: Any, config: Config) -> Slurper:
     if any(key.partition(".")[0] in common for key in unread):
         others = replace(config, keys=config.keys.changed(dict.fromkeys(config.used)))
         part = others.fill(_WithInputKeys, "input", delegate=part) or part
+    if isinstance(part, Input) and part.types == "guess" and part.prefer_double is None:
+        part = replace(part, prefer_double=writes_to_sqlite(config.keys))
     slurper: Slurper = part
     return slurper
 

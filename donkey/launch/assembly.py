@@ -94,9 +94,8 @@ class Assembly(Jobs):
                 replace(config, keys=replace(config.keys, optional=known)).check()
 
     def service(self, kind: type[S]) -> S:
-        assert self._shared
-        with self._wiring.building(self._shared):
-            return self._shared.service(kind)
+        with self._wiring.building(config := self._shared or self._config(Keys())):
+            return config.service(kind)
 
     def job(self, keys: Keys) -> Job:
         """The Job alone, for a look at its parts. Its links are checked, but not run."""

@@ -48,14 +48,15 @@ BUILT_IN: dict[Role, dict[str, str]] = {
         "xlsx": "donkey.spitters.xlsx:XlsxSpitter",
     },
 }
+INCREMENTAL = ("incremental.*", "table.*.incremental.*")
 # Outermost first: a link's prefix, its class, and patterns for the keys that call for it.
 LINKS = (
-    ("lock", "donkey.jobs.lock:Lock", ("lock.*", "watch.dirname", "incremental.*")),
+    ("lock", "donkey.jobs.lock:Lock", ("lock.*", "watch.dirname", *INCREMENTAL)),
     ("watch", "donkey.jobs.poller:Poller", ("watch.interval",)),
     ("watch", "donkey.jobs.watcher:Watcher", ("watch.dirname", "watch.pattern")),
     ("retry", "donkey.jobs.retry:Retry", ("retry.*",)),
     ("tables", "donkey.jobs.tables:Tables", ("tables",)),
-    ("incremental", "donkey.jobs.incremental:Incremental", ("incremental.*",)),
+    ("incremental", "donkey.jobs.incremental:Incremental", INCREMENTAL),
 )
 PREFIXES = {"slurper": "input", "spitter": "output"}
 SETTINGS = {

@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar, Literal
@@ -37,6 +37,10 @@ class Input(ABC):
     """Add a column of this name that holds the row's physical line."""
     type: Mapping[str, str] = field(default_factory=dict)
     """The column's type. A value that it can't hold exactly is a bad row."""
+    types: Literal["keep", "guess"] = "keep"
+    """`guess` gives each other column the type that `donkey guess` would, to judge by all rows."""
+    prefer_double: bool | None = None
+    """Guess a double for over 15 digits, where that is exact. Default: if the output is SQLite."""
     format: Mapping[str, str] = field(default_factory=dict)
     """How the column is spelt: strftime, `epoch`, `epoch_ms`, `accounting`, or a pair as `Y/N`."""
     timezone: str = "UTC"
@@ -53,6 +57,8 @@ class Input(ABC):
 
     reads_nulls: ClassVar[bool] = False
     """Whether `read` itself applies `null`, as it must where quotes make a spelling text."""
+    quotes_text: ClassVar[bool] = False
+    """Whether the format has numbers of its own, so that digits in a string are meant as text."""
 
     def __post_init__(self) -> None:
         if self.max_rows is not None and self.max_rows < 0:
@@ -64,13 +70,13 @@ class Input(ABC):
 
     @contextmanager
     def open(self) -> Iterator[Source]:
-        with self.read() as source:
+        with self.read() as source, ExitStack() as cleanup:
             if self.max_rows is not None:
                 batches = limited(source.batches, self.max_rows, self.progress)
                 source = replace(source, batches=batches, is_limited=True)
-            yield replace(source, garglers=[*source.garglers, *self._shaping()])
+            yield replace(source, garglers=[*source.garglers, *self._shaping(cleanup)])
 
-    def _shaping(self) -> Iterator[Bindable]:
+    def _shaping(self, cleanup: ExitStack) -> Iterator[Bindable]:
         if self.names == "snake":
             yield SnakeNames(self.prefix)
         if self.null and not self.reads_nulls:
@@ -83,7 +89,12 @@ class Input(ABC):
             nulls=self.null,
             can_trim=hasattr(self, "trim"),
         )
-        yield Types(self.type, self.format, self.round, spelling)
+        yield (stated := Types(self.type, self.format, self.round, spelling))
+        if self.types == "guess":
+            from donkey.slurpers.guessing.step import GuessedTypes
+
+            doubles = bool(self.prefer_double)
+            yield GuessedTypes(stated, self.quotes_text, doubles, self.report, cleanup)
         if self.source_column or self.line_column:
             yield Provenance(self.source_column, self.line_column, self._folder(), self.prefix)
 

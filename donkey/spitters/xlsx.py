@@ -4,16 +4,19 @@ import re
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import IO
 
 import polars as pl
 
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError, DataError, shown
 from donkey.core.schema import Schema, unnamed
-from donkey.files.staging import DirectFile
+from donkey.core.services import injected
+from donkey.files.staging import DirectFile, writing
 from donkey.formats.pieces import join_utf8
 from donkey.formats.xlsx.writing import SHEET, SHEET_END, Sink, fixed_parts, rows_xml, sheet_start
 from donkey.spitters.base import FileOutput, FileWriter
+from donkey.sql.table_set import TableSet
 from donkey.types.text import as_text
 
 MOST_ROWS = 1_048_576
@@ -26,10 +29,11 @@ ANOTHER_FORMAT = "Write CSV or Parquet instead."
 
 @dataclass(frozen=True, kw_only=True)
 class XlsxSpitter(FileOutput):
-    """Writes a workbook of one sheet. Text is never a formula, and no number loses a digit."""
+    """Writes a sheet of a new workbook. Text is never a formula, and no number loses a digit."""
 
     sheet: str = "Sheet1"
-    """The sheet's name."""
+    """The sheet's name. With `tables`, that of the table."""
+    table_set: TableSet = injected(TableSet)
 
     binary = True
 
@@ -46,20 +50,52 @@ class XlsxSpitter(FileOutput):
             raise DataError(
                 f"there are {len(schema):,} columns, and a sheet holds 1 to {MOST_COLUMNS:,}"
             )
-        return XlsxWriter(self.stage(), schema, self.sheet)
+        if self.table_set.names and self.filename:
+            book = self.output_files.open_shared(self.path, Book)
+            return XlsxWriter(book, schema, self.sheet, owns_book=False)
+        return XlsxWriter(Book(self.stage()), schema, self.sheet, owns_book=True)
+
+
+class Book:
+    """Takes one sheet after another, and lists them at the end."""
+
+    def __init__(self, file: DirectFile) -> None:
+        self.file = file
+        self._sink = Sink(file.stream)
+        self._zip = zipfile.ZipFile(self._sink, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+        self._names: list[str] = []
+
+    def add_sheet(self, name: str) -> IO[bytes]:
+        self._names.append(name)
+        self._sheet = self._zip.open(f"xl/{SHEET.format(len(self._names))}", "w")
+        return self._sheet
+
+    def prepare(self) -> None:
+        with writing(self.file.name):
+            for name, text in fixed_parts(self._names).items():
+                with self._zip.open(name, "w") as part:
+                    part.write(text.encode())
+            self._zip.close()
+            self.file.prepare()
+
+    def commit(self) -> None:
+        with writing(self.file.name):
+            self.file.commit()
+
+    def abort(self) -> None:
+        self._sink.close()
+        with suppress(OSError, ValueError):
+            self._sheet.close()
+            self._zip.close()
+        self.file.abort()
 
 
 class XlsxWriter(FileWriter):
-    def __init__(self, file: DirectFile, schema: Schema, sheet: str) -> None:
-        super().__init__(file)
-        self._schema = schema
+    def __init__(self, book: Book, schema: Schema, sheet: str, *, owns_book: bool) -> None:
+        super().__init__(book.file)
+        self._book, self._schema, self._owns_book = book, schema, owns_book
         self._rows, self._bytes = 1, 0
-        self._sink = Sink(self.stream)
-        self._zip = zipfile.ZipFile(self._sink, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
-        for name, text in fixed_parts(sheet).items():
-            with self._zip.open(name, "w") as part:
-                part.write(text.encode())
-        self._sheet = self._zip.open(SHEET, "w")
+        self._sheet = book.add_sheet(sheet)
         widths = (max(len(c.name) + 2, 20 if c.dtype == pl.Datetime else 12) for c in schema)
         names = pl.DataFrame({name: [name] for name in schema.names})
         header = rows_xml(names, Schema.of(names.schema).columns).item() if len(schema) else ""
@@ -90,14 +126,16 @@ class XlsxWriter(FileWriter):
             raise DataError(f"{self.target}: the sheet would unpack to over 2 GB", ANOTHER_FORMAT)
         self._sheet.write(xml)
 
-    def finish(self) -> None:
-        self._sheet.write(SHEET_END.encode())
-        self._sheet.close()
-        self._zip.close()
+    def prepare(self) -> None:
+        with writing(self.target):
+            self._sheet.write(SHEET_END.encode())
+            self._sheet.close()
+        if self._owns_book:
+            self._book.prepare()
+
+    def commit(self) -> None:
+        if self._owns_book:
+            self._book.commit()
 
     def abort(self) -> None:
-        self._sink.close()
-        with suppress(OSError, ValueError):
-            self._sheet.close()
-            self._zip.close()
-        super().abort()
+        self._book.abort()

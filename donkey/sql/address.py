@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
@@ -101,6 +102,11 @@ class Db:
         if url.get_backend_name() == "sqlite":
             return Address(_with_real_path(url, prefix))
         return Address(url.set(username=self.user or None, password=self.password or None))
+
+
+def writes_to_sqlite(keys: Mapping[str, str]) -> bool:
+    """Whether a job's output is a SQLite database, or a script for one."""
+    return keys.get("output.dialect", keys.get("output.db.url", "")).lower().startswith("sqlite")
 
 
 def _callers_address(given: object, prefix: str) -> Address:

@@ -99,6 +99,12 @@ class Catalog:
         with self.inspect() as inspector:
             return inspector.get_columns(table.name, table.schema)
 
+    def has_rows(self, table: Table) -> bool:
+        schema = sa.quoted_name(table.schema, True) if table.schema else None
+        rows = sa.table(sa.quoted_name(table.name, True), schema=schema)
+        query = sa.select(sa.literal_column("1")).select_from(rows).limit(1)
+        return self._connection.execute(query).first() is not None
+
     def primary_key(self, table: Table) -> list[str]:
         with self.inspect() as inspector:
             return inspector.get_pk_constraint(table.name, table.schema)["constrained_columns"]

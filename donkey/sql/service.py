@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from donkey.core.commit import Commit
 from donkey.core.report import Report
-from donkey.core.services import Service, injected
+from donkey.core.services import Progress, Service, injected
 
 if TYPE_CHECKING:
     from donkey.sql.address import Address
@@ -22,13 +22,13 @@ class Databases(Service):
     """Hands out one transaction for each database, to all the Jobs of a commit."""
 
     commit: Commit = injected(Commit)
+    progress: Progress = injected(Progress)
     report: Report = injected(Report)
 
     def __post_init__(self) -> None:
         self._transactions: dict[Address, Transaction] = {}
         self._snapshots: dict[Address, Connection] = {}
         """Those that no reader is using."""
-        self._read_by_writer: set[Address] = set()
 
     def transaction(self, address: Address) -> Transaction:
         from donkey.sql.transaction import Transaction
@@ -43,9 +43,7 @@ class Databases(Service):
         from donkey.sql.connection import connect
 
         if is_written and (address.has_one_connection or address.dialect_name == "sqlite"):
-            # A reader that stayed would be in the writer's way.
-            self._read_by_writer.add(address)
-            yield
+            yield  # A reader that stayed would be in the writer's way.
             return
         with closing(connect(address, snapshot=True)) as connection:
             if not connection.has_snapshot:
@@ -72,7 +70,9 @@ class Databases(Service):
                 self._snapshots[address] = snapshot
             return
         writer = self._transactions.get(address)
-        must_share = address.has_one_connection or address in self._read_by_writer
+        # The rows of an earlier table may have locked a SQLite file against all other connections.
+        is_locked = address.dialect_name == "sqlite" and self.progress.table_count > 1
+        must_share = address.has_one_connection or is_locked
         if writer and must_share and not (lent := writer.connection.sqlalchemy).closed:
             # Giving the same connection back to its pool would roll the writer's rows back.
             address = replace(address, engine=lent.engine, lent=lent)

@@ -1,6 +1,6 @@
 """Rows as the XML of a workbook. A value that a cell would change goes in as text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from html import escape
@@ -25,7 +25,7 @@ ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"} | {
 LIKE_AN_ESCAPE = "_(x[0-9A-Fa-f]{4})"
 OPEN, CLOSE = '<t xml:space="preserve">', "</t>"
 RUN_BREAK = f"{CLOSE}</r><r>{OPEN}"
-SHEET = "xl/worksheets/sheet1.xml"
+SHEET = "worksheets/sheet{}.xml"
 SHEET_END = "</sheetData></worksheet>"
 DECLARATION = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
 SCHEMAS = "http://schemas.openxmlformats.org"
@@ -95,10 +95,17 @@ def sheet_start(widths: Iterable[int]) -> str:
     return f'{DECLARATION}<worksheet xmlns="{MAIN}">{columns}<sheetData>'
 
 
-def fixed_parts(sheet: str) -> dict[str, str]:
-    kinds = {"xl/workbook.xml": "sheet.main", SHEET: "worksheet", "xl/styles.xml": "styles"}
+def fixed_parts(sheets: Sequence[str]) -> dict[str, str]:
+    """All but the sheets themselves."""
+    linked = {SHEET.format(at): "worksheet" for at in range(1, len(sheets) + 1)}
+    linked["styles.xml"] = "styles"
+    kinds = {"workbook.xml": "sheet.main", **linked}
+    listed = "".join(
+        f'<sheet name="{escape(sheet)}" sheetId="{at}" r:id="rId{at}"/>'
+        for at, sheet in enumerate(sheets, 1)
+    )
     overrides = "".join(
-        f'<Override PartName="/{part}"'
+        f'<Override PartName="/xl/{part}"'
         f' ContentType="{MEDIA}-officedocument.spreadsheetml.{kind}+xml"/>'
         for part, kind in kinds.items()
     )
@@ -106,21 +113,19 @@ def fixed_parts(sheet: str) -> dict[str, str]:
         "[Content_Types].xml": f'<Types xmlns="{SCHEMAS}/package/2006/content-types">'
         f'<Default Extension="rels" ContentType="{MEDIA}-package.relationships+xml"/>'
         f'<Default Extension="xml" ContentType="application/xml"/>{overrides}</Types>',
-        "_rels/.rels": _links(officeDocument="xl/workbook.xml"),
-        "xl/_rels/workbook.xml.rels": _links(
-            worksheet="worksheets/sheet1.xml", styles="styles.xml"
-        ),
-        "xl/workbook.xml": f'<workbook xmlns="{MAIN}" xmlns:r="{LINKS}"><sheets>'
-        f'<sheet name="{escape(sheet)}" sheetId="1" r:id="rId1"/></sheets></workbook>',
+        "_rels/.rels": _links({"xl/workbook.xml": "officeDocument"}),
+        "xl/_rels/workbook.xml.rels": _links(linked),
+        "xl/workbook.xml": f'<workbook xmlns="{MAIN}" xmlns:r="{LINKS}">'
+        f"<sheets>{listed}</sheets></workbook>",
         "xl/styles.xml": _styles(),
     }
     return {name: DECLARATION + text for name, text in parts.items()}
 
 
-def _links(**targets: str) -> str:
+def _links(kinds: dict[str, str]) -> str:
     links = "".join(
         f'<Relationship Id="rId{at}" Type="{LINKS}/{kind}" Target="{target}"/>'
-        for at, (kind, target) in enumerate(targets.items(), 1)
+        for at, (target, kind) in enumerate(kinds.items(), 1)
     )
     return f'<Relationships xmlns="{SCHEMAS}/package/2006/relationships">{links}</Relationships>'
 

@@ -41,9 +41,10 @@ def distribute_job(job: Job, cluster: Cluster, config: Config) -> Job:
     slurper, keys = job.slurper, job.keys
     if not isinstance(slurper, FileInput) or not is_ordinary(slurper.filename):
         raise ConfigError("a cluster shares out files", "Set input.filename to a glob.")
-    if slurper.max_rows is not None:
+    if slurper.max_rows is not None or slurper.types == "guess":
+        option = "types=guess" if slurper.max_rows is None else "max_rows"
         raise ConfigError(
-            f"{slurper.prefix}.max_rows needs all rows in one place", "Leave out the cluster."
+            f"{slurper.prefix}.{option} needs all rows in one place", "Leave out the cluster."
         )
     shared = list(takewhile(lambda step: step.shareable, job.garglers))
     parts = pack_parts((slurper, shared), config.recipes, (*keys.folders, Path.cwd()))

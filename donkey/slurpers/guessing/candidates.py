@@ -8,7 +8,7 @@ from typing import NamedTuple
 import polars as pl
 
 from donkey.core.schema import Column, Spelling
-from donkey.guessing.numbers import Digits, Marks, number_readings, shape_of
+from donkey.slurpers.guessing.numbers import Digits, Marks, number_readings, shape_of
 from donkey.types import convert
 from donkey.types.date_formats import (
     DOUBTFUL_DATES,

@@ -1,16 +1,13 @@
 """From the columns' candidates to their keys: a type where there is no doubt, else an offer."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from donkey.config.keys import spelt
 from donkey.core.errors import shown
-from donkey.guessing.candidates import Candidates
-from donkey.guessing.draft import Key, Line, active_keys
-from donkey.guessing.numbers import Digits, Marks
-from donkey.guessing.survey import Survey
-from donkey.guessing.target import is_sqlite
+from donkey.core.schema import Schema
+from donkey.slurpers.guessing.candidates import Candidates
+from donkey.slurpers.guessing.numbers import PAIRS, Digits, Marks
 from donkey.slurpers.shaping import snake
 
 CODE_NAME = re.compile(
@@ -31,20 +28,33 @@ class Proposal:
 
     readings: list[dict[str, str]]
     doubt: str = ""
+    is_too_wide: bool = False
+    """Whether a double was preferred, and would not hold its digits."""
 
 
-def column_keys(
-    survey: Survey, values: Mapping[str, str], warnings: list[str], *, quoted: bool
-) -> list[list[Line]]:
-    """The paragraphs on types. `quoted`: the format has numbers of its own, so text is meant."""
-    numeric = [c for c in survey.candidates if c.example and not CODE_NAME.search(snake(c.name))]
-    marks, settled = _file_marks([] if quoted else numeric, survey.marks)
-    sure: list[Line] = [Key(*pair) for pair in _mark_keys(marks).items()]
-    offers: list[list[Line]] = []
-    null_words: set[str] = set()
-    for candidates in survey.candidates:
-        if not candidates.example:
-            continue
+def open_marks(schema: Schema, typed: Iterable[str], is_decimal_stated: bool) -> list[Marks]:
+    """The marks that a job's keys leave open. `typed` names the columns that they give a type."""
+    spelling = schema.columns[0].spelling if len(schema) else None
+    if spelling is None:
+        return PAIRS
+    given = Marks(spelling.decimal, spelling.thousands)
+    # A number that the user has typed was read with the marks as they stand.
+    if given.thousands or any(schema.require(name).dtype.is_numeric() for name in typed):
+        return [given]
+    return [marks for marks in PAIRS if not is_decimal_stated or marks.decimal == given.decimal]
+
+
+def propose_types(
+    columns: Sequence[Candidates], open_marks: list[Marks], *, quoted: bool, prefer_double: bool
+) -> tuple[Marks, dict[Candidates, Proposal]]:
+    """The input's marks, and a proposal for each column that may be more than text.
+
+    `quoted`: the format has numbers of its own, so text is meant.
+    """
+    numeric = [c for c in columns if c.example and not CODE_NAME.search(snake(c.name))]
+    marks, settled = _file_marks([] if quoted else numeric, open_marks)
+    proposals = {}
+    for candidates in (column for column in columns if column.example):
         proposal = _propose_date(candidates)
         if not proposal:
             proposal = _propose_boolean(candidates) or (
@@ -56,35 +66,21 @@ def column_keys(
                 proposal = replace(proposal, doubt=proposal.doubt or "is text in the file")
         if not proposal:
             continue
-        null_words |= candidates.null_words
-        if is_sqlite(values) and candidates.numbers:
-            proposal = _fit_to_sqlite(candidates, proposal, warnings)
-        if doubt := _doubt(candidates, proposal):
-            offers.append(
-                list(_offer(candidates.name, doubt, proposal, {**values, **active_keys(sure)}))
-            )
-        else:
-            sure += [Key(*pair) for pair in proposal.readings[0].items()]
-    if null_words:
-        words = sorted(null_words)
-        null = Key("input.null", spelt([*filter(None, [values.get("input.null")]), *words]), True)
-        offers.insert(0, [f"To read {' and '.join(words)} as null, in every column:", null])
-    return [[key for key in sure if isinstance(key, Key) and key.name not in values], *offers]
+        if prefer_double and candidates.numbers:
+            proposal = _prefer_double(candidates, proposal)
+        proposals[candidates] = replace(proposal, doubt=_doubt(candidates, proposal))
+    return marks, proposals
 
 
-def _fit_to_sqlite(candidates: Candidates, proposal: Proposal, warnings: list[str]) -> Proposal:
+def _prefer_double(candidates: Candidates, proposal: Proposal) -> Proposal:
     """SQLite keeps a decimal of over 15 digits as text, which it neither orders nor adds."""
     key = f"input.type.{candidates.name}"
     wide = {digits.type: digits for digits in candidates.numbers.values() if digits.is_wide_decimal}
-    readings = []
-    for keys in proposal.readings:
-        digits = wide.get(keys[key])
-        readings.append({**keys, key: "double"} if digits and digits.fits_double else keys)
-        if digits and not (digits.fits_double or proposal.doubt):
-            warnings.append(
-                f"SQLite stores {candidates.name} as text: no number there holds its digits."
-            )
-    return replace(proposal, readings=readings)
+    readings = [
+        {**keys, key: "double"} if keys[key] in wide and wide[keys[key]].fits_double else keys
+        for keys in proposal.readings
+    ]
+    return replace(proposal, readings=readings, is_too_wide=readings[0][key] in wide)
 
 
 def _doubt(candidates: Candidates, proposal: Proposal) -> str:
@@ -96,15 +92,6 @@ def _doubt(candidates: Candidates, proposal: Proposal) -> str:
     if candidates.has_blanks and candidates.has_nulls:
         doubts.append("has both nulls and empty texts, which a type would make the same")
     return ", and ".join(doubts)
-
-
-def _offer(name: str, doubt: str, proposal: Proposal, known: Mapping[str, str]) -> Iterator[Line]:
-    several = len(proposal.readings) > 1
-    yield f"{name} stays text: it {doubt}. {'Either' if several else 'To type it'}:"
-    for at, keys in enumerate(proposal.readings):
-        if at:
-            yield "or:"
-        yield from (Key(key, value, True) for key, value in keys.items() if known.get(key) != value)
 
 
 def _keys(candidates: Candidates, type: str, format: str | None = None) -> dict[str, str]:
@@ -155,7 +142,7 @@ def _propose_number(candidates: Candidates, marks: Marks, *, settled: bool) -> P
     else:
         doubt = f"may hold numbers or codes, such as {example}"
     offered = [
-        {**_mark_keys(way, marks), **_keys(candidates, str(digits.type), way.format)}
+        {**mark_keys(way, marks), **_keys(candidates, str(digits.type), way.format)}
         for way, digits in readings.items()
     ]
     return Proposal(offered, doubt)
@@ -199,7 +186,7 @@ def _file_marks(columns: list[Candidates], open_marks: list[Marks]) -> tuple[Mar
     return best, given or shown_marks == {best.decimal}
 
 
-def _mark_keys(marks: Marks, instead_of: Marks | None = None) -> dict[str, str]:
+def mark_keys(marks: Marks, instead_of: Marks | None = None) -> dict[str, str]:
     usual = (instead_of or Marks()).decimal == marks.decimal
     keys = {} if usual else {"input.decimal": marks.decimal}
     return {**keys, "input.thousands": marks.thousands} if marks.thousands else keys

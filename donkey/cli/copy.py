@@ -1,0 +1,89 @@
+"""`donkey copy`."""
+
+from pathlib import Path
+
+import click
+
+from donkey.cli.jobs import key_and_value, launched, set_option, table_option
+from donkey.cli.messages import errors_explained, verbosity_options
+from donkey.cli.reporting import dry_run_option, keep_report_apart, report_option, reporting
+from donkey.core.errors import ConfigError
+
+PLACE = click.Path(readable=False)
+
+
+@click.command(context_settings={"allow_extra_args": True})
+@click.argument("source", type=PLACE)
+@click.argument("target", type=PLACE)
+@table_option
+@click.option("--sql", metavar="QUERY", help="A query on the source database, in place of tables.")
+@click.option("--where", metavar="CONDITION", help="Keep only the rows that meet it.")
+@click.option(
+    "--mode",
+    type=click.Choice(["append", "replace", "upsert", "changes"], case_sensitive=False),
+    help="Without it, a target table that holds rows is refused.",
+)
+@click.option("--keys", metavar="COLUMNS", multiple=True, help="Default: the primary key.")
+@click.option("--no-create", is_flag=True, help="Rows only: make no table.")
+@click.option("--format", metavar="EXT", help="That of a folder's files, or of stdout. Default: csv.")
+@click.option("--dialect", metavar="NAME", help="That of a script. Default: the source database's.")
+@set_option
+@dry_run_option
+@report_option
+@click.option("--print-job", is_flag=True, help="Print the job file, and don't run it.")
+@verbosity_options
+def copy(
+    source: str,
+    target: str,
+    tables: tuple[str, ...],
+    sql: str | None,
+    where: str | None,
+    mode: str | None,
+    keys: tuple[str, ...],
+    no_create: bool,
+    format: str | None,
+    dialect: str | None,
+    settings: tuple[str, ...],
+    dry_run: bool,
+    report_file: Path | None,
+    print_job: bool,
+    quiet: bool,
+    verbose: bool,
+) -> None:
+    """Copy tables from one place to another, all or nothing.
+
+    A place is a file, a quoted glob, -, a folder/, a workbook, a database's URL or a .db file.
+    TARGET may also be a .sql script.
+
+    \b
+    Examples:
+      donkey copy export.xlsx people.csv
+      donkey copy mysql://app@old/shop postgresql://app@new/shop
+      donkey copy fixtures/ test.db --mode replace
+    """
+    from donkey.launch.copying import Reading, Writing, plan_copy
+    from donkey.places import parse_place
+
+    with errors_explained(verbose), reporting(report_file) as reports:
+        if click.get_current_context().args:
+            raise ConfigError("copy takes one SOURCE and one TARGET", "Put quotes around a glob.")
+        keep_report_apart(report_file, map(Path, (source, target)))
+        reading = Reading(parse_place(source), tables, sql, where, dict(map(key_and_value, settings)))
+        writing = Writing(parse_place(target), mode, ",".join(keys), not no_create, format, dialect)
+        job = plan_copy(reading, writing, may_be_offline=print_job)
+        keep_report_apart(report_file, (), job.keys())
+        if print_job:
+            _print_job(job.values, quiet)
+        else:
+            reports.append(launched(job.specification(), quiet=quiet, dry_run=dry_run))
+
+
+def _print_job(values: dict[str, str], quiet: bool) -> None:
+    from donkey.guessing.draft import Key, format_job
+    from donkey.guessing.target import password_warning, without_passwords
+
+    plain, passwords = without_passwords(values)
+    # As bytes, since a job file is UTF-8 whatever the terminal's encoding.
+    click.echo(format_job([[Key(*pair) for pair in (plain | passwords).items()]]).encode(), nl=False)
+    for variable in () if quiet else passwords.values():
+        click.echo(password_warning(variable), err=True)

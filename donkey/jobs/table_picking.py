@@ -1,0 +1,120 @@
+"""Which of a source's tables the keys `tables` and `tables.exclude` pick."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
+from glob import has_magic
+from pathlib import Path
+
+from donkey.config.filling import Config
+from donkey.config.keys import Keys
+from donkey.core.errors import ConfigError, DataError, did_you_mean, list_some
+from donkey.core.paths import display
+from donkey.core.schema import folded
+from donkey.jobs.table_keys import (
+    find_database,
+    keys_by_table,
+    output_prefixes,
+    tables_with_own_source,
+)
+from donkey.places import Note, SourceTable, list_database, list_file, list_folder
+from donkey.sql.service import Databases
+
+
+def split_tables(keys: Keys, databases: Databases, note: Note) -> dict[str, Keys]:
+    """The keys of the Job of each table that `tables` picks."""
+    config = Config(keys)
+    if not (wanted := config.get("tables", tuple[str, ...], ())):
+        raise ConfigError("tables is missing", "List names or patterns, as in tables=*")
+    listed = _list_tables(keys, wanted, databases, note)
+    matched = _match(wanted, listed, "tables")
+    excluded = _match(config.get("tables.exclude", tuple[str, ...], ()), listed, "tables.exclude")
+    picked = [table for name, table in matched.items() if name not in excluded]
+    if not picked:
+        raise ConfigError("tables.exclude leaves no table")
+    _note_others([t for t in listed if t.name not in matched | excluded], wanted, note)
+    picked = [
+        replace(table, options={**table.options, "inherited": False})
+        if any(heir in matched for heir in table.heirs)
+        else table
+        for table in picked
+    ]
+    return keys_by_table(keys, picked, [table.name for table in listed], note)
+
+
+def _list_tables(
+    keys: Keys, wanted: Sequence[str], databases: Databases, note: Note
+) -> list[SourceTable]:
+    config, own = Config(keys), tables_with_own_source(keys)
+    folder, ext = config.get("input.dirname", Path), config.get("input.ext")
+    file = config.get("input.filename", Path)
+    if config.faults:
+        raise config.faults[0]
+    database = find_database(keys, "input")
+    if sum(map(bool, (folder, file, database))) > 1:
+        raise ConfigError("set only one of input.dirname, input.filename and input.db.url")
+    if database and ("input.table" in keys or "input.sql" in keys):
+        raise ConfigError(
+            "input.table and input.sql can't go with tables",
+            "For one table's own query, set table.NAME.input.sql.",
+        )
+    for prefix in output_prefixes(keys) if folder and not ext else ():
+        if (
+            target := config.get(f"{prefix}.dirname", Path)
+        ) and target.resolve() == folder.resolve():
+            raise ConfigError(f"the source and the target are the same: {display(folder)}")
+    if database:
+        with databases.reading(database.address("input")) as connection:
+            connection.check_exists()
+            listed = list_database(connection, database.schema)
+    elif folder:
+        listed = list_folder(folder, ext, note)
+    elif file:
+        listed = list_file(file)
+    else:  # The Wirer's own Slurper may read them.
+        listed = [] if own else [SourceTable(name, {}) for name in wanted if not has_magic(name)]
+    names = {folded(table.name) for table in listed}
+    listed += [SourceTable(name, {}) for name in own if folded(name) not in names]
+    if not listed:
+        raise (DataError if database or folder else ConfigError)(
+            "the source has no tables",
+            "" if database or folder else "Set input.db.url, input.dirname or input.filename.",
+        )
+    return listed
+
+
+def _match(
+    patterns: Sequence[str], listed: Sequence[SourceTable], key: str
+) -> dict[str, SourceTable]:
+    """In the order of the patterns. A name fits by its exact spelling first, then in any case."""
+    exact = {table.name: table for table in listed}
+    matched: dict[str, SourceTable] = {}
+    for pattern in patterns:
+        found = [exact[pattern]] if pattern in exact and pattern != "*" else []
+        found = found or [t for t in listed if _fits(t, pattern, views=key != "tables")]
+        # A pattern that leaves out what may be there is no mistake.
+        if not found and (key == "tables" or not has_magic(pattern)):
+            raise ConfigError(
+                f"{key}: no table matches {pattern}",
+                did_you_mean(pattern, exact) or f"The source has {list_some(list(exact))}.",
+            )
+        matched |= {table.name: table for table in found}
+    return matched
+
+
+def _fits(table: SourceTable, pattern: str, *, views: bool) -> bool:
+    is_eligible = views or not table.kind or not has_magic(pattern)
+    return is_eligible and fnmatchcase(folded(table.name), folded(pattern))
+
+
+def _note_others(others: Sequence[SourceTable], patterns: Sequence[str], note: Note) -> None:
+    """Name what a pattern would have picked, had it been a table."""
+    by_kind = defaultdict(list)
+    for table in others:
+        # A partition's rows come with those of its table.
+        if table.kind != "partition" and any(_fits(table, p, views=True) for p in patterns):
+            by_kind[table.kind].append(table.name)
+    for kind, names in by_kind.items():
+        what = f"the {kind}{'s' * (len(names) > 1)} {', '.join(names)}"
+        note(f"not copied, unless picked by name: {what}")

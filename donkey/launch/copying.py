@@ -1,0 +1,263 @@
+"""`copy` and `read`: a job's keys from two places. The job is then launched like any other."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from donkey.config.keys import Keys, spelt
+from donkey.config.loading import from_mapping, literal
+from donkey.core.errors import ConfigError, DonkeyError, did_you_mean
+from donkey.core.report import Report
+from donkey.files.names import FORMATS
+from donkey.jobs.table_keys import find_database
+from donkey.jobs.table_picking import split_tables
+from donkey.launch import registry
+from donkey.launch.specification import Specification
+from donkey.launch.trebuchet import Trebuchet, donkey_errors
+from donkey.places import Place, list_file, parse_place
+from donkey.spitters.collector import Collector
+from donkey.sql.names import split_name
+from donkey.sql.service import Databases
+
+if TYPE_CHECKING:
+    import polars as pl
+
+Names = str | Sequence[str]
+Settings = Mapping[str, object]
+JOB_NAME = "copy"
+FORMATS_WITH_TYPES = ("avro", "json", "jsonl", "parquet", "script", "xlsx")
+
+
+def copy(
+    source: Any,
+    target: Any,
+    *,
+    table: Names = (),
+    sql: str | None = None,
+    where: str | None = None,
+    mode: str | None = None,
+    keys: Names = (),
+    create: bool = True,
+    no_create: bool = False,
+    format: str | None = None,
+    dialect: str | None = None,
+    set: Settings | None = None,
+    dry_run: bool = False,
+) -> Report:
+    """Copy tables from one place to another, all or nothing, as `donkey copy` does.
+
+    Either place may also be SQLAlchemy's URL, Engine, Connection or Session. The source may be a
+    DataFrame, or an iterable of mappings.
+    """
+    reading = Reading(parse_place(source), _as_tuple(table), sql, where, set or {})
+    writing = Writing(parse_place(target), mode, spelt(keys), create and not no_create, format, dialect)
+    job = plan_copy(reading, writing)
+    return Trebuchet().launch(job.specification(), dry_run=dry_run, **job.slots)
+
+
+def read(
+    source: Any,
+    *,
+    table: str | None = None,
+    sql: str | None = None,
+    where: str | None = None,
+    set: Settings | None = None,
+) -> pl.DataFrame:
+    """One table as a Polars DataFrame, with the types that `donkey guess` would give it."""
+    job = plan_reading(Reading(parse_place(source), _as_tuple(table or ()), sql, where, set or {}))
+    Trebuchet().launch(job.specification(), spitter=(rows := Collector()), **job.slots)
+    return rows.frame
+
+
+def _as_tuple(names: Names) -> tuple[str, ...]:
+    return (names,) if isinstance(names, str) else tuple(names)
+
+
+@dataclass(frozen=True)
+class Reading:
+    place: Place
+    tables: tuple[str, ...] = ()
+    sql: str | None = None
+    where: str | None = None
+    settings: Settings = field(default_factory=dict)
+
+    @property
+    def has_text(self) -> bool:
+        """Whether its columns may lack types."""
+        return self.place.kind not in ("database", "rows")
+
+
+@dataclass(frozen=True)
+class Writing:
+    place: Place
+    mode: str | None = None
+    keys: str = ""
+    create: bool = True
+    format: str | None = None
+    dialect: str | None = None
+
+
+@dataclass(frozen=True)
+class PlannedJob:
+    values: dict[str, str]
+    """The keys, as a job file in the working directory would state them."""
+    slots: dict[str, Any]
+
+    def keys(self) -> Keys:
+        return replace(from_mapping(self.values, Path.cwd()), name=JOB_NAME)
+
+    def specification(self) -> Specification:
+        return Specification(self.keys())
+
+
+def plan_reading(reading: Reading, *, is_one_table: bool = True) -> PlannedJob:
+    """A job that lacks only its output."""
+    values = _source_keys(reading, is_one_table=is_one_table)
+    if reading.has_text:
+        values["input.types"] = "guess"
+    return PlannedJob(_with_settings(values, reading), reading.place.slots("input"))
+
+
+def plan_copy(reading: Reading, writing: Writing, *, may_be_offline: bool = False) -> PlannedJob:
+    """`may_be_offline`: a target database that does not answer is taken to have no tables yet."""
+    target = writing.place
+    if target.kind == "file" and writing.format and not target.path.suffix and target.value != "-":
+        target = replace(target, kind="folder")
+    spitter = _spitter_name(target, writing)
+    is_one_table = target.kind == "file" and spitter not in ("script", "xlsx")
+    values = _source_keys(reading, is_one_table=is_one_table)
+    is_table = spitter in ("table", "script")
+    if "tables" not in values and (is_table or target.kind == "folder"):
+        raise ConfigError("the rows need a table's name", "Give it with --table, or table=")
+    values |= _target_keys(target, writing, spitter)
+    if is_table:
+        values |= _table_keys(reading, writing, spitter)
+    elif writing.keys or writing.mode not in (None, "replace"):
+        raise ConfigError("--mode and --keys are for a database or a script", "A file is replaced.")
+    slots = reading.place.slots("input") | target.slots("output")
+    job = PlannedJob(_with_settings(values, reading), slots)
+    if not reading.has_text or "input.types" in job.values:
+        return job
+    if spitter != "table":
+        has_none_yet = spitter in FORMATS_WITH_TYPES and (writing.create or not is_table)
+        guesses = {"input.types": "guess"} if has_none_yet else {}
+    else:
+        guesses = _guesses_for_new_tables(job, may_be_offline) if writing.create else {}
+    return replace(job, values=guesses | job.values)
+
+
+def _source_keys(reading: Reading, *, is_one_table: bool) -> dict[str, str]:
+    """`is_one_table`: only one is wanted, so of a workbook's sheets the Slurper may choose."""
+    place, picked = reading.place, reading.tables
+    if place.kind == "script":
+        raise ConfigError(
+            f"{place.value} is a script, which only a database can run",
+            "Run it with the database's own client, and copy from there.",
+        )
+    values, own = place.keys("input"), {}
+    if reading.sql:
+        if place.kind != "database":
+            raise ConfigError("--sql needs a database as the source", "For a filter, use --where.")
+        own = {"input.sql": literal(reading.sql)}
+    elif place.kind in ("file", "rows") and not (picked and _has_sheets(reading)):
+        own, values = values, {}
+    else:
+        return {"tables": literal(spelt(picked or "*")), **values}
+    if len(picked) > 1:
+        raise ConfigError("the source is one table, so --table can be given only once")
+    if picked:
+        named = {f"table.{picked[0]}.{key}": value for key, value in own.items()}
+        return {"tables": literal(spelt(picked)), **values, **named}
+    is_listed = place.kind == "file" and not is_one_table
+    return ({"tables": "*"} if is_listed else {}) | values | own
+
+
+def _has_sheets(reading: Reading) -> bool:
+    place = reading.place
+    is_open = place.kind == "file" and "input.sheet" not in reading.settings
+    return is_open and len(list_file(place.path)) > 1
+
+
+def _spitter_name(target: Place, writing: Writing) -> str:
+    if target.kind == "rows":
+        raise ConfigError(
+            f"the target can't be of type {type(target.value).__name__}",
+            "Give a path, a URL, or SQLAlchemy's Engine, Connection or Session.",
+        )
+    if target.kind == "database":
+        if writing.format or writing.dialect:
+            raise ConfigError("--format and --dialect are for files, and the target is a database")
+        return "table"
+    is_script = target.kind == "script" or (writing.dialect and not target.format)
+    stated = (writing.format or "").lstrip(".").lower().partition(".")[0]
+    if stated and stated not in (*FORMATS, "sql") and not registry.is_known("spitter", stated):
+        raise ConfigError(
+            f"there is no format {stated}",
+            did_you_mean(stated, FORMATS) or "Choose csv, tsv, json, jsonl, parquet, avro or xlsx.",
+        )
+    name = stated or ("sql" if is_script else target.format)
+    if stated and target.format not in ("", stated) and target.format in (*FORMATS, "sql"):
+        raise ConfigError(f"--format {stated} does not go with the name {target.value}")
+    if writing.dialect and name != "sql":
+        raise ConfigError("--dialect is for a script", "Name a .sql file.")
+    return "script" if name == "sql" else FORMATS.get(name, stated or "csv")
+
+
+def _target_keys(target: Place, writing: Writing, spitter: str) -> dict[str, str]:
+    values = target.keys("output")
+    if target.kind == "folder":
+        values["output.ext"] = writing.format or ("sql" if spitter == "script" else "csv")
+    elif target.kind == "file" and (writing.format or spitter == "script"):
+        values["output.spitter"] = spitter
+        if writing.format == "tsv":
+            values["output.delimiter"] = "tab"
+    return values
+
+
+def _table_keys(reading: Reading, writing: Writing, spitter: str) -> dict[str, str]:
+    values = {"output.mode": writing.mode, "output.keys": literal(writing.keys)}
+    if not writing.create or spitter == "script":
+        values["output.create"] = spelt(writing.create)
+    if spitter == "script":
+        values["output.dialect"] = writing.dialect or reading.place.dialect
+    elif not writing.mode:
+        values["tables.require_empty"] = "true"
+    names_the_target = reading.sql or reading.place.kind in ("file", "rows")
+    if names_the_target and "." in "".join(reading.tables) and not _has_sheets(reading):
+        values["output.table"] = literal(reading.tables[0])  # It is schema.name.
+    return {key: value for key, value in values.items() if value}
+
+
+def _with_settings(values: dict[str, str], reading: Reading) -> dict[str, str]:
+    merged = values | {key: spelt(v) for key, v in reading.settings.items() if v is not None}
+    if not reading.where:
+        return merged
+    garglers = ",".join(filter(None, ("where", merged.get("garglers"))))
+    step = {"garglers": garglers, "where.gargler": "filter", "where.where": literal(reading.where)}
+    return merged | step
+
+
+def _guesses_for_new_tables(job: PlannedJob, may_be_offline: bool) -> dict[str, str]:
+    """A table that exists has types of its own, and must get the text as it stands."""
+    keys = job.keys()
+    if "output_db" in job.slots:
+        keys = keys.with_database("output.db", job.slots["output_db"])
+    databases, is_new = Databases(), dict[str, bool]()
+    with donkey_errors(keys):
+        by_table, target = split_tables(keys, databases, Report().note), find_database(keys, "output")
+        assert target
+        with (
+            suppress(*[DonkeyError] * may_be_offline),
+            databases.reading(target.address("output")) as connection,
+            connection.translate_errors(),
+        ):
+            for name, own in by_table.items():
+                schema, table = split_name(own.get("output.table", name), "output.table")
+                is_new[name] = not connection.catalog.find(schema or target.schema, table)
+    if all(is_new.values()):
+        return {"input.types": "guess"}
+    return {f"table.{name}.input.types": "guess" for name in is_new if is_new[name]}

@@ -79,7 +79,9 @@ __all__ = [
     "XlsxSlurper",
     "XlsxSpitter",
     "XmlSlurper",
+    "copy",
     "injected",
+    "read",
     "strand",
     "wire",
 ]
@@ -155,7 +157,9 @@ _MODULES = {
     "XlsxSlurper": "donkey.slurpers.xlsx",
     "XlsxSpitter": "donkey.spitters.xlsx",
     "XmlSlurper": "donkey.slurpers.xml",
+    "copy": "donkey.launch.copying",
     "injected": "donkey.core.services",
+    "read": "donkey.launch.copying",
     "strand": "donkey.launch.wirer",
     "wire": "donkey.launch.wirer",
 }
@@ -186,6 +190,7 @@ if TYPE_CHECKING:
     from donkey.jobs.signals import Stop
     from donkey.jobs.tables import Tables
     from donkey.jobs.watcher import Watcher
+    from donkey.launch.copying import copy, read
     from donkey.launch.specification import Specification
     from donkey.launch.trebuchet import Trebuchet
     from donkey.launch.wirer import Dna, Wirer, strand, wire

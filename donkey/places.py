@@ -3,19 +3,29 @@
 from __future__ import annotations
 
 import glob
+import os
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 from urllib.parse import unquote
 
+from donkey.config.keys import literal
 from donkey.core.errors import ConfigError
 from donkey.core.paths import display
-from donkey.files.names import FORMATS, REJECTS_ENDING, extension, glob_root, split_name
+from donkey.files.names import (
+    DATABASE_FILES,
+    FORMATS,
+    REJECTS_ENDING,
+    extension,
+    glob_root,
+    split_name,
+)
 from donkey.files.reading import open_input
+from donkey.sql.address import Db
 from donkey.sql.names import join_name
 
 if TYPE_CHECKING:
@@ -23,6 +33,11 @@ if TYPE_CHECKING:
 
 Note = Callable[[str], None]
 
+DATABASE_URL = re.compile(
+    r"(?!(?:https?|s3|gs|az|sftp)://)[\w+]+://|(?:sqlite|postgres|mysql|mariadb)[\w+]*:",
+    re.IGNORECASE,
+)
+DATABASE_NAME = re.compile(r"sqlite3?|postgres(ql)?|mysql|mariadb", re.IGNORECASE)
 # What some file system or the `filename` key would refuse, or take for something else.
 UNSAFE_IN_A_FILE_NAME = re.compile(
     r'[\x00-\x1f/\\<>:"|?*@]|%(?=[0-9a-f]{2})|^[.~ ]|[. ]$|\.(?=rejects$)'
@@ -31,6 +46,72 @@ UNSAFE_IN_A_FILE_NAME = re.compile(
 )
 UNSAFE_IN_A_SHEET_NAME = re.compile(r"[\[\]:*?/\\\x00-\x1f]|^'|'$")
 LONGEST_SHEET_NAME = 31
+
+
+@dataclass(frozen=True)
+class Place:
+    """A source or a target, as a command or a call names it."""
+
+    kind: Literal["file", "folder", "script", "database", "rows"]
+    value: Any = field(repr=False)
+    """A path or a URL as text, or else the caller's own object."""
+
+    @property
+    def path(self) -> Path:
+        return Path(self.value).expanduser()
+
+    @property
+    def format(self) -> str:
+        """A file's extension."""
+        return extension(self.path) if self.kind in ("file", "script") else ""
+
+    @property
+    def dialect(self) -> str | None:
+        if self.kind != "database":
+            return None
+        return Db(url=self.value).address("input").dialect_name
+
+    def keys(self, prefix: str) -> dict[str, str]:
+        if not isinstance(self.value, str):
+            return {}
+        if self.kind == "database":
+            return {f"{prefix}.db.url": self.value}
+        return {
+            f"{prefix}.{'dirname' if self.kind == 'folder' else 'filename'}": literal(self.value)
+        }
+
+    def slots(self, prefix: str) -> dict[str, Any]:
+        """What no key can hold goes into a slot of the Wirer."""
+        if isinstance(self.value, str):
+            return {}
+        return {"slurper" if self.kind == "rows" else f"{prefix}_db": self.value}
+
+
+def parse_place(given: Any) -> Place:
+    """
+    >>> [parse_place(p).kind for p in ("a.csv", "new/", "a.sql.gz", "shop.db", "mysql://h/shop")]
+    ['file', 'folder', 'script', 'database', 'database']
+    """
+    if not isinstance(given, str | os.PathLike):
+        is_sqlalchemy = any(k.__module__.startswith("sqlalchemy.") for k in type(given).__mro__)
+        is_database = is_sqlalchemy and not isinstance(given, Iterator)
+        return Place("database" if is_database else "rows", given)
+    text = os.fspath(given)
+    if DATABASE_URL.match(text):
+        return Place("database", text)
+    if not text:
+        raise ConfigError("a place can't be empty", "Give a path or a URL.")
+    if text.endswith(("/", os.sep)) or os.path.isdir(os.path.expanduser(text)):
+        return Place("folder", text)
+    if DATABASE_NAME.fullmatch(text):
+        raise ConfigError(
+            f"{text} would be a CSV file of that name",
+            "Give a URL, such as sqlite:///shop.db or postgresql://user@host/shop",
+        )
+    if (suffix := extension(Path(text))) in DATABASE_FILES:
+        path = re.sub(r"[%?]", lambda mark: _escape(mark[0]), os.path.expanduser(text))
+        return Place("database", f"sqlite:///{literal(path)}")
+    return Place("script" if suffix == "sql" else "file", text)
 
 
 @dataclass(frozen=True)

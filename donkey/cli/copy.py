@@ -25,7 +25,7 @@ PLACE = click.Path(readable=False)
 )
 @click.option("--keys", metavar="COLUMNS", multiple=True, help="Default: the primary key.")
 @click.option("--no-create", is_flag=True, help="Rows only: make no table.")
-@click.option("--format", metavar="EXT", help="That of a folder's files, or of stdout. Default: csv.")
+@click.option("--format", metavar="EXT", help="That of a folder's files or stdout. Default: csv.")
 @click.option("--dialect", metavar="NAME", help="That of a script. Default: the source database's.")
 @set_option
 @dry_run_option
@@ -68,7 +68,9 @@ def copy(
         if click.get_current_context().args:
             raise ConfigError("copy takes one SOURCE and one TARGET", "Put quotes around a glob.")
         keep_report_apart(report_file, map(Path, (source, target)))
-        reading = Reading(parse_place(source), tables, sql, where, dict(map(key_and_value, settings)))
+        reading = Reading(
+            parse_place(source), tables, sql, where, dict(map(key_and_value, settings))
+        )
         writing = Writing(parse_place(target), mode, ",".join(keys), not no_create, format, dialect)
         job = plan_copy(reading, writing, may_be_offline=print_job)
         keep_report_apart(report_file, (), job.keys())
@@ -84,6 +86,8 @@ def _print_job(values: dict[str, str], quiet: bool) -> None:
 
     plain, passwords = without_passwords(values)
     # As bytes, since a job file is UTF-8 whatever the terminal's encoding.
-    click.echo(format_job([[Key(*pair) for pair in (plain | passwords).items()]]).encode(), nl=False)
+    click.echo(
+        format_job([[Key(*pair) for pair in (plain | passwords).items()]]).encode(), nl=False
+    )
     for variable in () if quiet else passwords.values():
         click.echo(password_warning(variable), err=True)

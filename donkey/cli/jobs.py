@@ -18,6 +18,7 @@ from donkey.cli.commands import how_to_guess
 from donkey.cli.messages import ReaderLeftError, show_log
 from donkey.cli.progress import show_progress
 from donkey.core.errors import ConfigError, DonkeyError, did_you_mean
+from donkey.core.paths import STANDARD_STREAM
 from donkey.core.report import Report
 from donkey.files.names import FORMATS, extension
 
@@ -39,11 +40,16 @@ def _job_files(
     return found or [CompletionItem(start, type="file")]
 
 
-jobs_argument = click.argument(
-    "jobs", metavar="JOB...", nargs=-1, required=True, shell_complete=_job_files
-)
+jobs_argument = click.argument("jobs", metavar="[JOB]...", nargs=-1, shell_complete=_job_files)
 set_option = click.option(
     "--set", "settings", metavar="KEY=VALUE", multiple=True, help="Override a key. Repeatable."
+)
+table_option = click.option(
+    "--table",
+    "tables",
+    metavar="NAME",
+    multiple=True,
+    help="A table or a pattern. Repeatable. Where the source is one table, the name it gets.",
 )
 
 
@@ -51,9 +57,13 @@ def specification_of(jobs: Sequence[str], settings: Sequence[str] = ()) -> "Spec
     from donkey.config.loading import from_file, from_mapping
     from donkey.launch.specification import Specification
 
+    if not (jobs or settings):
+        raise click.UsageError("Missing argument 'JOB...'.", click.get_current_context())
     sources, wirer = [], None
     for job in jobs:
-        if CLASS_NAME.fullmatch(job) and not Path(job).exists():
+        if job == "-":
+            sources.append(from_file(STANDARD_STREAM))
+        elif CLASS_NAME.fullmatch(job) and not Path(job).exists():
             named = _import_from_here(job)
             named = (
                 named() if isinstance(named, type) and issubclass(named, Specification) else named

@@ -9,6 +9,7 @@ from donkey import __version__
 from donkey.cli.cache import cache
 from donkey.cli.commands import Commands
 from donkey.cli.config import config
+from donkey.cli.copy import copy
 from donkey.cli.filter import filter_
 from donkey.cli.guess import guess
 from donkey.cli.parts import parts
@@ -16,7 +17,7 @@ from donkey.cli.preview import preview
 from donkey.cli.run import run
 from donkey.cli.transform import transform
 
-COMMANDS = [run, guess, preview, parts, config, transform, filter_, cache]
+COMMANDS = [copy, run, guess, preview, parts, config, transform, filter_, cache]
 
 
 @click.group(
@@ -28,6 +29,7 @@ def donkey() -> None:
 
     \b
     Example:
+      donkey copy export.csv shop.db
       donkey guess export.csv --to sqlite:///shop.db > job.properties
       donkey preview job.properties
       donkey run job.properties

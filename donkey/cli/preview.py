@@ -1,30 +1,63 @@
 """`donkey preview`."""
 
+import os
+from pathlib import Path
+
 import click
 
-from donkey.cli.jobs import jobs_argument, set_option
+from donkey.cli.jobs import jobs_argument, key_and_value, set_option, table_option
 from donkey.cli.messages import errors_explained, verbose_option
 from donkey.cli.steps import whole_job
+from donkey.core.errors import ConfigError
+from donkey.files.names import DATABASE_FILES, FORMATS, extension
+
+# A job needs an output, and this one refuses no value.
+UNUSED_OUTPUT = {"output.filename": "-", "output.spitter": "jsonl"}
 
 
 @click.command()
 @jobs_argument
+@table_option
 @set_option
 @click.option(
     "-n", "--rows", default=5, type=click.IntRange(1), help="How many.", show_default=True
 )
 @verbose_option
-def preview(jobs: tuple[str, ...], settings: tuple[str, ...], rows: int, verbose: bool) -> None:
+def preview(
+    jobs: tuple[str, ...],
+    tables: tuple[str, ...],
+    settings: tuple[str, ...],
+    rows: int,
+    verbose: bool,
+) -> None:
     """Show a job's first rows, and what would be written.
 
-    It reads only the start of the input, and never opens the output.
+    It reads only the start of the input, and never opens the output. In place of a JOB it takes a
+    data file, a folder or a database, whose columns it shows with the types that `copy` would give.
 
     \b
     Example:
       donkey preview csv2sql.properties --rows 10
+      donkey preview shop.db --table orders
     """
     from donkey.cli.preview_layout import show
+    from donkey.launch.copying import Reading, plan_reading
     from donkey.launch.previewing import preview_of
+    from donkey.places import parse_place
 
     with errors_explained(verbose):
-        show(preview_of(whole_job(jobs, settings), rows))
+        if len(jobs) == 1 and _is_data(jobs[0]):
+            keys = {**UNUSED_OUTPUT, **dict(map(key_and_value, settings))}
+            reading = Reading(parse_place(jobs[0]), tables, settings=keys)
+            job = plan_reading(reading, is_one_table=False)
+            show(preview_of(job.specification(), rows), with_outputs=False)
+        elif tables:
+            raise ConfigError("--table is for data", "For a job, add --set tables=NAME")
+        else:
+            show(preview_of(whole_job(jobs, settings), rows))
+
+
+def _is_data(name: str) -> bool:
+    suffix = extension(Path(name))
+    is_data_file = suffix in (*FORMATS, *DATABASE_FILES) and suffix != "properties"
+    return is_data_file or "://" in name or os.path.isdir(name)

@@ -23,7 +23,7 @@ MOST_BAD_ROWS = 3
 MOST_LINES = 40
 
 
-def show(preview: Preview) -> None:
+def show(preview: Preview, *, with_outputs: bool = True) -> None:
     console = Console(highlight=False, width=None if sys.stdout.isatty() else PIPE_WIDTH)
 
     def say(heading: str, text: str = "", style: str = "bold") -> None:
@@ -32,6 +32,11 @@ def show(preview: Preview) -> None:
 
     for note in preview.notes:
         say(note, style="dim")
+    for name, own in preview.tables.items():
+        say(f"table {name}")
+        show(own, with_outputs=with_outputs)
+    if preview.tables:
+        return
     for (_, before), (name, after) in pairwise(preview.stages):
         say(f"{name}: ", "; ".join(_changes(before, after)) or "leaves the columns as they are")
     for table in _tables(preview, console.width):
@@ -43,7 +48,7 @@ def show(preview: Preview) -> None:
         say("bad row: ", str(row.error()), "bold red")
     if len(preview.bad) > MOST_BAD_ROWS:
         say(f"{len(preview.bad):,} of the first {preview.read:,} rows are bad.", style="red")
-    for target, text in preview.outputs:
+    for target, text in preview.outputs if with_outputs else ():
         if text is None:
             say(f"{target} would get these rows.")
         else:

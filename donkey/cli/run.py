@@ -1,40 +1,20 @@
 """`donkey run`."""
 
-import json
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 from donkey.cli.jobs import jobs_argument, launch_with_log, set_option
 from donkey.cli.messages import errors_explained, verbosity_options
+from donkey.cli.reporting import dry_run_option, keep_report_apart, report_option
 from donkey.cli.steps import whole_job
-from donkey.core.errors import ConfigError, DonkeyError
-from donkey.core.paths import display
-from donkey.core.report import Report
-from donkey.core.secrets import scrubbed
-from donkey.files.names import is_ordinary
-from donkey.files.staging import DirectFile, open_output, writing
-
-if TYPE_CHECKING:
-    from donkey.config.keys import Keys
 
 
 @click.command()
 @jobs_argument
 @set_option
-@click.option("--dry-run", is_flag=True, help="Read, transform and render, but change nothing.")
-@click.option(
-    "--report",
-    "report_file",
-    metavar="FILE",
-    type=click.Path(path_type=Path),
-    help="Write the counts as JSON, also if the job fails.",
-)
+@dry_run_option
+@report_option
 @verbosity_options
 def run(
     jobs: tuple[str, ...],
@@ -46,64 +26,14 @@ def run(
 ) -> None:
     """Run a job.
 
-    JOB is a properties file (as given, else under properties/) or module:SpecificationClass.
-    Later ones override earlier ones.
+    JOB is a properties file (as given, else under properties/), module:SpecificationClass, or - for
+    stdin. Later ones override earlier ones. With no JOB, the --set keys are the whole job.
 
     \b
     Example:
       donkey run csv2sql.properties --set input.filename=staff.csv
     """
-    with errors_explained(verbose), _writing_report(report_file) as reports:
+    with errors_explained(verbose), reporting(report_file) as reports:
         specification = whole_job(jobs, settings)
-        if report_file:
-            _keep_apart(report_file, jobs, specification.keys())
+        keep_report_apart(report_file, map(Path, jobs), specification.keys())
         reports.append(launch_with_log(specification, quiet=quiet, dry_run=dry_run))
-
-
-class _ReportInTheWayError(ConfigError):
-    """The one failure that is not written to the report."""
-
-
-def _keep_apart(report: Path, jobs: tuple[str, ...], keys: "Keys") -> None:
-    from donkey.config.filling import own_files
-
-    named = [*map(Path, jobs), *own_files(keys)]
-    if is_ordinary(report) and os.path.realpath(report) in map(os.path.realpath, named):
-        raise _ReportInTheWayError(
-            f"--report would overwrite {display(report)}, which the job uses",
-            "Give the report its own name.",
-        )
-
-
-@contextmanager
-def _writing_report(path: Path | None) -> Iterator[list[Report]]:
-    """The file is opened first, so that a wrong path shows before the job commits."""
-    file = open_output(path) if path else None
-    reports: list[Report] = []
-    try:
-        yield reports
-    except BaseException as error:
-        if file and isinstance(error, _ReportInTheWayError):
-            file.abort()
-        elif file:
-            with suppress(DonkeyError):  # It would hide why the job failed.
-                report = getattr(error, "report", None) or Report()
-                _write(file, report, scrubbed(str(error)) or "interrupted")
-        raise
-    if file:
-        try:
-            _write(file, reports[0], None)
-        except DonkeyError as error:
-            error.add_hint("The job itself is done: only its report is missing.")
-            raise
-
-
-def _write(file: DirectFile, report: Report, failure: str | None) -> None:
-    text = json.dumps({**asdict(report), "error": failure}, indent=2)
-    try:
-        with writing(file.name):
-            file.stream.write(f"{text}\n".encode())
-            file.prepare()
-            file.commit()
-    finally:
-        file.abort()

@@ -99,7 +99,7 @@ def whole_job(jobs: Sequence[str], settings: Sequence[str]) -> "Specification":
     commands = [command for step, command in COMMANDS.items() if _states(keys, step)]
     joined = specification.wirer or any(key in keys for key in ("wirer", "garglers", "spitters"))
     targets = (*PLACES, "output.db.url", "output.spitter")
-    if commands and not joined and not any(key in keys for key in targets):
+    if jobs and commands and not joined and not any(key in keys for key in targets):
         option = "" if Path(jobs[0]) == JOB_FILE else f" -c {shlex.quote(jobs[0])}"
         raise ConfigError(
             f"{jobs[0]} holds single steps: run it with `donkey {'|'.join(commands)} FILE{option}`",

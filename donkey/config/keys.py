@@ -135,6 +135,11 @@ def spelt(value: object) -> str:
     return str(value)
 
 
+def literal(text: str) -> str:
+    """A value that stands for this very text."""
+    return text.replace("${", "$${")
+
+
 def _url_of(database: object, prefix: str) -> str:
     if isinstance(database, str):
         return database

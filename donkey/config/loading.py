@@ -7,7 +7,7 @@ from pathlib import Path
 from donkey.config.keys import NOT_SHOWN, Keys, Setting, spelt
 from donkey.config.properties import entries, read_text, refuse_other_syntax
 from donkey.core.errors import ConfigError
-from donkey.core.paths import display
+from donkey.core.paths import STANDARD_STREAM, display
 from donkey.core.secrets import SECRET_KEY
 
 CONTENTS = "contents://"
@@ -15,7 +15,8 @@ PROPERTIES = "properties://"
 
 
 def from_file(path: Path, mounted_by: tuple[Path, ...] = ()) -> Keys:
-    path = path.absolute()
+    """`-` is stdin, whose relative paths start at the working directory."""
+    is_stdin, folder = path == STANDARD_STREAM, path.absolute().parent
     if path.resolve() in mounted_by:
         raise ConfigError(f"{display(path)} mounts itself")
     stated, faults, refused = [], [], []
@@ -33,15 +34,15 @@ def from_file(path: Path, mounted_by: tuple[Path, ...] = ()) -> Keys:
         else:
             setting = Setting(
                 entry.value,
-                path.parent,
+                folder,
                 place,
                 may_be_secret=may_be_secret,
                 control_escape=entry.control_escape,
             )
             stated.append((entry.key, setting))
     keys = _resolve_references(stated, (*mounted_by, path.resolve()))
-    own = Keys(folders=(path.parent,), faults=tuple(faults), refused=tuple(refused))
-    return replace(own.overridden_by(keys), name=path.stem)
+    own = Keys(folders=(folder,), faults=tuple(faults), refused=tuple(refused))
+    return replace(own.overridden_by(keys), name=own.name if is_stdin else path.stem)
 
 
 def from_mapping(values: Mapping[str, object], folder: Path, place: str = "") -> Keys:

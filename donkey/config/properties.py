@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from donkey.core.errors import ConfigError
-from donkey.core.paths import display
+from donkey.core.paths import STANDARD_STREAM, display
 from donkey.core.secrets import SECRET_KEY, secrets_in
 
 ESCAPE = re.compile(r"\\(u[0-9a-fA-F]{4}|.|$)", re.DOTALL)
@@ -86,7 +86,9 @@ def refuse_other_syntax(text: str, path: Path) -> None:
 
 def read_text(path: Path) -> str:
     try:
-        return path.read_text(encoding="utf-8-sig")
+        is_stdin = path == STANDARD_STREAM
+        with open(0 if is_stdin else path, encoding="utf-8-sig", closefd=not is_stdin) as file:
+            return file.read()
     except OSError as error:
         raise ConfigError(f"{display(path)} can't be read: {error.strerror}") from error
     except UnicodeDecodeError as error:

@@ -12,7 +12,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from donkey.config.keys import Keys
+from donkey.config.keys import Keys, literal
 from donkey.config.loading import CONTENTS, PROPERTIES, from_mapping
 from donkey.core.errors import printable
 
@@ -33,11 +33,6 @@ class Key:
 
 Line = Key | str
 """A key, or a comment."""
-
-
-def literal(text: str) -> str:
-    """A value that stands for this very text."""
-    return text.replace("${", "$${")
 
 
 def column_name(name: str) -> str:

@@ -5,13 +5,14 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
+from donkey.config.keys import literal
 from donkey.core.errors import ColumnError, DataError, shown
 from donkey.core.schema import Spelling
 from donkey.core.stream import slurp
-from donkey.guessing.draft import Key, Line, active_keys, column_name, format_job, keys_of, literal
+from donkey.guessing.draft import Key, Line, active_keys, column_name, format_job, keys_of
 from donkey.guessing.layout import filename_key, largest_sheet, layout_keys
 from donkey.guessing.survey import Survey, job_of, survey_input
-from donkey.guessing.target import ASSUMED_DIALECT, target_keys, without_passwords
+from donkey.guessing.target import ASSUMED_DIALECT, password_warning, target_keys, without_passwords
 from donkey.guessing.type_keys import column_keys
 from donkey.launch.trebuchet import donkey_errors
 from donkey.slurpers.base import Input
@@ -44,7 +45,7 @@ def guess_job(file: str, to: str | None = None, settings: Mapping[str, str] | No
     given = {**settings, **active_keys(output), filename.name: filename.value}
     with donkey_errors(keys_of(given)):
         values, passwords = without_passwords(given)
-        guess = Guess(warnings=[_password_warning(name) for name in passwords.values()])
+        guess = Guess(warnings=[password_warning(name) for name in passwords.values()])
         try:
             layout, survey = _settle_layout(values, [], guess)
         except NoHeader:
@@ -85,10 +86,6 @@ def guess_job(file: str, to: str | None = None, settings: Mapping[str, str] | No
         ]
     )
     return guess
-
-
-def _password_warning(variable: str) -> str:
-    return f"The job file holds no password: set {variable[2:-1]} before you run it."
 
 
 def _settle_layout(

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from donkey.config.keys import literal
 from donkey.core.errors import ColumnError, ConfigError, DataError
 from donkey.core.paths import STANDARD_STREAM, display
 from donkey.core.stream import slurp
@@ -21,7 +22,7 @@ from donkey.files.reading import open_input
 from donkey.formats.csv.dialect import spelt_delimiter
 from donkey.formats.csv.layout import Layout
 from donkey.formats.fixed.reading import RULE
-from donkey.guessing.draft import Key, Line, active_keys, literal
+from donkey.guessing.draft import Key, Line, active_keys
 from donkey.guessing.survey import job_of, survey_input
 from donkey.slurpers.base import FileInput
 from donkey.slurpers.csv import CsvSlurper

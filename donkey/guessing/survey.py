@@ -54,7 +54,8 @@ class Survey:
 
 def job_of(values: Mapping[str, str]) -> Job:
     """The job of these keys, which will change nothing."""
-    return Assembly(dry_run=True).job(keys_of(values))
+    assembly = Assembly(dry_run=True)
+    return assembly.job(assembly.open(keys_of(values)))
 
 
 def survey_input(values: Mapping[str, str]) -> Survey:

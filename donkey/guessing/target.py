@@ -5,9 +5,10 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from donkey.core.errors import ConfigError
-from donkey.files.names import DATABASE_FILES, extension, split_name
-from donkey.guessing.draft import Key, Line, literal
+from donkey.config.keys import literal
+from donkey.files.names import extension, split_name
+from donkey.guessing.draft import Key, Line
+from donkey.places import parse_place
 from donkey.slurpers.shaping import snake
 from donkey.sql.dialects import Dialect
 
@@ -17,8 +18,6 @@ PLACES = ("output.filename", "output.name", "output.db.url", "spitters")
 ANY_TEXT = ("json", "jsonl", "parquet")
 MOST_NAME_BYTES = 60
 """Every database takes a name this long, with a number after it."""
-LIKE_A_URL = re.compile(r".*://|(sqlite|postgres|mysql|mariadb)[\w+]*:", re.IGNORECASE)
-DATABASE_NAME = re.compile(r"sqlite3?|postgres(ql)?|mysql|mariadb", re.IGNORECASE)
 QUERY = re.compile(r"(.*?/[^/@?]*|.*@[^/@?]*)\?(\w+=.*)", re.DOTALL)
 LOGIN = re.compile(r"([\w+]+://[^:/]*):(.*)(@[^@]*)", re.DOTALL)
 PASSWORD_OPTION = re.compile(r"(?:password|passwd|pwd)=(.*)", re.IGNORECASE | re.DOTALL)
@@ -30,24 +29,18 @@ def target_keys(to: str | None, source: str, settings: Mapping[str, str]) -> lis
     lines: list[Line]
     table = Key("output.table", table_name(source))
     templated = "output.template" in settings or "output.jinja" in settings
-    if to and DATABASE_NAME.fullmatch(to):
-        raise ConfigError(
-            f"--to {to} would write a CSV file of that name",
-            "Give a URL, such as sqlite:///shop.db or postgresql://user@host/shop",
-        )
-    if to and not LIKE_A_URL.match(to) and extension(Path(to)) in DATABASE_FILES:
-        to = f"sqlite:///{literal(to)}"
-    if to is None:
+    place = parse_place(to) if to else None
+    if place is None:
         lines = ["The rows go to stdout as CSV. Name a file here.", Key("output.filename", "-")]
         if any(key in settings for key in PLACES):
             lines = [table] if "output.db.url" in settings and not templated else []
-    elif LIKE_A_URL.match(to):
-        lines = [Key("output.db.url", to)]
+    elif place.kind == "database":
+        lines = [Key("output.db.url", place.value)]
         if not templated:
             lines += ["The table is made if it is missing, and each run adds its rows.", table]
     else:
-        lines = [Key("output.filename", literal(to))]
-        if extension(Path(to)) == "sql" and not templated:
+        lines = [Key("output.filename", literal(place.value))]
+        if place.kind == "script" and not templated:
             lines += [table, Key("output.create", "true")]
             if "output.dialect" not in settings:
                 lines += [
@@ -95,6 +88,10 @@ def without_passwords(values: Mapping[str, str]) -> tuple[dict[str, str], dict[s
             variable = f"${{{owner.upper()}{PASSWORD_VARIABLE}}}"
             secret[key] = value if VARIABLE.fullmatch(value) else variable
     return plain, secret
+
+
+def password_warning(variable: str) -> str:
+    return f"The job file holds no password: set {variable[2:-1]} before you run it."
 
 
 def fitting_names(names: Sequence[str], dialect: Dialect) -> dict[str, str]:

@@ -86,9 +86,9 @@ def keys_by_table(
         for prefix in output_prefixes(merged):
             options = _target_options(merged, prefix, name, stems[name], sheets[name])
             implied |= {f"{prefix}.{option}": value for option, value in options}
-            if len(tables) > 1 and f"{prefix}.mode" not in own[name]:
-                if replaces_unasked(merged, prefix):
-                    implied[f"{prefix}.allow_empty"] = True
+            is_one_of_many = len(tables) > 1 and f"{prefix}.mode" not in own[name]
+            if is_one_of_many and replaces_unasked(merged, prefix):
+                implied[f"{prefix}.allow_empty"] = True
             if implied.get(f"{prefix}.sheet", name) != name:
                 note(f"{name} is the sheet {sheets[name]}")
         by_table[name] = merged.changed(

@@ -99,7 +99,6 @@ class Assembly(Jobs):
 
     def job(self, keys: Keys) -> Job:
         """The Job alone, for a look at its parts. Its links are checked, but not run."""
-        keys = self.open(keys)
         _, config = self._build_links(keys)
         return self._build_job(self._config(keys, config.faults))
 

@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from donkey.config.keys import Keys, spelt
-from donkey.config.loading import from_mapping, literal
+from donkey.config.keys import Keys, literal, spelt
+from donkey.config.loading import from_mapping
 from donkey.core.errors import ConfigError, DonkeyError, did_you_mean
 from donkey.core.report import Report
 from donkey.files.names import FORMATS
@@ -54,7 +54,9 @@ def copy(
     DataFrame, or an iterable of mappings.
     """
     reading = Reading(parse_place(source), _as_tuple(table), sql, where, set or {})
-    writing = Writing(parse_place(target), mode, spelt(keys), create and not no_create, format, dialect)
+    writing = Writing(
+        parse_place(target), mode, spelt(keys), create and not no_create, format, dialect
+    )
     job = plan_copy(reading, writing)
     return Trebuchet().launch(job.specification(), dry_run=dry_run, **job.slots)
 
@@ -248,7 +250,10 @@ def _guesses_for_new_tables(job: PlannedJob, may_be_offline: bool) -> dict[str, 
         keys = keys.with_database("output.db", job.slots["output_db"])
     databases, is_new = Databases(), dict[str, bool]()
     with donkey_errors(keys):
-        by_table, target = split_tables(keys, databases, Report().note), find_database(keys, "output")
+        by_table, target = (
+            split_tables(keys, databases, Report().note),
+            find_database(keys, "output"),
+        )
         assert target
         with (
             suppress(*[DonkeyError] * may_be_offline),

@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from itertools import islice
 
 import polars as pl
 
 from donkey.config.filling import Config
 from donkey.config.keys import Keys
 from donkey.core.batch import BadRow, Batch, Ledger
+from donkey.core.errors import list_some
 from donkey.core.roles import Spitter
 from donkey.core.schema import Schema
 from donkey.core.stream import slurp
@@ -21,9 +23,11 @@ from donkey.launch.trebuchet import donkey_errors
 from donkey.slurpers.base import Input
 from donkey.spitters.base import FileOutput
 from donkey.spitters.text import TextOutput
+from donkey.sql.service import Databases
 
 # Enough for a filter to let some rows through, and few enough to be instant.
 MOST_ROWS_READ = 1_000
+MOST_TABLES = 20
 
 
 @dataclass
@@ -36,15 +40,29 @@ class Preview:
     outputs: list[tuple[str, str | None]] = field(default_factory=list)
     """Each target, and the text that it would get, if it is text."""
     notes: list[str] = field(default_factory=list)
+    tables: dict[str, "Preview"] = field(default_factory=dict)
+    """For a job of several tables, that of each. Only `notes` is then filled beside it."""
 
 
 def preview_of(specification: Specification, rows: int) -> Preview:
     keys = specification.keys()
     with donkey_errors(keys), closing(Assembly(specification.wirer, dry_run=True)) as assembly:
         keys = keys.changed({f"cluster.{key}": None for key in keys.under("cluster")})
-        job = assembly.job(_first_file(keys))
-        with job.commit.cleanup, job.cleanup:
-            return _previewed(job, rows)
+        keys = _first_file(assembly.open(keys))
+        if "tables" not in keys:
+            return _previewed(assembly.job(keys), rows)
+        from donkey.jobs.table_picking import split_tables
+
+        preview = Preview()
+        by_table = split_tables(keys, Databases(), preview.notes.append)
+        assembly.dna(keys)
+        jobs = {name: assembly.check(own) for name, own in by_table.items()}
+        assembly.refuse_unread_keys()
+        for name in islice(jobs, MOST_TABLES):
+            preview.tables[name] = _previewed(jobs[name], rows)
+        if others := list(jobs)[MOST_TABLES:]:
+            preview.notes.append(f"not shown: {list_some(others)}")
+        return preview
 
 
 def _first_file(keys: Keys) -> Keys:
@@ -63,7 +81,7 @@ def _previewed(job: Job, wanted: int) -> Preview:
         limit = max(wanted, MOST_ROWS_READ)
         slurper = replace(slurper, max_rows=min(slurper.max_rows or limit, limit))
     ledgers: list[Ledger] = []
-    with slurp(slurper, settle=ledgers.append) as stream:
+    with job.commit.cleanup, job.cleanup, slurp(slurper, settle=ledgers.append) as stream:
         preview.stages.append(("input", stream.schema))
         for gargler in job.garglers:
             stream.through(gargler)

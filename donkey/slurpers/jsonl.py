@@ -33,6 +33,7 @@ class JsonlSlurper(FileInput):
     """The file's encoding, such as `utf-16`."""
 
     merges_files: ClassVar[bool] = True
+    quotes_text: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -184,3 +184,40 @@ def test_odd_names_stay_in_the_folder_and_come_back(launch, folder):
     assert sorted(n for (n,) in rows_in("back.db", "select name from sqlite_master")) == sorted(
         names
     )
+
+
+def test_shared_statements_run_once_around_all_tables(launch, shop):
+    keys = {"tables": "customer,orders", "input.db.url": shop.url}
+    keys |= {"output.db.url": "sqlite:///new.db", "output.before": "create table log (n)"}
+    launch(keys | {"output.after": "insert into log select count(*) from customer, orders"})
+    assert rows_in("new.db", "select * from log") == [(6,)]
+
+
+def test_one_table_may_be_incremental(launch, shop):
+    keys = {"tables": "customer,orders", "input.db.url": shop.url, "output.keys": "id"}
+    keys |= {"output.db.url": "sqlite:///new.db", "table.customer.output.mode": "upsert"}
+    keys |= {"table.orders.incremental.column": "id"}
+    launch(keys)
+    shop.execute("insert into orders values (4, 1)")
+    report = launch(keys)
+    assert (report.tables["customer"].written, report.tables["orders"].written) == (2, 1)
+
+
+def test_replace_may_empty_some_tables_but_not_all(launch, shop):
+    keys = {"tables": "*", "input.db.url": shop.url, "output.db.url": "sqlite:///new.db"}
+    keys |= {"output.mode": "replace"}
+    launch(keys)
+    shop.execute("delete from orders")
+    launch(keys)
+    assert rows_in("new.db", "select * from orders") == []
+    shop.execute("delete from customer")
+    with pytest.raises(DataError, match="would empty every table"):
+        launch(keys)
+
+
+def test_names_that_differ_in_case_never_overwrite_each_other(launch, folder, postgresql):
+    postgresql.execute('create table "A" as select 1 n', "create table a as select 2 n")
+    launch(to_folder(postgresql))
+    assert files_in(folder / "out") == {"A.csv": "n\n1\n", "%61.csv": "n\n2\n"}
+    with pytest.raises(ConfigError, match="A and a would both go to"):
+        launch({"tables": "*", "input.db.url": postgresql.url, "output.db.url": "sqlite:///x.db"})

@@ -52,14 +52,15 @@ class GuessedTypes:
         marks, proposals = propose_types(
             self._columns, self._marks, quoted=self.quoted, prefer_double=self.prefer_double
         )
-        types, formats = {}, {}
+        types = {}
+        formats = {c.name: c.spelling.format for c in self._schema if c.spelling.format}
         for column, proposal in proposals.items():
             name, keys = column.name, proposal.readings[0]
             if not proposal.doubt:
                 types[name] = keys[f"input.type.{name}"]
-                if found := keys.get(f"input.format.{name}", column.format):
+                if found := keys.get(f"input.format.{name}"):
                     formats[name] = found
             elif not self.quoted:
                 self.report.note(f"{name} stays text: it {proposal.doubt}")
         spelling = replace(self.stated.spelling, decimal=marks.decimal, thousands=marks.thousands)
-        return Types(types, formats, {}, spelling).bind(self._schema)
+        return Types(types, formats, self.stated.roundings, spelling).bind(self._schema)

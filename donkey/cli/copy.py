@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from donkey.cli.jobs import key_and_value, launched, set_option, table_option
+from donkey.cli.jobs import key_and_value, launch_with_log, set_option, table_option
 from donkey.cli.messages import errors_explained, verbosity_options
 from donkey.cli.reporting import dry_run_option, keep_report_apart, report_option, reporting
 from donkey.core.errors import ConfigError
@@ -77,7 +77,7 @@ def copy(
         if print_job:
             _print_job(job.values, quiet)
         else:
-            reports.append(launched(job.specification(), quiet=quiet, dry_run=dry_run))
+            reports.append(launch_with_log(job.specification(), quiet=quiet, dry_run=dry_run))
 
 
 def _print_job(values: dict[str, str], quiet: bool) -> None:

@@ -6,7 +6,7 @@ import click
 
 from donkey.cli.jobs import jobs_argument, launch_with_log, set_option
 from donkey.cli.messages import errors_explained, verbosity_options
-from donkey.cli.reporting import dry_run_option, keep_report_apart, report_option
+from donkey.cli.reporting import dry_run_option, keep_report_apart, report_option, reporting
 from donkey.cli.steps import whole_job
 
 

@@ -102,7 +102,7 @@ class Catalog:
     def has_rows(self, table: Table) -> bool:
         schema = sa.quoted_name(table.schema, True) if table.schema else None
         rows = sa.table(sa.quoted_name(table.name, True), schema=schema)
-        query = sa.select(sa.literal_column("1")).select_from(rows).limit(1)
+        query = sa.select(sa.literal(1)).select_from(rows).limit(1)
         return self._connection.execute(query).first() is not None
 
     def primary_key(self, table: Table) -> list[str]:

@@ -49,7 +49,7 @@ def shop(folder):
 def test_a_new_table_gets_guessed_types_and_is_never_doubled(database):
     assert copy("people.csv", database.url).tables["people"].written == 2
     assert read(database.url, table="people").rows() == TYPED
-    with pytest.raises(DataError, match="already has rows in people\n.*--mode"):
+    with pytest.raises(DataError, match=r"already has rows in people\n.*--mode"):
         copy("people.csv", database.url)
     assert read(database.url).height == 2
 

@@ -17,7 +17,7 @@ from donkey.cli.preview import preview
 from donkey.cli.run import run
 from donkey.cli.transform import transform
 
-COMMANDS = [copy, run, guess, preview, parts, config, transform, filter_, cache]
+COMMANDS = [run, guess, copy, preview, parts, config, transform, filter_, cache]
 
 
 @click.group(

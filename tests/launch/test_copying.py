@@ -73,7 +73,7 @@ def test_guessing_judges_by_the_last_row_too(folder):
 
 
 def test_long_fractions_are_numbers_in_sqlite(folder, sqlite):
-    (folder / "f.csv").write_text("x\n0.16245523392612345\n10.5\n9.25\n")
+    (folder / "f.csv").write_text("x\n0.16245523392612346\n10.5\n9.25\n")
     copy("f.csv", sqlite.url)
     assert sqlite.query("select max(x) from f") == [(10.5,)]
 

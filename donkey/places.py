@@ -2,29 +2,44 @@
 
 from __future__ import annotations
 
-import glob
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import ExitStack
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 from urllib.parse import unquote
 
-from donkey.config.keys import literal
-from donkey.core.errors import ConfigError
-from donkey.core.paths import display
+from donkey.config.filling import Config, find_storage
+from donkey.config.keys import Keys, literal
+from donkey.core.errors import ConfigError, DataError
+from donkey.core.paths import (
+    AnyPath,
+    RemotePath,
+    ZipMember,
+    display,
+    is_remote,
+    parse_location,
+    with_storage,
+)
+from donkey.files.archives import data_files, note_others
 from donkey.files.names import (
+    DATA_EXTENSIONS,
     DATABASE_FILES,
     FORMATS,
     REJECTS_ENDING,
     extension,
     glob_root,
+    inner_extension,
+    is_glob,
+    is_zip,
+    refuse_remote_database,
     split_name,
 )
-from donkey.files.reading import open_input
+from donkey.files.reading import InputFile, open_input
+from donkey.files.services import InputFiles
 from donkey.sql.address import Db
 from donkey.sql.names import join_name
 
@@ -32,9 +47,10 @@ if TYPE_CHECKING:
     from donkey.sql.connection import Connection
 
 Note = Callable[[str], None]
+F = TypeVar("F", bound=AnyPath)
 
 DATABASE_URL = re.compile(
-    r"(?!(?:https?|s3|gs|az|sftp)://)[\w+]+://|(?:sqlite|postgres|mysql|mariadb)[\w+]*:",
+    r"[\w+]+://|(?:sqlite|postgres|mysql|mariadb)[\w+]*:",
     re.IGNORECASE,
 )
 DATABASE_NAME = re.compile(r"sqlite3?|postgres(ql)?|mysql|mariadb", re.IGNORECASE)
@@ -55,15 +71,16 @@ class Place:
     kind: Literal["file", "folder", "script", "database", "rows"]
     value: Any = field(repr=False)
     """A path or a URL as text, or else the caller's own object."""
+    storage: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property
-    def path(self) -> Path:
-        return Path(self.value).expanduser()
+    def path(self) -> Path | RemotePath:
+        return with_storage(parse_location(os.path.expanduser(self.value)), self.storage)
 
     @property
     def format(self) -> str:
         """A file's extension."""
-        return extension(self.path) if self.kind in ("file", "script") else ""
+        return inner_extension(self.path) if self.kind in ("file", "script") else ""
 
     @property
     def dialect(self) -> str | None:
@@ -97,7 +114,7 @@ def parse_place(given: Any) -> Place:
         is_database = is_sqlalchemy and not isinstance(given, Iterator)
         return Place("database" if is_database else "rows", given)
     text = os.fspath(given)
-    if DATABASE_URL.match(text):
+    if DATABASE_URL.match(text) and not is_remote(text):
         return Place("database", text)
     if not text:
         raise ConfigError("a place can't be empty", "Give a path or a URL.")
@@ -108,10 +125,25 @@ def parse_place(given: Any) -> Place:
             f"{text} would be a CSV file of that name",
             "Give a URL, such as sqlite:///shop.db or postgresql://user@host/shop",
         )
-    if (suffix := extension(Path(text))) in DATABASE_FILES:
+    refuse_remote_database(location := parse_location(text))
+    if extension(location) in DATABASE_FILES:
         path = re.sub(r"[%?]", lambda mark: _escape(mark[0]), os.path.expanduser(text))
         return Place("database", f"sqlite:///{literal(path)}")
-    return Place("script" if suffix == "sql" else "file", text)
+    return Place("script" if inner_extension(location) == "sql" else "file", text)
+
+
+def reach_place(place: Place, keys: Keys, prefix: str) -> Place:
+    """With its `storage.` keys, which it takes to see whether a remote name is a folder's."""
+    if place.kind not in ("file", "script") or isinstance(place.path, Path):
+        return place
+    place = replace(place, storage=find_storage(Config(keys), prefix))
+    path = place.path
+    assert isinstance(path, RemotePath)
+    if path.is_http or is_zip(path) or place.format in (*FORMATS, "sql") or "*" in path.path:
+        return place
+    with _browsing() as files:
+        found = files.stores.store_of(path).look_before_writing(path)
+    return replace(place, kind="folder") if not path.path or (found and found.is_folder) else place
 
 
 @dataclass(frozen=True)
@@ -134,32 +166,79 @@ def list_database(connection: Connection, schema: str | None) -> list[SourceTabl
     ]
 
 
-def list_folder(folder: Path, ext: str | None, note: Note) -> list[SourceTable]:
+def list_folder(folder: Path | RemotePath, ext: str | None, note: Note) -> list[SourceTable]:
     """A table for each file that has this extension or, by default, that of any format."""
-    if not folder.is_dir():
-        raise ConfigError(f"there is no folder {display(folder)}")
-    wanted = {extension(Path(f"_.{ext}"))} if ext else FORMATS.keys() - {"properties"}
-    files: dict[str, Path] = {}
-    others = []
-    for path in sorted(folder.iterdir()):
+    wanted = {inner_extension(Path(f"_.{ext}"))} if ext else DATA_EXTENSIONS
+    files, others = [], []
+    for path, is_file in _list_entries(folder):
         if path.name.startswith((".", "~$")) or path.name.endswith(REJECTS_ENDING):
             continue
-        if extension(path) not in wanted or not path.is_file():
+        if is_file and inner_extension(path) in wanted:
+            files.append(path)
+        else:
             others.append(path.name)
-        elif (first := files.setdefault(name := table_name(path), path)) != path:
-            raise ConfigError(
-                f"both {display(first)} and {path.name} would be the table {name}",
-                "To read only one kind of file, set input.ext.",
-            )
     if others:
         note(f"not read in {display(folder)}: {', '.join(others)}")
-    return [SourceTable(name, {"filename": path}) for name, path in files.items()]
+    named = _name_tables(files, "To read only one kind of file, set input.ext.")
+    return [SourceTable(name, {"filename": path}) for name, path in named.items()]
 
 
-def list_file(path: Path) -> list[SourceTable]:
-    """One table, or one for each sheet of a workbook that has several."""
+def _list_entries(folder: Path | RemotePath) -> Sequence[tuple[Path | RemotePath, bool]]:
+    """Each with whether it is a file."""
+    if isinstance(folder, RemotePath):
+        with _browsing() as files:
+            store = files.stores.store_of(folder)
+            if (found := store.list_folder(folder)) or store.stat(folder):
+                return [(file, not file.is_folder) for file in found]
+    elif folder.is_dir():
+        return [(path, path.is_file()) for path in sorted(folder.iterdir())]
+    raise ConfigError(f"there is no folder {display(folder)}")
+
+
+def _name_tables(files: Iterable[F], hint: str) -> dict[str, F]:
+    named: dict[str, F] = {}
+    for file in files:
+        if (first := named.setdefault(name := table_name(file), file)) is not file:
+            raise ConfigError(
+                f"both {display(first)} and {display(file)} would be the table {name}", hint
+            )
+    return named
+
+
+@contextmanager
+def _browsing() -> Iterator[InputFiles]:
+    """For a look at files before any Job exists."""
+    files = InputFiles()
+    with files.stores.commit.cleanup:
+        yield files
+
+
+def list_file(path: Path | RemotePath, member: str | None, note: Note) -> list[SourceTable]:
+    """One table; or one for each data file of a zip, or for each sheet of a workbook."""
     whole = [SourceTable(table_name(path), {})]
-    if FORMATS.get(extension(path)) != "xlsx" or not path.is_file():
+    if not is_zip(path) and FORMATS.get(extension(path)) != "xlsx":
+        return whole
+    with _browsing() as files:
+        try:
+            file, *_ = files.match_whole(path, "input")
+        except DataError:  # The Slurper says that it is missing.
+            return whole
+        if display(file) != display(path):  # A glob is one table.
+            return whole
+        if not is_zip(file):
+            return _list_sheets(file)
+        members = files.list_members(file)
+        if member is None and len(tables := data_files(members)) > 1:
+            note_others(members, tables, note)
+            named = _name_tables(tables, "To read one, or both as one table, set input.member.")
+            return [SourceTable(name, {"member": each.path}) for name, each in named.items()]
+        first, *others = files.match(path, "input", member)
+        return whole if others else _list_sheets(first)
+
+
+def _list_sheets(path: InputFile) -> list[SourceTable]:
+    whole = [SourceTable(table_name(path), {})]
+    if FORMATS.get(extension(path)) != "xlsx" or (isinstance(path, Path) and not path.is_file()):
         return whole
     from donkey.formats.xlsx.workbook import Workbook, workbook_errors
 
@@ -177,14 +256,16 @@ def list_file(path: Path) -> list[SourceTable]:
     ]
 
 
-def table_name(path: Path) -> str:
+def table_name(path: AnyPath) -> str:
     """
     >>> [table_name(Path(p)) for p in ("a%2Fb.csv.gz", "orders-*.json", "logs/*.csv", "-")]
     ['a/b', 'orders', 'logs', 'data']
     """
     stem = unquote(split_name(path)[0])
-    if glob.has_magic(str(path)) and not path.exists():
-        stem = re.sub(r"\[.*?\]|[*?]", "", stem).strip("-_. ") or glob_root(path).absolute().name
+    if not isinstance(path, ZipMember) and is_glob(path):
+        root = glob_root(path)
+        folder = root.absolute().name if isinstance(root, Path) else root.name or root.host
+        stem = re.sub(r"\[.*?\]|[*?]", "", stem).strip("-_. ") or folder
     return "data" if stem in ("", "-") else stem
 
 

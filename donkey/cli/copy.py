@@ -82,9 +82,10 @@ def copy(
 
 def _print_job(values: dict[str, str], quiet: bool) -> None:
     from donkey.guessing.draft import Key, format_job
-    from donkey.guessing.target import password_warning, without_passwords
+    from donkey.guessing.target import password_warning, secret_variables, without_passwords
 
     plain, passwords = without_passwords(values)
+    passwords |= secret_variables(plain)
     # As bytes, since a job file is UTF-8 whatever the terminal's encoding.
     click.echo(
         format_job([[Key(*pair) for pair in (plain | passwords).items()]]).encode(), nl=False

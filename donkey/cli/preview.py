@@ -59,5 +59,5 @@ def preview(
 
 def _is_data(name: str) -> bool:
     suffix = extension(Path(name))
-    is_data_file = suffix in (*FORMATS, *DATABASE_FILES) and suffix != "properties"
+    is_data_file = suffix in (*FORMATS, *DATABASE_FILES, "zip") and suffix != "properties"
     return is_data_file or "://" in name or os.path.isdir(name)

@@ -14,7 +14,8 @@ from donkey.config.parts import Field, Shape, fields_of
 from donkey.config.values import reading_of, value_of
 from donkey.core.commit import Claim
 from donkey.core.errors import ConfigError, DonkeyError, describe, did_you_mean
-from donkey.core.fields import Reading, Url
+from donkey.core.fields import Location, Reading, Url
+from donkey.core.paths import RemotePath, with_storage
 from donkey.core.services import Service, placeholder
 
 S = TypeVar("S", bound=Service)
@@ -174,7 +175,8 @@ class Config:
         """Text for a path or a list is read as a key's would be."""
         if wanted.shape is Shape.SLURPER and self.wrap_rows:
             value = self.wrap_rows(self, value, key)
-        if isinstance(value, str) and (get_origin(wanted.hint) or wanted.hint) in (Path, tuple):
+        is_parsed = (get_origin(wanted.hint) or wanted.hint) in (Path, tuple)
+        if isinstance(value, str) and (is_parsed or wanted.hint == Location):
             return value_of(Setting(value, Path.cwd(), final=True), wanted.hint, self._import)
         return self.adopt(value)
 
@@ -243,6 +245,20 @@ class Config:
         return ": ".join(filter(None, (place, key, message)))
 
 
+def find_location(
+    config: Config, prefix: str, option: str = "filename"
+) -> Path | RemotePath | None:
+    """The file or the folder that a part's keys name, with their `storage.` options."""
+    if (path := config.get(f"{prefix}.{option}", Location)) is None:
+        return None
+    return with_storage(path, find_storage(config, prefix))
+
+
+def find_storage(config: Config, prefix: str) -> dict[str, str]:
+    names = config.keys.under(f"{prefix}.storage")
+    return {name: config.get(f"{prefix}.storage.{name}", str, "") for name in names}
+
+
 def own_files(keys: Keys) -> Iterator[Path]:
     """The job file, and the files and SQLite databases that it names."""
     yield from filter(Path.exists, (home / f"{keys.name}.properties" for home in keys.folders))
@@ -250,7 +266,7 @@ def own_files(keys: Keys) -> Iterator[Path]:
     for key in keys:
         if key.endswith(".db.url") and (url := config.get(key, Url, "")).startswith("sqlite"):
             yield Path(unquote(url.partition(":///")[2].partition("?")[0]).removeprefix("file:"))
-        elif key.endswith(".filename") and (path := config.get(key, Path)):
+        elif key.endswith(".filename") and isinstance(path := config.get(key, Location), Path):
             yield path
 
 

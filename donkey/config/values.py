@@ -16,7 +16,7 @@ from donkey.config.keys import Setting
 from donkey.config.properties import QUOTES_HINT
 from donkey.core.errors import ConfigError, did_you_mean, shown
 from donkey.core.fields import Reading
-from donkey.core.paths import STANDARD_STREAM
+from donkey.core.paths import STANDARD_STREAM, URL, RemotePath, parse_location
 
 Load = Callable[[str, Path], Any]
 """Imports a `module:name` that a file in this folder states."""
@@ -26,7 +26,6 @@ NUMBERS = {int: "a whole number", float: "a number", Decimal: "a number"}
 QUOTED_OR_COMMENTED = re.compile(r"""^["'“‘].*["'”’]$|\.\w+\s+#[^.]*\.?$|\s#\s[^./]*$""")
 LIMIT = re.compile(r"\d+|\d*\.?\d+ ?%")
 SHELL_VARIABLE = re.compile(r"(?:\$[A-Za-z_]\w*|%\w+%)(?=/)")
-URL = re.compile(r"\w[\w+]+://")
 RELATIVE_SQLITE_URL = re.compile(r"(sqlite(?:\+\w+)?:///(file:)?+)(?![/?]|:memory:|[A-Za-z]:|$)")
 
 
@@ -73,6 +72,8 @@ def value_of(setting: Setting, hint: Any, load: Load) -> Any:
     setting.refuse_control_escape()
     if reading_of(hint) is Reading.URL:
         return _anchor_sqlite_url(setting.text(), setting.folder)
+    if reading_of(hint) is Reading.LOCATION:
+        return _location(setting.text(), setting.folder)
     return _parsed(setting.text(), hint, setting.folder, load)
 
 
@@ -117,20 +118,24 @@ def _chosen(text: str, choices: dict[str, Any], wanted: str = "") -> Any:
     return choices[text.lower()]
 
 
+def _location(text: str, folder: Path) -> Path | RemotePath:
+    return parse_location(text) if URL.match(text) else _path(text, folder)
+
+
 def _path(text: str, folder: Path) -> Path:
     if not text:
         raise ConfigError("it is empty", "Give a path, or leave the key out.")
     path = STANDARD_STREAM if text == "-" else folder / os.path.expanduser(text)
+    if URL.match(text):
+        raise ConfigError(
+            "it takes a path on this machine, not a URL",
+            "Only an input or an output can be remote. A database's URL goes in db.url.",
+        )
     if QUOTED_OR_COMMENTED.search(text) and not os.path.exists(path):
-        raise ConfigError(f"all of {text} would be the path", QUOTES_HINT)
+        raise ConfigError(f"all of {text.partition('?')[0]} would be the path", QUOTES_HINT)
     if (variable := SHELL_VARIABLE.match(text)) and not os.path.exists(folder / variable[0]):
         raise ConfigError(
             f"{variable[0]} would be a folder's name",
             f"For the environment variable, write ${{{variable[0].strip('$%')}}}",
-        )
-    if URL.match(text):
-        raise ConfigError(
-            "it takes a path, not a URL",
-            "A database's URL goes in db.url. Download any other file first.",
         )
     return path

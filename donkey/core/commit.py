@@ -33,7 +33,9 @@ class Turn(IntEnum):
     """A Spitter's Writer. Its Job prepares it, so that it need not stay open for later Jobs."""
     FILE = 3
     """A file that several Jobs may write, such as the rejects."""
-    CACHE = 4
+    ARCHIVE = 4
+    """A zip, which is complete only when the files inside it are."""
+    CACHE = 5
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ class Commit(Service):
         return turn in self._changes
 
     def prepare(self) -> None:
-        for turn in (Turn.FILE, Turn.DATABASE, Turn.CACHE):
+        for turn in (Turn.FILE, Turn.ARCHIVE, Turn.DATABASE, Turn.CACHE):
             # A transaction is enlisted for each of its tables.
             for staged in {id(s): s for _, s in self._changes.get(turn, ())}.values():
                 staged.prepare()

@@ -8,7 +8,10 @@ A `Mapping[str, SomeDataclass]` takes `prefix.NAME.*`. A trailing underscore is 
 
 from collections.abc import Callable
 from enum import Enum, auto
+from pathlib import Path
 from typing import Annotated, Any
+
+from donkey.core.paths import RemotePath
 
 
 class Reading(Enum):
@@ -16,6 +19,7 @@ class Reading(Enum):
     SEPARATOR = auto()
     SQL = auto()
     URL = auto()
+    LOCATION = auto()
     PREFIX = auto()
     STATED_KEYS = auto()
     IMPORTER = auto()
@@ -33,6 +37,9 @@ Sql = Annotated[str, Reading.SQL]
 
 Url = Annotated[str, Reading.URL]
 """A database URL. A relative SQLite path starts at the file that states it."""
+
+Location = Annotated[Path | RemotePath, Reading.LOCATION]
+"""A path, or the URL of a remote file."""
 
 Prefix = Annotated[str, Reading.PREFIX]
 """Not a key: the prefix of the part's keys, for its messages."""

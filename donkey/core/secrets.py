@@ -10,7 +10,7 @@ PASSWORD_IN_URL = re.compile(
     r"|(?P<key>\b(?:password|passwd|pwd)(?:=|%3D))(?P<parameter>[^&;\s]+)",
     re.IGNORECASE,
 )
-SECRET_KEY = re.compile(r"(password|passwd|secret|token)$", re.IGNORECASE)
+SECRET_KEY = re.compile(r"(password|passwd|passphrase|secret|token)$", re.IGNORECASE)
 SECRET_NAME = re.compile(
     r"(key|token|secret|password|auth|authorization|cookie|sig|signature|credential"
     r"|connection_string)$",

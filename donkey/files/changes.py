@@ -8,7 +8,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from donkey.core.errors import DataError
-from donkey.core.paths import STANDARD_STREAM, display
+from donkey.core.paths import STANDARD_STREAM
+from donkey.files.archives import PackedFile
+from donkey.files.reading import InputFile
+from donkey.files.remote.store import RemoteFile, changed_error
 
 
 class FileState(NamedTuple):
@@ -29,17 +32,20 @@ def file_state(path: Path) -> FileState | None:
 
 
 @contextmanager
-def refusing_changes(paths: Iterable[Path]) -> Iterator[None]:
+def refusing_changes(files: Iterable[InputFile]) -> Iterator[None]:
     """Fail if one of the files is cut, rewritten or appended to meanwhile."""
-    before = {path: state for path in paths if (state := file_state(path))}
+    whole = dict.fromkeys(f.archive if isinstance(f, PackedFile) else f for f in files)
+    before = {
+        path: state for path in whole if isinstance(path, Path) and (state := file_state(path))
+    }
 
     def check() -> None:
         for path, state in before.items():
             if file_state(path) not in (state, None):
-                raise DataError(
-                    f"{display(path)} changed while it was being read",
-                    "Run the job when the file is complete.",
-                )
+                raise changed_error(path)
+        for file in whole:
+            if isinstance(file, RemoteFile) and file.store.has_changed(file):
+                raise changed_error(file)
 
     try:
         yield

@@ -66,9 +66,10 @@ class HttpClient(Service):
         """
         home, name = home or url, name or hide_secrets(url)
         headers = {**_login_header(home), **headers}
+        harmless = {key: headers[key] for key in headers.keys() & {"Range"}}
         redirects = waits = 0
         while True:
-            sent = headers if _may_get_credentials(url, home, name) else {}
+            sent = headers if _may_get_credentials(url, home, name) else harmless
             with _translate_errors(name, timeout):
                 reply = self.send(url, sent, timeout)
             lowered = {key.lower(): value for key, value in reply.headers.items()}

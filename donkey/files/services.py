@@ -1,17 +1,31 @@
 """The services through which parts find their input files and open their output files."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from donkey.core.commit import Claim, Commit, Staged, Turn
-from donkey.core.errors import ConfigError
-from donkey.core.paths import STANDARD_STREAM, display
+from donkey.core.errors import ConfigError, DonkeyError
+from donkey.core.paths import STANDARD_STREAM, AnyPath, P, RemotePath, ZipMember, display
+from donkey.core.report import Report
 from donkey.core.services import Progress, Service, injected
-from donkey.files.names import identity, is_ordinary, matching_files, own_name
-from donkey.files.staging import DirectFile, StagedFile, open_output, writing
+from donkey.files.archives import Archives, MemberFile, PackedFile, ZipOutput, pick_members
+from donkey.files.names import (
+    compression,
+    identity,
+    is_ordinary,
+    is_zip,
+    matching_files,
+    own_name,
+    resolve_path,
+)
+from donkey.files.reading import InputFile, size_of
+from donkey.files.remote.service import Stores
+from donkey.files.remote.store import RemoteFile
+from donkey.files.staging import DirectFile, StagedFile, open_output, open_remote_output, writing
 
 S = TypeVar("S", bound=Staged)
 
@@ -21,26 +35,37 @@ class OutputFiles(Service):
     """The files that one commit writes."""
 
     commit: Commit = injected(Commit)
+    stores: Stores = injected(Stores)
     claim: Claim | None = None
     """The watched file, after which each output is named."""
     captured: BytesIO | None = field(default=None, init=False)
     """In a preview, where a file's bytes go instead."""
     folder: Path | None = field(default=None, init=False)
     """That of the first output that is an ordinary file."""
-    existing: set[tuple[int, int]] = field(default_factory=set, init=False)
+    existing: set[object] = field(default_factory=set, init=False)
     """The identities of the files that will be replaced, which must not be read."""
-    _owners: dict[Path, str] = field(default_factory=dict, init=False)
-    _opened: set[Path] = field(default_factory=set, init=False)
+    _owners: dict[object, str] = field(default_factory=dict, init=False)
+    _opened: set[object] = field(default_factory=set, init=False)
     _of_this_job: list[StagedFile] = field(default_factory=list, init=False)
-    _shared: dict[Path, Any] = field(default_factory=dict, init=False)
+    _shared: dict[object, Any] = field(default_factory=dict, init=False)
 
-    def final_path(self, stated: Path) -> Path:
-        return own_name(stated, self.claim) if self.claim else stated
+    def final_path(self, stated: P) -> P:
+        return own_name(stated, self.claim, self._modified) if self.claim else stated
 
-    def reserve(self, path: Path, prefix: str) -> None:
+    def reserve(self, path: AnyPath, prefix: str) -> None:
         """Say, before any input is read, that the part with these keys will write a file."""
-        if self._owners.setdefault(path.resolve(), prefix) != prefix:
+        if self._owners.setdefault(resolve_path(path), prefix) != prefix:
             _refuse_second_output(path)
+        path = path.archive if isinstance(path, ZipMember) else path
+        if isinstance(path, RemotePath):
+            if path.is_http:
+                raise ConfigError(
+                    f"{display(path)} can't be written: {path.scheme}:// is only for reading",
+                    "Write to a file, or to s3://, gs://, az:// or sftp://",
+                )
+            self.stores.store_of(path)  # A library that is missing shows now.
+            self.existing.add(identity(path))
+            return
         if self.claim:
             self.claim.keep_out(path)
         if self.folder is None and is_ordinary(path):
@@ -48,15 +73,15 @@ class OutputFiles(Service):
         if path != STANDARD_STREAM and path.is_file():
             self.existing.add(identity(path))
 
-    def open(self, path: Path) -> DirectFile:
+    def open(self, path: AnyPath) -> DirectFile:
         """Stage one of the Job's targets. It is discarded unless its Writer commits it."""
         if isinstance(file := self._stage(path), StagedFile):
             self._of_this_job.append(file)
         return file
 
-    def open_shared(self, path: Path, wrap: Callable[[DirectFile], S]) -> S:
+    def open_shared(self, path: AnyPath, wrap: Callable[[DirectFile], S]) -> S:
         """A file that several Jobs add to. The first opens it; the commit prepares it."""
-        if (key := path.resolve()) not in self._shared:
+        if (key := resolve_path(path)) not in self._shared:
             file = self._stage(path)
             self._shared[key] = wrap(file)
             self.commit.enlist(Turn.FILE, file.name, self._shared[key])
@@ -68,41 +93,109 @@ class OutputFiles(Service):
             with writing((file := self._of_this_job.pop()).name):
                 file.close()
 
-    def _stage(self, path: Path) -> DirectFile:
+    def _stage(self, path: AnyPath) -> DirectFile:
         if self.captured is not None:
             return DirectFile(display(path, "stdout"), self.captured)
-        if path.resolve() in self._opened:
+        if (key := resolve_path(path)) in self._opened:
             _refuse_second_output(path)
-        self._opened.add(path.resolve())
-        file = open_output(path, dry_run=self.commit.dry_run)
+        self._opened.add(key)
+        file = self._open_member(path) if isinstance(path, ZipMember) else self._open_whole(path)
         self.commit.cleanup.callback(file.abort)
         self.commit.targets.append(file.name)
-        if not self.commit.dry_run and not isinstance(file, StagedFile):
+        if not self.commit.dry_run and not is_ordinary(path):
             self.commit.streamed_to.append(file.name)
         return file
+
+    def _open_whole(self, path: Path | RemotePath) -> DirectFile:
+        if isinstance(path, Path):
+            return open_output(path, dry_run=self.commit.dry_run)
+        return open_remote_output(path, self.stores.store_of(path), dry_run=self.commit.dry_run)
+
+    def _open_member(self, member: ZipMember) -> DirectFile:
+        if (key := resolve_path(member.archive)) not in self._shared:
+            archive = self._shared[key] = ZipOutput(self._open_whole(member.archive))
+            self.commit.cleanup.callback(archive.abort)
+            self.commit.enlist(Turn.ARCHIVE, archive.file.name, archive)
+        if self.commit.dry_run:
+            return DirectFile(display(member), Path(os.devnull).open("wb"))
+        with writing(display(member)):
+            return MemberFile(member, self._shared[key], compression(member))
+
+    def _modified(self, path: Path | RemotePath) -> float | None:
+        """None for a file that does not exist."""
+        if isinstance(path, Path):
+            return path.stat().st_mtime if path.exists() else None
+        found = self.stores.store_of(path).stat(path)
+        return (found.modified or 0) if found else None
 
 
 @dataclass(eq=False, kw_only=True)
 class InputFiles(Service):
     progress: Progress = injected(Progress)
     output_files: OutputFiles = injected(OutputFiles)
-    shares: dict[str, list[Path]] = field(default_factory=dict, init=False)
+    report: Report = injected(Report)
+    stores: Stores = injected(Stores)
+    shares: dict[str, list[InputFile]] = field(default_factory=dict, init=False)
     """On a cluster's worker, the only files that the Slurper of this prefix is to read."""
 
-    def match(self, pattern: Path, prefix: str) -> list[Path]:
-        """The files that a path or a glob names, less the job's own outputs."""
-        return self.shares.get(prefix) or matching_files(
-            pattern, self.output_files.existing, f"{prefix}.filename"
-        )
+    def __post_init__(self) -> None:
+        self._archives = Archives()
+        self.stores.commit.cleanup.callback(self._archives.close)
+        self._matches: dict[object, list[InputFile] | DonkeyError] = {}
+        self._members: dict[Path | RemoteFile, list[PackedFile]] = {}
 
-    def find(self, pattern: Path, prefix: str) -> list[Path]:
+    def match(
+        self, pattern: Path | RemotePath, prefix: str, member: str | None = None
+    ) -> list[InputFile]:
+        """The files that a path or a glob names, less the job's own outputs; of a zip, members."""
+        if prefix in self.shares:
+            return self.shares[prefix]
+        if isinstance(pattern, Path) and not is_zip(pattern):
+            return self._match(pattern, prefix, member)
+        # One answer stands, even a failure, since the Slurper was picked by it.
+        if (key := (pattern, prefix, member)) not in self._matches:
+            try:
+                self._matches[key] = self._match(pattern, prefix, member)
+            except DonkeyError as error:
+                self._matches[key] = error
+        if isinstance(found := self._matches[key], DonkeyError):
+            raise found
+        return found
+
+    def find(
+        self, pattern: Path | RemotePath, prefix: str, member: str | None = None
+    ) -> list[InputFile]:
         """As `match`, for files that are about to be read: they count towards the progress bar."""
-        paths = self.match(pattern, prefix)
-        self.progress.total += sum(path.stat().st_size for path in paths if path.is_file())
-        return paths
+        files = self.match(pattern, prefix, member)
+        self.progress.total += sum(map(size_of, files))
+        return files
+
+    def match_whole(self, pattern: Path | RemotePath, prefix: str) -> Sequence[Path | RemoteFile]:
+        """As `match`, but a zip is a file like any other."""
+        own, key = self.output_files.existing, f"{prefix}.filename"
+        if isinstance(pattern, Path):
+            return matching_files(pattern, own, key)
+        return self.stores.store_of(pattern).match(pattern, own, key)
+
+    def list_members(self, archive: Path | RemoteFile) -> list[PackedFile]:
+        if archive not in self._members:
+            self._members[archive] = self._archives.list_members(archive)
+        return self._members[archive]
+
+    def _match(
+        self, pattern: Path | RemotePath, prefix: str, member: str | None
+    ) -> list[InputFile]:
+        files: list[InputFile] = []
+        for file in self.match_whole(pattern, prefix):
+            if is_zip(file):
+                members = self.list_members(file)
+                files += pick_members(file, members, member, f"{prefix}.member", self.report.note)
+            else:
+                files.append(file)
+        return files
 
 
-def _refuse_second_output(path: Path) -> None:
+def _refuse_second_output(path: AnyPath) -> None:
     """Two outputs on one file would leave only the second."""
-    if not path.is_char_device():
+    if not (isinstance(path, Path) and path.is_char_device()):
         raise ConfigError(f"two outputs would write {display(path, 'stdout')}")

@@ -5,16 +5,18 @@ import os
 import re
 import stat
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 from donkey.core.errors import ConfigError, DonkeyError
-from donkey.core.paths import STANDARD_STREAM, display
+from donkey.core.paths import STANDARD_STREAM, RemotePath, display
 from donkey.files.compression import open_compressed
 from donkey.files.durable import sync_folder
 from donkey.files.names import compression, is_ordinary, temporary_name
+from donkey.files.remote.store import Store, Upload
 
 OPEN_FILES = Path("/proc/self/fd")
 # The system takes one long write much faster than many short ones.
@@ -118,6 +120,35 @@ class StagedFile(DirectFile):
         return os.open(self._aside, flags, mode)
 
 
+class UploadedFile(DirectFile):
+    """Written to a temporary file, so that a job that fails before its end has sent nothing."""
+
+    def __init__(self, path: RemotePath, store: Store) -> None:
+        spool = cast(BinaryIO, tempfile.TemporaryFile())  # noqa: SIM115
+        super().__init__(display(path), spool, compression(path))
+        self._path, self._store = path, store
+        self._upload: Upload | None = None
+
+    def prepare(self) -> None:
+        super().prepare()
+        size = self._raw.seek(0, os.SEEK_END)
+        self._raw.seek(0)
+        self._upload = self._store.upload(self._path, self._raw, size)
+        self._close()
+
+    def commit(self) -> None:
+        assert self._upload
+        self._upload.commit()
+        self._upload = None
+
+    def abort(self) -> None:
+        self._close()
+        upload, self._upload = self._upload, None
+        with suppress(DonkeyError):  # The fault that led here is the one to report.
+            if upload:
+                upload.abort()
+
+
 @contextmanager
 def writing(target: Path | str) -> Iterator[None]:
     """Name what was being written, if the system refuses."""
@@ -142,6 +173,16 @@ def open_output(path: Path, *, dry_run: bool = False) -> DirectFile:
         if not is_ordinary(path):
             return DirectFile(name, path.open("ab"), compression(path))
         return StagedFile(path)
+
+
+def open_remote_output(path: RemotePath, store: Store, *, dry_run: bool = False) -> DirectFile:
+    name = display(path)
+    if not path.path or ((old := store.look_before_writing(path)) and old.is_folder):
+        raise ConfigError(f"{name} is a folder", "Give the output a file's name.")
+    with writing(name):
+        return (
+            DirectFile(name, Path(os.devnull).open("wb")) if dry_run else UploadedFile(path, store)
+        )
 
 
 def _stdout() -> BinaryIO:

@@ -12,7 +12,13 @@ from donkey.core.stream import slurp
 from donkey.guessing.draft import Key, Line, active_keys, column_name, format_job, keys_of
 from donkey.guessing.layout import filename_key, largest_sheet, layout_keys
 from donkey.guessing.survey import Survey, job_of, survey_input
-from donkey.guessing.target import ASSUMED_DIALECT, password_warning, target_keys, without_passwords
+from donkey.guessing.target import (
+    ASSUMED_DIALECT,
+    password_warning,
+    secret_variables,
+    target_keys,
+    without_passwords,
+)
 from donkey.guessing.type_keys import column_keys
 from donkey.launch.trebuchet import donkey_errors
 from donkey.slurpers.base import Input
@@ -45,7 +51,8 @@ def guess_job(file: str, to: str | None = None, settings: Mapping[str, str] | No
     given = {**settings, **active_keys(output), filename.name: filename.value}
     with donkey_errors(keys_of(given)):
         values, passwords = without_passwords(given)
-        guess = Guess(warnings=[password_warning(name) for name in passwords.values()])
+        hidden = secret_variables(values)
+        guess = Guess(warnings=list(map(password_warning, (passwords | hidden).values())))
         try:
             layout, survey = _settle_layout(values, [], guess)
         except NoHeader:
@@ -65,27 +72,32 @@ def guess_job(file: str, to: str | None = None, settings: Mapping[str, str] | No
         )
     output = [Key(n.name, values[n.name]) if isinstance(n, Key) else n for n in output]
     rows = f"{survey.rows:,} row{'s' * (survey.rows != 1)}"
-    guess.text = format_job(
+    sections: list[list[Line]] = [
+        [f"Checked against {rows}. A column with no type keeps what the file holds."],
         [
-            [f"Checked against {rows}. A column with no type keeps what the file holds."],
-            [
-                filename,
-                *(key for key in own if key.name.startswith("input.")),
-                *(line for line in layout if isinstance(line, str) or line.name not in values),
-                *survey.notes,
-                *footer,
-            ],
-            *types,
-            list(_renames(survey)),
-            [
-                *output,
-                *(key for key in own if not key.name.startswith("input.")),
-                *(Key(*pair) for pair in passwords.items()),
-            ],
-            list(_bad_rows(survey, values, guess)),
-        ]
-    )
+            filename,
+            *(key for key in own if key.name.startswith("input.")),
+            *(line for line in layout if isinstance(line, str) or line.name not in values),
+            *survey.notes,
+            *footer,
+        ],
+        *types,
+        list(_renames(survey)),
+        [
+            *output,
+            *(key for key in own if not key.name.startswith("input.")),
+            *(Key(*pair) for pair in passwords.items()),
+        ],
+        list(_bad_rows(survey, values, guess)),
+    ]
+    guess.text = format_job([[_hide(line, hidden) for line in lines] for lines in sections])
     return guess
+
+
+def _hide(line: Line, variables: Mapping[str, str]) -> Line:
+    if isinstance(line, Key) and line.name in variables:
+        return Key(line.name, variables[line.name])
+    return line
 
 
 def _settle_layout(

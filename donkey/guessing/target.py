@@ -1,12 +1,13 @@
 """The `output.` keys for what `--to` names."""
 
-import glob
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from donkey.config.keys import literal
-from donkey.files.names import extension, split_name
+from donkey.core.paths import is_remote, parse_location
+from donkey.core.secrets import secrets_in
+from donkey.files.names import extension, is_glob, split_name
 from donkey.guessing.draft import Key, Line
 from donkey.places import parse_place
 from donkey.slurpers.shaping import snake
@@ -61,9 +62,9 @@ def table_name(source: str) -> str:
     >>> [table_name(s) for s in ("Sales Q1.csv.gz", "2024.csv", "logs/*.csv", "orders-*.json")]
     ['sales_q1', 'table_2024', 'logs', 'orders']
     """
-    path = Path(source)
+    path = parse_location(source)
     stem = split_name(path)[0]
-    if glob.has_magic(stem) and not path.exists():
+    if is_glob(path):
         stem = re.sub(r"\[.*?\]", "", stem)
     names = (snake(name) for name in (stem, path.parent.name) if re.search(r"[^\W_]", name))
     name = next(names, "data")
@@ -88,6 +89,20 @@ def without_passwords(values: Mapping[str, str]) -> tuple[dict[str, str], dict[s
             variable = f"${{{owner.upper()}{PASSWORD_VARIABLE}}}"
             secret[key] = value if VARIABLE.fullmatch(value) else variable
     return plain, secret
+
+
+def secret_variables(values: Mapping[str, str]) -> dict[str, str]:
+    """A `${NAME}` for each key of a remote file that holds a credential.
+
+    >>> secret_variables({"input.filename": "s3://b/a.csv", "input.storage.secret": "hunter2"})
+    {'input.storage.secret': '${INPUT_STORAGE_SECRET}'}
+    """
+    return {
+        key: "${" + re.sub(r"\W", "_", key).upper() + "}"
+        for key, value in values.items()
+        if (".storage." in key or is_remote(value))
+        and any("${" not in secret and "%24%7B" not in secret for secret in secrets_in(key, value))
+    }
 
 
 def password_warning(variable: str) -> str:

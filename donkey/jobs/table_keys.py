@@ -8,8 +8,9 @@ from pathlib import Path
 from donkey.config.filling import Config
 from donkey.config.keys import Keys, Setting
 from donkey.core.errors import ConfigError, did_you_mean
+from donkey.core.fields import Location
 from donkey.core.schema import folded
-from donkey.files.names import extension
+from donkey.files.names import inner_extension, is_zip_of_tables
 from donkey.jobs.job import Job
 from donkey.places import Note, SourceTable, file_stems, sheet_names
 from donkey.sql.address import Db
@@ -135,10 +136,17 @@ def _target_options(
     """What tells one table's output from the others'."""
     config, stated = Config(keys), set(keys.under(prefix))
     ending = config.get(f"{prefix}.ext", str, "csv")
-    suffix = extension(Path(config.get(f"{prefix}.filename") or f"_.{ending}"))
+    file = config.get(f"{prefix}.filename", Location)
+    is_folder = file and is_zip_of_tables(file) and "member" not in stated
+    named = config.get(f"{prefix}.member") or (
+        f"_.{ending}" if is_folder or not file else file.name
+    )
+    suffix = inner_extension(Path(named))
     spitter = config.get(f"{prefix}.spitter")
     if "dirname" in stated:
         yield from (("name", stem), ("ext", ending))
+    elif is_folder:
+        yield from (("member", f"{stem}.{ending.lstrip('.')}"), ("ext", None))
     if stated & {"template", "jinja"}:
         return
     if "db.url" in stated:

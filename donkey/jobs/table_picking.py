@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from glob import has_magic
-from pathlib import Path
 
-from donkey.config.filling import Config
+from donkey.config.filling import Config, find_location
 from donkey.config.keys import Keys
 from donkey.core.errors import ConfigError, DataError, did_you_mean, list_some
 from donkey.core.paths import display
 from donkey.core.schema import folded
+from donkey.files.names import resolve_path
 from donkey.jobs.table_keys import (
     find_database,
     keys_by_table,
@@ -47,8 +47,8 @@ def _list_tables(
     keys: Keys, wanted: Sequence[str], databases: Databases, note: Note
 ) -> list[SourceTable]:
     config, own = Config(keys), tables_with_own_source(keys)
-    folder, ext = config.get("input.dirname", Path), config.get("input.ext")
-    file = config.get("input.filename", Path)
+    folder, ext = find_location(config, "input", "dirname"), config.get("input.ext")
+    file = find_location(config, "input")
     if config.faults:
         raise config.faults[0]
     database = find_database(keys, "input")
@@ -60,9 +60,8 @@ def _list_tables(
             "For one table's own query, set table.NAME.input.sql.",
         )
     for prefix in output_prefixes(keys) if folder and not ext else ():
-        if (
-            target := config.get(f"{prefix}.dirname", Path)
-        ) and target.resolve() == folder.resolve():
+        target = find_location(config, prefix, "dirname")
+        if folder and target and resolve_path(target) == resolve_path(folder):
             raise ConfigError(f"the source and the target are the same: {display(folder)}")
     if database:
         with databases.reading(database.address("input")) as connection:
@@ -71,7 +70,7 @@ def _list_tables(
     elif folder:
         listed = list_folder(folder, ext, note)
     elif file:
-        listed = list_file(file)
+        listed = list_file(file, config.get("input.member"), note)
     else:  # The Wirer's own Slurper may read them.
         listed = [] if own else [SourceTable(name, {}) for name in wanted if not has_magic(name)]
     names = {folded(table.name) for table in listed}

@@ -12,13 +12,13 @@ from donkey.config.keys import Keys, literal, spelt
 from donkey.config.loading import from_mapping
 from donkey.core.errors import ConfigError, DonkeyError, did_you_mean
 from donkey.core.report import Report
-from donkey.files.names import FORMATS
+from donkey.files.names import FORMATS, is_zip_of_tables
 from donkey.jobs.table_keys import find_database
 from donkey.jobs.table_picking import split_tables
 from donkey.launch import registry
 from donkey.launch.specification import Specification
 from donkey.launch.trebuchet import Trebuchet, donkey_errors
-from donkey.places import Place, list_file, parse_place
+from donkey.places import Place, list_file, parse_place, reach_place
 from donkey.spitters.collector import Collector
 from donkey.sql.names import split_name
 from donkey.sql.service import Databases
@@ -92,6 +92,13 @@ class Reading:
         """Whether its columns may lack types."""
         return self.place.kind not in ("database", "rows")
 
+    def stated_keys(self) -> Keys:
+        stated = {key: value for key, value in self.settings.items() if value is not None}
+        return from_mapping(stated, Path.cwd())
+
+    def reached(self) -> Reading:
+        return replace(self, place=reach_place(self.place, self.stated_keys(), "input"))
+
 
 @dataclass(frozen=True)
 class Writing:
@@ -118,7 +125,7 @@ class PlannedJob:
 
 def plan_reading(reading: Reading, *, is_one_table: bool = True) -> PlannedJob:
     """A job that lacks only its output."""
-    values = _source_keys(reading, is_one_table=is_one_table)
+    values = _source_keys(reading := reading.reached(), is_one_table=is_one_table)
     if reading.has_text:
         values["input.types"] = "guess"
     return PlannedJob(_with_settings(values, reading), reading.place.slots("input"))
@@ -126,16 +133,25 @@ def plan_reading(reading: Reading, *, is_one_table: bool = True) -> PlannedJob:
 
 def plan_copy(reading: Reading, writing: Writing, *, may_be_offline: bool = False) -> PlannedJob:
     """`may_be_offline`: a target database that does not answer is taken to have no tables yet."""
-    target = writing.place
-    if target.kind == "file" and writing.format and not target.path.suffix and target.value != "-":
+    reading = reading.reached()
+    target = reach_place(writing.place, reading.stated_keys(), "output")
+    if (
+        target.kind == "file"
+        and writing.format
+        and "." not in target.path.name
+        and target.value != "-"
+    ):
         target = replace(target, kind="folder")
     spitter = _spitter_name(target, writing)
-    is_one_table = target.kind == "file" and spitter not in ("script", "xlsx")
+    is_zip = target.kind == "file" and is_zip_of_tables(target.path)
+    is_one_table = target.kind == "file" and spitter not in ("script", "xlsx") and not is_zip
     values = _source_keys(reading, is_one_table=is_one_table)
     is_table = spitter in ("table", "script")
     if "tables" not in values and (is_table or target.kind == "folder"):
         raise ConfigError("the rows need a table's name", "Give it with --table, or table=")
     values |= _target_keys(target, writing, spitter)
+    if is_zip and "tables" in values:
+        values["output.ext"] = _folder_extension(writing, spitter)
     if is_table:
         values |= _table_keys(reading, writing, spitter)
     elif writing.keys or writing.mode not in (None, "replace"):
@@ -165,7 +181,7 @@ def _source_keys(reading: Reading, *, is_one_table: bool) -> dict[str, str]:
         if place.kind != "database":
             raise ConfigError("--sql needs a database as the source", "For a filter, use --where.")
         own = {"input.sql": literal(reading.sql)}
-    elif place.kind in ("file", "rows") and not (picked and _has_sheets(reading)):
+    elif place.kind in ("file", "rows") and not (picked and _has_several_tables(reading)):
         own, values = values, {}
     else:
         return {"tables": literal(spelt(picked or "*")), **values}
@@ -178,10 +194,11 @@ def _source_keys(reading: Reading, *, is_one_table: bool) -> dict[str, str]:
     return ({"tables": "*"} if is_listed else {}) | values | own
 
 
-def _has_sheets(reading: Reading) -> bool:
+def _has_several_tables(reading: Reading) -> bool:
     place = reading.place
+    member = reading.stated_keys().get("input.member")
     is_open = place.kind == "file" and "input.sheet" not in reading.settings
-    return is_open and len(list_file(place.path)) > 1
+    return is_open and len(list_file(place.path, member, Report().note)) > 1
 
 
 def _spitter_name(target: Place, writing: Writing) -> str:
@@ -212,12 +229,16 @@ def _spitter_name(target: Place, writing: Writing) -> str:
 def _target_keys(target: Place, writing: Writing, spitter: str) -> dict[str, str]:
     values = target.keys("output")
     if target.kind == "folder":
-        values["output.ext"] = writing.format or ("sql" if spitter == "script" else "csv")
+        values["output.ext"] = _folder_extension(writing, spitter)
     elif target.kind == "file" and (writing.format or spitter == "script"):
         values["output.spitter"] = spitter
         if writing.format == "tsv":
             values["output.delimiter"] = "tab"
     return values
+
+
+def _folder_extension(writing: Writing, spitter: str) -> str:
+    return writing.format or ("sql" if spitter == "script" else "csv")
 
 
 def _table_keys(reading: Reading, writing: Writing, spitter: str) -> dict[str, str]:
@@ -229,7 +250,7 @@ def _table_keys(reading: Reading, writing: Writing, spitter: str) -> dict[str, s
     elif not writing.mode:
         values["tables.require_empty"] = "true"
     names_the_target = reading.sql or reading.place.kind in ("file", "rows")
-    if names_the_target and "." in "".join(reading.tables) and not _has_sheets(reading):
+    if names_the_target and "." in "".join(reading.tables) and not _has_several_tables(reading):
         values["output.table"] = literal(reading.tables[0])  # It is schema.name.
     return {key: value for key, value in values.items() if value}
 

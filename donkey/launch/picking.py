@@ -8,10 +8,21 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
 
-from donkey.config.filling import Config
-from donkey.core.errors import ConfigError, did_you_mean
-from donkey.core.paths import STANDARD_STREAM, display
-from donkey.files.names import DATABASE_FILES, FORMATS, compression, extension
+from donkey.config.filling import Config, find_location
+from donkey.core.errors import ConfigError, DonkeyError, did_you_mean
+from donkey.core.fields import Location
+from donkey.core.paths import STANDARD_STREAM, display, is_remote
+from donkey.core.secrets import hide_secrets
+from donkey.files.names import (
+    DATABASE_FILES,
+    FORMATS,
+    compression,
+    extension,
+    inner_extension,
+    is_zip,
+    refuse_remote_database,
+)
+from donkey.files.services import InputFiles
 from donkey.launch import registry
 from donkey.launch.plain_values import fill_part, wrap_rows
 
@@ -33,7 +44,10 @@ NEED_A_TEMPLATE = (
 NOT_WRITTEN = ("xls", "xlsm", "ods")
 # How files start that are no text, what they are, and what reads them.
 SIGNATURES = {
-    b"PK\x03\x04": ("a workbook or a zip archive", "Set {0}.slurper=xlsx, or unpack it."),
+    b"PK\x03\x04": (
+        "a workbook or a zip archive",
+        "Set {0}.slurper=xlsx, or add .zip to its name.",
+    ),
     b"\xd0\xcf\x11\xe0": ("an old Excel workbook", "Set {0}.slurper=xlsx"),
     b"PAR1\x15": ("Parquet", "Set {0}.slurper=parquet"),
     b"Obj\x01": ("Avro", "Set {0}.slurper=avro"),
@@ -102,15 +116,16 @@ def _slurper_name(config: Config, prefix: str) -> str:
         return "sql"
     if "width" in stated:
         return "fixed"
-    name = _format("slurper", _extension(config, prefix))
-    if name == "csv" and (path := config.get(f"{prefix}.filename", Path)):
+    refuse_remote_database(config.get(f"{prefix}.filename", Location))
+    name = _format("slurper", _input_extension(config, prefix))
+    if name == "csv" and isinstance(path := config.get(f"{prefix}.filename", Location), Path):
         _refuse_binary(path, prefix)
     return name
 
 
 def _refuse_binary(path: Path, prefix: str) -> None:
     """Read as CSV, it would be blamed on its encoding."""
-    if path == STANDARD_STREAM or compression(path) or not os.path.isfile(path):
+    if path == STANDARD_STREAM or compression(path) or is_zip(path) or not os.path.isfile(path):
         return
     with suppress(OSError), path.open("rb") as file:  # The Slurper says why it can't be read.
         start = file.read(max(map(len, SIGNATURES)))
@@ -133,7 +148,10 @@ def _gargler_name(config: Config, prefix: str) -> str:
 def _spitter_name(config: Config, prefix: str) -> str:
     stated = _options(config, prefix)
     if "filename" in stated and (name := config.get(f"{prefix}.filename", str, "")).endswith("/"):
-        raise ConfigError(f"{prefix}.filename: {name} is a folder", "Add the file's name to it.")
+        raise ConfigError(
+            f"{prefix}.filename: {hide_secrets(name) if is_remote(name) else name} is a folder",
+            "Add the file's name to it.",
+        )
     if "db" in stated:
         return "statement" if "template" in stated else "table"
     if stated & {"template", "jinja"}:
@@ -144,6 +162,7 @@ def _spitter_name(config: Config, prefix: str) -> str:
         return "fixed"
     suffix = _extension(config, prefix)
     if suffix in DATABASE_FILES:
+        refuse_remote_database(config.get(f"{prefix}.filename", Location))
         raise ConfigError(
             f"{prefix}: a .{suffix} file is a database",
             f"Set {prefix}.db.url=sqlite:///NAME.{suffix} and {prefix}.table instead.",
@@ -175,6 +194,23 @@ def _options(config: Config, prefix: str) -> set[str]:
 
 
 def _extension(config: Config, prefix: str) -> str:
-    stated = [f"{prefix}.{option}" for option in ("filename", "name", "ext")]
-    name = ".".join(config.get(key, str, "") for key in stated if key in config.keys)
-    return extension(Path(f"_{name}"))
+    file = config.get(f"{prefix}.filename", Location)
+    stated = [key for key in (f"{prefix}.name", f"{prefix}.ext") if key in config.keys]
+    path = Path("_" + (file.name if file else ".".join(config.get(k, str, "") for k in stated)))
+    if is_zip(path) and (member := config.get(f"{prefix}.member")):
+        path = Path(f"_{member}")
+    return inner_extension(path)
+
+
+def _input_extension(config: Config, prefix: str) -> str:
+    """Where no name tells what a zip holds, its first member does."""
+    suffix, location = _extension(config, prefix), find_location(config, prefix)
+    if (
+        location
+        and is_zip(location)
+        and not (suffix in FORMATS and "member" in _options(config, prefix))
+    ):
+        with suppress(DonkeyError):  # The Slurper says why it can't be read.
+            member = config.get(f"{prefix}.member")
+            return extension(config.service(InputFiles).match(location, prefix, member)[0])
+    return suffix

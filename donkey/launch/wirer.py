@@ -115,6 +115,7 @@ class Wirer(containers.DeclarativeContainer):
     progress = _service("donkey.core.services:Progress")
     rejects = _service("donkey.rejects:Rejects", "rejects")
     report = _service("donkey.core.report:Report")
+    stores = _service("donkey.files.remote.service:Stores")
     clock: Provider = providers.Factory(Clock)
     stop: Provider = providers.Factory(Stop)
 

@@ -4,14 +4,13 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from donkey.core.batch import Batch
 from donkey.core.errors import DataError
 from donkey.core.paths import display
 from donkey.core.roles import Source
 from donkey.core.schema import Column, Schema
-from donkey.files.reading import open_input
+from donkey.files.reading import InputFile, open_input
 from donkey.formats.avro.container import Block, Container, corruption
 from donkey.formats.avro.original_bytes import remember_bytes
 from donkey.formats.avro.reading import Decoder
@@ -51,7 +50,7 @@ class AvroSlurper(FileInput):
             yield Source(Schema(schema.columns, notes), batches())
 
 
-def _checked(path: Path, first: AvroSchema, first_path: Path) -> AvroSchema:
+def _checked(path: InputFile, first: AvroSchema, first_path: InputFile) -> AvroSchema:
     """A later file's schema, which must give the same columns, in any order."""
     with open_input(path) as stream:
         schema = Container.read(stream, display(path)).schema

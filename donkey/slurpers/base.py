@@ -9,14 +9,15 @@ from pathlib import Path
 from typing import ClassVar, Literal
 
 from donkey.core.errors import ConfigError
-from donkey.core.fields import Prefix, Separator
-from donkey.core.paths import display
+from donkey.core.fields import Location, Prefix, Separator
+from donkey.core.paths import RemotePath, display, with_storage
 from donkey.core.report import Report
 from donkey.core.roles import Bindable, Source
 from donkey.core.schema import Spelling
 from donkey.core.services import Progress, injected
 from donkey.files.changes import refusing_changes
 from donkey.files.names import glob_root
+from donkey.files.reading import InputFile
 from donkey.files.services import InputFiles
 from donkey.slurpers.shaping import Nulls, Provenance, SnakeNames, Types, limited
 
@@ -104,8 +105,12 @@ class Input(ABC):
 
 @dataclass(frozen=True, kw_only=True)
 class FileInput(Input):
-    filename: Path
-    """A path, a glob, or `-` for stdin. `.gz`, `.zst`, `.bz2` and `.xz` are unpacked."""
+    filename: Location
+    """A path, URL or glob, or `-` for stdin. `.gz`, `.zst`, `.bz2`, `.xz`, `.zip` are unpacked."""
+    member: str | None = None
+    """A pattern for the members of a `.zip`. Default: its only data file."""
+    storage: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """An option of a remote file's store, such as `endpoint_url`, `key` or `secret`."""
     input_files: InputFiles = injected(InputFiles)
 
     merges_files: ClassVar[bool] = False
@@ -116,11 +121,20 @@ class FileInput(Input):
         with refusing_changes(self._watched_files()), super().open() as source:
             yield replace(source, name=display(self.filename))
 
-    def _watched_files(self) -> list[Path]:
-        return self.input_files.match(self.filename, self.prefix)
+    @property
+    def location(self) -> Path | RemotePath:
+        return with_storage(self.filename, self.storage)
 
-    def files(self) -> list[Path]:
-        return self.input_files.find(self.filename, self.prefix)
+    def _watched_files(self) -> list[InputFile]:
+        return self.input_files.match(self.location, self.prefix, self.member)
+
+    def files(self) -> list[InputFile]:
+        return self.input_files.find(self.location, self.prefix, self.member)
 
     def _folder(self) -> str:
-        return os.path.join(display(glob_root(self.filename)), "")
+        folder = display(glob_root(self.filename))
+        return (
+            os.path.join(folder, "")
+            if isinstance(self.filename, Path)
+            else f"{folder.rstrip('/')}/"
+        )

@@ -12,7 +12,8 @@ from donkey.core.errors import ConfigError
 from donkey.core.paths import STANDARD_STREAM, display
 from donkey.core.roles import Source
 from donkey.core.schema import Schema
-from donkey.files.reading import open_input
+from donkey.files.reading import InputFile, open_input, size_of
+from donkey.files.remote.store import RemoteFile
 from donkey.formats.lines import with_line_feeds
 from donkey.slurpers.base import FileInput
 from donkey.types.names import TIMESTAMP
@@ -49,21 +50,35 @@ class FilesSlurper(FileInput):
 
         yield Source(Schema.of(COLUMNS), batches(), wanted.intersection_update)
 
-    def _watched_files(self) -> list[Path]:
+    def files(self) -> list[InputFile]:
+        """A zip is listed as one file, unless `member` asks for what is in it."""
+        if self.member:
+            return super().files()
+        files = self.input_files.shares.get(self.prefix)
+        files = files or list(self.input_files.match_whole(self.location, self.prefix))
+        self.progress.total += sum(map(size_of, files))
+        return files
+
+    def _watched_files(self) -> list[InputFile]:
         """None: a listing may well be of logs that grow."""
         return []
 
-    def _batch(self, paths: list[Path], row: int, count_lines: bool) -> Batch:
+    def _batch(self, paths: list[InputFile], row: int, count_lines: bool) -> Batch:
         facts = []
         for path in paths:
-            status, lines = path.stat(), _lines(path) if count_lines else None
-            facts.append(
-                (path.name, display(path), status.st_size, lines, status.st_mtime_ns // 1000)
-            )
+            lines = _lines(path) if count_lines else None
+            facts.append((path.name, display(path), size_of(path), lines, _modified(path)))
         return Batch.of(pl.DataFrame(facts, COLUMNS, orient="row"), display(self.filename), row)
 
 
-def _lines(path: Path) -> int:
+def _modified(path: InputFile) -> int | None:
+    """In microseconds. A zip states no zone for its members' times."""
+    if isinstance(path, Path):
+        return path.stat().st_mtime_ns // 1000
+    return int(path.modified * 1e6) if isinstance(path, RemoteFile) and path.modified else None
+
+
+def _lines(path: InputFile) -> int:
     """Of the unpacked file. The last needs no line end."""
     count, last = 0, b"\n"
     with open_input(path) as stream:

@@ -11,7 +11,7 @@ from donkey.core.paths import display
 from donkey.core.roles import Source
 from donkey.core.services import Progress, injected
 from donkey.files.names import glob_root
-from donkey.files.reading import open_input
+from donkey.files.reading import InputFile, open_input
 from donkey.formats.parquet.reading import NARROW, DataSet, ParquetFile, partitions_of
 from donkey.rejects import Rejects
 from donkey.slurpers.base import FileInput
@@ -46,9 +46,9 @@ class ParquetSlurper(FileInput):
             yield Source(reading.schema, batches(), narrow)
 
     @contextmanager
-    def _opened(self, path: Path, progress: Progress | None) -> Iterator[ParquetFile]:
+    def _opened(self, path: InputFile, progress: Progress | None) -> Iterator[ParquetFile]:
         with open_input(path, progress, seekable=True) as stream:
-            partitions = partitions_of(path, glob_root(self.filename))
+            partitions = partitions_of(Path(display(path)), Path(display(glob_root(self.filename))))
             yield ParquetFile(
                 stream, display(path), partitions, partial(is_typed_as_text, keys=self)
             )

@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import polars as pl
 
@@ -16,7 +15,7 @@ from donkey.core.paths import display
 from donkey.core.roles import Source
 from donkey.core.schema import Schema
 from donkey.files.decoding import codec, utf8_chunks
-from donkey.files.reading import open_input
+from donkey.files.reading import InputFile, open_input
 from donkey.formats.lines import (
     BLOCK_BYTES,
     MOST_RECORD_BYTES,
@@ -47,7 +46,7 @@ class PropertiesSlurper(FileInput):
         paths = self.files()
         yield Source(SCHEMA, (batch for path in paths for batch in self._batches(path)))
 
-    def _batches(self, path: Path) -> Iterator[Callable[[], Batch]]:
+    def _batches(self, path: InputFile) -> Iterator[Callable[[], Batch]]:
         with open_input(path, self.progress) as stream:
             chunks = _in_whole_entries(utf8_chunks(stream, self.encoding, BLOCK_BYTES))
             for block in blocks_of_lines(chunks, display(path), self.prefix):

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import BinaryIO, ClassVar
 
 import polars as pl
@@ -13,7 +12,7 @@ from donkey.core.batch import Batch
 from donkey.core.paths import display
 from donkey.core.roles import Source
 from donkey.core.schema import Column, Schema, Spelling, match_names
-from donkey.files.reading import open_input
+from donkey.files.reading import InputFile, open_input
 from donkey.formats.xlsx.cells import whole_column
 from donkey.formats.xlsx.reading import Table
 from donkey.formats.xlsx.workbook import Workbook, workbook_errors
@@ -58,7 +57,7 @@ class XlsxSlurper(RowKeys, FileInput):
         spelling = Spelling(format=stated_for(name, self.format, self), decimal=self.decimal)
         return whole_column(name, pieces, spelling, text=is_typed_as_text(name, self))
 
-    def _table(self, path: Path) -> Table:
+    def _table(self, path: InputFile) -> Table:
         source = display(path)
         with (
             open_input(path, self.progress, seekable=True) as stream,

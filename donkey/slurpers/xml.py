@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError, ConfigError, DataError, did_you_mean
@@ -13,7 +12,7 @@ from donkey.core.paths import display
 from donkey.core.roles import Source
 from donkey.core.schema import MOST_LISTED_COLUMNS
 from donkey.files.decoding import Undecodable, codec, utf8_chunks
-from donkey.files.reading import open_input
+from donkey.files.reading import InputFile, open_input
 from donkey.files.spooling import ObjectSpool
 from donkey.formats.xml.columns import rows_of, schema_of
 from donkey.formats.xml.reading import Document, RecordTooLargeError, stated_encoding
@@ -54,7 +53,7 @@ class XmlSlurper(FileInput):
                 self._check_for_wrappers(tree, counts)
             yield Source(schema_of(tree), _batches(spool, tree))
 
-    def _parse(self, path: Path, tree: Tree, most: float, spool: ObjectSpool[Records]) -> int:
+    def _parse(self, path: InputFile, tree: Tree, most: float, spool: ObjectSpool[Records]) -> int:
         name = display(path)
         document = Document(name, self.record, tree, most)
         with open_input(path, self.progress) as stream:

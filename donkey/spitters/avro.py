@@ -36,6 +36,7 @@ class AvroSpitter(FileOutput):
     """Writes an Avro file. A value that its field's type can't hold exactly is a bad row."""
 
     binary = True
+    usual_extension = "avro"
 
     schema: Path | None = None
     """The `.avsc` file to write by. Default: the `schema` step's, else one made for the columns."""

@@ -1,20 +1,23 @@
 """What every Spitter of files shares: where the file goes, and how it is committed."""
 
+import re
 from abc import abstractmethod
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
-from donkey.core.fields import Prefix
-from donkey.core.paths import display
+from donkey.core.fields import Location, Prefix
+from donkey.core.paths import AnyPath, RemotePath, ZipMember, display, parse_location, with_storage
 from donkey.core.report import Report
 from donkey.core.roles import EncodingWriter, Spitter, Writer
 from donkey.core.schema import Schema
 from donkey.core.services import injected
-from donkey.files.names import is_ordinary, refuse_misleading_name, split_name
+from donkey.files.archives import check_member_name
+from donkey.files.names import is_ordinary, is_zip, refuse_misleading_name, split_name
 from donkey.files.services import OutputFiles
 from donkey.files.staging import DirectFile, writing
 from donkey.templates.tokens import refuse_tokens
@@ -22,9 +25,13 @@ from donkey.templates.tokens import refuse_tokens
 
 @dataclass(frozen=True, kw_only=True)
 class FileOutput(Spitter):
-    filename: Path | None = None
-    """The file to write, or `-` for stdout. `.gz`, `.zst`, `.bz2` and `.xz` compress it."""
-    dirname: Path | None = None
+    filename: Location | None = None
+    """A path, a URL, or `-` for stdout. `.gz`, `.zst`, `.bz2`, `.xz` and `.zip` compress it."""
+    member: str | None = None
+    """The file's name inside a `.zip`. Default: that of the zip, with the format's extension."""
+    storage: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """An option of a remote file's store, such as `endpoint_url`, `key` or `secret`."""
+    dirname: Location | None = None
     """With `name` and `ext`, another way to give `filename`."""
     name: str | None = None
     """The file's name in `dirname`, without its extension."""
@@ -36,22 +43,36 @@ class FileOutput(Spitter):
 
     binary: ClassVar[bool] = False
     """Whether the format is other than text, so that a preview can't show it."""
+    usual_extension: ClassVar[str] = "txt"
 
     def __post_init__(self) -> None:
         key = f"{self.prefix}.filename"
         stated = self._stated_path()
-        new_folders = (folder.name for folder in stated.parents if not folder.exists())
-        for name in (stated.name, *new_folders):
+        if isinstance(stated, RemotePath):
+            new_names = stated.path.split("/")
+        else:
+            new_names = [stated.name, *(f.name for f in stated.parents if not f.exists())]
+        for name in (*new_names, self.member or ""):
             refuse_tokens(name, key)
-        refuse_misleading_name(stated, key, is_text=not self.binary)
+        if isinstance(self.path, ZipMember):
+            check_member_name(self.path.path, f"{self.prefix}.member")
+        elif self.member:
+            raise ConfigError(f"{self.prefix}.member is for a .zip, and {key} names none")
+        refuse_misleading_name(self.path, key, is_text=not self.binary)
         self.output_files.reserve(self.path, self.prefix)
 
     @abstractmethod
     def open(self, schema: Schema) -> Writer: ...
 
     @cached_property
-    def path(self) -> Path:
-        return self.output_files.final_path(self._stated_path())
+    def path(self) -> AnyPath:
+        path = self.output_files.final_path(with_storage(self._stated_path(), self.storage))
+        if not is_zip(path):
+            return path
+        name = path.name[: -len(".zip")]
+        if not re.search(r"\.[A-Za-z]\w*$", name):
+            name += f".{self.usual_extension}"
+        return ZipMember(path, self.member or name)
 
     @property
     def target(self) -> str:
@@ -62,12 +83,12 @@ class FileOutput(Spitter):
         """Whether running twice on one input leaves what running once does."""
         return is_ordinary(self.path)
 
-    def _stated_path(self) -> Path:
+    def _stated_path(self) -> Path | RemotePath:
         key = self.prefix
         if self.filename and (self.dirname or self.name or self.ext):
             raise ConfigError(f"set {key}.filename, or {key}.dirname, name and ext, but not both")
         if self.filename:
-            return Path(self.filename)
+            return parse_location(self.filename)
         name = self.name
         if not name and self.output_files.claim and self.ext:
             name = split_name(self.output_files.claim.path)[0]
@@ -76,7 +97,7 @@ class FileOutput(Spitter):
                 f"{key}.filename is missing", f"Name a file, or set {key}.filename=- for stdout."
             )
         name = f"{name}.{self.ext.lstrip('.')}" if self.ext else name
-        return Path(self.dirname or "", name)
+        return parse_location(self.dirname or "") / name
 
     def stage(self) -> DirectFile:
         """Open the output. Call it last in `open`, when all else has been checked."""

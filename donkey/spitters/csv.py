@@ -46,6 +46,8 @@ class CsvSpitter(TextOutput):
     flatten: tuple[str, ...] | None = None
     """Nested columns to spread into `parent_child` columns, or `*` for all. Others become JSON."""
 
+    usual_extension = "csv"
+
     def __post_init__(self) -> None:
         super().__post_init__()
         key, delimiter = self.prefix, self.quoting.delimiter

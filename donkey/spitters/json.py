@@ -15,6 +15,8 @@ class JsonSpitter(FileOutput):
 
     keeps_mixed = True
 
+    usual_extension = "json"
+
     def open(self, schema: Schema) -> "JsonWriter":
         return JsonWriter(self.stage(), schema)
 

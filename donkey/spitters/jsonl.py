@@ -16,6 +16,8 @@ class JsonlSpitter(FileOutput):
 
     keeps_mixed = True
 
+    usual_extension = "jsonl"
+
     def open(self, schema: Schema) -> "JsonlWriter":
         return JsonlWriter(self.stage(), schema)
 

@@ -35,6 +35,7 @@ class ParquetSpitter(FileOutput):
     """ISO 8601 text; or integers, which only readers that are built on Arrow know as durations."""
 
     binary = True
+    usual_extension = "parquet"
     declares_types = True
 
     def open(self, schema: Schema) -> "ParquetWriter":

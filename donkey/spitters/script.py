@@ -28,6 +28,8 @@ class ScriptSpitter(TableKeys, FileOutput):
     dialect: DialectName | None = None
     """The database that will read it. Unset, what databases read differently is a bad row."""
 
+    usual_extension = "sql"
+
     def __post_init__(self) -> None:
         TableKeys.__post_init__(self)
         FileOutput.__post_init__(self)
@@ -116,7 +118,7 @@ class ScriptWriter(FileWriter):
 
     def _command(self) -> str:
         path = self._keys.path
-        name = path.stem if compression(path) else path.name
+        name = path.name.rpartition(".")[0] if compression(path) else path.name
         name = "SCRIPT" if path == STANDARD_STREAM else re.sub(r"[\r\n]", "?", name)
         return self._dialect.client.format(file=shlex.quote(name))
 

@@ -36,6 +36,7 @@ class XlsxSpitter(FileOutput):
     table_set: TableSet = injected(TableSet)
 
     binary = True
+    usual_extension = "xlsx"
 
     def __post_init__(self) -> None:
         super().__post_init__()

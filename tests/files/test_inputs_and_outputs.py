@@ -29,10 +29,10 @@ def test_compression(launch, suffix, module):
 @pytest.mark.parametrize(
     "keys",
     [
-        *({"filename": f"x.{e}"} for e in ("zip", "csv.ZIP", "arrow", "duckdb", "tar.gz", "gz.xz")),
+        *({"filename": f"x.{e}"} for e in ("7z", "tar.ZIP", "arrow", "duckdb", "tar.gz", "gz.xz")),
         {"name": "x", "ext": "feather"},
         {"filename": "x.parquet", "template": "@ID@"},
-        {"filename": "x.zip", "spitter": "parquet"},
+        {"filename": "x.rar", "spitter": "parquet"},
         *({"filename": name} for name in ("x_@ID@.csv", "@Unit Price@/x.csv")),
     ],
 )

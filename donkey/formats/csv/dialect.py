@@ -1,11 +1,11 @@
 """How a CSV file marks its cells, the keys that say so, and the faults that name those keys."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 from donkey.core.batch import Fault
 from donkey.core.errors import ConfigError, shown
 from donkey.core.fields import Separator
+from donkey.core.paths import AnyPath
 from donkey.files.decoding import codec
 from donkey.files.names import extension
 from donkey.sniffing.header import MOST_COLUMNS
@@ -82,7 +82,7 @@ def spelt_delimiter(mark: str) -> str:
     return {"\t": "tab", " ": "space"}.get(mark, mark)
 
 
-def usual_delimiter(path: Path, decimal: str = ".") -> str:
+def usual_delimiter(path: AnyPath, decimal: str = ".") -> str:
     if extension(path) in ("tsv", "tab"):
         return "\t"
     return ";" if decimal == "," else ","

@@ -15,7 +15,9 @@ from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError, DonkeyError, PassingError, describe
 from donkey.core.roles import Gargler, Source, Step
 from donkey.core.schema import Schema
+from donkey.files.archives import PackedFile
 from donkey.files.names import is_ordinary
+from donkey.files.reading import InputFile, size_of
 from donkey.files.staging import writing
 from donkey.jobs.cluster.connection import Cluster
 from donkey.jobs.cluster.shipping import pack_parts
@@ -71,7 +73,7 @@ class ClusterSlurper:
         with self.local.open() as source:
             source_schema = source.schema
         progress.total = progress.finished = 0
-        files = [path.absolute() for path in self.local.files()]
+        files = list(map(_make_absolute, self.local.files()))
         with self._folder() as folder, self.cluster.connect(self.secrets) as client:
             cache = self.cache.dirname.absolute()
             order = Order(self.parts, source_schema, Path(folder), cache, self.rejects.max)
@@ -98,7 +100,7 @@ class ClusterSlurper:
             yield from staged.batches()
             if staged.error:
                 raise staged.error
-            progress.finished += sum(path.stat().st_size for path in staged.inputs)
+            progress.finished += sum(map(size_of, staged.inputs))
 
 
 class Results:
@@ -108,7 +110,7 @@ class Results:
     always the shares agree. If not, they are run again, and that step is left to the parent.
     """
 
-    def __init__(self, client: "Client", order: Order, shares: list[list[Path]]) -> None:
+    def __init__(self, client: "Client", order: Order, shares: list[list[InputFile]]) -> None:
         self._client, self._order, self._shares = client, order, shares
         self._submit_all(order)
 
@@ -147,9 +149,16 @@ class _AwaitingRows:
         return Step(lambda: schema, lambda batch: batch)
 
 
-def _split_into_shares(files: Sequence[Path], threads: int) -> Iterator[list[Path]]:
+def _make_absolute(file: InputFile) -> InputFile:
+    """A worker has another working directory."""
+    if isinstance(file, PackedFile) and isinstance(file.archive, Path):
+        return replace(file, archive=file.archive.absolute())
+    return file.absolute() if isinstance(file, Path) else file
+
+
+def _split_into_shares(files: Sequence[InputFile], threads: int) -> Iterator[list[InputFile]]:
     """Runs of neighbouring files. The last are smaller, so that all threads finish together."""
-    sizes = [path.stat().st_size for path in files]
+    sizes = list(map(size_of, files))
     left = sum(sizes)
     usual = min(left / (threads * SHARES_PER_THREAD), LARGEST_SHARE_BYTES)
     share, taken = [], 0

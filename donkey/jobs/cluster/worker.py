@@ -15,13 +15,14 @@ from donkey.core.batch import Batch, Ledger
 from donkey.core.commit import Commit
 from donkey.core.errors import ConfigError, DonkeyError, unforeseen
 from donkey.core.origin import WrappedOrigin
-from donkey.core.paths import display
+from donkey.core.paths import display, is_remote
 from donkey.core.pool import shared_pool
 from donkey.core.report import Report
 from donkey.core.roles import Gargler, Source, Step
 from donkey.core.schema import Column, Schema, match_names
 from donkey.core.services import Cleanup
 from donkey.core.stream import bind_step, open_source, slurp
+from donkey.files.reading import InputFile, close_connections
 from donkey.files.services import InputFiles
 from donkey.jobs.cluster.shipping import unpack_parts
 from donkey.rejects import Rejects
@@ -47,7 +48,7 @@ class Order:
 class Staged:
     """What one try at a task left. A task that runs twice leaves two files, and one is read."""
 
-    inputs: list[Path]
+    inputs: list[InputFile]
     file: Path
     working_directory: Path
     schema: Schema | None = None
@@ -77,14 +78,14 @@ class _Renamed(WrappedOrigin):
     folder: Path
 
     def name(self, source: str) -> str:
-        return display(self.folder / source)
+        return source if is_remote(source) else display(self.folder / source)
 
     def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
         sources, lines = self.origin.locate(ids)
         return pl.Series(list(map(self.name, sources))), lines
 
 
-def stage(order: Order, files: list[Path]) -> Staged:
+def stage(order: Order, files: list[InputFile]) -> Staged:
     if not order.folder.is_dir():
         raise ConfigError(
             f"a worker can't reach {order.folder.parent}",
@@ -100,6 +101,7 @@ def stage(order: Order, files: list[Path]) -> Staged:
         commit.cleanup,
         cleanup,
     ):
+        cleanup.callback(close_connections, files)
         staged = Staged(files, Path(file.name), Path.cwd())
         try:
             slurper, garglers = unpack_parts(order.parts, services)

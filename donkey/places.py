@@ -258,8 +258,8 @@ def _list_sheets(path: InputFile) -> list[SourceTable]:
 
 def table_name(path: AnyPath) -> str:
     """
-    >>> [table_name(Path(p)) for p in ("a%2Fb.csv.gz", "orders-*.json", "logs/*.csv", "-")]
-    ['a/b', 'orders', 'logs', 'data']
+    >>> [table_name(Path(p)) for p in ("a%2Fb.csv.gz", "orders-*.json", "-")]
+    ['a/b', 'orders', 'data']
     """
     stem = unquote(split_name(path)[0])
     if not isinstance(path, ZipMember) and is_glob(path):

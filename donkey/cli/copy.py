@@ -76,7 +76,8 @@ def copy(
         keep_report_apart(report_file, (), job.keys())
         if print_job:
             _print_job(job.values, quiet)
-        else:
+            return
+        with job.offering_guess():
             reports.append(launch_with_log(job.specification(), quiet=quiet, dry_run=dry_run))
 
 

@@ -29,6 +29,8 @@ from donkey.files.staging import DirectFile, StagedFile, open_output, open_remot
 
 S = TypeVar("S", bound=Staged)
 
+MOST_OPEN_FILES = 32
+
 
 @dataclass(eq=False, kw_only=True)
 class OutputFiles(Service):
@@ -46,7 +48,7 @@ class OutputFiles(Service):
     """The identities of the files that will be replaced, which must not be read."""
     _owners: dict[object, str] = field(default_factory=dict, init=False)
     _opened: set[object] = field(default_factory=set, init=False)
-    _of_this_job: list[StagedFile] = field(default_factory=list, init=False)
+    _open: list[StagedFile] = field(default_factory=list, init=False)
     _shared: dict[object, Any] = field(default_factory=dict, init=False)
 
     def final_path(self, stated: P) -> P:
@@ -76,7 +78,7 @@ class OutputFiles(Service):
     def open(self, path: AnyPath) -> DirectFile:
         """Stage one of the Job's targets. It is discarded unless its Writer commits it."""
         if isinstance(file := self._stage(path), StagedFile):
-            self._of_this_job.append(file)
+            self._open.append(file)
         return file
 
     def open_shared(self, path: AnyPath, wrap: Callable[[DirectFile], S]) -> S:
@@ -88,9 +90,9 @@ class OutputFiles(Service):
         return cast(S, self._shared[key])
 
     def close_prepared(self) -> None:
-        """Between Jobs, since a thousand of them can't each keep a file open."""
-        while self._of_this_job:
-            with writing((file := self._of_this_job.pop()).name):
+        """Between Jobs. An open file has no name for a kill to leave, but few can be open."""
+        while len(self._open) > MOST_OPEN_FILES:
+            with writing((file := self._open.pop()).name):
                 file.close()
 
     def _stage(self, path: AnyPath) -> DirectFile:

@@ -84,7 +84,6 @@ class StagedFile(DirectFile):
                 os.fchown(descriptor, self._old.st_uid, self._old.st_gid)
             os.fchmod(descriptor, stat.S_IMODE(self._old.st_mode))
         os.fsync(descriptor)
-        self._target.parent.mkdir(parents=True, exist_ok=True)
 
     def close(self) -> None:
         """Give a prepared file its hidden name, so that it need not stay open."""
@@ -98,6 +97,7 @@ class StagedFile(DirectFile):
 
     def commit(self) -> None:
         self.close()
+        self._target.parent.mkdir(parents=True, exist_ok=True)
         self._aside.replace(self._target)
         self._new_folders = []
         # The file is in place, so this can no longer fail the job.

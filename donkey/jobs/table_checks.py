@@ -32,7 +32,7 @@ def refuse_shared_targets(tables: Sequence[TableJob]) -> None:
             first, other = taken.setdefault(slot, (table, spitter))
             if first is table:
                 continue
-            hint = "Pick one table, or write to a folder, a workbook, a script or a database."
+            hint = "Pick one table, or write to a folder/, a workbook, a script or a database."
             if isinstance(spitter, TableKeys):
                 if spitter.table == other.table and "replace" not in (spitter.mode, other.mode):
                     continue

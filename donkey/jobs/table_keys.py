@@ -1,7 +1,7 @@
 """From the keys of a job of several tables to those of each table's own Job."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -42,10 +42,18 @@ def find_database(keys: Keys, prefix: str) -> Db | None:
     return database
 
 
-def tables_with_own_source(keys: Keys) -> list[str]:
+def tables_with_own_source(keys: Keys, listed: Iterable[str]) -> list[str]:
+    """Those that are not among the `listed` ones, and that `table.NAME.input.` keys add."""
     ends = tuple(f".{source}" for source in SOURCES)
     stated = [key.rsplit(".", 2)[0] for key in keys.under("table") if key.endswith(ends)]
-    return list(dict.fromkeys(stated))
+    known = set(map(folded, listed))
+    any_table = known | set(map(folded, stated))
+    return [
+        name
+        for name in dict.fromkeys(stated)
+        # In `table.orders.diff.input.table`, the source is that of a step.
+        if folded(name) not in known and folded(name.rpartition(".")[0]) not in any_table
+    ]
 
 
 def output_prefixes(keys: Keys) -> tuple[str, ...]:
@@ -92,6 +100,10 @@ def keys_by_table(
                 implied[f"{prefix}.allow_empty"] = True
             if implied.get(f"{prefix}.sheet", name) != name:
                 note(f"{name} is the sheet {sheets[name]}")
+        for key in shared:  # The other side of a step, such as the older rows of a diff.
+            side = key.removesuffix(".db.url")
+            if side.endswith(".input") and side != key and f"{side}.sql" not in merged:
+                implied[f"{side}.table"] = join_name(None, name)
         by_table[name] = merged.changed(
             {key: value for key, value in implied.items() if key not in merged or value is None}
         )

@@ -46,7 +46,7 @@ def split_tables(keys: Keys, databases: Databases, note: Note) -> dict[str, Keys
 def _list_tables(
     keys: Keys, wanted: Sequence[str], databases: Databases, note: Note
 ) -> list[SourceTable]:
-    config, own = Config(keys), tables_with_own_source(keys)
+    config = Config(keys)
     folder, ext = find_location(config, "input", "dirname"), config.get("input.ext")
     file = find_location(config, "input")
     if config.faults:
@@ -72,9 +72,10 @@ def _list_tables(
     elif file:
         listed = list_file(file, config.get("input.member"), note)
     else:  # The Wirer's own Slurper may read them.
-        listed = [] if own else [SourceTable(name, {}) for name in wanted if not has_magic(name)]
-    names = {folded(table.name) for table in listed}
-    listed += [SourceTable(name, {}) for name in own if folded(name) not in names]
+        named = () if tables_with_own_source(keys, ()) else wanted
+        listed = [SourceTable(name, {}) for name in named if not has_magic(name)]
+    own = tables_with_own_source(keys, (table.name for table in listed))
+    listed += [SourceTable(name, {}) for name in own]
     if not listed:
         raise (DataError if database or folder else ConfigError)(
             "the source has no tables",

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -17,6 +17,7 @@ from donkey.jobs.table_keys import TableJob, find_database, output_prefixes, rep
 from donkey.jobs.table_picking import split_tables
 from donkey.rejects import keeping_rejects
 from donkey.sql.address import Address
+from donkey.sql.names import split_name
 from donkey.sql.service import Databases
 from donkey.sql.table_set import TableSet
 
@@ -45,6 +46,7 @@ class Tables(Link):
             databases = self.jobs.service(Databases)
             with open_snapshot(keys, databases):
                 tables = self._check(split_tables(keys, databases, report.note), databases)
+                keep_source_tables(keys, [table.keys for table in tables], databases)
                 self._run_all(_surround_once(self._order(tables)), report)
             if not report.written:
                 _refuse_emptying_all(keys)
@@ -90,14 +92,25 @@ def open_snapshot(keys: Keys, databases: Databases) -> Iterator[None]:
     if (source := find_database(keys, "input")) is None:
         yield
         return
-    targets: list[Address] = [
-        database.address(prefix)
-        for prefix in output_prefixes(keys)
-        if (database := find_database(keys, prefix))
-    ]
     address = source.address("input")
-    with databases.snapshot(address, is_written=address in targets):
+    with databases.snapshot(address, is_written=_is_written(address, keys)):
         yield
+
+
+def keep_source_tables(keys: Keys, by_table: Iterable[Keys], databases: Databases) -> None:
+    source = find_database(keys, "input")
+    # The job's own statements might wait for the snapshot's locks, and so for ever.
+    if source and not _is_written(address := source.address("input"), keys):
+        stated = (own["input.table"] for own in by_table if "input.table" in own)
+        names = (split_name(name, "input.table") for name in stated)
+        databases.keep_tables(address, ((owner or source.schema, name) for owner, name in names))
+
+
+def _is_written(address: Address, keys: Keys) -> bool:
+    return any(
+        (database := find_database(keys, prefix)) and database.address(prefix) == address
+        for prefix in output_prefixes(keys)
+    )
 
 
 def _surround_once(tables: Sequence[TableJob]) -> list[TableJob]:

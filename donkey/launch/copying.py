@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from contextlib import suppress
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from donkey.config.keys import Keys, literal, spelt
 from donkey.config.loading import from_mapping
-from donkey.core.errors import ConfigError, DonkeyError, did_you_mean
+from donkey.core.errors import ConfigError, DataError, DonkeyError, did_you_mean
 from donkey.core.report import Report
 from donkey.files.names import FORMATS, is_zip_of_tables
 from donkey.jobs.table_keys import find_database
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 Names = str | Sequence[str]
 Settings = Mapping[str, object]
+SPELLING_HINT = re.compile(r"input\.(decimal|thousands|format)\b")
 JOB_NAME = "copy"
 FORMATS_WITH_TYPES = ("avro", "json", "jsonl", "parquet", "script", "xlsx")
 
@@ -58,7 +60,8 @@ def copy(
         parse_place(target), mode, spelt(keys), create and not no_create, format, dialect
     )
     job = plan_copy(reading, writing)
-    return Trebuchet().launch(job.specification(), dry_run=dry_run, **job.slots)
+    with job.offering_guess():
+        return Trebuchet().launch(job.specification(), dry_run=dry_run, **job.slots)
 
 
 def read(
@@ -115,12 +118,25 @@ class PlannedJob:
     values: dict[str, str]
     """The keys, as a job file in the working directory would state them."""
     slots: dict[str, Any]
+    has_unguessed_text: bool = False
+    """Whether some text goes as it stands into a table that exists."""
 
     def keys(self) -> Keys:
         return replace(from_mapping(self.values, Path.cwd()), name=JOB_NAME)
 
     def specification(self) -> Specification:
         return Specification(self.keys())
+
+    @contextmanager
+    def offering_guess(self) -> Iterator[None]:
+        """The copy that made a table guessed how its file spells values. The next does not."""
+        try:
+            yield
+        except DataError as error:
+            if self.has_unguessed_text and SPELLING_HINT.search(str(error)):
+                hint = "To have the spellings guessed, as for a new table: --set input.types=guess"
+                error.args = (error.args[0], hint, *error.args[1:])
+            raise
 
 
 def plan_reading(reading: Reading, *, is_one_table: bool = True) -> PlannedJob:
@@ -165,7 +181,8 @@ def plan_copy(reading: Reading, writing: Writing, *, may_be_offline: bool = Fals
         guesses = {"input.types": "guess"} if has_none_yet else {}
     else:
         guesses = _guesses_for_new_tables(job, may_be_offline) if writing.create else {}
-    return replace(job, values=guesses | job.values)
+    is_unguessed = spitter == "table" and "input.types" not in guesses
+    return PlannedJob(guesses | job.values, slots, is_unguessed)
 
 
 def _source_keys(reading: Reading, *, is_one_table: bool) -> dict[str, str]:
@@ -259,9 +276,16 @@ def _with_settings(values: dict[str, str], reading: Reading) -> dict[str, str]:
     merged = values | {key: spelt(v) for key, v in reading.settings.items() if v is not None}
     if not reading.where:
         return merged
-    garglers = ",".join(filter(None, ("where", merged.get("garglers"))))
-    step = {"garglers": garglers, "where.gargler": "filter", "where.where": literal(reading.where)}
-    return merged | step
+    condition = literal(reading.where)
+    if any(key.startswith("table.") and key.endswith(".garglers") for key in merged):
+        raise ConfigError("--where can't go with table.NAME.garglers", "List a filter there.")
+    if not (others := merged.get("garglers")):
+        return merged | {"garglers": "filter", "filter.where": condition}
+    return merged | {
+        "garglers": f"keep,{others}",
+        "keep.gargler": "filter",
+        "keep.where": condition,
+    }
 
 
 def _guesses_for_new_tables(job: PlannedJob, may_be_offline: bool) -> dict[str, str]:

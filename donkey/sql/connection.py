@@ -1,7 +1,7 @@
 """A job's connection to a database, and its transaction there. `databases` has what differs."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from enum import Enum, auto
 from importlib import import_module
@@ -319,6 +319,9 @@ class Connection(ABC):
                     self._stream = None
                     return
             yield chunk
+
+    def keep_tables(self, tables: Iterable[Table]) -> None:  # noqa: B027
+        """For a snapshot: keep others from what would change these tables even in it."""
 
     @contextmanager
     def one_reader(self) -> Iterator[None]:

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from itertools import starmap
 from typing import TYPE_CHECKING
 
 from donkey.core.commit import Commit
@@ -56,6 +57,12 @@ class Databases(Service):
                 yield
             finally:
                 self._snapshots.pop(address, None)
+
+    def keep_tables(self, address: Address, names: Iterable[tuple[str | None, str]]) -> None:
+        """Have a snapshot hold on to these tables, each given with its schema."""
+        if snapshot := self._snapshots.get(address):
+            with snapshot.translate_errors():
+                snapshot.keep_tables(filter(None, starmap(snapshot.catalog.find, names)))
 
     @contextmanager
     def reading(self, address: Address) -> Iterator[Connection]:

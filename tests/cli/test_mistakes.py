@@ -27,7 +27,7 @@ MISTAKES = [
     ("donkey data.csv", 2, "donkey guess data.csv"),
     ("donkey run", 2, "Missing argument"),
     ("donkey run data.csv out.sql", 2, "donkey guess data.csv"),
-    ("donkey preview book.csv", 2, "book.csv is data"),
+    ("donkey run book.csv", 2, "book.csv is data"),
     ("donkey run job", 2, "Did you mean job.properties?"),
     ("donkey run absent.properties", 2, "donkey guess FILE"),
     ("donkey guess data.csv shop.db", 2, "Put --to before"),

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
-from donkey import ConfigError, DataError, Db
+from donkey import ConfigError, DataError, Db, PassingError, Step
 
 
 def make_shop(database):
@@ -221,3 +221,75 @@ def test_names_that_differ_in_case_never_overwrite_each_other(launch, folder, po
     assert files_in(folder / "out") == {"A.csv": "n\n1\n", "%61.csv": "n\n2\n"}
     with pytest.raises(ConfigError, match="A and a would both go to"):
         launch({"tables": "*", "input.db.url": postgresql.url, "output.db.url": "sqlite:///x.db"})
+
+
+def test_no_table_is_truncated_under_the_snapshot(launch, postgresql):
+    make_shop(postgresql)
+
+    def truncate_meanwhile(row):
+        with pytest.raises(Exception, match="lock timeout"):
+            postgresql.execute("set lock_timeout = 5; truncate orders")
+        return row
+
+    keys = to_folder(postgresql, tables="customer,orders")
+    assert launch(keys, gargler=truncate_meanwhile).tables["orders"].written == 3
+
+
+def test_a_pooler_keeps_the_snapshot(launch, pooled):
+    make_shop(pooled)
+    assert launch(to_folder(pooled)).written == 5
+
+
+def test_a_retry_starts_again_at_the_first_table(launch, shop):
+    faults = [PassingError("lost")]
+
+    class FailsOnce:
+        def bind(self, schema):
+            if "total" in schema.names and faults:
+                raise faults.pop()
+            return Step(schema, lambda batch: batch)
+
+    keys = {"tables": "*", "input.db.url": shop.url, "output.db.url": "sqlite:///new.db"}
+    assert launch(keys | {"retry.wait": 0}, gargler=FailsOnce()).written == 5
+    assert not faults
+    assert rows_in("new.db", "select count(*) from customer") == [(2,)]
+
+
+def test_each_watched_workbook_is_one_commit(launch, folder, shop):
+    launch({"tables": "*", "input.db.url": shop.url, "output.filename": "in/a.xlsx"})
+    (folder / "in/b.xlsx").write_bytes((folder / "in/a.xlsx").read_bytes())
+    keys = {"tables": "*", "watch.dirname": "in", "watch.settle": 0}
+    assert launch(keys | {"output.db.url": "sqlite:///new.db"}).tables["orders"].written == 6
+
+
+def test_each_table_is_diffed_with_a_sqlite_target(launch, folder, shop):
+    launch(to_folder(shop, tables="customer,orders"))
+    shop.execute("delete from customer", "update orders set total = 1")
+    keys = {"tables": "*", "input.dirname": "out", "garglers": "diff", "diff.keys": "id"}
+    keys |= {"table.orders.diff.input.table": "orders"}
+    keys |= {"diff.input.db.url": shop.url, "output.db.url": shop.url}
+    assert launch(keys | {"output.mode": "changes", "output.keys": "id"}).written == 5
+    assert shop.query("select sum(total), count(*) from orders, customer") == [(34, 6)]
+
+
+def test_many_tables_need_few_open_files(donkey, folder):
+    resource = pytest.importorskip("resource")
+    with closing(sqlite3.connect("many.db")) as connection:
+        connection.executescript(
+            f"begin;{''.join(f'create table t{n} (n);' for n in range(120))}end"
+        )
+
+    def limit():
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64))
+
+    assert donkey("copy", "many.db", "out/", preexec_fn=limit).returncode == 0
+    assert len(files_in(folder / "out")) == 120
+
+
+@pytest.mark.parametrize("target", ["output.dirname=out", "output.filename=out/all.xlsx"])
+def test_a_kill_in_the_last_table_leaves_nothing(donkey, folder, shop, target):
+    (folder / "steps.py").write_text("import os\ndef die(row):\n    os.kill(os.getpid(), 9)\n")
+    job = f"tables=customer,orders\ninput.db.url={shop.url}\n{target}\n"
+    job += "table.orders.garglers=x\ntable.orders.x.gargler=steps:die\n"
+    assert donkey("run", "-", input=job, env={"PYTHONDONTWRITEBYTECODE": "1"}).returncode == -9
+    assert [path.name for path in folder.iterdir()] == ["steps.py"]

@@ -184,3 +184,11 @@ def test_no_two_tables_share_a_file_or_a_sheet(tmp_path_factory, names):
     for name, stem in stems.items():
         (path := tmp_path_factory.getbasetemp() / f"{stem}.csv").touch()
         assert table_name(path) == name
+
+
+def test_a_second_copy_offers_to_guess_as_the_first_did(sqlite):
+    copy("people.csv", sqlite.url)
+    with pytest.raises(DataError, match=r"--set input\.types=guess"):
+        copy("people.csv", sqlite.url, mode="replace")
+    copy("people.csv", sqlite.url, mode="replace", set={"input.types": "guess"})
+    assert read(sqlite.url).rows() == TYPED

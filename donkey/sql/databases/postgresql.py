@@ -3,7 +3,7 @@
 import re
 import selectors
 import tempfile
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import IO, Any
@@ -91,6 +91,11 @@ class Postgresql(Connection):
         if is_new:
             self.execute("set transaction isolation level repeatable read")
         return self.execute("show transaction_isolation")[0][0] in SNAPSHOT_LEVELS
+
+    def keep_tables(self, tables: Iterable[Table]) -> None:
+        """After a `truncate`, even a snapshot sees no rows. The lock of a query makes it wait."""
+        for table in tables:
+            self.execute(f"select from {self.dialect.qualified(table)} limit 0")
 
     @contextmanager
     def one_reader(self) -> Iterator[None]:

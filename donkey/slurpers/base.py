@@ -95,7 +95,9 @@ class Input(ABC):
             from donkey.slurpers.guessing.step import GuessedTypes
 
             doubles = bool(self.prefer_double)
-            yield GuessedTypes(stated, self.quotes_text, doubles, self.report, cleanup)
+            yield GuessedTypes(
+                stated, self.quotes_text, doubles, self.progress, self.report, cleanup
+            )
         if self.source_column or self.line_column:
             yield Provenance(self.source_column, self.line_column, self._folder(), self.prefix)
 

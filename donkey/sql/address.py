@@ -84,7 +84,7 @@ class Db:
     password: str | None = field(default=None, repr=False)
     """The password, as it is typed: unlike the URL's, it needs no escaping."""
     schema: str | None = None
-    """The schema of the tables that name none. Default: the connection's own."""
+    """The schema of `table` and `tables`. A query or a statement must name its own."""
 
     def address(self, prefix: str) -> Address:
         """From Python, `url` may also be a URL object, an Engine, a Connection or a Session."""

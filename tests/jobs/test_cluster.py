@@ -273,3 +273,13 @@ def test_files_of_uneven_sizes_each_come_once_and_in_order(outcome, address, fol
     spread = outcome(keys | {"cluster.address": address})
     assert spread == outcome(keys)
     assert spread[0].written == sum(sizes)
+
+
+def test_each_of_several_tables_is_shared_out(launch, address, folder):
+    keys = {"tables": "00,01", "input.dirname": "in"}
+    alone = launch(keys | {"output.dirname": "alone", "rejects.max": 99})
+    keys |= {"output.dirname": "out", "rejects.max": 99, "cluster.address": address}
+    assert launch(keys).written == alone.written > 0
+    assert (folder / "out/01.csv").read_text() == (folder / "alone/01.csv").read_text()
+    with pytest.raises(ConfigError, match="types=guess needs all rows in one place"):
+        launch(keys | {"input.types": "guess"})

@@ -5,7 +5,8 @@ from contextlib import closing
 import pytest
 import sqlalchemy as sa
 
-from donkey import ConfigError, DataError, Db, PassingError, Step
+from donkey import ConfigError, DataError, Db, PassingError, Specification, Step, Trebuchet
+from donkey.cli.progress import _line as progress_line
 
 
 def make_shop(database):
@@ -293,3 +294,13 @@ def test_a_kill_in_the_last_table_leaves_nothing(donkey, folder, shop, target):
     job += "table.orders.garglers=x\ntable.orders.x.gargler=steps:die\n"
     assert donkey("run", "-", input=job, env={"PYTHONDONTWRITEBYTECODE": "1"}).returncode == -9
     assert [path.name for path in folder.iterdir()] == ["steps.py"]
+
+
+def test_the_progress_bar_shows_the_table_and_the_whole(folder, shop):
+    lines = []
+
+    def follow(work):
+        work.commit.cleanup.callback(lambda: lines.append(progress_line(work, 1, 200)))
+
+    Trebuchet(follow).launch(Specification(to_folder(shop, tables="customer,orders")))
+    assert lines == ["[##########----------] table 2 of 2: orders, 5 rows, 5 a second"]

@@ -9,6 +9,7 @@ from donkey.core.batch import Batch
 from donkey.core.report import Report
 from donkey.core.roles import Step
 from donkey.core.schema import Schema, unnamed
+from donkey.core.services import Progress
 from donkey.files.spooling import BatchSpool
 from donkey.slurpers.guessing.candidates import Candidates
 from donkey.slurpers.guessing.proposals import open_marks, propose_types
@@ -22,6 +23,7 @@ class GuessedTypes:
     stated: Types
     quoted: bool
     prefer_double: bool
+    progress: Progress
     report: Report
     cleanup: ExitStack
 
@@ -61,6 +63,7 @@ class GuessedTypes:
                 if found := keys.get(f"input.format.{name}"):
                     formats[name] = found
             elif not self.quoted:
-                self.report.note(f"{name} stays text: it {proposal.doubt}")
+                table = f"{self.progress.table}: " if self.progress.table_count > 1 else ""
+                self.report.note(f"{table}{name} stays text: it {proposal.doubt}")
         spelling = replace(self.stated.spelling, decimal=marks.decimal, thousands=marks.thousands)
         return Types(types, formats, self.stated.roundings, spelling).bind(self._schema)

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.2.0"
 __all__ = [
+    "ApiSlurper",
     "AvroSlurper",
     "AvroSpitter",
     "Batch",
@@ -37,6 +38,7 @@ __all__ = [
     "FixedSpitter",
     "FlattenGargler",
     "Gargler",
+    "HttpClient",
     "Incremental",
     "Jobs",
     "JsonSlurper",
@@ -54,6 +56,7 @@ __all__ = [
     "Poller",
     "PropertiesSlurper",
     "Rejects",
+    "Reply",
     "Report",
     "Retry",
     "RowsSlurper",
@@ -86,6 +89,7 @@ __all__ = [
     "wire",
 ]
 _MODULES = {
+    "ApiSlurper": "donkey.slurpers.api",
     "AvroSlurper": "donkey.slurpers.avro",
     "AvroSpitter": "donkey.spitters.avro",
     "Batch": "donkey.core.batch",
@@ -115,6 +119,7 @@ _MODULES = {
     "FixedSpitter": "donkey.spitters.fixed",
     "FlattenGargler": "donkey.garglers.flatten",
     "Gargler": "donkey.core.roles",
+    "HttpClient": "donkey.files.http",
     "Incremental": "donkey.jobs.incremental",
     "Jobs": "donkey.jobs.link",
     "JsonSlurper": "donkey.slurpers.json",
@@ -132,6 +137,7 @@ _MODULES = {
     "Poller": "donkey.jobs.poller",
     "PropertiesSlurper": "donkey.slurpers.properties",
     "Rejects": "donkey.rejects",
+    "Reply": "donkey.files.http",
     "Report": "donkey.core.report",
     "Retry": "donkey.jobs.retry",
     "RowsSlurper": "donkey.slurpers.rows",
@@ -174,6 +180,7 @@ if TYPE_CHECKING:
     from donkey.core.roles import Gargler, Slurper, Source, Spitter, Step, Transformer, Writer
     from donkey.core.schema import Column, Schema
     from donkey.core.services import Cleanup, Clock, Service, injected
+    from donkey.files.http import HttpClient, Reply
     from donkey.garglers.cache import CacheGargler
     from donkey.garglers.columns import ColumnsGargler
     from donkey.garglers.diff import DiffGargler
@@ -195,6 +202,7 @@ if TYPE_CHECKING:
     from donkey.launch.trebuchet import Trebuchet
     from donkey.launch.wirer import Dna, Wirer, strand, wire
     from donkey.rejects import Rejects
+    from donkey.slurpers.api import ApiSlurper
     from donkey.slurpers.avro import AvroSlurper
     from donkey.slurpers.csv import CsvSlurper
     from donkey.slurpers.files import FilesSlurper

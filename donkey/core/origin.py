@@ -73,10 +73,15 @@ class Renumbered(WrappedOrigin):
         return self.origin.texts(self.ids.gather(ids))
 
 
-def located(source: str, lines: int | pl.Series, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
+def located(
+    source: str | pl.Series, lines: int | pl.Series, ids: pl.Series
+) -> tuple[pl.Series, pl.Series]:
     """`locate`, where ids are positions. `lines` is the number of the first row, or of each."""
     numbers = ids + lines if isinstance(lines, int) else lines.gather(ids)
-    return pl.repeat(source, len(ids), eager=True), numbers
+    names = (
+        pl.repeat(source, len(ids), eager=True) if isinstance(source, str) else source.gather(ids)
+    )
+    return names, numbers
 
 
 def _for_python(values: pl.Series) -> pl.Series:

@@ -3,6 +3,7 @@
 import io
 import json
 import logging
+import re
 import time
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
@@ -129,6 +130,14 @@ class HttpClient(Service):
             else:
                 self._pools[key] = urllib3.PoolManager()
         return self._pools[key]
+
+
+def check_header(name: str, value: str, key: str) -> None:
+    """The library would refuse it too, but with the value in its message."""
+    if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
+        raise ConfigError(f"{key}: that is no name for a header")
+    if not (value.isascii() and value.isprintable()):
+        raise ConfigError(f"{key} holds a line break, or another character that a header can't")
 
 
 def origin_of(url: str) -> tuple[str, str, int] | None:

@@ -1,7 +1,7 @@
 """Text in blocks of whole lines, for formats that hold a record on each."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -21,7 +21,8 @@ MOST_CELLS = 2_000_000
 class Block:
     """`count` lines. It is the Origin of their rows, and an id is a position among them."""
 
-    source: str
+    source: str | pl.Series
+    """Its name, or that of each line's."""
     data: bytes
     count: int
     lines: int | pl.Series
@@ -36,10 +37,14 @@ class Block:
         # Polars would take some first letters for the mark of compressed data.
         return pl.read_lines(b"\n" + self.data).to_series().slice(1)
 
-    def join(self, after: "Block") -> "Block":
-        """With the block that follows it in the same source."""
-        lines = pl.concat(block.locate(positions(block.count))[1] for block in (self, after))
-        return replace(self, data=self.data + after.data, count=len(lines), lines=lines)
+    def join(self, *later: "Block") -> "Block":
+        """With the blocks that follow it, in its own source or in others."""
+        blocks = self, *later
+        places = [block.locate(positions(block.count)) for block in blocks]
+        sources, lines = map(pl.concat, zip(*places, strict=True))
+        data = b"".join(block.data.removesuffix(b"\n") + b"\n" for block in blocks)
+        folded = any(block.folded for block in blocks)
+        return Block(sources, data, len(lines), lines, folded)
 
     def pieces(self, columns: int) -> Iterator["Block"]:
         """The block, or parts of it, each small enough to be a batch of so many columns."""
@@ -51,8 +56,8 @@ class Block:
         for start in range(0, self.count, size):
             count = min(size, self.count - start)
             data = b"\n".join(lines[start : start + count]) + b"\n"
-            numbers = self.locate(positions(count) + start)[1]
-            yield replace(self, data=data, count=count, lines=numbers)
+            sources, numbers = self.locate(positions(count) + start)
+            yield Block(sources, data, count, numbers, self.folded)
 
     def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
         return located(self.source, self.lines, ids)
@@ -62,10 +67,10 @@ class Block:
         return list(texts.str.strip_chars().str.replace_all("\r", "\n") if self.folded else texts)
 
     def error(self, at: int, reason: str, character: int | None = None) -> DataError:
-        line = self.locate(pl.Series([at]))[1].item()
+        source, line = (each.item() for each in self.locate(pl.Series([at])))
         if self.folded:
             line += self.split()[at][: character or 0].lstrip().count("\r")
-        return DataError(f"{self.source}, line {line}: {reason}")
+        return DataError(f"{source}, line {line}: {reason}")
 
 
 def blocks_of_lines(chunks: Iterable[bytes], source: str, prefix: str) -> Iterator[Block]:

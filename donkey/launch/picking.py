@@ -114,6 +114,8 @@ def _slurper_name(config: Config, prefix: str) -> str:
     stated = _options(config, prefix)
     if "filename" not in stated and stated & {"db", "sql", "table"}:
         return "sql"
+    if "filename" not in stated and stated & {"url", "http"}:
+        return "api"
     if "width" in stated:
         return "fixed"
     refuse_remote_database(config.get(f"{prefix}.filename", Location))

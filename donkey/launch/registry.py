@@ -14,6 +14,7 @@ BUILT_IN: dict[Role, dict[str, str]] = {
     "slurper": {
         "csv": "donkey.slurpers.csv:CsvSlurper",
         "sql": "donkey.slurpers.sql:SqlSlurper",
+        "api": "donkey.slurpers.api:ApiSlurper",
         "avro": "donkey.slurpers.avro:AvroSlurper",
         "files": "donkey.slurpers.files:FilesSlurper",
         "fixed": "donkey.slurpers.fixed:FixedSlurper",

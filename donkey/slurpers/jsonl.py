@@ -1,79 +1,16 @@
 """Rows from JSON Lines."""
 
 import re
-from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from itertools import chain
-from typing import BinaryIO, ClassVar
 
-from donkey.core.errors import DataError
-from donkey.core.paths import display
-from donkey.core.roles import Source
-from donkey.core.schema import NO_RECORDS, Schema
-from donkey.files.decoding import Undecodable, codec, utf8_chunks
-from donkey.files.reading import open_input
-from donkey.files.spooling import ObjectSpool
-from donkey.formats.json.document import Document
-from donkey.formats.json.reading import Parsed, RecordReader
-from donkey.formats.lines import BLOCK_BYTES, Block, blocks_of_lines
-from donkey.slurpers.base import FileInput
-from donkey.slurpers.shaping import is_typed_as_text
+from donkey.slurpers.json import JsonSlurper
 
 NOT_ONE_TO_A_LINE = re.compile(rb"\s*(?:\[\s*\{|\{[ \t]*[\r\n])")
 
 
 @dataclass(frozen=True, kw_only=True)
-class JsonlSlurper(FileInput):
+class JsonlSlurper(JsonSlurper):
     """Reads a JSON object from each line. Every key is a column, and numbers keep every digit."""
-
-    record: str | None = None
-    """The member that holds the records, such as `result.items`; `.` if each object is one."""
-    encoding: str = "utf-8"
-    """The file's encoding, such as `utf-16`."""
-
-    merges_files: ClassVar[bool] = True
-    quotes_text: ClassVar[bool] = True
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        codec(self.encoding, f"{self.prefix}.encoding")
-
-    @contextmanager
-    def read(self) -> Iterator[Source]:
-        with closing(ObjectSpool[Parsed]()) as spool:
-            reader = RecordReader(spool, self.max_rows, lambda key: is_typed_as_text(key, self))
-            with closing(self._all_blocks()) as blocks:
-                reader.learn(blocks)
-            if schema := reader.schema():
-                yield Source(schema, reader.batches())
-            elif reader.rows:
-                no_keys = DataError(f"{display(self.filename)}: its records have no keys")
-                raise reader.first_error or no_keys
-            else:
-                yield Source(Schema([], {NO_RECORDS: True}), ())
-
-    def blocks(self, stream: BinaryIO, source: str) -> Iterator[Block]:
-        """The records of one file or page, one to a line."""
-        chunks = utf8_chunks(stream, self.encoding, BLOCK_BYTES)
-        head = b""
-        try:
-            while (not head or head.isspace()) and (chunk := next(chunks, None)) is not None:
-                head += chunk
-        except Undecodable as fault:
-            raise fault.at(source, 1, self.prefix) from None
-        if not head or head.isspace():
-            raise DataError(f"{source} is empty")
-        chunks = chain([head], chunks)
-        if not self.record and self.is_one_to_a_line(head):
-            return blocks_of_lines(chunks, source, self.prefix)
-        document = Document(chunks, source, self.prefix, self.report.note)
-        return document.blocks(self.record, BLOCK_BYTES)
 
     def is_one_to_a_line(self, head: bytes) -> bool:
         return not NOT_ONE_TO_A_LINE.match(head)
-
-    def _all_blocks(self) -> Generator[Block, None, None]:
-        for path in self.files():
-            with open_input(path, self.progress) as stream:
-                yield from self.blocks(stream, display(path))

@@ -7,6 +7,8 @@ vouches for whole runs of records at once.
 import json
 import re
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
 from json import JSONDecodeError
 from typing import NamedTuple
 
@@ -22,6 +24,7 @@ from donkey.types.json_values import MOST_DEPTH
 WHOLE_DOCUMENT = "."
 USUAL_MEMBERS = ("data", "items", "records", "results", "rows", "value")
 """An empty array of such a name is an empty set of records."""
+MOST_KEPT_RUNS = 10
 LONGEST_TOKEN = len(r"\ud83d\udc34")
 """An error this near to the end of what has been read may only mean that more is to come."""
 SPACES = re.compile(r"[ \t\r\n]*")
@@ -52,10 +55,26 @@ class Run(NamedTuple):
         return cls(value.translate(WITHIN_A_LINE) + b"\n", [line])
 
 
+@dataclass
+class Envelope:
+    """What a document holds besides its records. It is filled in as they are read."""
+
+    record: str = WHOLE_DOCUMENT
+    """The member that holds the records; empty if the document is an array of them."""
+    members: dict[str, bytes] = field(default_factory=dict)
+    """The JSON of each other member, by its path. Of an array, only its first elements."""
+
+
 class Document:
     def __init__(
-        self, chunks: Iterator[bytes], source: str, prefix: str, note: Callable[[str], None]
+        self,
+        chunks: Iterator[bytes],
+        source: str,
+        prefix: str,
+        note: Callable[[str], None],
+        envelope: Envelope | None = None,
     ) -> None:
+        self._around = envelope
         self._text = _Text(chunks, source, prefix)
         self._source, self._note = source, note
         self._key = f"{prefix}.record"
@@ -90,6 +109,8 @@ class Document:
                 f"{self._source} is an array, with no member {record}: drop {self._key}"
             )
         if first == "[":
+            if self._around:
+                self._around.record = ""
             yield from self._array()
         elif record == WHOLE_DOCUMENT:
             yield from self._values(self._another_object)
@@ -161,11 +182,17 @@ class Document:
             yield from self._array() if first == "[" else self._values(lambda: False)
         elif first == "{":
             yield from self._members(path, record)
-        elif first == "[":
-            for _ in self._array():
-                pass
         else:
-            text.take_value()
+            value = self._skip_array() if first == "[" else text.take_value()
+            if self._around:
+                self._around.members[name] = value
+
+    def _skip_array(self) -> bytes:
+        runs = self._array()
+        first = b"".join(run.data for run in islice(runs, MOST_KEPT_RUNS))
+        for _ in runs:
+            pass
+        return b"[%s]" % first.strip().replace(b"\n", b",")
 
     def _holds_objects(self, name: str) -> bool:
         inside = self._text.peek_past_one()
@@ -185,6 +212,8 @@ class Document:
                 f"If the whole file is one record, set {self._key}={WHOLE_DOCUMENT}",
             )
         self._found, self._text.kept = name, None
+        if self._around:
+            self._around.record = name
         if not stated:
             self._note(f"{self._source}: read the records in its member {name}")
 

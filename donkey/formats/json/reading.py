@@ -85,9 +85,6 @@ class RecordReader:
         """Each block with what is known by then. Those of few, wide records are joined."""
         held = None
         for block in blocks:
-            if held and held.source != block.source:
-                yield held, self._shape
-                held = None
             held = held.join(block) if held else block
             # Each column of each block costs about as much as a thousand cells.
             is_short = held.count < 2 * len(self._shape.fields) and len(held.data) < LONGEST_JOINED

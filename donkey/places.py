@@ -24,12 +24,14 @@ from donkey.core.paths import (
     parse_location,
     with_storage,
 )
+from donkey.core.secrets import hide_secrets
 from donkey.files.archives import data_files, note_others
 from donkey.files.names import (
     DATA_EXTENSIONS,
     DATABASE_FILES,
     FORMATS,
     REJECTS_ENDING,
+    compression,
     extension,
     glob_root,
     inner_extension,
@@ -93,6 +95,8 @@ class Place:
             return {}
         if self.kind == "database":
             return {f"{prefix}.db.url": self.value}
+        if prefix == "input" and is_api(self.value):
+            return {"input.url": self.value}
         return {
             f"{prefix}.{'dirname' if self.kind == 'folder' else 'filename'}": literal(self.value)
         }
@@ -102,6 +106,20 @@ class Place:
         if isinstance(self.value, str):
             return {}
         return {"slurper" if self.kind == "rows" else f"{prefix}_db": self.value}
+
+
+def is_api(place: str) -> bool:
+    """Whether it is on the web, and no file of another format. Even `.json` may be one page."""
+    if not re.match("https?://", place, re.IGNORECASE):
+        return False
+    path = api_path(place)
+    is_packed = compression(path) or is_zip(path)
+    return not is_packed and FORMATS.get(extension(path), "json") == "json"
+
+
+def api_path(url: str) -> Path:
+    """Its table is named as a file of this path would be."""
+    return Path(hide_secrets(url).partition("://")[2].partition("/")[2] or "data")
 
 
 def parse_place(given: Any) -> Place:
@@ -116,6 +134,8 @@ def parse_place(given: Any) -> Place:
     text = os.fspath(given)
     if DATABASE_URL.match(text) and not is_remote(text):
         return Place("database", text)
+    if is_api(text):
+        return Place("file", text)
     if not text:
         raise ConfigError("a place can't be empty", "Give a path or a URL.")
     if text.endswith(("/", os.sep)) or os.path.isdir(os.path.expanduser(text)):

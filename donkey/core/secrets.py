@@ -21,7 +21,7 @@ WEB_URL = re.compile(
     r"\bhttps?://(?:(?P<login>[^/?#\s]*)@)?[^?#\s]*(?:\?(?P<query>[^#\s]*))?", re.IGNORECASE
 )
 SHORTEST_TOKEN = 4
-SHORTEST_UNNAMED_TOKEN = 16
+LIKE_A_TOKEN = re.compile(r"(?!application/)[\w.~+/=-]{16,}")
 
 
 def hide_secrets(url: str) -> str:
@@ -55,7 +55,7 @@ def is_token(name: str, value: str, *, by_name_only: bool = False) -> bool:
     """Whether a header or a parameter may be a credential. Masking `limit=100` would mislead."""
     if SECRET_NAME.search(name):
         return len(value) >= SHORTEST_TOKEN
-    return not by_name_only and len(value) >= SHORTEST_UNNAMED_TOKEN
+    return not by_name_only and bool(LIKE_A_TOKEN.fullmatch(value))
 
 
 def scrubbed(text: str, secrets: Iterable[str] = ()) -> str:

@@ -24,6 +24,7 @@ from donkey.formats.csv.layout import Layout
 from donkey.formats.fixed.reading import RULE
 from donkey.guessing.draft import Key, Line, active_keys
 from donkey.guessing.survey import job_of, survey_input
+from donkey.places import is_api
 from donkey.slurpers.base import FileInput
 from donkey.slurpers.csv import CsvSlurper
 from donkey.sniffing.cells import holds_data
@@ -47,6 +48,8 @@ Span = tuple[int, int]
 
 
 def filename_key(file: str) -> Key:
+    if is_api(file):
+        return Key("input.url", file)
     path = Path(file)
     if path == STANDARD_STREAM or (path.exists() and not path.is_file() and not path.is_dir()):
         raise ConfigError(

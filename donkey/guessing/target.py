@@ -9,7 +9,7 @@ from donkey.core.paths import is_remote, parse_location
 from donkey.core.secrets import secrets_in
 from donkey.files.names import extension, is_glob, split_name
 from donkey.guessing.draft import Key, Line
-from donkey.places import parse_place
+from donkey.places import api_path, is_api, parse_place
 from donkey.slurpers.shaping import snake
 from donkey.sql.dialects import Dialect
 
@@ -62,7 +62,7 @@ def table_name(source: str) -> str:
     >>> [table_name(s) for s in ("Sales Q1.csv.gz", "2024.csv", "logs/*.csv", "orders-*.json")]
     ['sales_q1', 'table_2024', 'logs', 'orders']
     """
-    path = parse_location(source)
+    path = api_path(source) if is_api(source) else parse_location(source)
     stem = split_name(path)[0]
     if is_glob(path):
         stem = re.sub(r"\[.*?\]", "", stem)
@@ -92,7 +92,7 @@ def without_passwords(values: Mapping[str, str]) -> tuple[dict[str, str], dict[s
 
 
 def secret_variables(values: Mapping[str, str]) -> dict[str, str]:
-    """A `${NAME}` for each key of a remote file that holds a credential.
+    """A `${NAME}` for each key of a remote file or an API that holds a credential.
 
     >>> secret_variables({"input.filename": "s3://b/a.csv", "input.storage.secret": "hunter2"})
     {'input.storage.secret': '${INPUT_STORAGE_SECRET}'}
@@ -100,7 +100,7 @@ def secret_variables(values: Mapping[str, str]) -> dict[str, str]:
     return {
         key: "${" + re.sub(r"\W", "_", key).upper() + "}"
         for key, value in values.items()
-        if (".storage." in key or is_remote(value))
+        if (".storage." in key or ".http." in key or is_remote(value))
         and any("${" not in secret and "%24%7B" not in secret for secret in secrets_in(key, value))
     }
 

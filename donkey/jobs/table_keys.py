@@ -19,7 +19,7 @@ from donkey.sql.names import join_name
 # The starts of the keys that no table can have for itself.
 WHOLE_JOB = ("tables", "wirer", "lock", "watch", "retry", "rejects")
 # The keys that say where a Slurper reads, and those that say where a Spitter writes.
-SOURCES = ("input.filename", "input.table", "input.sql")
+SOURCES = ("input.filename", "input.url", "input.table", "input.sql")
 TARGETS = ("filename", "dirname", "db.url")
 LISTING = ("tables", "tables.exclude", "input.dirname", "input.ext")
 
@@ -135,7 +135,7 @@ def _replaced(own: Mapping[str, Setting]) -> tuple[str, ...]:
     for key in own:
         prefix, _, option = key.partition(".")
         if key in SOURCES:
-            starts += [*SOURCES, *(["input.db."] if option == "filename" else [])]
+            starts += [*SOURCES, *(["input.db."] if option in ("filename", "url") else [])]
         elif option in TARGETS:
             others = {"filename": ("dirname", "ext", "db."), "dirname": ("filename", "db.")}
             starts += [f"{prefix}.{o}" for o in others.get(option, ("filename", "dirname", "ext"))]

@@ -18,7 +18,15 @@ from donkey.jobs.table_keys import (
     output_prefixes,
     tables_with_own_source,
 )
-from donkey.places import Note, SourceTable, list_database, list_file, list_folder
+from donkey.places import (
+    Note,
+    SourceTable,
+    api_path,
+    list_database,
+    list_file,
+    list_folder,
+    table_name,
+)
 from donkey.sql.service import Databases
 
 
@@ -71,6 +79,8 @@ def _list_tables(
         listed = list_folder(folder, ext, note)
     elif file:
         listed = list_file(file, config.get("input.member"), note)
+    elif url := config.get("input.url"):
+        listed = [SourceTable(table_name(api_path(url)), {})]
     else:  # The Wirer's own Slurper may read them.
         named = () if tables_with_own_source(keys, ()) else wanted
         listed = [SourceTable(name, {}) for name in named if not has_magic(name)]

@@ -17,7 +17,7 @@ PLAIN = '{"a":1,"b":"x"}\n'
 
 @pytest.fixture
 def small_blocks(monkeypatch):
-    monkeypatch.setattr("donkey.slurpers.jsonl.BLOCK_BYTES", 150)
+    monkeypatch.setattr("donkey.slurpers.json.BLOCK_BYTES", 150)
     monkeypatch.setattr("donkey.formats.json.typed.SAMPLE_BYTES", 20)
 
 

@@ -92,4 +92,6 @@ def _parse_block(block: Block) -> Batch:
         for at, entry in enumerate(found)
         if (fault := entry.fault())
     }
-    return Batch(rows, positions(len(rows)), EntryOrigin(block.source, lines, typed)).reject(faults)
+    return Batch(rows, positions(len(rows)), EntryOrigin(str(block.source), lines, typed)).reject(
+        faults
+    )

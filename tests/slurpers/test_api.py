@@ -407,7 +407,7 @@ def test_a_bad_row_names_its_page_and_no_token(serve, folder):
     assert done.exit_code == 0, done.output
     assert f'2,,"{url}, page 2"' in (folder / "out.csv").read_text()
     (rejects,) = folder.glob("*.rejects.csv")
-    assert f'"{url}, page 2",3,' in rejects.read_text()
+    assert f'"{url}, page 2","3",' in rejects.read_text()
     written = done.output + "".join(path.read_text() for path in folder.iterdir())
     assert [word for word in ("T0ken", "QUERY", "SIGNED") if word in written] == []
 

@@ -5,6 +5,7 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from io import BufferedReader
+from typing import cast
 
 from donkey.core.errors import ConfigError, DataError, printable
 from donkey.core.roles import Source
@@ -131,7 +132,7 @@ class ApiSlurper(JsonInput):
         with self.http_client.get(
             url, headers, home=home, name=name, timeout=self.http.timeout
         ) as reply:
-            body = BufferedReader(reply.body)
+            body = cast(BufferedReader, reply.body)
             if NOT_JSON.match(body.peek()):  # It is not quoted, since it may echo a token.
                 kind = printable(reply.headers.get("content-type", "of no stated type"))
                 raise DataError(

@@ -28,6 +28,7 @@ __all__ = [
     "Databases",
     "Db",
     "DiffGargler",
+    "Differences",
     "Dna",
     "DonkeyError",
     "Fault",
@@ -82,6 +83,7 @@ __all__ = [
     "XlsxSlurper",
     "XlsxSpitter",
     "XmlSlurper",
+    "compare",
     "copy",
     "injected",
     "read",
@@ -109,6 +111,7 @@ _MODULES = {
     "Databases": "donkey.sql.service",
     "DiffGargler": "donkey.garglers.diff",
     "Db": "donkey.sql.address",
+    "Differences": "donkey.core.differences",
     "Dna": "donkey.launch.wirer",
     "DonkeyError": "donkey.core.errors",
     "Fault": "donkey.core.batch",
@@ -163,6 +166,7 @@ _MODULES = {
     "XlsxSlurper": "donkey.slurpers.xlsx",
     "XlsxSpitter": "donkey.spitters.xlsx",
     "XmlSlurper": "donkey.slurpers.xml",
+    "compare": "donkey.launch.comparing",
     "copy": "donkey.launch.copying",
     "injected": "donkey.core.services",
     "read": "donkey.launch.copying",
@@ -175,6 +179,7 @@ if TYPE_CHECKING:
     from donkey.config.keys import Keys
     from donkey.core.batch import Batch, Fault
     from donkey.core.commit import Commit
+    from donkey.core.differences import Differences
     from donkey.core.errors import CommitError, ConfigError, DataError, DonkeyError, PassingError
     from donkey.core.report import Report
     from donkey.core.roles import Gargler, Slurper, Source, Spitter, Step, Transformer, Writer
@@ -197,6 +202,7 @@ if TYPE_CHECKING:
     from donkey.jobs.signals import Stop
     from donkey.jobs.tables import Tables
     from donkey.jobs.watcher import Watcher
+    from donkey.launch.comparing import compare
     from donkey.launch.copying import copy, read
     from donkey.launch.specification import Specification
     from donkey.launch.trebuchet import Trebuchet

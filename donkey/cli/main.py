@@ -8,6 +8,7 @@ import click
 from donkey import __version__
 from donkey.cli.cache import cache
 from donkey.cli.commands import Commands
+from donkey.cli.compare import compare
 from donkey.cli.config import config
 from donkey.cli.copy import copy
 from donkey.cli.filter import filter_
@@ -17,7 +18,7 @@ from donkey.cli.preview import preview
 from donkey.cli.run import run
 from donkey.cli.transform import transform
 
-COMMANDS = [run, guess, copy, preview, parts, config, transform, filter_, cache]
+COMMANDS = [run, guess, copy, compare, preview, parts, config, transform, filter_, cache]
 
 
 @click.group(

@@ -46,7 +46,7 @@ def show_log(*, quiet: bool, with_times: bool) -> None:
 
 
 @contextmanager
-def errors_explained(verbose: bool = False) -> Iterator[None]:
+def errors_explained(verbose: bool = False, failed: int = FAILED) -> Iterator[None]:
     """Turn a failure into a few lines and an exit status."""
     try:
         yield
@@ -59,7 +59,7 @@ def errors_explained(verbose: bool = False) -> Iterator[None]:
         if verbose:
             traceback.print_exception(error)
         click.echo(f"{click.style('error:', fg='red', bold=True)} {error}", err=True)
-        sys.exit(WRONG_CALL if isinstance(error, ConfigError) else FAILED)
+        sys.exit(WRONG_CALL if isinstance(error, ConfigError) else failed)
     except KeyboardInterrupt:
         # All is undone by now. A second Ctrl-C would only break into Python's own shutdown.
         for number in (signal.SIGINT, signal.SIGTERM):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from donkey.core.differences import Differences
 from donkey.core.errors import ConfigError, DonkeyError
 from donkey.core.paths import display
 from donkey.core.report import Report
@@ -53,10 +54,10 @@ def keep_report_apart(
 
 
 @contextmanager
-def reporting(path: Path | None) -> Iterator[list[Report]]:
+def reporting(path: Path | None) -> Iterator[list[Report | Differences]]:
     """The file is opened first, so that a wrong path shows before the job commits."""
     file = open_output(path) if path else None
-    reports: list[Report] = []
+    reports: list[Report | Differences] = []
     try:
         yield reports
     except BaseException as error:
@@ -75,7 +76,7 @@ def reporting(path: Path | None) -> Iterator[list[Report]]:
             raise
 
 
-def _write(file: DirectFile, report: Report, failure: str | None) -> None:
+def _write(file: DirectFile, report: Report | Differences, failure: str | None) -> None:
     text = json.dumps({**asdict(report), "error": failure}, indent=2)
     try:
         with writing(file.name):

@@ -1,7 +1,7 @@
 """The roles that parts play: slurp, gargle, spit."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -49,8 +49,10 @@ class Equality(Protocol):
         """Among these texts and the stored ones that equal them, one spelling for each other."""
 
 
-Equalities = Callable[[Sequence[int]], AbstractContextManager[Mapping[int, Equality]]]
-"""Connects, to ask about the columns at these positions."""
+Equalities = Callable[[Collection[str]], AbstractContextManager[Mapping[str, Equality]]]
+"""Connects, to ask about these columns. It may be used after the Source is closed."""
+EQUALITIES = "equalities"
+"""The key in `Schema.notes` of the Equalities of rows that come from a database."""
 
 
 @dataclass(frozen=True)
@@ -68,8 +70,6 @@ class Source:
     """The file or the table, for messages."""
     is_limited: bool = False
     """Whether a row limit may end it early."""
-    equalities: Equalities | None = None
-    """For a database, which decides what is equal. It may be used after the Source is closed."""
 
 
 class Slurper(Protocol):

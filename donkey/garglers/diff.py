@@ -87,8 +87,8 @@ class DiffGargler(Gargler):
         def finish(rejected: int) -> Iterator[Batch]:
             if not old.equalities:
                 return differ.release(comparer.matches(), rejected)
-            at = {name: old.schema.names.index(c.source.name) for name, c in columns.items()}
-            return differ.release(match_as_stored(comparer, old.equalities, at), rejected)
+            theirs = {name: conversion.source.name for name, conversion in columns.items()}
+            return differ.release(match_as_stored(comparer, old.equalities, theirs), rejected)
 
         def changes() -> Schema:
             respelt = [key for key in keys if key in differ.updated_columns]

@@ -1,7 +1,7 @@
 """Which of a source's tables the keys `tables` and `tables.exclude` pick."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from glob import has_magic
@@ -36,19 +36,49 @@ def split_tables(keys: Keys, databases: Databases, note: Note) -> dict[str, Keys
     if not (wanted := config.get("tables", tuple[str, ...], ())):
         raise ConfigError("tables is missing", "List names or patterns, as in tables=*")
     listed = _list_tables(keys, wanted, databases, note)
-    matched = _match(wanted, listed, "tables")
-    excluded = _match(config.get("tables.exclude", tuple[str, ...], ()), listed, "tables.exclude")
+    matched = match_tables(wanted, listed, "tables")
+    excluded = match_tables(
+        config.get("tables.exclude", tuple[str, ...], ()), listed, "tables.exclude"
+    )
     picked = [table for name, table in matched.items() if name not in excluded]
     if not picked:
         raise ConfigError("tables.exclude leaves no table")
     _note_others([t for t in listed if t.name not in matched | excluded], wanted, note)
-    picked = [
-        replace(table, options={**table.options, "inherited": False})
-        if any(heir in matched for heir in table.heirs)
-        else table
-        for table in picked
-    ]
+    picked = [without_heirs(table, matched) for table in picked]
     return keys_by_table(keys, picked, [table.name for table in listed], note)
+
+
+def without_heirs(table: SourceTable, matched: Collection[str]) -> SourceTable:
+    """Where the tables that inherit from it are read too, it is to give only its own rows."""
+    if any(heir in matched for heir in table.heirs):
+        return replace(table, options={**table.options, "inherited": False})
+    return table
+
+
+def list_place(
+    keys: Keys, prefix: str, databases: Databases, note: Note
+) -> list[SourceTable] | None:
+    """The tables of the database, the folder or the file that the keys name, if they name one."""
+    config = Config(keys)
+    folder, ext = find_location(config, prefix, "dirname"), config.get(f"{prefix}.ext")
+    file = find_location(config, prefix)
+    if config.faults:
+        raise config.faults[0]
+    database = find_database(keys, prefix)
+    if sum(map(bool, (folder, file, database))) > 1:
+        raise ConfigError(
+            f"set only one of {prefix}.dirname, {prefix}.filename and {prefix}.db.url"
+        )
+    if database:
+        with databases.reading(database.address(prefix)) as connection:
+            connection.check_exists()
+            return list_database(connection, database.schema)
+    if folder:
+        return list_folder(folder, ext, note)
+    if file:
+        return list_file(file, config.get(f"{prefix}.member"), note)
+    url = config.get(f"{prefix}.url")
+    return [SourceTable(table_name(api_path(url)), {})] if url else None
 
 
 def _list_tables(
@@ -56,12 +86,7 @@ def _list_tables(
 ) -> list[SourceTable]:
     config = Config(keys)
     folder, ext = find_location(config, "input", "dirname"), config.get("input.ext")
-    file = find_location(config, "input")
-    if config.faults:
-        raise config.faults[0]
     database = find_database(keys, "input")
-    if sum(map(bool, (folder, file, database))) > 1:
-        raise ConfigError("set only one of input.dirname, input.filename and input.db.url")
     if database and ("input.table" in keys or "input.sql" in keys):
         raise ConfigError(
             "input.table and input.sql can't go with tables",
@@ -71,17 +96,8 @@ def _list_tables(
         target = find_location(config, prefix, "dirname")
         if folder and target and resolve_path(target) == resolve_path(folder):
             raise ConfigError(f"the source and the target are the same: {display(folder)}")
-    if database:
-        with databases.reading(database.address("input")) as connection:
-            connection.check_exists()
-            listed = list_database(connection, database.schema)
-    elif folder:
-        listed = list_folder(folder, ext, note)
-    elif file:
-        listed = list_file(file, config.get("input.member"), note)
-    elif url := config.get("input.url"):
-        listed = [SourceTable(table_name(api_path(url)), {})]
-    else:  # The Wirer's own Slurper may read them.
+    listed = list_place(keys, "input", databases, note)
+    if listed is None:  # The Wirer's own Slurper may read them.
         named = () if tables_with_own_source(keys, ()) else wanted
         listed = [SourceTable(name, {}) for name in named if not has_magic(name)]
     own = tables_with_own_source(keys, (table.name for table in listed))
@@ -94,7 +110,7 @@ def _list_tables(
     return listed
 
 
-def _match(
+def match_tables(
     patterns: Sequence[str], listed: Sequence[SourceTable], key: str
 ) -> dict[str, SourceTable]:
     """In the order of the patterns. A name fits by its exact spelling first, then in any case."""

@@ -55,7 +55,7 @@ class Tables(Link):
     def _check(self, by_table: dict[str, Keys], databases: Databases) -> list[TableJob]:
         tables = []
         for name, keys in by_table.items():
-            with _naming_table(name, len(by_table) > 1):
+            with naming_table(name, len(by_table) > 1):
                 tables.append(TableJob(name, keys, self.jobs.check(keys)))
         self.jobs.refuse_unread_keys()
         refuse_shared_targets(tables)
@@ -76,7 +76,7 @@ class Tables(Link):
             table_set.current = table.name
             progress.start_table(table.name, number, len(tables))
             started, earlier_targets = time.perf_counter(), len(commit.targets)
-            with _naming_table(table.name, len(tables) > 1):
+            with naming_table(table.name, len(tables) > 1):
                 counts = self.delegate.run(table.keys)
             report.tables[table.name] = replace(
                 counts,
@@ -144,7 +144,7 @@ def _refuse_emptying_all(keys: Keys) -> None:
 
 
 @contextmanager
-def _naming_table(name: str, is_needed: bool) -> Iterator[None]:
+def naming_table(name: str, is_needed: bool) -> Iterator[None]:
     try:
         yield
     except DonkeyError as error:

@@ -24,7 +24,7 @@ class Comparison:
 
     @classmethod
     def of(cls, mine: Column, theirs: Column, key: str, *, as_text: bool = False) -> "Comparison":
-        if not (shared := Column("") if as_text else _common_type(mine, theirs)):
+        if not (shared := Column("") if as_text else common_type(mine, theirs)):
             raise ColumnError(
                 f"{key}: column {mine.name}, a {type_name(mine)}, can't be compared with "
                 f"{theirs.name}, a {type_name(theirs)}",
@@ -57,7 +57,7 @@ def _source_values(batch: Batch, conversion: Conversion) -> pl.Series:
     return values
 
 
-def _common_type(mine: Column, theirs: Column) -> Column | None:
+def common_type(mine: Column, theirs: Column) -> Column | None:
     a, b = mine.dtype, theirs.dtype
     if a in TEXTS and b in TEXTS:
         return Column("", json=mine.json or theirs.json)

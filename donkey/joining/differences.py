@@ -5,16 +5,15 @@ and each pair is joined. Inside, columns are named by their numbers, since Polar
 users' names for patterns.
 """
 
-import json
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 
 import polars as pl
 
 from donkey.core.batch import Batch
 from donkey.core.schema import Column
+from donkey.joining.by_value import normalize_json
 from donkey.joining.frames import compact, first_repeat, key_twice
 from donkey.joining.partitions import Partitions, SortedRows, by_hash
 from donkey.joining.places import Places
@@ -24,7 +23,6 @@ MOST_PARTITION_BYTES = 16 << 20
 """A partition that is larger on either side is split again."""
 POSITION = "position"
 """The column that counts a side's rows from 0."""
-UNROUNDED = Context(MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)
 
 
 @dataclass(frozen=True)
@@ -54,6 +52,12 @@ class Match:
         everything = pl.repeat(True, self.old.height, eager=True)
         return everything.scatter(self.counterparts.drop_nulls(), False)
 
+    @property
+    def replaced(self) -> pl.Series:
+        """For each old row, whether a new one updates it."""
+        nothing = pl.repeat(False, self.old.height, eager=True)
+        return nothing.scatter(self.counterparts.filter(self.updated), True)
+
 
 class Side:
     """The new rows or the old."""
@@ -67,15 +71,13 @@ class Side:
         start = self.places.count
         rows = {number: batch.rows[column.name] for number, column in self._columns.items()}
         positions = pl.int_range(start, start + len(batch), eager=True)
-        self.rows.add(pl.DataFrame(rows | {POSITION: positions}))
+        if rows:
+            self.rows.add(pl.DataFrame(rows | {POSITION: positions}))
         self.places.add(batch)
 
 
 class Comparer:
-    """Fill `new` and `old`, and then ask for the `matches`.
-
-    With no keys, whole rows are counted: each copy of a row is matched with one other.
-    """
+    """Fill `new` and `old`, and then ask for the `matches`."""
 
     def __init__(
         self,
@@ -84,10 +86,12 @@ class Comparer:
         cleanup: ExitStack,
         *,
         copy_keys: bool = False,
+        may_repeat: bool = False,
     ) -> None:
         """With `copy_keys`, rows are matched by copies of their text keys, which may be respelt.
 
-        The keys as they came are then compared like any value.
+        The keys as they came are then compared like any value. With `may_repeat`, each row that
+        has a key is matched with one other that has it.
         """
         self._named = {str(number): column for number, column in enumerate(columns)}
         numbers = {column.name: number for number, column in self._named.items()}
@@ -97,8 +101,7 @@ class Comparer:
         """By the names that they have in a Match."""
         self.keys = [f"copy of {numbers[key]}" if key in copied else numbers[key] for key in keys]
         self._json = [number for number, column in self.columns.items() if column.json]
-        self._hashed = self.keys or [number for number in self.columns if number not in self._json]
-        self._cleanup = cleanup
+        self._may_repeat, self._cleanup = may_repeat, cleanup
         dtypes = {number: column.dtype for number, column in self.columns.items()}
         self.schema = pl.Schema(dtypes | {POSITION: pl.Int64()})
         self.new, self.old = (Side(self.columns, self._partitions()) for _ in range(2))
@@ -124,12 +127,13 @@ class Comparer:
         """Every row is in one of them. A key that comes twice is an error, raised at the end."""
         repeats: dict[Side, list[pl.DataFrame]] = {self.old: [], self.new: []}
         for new, old in self._pairs():
-            for side, rows in ((self.new, new), (self.old, old)):
-                if self.keys and rows.select(self.keys).n_unique() < rows.height:
-                    in_order = rows.sort(POSITION)
-                    repeats[side].append(compact(in_order[first_repeat(in_order[self.keys])]))
+            sides = {self.new: new, self.old: old}
+            repeating = {side: rows for side, rows in sides.items() if self._has_repeats(rows)}
+            for side, rows in () if self._may_repeat else repeating.items():
+                in_order = rows.sort(POSITION)
+                repeats[side].append(compact(in_order[first_repeat(in_order[self.keys])]))
             if not any(repeats.values()):
-                yield self._match(new, old)
+                yield self._match(new, old, number_copies=bool(repeating))
         for side, found in repeats.items():
             if found:
                 twins = min(found, key=lambda rows: rows[POSITION][1])
@@ -146,7 +150,7 @@ class Comparer:
         self.old.rows.close()
 
     def _partitions(self) -> Partitions:
-        rows = by_hash(self.schema, self._hashed, PARTITIONS, seed=0)
+        rows = by_hash(self.schema, self.keys, PARTITIONS, seed=0)
         return self._cleanup.enter_context(closing(rows))
 
     def _pairs(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
@@ -162,14 +166,20 @@ class Comparer:
 
     def _split(self, rows: Partitions, numbers: range, count: int) -> Iterator[pl.DataFrame]:
         """A partition that is itself too large, in so many parts."""
-        with closing(by_hash(rows.schema, self._hashed, count, seed=1)) as parts:
+        with closing(by_hash(rows.schema, self.keys, count, seed=1)) as parts:
             for piece in rows.pieces(numbers):
                 parts.add(piece)
             for number in range(count):
                 yield parts.read(range(number, number + 1))
 
-    def _match(self, new: pl.DataFrame, old: pl.DataFrame) -> Match:
-        asked, known = (self._keys_of(rows) for rows in (new, old))
+    def _has_repeats(self, rows: pl.DataFrame) -> bool:
+        return rows.select(self.keys).n_unique() < rows.height
+
+    def _match(self, new: pl.DataFrame, old: pl.DataFrame, *, number_copies: bool) -> Match:
+        # Ordered so, equal rows with one key get the same number on both sides.
+        copy = pl.int_range(pl.len()).over(self.keys, order_by=pl.struct(*self.columns).hash())
+        keys = [*self.keys, *[copy.alias("copy")] * number_copies]
+        asked, known = new.select(keys), old.select(keys)
         counterparts = asked.join(
             known.with_row_index("at"),
             on=asked.columns,
@@ -183,30 +193,9 @@ class Comparer:
         differs = [self._differs(new[number], aligned[number], found) for number in compared]
         return Match(new, old, counterparts, pl.DataFrame(differs))
 
-    def _keys_of(self, rows: pl.DataFrame) -> pl.DataFrame:
-        if self.keys:
-            return rows.select(self.keys)
-        rows = rows.select(list(self.columns))
-        rows = rows.with_columns(_canonical_json(rows[number]) for number in self._json)
-        return rows.with_columns(copy=pl.int_range(pl.len()).over(rows.columns))
-
     def _differs(self, new: pl.Series, old: pl.Series, found: pl.Series) -> pl.Series:
         differs = new.ne_missing(old) & found
         if new.name not in self._json:
             return differs
         at = differs.arg_true()
-        return differs.scatter(at, _canonical_json(new[at]).ne_missing(_canonical_json(old[at])))
-
-
-def _canonical_json(texts: pl.Series) -> pl.Series:
-    """Texts that are equal where the values are: a database may store JSON respelt."""
-    parse = json.JSONDecoder(
-        parse_float=_exact_number,
-        parse_int=_exact_number,
-        object_pairs_hook=lambda members: dict(sorted(dict(members).items())),
-    ).decode
-    return pl.Series(texts.name, [text and repr(parse(text)) for text in texts], pl.String)
-
-
-def _exact_number(text: str) -> Decimal:
-    return Decimal(text).normalize(UNROUNDED) or Decimal(0)
+        return differs.scatter(at, normalize_json(new[at]).ne_missing(normalize_json(old[at])))

@@ -18,15 +18,15 @@ LETTERS |= {"ς": "σ", "ı": "i"}
 
 
 def match_as_stored(
-    comparer: Comparer, connect: Equalities, positions: Mapping[str, int]
+    comparer: Comparer, connect: Equalities, names: Mapping[str, str]
 ) -> Generator[Match]:
     """The matches, by the rules of the older side's database. The Comparer must copy its keys.
 
-    `positions` has the place of each column in that Source. Only what differs as text is asked.
+    `names` has the name of each column in that Source. Only what differs as text is asked.
     """
-    texts = {n: positions[c.name] for n, c in comparer.columns.items() if c.dtype == pl.String}
-    with connect(sorted(set(texts.values()))) as found:
-        equalities = {number: found[at] for number, at in texts.items() if at in found}
+    texts = {n: names[c.name] for n, c in comparer.columns.items() if c.dtype == pl.String}
+    with connect(set(texts.values())) as found:
+        equalities = {number: found[name] for number, name in texts.items() if name in found}
         _unify_keys(comparer, equalities)
         for match in comparer.matches():
             yield _forgive_spelling(match, equalities)

@@ -8,7 +8,7 @@ import polars as pl
 
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ColumnError, ConfigError
-from donkey.core.roles import Slurper, Step
+from donkey.core.roles import EQUALITIES, Equalities, Slurper, Step
 from donkey.core.schema import Column, Schema
 from donkey.core.services import Progress
 from donkey.core.stream import Stream, slurp
@@ -20,7 +20,7 @@ from donkey.types import Conversion
 class OtherSide:
     def __init__(self, stream: Stream, name: str) -> None:
         self.schema = stream.schema
-        self.equalities = stream.source.equalities
+        self.equalities: Equalities | None = stream.schema.notes.get(EQUALITIES)
         self.is_limited = stream.source.is_limited
         self.name = name
         self._stream = stream

@@ -121,8 +121,7 @@ class SortedRows(Partitions):
 
 def by_hash(schema: pl.Schema, keys: list[str], count: int, seed: int) -> Partitions:
     """Partitions in which rows with equal keys lie together."""
-    hashed = [pl.col(key) for key in keys] or [pl.repeat(0, pl.len())]
-    return Partitions(schema, count, lambda rows: rows.select(hashed).hash_rows(seed) % count)
+    return Partitions(schema, count, lambda rows: rows[keys].hash_rows(seed) % count)
 
 
 def _cast(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:

@@ -1,7 +1,7 @@
 """Reading a query or a table."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +11,7 @@ import polars as pl
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.fields import Sql
-from donkey.core.roles import Source
+from donkey.core.roles import EQUALITIES, Source
 from donkey.core.schema import Column, Schema, Spelling, folded, unnamed
 from donkey.core.services import injected
 from donkey.files.spooling import ObjectSpool
@@ -80,17 +80,17 @@ class SqlSlurper(Input):
                 chunks = spool
             columns = [self._as_asked(column) for column in result.columns]
             batches = self._batches(chunks, columns, watermark)
-            equalities = partial(self._equalities, query, described.names)
-            yield Source(Schema(columns), batches, name=self.table or "", equalities=equalities)
+            schema = Schema(columns, {EQUALITIES: partial(self._equalities, query, described)})
+            yield Source(schema, batches, name=self.table or "")
 
     @contextmanager
     def _equalities(
-        self, query: str, names: list[str], asked: Sequence[int]
-    ) -> Iterator[dict[int, ColumnEquality]]:
+        self, query: str, described: Schema, asked: Collection[str]
+    ) -> Iterator[dict[str, ColumnEquality]]:
+        stored = {snake(name) if self.names == "snake" else name: name for name in described.names}
         reading = self.databases.reading(self.db.address(self.prefix))
         with reading as connection, connection.translate_errors(self._key):
-            own = [at for at in asked if at < len(names)]
-            yield {at: ColumnEquality(connection, query, names[at]) for at in own}
+            yield {n: ColumnEquality(connection, query, stored[n]) for n in asked if n in stored}
 
     @property
     def _key(self) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
@@ -28,8 +29,8 @@ class Databases(Service):
 
     def __post_init__(self) -> None:
         self._transactions: dict[Address, Transaction] = {}
-        self._snapshots: dict[Address, Connection] = {}
-        """Those that no reader is using."""
+        self._snapshots: dict[Address, list[Connection]] = defaultdict(list)
+        """Those that no reader is using. Each side of a comparison has its own."""
 
     def transaction(self, address: Address) -> Transaction:
         from donkey.sql.transaction import Transaction
@@ -52,15 +53,15 @@ class Databases(Service):
                     f"the tables of {address} may be from different moments:"
                     " its transaction is not repeatable read"
                 )
-            self._snapshots[address] = connection
+            self._snapshots[address].append(connection)
             try:
                 yield
             finally:
-                self._snapshots.pop(address, None)
+                self._snapshots[address].remove(connection)
 
     def keep_tables(self, address: Address, names: Iterable[tuple[str | None, str]]) -> None:
         """Have a snapshot hold on to these tables, each given with its schema."""
-        if snapshot := self._snapshots.get(address):
+        for snapshot in self._snapshots[address][-1:]:
             with snapshot.translate_errors():
                 snapshot.keep_tables(filter(None, starmap(snapshot.catalog.find, names)))
 
@@ -69,12 +70,13 @@ class Databases(Service):
         """A connection to read from. Whatever is done on it is undone at the end."""
         from donkey.sql.connection import connect
 
-        if snapshot := self._snapshots.pop(address, None):
+        if free := self._snapshots[address]:
+            snapshot = free.pop()
             try:
                 with snapshot.one_reader():
                     yield snapshot
             finally:
-                self._snapshots[address] = snapshot
+                free.append(snapshot)
             return
         writer = self._transactions.get(address)
         # The rows of an earlier table may have locked a SQLite file against all other connections.

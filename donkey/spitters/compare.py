@@ -1,0 +1,239 @@
+"""One table of `compare`: a Spitter that reads its target, and says how the job's rows differ.
+
+The rows are matched twice. First as they are, which is fast and settles all that are spelt alike.
+Those that are left are then given one spelling for each value, and matched again.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import takewhile
+from operator import eq
+
+import polars as pl
+
+from donkey.config.keys import Keys
+from donkey.core.batch import Batch
+from donkey.core.differences import Differences, TableDifferences
+from donkey.core.errors import LONGEST_SHOWN_VALUE, DonkeyError, shown
+from donkey.core.roles import EQUALITIES, EncodingWriter, Equality, Slurper, Spitter, Step, Writer
+from donkey.core.schema import Column, Schema, folded
+from donkey.core.services import Cleanup, Progress, injected
+from donkey.core.stream import slurp
+from donkey.joining.by_value import CODE, ColumnPair
+from donkey.joining.differences import POSITION, Comparer, Match
+from donkey.joining.frames import compact
+from donkey.types.text import as_text
+
+EXAMPLES = 3
+"""Of each kind."""
+CELLS_SHOWN = 6
+
+
+class NeedsGuessing(DonkeyError):
+    """A file spells values in some way of its own. With these keys, it is read as `copy` would."""
+
+    def __init__(self, keys: Mapping[str, str]) -> None:
+        super().__init__("the types must be guessed")
+        self.keys = keys
+
+
+@dataclass(frozen=True, kw_only=True)
+class CompareSpitter(Spitter):
+    other: Slurper
+    """The target's rows."""
+    keys: tuple[str, ...] = ()
+    """The columns that tell a row from all others."""
+    primary_key: tuple[str, ...] = ()
+    """The default for `keys`. Only one side may enforce it, so the other may repeat it."""
+    job_keys: Keys
+    cleanup: Cleanup = injected(Cleanup)
+    differences: Differences = injected(Differences)
+    progress: Progress = injected(Progress)
+
+    keeps_mixed = True
+
+    def open(self, schema: Schema) -> Writer:
+        with slurp(self.other) as stream:
+            table = TableComparison(self, schema, stream.schema)
+            stream.add(Step(stream.schema, table.read_target, pure=True))
+            for batch in stream:
+                table.first.old.add(batch)
+        return table
+
+
+class TableComparison(EncodingWriter):
+    def __init__(self, part: CompareSpitter, source: Schema, target: Schema) -> None:
+        self._part, self._source, self._target = part, source, target
+        self._found = found = TableDifferences()
+        matched = dict(_match_columns(source, target))
+        self._pairs = [ColumnPair.of(*both, self._ask_for_guessing) for both in matched.items()]
+        if not (source.is_unknown or target.is_unknown):
+            found.only_in_source = [column.name for column in source if column not in matched]
+            found.only_in_target = [c.name for c in target if c not in matched.values()]
+        found.keys = self._choose_keys(Schema(matched))
+        self.first = self._comparer(may_repeat=not part.keys)
+
+    def read_target(self, batch: Batch) -> Batch:
+        rows = {p.source.name: p.read_target(batch.rows[p.target.name]) for p in self._pairs}
+        return batch.with_rows(pl.DataFrame(rows))
+
+    def encode(self, batch: Batch) -> Batch:
+        rows = {p.source.name: p.read_source(batch.rows[p.source.name]) for p in self._pairs}
+        return batch.with_rows(pl.DataFrame(rows))
+
+    def put(self, encoded: Batch) -> None:
+        self.first.new.add(encoded)
+
+    def prepare(self) -> None:
+        found, first = self._found, self.first
+        if self._pairs:
+            self._count(self._match_again())
+        else:
+            found.inserts, found.deletes = first.new.places.count, first.old.places.count
+        found.unchanged = first.new.places.count - found.inserts - found.updates
+        found.columns += found.only_in_source + found.only_in_target
+        self._part.differences.add(self._part.progress.table, found)
+
+    def commit(self) -> None:
+        """Nothing was written."""
+
+    abort = commit
+
+    def _choose_keys(self, shared: Schema) -> list[str]:
+        for name in self._part.keys:
+            for side, schema in (("source", self._source), ("target", self._target)):
+                schema.require(name, f"the {side}'s keys")
+        keys = [shared.find(name) for name in self._part.keys or self._part.primary_key]
+        return list(dict.fromkeys(key.name for key in keys if key)) if all(keys) else []
+
+    def _comparer(self, *, may_repeat: bool) -> Comparer:
+        columns = [Column(pair.source.name, pair.dtype) for pair in self._pairs]
+        keys = self._found.keys or [column.name for column in columns]
+        return Comparer(columns, keys, self._part.cleanup, may_repeat=may_repeat)
+
+    def _ask_for_guessing(self, column: Column) -> None:
+        prefix = column.spelling.prefix
+        stated = self._part.job_keys
+        is_file = f"{prefix}.filename" in stated and self._part.progress.repeatable
+        if is_file and f"{prefix}.types" not in stated:
+            # What the other side holds as text is still to be compared as text.
+            sides = [(p.source, p.target)[:: 1 if prefix == "input" else -1] for p in self._pairs]
+            texts = [own for own, other in sides if own.untyped and _is_declared_text(other)]
+            types = {f"{prefix}.type.{text.name}": "string" for text in texts}
+            raise NeedsGuessing({f"{prefix}.types": "guess", **types})
+
+    def _match_again(self) -> Comparer:
+        second = self._comparer(may_repeat=True)
+        pairs = dict(zip(second.columns, self._pairs, strict=True))
+        with ExitStack() as connections:
+            respelling = None
+            for match in self.first.matches():
+                new = match.new.filter(match.inserted | match.updated)
+                old = match.old.filter(match.deleted | match.replaced)
+                if not (new.height or old.height):
+                    continue
+                respelling = respelling or self._find_respelling(connections)
+                for side, rows, equalities in zip(
+                    (second.new, second.old), (new, old), respelling, strict=True
+                ):
+                    columns = (
+                        pair.normalize(_respell(rows[number], equalities.get(pair.source.name)))
+                        for number, pair in pairs.items()
+                    )
+                    side.rows.add(pl.DataFrame([*columns, rows[POSITION]], second.schema))
+        self.first.close()
+        return second
+
+    def _find_respelling(self, connections: ExitStack) -> list[dict[str, Equality]]:
+        """For each side's columns, the other side's database, if it may store them respelt."""
+        texts = [pair for pair in self._pairs if pair.is_text]
+        respelling: list[dict[str, Equality]] = []
+        for schema in (self._target, self._source):
+            names = {(p.target if schema is self._target else p.source).name: p for p in texts}
+            connect = schema.notes.get(EQUALITIES) if names else None
+            found = connections.enter_context(connect(names)) if connect else {}
+            respelling.append({names[n].source.name: e for n, e in found.items() if e.respells})
+            texts = [pair for pair in texts if pair.source.name not in respelling[0]]
+        return respelling
+
+    def _count(self, comparer: Comparer) -> None:
+        found, differing = self._found, set()
+        firsts: dict[str, list[pl.DataFrame]] = {"missing": [], "changed": [], "extra": []}
+        for match in comparer.matches():
+            missing, extra = match.new.filter(match.inserted), match.old.filter(match.deleted)
+            changed = _with_old_values(match)
+            found.inserts += missing.height
+            found.updates += changed.height
+            found.deletes += extra.height
+            differing.update(comparer.updated_columns(match))
+            for kind, rows in zip(firsts, (missing, changed, extra), strict=True):
+                firsts[kind].append(compact(rows.bottom_k(EXAMPLES, by=POSITION)))
+        found.columns = [name for name in self._source.names if name in differing]
+        for kind, frames in firsts.items():
+            for row in pl.concat(frames).sort(POSITION).head(EXAMPLES).iter_slices(1):
+                found.examples.append(f"{kind}: {_describe_row(row, comparer)}")
+
+
+def _match_columns(source: Schema, target: Schema) -> Iterator[tuple[Column, Column]]:
+    """By their exact names first, and then in any letter case."""
+    exact, left = {column.name: column for column in target}, dict[str, list[Column]]()
+    for name in exact.keys() - source.names:
+        left.setdefault(folded(name), []).append(exact[name])
+    for column in source:
+        if column.name in exact:
+            yield column, exact[column.name]
+        elif len(left.get(folded(column.name), ())) == 1:
+            yield column, left.pop(folded(column.name))[0]
+
+
+def _is_declared_text(column: Column) -> bool:
+    return column.dtype == pl.String and not (column.untyped or column.json)
+
+
+def _respell(texts: pl.Series, equality: Equality | None) -> pl.Series:
+    """As a database would store them, such as a `char(5)` padded. `007` must keep its zeros."""
+    if not equality:
+        return texts
+    respelt = equality.respell(texts)
+    is_cut = texts.str.contains(f"{CODE}[0-9]*$") & (
+        respelt.str.len_bytes() < texts.str.len_bytes()
+    )
+    return texts.zip_with(is_cut.fill_null(False), respelt)
+
+
+def _with_old_values(match: Match) -> pl.DataFrame:
+    """The updated rows. Each compared column has two more: `old N` and `differs N`."""
+    at = match.updated.arg_true()
+    old = match.old[match.counterparts[at]].select(pl.all().name.prefix("old "))
+    differs = (each[at].alias(f"differs {each.name}") for each in match.differs)
+    return match.new[at].hstack([*old, *differs])
+
+
+def _describe_row(row: pl.DataFrame, comparer: Comparer) -> str:
+    texts = {values.name: as_text(values)[0] for values in row}
+    names = {number: column.name for number, column in comparer.columns.items()}
+
+    def cells(numbers: Sequence[str]) -> str:
+        return _join_some([f"{names[number]}={shown(texts[number])}" for number in numbers])
+
+    changes = [
+        f"{name} is {_contrast(texts[number], texts[f'old {number}'])}"
+        for number, name in names.items()
+        if texts.get(f"differs {number}") == "true"
+    ]
+    if changes:
+        return f"{cells(comparer.keys)}: {_join_some(changes, '; ')}"
+    return cells(list(dict.fromkeys([*comparer.keys, *names])))
+
+
+def _contrast(source: str | None, target: str | None) -> str:
+    """Long texts are shown from shortly before they part."""
+    shared = takewhile(bool, map(eq, source or "", target or ""))
+    start = sum(shared) - LONGEST_SHOWN_VALUE // 2
+    a, b = (f"…{text[start:]}" if text and start > 0 else text for text in (source, target))
+    return f"{shown(a)} in the source and {shown(b)} in the target"
+
+
+def _join_some(parts: list[str], between: str = ", ") -> str:
+    return between.join(parts[:CELLS_SHOWN] + ["…"] * (len(parts) > CELLS_SHOWN))

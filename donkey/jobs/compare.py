@@ -1,6 +1,5 @@
 """`compare`: which table of the target goes with each of the source's, and a Job for each pair."""
 
-from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
@@ -41,6 +40,7 @@ class Listing:
     tables: dict[str, SourceTable]
     is_single: bool
     """Whether the place is one table, whose name then says little."""
+    filename: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -128,8 +128,9 @@ def _list_side(keys: Keys, prefix: str, databases: Databases, note: Note) -> Lis
     if listed is None:
         name = keys.get(f"{prefix}.table") or keys.get(f"{prefix}.sheet") or UNNAMED
         return Listing({name: SourceTable(name, {})}, is_single=True)
-    is_single = f"{prefix}.filename" in keys and len(listed) == 1
-    return Listing({table.name: table for table in listed}, is_single)
+    filename = keys.get(f"{prefix}.filename")
+    is_single = bool(filename) and len(listed) == 1
+    return Listing({table.name: table for table in listed}, is_single, filename)
 
 
 def _pair_one(
@@ -164,14 +165,12 @@ def _pair_one(
 
 def _find_target(name: str, keys: Keys, target: Listing) -> SourceTable | None:
     """The table to which a copy with these keys would write."""
-    if "output.sql" in keys:
+    if "output.sql" in keys or keys.get("output.filename") != target.filename:
         return SourceTable(name, {})
     if "output.table" in keys:
         schema, name = split_name(keys["output.table"], "output.table")
         if schema:
             return SourceTable(name, {"table": keys["output.table"]})
-    elif "output.filename" in keys and "output.sheet" not in keys:
-        return SourceTable(name, {})
     found = match_name(keys.get("output.sheet", name), target.tables)
     return target.tables[found] if found else None
 
@@ -186,18 +185,15 @@ def _lacking(prefix: str, name: str, keys: Keys) -> Pair:
 
 
 def _with_primary_key(keys: Keys, databases: Databases) -> Keys:
-    columns = next(filter(None, _primary_keys(keys, databases)), None)
-    return keys.changed({"output.primary_key": columns})
-
-
-def _primary_keys(keys: Keys, databases: Databases) -> Iterator[list[str]]:
-    """The target's, and then the source's."""
-    for prefix in reversed(SIDES):
+    """That of the target, or else of the source. Both snapshots now hold on to their tables."""
+    primary_key = None
+    for prefix in SIDES:
         key = f"{prefix}.table"
         if key in keys and (database := find_database(keys, prefix)):
+            address = database.address(prefix)
             schema, name = split_name(keys[key], key)
-            reading = databases.reading(database.address(prefix))
-            with reading as connection, connection.translate_errors():
-                table = connection.catalog.find(schema or database.schema, name)
-                columns = connection.catalog.primary_key(table) if table else []
-            yield columns
+            databases.keep_tables(address, [(schema or database.schema, name)])
+            with databases.reading(address) as connection, connection.translate_errors():
+                if table := connection.catalog.find(schema or database.schema, name):
+                    primary_key = connection.catalog.primary_key(table) or primary_key
+    return keys.changed({"output.primary_key": primary_key})

@@ -60,12 +60,11 @@ class ColumnPair:
             return cls(source, target, pl.String(), _as_text, _as_text, normalize_json)
         a, b = (replace(c, json=False, untyped=c.untyped or c.json) for c in (source, target))
         dtype = _reading_type(a, b)
+        normalize: Respell = _unchanged
         if dtype.is_numeric() or a.spells_numbers or b.spells_numbers:
             normalize = _normalize_numbers
         elif dtype == pl.String and a.untyped and b.untyped:
             normalize = normalize_untyped
-        else:
-            normalize = _unchanged
         read_source, read_target = (_reader(c, dtype, on_unreadable) for c in (source, target))
         return cls(source, target, pl.String(), read_source, read_target, normalize)
 

@@ -7,6 +7,7 @@ from collections import Counter
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
+from shutil import make_archive
 
 import pandas as pd
 import polars as pl
@@ -247,6 +248,15 @@ def test_the_keys_of_a_copy_serve_for_its_comparison():
         copy("in/", target, set=keys | own)
         assert compare("in/", target, set=keys | own).same
         assert not compare("in/", target, set=own).same
+
+
+def test_a_zip_is_a_folder():
+    write("in/a.csv", "k", "1")
+    write("in/b.csv", "k", "2")
+    make_archive("in", "zip", "in")
+    write("in/b.csv", "k", "3")
+    expected = {"a": (0, 0, 0, []), "b": (1, 0, 1, [])}
+    assert counts(compare("in/", "in.zip")) == counts(compare("in.zip", "in/")) == expected
 
 
 def test_a_primary_key_may_repeat_where_nothing_enforces_it(sqlite):

@@ -129,7 +129,7 @@ def _list_side(keys: Keys, prefix: str, databases: Databases, note: Note) -> Lis
         name = keys.get(f"{prefix}.table") or keys.get(f"{prefix}.sheet") or UNNAMED
         return Listing({name: SourceTable(name, {})}, is_single=True)
     filename = keys.get(f"{prefix}.filename")
-    is_single = bool(filename) and len(listed) == 1
+    is_single = bool(filename or f"{prefix}.url" in keys) and len(listed) == 1
     return Listing({table.name: table for table in listed}, is_single, filename)
 
 

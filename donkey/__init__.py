@@ -51,6 +51,7 @@ __all__ = [
     "Lock",
     "LookupGargler",
     "MapGargler",
+    "MaskGargler",
     "ParquetSlurper",
     "ParquetSpitter",
     "PassingError",
@@ -134,6 +135,7 @@ _MODULES = {
     "Lock": "donkey.jobs.lock",
     "LookupGargler": "donkey.garglers.lookup",
     "MapGargler": "donkey.garglers.map",
+    "MaskGargler": "donkey.garglers.mask",
     "ParquetSlurper": "donkey.slurpers.parquet",
     "ParquetSpitter": "donkey.spitters.parquet",
     "PassingError": "donkey.core.errors",
@@ -193,6 +195,7 @@ if TYPE_CHECKING:
     from donkey.garglers.flatten import FlattenGargler
     from donkey.garglers.lookup import LookupGargler
     from donkey.garglers.map import MapGargler
+    from donkey.garglers.mask import MaskGargler
     from donkey.garglers.schema import SchemaGargler
     from donkey.jobs.incremental import Incremental
     from donkey.jobs.link import Jobs, Link

@@ -14,6 +14,7 @@ from donkey.config.values import Limit
 from donkey.core.batch import BadRow
 from donkey.core.commit import Commit, Turn
 from donkey.core.paths import display
+from donkey.core.redaction import Redaction
 from donkey.core.report import Report
 from donkey.core.secrets import scrubbed
 from donkey.core.services import Progress, Service, injected
@@ -40,6 +41,7 @@ class Rejects(Service):
     commit: Commit = injected(Commit)
     output_files: OutputFiles = injected(OutputFiles)
     progress: Progress = injected(Progress)
+    redaction: Redaction = injected(Redaction)
     report: Report = injected(Report)
 
     def __post_init__(self) -> None:
@@ -80,7 +82,7 @@ class Rejects(Service):
         secrets = self.keys.secrets()
         cells = [
             (r.source, str(r.line), scrubbed(r.reason, secrets) if secrets else r.reason, r.text)
-            for r in rows
+            for r in map(self.redaction.redact_row, rows)
         ]
         with writing(file.name):
             file.stream.writelines(filter(self._is_new, _to_records(cells)))

@@ -39,9 +39,13 @@ class BadRow:
 
     def error(self) -> DataError:
         place = f"{self.source}, {self.unit} {self.line}{',' if self.fault.column else ':'}"
-        error = DataError(f"{place} {self.reason}", self.fault.hint)
-        error.__cause__ = self.fault.cause
+        error = BadRowError(f"{place} {self.reason}", self.fault.hint)
+        error.row, error.__cause__ = self.without_cause(), self.fault.cause
         return error
+
+
+class BadRowError(DataError):
+    row: BadRow
 
 
 @dataclass

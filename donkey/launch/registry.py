@@ -33,6 +33,7 @@ BUILT_IN: dict[Role, dict[str, str]] = {
         "flatten": "donkey.garglers.flatten:FlattenGargler",
         "lookup": "donkey.garglers.lookup:LookupGargler",
         "map": "donkey.garglers.map:MapGargler",
+        "mask": "donkey.garglers.mask:MaskGargler",
         "schema": "donkey.garglers.schema:SchemaGargler",
     },
     "spitter": {

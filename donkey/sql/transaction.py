@@ -180,5 +180,5 @@ class DatabaseWriter(EncodingWriter):
             cause, words = self.connection.diagnose(error)
             if cause is not Cause.ROWS:
                 raise
-            return Fault(f"the database refused it: {on_one_line(words)}")
+            return Fault(f"the database refused it: {on_one_line(words)}", cause=error)
         return None

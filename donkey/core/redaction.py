@@ -1,0 +1,96 @@
+"""Keeping the rows' values out of errors and bad rows, in a job that masks.
+
+A value gets into a message in three ways, and each is closed: between the quotes of `shown`, as a
+word of the bad row, or in the words of a library, a database or a user's function.
+"""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from donkey.core.batch import BadRow, BadRowError, Fault
+from donkey.core.errors import ConfigError, DonkeyError, PassingError
+from donkey.core.secrets import MASK
+from donkey.core.services import Service
+
+# From the first quote to the last, since a value may hold quotes of its own.
+QUOTED = re.compile(r'"(.*)"|(?<!\w)\'(.*)\'(?!\w)', re.DOTALL)
+WORD = re.compile(r"\w+")
+PLACE_OR_WORD = re.compile(r"(?P<place>\b(?:line|row|record)s? \d+(?: to \d+)?(?=[:,]))|\w+")
+MEMBER_NAME = re.compile(r'(?<=[{,]) ?"\w+":')
+SEVERAL_MASKS = re.compile(r"\*{3}(?:\W*\*{3})+")
+WHY = f"Values are shown as {MASK}, since the job has a mask."
+
+
+@dataclass(eq=False)
+class Redaction(Service):
+    is_on: bool = False
+    stated: str = ""
+    """The job's own keys. What a message quotes from them is no secret of the rows."""
+
+    def turn_on(self, stated: Iterable[str]) -> None:
+        if not self.is_on:
+            self.is_on, self.stated = True, "\n".join(stated)
+
+    def redact_row(self, row: BadRow) -> BadRow:
+        if not self.is_on:
+            return row
+        fault = row.fault
+        foreign = list(_causes(fault.cause))
+        quoted = (found[0] for found in QUOTED.finditer(fault.reason))
+        cells = MEMBER_NAME.sub(" ", row.text) if row.text.startswith("{") else row.text
+        words = _words_in([cells, *quoted, *map(str, foreign)])
+        reason = self._redact(fault.reason, words)
+        if foreign and (kind := type(foreign[-1]).__name__) not in reason:
+            reason += f" ({kind})"
+        hint = fault.hint if self._redact(fault.hint, words) == fault.hint else ""
+        return replace(row, text=MASK, fault=Fault(reason, fault.column, hint))
+
+    @contextmanager
+    def redacting_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except DonkeyError as error:
+            if self.is_on:
+                self._redact_error(error)
+            raise
+
+    def _redact_error(self, error: DonkeyError) -> None:
+        lines = [str(line) for line in error.args]
+        causes = [cause for cause in _causes(error.__cause__) if not isinstance(cause, DonkeyError)]
+        if isinstance(error, BadRowError):
+            row = replace(error.row, fault=replace(error.row.fault, cause=error.__cause__))
+            error.row = safe = self.redact_row(row)
+            lines[:2] = lines[0].replace(row.reason, safe.reason), safe.fault.hint
+        elif causes or not isinstance(error, ConfigError):
+            # A wrong statement, a lost connection and a full disk are not described by values.
+            is_of_rows = not isinstance(error, ConfigError | PassingError)
+            words = _words_in(str(c) for c in causes if is_of_rows and not isinstance(c, OSError))
+            lines = [self._redact(lines[0], words), *(self._redact(h, set()) for h in lines[1:])]
+        error.args = (*lines, *([WHY] if lines and MASK in lines[0] else []))
+        error.__context__ = None
+        if not isinstance(error.__cause__, BrokenPipeError):  # The command line asks about it.
+            error.__cause__ = None
+
+    def _redact(self, text: str, words: set[str]) -> str:
+        def hide_quoted(found: re.Match[str]) -> str:
+            is_stated = re.search(rf"(?<!\w){re.escape(found[0][1:-1])}(?!\w)", self.stated)
+            return found[0] if is_stated else MASK
+
+        def hide_word(found: re.Match[str]) -> str:
+            return MASK if not found["place"] and found[0].casefold() in words else found[0]
+
+        return SEVERAL_MASKS.sub(MASK, PLACE_OR_WORD.sub(hide_word, QUOTED.sub(hide_quoted, text)))
+
+
+def _words_in(texts: Iterable[str]) -> set[str]:
+    return {word.casefold() for text in texts for word in WORD.findall(text)}
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__

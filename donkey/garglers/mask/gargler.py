@@ -1,0 +1,218 @@
+"""The `mask` step: which columns it masks, which it keeps, and what it refuses."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
+from typing import TypeVar
+
+import javaproperties
+import polars as pl
+
+from donkey.config.keys import Keys, spelt
+from donkey.core.batch import Batch, Fault
+from donkey.core.errors import ColumnError, ConfigError
+from donkey.core.fields import Prefix
+from donkey.core.redaction import Redaction
+from donkey.core.roles import Gargler, Step
+from donkey.core.schema import NAMING, Column, Schema, folded
+from donkey.core.services import Service, injected
+from donkey.garglers.mask.columns import ColumnMask, Kind, Limits, can_mask
+from donkey.garglers.mask.pseudonyms import Pseudonyms
+from donkey.joining.key_set import KeySet
+from donkey.sql.table_set import TableSet
+
+T = TypeVar("T")
+
+SHORTEST_SECRET = 16
+SECRET_HINT = 'To make one: python -c "import secrets; print(secrets.token_hex())"'
+# By the words of a column's name. The first that fits counts.
+SUGGESTIONS: dict[str, Kind] = {
+    r"e ?mail|\bmail\b": "email",
+    r"birth|\bdob\b|\bborn\b": "year",
+    r"passw|\bpwd\b|secret|token|user ?name|login|\bip\b": "hash",
+    r"phone|mobile|\b(tel|fax|ssn|iban|zip|card)\b|post(al)? ?code|street|address|passport": "shape",
+    r"(\b|first|last|full|sur|fore|nick)name$": "name",
+    r"\b(notes?|comments?)$": "null",
+}
+
+
+@dataclass
+class TableRules:
+    """What the source's keys and types ask of one table's masks, by the source's column names."""
+
+    followed: dict[str, Kind] = field(default_factory=dict)
+    """The columns that refer to a masked key."""
+    limits: dict[str, Limits] = field(default_factory=dict)
+    unique_keys: list[Sequence[str]] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Masks(Service):
+    """What the mask steps of all tables share."""
+
+    rules: dict[tuple[str | None, str], TableRules] = field(default_factory=dict)
+    """By the table, which is None in a job of one, and the step's prefix."""
+    found: set[str] = field(default_factory=set)
+    """The `as` keys whose column some table has."""
+    pseudonyms: dict[str, Pseudonyms] = field(default_factory=dict, repr=False)
+    """By their secret."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaskGargler(Gargler):
+    """Replaces personal values with made-up ones. Every column must be masked or kept."""
+
+    secret: str = field(default="", repr=False)
+    """Required: at least 16 characters. The same secret gives the same results."""
+    as_: Mapping[str, Kind] = field(default_factory=dict)
+    """The column's mask."""
+    keep: tuple[str, ...] = ()
+    """Names or patterns of the columns that stay as they are."""
+    prefix: Prefix = "mask"
+    keys: Keys = field(default_factory=Keys, repr=False)
+    masks: Masks = injected(Masks)
+    redaction: Redaction = injected(Redaction)
+    table_set: TableSet = injected(TableSet)
+
+    def __post_init__(self) -> None:
+        if len(self.secret) < SHORTEST_SECRET:
+            fault = f"has fewer than {SHORTEST_SECRET} characters" if self.secret else "is missing"
+            raise ConfigError(f"{self.prefix}.secret {fault}", SECRET_HINT)
+        self.redaction.turn_on(setting.stated for setting in self.keys.settings.values())
+
+    def bind(self, schema: Schema) -> Step:
+        table = self.table_set.current
+        rules = self.masks.rules.get((table, self.prefix), TableRules())
+        kinds = _by_column(rules.followed, schema) | self.find_masks(schema)
+        is_one_of_many = len(self.table_set.names) > 1
+        refuse_undecided([self.list_undecided(schema, kinds, table if is_one_of_many else None)])
+        limits = _by_column(rules.limits, schema)
+        pseudonyms = self.masks.pseudonyms.setdefault(self.secret, Pseudonyms(self.secret))
+        masks = {
+            column.name: ColumnMask(
+                column,
+                kinds[column.name],
+                limits.get(column.name, Limits()),
+                pseudonyms,
+                f"{self.prefix}.as.{column.name}",
+            )
+            for column in schema
+            if column.name in kinds
+        }
+        masked = schema.with_columns(mask.column for mask in masks.values())
+        masking = Step(masked, lambda batch: _mask_rows(batch, masks.values()), pure=True)
+        unique_keys = [
+            names
+            for key in rules.unique_keys
+            if len(names := list(_by_column(dict.fromkeys(key), schema))) == len(key)
+            and any(name in masks and masks[name].may_collide for name in names)
+        ]
+        return Step(masked, _refusing_repeats(unique_keys), before=masking) if unique_keys else masking
+
+    def find_masks(self, schema: Schema) -> dict[str, Kind]:
+        """The stated masks by column. One that all tables share need not fit this one."""
+        has_others = bool(self.keys.optional) and len(self.table_set.names) != 1
+        is_keep_own = has_others and self._is_own("keep")
+        exempt = set(map(folded, self.keep)) if is_keep_own else set()
+        stated = {}
+        for name, kind in self.as_.items():
+            if schema.find(name, f"{self.prefix}.as.{name}"):
+                self.masks.found.add(f"{self.prefix}.as.{name}")
+            elif has_others and not self._is_own(f"as.{name}"):
+                continue
+            if self._is_own(f"as.{name}") or folded(name) not in exempt:
+                stated[name] = kind
+        if has_others:  # A table's own mask may spell the column in another way than the shared.
+            own = {folded(name) for name in stated if self._is_own(f"as.{name}")}
+            stated = {
+                n: k for n, k in stated.items() if self._is_own(f"as.{n}") or folded(n) not in own
+            }
+        return schema.by_column(stated, f"{self.prefix}.as")
+
+    def list_undecided(
+        self, schema: Schema, masked: Collection[str], table: str | None
+    ) -> tuple[list[str], list[str]]:
+        """The columns that are neither masked nor kept, and the lines that would settle them."""
+        others = [column for column in schema if column.name not in masked]
+        undecided = [column for column in others if not self._keeps(column.name)]
+        prefix = f"table.{table}.{self.prefix}" if table else self.prefix
+        suggested = {column.name: kind for column in undecided if (kind := _suggest(column))}
+        lines: dict[str, str] = {f"{prefix}.as.{name}": kind for name, kind in suggested.items()}
+        if len(suggested) < len(undecided):
+            lines[f"{prefix}.keep"] = spelt([c.name for c in others if c.name not in suggested])
+        names = [f"{table}.{column.name}" if table else column.name for column in undecided]
+        return names, [javaproperties.join_key_value(*line, "=", False) for line in lines.items()]
+
+    def _keeps(self, name: str) -> bool:
+        patterns = list(map(folded, self.keep))
+        return folded(name) in patterns or any(fnmatchcase(folded(name), p) for p in patterns)
+
+    def _is_own(self, option: str) -> bool:
+        """Whether the key is stated for this table alone."""
+        key = f"{self.prefix}.{option}"
+        return key in self.keys and key not in self.keys.optional
+
+
+def refuse_undecided(found: Sequence[tuple[list[str], list[str]]], most: int = 20) -> None:
+    """`found` has what `list_undecided` returns, for each table."""
+    if names := [name for some, _ in found for name in some]:
+        more = f" and {len(names) - most:,} more" * (len(names) > most)
+        raise ColumnError(
+            f"neither masked nor kept: {', '.join(names[:most])}{more}",
+            "Check these lines, and put them in the job file, in place of any with the same key:",
+            *(line for _, lines in found for line in lines),
+        )
+
+
+def _suggest(column: Column) -> Kind | None:
+    words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.name).lower().strip()
+    kind = next((kind for pattern, kind in SUGGESTIONS.items() if re.search(pattern, words)), None)
+    if kind is None or column.dtype == pl.Boolean or words.endswith(" id"):
+        return None
+    if column.dtype != pl.String and (kind in ("email", "name") or not can_mask(kind, column)):
+        return None if column.dtype.is_temporal() else "null"
+    return kind if can_mask(kind, column) else "null"
+
+
+def find_column(name: str, schema: Schema) -> str | None:
+    """The column of the rows that the source's table names so."""
+    restyle = schema.notes.get(NAMING, str)
+    column = schema.find(name) or schema.find(restyle(name))
+    return column.name if column else None
+
+
+def _by_column(values: Mapping[str, T], schema: Schema) -> dict[str, T]:
+    return {column: v for name, v in values.items() if (column := find_column(name, schema))}
+
+
+def _mask_rows(batch: Batch, masks: Iterable[ColumnMask]) -> Batch:
+    masked = []
+    faults: dict[int, Fault] = {}
+    for mask in masks:
+        values, found = mask(batch.rows.get_column(mask.source.name))
+        masked.append(values)
+        faults = found | faults
+    return batch.with_rows(batch.rows.with_columns(masked)).reject(faults)
+
+
+def _refusing_repeats(unique_keys: Sequence[Sequence[str]]) -> Callable[[Batch], Batch]:
+    """A script or a file has no constraint that would notice."""
+    seen = [KeySet() for _ in unique_keys]
+
+    def refuse(batch: Batch) -> Batch:
+        for names, earlier in zip(unique_keys, seen, strict=True):
+            keys = pl.DataFrame({f"c{at}": batch.rows[name] for at, name in enumerate(names)})
+            hashes = keys.hash_rows()
+            is_whole = keys.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
+            repeats = is_whole & (earlier.contains(hashes) | ~hashes.is_first_distinct())
+            earlier.add(hashes.filter(is_whole))
+            fault = Fault(
+                "it must be unique, and an earlier row has the same masked value",
+                ", ".join(names),
+                "The mask hash has the most results.",
+            )
+            batch = batch.reject(dict.fromkeys(repeats.arg_true(), fault))
+        return batch
+
+    return refuse

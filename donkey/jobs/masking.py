@@ -1,0 +1,184 @@
+"""Before any row moves: what the source's keys ask of the masks, and whether all columns are settled."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+
+from donkey.core.errors import ConfigError, did_you_mean
+from donkey.core.schema import Schema, folded
+from donkey.core.stream import bind_step, slurp
+from donkey.garglers.mask.columns import Kind, Limits
+from donkey.garglers.mask.gargler import (
+    MaskGargler,
+    Masks,
+    TableRules,
+    find_column,
+    refuse_undecided,
+)
+from donkey.jobs.job import Job
+from donkey.slurpers.base import FileInput
+from donkey.slurpers.sql import SqlSlurper
+from donkey.sql.structure.model import ColumnDefinition, Structure, TableStructure
+
+Place = tuple[str, str]
+"""A table of the source, and a column of it."""
+
+LENGTH = re.compile(r"(?:char|character|varying|binary)\s*\(\s*(\d+)")
+PADDED = re.compile(r"(?:char|character|nchar|bpchar)\b(?! varying)")
+DIGITS = re.compile(r"(?:numeric|decimal)\s*\(\s*([1-8])\s*[,)]")
+LARGEST = {"tinyint": 2**7 - 1, "smallint": 2**15 - 1, "mediumint": 2**23 - 1}
+
+
+@dataclass(frozen=True)
+class MaskedTable:
+    name: str | None
+    """That of its Job, under `tables`."""
+    source: str
+    """Its name in the source."""
+    job: Job
+
+    @property
+    def step(self) -> MaskGargler | None:
+        return next((step for step in self.job.garglers if isinstance(step, MaskGargler)), None)
+
+
+def read_columns(table: MaskedTable) -> Schema | None:
+    """Those that reach its mask, if that can be known without reading rows."""
+    slurper, step = table.job.slurper, table.step
+    if isinstance(slurper, SqlSlurper):
+        slurper = replace(slurper, max_rows=0, ordered=False)
+    elif not (isinstance(slurper, FileInput) and slurper.can_reopen()):
+        return None
+    with slurp(slurper) as stream:
+        schema = stream.schema
+    for gargler in table.job.garglers:
+        if gargler is step:
+            break
+        if not isinstance(bound := bind_step(gargler, schema).schema, Schema):
+            return None
+        schema = bound
+    return schema
+
+
+def plan_masks(
+    tables: list[MaskedTable], structure: Structure, schemas: Mapping[str | None, Schema | None]
+) -> None:
+    """Leave each step its rules. `schemas` has what `read_columns` gave, by the Jobs' names."""
+    stated = {
+        (table.source, column): kind
+        for table in tables
+        for column, kind in _stated_masks(table, structure, schemas.get(table.name))
+    }
+    followed = _follow_keys(stated, structure, {table.source: table for table in tables})
+    limits = _shared_limits(structure)
+    undecided = []
+    for table in tables:
+        if (step := table.step) is None:
+            continue
+        rules = step.masks.rules[table.name, step.prefix] = TableRules()
+        if known := structure.get(table.source):
+            places = [(known.name, column) for column in known.columns]
+            rules.followed = {place[1]: followed[place] for place in places if place in followed}
+            rules.limits = {place[1]: limits[place] for place in places}
+            unique = (index.columns for index in known.indexes if index.unique)
+            rules.unique_keys = [key for key in (known.primary_key, *unique) if key]
+        if schema := schemas.get(table.name):
+            masked = step.find_masks(schema, rules)
+            undecided.append(step.list_undecided(schema, masked, table.name))
+    if undecided and None not in schemas.values():
+        known_columns = {name for schema in schemas.values() for name in (schema.names if schema else ())}
+        refuse_unused_masks(next(filter(None, (t.step for t in tables))).masks, known_columns)
+    refuse_undecided(undecided)
+
+
+def refuse_unused_masks(masks: Masks, columns: set[str]) -> None:
+    for key, name in masks.unused.items():
+        raise ConfigError(f"{key}: no table has a column {name}", did_you_mean(name, columns))
+
+
+def _stated_masks(
+    table: MaskedTable, structure: Structure, schema: Schema | None
+) -> Iterator[tuple[str, Kind]]:
+    """By the source's names of the columns."""
+    if not (step := table.step) or not (known := structure.get(table.source)):
+        return
+    if schema is None:
+        kinds = {folded(name): kind for name, kind in step.as_.items()}
+        yield from ((name, kinds[folded(name)]) for name in known.columns if folded(name) in kinds)
+        return
+    kinds = step.find_masks(schema, TableRules())
+    for name in known.columns:
+        if kind := kinds.get(find_column(name, schema) or ""):
+            yield name, kind
+
+
+def _references(structure: Structure) -> Iterator[tuple[Place, Place]]:
+    """Each column that refers, with the one that it refers to."""
+    for table in structure.values():
+        for key in table.foreign_keys:
+            if key.parent_schema is None and key.parent in structure:
+                for ours, theirs in zip(key.columns, key.parent_columns, strict=True):
+                    yield (table.name, ours), (key.parent, theirs)
+
+
+def _follow_keys(
+    stated: Mapping[Place, Kind], structure: Structure, tables: Mapping[str, MaskedTable]
+) -> dict[Place, Kind]:
+    """The masks that columns take from the keys to which they refer, at any depth."""
+    references = [pair for pair in _references(structure) if all(t in tables for t, _ in pair)]
+    children = defaultdict(list)
+    for child, parent in references:
+        children[parent].append(child)
+    kinds, waiting = dict(stated), list(stated)
+    while waiting:
+        for child in children[parent := waiting.pop()]:
+            if child not in kinds:
+                kinds[child] = kinds[parent]
+                waiting.append(child)
+    for child, parent in references:
+        if child not in kinds or kinds[child] == "null" == stated.get(child):
+            continue
+        ours, theirs = tables[child[0]].step, tables[parent[0]].step
+        refers = f"{'.'.join(child)} refers to {'.'.join(parent)}"
+        if ours is None:
+            raise ConfigError(f"{refers}, which is masked, but {child[0]} has no mask step")
+        if kinds[child] != kinds.get(parent) or not theirs or ours.secret != theirs.secret:
+            raise ConfigError(
+                f"{refers}, so the two need the same mask and secret",
+                f"Mask only {'.'.join(parent)}: the columns that refer to it follow.",
+            )
+    return {place: kind for place, kind in kinds.items() if place not in stated}
+
+
+def _shared_limits(structure: Structure) -> dict[Place, Limits]:
+    """Columns that foreign keys join must get the same results, so the narrowest decides."""
+    limits = {
+        (table.name, column.name): _limits_of(column, table)
+        for table in structure.values()
+        for column in table.columns.values()
+    }
+    groups: dict[Place, set[Place]] = {}
+    for child, parent in _references(structure):
+        joined = groups.get(child, {child}) | groups.get(parent, {parent})
+        groups |= dict.fromkeys(joined, joined)
+    for group in {id(group): group for group in groups.values()}.values():
+        own = [limits[place] for place in group if place in limits]
+        narrowest = Limits(
+            min(filter(None, (each.length for each in own)), default=None),
+            min(filter(None, (each.largest for each in own)), default=None),
+            any(each.is_padded for each in own),
+        )
+        limits |= dict.fromkeys(group, narrowest)
+    return limits
+
+
+def _limits_of(column: ColumnDefinition, table: TableStructure) -> Limits:
+    declared = column.declared.lower()
+    length, digits = LENGTH.search(declared), DIGITS.match(declared)
+    largest = next((most for name, most in LARGEST.items() if declared.startswith(name)), None)
+    return Limits(
+        column.length or (int(length[1]) if length else None),
+        10 ** int(digits[1]) - 1 if digits else largest,
+        table.dialect != "sqlite" and bool(PADDED.match(declared)),
+    )

@@ -1,0 +1,138 @@
+"""What subsets and masks need to know of the source, worked out before any row moves."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+
+from donkey.config.filling import Config
+from donkey.config.keys import Keys
+from donkey.core.errors import ConfigError, did_you_mean
+from donkey.core.fields import Sql
+from donkey.core.report import Report
+from donkey.core.schema import Schema, match_name
+from donkey.jobs.job import Job
+from donkey.jobs.masking import MaskedTable, plan_masks, read_columns, refuse_unused_masks
+from donkey.slurpers.sql import SqlSlurper
+from donkey.sql.names import split_name
+from donkey.sql.structure.model import ColumnDefinition, Structure, TableStructure, add_references
+from donkey.subset.selection import Selection
+
+REFERENCE = re.compile(r"table\.(.+?)\.references\.(.+)")
+
+
+def plan_one_table(job: Job) -> None:
+    """For a job with a mask, and without `tables`."""
+    slurper = job.slurper
+    if isinstance(slurper, SqlSlurper) and slurper.table:
+        structure = _reflect(slurper, whole_schema=False)
+        table = MaskedTable(None, next(iter(structure), ""), job)
+        plan_masks([table], structure, {None: read_columns(table)})
+
+
+@contextmanager
+def planned_tables(keys: Keys, jobs: Mapping[str, Job], report: Report) -> Iterator[None]:
+    """Around the Jobs of all tables, inside the source's snapshot."""
+    readers = {n: job.slurper for n, job in jobs.items() if isinstance(job.slurper, SqlSlurper)}
+    # A table may have a database of its own.
+    shared = [r for name, r in readers.items() if "input.db.url" in jobs[name].keys.optional]
+    source = next(iter(shared or readers.values()), None)
+    structure = _reflect(source, whole_schema=True) if source else {}
+    names = {name: _source_name(name, readers.get(name), structure) for name in jobs}
+    tables = [MaskedTable(name, names[name], job) for name, job in jobs.items()]
+    steps = [step for table in tables if (step := table.step)]
+    _refuse_lost_masks(keys, tables)
+    if len(tables) == 1 and steps:
+        steps[0].table_set.names = list(jobs)
+    schemas = {table.name: read_columns(table) for table in tables if table.step}
+    structure = _with_references(keys, structure, tables, schemas)
+    plan_masks(tables, structure, schemas)
+    selections = _select(keys, source, structure, names, readers) if keys.under("subset") else None
+    yield
+    if steps:
+        refuse_unused_masks(steps[0].masks, set())
+    for name, counts in report.tables.items() if selections is not None else ():
+        selection = selections and selections.get(name)
+        counts.subset = dict(+selection.counts) if selection else {"whole": counts.read}
+
+
+def _reflect(slurper: SqlSlurper, *, whole_schema: bool) -> Structure:
+    from donkey.sql.structure.reflection import reflect_structure
+
+    with slurper.databases.reading(slurper.db.address(slurper.prefix)) as connection:
+        connection.check_exists()
+        if whole_schema:
+            return reflect_structure(connection, slurper.db.schema)
+        with connection.translate_errors():
+            table = slurper.find_table(connection)
+        return reflect_structure(connection, table.schema, table.name)
+
+
+def _source_name(name: str, reader: SqlSlurper | None, structure: Structure) -> str:
+    stated = split_name(reader.table, "input.table")[1] if reader and reader.table else name
+    return stated if stated in structure else match_name(stated, structure) or stated
+
+
+def _refuse_lost_masks(keys: Keys, tables: Sequence[MaskedTable]) -> None:
+    """A table's own `garglers` replaces the shared list, and with it the mask."""
+    shared = Config(keys).get("garglers", tuple[str, ...], ())
+    masks = {step.prefix for table in tables if (step := table.step)}.intersection(shared)
+    for table in tables:
+        if masks and not table.step:
+            raise ConfigError(
+                f"table.{table.name}.garglers leaves out {min(masks)}",
+                f"Add it. To mask nothing there, also set table.{table.name}.{min(masks)}.keep=*",
+            )
+
+
+def _with_references(
+    keys: Keys,
+    structure: Structure,
+    tables: Sequence[MaskedTable],
+    schemas: Mapping[str | None, Schema | None],
+) -> Structure:
+    stated = [found for key in keys if (found := REFERENCE.fullmatch(key))]
+    structure = dict(structure)
+    for table in tables if stated else ():
+        if table.source not in structure and (schema := schemas.get(table.name) or read_columns(table)):
+            columns = {name: ColumnDefinition(name, "") for name in schema.names}
+            structure = {**structure, table.source: TableStructure(table.source, columns)}
+    for found in stated:
+        structure = add_references(structure, found[1], {found[2]: keys[found[0]]})
+    return structure
+
+
+def _select(
+    keys: Keys,
+    source: SqlSlurper | None,
+    structure: Structure,
+    names: Mapping[str, str],
+    readers: Mapping[str, SqlSlurper],
+) -> dict[str, Selection]:
+    from donkey.subset.closure import select_rows
+
+    if source is None:
+        raise ConfigError("a subset is taken from a database", "Set input.db.url.")
+    config, conditions = Config(keys), dict[str, str]()
+    for stated in keys.under("subset"):
+        if not (table := match_name(stated, structure)):
+            hint = did_you_mean(stated, structure)
+            raise ConfigError(f"subset.{stated}: there is no table {stated}", hint)
+        if table in conditions:
+            raise ConfigError(f"subset.{stated}: {table} already has a condition", "Join them by or.")
+        conditions[table] = config.get(f"subset.{stated}", Sql)
+    if config.faults:
+        raise config.faults[0]
+    alone = [names[name] for name, reader in readers.items() if not reader.inherited]
+    with source.databases.reading(source.db.address(source.prefix)) as connection:
+        schema = connection.catalog.schema_named(source.db.schema)
+        found = select_rows(connection, schema, structure, conditions, set(names.values()), alone)
+    selections = {name: found[table] for name, table in names.items() if table in found}
+    for name in selections:
+        reader = readers.get(name)
+        if not (reader and reader.table and reader.db == source.db):
+            raise ConfigError(
+                f"{name} is part of the subset, so it can't have a source of its own",
+                "To change its rows, give it a step.",
+            )
+    source.subset.selections = selections
+    return selections

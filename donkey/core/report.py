@@ -29,6 +29,8 @@ class Report(Service):
     dry_run: bool = False
     tables: dict[str, "Report"] = field(default_factory=dict)
     """With the key `tables`, each table's own counts."""
+    subset: dict[str, int] = field(default_factory=dict)
+    """Of a table in a subset: how many rows came as `chosen`, `child`, `parent` or `whole`."""
 
     def note(self, text: str) -> None:
         """Tell the user something in the summary, such as which lines were skipped."""
@@ -46,6 +48,7 @@ class Report(Service):
         self.targets = list(dict.fromkeys([*self.targets, *other.targets]))
         self.notes = list(dict.fromkeys([*self.notes, *other.notes]))
         self.rejects_file = other.rejects_file or self.rejects_file
+        self.subset = other.subset or self.subset
         for name, counts in other.tables.items():
             self.tables.setdefault(name, Report(dry_run=other.dry_run)).include_run(counts)
 
@@ -59,8 +62,15 @@ class Report(Service):
         tables = (f"{name}: {own._counts(own.targets)}" for name, own in self.tables.items())
         return [*tables, f"{len(self.tables):,} tables: {self._counts([])}", *self.notes]
 
+    def _reasons(self) -> str:
+        listed = ", ".join(f"{count:,} {reason}" for reason, count in self.subset.items())
+        return f" ({listed})" if listed else ""
+
     def _counts(self, targets: list[str]) -> str:
         read = f"read {self.read:,} row{'' if self.read == 1 else 's'}"
+        if len(self.tables) == 1:
+            read += next(iter(self.tables.values()))._reasons()
+        read += self._reasons()
         wrote = f"{'would write' if self.dry_run else 'wrote'} {self.written:,}"
         counts = [
             read,

@@ -14,6 +14,7 @@ from donkey.core.commit import Commit, Turn
 from donkey.core.errors import CommitError, DonkeyError, printable, unforeseen
 from donkey.core.null_fields import bind_with_null_fields
 from donkey.core.pool import shared_pool
+from donkey.core.redaction import Redaction
 from donkey.core.report import Report
 from donkey.core.roles import Gargler, Slurper, Spitter, Writer
 from donkey.core.services import Cleanup, Progress
@@ -39,6 +40,7 @@ class Job:
     commit: Commit
     output_files: OutputFiles
     progress: Progress
+    redaction: Redaction
     rejects: Rejects
     report: Report
 
@@ -128,12 +130,18 @@ class UnitOfWork:
     keys: Keys
     commit: Commit
     progress: Progress
+    redaction: Redaction
     rejects: Rejects
     report: Report
     stop: Stop
 
     @contextmanager
     def committing(self) -> Iterator[None]:
+        with self.redaction.redacting_errors(), self._committing():
+            yield
+
+    @contextmanager
+    def _committing(self) -> Iterator[None]:
         commit, report = self.commit, self.report
         report.dry_run, report.targets = commit.dry_run, commit.committed
         started = time.perf_counter()

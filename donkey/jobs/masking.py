@@ -1,23 +1,24 @@
-"""Before any row moves: what the source's keys ask of the masks, and whether all columns are settled."""
+"""What the source's keys and types ask of the masks, and whether all columns are settled."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from donkey.core.errors import ConfigError, did_you_mean
-from donkey.core.schema import Schema, folded
+from donkey.core.schema import Schema
 from donkey.core.stream import bind_step, slurp
+from donkey.files.names import is_ordinary
 from donkey.garglers.mask.columns import Kind, Limits
 from donkey.garglers.mask.gargler import (
     MaskGargler,
-    Masks,
     TableRules,
     find_column,
     refuse_undecided,
 )
 from donkey.jobs.job import Job
 from donkey.slurpers.base import FileInput
+from donkey.slurpers.shaping import snake
 from donkey.slurpers.sql import SqlSlurper
 from donkey.sql.structure.model import ColumnDefinition, Structure, TableStructure
 
@@ -47,10 +48,10 @@ def read_columns(table: MaskedTable) -> Schema | None:
     """Those that reach its mask, if that can be known without reading rows."""
     slurper, step = table.job.slurper, table.step
     if isinstance(slurper, SqlSlurper):
-        slurper = replace(slurper, max_rows=0, ordered=False)
-    elif not (isinstance(slurper, FileInput) and slurper.can_reopen()):
+        slurper = replace(slurper, max_rows=0, order="any")
+    elif not (isinstance(slurper, FileInput) and is_ordinary(slurper.filename)):
         return None
-    with slurp(slurper) as stream:
+    with slurp(slurper, settle=lambda _: None) as stream:
         schema = stream.schema
     for gargler in table.job.garglers:
         if gargler is step:
@@ -65,6 +66,10 @@ def plan_masks(
     tables: list[MaskedTable], structure: Structure, schemas: Mapping[str | None, Schema | None]
 ) -> None:
     """Leave each step its rules. `schemas` has what `read_columns` gave, by the Jobs' names."""
+    names = [table.name for table in tables if table.name]
+    for table in tables:
+        if step := table.step:  # In a preview, each Job has services of its own.
+            step.table_set.names, step.table_set.current = names, table.name
     stated = {
         (table.source, column): kind
         for table in tables
@@ -86,15 +91,20 @@ def plan_masks(
         if schema := schemas.get(table.name):
             masked = step.find_masks(schema, rules)
             undecided.append(step.list_undecided(schema, masked, table.name))
-    if undecided and None not in schemas.values():
-        known_columns = {name for schema in schemas.values() for name in (schema.names if schema else ())}
-        refuse_unused_masks(next(filter(None, (t.step for t in tables))).masks, known_columns)
+    if schemas and None not in schemas.values():
+        refuse_unused_masks(tables, [name for s in schemas.values() if s for name in s.names])
     refuse_undecided(undecided)
 
 
-def refuse_unused_masks(masks: Masks, columns: set[str]) -> None:
-    for key, name in masks.unused.items():
-        raise ConfigError(f"{key}: no table has a column {name}", did_you_mean(name, columns))
+def refuse_unused_masks(tables: Sequence[MaskedTable], columns: Sequence[str] = ()) -> None:
+    """A misspelt name would leave its column to a pattern of `keep`."""
+    steps = [step for table in tables if (step := table.step)]
+    found = {key for masks in {step.masks for step in steps} for key in masks.found}
+    for step in steps:
+        for name in step.as_:
+            if (key := f"{step.prefix}.as.{name}") not in found:
+                hint = did_you_mean(name, columns)
+                raise ConfigError(f"{key}: no table has a column {name}", hint)
 
 
 def _stated_masks(
@@ -104,8 +114,8 @@ def _stated_masks(
     if not (step := table.step) or not (known := structure.get(table.source)):
         return
     if schema is None:
-        kinds = {folded(name): kind for name, kind in step.as_.items()}
-        yield from ((name, kinds[folded(name)]) for name in known.columns if folded(name) in kinds)
+        kinds = {snake(name): kind for name, kind in step.as_.items()}
+        yield from ((name, kinds[snake(name)]) for name in known.columns if snake(name) in kinds)
         return
     kinds = step.find_masks(schema, TableRules())
     for name in known.columns:

@@ -17,7 +17,7 @@ from donkey.sql.address import Db
 from donkey.sql.names import join_name
 
 # The starts of the keys that no table can have for itself.
-WHOLE_JOB = ("tables", "wirer", "lock", "watch", "retry", "rejects")
+WHOLE_JOB = ("tables", "wirer", "lock", "watch", "retry", "rejects", "subset")
 # The keys that say where a Slurper reads, and those that say where a Spitter writes.
 SOURCES = ("input.filename", "input.url", "input.table", "input.sql")
 TARGETS = ("filename", "dirname", "db.url")
@@ -73,11 +73,12 @@ def keys_by_table(
     common = {
         key: setting
         for key, setting in keys.settings.items()
-        if not key.startswith("table.") and key not in LISTING
+        if not key.startswith(("table.", "subset.")) and key not in LISTING
     }
     own = _own_settings(keys, known)
     names = [table.name for table in tables]
     stems, sheets = file_stems(names), sheet_names(names)
+    is_test_data = any(key.startswith(("subset.", "mask.")) for key in keys)
     by_table = {}
     for table in tables:
         name = table.name
@@ -92,6 +93,8 @@ def keys_by_table(
         implied: dict[str, object] = {
             f"input.{option}": value for option, value in table.options.items() if not has_source
         }
+        if "input.table" in implied and not table.kind and _writes_files(merged):
+            implied["input.order"] = "full" if is_test_data else "key"
         for prefix in output_prefixes(merged):
             options = _target_options(merged, prefix, name, stems[name], sheets[name])
             implied |= {f"{prefix}.{option}": value for option, value in options}
@@ -110,6 +113,11 @@ def keys_by_table(
     return by_table
 
 
+def _writes_files(keys: Keys) -> bool:
+    """Users commit them, so the same rows should give the same bytes."""
+    return any(keys.under(p) and f"{p}.db.url" not in keys for p in output_prefixes(keys))
+
+
 def _own_settings(keys: Keys, tables: Collection[str]) -> dict[str, dict[str, Setting]]:
     """The `table.NAME.KEY`s by table. A name may hold dots, and be in any letter case."""
     names = {folded(name): name for name in tables} | {name: name for name in tables}
@@ -125,7 +133,8 @@ def _own_settings(keys: Keys, tables: Collection[str]) -> dict[str, dict[str, Se
         key = rest.removeprefix(f"{stated}.")
         if key.partition(".")[0] in WHOLE_JOB:
             raise ConfigError(f"{about}: all tables share {key}", f"Set {key} for the whole job.")
-        own[names.get(stated) or names[folded(stated)]][key] = setting
+        if not key.startswith("references."):
+            own[names.get(stated) or names[folded(stated)]][key] = setting
     return own
 
 

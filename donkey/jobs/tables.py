@@ -15,6 +15,7 @@ from donkey.jobs.link import Jobs, Link
 from donkey.jobs.table_checks import refuse_filled_targets, refuse_own_source, refuse_shared_targets
 from donkey.jobs.table_keys import TableJob, find_database, output_prefixes, replaces_unasked
 from donkey.jobs.table_picking import split_tables
+from donkey.jobs.table_plan import plan_tables
 from donkey.rejects import keeping_rejects
 from donkey.sql.address import Address
 from donkey.sql.names import split_name
@@ -47,7 +48,9 @@ class Tables(Link):
             with open_snapshot(keys, databases):
                 tables = self._check(split_tables(keys, databases, report.note), databases)
                 keep_source_tables(keys, [table.keys for table in tables], databases)
+                plan = plan_tables(keys, {table.name: table.job for table in tables})
                 self._run_all(_surround_once(self._order(tables)), report)
+                plan.finish(report)
             if not report.written:
                 _refuse_emptying_all(keys)
         return report

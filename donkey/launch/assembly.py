@@ -116,6 +116,10 @@ class Assembly(Jobs):
         if self._shared is not None:
             return job.run(alone=False)
         with self._committing(config) as report:
+            if job.redaction.is_on:
+                from donkey.jobs.table_plan import plan_job
+
+                plan_job(job)
             job.run()
         return report
 

@@ -17,6 +17,7 @@ from donkey.core.roles import Spitter
 from donkey.core.schema import Schema
 from donkey.core.stream import slurp
 from donkey.jobs.job import Job
+from donkey.jobs.table_plan import plan_job, plan_tables
 from donkey.launch.assembly import Assembly
 from donkey.launch.specification import Specification
 from donkey.launch.trebuchet import donkey_errors
@@ -50,7 +51,9 @@ def preview_of(specification: Specification, rows: int) -> Preview:
         keys = keys.changed({f"cluster.{key}": None for key in keys.under("cluster")})
         keys = _first_file(assembly.open(keys))
         if "tables" not in keys:
-            return _previewed(assembly.job(keys), rows)
+            if (job := assembly.job(keys)).redaction.is_on:
+                plan_job(job)
+            return _previewed(job, rows)
         from donkey.jobs.table_picking import split_tables
 
         preview = Preview()
@@ -58,6 +61,8 @@ def preview_of(specification: Specification, rows: int) -> Preview:
         assembly.dna(keys)
         jobs = {name: assembly.check(own) for name, own in by_table.items()}
         assembly.refuse_unread_keys()
+        with next(iter(jobs.values())).redaction.redacting_errors():
+            plan_tables(keys, jobs)
         for name in islice(jobs, MOST_TABLES):
             preview.tables[name] = _previewed(jobs[name], rows)
         if others := list(jobs)[MOST_TABLES:]:
@@ -81,7 +86,12 @@ def _previewed(job: Job, wanted: int) -> Preview:
         limit = max(wanted, MOST_ROWS_READ)
         slurper = replace(slurper, max_rows=min(slurper.max_rows or limit, limit))
     ledgers: list[Ledger] = []
-    with job.commit.cleanup, job.cleanup, slurp(slurper, settle=ledgers.append) as stream:
+    with (
+        job.redaction.redacting_errors(),
+        job.commit.cleanup,
+        job.cleanup,
+        slurp(slurper, settle=ledgers.append) as stream,
+    ):
         preview.stages.append(("input", stream.schema))
         for gargler in job.garglers:
             stream.through(gargler)
@@ -91,7 +101,7 @@ def _previewed(job: Job, wanted: int) -> Preview:
     frames = [batch.rows for batch in batches]
     preview.rows = pl.concat(frames) if frames else pl.DataFrame(schema=stream.schema.dtypes)
     preview.read = sum(ledger.read for ledger in ledgers)
-    preview.bad = [row for ledger in ledgers for row in ledger.bad_in_order()]
+    preview.bad = [job.redaction.redact_row(r) for each in ledgers for r in each.bad_in_order()]
     return preview
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Literal
 
 import polars as pl
 
@@ -19,12 +20,14 @@ from donkey.slurpers.base import Input
 from donkey.slurpers.shaping import snake
 from donkey.sql.address import Db
 from donkey.sql.connection import Connection
+from donkey.sql.dialects import Table
 from donkey.sql.equality import ColumnEquality
 from donkey.sql.names import split_name
 from donkey.sql.results import Cells, Chunk, Result
 from donkey.sql.service import Databases
 from donkey.sql.statements import code_of, statements
 from donkey.sql.watermark import Since, Watermark
+from donkey.subset.selection import Selection, Subset
 from donkey.types import convert
 from donkey.types.names import typed
 from donkey.types.text import as_text
@@ -48,15 +51,20 @@ class SqlSlurper(Input):
     """Instead of a query, a table or a view, as `name` or `schema.name`."""
     inherited: bool = True
     """In PostgreSQL, whether `table` includes the rows of the tables that inherit from it."""
+    order: Literal["any", "key", "full"] = "any"
+    """That of `table`'s rows: `key` is by primary key; `full`, by all columns if it has none."""
     since: Since | None = None
     """Only the rows from a mark on. `incremental.column` sets these keys."""
     databases: Databases = injected(Databases)
+    subset: Subset = injected(Subset)
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.db.address(self.prefix)
         if bool(self.sql) == bool(self.table):
             raise ConfigError(f"set either {self.prefix}.sql or {self.prefix}.table")
+        if self.sql and self.order != "any":
+            raise ConfigError(f"{self.prefix}.order is for a table", "Add order by to the query.")
 
     @contextmanager
     def read(self) -> Iterator[Source]:
@@ -70,7 +78,11 @@ class SqlSlurper(Input):
                 # One row past the limit shows that the limit was reached.
                 limit = None if self.max_rows is None or watermark else self.max_rows + 1
                 bound = watermark.bound if watermark else None
-                result = connection.select(query, described.columns, bound, limit)
+                order = self._order_by(connection, described)
+                if selection := self._selection:
+                    result = selection.select(connection, described.columns, order, bound)
+                else:
+                    result = connection.select(query + order, described.columns, bound, limit)
             chunks: Iterable[Chunk] = self._fetch(connection, result)
             if connection.address.has_one_connection:
                 # Read to the end on this thread, and leave the connection to the next part.
@@ -107,16 +119,43 @@ class SqlSlurper(Input):
                     "Write a select.",
                 )
             return found[0], Schema(connection.describe(found[0]))
+        table = self.find_table(connection)
+        only = "" if self.inherited or connection.dialect.name != "postgresql" else "only "
+        query = f"select * from {only}{connection.dialect.qualified(table)}"
+        return query, Schema(connection.describe_table(table))
+
+    def find_table(self, connection: Connection) -> Table:
         schema, name = split_name(self.table or "", self._key)
         schema = schema or self.db.schema
         if table := connection.catalog.find(schema, name):
-            only = "" if self.inherited or connection.dialect.name != "postgresql" else "only "
-            query = f"select * from {only}{connection.dialect.qualified(table)}"
-            return query, Schema(connection.describe_table(table))
+            return table
         raise ConfigError(
             f"{self._key}: {connection.address} has no table {self.table}",
             did_you_mean(name, connection.catalog.table_names(schema)),
         )
+
+    @property
+    def _selection(self) -> Selection | None:
+        """A step's own Slurper, such as a lookup's, reads the whole table."""
+        return self.subset.selections.get(self.table or "") if self.prefix == "input" else None
+
+    def _order_by(self, connection: Connection, described: Schema) -> str:
+        if self.order == "any":
+            return ""
+        dialect = connection.dialect
+        terms = list(
+            map(dialect.quoted, connection.catalog.primary_key(self.find_table(connection)))
+        )
+        if not terms and self.order == "full":
+            # Some of PostgreSQL's types have no order, and MySQL's collations leave ties.
+            text = {"postgresql": "cast({} as text)", "mysql": "cast({} as binary)"}.get(
+                dialect.name
+            )
+            terms = [
+                (text if text and c.dtype == pl.String else "{}").format(dialect.quoted(c.name))
+                for c in described
+            ]
+        return f" order by {', '.join(terms)}" if terms else ""
 
     def _later_name(self, column: Column) -> str:
         return folded(snake(column.name) if self.names == "snake" else column.name)
@@ -169,7 +208,7 @@ class SqlSlurper(Input):
         source: str,
         first: int,
     ) -> Batch:
-        fetched, faults = cells()
+        fetched, faults = self._selection.sift(*cells()) if self._selection else cells()
         raw = pl.DataFrame([v.alias(c.name) for v, c in zip(fetched, columns, strict=True)])
         converted = []
         for values, column in zip(raw, columns, strict=True):

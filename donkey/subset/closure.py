@@ -64,9 +64,13 @@ def select_rows(
         linked.setdefault(link.parent, []).extend(link.key.parent_columns)
     selections = {}
     for name, columns in linked.items():
-        source = "only " * (name in without_heirs) + dialect.qualified(Table(name, (), schema=schema))
+        source = "only " * (name in without_heirs) + dialect.qualified(
+            Table(name, (), schema=schema)
+        )
         with connection.translate_errors(f"subset: {name}"):
-            keys = RowKeys(connection, structure[name], source, schema, columns, conditions.get(name))
+            keys = RowKeys(
+                connection, structure[name], source, schema, columns, conditions.get(name)
+            )
         selections[name] = Selection(keys)
     _Walk(connection, selections, links).run(conditions)
     return selections
@@ -166,12 +170,13 @@ class _Walk:
     def _find_chains(self, link: Link, starts: KeySet, down: bool) -> Iterator[pl.Series]:
         (keys, near), (_, far) = self._ends(link, down)
         carried = ", ".join(keys.names(far))
+        bare = ", ".join(name.partition(".")[2] for name in keys.names(far))
         first = keys.find_exactly(keys.names(near), starts.runs[0])
         pairs = zip(keys.names(near), keys.names("donkey_chain"), strict=True)
         # Only a table with no key has nulls here, and the walk then goes on from where this ends.
         is_reached = " and ".join(f"{ours} = {reached}" for ours, reached in pairs)
         chain = (
-            f"with recursive donkey_chain ({', '.join(n.partition('.')[2] for n in keys.names(far))})"
+            f"with recursive donkey_chain ({bare})"
             f" as (select {carried} from {self._join(link)} where {first}"
             f" union select {carried} from donkey_chain, {self._join(link)} where {is_reached})"
         )

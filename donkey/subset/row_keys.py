@@ -85,7 +85,7 @@ class RowKeys:
         return " or ".join(f"({' and '.join(row)})" for row in terms)
 
     def find_at_least(self, names: Sequence[str], runs: Sequence[pl.Series]) -> str:
-        """A condition that an index can serve, and that the rows of these keys meet, among others."""
+        """A condition that an index can serve. Rows with these keys meet it, and others may."""
         count = sum(map(len, runs))
         if not count:
             return "1 = 0"

@@ -127,7 +127,11 @@ class ColumnMask:
     def _largest(self) -> int | None:
         dtype, limits = self.source.dtype, self._limits
         digits = (dtype.precision if isinstance(dtype, pl.Decimal) else limits.length) or 99
-        most = [limits.largest, SMALL_INTEGERS.get(dtype.base_type()), digits < 9 and 10**digits - 1]
+        most = [
+            limits.largest,
+            SMALL_INTEGERS.get(dtype.base_type()),
+            digits < 9 and 10**digits - 1,
+        ]
         return min(filter(None, most), default=None)
 
 

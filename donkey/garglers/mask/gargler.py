@@ -31,7 +31,8 @@ SUGGESTIONS: dict[str, Kind] = {
     r"e ?mail|\bmail\b": "email",
     r"birth|\bdob\b|\bborn\b": "year",
     r"passw|\bpwd\b|secret|token|user ?name|login|\bip\b": "hash",
-    r"phone|mobile|\b(tel|fax|ssn|iban|zip|card)\b|post(al)? ?code|street|address|passport": "shape",
+    r"phone|mobile|\b(tel|fax|ssn|iban|zip|card)\b": "shape",
+    r"post(al)? ?code|street|address|passport": "shape",
     r"(\b|first|last|full|sur|fore|nick)name$": "name",
     r"\b(notes?|comments?)$": "null",
 }
@@ -84,7 +85,7 @@ class MaskGargler(Gargler):
     def bind(self, schema: Schema) -> Step:
         table = self.table_set.current
         rules = self.masks.rules.get((table, self.prefix), TableRules())
-        kinds = _by_column(rules.followed, schema) | self.find_masks(schema)
+        kinds = self.find_masks(schema, rules)
         is_one_of_many = len(self.table_set.names) > 1
         refuse_undecided([self.list_undecided(schema, kinds, table if is_one_of_many else None)])
         limits = _by_column(rules.limits, schema)
@@ -108,27 +109,27 @@ class MaskGargler(Gargler):
             if len(names := list(_by_column(dict.fromkeys(key), schema))) == len(key)
             and any(name in masks and masks[name].may_collide for name in names)
         ]
-        return Step(masked, _refusing_repeats(unique_keys), before=masking) if unique_keys else masking
+        return (
+            Step(masked, _refusing_repeats(unique_keys), before=masking) if unique_keys else masking
+        )
 
-    def find_masks(self, schema: Schema) -> dict[str, Kind]:
-        """The stated masks by column. One that all tables share need not fit this one."""
-        has_others = bool(self.keys.optional) and len(self.table_set.names) != 1
-        is_keep_own = has_others and self._is_own("keep")
-        exempt = set(map(folded, self.keep)) if is_keep_own else set()
-        stated = {}
+    def find_masks(self, schema: Schema, rules: TableRules) -> dict[str, Kind]:
+        """The mask of each column that has one. One that all tables share need not fit this one."""
+        is_one_of_many = len(self.table_set.names) > 1
+        exempt = set(map(folded, self.keep)) if self._is_own("keep") else set()
+        own, shared = {}, {}
         for name, kind in self.as_.items():
-            if schema.find(name, f"{self.prefix}.as.{name}"):
-                self.masks.found.add(f"{self.prefix}.as.{name}")
-            elif has_others and not self._is_own(f"as.{name}"):
-                continue
-            if self._is_own(f"as.{name}") or folded(name) not in exempt:
-                stated[name] = kind
-        if has_others:  # A table's own mask may spell the column in another way than the shared.
-            own = {folded(name) for name in stated if self._is_own(f"as.{name}")}
-            stated = {
-                n: k for n, k in stated.items() if self._is_own(f"as.{n}") or folded(n) not in own
-            }
-        return schema.by_column(stated, f"{self.prefix}.as")
+            key = f"{self.prefix}.as.{name}"
+            if is_found := schema.is_unknown or schema.find(name, key):
+                self.masks.found.add(key)
+            if not is_one_of_many or self._is_own(f"as.{name}"):
+                own[name] = kind
+            elif is_found and folded(name) not in exempt:
+                shared[name] = kind
+        kinds = _by_column(rules.followed, schema)
+        for stated in (shared, own):
+            kinds |= schema.by_column(stated, f"{self.prefix}.as")
+        return kinds
 
     def list_undecided(
         self, schema: Schema, masked: Collection[str], table: str | None

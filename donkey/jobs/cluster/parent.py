@@ -48,6 +48,11 @@ def distribute_job(job: Job, cluster: Cluster, config: Config) -> Job:
         raise ConfigError(
             f"{slurper.prefix}.{option} needs all rows in one place", "Leave out the cluster."
         )
+    if job.redaction.is_on:
+        raise ConfigError(
+            "a job with a mask can't run on a cluster, whose folder would hold the real rows",
+            "Leave out the cluster.",
+        )
     shared = list(takewhile(lambda step: step.shareable, job.garglers))
     parts = pack_parts((slurper, shared), config.recipes, (*keys.folders, Path.cwd()))
     remote = ClusterSlurper(

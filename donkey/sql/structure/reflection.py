@@ -26,10 +26,12 @@ Found = Iterator[tuple[str, T]]
 """Things, each after the name of its table."""
 
 
-def reflect_structure(connection: Connection, schema: str | None) -> dict[str, TableStructure]:
-    """Every table of a schema. A view is not among them."""
+def reflect_structure(
+    connection: Connection, schema: str | None, table: str | None = None
+) -> dict[str, TableStructure]:
+    """One table, or every table of a schema. A view is not among them."""
     with connection.translate_errors():
-        return _reflector(connection, schema, None).read_tables()
+        return _reflector(connection, schema, table).read_tables()
 
 
 def reflect_foreign_keys(

@@ -1,8 +1,8 @@
 """What subsets and masks need to know of the source, worked out before any row moves."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from donkey.config.filling import Config
 from donkey.config.keys import Keys
@@ -20,18 +20,32 @@ from donkey.subset.selection import Selection
 REFERENCE = re.compile(r"table\.(.+?)\.references\.(.+)")
 
 
-def plan_one_table(job: Job) -> None:
-    """For a job with a mask, and without `tables`."""
-    slurper = job.slurper
-    if isinstance(slurper, SqlSlurper) and slurper.table:
+@dataclass(frozen=True)
+class Plan:
+    tables: Sequence[MaskedTable] = ()
+    selections: Mapping[str, Selection] | None = None
+
+    def finish(self, report: Report) -> None:
+        """After the last row, when the columns of all tables are known."""
+        refuse_unused_masks(self.tables)
+        if self.selections is not None:
+            for name, counts in report.tables.items():
+                selection = self.selections.get(name)
+                counts.subset = dict(+selection.counts) if selection else {"whole": counts.read}
+
+
+def plan_job(job: Job) -> None:
+    """For a job that has a mask, and no `tables`."""
+    if isinstance(slurper := job.slurper, SqlSlurper) and slurper.table:
         structure = _reflect(slurper, whole_schema=False)
-        table = MaskedTable(None, next(iter(structure), ""), job)
-        plan_masks([table], structure, {None: read_columns(table)})
+        plan_masks([MaskedTable(None, next(iter(structure), ""), job)], structure, {})
 
 
-@contextmanager
-def planned_tables(keys: Keys, jobs: Mapping[str, Job], report: Report) -> Iterator[None]:
-    """Around the Jobs of all tables, inside the source's snapshot."""
+def plan_tables(keys: Keys, jobs: Mapping[str, Job]) -> Plan:
+    """Call it inside the source's snapshot."""
+    is_masked = any(job.redaction.is_on for job in jobs.values())
+    if not (is_masked or keys.under("subset") or any(map(REFERENCE.fullmatch, keys))):
+        return Plan()
     readers = {n: job.slurper for n, job in jobs.items() if isinstance(job.slurper, SqlSlurper)}
     # A table may have a database of its own.
     shared = [r for name, r in readers.items() if "input.db.url" in jobs[name].keys.optional]
@@ -39,20 +53,15 @@ def planned_tables(keys: Keys, jobs: Mapping[str, Job], report: Report) -> Itera
     structure = _reflect(source, whole_schema=True) if source else {}
     names = {name: _source_name(name, readers.get(name), structure) for name in jobs}
     tables = [MaskedTable(name, names[name], job) for name, job in jobs.items()]
-    steps = [step for table in tables if (step := table.step)]
-    _refuse_lost_masks(keys, tables)
-    if len(tables) == 1 and steps:
-        steps[0].table_set.names = list(jobs)
-    schemas = {table.name: read_columns(table) for table in tables if table.step}
+    if is_masked:
+        _refuse_lost_masks(keys, tables)
+    # The mask of an only table checks its columns itself, before any row moves.
+    schemas = {t.name: read_columns(t) for t in tables if t.step and len(tables) > 1}
     structure = _with_references(keys, structure, tables, schemas)
     plan_masks(tables, structure, schemas)
-    selections = _select(keys, source, structure, names, readers) if keys.under("subset") else None
-    yield
-    if steps:
-        refuse_unused_masks(steps[0].masks, set())
-    for name, counts in report.tables.items() if selections is not None else ():
-        selection = selections and selections.get(name)
-        counts.subset = dict(+selection.counts) if selection else {"whole": counts.read}
+    if not keys.under("subset"):
+        return Plan(tables)
+    return Plan(tables, _select(keys, source, structure, names, readers))
 
 
 def _reflect(slurper: SqlSlurper, *, whole_schema: bool) -> Structure:
@@ -75,6 +84,8 @@ def _source_name(name: str, reader: SqlSlurper | None, structure: Structure) -> 
 def _refuse_lost_masks(keys: Keys, tables: Sequence[MaskedTable]) -> None:
     """A table's own `garglers` replaces the shared list, and with it the mask."""
     shared = Config(keys).get("garglers", tuple[str, ...], ())
+    if not any(table.step for table in tables):
+        raise ConfigError("with tables, a mask can't be the delegate of another step")
     masks = {step.prefix for table in tables if (step := table.step)}.intersection(shared)
     for table in tables:
         if masks and not table.step:
@@ -93,7 +104,9 @@ def _with_references(
     stated = [found for key in keys if (found := REFERENCE.fullmatch(key))]
     structure = dict(structure)
     for table in tables if stated else ():
-        if table.source not in structure and (schema := schemas.get(table.name) or read_columns(table)):
+        if table.source not in structure and (
+            schema := schemas.get(table.name) or read_columns(table)
+        ):
             columns = {name: ColumnDefinition(name, "") for name in schema.names}
             structure = {**structure, table.source: TableStructure(table.source, columns)}
     for found in stated:
@@ -118,7 +131,9 @@ def _select(
             hint = did_you_mean(stated, structure)
             raise ConfigError(f"subset.{stated}: there is no table {stated}", hint)
         if table in conditions:
-            raise ConfigError(f"subset.{stated}: {table} already has a condition", "Join them by or.")
+            raise ConfigError(
+                f"subset.{stated}: {table} already has a condition", "Join them by or."
+            )
         conditions[table] = config.get(f"subset.{stated}", Sql)
     if config.faults:
         raise config.faults[0]
@@ -134,5 +149,5 @@ def _select(
                 f"{name} is part of the subset, so it can't have a source of its own",
                 "To change its rows, give it a step.",
             )
-    source.subset.selections = selections
+        reader.subset.selections[reader.table] = selections[name]
     return selections

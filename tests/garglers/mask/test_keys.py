@@ -1,0 +1,106 @@
+"""Masks over several tables, and over what a database says of its columns."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from donkey import ConfigError, DataError
+
+MASK = {"garglers": "mask", "mask.secret": "a secret for these tests", "tables": "*"}
+PEOPLE = [
+    "create table person (id smallint primary key, boss int, email varchar(30) unique,"
+    " badge char(6), name varchar(7))",
+    "create table visit (n int primary key, guest smallint, contact varchar(16), name text,"
+    " foreign key (guest) references person (id), foreign key (contact) references person (email))",
+    "insert into person values (1, null, 'ada@real.org', 'ab', 'Ada K'), (2, 1, null, null, 'Bo')",
+    "insert into visit values (1, 2, 'ada@real.org', 'Tour'), (2, null, null, 'Talk')",
+]
+
+
+def read(folder, table):
+    return [line.split(",") for line in (folder / f"out/{table}.csv").read_text().splitlines()[1:]]
+
+
+@pytest.fixture
+def job(sqlite):
+    sqlite.execute(*PEOPLE)
+    return MASK | {"input.db.url": sqlite.url, "output.dirname": "out"}
+
+
+def test_columns_follow_their_key_and_fit_their_tables(database, launch):
+    database.execute(*PEOPLE)
+    keys = {"mask.as.id": "hash", "mask.as.email": "email", "mask.as.badge": "hash"}
+    keys |= {"mask.as.name": "name", "table.visit.mask.keep": "n,name,guest"}
+    keys |= {"table.person.references.boss": "person.id"}
+    launch(MASK | keys | {"input.db.url": database.url, "output.db.url": "sqlite:///out.db"})
+    with closing(sqlite3.connect("out.db")) as out:
+        bo, ada = out.execute("select * from person order by boss is null").fetchall()
+        visits = out.execute("select * from visit order by n").fetchall()
+    assert 2 < ada[0] == bo[1] < 2**15
+    assert (len(ada[2]), len(ada[3]), len(ada[4])) == (16, 6, 7)
+    assert ada[2].endswith("@example.com")
+    assert visits == [(1, bo[0], ada[2], "Tour"), (2, None, None, "Talk")]
+
+
+def test_one_error_has_the_lines_for_all_tables(job, launch, folder):
+    job |= {"mask.keep": "id,n"}
+    with pytest.raises(ConfigError) as error:
+        launch(job)
+    lines = [line for line in error.value.args if line.startswith("table.")]
+    assert lines == [
+        "table.person.mask.as.email=email",
+        "table.person.mask.as.name=name",
+        "table.person.mask.keep=id,boss,badge",
+        "table.visit.mask.as.name=name",
+        "table.visit.mask.keep=n,guest,contact",
+    ]
+    assert error.value.report.read == 0
+    launch(job | dict(line.split("=") for line in lines))
+    assert read(folder, "visit")[0][2] == read(folder, "person")[0][2] != "ada@real.org"
+
+
+@pytest.mark.parametrize(
+    ("keys", "message"),
+    [
+        ({"mask.as.emial": "email"}, "no table has a column emial\n  Did you mean email"),
+        ({"table.visit.mask.as.badge": "hash"}, "there is no column badge"),
+        ({"mask.as.guest": "hash"}, "visit.guest refers to person.id, so the two need the same"),
+        ({"mask.as.guest": "shape", "mask.as.id": "hash"}, "need the same mask"),
+        ({"mask.as.id": "hash", "table.visit.mask.secret": "x" * 16}, "same mask and secret"),
+        ({"table.visit.garglers": "filter", "table.visit.filter.where": "n > 0"}, "leaves out"),
+        (
+            {"garglers": None, "table.person.garglers": "mask", "mask.as.id": "hash"},
+            "visit has no mask step",
+        ),
+    ],
+)
+def test_refusals_come_before_any_row(job, launch, keys, message):
+    with pytest.raises(ConfigError, match=message) as error:
+        launch(job | {"mask.keep": "*"} | keys)
+    assert error.value.report.read == 0
+
+
+def test_files_follow_stated_references(launch, folder):
+    (folder / "in").mkdir()
+    (folder / "in/person.csv").write_text("id,name\n7,Ada\n")
+    (folder / "in/visit.csv").write_text("guest\n7\n")
+    keys = {"mask.as.id": "hash", "mask.keep": "name", "table.visit.references.guest": "person.id"}
+    launch(MASK | keys | {"input.dirname": "in", "output.dirname": "out"})
+    assert read(folder, "visit") == [read(folder, "person")[0][:1]] == [["520120367"]]
+
+
+def test_a_job_of_one_table_follows_its_own_keys_and_stays_unique(sqlite, launch, folder):
+    sqlite.execute(
+        "create table t (id integer primary key, up int references t, code text unique)",
+        "insert into t values (7, 7, null), (8, 7, null)",
+        *(f"insert into t values ({n + 9}, 7, '{c}')" for n, c in enumerate("abcdefghijklmnopq")),
+    )
+    job = MASK | {"tables": None, "input.db.url": sqlite.url, "input.table": "t"}
+    job |= {"mask.as.id": "hash", "mask.as.code": "shape", "output.filename": "out/t.csv"}
+    with pytest.raises(DataError, match="column code: it must be unique"):
+        launch(job)
+    report = launch(job | {"rejects.max": 99})
+    rows = read(folder, "t")
+    assert rows[0] == ["520120367", "520120367", ""]
+    assert len({row[2] for row in rows}) == report.written - 1

@@ -107,15 +107,15 @@ class Pseudonyms:
     def _round_value(self, halves: Numbers, turn: int, low: int, side: int) -> Numbers:
         def hash_halves(some: Numbers) -> Numbers:
             texts = name + pl.Series(some).cast(pl.String)
-            return self._hash(texts, "number", 8 * ROUNDS).view("<u8") % side
+            return self._hash(texts, "number", 8 * ROUNDS).view("<u8") % np.uint64(side)
 
         name = f"{low} {side} "
         if side > MOST_TABULATED:
             distinct, at = np.unique(halves, return_inverse=True)
-            return hash_halves(distinct)[at, turn]
+            return hash_halves(distinct)[:, turn].take(at)
         if name not in self._round_tables:
             self._round_tables[name] = hash_halves(np.arange(side, dtype=np.uint64))
-        return self._round_tables[name][halves, turn]
+        return self._round_tables[name][:, turn].take(halves.astype(np.intp))
 
     def _hash(self, texts: pl.Series, purpose: str, size: int) -> Bytes:
         """A row of bytes for each text: BLAKE2b in its keyed mode, which is a MAC as HMAC is."""

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 from donkey import DonkeyError
-from donkey.cli.commands import commands
+from donkey.cli.main import donkey as command_line
 
 SECRET = "a secret for these tests"
 PRIVATE = ("zelda", "fitzgerald", "4711", SECRET)
@@ -29,12 +29,12 @@ CASES = {
     "json document": ("in.json", '[{"who":"Ada"} Zelda]', {}),
     "json member": ("in.jsonl", '{"who":"Ada"}\n{"who":{"zelda":1,"zelda":2}}\n', {}),
     "xml": ("in.xml", "<r><p><who>Ada</who></p><p><who>&Zelda;</who></p></r>", {}),
-    "cast": ("in.csv", CSV, {"garglers": "map,mask", "map.sql.n": "cast(upper(who) as int)"}),
+    "cast": ("in.csv", CSV, {"garglers": "map,mask", "map.sql.who": "cast(upper(who) as int)"}),
     "function": ("in.csv", CSV, {"garglers": "filter,mask", "filter.call": f"{__name__}:refuse"}),
     "lookup": (
         "in.csv",
         CSV + "3,Zelda\n4,Zelda\n",
-        {"garglers": "lookup,mask", "lookup.input.filename": "in.csv", "lookup.keys": "who"},
+        {"garglers": "lookup,mask", "lookup.input.filename": "in.csv", "lookup.on": "who"},
     ),
     "the mask": ("in.csv", CSV, {"mask.as.who": "year"}),
     "output": ("in.csv", "id,who\n=1+1,Zelda\n", {}),
@@ -68,7 +68,7 @@ def test_errors_rejects_and_previews(case, launch, folder, caplog):
         assert_nothing_shows(*said)
     (folder / "job.properties").write_text("".join(f"{k}={v}\n" for k, v in job.items()))
     for command in (["preview", "-v"], ["run", "--report", "report.json"], ["config"]):
-        assert_nothing_shows(CliRunner().invoke(commands, [*command, "job.properties"]).output)
+        assert_nothing_shows(CliRunner().invoke(command_line, [*command, "job.properties"]).output)
     assert_nothing_shows((folder / "report.json").read_text())
 
 
@@ -77,7 +77,7 @@ def test_a_bad_row_still_has_its_place_and_its_reason(launch, folder):
     keys = {"input.filename": "in.csv", "output.filename": "out.csv", "input.type.who": "long"}
     launch(MASK | keys | {"rejects.max": 1})
     assert (folder / "donkey.rejects.csv").read_text().splitlines()[1] == (
-        '"in.csv","3","column who: *** is not a whole number","***"'
+        '"in.csv","3","column who: *** is not a number","***"'
     )
 
 

@@ -198,7 +198,7 @@ def _source_keys(reading: Reading, *, is_one_table: bool) -> dict[str, str]:
         if place.kind != "database":
             raise ConfigError("--sql needs a database as the source", "For a filter, use --where.")
         own = {"input.sql": literal(reading.sql)}
-    elif place.kind in ("file", "rows") and not (picked and _has_several_tables(reading)):
+    elif place.kind == "rows" or (place.kind == "file" and not _picks_tables(reading)):
         own, values = values, {}
     else:
         return {"tables": literal(spelt(picked or "*")), **values}
@@ -211,8 +211,11 @@ def _source_keys(reading: Reading, *, is_one_table: bool) -> dict[str, str]:
     return ({"tables": "*"} if is_listed else {}) | values | own
 
 
-def _has_several_tables(reading: Reading) -> bool:
+def _picks_tables(reading: Reading) -> bool:
+    """Whether `--table` picks among a file's tables. If not, it names the only one."""
     place = reading.place
+    if not reading.tables or any("*" in name for name in reading.tables):
+        return bool(reading.tables)
     member = reading.stated_keys().get("input.member")
     is_open = place.kind == "file" and "input.sheet" not in reading.settings
     return is_open and len(list_file(place.path, member, Report().note)) > 1
@@ -267,7 +270,7 @@ def _table_keys(reading: Reading, writing: Writing, spitter: str) -> dict[str, s
     elif not writing.mode:
         values["tables.require_empty"] = "true"
     names_the_target = reading.sql or reading.place.kind in ("file", "rows")
-    if names_the_target and "." in "".join(reading.tables) and not _has_several_tables(reading):
+    if names_the_target and "." in "".join(reading.tables) and not _picks_tables(reading):
         values["output.table"] = literal(reading.tables[0])  # It is schema.name.
     return {key: value for key, value in values.items() if value}
 

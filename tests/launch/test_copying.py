@@ -192,3 +192,16 @@ def test_a_second_copy_offers_to_guess_as_the_first_did(sqlite):
         copy("people.csv", sqlite.url, mode="replace")
     copy("people.csv", sqlite.url, mode="replace", set={"input.types": "guess"})
     assert read(sqlite.url).rows() == TYPED
+
+
+def test_a_stated_sheet_is_the_only_table(shop):
+    copy(shop, "book.xlsx")
+    report = copy("book.xlsx", "new.db", set={"input.sheet": "orders"})
+    assert {name: own.written for name, own in report.tables.items()} == {"book": 1}
+
+
+def test_table_names_the_only_table_unless_it_is_a_pattern(donkey, sqlite):
+    assert donkey("copy", "-", sqlite.url, "--table", "piped", input=PEOPLE).returncode == 0
+    copy("people.csv", sqlite.url, table="p*")
+    assert sqlite.tables() == ["people", "piped"]
+    assert read(sqlite.url, table="piped").rows() == TYPED

@@ -75,6 +75,8 @@ def list_place(
             return list_database(connection, database.schema)
     if folder:
         return list_folder(folder, ext, note)
+    if file and f"{prefix}.sheet" in keys:
+        return [SourceTable(table_name(file), {})]
     if file:
         return list_file(file, config.get(f"{prefix}.member"), note)
     url = config.get(f"{prefix}.url")
@@ -124,6 +126,7 @@ def match_tables(
             raise ConfigError(
                 f"{key}: no table matches {pattern}",
                 did_you_mean(pattern, exact) or f"The source has {list_some(list(exact))}.",
+                "For the tables of another schema, set input.db.schema." * ("." in pattern),
             )
         matched |= {table.name: table for table in found}
     return matched

@@ -14,6 +14,7 @@ __all__ = [
     "Batch",
     "Cache",
     "CacheGargler",
+    "CheckGargler",
     "Cleanup",
     "Clock",
     "Collector",
@@ -57,6 +58,7 @@ __all__ = [
     "PassingError",
     "Poller",
     "PropertiesSlurper",
+    "QueryGargler",
     "Rejects",
     "Reply",
     "Report",
@@ -102,6 +104,7 @@ _MODULES = {
     "Clock": "donkey.core.services",
     "Collector": "donkey.spitters.collector",
     "Column": "donkey.core.schema",
+    "CheckGargler": "donkey.garglers.check",
     "ColumnsGargler": "donkey.garglers.columns",
     "Commit": "donkey.core.commit",
     "CommitError": "donkey.core.errors",
@@ -134,6 +137,7 @@ _MODULES = {
     "Link": "donkey.jobs.link",
     "Lock": "donkey.jobs.lock",
     "LookupGargler": "donkey.garglers.lookup",
+    "QueryGargler": "donkey.garglers.query",
     "MapGargler": "donkey.garglers.map",
     "MaskGargler": "donkey.garglers.mask",
     "ParquetSlurper": "donkey.slurpers.parquet",
@@ -189,6 +193,7 @@ if TYPE_CHECKING:
     from donkey.core.services import Cleanup, Clock, Service, injected
     from donkey.files.http import HttpClient, Reply
     from donkey.garglers.cache import CacheGargler
+    from donkey.garglers.check import CheckGargler
     from donkey.garglers.columns import ColumnsGargler
     from donkey.garglers.diff import DiffGargler
     from donkey.garglers.filter import FilterGargler
@@ -196,6 +201,7 @@ if TYPE_CHECKING:
     from donkey.garglers.lookup import LookupGargler
     from donkey.garglers.map import MapGargler
     from donkey.garglers.mask import MaskGargler
+    from donkey.garglers.query import QueryGargler
     from donkey.garglers.schema import SchemaGargler
     from donkey.jobs.incremental import Incremental
     from donkey.jobs.link import Jobs, Link

@@ -175,6 +175,8 @@ class Config:
         """Text for a path or a list is read as a key's would be."""
         if wanted.shape is Shape.SLURPER and self.wrap_rows:
             value = self.wrap_rows(self, value, key)
+        if wanted.shape is Shape.SLURPERS and (wrap := self.wrap_rows):
+            return {n: self.adopt(wrap(self, each, f"{key}.{n}")) for n, each in value.items()}
         is_parsed = (get_origin(wanted.hint) or wanted.hint) in (Path, tuple)
         if isinstance(value, str) and (is_parsed or wanted.hint == Location):
             return value_of(Setting(value, Path.cwd(), final=True), wanted.hint, self._import)
@@ -204,6 +206,10 @@ class Config:
             case Shape.SLURPER:
                 assert self.pick_slurper
                 return self.pick_slurper(self, key) if below or wanted.required else ABSENT
+            case Shape.SLURPERS:
+                assert self.pick_slurper
+                names = dict.fromkeys(k.partition(".")[0] for k in below if "." in k)
+                return {name: self.pick_slurper(self, f"{key}.{name}") for name in names}
             case Shape.SERVICE:
                 return self.service(wanted.hint)
         return self._supplied(wanted, prefix)

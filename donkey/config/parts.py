@@ -26,6 +26,7 @@ class Shape(Enum):
     GROUP = auto()  # prefix.field.*
     GROUPS = auto()  # prefix.NAME.*
     SLURPER = auto()  # prefix.field.*, for whichever Slurper those keys pick
+    SLURPERS = auto()  # prefix.field.NAME.*, likewise
     SERVICE = auto()  # none: the Wirer provides it
     SUPPLIED = auto()  # none
 
@@ -63,6 +64,8 @@ class Field:
         if self.hint is Slurper:
             return Shape.SLURPER
         if (get_origin(self.hint) or self.hint) in (Mapping, dict):
+            if self.item_type is Slurper:
+                return Shape.SLURPERS
             return Shape.GROUPS if is_dataclass(self.item_type) else Shape.PER_NAME
         return Shape.GROUP if is_dataclass(self.hint) else Shape.VALUE
 
@@ -107,6 +110,8 @@ def keys_of(part: Any) -> Iterator[Key]:
                 yield Key(f"{field.key}.NAME", "", meaning, owner)
             case Shape.SLURPER:
                 yield Key(f"{field.key}.*", "required" if field.required else "", meaning, owner)
+            case Shape.SLURPERS:
+                yield Key(f"{field.key}.NAME.*", "", meaning, owner)
             case Shape.GROUP | Shape.GROUPS:
                 single = field.shape is Shape.GROUP
                 for key in keys_of(field.hint if single else field.item_type):

@@ -3,10 +3,12 @@
 A part's fields are its keys. Besides these types, a field may be a `str`, `int`, `float`, `bool`,
 `Decimal`, `Path`, `Literal`, `Callable` (`module:function`), `tuple[X, ...]` (a list),
 `Mapping[str, X]` (`prefix.field.COLUMN`), a dataclass (`prefix.field.*`), a `Slurper` or a service.
-A `Mapping[str, SomeDataclass]` takes `prefix.NAME.*`. A trailing underscore is not part of the key.
+A `Mapping[str, SomeDataclass]` takes `prefix.NAME.*`, and a `Mapping[str, Slurper]` takes
+`prefix.field.NAME.*`. A trailing underscore is not part of the key.
 """
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Iterable
 from enum import Enum, auto
 from pathlib import Path
 from typing import Annotated, Any
@@ -52,3 +54,8 @@ DryRun = Annotated[bool, Reading.DRY_RUN]
 
 Importer = Annotated[Callable[[str], Any], Reading.IMPORTER]
 """Not a key: imports a `module:name` from the job's folder or the working directory."""
+
+
+def may_call(function: str, expressions: Iterable[Sql | None]) -> bool:
+    """Whether any of them names the function. A part must tell before they are parsed."""
+    return any(re.search(rf"\b{function}\b", sql or "", re.IGNORECASE) for sql in expressions)

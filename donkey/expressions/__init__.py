@@ -10,7 +10,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import polars as pl
-from sqlglot import exp
 
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
@@ -18,6 +17,7 @@ from donkey.core.schema import Schema
 from donkey.core.services import Clock
 from donkey.expressions import casts
 from donkey.expressions.compiler import Compiler
+from donkey.expressions.identifiers import ROW_NUMBER
 from donkey.expressions.parser import parse_expression
 from donkey.expressions.terms import NUMBERS, Kind, Scope
 from donkey.types import Converted
@@ -38,19 +38,27 @@ class Expression:
         compiler = Compiler(schema, (clock or Clock()).now())
         with _errors_under(key):
             tree = parse_expression(text)
-            term = compiler.column(tree) if type(tree) is exp.Column else compiler.term(tree)
+            term = compiler.whole_value(tree)
             if condition:
                 term = casts.boolean(compiler.term(tree) if term.column.json else term)
             self._term = casts.text(term) if term.kind is Kind.NULL else casts.series(term)
-        self._key = key
+        self._key, self._rows_seen = key, 0
         self.column = self._term.column
         """The type of the result."""
         self.is_number = term.kind in NUMBERS
         self.needs = frozenset(compiler.columns)
 
     def __call__(self, batch: Batch) -> Converted:
-        """A value for each row. It may be called on several threads."""
-        scope = Scope(batch.rows.get_column, len(batch), self._key)
+        """A value for each row. Several threads may call it, unless it has `row_number()`."""
+        first = self._rows_seen + 1
+        self._rows_seen += len(batch)
+
+        def column(name: str) -> pl.Series:
+            if name == ROW_NUMBER:
+                return pl.int_range(first, first + len(batch), eager=True)
+            return batch.rows.get_column(name)
+
+        scope = Scope(column, len(batch), self._key)
         values: pl.Series = scope.broadcast(scope(self._term))
         return Converted(values, scope.faults)
 

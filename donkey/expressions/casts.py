@@ -21,7 +21,7 @@ from donkey.expressions.terms import (
     literal,
 )
 from donkey.types import Conversion, Converted
-from donkey.types.date_formats import usual_format
+from donkey.types.date_formats import ENDS_IN_ZONE, usual_format
 from donkey.types.names import DATETIME, MOST_DIGITS, TIMESTAMP, type_name
 from donkey.types.number_grammar import FIXED_POINT
 from donkey.types.numbers import NumberReader
@@ -182,7 +182,7 @@ class _Clocks:
     def __call__(self, texts: pl.Series) -> Converted:
         zoned = texts.str.len_bytes() > len("2024-01-31")
         if zoned.any():
-            zoned = texts.str.contains(r":[0-9.,]+ ?(?:[Zz]|UTC|GMT|[+-][0-9:]+) *$")
+            zoned = texts.str.contains(ENDS_IN_ZONE)
         values, faults = self.zoneless(pick(zoned, None, texts) if zoned.any() else texts)
         if zoned.any():
             instants, more = self.instants(pick(zoned, texts, None))

@@ -13,6 +13,7 @@ from donkey.core.errors import ColumnError, ConfigError, did_you_mean
 from donkey.core.schema import Column, Schema, Spelling, unnamed
 from donkey.expressions import arithmetic, casts, dates, logic, strings
 from donkey.expressions.functions import call_function, function_named
+from donkey.expressions.json import pick_json
 from donkey.expressions.parser import Node, sql_text
 from donkey.expressions.terms import Kind, Term, literal
 from donkey.types.json_values import unquote_json
@@ -58,6 +59,18 @@ class Compiler:
             self.columns[column.name] = Term(column, lambda s: unnamed(s.column(column.name)))
         return self.columns[column.name]
 
+    def whole_value(self, node: Node) -> Term:
+        """As `term`, but JSON stays JSON."""
+        match node:
+            case exp.Column() if isinstance(node.this, exp.Identifier):
+                return self.column(node)
+            case exp.JSONExtract() | exp.JSONExtractScalar():
+                document, step = self.whole_value(node.this), self.term(node.expression)
+                return pick_json(document, step, as_text=isinstance(node, exp.JSONExtractScalar))
+            case exp.Paren():
+                return self.whole_value(node.this)
+        return self.term(node)
+
     def term(self, node: Any) -> Term:
         if type(node) in COMPARISONS:
             return logic.compare(COMPARISONS[type(node)], *self._sides(node))
@@ -67,8 +80,8 @@ class Compiler:
 
     def _leaf(self, node: Node) -> Term | None:
         match node:
-            case exp.Column() if isinstance(node.this, exp.Identifier):
-                term = self.column(node)
+            case exp.Column(this=exp.Identifier()) | exp.JSONExtract() | exp.JSONExtractScalar():
+                term = self.whole_value(node)
                 return _unwrap_json(term) if term.column.json else term
             case exp.Literal() if node.is_string:
                 return literal(node.this, pl.String(), self.spelling)
@@ -133,6 +146,10 @@ class Compiler:
                 return dates.duration(self._spans(node))
             case exp.Extract():
                 return dates.part(node.name, self.term(node.expression))
+            case exp.AtTimeZone():
+                return dates.at_time_zone(*self._arguments(node, "this", "zone"))
+            case exp.Window() if sql_text(node).lower() == "row_number() over ()":
+                return self.term(node.this)
             case exp.Trim():
                 name = TRIMS.get(node.args.get("position") or "", "trim")
                 return call_function(name, self._arguments(node, "this", "expression"))
@@ -225,4 +242,5 @@ def _negated_if(node: Node, term: Term) -> Term:
 def _refuse(node: Node) -> Term:
     if node.find(exp.Select, exp.Subquery):
         raise ConfigError("an expression can't hold a subquery", "A lookup step joins other rows.")
-    raise ConfigError(f"{sql_text(node)} is not supported in an expression")
+    hint = "The query step has windows." if isinstance(node, exp.Window) else ""
+    raise ConfigError(f"{sql_text(node)} is not supported in an expression", hint)

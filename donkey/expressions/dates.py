@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from donkey.core.errors import ConfigError, did_you_mean, shown
-from donkey.core.schema import Column
-from donkey.expressions import casts
+from donkey.core.schema import UNIT_DIGITS, Column
+from donkey.expressions import casts, logic, strings
 from donkey.expressions.coercion import coerce_for_comparison
 from donkey.expressions.terms import (
     BOOLEAN,
@@ -22,8 +22,10 @@ from donkey.expressions.terms import (
     polars_term,
     refuse_where,
 )
+from donkey.types.date_formats import ENDS_IN_ZONE
 from donkey.types.names import DATETIME, TIMESTAMP
 from donkey.types.text import format_column
+from donkey.types.zones import zone_of
 
 PARTS: dict[str, Callable[[pl.Expr], pl.Expr]] = {
     "year": lambda at: at.dt.year(),
@@ -74,7 +76,8 @@ def duration(parts: list[Span]) -> Term:
 
 
 def part(name: str, term: Term) -> Term:
-    name = _named(name, PARTS)
+    if (name := _named(name, [*PARTS, "epoch"])) == "epoch":
+        return epoch(term)
     if term.column.dtype != pl.Time or name not in CLOCK_UNITS:
         term = casts.clock(term)
         term = _timed(term) if name in CLOCK_UNITS else term
@@ -107,7 +110,10 @@ def last_day(term: Term) -> Term:
 
 def date_diff(name: Term, start: Term, end: Term) -> Term:
     """How many borders of that period lie between them."""
-    unit = _named(constant_text(name, "the period"), [*MONTHS_IN, "day"])
+    unit = _named(constant_text(name, "the period"), [*MONTHS_IN, "day", *CLOCK_UNITS])
+    if unit in CLOCK_UNITS:
+        first, last = (_count_since_1970(term, unit) for term in (start, end))
+        return polars_term(LONG, operator.sub, last, first)
 
     def number(at: pl.Expr) -> pl.Expr:
         if unit == "day":
@@ -115,6 +121,51 @@ def date_diff(name: Term, start: Term, end: Term) -> Term:
         return (at.dt.year().cast(LONG) * 12 + at.dt.month() - 1) // MONTHS_IN[unit]
 
     return polars_term(LONG, lambda a, b: number(b) - number(a), date(start), date(end))
+
+
+def make_date(year: Term, month: Term, day: Term) -> Term:
+    def spell(*parts: pl.Expr) -> pl.Expr:
+        padded = (n.cast(pl.String).str.zfill(w) for n, w in zip(parts, (4, 2, 2), strict=True))
+        return pl.concat_str(padded, separator="-")
+
+    spelt = polars_term(Column("", untyped=True), spell, *map(casts.whole, (year, month, day)))
+    return casts.convert_term(spelt, pl.Date())
+
+
+def epoch(term: Term) -> Term:
+    """The seconds since 1970, or those of a duration, with any fraction."""
+    if isinstance(dtype := term.column.dtype, pl.Duration):
+        since = pl.Datetime(dtype.time_unit)
+        term = polars_term(since, lambda span: span.to_physical().cast(since), term)
+    else:
+        term = _instant(term)
+    seconds = format_column(replace(term.column, name="0"), "epoch", "epoch")
+    return casts.exact(polars_term(casts.ANY_SCALE, lambda _: seconds, term))
+
+
+def at_time_zone(term: Term, zone: Term) -> Term:
+    """An instant gives that zone's clock. A time with no zone is taken as that zone's."""
+    zone_of(name := constant_text(zone, "the time zone"), "at time zone")
+    casts.expect(term, {Kind.MOMENT}, "a date")
+
+    def in_zone(of: Term) -> Term:
+        column = replace(of.column, spelling=replace(of.column.spelling, timezone=name))
+        return derive_term(column, lambda scope: scope(of), of)
+
+    def moved(is_instant: bool) -> Term:
+        result = casts.clock(in_zone(_instant(term))) if is_instant else _instant(in_zone(term))
+        return derive_term(_like(term, result.column.dtype), lambda scope: scope(result), result)
+
+    if term.kind is Kind.MOMENT:
+        return moved(bool(getattr(term.column.dtype, "time_zone", None)))
+    if format := term.column.spelling.format:
+        return moved(bool(re.search(ZONED, format)))
+    is_zoned = strings.regexp_like(term, literal(ENDS_IN_ZONE, pl.String()))
+    if is_zoned.constant:
+        return moved(is_zoned.value)
+    # Each untyped cell may be either, so the result is untyped too.
+    either = logic.if_(is_zoned, casts.text(moved(True)), casts.text(moved(False)))
+    return derive_term(replace(_like(term, pl.String()), untyped=True), lambda s: s(either), either)
 
 
 def strptime(term: Term, format: Term) -> Term:
@@ -165,6 +216,21 @@ def difference(later: Term, earlier: Term) -> Term:
     return polars_term(
         pl.Duration(getattr(one.column.dtype, "time_unit", "us")), operator.sub, one, other
     )
+
+
+def _instant(term: Term) -> Term:
+    """A time with no zone is in that of its column."""
+    casts.expect(term, {Kind.MOMENT}, "a date")
+    dtype = term.column.dtype
+    unit = dtype.time_unit if isinstance(dtype, pl.Datetime) else "us"
+    return casts.convert_term(term, pl.Datetime(unit, "UTC"))
+
+
+def _count_since_1970(term: Term, unit: str) -> Term:
+    instant = _instant(term)
+    digits = UNIT_DIGITS[getattr(instant.column.dtype, "time_unit", "us")]
+    ticks = SECONDS_IN[unit] * 10**digits
+    return polars_term(LONG, lambda at: at.to_physical() // ticks, instant)
 
 
 def _moved(term: Term, span: Span, sign: int) -> Term:

@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from donkey.core.errors import ConfigError, did_you_mean
-from donkey.expressions import arithmetic, dates, logic, strings
+from donkey.expressions import arithmetic, dates, identifiers, logic, strings
 from donkey.expressions.terms import Term
+from donkey.expressions.to_char import to_char
 
 Function = Callable[..., Term]
 
@@ -46,6 +47,13 @@ _UNDER_THEIR_NAMES: dict[str, Function] = {
     "lpad": partial(strings.pad, True),
     "rpad": partial(strings.pad, False),
     "split_part": strings.split_part,
+    "string_split": strings.split,
+    "repeat": strings.repeat,
+    "translate": strings.translate,
+    "md5": partial(identifiers.digest, "md5"),
+    "sha256": partial(identifiers.digest, "sha256"),
+    "uuid": identifiers.uuid,
+    "row_number": identifiers.row_number,
     "strpos instr": strings.position,
     "starts_with": strings.starts_with,
     "ends_with": strings.ends_with,
@@ -58,6 +66,9 @@ _UNDER_THEIR_NAMES: dict[str, Function] = {
     "date_trunc": dates.date_trunc,
     "date_diff datediff": dates.date_diff,
     "last_day": dates.last_day,
+    "make_date": dates.make_date,
+    "epoch": dates.epoch,
+    "to_char": to_char,
     "strftime": dates.strftime,
     "strptime": dates.strptime,
     **{name: partial(dates.part, name) for name in dates.PERIODS},
@@ -71,12 +82,13 @@ def function_named(name: str) -> Function:
         raise ConfigError(
             f"{name} is an aggregate, and an expression sees one row at a time",
             "Within a row, use least or greatest." if name in ("min", "max") else "",
+            "The query step groups rows.",
         )
     if name not in FUNCTIONS:
         raise ConfigError(
             f"there is no function {name}",
             did_you_mean(name, FUNCTIONS),
-            "A Python function can do what SQL here can't: see the key `call`.",
+            "The query step has all of DuckDB's functions, and the key `call` takes one in Python.",
         )
     return FUNCTIONS[name]
 

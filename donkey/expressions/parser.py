@@ -24,9 +24,13 @@ class _Donkey(Dialect):
 
     class Parser(BaseParser):
         FUNCTIONS: ClassVar[dict[str, Any]] = {}
+        LAMBDAS: ClassVar[dict[Any, Any]] = {}  # Or `upper(a -> 'b')` would hold one.
         FUNCTION_PARSERS: ClassVar[dict[str, Any]] = {
             name: BaseParser.FUNCTION_PARSERS[name] for name in WITH_KEYWORDS
         }
+
+    def to_json_path(self, path: Node | None) -> Node | None:
+        return path
 
 
 def parse_expression(text: str) -> Node:

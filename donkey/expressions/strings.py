@@ -23,6 +23,7 @@ from donkey.expressions.terms import (
 SPACE = literal(" ", pl.String())
 FAR = 2**31 - 1
 WIDEST_PAD = 10_000
+LONGEST_REPEAT = 1_000_000
 
 NO_FLAGS = literal("", pl.String())
 WILDCARDS = {"%": ".*", "_": "."}
@@ -166,6 +167,29 @@ def split_part(term: Term, separator: Term, number: Term) -> Term:
         number, polars_term(BOOLEAN, lambda n: n == 0, number), "parts count from 1"
     )
     return _new_text(build, term, text(separator), number)
+
+
+def split(term: Term, separator: Term) -> Term:
+    return polars_term(pl.List(pl.String), lambda s, x: s.str.split(x), text(term), text(separator))
+
+
+def repeat(term: Term, count: Term) -> Term:
+    def build(s: pl.Expr, n: pl.Expr) -> pl.Expr:
+        return s.repeat_by(n.clip(0) * _length(s).sign()).list.join("")
+
+    term, count = text(term), whole(count)
+    too_long = polars_term(
+        BOOLEAN, lambda s, n: _length(s) * _near(n) > LONGEST_REPEAT, term, count
+    )
+    reason = f"repeat would give over {LONGEST_REPEAT:,} characters"
+    return _new_text(build, refuse_where(term, too_long, reason), count)
+
+
+def translate(term: Term, old: Term, new: Term) -> Term:
+    """Each character of `old` becomes the one at its place in `new`, or goes if there is none."""
+    olds, news = (constant_text(each, "what translate replaces") for each in (old, new))
+    changes = {char: news[olds.index(char) :][:1] for char in olds}
+    return _new_text(lambda s: s.str.replace_many(changes) if changes else s, term)
 
 
 def position(term: Term, sought: Term) -> Term:

@@ -9,7 +9,7 @@ import polars as pl
 from donkey.cache.service import Cache
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError
-from donkey.core.fields import Prefix, Sql
+from donkey.core.fields import Prefix, Sql, may_call
 from donkey.core.roles import Gargler, Names, Step
 from donkey.core.schema import Schema
 from donkey.core.services import Clock, injected
@@ -39,6 +39,10 @@ class FilterGargler(Gargler):
                 f"Set {self.prefix}.where, {self.prefix}.call or {self.prefix}.cached.",
             )
 
+    @property
+    def shareable(self) -> bool:
+        return not may_call("row_number", [self.where])
+
     def bind(self, schema: Schema) -> Step:
         bound = [
             *([self._where(self.where, schema)] if self.where else ()),
@@ -52,7 +56,8 @@ class FilterGargler(Gargler):
                 batch = sieve(batch) if batch else batch
             return batch
 
-        return Step(schema, apply, pure=not (self.cached or self.call), needs=used.union)
+        pure = self.shareable and not (self.cached or self.call)
+        return Step(schema, apply, pure=pure, needs=used.union)
 
     def _where(self, where: str, schema: Schema) -> tuple[Sieve, Names]:
         from donkey.expressions import Expression

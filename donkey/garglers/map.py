@@ -1,7 +1,8 @@
 """Makes each row anew, field by field."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from itertools import starmap
 from typing import Any, Literal, NamedTuple
@@ -10,8 +11,8 @@ import polars as pl
 
 from donkey.cache.service import Cache
 from donkey.core.batch import Batch, Fault
-from donkey.core.errors import ColumnError, ConfigError
-from donkey.core.fields import Prefix, Sql, StatedKeys
+from donkey.core.errors import ConfigError, MissingColumn
+from donkey.core.fields import Prefix, Sql, StatedKeys, may_call
 from donkey.core.roles import Gargler, Names, Step
 from donkey.core.schema import Column, Schema, Spelling, folded
 from donkey.core.services import Cleanup, Clock, injected
@@ -54,7 +55,7 @@ class _CalledField(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class MapGargler(Gargler):
-    """Gives only these fields, in the order stated. Each is made from the row that comes in."""
+    """Gives only these fields, in the order stated. `from` and `sql` may use an earlier one."""
 
     from_: Mapping[str, str] = field(default_factory=dict)
     """The column whose value the field takes."""
@@ -91,14 +92,20 @@ class MapGargler(Gargler):
         for name, way in self._per_field("round", self.round).items():
             rounding_of(Spelling(round=way), f"{self.prefix}.round.{name}")
 
+    @property
+    def idempotent(self) -> bool:
+        return not may_call("uuid", self.sql.values())
+
+    @property
+    def shareable(self) -> bool:
+        return not may_call("row_number", self.sql.values())
+
     def bind(self, schema: Schema) -> Step:
         types = self._per_field("type", self.type)
         calls = {name: self._call(name, types.get(name), schema) for name in self.call}
-        fields = {
-            name: self._field(how, name, types.get(name), schema)
-            for how, name in self._keys()
-            if how != "call"
-        }
+        fields = self._fields(schema, calls, types)
+        needed = frozenset(name for one in fields.values() for name in one.needs)
+        reused = {name for name in needed if name in {*fields, *calls} - {*schema.names}}
         names, layout = [name for _, name in self._keys()], self._layout(schema)
 
         def record(batch: Batch) -> dict[str, Recorded]:
@@ -112,6 +119,8 @@ class MapGargler(Gargler):
                 else:
                     made[name], misfits = fields[name].values(batch)
                 faults = misfits | faults
+                if name in reused:
+                    batch = batch.with_rows(batch.rows.hstack([made[name].alias(name)]))
             columns = {n: made[n] if n in made else batch.rows.get_column(n) for n in layout}
             return batch.with_rows(pl.DataFrame(columns)).reject(faults)
 
@@ -121,14 +130,15 @@ class MapGargler(Gargler):
             columns |= {name: call.result.column for name, call in calls.items()}
             return Schema((columns[name] for name in layout), schema.notes)
 
-        computed_from = frozenset(name for one in fields.values() for name in one.needs)
+        computed_from = needed - reused
         used = computed_from.union(*(call.rows.schema.names for call in calls.values()))
 
         def needs(wanted: Iterable[str]) -> Names:
             return used.union(name for name in wanted if name not in names)
 
         if all(name in types for name in calls):
-            return Step(result(), lambda b: make_rows(b, record(b)), pure=not calls, needs=needs)
+            pure = self.shareable and not calls
+            return Step(result(), lambda b: make_rows(b, record(b)), pure=pure, needs=needs)
         spool = BatchSpool[dict[str, Recorded]](with_bad_rows=self.rejects.tolerated > 0)
         self.cleanup.callback(spool.close)
 
@@ -182,6 +192,34 @@ class MapGargler(Gargler):
     def _rounding(self, name: str) -> str | None:
         return self._per_field("round", self.round).get(name) if self.round else None
 
+    def _fields(
+        self, schema: Schema, calls: Mapping[str, _CalledField], types: Mapping[str, str]
+    ) -> dict[str, _Field]:
+        """All but the calls. Each sees the earlier fields whose names no incoming column has."""
+        fields, earlier, incoming = {}, list[Column](), set(map(folded, schema.names))
+        for how, name in self._keys():
+            if how != "call":
+                seen = schema.with_columns(earlier) if earlier and how != "static" else schema
+                with self._hinting_at_fields(name):
+                    fields[name] = self._field(how, name, types.get(name), seen)
+            if (name in fields or name in types) and folded(name) not in incoming:
+                column = fields[name].column if name in fields else calls[name].result.column
+                earlier.append(replace(column, name=name))
+        return fields
+
+    @contextmanager
+    def _hinting_at_fields(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except MissingColumn as error:
+            names = [folded(other) for _, other in self._keys()]
+            if folded(error.name) in names[: names.index(folded(name))]:
+                hint = f"To use a function's result, set {self.prefix}.type.{error.name}"
+                error.args = (error.args[0], hint)
+            elif folded(error.name) in set(names) - {folded(name)}:
+                error.args = (error.args[0], "A field can only use those stated before it.")
+            raise
+
     def _field(self, how: str, name: str, type_name: str | None, schema: Schema) -> _Field:
         key, type_key = f"{self.prefix}.{how}.{name}", f"{self.prefix}.type.{name}"
         if how == "sql":
@@ -200,13 +238,7 @@ class MapGargler(Gargler):
     def _sql_field(self, name: str, schema: Schema, key: str) -> _Field:
         from donkey.expressions import Expression
 
-        try:
-            expression = Expression(self.sql[name], schema, key, self.clock)
-        except ColumnError as error:
-            missing = folded(error.args[0].partition("there is no column ")[2])
-            if missing in {folded(other) for _, other in self._keys() if other != name}:
-                error.args = (error.args[0], "A field can only use another in a second map step.")
-            raise
+        expression = Expression(self.sql[name], schema, key, self.clock)
         column = expression.column
         if expression.is_number and not column.name:
             # Hints about its type and its rounding must name this step's keys, not the input's.

@@ -132,6 +132,11 @@ class Comparer:
             for side, rows in () if self._may_repeat else repeating.items():
                 in_order = rows.sort(POSITION)
                 repeats[side].append(compact(in_order[first_repeat(in_order[self.keys])]))
+        for new, old in self.pairs():
+            for side, rows in ((self.new, new), (self.old, old)):
+                if self.keys and rows.select(self.keys).n_unique() < rows.height:
+                    in_order = rows.sort(POSITION)
+                    repeats[side].append(compact(in_order[first_repeat(in_order[self.keys])]))
             if not any(repeats.values()):
                 yield self._match(new, old, number_copies=bool(repeating))
         for side, found in repeats.items():
@@ -153,7 +158,8 @@ class Comparer:
         rows = by_hash(self.schema, self.keys, PARTITIONS, seed=0)
         return self._cleanup.enter_context(closing(rows))
 
-    def _pairs(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+    def pairs(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
+        """Some new rows and some old at a time, among which are all that have the same keys."""
         new, old = self.new.rows, self.old.rows
         size = max(new.size, old.size)
         count = size // (PARTITIONS * MOST_PARTITION_BYTES) + 1

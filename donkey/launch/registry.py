@@ -27,6 +27,7 @@ BUILT_IN: dict[Role, dict[str, str]] = {
     },
     "gargler": {
         "cache": "donkey.garglers.cache:CacheGargler",
+        "check": "donkey.garglers.check:CheckGargler",
         "columns": "donkey.garglers.columns:ColumnsGargler",
         "diff": "donkey.garglers.diff:DiffGargler",
         "filter": "donkey.garglers.filter:FilterGargler",
@@ -34,6 +35,7 @@ BUILT_IN: dict[Role, dict[str, str]] = {
         "lookup": "donkey.garglers.lookup:LookupGargler",
         "map": "donkey.garglers.map:MapGargler",
         "mask": "donkey.garglers.mask:MaskGargler",
+        "query": "donkey.garglers.query:QueryGargler",
         "schema": "donkey.garglers.schema:SchemaGargler",
     },
     "spitter": {

@@ -33,6 +33,7 @@ SAME = {"e": "d", "k": "H", "l": "I", "h": "b", "P": "p", "N": "f", "L": "f"}
 
 SECOND = 10**9
 DAY = 86_400 * SECOND
+ENDS_IN_ZONE = r":[0-9.,]+ ?(?:[Zz]|UTC|GMT|[+-][0-9:]+) *$"
 EPOCHS = {
     "epoch": SECOND,
     "%s": SECOND,

@@ -104,11 +104,6 @@ def test_wrong_keys(mapped, keys, message):
         mapped(keys)
 
 
-def test_a_field_that_uses_another_is_told_how(mapped):
-    with pytest.raises(ConfigError, match="second map step"):
-        mapped({"sql.A": "PAY * 2", "sql.B": "a + 1"})
-
-
 def test_steps_take_columns_named_like_patterns(folder, launch):
     (folder / "in.csv").write_text("^k$,*\n1,a\n,b\n")
     keys = {"input.filename": "in.csv", "output.filename": "out.csv"}

@@ -15,7 +15,7 @@ from donkey.types.zones import zone_of
 
 @dataclass(frozen=True, kw_only=True)
 class ColumnsGargler(Gargler):
-    """Keeps, adds and drops columns. A name such as `$.payload.key` reaches into a JSON column."""
+    """Keeps, adds, drops and renames columns. A name such as `$.payload.key` reaches into JSON."""
 
     keep: tuple[str, ...] = ()
     """Only these columns, in this order. A new one needs a `src`, or a `default` and a `type`."""
@@ -23,6 +23,8 @@ class ColumnsGargler(Gargler):
     """New columns, at the end. Each needs a `src` or a `default`."""
     drop: tuple[str, ...] = ()
     """The columns to leave out."""
+    rename: Mapping[str, str] = field(default_factory=dict)
+    """The column's new name. The step's other keys use the old one."""
     src: Mapping[str, str] = field(default_factory=dict)
     """The column, or the JSON path, that this column is a copy of."""
     default: Mapping[str, str] = field(default_factory=dict)
@@ -45,7 +47,7 @@ class ColumnsGargler(Gargler):
         prefix = self.prefix
         if self.keep and self.drop:
             raise ConfigError(f"{prefix}.keep and {prefix}.drop exclude each other", "State one.")
-        if not (self.keep or self.add or self.drop or self.default or self.type):
+        if not (self.keep or self.add or self.drop or self.rename or self.default or self.type):
             raise ConfigError(f"{prefix} has nothing to do", f"Set {prefix}.keep, add or drop.")
         for name, way in self.round.items():
             rounding_of(Spelling(round=way), f"{prefix}.round.{name}")
@@ -71,4 +73,4 @@ class ColumnsGargler(Gargler):
         else:
             layout.drop(self.drop)
         layout.add(self.add)
-        return layout.step()
+        return layout.step(self.rename)

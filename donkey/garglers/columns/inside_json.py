@@ -8,9 +8,9 @@ import polars as pl
 
 from donkey.core.batch import Fault
 from donkey.core.schema import Column
+from donkey.formats.json import paths
 from donkey.formats.json.cells import Cells
-from donkey.garglers.columns import json_paths
-from donkey.garglers.columns.json_paths import JsonPath, NoPlace, Tree
+from donkey.formats.json.paths import JsonPath, NoPlace, Tree
 from donkey.types.json_values import compact, json_cells, parse_json_cells
 from donkey.types.text import as_json_or_null
 
@@ -67,14 +67,14 @@ class Filling:
     """If so, a copy may not take the place of another value."""
 
     def fill(self, value: Any, source: Any) -> Any:
-        for choice in json_paths.choices(value, self.path):
-            path = json_paths.chosen(self.path, choice)
-            new = old = json_paths.found_at(value, path)
+        for choice in paths.choices(value, self.path):
+            path = paths.chosen(self.path, choice)
+            new = old = paths.found_at(value, path)
             if self.source:
-                new = json_paths.found_at(source, json_paths.chosen(self.source.path, choice))
+                new = paths.found_at(source, paths.chosen(self.source.path, choice))
                 if self.adds and old is not None and compact(old) != compact(new):
                     raise NoPlace("already has another value")
-            value = json_paths.put(value, path, self.default if new is None else new)
+            value = paths.put(value, path, self.default if new is None else new)
         return value
 
 
@@ -87,16 +87,16 @@ class Edits:
     fillings: list[Filling] = field(default_factory=list)
 
     def editor(self, column: Column) -> Callable[[Documents], pl.Series]:
-        tree: Tree = json_paths.tree_of(self.keep)
+        tree: Tree = paths.tree_of(self.keep)
 
         def edit(documents: Documents) -> pl.Series:
             values = documents.of(column)
             if self.drop:
-                values = [json_paths.dropped(value, self.drop) for value in values]
+                values = [paths.dropped(value, self.drop) for value in values]
             # Before the rest is cut, since an index counts in the array as it came.
             values = _filled(values, [f for f in self.fillings if not f.adds], documents, column)
             if tree:
-                values = [json_paths.kept(value, tree) for value in values]
+                values = [paths.kept(value, tree) for value in values]
             values = _filled(values, [f for f in self.fillings if f.adds], documents, column)
             return json_cells(values)
 

@@ -1,5 +1,6 @@
 """The keys of a `columns` step, and the columns that they ask for."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,8 +11,8 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ColumnError, ConfigError, did_you_mean, shown
 from donkey.core.roles import Names, Step
 from donkey.core.schema import Column, Schema, Spelling, folded, unnamed
+from donkey.formats.json.paths import MOST_INDEX, is_path, path_of
 from donkey.garglers.columns.inside_json import Documents, Edits, Filling, Place
-from donkey.garglers.columns.json_paths import MOST_INDEX, is_path, path_of
 from donkey.types import Conversion, convert
 from donkey.types.json_values import parse_json
 from donkey.types.names import type_name, typed
@@ -191,7 +192,7 @@ class Layout:
             else:
                 self._sources[name] = self._source(entry)
 
-    def step(self) -> Step:
+    def step(self, rename: Mapping[str, str]) -> Step:
         self._options.refuse_unused([*self._sources, *self._paths])
         if not (self._sources or self._schema.is_unknown):
             raise ColumnError(f"{self._prefix}.drop leaves no column")
@@ -201,6 +202,10 @@ class Layout:
                     f"{self._prefix}.add: {edits.fillings[0].name} is in {name}, which is left out"
                 )
         outputs = [self._output(name, source) for name, source in self._sources.items()]
+        names = self._renamed(rename)
+        outputs = [
+            replace(out, column=replace(out.column, name=names[out.column.name])) for out in outputs
+        ]
 
         def apply(batch: Batch) -> Batch:
             documents = Documents(batch.rows)
@@ -213,6 +218,20 @@ class Layout:
 
         schema = Schema((out.column for out in outputs), self._schema.notes)
         return Step(schema, apply, pure=True, needs=needs)
+
+    def _renamed(self, rename: Mapping[str, str]) -> dict[str, str]:
+        """The name under which each column comes out. Two may swap theirs."""
+        key = f"{self._prefix}.rename"
+        given = Schema(map(Column, self._sources), self._schema.notes)
+        changes = given.by_column(rename, key)
+        names = {name: changes.get(name, name) for name in self._sources}
+        counts = Counter(map(folded, names.values()))
+        for old, new in changes.items():
+            if not new:
+                raise ConfigError(f"{key}.{old} is empty", "Give the new name.")
+            if counts[folded(new)] > 1:
+                raise ColumnError(f"{key}.{old}: there is already a column {new}")
+        return names
 
     def _output(self, name: str, place: Place | None) -> Output:
         entry = self._options.of(name, self._sources)

@@ -8,10 +8,10 @@ import polars as pl
 import pytest
 
 from donkey.formats.json.cells import Cells
+from donkey.formats.json.paths import found_at
 from donkey.formats.json.shapes import Digits, Shape
 from donkey.formats.json.typed import read_typed
 from donkey.formats.json.values import parse_texts
-from donkey.garglers.columns.json_paths import found_at
 from donkey.types.json_values import BadJson, json_cells, parse_json
 
 KEYS = ["a", "b", "é", 'q"', "", "a key of more than twelve bytes"]

@@ -1,0 +1,137 @@
+"""What a column of text may be read as, found from all its values when a query first asks."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import polars as pl
+
+from donkey.core.schema import Column
+from donkey.types.date_formats import ENDS_IN_ZONE, EPOCHS
+from donkey.types.names import LONG_DIGITS, MOST_DIGITS
+from donkey.types.number_grammar import FIXED_POINT, NumberFormat
+
+FINE_PLACES = 18
+FINE_DECIMAL = f"DECIMAL({MOST_DIGITS},{FINE_PLACES})"
+"""The type of numbers whose places are not known, such as quotients."""
+INSTANT = "TIMESTAMP WITH TIME ZONE"
+
+CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d{1,6})?)?"
+ISO_MOMENT = rf"^\d{{4}}-\d\d-\d\d(?:[T ]{CLOCK})?$"
+MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+ANY_MOMENT = (
+    rf"^\s*(?:(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
+    rf"|\d\d?[- ]{MONTH}[- ]\d{{2,4}}|{MONTH} \d\d?,? \d{{4}})(?:[T ,]+\d\d?:\d\d.*)?)\s*$"
+)
+
+
+@dataclass(frozen=True)
+class Reading:
+    type: str
+    """As DuckDB names it."""
+    fits_some: bool = True
+    fits_all: bool = False
+    is_plain: bool = False
+    """Whether DuckDB's own cast is proven exact for every value."""
+
+
+@dataclass(frozen=True)
+class Source:
+    """Some of the values of a Text."""
+
+    pieces: Callable[[], Iterator[pl.Series]]
+    place_of: Callable[[str], str | None] = lambda _: None
+    """Names the first row that has this value."""
+
+
+@dataclass(frozen=True, eq=False)
+class Text:
+    column: Column
+    sources: Sequence[Source] = ()
+    """None for text that the query works out, whose values are not known."""
+
+    @cached_property
+    def number(self) -> Reading:
+        if not self.sources:
+            return Reading(FINE_DECIMAL)
+        spelling = NumberFormat(self.column.name, self.column.spelling)
+        fits_some, fits_all = False, True
+        is_plain, whole, places = spelling.takes_plain, 1, 0
+        for texts in self._values():
+            numbers = texts
+            if not (is_plain := is_plain and texts.str.contains(f"^{FIXED_POINT}$").all()):
+                numbers = spelling.normalize(texts).drop_nulls()
+                fits_all &= len(numbers) == len(texts)
+            if len(numbers):
+                before, after = _count_digits(numbers, is_plain)
+                fits_some, whole, places = True, max(whole, before), max(places, after)
+        if whole + places > MOST_DIGITS:
+            return Reading(FINE_DECIMAL)
+        width = LONG_DIGITS if whole + places <= LONG_DIGITS else MOST_DIGITS
+        is_long = width == LONG_DIGITS and not places
+        kind = "BIGINT" if is_long else f"DECIMAL({width},{places})"
+        return Reading(kind, fits_some, fits_all, is_plain)
+
+    @cached_property
+    def moment(self) -> Reading:
+        """As a date, perhaps with a time of day, or as a time alone."""
+        if format := self.date_format:
+            zoned, timed = (
+                format in EPOCHS or re.search("%:?z", format),
+                re.search("%[HIT]", format),
+            )
+            return Reading(INSTANT if zoned else "TIMESTAMP" if timed else "DATE", fits_all=True)
+        if not self.sources:
+            return Reading("TIMESTAMP")
+        if self._all_match(r"^\d{4}-\d\d-\d\d$"):
+            return Reading("DATE", fits_all=True, is_plain=True)
+        if self._all_match(ISO_MOMENT):
+            return Reading("TIMESTAMP", fits_all=True, is_plain=True)
+        if self._all_match(f"^{CLOCK}$"):
+            return Reading("TIME", fits_all=True)
+        if not self._any_match(ANY_MOMENT):
+            return Reading("DATE", fits_some=False)
+        zoneless = "TIMESTAMP" if self._any_match(":") else "DATE"
+        kind = INSTANT if self._any_match(ENDS_IN_ZONE) else zoneless
+        return Reading(kind, fits_all=self._all_match(ANY_MOMENT))
+
+    @property
+    def date_format(self) -> str | None:
+        format = self.column.spelling.format
+        return format if format and (format in EPOCHS or "%" in format) else None
+
+    @cached_property
+    def likeliest(self) -> Reading | None:
+        """None if no value spells a number or a date."""
+        if self.date_format or (self.sources and self._all_match(ANY_MOMENT)):
+            return self.moment
+        if self.number.fits_some:
+            return self.number
+        return self.moment if self.moment.fits_some else None
+
+    def place_of(self, value: str) -> str | None:
+        return next(filter(None, (source.place_of(value) for source in self.sources)), None)
+
+    def _values(self) -> Iterator[pl.Series]:
+        return (piece.drop_nulls() for source in self.sources for piece in source.pieces())
+
+    def _all_match(self, pattern: str) -> bool:
+        return all(texts.str.contains(pattern).all() for texts in self._values())
+
+    def _any_match(self, pattern: str) -> bool:
+        return any(texts.str.contains(pattern).any() for texts in self._values())
+
+
+def _count_digits(numbers: pl.Series, is_plain: bool) -> tuple[int, int]:
+    """The most before the point, and the most after it. A sign may count as one."""
+    text, shift = pl.first(), pl.lit(0)
+    if not is_plain:
+        shift = text.str.extract("[eE](.*)").cast(pl.Float64).fill_null(0).clip(-999, 999)
+        text = text.str.replace("[eE].*", "")
+    length = text.str.len_bytes().cast(pl.Int64)
+    point = text.str.find(".", literal=True).cast(pl.Int64).fill_null(length)
+    most = numbers.to_frame().select(
+        before=(point + shift).max(), after=((length - point - 1).clip(0) - shift).max()
+    )
+    return int(most["before"][0]), int(most["after"][0])

@@ -295,17 +295,20 @@ def file_stems(tables: Iterable[str]) -> dict[str, str]:
     >>> list(file_stems(["../x", "user", "User"]).values())
     ['%2E.%2Fx', 'user', '%55ser']
     """
-    stems, taken = {}, set()
-    for table in tables:
-        pieces = list(table)
-        for unsafe in UNSAFE_IN_A_FILE_NAME.finditer(table):
-            pieces[unsafe.start()] = _escape(unsafe[0])
-        for at, character in enumerate(table):
-            if "".join(pieces).casefold() in taken:
-                pieces[at] = _escape(character)
-        stems[table] = "".join(pieces)
-        taken.add(stems[table].casefold())
-    return stems
+    taken: set[str] = set()
+    return {table: pick_file_stem(table, taken) for table in tables}
+
+
+def pick_file_stem(text: str, taken: set[str]) -> str:
+    """`taken` holds the stems so far, casefolded. This one joins them."""
+    pieces = list(text)
+    for unsafe in UNSAFE_IN_A_FILE_NAME.finditer(text):
+        pieces[unsafe.start()] = _escape(unsafe[0])
+    for at, character in enumerate(text):
+        if "".join(pieces).casefold() in taken:
+            pieces[at] = _escape(character)
+    taken.add("".join(pieces).casefold())
+    return "".join(pieces)
 
 
 def sheet_names(tables: Iterable[str]) -> dict[str, str]:
@@ -314,14 +317,18 @@ def sheet_names(tables: Iterable[str]) -> dict[str, str]:
     >>> list(sheet_names(["a/b", "user", "User"]).values())
     ['a_b', 'user', 'User 2']
     """
-    sheets, taken = {}, set()
-    for table in tables:
-        numbers = (f" {number}" if number > 1 else "" for number in count(1))
-        names = (table[: LONGEST_SHEET_NAME - len(number)] + number for number in numbers)
-        safe = (UNSAFE_IN_A_SHEET_NAME.sub("_", name) for name in names)
-        sheets[table] = next(name for name in safe if name.casefold() not in taken)
-        taken.add(sheets[table].casefold())
-    return sheets
+    taken: set[str] = set()
+    return {table: pick_sheet_name(table, taken) for table in tables}
+
+
+def pick_sheet_name(text: str, taken: set[str]) -> str:
+    """`taken` holds the names so far, casefolded. This one joins them."""
+    numbers = (f" {number}" if number > 1 else "" for number in count(1))
+    names = (text[: LONGEST_SHEET_NAME - len(number)] + number for number in numbers)
+    safe = (UNSAFE_IN_A_SHEET_NAME.sub("_", name) for name in names)
+    picked = next(name for name in safe if name.casefold() not in taken)
+    taken.add(picked.casefold())
+    return picked
 
 
 def _escape(character: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from donkey.core.services import Service
 
 COUNTS = ("read", "written", "filtered", "rejected", "added", "skipped")
+FEW_TARGETS = 4
 
 
 @dataclass
@@ -72,10 +73,13 @@ class Report(Service):
             read += next(iter(self.tables.values()))._reasons()
         read += self._reasons()
         wrote = f"{'would write' if self.dry_run else 'wrote'} {self.written:,}"
+        where = " and ".join(targets)
+        if len(targets) > FEW_TARGETS:
+            where = f"{targets[0]}, {targets[1]} and {len(targets) - 2:,} more"
         counts = [
             read,
             *([f"added {self.added:,}"] if self.added else []),
-            f"{wrote} to {' and '.join(targets)}" if targets else wrote,
+            f"{wrote} to {where}" if targets else wrote,
             f"filtered {self.filtered:,}",
             f"rejected {self.rejected:,}"
             + (f" to {self.rejects_file}" if self.rejects_file else ""),

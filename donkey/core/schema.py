@@ -1,7 +1,7 @@
 """The columns of a stream of rows, known before the first row."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar, cast
@@ -15,7 +15,6 @@ from donkey.core.errors import (
     DataError,
     MissingColumn,
     did_you_mean,
-    shown,
 )
 
 T = TypeVar("T")
@@ -216,32 +215,6 @@ def match_name(name: str, known: Iterable[str]) -> str | None:
     if len(fits) > 1:
         raise ConfigError(f"{name} fits both {' and '.join(fits)}", "Spell it exactly.")
     return fits[0] if fits else None
-
-
-def match_names(names: Sequence[str], wanted: Sequence[str], source: str, first: str) -> list[str]:
-    """A later file's `names`, in its own order but spelt as `wanted`, those of the `first` file."""
-    exact = set(names) & set(wanted)
-    left: dict[str, list[str]] = {}
-    for name in wanted:
-        if name not in exact:
-            left.setdefault(folded(name), []).append(name)
-    spelt, extra = [], []
-    for name in names:
-        if name in exact:
-            spelt.append(name)
-        elif len(left.get(folded(name), ())) == 1:
-            spelt.extend(left.pop(folded(name)))
-        else:
-            extra.append(name)
-    if left:
-        lacking = next(iter(left.values()))[0]
-        raise DataError(
-            f"{source} lacks the column {lacking}, which {first} has",
-            f"It has {shown(extra[0])} instead." if extra else "",
-        )
-    if extra:
-        raise DataError(f"{source} has a column {extra[0]}, which {first} lacks")
-    return spelt
 
 
 def is_within(name: str, outer: str) -> bool:

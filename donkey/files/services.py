@@ -20,12 +20,13 @@ from donkey.files.names import (
     is_zip,
     matching_files,
     own_name,
+    own_output_error,
     resolve_path,
 )
 from donkey.files.reading import InputFile, size_of
 from donkey.files.remote.service import Stores
 from donkey.files.remote.store import RemoteFile
-from donkey.files.staging import DirectFile, StagedFile, open_output, open_remote_output, writing
+from donkey.files.staging import DirectFile, open_output, open_remote_output, writing
 
 S = TypeVar("S", bound=Staged)
 
@@ -40,15 +41,17 @@ class OutputFiles(Service):
     stores: Stores = injected(Stores)
     claim: Claim | None = None
     """The watched file, after which each output is named."""
-    captured: BytesIO | None = field(default=None, init=False)
-    """In a preview, where a file's bytes go instead."""
+    captured: dict[str, BytesIO] | None = None
+    """In a preview, where each file's bytes go instead, by its name."""
     folder: Path | None = field(default=None, init=False)
     """That of the first output that is an ordinary file."""
     existing: set[object] = field(default_factory=set, init=False)
     """The identities of the files that will be replaced, which must not be read."""
+    inputs: set[object] = field(default_factory=set, init=False)
+    """The identities of the files that are read, which no file that rows name may replace."""
     _owners: dict[object, str] = field(default_factory=dict, init=False)
     _opened: set[object] = field(default_factory=set, init=False)
-    _open: list[StagedFile] = field(default_factory=list, init=False)
+    _open: dict[AnyPath, DirectFile] = field(default_factory=dict, init=False)
     _shared: dict[object, Any] = field(default_factory=dict, init=False)
 
     def final_path(self, stated: P) -> P:
@@ -66,19 +69,27 @@ class OutputFiles(Service):
                     "Write to a file, or to s3://, gs://, az:// or sftp://",
                 )
             self.stores.store_of(path)  # A library that is missing shows now.
-            self.existing.add(identity(path))
+            self._will_replace(path)
             return
         if self.claim:
             self.claim.keep_out(path)
         if self.folder is None and is_ordinary(path):
             self.folder = path.parent
         if path != STANDARD_STREAM and path.is_file():
-            self.existing.add(identity(path))
+            self._will_replace(path)
 
     def open(self, path: AnyPath) -> DirectFile:
         """Stage one of the Job's targets. It is discarded unless its Writer commits it."""
-        if isinstance(file := self._stage(path), StagedFile):
-            self._open.append(file)
+        file = self._stage(path)
+        if self.captured is None and is_ordinary(path):
+            self._open[path] = file
+        return file
+
+    def close(self, path: AnyPath) -> DirectFile | None:
+        """Close a prepared file that `open` staged, and return it to be committed."""
+        if file := self._open.pop(path, None):
+            with writing(file.name):
+                file.close()
         return file
 
     def open_shared(self, path: AnyPath, wrap: Callable[[DirectFile], S]) -> S:
@@ -92,12 +103,17 @@ class OutputFiles(Service):
     def close_prepared(self) -> None:
         """Between Jobs. An open file has no name for a kill to leave, but few can be open."""
         while len(self._open) > MOST_OPEN_FILES:
-            with writing((file := self._open.pop()).name):
-                file.close()
+            self.close(next(reversed(self._open)))
+
+    def _will_replace(self, path: Path | RemotePath) -> None:
+        if identity(path) in self.inputs:
+            raise own_output_error(path)
+        self.existing.add(identity(path))
 
     def _stage(self, path: AnyPath) -> DirectFile:
         if self.captured is not None:
-            return DirectFile(display(path, "stdout"), self.captured)
+            name = display(path, "stdout")
+            return DirectFile(name, self.captured.setdefault(name, BytesIO()))
         if (key := resolve_path(path)) in self._opened:
             _refuse_second_output(path)
         self._opened.add(key)
@@ -170,6 +186,8 @@ class InputFiles(Service):
         """As `match`, for files that are about to be read: they count towards the progress bar."""
         files = self.match(pattern, prefix, member)
         self.progress.total += sum(map(size_of, files))
+        wholes = (file.archive if isinstance(file, PackedFile) else file for file in files)
+        self.output_files.inputs.update(identity(file) for file in wholes if is_ordinary(file))
         return files
 
     def match_whole(self, pattern: Path | RemotePath, prefix: str) -> Sequence[Path | RemoteFile]:

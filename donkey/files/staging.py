@@ -41,6 +41,10 @@ class DirectFile:
                 self.stream.close()
             self._raw.flush()
 
+    def close(self) -> None:
+        """Let a prepared file wait for the commit with nothing open."""
+        self._close()
+
     def commit(self) -> None:
         self._close()
 

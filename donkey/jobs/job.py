@@ -26,6 +26,7 @@ from donkey.jobs.number_types import NumberTypes
 from donkey.jobs.outputs import Encoded, Outputs, View, view_for
 from donkey.jobs.signals import Stop, let_ctrl_c_interrupt_reads
 from donkey.rejects import Rejects
+from donkey.spitters.split import open_writer
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +93,7 @@ class Job:
         return [view_for(spitter, stream.schema, numbers) for spitter in self.spitters]
 
     def _open(self, spitter: Spitter, view: View) -> tuple[Writer, View]:
-        writer, schema = bind_with_null_fields(spitter.open, view.schema)
+        writer, schema = bind_with_null_fields(partial(open_writer, spitter), view.schema)
         dry_run = self.commit.dry_run
         self.commit.cleanup.push(lambda failure, *_: _abort(writer, bool(failure), dry_run))
         self.commit.enlist(Turn.WRITER, spitter.target, writer)

@@ -23,6 +23,7 @@ from donkey.launch.specification import Specification
 from donkey.launch.trebuchet import donkey_errors
 from donkey.slurpers.base import Input
 from donkey.spitters.base import FileOutput
+from donkey.spitters.split import open_writer
 from donkey.spitters.text import TextOutput
 from donkey.sql.service import Databases
 
@@ -97,7 +98,9 @@ def _previewed(job: Job, wanted: int) -> Preview:
             stream.through(gargler)
             preview.stages.append((gargler.prefix, stream.schema))
         batches = _first(stream, wanted)
-        preview.outputs = [_rehearsed(s, stream.schema, batches) for s in job.spitters]
+        preview.outputs = [
+            shown for s in job.spitters for shown in _rehearsed(s, stream.schema, batches)
+        ]
     frames = [batch.rows for batch in batches]
     preview.rows = pl.concat(frames) if frames else pl.DataFrame(schema=stream.schema.dtypes)
     preview.read = sum(ledger.read for ledger in ledgers)
@@ -114,19 +117,22 @@ def _first(batches: Iterable[Batch], wanted: int) -> list[Batch]:
     return taken
 
 
-def _rehearsed(spitter: Spitter, schema: Schema, batches: list[Batch]) -> tuple[str, str | None]:
+def _rehearsed(
+    spitter: Spitter, schema: Schema, batches: list[Batch]
+) -> list[tuple[str, str | None]]:
     target, writing = spitter.target, spitter.stand_in()
     if not isinstance(writing, FileOutput):
-        return target, None
-    writing.output_files.captured = captured = io.BytesIO()
-    writer = writing.open(schema)
+        return [(target, None)]
+    writing.output_files.captured = captured = dict[str, io.BytesIO]()
+    writer = open_writer(writing, schema)
     for batch in batches:
         writer.write(batch)
     writer.prepare()
     if writing.binary:
-        return target, None
-    text = captured.getvalue().decode(
-        writing.encoding if isinstance(writing, TextOutput) else "utf-8", "replace"
-    )
+        return [(name, None) for name in captured or [target]]
+    encoding = writing.encoding if isinstance(writing, TextOutput) else "utf-8"
+    texts = {name: data.getvalue().decode(encoding, "replace") for name, data in captured.items()}
+    if writing is spitter:
+        return list(texts.items())
     # Nobody is to run the script that stands in for a database.
-    return target, text if writing is spitter else re.sub(r"\A-- Run with.*\n", "", text)
+    return [(target, re.sub(r"\A-- Run with.*\n", "", text)) for text in texts.values()]

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+
+import polars as pl
 
 from donkey.core.batch import Batch
 from donkey.core.errors import DataError
@@ -15,6 +17,7 @@ from donkey.formats.avro.container import Block, Container, corruption
 from donkey.formats.avro.original_bytes import remember_bytes
 from donkey.formats.avro.reading import Decoder
 from donkey.formats.avro.types import AvroSchema
+from donkey.formats.glob_columns import GlobColumns
 from donkey.slurpers.base import FileInput
 from donkey.types.names import type_name
 
@@ -32,32 +35,41 @@ class AvroSlurper(FileInput):
         with open_input(first, self.progress) as stream:
             container = Container.read(stream, display(first))
             schema = container.schema
-            documents = [_checked(path, schema, first).document for path in others]
-            notes = schema.notes if all(d == schema.document for d in documents) else {}
+            later_schemas = {display(path): _read_schema(path) for path in others}
+            is_uniform = all(own.document == schema.document for own in later_schemas.values())
+            known = self.glob_columns()
+            columns = _unite_columns({display(first): schema} | later_schemas, known)
+            whole = Schema(columns, schema.notes if is_uniform else known.notes)
             decoder = Decoder(schema)
 
             def batches() -> Iterator[Callable[[], Batch]]:
-                names = [column.name for column in schema.columns]
                 blocks = container.blocks(stream, display(first))
-                yield from _batches(blocks, decoder, display(first), names)
+                yield from _batches(blocks, decoder, display(first), whole, known)
                 for path in others:
                     with open_input(path, self.progress) as later:
                         own = Container.read(later, display(path))
-                        reader = decoder if notes else Decoder(own.schema)
+                        reader = decoder if is_uniform else Decoder(own.schema)
                         blocks = own.blocks(later, display(path))
-                        yield from _batches(blocks, reader, display(path), names)
+                        yield from _batches(blocks, reader, display(path), whole, known)
 
-            yield Source(Schema(schema.columns, notes), batches())
+            yield Source(whole, batches())
 
 
-def _checked(path: InputFile, first: AvroSchema, first_path: InputFile) -> AvroSchema:
-    """A later file's schema, which must give the same columns, in any order."""
+def _read_schema(path: InputFile) -> AvroSchema:
     with open_input(path) as stream:
-        schema = Container.read(stream, display(path)).schema
-    for column in set(schema.columns) ^ set(first.columns):
-        has, lacks = (path, first_path) if column in schema.columns else (first_path, path)
-        raise DataError(f"{display(has)} has {_described(column)}, and {display(lacks)} does not")
-    return schema
+        return Container.read(stream, display(path)).schema
+
+
+def _unite_columns(schemas: dict[str, AvroSchema], known: GlobColumns) -> list[Column]:
+    """A column must have one type in all the files that have it."""
+    found: dict[str, tuple[Column, str]] = {}
+    for source, schema in schemas.items():
+        names = known.add([column.name for column in schema.columns], source)
+        for name, own in zip(names, schema.columns, strict=True):
+            column, first = found.setdefault(name, (replace(own, name=name), source))
+            if column != replace(own, name=name):
+                raise DataError(f"{first} has {_described(column)}, and {source} does not")
+    return [column for column, _ in found.values()]
 
 
 def _described(column: Column) -> str:
@@ -65,12 +77,15 @@ def _described(column: Column) -> str:
 
 
 def _batches(
-    blocks: Iterator[Block], decoder: Decoder, source: str, names: list[str]
+    blocks: Iterator[Block], decoder: Decoder, source: str, schema: Schema, known: GlobColumns
 ) -> Iterator[Callable[[], Batch]]:
     def batch(some: list[Block], first: int) -> Batch:
         with corruption(source):
             rows, encodings = decoder.rows(some)
-        return remember_bytes(Batch.of(rows[names], source, first, "record"), encodings)
+        own = dict(zip(known.respell(rows.columns), rows, strict=True))
+        nulls = pl.repeat(None, rows.height, eager=True)
+        rows = pl.DataFrame({c.name: own.get(c.name, nulls).cast(c.dtype) for c in schema})
+        return remember_bytes(Batch.of(rows, source, first, "record"), encodings)
 
     held: list[Block] = []
     size, records, first = 0, 0, 1

@@ -19,6 +19,7 @@ from donkey.files.changes import refusing_changes
 from donkey.files.names import glob_root
 from donkey.files.reading import InputFile
 from donkey.files.services import InputFiles
+from donkey.formats.glob_columns import GlobColumns
 from donkey.slurpers.shaping import Nulls, Provenance, SnakeNames, Types, limited
 
 
@@ -113,10 +114,12 @@ class FileInput(Input):
     """A pattern for the members of a `.zip`. Default: its only data file."""
     storage: Mapping[str, str] = field(default_factory=dict, repr=False)
     """An option of a remote file's store, such as `endpoint_url`, `key` or `secret`."""
+    union: bool = False
+    """Let the files of a glob differ in their columns. One that a file lacks is null."""
     input_files: InputFiles = injected(InputFiles)
 
     merges_files: ClassVar[bool] = False
-    """Whether a glob's files may differ in their columns, of which the rows then have all."""
+    """Whether the columns depend on all of a glob's files, with or without `union`."""
 
     @contextmanager
     def open(self) -> Iterator[Source]:
@@ -132,6 +135,9 @@ class FileInput(Input):
 
     def files(self) -> list[InputFile]:
         return self.input_files.find(self.location, self.prefix, self.member)
+
+    def glob_columns(self) -> GlobColumns:
+        return GlobColumns(self.prefix, union=self.union)
 
     def _folder(self) -> str:
         folder = display(glob_root(self.filename))

@@ -1,6 +1,6 @@
 """Rows from CSV files."""
 
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,12 +10,14 @@ from typing import ClassVar
 from donkey.core.batch import BadRow, Batch
 from donkey.core.paths import display
 from donkey.core.roles import Names, Source
-from donkey.core.schema import Schema, match_names
-from donkey.files.reading import open_input
+from donkey.core.schema import Schema
+from donkey.core.services import Progress
+from donkey.files.reading import InputFile, open_input
 from donkey.formats.csv.dialect import CsvKeys, usual_delimiter
 from donkey.formats.csv.layout import Layout
 from donkey.formats.csv.parsing import Block, Parser, parse_with_nulls
 from donkey.formats.csv.reading import CsvFile, blocks_of
+from donkey.formats.glob_columns import GlobColumns
 from donkey.formats.table_text import TableText, batch_of_bad_row
 from donkey.slurpers.base import FileInput
 from donkey.sniffing.header import title_note
@@ -35,13 +37,18 @@ class CsvSlurper(CsvKeys, FileInput):
 
     def layout(self) -> Layout:
         """The dialect, the header's line and the names that are found in the first file."""
-        with self._opened() as (first, _):
+        with self._opened(self.files(), self.glob_columns()) as (first, _):
             return first.layout
 
     @contextmanager
     def read(self) -> Iterator[Source]:
-        with self._opened() as (first, others):
-            names = first.layout.names
+        paths, columns = self.files(), self.glob_columns()
+        if self.union and len(paths) > 1:
+            for _ in self._files(paths, columns, None):
+                pass  # The last header may bring a new column.
+        notes = columns.notes
+        with self._opened(paths, columns) as (first, others):
+            names = columns.names
             wanted: set[str] = set(names)
 
             def batches() -> Iterator[Callable[[], Batch]]:
@@ -55,34 +62,38 @@ class CsvSlurper(CsvKeys, FileInput):
                         parser = Parser(layout, self, names, Names(wanted))
                     yield partial(self._batch, parser, block)
 
-            schema = Schema(Schema.of_text(names), {"delimiter": first.layout.dialect.delimiter})
+            notes["delimiter"] = first.layout.dialect.delimiter
+            schema = Schema(Schema.of_text(names), notes)
             yield Source(schema, batches(), wanted.intersection_update)
 
     def _batch(self, parser: Parser, block: Block) -> Batch:
         return parse_with_nulls(parser, block, self.null) if self.null else parser.parse(block)
 
     @contextmanager
-    def _opened(self) -> Iterator[tuple[CsvFile, Iterator[CsvFile]]]:
-        files = self._files()
+    def _opened(
+        self, paths: Sequence[InputFile], columns: GlobColumns
+    ) -> Iterator[tuple[CsvFile, Iterator[CsvFile]]]:
+        files = self._files(paths, columns, self.progress)
         try:
             yield next(files), files
         finally:
             with suppress(ValueError):  # The feeder may still be in it.
                 files.close()
 
-    def _files(self) -> Generator[CsvFile, None, None]:
+    def _files(
+        self, paths: Sequence[InputFile], columns: GlobColumns, progress: Progress | None
+    ) -> Generator[CsvFile, None, None]:
         """Each file in turn, with its columns named as the first one's."""
-        first = file = None
+        file = None
         noted = count()
         in_quotes: tuple[str, ...] = ()
-        for path in self.files():
-            with open_input(path, self.progress) as stream:
+        for path in paths:
+            with open_input(path, progress) as stream:
                 text = TableText(stream, display(path), self, self.encoding)
                 file = CsvFile(text, self, usual_delimiter(path, self.decimal), like=file)
-                first, layout = first or file, file.layout
-                if layout.names != first.layout.names:
-                    names = match_names(layout.names, first.layout.names, file.source, first.source)
-                    file.layout = replace(layout, names=tuple(names))
+                layout = file.layout
+                if (names := tuple(columns.add(layout.names, file.source))) != layout.names:
+                    file.layout = replace(layout, names=names)
                 if self.null:
                     in_quotes = file.text_in_quotes(self.null, in_quotes)
                     if in_quotes != layout.text_in_quotes:

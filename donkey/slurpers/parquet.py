@@ -28,8 +28,9 @@ class ParquetSlurper(FileInput):
     def read(self) -> Iterator[Source]:
         first, *others = self.files()
         with ExitStack() as cleanup:
-            reading = DataSet(cleanup.enter_context(self._opened(first, self.progress)))
-            if any(column.dtype in NARROW for column in reading.schema):
+            opened = cleanup.enter_context(self._opened(first, self.progress))
+            reading = DataSet(opened, self.glob_columns())
+            if self.union or any(column.dtype in NARROW for column in reading.schema):
                 for path in others:
                     with self._opened(path, None) as file:
                         reading.widen(file)

@@ -11,7 +11,7 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.paths import display
 from donkey.core.roles import Source
-from donkey.core.schema import Column, Schema, Spelling, match_names
+from donkey.core.schema import Column, Schema, Spelling
 from donkey.files.reading import InputFile, open_input
 from donkey.formats.xlsx.cells import whole_column
 from donkey.formats.xlsx.reading import Table
@@ -41,17 +41,19 @@ class XlsxSlurper(RowKeys, FileInput):
     def read(self) -> Iterator[Source]:
         tables: list[Table] = []
         pieces: dict[str, list[pl.Series]] = {}
+        known, height = self.glob_columns(), 0
         for path in self.files():
             tables.append(table := self._table(path))
-            first = tables[0]
-            names = match_names(table.names, first.names, table.source, first.source)
-            for name, own in zip(names, table.pieces, strict=True):
-                pieces.setdefault(name, []).extend(own)
+            own = dict(zip(known.add(table.names, table.source), table.pieces, strict=True))
+            for name in known.names:
+                earlier = pieces.setdefault(name, [_nulls(height)])
+                earlier.extend(own.get(name, [_nulls(table.height)]))
+            height += table.height
             if self.max_rows is not None and sum(t.sure_rows for t in tables) >= self.max_rows:
                 break
         columns = [self._column(name, own) for name, own in pieces.items()]
         rows = pl.DataFrame({column.name: values for column, values in columns})
-        yield Source(Schema(column for column, _ in columns), self._batches(tables, rows))
+        yield Source(Schema((c for c, _ in columns), known.notes), self._batches(tables, rows))
 
     def _column(self, name: str, pieces: list[pl.Series]) -> tuple[Column, pl.Series]:
         spelling = Spelling(format=stated_for(name, self.format, self), decimal=self.decimal)
@@ -100,3 +102,7 @@ class XlsxSlurper(RowKeys, FileInput):
             batch = batch.filter(~(batch.ids + start).is_in(table.repeats))
         batch.ledger.skipped = len(rows) - len(batch) - len(faults)
         return batch
+
+
+def _nulls(count: int) -> pl.Series:
+    return pl.Series(dtype=pl.String).clear(count)

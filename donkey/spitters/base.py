@@ -20,13 +20,16 @@ from donkey.files.archives import check_member_name
 from donkey.files.names import is_ordinary, is_zip, refuse_misleading_name, split_name
 from donkey.files.services import OutputFiles
 from donkey.files.staging import DirectFile, writing
-from donkey.templates.tokens import refuse_tokens
+from donkey.templates.tokens import has_token, refuse_tokens
 
 
 @dataclass(frozen=True, kw_only=True)
 class FileOutput(Spitter):
     filename: Location | None = None
-    """A path, a URL, or `-` for stdout. `.gz`, `.zst`, `.bz2`, `.xz` and `.zip` compress it."""
+    """A path, a URL, or `-` for stdout. `.gz`, `.zst`, `.bz2`, `.xz` and `.zip` compress it.
+
+    With `@COLUMN@` tokens, there is a file for each value.
+    """
     member: str | None = None
     """The file's name inside a `.zip`. Default: that of the zip, with the format's extension."""
     storage: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -47,19 +50,17 @@ class FileOutput(Spitter):
 
     def __post_init__(self) -> None:
         key = f"{self.prefix}.filename"
-        stated = self._stated_path()
-        if isinstance(stated, RemotePath):
-            new_names = stated.path.split("/")
-        else:
-            new_names = [stated.name, *(f.name for f in stated.parents if not f.exists())]
-        for name in (*new_names, self.member or ""):
-            refuse_tokens(name, key)
+        refuse_tokens(self.member, f"{self.prefix}.member")
         if isinstance(self.path, ZipMember):
             check_member_name(self.path.path, f"{self.prefix}.member")
         elif self.member:
             raise ConfigError(f"{self.prefix}.member is for a .zip, and {key} names none")
         refuse_misleading_name(self.path, key, is_text=not self.binary)
-        self.output_files.reserve(self.path, self.prefix)
+        reserved = self.path
+        if self.name_template:  # The rejects go beside it, so not in a value's folder.
+            folder, rest = self.name_template
+            reserved = with_storage(folder, self.storage) / rest.replace("/", "%2F")
+        self.output_files.reserve(reserved, self.prefix)
 
     @abstractmethod
     def open(self, schema: Schema) -> Writer: ...
@@ -73,6 +74,18 @@ class FileOutput(Spitter):
         if not re.search(r"\.[A-Za-z]\w*$", name):
             name += f".{self.usual_extension}"
         return ZipMember(path, self.member or name)
+
+    @cached_property
+    def name_template(self) -> tuple[Path | RemotePath, str] | None:
+        """If tokens stand in the path: the folder above them, and the rest of it."""
+        path, names, found = self._stated_path(), list[str](), None
+        # A folder that exists is meant as it is spelt.
+        while path.name and not (names and isinstance(path, Path) and path.exists()):
+            names.insert(0, path.name)
+            path = path.parent
+            if has_token(names[0]):
+                found = path.absolute() if isinstance(path, Path) else path, "/".join(names)
+        return found
 
     @property
     def target(self) -> str:
@@ -101,6 +114,8 @@ class FileOutput(Spitter):
 
     def stage(self) -> DirectFile:
         """Open the output. Call it last in `open`, when all else has been checked."""
+        if self.name_template:  # Another Spitter has opened this one, so nothing splits the rows.
+            refuse_tokens(self.name_template[1], f"{self.prefix}.filename")
         return self.output_files.open(self.path)
 
 

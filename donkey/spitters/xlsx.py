@@ -4,19 +4,24 @@ import re
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
+from io import BytesIO
 from typing import IO
 
 import polars as pl
 
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError, DataError, shown
+from donkey.core.roles import Writer
 from donkey.core.schema import Schema, unnamed
 from donkey.core.services import injected
 from donkey.files.staging import DirectFile, writing
 from donkey.formats.pieces import join_utf8
 from donkey.formats.xlsx.writing import SHEET, SHEET_END, Sink, fixed_parts, rows_xml, sheet_start
+from donkey.places import pick_sheet_name
 from donkey.spitters.base import FileOutput, FileWriter
+from donkey.spitters.split import SplitWriter, Values, spell_value
 from donkey.sql.table_set import TableSet
+from donkey.templates.tokens import Parts, has_token, parse_tokens
 from donkey.types.text import as_text
 
 MOST_ROWS = 1_048_576
@@ -24,6 +29,7 @@ MOST_COLUMNS = 16_384
 MOST_CHARACTERS = 32_767
 MOST_BYTES = 2_000_000_000
 SHEET_NAME = re.compile(r"(?!')[^\[\]:*?/\\\x00-\x1f]{1,31}(?<!')")
+FIRST_SHEET = "Sheet1"
 ANOTHER_FORMAT = "Write CSV or Parquet instead."
 
 
@@ -31,8 +37,8 @@ ANOTHER_FORMAT = "Write CSV or Parquet instead."
 class XlsxSpitter(FileOutput):
     """Writes a sheet of a new workbook. Text is never a formula, and no number loses a digit."""
 
-    sheet: str = "Sheet1"
-    """The sheet's name. With `tables`, that of the table."""
+    sheet: str = FIRST_SHEET
+    """The sheet's name. With `@COLUMN@`, a sheet for each value. With `tables`, the table's."""
     table_set: TableSet = injected(TableSet)
 
     binary = True
@@ -40,21 +46,24 @@ class XlsxSpitter(FileOutput):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not SHEET_NAME.fullmatch(self.sheet):
+        if not (has_token(self.sheet) or SHEET_NAME.fullmatch(self.sheet)):
             raise ConfigError(
                 f"{self.prefix}.sheet: {shown(self.sheet)} can't name a sheet",
                 "Use up to 31 characters, none of them [ ] : * ? / or \\",
             )
 
-    def open(self, schema: Schema) -> "XlsxWriter":
+    def open(self, schema: Schema) -> Writer:
         if len(schema) > MOST_COLUMNS or not (len(schema) or schema.is_unknown):
             raise DataError(
                 f"there are {len(schema):,} columns, and a sheet holds 1 to {MOST_COLUMNS:,}"
             )
-        if self.table_set.names and self.filename:
-            book = self.output_files.open_shared(self.path, Book)
-            return XlsxWriter(book, schema, self.sheet, owns_book=False)
-        return XlsxWriter(Book(self.stage()), schema, self.sheet, owns_book=True)
+        key = f"{self.prefix}.sheet"
+        template = parse_tokens(self.sheet, schema, key) if has_token(self.sheet) else None
+        owns_book = not (self.table_set.names and self.filename)
+        book = Book(self.stage()) if owns_book else self.output_files.open_shared(self.path, Book)
+        if template:
+            return SheetsWriter(book, schema, template, key, owns_book=owns_book)
+        return XlsxWriter(book, schema, self.sheet, owns_book=owns_book)
 
 
 class Book:
@@ -65,9 +74,11 @@ class Book:
         self._sink = Sink(file.stream)
         self._zip = zipfile.ZipFile(self._sink, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
         self._names: list[str] = []
+        self._taken: set[str] = set()
 
     def add_sheet(self, name: str) -> IO[bytes]:
-        self._names.append(name)
+        """It gets as much of the name as a workbook allows."""
+        self._names.append(pick_sheet_name(name, self._taken))
         self._sheet = self._zip.open(f"xl/{SHEET.format(len(self._names))}", "w")
         return self._sheet
 
@@ -86,7 +97,8 @@ class Book:
     def abort(self) -> None:
         self._sink.close()
         with suppress(OSError, ValueError):
-            self._sheet.close()
+            if self._names:
+                self._sheet.close()
             self._zip.close()
         self.file.abort()
 
@@ -140,3 +152,41 @@ class XlsxWriter(FileWriter):
 
     def abort(self) -> None:
         self._book.abort()
+
+
+class SheetsWriter(SplitWriter):
+    """A sheet for each value, in the order in which they first come."""
+
+    def __init__(
+        self, book: Book, schema: Schema, template: Parts, key: str, *, owns_book: bool
+    ) -> None:
+        model = XlsxWriter(Book(DirectFile(key, BytesIO())), schema, FIRST_SHEET, owns_book=True)
+        super().__init__(model, template, key)
+        self._book, self._schema, self._template = book, schema, template
+        self._owns_book, self._has_sheets = owns_book, False
+
+    def open_part(self, values: Values) -> Writer:
+        row = dict(zip(self.columns, map(spell_value, values), strict=True))
+        return self._add_sheet(
+            "".join(p if isinstance(p, str) else row[p.column.name] for p in self._template)
+        )
+
+    def prepare(self) -> None:
+        super().prepare()
+        if not self._has_sheets:  # A workbook must have one.
+            self._add_sheet(FIRST_SHEET).prepare()
+        if self._owns_book:
+            self._book.prepare()
+
+    def commit(self) -> None:
+        if self._owns_book:
+            self._book.commit()
+
+    def abort(self) -> None:
+        super().abort()
+        self._book.abort()
+
+    def _add_sheet(self, name: str) -> XlsxWriter:
+        self._has_sheets = True
+        with writing(self._book.file.name):
+            return XlsxWriter(self._book, self._schema, name, owns_book=False)

@@ -11,7 +11,7 @@ HOLE = "\0"
 """Stands for each token while the quotes around it are read."""
 SURELY_A_NAME = re.compile(r"\w+( \w+)*")
 PERHAPS_A_NAME = re.compile(r"\w[\w .\-/]*\w")
-LIKE_A_TOKEN = re.compile(r"(?<!@)@\w+@(?!@)|(?<![\w@])@\w[\w ]*\w@(?!\w)")
+LIKE_A_TOKEN = re.compile(r"(?<!@)@\w+@(?!@)|(?<![^\W_]|@)@\w[\w ]*\w@(?![^\W_])|@\w+@@\w+@")
 OTHER_TOKEN = re.compile(
     r"(?<![\w{:@$])(?:[$#]?\{(\w[\w ]*)\}|%\((\w+)\)s|%(\w+)%|[$:@]([^\W\d]\w*))"
 )
@@ -46,6 +46,11 @@ def parse_tokens(template: str, schema: Schema, key: str) -> list[str | Token]:
     if not parts:
         _refuse_other_tokens(template, schema, key)
     return [part for part in (*parts, template[done:]) if part]
+
+
+def has_token(text: str) -> bool:
+    """For a name, in which an `@` is more often no token, and before the columns are known."""
+    return bool(LIKE_A_TOKEN.search(text))
 
 
 def refuse_tokens(text: str | None, key: str) -> None:

@@ -33,7 +33,6 @@ def test_compression(launch, suffix, module):
         {"name": "x", "ext": "feather"},
         {"filename": "x.parquet", "template": "@ID@"},
         {"filename": "x.rar", "spitter": "parquet"},
-        *({"filename": name} for name in ("x_@ID@.csv", "@Unit Price@/x.csv")),
     ],
 )
 def test_a_name_that_would_mislead_is_refused(launch, folder, keys):

@@ -113,7 +113,7 @@ def test_a_glob_matches_columns_by_name(folder):
     write_avro(record(b=["null", "string"], a="long"), [{"a": 2, "b": None}], "2.avro")
     assert frame("*.avro").rows() == [(1, "x"), (2, None)]
     write_avro(record(a="long"), [], "3.avro")
-    with pytest.raises(DataError, match=r"column b of type string, and 3\.avro does not"):
+    with pytest.raises(DataError, match=r"3\.avro lacks the column b"):
         frame("*.avro")
 
 

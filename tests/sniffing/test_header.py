@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from donkey import DataError
-from donkey.core.schema import match_names
+from donkey.formats.glob_columns import GlobColumns
 from donkey.sniffing.header import locate_header, read_header, unique_names
 from donkey.sniffing.keys import RowKeys
 from donkey.sniffing.title import HeaderRow, find_header
@@ -78,6 +78,8 @@ def test_each_column_gets_a_name_of_its_own(cells):
 
 
 def test_exact_names_match_before_other_cases():
-    assert match_names(["COST", "cost"], ["cost", "Cost"], "b", "a") == ["Cost", "cost"]
+    columns = GlobColumns("input", union=False)
+    columns.add(["cost", "Cost"], "a")
+    assert columns.add(["COST", "cost"], "b") == ["Cost", "cost"]
     with pytest.raises(DataError, match="b lacks the column cost"):
-        match_names(["COST", "CosT"], ["cost", "Cost"], "b", "a")
+        columns.add(["COST", "CosT"], "b")

@@ -99,7 +99,7 @@ class BlockOrigin:
 
 
 class Parser:
-    """Parses the blocks of one layout into the columns `names`. Those not `wanted` are null."""
+    """Parses the blocks of one layout into the columns `names`. Null if it lacks or skips one."""
 
     def __init__(
         self, layout: Layout, keys: CsvKeys, names: Sequence[str], wanted: Names | None
@@ -110,7 +110,8 @@ class Parser:
         self._numbers = [str(at) for at in range(self._width + layout.padding)]
         self._schema = pl.Schema(dict.fromkeys(self._numbers, pl.String()))
         number_of = dict(zip(layout.names, self._numbers, strict=False))
-        parsed = set(names) if wanted is None else wanted.intersection(names) or {names[0]}
+        own = layout.names
+        parsed = set(own) if wanted is None else wanted.intersection(own) or {own[0]}
         null = pl.lit(None, pl.String)
         values = (self._value(number_of[name]) if name in parsed else null for name in names)
         self._columns = list(map(pl.Expr.alias, values, names))

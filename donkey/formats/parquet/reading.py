@@ -21,8 +21,9 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.errors import DataError
 from donkey.core.far_dates import dates_in
 from donkey.core.roles import Names
-from donkey.core.schema import Column, Schema, folded, match_names
+from donkey.core.schema import Column, Schema, folded
 from donkey.formats.arrow import column_of, series_of
+from donkey.formats.glob_columns import GlobColumns
 from donkey.formats.parquet import durations
 from donkey.types.names import type_name
 
@@ -151,26 +152,31 @@ class ParquetFile:
 
 
 class DataSet:
-    """The files of a glob, with the first one's columns."""
+    """The files of a glob, read as one."""
 
-    def __init__(self, first: ParquetFile) -> None:
-        self.first = first
-        self.schema = first.schema
-        self._wanted = frozenset(first.schema.names)
+    def __init__(self, first: ParquetFile, columns: GlobColumns) -> None:
+        self.first, self.schema, self._columns = first, first.schema, columns
+        self._sources = dict.fromkeys(self._names(first), first.source)
+        """The first file that has each column."""
+        self._wanted: Names | None = None
 
     def widen(self, file: ParquetFile) -> None:
-        """A column that the first file has as nulls or small integers may need more in another."""
+        """A column that the first file has as nulls or small integers may need more in another.
+
+        A union also gains the file's new columns.
+        """
         known = {column.name: column for column in self.schema}
         theirs = (replace(c, name=n) for c, n in zip(file.schema, self._names(file), strict=True))
-        self.schema = self.schema.with_columns(c for c in theirs if _holds(c, known[c.name]))
+        wider = [c for c in theirs if _holds(c, known.get(c.name, c))]
+        self.schema = Schema(self.schema.with_columns(wider), self._columns.notes)
+        self._sources = {column.name: file.source for column in wider} | self._sources
 
     def narrow(self, wanted: Names) -> None:
         self._wanted = wanted
 
     def batches(self, file: ParquetFile, most_rows: int | None) -> Iterator[Callable[[], Batch]]:
-        names = {
-            own: ours for own, ours in self._match_columns(file).items() if ours in self._wanted
-        }
+        names, wanted = self._match_columns(file), self._wanted
+        names = {own: ours for own, ours in names.items() if wanted is None or ours in wanted}
         facts = file.reader.metadata
         row = 1
         with file.read_errors():
@@ -200,17 +206,17 @@ class DataSet:
         return Batch.of(pl.DataFrame(columns), file.source, row).reject(faults)
 
     def _names(self, file: ParquetFile) -> list[str]:
-        return match_names(file.schema.names, self.schema.names, file.source, self.first.source)
+        return self._columns.add(file.schema.names, file.source)
 
     def _match_columns(self, file: ParquetFile) -> dict[str, str]:
         """The first file's name for each of this one's columns, which must be of the same type."""
-        first, names = self.first, self._names(file)
+        names = self._names(file)
         known = {column.name: column for column in self.schema}
         for column, name in zip(file.schema, names, strict=True):
             if not _holds(known[name], column):
                 raise DataError(
                     f"{file.source}: its column {name} is {type_name(column)},"
-                    f" but that of {first.source} is {type_name(known[name])}"
+                    f" but that of {self._sources[name]} is {type_name(known[name])}"
                 )
         return dict(zip(file.schema.names, names, strict=True))
 

@@ -19,11 +19,12 @@ from donkey.core.paths import display, is_remote
 from donkey.core.pool import shared_pool
 from donkey.core.report import Report
 from donkey.core.roles import Gargler, Source, Step
-from donkey.core.schema import Column, Schema, match_names
+from donkey.core.schema import Column, Schema
 from donkey.core.services import Cleanup
 from donkey.core.stream import bind_step, open_source, slurp
 from donkey.files.reading import InputFile, close_connections
 from donkey.files.services import InputFiles
+from donkey.formats.glob_columns import GlobColumns
 from donkey.jobs.cluster.shipping import unpack_parts
 from donkey.rejects import Rejects
 from donkey.slurpers.base import FileInput
@@ -129,7 +130,8 @@ class _Task:
 
     def pump(self, slurper: FileInput, garglers: list[Gargler]) -> None:
         files = slurper.input_files.shares[slurper.prefix] = self.staged.inputs
-        conform = Conform(self.order.source_schema, display(files[0]), slurper.merges_files)
+        may_lack = slurper.merges_files or slurper.union
+        conform = Conform(self.order.source_schema, display(files[0]), may_lack, slurper.prefix)
         with slurp(_Share(slurper, conform), settle=self._save_ledger) as stream:
             for gargler in garglers:
                 step = bind_step(gargler, stream.schema)
@@ -174,6 +176,7 @@ class Conform:
     source: str
     may_lack: bool = False
     """Whether a column that is absent holds nulls, as in JSON, or is an error, as in CSV."""
+    prefix: str = "input"
 
     def bind(self, schema: Schema) -> Step:
         if schema.columns == self.whole.columns:
@@ -194,9 +197,9 @@ class Conform:
 
     def _names(self, schema: Schema) -> list[str]:
         """The share's columns, as the whole spells them."""
-        lacking = set(self.whole.names).difference(schema.names) if self.may_lack else ()
-        wanted = [name for name in self.whole.names if name not in lacking]
-        return match_names(schema.names, wanted, self.source, "an earlier file")
+        columns = GlobColumns(self.prefix, union=self.may_lack)
+        columns.add(self.whole.names, "an earlier file")
+        return columns.add(schema.names, self.source)
 
 
 def _values(batch: Batch, mine: Column | None, wanted: Column) -> pl.Series:

@@ -54,15 +54,16 @@ class SplitWriter(EncodingWriter):
 
     def __init__(self, model: Writer, template: Parts, key: str, most_open: int = 0) -> None:
         """`model` is a Writer like the others, which encodes for them all and keeps nothing."""
-        self._model, self._key, self._most_open = self._require_encoding(model, key), key, most_open
+        self._model, self._key, self._most_open = model, key, most_open
+        self._encoder = encoder = self._require_encoding(model, key)
         columns = dict.fromkeys(token.column for token in tokens_in(template))
         self.columns = [column.name for column in columns]
         if not columns:
             raise ConfigError(f"{key}: no token in it names a column")
         self._spellings = [Conversion(c, Column(c.name), unquote=True) for c in columns]
         self._labels = [f"\0{key}\0{name}" for name in self.columns]
-        self.pure = self._model.pure
-        self.needs = None if self._model.needs is None else self._model.needs.union(self.columns)
+        self.pure = encoder.pure
+        self.needs = None if encoder.needs is None else encoder.needs.union(self.columns)
         self._waiting: list[pl.DataFrame] = []
         self._waiting_bytes = 0
         self._open: dict[Values, Writer] = {}
@@ -78,7 +79,7 @@ class SplitWriter(EncodingWriter):
     def encode(self, batch: Batch) -> Batch:
         # A step may have repeated rows, whose ids then don't tell which of them were kept.
         origin = Renumbered(batch.origin, batch.ids)
-        encoded = self._model.encode(replace(batch, ids=positions(len(batch)), origin=origin))
+        encoded = self._encoder.encode(replace(batch, ids=positions(len(batch)), origin=origin))
         kept = batch.take(encoded.ids) if len(encoded) < len(batch) else batch
         texts = (spell(unnamed(kept.rows[spell.source.name]))[0] for spell in self._spellings)
         return kept.with_rows(encoded.rows.hstack(list(map(pl.Series.alias, texts, self._labels))))

@@ -33,7 +33,8 @@ def files(folder="out"):
 
 def sheets(path):
     book = CalamineWorkbook.from_path(path)
-    return {name: book.get_sheet_by_name(name).to_python()[1:] for name in book.sheet_names}
+    found = (book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names)
+    return {sheet.name: sheet.to_python()[1:] for sheet in found}
 
 
 @pytest.mark.parametrize(

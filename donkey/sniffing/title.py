@@ -64,7 +64,7 @@ class _Candidate:
 
     def is_header(self) -> bool:
         """Names under narrower lines need one sign, and one more for each reason to doubt."""
-        if not (self.has_names and self._is_wider and self._fits) or self._may_cost_a_row:
+        if not (self._is_wider and self.has_names and self._fits) or self._may_cost_a_row:
             return False
         signs = [
             self.apart,
@@ -88,9 +88,9 @@ class _Candidate:
             return self.has_names and self.apart and self._is_wider and self._reads_as_title
         if self._is_wider and (self.apart or self.has_names):
             return self._fits and (self.apart or self._stands_out or not self._is_under_list)
-        if cells.holds_data(self.row) or self._top_reads_as_names:
-            return False
         if len(self.above) > FEW_ROWS and not self.apart:
+            return False
+        if cells.holds_data(self.row) or self._top_reads_as_names:
             return False
         if not (self.apart or all(map(cells.is_remark, self.above[1:]))):
             return False

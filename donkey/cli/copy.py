@@ -16,7 +16,7 @@ PLACE = click.Path(readable=False)
 @click.argument("source", type=PLACE)
 @click.argument("target", type=PLACE)
 @table_option
-@click.option("--sql", metavar="QUERY", help="A query on the source database, in place of tables.")
+@click.option("--sql", metavar="QUERY", help="A query as the source. In it, a file is `rows`.")
 @click.option("--where", metavar="CONDITION", help="Keep only the rows that meet it.")
 @click.option(
     "--mode",

@@ -194,9 +194,9 @@ def _source_keys(reading: Reading, *, is_one_table: bool) -> dict[str, str]:
             "Run it with the database's own client, and copy from there.",
         )
     values, own = place.keys("input"), {}
-    if reading.sql:
-        if place.kind != "database":
-            raise ConfigError("--sql needs a database as the source", "For a filter, use --where.")
+    if reading.sql and place.kind == "folder":
+        raise ConfigError("--sql needs a database or one file", "For a filter, use --where.")
+    if reading.sql and place.kind == "database":
         own = {"input.sql": literal(reading.sql)}
     elif place.kind == "rows" or (place.kind == "file" and not _picks_tables(reading)):
         own, values = values, {}
@@ -277,18 +277,23 @@ def _table_keys(reading: Reading, writing: Writing, spitter: str) -> dict[str, s
 
 def _with_settings(values: dict[str, str], reading: Reading) -> dict[str, str]:
     merged = values | {key: spelt(v) for key, v in reading.settings.items() if v is not None}
-    if not reading.where:
-        return merged
-    condition = literal(reading.where)
-    if any(key.startswith("table.") and key.endswith(".garglers") for key in merged):
-        raise ConfigError("--where can't go with table.NAME.garglers", "List a filter there.")
-    if not (others := merged.get("garglers")):
-        return merged | {"garglers": "filter", "filter.where": condition}
-    return merged | {
-        "garglers": f"keep,{others}",
-        "keep.gargler": "filter",
-        "keep.where": condition,
-    }
+    steps = {}
+    if reading.sql and reading.place.kind != "database":
+        steps["query"] = {"sql": literal(reading.sql)}
+    if reading.where:
+        steps["filter"] = {"where": literal(reading.where)}
+    if steps and any(key.startswith("table.") and key.endswith(".garglers") for key in merged):
+        raise ConfigError(
+            "--sql and --where can't go with table.NAME.garglers", "List a step there."
+        )
+    others = merged.get("garglers", "")
+    names = {step: f"first_{step}" if step in others else step for step in steps}
+    for step, name in names.items():
+        options = steps[step] if name == step else {"gargler": step, **steps[step]}
+        merged |= {f"{name}.{option}": value for option, value in options.items()}
+    return (
+        merged | {"garglers": ",".join([*names.values(), others]).rstrip(",")} if steps else merged
+    )
 
 
 def _guesses_for_new_tables(job: PlannedJob, may_be_offline: bool) -> dict[str, str]:

@@ -205,3 +205,9 @@ def test_table_names_the_only_table_unless_it_is_a_pattern(donkey, sqlite):
     copy("people.csv", sqlite.url, table="p*")
     assert sqlite.tables() == ["people", "piped"]
     assert read(sqlite.url, table="piped").rows() == TYPED
+
+
+def test_a_query_and_a_condition_come_before_other_steps():
+    steps = {"garglers": "filter", "filter.where": "n < 30"}
+    sql = "select id * 10 as n from rows union all select 30"
+    assert read("people.csv", sql=sql, where="n > 10", set=steps).rows() == [(20,)]

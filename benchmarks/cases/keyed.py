@@ -1,5 +1,6 @@
-"""The steps that work by key: lookup, diff and the cache."""
+"""The steps that work by key: lookup, diff and the cache. And `compare`."""
 
+import json
 import shutil
 import sqlite3
 import subprocess
@@ -71,6 +72,24 @@ def diff_wide(track: Track) -> Race:
     moved = pl.when(pl.col("ID").str.ends_with("07")).then(pl.lit("Quarry")).otherwise("CITY")
     rows = pl.scan_csv(old, infer_schema=False).with_columns(CITY=moved)
     return _diff(track, made(f"wide-changed-{track.rows}.csv", rows.sink_csv), old)
+
+
+@case("keyed/compare")
+def compare(track: Track) -> Race:
+    """The check after a migration: the same rows, in no order."""
+    names = next(employees(1)).columns
+    differs = " or ".join(f"n.{name} is distinct from o.{name}" for name in names)
+    query = f"""select count(*) filter (o.ID is null), count(*) filter (n.ID = o.ID),
+        count(*) filter (n.ID is null) from n full outer join o on n.ID = o.ID where {differs}"""
+    return _compare(track, query, "--keys", "ID")
+
+
+@case("keyed/compare-no-keys")
+def compare_no_keys(track: Track) -> Race:
+    query = """select coalesce(sum(greatest(copies, 0)), 0), 0, coalesce(sum(-least(copies, 0)), 0)
+        from (select * exclude (copies), sum(copies) as copies
+        from (select *, 1 as copies from n union all select *, -1 from o) group by all)"""
+    return _compare(track, query)
 
 
 @case("keyed/cache")
@@ -148,6 +167,26 @@ def _diff(track: Track, new: Path, old: Path | None = None, keys: Sequence[str] 
             "diff.keys": ",".join(keys),
             "output.filename": ours,
         },
+    )
+
+
+def _compare(track: Track, query: str, *options: str) -> Race:
+    """`query` counts the inserts, the updates and the deletes between `n` and `o`."""
+
+    def shuffled() -> Iterator[pl.DataFrame]:
+        yield pl.concat(employees(track.rows)).sample(fraction=1, shuffle=True, seed=1)
+
+    new, old = csv_of(f"shuffled-{track.rows}.csv", shuffled()), employees_csv(track.rows)
+    ours, theirs = track.folder / "ours.json", track.folder / "theirs.csv"
+
+    def same() -> bool:
+        [table] = json.loads(ours.read_text())["tables"].values()
+        counts = table["inserts"], table["updates"], table["deletes"]
+        return counts == pl.read_csv(theirs).row(0) and table["unchanged"] == track.rows
+
+    sql = f"copy (with n as (from {_text(new)}), o as (from {_text(old)}) {query}) to '{theirs}'"
+    return Race(
+        [duckdb_peer(sql, same)], arguments=["compare", "-q", new, old, *options, "--report", ours]
     )
 
 

@@ -19,6 +19,11 @@ def any_null(columns: Sequence[pl.Series]) -> pl.Series:
     return reduce(or_, (unnamed(column).is_null() for column in columns))
 
 
+def has_repeats(keys: pl.DataFrame) -> bool:
+    """Hashes are quicker to count than rows, and usually show that there are none."""
+    return keys.hash_rows().n_unique() < keys.height and keys.n_unique() < keys.height
+
+
 def first_repeat(keys: pl.DataFrame) -> list[int]:
     """The two rows of the first key that comes again, or none."""
     rows = keys.with_row_index("at").select("at", first=pl.col("at").first().over(keys.columns))

@@ -18,6 +18,8 @@ HELD_BYTES = 64 << 20
 """Whenever so much has gathered, it spills to disk."""
 READ_BYTES = 8 << 20
 """Small partitions are read together, up to this size."""
+SHORT_OFFSETS = {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}
+"""They save a fifth of the bytes of usual rows, and spilling costs by the byte."""
 
 Numbering = Callable[[pl.DataFrame], pl.Series]
 """Returns the number of each row's partition."""
@@ -33,7 +35,8 @@ class Partitions:
         """How many bytes all the rows take."""
         self._number_rows = number_rows
         self._plain = pl.Schema({name: _arrow_dtype(dtype) for name, dtype in schema.items()})
-        self._arrow_schema = self._plain.to_frame().to_arrow().schema
+        fields = self._plain.to_frame().to_arrow().schema
+        self._arrow_schema = pa.schema((f.name, SHORT_OFFSETS.get(f.type, f.type)) for f in fields)
         # Each batch is sorted by partition, and comes with the bounds of these.
         self._held: list[tuple[Any, list[int]]] = []
         self._spilled_size = 0
@@ -46,6 +49,7 @@ class Partitions:
         numbers = self._number_rows(rows).to_numpy().astype(np.min_scalar_type(self.count))
         order = pl.Series(np.argsort(numbers, kind="stable").astype(np.uint32))
         (batch,) = _cast(rows.rechunk()[order], self._plain).rechunk().to_arrow().to_batches()
+        batch = batch.cast(self._arrow_schema)
         self._held.append((batch, [0, *np.bincount(numbers, minlength=self.count).cumsum()]))
         self.height += rows.height
         self.size += batch.get_total_buffer_size()

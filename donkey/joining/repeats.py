@@ -8,6 +8,7 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.schema import Column
 from donkey.joining.differences import POSITION, Comparer
+from donkey.joining.frames import has_repeats
 from donkey.joining.partitions import SortedRows
 
 FIRST = "first"
@@ -29,7 +30,7 @@ class Repeats:
         comparer, keys = self._comparer, self._comparer.keys
         repeats = comparer.sorter(comparer.new, pl.Schema(comparer.schema | {FIRST: pl.Int64()}))
         for rows, _ in comparer.pairs():
-            if rows.select(keys).hash_rows().n_unique() < rows.height:
+            if has_repeats(rows[keys]):
                 first = pl.col(POSITION).min().over(keys).alias(FIRST)
                 keyed = rows.drop_nulls(keys).with_columns(first)
                 repeats.add(keyed.filter(pl.col(POSITION) != pl.col(FIRST)))

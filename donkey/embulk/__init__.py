@@ -1,0 +1,1 @@
+"""`donkey import`: the job file for an Embulk configuration."""

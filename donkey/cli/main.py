@@ -13,12 +13,13 @@ from donkey.cli.config import config
 from donkey.cli.copy import copy
 from donkey.cli.filter import filter_
 from donkey.cli.guess import guess
+from donkey.cli.import_ import import_
 from donkey.cli.parts import parts
 from donkey.cli.preview import preview
 from donkey.cli.run import run
 from donkey.cli.transform import transform
 
-COMMANDS = [run, guess, copy, compare, preview, parts, config, transform, filter_, cache]
+COMMANDS = [run, guess, copy, compare, preview, parts, config, transform, filter_, cache, import_]
 
 
 @click.group(

@@ -23,17 +23,17 @@ CLAUSES = {"where": "where", "order_by": "order by"}
 
 
 def import_database_input(options: Options, draft: Draft) -> None:
-    kind = options.text("type")
     query = options.optional("query")
     if query is None and any(options.optional(name) for name in ("select", *CLAUSES)):
-        table = dialect_named(kind).quote(options.text("table"))
+        table = _quote(options, options.text("table"))
         clauses = (f"{word} {text}" for n, word in CLAUSES.items() if (text := options.optional(n)))
-        query = " ".join([f"select {options.text('select', '*')} from {table}", *clauses])
+        # A line each, since one may end in a comment.
+        query = "\n".join([f"select {options.text('select', '*')}", f"from {table}", *clauses])
     _set_connection(options, draft, "input", has_sql=query is not None)
     if query is None:
         draft.set("input.table", _table_name(options))
     else:
-        draft.set("input.sql", query.strip())
+        draft.set_sql("input.sql", query)
     options.expect("incremental", "false", "Remove it, and give the job an incremental.column.")
     draft.note_unused(options, "fetch_rows")
     draft.knows_all_columns = False
@@ -67,7 +67,7 @@ def import_database_output(options: Options, draft: Draft) -> None:
         draft.set("output.keys", keys)
     for key, statements in (("before", before), ("after", after)):
         if statements:
-            draft.set(f"output.{key}", statements.strip())
+            draft.set_sql(f"output.{key}", statements)
     draft.note_unused(options, *WRITING_TUNING, "temp_schema", "temp_database")
 
 
@@ -97,9 +97,11 @@ def _set_connection(options: Options, draft: Draft, prefix: str, *, has_sql: boo
             query.append("sslmode=require")
         if (schema := options.optional("schema")) and has_sql:
             # Embulk's statements find their tables in that schema.
-            path = re.sub(r"[ \\]", r"\\\g<0>", dialect_named(kind).quote(schema))
+            path = re.sub(r"[ \\]", r"\\\g<0>", _quote(options, schema))
             query.append(f"options={_escape(f'-csearch_path={path}')}")
-    elif (ssl := options.choice("ssl", ("disable", "false", "enable", "true", "verify"), "false")) == "verify":
+    elif (
+        ssl := options.choice("ssl", ("disable", "false", "enable", "true", "verify"), "false")
+    ) == "verify":
         query.append("ssl_verify_cert=true")
     elif ssl in ("enable", "true"):
         draft.note("ssl: Donkey encrypts only if the server offers to. ssl_ca in the URL insists.")
@@ -115,6 +117,10 @@ def _set_connection(options: Options, draft: Draft, prefix: str, *, has_sql: boo
 def _table_name(options: Options) -> str:
     schema = options.optional("schema") if options.text("type") == "postgresql" else None
     return join_name(schema, options.text("table"))
+
+
+def _quote(options: Options, name: str) -> str:
+    return dialect_named("mysql" if options.text("type") == "mysql" else "postgresql").quoted(name)
 
 
 def _escape(text: str) -> str:

@@ -22,6 +22,13 @@ UTC = "UTC"
 JAVA_CHARSETS = {"windows-31j": "cp932", "x-windows-949": "cp949", "windows-874": "cp874"}
 
 
+class SqlKey(Key):
+    """SQL may spell a line end as `\\n`, which reads better than the escape that all keys take."""
+
+    def __str__(self) -> str:
+        return re.sub(r"\\(\\|u000a)", lambda e: e[0] if e[1] == "\\" else "\\n", super().__str__())
+
+
 @dataclass(frozen=True)
 class Column:
     type: str | None = None
@@ -46,11 +53,16 @@ class Draft:
 
     def set(self, name: str, value: object, *, may_end_in_space: bool = False) -> None:
         text = spelt(value)
-        if (text != text.rstrip() and not may_end_in_space) or text.startswith((CONTENTS, PROPERTIES)):
+        if (text != text.rstrip() and not may_end_in_space) or text.startswith(
+            (CONTENTS, PROPERTIES)
+        ):
             raise ConfigError(f"{shown(text)} can't be imported, since {name} would not keep it")
         if VARIABLE.search(name):
             raise ConfigError(f"{spell_variables(name)}: a column's name can't be a variable")
         self.paragraphs[-1].append(Key(name, spell_variables(literal(text))))
+
+    def set_sql(self, name: str, sql: str) -> None:
+        self.paragraphs[-1].append(SqlKey(name, spell_variables(literal(sql.strip()))))
 
     def set_password(self, name: str, password: str, variable: str) -> None:
         """The configuration's own variable, if it is nothing more. Else a new one."""

@@ -100,10 +100,11 @@ def _import_csv_parser(parser: Options, draft: Draft) -> None:
     parser.expect("quotes_in_quoted_fields", "ACCEPT_ONLY_RFC4180_ESCAPED")
     draft.note_unused(parser, "max_quoted_size_limit")
     # Embulk looks for no title, header or total, so Donkey must not.
-    draft.set("input.skip_lines", parser.text("skip_header_lines", str(int(parser.flag("header_line")))))
+    draft.set(
+        "input.skip_lines", parser.text("skip_header_lines", str(int(parser.flag("header_line"))))
+    )
     draft.set("input.header", False)
     draft.set("input.skip_footer", 0)
-    draft.set("input.empty_rows", "keep")
     if not (columns := parser.sections("columns")):
         raise parser.error("columns", "it is missing")
     draft.set("input.columns", [column.text("name") for column in columns])
@@ -180,14 +181,19 @@ def import_file_output(options: Options, draft: Draft) -> None:
     formatter.choice("type", ("csv",))
     usual_format = read_format(formatter, "default_timestamp_format", WRITTEN_FORMAT)
     usual_zone = read_zone(formatter, "default_timezone")
-    times = {n: (usual_format, usual_zone) for n, c in draft.columns.items() if c.type == "timestamp"}
+    times = {
+        n: (usual_format, usual_zone) for n, c in draft.columns.items() if c.type == "timestamp"
+    }
     for name in (stated := formatter.section("column_options")):
         own = stated.section(name)
         if draft.column(name).type not in ("timestamp", None) or (
             draft.knows_all_columns and name not in draft.columns
         ):
             raise stated.error(name, "there is no such timestamp column")
-        times[name] = read_format(own, "format", usual_format), read_zone(own, "timezone", usual_zone)
+        times[name] = (
+            read_format(own, "format", usual_format),
+            read_zone(own, "timezone", usual_zone),
+        )
     if not draft.knows_all_columns and (usual_format, usual_zone) != (WRITTEN_FORMAT, UTC):
         draft.note("The formatter's defaults reach only the columns in its column_options.")
     _start_csv_output(draft, times, formatter, _file_name(options, draft))

@@ -47,7 +47,11 @@ def _import_column(
     options: Options, draft: Draft, usual_format: str, usual_zone: str
 ) -> tuple[Column, dict[str, str]]:
     """`type`, `format` and `timezone` are those of the default. Embulk converts no column."""
-    name, source, default = options.text("name"), options.optional("src"), options.optional("default")
+    name, source, default = (
+        options.text("name"),
+        options.optional("src"),
+        options.optional("default"),
+    )
     column = draft.column(source or name)
     keys = {"src": source} if source else {}
     if default is None:
@@ -102,7 +106,9 @@ def import_rename_filter(options: Options, draft: Draft) -> None:
         rename = _import_rule(rule)
         new = {old: rename(name) for old, name in new.items()}
     if twice := [name for name in new.values() if list(new.values()).count(name) > 1]:
-        raise options.error("rules" if "rules" in options else "columns", f"two would be {twice[0]}")
+        raise options.error(
+            "rules" if "rules" in options else "columns", f"two would be {twice[0]}"
+        )
     draft.columns = {new[name]: column for name, column in draft.columns.items()}
     if keys := {f"rename.{old}": name for old, name in new.items() if old != name}:
         draft.add_step("rename", keys)
@@ -158,7 +164,11 @@ def _require(names: list[str], draft: Draft, options: Options, option: str) -> N
 
 def _existing(names: list[str], draft: Draft, key: str) -> list[str]:
     """Embulk passes over a column that is not there, where Donkey would fail."""
-    lacking = [n for n in names if draft.knows_all_columns and n not in draft.columns and not JSON_PATH.match(n)]
+    lacking = [
+        n
+        for n in names
+        if draft.knows_all_columns and n not in draft.columns and not JSON_PATH.match(n)
+    ]
     if lacking:
         draft.note(f"{key}: left out, as there is no such column: {', '.join(lacking)}")
     return [name for name in names if name not in lacking]

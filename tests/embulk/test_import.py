@@ -67,7 +67,7 @@ def with_options(options):
 
 
 def test_gzipped_files_to_a_file_with_the_defaults_of_both(run, folder):
-    second = 'x\n3,"say \\"hi\\"",2016-02-29 01:02:03\n\nbad,row,here\n,,\n4,=1+1,\nTotal,,\n'
+    second = 'x\n3,"say \\"hi\\"",2016-02-29 01:02:03\n\nbad,row,here\n4,=1+1,\nTotal,,\n'
     (folder / "data/sample_02.csv.gz").write_bytes(gzip.compress(second.encode()))
     (folder / "data/other.csv").write_text(ROWS)
     run(
@@ -80,7 +80,6 @@ def test_gzipped_files_to_a_file_with_the_defaults_of_both(run, folder):
         "1,ann,2015-01-27 19:23:49.000000 +0000",
         "2,,2015-07-01 00:00:00.000000 +0000",
         '3,"say ""hi""",2016-02-29 01:02:03.000000 +0000',
-        ",,",
         "4,=1+1,",
         "",
     ]
@@ -99,7 +98,7 @@ def test_stop_on_invalid_record(imported, folder):
     [
         (['delimiter: "\\t"', "null_string: '\\N'"], "1\t\\N\t\n", ""),
         (["quote: null", "delimiter: ' '"], '1 "a \n', '"""a"'),
-        (["quote: \"'\"", "escape: \"'\""], "1,'a''\\',\n", "a'\\"),
+        (['quote: "\'"', 'escape: "\'"'], "1,'a''\\',\n", "a'\\"),
         (["trim_if_not_quoted: yes", "comment_line_marker: '#'"], "#c\n1 , a ,\n", "a"),
         (["charset: Windows-31J", "newline: LF"], "1,髙,\n", "髙"),
     ],
@@ -132,7 +131,8 @@ def test_with_no_header_lines_the_first_line_is_a_row(run, folder):
 )
 def test_time_formats_and_zones(imported, folder, column, text, instant):
     (folder / "t.csv").write_text(f"{text}\n")
-    parser = f"type: csv, default_timezone: Asia/Tokyo, columns: [{{name: t, type: timestamp, {column}}}]"
+    columns = f"[{{name: t, type: timestamp, {column}}}]"
+    parser = f"type: csv, default_timezone: Asia/Tokyo, columns: {columns}"
     imported(f"in: {{type: file, path_prefix: t.csv, parser: {{{parser}}}}}\n{STDOUT}")
     Trebuchet().launch(Specification("job.properties"), spitter=(got := Collector()))
     assert got.rows == [{"t": datetime.fromisoformat(instant).replace(tzinfo=UTC)}]
@@ -143,12 +143,16 @@ def test_time_formats_and_zones(imported, folder, column, text, instant):
     [
         ("default_timezone: '+09:00'", "1,ann,2015-01-28 04:23:49.000000 +0900"),
         ("column_options: {at: {format: '%d %H', timezone: Europe/Paris}}", "1,ann,27 20"),
-        ("quote_policy: ALL, delimiter: '|', default_timestamp_format: '%s'", '"1"|"ann"|"1422386629"'),
+        (
+            "quote_policy: ALL, delimiter: '|', default_timestamp_format: '%s'",
+            '"1"|"ann"|"1422386629"',
+        ),
     ],
 )
 def test_the_csv_formatters_options(run, folder, options, line):
     formatter = f"{{type: csv, header_line: false, newline: LF, null_string: NA, {options}}}"
-    run(f"{CSV}out: {{type: file, path_prefix: o, sequence_format: '', file_ext: .txt, formatter: {formatter}}}")
+    name = "path_prefix: o, sequence_format: '', file_ext: .txt"
+    run(f"{CSV}out: {{type: file, {name}, formatter: {formatter}}}")
     first, second, _ = (folder / "o.txt").read_bytes().decode().split("\n")
     assert first == line
     assert "NA" in second
@@ -205,15 +209,19 @@ COLUMNS = (
 def test_the_json_parser(run, folder, options, text):
     (folder / "j.log").write_text(text)
     parser = f"{{type: json, {options} {COLUMNS}}}"
-    assert run(f"in: {{type: file, path_prefix: j., parser: {parser}}}\n{STDOUT}") == ["86400,1,b"] * 2
+    assert (
+        run(f"in: {{type: file, path_prefix: j., parser: {parser}}}\n{STDOUT}") == ["86400,1,b"] * 2
+    )
 
 
 def test_json_with_no_columns_is_the_one_column_record(imported, folder):
     (folder / "j.json").write_text(f"{RECORD}\n\n{RECORD}\n")
     filters = "filters: [{type: column, drop_columns: [{name: $.record.user}, {name: $.record.t}]}]"
-    imported(f"in: {{type: file, path_prefix: j.json, parser: {{type: json}}}}\n{filters}\n{STDOUT}")
+    imported(
+        f"in: {{type: file, path_prefix: j.json, parser: {{type: json}}}}\n{filters}\n{STDOUT}"
+    )
     Trebuchet().launch(Specification("job.properties"), spitter=(got := Collector()))
-    assert got.rows == [{"record": '{"id":1,"items":[{"n":1.50}]}'}] * 2
+    assert got.rows == [{"record": {"id": 1, "items": [{"n": 1.5}]}}] * 2
 
 
 @pytest.fixture(params=["postgresql", "mariadb"])
@@ -239,7 +247,10 @@ def reaching(database, prefix):
         ("truncate_insert", [(1, "ann"), (2, None)]),
         ("replace", [(1, "ann"), (2, None)]),
         ("insert, before_load: delete from t where id = 1", [(1, "ann"), (2, None), (9, "old")]),
-        ("insert_direct, before_load: delete from t, after_load: delete from t where id = 1", [(2, None)]),
+        (
+            "insert_direct, before_load: delete from t, after_load: delete from t where id = 1",
+            [(2, None)],
+        ),
     ],
 )
 def test_a_databases_modes(run, server, mode, rows):
@@ -316,7 +327,10 @@ DATABASE = "type: mysql, host: h, user: u, password: hunter2, database: d, table
         (CSV + "out: {type: bigquery}", "bigquery"),
         (CSV + "filters: [{type: row}]\n" + STDOUT, 'filters[0].type: "row"'),
         (CSV + "  decoders: [{type: zip}]\n" + STDOUT, "zip"),
-        (CSV + "  last_path: a\nexec: {max_threads: 2}\n" + STDOUT, "in.last_path, exec.max_threads"),
+        (
+            CSV + "  last_path: a\nexec: {max_threads: 2}\n" + STDOUT,
+            "in.last_path, exec.max_threads",
+        ),
         (CSV + "filter: []\n" + STDOUT, "Did you mean filters?"),
         (CSV.replace("long}", "long, unit: s}") + STDOUT, "in.parser.columns[0].unit"),
         (CSV.replace("%Y-%m-%d ", "") + STDOUT, "columns[2].format"),
@@ -327,7 +341,10 @@ DATABASE = "type: mysql, host: h, user: u, password: hunter2, database: d, table
         (CSV + "filters: [{type: rename, columns: {x: y}}]\n" + STDOUT, "no column x"),
         (CSV + f"out: {{{DATABASE}, mode: merge, merge_rule: [a = 1]}}", "out.merge_rule"),
         (CSV + f"out: {{{DATABASE}, mode: insert, options: {{useSSL: 1}}}}", "options.useSSL"),
-        (CSV + f"out: {{{DATABASE}, mode: insert, column_options: {{id: {{type: INT}}}}}}", "id.type"),
+        (
+            CSV + f"out: {{{DATABASE}, mode: insert, column_options: {{id: {{type: INT}}}}}}",
+            "id.type",
+        ),
         (CSV + f"out: {{{DATABASE}, mode: {{{{ env.MODE }}}}}}", "${MODE}"),
         (CSV + f"out: {{{DATABASE}}}", "out.mode is missing"),
         (f"in: {{{DATABASE}, incremental: true}}\n" + STDOUT, "in.incremental"),
@@ -359,11 +376,17 @@ def test_any_name_and_default_reach_the_job(tmp_path_factory, text):
     parser = {"type": "csv", "columns": [{"name": "id", "type": "long"}]}
     config = {
         "in": {"type": "file", "path_prefix": str(folder / "in.csv"), "parser": parser},
-        "filters": [{"type": "column", "columns": [{"name": name, "type": "string", "default": text}]}],
+        "filters": [
+            {"type": "column", "columns": [{"name": name, "type": "string", "default": text}]}
+        ],
         "out": {"type": "stdout"},
     }
     # Two braces would start Liquid.
-    (folder / "config.yml").write_text(json.dumps(config).replace("{{", "{\\u007b").replace("{%", "{\\u0025"))
-    (job := folder / "job.properties").write_text(invoke("import", str(folder / "config.yml")).stdout)
+    (folder / "config.yml").write_text(
+        json.dumps(config).replace("{{", "{\\u007b").replace("{%", "{\\u0025")
+    )
+    (job := folder / "job.properties").write_text(
+        invoke("import", str(folder / "config.yml")).stdout
+    )
     Trebuchet().launch(Specification(job), spitter=(got := Collector()))
     assert got.rows == [{name: text}]

@@ -80,7 +80,7 @@ def _set_clock_zones(options: Options, draft: Draft) -> None:
     for name in stated:
         if "timezone" in (own := stated.section(name)) and name in zones:
             zones[name] = read_zone(own, "timezone", usual)
-    keys = {}
+    keys: dict[str, str] = {}
     for name, zone in zones.items():
         if zone != draft.columns[name].zone:
             keys |= {f"type.{name}": "timestamp", f"timezone.{name}": zone}

@@ -239,7 +239,7 @@ def _start_csv_output(
 ) -> None:
     """`times` has each timestamp's format and zone. Donkey formats in UTC, or else clock times."""
     instants = {f"type.{n}": "timestamp" for n in times if draft.column(n).type != "timestamp"}
-    clocks = {}
+    clocks: dict[str, str] = {}
     for name, (_, zone) in times.items():
         if zone != UTC:
             clocks |= {f"type.{name}": "datetime", f"timezone.{name}": zone}

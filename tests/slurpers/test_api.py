@@ -179,6 +179,8 @@ def test_a_row_limit_reads_no_further_page(serve, read):
         ({"records": ROWS, "offset": "itr1/rec2"}, "next=offset"),
         ({"data": [], "next_page": 2}, "next=next_page"),
         ({"data": ROWS, "has_more": True}, "input.http.page"),
+        ({"data": ROWS, "hasMore": 1}, "input.http.next"),
+        ({"data": ROWS, "next_max_id": 7}, "next=next_max_id"),
         ({"records": ROWS, "done": False}, "input.http.next"),
         ({"data": ROWS, "total": 8}, "counts 8 rows, of which 7 came"),
         ({"data": ROWS, "meta": {"total_pages": 2}}, "input.http.page"),
@@ -451,6 +453,17 @@ def test_copy_guess_and_preview(serve, folder, monkeypatch):
         with closing(sqlite3.connect(f"{name}.db")) as connection:
             rows = connection.execute("select * from orders").fetchall()
         assert rows == [tuple(row.values()) for row in ROWS]
+
+
+def test_compare(serve, folder):
+    url = f"{serve(by_link_header).url}/orders"
+    (folder / "orders.jsonl").write_text("\n".join(map(json.dumps, ROWS)))
+    assert run("compare", url, "orders.jsonl").exit_code == 0
+    assert run("compare", "orders.jsonl", url).exit_code == 0
+    paged = f"{serve(by_next).url}/orders"
+    assert run("compare", paged, "orders.jsonl").exit_code == 2
+    assert run("compare", paged, "orders.jsonl", "--set=input.http.next=links.next").exit_code == 0
+    assert run("compare", url, serve(lambda _: ROWS[1:]).url).exit_code == 1
 
 
 def test_as_the_other_side(serve, launch, folder):

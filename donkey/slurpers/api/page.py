@@ -19,8 +19,11 @@ RELATION = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]*))', re.IGNORECASE)
 HEADER_PREFIX = re.compile(r"x-(?:wp-|ms-|pagination-)?")
 MORE = re.compile(r"(has|is)?(more|next|truncated)(pages?|results|records|items|data)?(available)?")
 LAST = re.compile(r"(is)?last(page)?|done|endofstream")
+WORDS = {"true": True, "yes": True, "false": False, "no": False}
+DIGITS = {"1": True, "0": False}
 POINTER = re.compile(
-    r"(odata)?next(page|records)?(ur[il]|link|href|token|cursor|offset|number|id|key|marker|start)?"
+    r"(odata)?next(?!sync)(\w*(page|ur[il]|link|href|token|cursor|offset|id|key|marker|after))?"
+    r"|next(page)?(number|start|skip|index|batch)|resumptiontoken"
     r"|(end|after|page|pagination)?cursor|(after|continuation|page|pagination)(token|url)"
     r"|after|continuation|scrollid|lastevaluatedkey"
 )
@@ -82,12 +85,14 @@ class Page:
 
     def flags(self) -> dict[str, bool]:
         """The members that answer whether there is more, and their answers."""
-        return {
-            path: (value in (True, "true")) == bool(MORE.fullmatch(words[-1]))
-            for path, words, value in self._named
-            if value in (True, False, "true", "false")
-            and (MORE.fullmatch(words[-1]) or LAST.fullmatch(words[-1]))
-        }
+        found = {}
+        for path, (*_, name), value in self._named:
+            # In `next` or `last_page`, 1 is a page's number.
+            spellings = DIGITS | WORDS if name.startswith(("has", "is", "more")) else WORDS
+            answer = spellings.get(str(value).lower())
+            if answer is not None and (MORE.fullmatch(name) or LAST.fullmatch(name)):
+                found[path] = answer == bool(MORE.fullmatch(name))
+        return found
 
     def pointers(self) -> dict[str, bool]:
         """The members for a next page's URL or cursor, and whether each holds one."""

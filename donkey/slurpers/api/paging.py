@@ -1,5 +1,6 @@
 """The ways in which APIs lead from one page to the next."""
 
+import re
 from dataclasses import dataclass
 from typing import Protocol
 from urllib.parse import parse_qsl, quote, unquote_plus, urlencode, urlsplit
@@ -7,6 +8,8 @@ from urllib.parse import parse_qsl, quote, unquote_plus, urlencode, urlsplit
 from donkey.core.errors import ConfigError, did_you_mean
 from donkey.files.http import resolve_link
 from donkey.slurpers.api.page import TOTAL_PAGES, Page
+
+LIKE_A_LINK = re.compile(r"^[/.]|^file:|://|\?|\.json$", re.IGNORECASE)
 
 
 class Paging(Protocol):
@@ -31,7 +34,7 @@ class NextUrl(Paging):
     def after(self, page: Page, url: str) -> str | None:
         if not (link := _pointer(page, self.member, self.key)):
             return None
-        if not (link.startswith(("/", ".")) or "?" in link or "://" in link or link[:5] == "file:"):
+        if not LIKE_A_LINK.search(link):
             raise ConfigError(
                 f"{page.name}: its {self.member} holds no URL",
                 f"If that is a cursor, set {self.key}.cursor to the parameter that takes it.",

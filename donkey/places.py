@@ -95,8 +95,8 @@ class Place:
             return {}
         if self.kind == "database":
             return {f"{prefix}.db.url": self.value}
-        if prefix == "input" and is_api(self.value):
-            return {"input.url": self.value}
+        if is_api(self.value):
+            return {f"{prefix}.url": self.value}
         return {
             f"{prefix}.{'dirname' if self.kind == 'folder' else 'filename'}": literal(self.value)
         }

@@ -9,6 +9,7 @@ from donkey.config.properties import read_text
 from donkey.config.values import BOOLEANS
 from donkey.core.errors import ConfigError, did_you_mean, needing, printable, shown
 from donkey.core.paths import display
+from donkey.files.names import DATA_EXTENSIONS, extension
 
 with needing("embulk"):
     import yaml
@@ -43,6 +44,11 @@ for _tag in ("bool", "int", "float", "timestamp", "value"):
 
 
 def load_configuration(path: Path) -> "Options":
+    if extension(path) in DATA_EXTENSIONS - {"json"}:
+        raise ConfigError(
+            f"{display(path)} is data, and import takes an Embulk configuration",
+            "To load it: donkey copy SOURCE TARGET",
+        )
     text = LIQUID_VARIABLE.sub(_mark_variable, read_text(path))
     if other := OTHER_LIQUID.search(text):
         line = text.count("\n", 0, other.start()) + 1

@@ -154,6 +154,10 @@ def _spitter_name(config: Config, prefix: str) -> str:
             f"{prefix}.filename: {hide_secrets(name) if is_remote(name) else name} is a folder",
             "Add the file's name to it.",
         )
+    if "url" in stated:
+        raise ConfigError(
+            f"{prefix}.url: an API can only be read", f"A database's URL goes in {prefix}.db.url."
+        )
     if "db" in stated:
         return "statement" if "template" in stated else "table"
     if stated & {"template", "jinja"}:

@@ -21,7 +21,8 @@ DATABASE = f"{IN}output.db.url=sqlite:///new.db\n"
 # What is typed, or else what the job file holds; the exit status; words of the answer.
 MISTAKES = [
     ("donkey rnu job.properties", 2, "Did you mean run?"),
-    ("donkey import data.csv", 2, "The commands are run, guess"),
+    ("donkey load data.csv", 2, "The commands are run, guess"),
+    ("donkey import data.csv", 2, "donkey copy"),
     ("donkey help run", 2, "donkey run --help"),
     ("donkey job.properties", 2, "donkey run job.properties"),
     ("donkey data.csv", 2, "donkey guess data.csv"),

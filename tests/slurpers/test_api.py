@@ -460,6 +460,7 @@ def test_compare(serve, folder):
     (folder / "orders.jsonl").write_text("\n".join(map(json.dumps, ROWS)))
     assert run("compare", url, "orders.jsonl").exit_code == 0
     assert run("compare", "orders.jsonl", url).exit_code == 0
+    assert "can only be read" in run("copy", "orders.jsonl", url).output
     paged = f"{serve(by_next).url}/orders"
     assert run("compare", paged, "orders.jsonl").exit_code == 2
     assert run("compare", paged, "orders.jsonl", "--set=input.http.next=links.next").exit_code == 0

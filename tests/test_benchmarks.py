@@ -30,7 +30,7 @@ def test_every_part_and_command_has_a_case(tmp_path, monkeypatch):
     """Each case runs on ten rows up to the start of its Job, which shows the parts it picked."""
     commands, parts = set(), set()
 
-    def note(job):
+    def note(job, **_):
         parts.update(map(type, [job.slurper, *job.garglers, *job.spitters]))
         return job.report
 

@@ -34,7 +34,12 @@ CASES = {
     "lookup": (
         "in.csv",
         CSV + "3,Zelda\n4,Zelda\n",
-        {"garglers": "lookup,mask", "lookup.input.filename": "in.csv", "lookup.on": "who"},
+        {
+            "garglers": "lookup,mask",
+            "lookup.input.filename": "in.csv",
+            "lookup.on": "who",
+            "lookup.take": "n=id",
+        },
     ),
     "the mask": ("in.csv", CSV, {"mask.as.who": "year"}),
     "output": ("in.csv", "id,who\n=1+1,Zelda\n", {}),

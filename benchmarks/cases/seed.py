@@ -51,8 +51,8 @@ def fill_shop(database: Database, rows: int) -> None:
         f"insert into customer select n, {text.format('name ', 'n')}, {text.format('mail ', 'n')}"
         f" from ({numbers}) t where n < {customers} order by n",
         "insert into product select id, name from customer where id < 1000",
-        f"insert into purchase select id * 3 + d, id, '2024-01-31', name from customer, ({DIGITS}) t"
-        " where d < 3 order by 1",
+        f"insert into purchase select id * 3 + d, id, '2024-01-31', name"
+        f" from customer, ({DIGITS}) t where d < 3 order by 1",
         "insert into item select id * 2 + d, id, customer % 1000, 12.5"
         f" from purchase, ({DIGITS}) t where d < 2 order by 1",
         "create index purchases on purchase (customer)",

@@ -15,12 +15,14 @@ from donkey.joining.key_set import KeySet
 from donkey.sql.connection import Connection
 from donkey.sql.dialects import Table
 from donkey.sql.statements import statements
-from donkey.sql.structure.model import ForeignKey, Structure, parents_first
+from donkey.sql.structure.model import ForeignKey, Structure, TableStructure, parents_first
 from donkey.subset.row_keys import RowKeys
 from donkey.subset.selection import Selection
 
 # From so few rows, the database itself follows a table's references to itself, to their end.
 MOST_STARTS_OF_CHAINS = 300
+# Without an index it scans the table for each row, which pays only where the rows are few and deep.
+DEEP = 20
 # Without statistics, or in a recursion, PostgreSQL may read a whole table for a few keys.
 PREFER_INDEXES = ("enable_seqscan", "jit")
 PREFER_LOOKUPS = (*PREFER_INDEXES, "enable_hashjoin", "enable_mergejoin")
@@ -32,6 +34,9 @@ class Link:
 
     child: str
     key: ForeignKey
+    is_indexed: bool
+    """Whether an index leads from a parent to its children."""
+    times_followed: int = 0
     parents_waiting: list[pl.Series] = field(default_factory=list)
     children_waiting: list[pl.Series] = field(default_factory=list)
 
@@ -91,7 +96,7 @@ def _find_links(
     for table in structure.values():
         for key in table.foreign_keys:
             if key.parent_schema is None and key.parent in structure:
-                link = Link(table.name, key)
+                link = Link(table.name, key, _is_indexed(table, key.columns))
                 by_table[link.child].append(link)
                 by_table[link.parent].append(link)
     reached, waiting = set(chosen), list(chosen)
@@ -103,6 +108,11 @@ def _find_links(
     ordered = parents_first({name: t.parents for name, t in structure.items() if name in reached})
     links = (link for name in ordered for link in by_table[name] if link.child == name)
     return [link for link in dict.fromkeys(links) if not {link.child, link.parent} & dead_ends]
+
+
+def _is_indexed(table: TableStructure, columns: Sequence[str]) -> bool:
+    indexed = (table.primary_key, *(index.columns for index in table.indexes))
+    return any(set(names[: len(columns)]) == set(columns) for names in indexed)
 
 
 class _Walk:
@@ -148,7 +158,9 @@ class _Walk:
         waiting, starts = link.parents_waiting if down else link.children_waiting, KeySet()
         starts.add(pl.concat(waiting))
         waiting.clear()
-        is_chain = link.child == link.parent and len(starts) <= MOST_STARTS_OF_CHAINS
+        link.times_followed += 1
+        pays = link.is_indexed or not down or link.times_followed > DEEP
+        is_chain = link.child == link.parent and len(starts) <= MOST_STARTS_OF_CHAINS and pays
         find = self._find_chains if is_chain else self._find_neighbours
         with self._connection.translate_errors(f"subset: {link.child} {link.key}"):
             for keys in find(link, starts, down):
@@ -180,7 +192,7 @@ class _Walk:
             f" as (select {carried} from {self._join(link)} where {first}"
             f" union select {carried} from donkey_chain, {self._join(link)} where {is_reached})"
         )
-        with self._switched_off(PREFER_LOOKUPS):
+        with self._switched_off(PREFER_LOOKUPS if link.is_indexed or not down else ()):
             yield from map(
                 keys.parse, self._fetch(keys.cells("donkey_chain"), "from donkey_chain", chain)
             )

@@ -195,6 +195,7 @@ def test_it_equals_a_plain_closure(database, take, seed, request, monkeypatch):
     if seed % 2:  # As for a large subset.
         monkeypatch.setattr("donkey.subset.row_keys.MOST_LISTED_KEYS", 1)
         monkeypatch.setattr("donkey.subset.closure.MOST_STARTS_OF_CHAINS", 0)
+    monkeypatch.setattr("donkey.subset.closure.DEEP", 1)
     for count in (1, 2):
         picks = {table: chance.randrange(9) for table in chance.sample(list(keys), count)}
         taken = take(database.url, **{f"subset__{t}": f"id = {n}" for t, n in picks.items()})

@@ -1,0 +1,5 @@
+from donkey import MaskGargler, Wirer, wire
+
+
+class SeedWirer(Wirer):
+    gargler = wire(MaskGargler, "mask")

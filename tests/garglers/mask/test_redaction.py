@@ -41,6 +41,17 @@ CASES = {
             "lookup.take": "n=id",
         },
     ),
+    "check": ("in.csv", CSV, {"garglers": "check,mask", "check.rule.short": "length(who) < 4"}),
+    "unique": (
+        "in.csv",
+        CSV + "3,Zelda\n4,Zelda\n",
+        {"garglers": "check,mask", "check.unique": "who"},
+    ),
+    "query": (
+        "in.csv",
+        CSV,
+        {"garglers": "query,mask", "query.sql": "select who::int as who from rows where id = 2"},
+    ),
     "the mask": ("in.csv", CSV, {"mask.as.who": "year"}),
     "output": ("in.csv", "id,who\n=1+1,Zelda\n", {}),
 }
@@ -66,7 +77,7 @@ def test_errors_rejects_and_previews(case, launch, folder, caplog):
     name, text, keys = CASES[case]
     (folder / name).write_text(text)
     job = MASK | {"input.filename": name, "output.filename": "out.csv"} | keys
-    with pytest.raises(DonkeyError, match=name):
+    with pytest.raises(DonkeyError, match=f"{name}|query"):
         launch(job)
     for tolerated in (0, 9):
         said = everything_said(launch, job | {"rejects.max": tolerated}, folder, caplog)
@@ -84,6 +95,16 @@ def test_a_bad_row_still_has_its_place_and_its_reason(launch, folder):
     assert (folder / "donkey.rejects.csv").read_text().splitlines()[1] == (
         '"in.csv","3","column who: *** is not a number","***"'
     )
+
+
+def test_notes(launch, folder):
+    (folder / "in.csv").write_text(
+        "who,n\n01/02/4711,1\n03/04/4711,Zelda\n" + "05/06/4711,2\n" * 300
+    )
+    keys = {"input.filename": "in.csv", "output.filename": "out.csv", "input.types": "guess"}
+    notes = launch(MASK | keys).notes
+    assert notes
+    assert_nothing_shows(*notes)
 
 
 def test_the_words_of_a_database(postgresql, launch, folder, caplog):

@@ -136,6 +136,8 @@ class Rejects(Service):
 
     def _is_new(self, record: bytes) -> bool:
         """A bad row past the watermark is read by every run, and is kept only once."""
+        if self.redaction.is_on:  # Without their text, different rows look alike.
+            return True
         if self._earlier and self._earlier[fingerprint := _fingerprint(record)] > 0:
             self._earlier[fingerprint] -= 1
             return False

@@ -1,4 +1,4 @@
-"""Keeping the rows' values out of errors and bad rows, in a job that masks.
+"""Keeping the rows' values out of errors, notes and bad rows, in a job that masks.
 
 A value gets into a message in three ways, and each is closed: between the quotes of `shown`, as a
 word of the bad row, or in the words of a library, a database or a user's function.
@@ -48,17 +48,21 @@ class Redaction(Service):
         return replace(row, text=MASK, fault=Fault(reason, fault.column, hint))
 
     @contextmanager
-    def redacting_errors(self) -> Iterator[None]:
+    def redacting(self, notes: list[str]) -> Iterator[None]:
+        """Around all that reads rows: for its error, and for the notes that it leaves."""
         try:
             yield
         except DonkeyError as error:
             if self.is_on:
                 self._redact_error(error)
             raise
+        finally:
+            if self.is_on:
+                notes[:] = [self._redact(note, set()) for note in notes]
 
     def _redact_error(self, error: DonkeyError) -> None:
         lines = [str(line) for line in error.args]
-        causes = [cause for cause in _causes(error.__cause__) if not isinstance(cause, DonkeyError)]
+        causes = [cause for cause in _causes(error) if not isinstance(cause, DonkeyError)]
         if isinstance(error, BadRowError):
             row = replace(error.row, fault=replace(error.row.fault, cause=error.__cause__))
             error.row = safe = self.redact_row(row)
@@ -93,4 +97,4 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
     while error is not None and id(error) not in seen:
         seen.add(id(error))
         yield error
-        error = error.__cause__
+        error = error.__cause__ or error.__context__

@@ -138,8 +138,11 @@ class UnitOfWork:
 
     @contextmanager
     def committing(self) -> Iterator[None]:
-        with self.redaction.redacting_errors(), self._committing():
+        with self.redaction.redacting(self.report.notes), self._committing():
             yield
+        about = f"{self.keys.claim.path.name}: " if self.keys.claim else ""
+        for line in self.report.summary_lines():
+            log.info("%s", printable(about + line))
 
     @contextmanager
     def _committing(self) -> Iterator[None]:
@@ -167,9 +170,6 @@ class UnitOfWork:
             report.seconds = time.perf_counter() - started
             commit.close()
         report.targets = commit.targets
-        about = f"{self.keys.claim.path.name}: " if self.keys.claim else ""
-        for line in report.summary_lines():
-            log.info("%s", printable(about + line))
 
     def _commit(self) -> None:
         if claim := self.keys.claim:

@@ -62,7 +62,7 @@ def preview_of(specification: Specification, rows: int) -> Preview:
         assembly.dna(keys)
         jobs = {name: assembly.check(own) for name, own in by_table.items()}
         assembly.refuse_unread_keys()
-        with next(iter(jobs.values())).redaction.redacting_errors():
+        with next(iter(jobs.values())).redaction.redacting(preview.notes):
             plan_tables(keys, jobs)
         for name in islice(jobs, MOST_TABLES):
             preview.tables[name] = _previewed(jobs[name], rows)
@@ -88,7 +88,7 @@ def _previewed(job: Job, wanted: int) -> Preview:
         slurper = replace(slurper, max_rows=min(slurper.max_rows or limit, limit))
     ledgers: list[Ledger] = []
     with (
-        job.redaction.redacting_errors(),
+        job.redaction.redacting(preview.notes),
         job.commit.cleanup,
         job.cleanup,
         slurp(slurper, settle=ledgers.append) as stream,

@@ -88,6 +88,10 @@ class MaskGargler(Gargler):
         kinds = self.find_masks(schema, rules)
         is_one_of_many = len(self.table_set.names) > 1
         refuse_undecided([self.list_undecided(schema, kinds, table if is_one_of_many else None)])
+        if (mark := self.keys.get("incremental.column")) and find_column(mark, schema) in kinds:
+            raise ConfigError(
+                f"incremental.column can't be masked: the target's {mark} would not be the source's"
+            )
         limits = _by_column(rules.limits, schema)
         pseudonyms = self.masks.pseudonyms.setdefault(self.secret, Pseudonyms(self.secret))
         masks = {

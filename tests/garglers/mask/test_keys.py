@@ -81,6 +81,13 @@ def test_refusals_come_before_any_row(job, launch, keys, message):
     assert error.value.report.read == 0
 
 
+def test_a_masked_column_can_not_be_the_watermark(job, launch):
+    job |= {"tables": None, "input.table": "visit", "mask.as.n": "hash", "mask.keep": "*"}
+    job |= {"output.dirname": None, "output.db.url": "sqlite:///out.db", "output.table": "visit"}
+    with pytest.raises(ConfigError, match=r"incremental\.column can't be masked"):
+        launch(job | {"incremental.column": "n"})
+
+
 def test_files_follow_stated_references(launch, folder):
     (folder / "in").mkdir()
     (folder / "in/person.csv").write_text("id,name\n7,Ada\n")

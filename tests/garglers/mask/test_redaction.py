@@ -97,6 +97,14 @@ def test_a_bad_row_still_has_its_place_and_its_reason(launch, folder):
     )
 
 
+def test_a_later_run_adds_a_bad_row_that_looks_the_same(launch, folder):
+    keys = {"input.filename": "in.csv", "output.filename": "out.csv", "input.type.who": "long"}
+    for name in ("Zelda", "Fitzgerald"):
+        (folder / "in.csv").write_text(f"id,who\n1,7\n3,{name}\n")
+        launch(MASK | keys | {"rejects.max": 1, "rejects.append": True})
+    assert len((folder / "donkey.rejects.csv").read_text().splitlines()) == 3
+
+
 def test_notes(launch, folder):
     (folder / "in.csv").write_text(
         "who,n\n01/02/4711,1\n03/04/4711,Zelda\n" + "05/06/4711,2\n" * 300

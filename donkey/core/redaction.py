@@ -38,9 +38,8 @@ class Redaction(Service):
             return row
         fault = row.fault
         foreign = list(_causes(fault.cause))
-        quoted = (found[0] for found in QUOTED.finditer(fault.reason))
         cells = MEMBER_NAME.sub(" ", row.text) if row.text.startswith("{") else row.text
-        words = _words_in([cells, *quoted, *map(str, foreign)])
+        words = _words_in([cells, *_quotes_in(fault.reason), *map(str, foreign)])
         reason = self._redact(fault.reason, words)
         if foreign and (kind := type(foreign[-1]).__name__) not in reason:
             reason += f" ({kind})"
@@ -70,8 +69,12 @@ class Redaction(Service):
         elif causes or not isinstance(error, ConfigError):
             # A wrong statement, a lost connection and a full disk are not described by values.
             is_of_rows = not isinstance(error, ConfigError | PassingError)
-            words = _words_in(str(c) for c in causes if is_of_rows and not isinstance(c, OSError))
-            lines = [self._redact(lines[0], words), *(self._redact(h, set()) for h in lines[1:])]
+            said = (str(c) for c in causes if is_of_rows and not isinstance(c, OSError))
+            # A library may only have passed on what our callback raised.
+            foreign = _words_in(s for s in said if f"{type(error).__name__}: {lines[0]}" not in s)
+            quoted = _words_in(_quotes_in(lines[0]) if is_of_rows else ())
+            hints = [hint for hint in lines[1:] if self._redact(hint, quoted) == hint]
+            lines = [self._redact(lines[0], foreign), *hints]
         error.args = (*lines, *([WHY] if lines and MASK in lines[0] else []))
         error.__context__ = None
         if not isinstance(error.__cause__, BrokenPipeError):  # The command line asks about it.
@@ -86,6 +89,10 @@ class Redaction(Service):
             return MASK if not found["place"] and found[0].casefold() in words else found[0]
 
         return SEVERAL_MASKS.sub(MASK, PLACE_OR_WORD.sub(hide_word, QUOTED.sub(hide_quoted, text)))
+
+
+def _quotes_in(text: str) -> list[str]:
+    return [found[0] for found in QUOTED.finditer(text)]
 
 
 def _words_in(texts: Iterable[str]) -> set[str]:

@@ -92,7 +92,7 @@ def without_passwords(values: Mapping[str, str]) -> tuple[dict[str, str], dict[s
 
 
 def secret_variables(values: Mapping[str, str]) -> dict[str, str]:
-    """A `${NAME}` for each key of a remote file or an API that holds a credential.
+    """A `${NAME}` for each key of a remote file, an API or a mask that holds a credential.
 
     >>> secret_variables({"input.filename": "s3://b/a.csv", "input.storage.secret": "hunter2"})
     {'input.storage.secret': '${INPUT_STORAGE_SECRET}'}
@@ -100,7 +100,7 @@ def secret_variables(values: Mapping[str, str]) -> dict[str, str]:
     return {
         key: "${" + re.sub(r"\W", "_", key).upper() + "}"
         for key, value in values.items()
-        if (".storage." in key or ".http." in key or is_remote(value))
+        if (".storage." in key or ".http." in key or key.endswith(".secret") or is_remote(value))
         and any("${" not in secret and "%24%7B" not in secret for secret in secrets_in(key, value))
     }
 

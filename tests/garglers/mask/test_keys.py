@@ -85,7 +85,7 @@ def test_a_masked_column_can_not_be_the_watermark(job, launch):
     job |= {"tables": None, "input.table": "visit", "mask.as.n": "hash", "mask.keep": "*"}
     job |= {"output.dirname": None, "output.db.url": "sqlite:///out.db", "output.table": "visit"}
     with pytest.raises(ConfigError, match=r"incremental\.column can't be masked"):
-        launch(job | {"incremental.column": "n"})
+        launch(job | {"incremental.column": "n", "output.keys": "n"})
 
 
 def test_files_follow_stated_references(launch, folder):

@@ -105,6 +105,14 @@ def test_a_later_run_adds_a_bad_row_that_looks_the_same(launch, folder):
     assert len((folder / "donkey.rejects.csv").read_text().splitlines()) == 3
 
 
+def test_a_printed_job_has_no_secret(folder):
+    (folder / "in.csv").write_text(CSV)
+    settings = [f"--set={key}={value}" for key, value in MASK.items()]
+    done = CliRunner().invoke(command_line, ["copy", "in.csv", "out.csv", "--print-job", *settings])
+    assert "mask.secret=${MASK_SECRET}" in done.output
+    assert_nothing_shows(done.output)
+
+
 def test_notes(launch, folder):
     (folder / "in.csv").write_text(
         "who,n\n01/02/4711,1\n03/04/4711,Zelda\n" + "05/06/4711,2\n" * 300

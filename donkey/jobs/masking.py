@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import takewhile
 
 from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.schema import Schema
@@ -51,14 +52,13 @@ def read_columns(table: MaskedTable) -> Schema | None:
         slurper = replace(slurper, max_rows=0, order="any")
     elif not (isinstance(slurper, FileInput) and is_ordinary(slurper.filename)):
         return None
-    with slurp(slurper, settle=lambda _: None) as stream:
-        schema = stream.schema
-    for gargler in table.job.garglers:
-        if gargler is step:
-            break
-        if not isinstance(bound := bind_step(gargler, schema).schema, Schema):
-            return None
-        schema = bound
+    with table.job.cleanup:
+        with slurp(slurper, settle=lambda _: None) as stream:
+            schema = stream.schema
+        for gargler in takewhile(lambda gargler: gargler is not step, table.job.garglers):
+            if not isinstance(bound := bind_step(gargler, schema).schema, Schema):
+                return None
+            schema = bound
     return schema
 
 

@@ -21,6 +21,7 @@ from donkey.jobs.job import Job
 from donkey.slurpers.base import FileInput
 from donkey.slurpers.shaping import snake
 from donkey.slurpers.sql import SqlSlurper
+from donkey.spitters.table_keys import TableKeys
 from donkey.sql.structure.model import ColumnDefinition, Structure, TableStructure
 
 Place = tuple[str, str]
@@ -76,6 +77,7 @@ def plan_masks(
         for column, kind in _stated_masks(table, structure, schemas.get(table.name))
     }
     followed = _follow_keys(stated, structure, {table.source: table for table in tables})
+    _refuse_nulls({**stated, **followed}, structure, tables)
     limits = _shared_limits(structure)
     undecided = []
     for table in tables:
@@ -159,6 +161,16 @@ def _follow_keys(
                 f"Mask only {'.'.join(parent)}: the columns that refer to it follow.",
             )
     return {place: kind for place, kind in kinds.items() if place not in stated}
+
+
+def _refuse_nulls(
+    kinds: Mapping[Place, Kind], structure: Structure, tables: Sequence[MaskedTable]
+) -> None:
+    """A script would be written, and then fail to load."""
+    as_sql = {t.source for t in tables if any(isinstance(s, TableKeys) for s in t.job.spitters)}
+    for (table, column), kind in kinds.items():
+        if kind == "null" and table in as_sql and not structure[table].columns[column].nullable:
+            raise ConfigError(f"{table}.{column} can't be null", "Give it another mask.")
 
 
 def _shared_limits(structure: Structure) -> dict[Place, Limits]:

@@ -215,6 +215,16 @@ def test_the_right_to_select_is_enough(postgresql, take):
     assert take(postgresql.url_for(f"{user}:pw"), subset__item="line = 2")["region"] == ["1"]
 
 
+def test_the_right_to_select_is_enough_in_mysql(mariadb, take):
+    user = f"reader_{mariadb.name}"
+    mariadb.execute(
+        *SHOP,
+        f"create user {user}@localhost",
+        f"grant select on {mariadb.name}.* to {user}@localhost",
+    )
+    assert take(mariadb.url_for(user), subset__item="line = 2")["region"] == ["1"]
+
+
 def test_a_bad_row_outside_the_subset_does_not_count(sqlite, take):
     with sqlite3.connect(sqlite.path) as connection:
         connection.execute("create table t (id int primary key, n int)")

@@ -44,7 +44,7 @@ class ColumnMask:
             )
         if kind == "email" and (limits.length or len(DOMAIN) + 1) <= len(DOMAIN):
             raise ColumnError(f"{key}: no address fits {limits.length} characters", "Use hash.")
-        text = Column(source.name, untyped=source.untyped)
+        text = replace(source, dtype=pl.String(), json=False, mixed=False, spelling=Spelling())
         self.column = replace(source, spelling=Spelling()) if self._keeps_type() else text
         self._to_text = Conversion(source, text, unquote=True) if source.mixed else None
         if kind == "year" and source.dtype == pl.String:
@@ -77,7 +77,7 @@ class ColumnMask:
         if self.kind == "null":
             return True
         if dtype == pl.String:
-            return self.kind in ("hash", "shape") and not self.source.mixed
+            return not self.source.mixed
         if self.kind == "hash":
             is_whole = isinstance(dtype, pl.Decimal) and not dtype.scale
             return is_whole or dtype.is_integer() or dtype == pl.Binary

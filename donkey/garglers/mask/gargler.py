@@ -34,7 +34,7 @@ SUGGESTIONS: dict[str, Kind] = {
     r"phone|mobile|\b(tel|fax|ssn|iban|zip|card)\b": "shape",
     r"post(al)? ?code|street|address|passport": "shape",
     r"(\b|first|last|full|sur|fore|nick)name$": "name",
-    r"\b(notes?|comments?)$": "null",
+    r"\b(notes?|comments?)$": "hash",
 }
 
 

@@ -88,6 +88,13 @@ def test_a_masked_column_can_not_be_the_watermark(job, launch):
         launch(job | {"incremental.column": "n", "output.keys": "n"})
 
 
+def test_null_is_refused_where_a_script_would_not_load(sqlite, launch):
+    sqlite.execute("create table t (note text not null)")
+    job = MASK | {"input.db.url": sqlite.url, "mask.as.note": "null", "output.dialect": "sqlite"}
+    with pytest.raises(ConfigError, match=r"t\.note can't be null"):
+        launch(job | {"output.filename": "seed.sql"})
+
+
 def test_files_follow_stated_references(launch, folder):
     (folder / "in").mkdir()
     (folder / "in/person.csv").write_text("id,name\n7,Ada\n")

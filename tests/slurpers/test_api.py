@@ -143,6 +143,14 @@ def test_an_empty_page_with_a_next_one_is_not_the_end(serve, read):
     assert read(serve(in_turn(*pages)).url, {"http.next": "next"}) == ROWS
 
 
+@pytest.mark.parametrize("other", [{"facets": {"has_more": False}}, {"done": True}])
+def test_a_flag_about_something_else_is_not_the_end(serve, read, other):
+    url = serve(lambda request: by_next(request) | other).url
+    assert read(url, {"http.next": "links.next"}) == read(url, {"http.page": "page"}) == ROWS
+    with pytest.raises(ConfigError, match="there is more"):
+        read(url)
+
+
 def test_pages_that_count_from_0(serve, read):
     def answer(request):
         at = 3 * int(request.params["p"])

@@ -46,8 +46,9 @@ class History:
                 f"The server may ignore the parameter that {self.prefix}.http.page, .offset or"
                 " .cursor names, or its pages run in a circle.",
             )
-        for least, kind in ((self._total_rows, TOTAL_ROWS), (self._total_pages, TOTAL_PAGES)):
-            least |= {m: min(n, least.get(m, n)) for m, n in page.totals(kind).items()}
+        if page.rows or page.number == 1:  # Past their end, some APIs count 0.
+            for least, kind in ((self._total_rows, TOTAL_ROWS), (self._total_pages, TOTAL_PAGES)):
+                least |= {m: min(n, least.get(m, n)) for m, n in page.totals(kind).items()}
 
     def check_next(self, page: Page, url: str) -> None:
         if earlier := self._page_by_url.get(hash(url)):

@@ -19,6 +19,7 @@ RELATION = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]*))', re.IGNORECASE)
 HEADER_PREFIX = re.compile(r"x-(?:wp-|ms-|pagination-)?")
 MORE = re.compile(r"(has|is)?(more|next|truncated)(pages?|results|records|items|data)?(available)?")
 LAST = re.compile(r"(is)?last(page)?|done|endofstream")
+VAGUE_FLAG = re.compile(r"(done|truncated)$", re.IGNORECASE)
 WORDS = {"true": True, "yes": True, "false": False, "no": False}
 DIGITS = {"1": True, "0": False}
 POINTER = re.compile(
@@ -32,8 +33,10 @@ TOTAL_ROWS = re.compile(
     r"|numfound|numbermatched|nbhits|contentrange"
 )
 TOTAL_PAGES = re.compile(r"totalpages?|(nb|num)?pages|pagecount|lastpage")
-ABOUT_PAGES = re.compile(r"meta(data)?|pag(e|es|ing|ination)(info)?|info|response(metadata)?")
-"""A total in any other object may be one of money."""
+ABOUT_PAGES = re.compile(
+    r"meta(data)?|pag(e|es|ing|ination)(info)?|info|response(metadata)?|links|cursors?"
+)
+"""In any other object, a total may be one of money."""
 # Members in which a reply of status 200 admits that it failed.
 ERRORS = ("error", "errors")
 SUCCESSES = ("ok", "success")
@@ -113,20 +116,26 @@ class Page:
         record = self.envelope.record
         return {
             path: int(value)
-            for path, (*parents, name), value in self._named
+            for path, (*_, name), value in self._named
             if kind.fullmatch(name)
             and isinstance(value, str)
             and re.fullmatch("[0-9]{1,18}", value)
             and (record != WHOLE_DOCUMENT or path in self.headers)
-            and (
-                record.startswith(path.rpartition(".")[0])
-                or all(map(ABOUT_PAGES.fullmatch, parents))
-            )
+            and self._is_about_records(path)
         }
 
     def denies_more(self) -> bool:
+        """Only a flag that leaves no doubt may end the reading."""
         flags = self.flags()
-        return bool(flags) and not any(flags.values())
+        is_said = any(self._is_about_records(f) and not VAGUE_FLAG.search(f) for f in flags)
+        return is_said and not any(flags.values())
+
+    def _is_about_records(self, path: str) -> bool:
+        """Whether it stands beside them, or in an object such as `meta` that does."""
+        parents = path.replace("@odata.", "").split(".")[:-1]
+        while parents and ABOUT_PAGES.fullmatch(_plain(parents[-1])):
+            parents.pop()
+        return self.envelope.record.split(".")[: len(parents)] == parents
 
     def failure(self) -> str | None:
         """The member in which it admits to an error."""

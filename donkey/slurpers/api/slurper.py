@@ -146,6 +146,5 @@ class ApiSlurper(JsonInput):
                     yield block
         if envelope.record in ERRORS and not self.record:
             envelope.members[envelope.record] = b"true"
-        return Page(
-            name, number, reply.url, rows, envelope, reply.headers, self.http.ignore
-        ), content
+        page = Page(name, number, reply.url, rows, envelope, reply.headers, self.http.ignore)
+        return page, content

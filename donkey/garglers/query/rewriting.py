@@ -150,7 +150,7 @@ class Rewriter:
         if (from_end := at - len(columns)) > stars[-1] - len(items):
             return deepcopy(items[from_end])
         name = columns[at][0]
-        replaced = {folded(e["key"]): e["value"] for n in stars for e in items[n]["replace_list"]}
+        replaced: dict[str, Node] = {folded(e["key"]): e["value"] for n in stars for e in items[n]["replace_list"]}
         if folded(name) in replaced:
             return deepcopy(replaced[folded(name)])
         table = items[stars[0]]["relation_name"] if len(stars) == 1 else ""
@@ -265,8 +265,8 @@ class Rewriter:
         self._query(query, scope)
         if node["subquery_type"] == "ANY" and len(old := self._values_of(query, scope)) == 1:
             sides = [scope.value_of(node["child"]), *old]
-            child, *new = self._coercion.for_comparison(sides, is_ordered(node["comparison_type"]))
-            overwrite(node["child"], self._syntax.parse_expression(child.sql))
+            left, *new = self._coercion.for_comparison(sides, is_ordered(node["comparison_type"]))
+            overwrite(node["child"], self._syntax.parse_expression(left.sql))
             self._retype(query, old, new)
 
     def _fetch(self, sql: str) -> list[str]:

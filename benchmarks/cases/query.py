@@ -4,7 +4,7 @@ from benchmarks.data import employees_csv
 from benchmarks.race import DONKEY, Peer, Race, Track, case, duckdb_peer, same_bytes
 
 PAY = "cast(SALARY as decimal(12,2))"
-MEMORY = "300MB"
+MEMORY = "250MB"
 
 
 @case("query/group")

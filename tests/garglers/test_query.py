@@ -8,7 +8,17 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from donkey import Collector, ConfigError, DataError, QueryGargler, Specification, Trebuchet
+from donkey import (
+    Collector,
+    ConfigError,
+    DataError,
+    DonkeyError,
+    QueryGargler,
+    Specification,
+    Trebuchet,
+)
+from donkey.garglers.query import engine
+from donkey.launch.previewing import preview_of
 
 SALES = """\
 ID,ZIP,SHOP,AMOUNT,DAY,AT,NOTE,DOC
@@ -46,6 +56,8 @@ def query(launch):
         ("select zip, amount from rows order by amount desc", "742,10.10 00742,9 9,-0.5 ,"),
         ("select id from rows order by 1", "1 2 9 10"),
         ("select id, shop from rows order by all desc", "10,b 9,b 2,a 1,a"),
+        ("select * rename (id as n) from (select id from rows) order by n", "1 2 9 10"),
+        ("select contains(id, '0'), len(id), id[1] from rows where id = 10", "true,2,1"),
         ("select x from (select id as x, * from rows) order by x", "1 2 9 10"),
         ("with t(x) as (select id from rows) select max(x) from t", "10"),
         ("select r.* from (select id from rows) r join rows using (id) order by 1", "1 2 9 10"),
@@ -70,6 +82,9 @@ def query(launch):
         ("select greatest(id, amount) from rows", "9.00 10.10 10.00 9.00"),
         ("select arg_max(zip, id), string_agg(id, '|' order by id) from rows", "9,1|2|9|10"),
         ("select distinct on (shop) id from rows order by shop, id desc", "2 10"),
+        ("select distinct on (1) shop s, id * 2 as id from rows order by s, id desc", "a,4 b,20"),
+        ("select distinct on (shop) * exclude (doc) from rows order by day desc limit 1",
+         "10,9,b,-0.5,2024-02-15,2024-02-15T08:00:00Z,9"),
         ("select id from rows qualify rank() over (order by id desc) = 1", "10"),
         ("select sum(id) over w, max(id) over w from rows window w as (order by id) order by id",
          "1,1 3,2 12,9 22,10"),
@@ -101,10 +116,11 @@ def query(launch):
         ("select try_cast(amount as int), amount::decimal from rows where id < 3", "9,9.00 ,10.10"),
         ("select doc->>'p', doc->'$.p' from rows order by 1 limit 3", "1.10,1.10 2,2 10,10"),
         ("select sum(doc->>'p') from rows", "13.1"),
+        ("select max(doc->'p'), sum(doc->'p') from rows where (doc->'p') > 1.1", "10,12"),
         # Dates.
         ("select strftime(day, '%Y-%m') m, sum(id) from rows group by m order by m",
          "2023-12,9 2024-01,1 2024-02,12"),
-        ("select date_trunc('month', day)::date, count(*) from rows group by 1 order by 2 desc "
+        ("select date_trunc('month', day), count(*) from rows group by 1 order by 2 desc "
          "limit 1", "2024-02-01,2"),
         ("select substr(day, 1, 7), day + 1 from rows limit 1", "2024-01,2024-02-01"),
         ("select id from rows where day >= date '2024-02-01' and day < '2024-02-15 10:00'", "2 10"),
@@ -146,6 +162,13 @@ def test_the_inputs_spellings_hold(query):
     assert query("select sum(n), max(n), max(d) from rows", keys) == '1209.75,"1.200,5",01/02/2024'
 
 
+@pytest.mark.parametrize("zone", ["", "Z"])
+def test_nanoseconds_are_ordered(query, zone):
+    late, early = f"2024-01-31 09:00:00.0000002{zone}", f"2024-01-31T09:00:00.0000001{zone}"
+    Path("sales.csv").write_text(f"D,N\n{late},1\n{early},2\n")
+    assert query("select max(d), max(year(d)) from rows") == f"{late},2024"
+
+
 def test_dates_in_doubt_are_not_ordered_as_text(query):
     Path("sales.csv").write_text("D\n03/01/2024\n01/02/2024\n")
     with pytest.raises(DataError, match=r"(?s)line 2, column D.*input.format.D"):
@@ -164,6 +187,7 @@ def test_the_inputs_time_zone_holds(query, zone, hour):
         ("select sum(note) from rows", 'sales.csv, line 2, column NOTE: "n/a" is not a number'),
         ("select amount::int from rows", "10.10"),
         ("select 2.75::bigint", "2.75"),
+        ("select trunc(2.75e0, 1)::bigint", "2.7"),
         ("select '2.75'::bigint", "2.75"),
         ("select id / 0 from rows", "by zero"),
         ("select id::double / 0 from rows", "by zero"),
@@ -253,6 +277,14 @@ def test_it_spills_and_leaves_nothing(launch, folder, monkeypatch):
     assert not list((folder / "tmp").iterdir())
 
 
+def test_work_that_cannot_spill_gets_more_memory_unless_a_limit_is_stated(query, monkeypatch):
+    monkeypatch.setattr(engine, "BYTES_PER_THREAD", 2_000_000)
+    sql = "select len(list(range)) from range(3000000)"
+    assert query(sql) == "3000000"
+    with pytest.raises(DonkeyError, match=r"set query\.memory"):
+        query(sql, {"query.memory": "8MB"})
+
+
 def test_a_later_diff_deletes_nothing_once_a_row_was_rejected(query):
     Path("old.csv").write_text("ID\n1\n2\n10\n9\n")
     keys = {"garglers": "query,diff", "diff.keys": "ID", "diff.input.filename": "old.csv"}
@@ -260,3 +292,18 @@ def test_a_later_diff_deletes_nothing_once_a_row_was_rejected(query):
     assert query("select id from rows", keys) == ""
     assert query("select id from rows", keys | {"input.null": "n/a"}) == ""
     assert query("select id from rows where id > 1", keys | {"input.null": "n/a"}) == "1,delete"
+
+
+def test_query_and_check_under_tables_in_a_dry_run_and_in_a_preview(launch):
+    Path("in").mkdir()
+    Path("in/a.csv").write_text("N,M\n9,x\n10,y\n9,z\n")
+    Path("in/b.csv").write_text("N,M\n1,x\n")
+    keys = {"garglers": "check,query", "check.unique": "N", "rejects.max": "1"}
+    keys |= {"query.sql": "select sum(n) as total from rows"}
+    folders = {"tables": "*", "input.dirname": "in", "output.dirname": "out", "output.ext": "csv"}
+    assert launch(keys | folders, dry_run=True).written == 2
+    assert not Path("out").exists()
+    assert "bad rows of a by rule of check: unique 1" in launch(keys | folders).notes
+    assert [Path(f"out/{name}.csv").read_text() for name in "ab"] == ["total\n19\n", "total\n1\n"]
+    preview = preview_of(Specification(JOB | keys | {"input.filename": "in/a.csv"}), 5)
+    assert (preview.rows.rows(), [row.line for row in preview.bad]) == ([(19,)], [4])

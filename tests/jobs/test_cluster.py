@@ -110,6 +110,15 @@ def test_output_counts_and_rejects_equal_one_processs(outcome, address, folder):
     assert os.listdir(folder / "stage") == []
 
 
+def test_steps_that_need_all_rows_stay_in_the_parent(outcome, address):
+    keys = {"input.filename": "in/*.csv", "output.filename": "out.csv", "rejects.max": 9999}
+    keys |= {"garglers": "map,check,query", "map.from.N": "N", "map.sql.R": "row_number()"}
+    keys |= {"check.unique": "N", "query.sql": "select count(*) as C, max(R) as R from rows"}
+    alone = outcome(keys)
+    assert alone[1]["out.csv"] == b"C,R\n201,201\n"
+    assert outcome(keys | {"cluster.address": address}) == alone
+
+
 def test_a_local_cluster_gives_the_same_and_prints_nothing(outcome, capfd):
     assert outcome(KEYS | {"cluster.workers": 2}) == outcome(KEYS)
     assert capfd.readouterr() == ("", "")

@@ -18,6 +18,7 @@ from donkey.types.number_grammar import NUMBER, parse_number
 INTEGER_DIGITS = {"TINYINT": 3, "SMALLINT": 5, "INTEGER": 10, "BIGINT": 19, "HUGEINT": 38}
 FLOATS = ("FLOAT", "DOUBLE")
 DONKEY_TYPES = {"BIGINT": "long", "TIMESTAMP": "datetime", INSTANT: "timestamp"}
+DONKEY_TYPES |= {"TIMESTAMP_NS": "datetime(9)", "TIMESTAMPTZ_NS": "timestamp(9)"}
 NULL = '"NULL"'
 STRING_LITERAL = re.compile(r"'((?:[^']|'')*)'")
 
@@ -99,8 +100,6 @@ class Coercion:
             return value
         if reading.fits_all:
             return self.read(value, reading)
-        if not is_number(reading.type):
-            return value
         sql, digits = value.sql, f"trim({value.sql})"
         if text.column.spelling.decimal != "." or text.column.spelling.thousands:
             keys = self.read(value, reading, or_null=True).sql
@@ -166,7 +165,8 @@ class Coercion:
             return ""
         known = [text for text in texts if text.sources]
         if strings and all(re.match(ANY_MOMENT, string) for string in strings):
-            return "DATE" if known and all(text.moment.fits_all for text in known) else ""
+            is_dated = known and all(text.moment.fits_all for text in known)
+            return "DATE" if is_dated or (known and ordered) else ""
         if not ordered:
             return ""
         readings = [text.likeliest for text in known]

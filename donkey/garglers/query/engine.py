@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import duckdb
@@ -23,7 +24,7 @@ from donkey.garglers.query.tables import Table
 from donkey.garglers.query.texts import Text
 from donkey.types.zones import zone_of
 
-MEGABYTES_PER_THREAD = 150
+BYTES_PER_THREAD = 125_000_000
 ROWS_AT_ONCE = 32_768
 SETTINGS: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -32,6 +33,8 @@ SETTINGS: dict[str, Any] = {
     "ieee_floating_point_ops": False,  # Or 1 / 0 is infinity.
     "threads": WORKERS,
 }
+# Once the result streams, DuckDB's errors come through pyarrow.
+FAILURES = (duckdb.Error, pa.ArrowException, OSError)
 WRONG_QUERY = (duckdb.CatalogException, duckdb.ParserException, duckdb.PermissionException)
 
 Types = list[tuple[str, str]]
@@ -60,21 +63,22 @@ class Engine:
         """Stands for all text that the query makes."""
         with writing("a temporary folder in TMPDIR"):
             folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="donkey-"))
-        limit = memory or f"{MEGABYTES_PER_THREAD * WORKERS}MB"
+        self._runner = cleanup.enter_context(
+            duckdb.connect(config=SETTINGS | {"temp_directory": folder})
+        )
+        ceiling = "select parse_formatted_bytes(current_setting('memory_limit'))"
+        ((self._most_bytes,),) = self._runner.sql(ceiling).fetchall()
+        self._bytes = None if memory else BYTES_PER_THREAD * WORKERS
+        """The memory limit, unless the job states one."""
         try:
-            connection = duckdb.connect(
-                config=SETTINGS | {"temp_directory": folder, "memory_limit": limit}
-            )
+            self._set("memory_limit", memory or f"{self._bytes}B")
         except duckdb.Error as error:
             raise ConfigError(f"{key}.memory: {_message_of(error)}", "Give it as 2GB.") from None
-        self._runner = cleanup.enter_context(connection)
-        for setting in (
-            f"global TimeZone = {quote_text(_zone_name(spelling.timezone))}",
-            "enable_progress_bar = false",
-            "enable_external_access = false",
-            "lock_configuration = true",
-        ):
-            self._runner.execute(f"set {setting}").fetchall()
+        self._set("global TimeZone", _zone_name(spelling.timezone))
+        self._set("enable_progress_bar", "false")
+        self._set("enable_external_access", "false")
+        self._set("allowed_configs", "[memory_limit]")
+        self._set("lock_configuration", "true")
         self._typer = cleanup.enter_context(self._runner.cursor())
         self.syntax = Syntax(self._typer)
         self._texts: dict[str, Text] = {}
@@ -134,13 +138,28 @@ class Engine:
     def run(self, sql: str) -> tuple[Any, Iterator[Any]]:
         """The result's Arrow schema, and its batches as they come."""
         with self._errors():
-            reader = self._runner.sql(sql).to_arrow_reader(ROWS_AT_ONCE)
+            reader, first = self._start(sql)
 
         def batches() -> Iterator[Any]:
             with self._errors():
-                yield from reader
+                yield from chain(first, reader)
 
         return reader.schema, batches()
+
+    def _start(self, sql: str) -> tuple[Any, list[Any]]:
+        """Some work can't spill, such as a `median`. It starts again with more memory."""
+        while True:
+            try:
+                reader = self._runner.sql(sql).to_arrow_reader(ROWS_AT_ONCE)
+                return reader, list(islice(reader, 1))
+            except FAILURES as error:
+                if not (self._bytes and self._bytes < self._most_bytes and _lacks_memory(error)):
+                    raise
+                self._bytes = min(self._bytes * 3, self._most_bytes)
+                self._set("memory_limit", f"{self._bytes}B")
+
+    def _set(self, setting: str, value: str) -> None:
+        self._runner.execute(f"set {setting} = {quote_text(value)}").fetchall()
 
     def _define(self, name: str, template: str, returns: str, *kinds: str) -> None:
         from donkey.expressions import Expression
@@ -184,21 +203,24 @@ class Engine:
     def _errors(self) -> Iterator[None]:
         try:
             yield
-        # Once the result streams, DuckDB's errors come through pyarrow.
-        except (duckdb.Error, pa.ArrowException, OSError) as error:
+        except FAILURES as error:
             raise self._explain(error) from None
 
     def _explain(self, error: Exception) -> DonkeyError:
         if self._failure and "Python exception" in str(error):
             return self._failure
         first, *hints = f"{self.key}.sql: {_message_of(error)}".splitlines()
-        if str(error).startswith("Out of Memory"):
+        if _lacks_memory(error):
             return DonkeyError(first, f"To allow it more, set {self.key}.memory, as in 4GB.")
         if str(error).startswith("IO Error"):
             return DonkeyError(first, "A query spills to TMPDIR.")
         if isinstance(error, duckdb.BinderException):
             return ColumnError(first, *map(str.strip, hints[:2]))
         return ConfigError(first, *hints) if isinstance(error, WRONG_QUERY) else DataError(first)
+
+
+def _lacks_memory(error: Exception) -> bool:
+    return str(error).startswith("Out of Memory")
 
 
 def _message_of(error: Exception) -> str:

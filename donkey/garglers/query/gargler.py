@@ -37,7 +37,7 @@ class QueryGargler(Gargler):
     table: Mapping[str, Slurper] = field(default_factory=dict)
     """A further table. It takes the keys of `input.`."""
     memory: str | None = None
-    """How much DuckDB may hold before it spills to disk, as in `2GB`. Default: 150MB a core."""
+    """The most that DuckDB may hold, as in `2GB`. Default: 125MB a core, or what it must have."""
     prefix: Prefix = "query"
     cleanup: Cleanup = injected(Cleanup)
 

@@ -27,13 +27,16 @@ def run_query(
     names = [name for name, _ in types]
     if twice := [name for at, name in enumerate(names) if name in names[:at]]:
         raise ConfigError(f"two columns of the result are named {twice[0]}", "Rename one with as.")
+    if not (marked_types := engine.types_of(sql)):
+        # The rewriting did not know them either, so it may have left text to be ordered as text.
+        raise ConfigError(
+            "its types can't be worked out", "Cast the text that a lambda or list uses."
+        )
     items = (_exportable(f"#{at + 1}", name, kind) for at, (name, kind) in enumerate(types))
     fields, batches = engine.run(f"select {', '.join(items)} from ({sql})")
     given = {(folded(column.name), column.dtype, column.json): column for column in inputs}
     columns = []
-    for field, (name, kind), (_, marked) in zip(
-        fields, types, engine.types_of(sql) or types, strict=True
-    ):
+    for field, (name, kind), (_, marked) in zip(fields, types, marked_types, strict=True):
         dtype = pl.Duration("us") if kind == "INTERVAL" else column_of(field).dtype
         if text := engine.text_of(marked):
             column = text.column

@@ -19,6 +19,7 @@ from donkey.garglers.query.syntax import (
     overwrite,
     quote_name,
     quote_text,
+    walk,
 )
 
 
@@ -116,32 +117,51 @@ class Rewriter:
         )
 
     def _modifiers(self, select: Node, scope: Scope, outer: Scope) -> None:
-        for modifier in select["modifiers"]:
-            if modifier["type"] != "ORDER_MODIFIER":
-                for expression in expressions_in(modifier):
-                    self._expression(expression, scope)
-                continue
-            columns = outer.types_of(self._syntax.query_sql(select | {"modifiers": []}))
-            orders = modifier["orders"]
-            if orders[0]["expression"]["class"] == "STAR" and columns:  # `order by all`
-                positions = (self._syntax.parse_expression(str(n + 1)) for n in range(len(columns)))
-                orders[:] = [orders[0] | {"expression": position} for position in positions]
-            for order in orders:
-                self._order(order["expression"], select["select_list"], columns, scope)
-
-    def _order(self, node: Node, items: list[Node], columns: Types, scope: Scope) -> None:
-        """A position or a bare name means a column of the result, which a sort key can't name."""
-        names = [folded(name) for name, _ in columns]
-        position = int(literal_of(node, "INTEGER") or 0) or node.get("index", 0)
-        if bare_name(node) in names:
-            position = names.index(bare_name(node)) + 1
-        if not 0 < position <= len(columns):
-            self._expression(node, scope)
-        elif not self._engine.text_of(columns[position - 1][1]):
+        modifiers = {modifier["type"]: modifier for modifier in select["modifiers"]}
+        orders = modifiers.pop("ORDER_MODIFIER", {}).get("orders", [])
+        for expression in expressions_in(modifiers):
+            self._expression(expression, scope)
+        if not orders:
             return
-        else:
-            overwrite(node, self._item_at(position - 1, items, columns))
-        Rules(scope, self._coercion).order_by(node)
+        columns = outer.types_of(self._syntax.query_sql(select | {"modifiers": []}))
+        for name, kind in columns:
+            scope.aliases.setdefault(folded(name), kind)
+        if orders[0]["expression"]["class"] == "STAR" and columns:  # `order by all`
+            positions = (self._syntax.parse_expression(str(n + 1)) for n in range(len(columns)))
+            orders[:] = [orders[0] | {"expression": position} for position in positions]
+        for node in (order["expression"] for order in orders):
+            if (at := _position_of(node, columns)) is None:
+                self._expression(node, scope)
+            elif self._engine.text_of(columns[at][1]) or columns[at][1] == "JSON":
+                # A sort key can't name a column of the result.
+                overwrite(node, self._item_at(at, select["select_list"], columns))
+            else:
+                continue
+            Rules(scope, self._coercion).order_by(node)
+        if columns and (distinct := modifiers.get("DISTINCT_MODIFIER")):
+            self._distinct_by_window(select, distinct, orders, columns)
+
+    def _distinct_by_window(
+        self, select: Node, distinct: Node, orders: list[Node], columns: Types
+    ) -> None:
+        """DuckDB's `distinct on` holds a row for each key in memory, and a window spills."""
+        has_window = any(
+            node.get("class") == "WINDOW" for node in walk([orders, select["select_list"]])
+        )
+        is_plain = not (
+            has_window or select["qualify"] or select["aggregate_handling"] != "STANDARD_HANDLING"
+        )
+        if not (distinct["distinct_on_targets"] and is_plain):
+            return
+        window = self._syntax.parse_expression("row_number() over () = 1")
+        window["left"].update(
+            deepcopy({"partitions": distinct["distinct_on_targets"], "orders": orders})
+        )
+        for node in list(expressions_in(window["left"])):
+            if (at := _position_of(node, columns)) is not None:
+                overwrite(node, self._item_at(at, select["select_list"], columns))
+        select["qualify"] = window
+        select["modifiers"].remove(distinct)
 
     def _item_at(self, at: int, items: list[Node], columns: Types) -> Node:
         stars = [n for n, item in enumerate(items) if item["class"] == "STAR"]
@@ -150,7 +170,9 @@ class Rewriter:
         if (from_end := at - len(columns)) > stars[-1] - len(items):
             return deepcopy(items[from_end])
         name = columns[at][0]
-        replaced: dict[str, Node] = {folded(e["key"]): e["value"] for n in stars for e in items[n]["replace_list"]}
+        replaced: dict[str, Node] = {
+            folded(e["key"]): e["value"] for n in stars for e in items[n]["replace_list"]
+        }
         if folded(name) in replaced:
             return deepcopy(replaced[folded(name)])
         table = items[stars[0]]["relation_name"] if len(stars) == 1 else ""
@@ -271,3 +293,12 @@ class Rewriter:
 
     def _fetch(self, sql: str) -> list[str]:
         return [text for rows in self._engine.run(sql)[1] for text in rows.column(0).to_pylist()]
+
+
+def _position_of(node: Node, columns: Types) -> int | None:
+    """Which column of the result a number or a bare name means in `order by`, from 0."""
+    names = [folded(name) for name, _ in columns]
+    if bare_name(node) in names:
+        return names.index(bare_name(node))
+    number: int = int(literal_of(node, "INTEGER") or 0) or node.get("index", 0)
+    return number - 1 if 0 < number <= len(columns) else None

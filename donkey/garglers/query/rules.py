@@ -35,10 +35,12 @@ EQUALITIES = ("EQUAL", "NOTEQUAL", "DISTINCT_FROM", "NOT_DISTINCT_FROM", "IN", "
 ORDERED_BY_SECOND = ("arg_min", "arg_max", "argmin", "argmax", "min_by", "max_by")
 ORDERED_IN_LISTS = ("sort", "reverse_sort", "min", "max", "median", "aggregate", "grade_up")
 CALCULATIONS = ("/", "//", "%", "*", "avg", "mean", "median")
+ROUNDINGS = ("round", "trunc", "floor", "ceil")
 JSON_PICKERS = {"->>": "->>", "json_extract_string": "->>", "json_extract": "->"}
 EXACT_JSON = ("json_valid", "json_keys", "json_type", "json_array_length", "json_exists")
 JSON_HINT = "Use -> or ->> with a constant. A struct or a list is written as exact JSON."
 JSON_TEXT = Text(Column("", untyped=True))
+AS_TEXT = Reading("VARCHAR", is_plain=True)
 MOST_TRIALS = 64
 
 
@@ -119,30 +121,27 @@ class Rules:
                 self._read_arguments(node, arguments)
         if name in CALCULATIONS:
             self._calculate(node, name, arguments)
+        if name in ("date_trunc", "datetrunc") and self._scope.type_of(arguments[-1]) == "DATE":
+            self._set(node, cast(self._scope.value_of(node), "DATE"))
 
     def _read_arguments(self, node: Node, arguments: list[Node]) -> None:
         """If the function takes no text there, try its texts as what they may spell."""
+        if not self._scope.type_of(node):
+            self._change(arguments, lambda values: map(self._unwrap_json, values))
         values = list(map(self._scope.value_of, arguments))
-        if not any(map(self._coercion.text_of, values)) or self._scope.type_of(node):
+        texts = list(map(self._coercion.text_of, values))
+        if not any(texts) or self._scope.type_of(node):
             return
-        for trial in islice(product(*map(self._readings, values)), MOST_TRIALS):
-            changed = deepcopy(node)
-            for argument, value in zip(arguments_of(changed), trial, strict=True):
-                self._set(argument, value)
-            if self._scope.type_of(changed):
-                self._change(arguments, lambda _, chosen=trial: chosen)  # type: ignore[misc]
+        options = ([AS_TEXT, *text.readings] if text else [None] for text in texts)
+        for readings in islice(product(*options), MOST_TRIALS):
+            chosen = {at: reading for at, reading in enumerate(readings) if reading}
+            trial = deepcopy(node)
+            for at, reading in chosen.items():
+                self._set(arguments_of(trial)[at], Value(f"null::{reading.type}"))
+            if self._scope.type_of(trial):
+                for at, reading in chosen.items():
+                    self._set(arguments[at], self._coercion.read(values[at], reading))
                 return
-
-    def _readings(self, value: Value) -> list[Value]:
-        if not (text := self._coercion.text_of(value)):
-            return [value]
-        number = self._coercion.as_number(value)
-        if text.sources and text.number.fits_some and not text.date_format:
-            whole = [cast(number, "INTEGER")] if number.type == "BIGINT" else []
-            return [value, number, *whole, self._coercion.read(value, Reading("DATE"))]
-        moment = self._coercion.as_moment(value)
-        is_dated = text.sources and text.moment.fits_some
-        return [value, moment, number] if is_dated else [value, number, moment]
 
     def _calculate(self, node: Node, name: str, arguments: list[Node]) -> None:
         """DuckDB would use doubles for these, or cut the result to the places of its input."""
@@ -203,7 +202,10 @@ class Rules:
             value = self._coercion.as_number(value)
         elif text and target == "DOUBLE":
             value = self._coercion.read(value, Reading("DOUBLE"), or_null=or_null)
-        if digits_of(target) and self._may_round(value, places_of(target)):
+        is_whole = node["child"].get("function_name") in ROUNDINGS and (
+            len(arguments_of(node["child"])) == 1
+        )
+        if digits_of(target) and not is_whole and self._may_round(value, places_of(target)):
             exact = Reading(f"DECIMAL({MOST_DIGITS},{places_of(target)})")
             value = self._coercion.read(value, exact, or_null=or_null)
         how = "try_cast" if or_null else "cast"
@@ -211,8 +213,7 @@ class Rules:
 
     def _may_round(self, value: Value, places: int) -> bool:
         is_loose = value.type in (*FLOATS, "JSON") or bool(self._engine.text_of(value.type))
-        is_rounded = value.sql.startswith(("trunc(", "floor(", "ceil("))
-        return (is_loose and not is_rounded) or places_of(value.type) > places
+        return is_loose or places_of(value.type) > places
 
     def _pick_json(self, arrow: str, document: Value, path: Value) -> Value:
         step = string_in(path)
@@ -249,7 +250,11 @@ class Rules:
             return value
         if not value.type and has_star(node) and self._engine.worked_out.column.untyped:
             raise ConfigError(f"{value.sql} can't order untyped columns", "Name each column.")
-        return self._coercion.sort_key(value)
+        return self._coercion.sort_key(self._unwrap_json(value))
+
+    def _unwrap_json(self, value: Value) -> Value:
+        """As in `map`, JSON is used as the text of its value."""
+        return self._pick_json("->>", value, Value("'$'")) if value.type == "JSON" else value
 
     def _as_likeliest(self, value: Value) -> Value:
         text = self._coercion.text_of(value)
@@ -265,6 +270,7 @@ class Rules:
         return self._syntax.expression_sql(call | {"arguments": [*call["arguments"], added]})
 
     def _compare(self, nodes: list[Node], ordered: bool) -> None:
+        self._change(nodes, lambda values: map(self._unwrap_json, values))
         self._change(nodes, partial(self._coercion.for_comparison, ordered=ordered))
 
     def _change(self, nodes: list[Node], how: Callable[[list[Value]], Iterable[Value]]) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import polars as pl
@@ -61,7 +61,7 @@ class Text:
         for texts in self._values():
             numbers = texts
             if not (is_plain := is_plain and texts.str.contains(f"^{FIXED_POINT}$").all()):
-                numbers = spelling.normalize(texts).drop_nulls()
+                numbers = spelling.normalize(texts.filter(texts.str.contains("[0-9]"))).drop_nulls()
                 fits_all &= len(numbers) == len(texts)
             if len(numbers):
                 before, after = _count_digits(numbers, is_plain)
@@ -90,11 +90,13 @@ class Text:
             return Reading("TIMESTAMP", fits_all=True, is_plain=True)
         if self._all_match(f"^{CLOCK}$"):
             return Reading("TIME", fits_all=True)
-        if not self._any_match(ANY_MOMENT):
-            return Reading("DATE", fits_some=False)
+        if not self._all_match(ANY_MOMENT):
+            return Reading("TIMESTAMP")
+        is_zoned = self._any_match(ENDS_IN_ZONE)
+        if self._any_match(r"[.,]\d{7}"):
+            return Reading("TIMESTAMPTZ_NS" if is_zoned else "TIMESTAMP_NS", fits_all=True)
         zoneless = "TIMESTAMP" if self._any_match(":") else "DATE"
-        kind = INSTANT if self._any_match(ENDS_IN_ZONE) else zoneless
-        return Reading(kind, fits_all=self._all_match(ANY_MOMENT))
+        return Reading(INSTANT if is_zoned else zoneless, fits_all=True)
 
     @property
     def date_format(self) -> str | None:
@@ -103,12 +105,19 @@ class Text:
 
     @cached_property
     def likeliest(self) -> Reading | None:
-        """None if no value spells a number or a date."""
-        if self.date_format or (self.sources and self._all_match(ANY_MOMENT)):
+        """None if it has no number, and not only dates."""
+        if self.date_format or self.moment.fits_all:
             return self.moment
-        if self.number.fits_some:
-            return self.number
-        return self.moment if self.moment.fits_some else None
+        return self.number if self.number.fits_some else None
+
+    @property
+    def readings(self) -> list[Reading]:
+        """All that a function may take it as, the likeliest first."""
+        if self.sources and self.likeliest is self.moment:
+            return [self.moment, Reading("BIGINT")]  # With no values, it fits as either.
+        # Some functions take no BIGINT.
+        short = [replace(self.number, type="INTEGER")] if self.number.type == "BIGINT" else []
+        return [self.number, *short, self.moment]
 
     def place_of(self, value: str) -> str | None:
         return next(filter(None, (source.place_of(value) for source in self.sources)), None)

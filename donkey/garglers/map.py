@@ -105,7 +105,7 @@ class MapGargler(Gargler):
         calls = {name: self._call(name, types.get(name), schema) for name in self.call}
         fields = self._fields(schema, calls, types)
         needed = frozenset(name for one in fields.values() for name in one.needs)
-        reused = {name for name in needed if name in {*fields, *calls} - {*schema.names}}
+        reused = needed.intersection([*fields, *calls]).difference(schema.names)
         names, layout = [name for _, name in self._keys()], self._layout(schema)
 
         def record(batch: Batch) -> dict[str, Recorded]:
@@ -196,15 +196,18 @@ class MapGargler(Gargler):
         self, schema: Schema, calls: Mapping[str, _CalledField], types: Mapping[str, str]
     ) -> dict[str, _Field]:
         """All but the calls. Each sees the earlier fields whose names no incoming column has."""
-        fields, earlier, incoming = {}, list[Column](), set(map(folded, schema.names))
+        fields, earlier, incoming = {}, list[tuple[str, Column]](), {*map(folded, schema.names)}
         for how, name in self._keys():
             if how != "call":
-                seen = schema.with_columns(earlier) if earlier and how != "static" else schema
+                # Only those that it may name, or a wide map would take quadratic time.
+                text = folded(self.sql.get(name) or self.from_.get(name, "")).replace('""', '"')
+                named = [column for spelt, column in earlier if spelt in text]
                 with self._hinting_at_fields(name):
+                    seen = schema.with_columns(named) if named else schema
                     fields[name] = self._field(how, name, types.get(name), seen)
             if (name in fields or name in types) and folded(name) not in incoming:
                 column = fields[name].column if name in fields else calls[name].result.column
-                earlier.append(replace(column, name=name))
+                earlier.append((folded(name), replace(column, name=name)))
         return fields
 
     @contextmanager

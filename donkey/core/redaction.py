@@ -5,12 +5,13 @@ word of the bad row, or in the words of a library, a database or a user's functi
 """
 
 import re
+import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from donkey.core.batch import BadRow, BadRowError, Fault
-from donkey.core.errors import ConfigError, DonkeyError, PassingError
+from donkey.core.errors import ConfigError, DonkeyError, MissingColumn, PassingError
 from donkey.core.secrets import MASK
 from donkey.core.services import Service
 
@@ -66,6 +67,11 @@ class Redaction(Service):
             row = replace(error.row, fault=replace(error.row.fault, cause=error.__cause__))
             error.row = safe = self.redact_row(row)
             lines[:2] = lines[0].replace(row.reason, safe.reason), safe.fault.hint
+        elif isinstance(error, MissingColumn):
+            # In a file that lacks its header, the columns' names are a row.
+            lines = [line for line in lines if not line.startswith("The columns are")]
+        elif _is_users(error) and not isinstance(error, ConfigError):
+            lines = [f"a part raised {type(error).__name__}: {MASK}"]
         elif causes or not isinstance(error, ConfigError):
             # A wrong statement, a lost connection and a full disk are not described by values.
             is_of_rows = not isinstance(error, ConfigError | PassingError)
@@ -89,6 +95,11 @@ class Redaction(Service):
             return MASK if not found["place"] and found[0].casefold() in words else found[0]
 
         return SEVERAL_MASKS.sub(MASK, PLACE_OR_WORD.sub(hide_word, QUOTED.sub(hide_quoted, text)))
+
+
+def _is_users(error: DonkeyError) -> bool:
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    return not frame.f_globals.get("__name__", "").startswith("donkey.")
 
 
 def _quotes_in(text: str) -> list[str]:

@@ -6,7 +6,7 @@ import traceback
 import pytest
 from click.testing import CliRunner
 
-from donkey import DonkeyError
+from donkey import DataError, DonkeyError, Step
 from donkey.cli.main import donkey as command_line
 
 SECRET = "a secret for these tests"
@@ -111,6 +111,30 @@ def test_a_printed_job_has_no_secret(folder):
     done = CliRunner().invoke(command_line, ["copy", "in.csv", "out.csv", "--print-job", *settings])
     assert "mask.secret=${MASK_SECRET}" in done.output
     assert_nothing_shows(done.output)
+
+
+class Picky:
+    def bind(self, schema):
+        def apply(batch):
+            raise DataError(f"I don't like {batch.rows['who'][-1]}", batch.rows["who"][-1].upper())
+
+        return Step(schema, apply)
+
+
+@pytest.mark.parametrize(
+    ("text", "keys"),
+    [
+        (CSV, {"garglers": "picky,mask", "picky.gargler": f"{__name__}:Picky"}),
+        ("1,Zelda\n2,Ada\n", {}),
+    ],
+    ids=["a user's error", "no header"],
+)
+def test_errors_that_quote_nothing(text, keys, launch, folder, caplog):
+    (folder / "in.csv").write_text(text)
+    job = MASK | {"input.filename": "in.csv", "output.filename": "out.csv"} | keys
+    with pytest.raises(DonkeyError, match=r"a part raised DataError|there is no column who"):
+        launch(job)
+    assert_nothing_shows(*everything_said(launch, job, folder, caplog))
 
 
 def test_notes(launch, folder):

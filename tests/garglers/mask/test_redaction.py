@@ -125,7 +125,7 @@ class Picky:
     ("text", "keys"),
     [
         (CSV, {"garglers": "picky,mask", "picky.gargler": f"{__name__}:Picky"}),
-        ("1,Zelda\n2,Ada\n", {}),
+        ("Zelda,Leeds\nAda,York\n", {}),
     ],
     ids=["a user's error", "no header"],
 )

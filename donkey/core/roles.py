@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import polars as pl
 
-from donkey.core.batch import Batch
+from donkey.core.batch import BadRow, Batch
 from donkey.core.commit import Staged
 from donkey.core.schema import Schema
 
@@ -146,6 +146,8 @@ class EncodingWriter(ABC):
     """Whether `encode` may run on several threads at once."""
     dropped: int = 0
     """After `prepare`: the rows that the target took with no error, and did not keep."""
+    rejected_late: Sequence[BadRow] = ()
+    """After `prepare`: the rows that it took, and found bad only once it had them all."""
 
     def encode(self, batch: Batch) -> Batch:
         """The same rows, less the bad ones, in whatever columns `put` wants."""

@@ -67,6 +67,18 @@ class Column:
     """JSON only because it mixes strings, numbers and booleans: most targets take it as text."""
     numeric: bool = False
     """Untyped only because its numbers' places differ from row to row, as a quotient's do."""
+    read_as: "Column | None" = field(default=None, compare=False, repr=False)
+    """What it was in the table that the job reads, before any step renamed or retyped it."""
+
+    @property
+    def is_as_read(self) -> bool:
+        """Whether it comes from the table that the job reads, and has kept its type."""
+        read = self.read_as
+        return read is not None and (read.dtype, read.json, read.untyped) == (
+            self.dtype,
+            self.json,
+            self.untyped,
+        )
 
     @property
     def spells_numbers(self) -> bool:

@@ -67,6 +67,9 @@ class Job:
             for writer in writers:
                 writer.prepare()
             self._count(counts, Report(written=-outputs.dropped, filtered=outputs.dropped))
+            if late := outputs.rejected_late():
+                self._count(counts, Report(written=-len(late)))
+                settle(Ledger(late, is_partial=True))
         if not alone:
             self.output_files.close_prepared()
         return counts

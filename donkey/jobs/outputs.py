@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from donkey.core.batch import Batch, positions
+from donkey.core.batch import BadRow, Batch, positions
 from donkey.core.null_fields import add_null_fields
 from donkey.core.origin import Renumbered
 from donkey.core.roles import EncodingWriter, Names, Spitter, Writer
@@ -63,6 +63,17 @@ class Outputs:
     def dropped(self) -> int:
         return max((w.dropped for w in self._writers if isinstance(w, EncodingWriter)), default=0)
 
+    def rejected_late(self) -> list[BadRow]:
+        late = (w.rejected_late for w in self._writers if isinstance(w, EncodingWriter))
+        self._refuse_disagreement(rows := [row for found in late for row in found])
+        return rows
+
+    def _refuse_disagreement(self, refused: Sequence[BadRow]) -> None:
+        if refused and len(self._writers) > 1:
+            error = refused[0].error()
+            error.add_hint("One output refused this row, so the outputs would have disagreed.")
+            raise error
+
     def encode(self, batch: Batch) -> Encoded:
         """The part of the work that may run on the pool."""
         if len(self._writers) > 1:
@@ -81,10 +92,7 @@ class Outputs:
                 writer.put(encoded.forms[place])
             else:
                 writer.write(self._seen(batch, place))
-            if len(bad) > bad_before and len(self._writers) > 1:
-                error = bad[bad_before].error()
-                error.add_hint("One output refused this row, so the outputs would have disagreed.")
-                raise error
+            self._refuse_disagreement(bad[bad_before:])
         return len(batch) - (len(bad) - bad_before)
 
     def _seen(self, batch: Batch, place: int) -> Batch:

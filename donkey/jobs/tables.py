@@ -14,6 +14,7 @@ from donkey.core.services import Progress
 from donkey.jobs.link import Jobs, Link
 from donkey.jobs.table_checks import refuse_filled_targets, refuse_own_source, refuse_shared_targets
 from donkey.jobs.table_keys import TableJob, find_database, output_prefixes, replaces_unasked
+from donkey.jobs.table_order import order_tables
 from donkey.jobs.table_picking import split_tables
 from donkey.jobs.table_plan import plan_tables
 from donkey.rejects import keeping_rejects
@@ -49,7 +50,8 @@ class Tables(Link):
                 tables = self._check(split_tables(keys, databases, report.note), databases)
                 keep_source_tables(keys, [table.keys for table in tables], databases)
                 plan = plan_tables(keys, {table.name: table.job for table in tables})
-                self._run_all(_surround_once(self._order(tables)), report)
+                tables = order_tables(tables, self.jobs.service(TableSet), databases)
+                self._run_all(_surround_once(tables), report)
                 plan.finish(report)
             if not report.written:
                 _refuse_emptying_all(keys)
@@ -65,10 +67,6 @@ class Tables(Link):
         refuse_own_source(tables, databases)
         if self.require_empty:
             refuse_filled_targets(tables, databases)
-        return tables
-
-    def _order(self, tables: list[TableJob]) -> list[TableJob]:
-        """Every Job is checked and the snapshot is open, but no row has moved."""
         return tables
 
     def _run_all(self, tables: Sequence[TableJob], report: Report) -> None:

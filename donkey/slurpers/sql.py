@@ -14,7 +14,7 @@ from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.fields import Sql
 from donkey.core.roles import EQUALITIES, Source
 from donkey.core.schema import Column, Schema, Spelling, folded, unnamed
-from donkey.core.services import injected
+from donkey.core.services import Cleanup, injected
 from donkey.files.spooling import ObjectSpool
 from donkey.slurpers.base import Input
 from donkey.slurpers.shaping import snake
@@ -57,6 +57,7 @@ class SqlSlurper(Input):
     """Only the rows from a mark on. `incremental.column` sets these keys."""
     databases: Databases = injected(Databases)
     subset: Subset = injected(Subset)
+    cleanup: Cleanup = injected(Cleanup)
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -92,6 +93,9 @@ class SqlSlurper(Input):
                 chunks = spool
             columns = [self._as_asked(column) for column in result.columns]
             batches = self._batches(chunks, columns, watermark)
+            if self.table and self.prefix == "input":
+                pairs = zip(columns, result.columns, strict=True)
+                columns = [replace(column, read_as=read) for column, read in pairs]
             schema = Schema(columns, {EQUALITIES: partial(self._equalities, query, described)})
             yield Source(schema, batches, name=self.table or "")
 
@@ -128,6 +132,9 @@ class SqlSlurper(Input):
         schema, name = split_name(self.table or "", self._key)
         schema = schema or self.db.schema
         if table := connection.catalog.find(schema, name):
+            if self.prefix == "input":
+                self.databases.source_table = self.db.address(self.prefix), table
+                self.cleanup.callback(setattr, self.databases, "source_table", None)
             return table
         raise ConfigError(
             f"{self._key}: {connection.address} has no table {self.table}",

@@ -1,21 +1,21 @@
 """Rows into a SQL script whose statements are generated."""
 
-import re
-import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
-from donkey.core.paths import STANDARD_STREAM
+from donkey.core.roles import EncodingWriter
 from donkey.core.schema import Schema
-from donkey.files.names import compression, extension
-from donkey.formats.pieces import Refusals, write_utf8
-from donkey.spitters.base import FileOutput, FileWriter
+from donkey.files.names import extension
+from donkey.files.staging import DirectFile, writing
+from donkey.formats.pieces import Refusals
+from donkey.spitters.base import FileOutput
 from donkey.spitters.table_keys import Load, TableKeys
-from donkey.sql.dialects import Dialect, DialectName, dialect_named
-from donkey.sql.dialects.base import Alias
+from donkey.sql.dialects import DialectName, dialect_named
 from donkey.sql.literals import Literals
-from donkey.sql.script_rows import Grouper, RowTexts
+from donkey.sql.scripts.files import Script, SetScript
+from donkey.sql.scripts.layout import Section
+from donkey.sql.scripts.rows import Grouper, RowTexts
 
 OTHER_FORMATS = ("csv", "tsv", "json", "jsonl", "xml", "xlsx", "avro", "parquet")
 DATABASE_FILES = ("db", "sqlite", "sqlite3")
@@ -50,10 +50,23 @@ class ScriptSpitter(TableKeys, FileOutput):
 
     def open(self, schema: Schema) -> "ScriptWriter":
         dialect, load = dialect_named(self.dialect), self.load(schema)
+        source = self.table_set.structures.get(self.table_set.current or "")
+        if source and source.dialect == dialect.name and not self.create:
+            # The target's table is taken to be the same, and to compute them itself.
+            load = load.without([c.name for c in source.columns.values() if c.generated])
         dialect.check_names(load.table)
         if load.sometimes_absent:
             self._refuse_erasure(load.sometimes_absent[0])
-        return ScriptWriter(self, dialect, load)
+        is_shared = bool(self.table_set.names and self.filename)
+        if is_shared:
+            script = self.output_files.open_shared(self.path, self._start_script)
+        else:
+            script = self._start_script(self.stage())
+        return ScriptWriter(self, load, script, owns_script=not is_shared)
+
+    def _start_script(self, file: DirectFile) -> Script:
+        given = file, self.path, dialect_named(self.dialect), self.report.note
+        return SetScript(*given, self.table_set) if self.table_set.names else Script(*given)
 
     def _refuse_erasure(self, column: str) -> None:
         raise self.erasure_error(column)
@@ -80,70 +93,56 @@ class ScriptPreview(ScriptSpitter):
         pass
 
 
-class ScriptWriter(FileWriter):
-    def __init__(self, keys: ScriptSpitter, dialect: Dialect, load: Load) -> None:
-        super().__init__(keys.stage())
-        self._keys, self._dialect, self._load = keys, dialect, load
+class ScriptWriter(EncodingWriter):
+    def __init__(
+        self, keys: ScriptSpitter, load: Load, script: Script, *, owns_script: bool
+    ) -> None:
+        self._keys, self._load, self._script, self._owns_script = keys, load, script, owns_script
+        self._dialect = dialect = script.layout.dialect
+        table = replace(load.table, columns=()) if load.is_unknown else load.table
+        around = keys.statements("before", dialect), keys.statements("after", dialect)
+        self._section = section = Section(table, keys.mode, *around)
+        creates = keys.create and not load.is_unknown
+        name = keys.table_set.current or ""
+        script.add(name, section, load.columns if creates else None)
+        defined = section.structure.columns.values() if section.structure else ()
+        self._counters = [column.name for column in defined if column.counter]
+        self._load = load = load.without([column.name for column in defined if column.generated])
+        table = replace(load.table, schema=section.alias.table.schema)
         upsert = keys.mode == "upsert"
-        self._alias = Alias(load.table) if load.is_unknown else dialect.alias(load.table)
-        table = self._alias.table
         statement = dialect.upsert(table) if upsert else dialect.insert(table)
         keyed = upsert and not dialect.upserts_in_order
         self._texts = RowTexts(table, load.columns, statement, load.change, keyed)
         self._grouper = Grouper(statement, dialect)
         self._rows = 0
-        self.stream.write(f"-- Run with: {self._command()}\n".encode())
-        self._write(self._opening())
 
     def encode(self, batch: Batch) -> Batch:
         keys, load = self._keys, self._load
         batch = load.with_known_changes(batch)
         if keys.mode == "upsert" or keys.create:
             batch = load.with_whole_keys(batch)
+        for name in self._counters:
+            if isinstance(highest := batch.rows[name].max(), int):
+                self._section.highest_ids.append((name, highest))
         literals = Literals(self._dialect, Refusals(), keys.prefix)
         texts = self._texts.render(batch.rows, literals)
         return batch.with_rows(texts).reject(literals.refusals.faults)
 
-    def append(self, encoded: Batch) -> None:
+    def put(self, encoded: Batch) -> None:
         self._rows += len(encoded)
-        write_utf8(self.stream, self._grouper.add(encoded.rows))
+        with writing(self._script.file.name):
+            self._script.write_rows(self._grouper.add(encoded.rows))
 
-    def finish(self) -> None:
-        keys, dialect = self._keys, self._dialect
-        keys.check_not_emptied(self._rows)
-        write_utf8(self.stream, self._grouper.rest())
-        after = keys.statements("after", dialect)
-        after_rows = [] if self._load.is_unknown else dialect.after_rows(self._load.table)
-        self._write([*self._alias.closing, *after_rows, *after, "commit"])
+    def prepare(self) -> None:
+        self._keys.check_not_emptied(self._rows)
+        with writing(self._script.file.name):
+            self._script.write_rows(self._grouper.rest())
+        if self._owns_script:
+            self._script.prepare()
 
-    def _command(self) -> str:
-        path = self._keys.path
-        name = path.name.rpartition(".")[0] if compression(path) else path.name
-        name = "SCRIPT" if path == STANDARD_STREAM else re.sub(r"[\r\n]", "?", name)
-        return self._dialect.client.format(file=shlex.quote(name))
+    def commit(self) -> None:
+        if self._owns_script:
+            self._script.commit()
 
-    def _opening(self) -> list[str]:
-        keys, dialect, table = self._keys, self._dialect, self._load.table
-        replaces = keys.mode == "replace"
-        begin = [dialect.begin] if dialect.begin else []
-        if replaces and dialect.begin_replace:
-            begin = list(dialect.begin_replace)
-        creates = keys.create and not self._load.is_unknown
-        create = dialect.create_statements(table, self._load.columns) if creates else []
-        before = keys.statements("before", dialect)
-        guards = (dialect.lock(table) if replaces else []) + dialect.guards(table, keys.mode)
-        if dialect.transactional_ddl:
-            start = begin + before + create + guards
-        else:
-            # `create` would commit, and what `before` does to the table might not roll back.
-            start = create + begin + guards + before
-        return [
-            *dialect.settings,
-            *start,
-            *(dialect.clear(table) if replaces else []),
-            *self._alias.opening,
-            *([] if self._load.is_unknown else dialect.before_rows(table)),
-        ]
-
-    def _write(self, statements: list[str]) -> None:
-        self.stream.write("".join(f"{statement};\n" for statement in statements).encode())
+    def abort(self) -> None:
+        self._script.abort()

@@ -1,7 +1,7 @@
 """The keys that say how rows go into a table, whether by a script or by a connection."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import polars as pl
@@ -10,9 +10,13 @@ from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError, ConfigError, DataError
 from donkey.core.fields import Prefix, Sql
 from donkey.core.schema import CHANGE, RESPELT_KEYS, SOMETIMES_ABSENT, Column, Schema, values_in
+from donkey.core.services import injected
 from donkey.sql.dialects import Dialect, Table
 from donkey.sql.names import split_name
+from donkey.sql.service import Databases
 from donkey.sql.statements import checked_statements
+from donkey.sql.structure.model import match_columns
+from donkey.sql.table_set import TableSet
 from donkey.templates.tokens import refuse_tokens
 
 CHANGES = ("insert", "update", "delete")
@@ -31,6 +35,11 @@ class Load:
     """No record named the columns: no row will come, and no table can be made from them."""
     sometimes_absent: Sequence[str] = ()
     """The columns that an upsert would set to null, where a record merely leaves them out."""
+
+    def without(self, names: Sequence[str]) -> "Load":
+        """Less the columns that the table computes."""
+        columns = tuple(column for column in self.columns if column.name not in names)
+        return replace(self, table=self.table.without(names), columns=columns)
 
     def with_known_changes(self, batch: Batch) -> Batch:
         """Spell each change in small letters, and reject the rows that name none."""
@@ -58,7 +67,7 @@ class TableKeys:
     mode: Literal["append", "replace", "upsert", "changes"] = "append"
     """Add rows, replace all rows, add or update by `keys`, or apply the column `CHANGE`."""
     keys: tuple[str, ...] = ()
-    """The columns that identify a row, and the primary key of a new table."""
+    """The columns that identify a row, and the key of a new table. Default: the primary key."""
     update: tuple[str, ...] | None = None
     """The columns that an upsert or an update changes. Default: all but the keys; empty: none."""
     allow_empty: bool = False
@@ -70,17 +79,14 @@ class TableKeys:
     after: Sql | None = None
     """Statements that come after the rows, in their transaction."""
     prefix: Prefix = "output"
+    databases: Databases = injected(Databases)
+    table_set: TableSet = injected(TableSet)
 
     def __post_init__(self) -> None:
         key, by_key = self.prefix, self.mode in ("upsert", "changes")
         self.split_table()
         for option, text in (("table", self.table), ("before", self.before), ("after", self.after)):
             refuse_tokens(text, f"{key}.{option}")
-        if by_key and not self.keys:
-            raise ConfigError(
-                f"{key}.keys is missing: {key}.mode={self.mode} needs it",
-                "List the columns that identify a row.",
-            )
         if self.update is not None and not by_key:
             raise ConfigError(f"{key}.update needs {key}.mode=upsert or changes")
 
@@ -88,15 +94,16 @@ class TableKeys:
         """The schema, if one is given, and the table's own name."""
         return split_name(self.table, f"{self.prefix}.table")
 
-    def load(self, schema: Schema) -> Load:
-        """Check the keys against the rows that will come."""
+    def load(self, schema: Schema, target_key: Callable[[], Sequence[str]] = tuple) -> Load:
+        """Check the keys against the rows that will come. `target_key` finds the primary key."""
+        stated = self.keys or self._default_keys(schema, target_key)
         if schema.is_unknown:
-            schema = schema.with_columns(map(schema.require, (*self.keys, *(self.update or ()))))
+            schema = schema.with_columns(map(schema.require, (*stated, *(self.update or ()))))
         change = self._change_column(schema) if self.mode == "changes" else None
         written = Schema(column for column in schema if column.name != change)
         if not (written.names or schema.is_unknown):
             raise DataError(f"there are no columns to write to {self.table}")
-        keys = self._named(written, self.keys, "keys")
+        keys = self._named(written, stated, "keys")
         updated = (
             written.names if self.update is None else self._named(written, self.update, "update")
         )
@@ -108,6 +115,22 @@ class TableKeys:
         may_erase = self.mode == "upsert" and self.update is None
         absent = [column for column in updated if may_erase and column in optional]
         return Load(table, written.columns, change, schema.is_unknown, absent)
+
+    def _default_keys(
+        self, schema: Schema, target_key: Callable[[], Sequence[str]]
+    ) -> tuple[str, ...]:
+        if self.mode not in ("upsert", "changes"):
+            return ()
+        if keys := target_key():
+            return tuple(keys)
+        source_key = self.databases.source_key()
+        matched = match_columns(source_key, schema.columns)
+        if source_key and len(matched) == len(source_key):
+            return tuple(matched[name].name for name in source_key)
+        raise ConfigError(
+            f"{self.prefix}.keys is missing: {self.prefix}.mode={self.mode} needs it",
+            "There is no primary key to go by. List the columns that identify a row.",
+        )
 
     def erasure_error(self, column: str) -> ColumnError:
         return ColumnError(

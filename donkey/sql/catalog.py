@@ -16,6 +16,9 @@ from donkey.sql.dialects import Table
 # Python's filters for warnings are global, so two threads must not swap them at once.
 _FILTERS = RLock()
 
+UNFINISHED = "donkey_unfinished_"
+"""How the name of a new table starts while it is filled, where it can't have its own yet."""
+
 IN_SCHEMA = """
     join pg_catalog.pg_namespace n on n.oid = c.relnamespace
     where n.nspname = coalesce(cast(:schema as text), current_schema())
@@ -70,7 +73,7 @@ class Catalog:
         inspector, schema = self._inspector, self.schema_named(schema)
         if inspector.dialect.name == "postgresql":
             return dict(self._in_schema(POSTGRESQL_KINDS, schema))
-        kinds = dict.fromkeys(inspector.get_table_names(schema), "")
+        kinds = {n: "" for n in inspector.get_table_names(schema) if not n.startswith(UNFINISHED)}
         if inspector.dialect.name == "sqlite":
             # The tables in which a virtual table, such as a full-text index, keeps its data.
             listed = self._connection.exec_driver_sql("pragma table_list")

@@ -350,6 +350,11 @@ class Connection(ABC):
             self._fetching.release()
 
 
+def driver_error(error: BaseException) -> BaseException:
+    """The driver's own error, which SQLAlchemy may have wrapped."""
+    return error.orig if isinstance(error, sa.exc.DBAPIError) and error.orig else error
+
+
 def cause_of(sqlstate: str) -> Cause | None:
     return next((cause for starts, cause in STATES.items() if sqlstate.startswith(starts)), None)
 

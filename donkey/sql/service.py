@@ -16,6 +16,7 @@ from donkey.core.services import Progress, Service, injected
 if TYPE_CHECKING:
     from donkey.sql.address import Address
     from donkey.sql.connection import Connection
+    from donkey.sql.dialects import Table
     from donkey.sql.transaction import Transaction
 
 
@@ -29,8 +30,18 @@ class Databases(Service):
 
     def __post_init__(self) -> None:
         self._transactions: dict[Address, Transaction] = {}
+        self.source_table: tuple[Address, Table] | None = None
+        """The table that the running Job reads, if it reads one."""
         self._snapshots: dict[Address, list[Connection]] = defaultdict(list)
         """Those that no reader is using. Each side of a comparison has its own."""
+
+    def source_key(self) -> list[str]:
+        """The primary key of `source_table`."""
+        if self.source_table is None:
+            return []
+        address, table = self.source_table
+        with self.reading(address) as connection, connection.translate_errors():
+            return connection.catalog.primary_key(table)
 
     def transaction(self, address: Address) -> Transaction:
         from donkey.sql.transaction import Transaction

@@ -3,6 +3,18 @@
 from dataclasses import dataclass, field
 
 from donkey.core.services import Service
+from donkey.sql.dialects import Table
+from donkey.sql.structure.model import Structure
+
+
+@dataclass(frozen=True)
+class PlannedLoad:
+    """What a database is told of each table, before the first one's rows."""
+
+    name: str
+    table: Table
+    mode: str
+    prefix: str
 
 
 @dataclass(eq=False)
@@ -11,3 +23,5 @@ class TableSet(Service):
     """The tables as the source names them, in the order of their Jobs. Empty without `tables`."""
     current: str | None = None
     """The one whose Job is running."""
+    structures: Structure = field(default_factory=dict)
+    """Those of the source's tables, where it is a database and the target is SQL."""

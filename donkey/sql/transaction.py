@@ -2,22 +2,33 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
 from donkey.core.commit import Commit, Turn
-from donkey.core.errors import CommitError, PassingError, on_one_line
+from donkey.core.errors import CommitError, ConfigError, DataError, PassingError, on_one_line
 from donkey.core.report import Report
 from donkey.core.roles import EncodingWriter
+from donkey.core.schema import Column
 from donkey.rejects import Rejects
 from donkey.sql.address import Address
 from donkey.sql.bulk.loader import loader_for
 from donkey.sql.connection import Cause, Connection, connect
+from donkey.sql.dialects import Table
+from donkey.sql.foreign_keys import ForeignKeys, TableId
+from donkey.sql.new_tables import NewTables, new_tables_for
 from donkey.sql.statements import checked_statements
+from donkey.sql.structure.model import Structure
+from donkey.sql.table_set import PlannedLoad
+from donkey.sql.waiting_rows import WaitingRows
 
 # So few rows are tried one by one, which is quicker than halving where many are bad.
 FEW_ROWS = 4
+PARENT_MAY_COME = Fault("its parent has not come yet")
+"""Ends the search: this row and all after it are yet to be sent."""
 
 
 class Transaction:
@@ -26,9 +37,19 @@ class Transaction:
     def __init__(self, address: Address, commit: Commit, report: Report) -> None:
         self.connection = connect(address, "rehearse" if commit.dry_run else "write")
         self.loader = loader_for(self.connection)
+        self._planned: list[Table] = []
         self._openings: list[Callable[[], None]] = []
         self.clearings: list[Callable[[], None]] = []
-        self._commit, self._report = commit, report
+        self._commit, self.report, self.cleanup = commit, report, commit.cleanup
+        self.foreign_keys = ForeignKeys(self.loader)
+        self.waiting = WaitingRows(self.loader, self.foreign_keys, commit.cleanup)
+        self.late_checks: list[Callable[[], None]] = []
+        """Each names a row that breaks a foreign key which waits for the commit, if one does."""
+        self.new_tables: NewTables | None = None
+        self.placed: list[tuple[str, Table, Sequence[Column]]] = []
+        """The tables that were there already, with their sources' names and columns."""
+        self.cleared: set[TableId] = set()
+        """The tables that `plan` has emptied, or will."""
         self.dry_run = commit.dry_run
         self._ended = False
         self.is_unused = True
@@ -41,11 +62,84 @@ class Transaction:
         self._commit.targets.append(name)
         self._commit.enlist(Turn.DATABASE, name, self)
 
+    def plan(self, loads: Sequence[PlannedLoad]) -> dict[str, list[str]]:
+        """Before a job of several tables. For those that exist, returns which come before them."""
+        keys, find = self.foreign_keys, self.connection.catalog.find
+        replaced = [load for load in loads if load.mode == "replace"]
+        with self.connection.translate_errors():
+            if replaced and self.is_unused:
+                self.loader.isolate_replace()
+            found = {load.name: find(load.table.schema, load.table.name) for load in loads}
+            existing = {name: table for name, table in found.items() if table}
+            missing = [load.table for load in loads if load.name not in existing]
+            keys.read_all(list(existing.values()))
+            self._planned = [*missing, *existing.values()]
+        for table in missing:
+            self.loader.dialect.check_names(table)
+        self.waiting.to_come = {load.name: keys.identify(load.table) for load in loads}
+        if emptied := [existing[load.name] for load in replaced if load.name in existing]:
+            self.cleared = set(map(keys.identify, emptied))
+            self.clearings.append(partial(self.clear, emptied, replaced[0].prefix))
+        names = {identity: name for name, identity in self.waiting.to_come.items()}
+        return {
+            name: [names[parent] for parent in keys.parents(table) if parent in names]
+            for name, table in existing.items()
+        }
+
+    def open_new_tables(self, sources: Structure) -> NewTables:
+        self.new_tables = self.new_tables or new_tables_for(self, sources, self._planned)
+        self._place_tables(self.new_tables)
+        return self.new_tables
+
+    def _place_tables(self, new_tables: NewTables) -> None:
+        while self.placed:
+            new_tables.place(*self.placed.pop())
+
+    def open_second(self, table: Table) -> "Transaction":
+        """Another connection, for making tables where that would commit this one's rows."""
+        self.loader.refuse_creation(table)
+        address = replace(self.connection.address, lent=None)
+        if address.has_one_connection:
+            raise ConfigError(
+                f"there is no table {table.name}, and making it takes a second connection",
+                "Make the table first, or use an Engine whose pool has several.",
+            )
+        return SecondTransaction(address, self._commit, self)
+
+    def clear(self, tables: Sequence[Table], prefix: str) -> None:
+        """Empty tables, each before those that it refers to."""
+        try:
+            with self.connection.translate_errors(f"{prefix}.mode=replace"):
+                self._clear(tables)
+        except (ConfigError, DataError) as error:
+            error.add_hint(f"{prefix}.mode=upsert keeps the rows that other tables refer to.")
+            raise
+
+    def _clear(self, tables: Sequence[Table]) -> None:
+        loader, keys = self.loader, self.foreign_keys
+        if not self.live:
+            for table in tables:
+                if self.connection.catalog.find(table.schema, table.name):
+                    loader.refuse_cascades(table, tables if len(tables) > 1 else ())
+            return
+        ordered, has_cycle = keys.order(tables) if len(tables) > 1 else (tables, False)
+        if has_cycle and loader.copies_structure:
+            loader.clear_together([(table, keys.of(table)) for table in ordered])
+        else:
+            for table in reversed(ordered):
+                loader.clear(table)
+        for table in tables:
+            if kept := loader.count_undeleted(table):
+                self.report.note(
+                    f"a trigger or a policy of {table.name}"
+ f" kept {count_rows(kept)} from being deleted"
+                )
+
     def stop_rehearsing(self) -> None:
         """Call it where a rollback would not undo all of what is to come."""
         if self.dry_run:
             self.live = False
-            self._report.note("the database's own checks were not tried")
+            self.report.note("the database's own checks were not tried")
 
     def will_run(self, statements: Sequence[str], key: str) -> None:
         """Announce a user's statements, which may do anything."""
@@ -88,9 +182,26 @@ class Transaction:
             step()
 
     def prepare(self) -> None:
-        if self.live:
+        with self.connection.translate_errors():
+            if self.live:
+                self._check_deferred()
+            if self.new_tables:
+                self._place_tables(self.new_tables)
+                self.new_tables.finish()
+
+    def _check_deferred(self) -> None:
+        try:
             with self.connection.translate_errors():
-                self.loader.check_deferred()
+                if not self.loader.check_deferred():
+                    self._run_late_checks()
+        except DataError as error:
+            if isinstance(error.__cause__, self.connection.errors):
+                self._run_late_checks()
+            raise
+
+    def _run_late_checks(self) -> None:
+        for check in self.late_checks:
+            check()
 
     def commit(self) -> None:
         if self._ended:
@@ -106,6 +217,8 @@ class Transaction:
                 *error.args, "The commit may have gone through: look before you run this again."
             ) from error
         self._end()
+        if self.new_tables:
+            self.new_tables.publish()
 
     def abort(self) -> None:
         if not self._ended:
@@ -115,6 +228,24 @@ class Transaction:
     def _end(self) -> None:
         self._ended = True
         self.connection.close()
+
+
+class SecondTransaction(Transaction):
+    """The first one has it committed, when its own commit has gone through."""
+
+    def __init__(self, address: Address, commit: Commit, first: Transaction) -> None:
+        super().__init__(address, commit, first.report)
+        self._first = first
+
+    def add_target(self, name: str) -> None:
+        self._first.add_target(name)
+
+    def start(self) -> None:
+        self._first.start()
+
+
+def count_rows(count: int) -> str:
+    return f"{count:,} row{'' if count == 1 else 's'}"
 
 
 class DatabaseWriter(EncodingWriter):
@@ -137,11 +268,15 @@ class DatabaseWriter(EncodingWriter):
         """Why one of the encoded rows must not be sent, though the database would take it."""
         return None
 
+    def explain(self, rows: pl.DataFrame, error: Exception) -> Fault | None:
+        """Why the database refused the rows, where its own words would not do."""
+        return None
+
     def put(self, encoded: Batch) -> None:
         self.transaction.start()
         if self.transaction.live:
             with self.connection.translate_errors(self._key):
-                encoded.reject(self._find_refused_rows(encoded.rows))
+                encoded.reject(self.find_refused_rows(encoded.rows))
 
     def prepare(self) -> None:
         self.transaction.start()
@@ -152,7 +287,7 @@ class DatabaseWriter(EncodingWriter):
     def abort(self) -> None:
         self.transaction.abort()
 
-    def _find_refused_rows(self, rows: pl.DataFrame) -> dict[int, Fault]:
+    def find_refused_rows(self, rows: pl.DataFrame) -> dict[int, Fault]:
         faults: dict[int, Fault] = {}
         tolerated = self._rejects.tolerated
         waiting = [(0, rows.height)]
@@ -161,6 +296,8 @@ class DatabaseWriter(EncodingWriter):
             some = rows if length == rows.height else rows.slice(start, length)
             if (fault := self._attempt(some)) is None:
                 continue
+            if fault is PARENT_MAY_COME:
+                return faults | {start: fault}
             if length == 1:
                 faults[start] = fault
             elif length <= FEW_ROWS:
@@ -180,5 +317,6 @@ class DatabaseWriter(EncodingWriter):
             cause, words = self.connection.diagnose(error)
             if cause is not Cause.ROWS:
                 raise
-            return Fault(f"the database refused it: {on_one_line(words)}", cause=error)
+            reason = f"the database refused it: {on_one_line(words)}"
+            return self.explain(rows, error) or Fault(reason, cause=error)
         return None

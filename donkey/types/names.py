@@ -56,7 +56,7 @@ def typed(column: Column, name: str, key: str = "") -> Column:
         # Donkey writes this text, so the input's marks would misread it.
         spelling = replace(spelling, format=None, decimal=".", thousands=None)
     json = name == "json"
-    return Column(column.name, dtype, json=json, spelling=spelling)
+    return Column(column.name, dtype, json=json, spelling=spelling, read_as=column.read_as)
 
 
 def type_name(column: Column) -> str:

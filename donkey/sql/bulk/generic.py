@@ -1,5 +1,6 @@
 """Writing to any other database or driver, by plain `executemany`."""
 
+import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from decimal import Decimal
@@ -8,12 +9,12 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
-from donkey.core.schema import Column, cell
+from donkey.core.schema import cell
 from donkey.sql.bulk.loader import Loader
 from donkey.sql.databases.generic import DTYPES, column_of, python_type
 from donkey.sql.dialects import Table
-from donkey.sql.dialects.base import digits_of, kind_of
 from donkey.sql.stored import StoredColumn, StoredTable
+from donkey.sql.structure.model import ColumnDefinition, TableStructure
 from donkey.types.text import as_text
 
 NEW_TYPES: dict[str, sa.types.TypeEngine[Any]] = {
@@ -30,14 +31,18 @@ KEY_CHARACTERS = 255
 
 
 class GenericLoader(Loader):
+    copies_structure = False
+
     def column_limits(self, table: Table) -> dict[str, StoredColumn]:
         found = self.connection.catalog.columns(table)
         return {column["name"]: stored_column(column["name"], column["type"]) for column in found}
 
-    def create(self, table: Table, columns: Sequence[Column]) -> None:
+    def create(self, table: Table, structure: TableStructure) -> None:
         if self.dialect.name != "ansi":
-            return super().create(table, columns)
-        made = (_new_column(column, column.name in table.keys) for column in columns)
+            return super().create(table, structure)
+        made = (
+            _new_column(column, column.name in table.keys) for column in structure.columns.values()
+        )
         sa.Table(table.name, sa.MetaData(), *made, schema=table.schema).create(
             self.connection.sqlalchemy
         )
@@ -113,10 +118,12 @@ def stored_column(name: str, kind: Any) -> StoredColumn:
     return StoredColumn(column, str(kind).lower(), **limits)
 
 
-def _new_column(column: Column, is_key: bool) -> sa.Column[Any]:
-    kind = kind_of(column)
+def _new_column(column: ColumnDefinition, is_key: bool) -> sa.Column[Any]:
+    kind, digits = column.kind or "", map(int, re.findall(r"\d+", column.declared))
     text = sa.Unicode(KEY_CHARACTERS) if is_key else sa.UnicodeText()
-    made = sa.Numeric(*digits_of(column.dtype)) if kind == "decimal" else NEW_TYPES.get(kind, text)
+    made = (
+        sa.Numeric(*digits) if column.declared.startswith("decimal") else NEW_TYPES.get(kind, text)
+    )
     return sa.Column(column.name, made, primary_key=is_key, autoincrement=False)
 
 

@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from importlib import import_module
 from typing import Any, TypeVar
@@ -11,14 +11,16 @@ from typing import Any, TypeVar
 import polars as pl
 
 from donkey.core.errors import ConfigError
-from donkey.core.schema import Column, cell
+from donkey.core.schema import cell
 from donkey.sql.connection import Connection, module_name
 from donkey.sql.dialects import Table
 from donkey.sql.stored import StoredColumn, StoredTable
+from donkey.sql.structure.model import ForeignKey, TableStructure
 from donkey.types.text import as_text
 
 Call = tuple[str, Sequence[object]]
 """A statement with marks, and the values for them."""
+TablesWithKeys = Sequence[tuple[Table, Sequence[ForeignKey]]]
 POSITION = "donkey_position"
 T = TypeVar("T")
 
@@ -49,6 +51,8 @@ class Loader(ABC):
 
     clear_stage = "delete from"
     drop_stage = "drop table if exists"
+    copies_structure = True
+    """Whether new tables can be given the keys and indexes of their sources."""
     undoes_creation = False
     """Whether a rollback is known to remove a table that was made."""
     undoes_everything = False
@@ -61,8 +65,9 @@ class Loader(ABC):
     def isolate_replace(self) -> None:  # noqa: B027
         """Before any other work: pick an isolation level at which two replaces can't add up."""
 
-    def check_deferred(self) -> None:  # noqa: B027
-        """Have the constraints that wait for the commit checked now, where that can be done."""
+    def check_deferred(self) -> bool:
+        """Have the constraints that wait for the commit checked now. False if they can't be."""
+        return False
 
     def drop_new_tables(self) -> None:  # noqa: B027
         """After a rollback: remove the tables that `create` made, where that did not."""
@@ -87,9 +92,12 @@ class Loader(ABC):
     def column_limits(self, table: Table) -> dict[str, StoredColumn]:
         """What each column can hold. Reflection takes several declared types for one."""
 
-    def create(self, table: Table, columns: Sequence[Column]) -> None:
-        self.connection.execute(self.dialect.create_table(table, columns))
+    def create(self, table: Table, structure: TableStructure) -> None:
+        self.execute_all(self.dialect.create_statements(table, structure))
         self.connection.catalog.add(table)
+
+    def refuse_creation(self, table: Table) -> None:  # noqa: B027
+        """Fail if making a table would commit the caller's transaction."""
 
     def check_writable(self, stored: StoredTable) -> None:  # noqa: B027
         """Refuse a table whose changes could not be undone."""
@@ -160,11 +168,8 @@ class Loader(ABC):
         in_order = self.dialect.upserts_in_order and self.upserts_at_once(stored, table)
         if in_order and not (repeats or has_deletes):
             return None
-        positions = pl.int_range(keys.height, eager=True).alias(POSITION)
-        numbered = replace(table, columns=[*table.keys, POSITION])
-        stored = replace(stored, columns={**stored.columns, POSITION: StoredColumn(None, "")})
         by_key = ", ".join(self.comparable(table, key) for key in table.keys)
-        with self.staged(stored, numbered, keys.with_columns(positions)) as stage:
+        with self._numbered(stored, replace(table, columns=table.keys), keys) as stage:
             later = self.connection.execute(
                 f"select n, earliest from (select {POSITION} as n,"
                 f" min({POSITION}) over (partition by {by_key}) as earliest from {stage}) as g"
@@ -173,7 +178,7 @@ class Loader(ABC):
         if not later:
             return None
         found, earliest = zip(*sorted(map(tuple, later)), strict=True)
-        return positions.scatter(found, earliest)
+        return pl.int_range(keys.height, eager=True).scatter(found, earliest)
 
     def compares_exactly(self, stored: StoredTable, table: Table, keys: pl.DataFrame) -> bool:
         pairs = zip(table.keys, keys, strict=True)
@@ -264,15 +269,20 @@ class Loader(ABC):
             and key.get("options", {}).get("ondelete") not in (None, "RESTRICT", "NO ACTION")
         ]
 
-    def refuse_cascades(self, table: Table) -> None:
-        """Fail if `clear` would change a row of another table."""
-        for child in self.cascades(table):
+    def refuse_cascades(self, table: Table, together: Sequence[Table] = ()) -> None:
+        """Fail if `clear` would change a row of a table that is not emptied `together` with it."""
+        self._refuse_children(table, self.cascades(table), together, "would cascade into")
+
+    def _refuse_children(
+        self, table: Table, children: Iterable[Table], together: Sequence[Table], harm: str
+    ) -> None:
+        default = self.connection.engine.dialect.default_schema_name
+        emptied = {(other.schema or default, other.name) for other in together}
+        for child in (c for c in children if (c.schema or default, c.name) not in emptied):
             where = f"{self.dialect.listed(child.columns)} is not null"
             count = f"select count(*) from {self.dialect.qualified(child)} where {where}"
             if self.connection.execute(count)[0][0]:
-                raise ConfigError(
-                    f"replacing the rows of {table.name} would cascade into {child.name}"
-                )
+                raise ConfigError(f"replacing the rows of {table.name} {harm} {child.name}")
 
     def clear(self, table: Table) -> None:
         """Empty the table and no other. A second replace waits until our transaction ends."""
@@ -283,6 +293,15 @@ class Loader(ABC):
     def count_undeleted(self, table: Table) -> int:
         """The rows that are left after `clear`, in a database where a trigger can keep some."""
         return 0
+
+    def clear_together(self, tables: TablesWithKeys) -> None:
+        """As `clear`, for tables that refer to each other."""
+        together = [table for table, _ in tables]
+        for table in together:
+            self.refuse_cascades(table, together)
+            self._refuse_children(table, self.children(table), together, "would leave orphans in")
+        with self.unchecked(tables):
+            self.execute_all(map(self.dialect.delete, together))
 
     def execute_all(self, statements: Iterable[str]) -> None:
         for statement in statements:
@@ -315,6 +334,24 @@ class Loader(ABC):
         yield stage
         self.connection.execute(f"{self.clear_stage} {stage}")
 
+    def _numbered(
+        self, stored: StoredTable, table: Table, rows: pl.DataFrame
+    ) -> AbstractContextManager[str]:
+        """As `staged`, with each row's position in the column POSITION."""
+        stored = replace(stored, columns={**stored.columns, POSITION: StoredColumn(None, "")})
+        positions = pl.int_range(rows.height, eager=True).alias(POSITION)
+        numbered = replace(table, columns=[*table.columns, POSITION])
+        return self.staged(stored, numbered, rows.with_columns(positions))
+
+    def find_rows(
+        self, stored: StoredTable, table: Table, rows: pl.DataFrame, condition: str
+    ) -> list[int]:
+        """The positions of the rows that meet a condition, in which each is `c`."""
+        with self._numbered(stored, table, rows) as stage:
+            sql = f"select {POSITION} from {stage} c where {condition} order by 1"
+            found = self.connection.execute(sql)
+        return [at for (at,) in found]
+
     def create_stage(self, stage: str, query: str) -> None:
         self.connection.execute(f"create temporary table if not exists {stage} as {query}")
 
@@ -326,6 +363,35 @@ class Loader(ABC):
         """After the last row. Returns the columns whose sequences the user may not move."""
         self.execute_all(self.dialect.after_rows(table))
         return []
+
+    # Foreign keys.
+
+    def children(self, table: Table) -> list[Table]:
+        """The other tables that refer to it, each with a referring column."""
+        return self.cascades(table)
+
+    def is_missing_parent(self, error: BaseException) -> bool:
+        """Whether one of the connection's errors is a foreign key's, and its check can wait."""
+        return False
+
+    def late_keys(self, keys: Callable[[], Sequence[ForeignKey]]) -> list[ForeignKey]:
+        """Those of a table's foreign keys that the database does not check at each statement."""
+        return []
+
+    def unchecked(self, tables: TablesWithKeys) -> AbstractContextManager[None]:
+        """Inside, each `stand_in` takes rows whose parents are missing. The caller checks them."""
+        return nullcontext()
+
+    def stand_in(self, table: Table) -> Table:
+        return table
+
+    def move_together(self, moves: Sequence[tuple[Table, Table, bool]]) -> None:  # noqa: B027
+        """Move the rows of each stand-in into its table: by an upsert, where that is stated."""
+
+    def has_orphans(self, table: Table, key: ForeignKey, parent: Table) -> bool:
+        where = self.dialect.lacks_parent(key, [parent])
+        sql = f"select 1 from {self.dialect.qualified(table)} c where {where} limit 1"
+        return bool(self.connection.execute(sql))
 
     # Users' statements.
 

@@ -10,15 +10,17 @@ import polars as pl
 import sqlalchemy as sa
 
 from donkey.core.errors import ConfigError, DonkeyError
-from donkey.core.schema import Column
-from donkey.sql.bulk.loader import Call, Loader, packed_form
+from donkey.sql.bulk.loader import Call, Loader, TablesWithKeys, packed_form
 from donkey.sql.bulk.mysql_columns import stored_column
+from donkey.sql.catalog import UNFINISHED
+from donkey.sql.connection import driver_error
 from donkey.sql.copy_text import format_rows
 from donkey.sql.databases.mysql import Mysql
 from donkey.sql.dialects import Table
 from donkey.sql.dialects.mysql import DIALECT, GRANTED
 from donkey.sql.statements import code_of
 from donkey.sql.stored import StoredColumn, StoredTable, grouped
+from donkey.sql.structure.model import TableStructure
 from donkey.types.names import TIMESTAMP
 
 PACKET_BYTES = 128 * 1024
@@ -41,6 +43,9 @@ where {THIS} and non_unique = 0"""
 SELF_REFERRING = f"""
 select column_name from information_schema.key_column_usage where {THIS} and ordinal_position = 1
   and referenced_table_schema = :schema and referenced_table_name = :name"""
+CHILDREN = """
+select table_schema, table_name, column_name from information_schema.key_column_usage
+where referenced_table_schema = :schema and referenced_table_name = :name"""
 COMPUTED = f"""
 select column_name from information_schema.columns where {THIS} and generation_expression <> ''"""
 # A counter, or what may hide one: a view or a trigger.
@@ -66,6 +71,7 @@ PROCEDURE = """
 select routine_definition from information_schema.routines
 where routine_schema = :schema and routine_name = :name and routine_type = 'PROCEDURE'"""
 ROW_TOO_LARGE = 1118
+NO_PARENT = (1216, 1452)
 
 # What a statement calls or writes to, in its code, where a quoted name is a run of `_`.
 TARGET = re.compile(
@@ -112,8 +118,8 @@ class MysqlLoader(Loader):
         sees_triggers = is_mariadb or bool(self._ask(SEES_TRIGGERS, table))
         return sees_triggers and not self._ask(LEAVES_TRACES, table)
 
-    def refuse_cascades(self, table: Table) -> None:
-        super().refuse_cascades(table)
+    def refuse_cascades(self, table: Table, together: Sequence[Table] = ()) -> None:
+        super().refuse_cascades(table, together)
         if not self.connection.execute(f"select {DIALECT.sees_children(table)}")[0][0]:
             raise ConfigError(
                 f"replace cannot see all the tables that may refer to {table.name},"
@@ -125,13 +131,34 @@ class MysqlLoader(Loader):
         found = self.connection.execute(DIALECT.cascades(table))
         return [Table(child, [column], schema=schema) for schema, child, column in found]
 
-    def create(self, table: Table, columns: Sequence[Column]) -> None:
+    def children(self, table: Table) -> list[Table]:
+        return [
+            Table(child, [column], schema=schema)
+            for schema, child, column in self._ask(CHILDREN, table)
+        ]
+
+    def is_missing_parent(self, error: BaseException) -> bool:
+        return driver_error(error).args[0] in NO_PARENT
+
+    @contextmanager
+    def unchecked(self, tables: TablesWithKeys) -> Iterator[None]:
+        ((before,),) = self.connection.execute("select @@foreign_key_checks")
+        self.connection.set_session({"foreign_key_checks": "0"})
+        yield
+        self.connection.execute(f"set foreign_key_checks = {before}")
+
+    def refuse_creation(self, table: Table) -> None:
         if self.connection.is_nested:
             raise ConfigError(
                 f"there is no table {table.name}, and making it would commit your transaction",
                 "Make the table first, or give Donkey the Engine in place of the connection.",
             )
-        self._create_wide(partial(super().create, table, columns))
+
+    def create(self, table: Table, structure: TableStructure) -> None:
+        self.refuse_creation(table)
+        create = self.dialect.create_table(table, structure)
+        self._create_wide(partial(self.execute_all, [create]))
+        self.connection.catalog.add(table)
         self._made.append(table)
 
     def create_stage(self, stage: str, query: str) -> None:
@@ -151,11 +178,16 @@ class MysqlLoader(Loader):
 
     def drop_new_tables(self) -> None:
         """On another connection, since ours may be lost."""
-        for name in map(self.dialect.qualified, self._made):
+        for table in self._made:
+            name = self.dialect.qualified(table)
             with suppress(*self.connection.errors), self.connection.engine.connect() as other:
                 run = other.execution_options(no_parameters=True).exec_driver_sql
+                if table.name.startswith(UNFINISHED):
+                    other.detach()  # It must not go back to a pool with its checks off.
+                    run("set foreign_key_checks = 0")
+                    run(f"drop table {name}")
                 # Rows that someone else has put there since are theirs to keep.
-                if not run(f"select 1 from {name} limit 1").all():
+                elif not run(f"select 1 from {name} limit 1").all():
                     run(f"drop table {name}")
 
     def check_writable(self, stored: StoredTable) -> None:
@@ -280,7 +312,10 @@ class MysqlLoader(Loader):
             if not own:
                 raise
             nulls = ", ".join(f"{name} = null" for name in map(self.dialect.quoted, own))
-            self.connection.execute(f"update {self.dialect.qualified(table)} set {nulls}")
+            try:
+                self.connection.execute(f"update {self.dialect.qualified(table)} set {nulls}")
+            except sa.exc.IntegrityError:
+                self.clear_together([(table, ())])
             super().clear(table)
 
     def delete_from(self, table: Table, stage: str) -> str:

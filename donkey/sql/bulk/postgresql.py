@@ -1,16 +1,18 @@
 """Writing to PostgreSQL, by COPY."""
 
 import io
+import os
 import re
 from collections import ChainMap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from donkey.sql.bulk.loader import Call, Loader, packed_form
+from donkey.sql.bulk.loader import Call, Loader, TablesWithKeys, packed_form
+from donkey.sql.connection import driver_error
 from donkey.sql.copy_text import format_rows
 from donkey.sql.databases.postgresql import (
     CHAR,
@@ -25,6 +27,7 @@ from donkey.sql.dialects import Table
 from donkey.sql.dialects.postgresql import DIALECT
 from donkey.sql.round_trip import RoundTrip, has_same_tokens, is_same_json, may_repeat_members
 from donkey.sql.stored import StoredColumn, StoredTable
+from donkey.sql.structure.model import ForeignKey
 
 # A domain stands for the type below it.
 COLUMN_TYPES = """
@@ -81,6 +84,7 @@ CANONICAL = {
 }
 MOST_STATEMENT_ROWS = 1000
 UNTYPED_PARAMETER = re.compile(rb"^.*could not determine data type of parameter \$(\d+)")
+FOREIGN_KEY_VIOLATION = "23503"
 NAME_BYTES = 63
 HEADER_BYTES = 4  # A type's modifier counts them too.
 
@@ -99,13 +103,12 @@ class PostgresqlLoader(Loader):
             connection.execute("set transaction isolation level read committed")
             connection.begin()
 
-    def check_deferred(self) -> None:
-        """In a savepoint, so that the caller's transaction keeps its own timing of the checks."""
-        self.connection.execute("savepoint donkey")
-        self.connection.execute("set constraints all immediate")
-        if self.connection.is_nested:
-            self.connection.execute("rollback to savepoint donkey")
-        self.connection.execute("release savepoint donkey")
+    def check_deferred(self) -> bool:
+        with self.connection.savepoint():
+            self.connection.execute("set constraints all immediate")
+            if self.connection.is_nested:  # The caller's transaction keeps its own timing.
+                self.connection.execute("rollback to savepoint donkey")
+        return True
 
     def reflect(self, table: Table) -> StoredTable:
         ((bulk,),) = self.connection.execute(TAKES_COPY, table=self.dialect.qualified(table))
@@ -122,8 +125,34 @@ class PostgresqlLoader(Loader):
         name, columns = self.dialect.qualified(table), list(table.columns)
         return bool(self.connection.execute(UNDOES_A_LOAD, table=name, columns=columns)[0][0])
 
-    def refuse_cascades(self, table: Table) -> None:
-        self.execute_all(self.dialect.guards(table, "replace"))
+    def refuse_cascades(self, table: Table, together: Sequence[Table] = ()) -> None:
+        self.execute_all(self.dialect.guards(table, "replace", together))
+
+    def clear_together(self, tables: TablesWithKeys) -> None:
+        together = [table for table, _ in tables]
+        for table in together:
+            self.execute_all(self.dialect.lock(table))
+            self.refuse_cascades(table, together)
+        self.execute_all(self.dialect.clear_together(together))
+
+    def is_missing_parent(self, error: BaseException) -> bool:
+        return self.connection.state_and_words(driver_error(error))[0] == FOREIGN_KEY_VIOLATION
+
+    def late_keys(self, keys: Callable[[], Sequence[ForeignKey]]) -> list[ForeignKey]:
+        return [key for key in keys() if key.initially == "deferred"]
+
+    def stand_in(self, table: Table) -> Table:
+        """Only a superuser may switch foreign keys off, and only an owner may defer them."""
+        copy = replace(table, name=f"donkey_stand_in_{os.urandom(8).hex()}", schema=None)
+        like = f"like {self.dialect.qualified(table)} including all"
+        self.connection.execute(f"create temporary table {copy.name} ({like})")
+        return copy
+
+    def move_together(self, moves: Sequence[tuple[Table, Table, bool]]) -> None:
+        """Foreign keys are checked at the end of a statement, so one fills all the tables."""
+        steps = (f"m{at} as ({DIALECT.move(*move)})" for at, move in enumerate(moves))
+        self.connection.execute(f"with {', '.join(steps)} select")
+        self.execute_all(f"drop table {stand_in.name}" for stand_in, _, _ in moves)
 
     def count_undeleted(self, table: Table) -> int:
         name, execute = self.dialect.qualified(table), self.connection.execute

@@ -3,14 +3,15 @@
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 import polars as pl
 
 from donkey.core.schema import Column
-from donkey.sql.bulk.loader import Loader
-from donkey.sql.connection import Connection
+from donkey.sql.bulk.loader import Loader, TablesWithKeys
+from donkey.sql.connection import Connection, driver_error
 from donkey.sql.databases.sqlite_reading import DECIMAL, dtype_of
 from donkey.sql.dialects import Table
 from donkey.sql.dialects.base import Statement
@@ -18,6 +19,7 @@ from donkey.sql.dialects.sqlite import DIALECT, FLOAT_DIGITS
 from donkey.sql.round_trip import RoundTrip, is_same_number, matching
 from donkey.sql.statements import code_of
 from donkey.sql.stored import StoredColumn, StoredTable
+from donkey.sql.structure.model import ForeignKey, Index
 from donkey.types.names import DATETIME, TIMESTAMP
 
 MOST_PARAMETERS = 32_000
@@ -31,6 +33,9 @@ NUMBER_ROUND_TRIP = RoundTrip(AS_STORED, is_same_number, matching(r"[eE]|0{300}"
 DEFINITION = "select type, sql from {}.sqlite_master where name = :name"
 IS_STRICT = re.compile(r"\)[^)]*\bstrict\b[^)]*$", re.IGNORECASE)
 OVERWRITES = re.compile(r"\bon\s+conflict\s+replace\b", re.IGNORECASE)
+CHILDREN = """
+select t.name, k."from" from {}.sqlite_master t, pragma_foreign_key_list(t.name, :schema) k
+where t.type = 'table' and k."table" = :name collate nocase and t.name <> :name"""
 INDEX_COLLATIONS = """
 select l.name, i.name, i.coll
 from pragma_index_list(:name, :schema) l, pragma_index_xinfo(l.name, :schema) i
@@ -42,6 +47,7 @@ class SqliteLoader(Loader):
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
+        self._has_deferred = False
         self._collations: dict[tuple[str | None, str], list[dict[str, str]]] = {}
 
     def _definition(self, table: Table) -> tuple[str, str]:
@@ -87,6 +93,42 @@ class SqliteLoader(Loader):
     def cascades(self, table: Table) -> list[Table]:
         found = self.connection.execute(DIALECT.cascades(table))
         return [Table(child, [column], schema=table.schema) for child, column in found]
+
+    def children(self, table: Table) -> list[Table]:
+        found = self.connection.execute(
+            CHILDREN.format(self.dialect.quoted(table.schema or "main")),
+            name=table.name,
+            schema=table.schema,
+        )
+        return [Table(child, [column], schema=table.schema) for child, column in found]
+
+    def is_missing_parent(self, error: BaseException) -> bool:
+        cause = driver_error(error)
+        return isinstance(cause, sqlite3.Error) and "FOREIGN KEY" in str(cause)
+
+    def late_keys(self, keys: Callable[[], Sequence[ForeignKey]]) -> list[ForeignKey]:
+        """A caller's connection may check none."""
+        checks = self.connection.execute("pragma foreign_keys")[0][0]
+        late = [key for key in keys() if key.parent_columns and (key.initially or not checks)]
+        self._has_deferred |= bool(checks and late)
+        return late
+
+    @contextmanager
+    def unchecked(self, tables: TablesWithKeys) -> Iterator[None]:
+        """While any parent is missing, each new one has SQLite search for its children."""
+        execute, dialect, indexes = self.connection.execute, self.dialect, []
+        for table, keys in tables:
+            for key in keys:
+                indexes.append(replace(table, name=f"donkey_{os.urandom(8).hex()}"))
+                execute(dialect.create_index(table, Index(indexes[-1].name, key.columns)))
+        ((before,),) = execute("pragma defer_foreign_keys")
+        execute("pragma defer_foreign_keys = on")
+        try:
+            yield
+        finally:
+            # Switching it off would forget the parents that came for rows with deferred keys.
+            execute(f"pragma defer_foreign_keys = {int(before or self._has_deferred)}")
+        self.execute_all(f"drop index {dialect.qualified(index)}" for index in indexes)
 
     def watch_overwrites(self, table: Table) -> Callable[[], int] | None:
         """Under `on conflict replace`, SQLite counts a row though a later one displaces it."""

@@ -116,7 +116,7 @@ class Postgresql(Connection):
         return f"select {', '.join(calls)}"
 
     def diagnose_driver(self, error: BaseException) -> tuple[Cause, str]:
-        state, words = self._state_and_words(error)
+        state, words = self.state_and_words(error)
         if state:
             return cause_of(state) or Cause.OTHER, words
         api = self.engine.dialect.loaded_dbapi
@@ -128,7 +128,7 @@ class Postgresql(Connection):
         cause = Cause.JOB if wrong and not TRANSIENT_REFUSAL.search(words) else Cause.CONNECTION
         return cause, words.rpartition("FATAL: ")[2]
 
-    def _state_and_words(self, error: Any) -> tuple[str | None, str]:
+    def state_and_words(self, error: Any) -> tuple[str | None, str]:
         first_line = str(error).partition("\n")[0]
         if self.engine.driver == "pg8000":
             fields = error.args[0] if error.args and isinstance(error.args[0], dict) else {}

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from donkey.core.errors import ColumnError, ConfigError, shown
 from donkey.core.schema import Column
+from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Index, TableStructure
 
 INTEGER_DIGITS: dict[type, int] = {pl.UInt64: 20, pl.Int128: 39, pl.UInt128: 39}
 NUL = r"\x00"
@@ -25,6 +26,12 @@ class Table:
     updated: Sequence[str] = ()
     """The columns that an upsert or an update changes."""
     schema: str | None = None
+
+    def without(self, names: Sequence[str]) -> "Table":
+        columns, updated = (
+            [c for c in listed if c not in names] for listed in (self.columns, self.updated)
+        )
+        return replace(self, columns=columns, updated=updated)
 
 
 @dataclass(frozen=True)
@@ -120,6 +127,20 @@ class Dialect:
         "binary key": "varbinary(255)",
     }
     create = "create table if not exists"
+    index = "index"
+    limits_keys = True
+    """Whether a text of any length can't be in a key or an index."""
+    counter = "generated {} as identity"
+    default = "{}"
+    """How a constant is written as a default."""
+    now: Mapping[str, str] = {
+        "date": "current_date",
+        "time": "localtime",
+        "datetime": "localtimestamp",
+        "timestamp": "current_timestamp",
+    }
+    schema_wide_names: Sequence[str] = ("index", "constraint")
+    """What must differ in name from those of the schema's other tables."""
 
     # Scripts.
     settings: Sequence[str] = ()
@@ -191,32 +212,134 @@ class Dialect:
         """Literals, or expressions, for texts that match `needs_escaping`."""
         return "'" + texts.str.replace_all("'", "''", literal=True) + "'"
 
-    def column_type(self, column: Column, keys: Sequence[str] = ()) -> str:
-        """The type that holds every value of a column. What has no type of its own is text."""
+    def column_type(
+        self, column: Column, keys: Sequence[str] = (), length: int | None = None
+    ) -> str:
+        """The type that holds every value of a column. What has no type of its own is text.
+
+        `keys` are the columns of a key that it may be in; `length`, that of its longest text.
+        """
         kind, (precision, scale) = kind_of(column), digits_of(column.dtype)
-        if kind == "decimal" and precision > self.most_digits:
+        if self.why_text(column):
             kind = "text"
-        if column.spells_numbers and "any number" in self.types:
+        elif column.spells_numbers:
             kind = "any number"
-        if column.name in keys:
+        if kind == "text" and length and "short text" in self.types:
+            kind = "short text"
+        elif column.name in keys:
             kind = {"text": "key", "json": "key", "binary": "binary key"}.get(kind, kind)
-        key_length = self.most_key_characters // (len(keys) or 1)
-        return self.types[kind].format(precision=precision, scale=scale, key_length=key_length)
+        room = self.most_key_characters // (len(keys) or 1)
+        return self.types[kind].format(
+            precision=precision, scale=scale, length=length, key_length=min(room, length or room)
+        )
 
-    def create_table(self, table: Table, columns: Sequence[Column]) -> str:
-        """Create the table unless it exists, with `keys` as its primary key."""
-        lines = [
-            f"{self.quoted(column.name)} {self.column_type(column, table.keys)}"
-            + (" not null" if column.name in table.keys else "")
-            for column in columns
+    def why_text(self, column: Column) -> str:
+        """Why a column of numbers must be stored as text, if it must."""
+        if (digits := digits_of(column.dtype)[0]) > self.most_digits:
+            return f"{self.title} has no number of {digits} digits"
+        if column.spells_numbers and "any number" not in self.types:
+            return f"{self.title} has no number whose places differ from row to row"
+        return ""
+
+    def with_counter(
+        self, column: ColumnDefinition, primary_key: Sequence[str]
+    ) -> ColumnDefinition:
+        """The column of integers such that the database numbers new rows in it, if it can."""
+        return replace(column, counter="by default", nullable=False)
+
+    def limit_index(
+        self, index: Index, columns: Mapping[str, ColumnDefinition], primary_key: Sequence[str]
+    ) -> Index | None:
+        """As much of an ordinary index as this database can have."""
+        long = (self.types["text"], self.types["binary"]) if self.limits_keys else ()
+        return None if any(columns[name].declared in long for name in index.columns) else index
+
+    def limit_foreign_key(self, key: ForeignKey, *, is_circular: bool) -> ForeignKey:
+        """As much of a foreign key as this database can have."""
+        return key
+
+    def create_table(self, table: Table, structure: TableStructure) -> str:
+        """Create the table unless it exists, with all the keys and checks of `structure`."""
+        listed = ",\n  ".join(self.table_elements(table, structure))
+        return f"{self.create} {self.qualified(table)} (\n  {listed}\n) {structure.options}".strip()
+
+    def create_statements(self, table: Table, structure: TableStructure) -> list[str]:
+        """`create_table`, with the settings and types that it needs."""
+        columns = structure.columns.values()
+        types = dict.fromkeys(statement for column in columns for statement in column.own_types)
+        return [*types, self.create_table(table, structure)]
+
+    def table_elements(self, table: Table, structure: TableStructure) -> Iterator[str]:
+        yield from map(self.column_definition, structure.columns.values())
+        if structure.primary_key:
+            yield self.primary_key(structure)
+        yield from map(self.index_element, structure.indexes)
+        yield from (self.named(check.name, check.definition) for check in structure.checks)
+        yield from (self.foreign_key(table, key) for key in structure.foreign_keys)
+
+    def column_definition(self, column: ColumnDefinition) -> str:
+        clauses = (
+            self.quoted(column.name),
+            column.declared,
+            column.collation and f"collate {column.collation}",
+            column.generated,
+            column.counter and self.counter.format(column.counter),
+            column.default and f"default {column.default}",
+            column.on_update and f"on update {column.on_update}",
+            None if column.nullable else "not null",
+        )
+        return " ".join(filter(None, clauses))
+
+    def primary_key(self, structure: TableStructure) -> str:
+        return f"primary key ({self.listed(structure.primary_key)})"
+
+    def named(self, name: str | None, constraint: str) -> str:
+        return f"constraint {self.quoted(name)} {constraint}" if name else constraint
+
+    def index_element(self, index: Index) -> str:
+        """A constraint among a table's columns."""
+        return self.named(index.name, index.definition or f"unique ({self.listed(index.columns)})")
+
+    def index_columns(self, index: Index) -> str:
+        listed = (
+            self.quoted(c) + (" desc" if c in index.descending else "") for c in index.columns
+        )
+        return index.definition or f"({', '.join(listed)})"
+
+    def foreign_key(self, table: Table, key: ForeignKey) -> str:
+        rules = {"on delete": key.on_delete, "on update": key.on_update}
+        clauses = [
+            f"foreign key ({self.listed(key.columns)})",
+            f"references {self.qualified(parent_of(table, key))}",
+            f"({self.listed(key.parent_columns)})",
+            *(["match full"] if key.match_full else []),
+            *(f"{event} {action}" for event, action in rules.items() if action != "no action"),
+            *([f"deferrable initially {key.initially}"] if key.initially else []),
         ]
-        if table.keys:
-            lines.append(f"primary key ({self.listed(table.keys)})")
-        return f"{self.create} {self.qualified(table)} (\n  " + ",\n  ".join(lines) + "\n)"
+        return self.named(key.name, " ".join(clauses))
 
-    def create_statements(self, table: Table, columns: Sequence[Column]) -> list[str]:
-        """`create_table`, with the settings that it needs."""
-        return [self.create_table(table, columns)]
+    def add(self, table: Table, element: str) -> str:
+        return f"alter table {self.qualified(table)} add {element}"
+
+    def add_indexes(self, table: Table, indexes: Sequence[Index]) -> list[str]:
+        return [
+            self.add(table, self.index_element(index))
+            if index.is_constraint
+            else self.create_index(table, index)
+            for index in indexes
+        ]
+
+    def create_index(self, table: Table, index: Index) -> str:
+        head = f"create {'unique ' * index.unique}{self.index} {self.quoted(index.name or '')}"
+        return f"{head} on {self.qualified(table)} {self.index_columns(index)}"
+
+    def lacks_parent(self, key: ForeignKey, parents: Sequence[Table]) -> str:
+        """A condition on the row `c`: it refers to a row that is in none of these tables."""
+        ours = [f"c.{self.quoted(name)}" for name in key.columns]
+        pairs = zip(map(self.quoted, key.parent_columns), ours, strict=True)
+        same = " and ".join(f"p.{theirs} = {name}" for theirs, name in pairs)
+        absent = (f"not exists (select 1 from {self.qualified(p)} p where {same})" for p in parents)
+        return " and ".join([*(f"{name} is not null" for name in ours), *absent])
 
     def insert_into(self, table: Table) -> str:
         """The start of an insert, which `values` or a `select` follows."""
@@ -269,8 +392,20 @@ class Dialect:
         """Statements that empty this table and no other, once `guards` have passed."""
         return [self.delete(table)]
 
-    def guards(self, table: Table, mode: str) -> list[str]:
-        """Statements that fail where the table would make this mode do harm without a word."""
+    def clear_together(self, tables: Sequence[Table]) -> list[str]:
+        """As `clear`, for tables that may refer to each other. Parents come first in the list."""
+        return [statement for table in reversed(tables) for statement in self.clear(table)]
+
+    def other_than(self, name: str, tables: Sequence[Table]) -> str:
+        """A further condition: the table of this `name` is none of these."""
+        listed = ", ".join(self.string(table.name.lower()) for table in tables)
+        return f" and lower({name}) not in ({listed})" if tables else ""
+
+    def guards(self, table: Table, mode: str, together: Sequence[Table] = ()) -> list[str]:
+        """Statements that fail where the table would make this mode do harm without a word.
+
+        A replace may reach the tables that are emptied `together` with this one.
+        """
         return []
 
     def alias(self, table: Table) -> Alias:
@@ -287,6 +422,10 @@ class Dialect:
     def _where(self, table: Table, conditions: Sequence[str]) -> str:
         pairs = zip(map(self.quoted, table.keys), conditions, strict=True)
         return " where " + " and ".join(f"{key} {condition}" for key, condition in pairs)
+
+
+def parent_of(table: Table, key: ForeignKey) -> Table:
+    return Table(key.parent, key.parent_columns, schema=key.parent_schema or table.schema)
 
 
 def kind_of(column: Column) -> str:

@@ -1,10 +1,10 @@
 """SQL Server, through `sqlcmd`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import polars as pl
 
-from donkey.core.schema import Column
 from donkey.sql.dialects.base import (
     MAY_CASCADE,
     WOULD_CASCADE,
@@ -13,6 +13,7 @@ from donkey.sql.dialects.base import (
     concatenate,
     string_parts,
 )
+from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Index, TableStructure
 
 LONGEST_LITERAL = 2000
 
@@ -50,6 +51,12 @@ class Mssql(Dialect):
         "binary key": "varbinary({key_length})",
     }
     create = "create table"
+    counter = "identity"
+    now: Mapping[str, str] = {
+        **dict.fromkeys(("date", "time", "datetime"), "sysdatetime()"),
+        "timestamp": "sysdatetimeoffset()",
+    }
+    schema_wide_names = ("constraint",)
 
     settings = (
         "set xact_abort on",
@@ -70,19 +77,35 @@ class Mssql(Dialect):
     def name_fault(self, name: str) -> str:
         return "holds $(, which sqlcmd expands" if "$(" in name else super().name_fault(name)
 
-    def create_table(self, table: Table, columns: Sequence[Column]) -> str:
-        return _if(f"{self._id(table)} is null", super().create_table(table, columns))
+    def limit_index(
+        self, index: Index, columns: Mapping[str, ColumnDefinition], primary_key: Sequence[str]
+    ) -> Index | None:
+        """Here a unique key takes only one null, unless it leaves out the rows that have any."""
+        given = [f"{self.quoted(c)} is not null" for c in index.columns if columns[c].nullable]
+        if index.unique and given:
+            definition = f"{self.index_columns(index)} where {' and '.join(given)}"
+            index = replace(index, is_constraint=False, definition=definition)
+        return super().limit_index(index, columns, primary_key)
+
+    def limit_foreign_key(self, key: ForeignKey, *, is_circular: bool) -> ForeignKey:
+        if is_circular:
+            key = key.without_actions(key.on_delete, key.on_update)
+        return replace(key.without_actions("restrict"), initially=None, match_full=False)
+
+    def create_table(self, table: Table, structure: TableStructure) -> str:
+        return if_block(f"{self.object_id(table)} is null", super().create_table(table, structure))
 
     def clear(self, table: Table) -> list[str]:
         return [f"{self.delete(table)} with (tablockx)"]
 
-    def guards(self, table: Table, mode: str) -> list[str]:
+    def guards(self, table: Table, mode: str, together: Sequence[Table] = ()) -> list[str]:
         if mode != "replace":
             return []
-        this = self._id(table)
+        this = self.object_id(table)
         cascades = (
             f"exists (select 1 from sys.foreign_keys where referenced_object_id = {this}\n"
-            "  and parent_object_id <> referenced_object_id and delete_referential_action <> 0)"
+            "  and parent_object_id <> referenced_object_id and delete_referential_action <> 0"
+            f"{self.other_than('object_name(parent_object_id)', together)})"
         )
         hidden = (
             f"objectproperty({this}, 'IsUserTable') = 0\n"
@@ -99,22 +122,22 @@ class Mssql(Dialect):
 
     def _identity_insert(self, table: Table, state: str) -> str:
         columns = ", ".join(map(self.string, table.columns))
-        return _if(
-            f"exists (select 1 from sys.identity_columns where object_id = {self._id(table)}"
+        return if_block(
+            f"exists (select 1 from sys.identity_columns where object_id = {self.object_id(table)}"
             f" and name in ({columns}))",
             f"set identity_insert {self.qualified(table)} {state}",
         )
 
-    def _id(self, table: Table) -> str:
+    def object_id(self, table: Table) -> str:
         return f"object_id({self.string(self.qualified(table))})"
 
 
-def _if(condition: str, statement: str) -> str:
+def if_block(condition: str, statement: str) -> str:
     return f"if {condition}\nbegin\n{statement};\nend"
 
 
 def _fail_if(condition: str, message: str) -> str:
-    return _if(condition, f"exec sp_executesql N'throw 50000, ''{message}'', 1'")
+    return if_block(condition, f"exec sp_executesql N'throw 50000, ''{message}'', 1'")
 
 
 def _concatenation(text: str) -> str:

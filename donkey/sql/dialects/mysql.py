@@ -1,11 +1,13 @@
 """MySQL and MariaDB, through `mysql` or `mariadb`."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import polars as pl
 
-from donkey.core.schema import Column
 from donkey.sql.dialects.base import MAY_CASCADE, WOULD_CASCADE, Dialect, Table
+from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Index, TableStructure
 
 # A backslash depends on the SQL mode; the client drops the CR of a CRLF and refuses NUL.
 CHANGED_ON_THE_WAY = r"[\x00\x1a\r\\]"
@@ -17,6 +19,8 @@ EXACT_KEY = (
 
 # InnoDB refuses a table whose longest row might not fit in half a page, though real rows do.
 MOST_STRICT_COLUMNS = 196
+MOST_INDEXED_CHARACTERS = 191
+IS_LONG = re.compile(r"\w*(text|blob)")
 # With one of these rights on a table, a user sees its foreign keys.
 SHOWS_A_TABLE = "privilege_type in ('SELECT', 'INSERT', 'UPDATE', 'REFERENCES')"
 GRANTED = "replace(grantee, '''', '') = current_user()"
@@ -60,6 +64,16 @@ class Mysql(Dialect):
         "binary": "longblob",
         "binary key": "varbinary({key_length})",
     }
+    counter = "auto_increment"
+    # Only in this form may a text have one.
+    default = "({})"
+    now: Mapping[str, str] = {
+        "date": "(current_date)",
+        "time": "(current_time(6))",
+        "datetime": "current_timestamp(6)",
+        "timestamp": "(utc_timestamp(6))",
+    }
+    schema_wide_names = ("constraint",)
 
     settings = (
         "set names utf8mb4",
@@ -103,9 +117,50 @@ class Mysql(Dialect):
         changes += [f"{name}.{c} = values({c})" for c in map(self.quoted, table.updated)]
         return "on duplicate key update " + ", ".join(changes)
 
-    def create_statements(self, table: Table, columns: Sequence[Column]) -> list[str]:
-        create = self.create_table(table, columns)
-        long = sum(self.column_type(column).startswith("long") for column in columns)
+    def limit_index(
+        self, index: Index, columns: Mapping[str, ColumnDefinition], primary_key: Sequence[str]
+    ) -> Index | None:
+        """The first characters of a long text serve as well."""
+        start = f"({min(MOST_INDEXED_CHARACTERS, self.most_key_characters // len(index.columns))})"
+        parts = (
+            self.quoted(name)
+            + (start if not index.unique and IS_LONG.match(columns[name].declared) else "")
+            + (" desc" if name in index.descending else "")
+            for name in index.columns
+        )
+        return replace(index, is_constraint=False, definition=f"({', '.join(parts)})")
+
+    def limit_foreign_key(self, key: ForeignKey, *, is_circular: bool) -> ForeignKey:
+        return replace(key.without_actions("set default"), initially=None, match_full=False)
+
+    def column_definition(self, column: ColumnDefinition) -> str:
+        """MariaDB takes no `not null` after a formula, and may add one to a timestamp unasked."""
+        if column.generated:
+            return super().column_definition(replace(column, nullable=True))
+        says_null = column.nullable and column.declared.startswith("timestamp")
+        return super().column_definition(column) + (" null" if says_null else "")
+
+    def table_elements(self, table: Table, structure: TableStructure) -> Iterator[str]:
+        """A counter must lead some key."""
+        yield from super().table_elements(table, structure)
+        keys = (structure.primary_key, *(index.columns for index in structure.indexes))
+        for column in structure.columns.values():
+            if column.counter and not any(key and key[0] == column.name for key in keys):
+                yield f"index ({self.quoted(column.name)})"
+
+    def index_element(self, index: Index) -> str:
+        head = f"{'unique' if index.unique else index.prefix} index {self.quoted(index.name or '')}"
+        return f"{head} {self.index_columns(index)}".strip()
+
+    def add_indexes(self, table: Table, indexes: Sequence[Index]) -> list[str]:
+        """The ordinary ones are built in one pass."""
+        ordinary = ", add ".join(self.index_element(index) for index in indexes if not index.prefix)
+        others = [self.index_element(index) for index in indexes if index.prefix]
+        return [self.add(table, element) for element in filter(None, [ordinary, *others])]
+
+    def create_statements(self, table: Table, structure: TableStructure) -> list[str]:
+        create, columns = self.create_table(table, structure), structure.columns.values()
+        long = sum(column.declared.startswith("long") for column in columns)
         if long + (len(columns) - long) / 2 <= MOST_STRICT_COLUMNS:
             return [create]
         return ["set innodb_strict_mode = off", create, "set innodb_strict_mode = default"]
@@ -127,7 +182,7 @@ class Mysql(Dialect):
             "set @donkey_checks = null, @donkey_sees_all = null",
         ]
 
-    def guards(self, table: Table, mode: str) -> list[str]:
+    def guards(self, table: Table, mode: str, together: Sequence[Table] = ()) -> list[str]:
         # The catalog does not list a temporary table, which `before` may yet make.
         rolls_back = (
             f"coalesce((select min(transactions <=> 'YES') from ({self.base_tables(table)}) as b\n"
@@ -146,7 +201,8 @@ class Mysql(Dialect):
                 )
             )
         if mode == "replace":
-            guards.append(_unless(f"not exists ({self.cascades(table)})", WOULD_CASCADE))
+            cascades = self.cascades(table) + self.other_than("k.table_name", together)
+            guards.append(_unless(f"not exists ({cascades})", WOULD_CASCADE))
             guards.append(_unless(self.sees_children(table), MAY_CASCADE))
         return guards
 

@@ -1,7 +1,8 @@
 """Oracle, through SQL*Plus."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import polars as pl
 
@@ -14,6 +15,7 @@ from donkey.sql.dialects.base import (
     concatenate,
     string_parts,
 )
+from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Index
 
 MOST_VARCHAR_BYTES = 4000
 # At 4 bytes a character, this keeps a line within the 2,499 bytes that SQL*Plus reads.
@@ -67,6 +69,8 @@ class Oracle(Dialect):
         "timestamp": "timestamp(9) with time zone",
         "binary key": "raw(255)",
     }
+    index = "index if not exists"
+    now: Mapping[str, str] = {**Dialect.now, "time": ""}
 
     settings = (
         # Otherwise SQL*Plus commits at the end of a script that was cut short.
@@ -97,6 +101,18 @@ class Oracle(Dialect):
     def escaped_strings(self, texts: pl.Series) -> pl.Series:
         return pl.Series([_concatenation(text) for text in texts], dtype=pl.String)
 
+    def limit_index(
+        self, index: Index, columns: Mapping[str, ColumnDefinition], primary_key: Sequence[str]
+    ) -> Index | None:
+        """A foreign key needs a constraint to refer to. No columns may be indexed twice."""
+        if list(index.columns) == list(primary_key):
+            return None
+        return super().limit_index(replace(index, is_constraint=index.unique), columns, primary_key)
+
+    def limit_foreign_key(self, key: ForeignKey, *, is_circular: bool) -> ForeignKey:
+        key = key.without_actions("restrict", "set default")
+        return replace(key, on_update="no action", match_full=False)
+
     def insert(self, table: Table) -> Statement:
         return Statement(f"{self.insert_into(table)}\n", "", " union all\n", FROM_DUAL)
 
@@ -112,7 +128,7 @@ class Oracle(Dialect):
     def lock(self, table: Table) -> list[str]:
         return [f"lock table {self.qualified(table)} in exclusive mode"]
 
-    def guards(self, table: Table, mode: str) -> list[str]:
+    def guards(self, table: Table, mode: str, together: Sequence[Table] = ()) -> list[str]:
         """Plain statements can't raise an error, but text that is not a number does."""
         if mode != "replace":
             return []
@@ -126,7 +142,8 @@ class Oracle(Dialect):
             "  on p.owner = c.r_owner and p.constraint_name = c.r_constraint_name\n"
             f"where p.owner = {owner} and p.table_name = {name}\n"
             "  and c.status = 'ENABLED' and c.delete_rule <> 'NO ACTION'\n"
-            "  and not (c.owner = p.owner and c.table_name = p.table_name)",
+            "  and not (c.owner = p.owner and c.table_name = p.table_name)"
+            + self.other_than("c.table_name", together),
             # A table of another schema can refer to this one only with a grant.
             f"select to_number('{MAY_CASCADE}') from dual where not exists (\n"
             f"  select 1 from all_tables where owner = {owner} and table_name = {name} and (\n"

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.core.schema import Column
 from donkey.sql.dialects.base import Alias, Dialect, Table
+from donkey.sql.structure.model import TableStructure
 
 SYSTEM_COLUMNS = ("cmax", "cmin", "ctid", "tableoid", "xmax", "xmin")
 
@@ -20,6 +20,13 @@ end"""
 # It lets others read. It also keeps them from adding a row that refers to one of ours.
 LOCK = "if kind <> 'f' then execute format('lock table %s in exclusive mode', own); end if"
 DELETE = "execute format('delete from %s', own)"
+# Foreign keys are checked at the end of a statement.
+DELETE_TOGETHER = """\
+begin
+  execute (select 'with ' || string_agg(format('d%s as (delete from %s %s)', oid,
+    case relkind when 'r' then 'only' end, oid::regclass), ', ') || ' select'
+  from pg_class where oid = any({tables}));
+end"""
 
 # A delete reaches through views and rules, and into partitions. A child may hide its rows.
 REFUSE_CASCADE = """\
@@ -39,7 +46,7 @@ begin
       or not has_column_privilege(conrelid, attnum, 'select') as hidden
     from pg_constraint join reached on id = confrelid
     join pg_attribute on attrelid = conrelid and attnum = conkey[1]
-    where confdeltype in ('c', 'n', 'd') and (row_security_active(conrelid)
+    where confdeltype in ('c', 'n', 'd'){spared} and (row_security_active(conrelid)
       or conrelid not in (select target union select relid from pg_partition_tree(target)))
     union all
     select inhrelid::regclass, 'tableoid', false from pg_inherits join reached on id = inhparent
@@ -129,12 +136,15 @@ class Postgresql(Dialect):
     types: Mapping[str, str] = {
         **Dialect.types,
         "text": "text",
+        "short text": "varchar({length})",
         "key": "text",
         "json": "json",
         "any number": "numeric",
         "binary": "bytea",
         "binary key": "bytea",
     }
+    limits_keys = False
+    schema_wide_names = ("index",)
 
     settings = ("set client_encoding = 'UTF8'",)
     begin = "begin"
@@ -159,8 +169,20 @@ class Postgresql(Dialect):
     def clear(self, table: Table) -> list[str]:
         return [self._block(ON_OWN_ROWS, table, statement=DELETE)]
 
-    def guards(self, table: Table, mode: str) -> list[str]:
-        return [self._block(REFUSE_CASCADE, table)] if mode == "replace" else []
+    def guards(self, table: Table, mode: str, together: Sequence[Table] = ()) -> list[str]:
+        spared = f" and conrelid <> all({self._regclasses(together)})" if together else ""
+        return [self._block(REFUSE_CASCADE, table, spared=spared)] if mode == "replace" else []
+
+    def clear_together(self, tables: Sequence[Table]) -> list[str]:
+        return [do_block(DELETE_TOGETHER.format(tables=self._regclasses(tables)))]
+
+    def move(self, source: Table, table: Table, is_upsert: bool) -> str:
+        """A statement that copies rows from one table into another with the same columns."""
+        select = f"select {self.listed(table.columns)} from {self.qualified(source)}"
+        return f"{self.insert_into(table)} {select} {self.on_conflict(table) if is_upsert else ''}"
+
+    def _regclasses(self, tables: Sequence[Table]) -> str:
+        return f"array[{', '.join(map(self.find, tables))}]::regclass[]"
 
     def after_rows(self, table: Table) -> list[str]:
         return [self._block(ADVANCE_SEQUENCES, table)]
@@ -172,26 +194,34 @@ class Postgresql(Dialect):
     def alias(self, table: Table) -> Alias:
         if _folded(table) == table and all(name == name.lower() for name in table.columns):
             return Alias(table)
-        opening, closing = self._block(MAKE_ALIAS, table), self._block(DROP_ALIAS, table)
+        opening, closing = self.make_alias(table, table.name), self._block(DROP_ALIAS, table)
         return Alias(replace(table, schema=None), [opening], [closing])
 
-    def create_table(self, table: Table, columns: Sequence[Column]) -> str:
-        create = super().create_table(table, columns)
+    def make_alias(self, table: Table, name: str) -> str:
+        """A temporary view with our spelling of the columns, unless `name` is the table."""
+        return self._block(MAKE_ALIAS, table, alias=self.string(self.quoted(name)))
+
+    def is_missing(self, table: Table) -> str:
+        return f"to_regclass({self.find(table)}) is null"
+
+    def create_table(self, table: Table, structure: TableStructure) -> str:
+        create = super().create_table(table, structure)
         if _folded(table) == table:
             return create
-        missing = f"to_regclass({self.string(self.qualified(_folded(table)))}) is null"
-        return do_block(f"begin if {missing} then\n{create};\nend if; end")
+        return do_block(f"begin if {self.is_missing(table)} then\n{create};\nend if; end")
 
     def _block(self, code: str, table: Table, **more: str) -> str:
         return do_block(self._fill(code, table, **more))
 
-    def _fill(self, code: str, table: Table, **more: str) -> str:
+    def find(self, table: Table) -> str:
         """The table is the one of that exact name or, failing that, the one in small letters."""
         exact, folded = (self.string(self.qualified(t)) for t in (table, _folded(table)))
-        found = exact if exact == folded else f"coalesce(to_regclass({exact})::text, {folded})"
+        return exact if exact == folded else f"coalesce(to_regclass({exact})::text, {folded})"
+
+    def _fill(self, code: str, table: Table, **more: str) -> str:
         columns = ", ".join(map(self.string, table.columns))
-        alias = self.string(self.quoted(table.name))
-        return code.format(table=found, columns=columns, alias=alias, **more)
+        more = {"alias": self.string(self.quoted(table.name)), **more}
+        return code.format(table=self.find(table), columns=columns, **more)
 
 
 def _folded(table: Table) -> Table:

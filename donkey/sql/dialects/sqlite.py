@@ -1,10 +1,12 @@
 """SQLite, through the `sqlite3` shell."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import polars as pl
 
 from donkey.sql.dialects.base import WOULD_CASCADE, Dialect, Table
+from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Index, TableStructure
 
 FLOAT_DIGITS = 15
 
@@ -39,6 +41,17 @@ class Sqlite(Dialect):
         "timestamp": "timestamp",
         "binary key": "blob",
     }
+    index = "index if not exists"
+    limits_keys = False
+    counter = ""
+    default = "({})"
+    now: Mapping[str, str] = {
+        "date": "current_date",
+        "time": "current_time",
+        "datetime": "current_timestamp",
+        "timestamp": "current_timestamp",
+    }
+    schema_wide_names = ("index",)
 
     begin = "begin"
     upserts_on_conflict = upserts_in_order = True
@@ -48,6 +61,32 @@ class Sqlite(Dialect):
         marked = texts.str.replace_many(["'", "~", "\r", "\0"], ["''", "~t", "~r", "~0"])
         undo = "', '~r', char(13)), '~0', char(0)), '~t', '~')"
         return "replace(replace(replace('" + marked + undo
+
+    def with_counter(
+        self, column: ColumnDefinition, primary_key: Sequence[str]
+    ) -> ColumnDefinition:
+        """A primary key that is spelt `integer` is one."""
+        if list(primary_key) != [column.name]:
+            return column
+        return replace(column, declared="integer", counter="by default")
+
+    def limit_foreign_key(self, key: ForeignKey, *, is_circular: bool) -> ForeignKey:
+        return replace(key, match_full=False)
+
+    def primary_key(self, structure: TableStructure) -> str:
+        first, *others = structure.primary_key
+        if not others and structure.columns[first].counter == "always":
+            return f"primary key ({self.quoted(first)} autoincrement)"
+        return super().primary_key(structure)
+
+    def foreign_key(self, table: Table, key: ForeignKey) -> str:
+        """A parent is always in its child's schema, and may not name it."""
+        return super().foreign_key(replace(table, schema=None), key)
+
+    def create_index(self, table: Table, index: Index) -> str:
+        name = self.qualified(replace(table, name=index.name or ""))
+        head = f"create {'unique ' * index.unique}{self.index} {name}"
+        return f"{head} on {self.quoted(table.name)} {self.index_columns(index)}"
 
     def cascades(self, table: Table) -> str:
         """A query for each `child` table, and its `column`, that a delete would change.
@@ -65,13 +104,14 @@ class Sqlite(Dialect):
             f"    or exists (select 1 from {catalog} where type = 'view' and name = {name}))"
         )
 
-    def guards(self, table: Table, mode: str) -> list[str]:
+    def guards(self, table: Table, mode: str, together: Sequence[Table] = ()) -> list[str]:
         """Plain statements can't raise an error, but a wrong JSON path does, and is shown."""
         if mode != "replace":
             return []
         return [
             f"select json_extract('{{}}', '{WOULD_CASCADE}: ' || child)\n"
             f"from pragma_foreign_keys, ({self.cascades(table)})\nwhere foreign_keys"
+            + self.other_than("child", together)
         ]
 
 

@@ -1,11 +1,15 @@
 """A table's structure as plain values. Any SQL in it is in the dialect of its database."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, TypeVar
 
 from donkey.core.errors import ConfigError, did_you_mean
-from donkey.core.schema import match_name
+from donkey.core.schema import Column, folded, match_name
+
+T = TypeVar("T")
+Counter = Literal["by default", "always"]
+"""`always` is the stricter kind: an identity that takes no values, or SQLite's `autoincrement`."""
 
 
 @dataclass(frozen=True)
@@ -17,7 +21,7 @@ class ColumnDefinition:
     default: str | None = None
     collation: str | None = None
     """If it is not the database's default."""
-    counter: Literal["by default", "always"] | None = None
+    counter: Counter | None = None
     """Whether the database numbers new rows in it."""
     generated: str | None = None
     """The clause that computes it, such as `generated always as (a + b) stored`."""
@@ -30,7 +34,7 @@ class ColumnDefinition:
     restriction: str | None = None
     """A rule of its type that other databases' types lack, as a summary names it."""
     kind: str | None = None
-    """Its key in `Dialect.types`, where its values can't show it."""
+    """Its key in `Dialect.types`, in a source only where its values can't show it."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,12 @@ class ForeignKey:
     match_full: bool = False
     is_declared: bool = True
     """False if only the job states it."""
+
+    def without_actions(self, *actions: str) -> "ForeignKey":
+        on_delete, on_update = (
+            "no action" if a in actions else a for a in (self.on_delete, self.on_update)
+        )
+        return replace(self, on_delete=on_delete, on_update=on_update)
 
     def __str__(self) -> str:
         parent = ".".join(filter(None, (self.parent_schema, self.parent)))
@@ -122,21 +132,34 @@ def _require(name: str, known: Iterable[str], key: str, what: str) -> str:
     raise ConfigError(f"{key}: there is no {what} {name}", did_you_mean(name, known))
 
 
-def parents_first(parents: Mapping[str, Iterable[str]]) -> list[str]:
+def match_columns(source: Iterable[str], columns: Sequence[Column]) -> dict[str, Column]:
+    """The column that each of a source table's has become, if it arrives."""
+    known, matched = set(source), {}
+    for column in columns:
+        if column.read_as and column.read_as.name in known:
+            matched.setdefault(column.read_as.name, column)
+    # A step may copy a column, or make one anew under its old name.
+    for column in columns:
+        old = column.read_as.name if column.read_as else match_name(column.name, known)
+        if old in known and folded(old) == folded(column.name):
+            matched[old] = column
+    return matched
+
+
+def parents_first(parents: Mapping[T, Iterable[T]]) -> list[T]:
     """The tables in their own order, but each after its parents, as far as cycles allow.
 
     >>> parents_first({"item": ["order"], "note": [], "order": ["order", "elsewhere"]})
     ['order', 'item', 'note']
     """
-    ordered, seen = [], set()
-    path = [("", iter(parents))]
+    ordered: list[T] = []
+    seen: set[T] = set()
+    path: list[tuple[list[T], Iterator[T]]] = [([], iter(parents))]
     while path:
-        name, waiting = path[-1]
-        parent = next((p for p in waiting if p in parents and p not in seen), None)
+        parent = next((p for p in path[-1][1] if p in parents and p not in seen), None)
         if parent is None:
-            ordered.append(name)
-            path.pop()
+            ordered += path.pop()[0]
         else:
             seen.add(parent)
-            path.append((parent, iter(parents[parent])))
-    return ordered[:-1]
+            path.append(([parent], iter(parents[parent])))
+    return ordered

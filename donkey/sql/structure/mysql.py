@@ -40,6 +40,9 @@ join information_schema.check_constraints using (constraint_schema, constraint_n
 TRIGGERS = """
 select event_object_table, concat('the trigger ', trigger_name)
 from information_schema.triggers {where} order by 2"""
+NAMES = """
+select constraint_name from information_schema.table_constraints {where}
+and constraint_type in ('FOREIGN KEY', 'CHECK')"""
 NEEDS_NO_PARENTHESES = re.compile(r"(?i)current_timestamp(\(\d?\))?|b'[01]*'|0x[\da-f]+")
 
 
@@ -148,6 +151,9 @@ class MysqlReflector(Reflector):
         sql = MARIADB_CHECKS if self._is_mariadb else MYSQL_CHECKS
         for table, name, clause in self._ask(sql, "constraint_schema"):
             yield table, Check(name, f"check ({self._unescape(clause)})")
+
+    def taken_names(self) -> list[str]:
+        return [name for (name,) in self._ask(NAMES)]
 
     def extras(self) -> Found[str]:
         yield from ((table, extra) for table, extra in self._ask(TRIGGERS, "event_object_schema"))

@@ -87,6 +87,8 @@ union all select relname, 'the inheritance' from tables t join pg_inherits on in
 union all select relname, 'the collation of ' || attname from tables t
 join pg_attribute on attrelid = t.oid join pg_collation c on c.oid = attcollation
 where collnamespace <> 'pg_catalog'::regnamespace order by 1, 2"""
+NAMES = """
+select relname from pg_class where relnamespace in (select relnamespace from tables)"""
 FIRST_OWN_OID = 16384
 INTEGERS = ("smallint", "integer", "bigint")
 RESTRICTIONS = {"e": "enum", "d": "domain"}
@@ -163,6 +165,9 @@ class PostgresqlReflector(Reflector):
                 yield table, Check(name, definition)
             else:
                 self.left_out.append((table, f"the check {name}"))
+
+    def taken_names(self) -> list[str]:
+        return [name for (name,) in self._ask(NAMES)]
 
     def extras(self) -> Found[str]:
         yield from ((table, extra) for table, extra in self._ask(EXTRAS))

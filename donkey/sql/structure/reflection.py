@@ -41,6 +41,11 @@ def reflect_foreign_keys(
     return by_table(_reflector(connection, schema, table).foreign_keys())
 
 
+def reflect_taken_names(connection: Connection, schema: str | None) -> list[str]:
+    """The names that a new index or constraint in the schema can't have."""
+    return _reflector(connection, schema, None).taken_names()
+
+
 def by_table(found: Iterable[tuple[str, T]]) -> defaultdict[str, list[T]]:
     groups = defaultdict(list)
     for table, thing in found:
@@ -135,6 +140,9 @@ class Reflector:
     def checks(self) -> Found[Check]:
         for table, check in self.reflect(Inspector.get_multi_check_constraints):
             yield table, Check(check["name"], f"check ({check['sqltext']})")
+
+    def taken_names(self) -> list[str]:
+        return [index.name for _, index in self.indexes() if index.name]
 
     def options(self) -> Found[str]:
         return iter(())

@@ -14,7 +14,7 @@ from donkey.core.schema import Column
 from donkey.sql.databases.sqlite_reading import DECIMAL, dtype_of
 from donkey.sql.dialects.base import kind_of
 from donkey.sql.statements import code_of
-from donkey.sql.structure.model import Check, ColumnDefinition, ForeignKey, Index
+from donkey.sql.structure.model import Check, ColumnDefinition, Counter, ForeignKey, Index
 from donkey.sql.structure.reflection import Found, Reflector, by_table, group_rows
 
 STATEMENTS = "select t.name, sql from {master} t where type = '{type}' and {picked}"
@@ -62,6 +62,7 @@ class SqliteReflector(Reflector):
             parts = [] if statement.find("^create virtual") else statement.split_list()
             keys = [declared.lower() for _, _, declared, _, _, key, _ in rows if key]
             has_counter = keys == ["integer"] and not statement.find(r"\bwithout\s+rowid\b")
+            counter: Counter = "always" if statement.find(r"\bautoincrement\b") else "by default"
             for at, name, declared, not_null, default, key, hidden in rows:
                 part = parts[at] if parts else Sql("", "")
                 formula = part.find_enclosed(r"\bas") if hidden else []
@@ -72,7 +73,7 @@ class SqliteReflector(Reflector):
                     nullable=not not_null,
                     default=_as_default(default),
                     collation=part.find_outside(r"\bcollate\s*(\w+)"),
-                    counter="by default" if key and has_counter else None,
+                    counter=counter if key and has_counter else None,
                     generated=f"generated always as {formula[0]} {storage}" if formula else None,
                     kind=self._kind(table, name, declared),
                 )
@@ -135,6 +136,9 @@ class SqliteReflector(Reflector):
         for table, statement in self._tables.items():
             for condition in statement.find_enclosed(r"\bcheck"):
                 yield table, Check(statement.name_before(condition), f"check {condition}")
+
+    def taken_names(self) -> list[str]:
+        return [name for (name,) in self._ask("select name from {master}")]
 
     def options(self) -> Found[str]:
         for table, statement in self._tables.items():

@@ -1,0 +1,146 @@
+"""The foreign keys of the tables that one transaction fills, and the rows that break them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+import polars as pl
+
+from donkey.core.batch import Batch, Fault
+from donkey.core.errors import DataError, shown
+from donkey.core.schema import folded
+from donkey.files.spooling import ObjectSpool
+from donkey.sql.bulk.loader import Loader
+from donkey.sql.dialects import Table
+from donkey.sql.dialects.base import parent_of
+from donkey.sql.stored import StoredTable
+from donkey.sql.structure.model import ForeignKey, parents_first
+from donkey.sql.structure.reflection import reflect_foreign_keys
+
+TableId = tuple[str, str]
+
+
+class ForeignKeys:
+    """Reads them once, and only if they are asked for."""
+
+    def __init__(self, loader: Loader) -> None:
+        self._connection = loader.connection
+        self._keys: dict[TableId, Sequence[ForeignKey]] = {}
+
+    def identify(self, table: Table) -> TableId:
+        """The same for all spellings of a table's name."""
+        default = self._connection.engine.dialect.default_schema_name
+        return folded(table.schema or default or ""), folded(table.name)
+
+    def read_all(self, tables: Sequence[Table]) -> None:
+        """Quicker than to read those of many tables one by one."""
+        schemas = {table.schema for table in tables}
+        found = {schema: reflect_foreign_keys(self._connection, schema) for schema in schemas}
+        for table in tables:
+            self.add(table, found[table.schema].get(table.name, []))
+
+    def add(self, table: Table, keys: Sequence[ForeignKey]) -> None:
+        self._keys[self.identify(table)] = keys
+
+    def of(self, table: Table) -> Sequence[ForeignKey]:
+        if self.identify(table) not in self._keys:
+            found = reflect_foreign_keys(self._connection, table.schema, table.name)
+            self.add(table, found.get(table.name, []))
+        return self._keys[self.identify(table)]
+
+    def parents(self, table: Table) -> list[TableId]:
+        return [self.identify(parent_of(table, key)) for key in self.of(table)]
+
+    def order(self, tables: Sequence[Table]) -> tuple[list[Table], bool]:
+        """The tables with parents first, and whether a cycle keeps some from being so."""
+        by_id = {self.identify(table): table for table in tables}
+        parents = {identity: self.parents(table) for identity, table in by_id.items()}
+        places = {identity: at for at, identity in enumerate(parents_first(parents))}
+        has_cycle = any(
+            places.get(p, -1) > at for child, at in places.items() for p in parents[child]
+        )
+        return [by_id[identity] for identity in places], has_cycle
+
+
+class SentKeys:
+    """What the rows of one table refer to, with their lines, for keys that are checked later."""
+
+    def __init__(
+        self, stored: StoredTable, table: Table, columns: Iterable[str], cleanup: ExitStack
+    ) -> None:
+        wanted = set(columns)
+        self._places = [at for at, name in enumerate(table.columns) if name in wanted]
+        self._stored = stored
+        self.table = replace(table, columns=[table.columns[at] for at in self._places])
+        self._batches = cleanup.enter_context(closing(ObjectSpool[Batch]()))
+
+    def add(self, batch: Batch) -> None:
+        """Its columns are those of the table."""
+        if not (self._places and batch):
+            return
+        rows = pl.DataFrame([batch.rows.to_series(at) for at in self._places])
+        sources, lines = batch.origin.locate(batch.ids)
+        start = 0
+        for length, source in sources.rle().struct.unnest().iter_rows():
+            some = rows.slice(start, length), source, lines.slice(start, length)
+            self._batches.put(Batch.of(*some, batch.origin.unit))
+            start += length
+
+    def refuse_orphans(
+        self, loader: Loader, name: str, key: ForeignKey, parent: Table, also: str = ""
+    ) -> None:
+        """Fail at the first row whose parent is missing, and that `also` meets as the row `c`."""
+        condition = loader.dialect.lacks_parent(key, [parent]) + also
+        for batch in self._batches if set(key.columns) <= set(self.table.columns) else ():
+            rows = _key_columns(self.table, batch.rows, key)
+            batch = batch.with_rows(rows).filter(rows.to_struct().is_first_distinct())
+            own = replace(self.table, columns=key.columns)
+            for at in loader.find_rows(self._stored, own, batch.rows, condition):
+                batch.reject({at: _orphan_fault(name, key, batch.rows.row(at))})
+                raise batch.ledger.bad[0].error()
+
+    def refuse_stored_orphans(self, loader: Loader, key: ForeignKey) -> None:
+        """As `refuse_orphans`, unless a later row or statement has changed or deleted the row."""
+        dialect, table = loader.dialect, self.table
+        same = " and ".join(f"t.{name} = c.{name}" for name in map(dialect.quoted, key.columns))
+        is_stored = f" and exists (select 1 from {dialect.qualified(table)} t where {same})"
+        self.refuse_orphans(loader, table.name, key, parent_of(table, key), is_stored)
+
+
+def find_orphans(
+    loader: Loader,
+    stored: StoredTable,
+    table: Table,
+    rows: pl.DataFrame,
+    keys: Iterable[ForeignKey],
+    stand_ins: Callable[[Table], Sequence[Table]] = lambda _: (),
+) -> dict[int, Fault]:
+    """By position, the rows whose parents are neither in their tables nor in the stand-ins."""
+    faults = {}
+    for key in keys:
+        if key.parent_columns and set(key.columns) <= set(table.columns):
+            parent, values = parent_of(table, key), _key_columns(table, rows, key)
+            condition = loader.dialect.lacks_parent(key, [parent, *stand_ins(parent)])
+            found = loader.find_rows(stored, replace(table, columns=key.columns), values, condition)
+            faults |= {at: _orphan_fault(table.name, key, values.row(at)) for at in found}
+    return faults
+
+
+def _key_columns(table: Table, rows: pl.DataFrame, key: ForeignKey) -> pl.DataFrame:
+    return pl.DataFrame([rows.to_series(table.columns.index(name)) for name in key.columns])
+
+
+def _orphan_fault(table: str, key: ForeignKey, values: Sequence[object]) -> Fault:
+    pairs = zip(key.parent_columns, values, strict=True)
+    wanted = " and ".join(f"{name} is {shown(value)}" for name, value in pairs)
+    return Fault(f"{_describe(table, key)} finds no row of {key.parent} whose {wanted}")
+
+
+def orphan_error(name: str, key: ForeignKey) -> DataError:
+    """For a row that no input has, or whose key is a default."""
+    return DataError(f"{_describe(name, key)} finds no row of {key.parent} for one of its rows")
+
+
+def _describe(table: str, key: ForeignKey) -> str:
+    name = f" {key.name}" if key.name else ""
+    return f"the foreign key{name} of {table} ({', '.join(key.columns)})"

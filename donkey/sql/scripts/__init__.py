@@ -1,0 +1,1 @@
+"""Generated scripts: the statements of their rows, and all that stands around those."""

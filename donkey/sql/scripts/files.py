@@ -1,0 +1,121 @@
+"""The file of a script, to which the Writers of its tables add their rows."""
+
+import re
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from io import BytesIO
+from pathlib import Path
+
+import polars as pl
+
+from donkey.core.paths import STANDARD_STREAM
+from donkey.core.schema import Column
+from donkey.files.names import compression
+from donkey.files.spooling import ByteSpool, Span
+from donkey.files.staging import DirectFile, writing
+from donkey.formats.pieces import write_utf8
+from donkey.sql.dialects import Dialect
+from donkey.sql.scripts.layout import Layout, Section
+from donkey.sql.scripts.table_sets import layout_for
+from donkey.sql.structure.translation import Translator, define_plain_table
+from donkey.sql.table_set import TableSet
+
+Note = Callable[[str], None]
+
+
+class Script:
+    """The file of one table, which is written as its rows come."""
+
+    def __init__(self, file: DirectFile, path: Path, dialect: Dialect, note: Note) -> None:
+        self.file, self.layout, self._path, self._note = file, Layout(dialect), path, note
+
+    def add(self, name: str, section: Section, columns: Sequence[Column] | None) -> None:
+        """With `columns`, the table is made if it is missing."""
+        if columns:
+            section.structure = define_plain_table(
+                self.layout.dialect, self._note, section.table, columns
+            )
+        self.layout.add(section)
+        with writing(self.file.name):
+            self._open()
+            self._write(self.layout.before_rows(section))
+
+    def write_rows(self, texts: pl.Series) -> None:
+        write_utf8(self.file.stream, texts)
+        self.file.write_behind()
+
+    def prepare(self) -> None:
+        with writing(self.file.name):
+            self._write(self.layout.after_rows(self.layout.sections[-1]))
+            self._write(self.layout.closing())
+            self.file.prepare()
+
+    def commit(self) -> None:
+        with writing(self.file.name):
+            self.file.commit()
+
+    def abort(self) -> None:
+        self.file.abort()
+
+    def _open(self) -> None:
+        name = self._path.stem if compression(self._path) else self._path.name
+        name = "SCRIPT" if self._path == STANDARD_STREAM else re.sub(r"[\r\n]", "?", name)
+        command = self.layout.dialect.client.format(file=shlex.quote(name))
+        self.file.stream.write(f"-- Run with: {command}\n".encode())
+        self._write(self.layout.opening())
+
+    def _write(self, statements: list[str]) -> None:
+        self.file.stream.write("".join(f"{statement};\n" for statement in statements).encode())
+
+
+class SetScript(Script):
+    """The file of several tables. Their rows wait on disk, since all tables are made first."""
+
+    def __init__(
+        self, file: DirectFile, path: Path, dialect: Dialect, note: Note, tables: TableSet
+    ) -> None:
+        super().__init__(file, path, dialect, note)
+        self.layout, self._sources = layout_for(dialect), tables.structures
+        self._translator = Translator(dialect, note, self._sources, tables.names)
+        self._spool = ByteSpool()
+        self._rows: list[tuple[str, list[Span]]] = []
+        self._unsettled = set(tables.names)
+        """The tables that are still to come, and those that may have to wait for such a one."""
+
+    def add(self, name: str, section: Section, columns: Sequence[Column] | None) -> None:
+        if columns:
+            section.structure = made = self._translator.define(name, section.table, columns)
+            section.table = section.table.without(
+                [c.name for c in made.columns.values() if c.generated]
+            )
+        source = self._sources.get(name)
+        section.is_circular = source and not self._unsettled.isdisjoint(source.parents)
+        if section.is_circular is False:
+            self._unsettled.discard(name)
+        self.layout.add(section)
+        self._rows.append((name, []))
+
+    def write_rows(self, texts: pl.Series) -> None:
+        write_utf8(text := BytesIO(), texts)
+        self._rows[-1][1].append(self._spool.put(text.getbuffer()))
+
+    def prepare(self) -> None:
+        sections = list(zip(self.layout.sections, self._rows, strict=True))
+        for section, (name, _) in sections:
+            if section.structure:
+                keys = self._translator.foreign_keys(name)
+                section.structure = replace(section.structure, foreign_keys=keys)
+        with writing(self.file.name):
+            self._open()
+            for section, (_, spans) in sections:
+                self._write(self.layout.before_rows(section))
+                self.file.stream.writelines(map(self._spool.get, spans))
+                self._write(self.layout.after_rows(section))
+            self._write(self.layout.closing())
+            self.file.prepare()
+        self._spool.close()
+
+    def abort(self) -> None:
+        self._spool.close()
+        super().abort()

@@ -1,0 +1,95 @@
+"""What a script runs before and after its rows, in one transaction."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from donkey.sql.dialects import Dialect, Table
+from donkey.sql.dialects.base import Alias
+from donkey.sql.structure.model import TableStructure
+
+
+@dataclass
+class Section:
+    """One table of a script."""
+
+    table: Table
+    mode: str
+    before: Sequence[str] = ()
+    after: Sequence[str] = ()
+    structure: TableStructure | None = None
+    """If the script makes the table, where that is missing."""
+    is_circular: bool | None = False
+    """Whether its rows may come before their parents. None if only the target can tell."""
+    highest_ids: list[tuple[str, int]] = field(default_factory=list)
+    """For each batch, the name of its counter and the highest value in it."""
+    alias: Alias = field(init=False)
+
+
+class Layout:
+    """That of one table. `table_sets` has those of several, which mind their foreign keys."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self.dialect = dialect
+        self.sections: list[Section] = []
+
+    def add(self, section: Section) -> None:
+        section.alias = self.alias(section) if section.table.columns else Alias(section.table)
+        self.sections.append(section)
+
+    def alias(self, section: Section) -> Alias:
+        return self.dialect.alias(section.table)
+
+    @property
+    def replaced(self) -> list[Table]:
+        return [section.table for section in self.sections if section.mode == "replace"]
+
+    @property
+    def made(self) -> list[tuple[Section, TableStructure]]:
+        return [(section, section.structure) for section in self.sections if section.structure]
+
+    def opening(self) -> list[str]:
+        dialect, replaced = self.dialect, self.replaced
+        begin = [dialect.begin] if dialect.begin else []
+        if replaced and dialect.begin_replace:
+            begin = list(dialect.begin_replace)
+        before = [statement for section in self.sections for statement in section.before]
+        guards = [statement for table in replaced for statement in dialect.lock(table)]
+        for section in self.sections:
+            together = replaced if len(replaced) > 1 else ()
+            guards += dialect.guards(section.table, section.mode, together)
+        if dialect.transactional_ddl:
+            start = begin + before + self.create() + guards
+        else:
+            # `create` would commit, and what `before` does to a table might not roll back.
+            start = self.create() + begin + guards + before
+        return [*dialect.settings, *start, *self.defer_keys(), *(self.clear() if replaced else [])]
+
+    def before_rows(self, section: Section) -> list[str]:
+        own = self.dialect.before_rows(section.table) if section.table.columns else []
+        return [*section.alias.opening, *own]
+
+    def after_rows(self, section: Section) -> list[str]:
+        own = self.dialect.after_rows(section.table) if section.table.columns else []
+        return [*section.alias.closing, *own]
+
+    def closing(self) -> list[str]:
+        after = [statement for section in self.sections for statement in section.after]
+        return [*self.complete(), *after, "commit", *self.after_commit()]
+
+    def create(self) -> list[str]:
+        create = self.dialect.create_statements
+        return [sql for section, structure in self.made for sql in create(section.table, structure)]
+
+    def defer_keys(self) -> list[str]:
+        return []
+
+    def clear(self) -> list[str]:
+        first, *others = self.replaced
+        return self.dialect.clear_together(self.replaced) if others else self.dialect.clear(first)
+
+    def complete(self) -> list[str]:
+        """After the last row: add the keys and indexes, and check what was put off."""
+        return []
+
+    def after_commit(self) -> list[str]:
+        return []

@@ -1,6 +1,6 @@
 import pytest
 
-pytest_plugins = ["tests.support.databases", "tests.support.http"]
+pytest_plugins = ["tests.support.databases", "tests.support.http", "tests.support.migrating"]
 
 
 def pytest_addoption(parser):

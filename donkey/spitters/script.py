@@ -1,6 +1,7 @@
 """Rows into a SQL script whose statements are generated."""
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
@@ -65,7 +66,7 @@ class ScriptSpitter(TableKeys, FileOutput):
         return ScriptWriter(self, load, script, owns_script=not is_shared)
 
     def _start_script(self, file: DirectFile) -> Script:
-        given = file, self.path, dialect_named(self.dialect), self.report.note
+        given = file, Path(self.path.name), dialect_named(self.dialect), self.report.note
         return SetScript(*given, self.table_set) if self.table_set.names else Script(*given)
 
     def _refuse_erasure(self, column: str) -> None:

@@ -116,7 +116,7 @@ def find_orphans(
     stand_ins: Callable[[Table], Sequence[Table]] = lambda _: (),
 ) -> dict[int, Fault]:
     """By position, the rows whose parents are neither in their tables nor in the stand-ins."""
-    faults = {}
+    faults: dict[int, Fault] = {}
     for key in keys:
         if key.parent_columns and set(key.columns) <= set(table.columns):
             parent, values = parent_of(table, key), _key_columns(table, rows, key)

@@ -132,7 +132,7 @@ class Transaction:
             if kept := loader.count_undeleted(table):
                 self.report.note(
                     f"a trigger or a policy of {table.name}"
- f" kept {count_rows(kept)} from being deleted"
+                    f" kept {count_rows(kept)} from being deleted"
                 )
 
     def stop_rehearsing(self) -> None:

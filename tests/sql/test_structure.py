@@ -1,17 +1,8 @@
-from contextlib import closing
-
 import pytest
 
 from donkey.core.errors import ConfigError
-from donkey.sql.address import Db
-from donkey.sql.connection import connect
 from donkey.sql.structure.model import add_references
-from donkey.sql.structure.reflection import reflect_structure
-
-
-def structure_of(database):
-    with closing(connect(Db(url=database.url).address("input"))) as connection:
-        return reflect_structure(connection, None)
+from tests.support.migrating import structure_of
 
 
 def test_keys_and_indexes_are_read(database):

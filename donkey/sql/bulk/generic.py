@@ -122,7 +122,9 @@ def _new_column(column: ColumnDefinition, is_key: bool) -> sa.Column[Any]:
     kind, digits = column.kind or "", map(int, re.findall(r"\d+", column.declared))
     text = sa.Unicode(KEY_CHARACTERS) if is_key else sa.UnicodeText()
     made = (
-        sa.Numeric(*digits) if column.declared.startswith("decimal") else NEW_TYPES.get(kind, text)
+        sa.Numeric(next(digits), next(digits))
+        if column.declared.startswith("decimal")
+        else NEW_TYPES.get(kind, text)
     )
     return sa.Column(column.name, made, primary_key=is_key, autoincrement=False)
 

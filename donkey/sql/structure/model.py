@@ -134,7 +134,8 @@ def _require(name: str, known: Iterable[str], key: str, what: str) -> str:
 
 def match_columns(source: Iterable[str], columns: Sequence[Column]) -> dict[str, Column]:
     """The column that each of a source table's has become, if it arrives."""
-    known, matched = set(source), {}
+    known = set(source)
+    matched: dict[str, Column] = {}
     for column in columns:
         if column.read_as and column.read_as.name in known:
             matched.setdefault(column.read_as.name, column)

@@ -49,7 +49,8 @@ class TableWriter(DatabaseWriter):
         self._count, self._after = 0, after
         self._names = dict(zip(table.columns, load.table.columns, strict=True))
         """The rows' name for each of the table's columns."""
-        self._identities = [name for name in table.updated if stored.columns[name].is_identity]
+        updated = table.updated if spitter.mode in ("upsert", "changes") else ()
+        self._identities = [name for name in updated if stored.columns[name].is_identity]
         self.table = replace(table, updated=[c for c in table.updated if c not in self._identities])
         self._count_overwritten = self.loader.watch_overwrites(table)
         self.is_upsert = spitter.mode == "upsert"
@@ -84,13 +85,13 @@ class TableWriter(DatabaseWriter):
             others = [name for name in load.table.columns if name not in load.table.keys]
             kept = pl.when(cell(load.change) != "delete")
             rows = rows.with_columns(kept.then(cell(name)).alias(name) for name in others)
-        columns = []
+        columns, changes = [], [rows[load.change]] if load.change else []
         faults: dict[int, Fault] = {}
         for convert in self._conversions:
             values, found = convert(rows.get_column(convert.source.name))
             columns.append(values)
             faults = found | faults
-        batch = batch.with_rows(rows.with_columns(columns)).reject(faults)
+        batch = batch.with_rows(pl.DataFrame([*columns, *changes])).reject(faults)
         if not batch or load.change:
             return batch
         return batch.with_rows(pack_ahead(batch.rows, self.loader.pack))

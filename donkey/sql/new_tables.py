@@ -228,22 +228,24 @@ class MysqlNewTables(NewTables):
 
     def finish(self) -> None:
         """Each key is checked by a query first, so that MySQL need not copy the table to add it."""
-        filled, adding = self._by_real_name(), []
-        for new in self._made:
-            for key in self.translator.foreign_keys(new.name):
-                if not self.main.live:
-                    continue
-                parent = parent_of(new.table, key)
-                if hidden := filled.get((parent.schema, parent.name)):
-                    self._refuse_orphans(new, key, hidden)
-                    adding.append(self._add_key(new.filled, replace(key, parent=hidden.name)))
-                else:
-                    # Only the main transaction sees the parent's rows, and it holds that table.
-                    self._name_orphan(new, key, parent, self.main)
-                    self._after_commit.append(self._add_key(new.filled, key))
-        if self.main.live:
-            self._execute_unchecked(adding)
-            self.transaction.connection.execute("commit")
+        keys = [(new, key) for new in self._made for key in self.translator.foreign_keys(new.name)]
+        if not self.main.live:
+            return
+        filled, to_existing = self._by_real_name(), []
+        for new, key in keys:
+            parent = parent_of(new.table, key)
+            if hidden := filled.get((parent.schema, parent.name)):
+                self._refuse_orphans(new, key, hidden)
+                self._execute_unchecked(
+                    [self._add_key(new.filled, replace(key, parent=hidden.name))]
+                )
+            else:
+                to_existing.append((new, key))
+        self.transaction.connection.execute("commit")
+        # Only the first transaction sees those parents' rows, and it locks what it reads.
+        for new, key in to_existing:
+            self._name_orphan(new, key, parent_of(new.table, key), self.main)
+            self._after_commit.append(self._add_key(new.filled, key))
 
     def _execute_unchecked(self, statements: Sequence[str]) -> None:
         with self.transaction.loader.unchecked([]):

@@ -243,6 +243,10 @@ class SecondTransaction(Transaction):
     def start(self) -> None:
         self._first.start()
 
+    def abort(self) -> None:
+        self._first.abort()  # Its locks would keep the new tables from being dropped.
+        super().abort()
+
 
 def count_rows(count: int) -> str:
     return f"{count:,} row{'' if count == 1 else 's'}"

@@ -35,7 +35,8 @@ def make_shop(database):
         " foreign key (boss) references staff (id) on delete set null,"
         " constraint paid check (pay > -5))",
         f"create index by_order on staff ({quote('order')}, pay desc)",
-        "create table a_note (code varchar(10), body text, foreign key (code) references dept (code))",
+        "create table a_note (code varchar(10), body text,"
+        " foreign key (code) references dept (code))",
         "create table vacant (x int, y date, primary key (x, y))",
         *([] if is_sqlite else [f"alter table dept add {manager}"]),
         "insert into dept (id, code) values (1, 'a'), (7, 'b')",
@@ -79,7 +80,8 @@ def test_scripts_for_other_databases(sqlite, folder, dialect):
     assert script.count("foreign key") == 4
     assert script.count("\ncommit;") == 1
     assert script.rindex("insert into") < script.index("commit;")
-    assert script.count("identity") >= 2 and "'it''s'" in script
+    assert script.count("identity") >= 2
+    assert "'it''s'" in script
 
 
 OWN_TYPES = {
@@ -159,10 +161,12 @@ def test_the_ways_of_sqlite(new_database, database, way):
     source = new_database("sqlite")
     source.execute(
         "create table Parent (Id integer primary key, tag varchar(3) unique, body text)",
-        "create table child (p references PARENT on delete cascade, t text references parent (TAG))",
+        "create table child (p references PARENT on delete cascade,"
+        " t text references parent (TAG))",
         "create index long_text on Parent (body)",
         "create trigger audit after delete on CHILD begin select 1; end",
-        "insert into Parent values (1, 'a', 'x'), (2, 'A', 'x'), (3, 'a ', 'x'), (4, 'too long', 'x')",
+        "insert into Parent values (1, 'a', 'x'), (2, 'A', 'x'), (3, 'a ', 'x'),"
+        " (4, 'too long', 'x')",
         "insert into child values (null, 'A')",
     )
     report = migrate(source.url, database, way)
@@ -200,7 +204,8 @@ def test_it_follows_renamed_dropped_and_retyped_columns(new_database, database):
     assert keys["staff"]["references"] == {("(dept) to team (nr)", "cascade")}
     assert keys["staff"]["indexes"] == {(("order", "pay"), False)}
     assert "a_note lacks the foreign key (code) to dept (code), as one of its columns" in notes
-    assert "staff lacks the check paid" in notes and "team lacks the index dept_code_key" in notes
+    assert "staff lacks the check paid" in notes
+    assert "team lacks the index dept_code_key" in notes
 
 
 def test_new_tables_refer_to_existing_ones_and_not_to_those_left_out(new_database, database):
@@ -285,10 +290,12 @@ def generate_schema(chance, database):
             for row, n in zip(rows, chance.choices(range(1, 5), k=4), strict=True):
                 row += [types[kind].format(n) for kind in referring.values()]
         columns.append(f"{(last := next(free))} bigint")
+        unique = chance.choice(["", "unique"])
         values = ", ".join(f"({', '.join(row)}, {n})" for n, row in enumerate(rows))
         database.execute(
             f"create table {quote(name)} ({', '.join(columns + rules)})",
-            f"create {chance.choice(['', 'unique'])} index {quote(name + '_i')} on {quote(name)} ({last})",
+            f"create {chance.choice(['', 'unique'])} index {quote(name + '_i')}"
+            f" on {quote(name)} ({last})",
             f"insert into {quote(name)} values {values}",
         )
 
@@ -310,13 +317,11 @@ def test_generated_schemas_survive_a_tour_of_the_databases(new_database, seed):
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql", "mariadb"])
 def test_a_killed_copy_leaves_all_or_nothing(new_database, kind):
     source, target, names = new_database("sqlite"), new_database(kind), [f"t{n}" for n in range(12)]
-    numbers = (
-        "with n (i) as (select 1 union all select i + 1 from n where i < 2000) select i, i from n"
-    )
+    numbers = "with n (i) as (values (1) union select i + 1 from n limit 2000)"
     for name in names:
         source.execute(
             f"create table {name} (id integer primary key, up int references t0)",
-            f"insert into {name} {numbers}",
+            f"insert into {name} {numbers} select i, i from n",
         )
     target.execute("create table t5 (id int, up int)", "insert into t5 values (0, 0)")
 
@@ -328,8 +333,7 @@ def test_a_killed_copy_leaves_all_or_nothing(new_database, kind):
         # A function runs as its table's rows pass, so the kill comes in the middle of the work.
         Path("halt.py").write_text("import os\n\ndef now(row):\n    os.kill(os.getpid(), 9)\n")
         step = [
-            f"--set=table.{moment}.{key}"
-            for key in ("garglers=transformer", "transformer.function=halt:now")
+            f"--set=table.{moment}.{key}" for key in ("garglers=filter", "filter.call=halt:now")
         ]
         with started("copy", source.url, target.url, "--mode=replace", *step) as process:
             assert process.wait() == -9, process.stderr.read()

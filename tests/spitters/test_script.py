@@ -292,7 +292,7 @@ def test_with_no_dialect_the_script_is_plain(launch):
 @pytest.mark.parametrize(
     ("keys", "message"),
     [
-        ({"mode": "upsert"}, "output.keys is missing"),
+        ({"mode": "upsert", "dialect": "sqlite"}, "output.keys is missing"),
         (UPSERT, "output.dialect is missing"),
         ({"keys": "kk"}, "no column kk"),
         ({"mode": "changes", "keys": "k"}, "needs a column CHANGE"),

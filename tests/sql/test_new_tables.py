@@ -68,7 +68,7 @@ def test_every_pair_of_databases(new_database, ours, theirs):
         assert ("staff lacks the check paid" in report.notes) != is_same_kind
         assert [c.name for c in structure_of(target)["staff"].checks] == ["paid"] * is_same_kind
         migrate(source.url, target, way, mode="replace")
-        migrate(source.url, target, way, mode="upsert")
+        migrate(source.url, target, way, mode="upsert", table=["dept", "staff"])
         assert keys_of(target) == keys_of(source)
         assert donkey.compare(source.url, target.url).same
 
@@ -285,7 +285,8 @@ def generate_schema(chance, database):
             columns += [f"{column} {kind} {required}" for column, kind in referring.items()]
             action = chance.choice(["cascade", "no action"])
             rules.append(
-                f"foreign key ({', '.join(referring)}) references {quote(parent)} on delete {action}"
+                f"foreign key ({', '.join(referring)}) references {quote(parent)}"
+                f" on delete {action}"
             )
             for row, n in zip(rows, chance.choices(range(1, 5), k=4), strict=True):
                 row += [types[kind].format(n) for kind in referring.values()]
@@ -294,8 +295,7 @@ def generate_schema(chance, database):
         values = ", ".join(f"({', '.join(row)}, {n})" for n, row in enumerate(rows))
         database.execute(
             f"create table {quote(name)} ({', '.join(columns + rules)})",
-            f"create {chance.choice(['', 'unique'])} index {quote(name + '_i')}"
-            f" on {quote(name)} ({last})",
+            f"create {unique} index {quote(name + '_i')} on {quote(name)} ({last})",
             f"insert into {quote(name)} values {values}",
         )
 

@@ -242,7 +242,7 @@ def reaching(database, prefix):
 @pytest.mark.parametrize(
     ("mode", "rows"),
     [
-        ("merge, merge_keys: [id]", [(1, "ann"), (2, None), (9, "old")]),
+        ("merge", [(1, "ann"), (2, None), (9, "old")]),
         ("merge_direct, merge_keys: [id]", [(1, "ann"), (2, None), (9, "old")]),
         ("truncate_insert", [(1, "ann"), (2, None)]),
         ("replace", [(1, "ann"), (2, None)]),

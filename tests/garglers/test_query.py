@@ -258,6 +258,11 @@ def test_sums_and_order_agree_with_python(query, numbers):
     assert Decimal(rows[0][1]) == sum(numbers)
 
 
+def test_a_late_row_may_have_the_most_places(query):
+    Path("sales.csv").write_text("N,M\n" + "1.5,x\n" * 100_000 + "100.005,x\n")
+    assert query("select sum(n), max(n) from rows") == "150100.005,100.005"
+
+
 def test_no_rows(query):
     Path("sales.csv").write_text("N,D\n")
     assert query("select count(*), sum(n), max(year(d)) from rows") == "0,,"

@@ -59,9 +59,14 @@ class Text:
         fits_some, fits_all = False, True
         is_plain, whole, places = spelling.takes_plain, 1, 0
         for texts in self._values():
+            fraction = rf"(?:\.[0-9]{{1,{places}}})?" if places else ""
+            is_usual = is_plain and fits_some and whole + places <= MOST_DIGITS
+            if is_usual and texts.str.contains(f"^-?[0-9]{{1,{whole}}}{fraction}$").all():
+                continue  # One match is quicker than counting digits.
             numbers = texts
             if not (is_plain := is_plain and texts.str.contains(f"^{FIXED_POINT}$").all()):
-                numbers = spelling.normalize(texts.filter(texts.str.contains("[0-9]"))).drop_nulls()
+                if len(numbers := texts.filter(texts.str.contains("[0-9]"))):
+                    numbers = spelling.normalize(numbers).drop_nulls()
                 fits_all &= len(numbers) == len(texts)
             if len(numbers):
                 before, after = _count_digits(numbers, is_plain)

@@ -1,6 +1,11 @@
 import pytest
 
-pytest_plugins = ["tests.support.databases", "tests.support.http", "tests.support.migrating"]
+pytest_plugins = [
+    "tests.support.databases",
+    "tests.support.http",
+    "tests.support.remote",
+    "tests.support.migrating",
+]
 
 
 def pytest_addoption(parser):

@@ -88,7 +88,7 @@ def test_a_folder_is_a_place_with_tables(folder, remote):
 def test_the_other_side_of_a_lookup_may_be_remote(read, s3):
     s3.put("people.csv", PEOPLE)
     keys = {"garglers": "lookup", "lookup.input.filename": f"{s3.url}people.csv"}
-    keys |= {"lookup.keys": "ID", **s3.keys("lookup.input")}
+    keys |= {"lookup.on": "ID", **s3.keys("lookup.input")}
     assert read(keys, slurper=[{"ID": "2"}]) == ROWS[1:]
 
 
@@ -282,7 +282,7 @@ def test_s3_takes_its_credentials_from_the_usual_chain(read, monkeypatch, s3):
     monkeypatch.setenv("AWS_ACCESS_KEY_ID", "made-up")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", SECRET)
     assert read({**keys, "input.storage.region_name": "eu-west-1"}) == ROWS
-    with pytest.raises(ConfigError, match="no storage option 'endpoint'"):
+    with pytest.raises(ConfigError, match=r"no option storage\.endpoint"):
         read({**keys, "input.storage.endpoint": "x"})
 
 
@@ -299,7 +299,7 @@ def test_an_unknown_host_is_refused_with_the_command_that_adds_it(read, sftp):
     (Path.home() / ".ssh" / "known_hosts").unlink()
     with pytest.raises(ConfigError, match=r"is not in .*known_hosts") as raised:
         read(sftp.source("a.csv"))
-    subprocess.run(str(raised.value).partition("add it: ")[2], shell=True, check=True)
+    subprocess.run(str(raised.value).partition("add it: ")[2].splitlines()[0], shell=True, check=True)
     assert read(sftp.source("a.csv")) == ROWS
 
 

@@ -1,6 +1,7 @@
 """A store that fsspec reaches. As it stands, it serves Google Cloud Storage and Azure."""
 
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -10,7 +11,7 @@ from functools import cached_property, partial
 from pkgutil import resolve_name
 from typing import Any, BinaryIO
 
-from donkey.core.errors import needing
+from donkey.core.errors import ConfigError, needing
 from donkey.core.paths import RemotePath
 from donkey.files.remote.store import RemoteFile, Store, Upload, undoing_on_error
 
@@ -77,11 +78,17 @@ class FsspecStore(Store):
 
     @cached_property
     def _fs(self) -> Any:
-        return self._connect(self._options())
+        try:
+            # By default fsspec keeps every instance for as long as the process lives.
+            return self._connect(self._options() | {"skip_instance_cache": True})
+        except TypeError as error:
+            if unknown := re.search(r"unexpected keyword argument '(\w+)'", str(error)):
+                message = f"{self.root.scheme}:// has no option storage.{unknown[1]}"
+                raise ConfigError(message) from error
+            raise
 
     def _connect(self, options: dict[str, Any]) -> Any:
-        # By default fsspec keeps every instance, and what it has listed, for the process's life.
-        return self._kind(**options | {"skip_instance_cache": True, "use_listings_cache": False})
+        return self._kind(**options | {"use_listings_cache": False})
 
     @contextmanager
     def _using(self, path: RemotePath, action: str = "read") -> Iterator[Any]:

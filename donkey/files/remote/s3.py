@@ -94,15 +94,7 @@ class S3Store(FsspecStore):
         options.setdefault("config_kwargs", {}).setdefault("retries", {"mode": "standard"})
         fs = super()._connect(options)
         fs.retries = 1  # botocore tries three times, and s3fs would multiply that by five.
-        try:
-            client = fs.connect()
-        except TypeError as error:
-            unknown = str(error).rpartition(" ")[2]
-            raise ConfigError(
-                f"s3:// has no storage option {unknown}",
-                "The usual ones are endpoint_url, region_name, profile, key, secret and anon.",
-            ) from error
-        self._cleanup.callback(fs.close_session, fs.loop, client)
+        self._cleanup.callback(fs.close_session, fs.loop, fs.connect())
         return fs
 
     def _translate(self, error: Exception, what: str) -> DonkeyError:

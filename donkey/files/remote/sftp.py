@@ -97,7 +97,7 @@ class SftpStore(FsspecStore):
 
         ours = {"host": known.host, "host_key_policy": known, "transport_factory": make_transport}
         with undoing_on_error(self.close):
-            fs = super()._connect(options | ours)
+            fs = self._kind(**options | ours)
         fs.ftp.get_channel().settimeout(options["timeout"])
         fs.client.get_transport().set_keepalive(TIMEOUT_SECONDS)
         return fs

@@ -18,7 +18,7 @@ from donkey.cli.main import donkey as command_line
 from donkey.jobs.job import Job
 from donkey.launch.registry import BUILT_IN
 
-SERVERS = ("postgresql", "mariadb")
+SERVERS = ("s3", "postgresql", "mariadb")
 
 
 @pytest.fixture(autouse=True)

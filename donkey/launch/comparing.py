@@ -1,12 +1,14 @@
 """`compare`: a job's keys from two places, and the Wirer that reads both."""
 
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 from dependency_injector import providers
 
 from donkey.config.filling import Config
 from donkey.config.keys import literal, spelt
+from donkey.config.loading import from_mapping
 from donkey.core.differences import Differences
 from donkey.core.errors import ConfigError
 from donkey.jobs.compare import LOCATING, Compare
@@ -17,7 +19,7 @@ from donkey.launch.copying import Names, PlannedJob, Settings
 from donkey.launch.specification import Specification
 from donkey.launch.trebuchet import Trebuchet
 from donkey.launch.wirer import FromKeys, Wirer, build, wire
-from donkey.places import parse_place
+from donkey.places import parse_place, reach_place
 from donkey.spitters.compare import CompareSpitter
 
 # With these, rows would go uncompared, or something would be written.
@@ -59,8 +61,9 @@ def plan_comparison(
 ) -> PlannedJob:
     values: dict[str, str] = {}
     slots: dict[str, Any] = {}
+    stated = {key: spelt(value) for key, value in settings.items() if value is not None}
     for prefix, slot, given in (("input", "slurper", source), ("output", "other", target)):
-        place = parse_place(given)
+        place = reach_place(parse_place(given), from_mapping(stated, Path.cwd()), prefix)
         if place.kind == "script":
             raise ConfigError(
                 f"{place.value} is a script, which only a database can run",
@@ -76,7 +79,7 @@ def plan_comparison(
         values["output.keys"] = literal(spelt(keys))
     if refused := [key for key in settings if key.partition(".")[0] in REFUSED_KEYS]:
         raise ConfigError(f"{refused[0]} can't go with compare, which reads all rows and no more")
-    return PlannedJob(values | {k: spelt(v) for k, v in settings.items() if v is not None}, slots)
+    return PlannedJob(values | stated, slots)
 
 
 def launch_comparison(

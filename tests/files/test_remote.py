@@ -83,6 +83,7 @@ def test_a_folder_is_a_place_with_tables(folder, remote):
     report = donkey.copy(f"{remote.url}dump", "back/", set=remote.keys())
     assert list(report.tables) == ["a", "b"]
     assert (folder / "back" / "b.csv").read_text() == "ID\n2\n"
+    assert donkey.compare("shop.db", f"{remote.url}dump", set=remote.keys("output")).same
 
 
 def test_the_other_side_of_a_lookup_may_be_remote(read, s3):
@@ -118,6 +119,18 @@ def test_a_run_that_fails_after_its_upload_leaves_no_trace(launch, remote, name)
     with pytest.raises(DonkeyError, match="ZeroDivisionError"):
         launch({}, slurper=ROWS, spitter=[donkey.CsvSpitter(**options), FailsLast()])
     assert remote.contents() == before
+
+
+def test_a_remote_output_may_be_split(launch, s3):
+    launch(s3.target("by/@NAME@.csv.gz"), slurper=ROWS)
+    found = {name: gzip.decompress(data) for name, data in s3.contents().items()}
+    assert found == {"by/Ann.csv.gz": b"ID,NAME\n1,Ann\n", "by/Bo.csv.gz": b"ID,NAME\n2,Bo\n"}
+
+
+def test_an_empty_file_comes_and_goes(launch, read, remote):
+    launch({**remote.target("a.jsonl"), "garglers": "filter", "filter.where": "false"}, slurper=ROWS)
+    assert remote.contents() == {"a.jsonl": b""}
+    assert read(remote.source("a.jsonl")) == []
 
 
 def test_a_dry_run_sends_nothing(launch, s3):
@@ -164,7 +177,10 @@ def test_workers_read_remote_files_themselves(read, s3):
     ("keys", "message"),
     [
         ({"watch.dirname": "s3://b/in"}, "a path on this machine"),
-        ({"cache.dirname": "s3://b/c"}, "a path on this machine"),
+        (
+            {"cache.dirname": "s3://b/c", "garglers": "cache", "cache.seen.key": "ID"},
+            "a path on this machine",
+        ),
         ({"rejects.filename": "s3://b/r.csv"}, "a path on this machine"),
         ({"input.filename": "s3://b/shop.db"}, "SQLite database"),
         ({"output.filename": "s3://b/shop.db"}, "SQLite database"),
@@ -232,11 +248,22 @@ def test_a_busy_server_is_a_fault_that_retry_covers(launch, s3, method):
     assert s3.contents() == {"a.csv": PEOPLE, "b.csv": PEOPLE}
 
 
+@pytest.mark.parametrize("name", ["a.parquet", "a.xlsx", "a.avro", "a.json.gz", "a.zip"])
+def test_no_format_takes_a_transient_fault_for_a_corrupt_file(launch, read, folder, s3, name):
+    launch({"output.filename": name}, slurper=ROWS)
+    s3.put(name, (folder / name).read_bytes())
+    s3.server.meddle = refuse("GET", "503 Busy", 99)
+    with pytest.raises(PassingError):
+        read(s3.source(name))
+
+
 def test_a_folder_that_cannot_be_listed_fails_a_glob(read, s3):
     s3.put("a/1.csv", PEOPLE)
     s3.put("b/1.csv", PEOPLE)
     forbid = refuse("GET", "403 Forbidden", 9)
-    s3.server.meddle = lambda e, start: forbid(e, start) if "prefix=b" in e["QUERY_STRING"] else None
+    s3.server.meddle = lambda e, start: (
+        forbid(e, start) if "prefix=b" in e["QUERY_STRING"] else None
+    )
     with pytest.raises(DonkeyError, match=r"/b can't be read") as raised:
         read(s3.source("*/*.csv"))
     assert not isinstance(raised.value, PassingError)
@@ -248,10 +275,10 @@ def test_one_may_write_without_the_right_to_read(launch, s3):
     assert s3.contents() == {"a.csv": PEOPLE}
 
 
-@pytest.mark.parametrize(("most", "is_resumed"), [(12, False), (9 << 20, True)])
+@pytest.mark.parametrize(("most", "is_resumed"), [(12, False), (17 << 20, True)])
 def test_a_short_body_is_never_taken_for_the_whole(read, s3, most, is_resumed):
     def cut_off(environ, start_response):
-        if "HTTP_RANGE" not in environ:
+        if environ["REQUEST_METHOD"] != "GET":
             return None
         return [b"".join(s3.server.moto(environ, start_response))[:most]]
 
@@ -299,7 +326,9 @@ def test_an_unknown_host_is_refused_with_the_command_that_adds_it(read, sftp):
     (Path.home() / ".ssh" / "known_hosts").unlink()
     with pytest.raises(ConfigError, match=r"is not in .*known_hosts") as raised:
         read(sftp.source("a.csv"))
-    subprocess.run(str(raised.value).partition("add it: ")[2].splitlines()[0], shell=True, check=True)
+    subprocess.run(
+        str(raised.value).partition("add it: ")[2].splitlines()[0], shell=True, check=True
+    )
     assert read(sftp.source("a.csv")) == ROWS
 
 

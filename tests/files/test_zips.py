@@ -92,6 +92,7 @@ def test_a_zip_is_a_place_with_tables(folder):
     donkey.copy("out/", "all.zip", format="parquet")
     assert list(unpack("all.zip")) == ["a.parquet", "b.parquet"]
     assert donkey.read("all.zip", table="b").to_dicts() == [{"N": 1}]
+    assert donkey.compare("in.zip", "all.zip").same
     donkey.copy("out/a.csv", "one.zip")
     assert unpack("one.zip") == {"a.csv": PEOPLE.encode()}
     assert list(donkey.copy("one.zip", "shop.db").tables) == ["a"]

@@ -64,7 +64,7 @@ class S3Store(FsspecStore):
                 "get_object",
                 Bucket=file.host,
                 Key=file.path,
-                Range=f"bytes={start}-{end - 1}",
+                **({"Range": f"bytes={start}-{end - 1}"} if end - start < file.size else {}),
                 **({"IfMatch": f'"{file.version}"'} if file.version else {}),
                 **fs.req_kw,
             )
@@ -119,6 +119,7 @@ class S3Store(FsspecStore):
 
 
 async def _read_chunk(body: Any) -> bytes:
+    """Handing each small piece from thread to thread would double the download's cost."""
     pieces, size = [], 0
     while size < CHUNK_BYTES and (piece := await body.read(CHUNK_BYTES - size)):
         pieces.append(piece)

@@ -12,7 +12,7 @@ import click
 
 from donkey.core.differences import Differences
 from donkey.core.errors import ConfigError, DonkeyError
-from donkey.core.paths import display
+from donkey.core.paths import display, was_url
 from donkey.core.report import Report
 from donkey.core.secrets import scrubbed
 from donkey.files.names import is_ordinary
@@ -56,6 +56,8 @@ def keep_report_apart(
 @contextmanager
 def reporting(path: Path | None) -> Iterator[list[Report | Differences]]:
     """The file is opened first, so that a wrong path shows before the job commits."""
+    if path and was_url(str(path)):
+        raise ConfigError("--report: the file must be on this machine")
     file = open_output(path) if path else None
     reports: list[Report | Differences] = []
     try:

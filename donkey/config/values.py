@@ -16,7 +16,7 @@ from donkey.config.keys import Setting
 from donkey.config.properties import QUOTES_HINT
 from donkey.core.errors import ConfigError, did_you_mean, shown
 from donkey.core.fields import Reading
-from donkey.core.paths import STANDARD_STREAM, URL, RemotePath, parse_location
+from donkey.core.paths import STANDARD_STREAM, URL, RemotePath, parse_location, was_url
 
 Load = Callable[[str, Path], Any]
 """Imports a `module:name` that a file in this folder states."""
@@ -131,6 +131,8 @@ def _path(text: str, folder: Path) -> Path:
             "it takes a path on this machine, not a URL",
             "Only an input or an output can be remote. A database's URL goes in db.url.",
         )
+    if was_url(text):
+        raise ConfigError("the URL has lost a slash", "Give a URL as text, not as a Path.")
     if QUOTED_OR_COMMENTED.search(text) and not os.path.exists(path):
         raise ConfigError(f"all of {text.partition('?')[0]} would be the path", QUOTES_HINT)
     if (variable := SHELL_VARIABLE.match(text)) and not os.path.exists(folder / variable[0]):

@@ -87,6 +87,12 @@ def is_remote(text: str) -> bool:
     return (url := URL.match(text)) is not None and url[1].lower() in SCHEMES
 
 
+def was_url(text: str) -> bool:
+    """Whether it is what `Path` makes of a URL, which as an output would be a local folder."""
+    scheme, mark, rest = text.replace(os.sep, "/").partition(":/")
+    return bool(mark) and scheme.lower() in SCHEMES and not rest.startswith("/")
+
+
 def parse_location(text: str | Path | RemotePath) -> Path | RemotePath:
     """
     >>> url = parse_location("https://ann:pw@example.com/a%20b.csv?sig=x#top")

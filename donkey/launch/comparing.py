@@ -11,6 +11,7 @@ from donkey.config.keys import literal, spelt
 from donkey.config.loading import from_mapping
 from donkey.core.differences import Differences
 from donkey.core.errors import ConfigError
+from donkey.core.paths import display
 from donkey.jobs.compare import LOCATING, Compare
 from donkey.jobs.job import UnitOfWork
 from donkey.jobs.link import log
@@ -66,7 +67,7 @@ def plan_comparison(
         place = reach_place(parse_place(given), from_mapping(stated, Path.cwd()), prefix)
         if place.kind == "script":
             raise ConfigError(
-                f"{place.value} is a script, which only a database can run",
+                f"{display(place.path)} is a script, which only a database can run",
                 "Run it with the database's own client, and compare that database.",
             )
         values |= place.keys(prefix)

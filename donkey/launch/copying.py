@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from donkey.config.keys import Keys, literal, spelt
 from donkey.config.loading import from_mapping
 from donkey.core.errors import ConfigError, DataError, DonkeyError, did_you_mean
+from donkey.core.paths import display
 from donkey.core.report import Report
 from donkey.files.names import FORMATS, is_zip_of_tables
 from donkey.jobs.table_keys import find_database
@@ -190,7 +191,7 @@ def _source_keys(reading: Reading, *, is_one_table: bool) -> dict[str, str]:
     place, picked = reading.place, reading.tables
     if place.kind == "script":
         raise ConfigError(
-            f"{place.value} is a script, which only a database can run",
+            f"{display(place.path)} is a script, which only a database can run",
             "Run it with the database's own client, and copy from there.",
         )
     values, own = place.keys("input"), {}
@@ -240,7 +241,7 @@ def _spitter_name(target: Place, writing: Writing) -> str:
         )
     name = stated or ("sql" if is_script else target.format)
     if stated and target.format not in ("", stated) and target.format in (*FORMATS, "sql"):
-        raise ConfigError(f"--format {stated} does not go with the name {target.value}")
+        raise ConfigError(f"--format {stated} does not go with the name {display(target.path)}")
     if writing.dialect and name != "sql":
         raise ConfigError("--dialect is for a script", "Name a .sql file.")
     return "script" if name == "sql" else FORMATS.get(name, stated or "csv")

@@ -49,7 +49,9 @@ class ParquetSlurper(FileInput):
     @contextmanager
     def _opened(self, path: InputFile, progress: Progress | None) -> Iterator[ParquetFile]:
         with open_input(path, progress, seekable=True) as stream:
-            partitions = partitions_of(Path(display(path)), Path(display(glob_root(self.filename))))
+            # By their names, which remote files and the members of a zip have too.
+            file, root = (Path(display(p)).absolute() for p in (path, glob_root(self.filename)))
+            partitions = partitions_of(file, root)
             yield ParquetFile(
                 stream, display(path), partitions, partial(is_typed_as_text, keys=self)
             )

@@ -101,6 +101,8 @@ def test_the_commands_take_urls_and_print_no_secret(folder, s3):
         assert result.exit_code == 0, result.output
         assert SECRET not in result.output
         assert ("Ann" if command[0] == "preview" else "${INPUT_STORAGE_SECRET}") in result.output
+    result = CliRunner().invoke(command_line, ["copy", url, "a.db", "--report", f"{s3.url}r.json"])
+    assert "must be on this machine" in result.output
     assert "output.table=people" in guess_job(url, "a.db", s3.keys()).text
 
 
@@ -128,9 +130,12 @@ def test_a_remote_output_may_be_split(launch, s3):
 
 
 def test_an_empty_file_comes_and_goes(launch, read, remote):
-    launch({**remote.target("a.jsonl"), "garglers": "filter", "filter.where": "false"}, slurper=ROWS)
+    launch(
+        {**remote.target("a.jsonl"), "garglers": "filter", "filter.where": "false"}, slurper=ROWS
+    )
     assert remote.contents() == {"a.jsonl": b""}
-    assert read(remote.source("a.jsonl")) == []
+    with pytest.raises(DataError, match="is empty"):
+        read(remote.source("a.jsonl"))
 
 
 def test_a_dry_run_sends_nothing(launch, s3):
@@ -189,13 +194,14 @@ def test_workers_read_remote_files_themselves(read, s3):
         ({"input.filename": "s3://ann:hunter2@b/a.csv"}, "can't hold credentials"),
         ({"input.filename": "s3://b/a.csv?sig=hunter2"}, "can't hold credentials"),
         ({"input.filename": "sftp://ann:hun/ter2@HOST/a.csv"}, "write / as %2F"),
+        ({"output.filename": Path("s3://b/a.csv")}, "lost a slash"),
         ({"input.filename": "ftp://HOST/a.csv"}, "can't reach files by ftp://"),
     ],
 )
 def test_what_cannot_be_remote_is_refused(launch, folder, s3, keys, message):
     (folder / "a.csv").write_bytes(PEOPLE)
     host = s3.server.url.removeprefix("http://")
-    keys = {key: value.replace("HOST", host) for key, value in keys.items()}
+    keys = {key: str(value).replace("HOST", host) for key, value in keys.items()}
     source = {} if "watch.dirname" in keys else {"input.filename": "a.csv"}
     with pytest.raises(ConfigError, match=message) as raised:
         launch({**source, "output.filename": "out.csv", **keys})
@@ -299,6 +305,12 @@ def test_parquet_is_read_by_ranges(read, s3):
     assert read({**keys, "input.max_rows": "1"}) == [{"ID": 1, "year": "2024"}]
     spans = [re.findall(r"\d+", span) for _, span in s3.server.requests if span]
     assert sum(int(end) - int(start) for start, end in spans) < data.tell() / 4
+
+
+def test_partitions_below_the_working_directory_are_columns(read, folder):
+    (folder / "year=2024").mkdir()
+    pl.DataFrame({"ID": [1]}).write_parquet(folder / "year=2024" / "a.parquet")
+    assert read({"input.filename": "*/*.parquet"}) == [{"ID": 1, "year": "2024"}]
 
 
 def test_s3_takes_its_credentials_from_the_usual_chain(read, monkeypatch, s3):

@@ -16,7 +16,14 @@ from threading import Lock
 from typing import Any, BinaryIO
 from weakref import finalize
 
-from donkey.core.errors import ConfigError, DataError, DonkeyError, did_you_mean, printable
+from donkey.core.errors import (
+    ConfigError,
+    DataError,
+    DonkeyError,
+    did_you_mean,
+    list_some,
+    printable,
+)
 from donkey.core.paths import ZipMember, display
 from donkey.files.names import DATA_EXTENSIONS, extension, is_zip
 from donkey.files.remote.store import RemoteFile
@@ -121,7 +128,7 @@ def pick_members(
     if pattern is None:
         if len(picked := data_files(members)) > 1:
             raise DataError(
-                f"{name} holds several data files: {_list_some(picked)}",
+                f"{name} holds several data files: {_list_names(picked)}",
                 f"Set {key} to one of them, or to a pattern such as *.{extension(picked[0])}",
             )
         note_others(members, picked, note)
@@ -136,7 +143,7 @@ def pick_members(
         raise DataError(
             f"{key}: nothing in {name} matches {pattern}" if pattern else f"{name} holds no data",
             did_you_mean(pattern or "", (printable(member.path) for member in members))
-            or f"It holds {_list_some(members) or 'no files'}.",
+            or f"It holds {_list_names(members) or 'no files'}.",
         )
     _check_members(name, picked)
     return picked
@@ -148,12 +155,12 @@ def note_others(
     read = {member.path for member in picked}
     others = [m for m in members if m.path not in read and not ABOUT_THE_DATA.fullmatch(m.name)]
     if others:
-        note(f"not read in {display(others[0].archive)}: {_list_some(others)}")
+        note(f"not read in {display(others[0].archive)}: {_list_names(others)}")
 
 
 def _check_members(archive: str, members: list[PackedFile]) -> None:
     if len({member.path for member in members}) < len(members):
-        raise DataError(f"{archive} holds two files of one name: {_list_some(members)}")
+        raise DataError(f"{archive} holds two files of one name: {_list_names(members)}")
     if inner := next(filter(is_zip, members), None):
         raise DataError(f"{display(inner)} is a zip inside a zip", "Unpack the outer one first.")
     size, packed = sum(m.size for m in members), sum(m.packed_size for m in members)
@@ -165,9 +172,8 @@ def _check_members(archive: str, members: list[PackedFile]) -> None:
         )
 
 
-def _list_some(members: list[PackedFile], most: int = 10) -> str:
-    names = ", ".join(printable(member.path) for member in members[:most])
-    return names + f" and {len(members) - most:,} more" * (len(members) > most)
+def _list_names(members: list[PackedFile]) -> str:
+    return list_some([printable(member.path) for member in members])
 
 
 def _open_archive(archive: Path | RemoteFile) -> BinaryIO:

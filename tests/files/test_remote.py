@@ -363,6 +363,10 @@ def test_a_refused_login_is_final_and_a_closed_port_is_not(read, sftp):
     with pytest.raises(ConfigError, match="refused the login") as raised:
         read({"input.filename": sftp.url.replace("@", ":hunter2@") + "a.csv"})
     assert "hunter2" not in str(raised.value)
+    wrong_key = {"input.storage.key_filename": sftp.server.folder / "ecdsa"}
+    for keys in (sftp.source("a.csv") | wrong_key, {"input.filename": f"{sftp.url}a.csv"}):
+        with pytest.raises(ConfigError, match="refused the login"):
+            read(keys)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         with pytest.raises(PassingError):

@@ -130,6 +130,14 @@ def test_the_same_rows_give_the_same_zip(launch, monkeypatch, keys, member, star
     assert path.read_bytes() == first
 
 
+def test_several_outputs_share_a_zip(launch):
+    keys = {"spitters": "a,b", "a.filename": "out.zip", "b.filename": "out.zip"}
+    with pytest.raises(ConfigError, match="two outputs would write"):
+        launch(keys, slurper=ROWS)
+    launch({**keys, "b.member": "b.jsonl"}, slurper=ROWS)
+    assert list(unpack("out.zip")) == ["out.csv", "b.jsonl"]
+
+
 @pytest.mark.parametrize("member", ["../a.csv", "/a.csv", "x\\..\\a.csv", "C:a.csv"])
 def test_no_written_member_leads_out_of_its_folder(launch, member):
     with pytest.raises(ConfigError, match="no plain path"):

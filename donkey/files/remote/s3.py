@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from typing import Any, BinaryIO
 
 from donkey.core.errors import ConfigError, DonkeyError, needing
@@ -21,7 +21,9 @@ from donkey.files.remote.store import (
 from donkey.files.streams import CHUNK_BYTES, Chunks
 
 with needing("s3"):
+    from aiobotocore.session import AioSession
     from botocore import exceptions as boto
+    from botocore.loaders import create_loader
     from fsspec.asyn import sync
 
 PART_BYTES = 16 << 20
@@ -94,6 +96,8 @@ class S3Store(FsspecStore):
         options.setdefault("config_kwargs", {}).setdefault("retries", {"mode": "standard"})
         fs = super()._connect(options)
         fs.retries = 1  # botocore tries three times, and s3fs would multiply that by five.
+        fs.session = AioSession(**fs.kwargs)
+        fs.session.register_component("data_loader", _shared_loader())
         self._cleanup.callback(fs.close_session, fs.loop, fs.connect())
         return fs
 
@@ -116,6 +120,12 @@ class S3Store(FsspecStore):
         if not isinstance(error, boto.ClientError):
             return None
         return error.response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+
+
+@cache
+def _shared_loader() -> Any:
+    """It holds only botocore's description of S3, which each session would parse again."""
+    return create_loader()
 
 
 async def _read_chunk(body: Any) -> bytes:

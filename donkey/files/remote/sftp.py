@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 from urllib.parse import unquote, urlsplit
 
-from donkey.core.errors import ConfigError, DonkeyError, needing
+from donkey.core.errors import ConfigError, needing
 from donkey.core.paths import RemotePath, display
 from donkey.files.names import temporary_name
 from donkey.files.remote.filesystem import FsspecStore
@@ -82,14 +82,19 @@ class SftpStore(FsspecStore):
         usual = {"port": server.port or SSH_PORT, "timeout": TIMEOUT_SECONDS}
         options = {**usual, "username": user or None, "password": password or None, **options}
         if "key_filename" in options:
-            options["key_filename"] = os.path.expanduser(options["key_filename"])
+            options["key_filename"] = key_file = os.path.expanduser(options["key_filename"])
+            if not os.path.isfile(key_file):
+                raise ConfigError("storage.key_filename names no file")
         if "host_key_policy" in options:
             raise ConfigError("a host's key is always checked", "Set storage.known_hosts instead.")
         files = [options.pop("known_hosts")] if "known_hosts" in options else KNOWN_HOSTS
         known = KnownHost(server.hostname or "", options["port"], list(files))
 
+        transports: list[paramiko.Transport] = []
+
         def make_transport(*arguments: Any, **keywords: Any) -> paramiko.Transport:
             transport = paramiko.Transport(*arguments, **keywords)
+            transports.append(transport)
             self._cleanup.callback(transport.close)
             transport.set_log_channel(LOG.name)
             known.prefer_known_keys(transport)
@@ -97,18 +102,21 @@ class SftpStore(FsspecStore):
 
         ours = {"host": known.host, "host_key_policy": known, "transport_factory": make_transport}
         with undoing_on_error(self.close):
-            fs = self._kind(**options | ours)
+            try:
+                fs = self._kind(**options | ours)
+            except paramiko.SSHException as error:
+                # It tries a key as each type, and raises the last error, not the server's refusal.
+                is_waiting = any(t.is_active() and not t.is_authenticated() for t in transports)
+                if is_waiting or isinstance(error, paramiko.AuthenticationException):
+                    raise ConfigError(
+                        f"{self.root.host} refused the login",
+                        "Name the user in the URL, and set storage.key_filename (with"
+                        " storage.passphrase, if it has one) or storage.password.",
+                    ) from error
+                raise
         fs.ftp.get_channel().settimeout(options["timeout"])
         fs.client.get_transport().set_keepalive(TIMEOUT_SECONDS)
         return fs
-
-    def _translate(self, error: Exception, what: str) -> DonkeyError:
-        if isinstance(error, paramiko.AuthenticationException) or "No authentication" in str(error):
-            return ConfigError(
-                f"{what}: the server refused the login",
-                "Name the user in the URL, and set storage.key_filename or storage.password.",
-            )
-        return super()._translate(error, what)
 
     def _is_transient(self, error: BaseException) -> bool:
         if isinstance(error, paramiko.SSHException):

@@ -1,4 +1,4 @@
-"""Writes reference.md from the commands and the parts. Run it with `make reference`."""
+"""Writes reference/keys.md from the commands and the parts. Run it with `make reference`."""
 
 from collections.abc import Iterable, Iterator
 from itertools import groupby
@@ -12,7 +12,7 @@ from donkey.launch.registry import catalogue
 from donkey.slurpers.base import FileInput, Input
 from donkey.spitters.base import FileOutput
 
-PAGE = Path(__file__).with_name("reference.md")
+PAGE = Path(__file__).parent / "reference" / "keys.md"
 SHARED = {
     "slurper": [("Every Slurper", Input), ("Every Slurper of files", FileInput)],
     "spitter": [("Every Spitter of files", FileOutput)],

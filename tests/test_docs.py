@@ -17,10 +17,27 @@ from docs.make_reference import PAGE, sections
 from donkey.launch.registry import catalogue
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(?P<opening>.*)\n(?P<text>(?s:.*?))^```$", re.MULTILINE)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+
+every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def prose_of(page):
+    return BLOCK.sub("", page.read_text())
+
+
+def anchors_of(page):
+    headings = re.findall(r"^#+ (.+)", prose_of(page), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+def leads_somewhere(link, page):
+    name, _, anchor = link.partition("#")
+    target = page.parent / name if name else page
+    return target.exists() and (not anchor or anchor in anchors_of(target))
 
 
 def printed_by(command):
@@ -37,7 +54,7 @@ def fits(printed, shown):
     return re.fullmatch(pattern, steady(printed), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@every_page
 def test_examples(page, folder):
     for block in BLOCK.finditer(page.read_text()):
         opening, text = block["opening"], block["text"]
@@ -58,13 +75,19 @@ def test_examples(page, folder):
             assert "illustration" in opening, f"this block is not run:\n{block[0]}"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@every_page
 def test_links(page):
-    targets = re.findall(r"\]\((?!\w+:)([^)#]+)", BLOCK.sub("", page.read_text()))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    links = re.findall(r"\]\((?!\w+:)([^)]+)\)", prose_of(page))
+    assert [link for link in links if not leads_somewhere(link, page)] == []
 
 
 def test_the_reference_is_current_and_explains_every_key():
     assert PAGE.read_text() == "\n".join(sections()), "run: make reference"
     keys = [(entry.name, key) for entry in catalogue() for key in entry.keys_taken()]
     assert [(part, key.name) for part, key in keys if not key.meaning] == []
+
+
+def test_the_index_lists_every_page():
+    index = ROOT / "docs" / "README.md"
+    pages = [page.relative_to(index.parent).as_posix() for page in index.parent.glob("*/*.md")]
+    assert [page for page in pages if f"]({page})" not in index.read_text()] == []

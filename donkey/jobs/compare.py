@@ -8,7 +8,7 @@ from donkey.config.keys import Keys
 from donkey.core.differences import Differences, Side
 from donkey.core.errors import ConfigError, list_some
 from donkey.core.report import Report
-from donkey.core.schema import match_name
+from donkey.core.schema import folded, match_name
 from donkey.core.services import Progress
 from donkey.jobs.link import Jobs, Link
 from donkey.jobs.table_keys import find_database, keys_by_table
@@ -93,8 +93,18 @@ def pair_tables(keys: Keys, databases: Databases, note: Note) -> list[Pair]:
         return [_pair_one(keys, wanted, source, target, note)]
     by_table = keys_by_table(keys, [*source.tables.values()], source.tables, lambda _: None)
     found = {name: _find_target(name, own, target) for name, own in by_table.items()}
+    # Of `user` and `User`, only one is the target's `user`.
+    exact = {name for name, table in found.items() if table and table.name == name}
+    for name, table in found.items():
+        if (
+            table
+            and name not in exact
+            and table.name in exact
+            and folded(table.name) == folded(name)
+        ):
+            found[name] = None
     claimed = {table.name for table in found.values() if table}
-    extra = {n: table for n, table in target.tables.items() if n not in {*claimed, *by_table}}
+    extra = {n: t for n, t in target.tables.items() if n not in claimed and n not in by_table}
     # A view is compared with a table of its name, which would otherwise be passed over.
     listed = [
         replace(table, kind="") if (other := found[name]) and not other.kind else table

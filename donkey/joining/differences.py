@@ -19,8 +19,8 @@ from donkey.joining.frames import compact, first_repeat, has_repeats, key_twice
 from donkey.joining.partitions import Partitions, SortedRows, by_hash
 from donkey.joining.places import Places
 
-PARTITIONS = 128
-MOST_PARTITION_BYTES = 16 << 20
+PARTITIONS = 256
+MOST_PARTITION_BYTES = 8 << 20
 """A partition that is larger on either side is split again."""
 POSITION = "position"
 """The column that counts a side's rows from 0."""

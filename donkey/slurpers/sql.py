@@ -106,7 +106,9 @@ class SqlSlurper(Input):
         stored = {snake(name) if self.names == "snake" else name: name for name in described.names}
         reading = self.databases.reading(self.db.address(self.prefix))
         with reading as connection, connection.translate_errors(self._key):
-            yield {n: ColumnEquality(connection, query, stored[n]) for n in asked if n in stored}
+            table = self.find_table(connection) if self.table else None
+            own = (name for name in asked if name in stored)
+            yield {name: ColumnEquality(connection, query, stored[name], table) for name in own}
 
     @property
     def _key(self) -> str:

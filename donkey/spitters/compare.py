@@ -5,7 +5,7 @@ Those that are left are then given one spelling for each value, and matched agai
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from itertools import takewhile
 from operator import eq
@@ -127,16 +127,15 @@ class TableComparison(EncodingWriter):
         second = self._comparer(may_repeat=True)
         pairs = dict(zip(second.columns, self._pairs, strict=True))
         with ExitStack() as connections:
-            respelling = None
-            for match in self.first.matches():
+            equalities = None
+            for match in connections.enter_context(closing(self.first.matches())):
                 new = match.new.filter(match.inserted | match.updated)
                 old = match.old.filter(match.deleted | match.replaced)
-                if not (new.height or old.height):
-                    continue
-                respelling = respelling or self._find_respelling(connections)
-                for side, rows, equalities in zip(
-                    (second.new, second.old), (new, old), respelling, strict=True
-                ):
+                for side, rows in ((second.new, new), (second.old, old)):
+                    if not rows.height:
+                        continue
+                    if equalities is None:
+                        equalities = self._find_equalities(connections)
                     columns = (
                         pair.normalize(_respell(rows[number], equalities.get(pair.source.name)))
                         for number, pair in pairs.items()
@@ -145,17 +144,18 @@ class TableComparison(EncodingWriter):
         self.first.close()
         return second
 
-    def _find_respelling(self, connections: ExitStack) -> list[dict[str, Equality]]:
-        """For each side's columns, the other side's database, if it may store them respelt."""
+    def _find_equalities(self, connections: ExitStack) -> dict[str, Equality]:
+        """For each column of text, a database that stores it respelt: the target's, if it does."""
         texts = [pair for pair in self._pairs if pair.is_text]
-        respelling: list[dict[str, Equality]] = []
-        for schema in (self._target, self._source):
-            names = {(p.target if schema is self._target else p.source).name: p for p in texts}
-            connect = schema.notes.get(EQUALITIES) if names else None
-            found = connections.enter_context(connect(names)) if connect else {}
-            respelling.append({names[n].source.name: e for n, e in found.items() if e.respells})
-            texts = [pair for pair in texts if pair.source.name not in respelling[0]]
-        return respelling
+        found: dict[str, Equality] = {}
+        for schema, names in (
+            (self._source, {pair.source.name: pair.source.name for pair in texts}),
+            (self._target, {pair.target.name: pair.source.name for pair in texts}),
+        ):
+            if names and (connect := schema.notes.get(EQUALITIES)):
+                asked = connections.enter_context(connect(names))
+                found |= {names[name]: each for name, each in asked.items() if each.respells}
+        return found
 
     def _count(self, comparer: Comparer) -> None:
         found, differing = self._found, set()

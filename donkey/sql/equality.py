@@ -1,7 +1,7 @@
 """Asking a database which texts are one value to a column, and how it spells them.
 
-It takes `Ann` for `ann` under some collations, and stores `007` as `7`. We model none of that:
-the texts go to the database as literals, in queries that need only the right to select.
+It takes `Ann` for `ann` under some collations, and stores `007` as `7`. We model as little of that
+as we can: the texts go to the database as literals, in queries that need only the right to select.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -10,10 +10,14 @@ from functools import partial
 from typing import Any
 
 import polars as pl
+import sqlalchemy as sa
 
 from donkey.sql.connection import Cause, Connection
+from donkey.sql.dialects import Table
 from donkey.sql.results import format_values, wrap_query
 from donkey.sql.round_trip import with_given
+from donkey.sql.sqlite_times import spell_times
+from donkey.types.names import DATETIME
 
 MOST_TEXTS = 10_000
 MOST_BYTES = 1 << 20
@@ -23,7 +27,12 @@ SPLITTERS = 200
 # PostgreSQL's numbers for its types: "char", name, text, json and varchar.
 VERBATIM_TYPES = (18, 19, 25, 114, 1043)
 JSON_TYPE = 114
+TYPE_MODIFIER = """
+    select atttypmod from pg_catalog.pg_attribute
+    where attrelid = cast(cast(:table as text) as regclass) and attname = :name
+"""
 MYSQL_DECIMALS = (0, 246)
+SQLITE_TIMES = {sa.Date: pl.Date(), sa.Time: pl.Time(), sa.DateTime: DATETIME}
 
 
 @dataclass(frozen=True)
@@ -38,13 +47,17 @@ class Rules:
     """Whether the value may read back as another text."""
     merges: bool = False
     """Whether values that read back as different texts may be equal."""
+    rewrite: Callable[[pl.Series], pl.Series] | None = None
+    """Respells the texts here, where no query can."""
 
 
 class ColumnEquality:
     """A column of a query. It is a `core.roles.Equality`."""
 
-    def __init__(self, connection: Connection, query: str, name: str) -> None:
+    def __init__(self, connection: Connection, query: str, name: str, table: Table | None) -> None:
+        """`table`: the one that the query reads, if it reads just that."""
         self._connection, self._query = connection, query
+        self._name, self._table = name, table
         self._cell = connection.dialect.quoted(name)
         describe = {
             "sqlite": self._sqlite_rules,
@@ -56,6 +69,8 @@ class ColumnEquality:
 
     def respell(self, texts: pl.Series) -> pl.Series:
         rules = self._rules
+        if rules.rewrite:
+            return rules.rewrite(texts)
         select = f"select n, {self._as_text(rules.value)} from given where {rules.holds}"
         answers = self._ask(_askable(texts), partial(with_given, self._connection, query=select))
         respelt: dict[str, str] = {}
@@ -66,6 +81,10 @@ class ColumnEquality:
         return texts.replace(respelt) if respelt else texts
 
     def find_synonyms(self, texts: pl.Series) -> dict[str, str]:
+        if rewrite := self._rules.rewrite:
+            distinct = _askable(texts)
+            return {a: b for a, b in zip(distinct, rewrite(distinct), strict=True) if a != b}
+
         def select_stored(some: pl.Series) -> str:
             listed = ", ".join(self._connection.dialect.escaped_strings(some))
             cell = f"distinct {self._as_text(self._cell)}"
@@ -147,7 +166,15 @@ class ColumnEquality:
         sql = f"select {cells} from (select 1) one left join ({empty}) q on true"
         return self._connection.execute(sql)[0]
 
+    def _declared_type(self) -> object:
+        columns = self._connection.catalog.columns(self._table) if self._table else []
+        return next((column["type"] for column in columns if column["name"] == self._name), None)
+
     def _sqlite_rules(self) -> Rules:
+        declared = self._declared_type()
+        for kind, dtype in SQLITE_TIMES.items():
+            if isinstance(declared, kind):
+                return Rules(respells=True, merges=True, rewrite=partial(spell_times, dtype))
         execute = self._connection.execute
         empty = wrap_query(self._query, self._cell, limit=0)
         execute(f"create temp table donkey_affinity as {empty}")
@@ -164,9 +191,11 @@ class ColumnEquality:
         connection = self._connection
         with connection.run(wrap_query(self._query, self._cell, limit=0)) as result:
             oid = result.cursor.description[0][1]
-            modifier = (
-                result.cursor.pgresult.fmod(0) if connection.engine.driver == "psycopg" else -1
-            )
+            is_told = connection.engine.driver == "psycopg"
+            modifier = result.cursor.pgresult.fmod(0) if is_told else -1
+        if self._table and not is_told:
+            table = connection.dialect.qualified(self._table)
+            ((modifier,),) = connection.execute(TYPE_MODIFIER, table=table, name=self._name)
         bare, full = self._describe(f"format_type({oid}, -1), format_type({oid}, {modifier})")
         if oid == JSON_TYPE:
             return Rules()
@@ -178,6 +207,10 @@ class ColumnEquality:
         return Rules(f"cast(v as {full})", holds, respells=True, merges=True)
 
     def _mysql_rules(self) -> Rules:
+        from sqlalchemy.dialects.mysql import SET
+
+        if isinstance(declared := self._declared_type(), SET):
+            return Rules(respells=True, rewrite=partial(_order_members, declared.values))
         with self._connection.run(wrap_query(self._query, self._cell, limit=0)) as result:
             _, kind, _, _, _, scale, *_ = result.cursor.description[0]
         if kind in MYSQL_DECIMALS:
@@ -193,6 +226,17 @@ class ColumnEquality:
         value = f"convert(v using {charset})"
         holds = f"{self._as_text(value)} = {self._as_text('v')}"
         return Rules(f"{value} collate {collation}", holds, merges=True)
+
+
+def _order_members(members: Sequence[str], texts: pl.Series) -> pl.Series:
+    """A MySQL `set` holds each member once, in the order of its declaration."""
+    given = {text: set(text.split(",")) for text in texts.drop_nulls().unique()}
+    ordered = {
+        text: ",".join(member for member in members if member in some)
+        for text, some in given.items()
+        if some.issubset(members)
+    }
+    return texts.replace(ordered) if ordered else texts
 
 
 def _askable(texts: pl.Series) -> pl.Series:

@@ -53,6 +53,7 @@ MYSQL = [
     text("varchar(9) collate latin1_german2_ci", ["Müller", "mueller"], ["muller"]),
     text("char(9) collate utf8mb3_general_ci", *ACCENTS),
     Kind("enum('a', 'b', 'c')", alone("a", "b", "c")),
+    Kind("set('b', 'a')", [["b,a", "a,b", "a,b,a"], ["a", "a,a"], ["b"]]),
 ]
 POSTGRESQL = [
     INTEGER,
@@ -83,6 +84,7 @@ KINDS = {
         text("text collate nocase", *CASES, ["é"], ["É"]),
         text("text collate rtrim", *PADDED),
         Kind("numeric", [["7", "007", "7.0"], ["10", "1e1"], ["-3"]]),
+        Kind("time", [["02:00:00", "2:00", "02:00:00.0"], ["13:30:00", "13:30"], ["00:00:01"]]),
     ],
     "postgresql": POSTGRESQL,
     "pooled": [UUID, POSTGRESQL[5]],
@@ -316,6 +318,40 @@ def test_a_text_key_stays_text_beside_a_number(launch, database):
     assert stored(database, "k", "v") == [("7", "new"), ("8", "b")]
 
 
+@pytest.mark.parametrize(
+    ("declared", "spelling", "given"),
+    [
+        ("datetime", "2024-01-0{}T09:00:00", "2024-01-0{} 09:00"),
+        ("datetime", "2024-01-0{} 09:00:00.000000", "2024-01-0{} 09:00"),
+        ("datetime", "2024-01-0{} 09:00", "2024-01-0{}T09:00:00"),
+        ("timestamp", "2024-01-0{}T09:00:00Z", "2024-01-0{} 10:00+01:00"),
+        ("date", "2024-01-0{} 00:00:00", "2024-01-0{}"),
+        ("time", "0{}:00", "{}:00"),
+    ],
+)
+def test_sqlite_finds_the_times_that_another_program_wrote(
+    launch, sqlite, declared, spelling, given
+):
+    sqlite.execute(
+        f"create table t (n integer, k {declared}, v text, primary key (n, k))",
+        *(f"insert into t values (1, '{spelling.format(n)}', 'old')" for n in (1, 2, 3)),
+    )
+    write("new.csv", [(1, given.format(1), "new"), (1, given.format(2), "old")], "nkv")
+    assert launch(job(sqlite, "n,k")).written == 2
+    assert stored(sqlite, "k", "v") == [(spelling.format(1), "new"), (spelling.format(2), "old")]
+    assert launch(job(sqlite, "n,k")).written == 0
+
+
+def test_another_driver_knows_how_a_table_pads(launch, postgresql):
+    pytest.importorskip("psycopg2")
+    postgresql.execute(
+        "create table t (k char(5) primary key, v numeric(50,2))", "insert into t values ('ab', 2)"
+    )
+    write("new.csv", [("ab", 2)])
+    url = postgresql.url.replace("postgresql:", "postgresql+psycopg2:")
+    assert changes(launch, job(postgresql) | {"diff.input.db.url": url}) == []
+
+
 def test_the_outputs_locks_do_not_block_the_diff(launch, postgresql):
     postgresql.execute("create table t (k uuid primary key, v text)")
     write("new.csv", [(UUIDS[0], 1)])
@@ -331,6 +367,13 @@ def test_the_outputs_locks_do_not_block_the_diff(launch, postgresql):
         ("007", "7.0", True),
         ("2001:db8::a", "2001:0DB8:0::A", True),
         ("2024-01-31T09:00:00", "2024-01-31 09:00", True),
+        ("2024-01-31T09:00:00Z", "2024-01-31 10:00+01:00", True),
+        ("01:30:00", "90 minutes", True),
+        ("ひらがな", "ヒラガナ", True),
+        ("Müller", "mueller", True),
+        ("t", "TRUE", True),
+        ("2024-01-31 09:00", "2024-01-31 10:00", False),
+        ("ひらがな", "かたかな", False),
         ("1", "10", False),
         ("1", "-1", False),
         ("k1", "k10", False),

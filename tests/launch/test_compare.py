@@ -226,6 +226,12 @@ def test_a_table_that_one_side_lacks_is_a_difference(sqlite):
     assert compare("in/", sqlite.url, set={"tables.exclude": "new,extra"}).same
 
 
+def test_tables_that_differ_only_in_case_are_two(postgresql):
+    postgresql.execute('create table "T" (k int)', "create table t (k int)")
+    write("out/t.csv", "k")
+    assert compare(postgresql.url, "out/").tables["T"].missing_from == "target"
+
+
 def test_one_table_is_compared_with_the_one_that_is_named(sqlite):
     sqlite.execute("create table a (k int)", "create table b (k int)", "insert into b values (1)")
     rows = [{"k": 1}]
@@ -307,6 +313,18 @@ def test_a_copy_is_the_same(database, target):
     )
     copy(database.url, target)
     assert compare(database.url, target).same
+
+
+def test_mysql_is_the_same_as_its_copy_in_postgresql(mysql, pooled):
+    make_shop(mysql)
+    mysql.execute(
+        "create table odd (big bigint unsigned, kind enum('a'), doc json, raw blob, at timestamp(3),"
+        " clock time, near float, wide decimal(50,2), flags bit(3), born year)",
+        """insert into odd values (18446744073709551615, 'a', '{"b": 1.0, "a": []}', x'00ff',"""
+        " '2024-01-31 09:00:00.5', '09:00', 1.1, 1.5, 5, 2024)",
+    )
+    copy(mysql.url, pooled.url)
+    assert compare(mysql.url, pooled.url).same
 
 
 def test_a_database_knows_its_own_spellings(postgresql):

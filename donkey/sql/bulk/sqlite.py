@@ -17,6 +17,7 @@ from donkey.sql.dialects import Table
 from donkey.sql.dialects.base import Statement
 from donkey.sql.dialects.sqlite import DIALECT, FLOAT_DIGITS
 from donkey.sql.round_trip import RoundTrip, is_same_number, matching
+from donkey.sql.sqlite_times import USUAL, StoredTimes
 from donkey.sql.statements import code_of
 from donkey.sql.stored import StoredColumn, StoredTable
 from donkey.sql.structure.model import ForeignKey, Index
@@ -48,6 +49,7 @@ class SqliteLoader(Loader):
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
         self._has_deferred = False
+        self._times: dict[tuple[str | None, ...], StoredTimes] = {}
         self._collations: dict[tuple[str | None, str], list[dict[str, str]]] = {}
 
     def _definition(self, table: Table) -> tuple[str, str]:
@@ -164,6 +166,17 @@ class SqliteLoader(Loader):
         """SQLite does not count the rows that a view's trigger takes."""
         taken = self._send(self.dialect.insert(table), rows)
         return taken if stored.bulk else rows.height
+
+    def apply(
+        self, stored: StoredTable, table: Table, rows: pl.DataFrame, deletes: pl.Series
+    ) -> int:
+        columns = {key: stored.columns[key].column for key in table.keys}
+        if times := {key: c.dtype for key, c in columns.items() if c and c.dtype in USUAL}:
+            known = table.schema, table.name, *table.columns
+            if known not in self._times:
+                self._times[known] = StoredTimes(self.connection, table, times)
+            rows = self._times[known].respell_keys(rows)
+        return super().apply(stored, table, rows, deletes)
 
     def upsert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> int:
         if not self.upserts_at_once(stored, table):

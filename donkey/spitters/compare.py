@@ -23,11 +23,13 @@ from donkey.core.stream import slurp
 from donkey.joining.by_value import CODE, ColumnPair
 from donkey.joining.differences import POSITION, Comparer, Match
 from donkey.joining.frames import compact
+from donkey.joining.partitions import READ_BYTES
 from donkey.types.text import as_text
 
 EXAMPLES = 3
 """Of each kind."""
 CELLS_SHOWN = 6
+IS_NEW = "is new"
 
 
 class NeedsGuessing(DonkeyError):
@@ -126,21 +128,17 @@ class TableComparison(EncodingWriter):
     def _match_again(self) -> Comparer:
         second = self._comparer(may_repeat=True)
         pairs = dict(zip(second.columns, self._pairs, strict=True))
-        with ExitStack() as connections:
+        with ExitStack() as stack:
             equalities = None
-            for match in connections.enter_context(closing(self.first.matches())):
-                new = match.new.filter(match.inserted | match.updated)
-                old = match.old.filter(match.deleted | match.replaced)
-                for side, rows in ((second.new, new), (second.old, old)):
-                    if not rows.height:
-                        continue
-                    if equalities is None:
-                        equalities = self._find_equalities(connections)
-                    columns = (
-                        pair.normalize(_respell(rows[number], equalities.get(pair.source.name)))
-                        for number, pair in pairs.items()
-                    )
-                    side.rows.add(pl.DataFrame([*columns, rows[POSITION]], second.schema))
+            for rows in _differing_rows(stack.enter_context(closing(self.first.matches()))):
+                if equalities is None:
+                    equalities = self._find_equalities(stack)
+                rows = rows.with_columns(
+                    pair.normalize(_respell(rows[n], equalities.get(pair.source.name))).alias(n)
+                    for n, pair in pairs.items()
+                )
+                second.new.rows.add(rows.filter(IS_NEW).drop(IS_NEW))
+                second.old.rows.add(rows.filter(~pl.col(IS_NEW)).drop(IS_NEW))
         self.first.close()
         return second
 
@@ -185,6 +183,23 @@ def _match_columns(source: Schema, target: Schema) -> Iterator[tuple[Column, Col
             yield column, exact[column.name]
         elif len(left.get(folded(column.name), ())) == 1:
             yield column, left.pop(folded(column.name))[0]
+
+
+def _differing_rows(matches: Iterator[Match]) -> Iterator[pl.DataFrame]:
+    """Those of both sides, many at a time: normalizing has a fixed cost for each column."""
+    held, size = [], 0
+    for match in matches:
+        new = match.new.filter(match.inserted | match.updated)
+        old = match.old.filter(match.deleted | match.replaced)
+        for rows, is_new in ((new, True), (old, False)):
+            if rows.height:
+                held.append(compact(rows).with_columns(pl.lit(is_new).alias(IS_NEW)))
+                size += int(rows.estimated_size())
+        if size > READ_BYTES:
+            yield pl.concat(held, rechunk=True)
+            held, size = [], 0
+    if held:
+        yield pl.concat(held, rechunk=True)
 
 
 def _is_declared_text(column: Column) -> bool:

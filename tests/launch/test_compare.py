@@ -318,8 +318,8 @@ def test_a_copy_is_the_same(database, target):
 def test_mysql_is_the_same_as_its_copy_in_postgresql(mysql, pooled):
     make_shop(mysql)
     mysql.execute(
-        "create table odd (big bigint unsigned, kind enum('a'), doc json, raw blob, at timestamp(3),"
-        " clock time, near float, wide decimal(50,2), flags bit(3), born year)",
+        "create table odd (big bigint unsigned, kind enum('a'), doc json, raw blob,"
+        " at timestamp(3), clock time, near float, wide decimal(50,2), flags bit(3), born year)",
         """insert into odd values (18446744073709551615, 'a', '{"b": 1.0, "a": []}', x'00ff',"""
         " '2024-01-31 09:00:00.5', '09:00', 1.1, 1.5, 5, 2024)",
     )

@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from donkey.core import pool
 from donkey.core.batch import Batch
 from donkey.core.schema import Column
 from donkey.joining.by_value import normalize_json
@@ -19,8 +18,8 @@ from donkey.joining.frames import compact, first_repeat, has_repeats, key_twice
 from donkey.joining.partitions import Partitions, SortedRows, by_hash
 from donkey.joining.places import Places
 
-PARTITIONS = 256
-MOST_PARTITION_BYTES = 8 << 20
+PARTITIONS = 128
+MOST_PARTITION_BYTES = 16 << 20
 """A partition that is larger on either side is split again."""
 POSITION = "position"
 """The column that counts a side's rows from 0."""
@@ -127,13 +126,14 @@ class Comparer:
     def matches(self) -> Generator[Match]:
         """Every row is in one of them. A key that comes twice is an error, raised at the end."""
         repeats: dict[Side, list[pl.DataFrame]] = {self.old: [], self.new: []}
-        with closing(pool.mapped(self._match_pair, self.pairs())) as outcomes:
-            for outcome in outcomes:
-                if not isinstance(outcome, Match):
-                    for side, twins in outcome.items():
-                        repeats[side].append(twins)
-                elif not any(repeats.values()):
-                    yield outcome
+        for new, old in self.pairs():
+            sides = {self.new: new, self.old: old}
+            repeating = {side: rows for side, rows in sides.items() if has_repeats(rows[self.keys])}
+            for side, rows in () if self._may_repeat else repeating.items():
+                in_order = rows.sort(POSITION)
+                repeats[side].append(compact(in_order[first_repeat(in_order[self.keys])]))
+            if not any(repeats.values()):
+                yield self._match(new, old, number_copies=bool(repeating))
         for side, found in repeats.items():
             if found:
                 twins = min(found, key=lambda rows: rows[POSITION][1])
@@ -172,17 +172,6 @@ class Comparer:
                 parts.add(piece)
             for number in range(count):
                 yield parts.read(range(number, number + 1))
-
-    def _match_pair(
-        self, pair: tuple[pl.DataFrame, pl.DataFrame]
-    ) -> Match | dict[Side, pl.DataFrame]:
-        """Or, for each side that repeats a key and must not, the first two such rows."""
-        sides = dict(zip((self.new, self.old), pair, strict=True))
-        repeating = {side: rows for side, rows in sides.items() if has_repeats(rows[self.keys])}
-        if self._may_repeat or not repeating:
-            return self._match(*pair, number_copies=bool(repeating))
-        in_order = {side: rows.sort(POSITION) for side, rows in repeating.items()}
-        return {side: compact(r[first_repeat(r[self.keys])]) for side, r in in_order.items()}
 
     def _match(self, new: pl.DataFrame, old: pl.DataFrame, *, number_copies: bool) -> Match:
         # Ordered so, equal rows with one key get the same number on both sides.

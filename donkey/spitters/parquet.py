@@ -31,8 +31,8 @@ class ParquetSpitter(FileOutput):
 
     codec: Literal["snappy", "zstd", "gzip", "lz4", "brotli", "none"] = "snappy"
     """How the pages are compressed."""
-    duration: Literal["text", "arrow"] = "text"
-    """ISO 8601 text; or integers, which only readers that are built on Arrow know as durations."""
+    duration: Literal["arrow", "text"] = "arrow"
+    """Arrow's type, a bare integer to readers that are not built on Arrow; or ISO 8601 text."""
 
     binary = True
     usual_extension = "parquet"

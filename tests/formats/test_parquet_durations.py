@@ -39,11 +39,12 @@ def test_an_interval_as_text_keeps_its_months(save):
     assert read("in.parquet", type__a="string").rows == [("P14M",), ("P1M2DT3S",), ("PT1H",)]
 
 
-def test_a_duration_is_text_to_other_readers_and_comes_back_whole():
+def test_a_duration_is_arrows_or_text_and_comes_back_whole():
     spans = [SPAN, None, timedelta(microseconds=-1)]
     rows = pl.DataFrame({"a": spans, "s": [{"n": 1, "l": spans}, None, {"n": 2, "l": None}]})
-    write("out.parquet", rows)
+    write("out.parquet", rows, duration="text")
     assert pq.read_table("out.parquet")["a"][0].as_py() == "P1DT2H0.005S"
     assert read("out.parquet").frame.equals(rows)
-    write("out.parquet", rows, duration="arrow")
+    write("out.parquet", rows)
+    assert pq.read_table("out.parquet")["a"][0].as_py() == SPAN
     assert pl.read_parquet("out.parquet").equals(rows)

@@ -2,7 +2,7 @@
 
 Its INTERVAL holds months, days and milliseconds, none of them negative, and pyarrow gives it as
 bytes and can't write it. Arrow's own duration is a bare integer to any reader but Arrow's. So
-Donkey reads an INTERVAL as a duration, and writes ISO 8601 text with a note of its unit.
+Donkey reads an INTERVAL as a duration, and can write ISO 8601 text with a note of its unit.
 """
 
 import json

@@ -111,3 +111,13 @@ def stands_over_values(row: Cells, below: Sequence[Cells]) -> bool:
         if len(values) * 2 > len(texts):
             return True
     return False
+
+
+def differs_in_style(text: str, others: Sequence[str]) -> bool:
+    """Whether the others are all in one style, and it is not."""
+    styles = set(map(_style, others))
+    return len(styles) == 1 and _style(text) not in styles
+
+
+def _style(text: str) -> tuple[bool, ...]:
+    return text[0].islower(), text.isupper(), "@" in text, any(map(str.isdigit, text))

@@ -1,7 +1,7 @@
 """A table's header: where it is, whether it is one, what else belongs to it, and its names."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise, zip_longest
 
@@ -33,6 +33,27 @@ class NoHeader(DataError):
 
 
 @dataclass(frozen=True)
+class Repeats:
+    """A header's rows and its title's. Wherever one of them comes again, it is skipped."""
+
+    rows: tuple[tuple[str, ...], ...] = ()
+    any_case: bool = False
+    """In a table of words alone, the names in another letter case may be a row."""
+
+    @classmethod
+    def of(cls, rows: Iterable[Cells], *, any_case: bool) -> "Repeats":
+        return cls(tuple(_bare_texts(row, any_case) for row in rows), any_case)
+
+    def __contains__(self, row: Cells) -> bool:
+        return _bare_texts(row, self.any_case) in self.rows
+
+
+def _bare_texts(row: Cells, any_case: bool) -> tuple[str, ...]:
+    texts = ((cell or "").strip() for cell in row[: extent(row)])
+    return tuple(map(str.lower, texts) if any_case else texts)
+
+
+@dataclass(frozen=True)
 class Header:
     """What stands above a table's rows. The numbers are positions among the file's first rows."""
 
@@ -40,8 +61,7 @@ class Header:
     """The header or, where there is none, the first row."""
     body: int
     """Where the rows start."""
-    repeatable: Sequence[int] = ()
-    """Its rows and its title's. Wherever one of them comes again, it is skipped."""
+    repeats: Repeats = Repeats()
     units: tuple[int, Fault] | None = None
     """The first row, if it may as well belong to the header. It is a bad row."""
 
@@ -76,20 +96,24 @@ def read_header(
         raise _rival_error(source, line_of(at), line_of(found.rival), keys.prefix)
     if not keys.has_header:
         return Header(top, at)
-    used = [n for n in range(at + 1, len(rows)) if filled(rows[n]) and rows[n] != top]
+    used = [n for n in range(at + 1, len(rows)) if filled(rows[n])]
+    alike = Repeats.of([top], any_case=True)
+    any_case = cells.stands_over_values(top, [rows[n] for n in used if rows[n] not in alike])
+    alike = Repeats.of([top], any_case=any_case and keys.repeated_header == "skip")
+    used = [n for n in used if rows[n] not in alike]
     below = [rows[place] for place in used]
-    title = [place for place in range(at) if filled(rows[place])]
-    own = [*title, at] if _is_repeatable(top, below, keys) else []
+    own = [*filter(filled, rows[:at]), top] if _is_repeatable(top, below, keys) else []
     if below and keys.has_subheader:
         names = _join_names(top, below[0]) if keys.subheader == "join" else top
-        own += [used[0]] if own and _is_repeatable(below[0], below[1:], keys) else []
-        return Header(names, used[0] + 1, own)
+        own += [below[0]] if own and _is_repeatable(below[0], below[1:], keys) else []
+        return Header(names, used[0] + 1, Repeats.of(own, any_case=any_case))
     if keys.header is None and not is_sure:
         _check_is_header(top, below, keys, f"{source}, line {line_of(at)}")
+    repeats = Repeats.of(own, any_case=any_case)
     fits = bool(below) and extent(below[0]) <= len(top)
     if fits and not keys.subheader and is_subheader(top, below[0], below[1:]):
-        return Header(top, at + 1, own, (used[0], _units_fault(line_of(used[0]), keys.prefix)))
-    return Header(top, at + 1, own)
+        return Header(top, at + 1, repeats, (used[0], _units_fault(line_of(used[0]), keys.prefix)))
+    return Header(top, at + 1, repeats)
 
 
 def is_subheader(header: Cells, row: Cells, below: Sequence[Cells]) -> bool:
@@ -192,12 +216,24 @@ def may_be_other_header(row: Cells, below: Sequence[Cells], names: Sequence[str]
 
 
 def _reads_as_header(row: Cells, below: Sequence[Cells], names: Sequence[str]) -> bool:
-    """Whether it has one of the job's `names` in its place, common names, or words over values."""
-    if any(folded(cell or "") == folded(name) for cell, name in zip(row, names, strict=False)):
-        return True
-    return not any(map(is_value, filled(row))) and (
-        cells.stands_over_values(row, below) or cells.has_common_names(row, below)
-    )
+    """It takes two signs, since `ID` may be a state and `absent` may stand for a number.
+
+    >>> rows = (["Ada", "absent"], ["who", "score"], ["Name", "Score"])
+    >>> [_reads_as_header(row, [["Bo", "1"]], ["a", "b"]) for row in rows]
+    [False, True, True]
+    """
+    named, over_values, restyled = set(), set(), False
+    has_values = any(map(is_value, filled(row)))
+    for (text, texts), name in zip(cells.columns(row, below), names, strict=False):
+        is_common = text and not has_values and cells.has_common_names([text], [texts])
+        if is_common or folded(text) == folded(name):
+            named.add(text)
+        if not cells.stands_over_values([text], [[under] for under in texts]):
+            restyled |= bool(text) and cells.differs_in_style(text, texts)
+        elif text in named or not has_values:
+            over_values.add(text)
+    signs = len(named) + len(over_values)
+    return signs > 0 and signs + restyled >= min(2, len(filled(row)))
 
 
 def _check_is_header(top: Cells, below: Sequence[Cells], keys: RowKeys, place: str) -> None:

@@ -110,7 +110,7 @@ class _Candidate:
         if cells.holds_data(upper) or TITLE_WORD.search(first):
             return False
         if len(texts) == extent(upper):  # All at the left, as a title's lines are.
-            return bool(others) and len(self.above) == 1 and len(upper) == len(self.row)
+            return bool(others) and len(self.above) == 1
         return bool(others) or first.count(" ") < 2
 
     @cached_property
@@ -194,9 +194,7 @@ class _Candidate:
         if self._is_over_values:
             return True
         return not cells.is_prose(self.row) and any(
-            len(texts) > 1
-            and len(set(map(_style, texts))) == 1
-            and _style(name) != _style(texts[0])
+            len(texts) > 1 and cells.differs_in_style(name, texts)
             for name, texts in cells.named_columns(self.row, self.below)
         )
 
@@ -205,7 +203,3 @@ class _Candidate:
         if not cells.is_prose(row) or cells.is_prose(self.row):
             return False
         return sum(map(cells.is_prose, [*self.above[1:], *self.below])) * 2 <= len(self.below)
-
-
-def _style(text: str) -> tuple[bool, ...]:
-    return text[0].islower(), text.isupper(), "@" in text, any(map(str.isdigit, text))

@@ -196,14 +196,22 @@ def test_a_repeated_header_leaves_a_sheets_numbers_as_numbers():
 
 
 @pytest.mark.parametrize(
-    "again", ['"id","qty"', "\ufeffid,qty", '\ufeff"id","qty"', "id,qty\r", "id, qty"]
+    "again",
+    [
+        *('"id","qty"', "\ufeffid,qty", '\ufeff"id","qty"', "id,qty\r", "id, qty"),
+        *("ID,Qty", '"id",qty', " id ,qty ", "id,qty,,"),
+    ],
 )
 def test_files_that_were_joined_end_to_end(again):
     assert small.read(f"id,qty\n1,5\n{again}\n3,7\n").rows == [["1", "5"], ["3", "7"]]
 
 
 @pytest.mark.parametrize(
-    "text", ["word\nword\nother\n", "0,1,2\n5,6,7\n0,1,2\n", "id,qty\n1,5\nid,qty2\nid,6\n"]
+    "text",
+    [
+        *("word\nword\nother\n", "0,1,2\n5,6,7\n0,1,2\n", "id,qty\n1,5\nid,qty2\nid,6\n"),
+        *("A,B\nx,y\na,b\n", "id,qty\n1,5\n2,6\ni,dqty\n"),
+    ],
 )
 def test_a_row_that_is_like_the_header_by_chance_is_kept(text):
     assert small.read(text).whole == [line.split(",") for line in text.splitlines()]
@@ -272,6 +280,7 @@ def test_which_last_rows_are_rows(last, is_row):
         "Rank,Town,,,Score\n,,Code,Region,\n",
         "Rank,Town,Code,Region,Score\n,,,-,-\n",
         "Place,,,Result,\nRank,Town,Code,Region,Score\n",
+        "Place,Result\nRank,Town,Code,Region,Score\n",
         ",Place,,,\nRank,Town,Code,Region,Score\n",
         "Report\n\n,Place,,Result\nRank,Town,Code,Region,Score\n",
     ],
@@ -307,6 +316,10 @@ def test_a_delimiter_that_ends_most_rows_is_padding_in_any_order(at, odd):
         ([("1", "Ada"), ("2", "Bo")], {"skip_lines": 0, "columns": "id,name"}),
         ([("2023", "Ada"), ("5", "Bo")], {"columns": "n,name"}),
         ([("Ada", "Leeds"), ("Bo", "York")], {"columns": "name,city"}),
+        ([("Ada", "absent"), ("Bo", "1")], {"columns": "name,score"}),
+        ([("ID", "Ada"), ("NY", "Bo")], {"columns": "id,name"}),
+        ([("ID", "5"), ("NY", "6")], {"columns": "id,n"}),
+        ([("Post code", "Leeds"), ("Street", "York")], {"columns": "what,town"}),
     ],
 )
 @pytest.mark.parametrize("table", ["csv", "xlsx"], indirect=True)
@@ -320,3 +333,11 @@ def test_only_a_line_that_reads_as_a_header_is_dropped_unasked(table, rows, keys
 def test_a_title_that_comes_again_with_its_header_is_skipped(table):
     got = table([("Stock report", ""), ("", ""), NAMES, *ROWS] * 2)
     assert got.rows == ROWS * 2
+
+
+def test_a_header_over_numbers_is_skipped_in_any_letter_case(table):
+    assert table([NAMES, *ROWS, tuple(map(str.upper, NAMES)), *ROWS]).rows == ROWS * 2
+
+
+def test_so_it_is_in_any_script():
+    assert len(small.read("Имя,Балл\nАда,1\nИМЯ,БАЛЛ\nИмя,Балл\nЛев,2\n").rows) == 2

@@ -41,8 +41,7 @@ class Layout:
     """How many empty cells end each row, as when a delimiter ends each line."""
     text_in_quotes: tuple[str, ...] = ()
     """The spellings of null that are text when quoted."""
-    header_texts: tuple[bytes, ...] = ()
-    """The records that repeat the header."""
+    repeats: header.Repeats = field(default_factory=header.Repeats)
     header_line: int = field(default=1, compare=False)
     """The line of the header or, where there is none, of the first row."""
     titled: bool = field(default=False, compare=False)
@@ -147,30 +146,16 @@ def _layout(head: bytes, start: int, reading: _Reading, keys: CsvKeys, source: s
         records = split_records(head[size : size + HEAD_BYTES], reading.dialect, last=False)
         lengths = Counter(records.widths[~records.empty].tolist()) or lengths
     width, padding = _width_and_padding(heading.cells, body, lengths, keys)
-    repeatable = (rows[place] for place in heading.repeatable)
     return Layout(
         keys.dialect(reading.dialect.delimiter, spaced=_is_spaced(head, reading)),
         tuple(header.name_columns(heading.cells[:width], keys, source)),
         padding,
-        header_texts=tuple(t for r in repeatable for t in _spellings(head, r, reading.dialect)),
+        repeats=heading.repeats,
         header_line=line_of(at),
         titled=any(map(extent, cells[:at])),
         units=units,
         size=size,
     )
-
-
-def _spellings(head: bytes, row: _Row, dialect: Dialect) -> list[bytes]:
-    """As it stands, bare, spaced and in quotes; each also with the mark that opens a file."""
-    texts, quote = [cell or "" for cell in row.cells], dialect.quote
-    spellings = {head[row.start : row.end].rstrip(b"\r\n").decode()}
-    if not any(mark and mark in "".join(texts) for mark in (dialect.delimiter, quote, "\n", "\r")):
-        names = [text.strip() for text in texts]
-        for cells in (texts, names, names[: extent(names)]):
-            spellings.add(dialect.delimiter.join(cells))
-            spellings.add(f"{dialect.delimiter} ".join(cells))
-            spellings.add(dialect.delimiter.join(quote + cell + quote for cell in cells))
-    return [(mark + text).encode() for text in sorted(spellings) for mark in ("", "\ufeff")]
 
 
 def _read(

@@ -1,8 +1,8 @@
 """From a block of proved records to a batch of rows."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import islice
 from typing import ClassVar
 
@@ -16,11 +16,12 @@ from donkey.core.schema import cell, unnamed
 from donkey.formats.csv.bits import Offsets
 from donkey.formats.csv.dialect import CsvKeys, Dialect, overflow_fault, quote_fault, width_fault
 from donkey.formats.csv.grammar import Kind, grammar_of
-from donkey.formats.csv.layout import Layout
+from donkey.formats.csv.layout import LONGEST_GAP, Layout
 from donkey.formats.csv.scanning import CR, LF, Records, lines_before, split_records
 from donkey.sniffing.cells import SAMPLE_ROWS, is_value
 
 Flags = NDArray[np.bool_]
+BYTE_ORDER_MARK = "\ufeff"
 
 
 @dataclass(frozen=True)
@@ -41,19 +42,52 @@ class Block:
     layout: Layout
     parts: Sequence[Part]
 
-    def find_records(self, texts: Sequence[bytes]) -> Flags:
-        """Which records are spelt as one of these. Each byte leaves fewer to compare."""
-        data, starts = np.frombuffer(self.text, np.uint8), self.records.starts
-        first_bytes, found = data[starts], np.zeros(len(starts), np.bool_)
+    def find_repeated_headers(self) -> Flags:
+        repeats, grammar = self.layout.repeats, grammar_of(self.layout.dialect)
+        found = np.zeros(len(self.records.starts), np.bool_)
+
+        @cache
+        def is_repeat(text: str) -> bool:
+            cells = grammar.cells(text.removeprefix(BYTE_ORDER_MARK).encode() + b"\n")
+            return [(cell or b"").decode() for cell in cells] in repeats
+
+        texts = [mark + "".join(row) for row in repeats.rows for mark in ("", BYTE_ORDER_MARK)]
+        for places in self._find_similar(texts):
+            similar = self.origin().texts(pl.Series(self.records.starts[places]))
+            found[places] = list(map(is_repeat, similar))
+        return found
+
+    def _find_similar(self, texts: Sequence[str]) -> Iterator[Offsets]:
+        """The records that may spell each text. Each byte leaves fewer to compare."""
+        data = np.frombuffer(self.text, np.uint8)
+        classes = _byte_classes(self.layout.dialect, any_case=self.layout.repeats.any_case)
+
+        def next_classes(at: Offsets) -> NDArray[np.uint8]:
+            """Moves `at` past the bytes of no class."""
+            seen = classes.take(data.take(at, mode="clip"))
+            behind = np.flatnonzero(seen == 0)
+            for _ in range(LONGEST_GAP):
+                if not behind.size:
+                    break
+                at[behind] += 1
+                seen[behind] = classes.take(data.take(at[behind], mode="clip"))
+                behind = behind[seen[behind] == 0]
+            return seen
+
+        starts = self.records.starts.copy()
+        firsts = next_classes(starts)
         for text in texts:
-            left = np.flatnonzero(first_bytes == text[0])
-            for offset in range(1, len(text)):
+            first, *rest = filter(None, classes.take(list(f"{text}\n".encode())))
+            left = np.flatnonzero(firsts == first)
+            at = starts[left]
+            for wanted in rest:
                 if not left.size:
                     break
-                left = left[data.take(starts[left] + offset, mode="clip") == text[offset]]
+                at += 1
+                same = next_classes(at) == wanted
+                left, at = left[same], at[same]
             if left.size:
-                found[left] |= np.isin(data.take(starts[left] + len(text), mode="clip"), (CR, LF))
-        return found
+                yield left
 
     @cached_property
     def borders(self) -> Offsets:
@@ -122,7 +156,7 @@ class Parser:
 
     def parse(self, block: Block) -> Batch:
         records = block.records
-        repeats = block.find_records(block.layout.header_texts)
+        repeats = block.find_repeated_headers()
         fitting = self._fitting(records) & ~repeats
         blank = records.empty if self._keys.empty_rows == "keep" else np.zeros_like(fitting)
         rows = self._rows(records, fitting, blank)
@@ -195,6 +229,17 @@ class Parser:
                 )
             ]
             batch.record(ids, found)
+
+
+@cache
+def _byte_classes(dialect: Dialect, *, any_case: bool) -> NDArray[np.uint8]:
+    """The same for bytes that may stand for each other, and 0 for those that only part cells."""
+    classes = np.frombuffer(bytes(range(256)).lower(), np.uint8).copy()
+    classes[CR] = LF
+    if any_case:
+        classes[0x80:] = 0x80
+    classes[list(f" \t{dialect.delimiter}{dialect.quote}{dialect.escape}".encode())] = 0
+    return classes
 
 
 def find_text_in_quotes(

@@ -75,6 +75,7 @@ class FixedFile:
         self._names, self._wanted = names, wanted
         self._header_lines: list[str] = []
         """Those that are skipped wherever they come again."""
+        self._any_case = False
 
     def batches(self, note: Callable[[str], None]) -> Iterator[Callable[[], Batch]]:
         text = self._text
@@ -128,8 +129,10 @@ class FixedFile:
                 rows, HeaderRow(at), keys, text.source, first_line.__add__, is_sure=True
             )
             body, doubt = max(top.body, at + 1 + len(rules)), top.units
-            if top.repeatable:
-                self._header_lines = [lines[n].rstrip() for n in (*top.repeatable, *rules)]
+            if top.repeats.rows:
+                self._any_case = top.repeats.any_case
+                again = [n for n in range(body) if rows[n] in top.repeats]
+                self._header_lines = [lines[n].rstrip() for n in (*again, *rules)]
         body = doubt[0] + 1 if doubt else body
         if body:
             text.take(found[body - 1].end(), first_line + body - text.line)
@@ -177,7 +180,8 @@ class FixedFile:
         texts = lines.str.strip_chars_end(" \t\x1a")
         skipped = texts == "" if self._keys.empty_rows == "skip" else texts.is_null()
         for repeat in self._header_lines:
-            skipped |= (texts == repeat) | (texts == FORM_FEED + repeat)
+            flags = "(?i)" if self._any_case else ""
+            skipped |= texts.str.contains(f"{flags}^{FORM_FEED}?{pl.escape_regex(repeat)}$")
         batch = batch.reject(self._too_long(texts, skipped))
         if skipped.any():
             batch = batch.filter(~skipped.gather(batch.ids))

@@ -14,7 +14,7 @@ from donkey.core.errors import DataError
 from donkey.formats.xlsx.cells import cell_text, piece_of
 from donkey.formats.xlsx.package import letters
 from donkey.formats.xlsx.workbook import NO_VALUE, Row, Sheet, Unreadable
-from donkey.sniffing.cells import SAMPLE_ROWS, Cells, extent, filled
+from donkey.sniffing.cells import SAMPLE_ROWS, Cells, extent, filled, is_value
 from donkey.sniffing.footer import (
     MOST_FOOTER_LINES,
     FilledRow,
@@ -23,6 +23,7 @@ from donkey.sniffing.footer import (
     hold_back_footer,
 )
 from donkey.sniffing.header import (
+    Repeats,
     locate_header,
     name_columns,
     read_header,
@@ -49,7 +50,7 @@ class Table:
         self.footer: dict[int, tuple[Cells, Fault]] = {}
         """A total and notes, by the numbers of their rows. They are not among the pieces."""
         self._margin = 0
-        self._header_rows: list[Row] = []
+        self._header_rows = Repeats()
         self._sheet, self._keys, self._nulls = sheet, keys, nulls
 
     @property
@@ -104,7 +105,7 @@ class Table:
         if heading.units:
             at, fault = heading.units
             self.faults[at - heading.body] = fault
-        self._header_rows = [_unpadded(head[at]) for at in heading.repeatable]
+        self._header_rows = heading.repeats
         self.first_row = top + heading.body
         return heading.cells, texts[heading.body :], chain(head[heading.body :], rows)
 
@@ -146,10 +147,14 @@ class Table:
 
     def _blank_repeats(self, chunk: list[Row]) -> None:
         """The header's words must not turn a column of numbers into text."""
-        for header in self._header_rows:
-            last, name = len(header) - 1, header[-1]
-            for at in [at for at, row in enumerate(chunk) if len(row) > last and row[last] == name]:
-                if _unpadded(chunk[at]) == header:
+        for header in self._header_rows.rows:
+            # One cell, a word if it has any, rules out nearly all rows.
+            place = min(range(len(header)), key=lambda n: (not header[n], is_value(header[n])))
+            name, is_number = header[place].lower(), is_value(header[place])
+            for at, row in enumerate(chunk):
+                cell = row[place] if len(row) > place else None
+                is_named = cell.strip().lower() == name if type(cell) is str else is_number
+                if is_named and list(map(cell_text, row)) in self._header_rows:
                     chunk[at] = []
                     self.repeats.append(self.height + at)
 
@@ -194,10 +199,6 @@ def _filled(piece: pl.Series) -> int:
 
 def _is_empty(row: Row) -> bool:
     return all(cell is None or (type(cell) is str and not cell.strip()) for cell in row)
-
-
-def _unpadded(row: Row) -> Row:
-    return row[: extent(list(map(cell_text, row)))]
 
 
 def _indent(row: Cells) -> int:

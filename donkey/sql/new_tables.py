@@ -206,22 +206,11 @@ class MysqlNewTables(NewTables):
         if not transaction.dry_run:
             execute(f"select get_lock('{self._run}', 0)")
             second.connection.resets.append(f"do release_lock('{self._run}')")
-        known = execute("select collation_name from information_schema.collations")
-        self._collations = {name for (name,) in known}
         self._is_mariadb = "MariaDB" in execute("select version()")[0][0]
         self._after_commit: list[str] = []
 
     def adapt(self, column: ColumnDefinition) -> ColumnDefinition | None:
-        """MariaDB and MySQL each lack some of the other's types and collations."""
-        if column.declared in ONLY_IN_MARIADB and not self._is_mariadb:
-            return None
-        if column.collation is None or column.collation in self._collations:
-            return column
-        is_loose = column.collation.endswith("_ci")
-        exact = "utf8mb4_nopad_bin" if self._is_mariadb else "utf8mb4_0900_bin"
-        nearest = "utf8mb4_unicode_520_ci" if is_loose else exact
-        self.translator.note(f"the collation {column.collation} became {nearest}")
-        return replace(column, collation=nearest)
+        return None if column.declared in ONLY_IN_MARIADB and not self._is_mariadb else column
 
     def _arrange(self, new: NewTable) -> None:
         new.filled, new.later = self._hide(new.table), replace(new.later, primary_key=())

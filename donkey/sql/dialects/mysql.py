@@ -12,10 +12,9 @@ from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Index, Tabl
 # A backslash depends on the SQL mode; the client drops the CR of a CRLF and refuses NUL.
 CHANGED_ON_THE_WAY = r"[\x00\x1a\r\\]"
 EXACT_TEXT = "character set utf8mb4 collate utf8mb4_bin"
+FOR_EACH_SERVER = "character set utf8mb4 /*!80017 collate {mysql} */ /*M! collate {mariadb} */"
 # A text key must tell `a` from `A` and from `a `, and each server names that collation its way.
-EXACT_KEY = (
-    "character set utf8mb4 /*!80017 collate utf8mb4_0900_bin */ /*M! collate utf8mb4_nopad_bin */"
-)
+EXACT_KEY = FOR_EACH_SERVER.format(mysql="utf8mb4_0900_bin", mariadb="utf8mb4_nopad_bin")
 
 # InnoDB refuses a table whose longest row might not fit in half a page, though real rows do.
 MOST_STRICT_COLUMNS = 196
@@ -135,6 +134,9 @@ class Mysql(Dialect):
 
     def column_definition(self, column: ColumnDefinition) -> str:
         """MariaDB takes no `not null` after a formula, and may add one to a timestamp unasked."""
+        if column.collation:
+            declared = f"{column.declared} {_collate(column.collation)}"
+            column = replace(column, declared=declared, collation=None)
         if column.generated:
             return super().column_definition(replace(column, nullable=True))
         says_null = column.nullable and column.declared.startswith("timestamp")
@@ -258,6 +260,18 @@ class Mysql(Dialect):
 
     def _schema(self, table: Table) -> str:
         return self.string(table.schema) if table.schema else "database()"
+
+
+def _collate(name: str) -> str:
+    """A collation that only one of the two servers has is replaced by a near one in the other."""
+    is_loose = name.endswith("_ci")
+    if "_0900_" in name:
+        near = "utf8mb4_unicode_520_ci" if is_loose else "utf8mb4_nopad_bin"
+        return FOR_EACH_SERVER.format(mysql=name, mariadb=near)
+    if re.match(r"utf8mb4_.*(nopad|1400)", name):
+        near = "utf8mb4_0900_ai_ci" if is_loose else "utf8mb4_0900_bin"
+        return FOR_EACH_SERVER.format(mysql=near, mariadb=name)
+    return f"collate {name}"
 
 
 def _unless(condition: str, complaint: str) -> str:

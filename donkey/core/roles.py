@@ -129,6 +129,11 @@ class Spitter(Protocol):
         """Whether its file states one type for each column. If so, `numeric` columns get one."""
         return False
 
+    @property
+    def child_lists(self) -> Sequence[str]:
+        """The columns of lists whose fields it must know. Those of JSON text are surveyed first."""
+        return ()
+
     def stand_in(self) -> "Spitter":
         """For a preview: a Spitter of a file that shows what this one would do."""
         return self

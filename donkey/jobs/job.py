@@ -23,7 +23,7 @@ from donkey.files.durable import withdraw
 from donkey.files.services import OutputFiles
 from donkey.jobs.link import log
 from donkey.jobs.number_types import NumberTypes
-from donkey.jobs.outputs import Encoded, Outputs, View, view_for
+from donkey.jobs.outputs import Encoded, Outputs, View, survey_lists, view_for
 from donkey.jobs.signals import Stop, let_ctrl_c_interrupt_reads
 from donkey.rejects import Rejects
 from donkey.spitters.split import open_writer
@@ -87,6 +87,7 @@ class Job:
             )
 
     def _views(self, stream: Stream) -> list[View]:
+        survey_lists(stream, self.spitters, self.cleanup)
         numbers = []
         declares_types = any(spitter.declares_types for spitter in self.spitters)
         if declares_types and any(column.spells_numbers for column in stream.schema):

@@ -10,7 +10,9 @@ from donkey.core.null_fields import add_null_fields
 from donkey.core.origin import Renumbered
 from donkey.core.roles import EncodingWriter, Names, Spitter, Writer
 from donkey.core.schema import Column, Schema
+from donkey.core.services import Cleanup
 from donkey.core.sizing import bytes_in
+from donkey.core.stream import Stream
 from donkey.types import Conversion, convert_batch
 
 
@@ -22,6 +24,13 @@ class View:
     conversions: Sequence[Conversion] = ()
     has_null_fields: bool = False
     """Whether the Spitter asked for fields that the rows lack."""
+
+
+def survey_lists(stream: Stream, spitters: Sequence[Spitter], cleanup: Cleanup) -> None:
+    if names := [name for spitter in spitters for name in spitter.child_lists]:
+        from donkey.formats.json.lists import ListSurvey
+
+        stream.through(ListSurvey(names, cleanup))
 
 
 def view_for(spitter: Spitter, schema: Schema, numbers: Sequence[Column] = ()) -> View:

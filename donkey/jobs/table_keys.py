@@ -63,7 +63,8 @@ def output_prefixes(keys: Keys) -> tuple[str, ...]:
 def replaces_unasked(keys: Keys, prefix: str) -> bool:
     """Whether the output replaces rows, and its keys don't say what to do if none come."""
     mode = Config(keys).get(f"{prefix}.mode", str, "")
-    return mode.lower() == "replace" and f"{prefix}.allow_empty" not in keys
+    is_told = f"{prefix}.allow_empty" in keys or f"{prefix}.slice" in keys
+    return mode.lower() == "replace" and not is_told
 
 
 def keys_by_table(

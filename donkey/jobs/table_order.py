@@ -13,7 +13,7 @@ from donkey.sql.dialects import Table
 from donkey.sql.names import split_name
 from donkey.sql.service import Databases
 from donkey.sql.structure.model import Structure, TableStructure, parents_first
-from donkey.sql.table_set import PlannedLoad, TableSet
+from donkey.sql.table_set import PlannedLoad, TableSet, child_job
 
 
 def order_tables(
@@ -28,9 +28,13 @@ def order_tables(
                     find_database(table.keys, spitter.prefix),
                     spitter.split_table(),
                 )
-                target = Table(name, (), schema=schema)
+                target = Table(name, (), schema=schema, slice=spitter.slice)
                 load = PlannedLoad(table.name, target, spitter.mode, spitter.prefix)
-                loads[database.address(spitter.prefix) if database else None].append(load)
+                planned = loads[database.address(spitter.prefix) if database else None]
+                planned.append(load)
+                for column in spitter.children:
+                    child = replace(target, name=spitter.child_table(column))
+                    planned.append(replace(load, name=child_job(table.name, column), table=child))
     if not loads:
         return list(tables)
     table_set.structures = sources = _reflect_sources(tables, databases)
@@ -39,7 +43,7 @@ def order_tables(
         if address:
             parents |= databases.transaction(address).plan(planned)
     by_name = {table.name: table for table in tables}
-    return [by_name[name] for name in parents_first(parents)]
+    return [by_name[name] for name in parents_first(parents) if name in by_name]
 
 
 def _reflect_sources(tables: Sequence[TableJob], databases: Databases) -> Structure:

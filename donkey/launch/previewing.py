@@ -17,6 +17,7 @@ from donkey.core.roles import Spitter
 from donkey.core.schema import Schema
 from donkey.core.stream import slurp
 from donkey.jobs.job import Job
+from donkey.jobs.outputs import survey_lists
 from donkey.jobs.table_plan import plan_job, plan_tables
 from donkey.launch.assembly import Assembly
 from donkey.launch.specification import Specification
@@ -97,6 +98,7 @@ def _previewed(job: Job, wanted: int) -> Preview:
         for gargler in job.garglers:
             stream.through(gargler)
             preview.stages.append((gargler.prefix, stream.schema))
+        survey_lists(stream, job.spitters, job.cleanup)
         batches = _first(stream, wanted)
         preview.outputs = [
             shown for s in job.spitters for shown in _rehearsed(s, stream.schema, batches)

@@ -3,20 +3,25 @@
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import polars as pl
+
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
-from donkey.core.roles import EncodingWriter
-from donkey.core.schema import Schema
+from donkey.core.roles import EncodingWriter, Writer
+from donkey.core.schema import Schema, values_in
 from donkey.files.names import extension
 from donkey.files.staging import DirectFile, writing
-from donkey.formats.pieces import Refusals
+from donkey.formats.pieces import Refusals, join_pieces
 from donkey.spitters.base import FileOutput
+from donkey.spitters.children import Child, plan_children
+from donkey.spitters.parent_script import ParentScriptWriter
+from donkey.spitters.slices import SliceValues
 from donkey.spitters.table_keys import Load, TableKeys
 from donkey.sql.dialects import DialectName, dialect_named
 from donkey.sql.literals import Literals
-from donkey.sql.scripts.files import Script, SetScript
+from donkey.sql.scripts.files import Script, SetScript, SpooledScript
 from donkey.sql.scripts.layout import Section
-from donkey.sql.scripts.rows import Grouper, RowTexts
+from donkey.sql.scripts.rows import Grouper, RowTexts, render_condition
 
 OTHER_FORMATS = ("csv", "tsv", "json", "jsonl", "xml", "xlsx", "avro", "parquet")
 DATABASE_FILES = ("db", "sqlite", "sqlite3")
@@ -49,7 +54,7 @@ class ScriptSpitter(TableKeys, FileOutput):
         self.statements("before", dialect_named(self.dialect))
         self.statements("after", dialect_named(self.dialect))
 
-    def open(self, schema: Schema) -> "ScriptWriter":
+    def open(self, schema: Schema) -> Writer:
         dialect, load = dialect_named(self.dialect), self.load(schema)
         source = self.table_set.structures.get(self.table_set.current or "")
         if source and source.dialect == dialect.name and not self.create:
@@ -58,16 +63,37 @@ class ScriptSpitter(TableKeys, FileOutput):
         dialect.check_names(load.table)
         if load.sometimes_absent:
             self._refuse_erasure(load.sometimes_absent[0])
+        children = plan_children(self, schema, load)
+        for child in (child for child in children if child.may_be_absent):
+            self._refuse_erasure(child.lists.name)
         is_shared = bool(self.table_set.names and self.filename)
         if is_shared:
             script = self.output_files.open_shared(self.path, self._start_script)
         else:
             script = self._start_script(self.stage())
-        return ScriptWriter(self, load, script, owns_script=not is_shared)
+        if not children:
+            return ScriptWriter(self, load, script, owns_script=not is_shared)
+        early = children if load.change else ()
+        clearers = [self._open_child(child, script, only_deletes=True) for child in early]
+        parent = ScriptWriter(self, load, script, owns_script=not is_shared)
+        writers = [(child, self._open_child(child, script)) for child in children]
+        return ParentScriptWriter(load, parent, writers, clearers)
+
+    def _open_child(
+        self, child: Child, script: Script, *, only_deletes: bool = False
+    ) -> "ScriptWriter":
+        keys = self.for_child(child.table, child.lists.name, child.keys)
+        load = keys.load(child.schema_under())
+        script.layout.dialect.check_names(load.table)
+        if self.mode in ("upsert", "changes"):
+            keys = replace(keys, mode="changes", create=self.create and not only_deletes)
+        return ScriptWriter(keys, load, script, owns_script=False)
 
     def _start_script(self, file: DirectFile) -> Script:
         given = file, Path(self.path.name), dialect_named(self.dialect), self.report.note
-        return SetScript(*given, self.table_set) if self.table_set.names else Script(*given)
+        if self.table_set.names:
+            return SetScript(*given, self.table_set)
+        return SpooledScript(*given) if self.slice or self.children else Script(*given)
 
     def _refuse_erasure(self, column: str) -> None:
         raise self.erasure_error(column)
@@ -99,10 +125,10 @@ class ScriptWriter(EncodingWriter):
         self, keys: ScriptSpitter, load: Load, script: Script, *, owns_script: bool
     ) -> None:
         self._keys, self._load, self._script, self._owns_script = keys, load, script, owns_script
-        self._dialect = dialect = script.layout.dialect
+        self.dialect = dialect = script.layout.dialect
         table = replace(load.table, columns=()) if load.is_unknown else load.table
         around = keys.statements("before", dialect), keys.statements("after", dialect)
-        self._section = section = Section(table, keys.mode, *around)
+        self.section = section = Section(table, keys.mode, *around)
         creates = keys.create and not load.is_unknown
         name = keys.table_set.current or ""
         script.add(name, section, load.columns if creates else None)
@@ -116,6 +142,7 @@ class ScriptWriter(EncodingWriter):
         self._texts = RowTexts(table, load.columns, statement, load.change, keyed)
         self._grouper = Grouper(statement, dialect)
         self._rows = 0
+        self._slices = SliceValues(f"{keys.prefix}.slice")
 
     def encode(self, batch: Batch) -> Batch:
         keys, load = self._keys, self._load
@@ -124,20 +151,27 @@ class ScriptWriter(EncodingWriter):
             batch = load.with_whole_keys(batch)
         for name in self._counters:
             if isinstance(highest := batch.rows[name].max(), int):
-                self._section.highest_ids.append((name, highest))
-        literals = Literals(self._dialect, Refusals(), keys.prefix)
+                self.section.highest_ids.append((name, highest))
+        literals = Literals(self.dialect, Refusals(), keys.prefix)
         texts = self._texts.render(batch.rows, literals)
+        if sliced := [Schema(load.columns).require(name) for name in load.table.slice]:
+            each = (render_condition(c, values_in(batch.rows, c.name), literals) for c in sliced)
+            conditions = {str(at): join_pieces(own, len(batch)) for at, own in enumerate(each)}
+            texts = texts.with_columns(slice=pl.DataFrame(conditions).to_struct())
         return batch.with_rows(texts).reject(literals.refusals.faults)
 
     def put(self, encoded: Batch) -> None:
         self._rows += len(encoded)
+        if self._load.table.slice:
+            self._slices.add(encoded.rows["slice"].struct.unnest())
         with writing(self._script.file.name):
-            self._script.write_rows(self._grouper.add(encoded.rows))
+            self._script.write_rows(self.section, self._grouper.add(encoded.rows))
 
     def prepare(self) -> None:
         self._keys.check_not_emptied(self._rows)
+        self.section.slices = self._slices.collect().rows()
         with writing(self._script.file.name):
-            self._script.write_rows(self._grouper.rest())
+            self._script.write_rows(self.section, self._grouper.rest())
         if self._owns_script:
             self._script.prepare()
 

@@ -31,7 +31,7 @@ Values = tuple[str | None, ...]
 MOST_PARTS = 10_000
 MOST_OPEN_FILES = 128
 # Each write has a cost that the few rows of one value in one batch would not repay.
-WAITING_BYTES = 48 << 20
+WAITING_BYTES = 128 << 20
 LONGEST_VALUE_BYTES = 200
 
 

@@ -2,14 +2,19 @@
 
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
+from typing import Literal
 
 from donkey.core.errors import ColumnError, ConfigError, did_you_mean
 from donkey.core.report import Report
-from donkey.core.roles import Spitter
+from donkey.core.roles import Spitter, Writer
 from donkey.core.schema import FIELDS_UNKNOWN, Schema, is_within, match_name
 from donkey.core.services import injected
 from donkey.files.services import OutputFiles
 from donkey.rejects import Rejects
+from donkey.spitters.children import Child, plan_children
+from donkey.spitters.new_columns import settle_new_columns
+from donkey.spitters.parent_writer import ParentWriter
+from donkey.spitters.slices import SliceWriter
 from donkey.spitters.table_keys import Load, TableKeys
 from donkey.spitters.table_writer import TableWriter
 from donkey.sql.address import Db
@@ -17,6 +22,7 @@ from donkey.sql.catalog import Catalog
 from donkey.sql.dialects import Table
 from donkey.sql.new_tables import NewTable
 from donkey.sql.stored import StoredColumn, StoredTable
+from donkey.sql.structure.reflection import reflect_structure
 from donkey.sql.structure.translation import define_plain_table
 from donkey.sql.transaction import Transaction
 
@@ -27,6 +33,8 @@ class TableSpitter(TableKeys, Spitter):
 
     db: Db
     """The database."""
+    new_columns: Literal["error", "add", "ignore"] = "error"
+    """What to do with a column of the rows that the table lacks."""
     output_files: OutputFiles = injected(OutputFiles)
     rejects: Rejects = injected(Rejects)
     report: Report = injected(Report)
@@ -59,7 +67,35 @@ class TableSpitter(TableKeys, Spitter):
             filename=Path("-"), dialect=dialect, output_files=self.output_files, **keys
         )
 
-    def open(self, schema: Schema) -> "TableWriter":
+    def open(self, schema: Schema) -> Writer:
+        writer = self._open_table(schema)
+        if self.children:
+            children = plan_children(self, schema, writer.load)
+            return ParentWriter(self, writer, [(c, self._open_child(c, writer)) for c in children])
+        return SliceWriter(self, writer, writer.load.table.slice) if self.slice else writer
+
+    def _open_child(self, child: Child, parent: TableWriter) -> TableWriter:
+        spitter = self.for_child(child.table, child.lists.name, child.keys)
+        connection, table, columns = parent.connection, parent.table, None
+        with connection.translate_errors(f"{self.prefix}.children"):
+            is_missing = not connection.catalog.find(*spitter.split_table())
+            if is_missing and not parent.is_new and parent.transaction.live:
+                self._require_unique(parent)
+                if parent.loader.copies_structure:
+                    found = reflect_structure(connection, table.schema).get(table.name)
+                    columns = found.columns if found else None
+        name = parent.load.table.name if parent.is_new else table.name
+        child = replace(child, key=replace(child.key, parent=name, parent_columns=table.keys))
+        return spitter._open_table(child.schema_under(columns))
+
+    def _require_unique(self, parent: TableWriter) -> None:
+        if not parent.stored.is_unique(keys := parent.table.keys):
+            raise ConfigError(
+                f"{self.prefix}.keys: {self.table} has no unique key on {', '.join(keys)}",
+                f"{self.prefix}.children needs one: add a primary key or a unique index.",
+            )
+
+    def _open_table(self, schema: Schema) -> TableWriter:
         transaction = self.databases.transaction(self.db.address(self.prefix))
         connection = transaction.connection
         with connection.translate_errors(f"{self.prefix}.table"):
@@ -79,6 +115,7 @@ class TableSpitter(TableKeys, Spitter):
                 load = load.without(
                     [c for c in load.table.columns if match_name(c, stored.computed)]
                 )
+            load, stored = settle_new_columns(self, transaction, load, stored)
             table = self._match_columns(load.table, stored)
             if found and (name := self.table_set.current):
                 transaction.placed.append((name, table, load.columns))
@@ -134,12 +171,7 @@ class TableSpitter(TableKeys, Spitter):
                     f"the table {self.table} computes its column {name}, which takes no values",
                     "Drop it, with a columns step.",
                 )
-            if (found := match_name(name, stored.columns)) is None:
-                raise ColumnError(
-                    f"the table {self.table} has no column {name}",
-                    did_you_mean(name, stored.columns),
-                    "Rename or drop it, with a columns step.",
-                )
+            found = match_name(name, stored.columns) or name
             if twins := [other for other, taken in theirs.items() if taken == found]:
                 raise ColumnError(f"both {twins[0]} and {name} fit the table's column {found}")
             theirs[name] = found
@@ -149,8 +181,13 @@ class TableSpitter(TableKeys, Spitter):
                 f"{self.prefix}.keys: {self.table} has no unique key on {', '.join(keys)}",
                 f"{self.prefix}.mode={self.mode} needs one: add a primary key or a unique index.",
             )
-        updated = [theirs[name] for name in wanted.updated]
-        return replace(stored.table, columns=list(theirs.values()), keys=keys, updated=updated)
+        return replace(
+            stored.table,
+            columns=list(theirs.values()),
+            keys=keys,
+            updated=[theirs[name] for name in wanted.updated],
+            slice=[theirs[name] for name in wanted.slice],
+        )
 
 
 def _require_unknown_fields(schema: Schema, catalog: Catalog, wanted: Table) -> None:

@@ -2,23 +2,33 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Literal, Self
 
 import polars as pl
 
 from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError, ConfigError, DataError
 from donkey.core.fields import Prefix, Sql
-from donkey.core.schema import CHANGE, RESPELT_KEYS, SOMETIMES_ABSENT, Column, Schema, values_in
+from donkey.core.schema import (
+    CHANGE,
+    RESPELT_KEYS,
+    SOMETIMES_ABSENT,
+    Column,
+    Schema,
+    match_name,
+    values_in,
+)
 from donkey.core.services import injected
 from donkey.sql.dialects import Dialect, Table
 from donkey.sql.names import split_name
 from donkey.sql.service import Databases
 from donkey.sql.statements import checked_statements
 from donkey.sql.structure.model import match_columns
-from donkey.sql.table_set import TableSet
+from donkey.sql.table_set import TableSet, child_job
 from donkey.templates.tokens import refuse_tokens
 
+PARENT = "parent"
+"""The key in `Schema.notes` of what the rows of a child table refer to."""
 CHANGES = ("insert", "update", "delete")
 
 
@@ -70,6 +80,10 @@ class TableKeys:
     """The columns that identify a row, and the key of a new table. Default: the primary key."""
     update: tuple[str, ...] | None = None
     """The columns that an upsert or an update changes. Default: all but the keys; empty: none."""
+    slice: tuple[str, ...] = ()
+    """With `replace`, delete only the rows whose values in these columns came in."""
+    children: tuple[str, ...] = ()
+    """Columns of lists, each of which goes to a table `TABLE_COLUMN` that refers to this one."""
     allow_empty: bool = False
     """Let `replace` empty the table when no rows come."""
     create: bool | None = None
@@ -89,6 +103,38 @@ class TableKeys:
             refuse_tokens(text, f"{key}.{option}")
         if self.update is not None and not by_key:
             raise ConfigError(f"{key}.update needs {key}.mode=upsert or changes")
+        if self.slice and self.mode != "replace":
+            raise ConfigError(f"{key}.slice needs {key}.mode=replace")
+        if self.slice and self.children:
+            raise ConfigError(
+                f"{key}.slice can't go with {key}.children", f"Use {key}.mode=upsert instead."
+            )
+        listed = self.children if self.update is None else self.update
+        if kept := [name for name in self.children if not match_name(name, listed)]:
+            raise ConfigError(f"{key}.update must list {kept[0]}: children are always replaced")
+
+    @property
+    def child_lists(self) -> Sequence[str]:
+        return self.children
+
+    def child_table(self, column: str) -> str:
+        return f"{self.split_table()[1]}_{column}"
+
+    def for_child(self, table: str, column: str, keys: tuple[str, ...]) -> Self:
+        """The same Spitter, for the table of one list. It only inserts."""
+        current = self.table_set.current and child_job(self.table_set.current, column)
+        return replace(
+            self,
+            table=table,
+            mode="replace" if self.mode == "replace" else "append",
+            keys=keys,
+            update=None,
+            children=(),
+            allow_empty=True,
+            before=None,
+            after=None,
+            table_set=replace(self.table_set, current=current),
+        )
 
     def split_table(self) -> tuple[str | None, str]:
         """The schema, if one is given, and the table's own name."""
@@ -98,19 +144,24 @@ class TableKeys:
         """Check the keys against the rows that will come. `target_key` finds the primary key."""
         stated = self.keys or self._default_keys(schema, target_key)
         if schema.is_unknown:
-            schema = schema.with_columns(map(schema.require, (*stated, *(self.update or ()))))
+            schema = schema.with_columns(
+                map(schema.require, (*stated, *self.slice, *(self.update or ())))
+            )
         change = self._change_column(schema) if self.mode == "changes" else None
-        written = Schema(column for column in schema if column.name != change)
+        lists = self._named(schema, self.children, "children")
+        written = Schema(column for column in schema if column.name not in (change, *lists))
         if not (written.names or schema.is_unknown):
             raise DataError(f"there are no columns to write to {self.table}")
         keys = self._named(written, stated, "keys")
-        updated = (
-            written.names if self.update is None else self._named(written, self.update, "update")
-        )
+        listed = tuple(name for name in self.update or () if not match_name(name, self.children))
+        updated = written.names if self.update is None else self._named(written, listed, "update")
         respelt = schema.notes.get(RESPELT_KEYS, ()) if change and self.update is None else ()
         updated = [column for column in updated if column not in keys or column in respelt]
         owner, name = self.split_table()
-        table = Table(name, written.names, keys, updated, owner)
+        table = Table(
+            name, written.names, keys, updated, owner, self._named(written, self.slice, "slice")
+        )
+        table = replace(table, parent=schema.notes.get(PARENT))
         optional = schema.notes.get(SOMETIMES_ABSENT, ())
         may_erase = self.mode == "upsert" and self.update is None
         absent = [column for column in updated if may_erase and column in optional]
@@ -119,7 +170,7 @@ class TableKeys:
     def _default_keys(
         self, schema: Schema, target_key: Callable[[], Sequence[str]]
     ) -> tuple[str, ...]:
-        if self.mode not in ("upsert", "changes"):
+        if self.mode not in ("upsert", "changes") and not self.children:
             return ()
         if keys := target_key():
             return tuple(keys)
@@ -127,8 +178,9 @@ class TableKeys:
         matched = match_columns(source_key, schema.columns)
         if source_key and len(matched) == len(source_key):
             return tuple(matched[name].name for name in source_key)
+        asking = "children" if self.children else f"mode={self.mode}"
         raise ConfigError(
-            f"{self.prefix}.keys is missing: {self.prefix}.mode={self.mode} needs it",
+            f"{self.prefix}.keys is missing: {self.prefix}.{asking} needs it",
             "There is no primary key to go by. List the columns that identify a row.",
         )
 
@@ -145,7 +197,7 @@ class TableKeys:
 
     def check_not_emptied(self, rows: int) -> None:
         """Call it after the last row."""
-        if self.mode == "replace" and not rows and not self.allow_empty:
+        if self.mode == "replace" and not (rows or self.slice or self.allow_empty):
             raise DataError(
                 f"no rows came, so replacing would empty {self.table}",
                 f"If that is meant, set {self.prefix}.allow_empty=true",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -41,12 +41,12 @@ class TableWriter(DatabaseWriter):
         if new and transaction.new_tables:
             transaction = transaction.new_tables.transaction
         super().__init__(transaction, spitter.rejects, spitter.target)
-        self._spitter, self._load, self.stored, self.table = spitter, load, stored, table
+        self._spitter, self.load, self.stored, self.table = spitter, load, stored, table
         self._conversions = [
             ColumnConversion(column, stored.columns[name], transaction.loader.sendable)
             for column, name in zip(load.columns, table.columns, strict=True)
         ]
-        self._count, self._after = 0, after
+        self.count, self._after = 0, after
         self._names = dict(zip(table.columns, load.table.columns, strict=True))
         """The rows' name for each of the table's columns."""
         updated = table.updated if spitter.mode in ("upsert", "changes") else ()
@@ -56,9 +56,13 @@ class TableWriter(DatabaseWriter):
         self.is_upsert = spitter.mode == "upsert"
         self._destination, self._may_wait, self._is_prepared = self.table, not load.change, False
         self.rejected_late: list[BadRow] = []
-        has_table = not load.is_unknown or self.connection.catalog.find(table.schema, table.name)
-        is_cleared = new or transaction.foreign_keys.identify(table) in transaction.cleared
-        if spitter.mode == "replace" and has_table and not is_cleared:
+        found = not load.is_unknown or self.connection.catalog.find(table.schema, table.name)
+        self.has_table = bool(found)
+        self.is_new = new is not None
+        is_cleared = (
+            new or table.slice or transaction.foreign_keys.identify(table) in transaction.cleared
+        )
+        if spitter.mode == "replace" and self.has_table and not is_cleared:
             transaction.clearings.append(partial(transaction.clear, [table], spitter.prefix))
         self._sent = self._watch_late_keys() if transaction.live and not load.is_unknown else None
 
@@ -77,7 +81,14 @@ class TableWriter(DatabaseWriter):
         return sent
 
     def encode(self, batch: Batch) -> Batch:
-        load = self._load
+        batch = self.convert(batch)
+        if not batch or self.load.change:
+            return batch
+        return batch.with_rows(pack_ahead(batch.rows, self.loader.pack))
+
+    def convert(self, batch: Batch, kept_columns: Sequence[str] = ()) -> Batch:
+        """The columns that are written, in the form in which they are sent; then the others."""
+        load = self.load
         batch = load.with_whole_keys(load.with_known_changes(batch))
         rows = batch.rows
         if load.change:
@@ -91,10 +102,8 @@ class TableWriter(DatabaseWriter):
             values, found = convert(rows.get_column(convert.source.name))
             columns.append(values)
             faults = found | faults
-        batch = batch.with_rows(pl.DataFrame([*columns, *changes])).reject(faults)
-        if not batch or load.change:
-            return batch
-        return batch.with_rows(pack_ahead(batch.rows, self.loader.pack))
+        columns += [rows[name] for name in (load.change, *kept_columns) if name]
+        return batch.with_rows(pl.DataFrame(columns)).reject(faults)
 
     def put(self, encoded: Batch) -> None:
         bad = len(encoded.ledger.bad)
@@ -102,7 +111,7 @@ class TableWriter(DatabaseWriter):
         if self.transaction.live:
             with self.connection.translate_errors():
                 self._put(encoded)
-        self._count += len(encoded) - (len(encoded.ledger.bad) - bad)
+        self.count += len(encoded) - (len(encoded.ledger.bad) - bad)
 
     def _put(self, batch: Batch) -> None:
         waiting = self.transaction.waiting
@@ -123,7 +132,7 @@ class TableWriter(DatabaseWriter):
         # The servers name the key, and SQLite does not.
         if rows.height > 1 or self.connection.dialect.name != "sqlite":
             return None
-        row = rows.select(map(cell, self._load.table.columns))
+        row = rows.select(map(cell, self.load.table.columns))
         found = find_orphans(
             self.loader, self.stored, self.table, row, self.transaction.foreign_keys.of(self.table)
         )
@@ -140,7 +149,7 @@ class TableWriter(DatabaseWriter):
 
     def check(self, rows: pl.DataFrame) -> Fault | None:
         for name, ours in self._names.items():
-            if ours in self._load.sometimes_absent and self._would_erase(rows, name):
+            if ours in self.load.sometimes_absent and self._would_erase(rows, name):
                 raise self._spitter.erasure_error(ours)
             if reason := self._find_change(rows[ours], name):
                 return Fault(reason, ours)
@@ -153,7 +162,7 @@ class TableWriter(DatabaseWriter):
         stored = self.stored.columns[name]
         if not stored.round_trip or values.dtype not in (pl.String, pl.Decimal):
             return None
-        source = self._load.columns[self.table.columns.index(name)]
+        source = self.load.columns[self.table.columns.index(name)]
         texts = values.cast(pl.String).alias("v")
         for sent, changed in stored.round_trip.find_changes(self.connection, texts):
             if not (source.dtype.is_numeric() and is_same_number(sent, changed)):
@@ -164,7 +173,7 @@ class TableWriter(DatabaseWriter):
 
     def _would_erase(self, rows: pl.DataFrame, name: str) -> bool:
         """Whether a null would replace a value: of the table, or of an earlier one of the rows."""
-        values, keys = cell(self._names[name]), map(cell, self._load.table.keys)
+        values, keys = cell(self._names[name]), map(cell, self.load.table.keys)
         erases = values.is_null() & values.shift().over(list(keys)).is_not_null()
         nulls = rows.filter(values.is_null())
         return rows.select(erases.any()).item() or self._has_match(nulls, name, "t.{0} is not null")
@@ -176,18 +185,18 @@ class TableWriter(DatabaseWriter):
         return bool(rows.height) and self.loader.has_match(self.stored, table, rows, condition)
 
     def send(self, rows: pl.DataFrame) -> None:
-        stored, table, change = self.stored, self._destination, self._load.change
+        stored, table, change = self.stored, self._destination, self.load.change
         if self._spitter.mode in ("append", "replace"):
             taken = self.loader.insert(stored, table, rows)
         elif change:
-            written = rows.select(map(cell, self._load.table.columns))
+            written = rows.select(map(cell, self.load.table.columns))
             taken = self.loader.apply(stored, table, written, rows[change] == "delete")
         else:
             taken = self.loader.apply(stored, table, rows, pl.repeat(False, len(rows), eager=True))
         self.dropped += max(rows.height - taken, 0)
 
     def prepare(self) -> None:
-        self._spitter.check_not_emptied(self._count)
+        self._spitter.check_not_emptied(self.count)
         super().prepare()
         waiting = self._main.waiting
         waiting.to_come.pop(self._spitter.table_set.current or "", None)
@@ -203,7 +212,7 @@ class TableWriter(DatabaseWriter):
     def finish(self) -> None:
         with self.connection.translate_errors():
             self._note_dropped_rows()
-            if not (self._load.is_unknown or self.transaction.dry_run):
+            if not (self.load.is_unknown or self.transaction.dry_run):
                 for column in self.loader.advance_sequences(self.table):
                     self._spitter.report.note(
                         f"this user may not move the sequence of {self._spitter.table}.{column},"

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from donkey.core.schema import folded
 from donkey.core.services import Service
 from donkey.sql.dialects import Table
 from donkey.sql.structure.model import Structure
@@ -25,3 +26,8 @@ class TableSet(Service):
     """The one whose Job is running."""
     structures: Structure = field(default_factory=dict)
     """Those of the source's tables, where it is a database and the target is SQL."""
+
+
+def child_job(name: str, column: str) -> str:
+    """What a child table goes by among the tables, though its parent's Job fills it."""
+    return f"{name}\0{folded(column)}"

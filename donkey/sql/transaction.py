@@ -53,6 +53,7 @@ class Transaction:
         self.dry_run = commit.dry_run
         self._ended = False
         self.is_unused = True
+        self.has_started = False
         self.live = True
         """Whether rows and statements are sent."""
         commit.cleanup.callback(self.abort)
@@ -77,7 +78,8 @@ class Transaction:
         for table in missing:
             self.loader.dialect.check_names(table)
         self.waiting.to_come = {load.name: keys.identify(load.table) for load in loads}
-        if emptied := [existing[load.name] for load in replaced if load.name in existing]:
+        whole = [load.name for load in replaced if not load.table.slice]
+        if emptied := [existing[name] for name in whole if name in existing]:
             self.cleared = set(map(keys.identify, emptied))
             self.clearings.append(partial(self.clear, emptied, replaced[0].prefix))
         names = {identity: name for name, identity in self.waiting.to_come.items()}
@@ -177,7 +179,7 @@ class Transaction:
     def start(self) -> None:
         """Before the first row, once every Spitter is open. A later table is emptied first."""
         waiting = [*self._openings, *reversed(self.clearings)]
-        self._openings, self.clearings = [], []
+        self._openings, self.clearings, self.has_started = [], [], True
         for step in waiting:
             step()
 
@@ -256,13 +258,15 @@ class DatabaseWriter(EncodingWriter):
     """Sends each batch inside a savepoint, and halves one that is refused to find its bad rows."""
 
     def __init__(
-        self, transaction: Transaction, rejects: Rejects, target: str, key: str = ""
+        self, transaction: Transaction, rejects: Rejects, target: str | None, key: str = ""
     ) -> None:
-        self.transaction, self._rejects, self.target = transaction, rejects, target
+        """`target` is None for one that sends through other Writers, which name theirs."""
+        self.transaction, self.rejects = transaction, rejects
         self.connection: Connection = transaction.connection
         self.loader = transaction.loader
         self._key = key
-        transaction.add_target(target)
+        if target:
+            transaction.add_target(target)
 
     @abstractmethod
     def send(self, rows: pl.DataFrame) -> None:
@@ -293,7 +297,7 @@ class DatabaseWriter(EncodingWriter):
 
     def find_refused_rows(self, rows: pl.DataFrame) -> dict[int, Fault]:
         faults: dict[int, Fault] = {}
-        tolerated = self._rejects.tolerated
+        tolerated = self.rejects.tolerated
         waiting = [(0, rows.height)]
         while waiting and len(faults) <= tolerated:
             start, length = waiting.pop()

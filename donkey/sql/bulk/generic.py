@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 import sqlalchemy as sa
 
+from donkey.core.errors import ConfigError
 from donkey.core.schema import cell
 from donkey.sql.bulk.loader import Loader
 from donkey.sql.databases.generic import DTYPES, column_of, python_type
@@ -48,6 +49,25 @@ class GenericLoader(Loader):
         )
         return self.connection.catalog.add(table)
 
+    def add_columns(
+        self, table: Table, new: TableStructure, *, has_rows: bool
+    ) -> dict[str, StoredColumn]:
+        raise ConfigError(
+            f"adding a column to {table.name} might not be undone in this database",
+            f"Add {', '.join(new.columns)} yourself.",
+        )
+
+    def find_slices(self, stored: StoredTable, table: Table, values: pl.DataFrame) -> list[int]:
+        count = sa.select(sa.func.count()).select_from(target := _clause(table))
+        queries = (count.where(*_same_values(target, row)) for row in values.iter_rows())
+        return [at for at, query in enumerate(queries) if self.connection.sqlalchemy.scalar(query)]
+
+    def clear_slices(self, stored: StoredTable, table: Table, values: pl.DataFrame) -> None:
+        self.refuse_cascades(table)
+        target = _clause(table)
+        for row in values.iter_rows():
+            self.connection.sqlalchemy.execute(target.delete().where(*_same_values(target, row)))
+
     def sendable(self, values: pl.Series) -> pl.Series:
         plain = values.dtype.is_numeric() or values.dtype in (*DTYPES.values(), pl.Datetime)
         return values if plain else as_text(values)
@@ -69,6 +89,12 @@ class GenericLoader(Loader):
             else:
                 self.upsert(stored, table, row)
         return rows.height
+
+    def group_equal_keys(
+        self, stored: StoredTable, table: Table, keys: pl.DataFrame, has_deletes: bool
+    ) -> pl.Series | None:
+        """With no temporary tables to ask, keys are equal if they are spelt alike."""
+        return keys.to_struct().rank("dense")
 
     def has_match(
         self, stored: StoredTable, table: Table, rows: pl.DataFrame, condition: str
@@ -100,6 +126,11 @@ class GenericLoader(Loader):
 
 def _clause(table: Table) -> sa.TableClause:
     return sa.table(table.name, *map(sa.column, table.columns), schema=table.schema)
+
+
+def _same_values(target: sa.TableClause, row: Sequence[object]) -> list[sa.ColumnElement[bool]]:
+    pairs = zip(target.columns, row, strict=True)
+    return [own.is_(None) if value is None else own == _untyped(value) for own, value in pairs]
 
 
 def _untyped(value: object) -> sa.BindParameter[Any]:

@@ -70,7 +70,7 @@ class Loader(ABC):
         return False
 
     def drop_new_tables(self) -> None:  # noqa: B027
-        """After a rollback: remove the tables that `create` made, where that did not."""
+        """After a rollback: remove the tables and columns that were made, where that did not."""
 
     # Tables.
 
@@ -95,6 +95,15 @@ class Loader(ABC):
     def create(self, table: Table, structure: TableStructure) -> None:
         self.execute_all(self.dialect.create_statements(table, structure))
         self.connection.catalog.add(table)
+
+    def add_columns(
+        self, table: Table, new: TableStructure, *, has_rows: bool
+    ) -> dict[str, StoredColumn]:
+        """Returns the `column_limits`. `has_rows`: the transaction holds work, so must not end."""
+        definitions = map(self.dialect.column_definition, new.columns.values())
+        self.execute_all(self.dialect.add(table, definition) for definition in definitions)
+        self.connection.catalog.forget()
+        return self.column_limits(table)
 
     def refuse_creation(self, table: Table) -> None:  # noqa: B027
         """Fail if making a table would commit the caller's transaction."""
@@ -139,7 +148,7 @@ class Loader(ABC):
         keys = rows.select(cell(names[key]) for key in table.keys)
         if has_deletes := deletes.any():
             self.delete(stored, table, keys.filter(deletes))
-        groups = self._group_equal_keys(stored, table, keys, has_deletes)
+        groups = self.group_equal_keys(stored, table, keys, has_deletes)
         if groups is not None:
             marks = pl.DataFrame({"group": groups, "delete": deletes}).with_row_index("at")
             # A delete undoes what came before it. Then the first row adds, and the last updates.
@@ -155,7 +164,7 @@ class Loader(ABC):
             rows = rows.filter(~deletes)
         return given - (rows.height and rows.height - self.upsert(stored, table, rows))
 
-    def _group_equal_keys(
+    def group_equal_keys(
         self, stored: StoredTable, table: Table, keys: pl.DataFrame, has_deletes: bool
     ) -> pl.Series | None:
         """A number for each row, the same where the table takes the keys for one.
@@ -265,7 +274,8 @@ class Loader(ABC):
             Table(child, key["constrained_columns"][:1], schema=schema)
             for (schema, child), its_keys in keys.items()
             for key in its_keys
-            if (is_view or key["referred_table"] == table.name != child)
+            if (is_view or key["referred_table"] == table.name)
+            and (table.slice or child != table.name)
             and key.get("options", {}).get("ondelete") not in (None, "RESTRICT", "NO ACTION")
         ]
 
@@ -284,11 +294,36 @@ class Loader(ABC):
             if self.connection.execute(count)[0][0]:
                 raise ConfigError(f"replacing the rows of {table.name} {harm} {child.name}")
 
-    def clear(self, table: Table) -> None:
-        """Empty the table and no other. A second replace waits until our transaction ends."""
+    def lock(self, table: Table) -> None:
+        """Have a second replace wait until our transaction ends, where `clear` alone does not."""
         self.execute_all(self.dialect.lock(table))
+
+    def clear(self, table: Table, where: str = "") -> None:
+        """Empty the table and no other or, with a condition, delete the rows that meet it."""
+        self.lock(table)
         self.refuse_cascades(table)
-        self.execute_all(self.dialect.clear(table))
+        self.execute_all(self.dialect.clear(table, where))
+
+    def find_slices(self, stored: StoredTable, table: Table, values: pl.DataFrame) -> list[int]:
+        """The positions of the values that rows have. A column is all null, or has no null."""
+        names, nulls = self._sort_out_nulls(table, values)
+        same = " and ".join([*(f"t.{name} = c.{name}" for name in names), *nulls])
+        exists = f"exists (select 1 from {self.dialect.qualified(table)} t where {same})"
+        return self.find_rows(stored, table, values, exists)
+
+    def clear_slices(self, stored: StoredTable, table: Table, values: pl.DataFrame) -> None:
+        """Delete the rows that have these values, which are as for `find_slices`."""
+        names, conditions = self._sort_out_nulls(table, values)
+        with self.staged(stored, table, values) as stage:
+            if listed := ", ".join(names):
+                conditions.append(f"({listed}) in (select {listed} from {stage})")
+            self.clear(table, " and ".join(conditions))
+
+    def _sort_out_nulls(self, table: Table, values: pl.DataFrame) -> tuple[list[str], list[str]]:
+        """The quoted names of the columns that have values, and a condition for each other."""
+        pairs = list(zip(map(self.dialect.quoted, table.columns), values, strict=True))
+        nulls = [f"{name} is null" for name, own in pairs if own.has_nulls()]
+        return [name for name, own in pairs if not own.has_nulls()], nulls
 
     def count_undeleted(self, table: Table) -> int:
         """The rows that are left after `clear`, in a database where a trigger can keep some."""

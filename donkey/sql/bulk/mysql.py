@@ -10,7 +10,7 @@ import polars as pl
 import sqlalchemy as sa
 
 from donkey.core.errors import ConfigError, DonkeyError
-from donkey.sql.bulk.loader import Call, Loader, TablesWithKeys, packed_form
+from donkey.sql.bulk.loader import POSITION, Call, Loader, TablesWithKeys, packed_form
 from donkey.sql.bulk.mysql_columns import stored_column
 from donkey.sql.catalog import UNFINISHED
 from donkey.sql.connection import driver_error
@@ -71,6 +71,7 @@ PROCEDURE = """
 select routine_definition from information_schema.routines
 where routine_schema = :schema and routine_name = :name and routine_type = 'PROCEDURE'"""
 ROW_TOO_LARGE = 1118
+ALTER_WAIT_SECONDS = 10
 NO_PARENT = (1216, 1452)
 
 # What a statement calls or writes to, in its code, where a quoted name is a run of `_`.
@@ -92,6 +93,8 @@ class MysqlLoader(Loader):
     def __init__(self, connection: Mysql) -> None:
         super().__init__(connection)
         self._made: list[Table] = []
+        self._added: list[Table] = []
+        """Each with the columns that it has gained."""
         self._loads_data = connection.has_bulk_flags
         connection.set_session({"sql_safe_updates": "0"})
 
@@ -101,8 +104,10 @@ class MysqlLoader(Loader):
             self.execute_all(["rollback", DIALECT.begin_replace[0]])
 
     def _ask(self, sql: str, table: Table) -> Sequence[Sequence[Any]]:
-        schema = table.schema or self.connection.engine.dialect.default_schema_name
-        return self.connection.execute(sql, schema=schema, name=table.name)
+        return self.connection.execute(sql, schema=self._schema_of(table), name=table.name)
+
+    def _schema_of(self, table: Table) -> str | None:
+        return table.schema or self.connection.engine.dialect.default_schema_name
 
     def reflect(self, table: Table) -> StoredTable:
         """SQLAlchemy reads `show create table`, which a user who may only insert can be denied."""
@@ -161,6 +166,50 @@ class MysqlLoader(Loader):
         self.connection.catalog.add(table)
         self._made.append(table)
 
+    def add_columns(
+        self, table: Table, new: TableStructure, *, has_rows: bool
+    ) -> dict[str, StoredColumn]:
+        """The statement commits, so where that would do harm it takes another connection."""
+        if self.connection.is_nested:
+            raise ConfigError(
+                f"adding a column to {table.name} would commit your transaction",
+                "Add it first, or give Donkey the Engine in place of the connection.",
+            )
+        definitions = map(self.dialect.column_definition, new.columns.values())
+        alter = self.dialect.add(table, f"({', '.join(definitions)})")
+        if has_rows:
+            with self._altering() as other:
+                other.exec_driver_sql(alter, execution_options={"no_parameters": True})
+                self._added.append(table)
+                # Our own snapshot of the catalog is older.
+                names = {"schema": self._schema_of(table), "name": table.name}
+                return {
+                    row[0]: stored_column(*row) for row in other.execute(sa.text(COLUMNS), names)
+                }
+        self.connection.execute(alter)
+        self._added.append(table)
+        return self.column_limits(table)
+
+    @contextmanager
+    def _altering(self) -> Iterator[sa.Connection]:
+        """Another connection. It does not wait long, since ours may be what holds the table."""
+        if self.connection.address.has_one_connection:
+            raise ConfigError("adding a column now takes a second connection", "Add it first.")
+        with self.connection.engine.connect() as other:
+            other.detach()
+            other.exec_driver_sql(f"set lock_wait_timeout = {ALTER_WAIT_SECONDS}")
+            yield other
+
+    def _drop_new_columns(self) -> None:
+        for table in self._added:
+            name, columns = self.dialect.qualified(table), map(self.dialect.quoted, table.columns)
+            with suppress(ConfigError, *self.connection.errors), self._altering() as other:
+                run = other.execution_options(no_parameters=True).exec_driver_sql
+                for column in columns:
+                    # Values that someone else has put there since are theirs to keep.
+                    if not run(f"select 1 from {name} where {column} is not null limit 1").all():
+                        run(f"alter table {name} drop {column}")
+
     def create_stage(self, stage: str, query: str) -> None:
         """Some servers require a primary key. It also keeps the rows in their order."""
         key = "(donkey_row bigint auto_increment primary key)"
@@ -178,7 +227,8 @@ class MysqlLoader(Loader):
 
     def drop_new_tables(self) -> None:
         """On another connection, since ours may be lost."""
-        for table in self._made:
+        self._drop_new_columns()
+        for table in reversed(self._made):
             name = self.dialect.qualified(table)
             with suppress(*self.connection.errors), self.connection.engine.connect() as other:
                 run = other.execution_options(no_parameters=True).exec_driver_sql
@@ -301,15 +351,15 @@ class MysqlLoader(Loader):
         joined = f"{stage} as s straight_join {self.dialect.qualified(table)} as t"
         return f"update {joined} on {self.same_keys(table)} set {changes}"
 
-    def clear(self, table: Table) -> None:
+    def clear(self, table: Table, where: str = "") -> None:
         """MySQL checks row by row, so rows that refer to each other can't be deleted together."""
         # The dialect's statements change this, and may fail before they have changed it back.
         self.connection.set_session({"foreign_key_checks": "@@foreign_key_checks"})
         try:
-            super().clear(table)
+            super().clear(table, where)
         except sa.exc.IntegrityError:
             own = [name for (name,) in self._ask(SELF_REFERRING, table)]
-            if not own:
+            if where or not own:
                 raise
             nulls = ", ".join(f"{name} = null" for name in map(self.dialect.quoted, own))
             try:
@@ -317,6 +367,15 @@ class MysqlLoader(Loader):
             except sa.exc.IntegrityError:
                 self.clear_together([(table, ())])
             super().clear(table)
+
+    def find_slices(self, stored: StoredTable, table: Table, values: pl.DataFrame) -> list[int]:
+        """Only a read that locks sees what another run has committed, and waits for the rest."""
+        names, nulls = self._sort_out_nulls(table, values)
+        same = [*(f"t.{name} = c.{name}" for name in names), *(f"t.{null}" for null in nulls)]
+        with self._numbered(stored, table, values) as stage:
+            joined = f"{stage} c join {self.dialect.qualified(table)} t on {' and '.join(same)}"
+            found = self.connection.execute(f"select distinct {POSITION} from {joined} for update")
+        return sorted(at for (at,) in found)
 
     def delete_from(self, table: Table, stage: str) -> str:
         joined = f"{stage} as s straight_join {self.dialect.qualified(table)} as t"

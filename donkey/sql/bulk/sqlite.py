@@ -75,7 +75,9 @@ class SqliteLoader(Loader):
     def _collation(self, table: Table, key: str) -> str:
         """An index may have another than its column, and a temporary copy has none."""
         indexes = self._collations.get((table.schema, table.name), [])
-        return next((index[key] for index in indexes if index.keys() == set(table.keys)), "binary")
+        # A child is found by its parent's key, which is only part of its own.
+        fitting = (index for index in indexes if index.keys() >= set(table.keys))
+        return min(fitting, key=len, default={key: "binary"})[key]
 
     def comparable(self, table: Table, key: str) -> str:
         quoted = self.dialect.quoted

@@ -1,7 +1,7 @@
 """Standard SQL. Each dialect states only where it differs."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -17,6 +17,15 @@ MAY_CASCADE = "replace cannot see all the tables that may refer to this one"
 
 
 @dataclass(frozen=True)
+class Parent:
+    """What a child table refers to."""
+
+    key: ForeignKey
+    columns: Mapping[str, ColumnDefinition]
+    """For each of the child's columns in the key, the parent's own, if that is known."""
+
+
+@dataclass(frozen=True)
 class Table:
     """A table and the columns that are written to it. No name is quoted yet."""
 
@@ -26,6 +35,9 @@ class Table:
     updated: Sequence[str] = ()
     """The columns that an upsert or an update changes."""
     schema: str | None = None
+    slice: Sequence[str] = ()
+    """The columns by which a replace picks the rows to delete. None: it deletes them all."""
+    parent: Parent | None = None
 
     def without(self, names: Sequence[str]) -> "Table":
         columns, updated = (
@@ -388,9 +400,16 @@ class Dialect:
         """Statements that make a second replace wait, where `clear` alone does not."""
         return []
 
-    def clear(self, table: Table) -> list[str]:
-        """Statements that empty this table and no other, once `guards` have passed."""
-        return [self.delete(table)]
+    def clear(self, table: Table, where: str = "") -> list[str]:
+        """Statements that empty this table and no other, once `guards` have passed.
+
+        With a condition, only the rows that meet it go.
+        """
+        return [self.delete(table) + (where and f" where {where}")]
+
+    def clear_slices(self, table: Table, slices: Sequence[Sequence[str]]) -> list[str]:
+        """Each of `slices` has a condition, such as `= 1`, for each column of `table.slice`."""
+        return self.clear(table, any_slice(list(map(self.quoted, table.slice)), slices))
 
     def clear_together(self, tables: Sequence[Table]) -> list[str]:
         """As `clear`, for tables that may refer to each other. Parents come first in the list."""
@@ -422,6 +441,11 @@ class Dialect:
     def _where(self, table: Table, conditions: Sequence[str]) -> str:
         pairs = zip(map(self.quoted, table.keys), conditions, strict=True)
         return " where " + " and ".join(f"{key} {condition}" for key, condition in pairs)
+
+
+def any_slice(names: Sequence[str], slices: Iterable[Sequence[str]]) -> str:
+    each = (" and ".join(map(" ".join, zip(names, own, strict=True))) for own in slices)
+    return "(" + "\n  or ".join(each) + ")"
 
 
 def parent_of(table: Table, key: ForeignKey) -> Table:

@@ -95,16 +95,17 @@ class Mssql(Dialect):
     def create_table(self, table: Table, structure: TableStructure) -> str:
         return if_block(f"{self.object_id(table)} is null", super().create_table(table, structure))
 
-    def clear(self, table: Table) -> list[str]:
-        return [f"{self.delete(table)} with (tablockx)"]
+    def clear(self, table: Table, where: str = "") -> list[str]:
+        return [f"{self.delete(table)} with (tablockx)" + (where and f" where {where}")]
 
     def guards(self, table: Table, mode: str, together: Sequence[Table] = ()) -> list[str]:
         if mode != "replace":
             return []
         this = self.object_id(table)
+        others = "" if table.slice else " and parent_object_id <> referenced_object_id"
         cascades = (
             f"exists (select 1 from sys.foreign_keys where referenced_object_id = {this}\n"
-            "  and parent_object_id <> referenced_object_id and delete_referential_action <> 0"
+            f" {others} and delete_referential_action <> 0"
             f"{self.other_than('object_name(parent_object_id)', together)})"
         )
         hidden = (

@@ -167,7 +167,7 @@ class Mysql(Dialect):
             return [create]
         return ["set innodb_strict_mode = off", create, "set innodb_strict_mode = default"]
 
-    def clear(self, table: Table) -> list[str]:
+    def clear(self, table: Table, where: str = "") -> list[str]:
         """A schema that the user can't see may hold a child table.
 
         For such a user, a delete that is undone shows that no row restricts it. The real one then
@@ -176,10 +176,10 @@ class Mysql(Dialect):
         return [
             f"set @donkey_checks = @@foreign_key_checks, @donkey_sees_all = {SEES_ALL_SCHEMAS}",
             "savepoint donkey_clear",
-            f"{self.delete(table)} where not @donkey_sees_all",
+            f"{self.delete(table)} where not @donkey_sees_all" + (where and f" and {where}"),
             "rollback to savepoint donkey_clear",
             "set foreign_key_checks = @donkey_checks and @donkey_sees_all",
-            self.delete(table),
+            *super().clear(table, where),
             "set foreign_key_checks = @donkey_checks",
             "set @donkey_checks = null, @donkey_sees_all = null",
         ]
@@ -225,13 +225,14 @@ class Mysql(Dialect):
 
         MariaDB hides a key's rule from some users who see the key.
         """
+        others = "" if table.slice else f" and not ({self._is(table, 'k.')})"
         return (
             "select k.table_schema, k.table_name, k.column_name\n"
             f"  from information_schema.key_column_usage as k\n"
             f"  join ({self.base_tables(table)}) as b\n"
             "  on k.referenced_table_schema = b.table_schema"
             " and k.referenced_table_name = b.table_name\n"
-            f"  where k.ordinal_position = 1 and not ({self._is(table, 'k.')})\n"
+            f"  where k.ordinal_position = 1{others}\n"
             "  and not exists (select 1 from information_schema.referential_constraints as r\n"
             "    where r.constraint_schema = k.constraint_schema and r.table_name = k.table_name\n"
             "    and r.constraint_name = k.constraint_name"

@@ -142,7 +142,11 @@ class Oracle(Dialect):
             "  on p.owner = c.r_owner and p.constraint_name = c.r_constraint_name\n"
             f"where p.owner = {owner} and p.table_name = {name}\n"
             "  and c.status = 'ENABLED' and c.delete_rule <> 'NO ACTION'\n"
-            "  and not (c.owner = p.owner and c.table_name = p.table_name)"
+            + (
+                ""
+                if table.slice
+                else "  and not (c.owner = p.owner and c.table_name = p.table_name)"
+            )
             + self.other_than("c.table_name", together),
             # A table of another schema can refer to this one only with a grant.
             f"select to_number('{MAY_CASCADE}') from dual where not exists (\n"

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.sql.dialects.base import Alias, Dialect, Table
+from donkey.sql.dialects.base import Alias, Dialect, Table, any_slice
 from donkey.sql.structure.model import TableStructure
 
 SYSTEM_COLUMNS = ("cmax", "cmin", "ctid", "tableoid", "xmax", "xmin")
@@ -20,6 +20,9 @@ end"""
 # It lets others read. It also keeps them from adding a row that refers to one of ours.
 LOCK = "if kind <> 'f' then execute format('lock table %s in exclusive mode', own); end if"
 DELETE = "execute format('delete from %s', own)"
+OWN_NAME = """,
+    coalesce((select attname::text from pg_attribute where attrelid = target
+      and lower(attname) = lower({0}) order by attname = {0} desc limit 1), {0})"""
 # Foreign keys are checked at the end of a statement.
 DELETE_TOGETHER = """\
 begin
@@ -46,7 +49,7 @@ begin
       or not has_column_privilege(conrelid, attnum, 'select') as hidden
     from pg_constraint join reached on id = confrelid
     join pg_attribute on attrelid = conrelid and attnum = conkey[1]
-    where confdeltype in ('c', 'n', 'd'){spared} and (row_security_active(conrelid)
+    where confdeltype in ('c', 'n', 'd'){spared} and ({own_rows_stay}row_security_active(conrelid)
       or conrelid not in (select target union select relid from pg_partition_tree(target)))
     union all
     select inhrelid::regclass, 'tableoid', false from pg_inherits join reached on id = inhparent
@@ -166,12 +169,22 @@ class Postgresql(Dialect):
     def lock(self, table: Table) -> list[str]:
         return [self._block(ON_OWN_ROWS, table, statement=LOCK)]
 
-    def clear(self, table: Table) -> list[str]:
-        return [self._block(ON_OWN_ROWS, table, statement=DELETE)]
+    def clear(self, table: Table, where: str = "") -> list[str]:
+        condition = where and f" || {self.string(f' where {where}')}"
+        return [self._block(ON_OWN_ROWS, table, statement=DELETE + condition)]
+
+    def clear_slices(self, table: Table, slices: Sequence[Sequence[str]]) -> list[str]:
+        """The table may spell its columns in another letter case."""
+        marks = [f"%{at}$I" for at, _ in enumerate(table.slice, 1)]
+        where = any_slice(marks, ([text.replace("%", "%%") for text in own] for own in slices))
+        names = "".join(OWN_NAME.format(self.string(name)) for name in table.slice)
+        statement = f"{DELETE} || format({self.string(f' where {where}')}{names})"
+        return [self._block(ON_OWN_ROWS, table, statement=statement)]
 
     def guards(self, table: Table, mode: str, together: Sequence[Table] = ()) -> list[str]:
         spared = f" and conrelid <> all({self._regclasses(together)})" if together else ""
-        return [self._block(REFUSE_CASCADE, table, spared=spared)] if mode == "replace" else []
+        more = {"spared": spared, "own_rows_stay": "true or " if table.slice else ""}
+        return [self._block(REFUSE_CASCADE, table, **more)] if mode == "replace" else []
 
     def clear_together(self, tables: Sequence[Table]) -> list[str]:
         return [do_block(DELETE_TOGETHER.format(tables=self._regclasses(tables)))]

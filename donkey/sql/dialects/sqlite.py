@@ -95,10 +95,11 @@ class Sqlite(Dialect):
         """
         schema, name = table.schema or "main", f"{self.string(table.name)} collate nocase"
         catalog = f"{self.quoted(schema)}.sqlite_master"
+        others = "" if table.slice else f" and t.name <> {name}"
         return (
             'select t.name as child, k."from" as "column"\n'
             f"from {catalog} as t, pragma_foreign_key_list(t.name, {self.string(schema)}) as k\n"
-            f"where t.type = 'table' and t.name <> {name}\n"
+            f"where t.type = 'table'{others}\n"
             "  and k.on_delete not in ('NO ACTION', 'RESTRICT')\n"
             f'  and (k."table" = {name}\n'
             f"    or exists (select 1 from {catalog} where type = 'view' and name = {name}))"

@@ -32,16 +32,12 @@ class Script:
 
     def add(self, name: str, section: Section, columns: Sequence[Column] | None) -> None:
         """With `columns`, the table is made if it is missing."""
-        if columns:
-            section.structure = define_plain_table(
-                self.layout.dialect, self._note, section.table, columns
-            )
-        self.layout.add(section)
+        self._place(name, section, columns)
         with writing(self.file.name):
             self._open()
             self._write(self.layout.before_rows(section))
 
-    def write_rows(self, texts: pl.Series) -> None:
+    def write_rows(self, section: Section, texts: pl.Series) -> None:
         write_utf8(self.file.stream, texts)
         self.file.write_behind()
 
@@ -58,6 +54,13 @@ class Script:
     def abort(self) -> None:
         self.file.abort()
 
+    def _place(self, name: str, section: Section, columns: Sequence[Column] | None) -> None:
+        if columns:
+            section.structure = define_plain_table(
+                self.layout.dialect, self._note, section.table, columns
+            )
+        self.layout.add(section)
+
     def _open(self) -> None:
         name = self._path.stem if compression(self._path) else self._path.name
         name = "SCRIPT" if self._path == STANDARD_STREAM else re.sub(r"[\r\n]", "?", name)
@@ -69,46 +72,26 @@ class Script:
         self.file.stream.write("".join(f"{statement};\n" for statement in statements).encode())
 
 
-class SetScript(Script):
-    """The file of several tables. Their rows wait on disk, since all tables are made first."""
+class SpooledScript(Script):
+    """Its rows wait on disk, since what comes before them is known only after the last."""
 
-    def __init__(
-        self, file: DirectFile, path: Path, dialect: Dialect, note: Note, tables: TableSet
-    ) -> None:
+    def __init__(self, file: DirectFile, path: Path, dialect: Dialect, note: Note) -> None:
         super().__init__(file, path, dialect, note)
-        self.layout, self._sources = layout_for(dialect), tables.structures
-        self._translator = Translator(dialect, note, self._sources, tables.names)
         self._spool = ByteSpool()
-        self._rows: list[tuple[str, list[Span]]] = []
-        self._unsettled = set(tables.names)
-        """The tables that are still to come, and those that may have to wait for such a one."""
+        self._rows: dict[Section, list[Span]] = {}
 
     def add(self, name: str, section: Section, columns: Sequence[Column] | None) -> None:
-        if columns:
-            section.structure = made = self._translator.define(name, section.table, columns)
-            section.table = section.table.without(
-                [c.name for c in made.columns.values() if c.generated]
-            )
-        source = self._sources.get(name)
-        section.is_circular = not self._unsettled.isdisjoint(source.parents) if source else None
-        if section.is_circular is False:
-            self._unsettled.discard(name)
-        self.layout.add(section)
-        self._rows.append((name, []))
+        self._place(name, section, columns)
+        self._rows[section] = []
 
-    def write_rows(self, texts: pl.Series) -> None:
+    def write_rows(self, section: Section, texts: pl.Series) -> None:
         write_utf8(text := BytesIO(), texts)
-        self._rows[-1][1].append(self._spool.put(text.getbuffer()))
+        self._rows[section].append(self._spool.put(text.getbuffer()))
 
     def prepare(self) -> None:
-        sections = list(zip(self.layout.sections, self._rows, strict=True))
-        for section, (name, _) in sections:
-            if section.structure:
-                keys = self._translator.foreign_keys(name)
-                section.structure = replace(section.structure, foreign_keys=keys)
         with writing(self.file.name):
             self._open()
-            for section, (_, spans) in sections:
+            for section, spans in self._rows.items():
                 self._write(self.layout.before_rows(section))
                 self.file.stream.writelines(map(self._spool.get, spans))
                 self._write(self.layout.after_rows(section))
@@ -119,3 +102,37 @@ class SetScript(Script):
     def abort(self) -> None:
         self._spool.close()
         super().abort()
+
+
+class SetScript(SpooledScript):
+    """The file of several tables, which are all made before the first one's rows."""
+
+    def __init__(
+        self, file: DirectFile, path: Path, dialect: Dialect, note: Note, tables: TableSet
+    ) -> None:
+        super().__init__(file, path, dialect, note)
+        self.layout, self._sources = layout_for(dialect), tables.structures
+        self._translator = Translator(dialect, note, self._sources, tables.names)
+        self._names: list[str] = []
+        self._unsettled = set(tables.names)
+        """The tables that are still to come, and those that may have to wait for such a one."""
+
+    def _place(self, name: str, section: Section, columns: Sequence[Column] | None) -> None:
+        if columns:
+            section.structure = made = self._translator.define(name, section.table, columns)
+            section.table = section.table.without(
+                [c.name for c in made.columns.values() if c.generated]
+            )
+        source = self._sources.get(name)
+        section.is_circular = source and not self._unsettled.isdisjoint(source.parents)
+        if section.is_circular is False:
+            self._unsettled.discard(name)
+        self.layout.add(section)
+        self._names.append(name)
+
+    def prepare(self) -> None:
+        for section, name in zip(self.layout.sections, self._names, strict=True):
+            if section.structure:
+                keys = self._translator.foreign_keys(name)
+                section.structure = replace(section.structure, foreign_keys=keys)
+        super().prepare()

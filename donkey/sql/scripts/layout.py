@@ -7,8 +7,11 @@ from donkey.sql.dialects import Dialect, Table
 from donkey.sql.dialects.base import Alias
 from donkey.sql.structure.model import TableStructure
 
+# SQLite limits the depth of an expression.
+SLICES_PER_STATEMENT = 200
 
-@dataclass
+
+@dataclass(eq=False)
 class Section:
     """One table of a script."""
 
@@ -22,6 +25,8 @@ class Section:
     """Whether its rows may come before their parents. None if only the target can tell."""
     highest_ids: list[tuple[str, int]] = field(default_factory=list)
     """For each batch, the name of its counter and the highest value in it."""
+    slices: Sequence[Sequence[str]] = ()
+    """For `table.slice`, those that came: each has a condition for each of its columns."""
     alias: Alias = field(init=False)
 
 
@@ -44,6 +49,10 @@ class Layout:
         return [section.table for section in self.sections if section.mode == "replace"]
 
     @property
+    def emptied(self) -> list[Table]:
+        return [table for table in self.replaced if not table.slice]
+
+    @property
     def made(self) -> list[tuple[Section, TableStructure]]:
         return [(section, section.structure) for section in self.sections if section.structure]
 
@@ -55,14 +64,15 @@ class Layout:
         before = [statement for section in self.sections for statement in section.before]
         guards = [statement for table in replaced for statement in dialect.lock(table)]
         for section in self.sections:
-            together = replaced if len(replaced) > 1 else ()
+            together = self.emptied if len(replaced) > 1 else ()
             guards += dialect.guards(section.table, section.mode, together)
         if dialect.transactional_ddl:
             start = begin + before + self.create() + guards
         else:
             # `create` would commit, and what `before` does to a table might not roll back.
             start = self.create() + begin + guards + before
-        return [*dialect.settings, *start, *self.defer_keys(), *(self.clear() if replaced else [])]
+        clear = self.clear() if self.emptied else []
+        return [*dialect.settings, *start, *self.defer_keys(), *clear, *self.clear_slices()]
 
     def before_rows(self, section: Section) -> list[str]:
         own = self.dialect.before_rows(section.table) if section.table.columns else []
@@ -84,8 +94,18 @@ class Layout:
         return []
 
     def clear(self) -> list[str]:
-        first, *others = self.replaced
-        return self.dialect.clear_together(self.replaced) if others else self.dialect.clear(first)
+        first, *others = self.emptied
+        return self.dialect.clear_together(self.emptied) if others else self.dialect.clear(first)
+
+    def clear_slices(self) -> list[str]:
+        return [
+            statement
+            for section in reversed(self.sections)
+            for at in range(0, len(section.slices), SLICES_PER_STATEMENT)
+            for statement in self.dialect.clear_slices(
+                section.table, section.slices[at : at + SLICES_PER_STATEMENT]
+            )
+        ]
 
     def complete(self) -> list[str]:
         """After the last row: add the keys and indexes, and check what was put off."""

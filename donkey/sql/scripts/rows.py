@@ -70,7 +70,9 @@ class RowTexts:
                 cells = pl.select(pl.when(written).then(cells).alias(cells.name)).to_series()
             values[column.name] = literals.of(column, cells)
         keys = {column.name: column for column in self.columns}
-        conditions = [_condition(keys[key], values_in(rows, key), literals) for key in table.keys]
+        conditions = [
+            render_condition(keys[key], values_in(rows, key), literals) for key in table.keys
+        ]
         marks = [MARK] * len(conditions)
         end = ";\n"
         delete = _fill_marks(dialect.delete(table, marks) + end, conditions, height)
@@ -85,7 +87,7 @@ class RowTexts:
         return pl.DataFrame({"text": text, "whole": ~inserts})
 
 
-def _condition(key: Column, values: pl.Series, literals: Literals) -> Pieces:
+def render_condition(key: Column, values: pl.Series, literals: Literals) -> Pieces:
     """What follows a key's name in a `where`."""
     if literals.dialect.compares_text_as_numbers and values.dtype.is_integer():
         key, values = Column(key.name), as_text(values)

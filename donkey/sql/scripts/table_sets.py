@@ -287,7 +287,14 @@ class MysqlLayout(Layout):
         return [CHECKS_OFF]
 
     def clear(self) -> list[str]:
-        return list(map(self.dialect.delete, reversed(self.replaced)))
+        return list(map(self.dialect.delete, reversed(self.emptied)))
+
+    def clear_slices(self) -> list[str]:
+        """They overwrite the variable that says how the checks were."""
+        if not (statements := super().clear_slices()):
+            return []
+        keep, restore = "set @donkey_kept = @donkey_checks", "set @donkey_checks = @donkey_kept"
+        return [keep, *statements, restore]
 
     def complete(self) -> list[str]:
         involved = [self._among("", [section.table for section in self.sections])]

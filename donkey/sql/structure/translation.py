@@ -67,6 +67,11 @@ class Translator:
         source = self.sources.get(name) or TableStructure(table.name, {})
         new = TableTranslation(self, source, table, columns)
         structure = new.define()
+        for ours, theirs in table.parent.columns.items() if table.parent else ():
+            alike = replace(
+                structure.columns[ours], declared=theirs.declared, collation=theirs.collation
+            )
+            structure = replace(structure, columns={**structure.columns, ours: alike})
         self.placed[name] = Placement(table, new.names, lambda: structure)
         return structure
 
@@ -87,7 +92,7 @@ class Translator:
     def foreign_keys(self, name: str) -> list[ForeignKey]:
         """Call it once, when the table's parents are placed, or never will be."""
         source, child = self.sources.get(name), self.placed[name]
-        keys = []
+        keys = [child.table.parent.key] if child.table.parent else []
         for key in source.foreign_keys if source else ():
             found = self._foreign_key(key, child)
             if isinstance(found, ForeignKey):
@@ -361,4 +366,6 @@ def define_plain_table(
     dialect: Dialect, note: Callable[[str], None], table: Table, columns: Sequence[Column]
 ) -> TableStructure:
     """One that has no source: only its columns, and `table.keys` as its primary key."""
-    return Translator(dialect, note, {}).define(table.name, table, columns)
+    translator = Translator(dialect, note, {})
+    structure = translator.define(table.name, table, columns)
+    return replace(structure, foreign_keys=translator.foreign_keys(table.name))

@@ -1,0 +1,63 @@
+"""`output.new_columns`: the columns of the rows that a table lacks."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from donkey.core.errors import ColumnError, did_you_mean, list_some
+from donkey.core.schema import match_name
+from donkey.spitters.table_keys import Load
+from donkey.sql.stored import StoredColumn, StoredTable
+from donkey.sql.structure.translation import define_plain_table
+from donkey.sql.transaction import Transaction
+
+if TYPE_CHECKING:
+    from donkey.spitters.table import TableSpitter
+
+
+def settle_new_columns(
+    spitter: TableSpitter, transaction: Transaction, load: Load, stored: StoredTable
+) -> tuple[Load, StoredTable]:
+    """The rows' columns and the table's, once the table has all that are to be written."""
+    new = [name for name in load.table.columns if not match_name(name, stored.columns)]
+    if not new:
+        return load, stored
+    needed = [name for name in new if name in (*load.table.keys, *load.table.slice)]
+    is_all = len(new) == len(load.columns)
+    if spitter.new_columns == "error" or needed or (is_all and spitter.new_columns == "ignore"):
+        name, key = (needed or new)[0], f"{spitter.prefix}.new_columns"
+        may_choose = spitter.new_columns == "error" and not needed
+        raise ColumnError(
+            f"the table {spitter.table} has no column {name}",
+            did_you_mean(name, stored.columns),
+            f"Set {key}=add or ignore, or rename it with a columns step."
+            if may_choose
+            else f"{key} can't make up for a key, a slice or every column.",
+        )
+    if spitter.new_columns == "ignore":
+        spitter.report.note(f"not written, since {spitter.table} lacks them: {list_some(new)}")
+        return load.without(new), stored
+    return load, _add_columns(spitter, transaction, load, stored, new)
+
+
+def _add_columns(
+    spitter: TableSpitter, transaction: Transaction, load: Load, stored: StoredTable, new: list[str]
+) -> StoredTable:
+    loader, note = transaction.loader, spitter.report.note
+    table = replace(stored.table, columns=new, keys=())
+    loader.dialect.check_names(table)
+    columns = [column for column in load.columns if column.name in new]
+    structure = define_plain_table(loader.dialect, note, table, columns)
+    note(f"{spitter.table} {'would gain' if transaction.dry_run else 'gained'} {list_some(new)}")
+    if not loader.undoes_creation:
+        transaction.stop_rehearsing()
+    if not transaction.live:
+        any_value = dict.fromkeys(new, StoredColumn(None, ""))
+        return replace(stored, columns={**stored.columns, **any_value})
+    limits = loader.add_columns(table, structure, has_rows=transaction.has_started)
+    if spitter.mode == "replace" and not (
+        loader.dialect.transactional_ddl or transaction.has_started
+    ):
+        loader.isolate_replace()  # The statement has ended the transaction that had the level.
+    return replace(stored, columns={**limits, **stored.columns})

@@ -29,7 +29,8 @@ def order_tables(
                     spitter.split_table(),
                 )
                 target = Table(name, (), schema=schema, slice=spitter.slice)
-                load = PlannedLoad(table.name, target, spitter.mode, spitter.prefix)
+                adds = table.keys.get(f"{spitter.prefix}.new_columns", "").strip().lower() == "add"
+                load = PlannedLoad(table.name, target, spitter.mode, spitter.prefix, adds)
                 planned = loads[database.address(spitter.prefix) if database else None]
                 planned.append(load)
                 for column in spitter.children:

@@ -55,9 +55,15 @@ def _add_columns(
     if not transaction.live:
         any_value = dict.fromkeys(new, StoredColumn(None, ""))
         return replace(stored, columns={**stored.columns, **any_value})
-    limits = loader.add_columns(table, structure, has_rows=transaction.has_started)
-    if spitter.mode == "replace" and not (
-        loader.dialect.transactional_ddl or transaction.has_started
-    ):
+    is_shared = transaction.has_started or bool(spitter.table_set.names)
+    if spitter.mode == "replace" and not loader.dialect.transactional_ddl:
+        if transaction.has_started:
+            raise ColumnError(
+                f"adding {new[0]} to {spitter.table} would commit the tables replaced so far",
+                "Add the column first, or copy this table on its own.",
+            )
+        limits = loader.add_columns(table, structure, is_shared=False)
         loader.isolate_replace()  # The statement has ended the transaction that had the level.
+    else:
+        limits = loader.add_columns(table, structure, is_shared=is_shared)
     return replace(stored, columns={**limits, **stored.columns})

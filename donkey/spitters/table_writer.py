@@ -96,7 +96,7 @@ class TableWriter(DatabaseWriter):
             others = [name for name in load.table.columns if name not in load.table.keys]
             kept = pl.when(cell(load.change) != "delete")
             rows = rows.with_columns(kept.then(cell(name)).alias(name) for name in others)
-        columns, changes = [], [rows[load.change]] if load.change else []
+        columns = []
         faults: dict[int, Fault] = {}
         for convert in self._conversions:
             values, found = convert(rows.get_column(convert.source.name))

@@ -16,6 +16,7 @@ class PlannedLoad:
     table: Table
     mode: str
     prefix: str
+    may_add_columns: bool = False
 
 
 @dataclass(eq=False)

@@ -70,6 +70,8 @@ class Transaction:
         with self.connection.translate_errors():
             if replaced and self.is_unused:
                 self.loader.isolate_replace()
+            elif self.is_unused and any(load.may_add_columns for load in loads):
+                self.loader.expect_new_columns()
             found = {load.name: find(load.table.schema, load.table.name) for load in loads}
             existing = {name: table for name, table in found.items() if table}
             missing = [load.table for load in loads if load.name not in existing]

@@ -50,7 +50,7 @@ class GenericLoader(Loader):
         return self.connection.catalog.add(table)
 
     def add_columns(
-        self, table: Table, new: TableStructure, *, has_rows: bool
+        self, table: Table, new: TableStructure, *, is_shared: bool
     ) -> dict[str, StoredColumn]:
         raise ConfigError(
             f"adding a column to {table.name} might not be undone in this database",

@@ -65,6 +65,9 @@ class Loader(ABC):
     def isolate_replace(self) -> None:  # noqa: B027
         """Before any other work: pick an isolation level at which two replaces can't add up."""
 
+    def expect_new_columns(self) -> None:  # noqa: B027
+        """Before any other work: pick a level at which a column can be added after other rows."""
+
     def check_deferred(self) -> bool:
         """Have the constraints that wait for the commit checked now. False if they can't be."""
         return False
@@ -97,9 +100,9 @@ class Loader(ABC):
         self.connection.catalog.add(table)
 
     def add_columns(
-        self, table: Table, new: TableStructure, *, has_rows: bool
+        self, table: Table, new: TableStructure, *, is_shared: bool
     ) -> dict[str, StoredColumn]:
-        """Returns the `column_limits`. `has_rows`: the transaction holds work, so must not end."""
+        """Returns the `column_limits`. `is_shared`: the transaction must not be ended."""
         definitions = map(self.dialect.column_definition, new.columns.values())
         self.execute_all(self.dialect.add(table, definition) for definition in definitions)
         self.connection.catalog.forget()

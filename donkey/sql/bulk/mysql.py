@@ -103,6 +103,11 @@ class MysqlLoader(Loader):
         if not self.connection.address.lent:
             self.execute_all(["rollback", DIALECT.begin_replace[0]])
 
+    def expect_new_columns(self) -> None:
+        """MySQL refuses to write to a table that has changed since the transaction's snapshot."""
+        if not self.connection.address.lent:
+            self.execute_all(["rollback", "set transaction isolation level read committed"])
+
     def _ask(self, sql: str, table: Table) -> Sequence[Sequence[Any]]:
         return self.connection.execute(sql, schema=self._schema_of(table), name=table.name)
 
@@ -167,7 +172,7 @@ class MysqlLoader(Loader):
         self._made.append(table)
 
     def add_columns(
-        self, table: Table, new: TableStructure, *, has_rows: bool
+        self, table: Table, new: TableStructure, *, is_shared: bool
     ) -> dict[str, StoredColumn]:
         """The statement commits, so where that would do harm it takes another connection."""
         if self.connection.is_nested:
@@ -177,7 +182,7 @@ class MysqlLoader(Loader):
             )
         definitions = map(self.dialect.column_definition, new.columns.values())
         alter = self.dialect.add(table, f"({', '.join(definitions)})")
-        if has_rows:
+        if is_shared:
             with self._altering() as other:
                 other.exec_driver_sql(alter, execution_options={"no_parameters": True})
                 self._added.append(table)

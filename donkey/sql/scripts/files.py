@@ -124,7 +124,7 @@ class SetScript(SpooledScript):
                 [c.name for c in made.columns.values() if c.generated]
             )
         source = self._sources.get(name)
-        section.is_circular = source and not self._unsettled.isdisjoint(source.parents)
+        section.is_circular = not self._unsettled.isdisjoint(source.parents) if source else None
         if section.is_circular is False:
             self._unsettled.discard(name)
         self.layout.add(section)

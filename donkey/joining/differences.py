@@ -19,7 +19,7 @@ from donkey.joining.partitions import Partitions, SortedRows, by_hash
 from donkey.joining.places import Places
 
 PARTITIONS = 128
-MOST_PARTITION_BYTES = 16 << 20
+MOST_PARTITION_BYTES = 12 << 20
 """A partition that is larger on either side is split again."""
 POSITION = "position"
 """The column that counts a side's rows from 0."""

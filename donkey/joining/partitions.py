@@ -14,9 +14,9 @@ import pyarrow as pa
 from donkey.files.spooling import ByteSpool, Span
 from donkey.formats.arrow import import_array
 
-HELD_BYTES = 64 << 20
+HELD_BYTES = 48 << 20
 """Whenever so much has gathered, it spills to disk."""
-READ_BYTES = 8 << 20
+READ_BYTES = 6 << 20
 """Small partitions are read together, up to this size."""
 SHORT_OFFSETS = {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}
 """They save a fifth of the bytes of usual rows, and spilling costs by the byte."""

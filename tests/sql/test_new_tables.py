@@ -343,3 +343,22 @@ def test_a_killed_copy_leaves_all_or_nothing(new_database, kind):
         assert state() == (1, 1)
     migrate(source.url, target, mode="replace")
     assert (state(), target.tables()) == ((12, 2000), sorted(names))
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_from_one_schema_to_another(new_database, way):
+    source, target = new_database("postgresql"), new_database("postgresql")
+    source.execute(
+        "create schema a",
+        "create table a.p (id serial primary key) partition by hash (id)",
+        "create table a.p0 partition of a.p for values with (modulus 1, remainder 0)",
+        "create table a.c (id int primary key, p int references a.p, up int references a.c)",
+        "insert into a.p values (4)",
+        "insert into a.c values (1, 4, 1)",
+    )
+    target.execute("create schema b")
+    report = migrate(source.url, target, way, set={"input.db.schema": "a", "output.db.schema": "b"})
+    assert target.query("insert into b.p default values returning id") == [(5,)]
+    parents = "select confrelid::regclass::text from pg_constraint where contype = 'f' order by 1"
+    assert target.query(parents) == [("b.c",), ("b.p",)]
+    assert report.notes == ["p lacks the partitioning"]

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from donkey.sql.dialects.postgresql import do_block
-from donkey.sql.structure.model import Check, ColumnDefinition, Index
+from donkey.sql.structure.model import Check, ColumnDefinition, ForeignKey, Index
 from donkey.sql.structure.reflection import Found, Reflector
 
 # Each query begins with this. Built-in objects are never recorded as dependencies.
@@ -77,6 +77,9 @@ CHECKS = """
 select relname, conname, pg_get_constraintdef(k.oid),
   convalidated and ('pg_constraint'::regclass, k.oid) not in (select * from uses_own_code)
 from tables t join pg_constraint k on conrelid = t.oid where contype = 'c' order by 1, 2"""
+PARTITION_KEYS = """
+select relname, k.conname from tables t join pg_constraint k on conrelid = t.oid
+join pg_constraint whole on whole.oid = k.conparentid and whole.conrelid = t.oid"""
 EXTRAS = """
 select relname, 'the trigger ' || tgname from tables t join pg_trigger on tgrelid = t.oid
 where not tgisinternal
@@ -158,6 +161,12 @@ class PostgresqlReflector(Reflector):
     def indexes(self) -> Found[Index]:
         for table, name, unique, is_constraint, is_plain, columns, *rest in self._ask(INDEXES):
             yield table, Index(name, columns if is_plain else (), unique, is_constraint, *rest)
+
+    def foreign_keys(self) -> Found[ForeignKey]:
+        """A key to a partitioned table comes again for each partition."""
+        keys = list(super().foreign_keys())
+        copies = set(map(tuple, self._ask(PARTITION_KEYS))) if len(keys) > 1 else ()
+        return ((table, key) for table, key in keys if (table, key.name) not in copies)
 
     def checks(self) -> Found[Check]:
         for table, name, definition, can_be_made in self._ask(CHECKS):

@@ -1,8 +1,11 @@
 """What subsets and masks need to know of the source, worked out before any row moves."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from donkey.config.filling import Config
 from donkey.config.keys import Keys
@@ -15,7 +18,9 @@ from donkey.jobs.masking import MaskedTable, plan_masks, read_columns, refuse_un
 from donkey.slurpers.sql import SqlSlurper
 from donkey.sql.names import split_name
 from donkey.sql.structure.model import ColumnDefinition, Structure, TableStructure, add_references
-from donkey.subset.selection import Selection
+
+if TYPE_CHECKING:
+    from donkey.subset.selection import Selection
 
 REFERENCE = re.compile(r"table\.(.+?)\.references\.(.+)")
 

@@ -118,7 +118,7 @@ class Wirer(containers.DeclarativeContainer):
     rejects = _service("donkey.rejects:Rejects", "rejects")
     report = _service("donkey.core.report:Report")
     stores = _service("donkey.files.remote.service:Stores")
-    subset = _service("donkey.subset.selection:Subset")
+    subset = _service("donkey.subset.service:Subset")
     clock: Provider = providers.Factory(Clock)
     stop: Provider = providers.Factory(Stop)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
@@ -27,10 +27,13 @@ from donkey.sql.results import Cells, Chunk, Result
 from donkey.sql.service import Databases
 from donkey.sql.statements import code_of, statements
 from donkey.sql.watermark import Since, Watermark
-from donkey.subset.selection import Selection, Subset
+from donkey.subset.service import Subset
 from donkey.types import convert
 from donkey.types.names import typed
 from donkey.types.text import as_text
+
+if TYPE_CHECKING:
+    from donkey.subset.selection import Selection
 
 NO_QUERY = re.compile(
     r"(insert|update|delete|merge|create|drop|alter|truncate"
@@ -144,7 +147,7 @@ class SqlSlurper(Input):
         )
 
     @property
-    def _selection(self) -> Selection | None:
+    def _selection(self) -> "Selection | None":
         """A step's own Slurper, such as a lookup's, reads the whole table."""
         return self.subset.selections.get(self.table or "") if self.prefix == "input" else None
 

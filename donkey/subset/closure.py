@@ -16,7 +16,7 @@ from donkey.sql.connection import Connection
 from donkey.sql.dialects import Table
 from donkey.sql.statements import statements
 from donkey.sql.structure.model import ForeignKey, Structure, TableStructure, parents_first
-from donkey.subset.row_keys import RowKeys
+from donkey.subset.row_keys import Listing, RowKeys, fingerprint
 from donkey.subset.selection import Selection
 
 # From so few rows, the database itself follows a table's references to itself, to their end.
@@ -28,17 +28,37 @@ PREFER_INDEXES = ("enable_seqscan", "jit")
 PREFER_LOOKUPS = (*PREFER_INDEXES, "enable_hashjoin", "enable_mergejoin")
 
 
+class Starts:
+    """The rows from which a foreign key has yet to be followed."""
+
+    def __init__(self) -> None:
+        self.listing = Listing()
+        self._prints: list[pl.Series] = []
+
+    def __len__(self) -> int:
+        return self.listing.count
+
+    def add(self, keys: pl.Series, prints: pl.Series) -> None:
+        self.listing.add(keys)
+        self._prints.append(prints)
+
+    def to_set(self) -> KeySet:
+        (found := KeySet()).add_new(pl.concat(self._prints))
+        self._prints.clear()
+        return found
+
+
 @dataclass(eq=False)
 class Link:
-    """A foreign key, and the rows from which it has yet to be followed."""
+    """A foreign key, and how far it has been followed."""
 
     child: str
     key: ForeignKey
     is_indexed: bool
     """Whether an index leads from a parent to its children."""
     times_followed: int = 0
-    parents_waiting: list[pl.Series] = field(default_factory=list)
-    children_waiting: list[pl.Series] = field(default_factory=list)
+    parents_waiting: Starts = field(default_factory=Starts)
+    children_waiting: Starts = field(default_factory=Starts)
 
     @property
     def parent(self) -> str:
@@ -147,17 +167,19 @@ class _Walk:
 
     def _add(self, table: str, keys: pl.Series, reason: str, through: Link | None = None) -> None:
         new = self._selections[table].add(keys, reason)
+        prints = fingerprint(new)
         for link in self._links if len(new) else ():
             if link.parent == table and reason != "parent":
-                link.parents_waiting.append(new)
+                link.parents_waiting.add(new, prints)
             # A child has the parent through which it came, but a stated key may refer to several.
             if link.child == table and not (link is through and link.key.is_declared):
-                link.children_waiting.append(new)
+                link.children_waiting.add(new, prints)
 
     def _follow(self, link: Link, *, down: bool) -> None:
-        waiting, starts = link.parents_waiting if down else link.children_waiting, KeySet()
-        starts.add(pl.concat(waiting))
-        waiting.clear()
+        if down:
+            starts, link.parents_waiting = link.parents_waiting, Starts()
+        else:
+            starts, link.children_waiting = link.children_waiting, Starts()
         link.times_followed += 1
         pays = link.is_indexed or not down or link.times_followed > DEEP
         is_chain = link.child == link.parent and len(starts) <= MOST_STARTS_OF_CHAINS and pays
@@ -169,21 +191,21 @@ class _Walk:
                 else:
                     self._add(link.parent, keys, "parent")
 
-    def _find_neighbours(self, link: Link, starts: KeySet, down: bool) -> Iterator[pl.Series]:
+    def _find_neighbours(self, link: Link, starts: Starts, down: bool) -> Iterator[pl.Series]:
         (near, near_alias), (far, far_alias) = self._ends(link, down)
-        condition = near.find_at_least(near.names(near_alias), starts.runs)
-        near_cells = near.cells(near_alias)
+        condition = near.find_at_least(near.names(near_alias), starts.listing)
+        near_cells, wanted = near.cells(near_alias), starts.to_set()
         with self._switched_off(PREFER_INDEXES if " in (" in condition else ()):
             rest = f"from {self._join(link)} where {condition}"
             for cells in self._fetch([*near_cells, *far.cells(far_alias)], rest):
-                is_start = starts.contains(near.parse(cells[: len(near_cells)]))
+                is_start = wanted.contains(fingerprint(near.parse(cells[: len(near_cells)])))
                 yield far.parse(cells[len(near_cells) :]).filter(is_start)
 
-    def _find_chains(self, link: Link, starts: KeySet, down: bool) -> Iterator[pl.Series]:
+    def _find_chains(self, link: Link, starts: Starts, down: bool) -> Iterator[pl.Series]:
         (keys, near), (_, far) = self._ends(link, down)
         carried = ", ".join(keys.names(far))
         bare = ", ".join(name.partition(".")[2] for name in keys.names(far))
-        first = keys.find_exactly(keys.names(near), starts.runs[0])
+        first = keys.find_exactly(keys.names(near), starts.listing.join())
         pairs = zip(keys.names(near), keys.names("donkey_chain"), strict=True)
         # Only a table with no key has nulls here, and the walk then goes on from where this ends.
         is_reached = " and ".join(f"{ours} = {reached}" for ours, reached in pairs)

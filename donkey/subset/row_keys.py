@@ -24,6 +24,37 @@ MOST_LISTED_BYTES = 2_000_000
 MOST_TRIES_PER_KEY = 50
 
 
+class Listing:
+    """Keys, for as long as they are few enough to name in a query."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.parts: list[pl.Series] = []
+        """Once they are too many, only the lowest and the highest of each part."""
+
+    @property
+    def is_whole(self) -> bool:
+        return self.count <= MOST_LISTED_KEYS
+
+    def add(self, keys: pl.Series) -> None:
+        self.count += len(keys)
+        if self.is_whole:
+            self.parts.append(keys)
+        elif keys.dtype.is_integer():
+            self.parts.append(pl.Series([keys.min(), keys.max()], dtype=keys.dtype))
+
+    def join(self) -> pl.Series:
+        return pl.concat(self.parts)
+
+
+def fingerprint(keys: pl.Series) -> pl.Series:
+    """What sets hold in place of a text: 128 bits of its hash, which take less memory and time."""
+    if keys.dtype.is_integer():
+        return keys
+    high, low = (keys.hash(seed).cast(pl.UInt128) for seed in (1, 2))
+    return high * pl.Series([2**64], dtype=pl.UInt128) + low
+
+
 class RowKeys:
     """A row's key is a whole number, or else its key columns as literals, in one text.
 
@@ -84,19 +115,18 @@ class RowKeys:
         terms = ([f"{n} is null" if v == NULL else f"{n} = {v}" for n, v in row] for row in rows)
         return " or ".join(f"({' and '.join(row)})" for row in terms)
 
-    def find_at_least(self, names: Sequence[str], runs: Sequence[pl.Series]) -> str:
+    def find_at_least(self, names: Sequence[str], listing: Listing) -> str:
         """A condition that an index can serve. Rows with these keys meet it, and others may."""
-        count = sum(map(len, runs))
-        if not count:
+        if not listing.count:
             return "1 = 0"
-        keys = pl.concat(runs, rechunk=False)
-        if self.is_number and count > MOST_LISTED_KEYS:
-            return f"{names[0]} between {keys.min()!s} and {keys.max()!s}"
-        if not self.columns or count > MOST_LISTED_KEYS * len(self.columns):
+        if not self.columns or not (listing.is_whole or self.is_number):
             return "1 = 1"
+        keys = listing.join()
+        if not listing.is_whole:
+            return f"{names[0]} between {keys.min()!s} and {keys.max()!s}"
         parts = keys.cast(pl.String).str.split(SEPARATOR)
         lists = [parts.list.get(at).unique(maintain_order=True) for at in range(len(self.columns))]
-        while len(lists) > 1 and prod(map(len, lists)) > count * MOST_TRIES_PER_KEY:
+        while len(lists) > 1 and prod(map(len, lists)) > len(keys) * MOST_TRIES_PER_KEY:
             lists.pop()
         condition = " and ".join(map(_is_among, names, lists))
         return condition if len(condition) <= MOST_LISTED_BYTES else "1 = 1"

@@ -1,24 +1,18 @@
 """The rows of each table that a subset holds, for the Slurper that reads them."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from threading import Lock
-from typing import TYPE_CHECKING
 
 import polars as pl
 
 from donkey.core.batch import Fault
 from donkey.core.schema import Column, unnamed
-from donkey.core.services import Service
 from donkey.joining.key_set import KeySet
+from donkey.sql.connection import Connection
 from donkey.sql.results import Bound, Cells, Result
-
-if TYPE_CHECKING:
-    from donkey.sql.connection import Connection
-    from donkey.subset.row_keys import RowKeys
+from donkey.subset.row_keys import Listing, RowKeys, fingerprint
 
 REASONS = ("chosen", "child", "parent")
 
@@ -31,14 +25,19 @@ class Selection:
         self.counts = Counter[str]()
         """How many rows were read for each reason."""
         self._by_reason = {reason: KeySet() for reason in REASONS}
+        self._listing = Listing()
         self._counting = Lock()
 
     def add(self, keys: pl.Series, reason: str) -> pl.Series:
         """Returns those that are new."""
-        for other, known in self._by_reason.items():
-            if other != reason and known:
-                keys = keys.filter(~known.contains(keys))
-        return self._by_reason[reason].add(keys)
+        prints = fingerprint(keys)
+        is_new = prints.is_first_distinct()
+        for known in self._by_reason.values():
+            is_new &= ~known.contains(prints)
+        if len(new := keys.filter(is_new)):
+            self._by_reason[reason].add_new(prints.filter(is_new))
+            self._listing.add(new)
+        return new
 
     def select(
         self, connection: Connection, columns: Sequence[Column], order: str, bound: Bound | None
@@ -49,15 +48,14 @@ class Selection:
         own = connection.dialect.listed([column.name for column in columns], f"{keys.name}.")
         query = f"select {own}, {', '.join(cells)} from {keys.source(keys.name)}"
         described = [*columns, *connection.describe(query)[len(columns) :]]
-        runs = [run for known in self._by_reason.values() for run in known.runs]
-        condition = keys.find_at_least(keys.names(keys.name), runs)
+        condition = keys.find_at_least(keys.names(keys.name), self._listing)
         result = connection.select(f"{query} where {condition}{order}", described, bound, None)
         return replace(result, columns=result.columns[: len(columns)])
 
     def sift(self, cells: list[pl.Series], faults: dict[int, Fault]) -> Cells:
         """Only the rows that belong, without their keys. Any thread may call it."""
         width = len(self.keys.described)
-        keys = self.keys.parse(cells[width:])
+        keys = fingerprint(self.keys.parse(cells[width:]))
         belongs = pl.repeat(False, len(keys), eager=True)
         for reason, known in self._by_reason.items():
             if known:
@@ -67,9 +65,3 @@ class Selection:
         places = belongs.cum_sum()
         kept = {places[at] - 1: fault for at, fault in faults.items() if belongs[at]}
         return [unnamed(values).filter(belongs) for values in cells[:width]], kept
-
-
-@dataclass(eq=False)
-class Subset(Service):
-    selections: dict[str, Selection] = field(default_factory=dict)
-    """By `input.table`. A table that comes whole has none."""

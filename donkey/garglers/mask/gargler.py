@@ -182,6 +182,8 @@ def _suggest(column: Column) -> Kind | None:
 
 def find_column(name: str, schema: Schema) -> str | None:
     """The column of the rows that the source's table names so."""
+    if renamed := [c.name for c in schema if c.read_as and c.read_as.name == name]:
+        return name if name in renamed else renamed[0]
     restyle = schema.notes.get(NAMING, str)
     column = schema.find(name) or schema.find(restyle(name))
     return column.name if column else None
@@ -211,7 +213,7 @@ def _refusing_repeats(unique_keys: Sequence[Sequence[str]]) -> Callable[[Batch],
             hashes = keys.hash_rows()
             is_whole = keys.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
             repeats = is_whole & (earlier.contains(hashes) | ~hashes.is_first_distinct())
-            earlier.add(hashes.filter(is_whole))
+            earlier.add_new(hashes.filter(is_whole & ~repeats))
             fault = Fault(
                 "it must be unique, and an earlier row has the same masked value",
                 ", ".join(names),

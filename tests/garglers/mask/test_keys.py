@@ -95,6 +95,12 @@ def test_null_is_refused_where_a_script_would_not_load(sqlite, launch):
         launch(job | {"output.filename": "seed.sql"})
 
 
+def test_a_renamed_column_follows_its_key(job, launch, folder):
+    keys = {"table.visit.garglers": "columns,mask", "table.visit.columns.rename.guest": "who"}
+    launch(job | keys | {"mask.as.id": "hash", "mask.keep": "*"})
+    assert read(folder, "visit")[0][1] == read(folder, "person")[1][0] != "2"
+
+
 def test_files_follow_stated_references(launch, folder):
     (folder / "in").mkdir()
     (folder / "in/person.csv").write_text("id,name\n7,Ada\n")
@@ -118,3 +124,36 @@ def test_a_job_of_one_table_follows_its_own_keys_and_stays_unique(sqlite, launch
     rows = read(folder, "t")
     assert rows[0] == ["520120367", "520120367", ""]
     assert len({row[2] for row in rows}) == report.written - 1
+
+
+CYCLE = [
+    "create table team (code varchar(8) primary key, head int)",
+    "create table member (id int primary key, team varchar(8) not null, mentor int,"
+    " email varchar(20) not null unique, foreign key (team) references team (code),"
+    " foreign key (mentor) references member (id))",
+    "alter table team add foreign key (head) references member (id)",
+    "insert into team values ('red', null), ('blue', null), ('idle', null)",
+    "insert into member values (3, 'blue', null, 'c@real.org'), (2, 'red', 3, 'b@real.org'),"
+    " (1, 'red', 2, 'a@real.org'), (4, 'blue', null, 'd@real.org')",
+    "update team set head = 3 where code = 'blue'",
+]
+
+
+def test_a_masked_subset_loads_with_its_constraints_and_never_changes(
+    postgresql_server, database, launch, folder
+):
+    job = MASK | {"mask.as.id": "hash", "mask.as.code": "hash", "mask.as.email": "email"}
+    job |= {"subset.member": "id = 1", "output.dialect": database.kind, "output.create": True}
+    with postgresql_server.database() as source:
+        source.execute(*CYCLE)
+        launch(job | {"input.db.url": source.url, "output.filename": "first.sql"})
+        source.execute("update member set email = email where id = 2")  # It moves the row.
+        launch(job | {"input.db.url": source.url, "output.filename": "seed.sql"})
+    script = (folder / "seed.sql").read_text()
+    assert script == (folder / "first.sql").read_text().replace("first.sql", "seed.sql")
+    assert "real.org" not in script
+    database.client(script)
+    joined = "member m join team t on code = m.team left join member h on h.id = head"
+    assert database.query(f"select count(*), count(m.mentor), count(h.id) from {joined}") == [
+        (3, 2, 1)
+    ]

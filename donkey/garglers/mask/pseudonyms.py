@@ -107,7 +107,8 @@ class Pseudonyms:
     def _round_value(self, halves: Numbers, turn: int, low: int, side: int) -> Numbers:
         def hash_halves(some: Numbers) -> Numbers:
             texts = name + pl.Series(some).cast(pl.String)
-            return self._hash(texts, "number", 8 * ROUNDS).view("<u8") % np.uint64(side)
+            words: Numbers = self._hash(texts, "number", 8 * ROUNDS).view("<u8") % side
+            return words
 
         name = f"{low} {side} "
         if side > MOST_TABULATED:

@@ -1,5 +1,6 @@
 """Tables that exist are filled and emptied whatever their foreign keys."""
 
+import csv
 from pathlib import Path
 
 import pytest
@@ -130,11 +131,8 @@ def test_orphans_and_their_descendants_may_be_set_aside(launch, database):
     report = launch({**keys, "rejects.max": "3", "rejects.filename": "bad.csv"})
     assert (report.written, report.rejected) == (2, 3)
     assert database.query("select id from node order by 1") == [(1,), (2,)]
-    assert sorted(line[:8] for line in Path("bad.csv").read_text().splitlines()[1:]) == [
-        "a.csv,3,",
-        "a.csv,5,",
-        "a.csv,6,",
-    ]
+    lines = Path("bad.csv").read_text().splitlines()[1:]
+    assert sorted(row[1] for row in csv.reader(lines)) == ["3", "5", "6"]
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "postgresql"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import BinaryIO
 
 import polars as pl
 
@@ -127,10 +128,25 @@ class CsvWriter(TextWriter):
         encodable = self._is_utf8 or not any(self._keys.lacking(c.str.join().item()) for c in rows)
         if encodable and self._quoting.polars_will_do(rows, least.values()):
             return batch
-        lines = rows.select(self._quoting.line(self._cells).alias(self._lines))
+        lines = self._build_lines(rows)
         refusals = Refusals()
         self.refuse_unencodable(lines.to_series(), rows, refusals)
         return batch.with_rows(lines).reject(refusals.faults)
+
+    def encode_for_parts(self, batch: Batch) -> Batch:
+        """Each call of `write_csv` costs as much as thousands of rows, so one makes all lines."""
+        batch = self.encode(batch)
+        if not batch or batch.rows.columns == [self._lines]:
+            return batch
+        text = pl.Series([self._write_csv(batch.rows, None)])
+        lines = text.str.split(self._keys.line_end, inclusive=True).explode(empty_as_null=False)
+        if len(lines) != len(batch):  # Some cell holds a line end.
+            return batch.with_rows(self._build_lines(batch.rows))
+        return batch.with_rows(lines.to_frame(self._lines))
+
+    def _build_lines(self, rows: pl.DataFrame) -> pl.DataFrame:
+        line = self._quoting.line(self._cells) + self._keys.line_end
+        return rows.select(line.alias(self._lines))
 
     def _without_formulas(self, batch: Batch, least: Mapping[str, str | None]) -> Batch:
         columns = {name: values_in(batch.rows, name) for name in self._text_columns}
@@ -149,19 +165,22 @@ class CsvWriter(TextWriter):
         return batch.reject(refusals.faults)
 
     def append(self, encoded: Batch) -> None:
-        rows, quoting = encoded.rows, self._quoting
-        are_lines = rows.columns == [self._lines]
-        text = rows.write_csv(
-            self.stream if self._is_utf8 else None,
-            include_header=False,
-            separator="," if are_lines else quoting.delimiter,
-            line_terminator=self._keys.line_end,
-            null_value=quoting.null,
-            # All is text by now, and `always` would quote nulls too.
-            quote_style="never" if are_lines else "non_numeric" if quoting.quote_all else None,
-        )
-        if text:
+        if encoded.rows.columns == [self._lines]:
+            self.write_texts(encoded.rows.to_series())
+        elif text := self._write_csv(encoded.rows, self.stream if self._is_utf8 else None):
             self.stream.write(self._encoder.encode(text))
+
+    def _write_csv(self, rows: pl.DataFrame, stream: BinaryIO | None) -> str | None:
+        """With no stream, returns the text."""
+        return rows.write_csv(
+            stream,
+            include_header=False,
+            separator=self._quoting.delimiter,
+            line_terminator=self._keys.line_end,
+            null_value=self._quoting.null,
+            # All is text by now, and `always` would quote nulls too.
+            quote_style="non_numeric" if self._quoting.quote_all else None,
+        )
 
 
 def _has_a_row_of_nulls(rows: pl.DataFrame) -> bool:

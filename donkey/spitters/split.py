@@ -31,7 +31,7 @@ Values = tuple[str | None, ...]
 MOST_PARTS = 10_000
 MOST_OPEN_FILES = 128
 # Each write has a cost that the few rows of one value in one batch would not repay.
-WAITING_BYTES = 128 << 20
+WAITING_BYTES = 32 << 20
 LONGEST_VALUE_BYTES = 200
 
 
@@ -79,7 +79,9 @@ class SplitWriter(EncodingWriter):
     def encode(self, batch: Batch) -> Batch:
         # A step may have repeated rows, whose ids then don't tell which of them were kept.
         origin = Renumbered(batch.origin, batch.ids)
-        encoded = self._encoder.encode(replace(batch, ids=positions(len(batch)), origin=origin))
+        encoded = self._encoder.encode_for_parts(
+            replace(batch, ids=positions(len(batch)), origin=origin)
+        )
         kept = batch.take(encoded.ids) if len(encoded) < len(batch) else batch
         texts = (spell(unnamed(kept.rows[spell.source.name]))[0] for spell in self._spellings)
         return kept.with_rows(encoded.rows.hstack(list(map(pl.Series.alias, texts, self._labels))))

@@ -80,8 +80,8 @@ def test_rows_keep_their_order_in_open_files_and_waiting_ones(launch, monkeypatc
     monkeypatch.setattr(split, "WAITING_BYTES", 1)
     monkeypatch.setattr(split, "MOST_OPEN_FILES", 3)
     chance = random.Random(1)
-    # A leading space makes a batch take the other way to be quoted.
-    rows = [(str(n), str(chance.randrange(7)), " a" if n == 2000 else "a") for n in range(9000)]
+    odd = {500: "a\nb", 2000: " a"}  # Each makes its batch take another way to be quoted.
+    rows = [(str(n), str(chance.randrange(7)), odd.get(n, "a,")) for n in range(9000)]
     frame = pl.DataFrame(rows, ["id", "v", "t"], orient="row")
     launch({"output.filename": f"out/@v@.{ending}"}, slurper=frame)
     for (value,), own in frame.partition_by("v", as_dict=True).items():

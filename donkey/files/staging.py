@@ -70,11 +70,15 @@ class StagedFile(DirectFile):
         folder = self._target.parents[len(self._new_folders)]
         self._aside = temporary_name(folder)
         self._old = self._target.stat() if self._target.exists() else None
+        self._sent = 0
         file = os.fdopen(self._create(), "wb", BUFFER_BYTES)
         super().__init__(display(path), file, compression(path))
 
     def write_behind(self) -> None:
+        if self._raw.tell() - self._sent < BUFFER_BYTES:
+            return
         super().write_behind()
+        self._sent = self._raw.tell()
         if sys.platform == "linux":
             # The advice starts the writing to disk without waiting for it, and frees the pages
             # that are written, so that a large output reuses them and evicts nobody else's.

@@ -114,8 +114,8 @@ class FileOutput(Spitter):
 
     def stage(self) -> DirectFile:
         """Open the output. Call it last in `open`, when all else has been checked."""
-        if self.name_template:  # Another Spitter has opened this one, so nothing splits the rows.
-            refuse_tokens(self.name_template[1], f"{self.prefix}.filename")
+        if self.name_template:
+            raise ConfigError(f"{self.prefix}.filename: a Spitter inside another can't have tokens")
         return self.output_files.open(self.path)
 
 

@@ -11,6 +11,7 @@ from donkey.core.schema import cell, unnamed
 from donkey.spitters.children import Child, nest_rows, unnest_rows
 from donkey.spitters.table_keys import TableKeys
 from donkey.spitters.table_writer import TableWriter
+from donkey.sql.dialects import Table
 from donkey.sql.transaction import DatabaseWriter
 
 
@@ -27,6 +28,11 @@ class ParentWriter(DatabaseWriter):
         self._spitter, self._parent, self._children = spitter, parent, children
         self._labels = [f"\0{child.lists.name}" for child, _ in children]
         self._is_by_key = spitter.mode in ("upsert", "changes")
+
+    @property
+    def child_tables(self) -> list[Table]:
+        """Those that may have rows from before."""
+        return [own.table for _, own in self._children if own.has_table and not own.is_new]
 
     def encode(self, batch: Batch) -> Batch:
         load = self._parent.load

@@ -77,6 +77,7 @@ class ScriptSpitter(TableKeys, FileOutput):
         clearers = [self._open_child(child, script, only_deletes=True) for child in early]
         parent = ScriptWriter(self, load, script, owns_script=not is_shared)
         writers = [(child, self._open_child(child, script)) for child in children]
+        parent.section.children = [replace(w.section.table, keys=c.keys) for c, w in writers]
         return ParentScriptWriter(load, parent, writers, clearers)
 
     def _open_child(

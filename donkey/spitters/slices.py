@@ -4,7 +4,7 @@ The last row may bring a new value, and a unique key may move from one slice to 
 rows wait on disk, and every delete comes before the first insert.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import polars as pl
@@ -14,6 +14,7 @@ from donkey.core.errors import DataError, shown
 from donkey.core.roles import EncodingWriter
 from donkey.core.schema import cell
 from donkey.files.spooling import ObjectSpool
+from donkey.spitters.parent_writer import ParentWriter
 from donkey.spitters.table_keys import TableKeys
 from donkey.spitters.table_writer import TableWriter
 from donkey.sql.connection import Cause
@@ -46,16 +47,19 @@ class SliceValues:
 
 
 class SliceWriter(EncodingWriter):
-    def __init__(self, spitter: TableKeys, writer: TableWriter, columns: Sequence[str]) -> None:
-        """`columns` are the slice's, as the rows spell them."""
-        self._spitter, self._writer, self._columns = spitter, writer, columns
+    def __init__(
+        self, spitter: TableKeys, writer: TableWriter, family: ParentWriter | None
+    ) -> None:
+        """With children, the rows reach `writer` through `family`."""
+        self._spitter, self._writer, self._family = spitter, writer, family
+        self._sender, self._columns = family or writer, writer.load.table.slice
         self._table = replace(writer.table, columns=writer.table.slice)
         self._values = SliceValues(f"{spitter.prefix}.slice")
         self._spool = ObjectSpool[Batch]()
         self.rejected_late = writer.rejected_late
 
     def encode(self, batch: Batch) -> Batch:
-        return self._writer.convert(batch)
+        return self._family.encode(batch) if self._family else self._writer.convert(batch)
 
     def put(self, encoded: Batch) -> None:
         self._values.add(encoded.rows.select(map(cell, self._columns)))
@@ -66,21 +70,21 @@ class SliceWriter(EncodingWriter):
         writer.transaction.start()
         emptied = self._clear(values) if values.height else values
         for batch in self._spool:
-            writer.put(batch)
+            self._sender.put(batch)
             for row in batch.ledger.bad_in_order():
                 writer.reject_late(row)
         self._spool.close()
         if emptied.height and writer.rejected_late and not self._spitter.allow_empty:
             self._refuse_emptied(emptied)
-        writer.prepare()
+        self._sender.prepare()
         self.dropped = writer.dropped
 
     def commit(self) -> None:
-        self._writer.commit()
+        self._sender.commit()
 
     def abort(self) -> None:
         self._spool.close()
-        self._writer.abort()
+        self._sender.abort()
 
     def _clear(self, values: pl.DataFrame) -> pl.DataFrame:
         """Returns the values that had rows."""
@@ -92,11 +96,12 @@ class SliceWriter(EncodingWriter):
                 return values.clear()
             if writer.is_new:
                 return values.clear()
+            children = self._family.child_tables if self._family else []
             # Before the search, or it would miss the rows of a run that it then waits for.
             loader.lock(self._table)
             filled = [own for group in _by_nulls(values) for own in self._find_filled(group)]
             for group in _by_nulls(pl.concat([values.clear(), *filled])):
-                loader.clear_slices(writer.stored, self._table, group)
+                loader.clear_slices(writer.stored, self._table, group, children)
         return pl.concat([values.clear(), *filled])
 
     def _find_filled(self, values: pl.DataFrame) -> Iterator[pl.DataFrame]:

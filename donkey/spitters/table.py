@@ -69,10 +69,11 @@ class TableSpitter(TableKeys, Spitter):
 
     def open(self, schema: Schema) -> Writer:
         writer = self._open_table(schema)
-        if self.children:
-            children = plan_children(self, schema, writer.load)
-            return ParentWriter(self, writer, [(c, self._open_child(c, writer)) for c in children])
-        return SliceWriter(self, writer, writer.load.table.slice) if self.slice else writer
+        children = [
+            (c, self._open_child(c, writer)) for c in plan_children(self, schema, writer.load)
+        ]
+        family = ParentWriter(self, writer, children) if children else None
+        return SliceWriter(self, writer, family) if self.slice else family or writer
 
     def _open_child(self, child: Child, parent: TableWriter) -> TableWriter:
         spitter = self.for_child(child.table, child.lists.name, child.keys)

@@ -105,10 +105,6 @@ class TableKeys:
             raise ConfigError(f"{key}.update needs {key}.mode=upsert or changes")
         if self.slice and self.mode != "replace":
             raise ConfigError(f"{key}.slice needs {key}.mode=replace")
-        if self.slice and self.children:
-            raise ConfigError(
-                f"{key}.slice can't go with {key}.children", f"Use {key}.mode=upsert instead."
-            )
         listed = self.children if self.update is None else self.update
         if kept := [name for name in self.children if not match_name(name, listed)]:
             raise ConfigError(f"{key}.update must list {kept[0]}: children are always replaced")
@@ -126,7 +122,8 @@ class TableKeys:
         return replace(
             self,
             table=table,
-            mode="replace" if self.mode == "replace" else "append",
+            mode="replace" if self.mode == "replace" and not self.slice else "append",
+            slice=(),
             keys=keys,
             update=None,
             children=(),

@@ -11,7 +11,8 @@ HOLE = "\0"
 """Stands for each token while the quotes around it are read."""
 SURELY_A_NAME = re.compile(r"\w+( \w+)*")
 PERHAPS_A_NAME = re.compile(r"\w[\w .\-/]*\w")
-LIKE_A_TOKEN = re.compile(r"(?<!@)@\w+@(?!@)|(?<![^\W_]|@)@\w[\w ]*\w@(?![^\W_])|@\w+@@\w+@")
+LIKE_A_TOKEN = re.compile(r"(?<!@)@\w+@(?!@)|(?<![\w@])@\w[\w ]*\w@(?!\w)")
+TOKEN_IN_A_NAME = re.compile(r"@\w+@|(?<![^\W_])@[^@\s][^@]*(?<!\s)@(?![^\W_])")
 OTHER_TOKEN = re.compile(
     r"(?<![\w{:@$])(?:[$#]?\{(\w[\w ]*)\}|%\((\w+)\)s|%(\w+)%|[$:@]([^\W\d]\w*))"
 )
@@ -50,7 +51,7 @@ def parse_tokens(template: str, schema: Schema, key: str) -> list[str | Token]:
 
 def has_token(text: str) -> bool:
     """For a name, in which an `@` is more often no token, and before the columns are known."""
-    return bool(LIKE_A_TOKEN.search(text))
+    return bool(TOKEN_IN_A_NAME.search(text))
 
 
 def refuse_tokens(text: str | None, key: str) -> None:

@@ -44,6 +44,16 @@ def test_every_mode(database, write):
     assert database.client(checks + orphan, check=False).returncode
 
 
+def test_children_go_with_the_slice_of_their_parent(database, write):
+    keys = KEYS | {"mode": "replace", "slice": "Day"}
+    write(database, json_lines([order(1, "a", Day="x"), order(2, "b", Day=None)]), **keys)
+    write(database, json_lines([order(3, "c", Day="y"), order(4, "d", Day="x")]), **keys)
+    assert (ids(database), items(database, "t_id, sku")) == (
+        [2, 3, 4],
+        [(2, "b"), (3, "c"), (4, "d")],
+    )
+
+
 def test_a_bad_child_takes_its_parent_along(database, launch):
     database.execute(
         "create table t (id int primary key)",

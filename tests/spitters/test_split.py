@@ -70,6 +70,12 @@ def test_odd_values_stay_inside_and_apart(launch, folder, name):
     assert sorted(found) == list(range(len(values)))
 
 
+@pytest.mark.parametrize("name", ["order-date", "Price (EUR)", "a.b", "^a$"])
+def test_a_token_may_name_any_column(launch, name):
+    launch({"output.filename": f"out/x_@{name}@.csv"}, slurper=[{name: "1"}])
+    assert list(files()) == ["x_1.csv"]
+
+
 def test_two_tokens_that_spell_one_name(launch):
     launch(job("out/@a@-@b@.csv", "a,b\nx-y,z\nx,y-z\n"))
     assert sorted(files()) == ["x-y-z-2.csv", "x-y-z.csv"]

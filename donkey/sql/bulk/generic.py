@@ -62,7 +62,11 @@ class GenericLoader(Loader):
         queries = (count.where(*_same_values(target, row)) for row in values.iter_rows())
         return [at for at, query in enumerate(queries) if self.connection.sqlalchemy.scalar(query)]
 
-    def clear_slices(self, stored: StoredTable, table: Table, values: pl.DataFrame) -> None:
+    def clear_slices(
+        self, stored: StoredTable, table: Table, values: pl.DataFrame, children: Sequence[Table]
+    ) -> None:
+        if children:
+            raise ConfigError(f"in this database, the slices of {table.name} can't have children")
         self.refuse_cascades(table)
         target = _clause(table)
         for row in values.iter_rows():

@@ -314,13 +314,18 @@ class Loader(ABC):
         exists = f"exists (select 1 from {self.dialect.qualified(table)} t where {same})"
         return self.find_rows(stored, table, values, exists)
 
-    def clear_slices(self, stored: StoredTable, table: Table, values: pl.DataFrame) -> None:
-        """Delete the rows that have these values, which are as for `find_slices`."""
+    def clear_slices(
+        self, stored: StoredTable, table: Table, values: pl.DataFrame, children: Sequence[Table]
+    ) -> None:
+        """Delete the rows that have these values, as in `find_slices`, and first their children."""
         names, conditions = self._sort_out_nulls(table, values)
         with self.staged(stored, table, values) as stage:
             if listed := ", ".join(names):
                 conditions.append(f"({listed}) in (select {listed} from {stage})")
-            self.clear(table, " and ".join(conditions))
+            where = " and ".join(conditions)
+            for child in children:
+                self.clear(child, self.dialect.has_parent(child, table, where))
+            self.clear(table, where)
 
     def _sort_out_nulls(self, table: Table, values: pl.DataFrame) -> tuple[list[str], list[str]]:
         """The quoted names of the columns that have values, and a condition for each other."""

@@ -407,9 +407,22 @@ class Dialect:
         """
         return [self.delete(table) + (where and f" where {where}")]
 
-    def clear_slices(self, table: Table, slices: Sequence[Sequence[str]]) -> list[str]:
-        """Each of `slices` has a condition, such as `= 1`, for each column of `table.slice`."""
-        return self.clear(table, any_slice(list(map(self.quoted, table.slice)), slices))
+    def clear_slices(
+        self, table: Table, slices: Sequence[Sequence[str]], child: Table | None = None
+    ) -> list[str]:
+        """Each of `slices` has a condition, such as `= 1`, for each column of `table.slice`.
+
+        With a `child` table, the children of those rows go instead.
+        """
+        where = any_slice(list(map(self.quoted, table.slice)), slices)
+        return self.clear(child or table, self.has_parent(child, table, where) if child else where)
+
+    def has_parent(self, child: Table, parent: Table, where: str) -> str:
+        """A condition on a child table's row: its parent's row meets `where`."""
+        columns = (map(self.quoted, names) for names in (child.keys, parent.keys))
+        return parent_exists(
+            self.qualified(child), self.qualified(parent), zip(*columns, strict=False), where
+        )
 
     def clear_together(self, tables: Sequence[Table]) -> list[str]:
         """As `clear`, for tables that may refer to each other. Parents come first in the list."""
@@ -446,6 +459,11 @@ class Dialect:
 def any_slice(names: Sequence[str], slices: Iterable[Sequence[str]]) -> str:
     each = (" and ".join(map(" ".join, zip(names, own, strict=True))) for own in slices)
     return "(" + "\n  or ".join(each) + ")"
+
+
+def parent_exists(child: str, parent: str, keys: Iterable[tuple[str, ...]], where: str) -> str:
+    same = " and ".join(f"p.{theirs} = {child}.{ours}" for ours, theirs in keys)
+    return f"exists (select 1 from {parent} p where {same} and {where})"
 
 
 def parent_of(table: Table, key: ForeignKey) -> Table:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.sql.dialects.base import Alias, Dialect, Table, any_slice
+from donkey.sql.dialects.base import Alias, Dialect, Table, any_slice, parent_exists
 from donkey.sql.structure.model import TableStructure
 
 SYSTEM_COLUMNS = ("cmax", "cmin", "ctid", "tableoid", "xmax", "xmin")
@@ -20,9 +20,8 @@ end"""
 # It lets others read. It also keeps them from adding a row that refers to one of ours.
 LOCK = "if kind <> 'f' then execute format('lock table %s in exclusive mode', own); end if"
 DELETE = "execute format('delete from %s', own)"
-OWN_NAME = """,
-    coalesce((select attname::text from pg_attribute where attrelid = target
-      and lower(attname) = lower({0}) order by attname = {0} desc limit 1), {0})"""
+OWN_NAME = """coalesce((select attname::text from pg_attribute where attrelid = {table}
+      and lower(attname) = lower({name}) order by attname = {name} desc limit 1), {name})"""
 # Foreign keys are checked at the end of a statement.
 DELETE_TOGETHER = """\
 begin
@@ -173,13 +172,24 @@ class Postgresql(Dialect):
         condition = where and f" || {self.string(f' where {where}')}"
         return [self._block(ON_OWN_ROWS, table, statement=DELETE + condition)]
 
-    def clear_slices(self, table: Table, slices: Sequence[Sequence[str]]) -> list[str]:
-        """The table may spell its columns in another letter case."""
-        marks = [f"%{at}$I" for at, _ in enumerate(table.slice, 1)]
-        where = any_slice(marks, ([text.replace("%", "%%") for text in own] for own in slices))
-        names = "".join(OWN_NAME.format(self.string(name)) for name in table.slice)
-        statement = f"{DELETE} || format({self.string(f' where {where}')}{names})"
-        return [self._block(ON_OWN_ROWS, table, statement=statement)]
+    def clear_slices(
+        self, table: Table, slices: Sequence[Sequence[str]], child: Table | None = None
+    ) -> list[str]:
+        """The tables may spell their columns in another letter case, so `format` fills them in."""
+        arguments = ["target", f"({self.find(table)})::regclass"]
+
+        def mark(name: str, relation: str = arguments[1]) -> str:
+            arguments.append(OWN_NAME.format(name=self.string(name), table=relation))
+            return f"%{len(arguments)}$I"
+
+        escaped = ([text.replace("%", "%%") for text in own] for own in slices)
+        where = any_slice(list(map(mark, table.slice)), escaped)
+        if child:
+            pairs = zip(child.keys, table.keys, strict=False)
+            keys = [(mark(ours, "target"), mark(theirs)) for ours, theirs in pairs]
+            where = parent_exists("%1$s", "%2$s", keys, where)
+        listed = ",\n    ".join([self.string(f" where {where}"), *arguments])
+        return [self._block(ON_OWN_ROWS, child or table, statement=f"{DELETE} || format({listed})")]
 
     def guards(self, table: Table, mode: str, together: Sequence[Table] = ()) -> list[str]:
         spared = f" and conrelid <> all({self._regclasses(together)})" if together else ""

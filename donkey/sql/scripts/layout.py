@@ -27,6 +27,8 @@ class Section:
     """For each batch, the name of its counter and the highest value in it."""
     slices: Sequence[Sequence[str]] = ()
     """For `table.slice`, those that came: each has a condition for each of its columns."""
+    children: list[Table] = field(default_factory=list)
+    """The tables of its lists, whose rows go with the slices of their parents."""
     alias: Alias = field(init=False)
 
 
@@ -66,6 +68,8 @@ class Layout:
         for section in self.sections:
             together = self.emptied if len(replaced) > 1 else ()
             guards += dialect.guards(section.table, section.mode, together)
+            for child in section.children if section.table.slice else ():
+                guards += dialect.guards(child, "replace")
         if dialect.transactional_ddl:
             start = begin + before + self.create() + guards
         else:
@@ -102,8 +106,9 @@ class Layout:
             statement
             for section in reversed(self.sections)
             for at in range(0, len(section.slices), SLICES_PER_STATEMENT)
+            for child in (*section.children, None)
             for statement in self.dialect.clear_slices(
-                section.table, section.slices[at : at + SLICES_PER_STATEMENT]
+                section.table, section.slices[at : at + SLICES_PER_STATEMENT], child
             )
         ]
 

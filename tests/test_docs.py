@@ -2,11 +2,14 @@
 
 A fenced block with `title="NAME"` is written to that file, and one with `expect="NAME"` must equal
 it. In a `console` block, each `$` line must print what stands under it, where `...` is anything.
-A `python` block is run. Any other block must be marked `illustration`.
+A `python` block is run. Any other block must be marked `illustration`. `$API` is the URL at which
+the folder `api` is served.
 """
 
+import logging
 import os
 import re
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -14,12 +17,16 @@ from pathlib import Path
 import pytest
 
 from docs.make_reference import PAGE, sections
+from donkey.cli.main import donkey
 from donkey.launch.registry import catalogue
+from tests.support.http import Reply
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").rglob("*.md"))]
 BLOCK = re.compile(r"^```(?P<opening>.*)\n(?P<text>(?s:.*?))^```$", re.MULTILINE)
 COMMAND = re.compile(r"^\$ ((?:.*\\\n)*.*)\n((?:(?!\$ ).*\n)*)", re.MULTILINE)
+# A call of donkey in which a shell would only split the words and remove their quotes.
+PLAIN_CALL = re.compile(r"donkey (?:[\w ./:=,@%-]|'[^']*'|\\\n)*")
 PATH = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
 
 every_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
@@ -45,6 +52,24 @@ def printed_by(command):
     return subprocess.run(command, env={**os.environ, "PATH": PATH}, check=False, **options)
 
 
+@pytest.fixture
+def shell(monkeypatch, capfd):
+    """Runs a command and returns what it printed. A plain call of donkey needs no new process."""
+
+    def shell(command):
+        if exported := re.fullmatch(r"export (\w+)=(.*)", command):
+            monkeypatch.setenv(exported[1], *shlex.split(exported[2]))
+            return ""
+        if not PLAIN_CALL.fullmatch(command):
+            return printed_by(["bash", "-c", command]).stdout
+        monkeypatch.setattr(logging.getLogger("donkey"), "handlers", [logging.NullHandler()])
+        with pytest.raises(SystemExit):
+            donkey(shlex.split(command.replace("\\\n", ""))[1:], prog_name="donkey")
+        return "".join(capfd.readouterr()).replace("\r\n", "\n")
+
+    return shell
+
+
 def fits(printed, shown):
     def steady(text):
         text = re.sub(r"\d+\.\d\d s\b", "SECONDS", text)
@@ -55,7 +80,10 @@ def fits(printed, shown):
 
 
 @every_page
-def test_examples(page, folder):
+def test_examples(page, folder, shell, serve, monkeypatch):
+    if "$API" in page.read_text():
+        server = serve(lambda request: Reply(Path("api" + request.path).read_bytes()))
+        monkeypatch.setenv("API", server.url)
     for block in BLOCK.finditer(page.read_text()):
         opening, text = block["opening"], block["text"]
         if title := re.search(r'title="(.+?)"', opening):
@@ -65,7 +93,7 @@ def test_examples(page, folder):
             assert (folder / expect[1]).read_text() == text
         elif opening == "console":
             for command, shown in COMMAND.findall(text):
-                printed = printed_by(["bash", "-c", command]).stdout
+                printed = shell(command)
                 assert fits(printed, shown), f"$ {command}\n{printed}"
         elif opening == "python":
             (folder / "example.py").write_text(text)

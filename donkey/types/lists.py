@@ -1,5 +1,6 @@
 """Building columns from parts: lists from their items, and a whole from values at positions."""
 
+import numpy as np
 import polars as pl
 
 
@@ -53,7 +54,7 @@ def place_parts(parts: list[tuple[pl.Series, pl.Series]], length: int) -> pl.Ser
 
 
 def _place(values: pl.Series, at: pl.Series, length: int) -> pl.Series:
-    if values.dtype.is_numeric() or values.dtype in (pl.String, pl.Boolean):
-        return values.clear(length).scatter(at, values)
-    sources = pl.Series(dtype=pl.UInt32).clear(length)
-    return values.gather(sources.scatter(at, pl.int_range(len(at), dtype=pl.UInt32, eager=True)))
+    # A wide table needs this for each column, and each call of Polars' `scatter` costs far more.
+    sources = np.full(length, np.nan)
+    sources[at.to_numpy()] = np.arange(len(at))
+    return values[pl.Series(sources, nan_to_null=True).cast(pl.UInt32)]

@@ -176,7 +176,7 @@ def test_empty_rows_are_skipped_and_counted_or_kept():
         ('a\tb\n"Big" sale\t1\n', r"(?s)line 2.*input\.quote"),
         ('"a"x,b\n1,2\n', r"(?s)line 1.*input\.quote"),
         ("a,b,\n1,2,\n4,5,\n3,\n", "line 4: the row has 2 cells, not 3"),
-        ("a,b,\n" + "1,2,\n" * 300 + "3,4,5\n", "line 302: the row has a value after the last"),
+        ("a,b\n" + "1,2,\n" * 300 + "3,4,5\n", "line 302: the row has a value after the last"),
     ],
 )
 def test_a_bad_row_names_its_line_whichever_columns_are_used(text, message):

@@ -341,3 +341,16 @@ def test_a_header_over_numbers_is_skipped_in_any_letter_case(table):
 
 def test_so_it_is_in_any_script():
     assert len(small.read("Имя,Балл\nАда,1\nИМЯ,БАЛЛ\nИмя,Балл\nЛев,2\n").rows) == 2
+
+
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+@pytest.mark.parametrize("at", [0, 300, 70_000])
+def test_a_value_under_an_unnamed_last_column_makes_it_a_column_in_any_order(at, end):
+    lines = ["y,2,,"] * 70_000
+    lines.insert(at, "x,1,z,")
+    got = small.read(end.join(["a,b,,", *lines, ""]))
+    assert (got.names, got.rows[at]) == (["a", "b", "column_3"], ["x", "1", "z"])
+
+
+def test_rows_far_down_count_towards_padding():
+    assert len(small.read("a,b\n" + "y,2\n" * 70_000 + "x,1,\n" * 80_000).rows) == 150_000

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from donkey.core.batch import BadRow
 from donkey.core.errors import DataError, shown
 from donkey.formats.csv.dialect import (
@@ -17,8 +19,8 @@ from donkey.formats.csv.dialect import (
     spelt_delimiter,
 )
 from donkey.formats.csv.grammar import Kind, grammar_of
-from donkey.formats.csv.scanning import split_records
-from donkey.formats.table_text import HEAD_BYTES, LINE
+from donkey.formats.csv.scanning import CR, Records, split_records
+from donkey.formats.table_text import BLOCK_BYTES, LINE
 from donkey.sniffing import header
 from donkey.sniffing.cells import SAMPLE_ROWS, Cells, extent, filled, holds_data, is_prose
 from donkey.sniffing.title import HeaderRow
@@ -143,8 +145,10 @@ def _layout(head: bytes, start: int, reading: _Reading, keys: CsvKeys, source: s
     body = [row for row in cells[heading.body :] if extent(row) and row != top.cells]
     lengths = Counter(map(len, body))
     if len(body) > SAMPLE_ROWS // 2 and len(head) > rows[-1].end:
-        records = split_records(head[size : size + HEAD_BYTES], reading.dialect, last=False)
-        lengths = Counter(records.widths[~records.empty].tolist()) or lengths
+        records = split_records(head[size : size + BLOCK_BYTES], reading.dialect, last=False)
+        widths, counts = np.unique(records.widths[~records.empty], return_counts=True)
+        lengths = Counter(dict(zip(widths.tolist(), counts.tolist(), strict=True))) or lengths
+        body += _widest_row(records, heading.cells)
     width, padding = _width_and_padding(heading.cells, body, lengths, keys)
     return Layout(
         keys.dialect(reading.dialect.delimiter, spaced=_is_spaced(head, reading)),
@@ -156,6 +160,22 @@ def _layout(head: bytes, start: int, reading: _Reading, keys: CsvKeys, source: s
         units=units,
         size=size,
     )
+
+
+def _widest_row(records: Records, top: Cells) -> list[Cells]:
+    """The row that fills the most of the unnamed columns at the header's end, if any does."""
+    if not (unnamed := len(top) - extent(top)):
+        return []
+    delimiter, ends = records.dialect.delimiter, records.bounds[1:] - 1
+    ends -= records.text[ends - 1] == CR
+    is_padded = np.ones(len(ends), np.bool_)
+    for back in range(1, unnamed + 1):
+        is_padded &= records.text.take(ends - back, mode="clip") == ord(delimiter)
+    grammar, bounds = grammar_of(records.dialect), records.bounds
+    others = np.flatnonzero(~is_padded & (records.widths == len(top)))[:SAMPLE_ROWS]
+    texts = (records.text[bounds[at] : bounds[at + 1]].tobytes() for at in others)
+    rows = ([(cell or b"").decode() for cell in grammar.cells(text)] for text in texts)
+    return [*sorted(rows, key=extent)[-1:]]
 
 
 def _read(

@@ -86,6 +86,21 @@ def test_a_mysql_user_with_rights_on_the_parent_only(write, any_mysql):
     assert rows(any_mysql, table="plain") == [(2,)]
 
 
+def test_a_mysql_user_whose_rights_come_from_a_role(write, any_mysql):
+    family(any_mysql)
+    user, role = new_user(any_mysql), f"role_{any_mysql.name}"
+    to = "for" if "Maria" in rows(any_mysql, "version()", "dual")[0][0] else "to"
+    any_mysql.execute(f"create role {role}", f"grant all on t to {role}", f"grant {role} to {user}")
+    any_mysql.execute(f"set default role {role} {to} {user}")
+    assert_refused(write, any_mysql, "cannot see all the tables", user=user)
+    any_mysql.execute("drop table child", f"grant select on {any_mysql.name}.* to {role}")
+    with pytest.raises(DonkeyError, match="nothing"):
+        write(any_mysql, NEW, mode="replace", user=user, after="select nothing")
+    assert rows(any_mysql) == [(1,)]
+    write(any_mysql, NEW, mode="replace", user=user)
+    assert rows(any_mysql) == [(2,)]
+
+
 @pytest.mark.parametrize("rule", ["on delete cascade", ""])
 def test_a_child_in_a_schema_that_mysql_hides(write, any_mysql, rule):
     with any_mysql.server.database() as other:

@@ -71,6 +71,7 @@ PROCEDURE = """
 select routine_definition from information_schema.routines
 where routine_schema = :schema and routine_name = :name and routine_type = 'PROCEDURE'"""
 ROW_TOO_LARGE = 1118
+DENIED = 1142
 ALTER_WAIT_SECONDS = 10
 NO_PARENT = (1216, 1452)
 
@@ -130,12 +131,18 @@ class MysqlLoader(Loader):
 
     def refuse_cascades(self, table: Table, together: Sequence[Table] = ()) -> None:
         super().refuse_cascades(table, together)
-        if not self.connection.execute(f"select {DIALECT.sees_children(table)}")[0][0]:
+        if self.connection.execute(f"select {DIALECT.sees_children(table)}")[0][0]:
+            return
+        try:
+            self.connection.execute(DIALECT.probe_schema(table))
+        except sa.exc.DBAPIError as error:
+            if driver_error(error).args[0] != DENIED:
+                raise
             raise ConfigError(
                 f"replace cannot see all the tables that may refer to {table.name},"
                 " so its delete might cascade into one",
                 "Grant this user `references` on the whole database, which shows no rows.",
-            )
+            ) from None
 
     def cascades(self, table: Table) -> list[Table]:
         found = self.connection.execute(DIALECT.cascades(table))

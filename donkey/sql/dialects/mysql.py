@@ -205,7 +205,13 @@ class Mysql(Dialect):
         if mode == "replace":
             cascades = self.cascades(table) + self.other_than("k.table_name", together)
             guards.append(_unless(f"not exists ({cascades})", WOULD_CASCADE))
-            guards.append(_unless(self.sees_children(table), MAY_CASCADE))
+            probe = self.string(self.probe_schema(table))
+            guards += [
+                f"set @donkey_probe = if({self.sees_children(table)},\n  'do 0', {probe})",
+                "prepare donkey_probe from @donkey_probe",
+                "execute donkey_probe",
+                "deallocate prepare donkey_probe",
+            ]
         return guards
 
     def base_tables(self, table: Table) -> str:
@@ -240,20 +246,23 @@ class Mysql(Dialect):
         )
 
     def sees_children(self, table: Table) -> str:
-        """A condition: the user sees the whole schema, or no key can refer to this table.
-
-        The catalog does not list the rights of a role, so there `clear` is the only safeguard.
-        """
+        """A condition: the user sees the whole schema, or no key can refer to this table."""
         return (
             f"{SEES_ALL_SCHEMAS}\n"
             "  or exists (select 1 from information_schema.schema_privileges\n"
             f"  where {GRANTED} and {SHOWS_A_TABLE}\n"
             f"  and {self._schema(table)} like table_schema)\n"
-            "  or coalesce(current_role(), 'NONE') <> 'NONE'\n"
             "  or not exists (select 1 from information_schema.statistics"
             f" where {self._is(table)}\n"
             f"  union all select 1 from information_schema.views where {self._is(table)})"
         )
+
+    def probe_schema(self, table: Table) -> str:
+        """A statement that fails unless the user may select from the whole schema.
+
+        The catalog does not list a role's rights. This needs the right, but not the table.
+        """
+        return f"checksum table {self.qualified(replace(table, name=MAY_CASCADE))}"
 
     def _is(self, table: Table, prefix: str = "") -> str:
         name = self.string(table.name)

@@ -63,13 +63,30 @@ def test_random_rows_leave_what_they_would_one_by_one(launch, database, mode, mo
         assert set(rows(database, "k, n, first, last")) == set(expected.values())
 
 
-def test_the_collation_of_the_unique_index_decides(launch, sqlite):
-    sqlite.execute(
-        "create table t (k text, v int)", "create unique index i on t (k collate nocase)"
+@pytest.mark.parametrize("kind", ["sqlite", "postgresql", "pooled"])
+def test_the_collation_of_the_unique_index_decides(launch, request, kind):
+    database = request.getfixturevalue(kind)
+    collation = "nocase" if kind == "sqlite" else "loose"
+    database.execute(
+        *[LOOSE] * (kind != "sqlite"),
+        "create table t (v int, n int, k text)",
+        f"create unique index i on t (n, k collate {collation})",
     )
-    by_load(launch, sqlite, "k,v\nann,1\nAnn,2\nann,3\nbo,4\n", mode="upsert", keys="k")
-    by_load(launch, sqlite, "k,CHANGE\nBO,delete\n", mode="changes", keys="k")
-    assert rows(sqlite) == [("ann", 3)]
+    by_load(launch, database, "k,n,v\nann,1,1\nAnn,1,2\nbo,1,4\n", mode="upsert", keys="k,n")
+    by_load(launch, database, "k,n,v\nANN,1,3\n", mode="upsert", keys="k,n")
+    by_load(launch, database, "k,n,CHANGE\nBO,1,delete\n", mode="changes", keys="k,n")
+    assert rows(database, "k, v") == [("ann", 3)]
+
+
+def test_an_exact_index_on_a_loose_column_keeps_keys_apart(launch, postgresql):
+    postgresql.execute(
+        LOOSE,
+        "create table t (k text collate loose, v int)",
+        'create unique index i on t (k collate "C")',
+    )
+    by_load(launch, postgresql, "k,v\nann,1\nAnn,2\nANN,3\n", mode="upsert", keys="k")
+    by_load(launch, postgresql, "k,CHANGE\nAnn,delete\n", mode="changes", keys="k")
+    assert rows(postgresql, "v") == [(1,), (3,)]
 
 
 def test_a_number_finds_only_its_own_text(write, any_mysql):

@@ -1,10 +1,12 @@
 """Tables and servers with rules of their own: the load works, and its summary is true."""
 
+from pathlib import Path
+
 import pytest
 import sqlalchemy as sa
 
 from donkey.core.errors import ColumnError, DataError
-from tests.support.loading import json_lines, loading, rows
+from tests.support.loading import json_lines, loading, reading, rows
 from tests.support.writing import by_load, by_script, new_user, server_setting
 
 UPSERT = {"mode": "upsert", "keys": "id"}
@@ -140,3 +142,18 @@ def test_nothing_is_left_on_a_lent_connection(launch, database):
             assert connection.exec_driver_sql(state).all() == before
         assert connection.exec_driver_sql("select * from t").all() == [("a", "3")]
     assert rows(database) == []
+
+
+def test_nothing_outlives_a_transaction_behind_a_pooler(launch, pooled):
+    for places, value in [(2, "1.23"), (4, "1.2345")] * 2:
+        pooled.execute(
+            "drop table if exists t",
+            f"create table t (id text primary key, v numeric(9, {places}))",
+            "insert into t values ('a', 0), ('b', 0)",
+        )
+        text = f"id,v,CHANGE\na,{value},update\nb,,delete\n"
+        by_load(launch, pooled, text, mode="changes", keys="id")
+        by_load(launch, pooled, f"id,v\nc,{value}\n", **UPSERT)
+        launch(reading(pooled, "select v from t"))
+        assert Path("out.csv").read_text().split() == ["v", value, value]
+    assert not pooled.query("select 1 from pg_class where relpersistence = 't'")

@@ -20,6 +20,8 @@ CASES = [
     ("postgresql", '"char"', "hello", ["h"]),
     ("postgresql", "real[]", "{16777217}", ["{0.1, 1e3, 2.50, NULL, inf, -1}"]),
     ("postgresql", "varchar(2)[]", "{abc}", ['{"ab", é}']),
+    ("postgresql", "varchar(9)[]", '{"123456789 "}', ["{0.1234567}"]),
+    ("postgresql", "oid", "-1", ["7"]),
     ("postgresql", "timestamp(0)[]", '{"2024-01-01 10:00:00.5"}', ["{2024-01-01T10:00}"]),
     ("postgresql", "date[]", "{2024-01-01T10:00}", ["{2024-01-01}"]),
     ("postgresql", "tsrange", "[2024-01-01T10:00+05,)", ["[2024-01-01,2024-02-01)"]),

@@ -61,6 +61,7 @@ class Loader(ABC):
     def __init__(self, connection: Connection) -> None:
         self.connection, self.dialect = connection, connection.dialect
         self._stages: dict[str, str] = {}
+        self._collations: dict[tuple[str | None, str], list[dict[str, str]]] = {}
 
     def isolate_replace(self) -> None:  # noqa: B027
         """Before any other work: pick an isolation level at which two replaces can't add up."""
@@ -207,7 +208,20 @@ class Loader(ABC):
 
     def comparable(self, table: Table, key: str) -> str:
         """A key column in SQL, such that it compares as in the table's unique index."""
-        return self.dialect.quoted(key)
+        collation = self.index_collation(table, key)
+        return self.dialect.quoted(key) + (collation and f" collate {collation}")
+
+    def note_collations(self, table: Table, found: Iterable[Sequence[Any]]) -> None:
+        """From rows of a unique index, a column in it, and its collation there as SQL, if any."""
+        indexes: dict[str, dict[str, str]] = {}
+        for index, column, collation in found:
+            indexes.setdefault(index, {})[column] = collation or ""
+        self._collations[table.schema, table.name] = list(indexes.values())
+
+    def index_collation(self, table: Table, key: str) -> str:
+        """An index may have another than its column, and a temporary copy may have none."""
+        indexes = self._collations.get((table.schema, table.name), [])
+        return next((index[key] for index in indexes if index.keys() == set(table.keys)), "")
 
     def upsert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> int:
         """No key comes twice among the rows, unless the dialect `upserts_in_order`."""

@@ -32,15 +32,27 @@ from donkey.sql.structure.model import ForeignKey
 # A domain stands for the type below it.
 COLUMN_TYPES = """
 with recursive typed as (
-  select attname, attcollation, atttypid as type, atttypmod as modifier
+  select attname, attnum, attcollation, atttypid as type, atttypmod as modifier
   from pg_attribute where attrelid = cast(:table as regclass) and attnum > 0 and not attisdropped
   union all
-  select attname, attcollation, typbasetype, typtypmod
+  select attname, attnum, attcollation, typbasetype, typtypmod
   from typed join pg_type on oid = type where typtype = 'd')
 select attname, type::int8, modifier, format_type(type, modifier), format_type(type, -1),
   typcategory = 'A', exists (select from pg_enum where enumtypid in (type, typelem)),
-  exists (select from pg_collation c where c.oid = attcollation and not collisdeterministic)
+  exists (select from pg_collation c where not collisdeterministic and (c.oid = attcollation
+    or c.oid in (select indcollation[array_position(indkey::int2[], attnum)] from pg_index
+      where indrelid = cast(:table as regclass) and indisunique)))
 from typed join pg_type on oid = type where typtype <> 'd'"""
+# Of two indexes on one key, the one that equates more texts comes first.
+INDEX_COLLATIONS = """
+select indexrelid::int8, attname, (
+  select collnamespace::regnamespace || '.' || quote_ident(collname)
+  from pg_collation where oid = own and own <> attcollation)
+from pg_index, unnest(indkey::int2[], indcollation::oid[]) as k (number, own), pg_attribute
+where indrelid = cast(:table as regclass) and indisunique and indpred is null and own is not null
+  and attrelid = indrelid and attnum = number
+order by exists (
+  select from pg_collation where oid = any(indcollation) and not collisdeterministic) desc"""
 TAKES_COPY = """
 select relkind <> 'v' and not relhasrules and not row_security_active(oid)
 from pg_class where oid = cast(:table as regclass)"""
@@ -65,7 +77,7 @@ select 1 from pg_index where indrelid = cast(:table as regclass) and not indimme
 # Types, and arrays of them, that keep the value of any text that they accept.
 EXACT = re.compile(
     r"(\S+\.)?(boolean|smallint|integer|bigint|numeric|text|character varying|citext|bytea|uuid"
-    r"|json|jsonpath|xml|inet|cidr|macaddr8?|bit.*|ltree|tsvector|tsquery|oid|reg[a-z]+|pg_lsn"
+    r"|json|jsonpath|xml|inet|cidr|macaddr8?|bit.*|ltree|tsvector|tsquery|reg[a-z]+|pg_lsn"
     r"|(int4|int8|num)(multi)?range|geometry.*|geography.*)(\[\])?"
 )
 TEMPORAL = re.compile(r"(interval|time|timestamp|date)\b.*|(ts|tstz|date)(multi)?range(\[\])?")
@@ -111,10 +123,10 @@ class PostgresqlLoader(Loader):
         return True
 
     def reflect(self, table: Table) -> StoredTable:
-        ((bulk,),) = self.connection.execute(TAKES_COPY, table=self.dialect.qualified(table))
-        deferrable = self.connection.execute(
-            HAS_DEFERRABLE_KEY, table=self.dialect.qualified(table)
-        )
+        name, execute = self.dialect.qualified(table), self.connection.execute
+        ((bulk,),) = execute(TAKES_COPY, table=name)
+        deferrable = execute(HAS_DEFERRABLE_KEY, table=name)
+        self.note_collations(table, execute(INDEX_COLLATIONS, table=name))
         return replace(super().reflect(table), bulk=bulk, has_deferrable_key=bool(deferrable))
 
     def column_limits(self, table: Table) -> dict[str, StoredColumn]:
@@ -279,9 +291,10 @@ def stored_column(
         return replace(stored, round_trip=RoundTrip(stored_text, is_same_json, may_repeat_members))
     if not column.untyped or enum or EXACT.fullmatch(declared):
         return stored
-    if TEMPORAL.fullmatch(declared):
+    if is_temporal := TEMPORAL.fullmatch(declared):
         dropped = (found for types, found in DROPPED.items() if re.fullmatch(types, declared))
         stored = replace(stored, refused=dict(ChainMap(*dropped)))
+    if is_temporal or bare == "character varying[]":
         same = f"cast(v as {declared}) = cast(v as {bare})"
         round_trip = RoundTrip(f"case when {same} then v else {stored_text} end")
         return stored if declared == bare else replace(stored, round_trip=round_trip)

@@ -37,6 +37,7 @@ OVERWRITES = re.compile(r"\bon\s+conflict\s+replace\b", re.IGNORECASE)
 CHILDREN = """
 select t.name, k."from" from {}.sqlite_master t, pragma_foreign_key_list(t.name, :schema) k
 where t.type = 'table' and k."table" = :name collate nocase and t.name <> :name"""
+BINARY = DIALECT.quoted("binary")
 INDEX_COLLATIONS = """
 select l.name, i.name, i.coll
 from pragma_index_list(:name, :schema) l, pragma_index_xinfo(l.name, :schema) i
@@ -50,7 +51,6 @@ class SqliteLoader(Loader):
         super().__init__(connection)
         self._has_deferred = False
         self._times: dict[tuple[str | None, ...], StoredTimes] = {}
-        self._collations: dict[tuple[str | None, str], list[dict[str, str]]] = {}
 
     def _definition(self, table: Table) -> tuple[str, str]:
         """Whether it is a `table` or a `view`, and the code of its `create` statement."""
@@ -59,11 +59,8 @@ class SqliteLoader(Loader):
         return kind, code_of(text, self.dialect)
 
     def reflect(self, table: Table) -> StoredTable:
-        indexes: dict[str, dict[str, str]] = {}
         found = self.connection.execute(INDEX_COLLATIONS, name=table.name, schema=table.schema)
-        for index, column, collation in found:
-            indexes.setdefault(index, {})[column] = collation.lower()
-        self._collations[table.schema, table.name] = list(indexes.values())
+        self.note_collations(table, ((*own, DIALECT.quoted(name.lower())) for *own, name in found))
         return replace(super().reflect(table), bulk=self._definition(table)[0] == "table")
 
     def column_limits(self, table: Table) -> dict[str, StoredColumn]:
@@ -72,23 +69,15 @@ class SqliteLoader(Loader):
         strict = bool(IS_STRICT.search(self._definition(table)[1]))
         return {name: stored_column(name, declared, strict) for name, declared in found}
 
-    def _collation(self, table: Table, key: str) -> str:
-        """An index may have another than its column, and a temporary copy has none."""
-        indexes = self._collations.get((table.schema, table.name), [])
-        # A child is found by its parent's key, which is only part of its own.
-        fitting = (index for index in indexes if index.keys() >= set(table.keys))
-        return min(fitting, key=len, default={key: "binary"})[key]
-
-    def comparable(self, table: Table, key: str) -> str:
-        quoted = self.dialect.quoted
-        return f"{quoted(key)} collate {quoted(self._collation(table, key))}"
+    def index_collation(self, table: Table, key: str) -> str:
+        return super().index_collation(table, key) or BINARY
 
     def compares_exactly(self, stored: StoredTable, table: Table, keys: pl.DataFrame) -> bool:
         is_loose = bool(self.loose_text_keys(stored, table))
         return not is_loose and super().compares_exactly(stored, table, keys)
 
     def loose_text_keys(self, stored: StoredTable, table: Table) -> list[str]:
-        return [key for key in table.keys if self._collation(table, key) != "binary"]
+        return [key for key in table.keys if self.index_collation(table, key) != BINARY]
 
     def count_undeleted(self, table: Table) -> int:
         count = f"select count(*) from {self.dialect.qualified(table)}"

@@ -46,7 +46,7 @@ class _CalledField(NamedTuple):
     result: ResultColumn
 
     def record(self, batch: Batch) -> Recorded:
-        arguments = Arguments(self.rows.schema, batch.rows, self.rows.values(batch))
+        arguments = Arguments.of(self.rows.schema, batch, self.result.sources)
         rows = self.rows.of(batch, arguments.values)
         results, faults = self.call.over(rows, arguments.snapshot, self.caches(batch))
         recorded = self.result.record(results, arguments)

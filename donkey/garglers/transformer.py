@@ -16,11 +16,13 @@ from donkey.rejects import Rejects
 from donkey.types.objects import describe_value
 from donkey.user_code.calls import IMMUTABLE, Call, fault_of
 from donkey.user_code.results import Arguments, keep_columns
-from donkey.user_code.rows import ROWS_AT_A_TIME, Rows
+from donkey.user_code.rows import Rows
 from donkey.user_code.table import RecordedRows, ResultTable
 
 # A function may yield many rows for each, which go on in parts of about this many.
 MOST_PENDING_ROWS = 100_000
+# Results wait as dicts until they are split into columns. More would keep the collector busy.
+RESULTS_AT_A_TIME = 250
 
 
 @dataclass(frozen=True)
@@ -80,7 +82,7 @@ class _Transforming:
 
     def record(self, batch: Batch) -> Iterator[tuple[Batch, RecordedRows]]:
         """The input row of each result, and the results by column."""
-        arguments = Arguments(self.rows.schema, batch.rows, self.rows.values(batch))
+        arguments = Arguments.of(self.rows.schema, batch, self.rows.schema)
         positions: list[int] = []
         for more_positions, results in self._call_on_rows(batch, arguments):
             positions += more_positions
@@ -107,7 +109,7 @@ class _Transforming:
         results: list[Any] = []
         faults, dropped, added = {}, 0, 0
         for at, row in enumerate(self.rows.of(batch, arguments.values)):
-            if len(results) >= ROWS_AT_A_TIME:
+            if len(results) >= RESULTS_AT_A_TIME:
                 yield positions, results
                 positions, results = [], []
             try:

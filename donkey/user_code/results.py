@@ -35,11 +35,19 @@ SEQUENCES, MAPPINGS = (list, tuple), (dict, Mapping)
 
 @dataclass(frozen=True)
 class Arguments:
-    """The rows that a function was called with, and each column's Python values."""
+    """The rows that a function was called with, and the Python values that it may pass on."""
 
     schema: Schema
     rows: pl.DataFrame
     values: dict[str, list[Any]]
+
+    @classmethod
+    def of(cls, schema: Schema, batch: Batch, passable: Iterable[Column]) -> "Arguments":
+        """Holding all of a batch's values is slow, so it has only the columns that may pass."""
+        names = {column.name for column in passable}
+        held = [column for column in schema if column.name in names or _is_mutable(column)]
+        values = {c.name: values_of(batch.rows.get_column(c.name), c) for c in held}
+        return cls(schema, batch.rows, values)
 
     def take(self, positions: list[int]) -> "Arguments":
         values = {name: [each[at] for at in positions] for name, each in self.values.items()}
@@ -102,22 +110,24 @@ class InferredColumn:
     def __init__(self, name: str, schema: Schema, rounding: str | None = None) -> None:
         self.name, self._rounding = name, rounding
         self._namesake = next((column for column in schema if column.name == name), None)
-        self._sources = sorted(schema, key=lambda column: column is not self._namesake)
+        self.sources = sorted(schema, key=lambda column: column is not self._namesake)
         """The input columns whose type it could still keep."""
         self._examples: list[Any] = []
 
     def record(self, values: list[Any], arguments: Arguments = NO_ARGUMENTS) -> Recorded:
-        passed = [column for column in self._sources if arguments.is_passed(column, values)]
+        passed = [column for column in self.sources if arguments.is_passed(column, values)]
         unchanged = next((column for column in passed if not _is_mutable(column)), None)
         values, faults = (values, {}) if unchanged else to_builtins(values, self.name)
-        self._sources = [c for c in self._sources if self._can_keep(c, c in passed, values)]
+        self.sources = [c for c in self.sources if self._can_keep(c, c in passed, values)]
+        if unchanged and unchanged.dtype == pl.String:  # Any text is as good an example as another.
+            values = arguments.rows.get_column(unchanged.name).drop_nulls().head(1).to_list()
         self._examples = pick_examples(values, self._examples)
-        needs = tuple(column.name for column in self._sources)
+        needs = tuple(column.name for column in self.sources)
         return Recorded([] if unchanged else values, faults, unchanged, needs)
 
     def record_absence(self, filled: set[str]) -> None:
         """Some rows lacked this key, so it passes on no input column that they filled."""
-        self._sources = [c for c in self._sources if self._can_keep(c, c.name not in filled, [])]
+        self.sources = [c for c in self.sources if self._can_keep(c, c.name not in filled, [])]
 
     @cached_property
     def column(self) -> Column:
@@ -139,7 +149,7 @@ class InferredColumn:
     @property
     def _source(self) -> Column | None:
         """Nulls alone are no sign that a column was passed on under another name."""
-        kept = (c for c in self._sources if self._examples or c is self._namesake)
+        kept = (c for c in self.sources if self._examples or c is self._namesake)
         return next(kept, None)
 
     def _can_keep(self, column: Column, is_passed: bool, values: list[Any]) -> bool:
@@ -188,6 +198,7 @@ class DeclaredColumn:
     ) -> None:
         self.name, self._rounding = name, rounding
         self._namesake = next((column for column in schema if column.name == name), None)
+        self.sources = [self._namesake] if self._namesake else []
         untyped = self._namesake or Column(name, untyped=True)
         self.column = _with_rounding(typed(untyped, type_, key), rounding)
 

@@ -1,6 +1,6 @@
 """The mappings that a user's code sees as rows."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import lru_cache, partial
 from itertools import chain, repeat
 from typing import Any, ClassVar
@@ -73,17 +73,23 @@ class Rows:
         resolve = lru_cache(REMEMBERED_SPELLINGS)(partial(_resolve, schema, self.schema, key))
         self._row = type("Row", (RowDict,), {"__slots__": (), "resolve": resolve})
 
-    def values(self, batch: Batch) -> dict[str, list[Any]]:
-        """Each column's Python values."""
-        return {c.name: values_of(batch.rows.get_column(c.name), c) for c in self.schema}
+    def of(self, batch: Batch, values: Mapping[str, list[Any]] | None = None) -> Iterator[Row]:
+        """A new mapping for each row, made as it is asked for.
 
-    def of(self, batch: Batch, values: dict[str, list[Any]] | None = None) -> Iterator[Row]:
-        """A new mapping for each row, made as it is asked for."""
-        if values is None:
-            parts = (batch.slice(at, ROWS_AT_A_TIME) for at in range(0, len(batch), ROWS_AT_A_TIME))
-            return chain.from_iterable(self.of(part, self.values(part)) for part in parts)
-        columns = [values[name] for name in self.schema.names]
-        cells = zip(*columns, strict=True) if columns else repeat((), len(batch))
+        `values` has the columns whose Python values the caller has already made.
+        """
+        starts = range(0, len(batch), ROWS_AT_A_TIME)
+        return chain.from_iterable(self._rows_from(at, batch, values or {}) for at in starts)
+
+    def _rows_from(self, at: int, batch: Batch, values: Mapping[str, list[Any]]) -> Iterator[Row]:
+        part = batch.slice(at, ROWS_AT_A_TIME)
+        columns = [
+            values[column.name][at : at + ROWS_AT_A_TIME]
+            if column.name in values
+            else values_of(part.rows.get_column(column.name), column)
+            for column in self.schema
+        ]
+        cells = zip(*columns, strict=True) if columns else repeat((), len(part))
         return map(self._row, map(zip, repeat(self.schema.names), cells))
 
 

@@ -25,6 +25,11 @@ def ids(database):
     return [id_ for (id_,) in database.query("select id from t order by 1")]
 
 
+def refuses(database, sql):
+    checks = "pragma foreign_keys = on;" * (database.kind == "sqlite")
+    return database.client(checks + sql, check=False).returncode != 0
+
+
 def test_every_mode(database, write):
     def send(mode, *orders):
         write(database, json_lines(orders), mode=mode, **KEYS)
@@ -39,9 +44,7 @@ def test_every_mode(database, write):
     assert (ids(database), items(database)) == ([2, 3, 4], [(3, 0, "insert"), (4, 0, "update")])
     send("replace", order(5, "f"))
     assert (ids(database), items(database)) == ([5], [(5, 0, "f")])
-    orphan = "insert into t_items (t_id, position) values (9, 0);"
-    checks = "pragma foreign_keys = on;" * (database.kind == "sqlite")
-    assert database.client(checks + orphan, check=False).returncode
+    assert refuses(database, "insert into t_items (t_id, position) values (9, 0);")
 
 
 def test_children_go_with_the_slice_of_their_parent(database, write):
@@ -135,8 +138,7 @@ def test_under_tables(database, launch, by_script):
         if by_script:
             database.client(Path("o.sql").read_text())
         assert items(database) == [(1, *pair) for pair in enumerate(skus)]
-    checks = "pragma foreign_keys = on;" * (database.kind == "sqlite")
-    assert database.client(checks + "delete from t;", check=False).returncode
+    assert refuses(database, "delete from t;")
 
 
 def test_a_failure_leaves_no_table(database, launch):
@@ -144,7 +146,7 @@ def test_a_failure_leaves_no_table(database, launch):
     with pytest.raises(DataError, match="line 2"):
         by_load(launch, database, text, **KEYS)
     for table in ("t", "t_items"):
-        assert database.client(f"select * from {table};", check=False).returncode
+        assert refuses(database, f"select * from {table};")
 
 
 def test_a_preview_shows_both_tables(sqlite, folder):
@@ -165,3 +167,13 @@ def test_a_preview_shows_both_tables(sqlite, folder):
 def test_mistakes(sqlite, launch, keys, message):
     with pytest.raises(DonkeyError, match=message):
         by_load(launch, sqlite, json_lines([order(1, "a", n=1)]), **KEYS | keys)
+
+
+def test_under_tables_a_new_child_of_an_old_parent(database, launch):
+    database.execute("create table t (id int primary key)")
+    Path("in").mkdir()
+    Path("in/t.jsonl").write_text(json_lines([order(1, "a"), order(1, "b"), order(2, "c")]))
+    keys = {"tables": "*", "input.dirname": "in", "output.db.url": database.url}
+    launch(keys | {"output.children": "items", "rejects.max": 1})
+    assert items(database) == [(1, 0, "a"), (2, 0, "c")]
+    assert refuses(database, "delete from t;")

@@ -183,3 +183,15 @@ def test_under_tables(launch):
     assert sorted(files()) == ["north/a.csv", "north/b.csv", "south/a.csv", "south/b.csv"]
     launch(keys | {"output.filename": "@REGION@.xlsx"})
     assert sheets("south.xlsx") == {"a": [["2", "south"]], "b": [["2", "south"]]}
+
+
+def test_on_a_store(launch, s3):
+    launch(job("-") | s3.target("out/@REGION@/x.csv"))
+    assert sorted(s3.contents()) == ["out/north/x.csv", "out/south/x.csv"]
+
+
+def test_each_watched_file_has_its_own(launch):
+    Path("inbox").mkdir()
+    Path("inbox/f.csv").write_text(SALES)
+    launch({"watch.dirname": "inbox", "watch.settle": 0, "output.filename": "out/@REGION@.csv"})
+    assert sorted(files()) == ["north-f.csv", "south-f.csv"]

@@ -1,7 +1,9 @@
-"""Seeded inputs, made once and kept in the temporary folder."""
+"""Seeded inputs, made in the temporary folder unless they were kept there."""
 
+import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -47,6 +49,16 @@ def made(name: str, make: Callable[[Path], object]) -> Path:
             Path(aside, name).rename(path)
     _warm(path)
     return path
+
+
+@contextmanager
+def discarding_new_inputs() -> Iterator[None]:
+    kept = set(FOLDER.glob("*"))
+    try:
+        yield
+    finally:
+        for path in set(FOLDER.glob("*")) - kept:
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 def _warm(path: Path) -> None:

@@ -56,7 +56,13 @@ class Race:
     peers: Sequence[Peer]
     keys: Mapping[str, object] = field(default_factory=dict)
     arguments: Sequence[object] = ()
+    call: Sequence[object] = ()
+    """The same from Python, as a Peer's. By default, the job file is launched."""
     reset: Callable[[], None] = _nothing
+
+    @property
+    def has_command(self) -> bool:
+        return bool(self.keys or self.arguments)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,9 @@ class Figures:
     None for a command in Python, whose start and imports can't be told from its work.
     """
 
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s, {self.mb:.0f} MB"
+
 
 @dataclass(frozen=True)
 class Result:
@@ -23,11 +26,19 @@ class Result:
     rows: int
     ours: Figures
     launched: Figures | None
-    """Through `Trebuchet.launch`."""
+    """From Python."""
     peers: dict[str, Figures]
+    machine: str = ""
 
     def speed(self, peer: str) -> float:
         return self.peers[peer].seconds / self.ours.seconds
+
+    def call_speed(self, peer: str) -> float | None:
+        ours, theirs = self.launched and self.launched.call_seconds, self.peers[peer].call_seconds
+        return theirs / ours if ours and theirs else None
+
+    def fastest_first(self) -> list[str]:
+        return sorted(self.peers, key=self.speed)
 
 
 @dataclass(frozen=True)
@@ -57,4 +68,4 @@ def _outcome(line: str) -> Outcome:
         return Failure(**kept)
     ours, launched = (kept[who] and Figures(**kept[who]) for who in ("ours", "launched"))
     peers = {name: Figures(**figures) for name, figures in kept["peers"].items()}
-    return Result(kept["case"], kept["rows"], ours, launched, peers)
+    return Result(kept["case"], kept["rows"], ours, launched, peers, kept["machine"])

@@ -15,11 +15,13 @@ def table(results: Sequence[Result], cpu: bool) -> str:
     for result in results:
         cases.setdefault(result.case, {})[result.rows] = result
     lines = [
-        _row(["Case", "Peer", *(f"{short(rows)} rows" for rows in sizes), "Donkey", "Growth"]),
+        markdown_row(
+            ["Case", "Peer", *(f"{short(rows)} rows" for rows in sizes), "Donkey", "Growth"]
+        ),
         "|---|---|" + "--:|" * (len(sizes) + 2),
     ]
     for case in sorted(cases.values(), key=_worst_speed):
-        lines += map(_row, _case_rows(case, sizes, cpu))
+        lines += map(markdown_row, _case_rows(case, sizes, cpu))
     return "\n".join(lines)
 
 
@@ -47,7 +49,7 @@ def _worst_speed(case: Sizes) -> float:
 def _case_rows(case: Sizes, sizes: Sequence[int], cpu: bool) -> Iterator[list[str]]:
     """A row for each peer, the fastest first. Only the first row says what Donkey itself took."""
     downwards = [case[rows] for rows in sorted(case, reverse=True)]
-    peers = (peer for result in downwards for peer in sorted(result.peers, key=result.speed))
+    peers = (peer for result in downwards for peer in result.fastest_first())
     name, own = downwards[0].case, [_cost(downwards[0], cpu), _growth(case)]
     for peer in dict.fromkeys(peers):
         yield [name, peer, *(_speed(case.get(rows), peer) for rows in sizes), *own]
@@ -59,16 +61,15 @@ def _speed(result: Result | None, peer: str) -> str:
     if result is None or peer not in result.peers:
         return ""
     speed = f"{result.speed(peer):.2f}×"
-    ours = result.launched.call_seconds if result.launched else None
-    if ours and (theirs := result.peers[peer].call_seconds):
-        speed += f" ({theirs / ours:.2f})"
+    if from_python := result.call_speed(peer):
+        speed += f" ({from_python:.2f})"
     return speed
 
 
 def _cost(result: Result, cpu: bool) -> str:
-    ours, fastest = result.ours, result.peers[min(result.peers, key=result.speed)]
+    ours, fastest = result.ours, result.peers[result.fastest_first()[0]]
     busy = f", CPU {ours.cpu:.2f} s against {fastest.cpu:.2f}" if cpu else ""
-    return f"{ours.seconds:.2f} s, {ours.mb:.0f} MB{busy}"
+    return f"{ours}{busy}"
 
 
 def _growth(case: Sizes) -> str:
@@ -80,5 +81,5 @@ def _growth(case: Sizes) -> str:
     )
 
 
-def _row(cells: Iterable[str]) -> str:
+def markdown_row(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"

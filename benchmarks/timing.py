@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import subprocess
 import sys
 import tempfile
@@ -9,6 +10,7 @@ import traceback
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
+from importlib.metadata import distributions
 from pathlib import Path
 
 import javaproperties
@@ -30,8 +32,9 @@ from donkey.config.keys import spelt
 ROOT = Path(__file__).parent.parent
 # Without compiled files, every start would be measured twice too slow.
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}
-# A run this long varies little, so it is tried once.
-LONG_SECONDS = 5.0
+# A runner that has had this long gets no further try.
+LONG_SECONDS = 6.0
+LIBRARIES = ("Polars", "pyarrow", "SQLAlchemy", "DuckDB", "dlt", "sqlite-utils")
 
 
 class DifferentOutput(Exception):
@@ -56,18 +59,32 @@ def _result(case: Case, rows: int, tries: int, python: bool) -> Result:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="donkey-race-")))
         race = case.set_up(Track(rows, folder, cleanup))
 
-        ours = _best(tries, folder, race.reset, [*DONKEY, *arguments_of(race, folder)])
-        peers, launched = {}, None
+        command = [*DONKEY, *arguments_of(race, folder)]
+        call = race.call or (() if race.arguments else ("benchmarks.launcher:launch", JOB_FILE))
+        ours = _best(tries, folder, race.reset, command if race.has_command else calling(*call))
+        peers, launched = {}, None if race.has_command else ours
         for peer in race.peers:
             peers[peer.name] = _best(tries, folder, peer.reset, peer.words())
             _check(peer)  # Before the next peer can write over its output.
-        if python and not race.arguments:
+        if python and call and not launched:
             if output := race.keys.get("output.filename"):
-                (folder / str(output)).unlink()  # Or the command line's could pass for this one's.
-            launch = calling("benchmarks.launcher:launch", JOB_FILE)
-            launched = _best(tries, folder, race.reset, launch)
+                # Or the command line's could pass for this one's.
+                (folder / str(output)).unlink(missing_ok=True)
+            launched = _best(tries, folder, race.reset, calling(*call))
             _check(race.peers[0])
-        return Result(case.name, rows, ours, launched, peers)
+        return Result(case.name, rows, ours, launched, peers, _describe_machine())
+
+
+def _describe_machine() -> str:
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    installed = {each.name.lower(): each.version for each in distributions()}
+    versions = [
+        f"{name} {installed[name.lower()]}" for name in LIBRARIES if name.lower() in installed
+    ]
+    return (
+        f"Measured on {os.cpu_count()} cores ({platform.machine()}) and {memory:.0f} GB,"
+        f" with Python {platform.python_version()}, {', '.join(versions)}."
+    )
 
 
 def _check(peer: Peer) -> None:
@@ -78,7 +95,7 @@ def _check(peer: Peer) -> None:
 def _best(tries: int, folder: Path, reset: Callable[[], None], words: Sequence[object]) -> Figures:
     (folder / CALL_IMPORTS).write_text("")
     timed = [_timed(folder, reset, words)]
-    while len(timed) < tries and timed[0].seconds < LONG_SECONDS:
+    while len(timed) < tries and sum(figures.seconds for figures in timed) < LONG_SECONDS:
         timed.append(_timed(folder, reset, words))
     calls = [figures.call_seconds for figures in timed if figures.call_seconds]
     quickest = min(timed, key=lambda figures: figures.seconds)

@@ -5,12 +5,14 @@ import sys
 from contextlib import ExitStack
 from dataclasses import replace
 from pkgutil import resolve_name
+from xml.etree import ElementTree
 
 import pytest
 from click.testing import CliRunner
 
+from benchmarks import __main__ as runner
 from benchmarks import data, race, timing
-from benchmarks.__main__ import main
+from benchmarks.main_jobs import MAIN_JOBS
 from benchmarks.race import Peer, Race, Track, all_cases, case, same_bytes
 from benchmarks.results import Figures, Result, record
 from benchmarks.timing import arguments_of
@@ -43,6 +45,8 @@ def test_every_part_and_command_has_a_case(tmp_path, monkeypatch):
         monkeypatch.chdir(folder)
         with ExitStack() as cleanup:
             entered = each.set_up(Track(10, folder, cleanup))
+            if not entered.has_command:
+                continue
             entered.reset()
             words = list(map(str, arguments_of(entered, folder)))
             ended = CliRunner().invoke(command_line, words)
@@ -63,7 +67,7 @@ def sweep(folder, monkeypatch, capsys):
     def sweep(*words):
         monkeypatch.setattr(sys, "argv", ["benchmarks", "--record", "kept.jsonl", *words])
         try:
-            main()
+            runner.main()
         except SystemExit as stop:
             return capsys.readouterr().out, stop.code
         return capsys.readouterr().out, None
@@ -86,7 +90,7 @@ def test_a_sweep_goes_past_failures_and_resumes_with_them(sweep, folder):
     case("differs")(copying("head -2 {} > theirs.csv"))
     case("fails")(copying("exit 3"))
     case("agrees")(copying("cp {} theirs.csv"))
-    table, failures = sweep(*options)
+    table, failures = sweep("*", *options)
     assert [line.split(" | ")[0] for line in table.splitlines()[2:]] == ["| agrees"]
     assert failures.splitlines() == [
         "differs, 10 rows: FAILED: the output differs from a shell's",
@@ -109,7 +113,7 @@ def test_the_table_starts_with_the_worst_case_at_its_largest_size(sweep, folder)
     ]:
         case(result.case)(None)
         record(result, folder / "kept.jsonl")
-    assert sweep("--table")[0].splitlines()[2:] == [
+    assert sweep("*", "--table")[0].splitlines()[2:] == [
         "| b | duck | 0.50× |  | 2.00 s, 100 MB |  |",
         "|  | loop | 10.00× |  |  |  |",
         "| a | duck | 0.10× | 2.00× (3.00) | 9.00 s, 120 MB | 9.0×, +20 MB |",
@@ -122,13 +126,13 @@ def test_a_peer_is_not_checked_by_the_output_of_the_next(sweep):
         return Race([*wrong.peers, replace(right.peers[0], name="cat")], right.keys)
 
     case("two")(set_up)
-    assert "differs from a shell's" in sweep("--rows", "10", "--tries", "1", "--no-python")[1]
+    assert "differs from a shell's" in sweep("*", "--rows", "10", "--tries", "1", "--no-python")[1]
 
 
 def test_a_launch_is_not_checked_by_the_output_of_the_command_line(sweep, monkeypatch):
     monkeypatch.setattr(timing, "calling", lambda *_: ["true"])
     case("idle")(copying("cp {} theirs.csv"))
-    assert "FAILED" in sweep("--rows", "10", "--tries", "1")[1]
+    assert "FAILED" in sweep("*", "--rows", "10", "--tries", "1")[1]
 
 
 def test_a_launch_is_not_set_against_a_whole_python_process(sweep):
@@ -141,7 +145,9 @@ def test_a_launch_is_not_set_against_a_whole_python_process(sweep):
         return Race([shell, process, call], entered.keys)
 
     case("three")(set_up)
-    rows = [line.split(" | ") for line in sweep("--rows", "10", "--tries", "2")[0].splitlines()[2:]]
+    rows = [
+        line.split(" | ") for line in sweep("*", "--rows", "10", "--tries", "2")[0].splitlines()[2:]
+    ]
     assert {row[1]: "(" in row[2] for row in rows} == {
         "a shell": True,
         "process": False,
@@ -165,5 +171,43 @@ def test_a_second_try_imports_before_its_call_starts(sweep, folder):
         return Race([Peer("lazy", entered.peers[0].same, call=call)], entered.keys)
 
     case("lazy")(set_up)
-    assert sweep("--rows", "10", "--tries", "2", "--no-python")[1] is None
+    assert sweep("*", "--rows", "10", "--tries", "2", "--no-python")[1] is None
     assert (folder / "log").read_text().split() == ["False", "True"]
+
+
+def test_inputs_are_kept_only_if_asked(sweep):
+    case("copy")(copying("cp {} theirs.csv"))
+    options = ["copy", "--tries", "1", "--no-python"]
+    sweep(*options, "--rows", "10", "--keep-inputs")
+    sweep(*options, "--rows", "20")
+    assert [path.name for path in data.FOLDER.iterdir()] == ["employees-10.csv"]
+
+
+def test_each_main_job_is_a_case_that_runs_at_its_size():
+    most_rows = {each.name: each.most_rows for each in all_cases()}
+    assert all(job.rows <= (most_rows[job.case] or job.rows) for job in MAIN_JOBS)
+
+
+def test_the_page_shows_every_main_job_won_or_lost(sweep, folder, monkeypatch):
+    page = shutil.copy(runner.PAGE, folder / "page.md")
+    monkeypatch.setattr(runner, "PAGE", page)
+    before = page.read_text()
+    for job in MAIN_JOBS:
+        case(job.case)(None)
+    ours, peers = (
+        Figures(2, 2, 100, 1),
+        {"slow": Figures(8, 8, 9, None), "<a>": Figures(1, 1, 9, 1)},
+    )
+    *others, last = (Result(job.case, job.rows, ours, ours, peers, "Here.") for job in MAIN_JOBS)
+    for result in others:
+        record(result, folder / "kept.jsonl")
+    assert sweep("--page")[1] == f"the record has no result for {last.case}"
+    assert page.read_text() == before
+
+    record(last, folder / "kept.jsonl")
+    assert sweep("--page")[1] is None
+    after, method = page.read_text(), before[before.index("## Method") :]
+    assert after.endswith(method)
+    assert after.count("| 2.00 s, 100 MB | <a> | 1.00 s, 9 MB | 0.50× | 1.00× |") == len(MAIN_JOBS)
+    labels = list(ElementTree.parse(folder / "page.svg").getroot().itertext())
+    assert {labels.count(label) for label in ("<a>", "0.50×", "4.00×")} == {len(MAIN_JOBS)}

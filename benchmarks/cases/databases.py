@@ -22,7 +22,7 @@ from benchmarks.tables import (
 from tests.support.servers import Database, SqliteDatabase
 
 CLIENTS = {"sqlite": "sqlite3", "postgresql": "psql", "mysql": "mariadb"}
-MOST_FOR_SLOW_PEERS = 1_000_000
+MOST_FOR_SLOW_PEERS = 2_000_000
 
 
 def _loading(database: Database, path: Path) -> dict[str, object]:

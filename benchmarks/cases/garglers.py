@@ -1,6 +1,7 @@
 """map, filter, schema and users' Python, from CSV to CSV."""
 
 import json
+import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -109,7 +110,7 @@ def _in_sql(
     query = f"""copy (select {select} from read_csv('{source}', all_varchar = true, header = true)
         where {where}) to '{ducks}'"""
     peers = [duckdb_peer(query, same_bytes(ours, ducks))]
-    if verbs:
+    if verbs and shutil.which("mlr"):
         command = ["sh", "-c", f"mlr --csv {verbs} '{source}' > '{millers}'"]
         peers.append(Peer("Miller", same_bytes(ours, millers), command))
     return _race(peers, source, keys, ours)

@@ -81,7 +81,7 @@ def compare(track: Track) -> Race:
     differs = " or ".join(f"n.{name} is distinct from o.{name}" for name in names)
     query = f"""select count(*) filter (o.ID is null), count(*) filter (n.ID = o.ID),
         count(*) filter (n.ID is null) from n full outer join o on n.ID = o.ID where {differs}"""
-    return _compare(track, query, "--keys", "ID")
+    return _compare(track, query, "ID")
 
 
 @case("keyed/compare-no-keys")
@@ -170,7 +170,7 @@ def _diff(track: Track, new: Path, old: Path | None = None, keys: Sequence[str] 
     )
 
 
-def _compare(track: Track, query: str, *options: str) -> Race:
+def _compare(track: Track, query: str, *keys: str) -> Race:
     """`query` counts the inserts, the updates and the deletes between `n` and `o`."""
 
     def shuffled() -> Iterator[pl.DataFrame]:
@@ -186,7 +186,10 @@ def _compare(track: Track, query: str, *options: str) -> Race:
 
     sql = f"copy (with n as (from {_text(new)}), o as (from {_text(old)}) {query}) to '{theirs}'"
     return Race(
-        [duckdb_peer(sql, same)], arguments=["compare", "-q", new, old, *options, "--report", ours]
+        [duckdb_peer(sql, same)],
+        arguments=["compare", "-q", new, old, *(f"--keys={key}" for key in keys), "--report", ours],
+        call=["benchmarks.launcher:compare", new, old, ours, *keys],
+        reset=lambda: ours.unlink(missing_ok=True),
     )
 
 

@@ -47,7 +47,12 @@ def _migrate(name: str, track: Track) -> Race:
     else:
         rival, command = "pgloader", _pgloader(source, theirs, track)
     peer = Peer(rival, same, command, reset=partial(_empty, theirs))
-    return Race([peer], arguments=["copy", "-q", source.url, ours.url], reset=partial(_empty, ours))
+    return Race(
+        [peer],
+        arguments=["copy", "-q", source.url, ours.url],
+        call=["benchmarks.launcher:copy", source.url, ours.url],
+        reset=partial(_empty, ours),
+    )
 
 
 for _name in ("sqlite", "mariadb", "postgresql"):

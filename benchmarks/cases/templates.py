@@ -1,6 +1,8 @@
 """A CSV file becomes a SQL script: by tokens, by Jinja2, and by generated statements."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 
@@ -70,7 +72,11 @@ def _tokens(track: Track, source: Path, names: Sequence[str], bare: Sequence[str
     peer = duckdb_peer(_copy(line, _read(source), theirs), same_bytes(ours, theirs))
     values = ", ".join(f"@{name}@" if name in bare else f"'@{name}@'" for name in names)
     keys = {"output.filename": ours, "output.template": f"{head}{values});"}
-    return Race([peer], {"input.filename": source, **keys})
+    # No old output waits beside the new: at 10M rows, each takes 1.8 GB.
+    peer = replace(peer, reset=partial(theirs.unlink, missing_ok=True))
+    return Race(
+        [peer], {"input.filename": source, **keys}, reset=partial(ours.unlink, missing_ok=True)
+    )
 
 
 def _outputs(track: Track) -> tuple[Path, Path]:

@@ -28,7 +28,7 @@ INNER_PARTS = ("delegate", "input")
 class Unjoined:
     """A link that waits for its delegate."""
 
-    name: str
+    kind: Callable[..., Any]
     around: Callable[[Any], Any]
 
 
@@ -90,9 +90,7 @@ class Config:
         is_link = "delegate" not in given and any(f.name == "delegate" for f in fields_of(part))
         if self._skipping or not is_link:
             return self.fill(part, prefix, **given)
-        return Unjoined(
-            part.__name__, lambda inner: self.fill(part, prefix, delegate=inner, **given)
-        )
+        return Unjoined(part, lambda inner: self.fill(part, prefix, delegate=inner, **given))
 
     def fill(self, part: Callable[..., Any], prefix: str, /, **given: Any) -> Any:
         """A part, from the keys under `prefix`; or None, if `check` has a fault to report."""

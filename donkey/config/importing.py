@@ -40,6 +40,11 @@ class UserModules:
         """A cluster's worker imports for itself."""
         return UserModules, ()
 
+    @property
+    def folders(self) -> list[Path]:
+        """Those from which a module has come."""
+        return list(self._packages)
+
     def load(self, name: str, folders: Iterable[Path] = ()) -> Any:
         """What `module:name` or `module.name` names, from these folders or the working one."""
         places = tuple(dict.fromkeys((*folders, Path.cwd())))

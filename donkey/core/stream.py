@@ -172,22 +172,26 @@ def bind_step(gargler: Bindable, schema: Schema) -> Step:
         # No row has reached the step, so it is about the step's own data, such as a lookup's.
         error.blames_input = False
         raise
-    return step if _is_ours(gargler) else _checked_step(step, type(gargler).__name__)
+    return step if is_built_in(type(gargler)) else _checked_step(step, type(gargler).__name__)
 
 
 @contextmanager
 def open_source(slurper: Slurper) -> Iterator[Source]:
     with slurper.open() as source:
-        yield source if _is_ours(slurper) else _checked_source(source, type(slurper).__name__)
+        yield (
+            source
+            if is_built_in(type(slurper))
+            else _checked_source(source, type(slurper).__name__)
+        )
 
 
-def _is_ours(part: object) -> bool:
-    return type(part).__module__.startswith("donkey.")
+def is_built_in(kind: Callable[..., Any]) -> bool:
+    return kind.__module__.startswith("donkey.")
 
 
 def _checked_source(source: Source, name: str) -> Source:
     def check(item: Batch | Callable[[], Batch]) -> Batch:
-        return _checked(item() if callable(item) else item, source.schema, name)
+        return check_batch(item() if callable(item) else item, source.schema, name)
 
     def batches() -> Iterator[Callable[[], Batch]]:
         with ExitStack() as stack:
@@ -201,16 +205,16 @@ def _checked_source(source: Source, name: str) -> Source:
 def _checked_step(step: Step, name: str) -> Step:
     def finish(rejected: int) -> Iterator[Batch]:
         batches = step.finish(rejected) if step.finish else ()
-        return (_checked(batch, step.schema, name) for batch in batches)
+        return (check_batch(batch, step.schema, name) for batch in batches)
 
     return replace(
         step,
-        apply=lambda batch: _checked(step.apply(batch), step.schema, name),
+        apply=lambda batch: check_batch(step.apply(batch), step.schema, name),
         finish=finish if step.finish else None,
     )
 
 
-def _checked(batch: object, schema: Schema | Callable[[], Schema], name: str) -> Batch:
+def check_batch(batch: object, schema: Schema | Callable[[], Schema], name: str) -> Batch:
     """Later parts trust the schema, so columns in another order would swap their values."""
     if not isinstance(batch, Batch):
         raise DonkeyError(f"{name} returned a {type(batch).__name__}, not a Batch")

@@ -62,8 +62,6 @@ class Incremental(Link):
     def _load(self, column: str, keys: Keys) -> Report:
         since: dict[str, object] = {"column": column}
         source, target = self._parts(keys)
-        if target and self.jobs:
-            target = replace(target, databases=self.jobs.service(Databases))
         if source and target and (watermark := find_watermark(column, source, target)) is not None:
             watermark = _subtract_lag(watermark, self.lag) if self.lag else watermark
             since["value"] = as_text(watermark)[0]
@@ -91,7 +89,8 @@ class Incremental(Link):
                     f"incremental.column can't go with {prefix}.mode={mode}",
                     "Only the new rows are read. Use append or upsert.",
                 )
-        target = config.fill(TableSpitter, output)
+        databases = self.jobs.service(Databases) if self.jobs else Databases()
+        target = config.fill(TableSpitter, output, databases=databases)
         if self.lag and target and target.mode != "upsert":
             raise ConfigError(
                 f"incremental.lag needs {output}.mode=upsert", "Rows would be added twice."
@@ -103,7 +102,7 @@ class Incremental(Link):
                     f"incremental.column needs {prefix}.mode=upsert, as {output} has",
                     "Rows that tie with the watermark are read again, and would be added twice.",
                 )
-        return config.fill(SqlSlurper, "input"), target
+        return config.fill(SqlSlurper, "input", databases=databases), target
 
 
 def _parse_lag(lag: str) -> tuple[Decimal, str]:

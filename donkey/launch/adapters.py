@@ -1,6 +1,6 @@
 """A user's part need have only its role's one method. Here it gets the rest of the Protocol."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from inspect import getattr_static
@@ -9,11 +9,13 @@ from typing import Any, TypeVar
 from donkey.config.filling import Config
 from donkey.config.keys import Keys
 from donkey.config.parts import fields_of
+from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
-from donkey.core.roles import Gargler, Slurper, Source, Spitter, Step, Writer
+from donkey.core.roles import EncodingWriter, Gargler, Slurper, Source, Spitter, Step, Writer
 from donkey.core.schema import Schema
-from donkey.core.stream import bind_step, open_source
+from donkey.core.stream import bind_step, check_batch, is_built_in, open_source
 from donkey.slurpers.base import Input
+from donkey.spitters.split import open_writer
 from donkey.sql.address import writes_to_sqlite
 
 T = TypeVar("T")
@@ -52,6 +54,11 @@ def as_spitter(part: Any) -> Spitter:
     _require(part, "spitter", "open")
     spitter: Spitter = part if Spitter in type(part).__mro__ else _UsersSpitter(part)
     return spitter
+
+
+def as_delegate(spitter: Any, link: Callable[..., Any]) -> Any:
+    """What a link in the spitter slot is given. A user's link has its batches checked."""
+    return spitter if is_built_in(link) else _CheckedSpitter(spitter, link.__name__)
 
 
 def sample_keys(link: Any, keys: Keys) -> Keys | None:
@@ -103,7 +110,8 @@ class _UsersSpitter(Spitter):
 
     def open(self, schema: Schema) -> Writer:
         writer: Writer = self.part.open(schema)
-        return writer
+        # A link that hands back its delegate's Writer never sees a batch.
+        return writer.delegate if isinstance(writer, _CheckedWriter) else writer
 
     @property
     def target(self) -> str:
@@ -119,6 +127,10 @@ class _UsersSpitter(Spitter):
         return next(self._stated("declares_types"), super().declares_types)
 
     @property
+    def child_lists(self) -> Sequence[str]:
+        return next(self._stated("child_lists"), super().child_lists)
+
+    @property
     def idempotent(self) -> bool:
         # Not its delegate's: a link may have effects of its own.
         return _member(self.part, "idempotent", super().idempotent)
@@ -130,3 +142,34 @@ class _UsersSpitter(Spitter):
             if (value := _member(part, name, None)) is not None:
                 yield value
             part = _member(part, "delegate", None)
+
+
+@dataclass(frozen=True)
+class _CheckedSpitter:
+    delegate: Spitter
+    link: str
+
+    def open(self, schema: Schema) -> "_CheckedWriter":
+        return _CheckedWriter(open_writer(self.delegate, schema), schema, self.link)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.delegate, name)
+
+
+@dataclass(frozen=True)
+class _CheckedWriter:
+    delegate: Writer
+    schema: Schema
+    link: str
+
+    def write(self, batch: Batch) -> None:
+        self.delegate.write(check_batch(batch, self.schema, self.link))
+
+    def prepare(self) -> None:
+        self.delegate.prepare()
+        # The Job sees only the link's Writer, so it could not set these rows aside.
+        if isinstance(self.delegate, EncodingWriter) and self.delegate.rejected_late:
+            raise self.delegate.rejected_late[0].error()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.delegate, name)

@@ -15,7 +15,7 @@ from donkey.jobs.job import Job, UnitOfWork
 from donkey.jobs.link import Jobs, S
 from donkey.jobs.signals import Stop
 from donkey.launch import picking
-from donkey.launch.adapters import as_gargler, as_slurper, as_spitter, sample_keys
+from donkey.launch.adapters import as_delegate, as_gargler, as_slurper, as_spitter, sample_keys
 from donkey.launch.plain_values import wrap_rows
 from donkey.launch.wirer import Wirer
 from donkey.launch.wiring import Wiring
@@ -212,7 +212,9 @@ class Assembly(Jobs):
                 built = wrap_rows(config, part, "input") if name == "slurper" else part
                 parts.insert(0, config.adopt(built))
             elif parts:
-                parts[0] = part.around(parts[0]) or parts[0]
+                inner = as_delegate(parts[0], part.kind) if name == "spitter" else parts[0]
+                parts[0] = part.around(inner) or parts[0]
             elif not config.faults:
-                raise ConfigError(f"{part.name} needs a delegate: put another part after it")
+                link = part.kind.__name__
+                raise ConfigError(f"{link} needs a delegate: put another part after it")
         return [part for part in parts if part is not None]

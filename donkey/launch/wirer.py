@@ -63,7 +63,10 @@ def reachable_from(*roots: Provider) -> set[Provider]:
     return set(providers.List(*roots).traverse())
 
 
-def provider_for(name: str, value: Any) -> Provider:
+def provider_for(name: str, value: Any) -> Any:
+    """What overrides the provider of this name. A nested container takes another as it is."""
+    if isinstance(value, containers.Container):
+        return value
     return as_strand(value) if name in SLOTS else _as_provider(value)
 
 

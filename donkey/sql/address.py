@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Mapping
+from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, get_args
+from typing import TYPE_CHECKING, Any, get_args
 from urllib.parse import unquote, urlsplit
 
 from donkey.core.errors import ConfigError
@@ -18,8 +19,6 @@ from donkey.sql.dialects import DialectName
 if TYPE_CHECKING:
     import sqlalchemy as sa
     from sqlalchemy.orm import Session
-
-    Database = str | sa.URL | sa.Engine | sa.Connection | Session
 
 # The drivers that Donkey's extras install.
 DEFAULT_DRIVERS = {
@@ -63,6 +62,21 @@ class Address:
         return self.dialect_name == "sqlite" or not isinstance(
             self.engine.pool, QueuePool | NullPool
         )
+
+    def shares_pending_work(self) -> bool:
+        """Whether the Engine has only one connection, on which a transaction is open."""
+        from sqlalchemy import SingletonThreadPool, StaticPool
+
+        if not self.engine or self.engine.driver != "pysqlite":
+            return False
+        pool = self.engine.pool
+        driver: Any = None
+        if isinstance(pool, StaticPool):  # Checking its connection out and in would roll it back.
+            driver = pool.connection.dbapi_connection
+        elif isinstance(pool, SingletonThreadPool):
+            with closing(pool.connect()) as pooled:
+                driver = pooled.dbapi_connection
+        return bool(driver and driver.in_transaction)
 
     def __str__(self) -> str:
         """As messages name it, with no password."""

@@ -10,6 +10,7 @@ from itertools import starmap
 from typing import TYPE_CHECKING
 
 from donkey.core.commit import Commit
+from donkey.core.errors import ConfigError
 from donkey.core.report import Report
 from donkey.core.services import Progress, Service, injected
 
@@ -34,6 +35,8 @@ class Databases(Service):
         """The table that the running Job reads, if it reads one."""
         self._snapshots: dict[Address, list[Connection]] = defaultdict(list)
         """Those that no reader is using. Each side of a comparison has its own."""
+        self._had_pending_work: dict[object, bool] = {}
+        """For each of the caller's Engines, as it was before we first used it."""
 
     def source_key(self) -> list[str]:
         """The primary key of `source_table`."""
@@ -46,6 +49,7 @@ class Databases(Service):
     def transaction(self, address: Address) -> Transaction:
         from donkey.sql.transaction import Transaction
 
+        self._refuse_pending_work(address)
         if address not in self._transactions:
             self._transactions[address] = Transaction(address, self.commit, self.report)
         return self._transactions[address]
@@ -55,6 +59,7 @@ class Databases(Service):
         """Inside, readers that come one after another see the database as it is at one moment."""
         from donkey.sql.connection import connect
 
+        self._refuse_pending_work(address)
         if is_written and (address.has_one_connection or address.dialect_name == "sqlite"):
             yield  # A reader that stayed would be in the writer's way.
             return
@@ -81,6 +86,7 @@ class Databases(Service):
         """A connection to read from. Whatever is done on it is undone at the end."""
         from donkey.sql.connection import connect
 
+        self._refuse_pending_work(address)
         if free := self._snapshots[address]:
             snapshot = free.pop()
             try:
@@ -98,3 +104,13 @@ class Databases(Service):
             address = replace(address, engine=lent.engine, lent=lent)
         with closing(connect(address)) as connection:
             yield connection
+
+    def _refuse_pending_work(self, address: Address) -> None:
+        """Our commit or rollback would take the caller's work with it."""
+        if address.engine not in self._had_pending_work:
+            self._had_pending_work[address.engine] = address.shares_pending_work()
+        if self._had_pending_work[address.engine] and not address.lent:
+            raise ConfigError(
+                f"{address}: the Engine's only connection has work that is not committed",
+                "Commit it first, or give Donkey that Connection or Session.",
+            )

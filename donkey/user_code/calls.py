@@ -18,6 +18,7 @@ from donkey.core.schema import Schema
 from donkey.user_code.rows import NoColumn, Rows
 
 IMMUTABLE = frozenset({str, int, float, bool, NoneType, Decimal, date, datetime})
+IMPORT_HINT = "If it lies beside the job file, put an import statement at the top of your module."
 
 
 class Call:
@@ -92,7 +93,8 @@ def fault_of(
     where = _name_of(function) + _last_line(function, error)
     if isinstance(error, NoColumn):
         return Fault(f"{where}: {error.args[1]}", column, error.args[2], error)
-    return Fault(f"{where} raised {describe(error)}", column, cause=error)
+    hint = IMPORT_HINT if isinstance(error, ModuleNotFoundError) else ""
+    return Fault(f"{where} raised {describe(error)}", column, hint, error)
 
 
 def _name_of(function: Callable[..., Any]) -> str:

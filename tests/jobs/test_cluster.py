@@ -119,8 +119,15 @@ def test_steps_that_need_all_rows_stay_in_the_parent(outcome, address):
     assert outcome(keys | {"cluster.address": address}) == alone
 
 
-def test_a_local_cluster_gives_the_same_and_prints_nothing(outcome, capfd):
-    assert outcome(KEYS | {"cluster.workers": 2}) == outcome(KEYS)
+def test_a_local_cluster_gives_the_same_and_prints_nothing(outcome, capfd, folder):
+    (folder / "own").mkdir()
+    (folder / "own/neighbour.py").write_text("def keep(row): return True")
+    (folder / "own/late.py").write_text(
+        "def keep(row): import neighbour; return neighbour.keep(row)"
+    )
+    (folder / "own/job.properties").write_text("garglers=filter,double\nfilter.call=late:keep")
+    own = folder / "own/job.properties"
+    assert outcome([KEYS, own, {"cluster.workers": 2}]) == outcome([KEYS, own])
     assert capfd.readouterr() == ("", "")
 
 

@@ -361,6 +361,64 @@ def test_a_batch_unlike_its_schema_names_the_part(launch, folder, slot, rows, sa
     assert not (folder / "out.csv").exists()
 
 
+@dataclass
+class Picking:
+    """A link in the spitter slot, which hands on these columns."""
+
+    delegate: Any
+    names: tuple[str, ...]
+
+    def open(self, schema):
+        self.writer = self.delegate.open(schema)
+        return self
+
+    def write(self, batch):
+        self.writer.write(batch.with_rows(batch.rows.select(self.names)))
+
+    def __getattr__(self, name):
+        return getattr(self.writer, name)
+
+
+def test_a_links_batch_unlike_the_schema_names_the_link(launch, folder):
+    def pick(names):
+        spitter = strand(wire(Picking, names=names), wire(donkey.CsvSpitter, "output"))
+        launch({"output.filename": "@A@.csv"}, slurper=[{"A": "1", "B": "2"}], spitter=spitter)
+
+    with pytest.raises(DonkeyError, match="Picking returned the columns B, A, but"):
+        pick(("B", "A"))
+    pick(("A", "B"))
+    assert (folder / "1.csv").read_text() == "A,B\n1,2\n"
+
+
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_container_of_dependencies_is_given_by_keyword(nested):
+    class Real(containers.DeclarativeContainer):
+        text = providers.Object("?")
+
+    class Fake(containers.DeclarativeContainer):
+        text = providers.Object("!")
+
+    class Outer(Wirer):
+        inner = providers.Container(Real) if nested else providers.DependenciesContainer()
+        gargler = wire(Suffix, text=inner.text)
+
+    assert first_name(Outer(inner=Fake())) == "Fred!"
+    assert first_name(Outer, inner=Fake()) == "Fred!"
+
+
+def test_the_watermark_is_read_through_the_wirers_databases(launch, sqlite):
+    sqlite.execute("create table a (id text)", "insert into a values ('9'), ('10')")
+    sqlite.execute("create table b (id text primary key)", "insert into b values ('9')")
+
+    class Redirected(donkey.Databases):
+        def reading(self, address):
+            return super().reading(donkey.Db(url=sqlite.url).address("input"))
+
+    keys = {"input.db.url": "sqlite:///absent.db", "input.table": "a", "output.db.url": sqlite.url}
+    keys |= {"output.table": "b", "incremental.column": "id"}
+    assert launch(keys, databases=wire(Redirected)).written == 1
+
+
 def test_every_part_and_link_is_public_and_visible_to_editors():
     classes = {entry.path.partition(":")[2] for entry in catalogue() if entry.role != "setting"}
     assert classes <= set(donkey.__all__) <= set(dir(donkey))

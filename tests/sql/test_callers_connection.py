@@ -6,6 +6,7 @@ import pytest
 import sqlalchemy as sa
 from sqlalchemy import orm
 
+import donkey
 from donkey.core.errors import ConfigError, DataError, DonkeyError
 
 KINDS = ["memory", "sqlite", "psycopg", "psycopg2", "pg8000", "mariadb", "mysql"]
@@ -181,3 +182,29 @@ def test_a_url_object_is_a_database_and_a_number_is_not(launch, sqlite):
     assert launch(loading("1,a\n"), output_db=sa.make_url(sqlite.url)).written == 1
     with pytest.raises(ConfigError, match="output_db"):
         launch(loading("1,a\n"), output_db=5)
+
+
+@pytest.mark.parametrize("pool", [sa.SingletonThreadPool, sa.StaticPool])
+def test_an_engine_with_one_connection_spares_the_callers_pending_work(launch, pool):
+    engine = sa.create_engine("sqlite://", poolclass=pool)
+    Base.metadata.create_all(engine)
+    with orm.Session(engine) as session:
+        session.add(Row(id=7))
+        session.flush()
+        for job in (
+            lambda: launch(loading("1,a\n"), output_db=engine),
+            lambda: launch(EXPORT, input_db=engine),
+            lambda: launch(
+                {"input.table": "t", "output.table": "u"}, input_db=session, output_db=engine
+            ),
+            lambda: donkey.copy("in.csv", engine, table="u"),
+            lambda: donkey.read(engine, table="t"),
+        ):
+            with pytest.raises(ConfigError, match="work that is not committed"):
+                job()
+            assert ids(session) == [7]
+        session.rollback()
+        assert ids(session) == []
+        launch(loading("1,a\n"), output_db=engine)
+        donkey.copy(engine, engine, table="t", set={"table.t.output.table": "u"})
+        assert donkey.read(engine, table="u").rows() == [(1, "a")]

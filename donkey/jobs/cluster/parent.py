@@ -55,8 +55,11 @@ def distribute_job(job: Job, cluster: Cluster, config: Config) -> Job:
         )
     shared = list(takewhile(lambda step: step.shareable, job.garglers))
     parts = pack_parts((slurper, shared), config.recipes, (*keys.folders, Path.cwd()))
+    # Others' workers outlive the job, and would hand its modules to the next one.
+    folders = config.modules.folders if cluster.workers else []
+    cache = config.service(Cache)
     remote = ClusterSlurper(
-        cluster, slurper, shared, parts, keys.secrets(), config.service(Cache), job.rejects
+        cluster, slurper, shared, parts, folders, keys.secrets(), cache, job.rejects
     )
     return replace(job, slurper=remote, garglers=job.garglers[len(shared) :])
 
@@ -68,6 +71,7 @@ class ClusterSlurper:
     garglers: Sequence[Gargler]
     parts: bytes
     """Those two, packed for the workers."""
+    module_folders: Sequence[Path]
     secrets: set[str]
     cache: Cache
     rejects: Rejects
@@ -81,7 +85,14 @@ class ClusterSlurper:
         files = list(map(_make_absolute, self.local.files()))
         with self._folder() as folder, self.cluster.connect(self.secrets) as client:
             cache = self.cache.dirname.absolute()
-            order = Order(self.parts, source_schema, Path(folder), cache, self.rejects.max)
+            order = Order(
+                self.parts,
+                self.module_folders,
+                source_schema,
+                Path(folder),
+                cache,
+                self.rejects.max,
+            )
             threads = self.cluster.workers or sum(client.nthreads().values())
             results = Results(client, order, list(_split_into_shares(files, threads)))
             model = results.model

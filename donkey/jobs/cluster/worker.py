@@ -1,8 +1,9 @@
 """A worker's task: slurp and gargle a share of the files, and stage the batches."""
 
 import pickle
+import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -37,6 +38,8 @@ class Order:
     """What every task of one job is given."""
 
     parts: bytes
+    module_folders: Sequence[Path]
+    """Where a function finds what it imports as it runs. Only for the job's own workers."""
     source_schema: Schema
     folder: Path
     cache_folder: Path
@@ -92,6 +95,7 @@ def stage(order: Order, files: list[InputFile]) -> Staged:
             f"a worker can't reach {order.folder.parent}",
             "Set cluster.dirname to a folder that every machine shares.",
         )
+    sys.path += [folder for folder in map(str, order.module_folders) if folder not in sys.path]
     commit, cleanup, report = Commit(), Cleanup(), Report()
     cache = Cache(dirname=order.cache_folder, commit=commit, report=report)
     input_files, rejects = InputFiles(), Rejects(max=order.rejects_max)

@@ -34,6 +34,7 @@ from donkey import (
     strand,
     wire,
 )
+from donkey.files.services import MOST_OPEN_FILES
 from donkey.launch.registry import catalogue
 from donkey.testing.samples import FrameSlurper
 from tests.support.parts import Recorder
@@ -277,7 +278,7 @@ def test_several_jobs_share_one_commit_and_one_rejects_file(launch, folder, tole
 
 
 @pytest.mark.parametrize("fails", [False, True])
-def test_many_jobs_of_one_commit_keep_no_files_open(launch, folder, fails):
+def test_many_jobs_of_one_commit_keep_few_files_open(launch, folder, fails):
     @dataclass
     class Many:
         jobs: Jobs
@@ -286,9 +287,9 @@ def test_many_jobs_of_one_commit_keep_no_files_open(launch, folder, fails):
         def run(self, keys):
             with self.jobs.one_commit(keys) as total:
                 before = psutil.Process().num_fds()
-                for number in range(20):
+                for number in range(MOST_OPEN_FILES + 20):
                     self.delegate.run(keys.changed({"output.filename": f"out/{number}.csv"}))
-                assert psutil.Process().num_fds() < before + 10
+                assert psutil.Process().num_fds() < before + MOST_OPEN_FILES + 10
                 if fails:
                     raise DataError("too late")
             return total
@@ -296,7 +297,7 @@ def test_many_jobs_of_one_commit_keep_no_files_open(launch, folder, fails):
     with pytest.raises(DataError, match="too late") if fails else nullcontext():
         launch(KEYS, dna=Many)
     files = [path.read_text() for path in folder.rglob("*") if path.is_file()]
-    assert files == ["NAME\nFred\nWilma\n"] * (1 if fails else 21)
+    assert files == ["NAME\nFred\nWilma\n"] * (1 if fails else MOST_OPEN_FILES + 21)
     assert (folder / "out").exists() != fails
 
 

@@ -164,8 +164,11 @@ def writing(target: Path | str) -> Iterator[None]:
         yield
     except OSError as error:
         name = display(target, "stdout") if isinstance(target, Path) else target
-        reason = error.strerror or re.sub(r"^\[Errno \d+\] | \(os error \d+\)$", "", str(error))
-        raise DonkeyError(f"{name} can't be written: {reason}") from error
+        # Polars gives the system's error as mere text.
+        number = re.search(r"^\[Errno (\d+)\] | \(os error (\d+)\)$", str(error))
+        if number and error.errno is None:
+            error = OSError(code := int(number[1] or number[2]), os.strerror(code))
+        raise DonkeyError(f"{name} can't be written: {error.strerror or error}") from error
 
 
 def open_output(path: Path, *, dry_run: bool = False) -> DirectFile:

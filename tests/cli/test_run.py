@@ -166,6 +166,16 @@ def test_a_broken_pipe_is_quiet_unless_another_output_is_lost(folder, others):
         assert run.stderr.read() == (said if others else "")
 
 
+@pytest.mark.parametrize("spitter", ["csv", "jsonl"])
+def test_it_is_quiet_in_the_formats_that_polars_writes(folder, spitter):
+    (folder / "in.csv").write_text("ID\n" + "1\n" * 100_000)
+    keys = ["input.filename=in.csv", "output.filename=-", f"output.spitter={spitter}"]
+    with started("run", *(f"--set={key}" for key in keys), stdout=subprocess.PIPE) as run:
+        run.stdout.readline()
+        run.stdout.close()
+        assert (run.wait(60), run.stderr.read()) == (141, "")
+
+
 def test_a_plain_job_imports_no_library_that_it_does_not_use(donkey):
     done = donkey("run", "job.properties", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}

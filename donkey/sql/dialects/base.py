@@ -444,6 +444,9 @@ class Dialect:
         """For a database in which a quoted name must have the table's own letter case."""
         return Alias(table)
 
+    def upsert_alias(self, table: Table) -> Alias:
+        return self.alias(table)
+
     def before_rows(self, table: Table) -> list[str]:
         return []
 

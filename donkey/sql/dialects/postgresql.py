@@ -1,6 +1,6 @@
 """PostgreSQL, through `psql`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -115,6 +115,49 @@ begin
   end if;
 end"""
 
+# An upsert's rows wait in a temporary table of the target's name, where `on conflict` would fail.
+MAKE_STAND_IN = """\
+declare target regclass := {table};
+begin
+  if exists (select from pg_index where indrelid = target and indisunique and not indimmediate
+      and {keys} @> array(select lower(attname)::text from pg_attribute
+        where attrelid = target and attnum = any(indkey)))
+    or exists (select from pg_attribute
+      where attrelid = target and attidentity = 'a' and lower(attname) = any({updated}))
+  then
+    {make_view};
+    create temp table {name} as table donkey_target with no data;
+    create unique index on {name} ({listed_keys});
+  else
+    {otherwise};
+  end if;
+end"""
+MERGE_STAND_IN = """\
+declare ours text; changes text; differs boolean; same text := {same};
+begin
+  if to_regclass('pg_temp.donkey_target') is null then return; end if;
+  alter table pg_temp.{name} rename to donkey_rows;
+  foreach ours in array {updated} loop
+    if exists (select from pg_attribute
+      where attrelid = ({table})::regclass and attidentity = 'a' and lower(attname) = lower(ours))
+    then
+      execute format('select bool_or(t.%1$I is distinct from s.%1$I)
+        from donkey_target t join donkey_rows s on %2$s', ours, same) into differs;
+      if differs then raise '% differs from the stored identity', ours; end if;
+    else
+      changes := concat_ws(', ', changes, format('%1$I = s.%1$I', ours));
+    end if;
+  end loop;
+  if changes is not null then
+    execute format('update donkey_target t set %s from donkey_rows s where %s', changes, same);
+  end if;
+  execute format('insert
+    into donkey_target overriding system value select * from donkey_rows s
+    where not exists (select from donkey_target t where %s)', same);
+  drop view donkey_target;
+  drop table donkey_rows;
+end"""
+
 
 class Postgresql(Dialect):
     name = "postgresql"
@@ -219,6 +262,29 @@ class Postgresql(Dialect):
             return Alias(table)
         opening, closing = self.make_alias(table, table.name), self._block(DROP_ALIAS, table)
         return Alias(replace(table, schema=None), [opening], [closing])
+
+    def upsert_alias(self, table: Table) -> Alias:
+        """`on conflict` can't use a deferrable key, nor update an identity column."""
+        alias, name = self.alias(table), self.quoted(table.name)
+        if alias.table.schema:  # No temporary table can stand in for it.
+            return alias
+        opening = self._block(
+            MAKE_STAND_IN,
+            table,
+            name=name,
+            keys=self._array(map(str.lower, table.keys)),
+            updated=self._array(map(str.lower, table.updated)),
+            listed_keys=self.listed(table.keys),
+            make_view=self.make_alias(table, "donkey_target"),
+            otherwise=";\n".join(alias.opening) or "null",
+        )
+        same = self.string(" and ".join(f"t.{k} = s.{k}" for k in map(self.quoted, table.keys)))
+        updated = self._array(table.updated)
+        closing = self._block(MERGE_STAND_IN, table, name=name, updated=updated, same=same)
+        return Alias(alias.table, [opening], [closing, *alias.closing])
+
+    def _array(self, texts: Iterable[str]) -> str:
+        return f"array[{', '.join(map(self.string, texts))}]::text[]"
 
     def make_alias(self, table: Table, name: str) -> str:
         """A temporary view with our spelling of the columns, unless `name` is the table."""

@@ -44,7 +44,8 @@ class Layout:
         self.sections.append(section)
 
     def alias(self, section: Section) -> Alias:
-        return self.dialect.alias(section.table)
+        alias = self.dialect.upsert_alias if section.mode == "upsert" else self.dialect.alias
+        return alias(section.table)
 
     @property
     def replaced(self) -> list[Table]:

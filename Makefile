@@ -2,9 +2,10 @@
 PYTHON ?= python3
 EXTRAS_demo =
 EXTRAS_test = [all,test,lint]
+EXTRAS_docs = [docs]
 EXTRAS_benchmarks = [all,benchmarks]
 
-.PHONY: demo test lint lowest benchmarks reference
+.PHONY: demo test lint lowest benchmarks reference docs
 .PRECIOUS: .venv-%/installed
 
 demo: .venv-demo/installed
@@ -32,6 +33,10 @@ lowest:
 reference: .venv-test/installed
 	.venv-test/bin/python docs/make_reference.py
 	.venv-test/bin/python docs/make_picture.py
+
+docs: .venv-docs/installed
+	.venv-docs/bin/sphinx-build --quiet --fail-on-warning --fresh-env docs build/docs
+	@echo "Open build/docs/index.html"
 
 benchmarks: .venv-benchmarks/installed
 	.venv-benchmarks/bin/python -m benchmarks $(ARGS)

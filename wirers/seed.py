@@ -2,6 +2,6 @@ from donkey import MaskGargler, Wirer, wire
 
 
 class SeedWirer(Wirer):
-    """A test loads the result with `donkey.copy(folder, connection)`: see docs/test-data.md."""
+    """A test loads the result with `donkey.copy(folder, connection)`."""
 
     gargler = wire(MaskGargler, "mask")

@@ -1,12 +1,21 @@
-"""`to_char`, with PostgreSQL's patterns for dates and times."""
+"""`to_char`, with PostgreSQL's patterns for dates, times and numbers."""
 
 import re
 
 import polars as pl
 
 from donkey.core.errors import ConfigError, shown
-from donkey.expressions import casts, dates, strings
-from donkey.expressions.terms import NUMBERS, Term, constant_text, literal
+from donkey.expressions import arithmetic, casts, dates, strings
+from donkey.expressions.terms import (
+    BOOLEAN,
+    NUMBERS,
+    Term,
+    constant_text,
+    literal,
+    polars_term,
+    refuse_where,
+)
+from donkey.types.names import MOST_DIGITS
 
 # Longer ones come before their starts.
 PATTERNS = {"YYYY": "%Y", "IYYY": "%G", "YY": "%y", "MONTH": "%B", "MON": "%b", "MM": "%m"}
@@ -17,19 +26,57 @@ PIECE = re.compile(
     rf'(?P<bare>FM)?(?P<pattern>{"|".join(PATTERNS)})|"(?P<quoted>[^"]*)"|(?P<sign>[\W_TZ])|\w+',
     re.IGNORECASE,
 )
+NUMBER = re.compile(
+    r"(?P<bare>FM)?(?P<before>[^\w.,+-]*)(?P<whole>[09]{1,3}(?:[,G][09]{3})+|[09]+)"
+    r"(?:[.D](?P<fraction>[09]+))?(?P<after>[^\w.,+-]*)",
+    re.IGNORECASE,
+)
 
 
 def to_char(term: Term, format: Term) -> Term:
+    pattern = constant_text(format, "the format")
+    if number := NUMBER.fullmatch(pattern):
+        return _format_number(term, number)
     if term.kind in NUMBERS:
-        raise ConfigError("to_char takes a date or a time", "For a number, use round and lpad.")
-    pieces = PIECE.finditer(constant_text(format, "the format"))
+        raise ConfigError(
+            f"to_char can't format a number as {shown(pattern)}",
+            "It takes 9, 0, commas and a point, as in FM999,990.00",
+        )
+    pieces = PIECE.finditer(pattern)
     clock = term if term.column.dtype == pl.Time else casts.clock(term)
     # It starts with an empty piece of the value, so that null gives null.
     nothing = strings.left(clock, casts.number("0"))
-    return strings.join(nothing, *(_spell(clock, piece) for piece in pieces))
+    return strings.join(nothing, *(_format_piece(clock, piece) for piece in pieces))
 
 
-def _spell(clock: Term, piece: re.Match[str]) -> Term:
+def _format_number(term: Term, pattern: re.Match[str]) -> Term:
+    """A `0` is always a digit, and a `9` only where one is needed. `FM` drops the padding."""
+    whole, fraction = re.sub(r"\D", "", pattern["whole"]), pattern["fraction"] or ""
+    rounded = arithmetic.rounded("round", term, casts.number(str(len(fraction))))
+    text = casts.text(casts.convert_term(rounded, pl.Decimal(MOST_DIGITS, len(fraction))))
+
+    def before_point(text: pl.Expr) -> pl.Expr:
+        return text.str.extract(r"^-?0*(\d*)")
+
+    def build(text: pl.Expr) -> pl.Expr:
+        digits = before_point(text).str.zfill(max(len(whole.lstrip("9")), 0 if fraction else 1))
+        if whole != pattern["whole"]:
+            grouped = digits.str.reverse().str.replace_all(r"(\d{3})\B", "${1},")
+            digits = grouped.str.reverse()
+        number = text.str.extract("^(-?)") + digits + text.str.extract(r"((?:\.\d*)?)$")
+        if pattern["bare"]:
+            optional = len(fraction) - len(fraction.rstrip("9"))
+            number = number.str.replace(f"0{{0,{optional}}}$", "")
+        else:
+            number = number.str.pad_start(1 + pattern.start("after") - pattern.start("whole"))
+        return pattern["before"] + number + pattern["after"]
+
+    too_wide = polars_term(BOOLEAN, lambda s: before_point(s).str.len_chars() > len(whole), text)
+    reason = f"{term.column.name or 'the number'} has more digits than {shown(pattern[0])}"
+    return refuse_where(polars_term(pl.String(), build, text), too_wide, reason)
+
+
+def _format_piece(clock: Term, piece: re.Match[str]) -> Term:
     if not (pattern := piece["pattern"]):
         if (text := piece["sign"] or piece["quoted"]) is None:
             raise ConfigError(

@@ -107,3 +107,28 @@ def test_a_field_uses_a_functions_result_once_it_has_a_type(run):
     assert run(keys | {"map.type.A": "long"})["B"].to_list() == [12, 12]
     with pytest.raises(ConfigError, match=r"set map\.type\.A"):
         run(keys)
+
+
+@pytest.mark.parametrize(
+    ("number", "pattern", "expected"),
+    [
+        ("'1234.505'", "FM999,990.00", "1,234.51"),
+        ("-1234567.5", "$9G999G999D99", "$-1,234,567.50"),
+        ("N", "FM00000", "00002"),
+        ("N", "0,000", " 0,002"),
+        ("-N", "999", "  -2"),
+        ("0", "FM999", "0"),
+        ("100", "FM999,999", "100"),
+        ("0.5", "9.99", "  .50"),
+        ("-0.001", "FM0.00", "0.00"),
+        ("cast(10 as double)", "FM90.099%", "10.0%"),
+    ],
+)
+def test_to_char_of_a_number(run, number, pattern, expected):
+    frame = run({"map.sql.X": f"if(K = 1, to_char({number}, '{pattern}'))"})
+    assert frame["X"].to_list() == [expected, None]
+
+
+def test_to_char_cuts_no_number(run):
+    with pytest.raises(DataError, match=r"line 2.*more digits"):
+        run({"map.sql.X": "to_char(N * 49.99, '99.9')"})

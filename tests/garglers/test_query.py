@@ -63,6 +63,13 @@ def query(launch):
         ("select r.* from (select id from rows) r join rows using (id) order by 1", "1 2 9 10"),
         ("select shop, max(id) as id from rows group by all order by id desc", "b,10 a,2"),
         ("select shop from rows group by 1 order by sum(amount)", "b a"),
+        ("select id, 0, count(*) from rows group by all order by id desc limit 2", "10,0,1 9,0,1"),
+        ("select *, count(*) from (select id from rows) group by all order by 1 limit 1", "1,1"),
+        (
+            "select to_char(day, 'YY{MM}'), avg(amount), max(id) from rows group by all order by 1",
+            "23{12},,9 24{01},9,1 24{02},4.8,10",
+        ),
+        ("select bool_or(x) from (select left(id, 0) || 'no' x from rows)", "false"),
         ("select avg(id) as id from rows group by shop having id = 1.5", "1.5"),
         ("select id from rows where amount > 9 or amount < '-0.499'", "2 10"),
         ("select id from rows where zip = '742'", "2"),

@@ -103,12 +103,13 @@ class Rewriter:
         name = bare_name(node)
         if name in items and name not in map(bare_name, select["group_expressions"]):
             overwrite(node, deepcopy(items[name]))
-        elif node["class"] != "FUNCTION" or node["is_operator"] or not self._is_aggregate(node):
+        elif not self._is_aggregate(node):
             for child in expressions_in(node):
                 self._expand_aliases(child, select, scope)
 
-    def _is_aggregate(self, call: Node) -> bool:
-        return call["function_name"] in self._aggregates
+    def _is_aggregate(self, node: Node) -> bool:
+        is_call = node.get("class") == "FUNCTION" and not node["is_operator"]
+        return is_call and node["function_name"] in self._aggregates
 
     @cached_property
     def _aggregates(self) -> list[str]:
@@ -140,6 +141,22 @@ class Rewriter:
             Rules(scope, self._coercion).order_by(node)
         if columns and (distinct := modifiers.get("DISTINCT_MODIFIER")):
             self._distinct_by_window(select, distinct, orders, columns)
+        is_by_all = select["aggregate_handling"] == "FORCE_AGGREGATES"
+        if is_by_all and columns and not outer.types_of(self._syntax.query_sql(select)):
+            self._spell_out_groups(select, columns)
+
+    def _spell_out_groups(self, select: Node, columns: Types) -> None:
+        """After `group by all`, DuckDB takes no sort key that is worked out from a group."""
+        items = (self._item_at(at, select["select_list"], columns) for at in range(len(columns)))
+        places = [str(at + 1) for at, item in enumerate(items) if self._is_grouped(item)]
+        stated = self._syntax.parse_query(f"select 1 group by {', '.join(places) or '()'}")
+        for key in ("group_expressions", "group_sets", "aggregate_handling"):
+            select[key] = stated[key]
+
+    def _is_grouped(self, item: Node) -> bool:
+        return any(node.get("class") == "COLUMN_REF" for node in walk(item)) and not any(
+            node.get("class") == "WINDOW" or self._is_aggregate(node) for node in walk(item)
+        )
 
     def _distinct_by_window(
         self, select: Node, distinct: Node, orders: list[Node], columns: Types

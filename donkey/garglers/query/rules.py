@@ -26,7 +26,6 @@ from donkey.garglers.query.syntax import (
     expressions_in,
     has_star,
     overwrite,
-    quote_text,
 )
 from donkey.garglers.query.texts import FINE_DECIMAL, FINE_PLACES, Reading, Text
 from donkey.types.names import MOST_DIGITS
@@ -110,6 +109,8 @@ class Rules:
             case "trim" | "ltrim" | "rtrim", 1:
                 if text := self._coercion.text_of(self._scope.value_of(arguments[0])):
                     self._set(node, self._engine.mark(self._syntax.expression_sql(node), text))
+            case "to_char", 2:
+                self._set(node, self._to_char(*map(self._scope.value_of, arguments)))
             case _, 2 if name in JSON_PICKERS:
                 values = list(map(self._scope.value_of, arguments))
                 self._set(node, self._pick_json(JSON_PICKERS[name], *values))
@@ -142,6 +143,14 @@ class Rules:
                 for at, reading in chosen.items():
                     self._set(arguments[at], self._coercion.read(values[at], reading))
                 return
+
+    def _to_char(self, value: Value, format: Value) -> Value:
+        """DuckDB has none."""
+        if string_in(format) is None:
+            raise ConfigError("the format of to_char must be a constant")
+        if not value.type:
+            return value  # DuckDB will say what is wrong with it.
+        return self._engine.call(f"to_char({{}}, {_escape_braces(format.sql)})", "VARCHAR", value)
 
     def _calculate(self, node: Node, name: str, arguments: list[Node]) -> None:
         """DuckDB would use doubles for these, or cut the result to the places of its input."""
@@ -221,9 +230,8 @@ class Rules:
             raise ConfigError(f"{path.sql} is no constant path into JSON", JSON_HINT)
         if not document.type:
             return Value(f"({document.sql} {arrow} {path.sql})")
-        spelt = path.sql if step is None else quote_text(step).replace("{", "{{").replace("}", "}}")
         kind = "JSON" if arrow == "->" else "VARCHAR"
-        picked = self._engine.call(f"{{}} {arrow} {spelt}", kind, document)
+        picked = self._engine.call(f"{{}} {arrow} {_escape_braces(path.sql)}", kind, document)
         return picked if arrow == "->" else self._engine.mark(picked.sql, JSON_TEXT)
 
     def _refuse_inexact(self, name: str, arguments: list[Node]) -> None:
@@ -285,6 +293,10 @@ class Rules:
 
 def is_ordered(comparison: str) -> bool:
     return comparison.removeprefix("COMPARE_") not in EQUALITIES
+
+
+def _escape_braces(sql: str) -> str:
+    return sql.replace("{", "{{").replace("}", "}}")
 
 
 def _rename_call(node: Node, name: str) -> None:

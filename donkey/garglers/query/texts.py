@@ -122,7 +122,7 @@ class Text:
             return [self.moment, Reading("BIGINT")]  # With no values, it fits as either.
         # Some functions take no BIGINT.
         short = [replace(self.number, type="INTEGER")] if self.number.type == "BIGINT" else []
-        return [self.number, *short, self.moment]
+        return [self.number, *short, self.moment, Reading("BOOLEAN")]
 
     def place_of(self, value: str) -> str | None:
         return next(filter(None, (source.place_of(value) for source in self.sources)), None)

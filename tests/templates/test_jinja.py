@@ -273,3 +273,9 @@ def test_a_macro_may_call_itself_and_be_both_written_and_used_as_a_value(launch)
         "{{ each(V) }} {{ each(V)|length }}"
     )
     assert written(launch, {"jinja": jinja}, {"V": ["a'"]}) == "'a', '''' 8\n"
+
+
+def test_thousands_of_values(launch, folder):
+    keys = {"output.filename": "out.txt", "output.jinja": "{{ A }}," * 5000}
+    launch(keys, slurper=[{"A": "x"}])
+    assert (folder / "out.txt").read_text() == "x," * 5000 + "\n"

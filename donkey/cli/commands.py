@@ -25,10 +25,14 @@ class Commands(click.Group):
         if word.endswith(".properties"):
             return f"To run that job: donkey run {shlex.quote(word)}"
         if os.path.isfile(word):
-            return how_to_guess(word)
+            return "\n  ".join(suggest_commands(word))
         near = did_you_mean(word, self.commands)
         return near or f"The commands are {', '.join(self.commands)}."
 
 
-def how_to_guess(file: str) -> str:
-    return f"To get a job for it: donkey guess {shlex.quote(file)} --to shop.db > job.properties"
+def suggest_commands(data_file: str) -> list[str]:
+    file = shlex.quote(data_file)
+    return [
+        f"To convert or load it: donkey copy {file} shop.db",
+        f"To get a job for it: donkey guess {file} --to shop.db > job.properties",
+    ]

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 import click
 from click.shell_completion import CompletionItem
 
-from donkey.cli.commands import how_to_guess
+from donkey.cli.commands import suggest_commands
 from donkey.cli.messages import ReaderLeftError, show_log
 from donkey.cli.progress import show_progress
 from donkey.core.errors import ConfigError, DonkeyError, did_you_mean
@@ -112,7 +112,7 @@ def launch_with_log(
 
 def _job_file(name: str) -> Path:
     if FORMATS.get(extension(Path(name)), "properties") != "properties" and os.path.isfile(name):
-        raise ConfigError(f"{name} is data, not a job file", how_to_guess(name))
+        raise ConfigError(f"{name} is data, not a job file", *suggest_commands(name))
     if python := PYTHON_FILE.fullmatch(name):
         module = ".".join(Path(python[1]).parts)
         raise ConfigError(f"{name} is Python", f"Name a Specification in it as {module}:CLASS")

@@ -28,9 +28,11 @@ def settle_new_columns(
     if spitter.new_columns == "error" or needed or (is_all and spitter.new_columns == "ignore"):
         name, key = (needed or new)[0], f"{spitter.prefix}.new_columns"
         may_choose = spitter.new_columns == "error" and not needed
+        has_snake = match_name("_".join(name.split()), stored.columns)
         raise ColumnError(
             f"the table {spitter.table} has no column {name}",
             did_you_mean(name, stored.columns),
+            "To join the words of each name with _, set input.names=snake" if has_snake else "",
             f"Set {key}=add or ignore, or rename it with a columns step."
             if may_choose
             else f"{key} can't make up for a key, a slice or every column.",

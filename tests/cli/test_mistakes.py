@@ -26,6 +26,7 @@ MISTAKES = [
     ("donkey help run", 2, "donkey run --help"),
     ("donkey job.properties", 2, "donkey run job.properties"),
     ("donkey data.csv", 2, "donkey guess data.csv"),
+    ("donkey data.csv out.json", 2, "donkey copy data.csv"),
     ("donkey run", 2, "Missing argument"),
     ("donkey run data.csv out.sql", 2, "donkey guess data.csv"),
     ("donkey run book.csv", 2, "book.csv is data"),

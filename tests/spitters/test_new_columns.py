@@ -22,6 +22,14 @@ def test_the_error_names_the_key(table, launch):
         by_load(launch, table, TEXT)
 
 
+def test_a_name_with_spaces_is_offered_snake_case(sqlite, launch):
+    sqlite.execute("create table t (unit_price int)")
+    with pytest.raises(ColumnError, match=r"input\.names=snake"):
+        by_load(launch, sqlite, "Unit Price\n7\n")
+    by_load(launch, sqlite, "Unit Price\n7\n", input__names="snake")
+    assert rows(sqlite) == [(7,)]
+
+
 @pytest.mark.parametrize("mode", ["append", "upsert"])
 def test_ignore(table, launch, mode):
     report = by_load(launch, table, TEXT, new_columns="ignore", mode=mode)

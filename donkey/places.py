@@ -24,7 +24,7 @@ from donkey.core.paths import (
     parse_location,
     with_storage,
 )
-from donkey.core.secrets import hide_secrets
+from donkey.core.secrets import MASK, hide_secrets
 from donkey.files.archives import data_files, note_others
 from donkey.files.names import (
     DATA_EXTENSIONS,
@@ -119,7 +119,8 @@ def is_api(place: str) -> bool:
 
 def api_path(url: str) -> Path:
     """Its table is named as a file of this path would be."""
-    return Path(hide_secrets(url).partition("://")[2].partition("/")[2] or "data")
+    path = hide_secrets(url).replace(f"/{MASK}", "").partition("://")[2].partition("/")[2]
+    return Path(path or "data")
 
 
 def parse_place(given: Any) -> Place:

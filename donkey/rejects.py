@@ -16,7 +16,7 @@ from donkey.core.commit import Commit, Turn
 from donkey.core.paths import display
 from donkey.core.redaction import Redaction
 from donkey.core.report import Report
-from donkey.core.secrets import scrubbed
+from donkey.core.secrets import hide_echoed, scrubbed
 from donkey.core.services import Progress, Service, injected
 from donkey.files.names import REJECTS_ENDING, is_ordinary, refuse_misleading_name
 from donkey.files.reading import open_input
@@ -81,8 +81,13 @@ class Rejects(Service):
         # A reason may quote the exception of a user's function, which may quote a password.
         secrets = self.keys.secrets()
         cells = [
-            (r.source, str(r.line), scrubbed(r.reason, secrets) if secrets else r.reason, r.text)
-            for r in map(self.redaction.redact_row, rows)
+            (
+                row.source,
+                str(row.line),
+                scrubbed(row.reason, secrets) if secrets else row.reason,
+                hide_echoed(row.text, secrets),
+            )
+            for row in map(self.redaction.redact_row, rows)
         ]
         with writing(file.name):
             file.stream.writelines(filter(self._is_new, _to_records(cells)))

@@ -10,6 +10,7 @@ from typing import TypeVar
 from urllib.parse import unquote
 
 from donkey.core.errors import ConfigError, printable
+from donkey.core.secrets import hide_secrets
 
 STANDARD_STREAM = Path("-")
 SCHEMES = {
@@ -135,7 +136,8 @@ def display(path: AnyPath, stream: str = "stdin") -> str:
     if isinstance(path, ZipMember):
         return f"{display(path.archive)}/{printable(path.path)}"
     if isinstance(path, RemotePath):
-        return printable(f"{path.scheme}://{path.host}/{path.path}")
+        url = f"{path.scheme}://{path.host}/{path.path}"
+        return printable(hide_secrets(url) if path.is_http else url)
     if path == STANDARD_STREAM:
         return stream
     name = os.path.abspath(path).removeprefix(os.path.join(os.getcwd(), ""))

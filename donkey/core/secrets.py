@@ -21,16 +21,28 @@ WEB_URL = re.compile(
     r"\bhttps?://(?:(?P<login>[^/?#\s]*)@)?[^?#\s]*(?:\?(?P<query>[^#\s]*))?", re.IGNORECASE
 )
 SHORTEST_TOKEN = 4
+SHORTEST_ECHO = 12
 LIKE_A_TOKEN = re.compile(r"(?!application/)[\w.~+/=-]{16,}")
+LONG_SEGMENT = re.compile(r"(?<=[^/]/)[\w:=~-]{20,}(?=/|$)")
+"""Of a URL's path. With a dot it would be a file's name."""
 
 
 def hide_secrets(url: str) -> str:
-    """A URL as messages show it: without its login, its query and its fragment.
+    """A URL as messages show it: without its login, query and fragment, or a token in its path.
 
     >>> hide_secrets("https://me:hunter2@example.org/orders?token=abc#top")
     'https://example.org/orders'
+    >>> hide_secrets("https://example.org/bot12:AAHdqTcvCH1vGWJxfS/monthly-orders-by-region-2024")
+    'https://example.org/***/monthly-orders-by-region-2024'
     """
-    return re.split("[?#]", re.sub("(?<=://)[^/?#]*@", "", url, count=1))[0]
+    url = re.split("[?#]", re.sub("(?<=://)[^/?#]*@", "", url, count=1))[0]
+    return LONG_SEGMENT.sub(lambda found: MASK if _is_random(found[0]) else found[0], url)
+
+
+def _is_random(text: str) -> bool:
+    """Whether letters and digits are mixed in it, or run on for longer than a word."""
+    changes = re.findall(r"[a-z](?=\d)|\d(?=[a-z])", text.lower())
+    return len(changes) > 2 or bool(re.search(r"[a-z\d]{30}", text.lower()))
 
 
 def secrets_in(key: str, value: str) -> set[str]:
@@ -42,6 +54,7 @@ def secrets_in(key: str, value: str) -> set[str]:
         if url["login"] and not url["login"].partition(":")[2]:  # A token in the user's place.
             found.add(url["login"].removesuffix(":"))
         found.update(text for name, text in parse_qsl(url["query"] or "") if is_token(name, text))
+        found.update(filter(_is_random, LONG_SEGMENT.findall(url[0].partition("?")[0])))
     named = NAMED_VALUE.search(key)
     if named and is_token(named["name"], value, by_name_only=named["group"] == "storage"):
         # As in "Bearer TOKEN" and "session=TOKEN; theme=dark".
@@ -68,6 +81,14 @@ def scrubbed(text: str, secrets: Iterable[str] = ()) -> str:
     for secret in sorted({*secrets, *in_urls}, key=len, reverse=True):
         text = re.sub(rf"(?<![^\W_]){re.escape(secret)}(?![^\W_])", MASK, text)
     return PASSWORD_IN_URL.sub(lambda match: (match["before"] or match["key"]) + MASK, text)
+
+
+def hide_echoed(row: str, secrets: Iterable[str]) -> str:
+    """A row without a token that a server put in it. A short secret may be its data by chance."""
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= SHORTEST_ECHO:
+            row = row.replace(secret, MASK)
+    return row
 
 
 def scrub(error: BaseException, secrets: Iterable[str]) -> None:

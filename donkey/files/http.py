@@ -3,15 +3,14 @@
 import io
 import json
 import logging
+import math
 import re
 import time
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from email.utils import parsedate_to_datetime
-from http.client import responses
-from typing import TYPE_CHECKING, Any, BinaryIO
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
 
 from donkey.core.errors import ConfigError, DataError, PassingError, needing, printable
@@ -29,6 +28,8 @@ MOST_REDIRECTS = 10
 MOST_WAITS = 5
 LONGEST_WAIT_SECONDS = 300
 TIMEOUT_SECONDS = 30.0
+LEAST_BYTES = 1000
+"""A reply that brings fewer in the time of a timeout has stalled."""
 LONGEST_EXPLANATION = 200
 
 log = logging.getLogger("donkey")
@@ -36,7 +37,7 @@ log = logging.getLogger("donkey")
 
 @dataclass(frozen=True)
 class Reply:
-    body: BinaryIO
+    body: io.BufferedIOBase
     status: int = 200
     headers: Mapping[str, str] = field(default_factory=dict)
     """`HttpClient.get` puts their names in lower case."""
@@ -59,6 +60,7 @@ class HttpClient(Service):
         home: str = "",
         name: str = "",
         timeout: float = TIMEOUT_SECONDS,
+        most_bytes: float = math.inf,
     ) -> Iterator[Reply]:
         """A successful reply. Redirects are followed, and a server that asks for it is waited for.
 
@@ -74,7 +76,7 @@ class HttpClient(Service):
             with _translate_errors(name, timeout):
                 reply = self.send(url, sent, timeout)
             lowered = {key.lower(): value for key, value in reply.headers.items()}
-            with io.BufferedReader(_Body(reply.body, name, timeout)) as body:
+            with io.BufferedReader(_Body(reply.body, name, timeout, most_bytes)) as body:
                 reply = replace(reply, body=body, headers=lowered, url=url)
                 if 200 <= reply.status < 300:
                     yield reply
@@ -190,6 +192,8 @@ def _login_header(url: str, header: str = "Authorization") -> dict[str, str]:
 
 
 def _seconds_to_wait(reply: Reply, waits: int) -> float | None:
+    from email.utils import parsedate_to_datetime
+
     if reply.status not in (403, 429, 503):  # Some servers say 403 for a rate limit.
         return None
     asked = reply.headers.get("retry-after", "")
@@ -202,6 +206,8 @@ def _seconds_to_wait(reply: Reply, waits: int) -> float | None:
 
 
 def _refusal(reply: Reply, sent: Mapping[str, str], name: str, wait: float | None) -> Exception:
+    from http.client import responses
+
     message = f"{name}: the server answered {reply.status} {responses.get(reply.status, '')}"
     secrets = secrets_in("", reply.url).union(
         *(secrets_in(f".http.header.{header}", value) for header, value in sent.items())
@@ -251,19 +257,41 @@ def _translate_errors(name: str, timeout: float) -> Iterator[None]:
 
 
 class _Body(io.RawIOBase):
-    """A reply's body, whose faults name it."""
+    """A reply's body, whose faults name it. It may neither trickle nor go on for ever."""
 
-    def __init__(self, body: BinaryIO, name: str, timeout: float) -> None:
-        self._body, self._name, self._timeout = body, name, timeout
+    def __init__(
+        self, body: io.BufferedIOBase, name: str, timeout: float, most_bytes: float
+    ) -> None:
+        self._body, self._name, self._timeout, self._most_bytes = body, name, timeout, most_bytes
+        self._size = 0
+        self._waited = 0.0
+        """Since the last `LEAST_BYTES` were full. Time that the reader takes does not count."""
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
+        filled = 0
+        while filled < len(buffer) and (data := self._receive(len(buffer) - filled)):
+            buffer[filled : filled + len(data)] = data
+            filled += len(data)
+        return filled
+
+    def _receive(self, most: int) -> bytes:
+        if self._waited > self._timeout:
+            raise PassingError(f"{self._name}: timed out, with under 1 kB in {self._timeout:g} s")
+        start = time.monotonic()
         with _translate_errors(self._name, self._timeout):
-            data = self._body.read(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
+            data = self._body.read1(most)
+        is_moving = self._size % LEAST_BYTES + len(data) >= LEAST_BYTES
+        self._waited = 0 if is_moving or not data else self._waited + time.monotonic() - start
+        self._size += len(data)
+        if self._size > self._most_bytes:
+            raise DataError(
+                f"{self._name} is past the limit of {self._most_bytes / 2**20:,.0f} MB",
+                "Ask for smaller pages or, if it is one file, give it as a filename.",
+            )
+        return data
 
     def close(self) -> None:
         self._body.close()

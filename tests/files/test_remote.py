@@ -86,6 +86,25 @@ def test_a_folder_is_a_place_with_tables(folder, remote):
     assert donkey.compare("shop.db", f"{remote.url}dump", set=remote.keys("output")).same
 
 
+def test_the_other_side_of_a_diff_may_be_remote(read, remote):
+    remote.put("people.csv", PEOPLE)
+    keys = {"garglers": "diff", "diff.input.filename": f"{remote.url}people.csv"}
+    keys |= {"diff.keys": "ID", **remote.keys("diff.input")}
+    assert read(keys, slurper=ROWS[1:]) == [ROWS[0] | {"CHANGE": "delete"}]
+
+
+def test_a_remote_zip_is_a_place_with_tables(folder, remote):
+    for number, table in enumerate("ab"):
+        donkey.copy(pl.DataFrame({"ID": [number]}), "shop.db", table=table)
+    url = f"{remote.url}shop.zip"
+    donkey.copy("shop.db", url, set=remote.keys("output"))
+    assert list(donkey.copy(url, "back.db", set=remote.keys()).tables) == ["a", "b"]
+    assert donkey.compare(url, "back.db", set=remote.keys()).same
+    assert donkey.compare("back.db", url, set=remote.keys("output")).same
+    donkey.copy(pl.DataFrame({"ID": [7]}), "back.db", table="b", mode="append")
+    assert not donkey.compare("back.db", url, set=remote.keys("output")).same
+
+
 def test_the_other_side_of_a_lookup_may_be_remote(read, s3):
     s3.put("people.csv", PEOPLE)
     keys = {"garglers": "lookup", "lookup.input.filename": f"{s3.url}people.csv"}

@@ -143,12 +143,19 @@ def test_an_empty_page_with_a_next_one_is_not_the_end(serve, read):
     assert read(serve(in_turn(*pages)).url, {"http.next": "next"}) == ROWS
 
 
-@pytest.mark.parametrize("other", [{"facets": {"has_more": False}}, {"done": True}])
+@pytest.mark.parametrize(
+    "other", [{"facets": {"has_more": False}}, {"done": True}, {"more_info": False}]
+)
 def test_a_flag_about_something_else_is_not_the_end(serve, read, other):
     url = serve(lambda request: by_next(request) | other).url
     assert read(url, {"http.next": "links.next"}) == read(url, {"http.page": "page"}) == ROWS
     with pytest.raises(ConfigError, match="there is more"):
         read(url)
+
+
+def test_nor_is_a_null_next_of_something_else(serve, read):
+    url = serve(lambda request: by_page(request) | {"job": {"next": None}}).url
+    assert read(url, {"http.page": "page"}) == ROWS
 
 
 def test_pages_that_count_from_0(serve, read):
@@ -193,6 +200,19 @@ def test_a_row_limit_reads_no_further_page(serve, read):
         ({"data": ROWS, "total": 8}, "counts 8 rows, of which 7 came"),
         ({"data": ROWS, "meta": {"total_pages": 2}}, "input.http.page"),
         (Reply(ROWS, headers={"X-Total-Count": 8}), "input.http.offset"),
+        ({"hits": {"total": {"value": 8}, "hits": ROWS}}, "hits.total.value counts 8"),
+        ({"result": ROWS, "result_info": {"count": 7, "total_count": 8}}, "counts 8"),
+        ({"transactions": ROWS, "total_transactions": 8}, "counts 8"),
+        ({"items": ROWS, "metadata": {"continue": "x"}}, "next=metadata.continue"),
+        ({"Items": ROWS, "LastEvaluatedKey": {"id": {"N": "7"}}}, "there is more"),
+        ({"member": ROWS, "hydra:view": {"hydra:next": "/p2"}}, "next=hydra:view.hydra:next"),
+        ({"features": ROWS, "exceededTransferLimit": True}, "there is more"),
+        ({"data": ROWS, "remaining": 1}, "there is more"),
+        ({"data": ROWS, "weiter": "/?seite=2"}, "weiter leads to another page"),
+        ({"data": ROWS, "per_page": 7}, "the page is full"),
+        (Reply(ROWS, headers={"Total-Count": 8}), "counts 8"),
+        (Reply(ROWS, headers={"X-Pagination": '{"HasNext": true}'}), "there is more"),
+        (Reply(ROWS, headers={"OPC-Next-Page": "x"}), "next=opc-next-page"),
         (Reply(ROWS, 206, {"Content-Range": "0-6/8"}), "input.http.offset"),
     ],
 )
@@ -208,10 +228,45 @@ def test_a_reply_that_says_there_is_more_names_the_key(serve, launch, folder, re
         {"next": None, "count": 7, "has_more": False, "total_pages": 1, "errors": [], "ok": True},
         {"pageInfo": {"endCursor": "x", "hasNextPage": False}, "offset": 0, "next_cursor": ""},
         {"next_update": "tomorrow", "invoice": {"total": 900}, "nextSyncToken": "x"},
+        {"per_page": 7, "total": 7, "utc_offset": "+01:00", "rate_limit": {"remaining": 9}},
+        {"per_page": 8, "links": {"self": "?page=1", "last": "?page=1", "help": "/help?a=1"}},
     ],
 )
 def test_a_reply_that_is_whole(serve, read, members):
     assert read(serve(lambda _: {"data": ROWS, **members}).url) == ROWS
+
+
+def test_a_full_page_is_not_taken_for_the_whole(serve, read, launch):
+    url = serve(lambda request: (ROWS * 3)[: int(request.params.get("limit", 20))]).url
+    with pytest.raises(ConfigError, match="limit is 7, so the page is full"):
+        read(f"{url}/?limit=7")
+    assert read(f"{url}/?limit=7", {"http.ignore": "limit"}) == ROWS
+    assert "has just 20 rows" in launch({"input.url": url}, spitter=Collector()).notes[0]
+
+
+@pytest.mark.parametrize("last", [{"data": None}, b"null\n"])
+def test_a_last_page_of_null_is_empty(serve, read, last):
+    assert read(serve(in_turn({"data": ROWS}, last)).url, {"http.page": "p"}) == ROWS
+
+
+def test_a_first_page_of_null_is_no_record(serve, read):
+    url = serve(lambda _: {"data": None}).url
+    with pytest.raises(DataError, match=r"input\.record=data"):
+        read(url)
+    assert read(url, {"record": "data"}) == []
+
+
+def test_a_reply_may_neither_trickle_nor_go_on_for_ever(serve, read, monkeypatch):
+    def spaces(size, pause):
+        yield b"["
+        while not time.sleep(pause):
+            yield b" " * size
+
+    with pytest.raises(PassingError, match="timed out"):
+        read(serve(lambda _: spaces(1, 0.01)).url, {"http.timeout": 0.2})
+    monkeypatch.setattr("donkey.slurpers.api.slurper.MOST_PAGE_BYTES", 1 << 20)
+    with pytest.raises(DataError, match="past the limit of 1 MB"):
+        read(serve(lambda _: spaces(1 << 16, 0)).url)
 
 
 def test_a_member_that_means_something_else(serve, read):
@@ -304,6 +359,7 @@ TRANSIENT = [
         (Reply(b"{}", headers={"Content-Encoding": "gzip"}), "can't be read"),
         ({"message": "try later"}, "no member data"),
         ({"data": [], "error": "try later"}, "failure"),
+        ({"data": None, "errors": [{"code": 1}]}, "failure"),
         ({"data": [], "errors": [{"code": 1}]}, "failure"),
         ({"data": [], "has_more": True}, "there is more"),
     ],
@@ -318,7 +374,9 @@ def test_a_page_that_fails_for_good_leaves_the_target(serve, launch, folder, rep
     assert (folder / "out.csv").read_text() == "old"
 
 
-@pytest.mark.parametrize("first", [{"errors": [{"code": 1}]}, {"ok": False}, {"error": "no"}])
+@pytest.mark.parametrize(
+    "first", [{"errors": [{"code": 1}]}, {"ok": False}, {"error": "no"}, {"status": "error"}]
+)
 def test_an_error_with_status_200_is_no_record(serve, read, first):
     with pytest.raises(DataError, match="reports a failure"):
         read(serve(lambda _: first).url)
@@ -445,6 +503,20 @@ def test_no_error_shows_a_token(serve, folder, second):
     assert [word for word in ("T0ken", "QUERY", "SIGNED") if word in written] == []
 
 
+@pytest.mark.parametrize("name", ["orders", "orders.jsonl"])
+def test_a_token_in_the_path_or_in_a_record_is_not_shown(serve, folder, name):
+    in_path = "9f8a7b6c-5d4e-3f2a-1b0c-9d8e7f6a5b4c"
+    url = serve(lambda r: b'{"id": 1}\n' + json.dumps({"id": "x", "echo": r.target}).encode()).url
+    words = ["copy", f"{url}/{in_path}/{name}?token=QUERY-TOKEN-1", "out.csv"]
+    words += ["--set=input.type.id=long", "--report=report.json"]
+    written = run(*words, "--print-job").output + run(*words).output
+    written += run(*words, "--set=rejects.max=1").output
+    written += "".join(path.read_text() for path in folder.iterdir())
+    assert f"{url}/***/{name}" in written
+    assert '""echo"": ""/***/' in written
+    assert [word for word in (in_path, "QUERY") if word in written] == []
+
+
 def test_copy_guess_and_preview(serve, folder, monkeypatch):
     url = f"{serve(by_next).url}/v1/orders/?token=QUERY"
     keys = ["--set=input.http.next=links.next", "--set=input.http.header.X-Key=HEADER"]
@@ -493,12 +565,15 @@ def test_a_cluster_is_refused(serve, read):
         read(serve(by_link_header).url, job={"cluster.workers": 1})
 
 
-def test_the_client_is_a_service(read):
+def test_the_client_is_a_service(read, launch):
     class Canned(donkey.HttpClient):
         def send(self, url, headers, timeout):
             return donkey.Reply(io.BytesIO(json.dumps([{"asked": url}]).encode()))
 
     assert read("http://127.0.0.1/a", http_client=Canned()) == [{"asked": "http://127.0.0.1/a"}]
+    file = "http://127.0.0.1/a.json"
+    launch({"input.filename": file}, http_client=Canned(), spitter=(got := Collector()))
+    assert got.rows == [{"asked": file}]
 
 
 @given(st.dictionaries(st.text(min_size=1), st.text()))

@@ -2,6 +2,7 @@
 
 import json
 import threading
+from collections.abc import Generator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -29,7 +30,7 @@ class Request:
 @dataclass
 class Reply:
     body: object = b""
-    """Bytes, or else a value to send as JSON."""
+    """Bytes, a generator of bytes, or else a value to send as JSON."""
     status: int = 200
     headers: dict = field(default_factory=dict)
     """With a Content-Length of its own, the connection is closed after the body."""
@@ -47,6 +48,11 @@ class Handler(BaseHTTPRequestHandler):
             self.close_connection = True
             return
         reply = reply if isinstance(reply, Reply) else Reply(reply)
+        if isinstance(reply.body, Generator):
+            self.wfile.write(b"HTTP/1.0 200 OK\r\n\r\n")
+            self.wfile.writelines(reply.body)
+            self.close_connection = True
+            return
         body = reply.body if isinstance(reply.body, bytes) else json.dumps(reply.body).encode()
         self.send_response(reply.status)
         for name, value in {"Content-Length": len(body), **reply.headers}.items():

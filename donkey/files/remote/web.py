@@ -40,9 +40,9 @@ MADE_FOR_EACH_REQUEST = re.compile(r"no-store|no-cache|private")
 class WebStore(Store):
     """It asks nothing before it reads, as a signed URL allows no HEAD, and may work only once."""
 
-    def __init__(self, root: RemotePath) -> None:
+    def __init__(self, root: RemotePath, client: HttpClient | None = None) -> None:
         super().__init__(root)
-        self._client = HttpClient()
+        self._client = client or HttpClient()  # A cluster's worker makes its own.
         self._versions: dict[str, tuple[str | None, ...]] = {}
         """For each file that has been read, and that the server does not make anew each time."""
         self._headers = {}

@@ -177,15 +177,20 @@ class Document:
             self._arrays.append(name)
         if record == name or (first == "[" and not record and self._holds_objects(name)):
             self._choose(name, stated=bool(record))
-            if first not in ("[", "{"):
+            if first == "n" and self._around:  # As many APIs spell an empty last page.
+                text.take_value()
+            elif first in ("[", "{"):
+                yield from self._array() if first == "[" else self._values(lambda: False)
+            else:
                 raise text.unexpected(f"an array or an object in {name}")
-            yield from self._array() if first == "[" else self._values(lambda: False)
         elif first == "{":
             yield from self._members(path, record)
         else:
             value = self._skip_array() if first == "[" else text.take_value()
             if self._around:
                 self._around.members[name] = value
+                if value == b"null" and name in USUAL_MEMBERS:
+                    self._empty = self._empty or name
 
     def _skip_array(self) -> bytes:
         runs = self._array()

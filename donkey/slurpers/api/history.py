@@ -1,12 +1,14 @@
 """Making sure that the pages that were read are all the pages, each once."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from donkey.core.errors import ConfigError, DataError
 from donkey.formats.json.document import WHOLE_DOCUMENT
-from donkey.slurpers.api.page import LINK_HEADER, TOTAL_PAGES, TOTAL_ROWS, Page
+from donkey.slurpers.api.page import LAST_PAGE, LINK_HEADER, TOTAL_PAGES, TOTAL_ROWS, Page
 
 MOST_EMPTY_PAGES = 100
+USUAL_PAGE_SIZES = (10, 15, 20, 25, 30, 50, 100, 200, 250, 500, 1000, 2000, 5000, 10_000)
 
 
 @dataclass
@@ -14,6 +16,7 @@ class History:
     """The pages so far. It refuses any that repeat, and an end that comes too soon."""
 
     prefix: str
+    note: Callable[[str], None]
     pages: int = 0
     rows: int = 0
     record: str | None = None
@@ -47,8 +50,11 @@ class History:
                 " .cursor names, or its pages run in a circle.",
             )
         if page.rows or page.number == 1:  # Past their end, some APIs count 0.
-            for least, kind in ((self._total_rows, TOTAL_ROWS), (self._total_pages, TOTAL_PAGES)):
-                least |= {m: min(n, least.get(m, n)) for m, n in page.totals(kind).items()}
+            for least, counts in (
+                (self._total_rows, page.counts(TOTAL_ROWS)),
+                (self._total_pages, page.counts(TOTAL_PAGES, LAST_PAGE)),
+            ):
+                least |= {member: min(n, least.get(member, n)) for member, n in counts.items()}
 
     def check_next(self, page: Page, url: str) -> None:
         if earlier := self._page_by_url.get(hash(url)):
@@ -59,7 +65,6 @@ class History:
     def check_end(self, page: Page, *, is_paged: bool) -> None:
         """`is_paged`: a way of paging is in force, and it found this page to be the last."""
         key = f"{self.prefix}.http"
-        counters = f"{key}.page or {key}.offset to the parameter that counts pages or rows"
         pointers = page.pointers()
         if is_paged:  # Past their end, many APIs still offer a next page.
             pointers = page.next_pointers() if page.rows else {}
@@ -76,23 +81,35 @@ class History:
                 f" {key}.cursor to the parameter that takes it.",
                 self._ignoring(member),
             )
-        doubts = [(m, "says that there is more") for m, more in page.flags().items() if more]
+        if doubt := next(self._doubts(page, is_paged), None):
+            member, reason = doubt
+            raise ConfigError(
+                f"{page.name}: {member} {reason}",
+                f"Set {key}.next to the member that holds the next page's URL or cursor, or set"
+                f" {key}.page or {key}.offset to the parameter that counts pages or rows."
+                " For pages that count from 0, give the parameter that value.",
+                self._ignoring(member),
+            )
+        if not is_paged and page.rows in USUAL_PAGE_SIZES and not page.tells_of_paging():
+            self.note(f"{page.name} has just {page.rows:,} rows: if there are more, set {key}.page")
+
+    def _doubts(self, page: Page, is_paged: bool) -> Iterator[tuple[str, str]]:
+        """The members by which this may not be the last page, each with its reason."""
+        for member, is_more in page.flags().items():
+            if is_more:
+                yield member, "says that there is more"
         for totals, read, unit in (
             (self._total_rows, self.rows, "rows"),
             (self._total_pages, self.pages, "pages"),
         ):
-            doubts += [
-                (m, f"counts {n:,} {unit}, of which {read:,} came")
-                for m, n in totals.items()
-                if n > read
-            ]
-        for member, doubt in doubts:
-            raise ConfigError(
-                f"{page.name}: {member} {doubt}",
-                f"Set {key}.next to the member that holds the next page's URL or cursor, or set"
-                f" {counters}. For pages that count from 0, give the parameter that value.",
-                self._ignoring(member),
-            )
+            for member, total in totals.items():
+                if total > read:
+                    yield member, f"counts {total:,} {unit}, of which {read:,} came"
+        if page.rows and not (is_paged or page.tells_of_paging()):
+            for member in page.links_to_other_pages():
+                yield member, "leads to another page"
+            for member in page.sizes_reached():
+                yield member, f"is {page.rows:,}, so the page is full and there may be more"
 
     def _ignoring(self, member: str) -> str:
         return f"If it means something else, set {self.prefix}.http.ignore={member}"

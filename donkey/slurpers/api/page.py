@@ -1,7 +1,8 @@
 """One reply of an API, and what it says about the pages that follow.
 
 APIs have no standard for that, so members are known by their usual names, in any style:
-`has_more`, `hasMore` and `HasMore` are one.
+`has_more`, `hasMore` and `HasMore` are one. A sign of more pages may be vague, since it only fails
+the job. A sign of the end must be sure, since it stops the reading.
 """
 
 import json
@@ -9,36 +10,51 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from urllib.parse import parse_qsl, urljoin, urlsplit
 
 from donkey.formats.json.document import WHOLE_DOCUMENT, Envelope
 
 LINK_HEADER = "the Link header"
 LINK = re.compile(r'<(?P<url>[^>]*)>(?P<parameters>(?:\s*;(?:[^,;"]|"[^"]*")*)*)')
 RELATION = re.compile(r';\s*rel\s*=\s*(?:"([^"]*)"|([^\s;]*))', re.IGNORECASE)
-HEADER_PREFIX = re.compile(r"x-(?:wp-|ms-|pagination-)?")
-MORE = re.compile(r"(has|is)?(more|next|truncated)(pages?|results|records|items|data)?(available)?")
-LAST = re.compile(r"(is)?last(page)?|done|endofstream")
-VAGUE_FLAG = re.compile(r"(done|truncated)$", re.IGNORECASE)
+HEADER_PREFIX = r"x-(?:wp-|ms-|pagination-)?"
+MORE = re.compile(r"(has|is)?(more|next)(pages?|results|records|items|data)?(available)?")
+LAST = re.compile(r"(is)?last(page)?|endofstream")
+MAYBE_MORE = re.compile(r"(has|is)?(more|truncated|incomplete|partial)\w*|exceeded\w*limit")
+MAYBE_LAST = re.compile(r"(is)?(done|complete)")
 WORDS = {"true": True, "yes": True, "false": False, "no": False}
 DIGITS = {"1": True, "0": False}
 POINTER = re.compile(
-    r"(odata)?next(?!sync)(\w*(page|ur[il]|link|href|token|cursor|offset|id|key|marker|after))?"
-    r"|next(page)?(number|start|skip|index|batch)|resumptiontoken"
-    r"|(end|after|page|pagination)?cursor|(after|continuation|page|pagination)(token|url)"
-    r"|after|continuation|scrollid|lastevaluatedkey"
+    r"(?!has|is)\w*next(?!sync)(\w*(page|ur[il]|link|href|token|cursor|offset|id|key|marker|after"
+    r"|number|start|skip|index|batch|results|range))?"
+    r"|(?!prev|before|start|first|sync)\w*(cursor|continuation|continue|marker|locator)(token)?"
+    r"|(after|page|pagination|skip|scroll|resumption)token|(after|continuation|pagination)url"
+    r"|(starting|search|cb)?after|scrollid|bookmark"
+)
+POINTER_OBJECTS = {"next", "nextpage", "lastevaluatedkey"}
+NO_POINTER = (None, False, "", "0", "-1", "false", "null")
+NOT_ONWARD = re.compile(
+    r"(self|first|prev|current|canonical|content|request)\w*|href|ur[il]|link|id"
 )
 TOTAL_ROWS = re.compile(
-    r"total(count|results|records|items|rows|entries|elements|size|hits)?|(odata)?count"
-    r"|numfound|numbermatched|nbhits|contentrange"
+    r"(hydra|records)?total(numberof|filtered)?"
+    r"(count|results|records|items|rows|entries|elements|size|hits|docs|available|matches)?"
+    r"|(odata|item|record|pagination)?count|(num)?found|numresults|numbermatched|nbhits|contentrange"
 )
-TOTAL_PAGES = re.compile(r"totalpages?|(nb|num)?pages|pagecount|lastpage")
+TOTAL_PAGES = re.compile(r"totalpages?|(nb|num)?pages|pagecount")
+LAST_PAGE = re.compile(r"(last|max)page")
+"""Unlike a count of the pages, it may start at 0."""
+ROWS_LEFT = re.compile(r"remaining(item|record)?(s|count)?")
+PAGE_SIZE = re.compile(r"limit|top|take|pagesize|(items|results)?perpage|maxresults")
 ABOUT_PAGES = re.compile(
-    r"meta(data)?|pag(e|es|ing|ination)(info)?|info|response(metadata)?|links|cursors?"
+    r"meta(data)?|pag(e|es|ing|ination)(info|context)?|(result)?info|response(metadata)?|links"
+    r"|cursors?|results|attr"
 )
 """In any other object, a total may be one of money."""
 # Members in which a reply of status 200 admits that it failed.
-ERRORS = ("error", "errors")
+ERRORS = ("error", "errors", "errormessage")
+FAILED_STATUSES = ("error", "fail")
 SUCCESSES = ("ok", "success")
 
 Value = str | bool | None
@@ -58,12 +74,13 @@ class Page:
 
     @cached_property
     def members(self) -> dict[str, Value]:
-        """The envelope's, by their paths, and the headers that APIs use in their place."""
-        members: dict[str, Value] = {
-            name: value for name, value in self.headers.items() if HEADER_PREFIX.match(name)
-        }
+        """The envelope's, by their paths, and the headers, which some APIs use in their place."""
+        members: dict[str, Value] = dict(self.headers)
         if "content-range" in self.headers:
             members["content-range"] = self.headers["content-range"].rpartition("/")[2]
+        with suppress(KeyError, ValueError, AttributeError):
+            for name, value in json.loads(self.headers["x-pagination"], parse_int=str).items():
+                members[f"x-pagination.{name}"] = value
         for path, text in self.envelope.members.items():
             members.update(_parse_member(path, text))
         return members
@@ -81,7 +98,7 @@ class Page:
     def _named(self) -> list[tuple[str, list[str], Value]]:
         """Each member that is not ignored, with the words of its path in one style."""
         return [
-            (path, [_plain(word) for word in path.replace("@odata.", "odata").split(".")], value)
+            (path, _words_of(path), value)
             for path, value in self.members.items()
             if path not in self.ignored
         ]
@@ -92,32 +109,40 @@ class Page:
         for path, (*_, name), value in self._named:
             # In `next` or `last_page`, 1 is a page's number.
             spellings = DIGITS | WORDS if name.startswith(("has", "is", "more")) else WORDS
-            answer = spellings.get(str(value).lower())
-            if answer is not None and (MORE.fullmatch(name) or LAST.fullmatch(name)):
-                found[path] = answer == bool(MORE.fullmatch(name))
-        return found
+            if (answer := spellings.get(str(value).lower())) is None:
+                continue
+            if MORE.fullmatch(name) or MAYBE_MORE.fullmatch(name):
+                found[path] = answer
+            elif LAST.fullmatch(name) or MAYBE_LAST.fullmatch(name):
+                found[path] = not answer
+        return found | dict.fromkeys((m for m, n in self.counts(ROWS_LEFT).items() if n), True)
 
     def pointers(self) -> dict[str, bool]:
         """The members for a next page's URL or cursor, and whether each holds one."""
         found = {LINK_HEADER: True} if self.link else {}
         for path, words, value in self._named:
             is_token = words[-1] == "offset" and not str(value or 0).isdigit()
-            if is_token or POINTER.fullmatch(words[-1]) or {"next", "nextpage"} & {*words}:
-                found[path] = value not in (None, False, "", "0", "-1", "false")
+            if is_token or POINTER.fullmatch(words[-1]) or POINTER_OBJECTS & {*words}:
+                found[path] = value not in NO_POINTER
         return found
 
     def next_pointers(self) -> dict[str, bool]:
         """Only those that leave no doubt: a plain `cursor` may be the page's own."""
-        pointers = self.pointers().items()
-        return {n: held for n, held in pointers if "next" in n.lower() or n == LINK_HEADER}
+        return {
+            path: is_filled
+            for path, is_filled in self.pointers().items()
+            if path == LINK_HEADER
+            or ("next" in path.lower() and (is_filled or self._is_about_records(path)))
+        }
 
-    def totals(self, kind: re.Pattern[str]) -> dict[str, int]:
-        """The members that count all rows, or all pages."""
+    def counts(self, *kinds: re.Pattern[str]) -> dict[str, int]:
+        """The members of these names that hold a whole number."""
         record = self.envelope.record
+        own_total = f"total{_words_of(record)[-1]}"  # As in `total_orders`.
         return {
             path: int(value)
             for path, (*_, name), value in self._named
-            if kind.fullmatch(name)
+            if any(kind.fullmatch("total" if name == own_total else name) for kind in kinds)
             and isinstance(value, str)
             and re.fullmatch("[0-9]{1,18}", value)
             and (record != WHOLE_DOCUMENT or path in self.headers)
@@ -126,28 +151,64 @@ class Page:
 
     def denies_more(self) -> bool:
         """Only a flag that leaves no doubt may end the reading."""
-        flags = self.flags()
-        is_said = any(self._is_about_records(f) and not VAGUE_FLAG.search(f) for f in flags)
-        return is_said and not any(flags.values())
+        names = (_words_of(path)[-1] for path in self.flags() if self._is_about_records(path))
+        is_said = any(MORE.fullmatch(name) or LAST.fullmatch(name) for name in names)
+        return is_said and not any(self.flags().values())
+
+    def tells_of_paging(self) -> bool:
+        """Whether it has a member of a usual name by which more pages would show."""
+        totals = [path for path in self.counts(TOTAL_ROWS) if _words_of(path)[-1] != "count"]
+        return bool(totals or self.flags() or self.pointers() or self.counts(TOTAL_PAGES))
+
+    def links_to_other_pages(self) -> list[str]:
+        """The members, of any name, that hold its own URL with another query."""
+        own = urlsplit(self.url)
+        links, known = {}, {own.query}
+        for path, words, value in self._named:
+            with suppress(ValueError):
+                link = urlsplit(urljoin(self.url, str(value)))
+                if link.path.rstrip("/") != own.path.rstrip("/") or not parse_qsl(link.query):
+                    continue
+                if NOT_ONWARD.fullmatch(words[-1]):
+                    known.add(link.query)
+                else:
+                    links[path] = link.query
+        return [path for path, query in links.items() if query not in known]
+
+    def sizes_reached(self) -> list[str]:
+        """The members and parameters that state a page's size, if it has just that many rows."""
+        asked = parse_qsl(urlsplit(self.url).query)
+        sizes = {n: size for n, size in asked if PAGE_SIZE.fullmatch(_words_of(n)[-1])}
+        sizes |= {path: str(size) for path, size in self.counts(PAGE_SIZE).items()}
+        return [n for n, size in sizes.items() if size == str(self.rows) and n not in self.ignored]
 
     def _is_about_records(self, path: str) -> bool:
         """Whether it stands beside them, or in an object such as `meta` that does."""
-        parents = path.replace("@odata.", "").split(".")[:-1]
-        while parents and ABOUT_PAGES.fullmatch(_plain(parents[-1])):
+        parents = _words_of(path)[:-1]
+        while parents and ABOUT_PAGES.fullmatch(parents[-1]):
             parents.pop()
-        return self.envelope.record.split(".")[: len(parents)] == parents
+        return _words_of(self.envelope.record)[: len(parents)] == parents
 
     def failure(self) -> str | None:
         """The member in which it admits to an error."""
         for path, (first, *rest), value in self._named:
+            if path in self.headers:
+                continue
             is_error = first in ERRORS and value not in (None, False, "", "0")
-            if is_error or (first in SUCCESSES and not rest and value is False):
+            is_error |= first in SUCCESSES and not rest and value is False
+            if is_error or (path == "status" and value in FAILED_STATUSES):
                 return path
         return None
 
 
-def _plain(word: str) -> str:
-    return re.sub(r"[\W_]", "", HEADER_PREFIX.sub("", word, count=1).lower())
+@lru_cache(maxsize=1024)  # Each page has the same members.
+def _words_of(path: str) -> list[str]:
+    """
+    >>> _words_of("meta.Has_More"), _words_of("@odata.count"), _words_of("hits.total.value")
+    (['meta', 'hasmore'], ['odatacount'], ['hits', 'total'])
+    """
+    names = path.replace("@odata.", "odata").replace("total.value", "total").split(".")
+    return [re.sub(rf"^{HEADER_PREFIX}|[\W_]", "", name.lower()) for name in names]
 
 
 def _parse_member(path: str, text: bytes) -> Iterator[tuple[str, Value]]:

@@ -64,8 +64,7 @@ class PageNumber(Paging):
         return _start_count(url, self.parameter, 1)
 
     def after(self, page: Page, url: str) -> str | None:
-        counts = [n for name, n in page.totals(TOTAL_PAGES).items() if "last" not in name.lower()]
-        if counts and page.number == max(counts):  # A `last_page` may count from 0.
+        if page.number == max(page.counts(TOTAL_PAGES).values(), default=None):
             return None
         return _advance_count(page, url, self.parameter, 1)
 

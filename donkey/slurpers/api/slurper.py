@@ -22,6 +22,7 @@ from donkey.slurpers.json import JsonInput
 USUAL_HEADERS = {"Accept": "application/json", "Accept-Encoding": "gzip"}
 NOT_JSON = re.compile(rb'\s*[\w<"]')
 NO_CONTENT = 204
+MOST_PAGE_BYTES = 1 << 30
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,7 +42,7 @@ class Http:
     ignore: tuple[str, ...] = ()
     """Members that only look as if they told of more pages or an error, such as a sum `total`."""
     timeout: float = TIMEOUT_SECONDS
-    """Seconds for which the server may be silent."""
+    """Seconds for which the server may be silent, or send less than 1 kB."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,7 +106,7 @@ class ApiSlurper(JsonInput):
     def _blocks_of_pages(self) -> Iterator[Block]:
         way, http = self._paging(), self.http
         home = way.first(paging.with_parameters(self.url, dict(http.param)))
-        history = History(self.prefix)
+        history = History(self.prefix, self.report.note)
         url: str | None = home
         while url:
             page, content = yield from self._read_page(url, home, history)
@@ -130,16 +131,23 @@ class ApiSlurper(JsonInput):
         record = self.record or (history.record if history.record != WHOLE_DOCUMENT else None)
         headers, rows, content = USUAL_HEADERS | dict(self.http.header), 0, 0
         with self.http_client.get(
-            url, headers, home=home, name=name, timeout=self.http.timeout
+            url,
+            headers,
+            home=home,
+            name=name,
+            timeout=self.http.timeout,
+            most_bytes=MOST_PAGE_BYTES,
         ) as reply:
             body = cast(BufferedReader, reply.body)
-            if NOT_JSON.match(body.peek()):  # It is not quoted, since it may echo a token.
+            is_empty = reply.status == NO_CONTENT or (number > 1 and body.peek().strip() == b"null")
+            # It is not quoted, since it may echo a token.
+            if not is_empty and NOT_JSON.match(body.peek()):
                 kind = printable(reply.headers.get("content-type", "of no stated type"))
                 raise DataError(
                     f"{name} is not JSON's array or object, but {kind}",
                     f"A file in another format goes in {self.prefix}.filename.",
                 )
-            if reply.status != NO_CONTENT:
+            if not is_empty:
                 for block in self.blocks(body, name, record, envelope):
                     records = [line for line in block.data.split(b"\n") if line.strip()]
                     rows, content = rows + len(records), content + sum(map(hash, records))

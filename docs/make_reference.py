@@ -1,7 +1,15 @@
-"""Writes reference/keys.md from the commands and the parts. Run it with `make reference`."""
+"""Fills the generated blocks of the reference from the code. Run it with `make reference`.
 
-from collections.abc import Iterable, Iterator
-from itertools import groupby
+A block runs from `<!-- KIND: SUBJECT -->` to `<!-- end -->`:
+
+    <!-- help: copy -->           a command's help
+    <!-- keys: slurper csv -->    a part's summary and keys
+    <!-- keys: every input -->    the keys that several parts share
+    <!-- parts: slurper -->       the parts of a role, each with a link to its keys
+"""
+
+import re
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import click
@@ -12,50 +20,73 @@ from donkey.launch.registry import catalogue
 from donkey.slurpers.base import FileInput, Input
 from donkey.spitters.base import FileOutput
 
-PAGE = Path(__file__).parent / "reference" / "keys.md"
+PAGES = sorted((Path(__file__).parent / "reference").glob("*.md"))
+BLOCK = re.compile(r"<!-- (?P<kind>\w+): (?P<subject>[\w ]+) -->\n.*?<!-- end -->", re.DOTALL)
+PARTS = {f"{entry.role} {entry.name}": entry for entry in catalogue()}
 SHARED = {
-    "slurper": [("Every Slurper", Input), ("Every Slurper of files", FileInput)],
-    "spitter": [("Every Spitter of files", FileOutput)],
+    "every input": ("input", Input),
+    "every file input": ("input", FileInput),
+    "every file output": ("output", FileOutput),
 }
-OPENING = """\
-# Reference
-
-Generated from the code by `make reference`. [Job files](job-files.md) gives the syntax, and the
-keys that choose parts. In a key, `NAME` stands for a column or an entry of yours.
-"""
 
 
-def table(prefix: str, keys: Iterable[Key]) -> Iterator[str]:
+def format_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    escaped = ([cell.replace("|", r"\|") for cell in row] for row in rows)
+    lines = (heading, ["---"] * len(heading), *escaped)
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
+
+
+def format_keys(prefix: str, keys: Iterable[Key]) -> str:
     rows = [
         (
-            f"`{prefix}.{k.name}`",
-            k.default if k.default in ("", "required") else f"`{k.default}`",
-            k.meaning,
+            f"`{prefix}.{key.name}`",
+            key.default if key.default in ("", "required") else f"`{key.default}`",
+            key.meaning,
         )
-        for k in keys
+        for key in keys
     ]
-    if rows:
-        lines = ("| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows)
-        yield "\n".join(["| Key | Default | Meaning |", "|---|---|---|", *lines]) + "\n"
+    return format_table(("Key", "Default", "Meaning"), rows) if rows else ""
 
 
-def sections() -> Iterator[str]:
-    yield OPENING
-    yield "## Commands\n"
+def describe_keys(subject: str) -> str:
+    if subject in SHARED:
+        prefix, base = SHARED[subject]
+        return format_keys(prefix, (key for key in keys_of(base) if key.owner is base))
+    entry, bases = PARTS[subject], [base for _, base in SHARED.values()]
+    own = format_keys(entry.prefix, (key for key in entry.keys_taken() if key.owner not in bases))
+    return f"The `{entry.name}` {entry.role}: {entry.summary()}\n\n{own}".strip()
+
+
+def describe_command(name: str) -> str:
     root = click.Context(donkey, info_name="donkey", terminal_width=96, **donkey.context_settings)
-    for name, command in donkey.commands.items():
-        yield f"```text illustration\n{command.get_help(click.Context(command, root, name))}\n```\n"
-    for role, group in groupby(catalogue(), lambda entry: entry.role):
-        entries, shared = list(group), SHARED.get(role, [])
-        yield f"## {role.title()}s\n"
-        for title, base in shared:
-            yield f"### {title}\n"
-            yield from table(entries[0].prefix, (k for k in keys_of(base) if k.owner is base))
-        for entry in entries:
-            yield f"### The `{entry.name}` {role}\n\n{entry.summary()}\n"
-            own = (k for k in entry.keys_taken() if all(k.owner is not base for _, base in shared))
-            yield from table(entry.prefix, own)
+    command = donkey.commands[name]
+    return f"```text illustration\n{command.get_help(click.Context(command, root, name))}\n```"
+
+
+def find_blocks() -> list[tuple[str, str, Path]]:
+    """The kind, subject and page of each block."""
+    return [(*block, page) for page in PAGES for block in BLOCK.findall(page.read_text())]
+
+
+def list_parts(role: str) -> str:
+    pages = {subject: page.name for kind, subject, page in find_blocks() if kind == "keys"}
+    rows = [
+        (f"[`{entry.name}`]({pages.get(subject, 'keys.md')})", entry.summary())
+        for subject, entry in PARTS.items()
+        if entry.role == role
+    ]
+    return format_table(("Name", "What it does"), rows)
+
+
+def fill_page(page: Path) -> str:
+    def fill_block(block: re.Match[str]) -> str:
+        describe = {"help": describe_command, "keys": describe_keys, "parts": list_parts}
+        text = describe[block["kind"]](block["subject"])
+        return f"<!-- {block['kind']}: {block['subject']} -->\n\n{text}\n\n<!-- end -->"
+
+    return BLOCK.sub(fill_block, page.read_text())
 
 
 if __name__ == "__main__":
-    PAGE.write_text("\n".join(sections()))
+    for page in PAGES:
+        page.write_text(fill_page(page))

@@ -16,7 +16,7 @@ from pathlib import Path
 
 import pytest
 
-from docs.make_reference import PAGE, sections
+from docs import make_reference
 from donkey.cli.main import donkey
 from donkey.launch.registry import catalogue
 from tests.support.http import Reply
@@ -110,9 +110,16 @@ def test_links(page):
 
 
 def test_the_reference_is_current_and_explains_every_key():
-    assert PAGE.read_text() == "\n".join(sections()), "run: make reference"
+    for page in make_reference.PAGES:
+        assert page.read_text() == make_reference.fill_page(page), "run: make reference"
     keys = [(entry.name, key) for entry in catalogue() for key in entry.keys_taken()]
     assert [(part, key.name) for part, key in keys if not key.meaning] == []
+
+
+def test_each_part_and_command_has_one_home_in_the_reference():
+    blocks = make_reference.find_blocks()
+    subjects = [*donkey.commands, *make_reference.PARTS, *make_reference.SHARED]
+    assert sorted(subject for kind, subject, _ in blocks if kind != "parts") == sorted(subjects)
 
 
 def test_the_index_lists_every_page():

@@ -25,7 +25,7 @@ INNER_PARTS = ("delegate", "input")
 
 
 @dataclass(frozen=True)
-class Unjoined:
+class PendingLink:
     """A link that waits for its delegate."""
 
     kind: Callable[..., Any]
@@ -90,7 +90,7 @@ class Config:
         is_link = "delegate" not in given and any(f.name == "delegate" for f in fields_of(part))
         if self._skipping or not is_link:
             return self.fill(part, prefix, **given)
-        return Unjoined(part, lambda inner: self.fill(part, prefix, delegate=inner, **given))
+        return PendingLink(part, lambda inner: self.fill(part, prefix, delegate=inner, **given))
 
     def fill(self, part: Callable[..., Any], prefix: str, /, **given: Any) -> Any:
         """A part, from the keys under `prefix`; or None, if `check` has a fault to report."""
@@ -130,7 +130,7 @@ class Config:
     def _adopted_value(self, wanted: Field, value: Any) -> Any:
         if isinstance(value, Service) and value.is_placeholder:
             return self.service(type(value))
-        return self._supplied(wanted, "") if value is imported else value
+        return self._supply(wanted, "") if value is imported else value
 
     def excuse(self, prefix: str) -> None:
         """Don't call the keys under this prefix unknown: their part is not being built."""
@@ -210,9 +210,9 @@ class Config:
                 return {name: self.pick_slurper(self, f"{key}.{name}") for name in names}
             case Shape.SERVICE:
                 return self.service(wanted.hint)
-        return self._supplied(wanted, prefix)
+        return self._supply(wanted, prefix)
 
-    def _supplied(self, wanted: Field, prefix: str) -> Any:
+    def _supply(self, wanted: Field, prefix: str) -> Any:
         match reading_of(wanted.hint):
             case Reading.PREFIX:
                 return prefix

@@ -74,7 +74,7 @@ def value_of(setting: Setting, hint: Any, load: Load) -> Any:
         return _anchor_sqlite_url(setting.text(), setting.folder)
     if reading_of(hint) is Reading.LOCATION:
         return _location(setting.text(), setting.folder)
-    return _parsed(setting.text(), hint, setting.folder, load)
+    return _parse_value(setting.text(), hint, setting.folder, load)
 
 
 def _anchor_sqlite_url(text: str, folder: Path) -> str:
@@ -85,14 +85,14 @@ def _anchor_sqlite_url(text: str, folder: Path) -> str:
     return f"{url[1]}{path.replace('%', '%25') if url[2] else path}/{text[url.end() :]}"
 
 
-def _parsed(text: str, hint: Any, folder: Path, load: Load) -> Any:
+def _parse_value(text: str, hint: Any, folder: Path, load: Load) -> Any:
     origin, arguments = get_origin(hint) or hint, get_args(hint)
     if origin in (tuple, list):
         items = next(csv.reader([text.replace("\n", " ")], skipinitialspace=True), [])
         item_type = arguments[0] if arguments else str
         # A stray comma adds no item, but `""` is the empty text.
         stated = [item for item in items if item or '""' in text.replace(" ", "").split(",")]
-        return origin(_parsed(item.strip(), item_type, folder, load) for item in stated)
+        return origin(_parse_value(item.strip(), item_type, folder, load) for item in stated)
     if origin is Literal:
         return _chosen(text, {str(choice).lower(): choice for choice in arguments})
     if origin is bool:

@@ -49,7 +49,7 @@ class DataError(DonkeyError):
 
 
 class PassingError(DonkeyError):
-    """A fault that may pass, such as a lost connection or a deadlock. Nothing was committed."""
+    """A transient error, such as a lost connection or a deadlock. Nothing was committed."""
 
 
 class CommitError(DonkeyError):

@@ -49,7 +49,7 @@ def _cancel_or_await(futures: Iterable[Future[U]]) -> None:
     wait([future for future in futures if not future.cancel()])
 
 
-def mapped(work: Callable[[T], U], items: Iterable[T]) -> Generator[U, None, None]:
+def map_in_order(work: Callable[[T], U], items: Iterable[T]) -> Generator[U, None, None]:
     """`map` on the pool. The caller's thread draws the items."""
     pending: deque[Future[U]] = deque()
     with _pool() as pool:
@@ -64,7 +64,7 @@ def mapped(work: Callable[[T], U], items: Iterable[T]) -> Generator[U, None, Non
             _cancel_or_await(pending)
 
 
-def fed(work: Callable[[T], U], items: Iterable[T]) -> Generator[U, None, None]:
+def map_reading_ahead(work: Callable[[T], U], items: Iterable[T]) -> Generator[U, None, None]:
     """`map` on the pool. A feeder thread draws the items, so reading overlaps all the rest."""
     queue: Queue[Future[U] | BaseException | None] = Queue(AHEAD)
     stopped = Event()

@@ -44,8 +44,8 @@ class Sizer:
             self._growth = max(bytes_after / bytes_in(before), (self._growth or 0) * 0.75, 1)
 
     def _most_rows(self, row_bytes: float) -> int:
-        fitting = max(int(MOST_BYTES / (row_bytes * (self._growth or 1))), 1)
-        return min(fitting, FIRST_ROWS if self._growth is None else MOST_ROWS)
+        most_that_fit = max(int(MOST_BYTES / (row_bytes * (self._growth or 1))), 1)
+        return min(most_that_fit, FIRST_ROWS if self._growth is None else MOST_ROWS)
 
 
 def _split(batch: Batch, rows: int) -> tuple[Batch, Batch]:

@@ -133,9 +133,9 @@ class Stream:
             return _run(stages, _read(item))
 
         if self._upstream is None:
-            outcomes = pool.fed(read_and_run, self._batches)
+            outcomes = pool.map_reading_ahead(read_and_run, self._batches)
         elif stages:
-            outcomes = pool.mapped(partial(_run, stages), self._upstream)
+            outcomes = pool.map_in_order(partial(_run, stages), self._upstream)
         else:
             return self._upstream
         return self._cleanup.enter_context(closing(_results(outcomes)))
@@ -277,7 +277,7 @@ def _results(outcomes: Generator[_Outcome, None, None]) -> Generator[Any, None, 
     with closing(outcomes):
         for result, more in outcomes:
             yield result
-            yield from _results(pool.mapped(lambda task: task(), more))
+            yield from _results(pool.map_in_order(lambda task: task(), more))
 
 
 def _read(item: Batch | Callable[[], Batch]) -> Batch:

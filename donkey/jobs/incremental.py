@@ -20,9 +20,10 @@ from donkey.slurpers.sql import SqlSlurper
 from donkey.spitters.table import TableSpitter
 from donkey.sql.service import Databases
 from donkey.types.names import type_name
+from donkey.types.number_grammar import UNSIGNED
 from donkey.types.text import as_text
 
-LAG = re.compile(r"(?P<amount>\d+(\.\d+)?) *(?P<unit>[a-z]*)")
+LAG = re.compile(rf"(?P<amount>{UNSIGNED}) *(?P<unit>[a-z]*)")
 UNITS = ("seconds", "minutes", "hours", "days", "weeks")
 
 

@@ -28,7 +28,7 @@ class Lock(Link):
     def run(self, keys: Keys) -> Report:
         if self.dry_run:
             return self.delegate.run(keys)
-        path, what = _guarded(Config(keys))
+        path, what = _default_lock(Config(keys))
         with ExitStack() as locks:
             locks.enter_context(hold_lock(self.filename or path, what))
             if self.filename not in (None, path) and "watch.dirname" in keys:
@@ -37,7 +37,7 @@ class Lock(Link):
             return self.delegate.run(keys)
 
 
-def _guarded(config: Config) -> tuple[Path, str]:
+def _default_lock(config: Config) -> tuple[Path, str]:
     """The default lock file, and what it guards."""
     if folder := config.get("watch.dirname", Path):
         return folder / ".donkey.lock", f"the folder {display(folder)}"

@@ -89,11 +89,11 @@ class Outputs:
             # A step may have repeated rows, whose ids then don't tell them apart.
             origin = Renumbered(batch.origin, batch.ids)
             batch = replace(batch, ids=positions(len(batch)), origin=origin)
-        return self._encoded(Encoded(batch, {}), pure=True)
+        return self._encode_for_writers(Encoded(batch, {}), pure=True)
 
     def write(self, encoded: Encoded) -> int:
         """Stage the rows in every Writer, and count them."""
-        encoded = self._encoded(encoded, pure=False)
+        encoded = self._encode_for_writers(encoded, pure=False)
         batch, bad = encoded.batch, encoded.batch.ledger.bad
         bad_before = len(bad)
         for place, writer in enumerate(self._writers if batch else ()):
@@ -111,7 +111,7 @@ class Outputs:
         batch = convert_batch(batch, view.conversions)
         return add_null_fields(batch, view.schema) if view.has_null_fields else batch
 
-    def _encoded(self, so_far: Encoded, *, pure: bool) -> Encoded:
+    def _encode_for_writers(self, so_far: Encoded, *, pure: bool) -> Encoded:
         batch, forms = so_far.batch, dict(so_far.forms)
         for place, writer in enumerate(self._writers):
             if batch and isinstance(writer, EncodingWriter) and writer.pure == pure:

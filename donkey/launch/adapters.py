@@ -16,7 +16,6 @@ from donkey.core.schema import Schema
 from donkey.core.stream import bind_step, check_batch, is_built_in, open_source
 from donkey.slurpers.base import Input
 from donkey.spitters.split import open_writer
-from donkey.sql.address import writes_to_sqlite
 
 T = TypeVar("T")
 
@@ -32,6 +31,8 @@ def as_slurper(part: Any, config: Config) -> Slurper:
         others = replace(config, keys=config.keys.changed(dict.fromkeys(config.used)))
         part = others.fill(_WithInputKeys, "input", delegate=part) or part
     if isinstance(part, Input) and part.types == "guess" and part.prefer_double is None:
+        from donkey.sql.address import writes_to_sqlite
+
         part = replace(part, prefer_double=writes_to_sqlite(config.keys))
     slurper: Slurper = part
     return slurper

@@ -5,7 +5,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
-from donkey.config.filling import Config, Unjoined
+from donkey.config.filling import Config, PendingLink
 from donkey.config.importing import UserModules
 from donkey.config.keys import Keys
 from donkey.core.errors import ConfigError, needing
@@ -172,7 +172,7 @@ class Assembly(Jobs):
         links: list[Any] = [self]
         with self._wiring.building(config := self._config(keys)):
             for link in reversed(self._wiring.slot("dna")):
-                if not isinstance(link, Unjoined):
+                if not isinstance(link, PendingLink):
                     name = type(link).__name__
                     raise ConfigError(f"{name} is in the dna, so it needs a delegate")
                 # A faulty link is left out, so that the rest of the job can still be checked.
@@ -208,7 +208,7 @@ class Assembly(Jobs):
         """The slot's parts, each link wrapped around the part that follows it."""
         parts: list[Any] = []
         for part in reversed(self._wiring.slot(name)):
-            if not isinstance(part, Unjoined):
+            if not isinstance(part, PendingLink):
                 built = wrap_rows(config, part, "input") if name == "slurper" else part
                 parts.insert(0, config.adopt(built))
             elif parts:

@@ -63,16 +63,19 @@ SIGNATURES = {
 
 
 def slurper(config: Config, prefix: str = "input") -> Any:
-    return _picked(config, "slurper", prefix, _slurper_name)
+    return _build_picked_part(config, "slurper", prefix, _slurper_name)
 
 
 def garglers(config: Config) -> list[Any]:
-    return [_picked(config, "gargler", name, _gargler_name) for name in _names(config, "garglers")]
+    return [
+        _build_picked_part(config, "gargler", name, _gargler_name)
+        for name in _names(config, "garglers")
+    ]
 
 
 def spitters(config: Config) -> list[Any]:
     names = _names(config, "spitters") or ("output",)
-    return [_picked(config, "spitter", name, _spitter_name) for name in names]
+    return [_build_picked_part(config, "spitter", name, _spitter_name) for name in names]
 
 
 def links(config: Config) -> list[Any]:
@@ -91,7 +94,7 @@ def _names(config: Config, key: str) -> tuple[str, ...]:
     return names
 
 
-def _picked(
+def _build_picked_part(
     config: Config, role: registry.Role, prefix: str, infer: Callable[[Config, str], str]
 ) -> Any:
     key = f"{prefix}.{role}"

@@ -55,7 +55,7 @@ def preview_of(specification: Specification, rows: int) -> Preview:
         if "tables" not in keys:
             if (job := assembly.job(keys)).redaction.is_on:
                 plan_job(job)
-            return _previewed(job, rows)
+            return _preview_job(job, rows)
         from donkey.jobs.table_picking import split_tables
 
         preview = Preview()
@@ -66,7 +66,7 @@ def preview_of(specification: Specification, rows: int) -> Preview:
         with next(iter(jobs.values())).redaction.redacting(preview.notes):
             plan_tables(keys, jobs)
         for name in islice(jobs, MOST_TABLES):
-            preview.tables[name] = _previewed(jobs[name], rows)
+            preview.tables[name] = _preview_job(jobs[name], rows)
         if others := list(jobs)[MOST_TABLES:]:
             preview.notes.append(f"not shown: {list_some(others)}")
         return preview
@@ -82,7 +82,7 @@ def _first_file(keys: Keys) -> Keys:
     return watcher.next_file(keys) if watcher else keys
 
 
-def _previewed(job: Job, wanted: int) -> Preview:
+def _preview_job(job: Job, wanted: int) -> Preview:
     preview, slurper = Preview(notes=job.report.notes), job.slurper
     if isinstance(slurper, Input):
         limit = max(wanted, MOST_ROWS_READ)
@@ -101,7 +101,7 @@ def _previewed(job: Job, wanted: int) -> Preview:
         survey_lists(stream, job.spitters, job.cleanup)
         batches = _first(stream, wanted)
         preview.outputs = [
-            shown for s in job.spitters for shown in _rehearsed(s, stream.schema, batches)
+            shown for s in job.spitters for shown in _rehearse(s, stream.schema, batches)
         ]
     frames = [batch.rows for batch in batches]
     preview.rows = pl.concat(frames) if frames else pl.DataFrame(schema=stream.schema.dtypes)
@@ -119,7 +119,7 @@ def _first(batches: Iterable[Batch], wanted: int) -> list[Batch]:
     return taken
 
 
-def _rehearsed(
+def _rehearse(
     spitter: Spitter, schema: Schema, batches: list[Batch]
 ) -> list[tuple[str, str | None]]:
     target, writing = spitter.target, spitter.stand_in()

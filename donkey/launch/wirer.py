@@ -1,7 +1,7 @@
 """The Wirer: the container that says which parts and services a job is made of."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
@@ -79,7 +79,7 @@ def build(how: Callable[..., Any], /, *arguments: Any, **given: Any) -> Any:
     return built
 
 
-def _picked(pick: Callable[[Config], Any]) -> Provider:
+def _from_keys(pick: Callable[[Config], Any]) -> Provider:
     return FromKeys(build, pick)
 
 
@@ -101,10 +101,10 @@ class Usage:
 class Wirer(containers.DeclarativeContainer):
     """Picks each part from the keys. Subclass it, and set the providers that you want to choose."""
 
-    slurper = _picked(picking.slurper)
-    gargler = _picked(picking.garglers)
-    spitter = _picked(picking.spitters)
-    dna = _picked(picking.links)
+    slurper = _from_keys(picking.slurper)
+    gargler = _from_keys(picking.garglers)
+    spitter = _from_keys(picking.spitters)
+    dna = _from_keys(picking.links)
     input_db: Provider = providers.Object(None)
     output_db: Provider = providers.Object(None)
 
@@ -127,36 +127,30 @@ class Wirer(containers.DeclarativeContainer):
 
     _usage = providers.ThreadSafeSingleton(Usage)
     _superseded: providers.Dict = providers.Dict()
-    """By name, the providers of base classes that it replaces, and to which others still refer."""
+    """A provider itself, so that an instance gets its copies of them along with all the rest."""
 
     def __init_subclass__(cls) -> None:
-        older: dict[str, set[Provider]] = defaultdict(set)
-        for base in cls.__mro__[1:]:
-            if issubclass(base, Wirer):
-                for name, provider in base.providers.items():
-                    older[name] |= {provider, *base._superseded.kwargs.get(name, strand()).args}
-        del older["_superseded"]
-        for name in older:
+        """A base's providers refer to each other directly, so they would miss a replacement.
+
+        Each one that the subclass replaces is noted here, and overridden in each instance.
+        """
+        inherited = _inherited_providers(cls)
+        for name, older in inherited.items():
             # A container passes over an attribute that is no provider.
             newest = provider_for(name, getattr(cls, name))
-            if built_on := older[name] & reachable_from(newest) - {newest}:
-                older[name].add(newest)
+            if built_on := older & reachable_from(newest) - {newest}:
+                older.add(newest)
                 newest = _with_own_copies(newest, built_on)
             if newest is not cls.providers[name]:
                 setattr(cls, name, newest)
         cls._superseded = providers.Dict()
-        reached = reachable_from(*cls.providers.values())
-        for name, replaced in older.items():
-            # These two are reached only through their members.
-            groups = providers.Container, providers.Configuration
-            in_use = {each for each in replaced if each in reached or isinstance(each, groups)}
-            cls._superseded.add_kwargs({name: strand(*in_use.difference(cls.providers.values()))})
+        for name, older in _still_referred_to(inherited, cls.providers.values()).items():
+            cls._superseded.add_kwargs({name: strand(*older)})
 
     def __new__(cls, **overrides: Any) -> Any:
         container = super().__new__(cls)
-        # A base class's providers refer to each other directly, so they would miss a replacement.
-        for name, older in container._superseded.kwargs.items():
-            for provider in older.args:
+        for name in container._superseded.kwargs:
+            for provider in superseded(container, name):
                 provider.override(container.providers[name])
         assigned_later = {
             name: value
@@ -166,6 +160,34 @@ class Wirer(containers.DeclarativeContainer):
         for name, value in (assigned_later | overrides).items():
             getattr(container, name).override(provider_for(name, value))
         return container
+
+
+def superseded(wirer: Any, name: str) -> Sequence[Any]:
+    """The providers that had this name in base classes, and to which others still refer."""
+    older: Sequence[Any] = wirer._superseded.kwargs.get(name, strand()).args
+    return older
+
+
+def _inherited_providers(wirer: type[Wirer]) -> dict[str, set[Provider]]:
+    """Every provider that each name has had in a base class."""
+    inherited = defaultdict[str, set[Provider]](set)
+    for base in (base for base in wirer.__mro__[1:] if issubclass(base, Wirer)):
+        for name, provider in base.providers.items():
+            inherited[name] |= {provider, *superseded(base, name)}
+    del inherited["_superseded"]
+    return inherited
+
+
+def _still_referred_to(
+    inherited: dict[str, set[Provider]], current: Collection[Provider]
+) -> dict[str, set[Provider]]:
+    reached = reachable_from(*current)
+    # These two are reached only through their members.
+    groups = providers.Container, providers.Configuration
+    return {
+        name: {p for p in older.difference(current) if p in reached or isinstance(p, groups)}
+        for name, older in inherited.items()
+    }
 
 
 def _with_own_copies(provider: Provider, wanted: set[Provider]) -> Provider:

@@ -22,6 +22,7 @@ from donkey.launch.wirer import (
     provider_for,
     reachable_from,
     strand,
+    superseded,
 )
 
 
@@ -72,7 +73,7 @@ class Wiring:
                 undo.enter_context(self._container.providers[name].override(provider))
             options = self._container.providers.get("config")
             if isinstance(options, providers.Configuration):
-                options.from_dict(_options_stated(self._container, config), required=False)
+                options.from_dict(_read_options(self._container, config), required=False)
                 undo.callback(options.reset_last_overriding)
             self._excuse_overridden(config)
             yield
@@ -143,12 +144,11 @@ def _open_resources(*roots: Provider) -> list[Any]:
     return sorted(opened, key=lambda resource: len(list(resource.traverse())))
 
 
-def _options_stated(container: Any, config: Config) -> dict[str, Any]:
+def _read_options(container: Any, config: Config) -> dict[str, Any]:
     """The keys that the Wirer's providers ask of its Configuration, nested as that wants them."""
-    of_bases = container._superseded.kwargs.get("config", strand()).args
     asked = {
         option.get_name().removeprefix(f"{root.get_name()}.")
-        for root in (container.config, *of_bases)
+        for root in (container.config, *superseded(container, "config"))
         for option in root.traverse(types=[providers.ConfigurationOption])
     }
     leaves = tuple(f"{a}." for a in asked if not any(b.startswith(f"{a}.") for b in asked))

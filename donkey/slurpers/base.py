@@ -59,6 +59,8 @@ class Input(ABC):
 
     reads_nulls: ClassVar[bool] = False
     """Whether `read` itself applies `null`, as it must where quotes make a spelling text."""
+    can_trim: ClassVar[bool] = False
+    """Whether it takes the key `trim`, which a message may then suggest."""
     quotes_text: ClassVar[bool] = False
     """Whether the format has numbers of its own, so that digits in a string are meant as text."""
 
@@ -89,7 +91,7 @@ class Input(ABC):
             thousands=self.thousands,
             prefix=self.prefix,
             nulls=self.null,
-            can_trim=hasattr(self, "trim"),
+            can_trim=self.can_trim,
         )
         yield (stated := Types(self.type, self.format, self.round, spelling))
         if self.types == "guess":

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Literal
+from typing import ClassVar, Literal
 
 from donkey.core.errors import ConfigError
 from donkey.core.fields import Prefix
@@ -26,6 +26,7 @@ class RowKeys:
     """Names for the columns, in place of the header's. With neither: `column_1`, `column_2`, …"""
     trim: bool = False
     """Drop the spaces around each value."""
+    can_trim: ClassVar[bool] = True
     empty_rows: Literal["skip", "keep"] = "skip"
     """Whether a row with no value is skipped and counted, or kept as nulls."""
     prefix: Prefix = "input"

@@ -116,7 +116,7 @@ class AvroWriter(FileWriter):
     def append(self, encoded: Batch) -> None:
         blocks, frame = _blocks(encoded.rows.to_series()), self._container.frame
         plain = self._container.codec == "null"
-        self.stream.writelines(map(frame, blocks) if plain else pool.mapped(frame, blocks))
+        self.stream.writelines(map(frame, blocks) if plain else pool.map_in_order(frame, blocks))
 
     def _records(self, batch: Batch) -> Converted:
         fields = {field.name: self._field(batch, field, column) for field, column in self._fields}

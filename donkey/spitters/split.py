@@ -20,7 +20,6 @@ from donkey.files.names import compression, extension, numbered
 from donkey.files.services import OutputFiles
 from donkey.files.spooling import ObjectSpool, Span
 from donkey.files.staging import DirectFile, writing
-from donkey.places import pick_file_stem
 from donkey.spitters.base import FileOutput
 from donkey.templates.tokens import Parts, Token, parse_tokens, tokens_in
 from donkey.types import Conversion
@@ -212,6 +211,8 @@ class FilesWriter(SplitWriter):
     def _pick_stem(self, column: str, row: dict[str, str | None]) -> str:
         value, stems = row[column], self._stems[column]
         if value not in stems:
+            from donkey.places import pick_file_stem
+
             stem = pick_file_stem(text := spell_value(value), self._taken_stems[column])
             if stem != pick_file_stem(text, set()):
                 self._output.report.note(

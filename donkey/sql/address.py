@@ -15,6 +15,7 @@ from donkey.core.errors import ConfigError
 from donkey.core.fields import Url
 from donkey.core.paths import display
 from donkey.sql.dialects import DialectName
+from donkey.types.number_grammar import UNSIGNED
 
 if TYPE_CHECKING:
     import sqlalchemy as sa
@@ -28,7 +29,6 @@ DEFAULT_DRIVERS = {
     "mysql": "mysql+pymysql",
     "mariadb": "mysql+pymysql",
 }
-SECONDS = re.compile(r"\d+(\.\d+)?")
 AT_SIGN_AFTER_THE_HOST = re.compile(r"[^:]*://[^:/]*:[^@]*@[^/?]*[/?][^=]*@")
 
 
@@ -170,7 +170,7 @@ def _parse_url(text: str, prefix: str) -> sa.URL:
 
 
 def _check_seconds(text: str, option: str) -> None:
-    if not SECONDS.fullmatch(text):
+    if not re.fullmatch(UNSIGNED, text):
         raise ConfigError(f"{option} is not a number of seconds")
 
 

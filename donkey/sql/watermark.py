@@ -1,7 +1,7 @@
 """Reading only the rows from a watermark on.
 
 The database is given a condition that lets through at least those rows, and can use an index.
-What comes is then compared exactly, as the mark's type, however the source spells it.
+What comes is then compared exactly, as the watermark's type, however the source spells it.
 """
 
 from dataclasses import dataclass, replace
@@ -27,11 +27,11 @@ class Since:
     column: str
     """The column, in which a null is a bad row."""
     value: str | None = None
-    """The mark. Without one, all rows are taken."""
+    """The watermark. Without one, all rows are taken."""
     type: str = "string"
     """The type as which the column is compared."""
     inclusive: bool = False
-    """Take the rows that equal the mark too."""
+    """Take the rows that equal the watermark too."""
 
 
 class Watermark:
@@ -64,7 +64,7 @@ class Watermark:
         return mark
 
     def filter_rows(self, batch: Batch, faults: dict[int, Fault]) -> Batch:
-        """The rows from the mark on. Those before it are not read, so their faults don't count."""
+        """The rows from the watermark on. Earlier ones, and their faults, don't count."""
         name, mark = self._column.name, self._mark
         values = batch.rows[name]
         null = Fault("it is null, so an incremental load would never take this row", name)
@@ -87,5 +87,5 @@ class Watermark:
 def _convert_mark(mark: pl.Series, source: Column, target: Column) -> pl.Series:
     values, faults = convert(mark, source, target)
     if faults:
-        raise ConfigError(f"incremental.column: the mark {faults[0].reason}")
+        raise ConfigError(f"incremental.column: the watermark {faults[0].reason}")
     return values

@@ -1,6 +1,5 @@
 """Building columns from parts: lists from their items, and a whole from values at positions."""
 
-import numpy as np
 import polars as pl
 
 
@@ -54,6 +53,8 @@ def place_parts(parts: list[tuple[pl.Series, pl.Series]], length: int) -> pl.Ser
 
 
 def _place(values: pl.Series, at: pl.Series, length: int) -> pl.Series:
+    import numpy as np
+
     if at.is_empty():
         return values.clear(length)
     # A wide table needs this for each column, and each call of Polars' `scatter` costs far more.

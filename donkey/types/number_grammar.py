@@ -24,7 +24,8 @@ EXPONENT = r"(?:[eE][-+]?[0-9]+)"
 MANTISSA = r"(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)"
 NUMBER = rf"[-+]?{MANTISSA}{EXPONENT}?"
 """All that is read as a number by default: `+7`, `007`, `.5`, `5.`, `1e3`."""
-FIXED_POINT = r"-?[0-9]+(?:\.[0-9]+)?"
+UNSIGNED = r"[0-9]+(?:\.[0-9]+)?"
+FIXED_POINT = rf"-?{UNSIGNED}"
 """Digits, with perhaps a minus and a fraction: `007`, `-12.50`."""
 
 # These have no plus and no needless first zero, so no code such as `00742` is among them.

@@ -77,9 +77,9 @@ def pick_examples(values: Sequence[Any], earlier: Sequence[Any] = ()) -> list[An
     examples: list[Any] = []
     kinds = {*map(type, values), *map(type, earlier)} - {NoneType}
     for kind in sorted(kinds, key=lambda kind: (kind is not str, kind.__name__)):
-        alike = (value for value in chain(earlier, values) if type(value) is kind)
+        of_kind = (value for value in chain(earlier, values) if type(value) is kind)
         pick = PICKERS.get(kind)
-        examples += pick(list(alike)) if pick else [next(alike)]
+        examples += pick(list(of_kind)) if pick else [next(of_kind)]
     return examples
 
 

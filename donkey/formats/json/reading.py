@@ -54,7 +54,7 @@ class RecordReader:
 
     def learn(self, blocks: Iterable[Block]) -> None:
         # A row limit must not read ahead, into faults that lie beyond it.
-        each = pool.mapped if self._most_rows is None else map
+        each = pool.map_in_order if self._most_rows is None else map
         for parsed, shape, span in each(self._parse_and_spool, self._tasks(blocks)):
             self._spans.append(span)
             self.rows += len(parsed.ids) + len(parsed.faults)
@@ -70,7 +70,9 @@ class RecordReader:
         digits = [shape.digits for _, shape in self._shape.walk()]
         if not all(each.counted or each.fits_double for each in digits):
             # What were doubles need a decimal after all, whose size only their spelling tells.
-            self._shape = reduce(self._merge, pool.mapped(self._measure, self._spans), Shape())
+            self._shape = reduce(
+                self._merge, pool.map_in_order(self._measure, self._spans), Shape()
+            )
 
     def schema(self) -> Schema:
         return self._shape.schema()

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 
 import polars as pl
 
-from donkey.core.pool import mapped
+from donkey.core.pool import map_in_order
 from donkey.formats.xlsx.repair import copy_part
 
 SEARCHED_BYTES = 2 << 20
@@ -74,7 +74,7 @@ class Package:
         XlsxWriter, and so pandas, saves 0 for every formula, and asks for them to be calculated.
         """
         zeros: list[str] | None = [] if self._asks_for_recalculation else None
-        searched = mapped(
+        searched = map_in_order(
             lambda rows: (rows, rows.str.contains(MAY_BE_ODD).item()), self._texts(slices)
         )
         for rows in (rows for rows, may_be_odd in searched if may_be_odd):

@@ -16,7 +16,7 @@ from xml.etree.ElementTree import ParseError
 from polars.exceptions import PolarsError
 
 from donkey.core.errors import ColumnError, DataError, did_you_mean, needing
-from donkey.core.pool import fed
+from donkey.core.pool import map_reading_ahead
 from donkey.core.schema import folded
 from donkey.formats.xlsx.cells import EXACT_INTEGERS
 from donkey.formats.xlsx.package import Package, has_sure_early_dates, is_long, write_slices
@@ -99,7 +99,7 @@ class Sheet:
     def _runs(self) -> Iterator[Iterable[Row]]:
         done = widest = 0
         # The feeder loads the next slices while Python is busy with the cells of this one.
-        for cells in fed(lambda cells: cells, chain([self._first], self._unloaded)):
+        for cells in map_reading_ahead(lambda cells: cells, chain([self._first], self._unloaded)):
             if not cells.start:
                 continue
             top, left = cells.start

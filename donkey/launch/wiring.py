@@ -1,7 +1,7 @@
 """One launch's use of a Wirer: its overrides, its services and the end of its Resources."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -42,6 +42,7 @@ class Wiring:
                 did_you_mean(unknown[0], names) or f"{kind.__name__} has {', '.join(names)}.",
             )
         self._overrides = {name: provider_for(name, value) for name, value in overrides.items()}
+        self._overrides = _fresh_dependents(self._container, overrides) | self._overrides
         slots = reachable_from(*(self._container.providers[name] for name in SLOTS))
         self._used_by_slots = {id(_plain(provider)) for provider in slots}
         _refuse_misspelt_slots(kind)
@@ -120,6 +121,18 @@ class Wiring:
             f"the Wirer's {name} is a {type(service).__name__}, where parts need a {kind.__name__}",
             f"Subclass {kind.__name__}, or give the provider another name.",
         )
+
+
+def _fresh_dependents(container: Any, names: Iterable[str]) -> dict[str, Provider]:
+    """A launch's own Singletons and Resources, for those that would keep what it overrides."""
+    overridden = {container.providers[name] for name in names}
+    return {
+        name: type(each)(each.provides, *each.args, **each.kwargs)
+        for name, each in container.providers.items()
+        if isinstance(each, providers.BaseSingleton | providers.Resource)
+        and not each.overridden
+        and not overridden.isdisjoint(each.traverse())
+    }
 
 
 def _plain(value: Any) -> Any:

@@ -407,6 +407,18 @@ def test_a_container_of_dependencies_is_given_by_keyword(nested):
     assert first_name(Outer, inner=Fake()) == "Fred!"
 
 
+@pytest.mark.parametrize("keeper", [providers.Singleton, providers.Resource])
+def test_a_launchs_override_is_not_kept_for_the_next(keeper):
+    class Keeping(Wirer):
+        text = providers.Object("?")
+        kept = keeper(lambda text: text, text)
+        gargler = wire(Suffix, text=kept)
+
+    container = Keeping()
+    names = [first_name(container, **slots) for slots in ({"text": "!"}, {}, {"text": "."})]
+    assert names == ["Fred!", "Fred?", "Fred."]
+
+
 def test_the_watermark_is_read_through_the_wirers_databases(launch, sqlite):
     sqlite.execute("create table a (id text)", "insert into a values ('9'), ('10')")
     sqlite.execute("create table b (id text primary key)", "insert into b values ('9')")

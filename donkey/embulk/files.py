@@ -3,9 +3,11 @@
 import glob
 import os
 import re
-from datetime import datetime
+from datetime import date, datetime
+from itertools import product
 from pathlib import Path
 
+from donkey.core.errors import ConfigError
 from donkey.embulk.draft import (
     READ_FORMAT,
     TYPES,
@@ -19,7 +21,7 @@ from donkey.embulk.draft import (
     set_delimiter,
     set_encoding,
 )
-from donkey.embulk.options import VARIABLE, Options
+from donkey.embulk.options import VARIABLE, Options, spell_variables
 from donkey.files.names import compression
 from donkey.types.zones import zone_of
 
@@ -27,6 +29,8 @@ CODECS = {"gzip": ".gz", "bzip2": ".bz2"}
 NEWLINES = ("CRLF", "LF", "CR")
 QUOTE = '"'
 ZONE_DIRECTIVE = re.compile(r"%%|%:?z|%Z")
+FIRST_YEAR = 2000
+"""A zone that has had one offset since then, such as Asia/Tokyo, is taken for that offset."""
 
 
 def import_file_input(options: Options, draft: Draft) -> None:
@@ -240,7 +244,9 @@ def _start_csv_output(
     """`times` has each timestamp's format and zone. Donkey formats in UTC, or else clock times."""
     instants = {f"type.{n}": "timestamp" for n in times if draft.column(n).type != "timestamp"}
     clocks: dict[str, str] = {}
-    for name, (_, zone) in times.items():
+    formats = {}
+    for name, (format, zone) in times.items():
+        formats[name], zone = _fix_offset(format, zone, options)
         if zone != UTC:
             clocks |= {f"type.{name}": "datetime", f"timezone.{name}": zone}
     for step, keys in (("instants", instants), ("clocks", clocks)):
@@ -252,20 +258,24 @@ def _start_csv_output(
     draft.set("output.spreadsheet", False)
     if not draft.knows_all_columns:
         draft.note("Other dates and times are written in ISO 8601: see output.format.COLUMN.")
-    for name, (format, zone) in times.items():
-        draft.set(f"output.format.{name}", _spell_zone(format, zone, options))
+    for name, format in formats.items():
+        draft.set(f"output.format.{name}", format)
 
 
-def _spell_zone(format: str, zone: str, options: Options) -> str:
-    """A clock time has no zone to print, so a fixed offset is written into the format."""
+def _fix_offset(format: str, zone: str, options: Options) -> tuple[str, str]:
+    """A clock time has no zone to print, so the zone's offset is written into the format.
+
+    Returns that format, and the zone in which it is true.
+    """
     if zone == UTC or set(ZONE_DIRECTIVE.findall(format)) <= {"%%"}:
-        return format
-    if VARIABLE.search(zone) or "%Z" in format or zone_of(zone).utcoffset(None) is None:
-        raise options.error(
-            "timezone",
-            f"{zone} can't be imported with the format {format}",
+        return format, zone
+    seasons = product(range(FIRST_YEAR, date.today().year + 1), (1, 7))
+    times = (datetime(year, month, 1, tzinfo=zone_of(zone)) for year, month in seasons)
+    if VARIABLE.search(zone) or "%Z" in format or len(found := {f"{t:%z}" for t in times}) > 1:
+        raise ConfigError(
+            f"{options.path}: {spell_variables(zone)} can't be imported with the format {format}",
             "Give an offset such as +09:00, or a format with no zone.",
         )
-    offset = datetime.now(zone_of(zone)).strftime("%z")
+    (offset,) = found
     spelt = {"%z": offset, "%:z": f"{offset[:3]}:{offset[3:]}", "%%": "%%"}
-    return ZONE_DIRECTIVE.sub(lambda directive: spelt[directive[0]], format)
+    return ZONE_DIRECTIVE.sub(lambda directive: spelt[directive[0]], format), spelt["%:z"]

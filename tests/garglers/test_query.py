@@ -319,3 +319,21 @@ def test_query_and_check_under_tables_in_a_dry_run_and_in_a_preview(launch):
     assert [Path(f"out/{name}.csv").read_text() for name in "ab"] == ["total\n19\n", "total\n1\n"]
     preview = preview_of(Specification(JOB | keys | {"input.filename": "in/a.csv"}), 5)
     assert (preview.rows.rows(), [row.line for row in preview.bad]) == ([(19,)], [4])
+
+
+@pytest.mark.parametrize("day", ["2024-02-30", "0000-00-00", "0000-00-00 00:00:00"])
+def test_a_day_that_does_not_exist_is_named_or_can_be_left_out(query, day):
+    Path("sales.csv").write_text(f"DAY\n2024-01-31\n{day}\n")
+    with pytest.raises(DataError, match=r"(?s)line 3, column DAY.*input\.type\.DAY"):
+        query("select year(day) from rows")
+    assert query(f"select year(day) from rows where day <> '{day}'") == "2024"
+
+
+@pytest.mark.parametrize(
+    ("low", "high"), [("9,5", "10,1"), ("2,000.00", "10,000.00"), ("$9", "$10"), ("9 %", "10 %")]
+)
+def test_formatted_numbers_are_never_ordered_as_text(query, low, high):
+    Path("sales.csv").write_text(f'N\n"{low}"\nn/a\n"{high}"\n')
+    for sql in ("select max(n) from rows", "from rows where n > '5'"):
+        with pytest.raises(DataError, match="line 2, column N"):
+            query(sql)

@@ -171,7 +171,8 @@ class Coercion:
             return ""
         readings = [text.likeliest for text in known]
         if strings and all(parse_number(string) is not None for string in strings):
-            return "BIGINT" if all(text.number.fits_some for text in texts) else ""
+            are_numbers = (text.number.fits_some or text.has_formatted_numbers for text in texts)
+            return "BIGINT" if all(are_numbers) else ""
         if strings:
             is_time = readings and all(each and each.type == "TIME" for each in readings)
             return "TIME" if is_time else ""

@@ -13,7 +13,7 @@ import polars as pl
 import pyarrow as pa
 from duckdb.func import FunctionNullHandling, PythonUDFType
 
-from donkey.core.batch import Batch
+from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ColumnError, ConfigError, DataError, DonkeyError
 from donkey.core.pool import WORKERS
 from donkey.core.schema import Column, Schema, Spelling
@@ -178,9 +178,7 @@ class Engine:
             values, faults = expression(Batch.of(rows, self.key))
             for at, fault in faults.items():
                 place = texts[0] and texts[0].place_of(rows[at, 0])
-                where = f"{place}, column {columns[0].name}" if place else f"{self.key}.sql"
-                reason = fault.reason.removeprefix(f"{self.key}.sql: ")
-                self._failure = DataError(f"{where}: {reason}", fault.hint if place else "")
+                self._failure = self._fault_error(fault, columns[0], place)
                 raise self._failure
             return array_of(values, expression.column)
 
@@ -191,6 +189,17 @@ class Engine:
             returns,
             type=PythonUDFType.ARROW,
             null_handling=FunctionNullHandling.SPECIAL,
+        )
+
+    def _fault_error(self, fault: Fault, column: Column, place: str | None) -> DataError:
+        reason = fault.reason.removeprefix(f"{self.key}.sql: ")
+        if not place:
+            return DataError(f"{self.key}.sql: {reason}")
+        return DataError(
+            f"{place}, column {column.name}: {reason}",
+            fault.hint,
+            f"For rejects.max to apply, give the column a type: {column.spelling.prefix}.type."
+            + column.name,
         )
 
     def _column_of(self, kind: str) -> Column:

@@ -18,11 +18,16 @@ FINE_DECIMAL = f"DECIMAL({MOST_DIGITS},{FINE_PLACES})"
 INSTANT = "TIMESTAMP WITH TIME ZONE"
 
 CLOCK = r"\d\d?:\d\d(?::\d\d(?:\.\d{1,6})?)?"
+ISO_DATE = r"^\d{4}-\d\d-\d\d$"
 ISO_MOMENT = rf"^\d{{4}}-\d\d-\d\d(?:[T ]{CLOCK})?$"
 MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 ANY_MOMENT = (
     rf"^\s*(?:(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
     rf"|\d\d?[- ]{MONTH}[- ]\d{{2,4}}|{MONTH} \d\d?,? \d{{4}})(?:[T ,]+\d\d?:\d\d.*)?)\s*$"
+)
+SYMBOL = r"(?:\s?[\p{Sc}%]\s?)?"
+FORMATTED_NUMBER = (
+    rf"^\s*[-+(]?{SYMBOL}-?(?:\d+|\d{{1,3}}(?:[,.'\xa0\u202f]\d{{3}})+)(?:[.,]\d+)?{SYMBOL}\)?\s*$"
 )
 
 
@@ -89,10 +94,12 @@ class Text:
             return Reading(INSTANT if zoned else "TIMESTAMP" if timed else "DATE", fits_all=True)
         if not self.sources:
             return Reading("TIMESTAMP")
-        if self._all_match(r"^\d{4}-\d\d-\d\d$"):
-            return Reading("DATE", fits_all=True, is_plain=True)
-        if self._all_match(ISO_MOMENT):
-            return Reading("TIMESTAMP", fits_all=True, is_plain=True)
+        for kind, pattern in (("DATE", ISO_DATE), ("TIMESTAMP", ISO_MOMENT)):
+            if self._all_match(pattern):
+                # DuckDB would name no line for 0000-00-00, nor let a condition leave it out.
+                days = (t.str.head(10).str.to_date("%F", strict=False) for t in self._values())
+                exist = not any(each.has_nulls() for each in days)
+                return Reading(kind, fits_all=exist, is_plain=exist)
         if self._all_match(f"^{CLOCK}$"):
             return Reading("TIME", fits_all=True)
         if not self._all_match(ANY_MOMENT):
@@ -113,6 +120,9 @@ class Text:
         """None if it has no number, and not only dates."""
         if self.date_format or self.moment.fits_all:
             return self.moment
+        if not self.number.fits_all and self.has_formatted_numbers:
+            # As text, 9,5 would come after 10,1. Reading them fails, and says which key to set.
+            return replace(self.number, fits_some=True, fits_all=True)
         return self.number if self.number.fits_some else None
 
     @property
@@ -126,6 +136,18 @@ class Text:
 
     def place_of(self, value: str) -> str | None:
         return next(filter(None, (source.place_of(value) for source in self.sources)), None)
+
+    @cached_property
+    def has_formatted_numbers(self) -> bool:
+        """Whether all values with a digit are numbers, and some in a spelling that is not set."""
+        spelling, found = NumberFormat(self.column.name, self.column.spelling), False
+        for texts in self._values():
+            if len(texts := texts.filter(texts.str.contains("[0-9]"))):
+                unread = texts.filter(spelling.normalize(texts).is_null())
+                if not unread.str.contains(FORMATTED_NUMBER).all():
+                    return False
+                found |= len(unread) > 0
+        return found
 
     def _values(self) -> Iterator[pl.Series]:
         return (piece.drop_nulls() for source in self.sources for piece in source.pieces())

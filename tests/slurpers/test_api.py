@@ -269,6 +269,11 @@ def test_a_reply_may_neither_trickle_nor_go_on_for_ever(serve, read, monkeypatch
         read(serve(lambda _: spaces(1 << 16, 0)).url)
 
 
+def test_a_single_record_is_no_envelope(serve, read):
+    task = {"id": 1, "done": False, "total": 900}
+    assert read(serve(lambda _: task).url) == [task]
+
+
 def test_a_member_that_means_something_else(serve, read):
     assert read(serve(lambda _: {"data": ROWS, "total": 900}).url, {"http.ignore": "total"}) == ROWS
 

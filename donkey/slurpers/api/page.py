@@ -106,14 +106,15 @@ class Page:
     def flags(self) -> dict[str, bool]:
         """The members that answer whether there is more, and their answers."""
         found = {}
+        is_envelope = self.envelope.record != WHOLE_DOCUMENT  # A record may itself be `done`.
         for path, (*_, name), value in self._named:
             # In `next` or `last_page`, 1 is a page's number.
             spellings = DIGITS | WORDS if name.startswith(("has", "is", "more")) else WORDS
             if (answer := spellings.get(str(value).lower())) is None:
                 continue
-            if MORE.fullmatch(name) or MAYBE_MORE.fullmatch(name):
+            if MORE.fullmatch(name) or (is_envelope and MAYBE_MORE.fullmatch(name)):
                 found[path] = answer
-            elif LAST.fullmatch(name) or MAYBE_LAST.fullmatch(name):
+            elif LAST.fullmatch(name) or (is_envelope and MAYBE_LAST.fullmatch(name)):
                 found[path] = not answer
         return found | dict.fromkeys((m for m, n in self.counts(ROWS_LEFT).items() if n), True)
 

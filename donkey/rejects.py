@@ -37,6 +37,8 @@ class Rejects(Service):
     """Where tolerated rows go. Default: `JOB.rejects.csv`, beside the output if that is a file."""
     append: bool | None = None
     """Keep the rows that earlier runs left there. Default: if the input will not be read again."""
+    from_output: bool = True
+    """Also tolerate the rows that an output refuses, as for a key that its table has already."""
     keys: Keys = field(default_factory=Keys)
     commit: Commit = injected(Commit)
     output_files: OutputFiles = injected(OutputFiles)

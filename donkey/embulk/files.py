@@ -48,10 +48,11 @@ def import_file_input(options: Options, draft: Draft) -> None:
     if not parser.flag("stop_on_invalid_record") and (kind == "csv" or "columns" in parser):
         draft.start_paragraph()
         draft.note(
-            "Embulk skips invalid records. Here they go to a rejects file, as do rows that the"
-            " output refuses. To fail instead, remove rejects.max."
+            "Embulk skips invalid records. Here they go to a rejects file, unless nearly all are"
+            " invalid. To fail at the first, remove rejects.max."
         )
-        draft.set("rejects.max", "100%")
+        draft.set("rejects.max", "99%")
+        draft.set("rejects.from_output", False)
 
 
 def _glob_of(options: Options) -> str:

@@ -58,7 +58,8 @@ class Job:
                 self.cleanup.callback(setattr, self.progress, "drawn", int)
                 opened = list(map(self._open, self.spitters, self._views(stream)))
                 writers = [writer for writer, _ in opened]
-                outputs = Outputs(writers, [view for _, view in opened])
+                views = [view for _, view in opened]
+                outputs = Outputs(writers, views, may_reject=self.rejects.from_output)
                 for encoded in stream.map(outputs.encode, outputs.needs, Encoded.size):
                     self._count(counts, Report(written=outputs.write(encoded)))
                     settle(encoded.batch.ledger)

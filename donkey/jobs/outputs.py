@@ -57,9 +57,12 @@ class Encoded:
 
 
 class Outputs:
-    def __init__(self, writers: list[Writer], views: Sequence[View] = ()) -> None:
+    def __init__(
+        self, writers: list[Writer], views: Sequence[View] = (), *, may_reject: bool = True
+    ) -> None:
         self._writers = writers
         self._views = views
+        self._may_reject = may_reject
 
     @property
     def needs(self) -> Names | None:
@@ -74,12 +77,17 @@ class Outputs:
 
     def rejected_late(self) -> list[BadRow]:
         late = (w.rejected_late for w in self._writers if isinstance(w, EncodingWriter))
-        self._refuse_disagreement(rows := [row for found in late for row in found])
+        self._check_refused(rows := [row for found in late for row in found])
         return rows
 
-    def _refuse_disagreement(self, refused: Sequence[BadRow]) -> None:
-        if refused and len(self._writers) > 1:
-            error = refused[0].error()
+    def _check_refused(self, rows: Sequence[BadRow], *, is_staged: bool = True) -> None:
+        """`is_staged`: whether another output may have taken these rows already."""
+        if rows and not self._may_reject:
+            error = rows[0].error()
+            error.add_hint("The output refused this row, and rejects.from_output is false.")
+            raise error
+        if rows and is_staged and len(self._writers) > 1:
+            error = rows[0].error()
             error.add_hint("One output refused this row, so the outputs would have disagreed.")
             raise error
 
@@ -101,7 +109,7 @@ class Outputs:
                 writer.put(encoded.forms[place])
             else:
                 writer.write(self._seen(batch, place))
-            self._refuse_disagreement(bad[bad_before:])
+            self._check_refused(bad[bad_before:])
         return len(batch) - (len(bad) - bad_before)
 
     def _seen(self, batch: Batch, place: int) -> Batch:
@@ -113,6 +121,7 @@ class Outputs:
 
     def _encode_for_writers(self, so_far: Encoded, *, pure: bool) -> Encoded:
         batch, forms = so_far.batch, dict(so_far.forms)
+        bad_before = len(bad := batch.ledger.bad)
         for place, writer in enumerate(self._writers):
             if batch and isinstance(writer, EncodingWriter) and writer.pure == pure:
                 form = writer.encode(self._seen(batch, place))
@@ -122,6 +131,7 @@ class Outputs:
                     batch = _only(batch, form.ids)
                     forms = {other: _only(rows, form.ids) for other, rows in forms.items()}
                 forms[place] = form
+        self._check_refused(bad[bad_before:], is_staged=False)
         return Encoded(batch, forms)
 
 

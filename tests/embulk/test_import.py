@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import re
 from datetime import UTC, datetime
 
 import pytest
@@ -84,6 +85,34 @@ def test_gzipped_files_to_a_file_with_the_defaults_of_both(run, folder):
         "",
     ]
     assert len((folder / "job.rejects.csv").read_text().splitlines()) == 3
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        (ROWS + "1,again,\n", "line 4.*from_output"),
+        (ROWS + "3,too long,\n", "line 4.*from_output"),
+        (ROWS.replace("-", "/"), "more than rejects.max"),
+    ],
+)
+def test_only_invalid_records_are_skipped_and_never_all(
+    imported, folder, postgresql, rows, message
+):
+    postgresql.execute(
+        "create table t (id int primary key, no varchar(5), at timestamp)",
+        "insert into t (id) values (9)",
+    )
+    (folder / "data/sample_01.csv").write_text(rows)
+    imported(CSV + f"out: {{{connection_of(postgresql)}, table: t, mode: truncate_insert}}")
+    keys = (f"--set={key}={value}" for key, value in reaching(postgresql, "output").items())
+    assert re.search(message, invoke("run", "job.properties", *keys).output, re.DOTALL)
+    assert postgresql.query("select id from t") == [(9,)]
+
+
+def test_a_zone_with_one_offset_is_printed(run, folder):
+    formatter = "{type: csv, default_timezone: Asia/Tokyo}"
+    run(CSV + f"out: {{type: file, path_prefix: o, file_ext: csv, formatter: {formatter}}}")
+    assert "1,ann,2015-01-28 04:23:49.000000 +0900" in (folder / "o000.00.csv").read_text()
 
 
 def test_stop_on_invalid_record(imported, folder):

@@ -138,7 +138,7 @@ def parse_place(given: Any) -> Place:
     if is_api(text):
         return Place("file", text)
     if not text:
-        raise ConfigError("a place can't be empty", "Give a path or a URL.")
+        raise ConfigError("a source or a target can't be empty", "Give a path or a URL.")
     if text.endswith(("/", os.sep)) or os.path.isdir(os.path.expanduser(text)):
         return Place("folder", text)
     if DATABASE_NAME.fullmatch(text):

@@ -13,7 +13,7 @@ ONLY_CACHE = "donkey.cli.step_outputs:OnlyCache"
 @click.command()
 @step_arguments
 def cache(given: StepArguments) -> None:
-    """Add a file's rows to the cache, as the job file's cache step says.
+    """Run only a job file's cache step on a file.
 
     DIR is the cache's folder (default: __donkeycache).
 

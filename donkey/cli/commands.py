@@ -1,4 +1,4 @@
-"""The group of commands, which answers a word that is none with what to type."""
+"""The group of commands, which answers an unknown one with what to type instead."""
 
 import os
 import shlex
@@ -9,6 +9,10 @@ from donkey.core.errors import did_you_mean
 
 
 class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        """In the order given, which starts with what a new user needs."""
+        return list(self.commands)
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
@@ -34,5 +38,5 @@ def suggest_commands(data_file: str) -> list[str]:
     file = shlex.quote(data_file)
     return [
         f"To convert or load it: donkey copy {file} shop.db",
-        f"To get a job for it: donkey guess {file} --to shop.db > job.properties",
+        f"To get a job file for it: donkey guess {file} --to shop.db > job.properties",
     ]

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from donkey.cli.copy import PLACE
-from donkey.cli.jobs import key_and_value, set_option, table_option
+from donkey.cli.jobs import key_and_value, set_option, suggesting_set, table_option
 from donkey.cli.messages import errors_explained, verbosity_options
 from donkey.cli.progress import show_progress
 from donkey.cli.reporting import keep_report_apart, report_option, reporting
@@ -25,7 +25,7 @@ TROUBLE = 2
     "--keys",
     metavar="COLUMNS",
     multiple=True,
-    help="Default: the primary key. With none, whole rows are counted.",
+    help="The columns that identify a row. Default: the primary key, or else all columns.",
 )
 @set_option
 @report_option
@@ -40,10 +40,11 @@ def compare(
     quiet: bool,
     verbose: bool,
 ) -> None:
-    """Say how TARGET differs from SOURCE, by value.
+    """Check that two files or databases hold the same data.
 
-    The places are those of copy. Keys under input. say how to read SOURCE, and those under output.
-    how to read TARGET. It exits with 0 if they are the same, 1 if they differ, and 2 on trouble.
+    SOURCE and TARGET are as for copy. With --set, an input key says how to read SOURCE, and the
+    same key under output says how to read TARGET, as in output.delimiter=tab. The exit status is 0
+    if they are the same, 1 if they differ, and 2 after an error.
 
     \b
     Examples:
@@ -53,7 +54,11 @@ def compare(
     from donkey.launch.comparing import launch_comparison, plan_comparison
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with errors_explained(verbose, failed=TROUBLE), reporting(report_file) as reports:
+    with (
+        errors_explained(verbose, failed=TROUBLE),
+        reporting(report_file) as reports,
+        suggesting_set(),
+    ):
         keep_report_apart(report_file, map(Path, (source, target)))
         stated = dict(map(key_and_value, settings))
         job = plan_comparison(source, target, tables, ",".join(keys), stated)

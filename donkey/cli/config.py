@@ -87,9 +87,9 @@ def total(row, cache):
 @click.argument("folder", metavar="[DIR]", type=click.Path(path_type=Path), default=Path())
 @quiet_option
 def config(folder: Path, quiet: bool) -> None:
-    """Write a starter donkey.properties and its rules.py.
+    """Write a starter job file for transform, filter and cache.
 
-    They go into DIR (default: here), and overwrite nothing.
+    It writes donkey.properties and rules.py in DIR (default: here), and overwrites nothing.
 
     \b
     Example:

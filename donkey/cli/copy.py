@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from donkey.cli.jobs import key_and_value, launch_with_log, set_option, table_option
+from donkey.cli.jobs import key_and_value, launch_with_log, set_option, suggesting_set, table_option
 from donkey.cli.messages import errors_explained, verbosity_options
 from donkey.cli.reporting import dry_run_option, keep_report_apart, report_option, reporting
 from donkey.core.errors import ConfigError
@@ -16,17 +16,26 @@ PLACE = click.Path(readable=False)
 @click.argument("source", type=PLACE)
 @click.argument("target", type=PLACE)
 @table_option
-@click.option("--sql", metavar="QUERY", help="A query as the source. In it, a file is `rows`.")
-@click.option("--where", metavar="CONDITION", help="Keep only the rows that meet it.")
+@click.option("--sql", metavar="QUERY", help="Copy a query's result. A file is the table `rows`.")
+@click.option("--where", metavar="CONDITION", help="Copy only the rows that meet a SQL condition.")
 @click.option(
     "--mode",
     type=click.Choice(["append", "replace", "upsert", "changes"], case_sensitive=False),
-    help="Without it, a target table that holds rows is refused.",
+    help="What to do if a target table already has rows. Default: stop with an error.",
 )
-@click.option("--keys", metavar="COLUMNS", multiple=True, help="Default: the primary key.")
-@click.option("--no-create", is_flag=True, help="Rows only: make no table.")
-@click.option("--format", metavar="EXT", help="That of a folder's files or stdout. Default: csv.")
-@click.option("--dialect", metavar="NAME", help="That of a script. Default: the source database's.")
+@click.option(
+    "--keys",
+    metavar="COLUMNS",
+    multiple=True,
+    help="The columns that identify a row. Default: the primary key.",
+)
+@click.option("--no-create", is_flag=True, help="Don't create missing tables.")
+@click.option("--format", metavar="EXT", help="The format for a folder or stdout. Default: csv.")
+@click.option(
+    "--dialect",
+    metavar="NAME",
+    help="The database that a .sql target is for. Default: the source's.",
+)
 @set_option
 @dry_run_option
 @report_option
@@ -50,21 +59,23 @@ def copy(
     quiet: bool,
     verbose: bool,
 ) -> None:
-    """Copy tables from one place to another, all or nothing.
+    """Convert a file, load a table, or copy a whole database.
 
-    A place is a file, a quoted glob, -, a folder/, a workbook, a database's URL or a .db file.
-    TARGET may also be a .sql script.
+    SOURCE and TARGET can each be a file, a folder/, a workbook, a database URL, a SQLite .db file,
+    or - for stdin or stdout. SOURCE can also be a glob in quotes or an API's URL, and TARGET a .sql
+    script. If the copy fails, TARGET is unchanged.
 
     \b
     Examples:
       donkey copy export.xlsx people.csv
+      donkey copy people.csv shop.db --table person --set input.null=NA
       donkey copy mysql://app@old/shop postgresql://app@new/shop
       donkey copy fixtures/ test.db --mode replace
     """
     from donkey.launch.copying import Reading, Writing, plan_copy
     from donkey.places import parse_place
 
-    with errors_explained(verbose), reporting(report_file) as reports:
+    with errors_explained(verbose), reporting(report_file) as reports, suggesting_set():
         if click.get_current_context().args:
             raise ConfigError("copy takes one SOURCE and one TARGET", "Put quotes around a glob.")
         keep_report_apart(report_file, map(Path, (source, target)))

@@ -13,7 +13,7 @@ SAME_DELIMITER = {
 @click.command("filter")
 @step_arguments
 def filter_(given: StepArguments) -> None:
-    """Keep the rows of a file that pass the job file's filter step.
+    """Run only a job file's filter step on a file.
 
     The result has SOURCE's name, format and delimiter, in DIR (default: here). Where that is SOURCE
     itself, it is NAME.filtered.EXT.

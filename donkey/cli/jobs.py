@@ -5,8 +5,8 @@ import os
 import re
 import signal
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 JOBS_FOLDER = Path("properties")
 PYTHON_FILE = re.compile(r"(.+)\.py(:\w+)?")
 CLASS_NAME = re.compile(r"[\w.]+:\w+")
+# The source and the target are arguments, so the keys that name them are not for --set.
+KEY = r"((?:input|output|rejects)\.(?!filename|dirname|db\.url|url)[\w.]*\w)"
+ASKED_KEY = re.compile(rf"\b(?:[Ss]et|needs|as in) {KEY}|{KEY} is missing")
 
 
 def _job_files(
@@ -42,14 +45,18 @@ def _job_files(
 
 jobs_argument = click.argument("jobs", metavar="[JOB]...", nargs=-1, shell_complete=_job_files)
 set_option = click.option(
-    "--set", "settings", metavar="KEY=VALUE", multiple=True, help="Override a key. Repeatable."
+    "--set",
+    "settings",
+    metavar="KEY=VALUE",
+    multiple=True,
+    help="Set a key of the job. Repeatable.",
 )
 table_option = click.option(
     "--table",
     "tables",
     metavar="NAME",
     multiple=True,
-    help="A table or a pattern. Repeatable. Where the source is one table, the name it gets.",
+    help="Pick tables by name or pattern (repeatable). If the source is one table, name it.",
 )
 
 
@@ -129,8 +136,19 @@ def _job_file(name: str) -> Path:
         "To override a key, put --set before it."
         if "=" in name
         else did_you_mean(whole, near, cutoff=0.85)
-        or "To have one written: donkey guess FILE --to TARGET > job.properties",
+        or "To generate one: donkey guess FILE --to TARGET > job.properties",
     )
+
+
+@contextmanager
+def suggesting_set() -> Iterator[None]:
+    """For a command with no job file: show how to give the key that an error asks for."""
+    try:
+        yield
+    except DonkeyError as error:
+        if "--set" not in str(error) and (key := ASKED_KEY.search(str(error))):
+            error.add_hint(f"To set a key, add it to the command: --set {key[1] or key[2]}=VALUE")
+        raise
 
 
 def key_and_value(setting: str) -> tuple[str, str]:

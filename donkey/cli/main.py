@@ -19,7 +19,7 @@ from donkey.cli.preview import preview
 from donkey.cli.run import run
 from donkey.cli.transform import transform
 
-COMMANDS = [run, guess, copy, compare, preview, parts, config, transform, filter_, cache, import_]
+COMMANDS = [copy, compare, preview, guess, run, parts, import_, config, transform, filter_, cache]
 
 
 @click.group(
@@ -27,14 +27,19 @@ COMMANDS = [run, guess, copy, compare, preview, parts, config, transform, filter
 )
 @click.version_option(__version__, message="donkey %(version)s")
 def donkey() -> None:
-    """Turn files and queries into SQL scripts, tables and other files.
+    """Move data between files and databases, exactly and all or nothing.
 
     \b
-    Example:
+    Start with copy, which needs no set-up:
       donkey copy export.csv shop.db
-      donkey guess export.csv --to sqlite:///shop.db > job.properties
-      donkey preview job.properties
+      donkey copy shop.db shop.xlsx
+
+    \b
+    To save a job, edit it and run it again, use a job file:
+      donkey guess export.csv --to shop.db > job.properties
       donkey run job.properties
+
+    For a command's options, type: donkey COMMAND --help
     """
 
 

@@ -64,5 +64,5 @@ def errors_explained(verbose: bool = False, failed: int = FAILED) -> Iterator[No
         # All is undone by now. A second Ctrl-C would only break into Python's own shutdown.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, lambda *_: os._exit(INTERRUPTED))
-        click.echo("interrupted: what was not yet committed is as it was", err=True)
+        click.echo("interrupted: anything not yet committed was rolled back", err=True)
         sys.exit(INTERRUPTED)

@@ -20,7 +20,12 @@ UNUSED_OUTPUT = {"output.filename": "-", "output.spitter": "jsonl"}
 @table_option
 @set_option
 @click.option(
-    "-n", "--rows", default=5, type=click.IntRange(1), help="How many.", show_default=True
+    "-n",
+    "--rows",
+    default=5,
+    type=click.IntRange(1),
+    help="How many rows to show.",
+    show_default=True,
 )
 @verbose_option
 def preview(
@@ -30,10 +35,11 @@ def preview(
     rows: int,
     verbose: bool,
 ) -> None:
-    """Show a job's first rows, and what would be written.
+    """Show the first rows of a file, a database or a job.
 
-    It reads only the start of the input, and never opens the output. In place of a JOB it takes a
-    data file, a folder or a database, whose columns it shows with the types that `copy` would give.
+    For a job file, it also shows what would be written. It reads only the start of the input, and
+    never opens the output. For a data file, a folder or a database, it shows the types that copy
+    would give the columns.
 
     \b
     Example:

@@ -23,14 +23,14 @@ if TYPE_CHECKING:
 
 
 dry_run_option = click.option(
-    "--dry-run", is_flag=True, help="Read, transform and render, but change nothing."
+    "--dry-run", is_flag=True, help="Check every row, but change nothing."
 )
 report_option = click.option(
     "--report",
     "report_file",
     metavar="FILE",
     type=click.Path(path_type=Path),
-    help="Write the counts as JSON, also if the job fails.",
+    help="Write the counts as JSON, even if the job fails.",
 )
 
 

@@ -24,10 +24,11 @@ def run(
     quiet: bool,
     verbose: bool,
 ) -> None:
-    """Run a job.
+    """Run a job file.
 
-    JOB is a properties file (as given, else under properties/), module:SpecificationClass, or - for
-    stdin. Later ones override earlier ones. With no JOB, the --set keys are the whole job.
+    JOB is a .properties file, which is also looked for in properties/. It can also be - for stdin,
+    or a Specification as module:Class. Later jobs override earlier ones.
+    With no JOB, the --set keys are the whole job.
 
     \b
     Example:

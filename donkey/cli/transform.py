@@ -8,9 +8,9 @@ from donkey.cli.steps import StepArguments, launch_step, result_of, step_argumen
 @click.command()
 @step_arguments
 def transform(given: StepArguments) -> None:
-    """Give a file the fields of the job file's map step.
+    """Run only a job file's map step on a file.
 
-    The result has SOURCE's name and format, in DIR (default: here). Where that is SOURCE itself,
+    The result has SOURCE's name and format, in DIR (default: here). If that would be SOURCE itself,
     it is NAME.transformed.EXT.
 
     \b

@@ -164,7 +164,7 @@ class Config:
             listed = (fault.replace("\n", "\n  ") for fault in faults[:MOST_FAULTS_SHOWN])
             more = len(faults) - MOST_FAULTS_SHOWN
             rest = [f"and {more:,} more"] * (more > 0)
-            raise ConfigError(f"the job has {len(faults):,} faults:", *listed, *rest)
+            raise ConfigError(f"the job has {len(faults):,} mistakes:", *listed, *rest)
 
     def _import(self, name: str, folder: Path) -> Any:
         return self.modules.load(name, (folder, *self.keys.folders))

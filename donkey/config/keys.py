@@ -13,7 +13,7 @@ from donkey.core.commit import Claim
 from donkey.core.errors import ConfigError
 from donkey.core.secrets import secrets_in
 
-NOT_SHOWN = "this is no known key, and is not shown in case it is a password"
+NOT_SHOWN = "unknown key, which is not shown in case it is a password"
 VARIABLE = re.compile(r"\$\$\{|\$\{(?P<name>[A-Za-z_]\w*)(?::-(?P<default>[^}]*))?\}|\$\{.*?\}")
 
 

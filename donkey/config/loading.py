@@ -59,7 +59,7 @@ def _resolve_references(stated: Iterable[tuple[str, Setting]], files: tuple[Path
     for key, setting in stated:
         try:
             if key in first_places:
-                raise ConfigError(f"it is stated twice; first at {first_places[key]}")
+                raise ConfigError(f"it is set twice; first at {first_places[key]}")
             first_places[key] = setting.place
             if setting.stated.startswith(PROPERTIES):
                 inner = from_file(_target(setting, PROPERTIES), files)

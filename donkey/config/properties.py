@@ -79,8 +79,8 @@ def refuse_other_syntax(text: str, path: Path) -> None:
         if start.match(text, comments.end()):
             raise ConfigError(
                 f"{display(path)} looks like {syntax}, not like a job file",
-                "That has a whole key on each line, such as input.filename=export.csv",
-                "To have one written: donkey guess FILE --to TARGET > job.properties",
+                "A job file has one key=value on each line, such as input.filename=export.csv",
+                "To generate one: donkey guess FILE --to TARGET > job.properties",
             )
 
 

@@ -286,5 +286,5 @@ def _like(term: Term, dtype: pl.DataType) -> Column:
 def _named(name: str, known: Collection[str]) -> str:
     if (unit := name.lower().removesuffix("s")) not in known:
         hint = did_you_mean(unit, known) or f"Choose from {', '.join(known)}."
-        raise ConfigError(f"{name.lower()} is no part of a date", hint)
+        raise ConfigError(f"{name.lower()} is not a part of a date", hint)
     return unit

@@ -28,7 +28,7 @@ def _path(step: Term) -> JsonPath:
     text = constant_text(step, "what follows -> or ->>")
     if step.kind is not Kind.TEXT:
         if not text.isdigit():
-            raise ConfigError(f"{text} is no index into JSON", "Elements count from 0.")
+            raise ConfigError(f"{text} is not an index into JSON", "Elements count from 0.")
         return (int(text),)
     if not (is_path(text) or text == "$"):
         return (text,)

@@ -244,4 +244,4 @@ class MemberFile(DirectFile):
 def check_member_name(name: str, key: str) -> None:
     """Whoever unpacks the zip must not be led out of its folder."""
     if {"", ".", ".."} & set(name.split("/")) or re.search(r"^\w:|[\\\0]", name):
-        raise ConfigError(f"{key}: {printable(name)} is no plain path inside a zip")
+        raise ConfigError(f"{key}: {printable(name)} is not a plain path inside a zip")

@@ -137,7 +137,7 @@ class HttpClient(Service):
 def check_header(name: str, value: str, key: str) -> None:
     """The library would refuse it too, but with the value in its message."""
     if not re.fullmatch(r"[\w!#$%&'*+.^`|~-]+", name, re.ASCII):
-        raise ConfigError(f"{key}: that is no name for a header")
+        raise ConfigError(f"{key}: that is not a valid header name")
     if not (value.isascii() and value.isprintable()):
         raise ConfigError(f"{key} holds a line break, or another character that a header can't")
 

@@ -79,7 +79,7 @@ class BoundEntry:
 
 @dataclass(frozen=True, kw_only=True)
 class CacheGargler(Gargler):
-    """Stores each row's entries in the cache, in the order stated. Rows pass on unchanged."""
+    """Stores values from each row in the cache, in the order listed. Rows pass on unchanged."""
 
     entries: Mapping[str, Entry] = field(default_factory=dict)
     """The entries, under names of your choice."""

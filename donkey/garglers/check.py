@@ -33,14 +33,14 @@ class Rule(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class CheckGargler(Gargler):
-    """Makes a bad row of each row that breaks a rule."""
+    """Reports each row that breaks a rule as a bad row."""
 
     required: tuple[str, ...] = ()
     """The columns that may not be null."""
     unique: tuple[str, ...] = ()
-    """The columns of one key. A row whose key an earlier row has is bad. Null equals nothing."""
+    """Columns whose values together must be unique. A key with a null is never a duplicate."""
     rule: Mapping[str, Sql] = field(default_factory=dict)
-    """A SQL condition. A row for which it is false is bad; null passes."""
+    """A SQL condition. The row is bad if it is false, but not if it is null."""
     prefix: Prefix = "check"
     cleanup: Cleanup = injected(Cleanup)
     clock: Clock = injected(Clock)

@@ -37,9 +37,9 @@ class DiffGargler(Gargler):
     input: Slurper
     """The older rows. It takes the keys of `input.`."""
     keys: tuple[str, ...]
-    """The columns that tell a row from all others."""
+    """The columns that identify a row."""
     max_deletes: str | None = None
-    """The most deletes: `10`, or `5%` of the old rows. Default: 50%, if they are more than 100."""
+    """The most rows to delete, as `10` or `5%`. Default: 50% if there are over 100 older rows."""
     prefix: Prefix = "diff"
     cleanup: Cleanup = injected(Cleanup)
     progress: Progress = injected(Progress)

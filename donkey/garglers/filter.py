@@ -27,7 +27,7 @@ class FilterGargler(Gargler):
     cached: str | None = None
     """Keep the rows whose value in this column is a key in the cache."""
     call: Callable[..., Any] | None = None
-    """A function of `(row)` or `(row, cache)` that tells whether to keep the row."""
+    """A `module:function` of `(row)` or `(row, cache)` that returns true to keep the row."""
     prefix: Prefix = "filter"
     cache: Cache = injected(Cache)
     clock: Clock = injected(Clock)

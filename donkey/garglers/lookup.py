@@ -26,11 +26,11 @@ class LookupGargler(Gargler):
     input: Slurper
     """The source to look in. It takes the keys of `input.`."""
     on: tuple[str, ...]
-    """The key: `COLUMN`, or `MINE=THEIRS` where the names differ. Several make one key."""
+    """The columns to match on: `COLUMN`, or `COLUMN=OTHER` if the other source's name differs."""
     take: tuple[str, ...] | None = None
-    """The columns to add: `COLUMN`, or `NEW=THEIRS`. Default: all but the key."""
+    """The columns to add: `COLUMN`, or `NEW=OTHER` to rename one. Default: all but the key."""
     missing: Literal["reject", "null", "drop"] = "reject"
-    """What becomes of a row whose key is not there. A null key always gives nulls."""
+    """What to do with a row that has no match: `reject` it, add `null` columns, or `drop` it."""
     prefix: Prefix = "lookup"
     progress: Progress = injected(Progress)
 

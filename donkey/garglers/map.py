@@ -55,7 +55,7 @@ class _CalledField(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class MapGargler(Gargler):
-    """Gives only these fields, in the order stated. `from` and `sql` may use an earlier one."""
+    """Builds each row from the fields that you list, in that order."""
 
     from_: Mapping[str, str] = field(default_factory=dict)
     """The column whose value the field takes."""
@@ -64,13 +64,13 @@ class MapGargler(Gargler):
     sql: Mapping[str, Sql] = field(default_factory=dict)
     """A SQL expression that gives the field."""
     call: Mapping[str, Callable[..., Any]] = field(default_factory=dict)
-    """A function of `(row)` or `(row, cache)` that gives the field."""
+    """A `module:function` of `(row)` or `(row, cache)` that returns the field's value."""
     type: Mapping[str, str] = field(default_factory=dict)
     """The field's type. A value that it can't hold exactly is a bad row."""
     round: Mapping[str, str] = field(default_factory=dict)
-    """How to round the field's values where its type, or the target's, can't hold them."""
+    """How to round values that don't fit the field's type or the target's, such as `half_up`."""
     others: Literal["drop", "keep"] = "drop"
-    """`keep` passes the other columns on; a field takes the place of the column of its name."""
+    """Whether to `drop` or `keep` the other columns. A field replaces a column of the same name."""
     stated: StatedKeys = ()
     prefix: Prefix = "map"
     cache: Cache = injected(Cache)

@@ -29,12 +29,12 @@ UNITS = ("seconds", "minutes", "hours", "days", "weeks")
 
 @dataclass(frozen=True, kw_only=True)
 class Incremental(Link):
-    """Loads only the rows beyond the target table's highest value, so there is no state to lose."""
+    """Loads only the rows above the highest value in the target table. It needs no state file."""
 
     column: str | None = None
-    """A column of both source and target that only rises, such as an id or a time of change."""
+    """A column in both source and target that only increases, such as an id or an update time."""
     lag: str | None = None
-    """With `upsert`, reach this far back: a number, or for times `90s`, `15m`, `2h` or `1d`."""
+    """With `upsert`, also reread this much: a number, or for times `90s`, `15m`, `2h` or `1d`."""
     jobs: Jobs | None = None
     delegate: Link
 

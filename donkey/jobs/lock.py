@@ -18,7 +18,7 @@ from donkey.jobs.link import Link
 
 @dataclass(frozen=True, kw_only=True)
 class Lock(Link):
-    """Lets one run through at a time. A watched folder and an incremental load have it unasked."""
+    """Allows one run at a time. A watched folder and an incremental load get it automatically."""
 
     filename: Path | None = None
     """The lock file. Default: one in the watched folder, else one for the target table."""

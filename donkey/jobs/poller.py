@@ -15,10 +15,10 @@ from donkey.rejects import keeping_rejects
 
 @dataclass(frozen=True, kw_only=True)
 class Poller(Link):
-    """Runs its delegate until SIGTERM. Only a wrong job file stops it."""
+    """Repeats the job until SIGTERM. Only a mistake in the job file stops it sooner."""
 
     interval: float
-    """Keep polling, with this many seconds between sweeps. Without it, there is one sweep."""
+    """Check the folder again after this many seconds. Without it, the folder is checked once."""
     dry_run: DryRun = False
     stop: Stop = injected(Stop)
     delegate: Link

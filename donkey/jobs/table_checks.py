@@ -94,7 +94,7 @@ def refuse_filled_targets(tables: Sequence[TableJob], databases: Databases) -> N
     if filled:
         raise DataError(
             f"the target already has rows in {list_some(list(dict.fromkeys(filled)))}",
-            "Say what to do with them: --mode replace, --mode append or --mode upsert"
+            "Choose what to do with them: --mode replace, --mode append or --mode upsert"
             " (in a job file, output.mode).",
         )
 

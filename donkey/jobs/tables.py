@@ -139,8 +139,8 @@ def _refuse_emptying_all(keys: Keys) -> None:
     for prefix in output_prefixes(keys):
         if replaces_unasked(keys, prefix):
             raise DataError(
-                "no rows came, so replacing would empty every table",
-                f"If that is meant, set {prefix}.allow_empty=true",
+                "there are no rows, so replacing would empty every table",
+                f"If that is intended, set {prefix}.allow_empty=true",
             )
 
 

@@ -24,7 +24,7 @@ EXTENSION_BY_KEY = {"input.sheet": ".xlsx", "input.record": ".json"}
 
 @dataclass(frozen=True, kw_only=True)
 class Watcher(Link):
-    """One sweep of a folder: each file is a job of its own, in name order, and is then moved."""
+    """Runs the job for each file in a folder, in name order, and then moves the file away."""
 
     dirname: Path
     """The folder. Each file in it becomes `input.filename` in turn."""
@@ -35,7 +35,7 @@ class Watcher(Link):
     errors: Path | None = None
     """Where a bad file goes, with `NAME.error.txt`. Default: `errors` in the folder."""
     settle: float = 2.0
-    """Seconds for which a file must have rested, to count as completely written."""
+    """How many seconds a file must be unchanged to count as completely written."""
     dry_run: DryRun = False
     stop: Stop = injected(Stop)
     delegate: Link

@@ -135,7 +135,7 @@ class PlannedJob:
             yield
         except DataError as error:
             if self.has_unguessed_text and SPELLING_HINT.search(str(error)):
-                hint = "To have the spellings guessed, as for a new table: --set input.types=guess"
+                hint = "To detect the formats, as for a new table: --set input.types=guess"
                 error.args = (error.args[0], hint, *error.args[1:])
             raise
 
@@ -165,7 +165,7 @@ def plan_copy(reading: Reading, writing: Writing, *, may_be_offline: bool = Fals
     values = _source_keys(reading, is_one_table=is_one_table)
     is_table = spitter in ("table", "script")
     if "tables" not in values and (is_table or target.kind == "folder"):
-        raise ConfigError("the rows need a table's name", "Give it with --table, or table=")
+        raise ConfigError("the target table needs a name", "Give it with --table, or table=")
     values |= _target_keys(target, writing, spitter)
     if is_zip and "tables" in values:
         values["output.ext"] = _folder_extension(writing, spitter)

@@ -186,4 +186,4 @@ def _refuse_misspelt_slots(wirer: type[Wirer]) -> None:
     for name, value in attributes:
         near = did_you_mean(name.replace("transformer", "gargler"), SLOTS, cutoff=0.8)
         if near and name not in SLOTS and not any(value is each for each in used):
-            raise ConfigError(f"{wirer.__name__}.{name} is no slot, and no slot uses it", near)
+            raise ConfigError(f"{wirer.__name__}.{name} is not a slot, and no slot uses it", near)

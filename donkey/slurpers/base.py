@@ -28,7 +28,7 @@ class Input(ABC):
     """A Slurper that need only `read`: what these keys ask for is done for it."""
 
     null: tuple[str, ...] = ()
-    """Further spellings of null, such as `NA,-`."""
+    """Values to read as null, such as `NA,-`."""
     max_rows: int | None = None
     """Stop after this many rows."""
     names: Literal["keep", "snake"] = "keep"
@@ -36,23 +36,23 @@ class Input(ABC):
     source_column: str | None = None
     """Add a column of this name that holds the file's name, or its path below a glob's folder."""
     line_column: str | None = None
-    """Add a column of this name that holds the row's physical line."""
+    """Add a column of this name that holds the row's line number in the file."""
     type: Mapping[str, str] = field(default_factory=dict)
     """The column's type. A value that it can't hold exactly is a bad row."""
     types: Literal["keep", "guess"] = "keep"
-    """`guess` gives each other column the type that `donkey guess` would, to judge by all rows."""
+    """`guess` looks at all rows, and gives each untyped column the type that fits them."""
     prefer_double: bool | None = None
-    """Guess a double for over 15 digits, where that is exact. Default: if the output is SQLite."""
+    """Guess `double` for numbers of over 15 digits, if that is exact. Default: only for SQLite."""
     format: Mapping[str, str] = field(default_factory=dict)
-    """How the column is spelt: strftime, `epoch`, `epoch_ms`, `accounting`, or a pair as `Y/N`."""
+    """The column's format: strftime, `epoch`, `epoch_ms`, `accounting`, or a pair such as `Y/N`."""
     timezone: str = "UTC"
-    """The zone of timestamps that state none."""
+    """The time zone of timestamps that have no offset."""
     decimal: str = "."
-    """The decimal mark."""
+    """The decimal separator: `.` or `,`."""
     thousands: Separator | None = None
-    """The mark between groups of digits."""
+    """The thousands separator."""
     round: Mapping[str, str] = field(default_factory=dict)
-    """How to round the column's values where its type can't hold them."""
+    """How to round values that don't fit the column's type, such as `half_up`."""
     prefix: Prefix = "input"
     progress: Progress = injected(Progress)
     report: Report = injected(Report)
@@ -113,11 +113,11 @@ class FileInput(Input):
     filename: Location
     """A path, URL or glob, or `-` for stdin. `.gz`, `.zst`, `.bz2`, `.xz`, `.zip` are unpacked."""
     member: str | None = None
-    """A pattern for the members of a `.zip`. Default: its only data file."""
+    """Which files to read from a `.zip`: a name or a pattern. Default: its only data file."""
     storage: Mapping[str, str] = field(default_factory=dict, repr=False)
     """An option of a remote file's store, such as `endpoint_url`, `key` or `secret`."""
     union: bool = False
-    """Let the files of a glob differ in their columns. One that a file lacks is null."""
+    """Allow the files of a glob to have different columns. A missing one is null."""
     input_files: InputFiles = injected(InputFiles)
 
     merges_files: ClassVar[bool] = False

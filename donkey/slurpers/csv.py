@@ -27,7 +27,7 @@ MOST_NOTES = 3
 
 @dataclass(frozen=True, kw_only=True)
 class CsvSlurper(CsvKeys, FileInput):
-    """Reads CSV and its kin, strictly. Every cell is text until it is typed."""
+    """Reads CSV, TSV and other delimited text. Every cell is text until you give it a type."""
 
     reads_nulls: ClassVar[bool] = True
 

@@ -31,12 +31,14 @@ COLUMNS = {
 
 @dataclass(frozen=True, kw_only=True)
 class FilesSlurper(FileInput):
-    """Gives each file's `name`, `path`, `bytes`, `lines` and the `time` of its last change."""
+    """Gives a row for each file: its `name`, `path`, `bytes`, `lines` and modification `time`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.filename == STANDARD_STREAM:
-            raise ConfigError(f"{self.prefix}.filename: stdin is no file", "Give a path or a glob.")
+            raise ConfigError(
+                f"{self.prefix}.filename: stdin is not a file", "Give a path or a glob."
+            )
 
     @contextmanager
     def read(self) -> Iterator[Source]:

@@ -23,9 +23,9 @@ class FixedSlurper(RowKeys, FileInput):
     """Reads lines in which each column has a fixed number of characters."""
 
     width: Mapping[str, int] = field(default_factory=dict)
-    """The column's width in characters. The columns stand in the order stated."""
+    """The column's width in characters. List the columns from left to right."""
     header: bool | None = None
-    """Whether the first row names the columns. Default: only if it spells their names."""
+    """Whether the first row is a header. Default: only if it has the columns' names."""
     trim: bool = True
     """Drop the spaces around each value."""
     encoding: str = "utf-8"

@@ -29,7 +29,8 @@ class JsonInput(Input):
     """Reads the records of JSON texts, wherever those come from."""
 
     record: str | None = None
-    """The member that holds the records, such as `result.items`; `.` if each object is one."""
+    """The path to the array of records, such as `result.items`, or `.` if each object is a
+    record."""
     encoding: str = "utf-8"
     """The text's encoding, such as `utf-16`."""
 
@@ -84,7 +85,7 @@ class JsonInput(Input):
 
 @dataclass(frozen=True, kw_only=True)
 class JsonSlurper(JsonInput, FileInput):
-    """Reads a JSON array of objects, which may stand in an envelope such as `{"data": […]}`."""
+    """Reads a JSON array of objects, which may be inside an object such as `{"data": […]}`."""
 
     merges_files: ClassVar[bool] = True
 

@@ -35,7 +35,7 @@ class PropertiesSlurper(FileInput):
     """Reads a `.properties` file as the columns KEY and VALUE, a row for each entry."""
 
     encoding: str = "UTF-8"
-    """How the file's bytes spell its text."""
+    """The file's encoding, such as `latin-1`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -44,20 +44,21 @@ NO_QUERY = re.compile(
 
 @dataclass(frozen=True, kw_only=True)
 class SqlSlurper(Input):
-    """Streams a query or a table, with the types that the database gives its columns."""
+    """Reads a query or a table, with the types that the database gives its columns."""
 
     db: Db
     """The database."""
     sql: Sql | None = None
-    """One query. It reaches the database as it stands."""
+    """The query to run. It is sent to the database unchanged."""
     table: str | None = None
-    """Instead of a query, a table or a view, as `name` or `schema.name`."""
+    """The table or view to read instead of a query, as `name` or `schema.name`."""
     inherited: bool = True
     """In PostgreSQL, whether `table` includes the rows of the tables that inherit from it."""
     order: Literal["any", "key", "full"] = "any"
-    """That of `table`'s rows: `key` is by primary key; `full`, by all columns if it has none."""
+    """The order of `table`'s rows: `any`, or `key` for the primary key's. `full` is like `key`,
+    but sorts by all columns if there is no primary key."""
     since: Since | None = None
-    """Only the rows from a mark on. `incremental.column` sets these keys."""
+    """Only the rows above a watermark. `incremental.column` sets these keys."""
     databases: Databases = injected(Databases)
     subset: Subset = injected(Subset)
     cleanup: Cleanup = injected(Cleanup)
@@ -239,7 +240,7 @@ class SqlSlurper(Input):
         typed_values, faults = convert(values, Column(column.name, values.dtype), column)
         for at, fault in faults.items():
             text = as_text(values.slice(at, 1))[0]
-            hint = f"If it stands for no value, set {self.prefix}.null={text}"
+            hint = f"If it means null, set {self.prefix}.null={text}"
             if column.dtype == pl.Boolean and text.lstrip("-").isdigit():
                 hint = f"To read it as a number, set {self.prefix}.type.{column.name}=long"
             elif column.dtype in (pl.Date, pl.Time):

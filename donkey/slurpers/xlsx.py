@@ -29,7 +29,7 @@ class XlsxSlurper(RowKeys, FileInput):
     """Reads one sheet of an xlsx, xls or ods file. A column of mixed cells is read as text."""
 
     sheet: str | None = None
-    """The sheet's name, or its number from 1. Default: the only one that shows a table."""
+    """The sheet's name, or its number from 1. Default: the only visible sheet with a table."""
 
     merges_files: ClassVar[bool] = True
 

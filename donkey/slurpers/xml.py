@@ -30,9 +30,10 @@ class XmlSlurper(FileInput):
     merges_files = True
 
     record: str | None = None
-    """The records' element, at any depth, as `item` or `channel/item`. Default: root's children."""
+    """The element of each record, such as `item` or `channel/item`. Default: the root's
+    children."""
     encoding: str | None = None
-    """Default: the one that the file states, else UTF-8."""
+    """The file's encoding. Default: the one that it declares, else UTF-8."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -13,22 +13,25 @@ class RowKeys:
     """A Slurper that mixes them in calls `check_row_keys`."""
 
     skip_lines: int | None = None
-    """How many lines stand above the header. Default: a title is found and skipped."""
+    """The number of lines above the header. Default: a title is detected and skipped."""
     skip_footer: int | None = None
-    """How many last lines to drop, not counting empty ones. Unset, totals and notes are refused."""
+    """The number of non-empty lines to drop at the end. If unset, a total or footnote is an
+    error."""
     header: bool | None = None
-    """Whether the first row names the columns. Default: yes, but one like the others is refused."""
+    """Whether the first row is a header. If unset it is, but one that looks like data is an
+    error."""
     subheader: Literal["skip", "join", "keep"] | None = None
-    """Drop the row under the header, add it to the names, or read it. Unset, units are refused."""
+    """What to do with the row under the header: `skip` it, `join` it to the names, or `keep` it
+    as data. If unset, a row of units is an error."""
     repeated_header: Literal["skip", "keep"] = "skip"
-    """Whether a row that repeats the header is skipped and counted, or read."""
+    """Whether to `skip` a row that repeats the header, or `keep` it as data."""
     columns: tuple[str, ...] = ()
-    """Names for the columns, in place of the header's. With neither: `column_1`, `column_2`, …"""
+    """Column names to use instead of the header's. With no header either: `column_1`, and so on."""
     trim: bool = False
     """Drop the spaces around each value."""
     can_trim: ClassVar[bool] = True
     empty_rows: Literal["skip", "keep"] = "skip"
-    """Whether a row with no value is skipped and counted, or kept as nulls."""
+    """Whether to `skip` an empty row, or `keep` it as a row of nulls."""
     prefix: Prefix = "input"
 
     @property

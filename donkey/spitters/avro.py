@@ -39,7 +39,7 @@ class AvroSpitter(FileOutput):
     usual_extension = "avro"
 
     schema: Path | None = None
-    """The `.avsc` file to write by. Default: the `schema` step's, else one made for the columns."""
+    """The `.avsc` schema to use. Default: the `schema` step's, or one made from the columns."""
     nested: tuple[Path, ...] = ()
     """The `.avsc` files of the types that the schema names. Default: the `schema` step's."""
     codec: Literal[

@@ -35,7 +35,7 @@ class FileOutput(Spitter):
     storage: Mapping[str, str] = field(default_factory=dict, repr=False)
     """An option of a remote file's store, such as `endpoint_url`, `key` or `secret`."""
     dirname: Location | None = None
-    """With `name` and `ext`, another way to give `filename`."""
+    """The output's folder. With `name` and `ext`, it is an alternative to `filename`."""
     name: str | None = None
     """The file's name in `dirname`, without its extension."""
     ext: str | None = None

@@ -45,7 +45,7 @@ class CompareSpitter(Spitter):
     other: Slurper
     """The target's rows."""
     keys: tuple[str, ...] = ()
-    """The columns that tell a row from all others."""
+    """The columns that identify a row."""
     primary_key: tuple[str, ...] = ()
     """The default for `keys`. Only one side may enforce it, so the other may repeat it."""
     job_keys: Keys

@@ -33,19 +33,19 @@ class CsvSpitter(TextOutput):
     """Writes CSV. By default nothing is lost: null is an empty cell, and empty text is `""`."""
 
     delimiter: Separator | None = None
-    """What stands between cells; `tab` for a tab. Default: a tab in `.tsv`, else a comma."""
+    """The separator between cells; `tab` for a tab. Default: a tab in `.tsv`, else a comma."""
     quote_all: bool = False
     """Quote every cell that is not null."""
     null: str = ""
-    """How null is spelt. Text that is spelt the same gets quotes."""
+    """The text to write for null. A real value with the same text is quoted."""
     column_names: bool = True
     """Whether the first line names the columns."""
     format: Mapping[str, str] = field(default_factory=dict)
-    """How to spell a typed column: strftime, or a pair such as `Y/N`."""
+    """The format of a date, time or boolean column: strftime, or a pair such as `Y/N`."""
     spreadsheet: bool | None = None
-    """Whether to put `'` before text that starts like a formula. Unset, a formula is a bad row."""
+    """Whether to put `'` before text that looks like a formula. If unset, it is a bad row."""
     flatten: tuple[str, ...] | None = None
-    """Nested columns to spread into `parent_child` columns, or `*` for all. Others become JSON."""
+    """Nested columns to write as `parent_child` columns, or `*` for all. Others become JSON."""
 
     usual_extension = "csv"
 

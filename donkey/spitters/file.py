@@ -19,18 +19,20 @@ from donkey.templates.escaping import Cells, Renderer, TokenRenderer
 
 @dataclass(frozen=True, kw_only=True)
 class FileSpitter(FramedOutput):
-    """Writes a template for each row. Each value is escaped for the quotes that it stands in."""
+    """Writes a template for each row, and escapes each value to suit the quotes around it."""
 
     template: Template | None = None
     """The text for each row, with `@COLUMN@` tokens. A line end follows it."""
     jinja: Template | None = None
     """The text for each row in Jinja2, instead of `template`."""
     escape: EscapeName | None = None
-    """What kind of text it is. Default: by `dialect`, the extension, or a SQL verb at the start."""
+    """How to escape values. Default: from `dialect`, the extension, or a leading SQL keyword."""
     dialect: DialectName | None = None
-    """The database that will read it. Unset, what databases read differently is a bad row."""
+    """The database that will run the SQL. If unset, a value that databases would read
+    differently makes a bad row."""
     spreadsheet: bool | None = None
-    """In CSV, whether to put `'` before text that starts like a formula. Unset, it is a bad row."""
+    """In CSV, whether to put `'` before text that looks like a formula. If unset, it is a bad
+    row."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -22,11 +22,11 @@ class FixedSpitter(FramedOutput):
     """Writes the columns that have a width. A value that is too wide is a bad row, never cut."""
 
     width: Mapping[str, int] = field(default_factory=dict)
-    """The column's width in characters. The columns stand in the order stated."""
+    """The column's width in characters. List the columns from left to right."""
     align: Mapping[str, Alignment] = field(default_factory=dict)
     """`left` (the default), `right`, or `zeros` for right with leading zeros."""
     format: Mapping[str, str] = field(default_factory=dict)
-    """How to spell a typed column: strftime, or a pair such as `Y/N`."""
+    """The format of a date, time or boolean column: strftime, or a pair such as `Y/N`."""
 
     def __post_init__(self) -> None:
         super().__post_init__()

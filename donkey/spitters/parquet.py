@@ -32,7 +32,7 @@ class ParquetSpitter(FileOutput):
     codec: Literal["snappy", "zstd", "gzip", "lz4", "brotli", "none"] = "snappy"
     """How the pages are compressed."""
     duration: Literal["arrow", "text"] = "arrow"
-    """Arrow's type, a bare integer to readers that are not built on Arrow; or ISO 8601 text."""
+    """How to store durations: as the `arrow` type, or as ISO 8601 `text` for DuckDB and Spark."""
 
     binary = True
     usual_extension = "parquet"

@@ -32,7 +32,8 @@ class ScriptSpitter(TableKeys, FileOutput):
     """Writes the statements that put the rows into a table, in one transaction."""
 
     dialect: DialectName | None = None
-    """The database that will read it. Unset, what databases read differently is a bad row."""
+    """The database that will run the SQL. If unset, a value that databases would read
+    differently makes a bad row."""
 
     usual_extension = "sql"
 
@@ -47,7 +48,7 @@ class ScriptSpitter(TableKeys, FileOutput):
             )
         if self.mode == "upsert" and not self.dialect:
             raise ConfigError(
-                f"{key}.dialect is missing: each database spells an upsert its way",
+                f"{key}.dialect is missing: each database has its own syntax for an upsert",
                 "Set it to sqlite, postgresql, mysql, mssql or oracle; or to ansi, for a merge.",
             )
         self._check_guarded()

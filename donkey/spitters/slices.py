@@ -129,7 +129,7 @@ class SliceWriter(EncodingWriter):
                 raise DataError(
                     f"every row whose {which} was refused, so replacing would empty that slice",
                     f"The first bad row: {writer.rejected_late[0].error().args[0]}",
-                    f"If that is meant, set {self._spitter.prefix}.allow_empty=true",
+                    f"If that is intended, set {self._spitter.prefix}.allow_empty=true",
                 )
 
 

@@ -180,7 +180,7 @@ class FilesWriter(SplitWriter):
     def prepare(self) -> None:
         super().prepare()
         if not self._taken_paths:
-            self._output.report.note(f"no rows came, so {self._output.target} names no file")
+            self._output.report.note(f"there are no rows, so {self._output.target} names no file")
 
     def commit(self) -> None:
         for done, file in enumerate(self._files):

@@ -36,9 +36,9 @@ class StatementSpitter(Spitter):
     template: Template
     """One statement or several. `'@NAME@'` and `@NAME@` are both parameters."""
     before: Sql | None = None
-    """Statements that come before the rows, in their transaction."""
+    """SQL to run before the rows are written, in the same transaction."""
     after: Sql | None = None
-    """Statements that come after the rows, in their transaction."""
+    """SQL to run after the rows are written, in the same transaction."""
     prefix: Prefix = "output"
     databases: Databases = injected(Databases)
     output_files: OutputFiles = injected(OutputFiles)
@@ -144,7 +144,7 @@ def _mark(place: Token | Quoted, dialect: Dialect, key: str) -> str:
         return HOLE if dialect.name == "sqlite" else f"cast({HOLE} as {kind})"
     raise ConfigError(
         f"{key}: a token in {place.opening}…{place.closing} can't be bound as a parameter",
-        "Only values can. Write the statements to a .sql file instead.",
+        "Only values can be. Write the statements to a .sql file instead.",
     )
 
 

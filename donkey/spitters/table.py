@@ -29,12 +29,12 @@ from donkey.sql.transaction import Transaction
 
 @dataclass(frozen=True, kw_only=True)
 class TableSpitter(TableKeys, Spitter):
-    """Loads a table by its database's bulk path, in one transaction. Columns match by name."""
+    """Bulk-loads a table in one transaction. Columns are matched by name."""
 
     db: Db
     """The database."""
     new_columns: Literal["error", "add", "ignore"] = "error"
-    """What to do with a column of the rows that the table lacks."""
+    """What to do with an input column that the table lacks."""
     output_files: OutputFiles = injected(OutputFiles)
     rejects: Rejects = injected(Rejects)
     report: Report = injected(Report)

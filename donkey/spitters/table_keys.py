@@ -75,23 +75,24 @@ class TableKeys:
     table: str
     """The table, as `name` or `schema.name`. Quote a part that holds a dot."""
     mode: Literal["append", "replace", "upsert", "changes"] = "append"
-    """Add rows, replace all rows, add or update by `keys`, or apply the column `CHANGE`."""
+    """Whether to add rows, replace all rows, add or update by `keys`, or apply a diff's
+    `CHANGE`."""
     keys: tuple[str, ...] = ()
     """The columns that identify a row, and the key of a new table. Default: the primary key."""
     update: tuple[str, ...] | None = None
     """The columns that an upsert or an update changes. Default: all but the keys; empty: none."""
     slice: tuple[str, ...] = ()
-    """With `replace`, delete only the rows whose values in these columns came in."""
+    """With `replace`, delete only the rows whose values in these columns occur in the input."""
     children: tuple[str, ...] = ()
-    """Columns of lists, each of which goes to a table `TABLE_COLUMN` that refers to this one."""
+    """List columns to write to child tables, each named `TABLE_COLUMN`."""
     allow_empty: bool = False
-    """Let `replace` empty the table when no rows come."""
+    """Let `replace` empty the table if the input has no rows."""
     create: bool | None = None
     """Create the table if it is missing. Default: yes in a database, no in a script."""
     before: Sql | None = None
-    """Statements that come before the rows, in their transaction."""
+    """SQL to run before the rows are written, in the same transaction."""
     after: Sql | None = None
-    """Statements that come after the rows, in their transaction."""
+    """SQL to run after the rows are written, in the same transaction."""
     prefix: Prefix = "output"
     databases: Databases = injected(Databases)
     table_set: TableSet = injected(TableSet)
@@ -196,8 +197,8 @@ class TableKeys:
         """Call it after the last row."""
         if self.mode == "replace" and not (rows or self.slice or self.allow_empty):
             raise DataError(
-                f"no rows came, so replacing would empty {self.table}",
-                f"If that is meant, set {self.prefix}.allow_empty=true",
+                f"there are no rows, so replacing would empty {self.table}",
+                f"If that is intended, set {self.prefix}.allow_empty=true",
             )
 
     def _change_column(self, schema: Schema) -> str:

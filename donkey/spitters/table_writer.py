@@ -215,7 +215,7 @@ class TableWriter(DatabaseWriter):
             if not (self.load.is_unknown or self.transaction.dry_run):
                 for column in self.loader.advance_sequences(self.table):
                     self._spitter.report.note(
-                        f"this user may not move the sequence of {self._spitter.table}.{column},"
+                        f"this user may not advance the sequence of {self._spitter.table}.{column},"
                         " so a later insert may get an id that is taken"
                     )
         self._after()

@@ -92,11 +92,11 @@ class Db:
     """A database."""
 
     url: Url = field(repr=False)
-    """A SQLAlchemy URL. `sqlite:///`, `postgresql://` and `mysql://` need no driver's name."""
+    """The database's URL, such as `sqlite:///shop.db` or `postgresql://user@host/shop`."""
     user: str | None = None
-    """The user, if the URL has none or another."""
+    """The user name. It overrides the one in the URL."""
     password: str | None = field(default=None, repr=False)
-    """The password, as it is typed: unlike the URL's, it needs no escaping."""
+    """The password. Unlike one in the URL, it needs no escaping."""
     schema: str | None = None
     """The schema of `table` and `tables`. A query or a statement must name its own."""
 

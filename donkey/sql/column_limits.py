@@ -82,7 +82,10 @@ class ColumnConversion:
             yield ~values.is_between(*stored.bounds), f"is out of the range of {declared}"
         if stored.second_digits is not None:
             step = 10 ** (NANOSECOND_DIGITS - stored.second_digits)
-            yield values.dt.nanosecond() % step != 0, f"has finer seconds than {declared} holds"
+            yield (
+                values.dt.nanosecond() % step != 0,
+                f"has more digits of a second than {declared} holds",
+            )
         if stored.scale is not None:
             yield _finer(values, stored.scale), f"would be rounded in {declared}"
         if stored.float_digits:

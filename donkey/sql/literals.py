@@ -155,7 +155,7 @@ def refuse_words(texts: pl.Series, allowed: str, quote: str, refusals: Refusals)
     refusals.add(
         bad,
         texts,
-        "is not a number or a boolean, and only those may stand bare",
+        "is not a number or a boolean, so it can't be written without quotes",
         f"If it is text, quote the token ({quote}…{quote});"
         f" if not, type the column with input.type.{texts.name}.",
     )

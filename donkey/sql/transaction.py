@@ -27,7 +27,7 @@ from donkey.sql.waiting_rows import WaitingRows
 
 # So few rows are tried one by one, which is quicker than halving where many are bad.
 FEW_ROWS = 4
-PARENT_MAY_COME = Fault("its parent has not come yet")
+PARENT_MAY_COME = Fault("its parent row has not been read yet")
 """Ends the search: this row and all after it are yet to be sent."""
 
 

@@ -25,13 +25,14 @@ class Since:
     """A mark in one column."""
 
     column: str
-    """The column, in which a null is a bad row."""
+    """Read only rows that are above `since.value` in this column. Null makes a bad row.
+    `incremental.column` sets the `since` keys for you."""
     value: str | None = None
     """The watermark. Without one, all rows are taken."""
     type: str = "string"
-    """The type as which the column is compared."""
+    """The type to compare the column as."""
     inclusive: bool = False
-    """Take the rows that equal the watermark too."""
+    """Also read the rows that equal the watermark too."""
 
 
 class Watermark:

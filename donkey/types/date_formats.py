@@ -144,7 +144,7 @@ def pattern_of(format: str, key: str = "format") -> Pattern:
                 _directive(letter, [*tokens[max(at - 1, 0) : at], *tokens[at + 1 : at + 2]])
             )
         elif letter:
-            raise ConfigError(f"{key}: {token} in {shown(format)} is not a directive that we read")
+            raise ConfigError(f"{key}: {token} in {shown(format)} is not a supported directive")
         elif token.isspace():
             pieces.append((r"\s+", " ", " "))
         else:
@@ -233,7 +233,7 @@ def date_hint(text: str, key: str, dtype: pl.DataType) -> str:
     if fitting:
         return f"Set {' or '.join(fitting)}"
     example = "%H.%M" if dtype == pl.Time else "%d/%m/%Y"
-    return f"If it is spelt another way, set {key}, as in {example}"
+    return f"If it has another format, set {key}, as in {example}"
 
 
 def _clock_format(text: str, joints: tuple[str, ...]) -> str | None:

@@ -127,7 +127,7 @@ class NumberFormat:
             return ""
         prefix, mark = self.spelling.prefix, self.spelling.decimal
         keys = f"{prefix}.decimal={',' if mark == '.' else '.'} and {prefix}.thousands={mark}"
-        return f'\n  If "{mark}" sets off thousands, set {keys}'
+        return f'\n  If "{mark}" separates thousands, set {keys}'
 
     def _spells(self, text: str) -> bool:
         return re.match(self.pattern, text) is not None
@@ -145,7 +145,7 @@ class NumberFormat:
             hints.append(f"If the {word} is a decimal mark, set {prefix}.decimal={other}")
         for gap, key in ((other, other), (" ", "\\u0020"), ("'", "'")):
             if self._would_spell(text, thousands=gap):
-                hints.append(f'If "{gap}" sets off thousands, set {prefix}.thousands={key}')
+                hints.append(f'If "{gap}" separates thousands, set {prefix}.thousands={key}')
         if hints:
             return "\n  ".join(hints)
         for gap, key in ((mark, mark), (" ", "\\u0020")):
@@ -167,7 +167,7 @@ def check_marks(spelling: Spelling) -> None:
         raise ConfigError(f"{prefix}.decimal: {shown(point)} is not a point or a comma")
     if gap is not None and gap not in tuple(".,'’_ \u00a0\u202f\u2009"):
         raise ConfigError(
-            f"{prefix}.thousands: {shown(gap)} is not a mark between groups of digits",
+            f"{prefix}.thousands: {shown(gap)} is not a thousands separator",
             "Give one of , . ' _ or, for a space, \\u0020",
         )
     if gap == point:

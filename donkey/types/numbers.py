@@ -37,8 +37,8 @@ class NumberReader(Reader):
     def __post_init__(self) -> None:
         if self.spelling.format not in (None, "accounting"):
             raise ConfigError(
-                f"{self.key('format')}: {shown(self.spelling.format)} is no format for a number",
-                "Only accounting is. Marks are set by the keys decimal and thousands.",
+                f"{self.key('format')}: {shown(self.spelling.format)} is not a format for a number",
+                "Only accounting is. Separators are set by the keys decimal and thousands.",
             )
 
     @cached_property

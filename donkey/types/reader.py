@@ -139,9 +139,9 @@ def _hint_for_padded(hint: str, cell: str, spelling: Spelling) -> str:
     if bare == cell or not (is_null or hint == _to_null(bare, spelling)):
         return hint
     if not spelling.can_trim:
-        return "If it stands for no value, type the column in a map step, after nullif and trim."
+        return "If it means null, type the column in a map step, after nullif and trim."
     return f"To read it as null despite its spaces, set {trim}" if is_null else f"{hint} and {trim}"
 
 
 def _to_null(text: str, spelling: Spelling) -> str:
-    return f"If it stands for no value, set {spelling.prefix}.null={text}"
+    return f"If it means null, set {spelling.prefix}.null={text}"

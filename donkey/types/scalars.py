@@ -63,7 +63,7 @@ class BinaryReader(Reader):
     def __post_init__(self) -> None:
         if self.spelling.format not in (None, *ENCODINGS):
             raise ConfigError(
-                f"{self.key('format')}: {shown(self.spelling.format)} is no format for binary",
+                f"{self.key('format')}: {shown(self.spelling.format)} is not a format for binary",
                 f"Choose from {', '.join(ENCODINGS)}.",
             )
 

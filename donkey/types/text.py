@@ -169,7 +169,7 @@ def format_column(column: Column, format: str, key: str) -> pl.Expr:
         return _format_dates(values, format, column, key)
     prefix = column.spelling.prefix
     raise ColumnError(
-        f"{key}: {shown(format)} is no format for {column.name}, a {type_name(column)}",
+        f"{key}: {shown(format)} is not a format for {column.name}, a {type_name(column)}",
         f"Give it a type first, with {prefix}.type.{column.name}" if dtype == pl.String else "",
     )
 

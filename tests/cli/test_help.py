@@ -13,6 +13,10 @@ def test_each_commands_help_has_an_example(command):
     assert f"donkey {command}" in output_of(command, "--help").partition("Example")[2]
 
 
+def test_the_help_leads_to_copy():
+    assert output_of("--help").partition("Commands:")[2].split()[0] == "copy"
+
+
 def test_parts_are_listed_with_their_keys():
     assert {"Slurpers:", "lookup", "xlsx", "watcher"} <= set(output_of("parts").split())
     assert {"input.delimiter", "output.quote_all"} <= set(output_of("parts", "csv").split())

@@ -21,7 +21,7 @@ DATABASE = f"{IN}output.db.url=sqlite:///new.db\n"
 # What is typed, or else what the job file holds; the exit status; words of the answer.
 MISTAKES = [
     ("donkey rnu job.properties", 2, "Did you mean run?"),
-    ("donkey load data.csv", 2, "The commands are run, guess"),
+    ("donkey load data.csv", 2, "The commands are copy, compare"),
     ("donkey import data.csv", 2, "donkey copy"),
     ("donkey help run", 2, "donkey run --help"),
     ("donkey job.properties", 2, "donkey run job.properties"),
@@ -37,6 +37,9 @@ MISTAKES = [
     ("donkey guess data.csv --to sqlite://shop.db", 2, "sqlite:///shop.db"),
     ("donkey guess dtaa.csv", 1, "Did you mean data.csv?"),
     ("donkey guess latin.csv", 1, "--set input.encoding="),
+    ("donkey copy latin.csv out.json", 1, "--set input.encoding="),
+    ("donkey copy data.csv out.sql --mode replace", 2, "--set output.dialect="),
+    ("donkey compare data.csv latin.csv", 2, "--set output.encoding="),
     ("donkey guess book.csv", 2, "input.slurper=xlsx"),
     ("input:\n  filename: data.csv\n", 2, "looks like YAML"),
     ("# Mine\n[input]\nfilename=data.csv\n", 2, "looks like INI"),

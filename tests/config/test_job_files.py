@@ -161,7 +161,7 @@ def test_a_key_with_a_mistake_is_not_also_called_missing(probe, value):
 
 
 def test_all_faults_come_in_one_message(probe):
-    with pytest.raises(ConfigError, match="5 faults") as refusal:
+    with pytest.raises(ConfigError, match="5 mistakes") as refusal:
         probe("p.txet=1\np.count=x\np.template=\\d\np.db.password=1\nretry.attempts=no")
     assert len(str(refusal.value).splitlines()) >= 6
 

@@ -140,7 +140,7 @@ def test_several_outputs_share_a_zip(launch):
 
 @pytest.mark.parametrize("member", ["../a.csv", "/a.csv", "x\\..\\a.csv", "C:a.csv"])
 def test_no_written_member_leads_out_of_its_folder(launch, member):
-    with pytest.raises(ConfigError, match="no plain path"):
+    with pytest.raises(ConfigError, match="not a plain path"):
         launch({"output.filename": "a.zip", "output.member": member}, slurper=ROWS)
 
 

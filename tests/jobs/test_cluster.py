@@ -206,7 +206,7 @@ def test_a_diff_runs_in_the_parent(outcome, address, folder):
     ("keys", "said"),
     [
         ({"input.max_rows": 5}, "max_rows needs all rows"),
-        ({"input.filename": "-"}, "shares out files"),
+        ({"input.filename": "-"}, "needs files as its input"),
         ({"cluster.workers": 2}, "one of cluster.address and cluster.workers"),
     ],
 )

@@ -106,7 +106,7 @@ def test_a_dry_run_counts_and_leaves_nothing(launch, folder, shop):
         ({"table.order.output.delimiter": ";"}, "there is no table order"),
         ({"table.orders.rejects.max": "1"}, "all tables share rejects.max"),
         ({"retry.attempts": "x"}, "not a whole number"),
-        ({"cluster.workers": "2"}, "a cluster shares out files"),
+        ({"cluster.workers": "2"}, "a cluster needs files as its input"),
     ],
 )
 def test_wrong_keys_are_refused_before_any_row_moves(launch, shop, keys, message):

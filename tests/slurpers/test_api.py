@@ -566,7 +566,7 @@ def test_as_the_other_side(serve, launch, folder):
 
 
 def test_a_cluster_is_refused(serve, read):
-    with pytest.raises(ConfigError, match="a cluster shares out files"):
+    with pytest.raises(ConfigError, match="a cluster needs files as its input"):
         read(serve(by_link_header).url, job={"cluster.workers": 1})
 
 

@@ -47,7 +47,7 @@ def test_blank_fields_and_empty_rows():
 
 
 def test_text_beyond_the_last_column_is_a_bad_row():
-    with pytest.raises(DataError, match='line 3: "45" stands beyond the last column'):
+    with pytest.raises(DataError, match='line 3: "45" is beyond the last column'):
         read("in.txt", CLEAN + "Fred  12345\n", **WIDTHS)
 
 

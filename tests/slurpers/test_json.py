@@ -207,7 +207,7 @@ def test_no_records_is_a_success(text):
         ('{"data":[{"a":1}]}', {"record": "dta"}, "Did you mean data"),
         ('[{"a":1},\n{"a":1,\n"b":x}]', {"rejects": 5}, "line 3: it is not JSON"),
         ('[{"a":1},\n{"a":"x\ny"}]', {"rejects": 5}, "line 2: it is not JSON"),
-        ('[{"a":1},\n]', {}, "line 2: it is not JSON: a comma too many"),
+        ('[{"a":1},\n]', {}, "line 2: it is not JSON: an extra comma"),
         ('[{"a":1}]\n[{"a":1}]', {}, "line 2: .*expected the end of the file"),
         ('[{"a":1}}', {}, "a bracket has no match"),
         ('{"id":1,"tags":[]}', {}, "may be one record, or an envelope"),

@@ -158,7 +158,7 @@ def test_types_outlive_a_step_that_drops_the_field_that_declared_them(launch):
         (record(name="Address"), "output.nested"),
         (record(name=["long", "long"]), "repeats a type"),
         (record(name=("long", {"default": "x"})), "default of the field name"),
-        (record(**{"my name": "string"}), "no Avro name"),
+        (record(**{"my name": "string"}), "not an Avro name"),
         (record(other=["null", "long"]), "all would be empty"),
         ({"type": "record", "name": "R"}, 'needs "fields"'),
         ("string", "not the schema of a record"),

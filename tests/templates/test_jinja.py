@@ -81,13 +81,13 @@ def test_a_wrong_template_is_refused_before_any_row(launch, jinja, message):
 @pytest.mark.parametrize(
     ("jinja", "message"),
     [
-        ("{{ NAME|upper }}", "column NAME: .* only those may stand bare"),
+        ("{{ NAME|upper }}", "column NAME: .* written without quotes"),
         ("{{ NAME|int }}", "is not a whole number"),
         ("{{ row['unit price']|int }}", "is not a whole number"),
         ("'{{ NAME.__class__ }}'", "unsafe"),
         ("'{{ NAME.nothing }}'", "no attribute"),
         ("'{{ NAME.upper }}'", "column NAME"),
-        ("{% set t = 'a' %}{% set t = NAME %}{{ t }}", "only those may stand bare"),
+        ("{% set t = 'a' %}{% set t = NAME %}{{ t }}", "written without quotes"),
         ("{{ (ID or 0) * 2 }}", "is text, and is used as a number"),
         ("{{ ID|trim + ID|trim }}", "is text, and is used as a number"),
         ("{{ row['unit price'] < '10' }}", "is text, and is used as a number"),

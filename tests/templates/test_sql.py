@@ -68,7 +68,10 @@ def test_a_value_is_written_for_its_place(launch, template, value, dialect, expe
 @pytest.mark.parametrize(
     ("template", "value", "dialect", "message"),
     [
-        *[("@V@", v, None, "stand bare") for v in ("1); drop table t", "12,50", "", "1\n", "null")],
+        *[
+            ("@V@", v, None, "written without quotes")
+            for v in ("1); drop table t", "12,50", "", "1\n", "null")
+        ],
         *[("@V@", code, None, "Quote the token.*input.type.V") for code in ("00742", "+4420")],
         *[("'@V@'", v, None, "output.dialect") for v in ("a\\b", "a\0")],
         ("'@V@'", "a\0", "postgresql", "NUL"),

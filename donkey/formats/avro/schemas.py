@@ -162,7 +162,7 @@ class _Parser:
         for name in names:
             if not isinstance(name, str) or (self._check_names and not NAME.fullmatch(name)):
                 raise BadSchema(
-                    f"{shown(name)} is no Avro name: use letters, _ and, after the first, digits",
+                    f"{shown(name)} is not an Avro name: use letters, _ and digits (not first)",
                     "A field's aliases may name any column.",
                 )
         if twice := [name for name, count in Counter(names).items() if count > 1]:

@@ -36,7 +36,7 @@ class Dialect:
 @dataclass(frozen=True, kw_only=True)
 class CsvKeys(RowKeys):
     delimiter: Separator | None = None
-    """What stands between cells; `tab` for a tab. Default: found among `,` `;` tab and `|`."""
+    """The separator between cells; `tab` for a tab. Default: detected among `,` `;` tab and `|`."""
     quote: str = '"'
     """The character around a cell that holds a delimiter or a line break, or `none`."""
     escape: str = ""
@@ -92,7 +92,9 @@ def quote_fault(text: str, keys: CsvKeys) -> Fault:
     hint = _escape_hint(text, keys)
     unclosed = not hint and text.count(keys.quote) % 2
     return Fault(
-        "a quote is never closed" if unclosed else "a quoted cell goes on after its closing quote",
+        "a quote is never closed"
+        if unclosed
+        else "a quoted cell has more text after its closing quote",
         hint=hint or f"If quotes are plain text in this file, set {keys.prefix}.quote=none",
     )
 
@@ -106,9 +108,12 @@ def width_fault(
         if wanted == 1:
             hint += f" {one_column_hint(delimiter, keys)}."
     elif not hint and found == 1:
-        hint = f"If it is a footer, set {keys.prefix}.skip_footer; if a note, {keys.prefix}.comment"
+        hint = (
+            f"If it is a footer, set {keys.prefix}.skip_footer;"
+            f" if it is a comment, set {keys.prefix}.comment"
+        )
     if line <= MOST_TITLE_ROWS and found > 1 and not _escape_hint(text, keys):
-        hint = f"{hint} If a title stands above the table, set {keys.prefix}.skip_lines".lstrip()
+        hint = f"{hint} If there is a title above the table, set {keys.prefix}.skip_lines".lstrip()
     cells = "1 cell" if found == 1 else f"{found} cells"
     cells = "too many cells" if found > MOST_COLUMNS else cells
     return Fault(f"the row has {cells}, not {wanted}", hint=hint)

@@ -148,7 +148,7 @@ class FixedFile:
         if not header.may_be_other_header(rows[0], list(filter(filled, rows[1:])), names):
             return None
         return 0, Fault(
-            "the row looks like a header, but does not spell the columns' names",
+            "the row looks like a header, but its names are not the columns' names",
             hint=f"If line {line} is the header, set {prefix}.header=true; if it is a row, false",
         )
 
@@ -192,7 +192,7 @@ class FixedFile:
         total, prefix = self._fields.total, self._keys.prefix
         return {
             at: Fault(
-                f"{shown(texts[at][total:])} stands beyond the last column, which ends at {total}",
+                f"{shown(texts[at][total:])} is beyond the last column, which ends at {total}",
                 hint=f"Check {prefix}.width.COLUMN and {prefix}.encoding.",
             )
             for at in ((texts.str.len_chars() > total) & ~skipped).arg_true()

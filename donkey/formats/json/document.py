@@ -235,7 +235,7 @@ class Document:
             raise text.error("it is not JSON: a bracket has no match")
         text.expect(",")
         if text.peek() in (",", "]"):
-            raise text.error("it is not JSON: a comma too many")
+            raise text.error("it is not JSON: an extra comma")
         return True
 
     def _another_object(self) -> bool:

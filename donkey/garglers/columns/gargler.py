@@ -26,21 +26,21 @@ class ColumnsGargler(Gargler):
     rename: Mapping[str, str] = field(default_factory=dict)
     """The column's new name. The step's other keys use the old one."""
     src: Mapping[str, str] = field(default_factory=dict)
-    """The column, or the JSON path, that this column is a copy of."""
+    """The column or JSON path to copy this column from."""
     default: Mapping[str, str] = field(default_factory=dict)
     """The value that takes the place of null."""
     type: Mapping[str, str] = field(default_factory=dict)
     """The type of the column and of its default."""
     format: Mapping[str, str] = field(default_factory=dict)
-    """How the default is spelt, and any text that `type` converts. `%N` is a second's fraction."""
+    """The format of the default, and of text that `type` converts, such as `%Y-%m-%d`."""
     timezone: Mapping[str, str] = field(default_factory=dict)
-    """The zone of the column's timestamps that state none."""
+    """The time zone of the column's timestamps that have no offset."""
     round: Mapping[str, str] = field(default_factory=dict)
     """How to round the values that `type` can't hold."""
     default_timestamp_format: str | None = None
-    """The format of timestamps that have no `format`. Default: any that leaves no doubt."""
+    """The format of timestamps that have no `format`. Default: any unambiguous one."""
     default_timezone: str | None = None
-    """The zone of columns that have no `timezone`. Default: that of the input, which is UTC."""
+    """The time zone of columns that have no `timezone`. Default: `input.timezone`."""
     prefix: Prefix = "columns"
 
     def __post_init__(self) -> None:

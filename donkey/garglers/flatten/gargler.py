@@ -18,12 +18,12 @@ from donkey.types.names import type_name
 
 @dataclass(frozen=True, kw_only=True)
 class FlattenGargler(Gargler):
-    """Spreads nested fields into columns named `parent_child`, and lists into rows."""
+    """Turns nested fields into columns named `parent_child`, and lists into rows."""
 
     columns: tuple[str, ...] = ()
-    """The columns to spread. Default: all that are nested."""
+    """The columns to flatten. Default: all nested and `json` columns."""
     explode: tuple[str, ...] = ()
-    """Lists, by their flat names, that give a row for each element. An empty one gives a null."""
+    """Lists to turn into a row for each element. Use their flattened names, as in `order_items`."""
     prefix: Prefix = "flatten"
     cleanup: Cleanup = injected(Cleanup)
 

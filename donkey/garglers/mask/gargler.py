@@ -67,7 +67,7 @@ class MaskGargler(Gargler):
     secret: str = field(default="", repr=False)
     """Required: at least 16 characters. The same secret gives the same results."""
     as_: Mapping[str, Kind] = field(default_factory=dict)
-    """The column's mask."""
+    """The column's mask: `hash`, `email`, `name`, `shape`, `year` or `null`."""
     keep: tuple[str, ...] = ()
     """Names or patterns of the columns that stay as they are."""
     prefix: Prefix = "mask"

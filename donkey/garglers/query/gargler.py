@@ -35,9 +35,9 @@ class QueryGargler(Gargler):
     sql: Sql
     """One `select`, in DuckDB's SQL. The job's rows are the table `rows`."""
     table: Mapping[str, Slurper] = field(default_factory=dict)
-    """A further table. It takes the keys of `input.`."""
+    """Another table for the query to use. It takes the keys of `input.`."""
     memory: str | None = None
-    """The most that DuckDB may hold, as in `2GB`. Default: 125MB a core, or what it must have."""
+    """DuckDB's memory limit, such as `2GB`. Default: 125MB for each core, or more if needed."""
     prefix: Prefix = "query"
     cleanup: Cleanup = injected(Cleanup)
 

@@ -227,7 +227,7 @@ class Rules:
     def _pick_json(self, arrow: str, document: Value, path: Value) -> Value:
         step = string_in(path)
         if step is None and not path.sql.isdigit():
-            raise ConfigError(f"{path.sql} is no constant path into JSON", JSON_HINT)
+            raise ConfigError(f"{path.sql} is not a constant path into JSON", JSON_HINT)
         if not document.type:
             return Value(f"({document.sql} {arrow} {path.sql})")
         kind = "JSON" if arrow == "->" else "VARCHAR"

@@ -35,7 +35,7 @@ class SchemaGargler(Gargler):
     variable: Mapping[str, str] = field(default_factory=dict)
     """A value for `get_from_custom_variable` and for your own functions."""
     on_bad_value: Literal["reject", "null"] = "reject"
-    """`null` keeps a row whose value can't be converted, if its field can do without."""
+    """Whether a value that can't be converted makes Donkey `reject` the row, or becomes `null`."""
     prefix: Prefix = "schema"
     importer: Importer = field(default=imported, repr=False)
     report: Report = injected(Report)

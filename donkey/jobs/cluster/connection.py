@@ -36,7 +36,7 @@ class Cluster:
     workers: int | None = None
     """Instead, start this many workers on this machine, bound to loopback."""
     dirname: Path | None = None
-    """Where workers stage their rows. All must reach it. Default: the temporary folder."""
+    """A folder that all machines share, for the workers' rows. Default: the temporary folder."""
 
     def __post_init__(self) -> None:
         if bool(self.address) == (self.workers is not None):

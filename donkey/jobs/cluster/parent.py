@@ -42,7 +42,7 @@ def distribute_job(job: Job, cluster: Cluster, config: Config) -> Job:
     """
     slurper, keys = job.slurper, job.keys
     if not isinstance(slurper, FileInput) or not is_ordinary(slurper.filename):
-        raise ConfigError("a cluster shares out files", "Set input.filename to a glob.")
+        raise ConfigError("a cluster needs files as its input", "Set input.filename to a glob.")
     if slurper.max_rows is not None or slurper.types == "guess":
         option = "types=guess" if slurper.max_rows is None else "max_rows"
         raise ConfigError(

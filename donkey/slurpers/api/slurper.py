@@ -32,22 +32,22 @@ class Http:
     param: Mapping[str, str] = field(default_factory=dict, repr=False)
     """A query parameter to send with each request."""
     next: str | None = None
-    """The member that holds the next page's URL, such as `links.next`; or else its cursor."""
+    """The path in the response to the next page's URL or cursor, such as `links.next`."""
     cursor: str | None = None
-    """The parameter that takes the cursor in the member `next`."""
+    """The query parameter in which to send the cursor that `next` finds."""
     page: str | None = None
-    """The parameter that counts pages from 1, until one is empty."""
+    """The query parameter for the page number. It counts from 1 until a page is empty."""
     offset: str | None = None
-    """The parameter that counts rows from 0, until a page is empty."""
+    """The query parameter for the row offset. It counts from 0 until a page is empty."""
     ignore: tuple[str, ...] = ()
-    """Members that only look as if they told of more pages or an error, such as a sum `total`."""
+    """Members of the response that should not be taken to mean more pages or an error."""
     timeout: float = TIMEOUT_SECONDS
-    """Seconds for which the server may be silent, or send less than 1 kB."""
+    """How many seconds to wait for the server to send something."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class ApiSlurper(JsonInput):
-    """Reads all pages of a JSON API. A `Link` header is followed with no key."""
+    """Reads all pages of a JSON API. It follows a `Link` header automatically."""
 
     url: str = field(repr=False)
     """The URL of the first page."""

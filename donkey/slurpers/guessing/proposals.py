@@ -134,11 +134,11 @@ def _propose_number(candidates: Candidates, marks: Marks, *, settled: bool) -> P
         return None
     example = shown(candidates.example)
     if len(readings) > 1:
-        doubt = "has a mark that may set off decimals or thousands"
+        doubt = "has a mark that may be a decimal or a thousands separator"
     elif next(iter(readings)).format:
         doubt = "holds amounts, whose signs and symbols a number does not keep"
     elif _is_sure(candidates):
-        doubt = "has other marks than the other columns"
+        doubt = "uses different separators from the other columns"
     else:
         doubt = f"may hold numbers or codes, such as {example}"
     offered = [

@@ -76,7 +76,7 @@ def stored_column(name: str, declared: str, required: int, collation: str | None
         "tinyint": {"otherwise": Column(name, pl.Boolean())} if size == 1 else {},
     }
     if kind == "set" and not re.search(r"'\d+'", declared):
-        mask = {r"^\s*\+?\d+$": "would be taken for a mask of members"}
+        mask = {r"^\s*\+?\d+$": "would be read as a bit mask of the set's members"}
         return replace(stored, refused=mask, spaces_cut_past=0)
     if dtype == pl.Time:
         # It holds spans of time too.

@@ -85,7 +85,7 @@ begin
     {SEQUENCES}
   loop
     if not serial.movable then
-      raise warning 'this user may not move the sequence of % past the new ids', serial.attname;
+      raise warning 'this user may not advance the sequence of % past the new ids', serial.attname;
       continue;
     end if;
     execute format('select max(%I) from %s', serial.attname, target) into highest;

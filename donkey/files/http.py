@@ -1,11 +1,13 @@
 """Asking a web server for something, without handing its credentials to any other."""
 
+import gzip
 import io
 import json
 import logging
 import math
 import re
 import time
+import zlib
 from base64 import b64encode
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -21,8 +23,9 @@ if TYPE_CHECKING:
     import urllib3
 
 PORTS = {"http": 80, "https": 443}
+NOT_READY = 202
 REDIRECTS = (301, 302, 303, 307, 308)
-TRANSIENT = (408, 425, 429)
+TRANSIENT = (NOT_READY, 408, 425, 429)
 """Besides every status from 500."""
 MOST_REDIRECTS = 10
 MOST_WAITS = 5
@@ -76,9 +79,14 @@ class HttpClient(Service):
             with _translate_errors(name, timeout):
                 reply = self.send(url, sent, timeout)
             lowered = {key.lower(): value for key, value in reply.headers.items()}
-            with io.BufferedReader(_Body(reply.body, name, timeout, most_bytes)) as body:
+            body = io.BufferedReader(_Body(reply.body, name, timeout, most_bytes))
+            with body:
+                if "gzip" in lowered.get("content-encoding", "").lower():
+                    # urllib3 would take a stream that is cut off for a whole one.
+                    plain = gzip.GzipFile(fileobj=body)
+                    body = io.BufferedReader(_Body(plain, name, math.inf, most_bytes))
                 reply = replace(reply, body=body, headers=lowered, url=url)
-                if 200 <= reply.status < 300:
+                if 200 <= reply.status < 300 and reply.status != NOT_READY:
                     yield reply
                     return
                 if reply.status in REDIRECTS and "location" in reply.headers:
@@ -102,7 +110,7 @@ class HttpClient(Service):
             stated.update(headers)
             options: dict[str, Any] = {"redirect": False, "retries": False, "timeout": timeout}
             return self._pool(url).urlopen(
-                "GET", url, headers=stated, preload_content=False, **options
+                "GET", url, headers=stated, preload_content=False, decode_content=False, **options
             )
 
         try:
@@ -250,9 +258,9 @@ def _translate_errors(name: str, timeout: float) -> Iterator[None]:
             raise PassingError(f"{name}: TLS failed: {error}") from None
         hint = "To trust a private authority, name its file in the variable SSL_CERT_FILE."
         raise ConfigError(f"{name}: its certificate is not trusted: {error}", hint) from None
-    except exceptions.ProtocolError:
+    except (exceptions.ProtocolError, EOFError):
         raise PassingError(f"{name}: the connection ended before the whole reply came") from None
-    except exceptions.HTTPError as error:
+    except (exceptions.HTTPError, gzip.BadGzipFile, zlib.error) as error:
         raise DataError(f"{name} can't be read: {type(error).__name__}") from None
 
 

@@ -92,3 +92,15 @@ def test_a_token_around_the_rows_is_refused(launch, keys, option):
     keys = keys | {"db.url": "sqlite:///a.db", option: "delete from T where ID = '@ID@'"}
     with pytest.raises(ConfigError, match=f"output.{option}: @ID@ would stay"):
         launch({f"output.{key}": value for key, value in keys.items()}, slurper=ROWS)
+
+
+@pytest.mark.parametrize(("suffix", "module"), [("bz2", bz2), ("xz", lzma)])
+def test_no_later_stream_is_lost(launch, folder, suffix, module):
+    first, second = module.compress(b"ID\n" + b"1\n" * 99_999), module.compress(b"2\n")
+    keys = {"input.filename": f"in.csv.{suffix}", "output.filename": "out.csv"}
+    (folder / f"in.csv.{suffix}").write_bytes(first + bytes(4) + second + bytes(4))
+    assert launch(keys).written == 100_000
+    for damaged in (b"?" + second[1:], second[:-1]):
+        (folder / f"in.csv.{suffix}").write_bytes(first + damaged)
+        with pytest.raises(DataError, match="cut off or corrupt"):
+            launch(keys)

@@ -101,6 +101,20 @@ def test_an_encoding_is_undone_once(read, serve, name):
     assert read(f"{server.url}/{name}") == ROWS
 
 
+@pytest.mark.parametrize(
+    ("reply", "message"),
+    [
+        (Reply(gzip.compress(PEOPLE)[:-9], headers={"Content-Encoding": "gzip"}), "whole reply"),
+        (Reply(PEOPLE[:14], 206, {"Content-Range": f"bytes 0-13/{len(PEOPLE)}"}), "cut off"),
+        (Reply(b"Your export\nis being prepared", 202), "202"),
+        (Reply({"error": "denied"}, headers={"Content-Type": "application/json"}), "is JSON"),
+    ],
+)
+def test_a_status_of_success_does_not_make_a_whole_file(read, serve, reply, message):
+    with pytest.raises(donkey.DonkeyError, match=message):
+        read(f"{serve(lambda _: reply).url}/a.csv")
+
+
 def test_a_login_page_is_no_data(read, serve):
     page = Reply(b"\n<!DOCTYPE html>\n<p>Log in\n", headers={"Content-Type": "text/html"})
     with pytest.raises(DataError, match="is a web page"):

@@ -32,7 +32,8 @@ from donkey.files.streams import CHUNK_BYTES, Chunks, RangeReader
 with needing("http"):
     import urllib3  # noqa: F401
 
-CONTENT_RANGE = re.compile(r"bytes (\d+)-\d+/(\d+)")
+CONTENT_RANGE = re.compile(r"bytes (?P<first>\d+)-(?P<last>\d+)/(?P<size>\d+)")
+PARTIAL = 206
 GZIP_SIGNATURE = b"\x1f\x8b"
 MADE_FOR_EACH_REQUEST = re.compile(r"no-store|no-cache|private")
 
@@ -78,8 +79,8 @@ class WebStore(Store):
         if not seekable:
             return super().open(file, seekable=False)
         with self._get(file, "0-0") as reply:
-            if part := CONTENT_RANGE.fullmatch(reply.headers.get("content-range", "")):
-                return RangeReader(int(part[2]), partial(self._read_whole_range, file))
+            if part := _range_of(reply):
+                return RangeReader(int(part["size"]), partial(self._read_whole_range, file))
             copy = tempfile.TemporaryFile()  # noqa: SIM115
             with undoing_on_error(copy.close):
                 shutil.copyfileobj(reply.body, copy, CHUNK_BYTES)
@@ -101,13 +102,15 @@ class WebStore(Store):
         if start and not any(self._versions.get(file.path, ())[1:]):
             raise cut_off_error(file)  # Nothing would show that the rest is of the same file.
         with self._get(file, f"{start}-" if start else "") as reply:
-            if start:
+            if start or reply.status == PARTIAL:
                 _require_range(reply, file, start)
             # Some servers call a .gz file's own compression an encoding, which the client undoes.
             was_unpacked = compression(file) == ".gz" and "content-encoding" in reply.headers
             was_unpacked &= not _peek(reply).startswith(GZIP_SIGNATURE)
             while chunk := reply.body.read(CHUNK_BYTES):
                 yield gzip.compress(chunk, 0) if was_unpacked else chunk
+            if (part := _range_of(reply)) and int(part["last"]) + 1 < int(part["size"]):
+                raise cut_off_error(file)
 
     @contextmanager
     def _get(self, file: RemoteFile, span: str) -> Iterator[Reply]:
@@ -115,7 +118,7 @@ class WebStore(Store):
             version = _version_of(reply)
             if _is_stored(reply) and self._versions.setdefault(file.path, version) != version:
                 raise changed_error(file)
-            _refuse_web_page(reply, file)
+            _refuse_error_page(reply, file)
             yield reply
 
     @contextmanager
@@ -129,10 +132,14 @@ class WebStore(Store):
             yield reply
 
 
+def _range_of(reply: Reply) -> re.Match[str] | None:
+    return CONTENT_RANGE.fullmatch(reply.headers.get("content-range", ""))
+
+
 def _version_of(reply: Reply) -> tuple[str | None, ...]:
     """The whole file's length, its ETag and its time."""
-    part = CONTENT_RANGE.fullmatch(reply.headers.get("content-range", ""))
-    length = part[2] if part else reply.headers.get("content-length")
+    part = _range_of(reply)
+    length = part["size"] if part else reply.headers.get("content-length")
     return length, reply.headers.get("etag"), reply.headers.get("last-modified")
 
 
@@ -141,7 +148,7 @@ def _is_stored(reply: Reply) -> bool:
     headers = reply.headers
     has_length = "content-length" in headers and "content-encoding" not in headers
     is_fresh = MADE_FOR_EACH_REQUEST.search(headers.get("cache-control", ""))
-    return reply.status == 206 or (has_length and not is_fresh)
+    return reply.status == PARTIAL or (has_length and not is_fresh)
 
 
 def _peek(reply: Reply) -> bytes:
@@ -150,17 +157,22 @@ def _peek(reply: Reply) -> bytes:
 
 
 def _require_range(reply: Reply, file: RemoteFile, start: int) -> None:
-    part = CONTENT_RANGE.fullmatch(reply.headers.get("content-range", ""))
-    if not part or int(part[1]) != start:
+    part = _range_of(reply)
+    if not part or int(part["first"]) != start:
         raise cut_off_error(file)
 
 
-def _refuse_web_page(reply: Reply, file: RemoteFile) -> None:
-    """A login page comes with status 200, and would be read as rows."""
-    if extension(file) in ("html", "htm") or "html" not in reply.headers.get("content-type", ""):
+def _refuse_error_page(reply: Reply, file: RemoteFile) -> None:
+    """A login page or an API's complaint may come with status 200, and would be read as rows."""
+    kind, own = reply.headers.get("content-type", ""), extension(file)
+    if "html" in kind and own not in ("html", "htm"):
+        what, starts = "a web page", [b"<!doctype html", b"<html"]
+    elif "json" in kind and own in ("csv", "tsv"):
+        what, starts = "JSON", [b"{"]
+    else:
         return
-    if _peek(reply).lstrip().lower().startswith((b"<!doctype html", b"<html")):
+    if any(map(_peek(reply).lstrip().lower().startswith, starts)):
         raise DataError(
-            f"{display(file)} is a web page, not a data file",
+            f"{display(file)} is {what}, not the file that it names",
             "Give the URL of the download itself. It may need a login.",
         )

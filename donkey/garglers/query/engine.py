@@ -177,7 +177,7 @@ class Engine:
             rows = pl.DataFrame({c.name: series_of("_", a.combine_chunks()) for c, a in named})
             values, faults = expression(Batch.of(rows, self.key))
             for at, fault in faults.items():
-                place = texts[0] and texts[0].place_of(rows[at, 0])
+                place = texts[0].place_of(rows[at, 0]) if texts[0] else None
                 self._failure = self._fault_error(fault, columns[0], place)
                 raise self._failure
             return array_of(values, expression.column)

@@ -51,9 +51,8 @@ def test_a_cycle_is_filled_replaced_and_upserted(firm, way):
         assert counts(firm) == [1, 1, 2]
 
 
+@pytest.mark.parametrize("database", ["postgresql", "mariadb", "mysql"], indirect=True)
 def test_a_user_who_owns_nothing_loads_a_cycle(firm):
-    if firm.kind == "sqlite":
-        pytest.skip("SQLite has no users")
     user = f"clerk_{firm.name}"
     if firm.kind == "postgresql":
         firm.execute(

@@ -89,6 +89,17 @@ class TestPropertiesSlurper(SlurperContract):
         return rows.fill_null("none").rows()
 
 
+class TestApiSlurper(SlurperContract):
+    @pytest.fixture(autouse=True)
+    def _server(self, serve):
+        self.serve = serve
+
+    def source(self, rows, folder):
+        pages = [page.to_dicts() for page in rows.iter_slices(len(rows) // 2 + 1)] + [[]]
+        server = self.serve(lambda request: pages[int(request.params.get("page", 1)) - 1])
+        return {"input.url": server.url, "input.http.page": "page"}
+
+
 class TestFilesSlurper(SlurperContract):
     def source(self, rows, folder):
         self.folder = folder
@@ -178,6 +189,7 @@ class TestSpitters(SpitterContract):
 ID_SCHEMA = {"type": "record", "name": "r", "fields": [{"name": "ID", "type": "string"}]}
 STEPS = {
     "cache": ({"names.key": "ID", "names.value": "NAME"}, lambda rows: rows),
+    "check": ({"unique": "ID", "rule.named": "ID <> ''"}, lambda rows: rows),
     "columns": ({"keep": "NAME"}, lambda rows: rows.select("NAME")),
     "diff": (
         {"keys": "ID", "input.filename": "old.csv"},
@@ -190,6 +202,11 @@ STEPS = {
         lambda rows: rows.with_columns(TEAM=pl.when(ID="r1").then(pl.lit("red"))),
     ),
     "map": ({"sql.LOUD": "ID || '!'"}, lambda rows: rows.select(pl.col("ID") + "!")),
+    "mask": (
+        {"secret": "a secret that is long enough", "keep": "ID", "as.NAME": "null"},
+        lambda rows: rows.with_columns(NAME=None),
+    ),
+    "query": ({"sql": "select ID from rows order by ID"}, lambda rows: rows[["ID"]].sort("ID")),
     "schema": ({"filename": "id.avsc"}, lambda rows: rows.select("ID")),
 }
 
@@ -211,7 +228,7 @@ class TestGarglers(GarglerContract):
 
 
 def test_no_built_in_is_left_out():
-    slurpers = {name.split(".")[1].lower() for name in SAVE} | {"properties", "files"}
+    slurpers = {name.split(".")[1].lower() for name in SAVE} | {"properties", "files", "api"}
     assert set(STEPS) == set(BUILT_IN["gargler"])
     assert slurpers == set(BUILT_IN["slurper"])
     assert {name.split(".")[1] for name in LOAD} == set(BUILT_IN["spitter"])

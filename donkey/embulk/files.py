@@ -88,8 +88,8 @@ def _import_csv_parser(parser: Options, draft: Draft) -> None:
     if quote != QUOTE:
         draft.set("input.quote", quote or "none")
     if quote and escape and escape != quote:
-        draft.note(f"Unlike Embulk, Donkey also takes {escape} for an escape outside quotes.")
         draft.set("input.escape", escape)
+        draft.set("input.escape_anywhere", False)
     if marker := parser.optional("comment_line_marker"):
         draft.set("input.comment", marker)
     if parser.flag("trim_if_not_quoted"):

@@ -127,6 +127,8 @@ def test_stop_on_invalid_record(imported, folder):
     [
         (['delimiter: "\\t"', "null_string: '\\N'"], "1\t\\N\t\n", ""),
         (["quote: null", "delimiter: ' '"], '1 "a \n', '"""a"'),
+        ([], "1,\\\\host\\dir\\,\n", "\\\\host\\dir\\"),
+        ([], '1,"\\\\ \\, \\"",\n', r'"\ \, """'),
         (['quote: "\'"', 'escape: "\'"'], "1,'a''\\',\n", "a'\\"),
         (["trim_if_not_quoted: yes", "comment_line_marker: '#'"], "#c\n1 , a ,\n", "a"),
         (["charset: Windows-31J", "newline: LF"], "1,髙,\n", "髙"),

@@ -26,6 +26,7 @@ class Dialect:
     comment: str = ""
     spaced: bool = False
     """The spaces after a delimiter are not part of the cell."""
+    escape_anywhere: bool = True
 
     @property
     def is_bytewise(self) -> bool:
@@ -41,6 +42,8 @@ class CsvKeys(RowKeys):
     """The character around a cell that holds a delimiter or a line break, or `none`."""
     escape: str = ""
     """The character that makes the next quote or delimiter plain text, such as a backslash."""
+    escape_anywhere: bool = True
+    """If false, the escape counts only within quotes, and only before a quote or itself."""
     comment: str = ""
     """Lines that start with this are ignored."""
     encoding: str = "utf-8"
@@ -61,7 +64,8 @@ class CsvKeys(RowKeys):
 
     def dialect(self, delimiter: str, *, spaced: bool = False) -> Dialect:
         quote, escape = ("" if m.lower() == "none" else m for m in (self.quote, self.escape))
-        return Dialect(delimiter, quote, "" if escape == quote else escape, self.comment, spaced)
+        escape = "" if escape == quote else escape
+        return Dialect(delimiter, quote, escape, self.comment, spaced, self.escape_anywhere)
 
 
 def delimiter_of(stated: str | None, prefix: str) -> str | None:

@@ -39,7 +39,8 @@ class Grammar:
 
         pad = b"" if dialect.delimiter.startswith(" ") else b" *+"
         escaped = [escape + rb"(?:\r\n|.)"] if escape else []
-        in_bare = [rb"[^%b%b\r\n]++" % (first, escape), b"(?!%b)%b" % (delimiter, first), *escaped]
+        in_bare = [rb"[^%b%b\r\n]++" % (first, escape), b"(?!%b)%b" % (delimiter, first)]
+        in_bare += escaped if dialect.escape_anywhere or not escape else [escape]
         bare, opened = _any_of(*in_bare), b"(?!)"
         if quote:
             bare = b"(?!%b%b)%b" % (pad, quote, bare)
@@ -140,8 +141,11 @@ class Grammar:
     def _unescaping(self) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
         """Before any other character, as in `\\N` or a path, the escape is itself."""
         quote, escape = self._quote, self._escape
-        escaped = rb"%b([%b%b%b\r\n])" % (escape, quote, escape, self._first)
-        return _compiled(b"%b|%b(%b)" % (escaped, quote, quote)), _compiled(escaped)
+        anywhere = self.dialect.escape_anywhere
+        separators = self._first + rb"\r\n" if anywhere else b""
+        escaped = b"%b([%b%b%b])" % (escape, quote, escape, separators)
+        outside = escaped if anywhere else b"(?!)"
+        return _compiled(b"%b|%b(%b)" % (escaped, quote, quote)), _compiled(outside)
 
 
 def _any_of(*patterns: bytes) -> bytes:

@@ -29,14 +29,14 @@ HEADER = b"source,line,reason,row\n"
 
 @dataclass(eq=False, kw_only=True)
 class Rejects(Service):
-    """Sets bad rows aside in a file, up to a limit. Without it, the first fails the job."""
+    """Writes bad rows to a file and carries on, up to a limit. Without it, one fails the job."""
 
     max: str = "0"
-    """How many bad rows are tolerated: a number (`10`) or a share (`0.5%`)."""
+    """How many bad rows to allow: a number (`10`) or a percentage (`0.5%`)."""
     filename: Path | None = None
-    """Where tolerated rows go. Default: `JOB.rejects.csv`, beside the output if that is a file."""
+    """The file for bad rows. Default: `JOB.rejects.csv`, beside the output if that is a file."""
     append: bool | None = None
-    """Keep the rows that earlier runs left there. Default: if the input will not be read again."""
+    """Append to the file. Default: only if the input will not be read again."""
     from_output: bool = True
     """Also tolerate the rows that an output refuses, as for a key that its table has already."""
     keys: Keys = field(default_factory=Keys)

@@ -56,6 +56,10 @@ class Redaction(Service):
             if self.is_on:
                 self._redact_error(error)
             raise
+        except Exception as error:
+            if not self.is_on:
+                raise
+            raise DonkeyError(f"a part raised {type(error).__name__}: {MASK}", WHY) from None
         finally:
             if self.is_on:
                 notes[:] = [self._redact(note, set()) for note in notes]
@@ -70,7 +74,7 @@ class Redaction(Service):
         elif isinstance(error, MissingColumn):
             # In a file that lacks its header, the columns' names are a row.
             lines = [line for line in lines if not line.startswith("The columns are")]
-        elif _is_users(error) and not isinstance(error, ConfigError):
+        elif _is_users(error):
             lines = [f"a part raised {type(error).__name__}: {MASK}"]
         elif causes or not isinstance(error, ConfigError):
             # A wrong statement, a lost connection and a full disk are not described by values.

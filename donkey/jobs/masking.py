@@ -2,9 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import takewhile
+from typing import TypeVar
 
 from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.schema import Schema
@@ -22,10 +23,13 @@ from donkey.slurpers.base import FileInput
 from donkey.slurpers.shaping import snake
 from donkey.slurpers.sql import SqlSlurper
 from donkey.spitters.table_keys import TableKeys
-from donkey.sql.structure.model import ColumnDefinition, Structure, TableStructure
+from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Structure, TableStructure
 
+T = TypeVar("T")
 Place = tuple[str, str]
 """A table of the source, and a column of it."""
+FindRespellings = Callable[[str, ForeignKey, int], Iterable[tuple[str, str]]]
+"""For a table's foreign key and one of its columns: the children's spellings, and the parents'."""
 
 LENGTH = re.compile(r"(?:char|character|varying|binary)\s*\(\s*(\d+)")
 PADDED = re.compile(r"(?:char|character|nchar|bpchar)\b(?! varying)")
@@ -64,7 +68,10 @@ def read_columns(table: MaskedTable) -> Schema | None:
 
 
 def plan_masks(
-    tables: list[MaskedTable], structure: Structure, schemas: Mapping[str | None, Schema | None]
+    tables: list[MaskedTable],
+    structure: Structure,
+    schemas: Mapping[str | None, Schema | None],
+    find_respellings: FindRespellings,
 ) -> None:
     """Leave each step its rules. `schemas` has what `read_columns` gave, by the Jobs' names."""
     names = [table.name for table in tables if table.name]
@@ -78,24 +85,39 @@ def plan_masks(
     }
     followed = _follow_keys(stated, structure, {table.source: table for table in tables})
     _refuse_nulls({**stated, **followed}, structure, tables)
-    limits = _shared_limits(structure)
     undecided = []
     for table in tables:
         if (step := table.step) is None:
             continue
-        rules = step.masks.rules[table.name, step.prefix] = TableRules()
-        if known := structure.get(table.source):
-            places = [(known.name, column) for column in known.columns]
-            rules.followed = {place[1]: followed[place] for place in places if place in followed}
-            rules.limits = {place[1]: limits[place] for place in places}
-            unique = (index.columns for index in known.indexes if index.unique)
-            rules.unique_keys = [key for key in (known.primary_key, *unique) if key]
+        rules = step.masks.rules[table.name, step.prefix] = _key_rules(table, structure)
+        rules.followed = _columns_of(table, followed)
         if schema := schemas.get(table.name):
             masked = step.find_masks(schema, rules)
             undecided.append(step.list_undecided(schema, masked, table.name))
     if schemas and None not in schemas.values():
         refuse_unused_masks(tables, [name for s in schemas.values() if s for name in s.names])
     refuse_undecided(undecided)
+    # Last, since it reads rows.
+    limits = _shared_limits(structure, _respellings(structure, stated | followed, find_respellings))
+    for table in tables:
+        if step := table.step:
+            step.masks.rules[table.name, step.prefix].limits = _columns_of(table, limits)
+
+
+def _columns_of(table: MaskedTable, by_place: Mapping[Place, T]) -> dict[str, T]:
+    return {column: value for (name, column), value in by_place.items() if name == table.source}
+
+
+def _key_rules(table: MaskedTable, structure: Structure) -> TableRules:
+    """The keys that must stay unique, and the one that the rows are sorted by."""
+    keys: list[Sequence[str]] = [s.keys for s in table.job.spitters if isinstance(s, TableKeys)]
+    rules, slurper = TableRules(unique_keys=keys), table.job.slurper
+    if known := structure.get(table.source):
+        keys += [known.primary_key, *(index.columns for index in known.indexes if index.unique)]
+        keys += [key.parent_columns for _, key in _keys(structure) if key.parent == known.name]
+        if isinstance(slurper, SqlSlurper) and slurper.order != "any":
+            rules.order = known.primary_key or list(known.columns) * (slurper.order == "full")
+    return rules
 
 
 def refuse_unused_masks(tables: Sequence[MaskedTable], columns: Sequence[str] = ()) -> None:
@@ -125,13 +147,19 @@ def _stated_masks(
             yield name, kind
 
 
-def _references(structure: Structure) -> Iterator[tuple[Place, Place]]:
-    """Each column that refers, with the one that it refers to."""
+def _keys(structure: Structure) -> Iterator[tuple[str, ForeignKey]]:
+    """The foreign keys within the schema, each with its table."""
     for table in structure.values():
         for key in table.foreign_keys:
             if key.parent_schema is None and key.parent in structure:
-                for ours, theirs in zip(key.columns, key.parent_columns, strict=True):
-                    yield (table.name, ours), (key.parent, theirs)
+                yield table.name, key
+
+
+def _references(structure: Structure) -> Iterator[tuple[Place, Place]]:
+    """Each column that refers, with the one that it refers to."""
+    for table, key in _keys(structure):
+        for ours, theirs in zip(key.columns, key.parent_columns, strict=True):
+            yield (table, ours), (key.parent, theirs)
 
 
 def _follow_keys(
@@ -173,7 +201,45 @@ def _refuse_nulls(
             raise ConfigError(f"{table}.{column} can't be null", "Give it another mask.")
 
 
-def _shared_limits(structure: Structure) -> dict[Place, Limits]:
+def _respellings(
+    structure: Structure, masked: Collection[Place], find: FindRespellings
+) -> dict[Place, list[tuple[str, str]]]:
+    """Under some collations a child's `ANN` refers to `ann`, and so must get its result."""
+    found = defaultdict[Place, list[tuple[str, str]]](list)
+    for table, key in _keys(structure):
+        parent = structure[key.parent]
+        for at, (ours, theirs) in enumerate(zip(key.columns, key.parent_columns, strict=True)):
+            if (table, ours) in masked and _may_merge_texts(parent.columns.get(theirs), parent):
+                found[table, ours] += find(table, key, at)
+    return found
+
+
+def _may_merge_texts(column: ColumnDefinition | None, table: TableStructure) -> bool:
+    if column is None or table.dialect not in ("sqlite", "postgresql", "mysql"):
+        return False
+    declared = column.declared.lower()
+    is_mysql_text = table.dialect == "mysql" and "char" in declared
+    return is_mysql_text or "citext" in declared or bool(column.collation)
+
+
+def _pick_spellings(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """One spelling for all that the pairs join, at any depth: that of the topmost parent."""
+    synonyms: dict[str, str] = {}
+
+    def pick(text: str) -> str:
+        while text in synonyms:
+            text = synonyms[text]
+        return text
+
+    for ours, theirs in sorted(pairs):
+        if pick(ours) != pick(theirs):
+            synonyms[pick(ours)] = pick(theirs)
+    return {text: pick(text) for text in synonyms}
+
+
+def _shared_limits(
+    structure: Structure, respellings: Mapping[Place, Sequence[tuple[str, str]]]
+) -> dict[Place, Limits]:
     """Columns that foreign keys join must get the same results, so the narrowest decides."""
     limits = {
         (table.name, column.name): _limits_of(column, table)
@@ -190,6 +256,7 @@ def _shared_limits(structure: Structure) -> dict[Place, Limits]:
             min(filter(None, (each.length for each in own)), default=None),
             min(filter(None, (each.largest for each in own)), default=None),
             any(each.is_padded for each in own),
+            _pick_spellings(pair for place in group for pair in respellings.get(place, ())),
         )
         limits |= dict.fromkeys(group, narrowest)
     return limits

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from donkey.config.filling import Config
@@ -16,8 +17,16 @@ from donkey.core.schema import Schema, match_name
 from donkey.jobs.job import Job
 from donkey.jobs.masking import MaskedTable, plan_masks, read_columns, refuse_unused_masks
 from donkey.slurpers.sql import SqlSlurper
+from donkey.sql.dialects import Table
+from donkey.sql.equality import find_different_spellings, refers
 from donkey.sql.names import split_name
-from donkey.sql.structure.model import ColumnDefinition, Structure, TableStructure, add_references
+from donkey.sql.structure.model import (
+    ColumnDefinition,
+    ForeignKey,
+    Structure,
+    TableStructure,
+    add_references,
+)
 
 if TYPE_CHECKING:
     from donkey.subset.selection import Selection
@@ -41,9 +50,13 @@ class Plan:
 
 def plan_job(job: Job) -> None:
     """For a job that has a mask, and no `tables`."""
-    if isinstance(slurper := job.slurper, SqlSlurper) and slurper.table:
-        structure = _reflect(slurper, whole_schema=False)
-        plan_masks([MaskedTable(None, next(iter(structure), ""), job)], structure, {})
+    source = schema = None
+    structure: Structure = {}
+    if isinstance(job.slurper, SqlSlurper) and job.slurper.table:
+        source, structure = job.slurper, _reflect(job.slurper, whole_schema=False)
+        schema = split_name(job.slurper.table, "input.table")[0]
+    table = MaskedTable(None, next(iter(structure), ""), job)
+    plan_masks([table], structure, {}, partial(_find_respellings, source, schema, {}))
 
 
 def plan_tables(keys: Keys, jobs: Mapping[str, Job]) -> Plan:
@@ -63,10 +76,34 @@ def plan_tables(keys: Keys, jobs: Mapping[str, Job]) -> Plan:
     # The mask of an only table checks its columns itself, before any row moves.
     schemas = {t.name: read_columns(t) for t in tables if t.step and len(tables) > 1}
     structure = _with_references(keys, structure, tables, schemas)
-    plan_masks(tables, structure, schemas)
-    if not keys.under("subset"):
-        return Plan(tables)
-    return Plan(tables, _select(keys, source, structure, names, readers))
+    selections = _select(keys, source, structure, names, readers) if keys.under("subset") else None
+    by_source = {names[name]: selection for name, selection in (selections or {}).items()}
+    plan_masks(tables, structure, schemas, partial(_find_respellings, source, None, by_source))
+    return Plan(tables, selections)
+
+
+def _find_respellings(
+    source: SqlSlurper | None,
+    schema: str | None,
+    selections: Mapping[str, Selection],
+    child: str,
+    key: ForeignKey,
+    at: int,
+) -> list[tuple[str, str]]:
+    """The values of the key's column `at` that differ from the parent's to which they refer."""
+    assert source
+    with source.databases.reading(source.db.address(source.prefix)) as connection:
+        dialect = connection.dialect
+        schema = connection.catalog.schema_named(schema or source.db.schema)
+        ours, theirs = (dialect.qualified(Table(t, (), schema=schema)) for t in (child, key.parent))
+        with connection.translate_errors(f"mask: {child} {key}"):
+            return find_different_spellings(
+                connection,
+                f"c.{dialect.quoted(key.columns[at])}",
+                f"p.{dialect.quoted(key.parent_columns[at])}",
+                f"{theirs} as p join {ours} as c on {refers(dialect, key)}",
+                selections[child].condition("c") if child in selections else "1 = 1",
+            )
 
 
 def _reflect(slurper: SqlSlurper, *, whole_schema: bool) -> Structure:

@@ -13,10 +13,11 @@ import polars as pl
 import sqlalchemy as sa
 
 from donkey.sql.connection import Cause, Connection
-from donkey.sql.dialects import Table
+from donkey.sql.dialects import Dialect, Table
 from donkey.sql.results import format_values, wrap_query
 from donkey.sql.round_trip import with_given
 from donkey.sql.sqlite_times import spell_times
+from donkey.sql.structure.model import ForeignKey
 from donkey.types.names import DATETIME
 
 MOST_TEXTS = 10_000
@@ -153,12 +154,7 @@ class ColumnEquality:
                 yield some, rows
 
     def _as_text(self, value: str) -> str:
-        """As it is read, and in a form that `distinct` compares byte by byte."""
-        return {
-            "sqlite": f"{value} collate binary",
-            "postgresql": f"format('%s', {value}) collate \"C\"",
-            "mysql": f"cast(convert({value} using utf8mb4) as binary)",
-        }[self._connection.dialect.name]
+        return _as_text(self._connection, value)
 
     def _describe(self, cells: str) -> Sequence[Any]:
         """Evaluate SQL about `v`, which is a null of the column's type and collation."""
@@ -226,6 +222,31 @@ class ColumnEquality:
         value = f"convert(v using {charset})"
         holds = f"{self._as_text(value)} = {self._as_text('v')}"
         return Rules(f"{value} collate {collation}", holds, merges=True)
+
+
+def refers(dialect: Dialect, key: ForeignKey) -> str:
+    """That the row `c` refers to `p`, which is on the left since SQLite takes its collation."""
+    pairs = zip(map(dialect.quoted, key.parent_columns), key.columns, strict=True)
+    return " and ".join(f"p.{theirs} = c.{dialect.quoted(ours)}" for theirs, ours in pairs)
+
+
+def find_different_spellings(
+    connection: Connection, ours: str, theirs: str, source: str, condition: str
+) -> list[tuple[str, str]]:
+    """The pairs of these two cells that are not the very same text."""
+    ours, theirs = _as_text(connection, ours), _as_text(connection, theirs)
+    query = f"select distinct {ours}, {theirs} from {source} where {ours} <> {theirs}"
+    rows = connection.execute(f"{query} and {condition}")
+    return list(zip(_texts(row[0] for row in rows), _texts(row[1] for row in rows), strict=True))
+
+
+def _as_text(connection: Connection, value: str) -> str:
+    """As it is read, and in a form that `distinct` compares byte by byte."""
+    return {
+        "sqlite": f"{value} collate binary",
+        "postgresql": f"format('%s', {value}) collate \"C\"",
+        "mysql": f"cast(convert({value} using utf8mb4) as binary)",
+    }[connection.dialect.name]
 
 
 def _order_members(members: Sequence[str], texts: pl.Series) -> pl.Series:

@@ -14,6 +14,7 @@ from donkey.core.errors import ConfigError
 from donkey.joining.key_set import KeySet
 from donkey.sql.connection import Connection
 from donkey.sql.dialects import Table
+from donkey.sql.equality import refers
 from donkey.sql.statements import statements
 from donkey.sql.structure.model import ForeignKey, Structure, TableStructure, parents_first
 from donkey.subset.row_keys import Listing, RowKeys, fingerprint
@@ -225,12 +226,8 @@ class _Walk:
         return ends if down else ends[::-1]
 
     def _join(self, link: Link) -> str:
-        """The parent is on the left, since SQLite compares by that side's collation."""
-        quote = self._connection.dialect.quoted
-        pairs = zip(link.key.parent_columns, link.key.columns, strict=True)
-        refers = " and ".join(f"p.{quote(theirs)} = c.{quote(ours)}" for theirs, ours in pairs)
         parent, child = (keys.source(alias) for keys, alias in self._ends(link, down=True))
-        return f"{parent} join {child} on {refers}"
+        return f"{parent} join {child} on {refers(self._connection.dialect, link.key)}"
 
     def _fetch(self, cells: Sequence[str], rest: str, head: str = "") -> Iterator[list[pl.Series]]:
         connection = self._connection

@@ -39,6 +39,10 @@ class Selection:
             self._listing.add(new)
         return new
 
+    def condition(self, alias: str) -> str:
+        """One that these rows meet, and perhaps others."""
+        return self.keys.find_at_least(self.keys.names(alias), self._listing)
+
     def select(
         self, connection: Connection, columns: Sequence[Column], order: str, bound: Bound | None
     ) -> Result:
@@ -48,7 +52,7 @@ class Selection:
         own = connection.dialect.listed([column.name for column in columns], f"{keys.name}.")
         query = f"select {own}, {', '.join(cells)} from {keys.source(keys.name)}"
         described = [*columns, *connection.describe(query)[len(columns) :]]
-        condition = keys.find_at_least(keys.names(keys.name), self._listing)
+        condition = self.condition(keys.name)
         result = connection.select(f"{query} where {condition}{order}", described, bound, None)
         return replace(result, columns=result.columns[: len(columns)])
 

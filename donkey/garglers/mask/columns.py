@@ -1,7 +1,8 @@
 """What each mask makes of a column: a value that its type, and its table, can hold."""
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Literal
 
 import polars as pl
@@ -18,7 +19,8 @@ Kind = Literal["hash", "email", "name", "shape", "year", "null"]
 WHOLE_NUMBER = r"^(?:0|-?[1-9][0-9]*)$"
 UUID = r"^[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$"
 TIME_OF_DAY = r"[T ]\d\d?:\d\d.*$"
-SMALL_INTEGERS: dict[object, int] = {pl.Int8: 127, pl.UInt8: 255, pl.Int16: 32767, pl.UInt16: 65535}
+# An unsigned type's upper half is permuted on its own, so results agree with the signed type's.
+SMALL_INTEGERS: dict[object, int] = {pl.Int8: 127, pl.UInt8: 127, pl.Int16: 32767, pl.UInt16: 32767}
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,8 @@ class Limits:
     largest: int | None = None
     is_padded: bool = False
     """Whether spaces fill its values up, as in `char(5)`."""
+    synonyms: Mapping[str, str] = field(default_factory=dict)
+    """Where a child spells its parent's key otherwise, as `ANN` for `ann`: the one to mask."""
 
 
 class ColumnMask:
@@ -96,6 +100,8 @@ class ColumnMask:
     def _mask_texts(self, values: pl.Series) -> pl.Series:
         """By its text, a value gets the same result whatever its type."""
         texts = unnamed(self._to_text(values).values) if self._to_text else as_text(values)
+        if self._limits.synonyms:
+            texts = texts.replace(self._limits.synonyms)
         if self._limits.is_padded:
             texts = texts.str.strip_chars_end(" ")
         if self.kind == "hash" and values.dtype.is_numeric():
@@ -119,10 +125,15 @@ class ColumnMask:
 
     def _permute(self, texts: pl.Series) -> pl.Series:
         magnitudes = texts.str.strip_prefix("-").cast(pl.UInt64).to_numpy()
-        keep_digits = self.kind == "shape"
-        numbers = self._pseudonyms.permute(magnitudes, self._largest(), keep_digits=keep_digits)
+        permute = partial(
+            self._pseudonyms.permute, largest=self._largest(), keep_digits=self.kind == "shape"
+        )
+        numbers, is_negative = permute(magnitudes), texts.str.starts_with("-")
+        # There is no -0, so the number that would get it takes the result that -0 would have.
+        if (is_minus_zero := is_negative.to_numpy() & (numbers == 0)).any():
+            numbers[is_minus_zero] = permute(numbers[is_minus_zero])
         digits = pl.Series(numbers).cast(pl.String)
-        return ("-" + digits).zip_with(texts.str.starts_with("-"), digits)
+        return ("-" + digits).zip_with(is_negative, digits)
 
     def _largest(self) -> int | None:
         dtype, limits = self.source.dtype, self._limits

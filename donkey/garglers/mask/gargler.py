@@ -1,9 +1,10 @@
 """The `mask` step: which columns it masks, which it keeps, and what it refuses."""
 
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
+from functools import partial
 from typing import TypeVar
 
 import javaproperties
@@ -11,15 +12,15 @@ import polars as pl
 
 from donkey.config.keys import Keys, spelt
 from donkey.core.batch import Batch, Fault
-from donkey.core.errors import ColumnError, ConfigError
+from donkey.core.errors import ColumnError, ConfigError, list_some
 from donkey.core.fields import Prefix
 from donkey.core.redaction import Redaction
 from donkey.core.roles import Gargler, Step
 from donkey.core.schema import NAMING, Column, Schema, folded
-from donkey.core.services import Service, injected
+from donkey.core.services import Cleanup, Service, injected
 from donkey.garglers.mask.columns import ColumnMask, Kind, Limits, can_mask
+from donkey.garglers.mask.keys import KeyOrder, refuse_collisions
 from donkey.garglers.mask.pseudonyms import Pseudonyms
-from donkey.joining.key_set import KeySet
 from donkey.sql.table_set import TableSet
 
 T = TypeVar("T")
@@ -46,6 +47,8 @@ class TableRules:
     """The columns that refer to a masked key."""
     limits: dict[str, Limits] = field(default_factory=dict)
     unique_keys: list[Sequence[str]] = field(default_factory=list)
+    order: Sequence[str] = ()
+    """The columns by which the source sorts the rows."""
 
 
 @dataclass(eq=False)
@@ -72,6 +75,7 @@ class MaskGargler(Gargler):
     """Names or patterns of the columns that stay as they are."""
     prefix: Prefix = "mask"
     keys: Keys = field(default_factory=Keys, repr=False)
+    cleanup: Cleanup = injected(Cleanup)
     masks: Masks = injected(Masks)
     redaction: Redaction = injected(Redaction)
     table_set: TableSet = injected(TableSet)
@@ -106,16 +110,22 @@ class MaskGargler(Gargler):
             if column.name in kinds
         }
         masked = schema.with_columns(mask.column for mask in masks.values())
-        masking = Step(masked, lambda batch: _mask_rows(batch, masks.values()), pure=True)
+        mask_rows = partial(_mask_rows, masks=masks.values())
         unique_keys = [
             names
-            for key in rules.unique_keys
-            if len(names := list(_by_column(dict.fromkeys(key), schema))) == len(key)
+            for key in dict.fromkeys(map(tuple, rules.unique_keys))
+            if len(names := _find_columns(key, schema)) == len(key)
             and any(name in masks and masks[name].may_collide for name in names)
         ]
-        return (
-            Step(masked, _refusing_repeats(unique_keys), before=masking) if unique_keys else masking
-        )
+        step = Step(masked, mask_rows, pure=True)
+        if unique_keys:
+            step = refuse_collisions(masked, mask_rows, unique_keys)
+        order = _find_columns(rules.order, schema)
+        sortable = [name for name in order if not masked.dtypes[name].is_nested()]
+        if sortable and not masks.keys().isdisjoint(order):
+            rows = KeyOrder(masked, sortable, self.cleanup)
+            step = Step(masked, rows.hold, finish=rows.release, before=step)
+        return step
 
     def find_masks(self, schema: Schema, rules: TableRules) -> dict[str, Kind]:
         """The mask of each column that has one. One that all tables share need not fit this one."""
@@ -159,12 +169,11 @@ class MaskGargler(Gargler):
         return key in self.keys and key not in self.keys.optional
 
 
-def refuse_undecided(found: Sequence[tuple[list[str], list[str]]], most: int = 20) -> None:
+def refuse_undecided(found: Sequence[tuple[list[str], list[str]]]) -> None:
     """`found` has what `list_undecided` returns, for each table."""
     if names := [name for some, _ in found for name in some]:
-        more = f" and {len(names) - most:,} more" * (len(names) > most)
         raise ColumnError(
-            f"neither masked nor kept: {', '.join(names[:most])}{more}",
+            f"neither masked nor kept: {list_some(names)}",
             "Check these lines, and put them in the job file, in place of any with the same key:",
             *(line for _, lines in found for line in lines),
         )
@@ -193,6 +202,10 @@ def _by_column(values: Mapping[str, T], schema: Schema) -> dict[str, T]:
     return {column: v for name, v in values.items() if (column := find_column(name, schema))}
 
 
+def _find_columns(names: Sequence[str], schema: Schema) -> list[str]:
+    return list(_by_column(dict.fromkeys(names), schema))
+
+
 def _mask_rows(batch: Batch, masks: Iterable[ColumnMask]) -> Batch:
     masked = []
     faults: dict[int, Fault] = {}
@@ -201,25 +214,3 @@ def _mask_rows(batch: Batch, masks: Iterable[ColumnMask]) -> Batch:
         masked.append(values)
         faults = found | faults
     return batch.with_rows(batch.rows.with_columns(masked)).reject(faults)
-
-
-def _refusing_repeats(unique_keys: Sequence[Sequence[str]]) -> Callable[[Batch], Batch]:
-    """A script or a file has no constraint that would notice."""
-    seen = [KeySet() for _ in unique_keys]
-
-    def refuse(batch: Batch) -> Batch:
-        for names, earlier in zip(unique_keys, seen, strict=True):
-            keys = pl.DataFrame({f"c{at}": batch.rows[name] for at, name in enumerate(names)})
-            hashes = keys.hash_rows()
-            is_whole = keys.select(pl.all_horizontal(pl.all().is_not_null())).to_series()
-            repeats = is_whole & (earlier.contains(hashes) | ~hashes.is_first_distinct())
-            earlier.add_new(hashes.filter(is_whole & ~repeats))
-            fault = Fault(
-                "it must be unique, and an earlier row has the same masked value",
-                ", ".join(names),
-                "The mask hash has the most results.",
-            )
-            batch = batch.reject(dict.fromkeys(repeats.arg_true(), fault))
-        return batch
-
-    return refuse

@@ -83,7 +83,8 @@ class Pseudonyms:
 
     def permute(self, numbers: Numbers, largest: int | None, *, keep_digits: bool) -> Numbers:
         """No two numbers get the same result. `largest` is what a narrow column can hold."""
-        borders = sorted({*BORDERS, *([largest + 1] if largest else [])})
+        signed_and_unsigned = [largest + 1, 2 * (largest + 1)] if largest else []
+        borders = sorted({*BORDERS, *signed_and_unsigned})
         first = 0 if keep_digits else min(FIRST_HASH_BORDER, (largest or 2**64) + 1)
         borders = [0, *(border for border in borders if border >= first)]
         ranges = np.searchsorted(np.array(borders[:-1], np.uint64), numbers, "right") - 1

@@ -98,7 +98,8 @@ def test_null_is_refused_where_a_script_would_not_load(sqlite, launch):
 def test_a_renamed_column_follows_its_key(job, launch, folder):
     keys = {"table.visit.garglers": "columns,mask", "table.visit.columns.rename.guest": "who"}
     launch(job | keys | {"mask.as.id": "hash", "mask.keep": "*"})
-    assert read(folder, "visit")[0][1] == read(folder, "person")[1][0] != "2"
+    (bo,) = (row for row in read(folder, "person") if row[4] == "Bo")
+    assert read(folder, "visit")[0][1] == bo[0] != "2"
 
 
 def test_files_follow_stated_references(launch, folder):
@@ -122,8 +123,67 @@ def test_a_job_of_one_table_follows_its_own_keys_and_stays_unique(sqlite, launch
         launch(job)
     report = launch(job | {"rejects.max": 99})
     rows = read(folder, "t")
-    assert rows[0] == ["520120367", "520120367", ""]
+    assert ["520120367", "520120367", ""] in rows
     assert len({row[2] for row in rows}) == report.written - 1
+
+
+def test_a_child_that_spells_its_key_otherwise_still_refers_to_it(database, launch, folder):
+    text = {"sqlite": "text collate nocase", "postgresql": "citext"}.get(database.kind, "char(20)")
+    database.execute(
+        *["create extension citext"] * (database.kind == "postgresql"),
+        f"create table a (login {text} primary key)",
+        f"create table b (login {text} primary key, foreign key (login) references a (login))",
+        f"create table c (n int primary key, who {text}, foreign key (who) references b (login))",
+        "insert into a values ('Ann'), ('Bo')",
+        "insert into b values ('ann'), ('Bo')",
+        "insert into c values (1, 'ANN'), (2, 'ann'), (3, 'bo')",
+    )
+    (folder / "logins.csv").write_text("login\nAnn\nBo\n")
+    job = MASK | {"mask.as.login": "hash", "mask.keep": "n"}
+    launch(job | {"tables": None, "input.filename": "logins.csv", "output.filename": "out/f.csv"})
+    (ann,), (bo,) = read(folder, "f")
+    job |= {"input.db.url": database.url, "output.dirname": "out"}
+    launch(job)
+    assert read(folder, "a") == read(folder, "b") == sorted([[ann], [bo]])
+    assert read(folder, "c") == [["1", ann], ["2", ann], ["3", bo]]
+    launch(job | {"subset.c": "n = 1"})
+    assert (read(folder, "a"), read(folder, "c")) == ([[ann]], [["1", ann]])
+
+
+def test_files_are_in_the_order_of_the_masked_key(sqlite, launch, folder):
+    numbers = "with recursive n (n) as (select 1 union all select n + 1 from n where n < 60000)"
+    sqlite.execute(
+        "create table pair (shop int, id int, n int, primary key (shop, id))",
+        f"{numbers} insert into pair select n % 3, n, n from n",
+        "create table loose (email text, n int)",
+        "insert into loose select 'user' || n || '@real.org', n from pair where n < 50",
+        "create table nobody (id int primary key)",
+    )
+    job = MASK | {"mask.as.id": "hash", "mask.as.email": "email", "mask.keep": "n,shop"}
+    report = launch(job | {"input.db.url": sqlite.url, "output.dirname": "out"})
+    pairs = [list(map(int, row)) for row in read(folder, "pair")]
+    assert pairs == sorted(pairs)
+    assert sorted(n for shop, _, n in pairs if n % 3 == shop) == list(range(1, 60001))
+    assert read(folder, "loose") == sorted(read(folder, "loose"))
+    assert (report.read, report.written, report.filtered, report.added) == (60049, 60049, 0, 0)
+
+
+def test_a_sorted_row_is_still_named_by_its_place_in_the_source(job, sqlite, launch):
+    sqlite.execute("update person set name = '=1+1' where id = 2")
+    with pytest.raises(DataError, match="person, row 2, column name"):
+        launch(job | {"mask.as.id": "hash", "mask.keep": "*"})
+
+
+def test_an_upsert_from_a_file_never_merges_two_keys(sqlite, launch, folder):
+    job = MASK | {"tables": None, "input.filename": "in.csv", "mask.as.code": "shape"}
+    job |= {"output.db.url": sqlite.url, "output.table": "t", "output.mode": "upsert"}
+    job |= {"output.keys": "code", "mask.keep": "n"}
+    (folder / "in.csv").write_text("code,n\na,1\na,2\n")
+    launch(job)
+    assert sqlite.query("select n from t") == [("2",)]
+    (folder / "in.csv").write_text("code,n\n" + ",1\n".join("abcdefghijklmnopq") + ",1\n")
+    with pytest.raises(DataError, match="column code: it must be unique"):
+        launch(job)
 
 
 CYCLE = [

@@ -76,6 +76,8 @@ def test_a_number_gets_the_same_result_in_any_type(kind):
     [
         pl.int_range(1, 150_000, eager=True),
         pl.int_range(0, 2**15, dtype=pl.Int32, eager=True).cast(pl.Int16),
+        pl.int_range(-999, 1000, eager=True),
+        pl.int_range(0, 2**16, eager=True).cast(pl.UInt16),
         pl.Series([2**63 - 1 - n for n in range(500)]),
         pl.Series([2**64 - 1 - n for n in range(500)], dtype=pl.UInt64),
     ],

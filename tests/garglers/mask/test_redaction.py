@@ -7,7 +7,7 @@ import traceback
 import pytest
 from click.testing import CliRunner
 
-from donkey import DataError, DonkeyError, Step
+from donkey import ConfigError, DataError, DonkeyError, Step
 from donkey.cli.main import donkey as command_line
 
 SECRET = "a secret for these tests"
@@ -123,18 +123,38 @@ class Picky:
         return Step(schema, apply)
 
 
+def misconfigured(row):
+    raise ConfigError(f"no rule for {row['who']} in {CSV}")
+
+
+class Crashing:
+    def open(self):
+        raise ValueError(CSV)
+
+
+def test_a_preview_hides_any_exception(folder):
+    job = MASK | {"input.slurper": f"{__name__}:Crashing", "output.filename": "out.csv"}
+    (folder / "job.properties").write_text("".join(f"{k}={v}\n" for k, v in job.items()))
+    said = CliRunner().invoke(command_line, ["preview", "-v", "job.properties"]).output
+    assert "raised ValueError" in said
+    assert_nothing_shows(said)
+
+
 @pytest.mark.parametrize(
     ("text", "keys"),
     [
+        (CSV, {"garglers": "own,mask", "own.gargler": f"{__name__}:misconfigured"}),
         (CSV, {"garglers": "picky,mask", "picky.gargler": f"{__name__}:Picky"}),
         ("Zelda,Leeds\nAda,York\n", {}),
     ],
-    ids=["a user's error", "no header"],
+    ids=["a function's ConfigError", "a user's error", "no header"],
 )
 def test_errors_that_quote_nothing(text, keys, launch, folder, caplog):
     (folder / "in.csv").write_text(text)
     job = MASK | {"input.filename": "in.csv", "output.filename": "out.csv"} | keys
-    with pytest.raises(DonkeyError, match=r"a part raised DataError|there is no column who"):
+    with pytest.raises(
+        DonkeyError, match=r"a part raised (Data|Config)Error|there is no column who"
+    ):
         launch(job)
     assert_nothing_shows(*everything_said(launch, job, folder, caplog))
 

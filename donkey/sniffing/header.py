@@ -98,9 +98,10 @@ def read_header(
         return Header(top, at)
     used = [n for n in range(at + 1, len(rows)) if filled(rows[n])]
     alike = Repeats.of([top], any_case=True)
-    any_case = cells.stands_over_values(top, [rows[n] for n in used if rows[n] not in alike])
+    similar = {n for n in used if rows[n] in alike}
+    any_case = cells.stands_over_values(top, [rows[n] for n in used if n not in similar])
     alike = Repeats.of([top], any_case=any_case and keys.repeated_header == "skip")
-    used = [n for n in used if rows[n] not in alike]
+    used = [n for n in used if n not in similar or rows[n] not in alike]
     below = [rows[place] for place in used]
     own = [*filter(filled, rows[:at]), top] if _is_repeatable(top, below, keys) else []
     if below and keys.has_subheader:

@@ -39,10 +39,12 @@ def find_header(rows: Sequence[Cells]) -> HeaderRow | None:
     rival = None
     for place, at in enumerate(used[1 : MOST_TITLE_ROWS + 1], 1):
         row, above = rows[at], [rows[other] for other in used[:place]]
-        if row in above:
+        apart = used[place - 1] < at - 1
+        is_plain_row = place > FEW_ROWS and not apart and cells.holds_data(row)
+        if is_plain_row or row in above:
             continue
         below = [rows[other] for other in used[place + 1 :] if rows[other] != row]
-        candidate = _Candidate(above, row, below, apart=used[place - 1] < at - 1)
+        candidate = _Candidate(above, row, below, apart)
         if candidate.is_header():
             return HeaderRow(at - 1, at) if candidate.is_under_more_names() else HeaderRow(at)
         if candidate.may_be_header():

@@ -16,7 +16,7 @@ from donkey.types.lists import place_values
 Pass = Callable[[pl.Series], pl.Series]
 """Converts the values that it can prove exact, and gives null for the others."""
 
-FEW = 100
+FEW = 8
 """So many values are read one by one in less time than a pass takes to start."""
 
 TOTAL = re.compile(r"((grand|sub)[ -]?)?(totals?|totale|totaal|sum|summe|gesamt) ?(:.*)?", re.I)

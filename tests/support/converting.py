@@ -11,7 +11,8 @@ from donkey.types.names import typed
 
 def both_ways(work):
     """The Series and the faults, which must be the same one by one and by whole columns."""
-    values, faults = work()
+    with patch.object(reader, "FEW", 100):
+        values, faults = work()
     with patch.object(reader, "FEW", 0):
         quick_values, quick_faults = work()
     assert (quick_values.dtype, quick_faults) == (values.dtype, faults)

@@ -175,20 +175,18 @@ class SqliteLoader(Loader):
         taken = self._send(self.dialect.upsert(table), rows)
         return taken if table.updated else rows.height
 
-    def _pieces(self, rows: pl.DataFrame) -> Iterator[pl.DataFrame]:
-        """The rows of each statement. It has one of a few sizes, so each is compiled once."""
-        allowed = self.connection.driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER)
-        most, start = min(min(MOST_PARAMETERS, allowed) // rows.width, MOST_STATEMENT_ROWS), 0
-        for size in (max(most // part, 1) for part in (1, 16, 256, MOST_STATEMENT_ROWS)):
-            while rows.height - start >= size:
-                yield rows.slice(start, size)
-                start += size
-
     def _send(self, statement: Statement, rows: pl.DataFrame) -> int:
+        """Statements have many rows or one, so that only two are ever compiled."""
+        driver = self.connection.driver
+        allowed = min(MOST_PARAMETERS, driver.getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER))
+        size = max(min(allowed // rows.width, MOST_STATEMENT_ROWS), 1)
         marks, taken = ", ".join("?" * rows.width).join(statement.row), 0
-        for piece in self._pieces(rows):
-            sql = statement.head + ",".join([marks] * piece.height) + statement.tail
-            taken += self.connection.driver.execute(sql, _flat(piece)).rowcount
+        one, many = (statement.head + ",".join([marks] * n) + statement.tail for n in (1, size))
+        for piece in rows.iter_slices(size):
+            if piece.height == size:
+                taken += driver.execute(many, _flat(piece)).rowcount
+            else:
+                taken += driver.executemany(one, piece.rows()).rowcount
         return taken
 
     def parameters(self, values: pl.Series) -> pl.Series:

@@ -201,7 +201,15 @@ def list_folder(folder: Path | RemotePath, ext: str | None, note: Note) -> list[
     if others:
         note(f"not read in {display(folder)}: {', '.join(others)}")
     named = _name_tables(files, "To read only one kind of file, set input.ext.")
-    return [SourceTable(name, {"filename": path}) for name, path in named.items()]
+    return [
+        SourceTable(name, {"filename": path, **_as_one_of_many(path)})
+        for name, path in named.items()
+    ]
+
+
+def _as_one_of_many(file: AnyPath) -> dict[str, object]:
+    """In JSON Lines, a table with no rows is an empty file."""
+    return {"allow_empty": True} if FORMATS.get(inner_extension(file)) == "jsonl" else {}
 
 
 def _list_entries(folder: Path | RemotePath) -> Sequence[tuple[Path | RemotePath, bool]]:
@@ -252,7 +260,10 @@ def list_file(path: Path | RemotePath, member: str | None, note: Note) -> list[S
         if member is None and len(tables := data_files(members)) > 1:
             note_others(members, tables, note)
             named = _name_tables(tables, "To read one, or both as one table, set input.member.")
-            return [SourceTable(name, {"member": each.path}) for name, each in named.items()]
+            return [
+                SourceTable(name, {"member": each.path, **_as_one_of_many(each)})
+                for name, each in named.items()
+            ]
         first, *others = files.match(path, "input", member)
         return whole if others else _list_sheets(first)
 

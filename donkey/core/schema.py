@@ -67,6 +67,8 @@ class Column:
     """JSON only because it mixes strings, numbers and booleans: most targets take it as text."""
     numeric: bool = False
     """Untyped only because its numbers' places differ from row to row, as a quotient's do."""
+    verbatim: bool = False
+    """Read as its database stores it, for a column of the same type, which needs no conversion."""
     read_as: "Column | None" = field(default=None, compare=False, repr=False)
     """What it was in the table that the job reads, before any step renamed or retyped it."""
 

@@ -7,6 +7,7 @@ from functools import cache
 
 from donkey.core.schema import match_name
 from donkey.jobs.table_keys import TableJob, find_database
+from donkey.jobs.table_verbatim import mark_verbatim
 from donkey.spitters.table_keys import TableKeys
 from donkey.sql.address import Address
 from donkey.sql.dialects import Table
@@ -43,7 +44,7 @@ def order_tables(
     for address, planned in loads.items():
         if address:
             parents |= databases.transaction(address).plan(planned)
-    by_name = {table.name: table for table in tables}
+    by_name = {table.name: table for table in mark_verbatim(tables, sources, databases)}
     return [by_name[name] for name in parents_first(parents) if name in by_name]
 
 

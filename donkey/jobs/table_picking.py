@@ -1,7 +1,7 @@
 """Which of a source's tables the keys `tables` and `tables.exclude` pick."""
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from glob import has_magic
@@ -13,6 +13,7 @@ from donkey.core.paths import display
 from donkey.core.schema import folded
 from donkey.files.names import resolve_path
 from donkey.jobs.table_keys import (
+    TableJob,
     find_database,
     keys_by_table,
     output_prefixes,
@@ -27,6 +28,7 @@ from donkey.places import (
     list_folder,
     table_name,
 )
+from donkey.spitters.table_keys import TableKeys
 from donkey.sql.service import Databases
 
 
@@ -137,13 +139,33 @@ def _fits(table: SourceTable, pattern: str, *, views: bool) -> bool:
     return is_eligible and fnmatchcase(folded(table.name), folded(pattern))
 
 
+def note_other_objects(
+    keys: Keys, tables: Sequence[TableJob], databases: Databases, note: Note
+) -> None:
+    """Where a whole database goes to another, name what it holds beside its tables."""
+    source = find_database(keys, "input")
+    makes_tables = any(
+        isinstance(spitter, TableKeys) and spitter.create is not False
+        for spitter in tables[0].job.spitters
+    )
+    if not (source and makes_tables and keys["tables"].strip() == "*"):
+        return
+    with databases.reading(source.address("input")) as connection, connection.translate_errors():
+        found = connection.catalog.other_objects(source.schema)
+    for what in _list_by_kind(found):
+        note(f"not copied: {what}")
+
+
+def _list_by_kind(named: Iterable[tuple[str, str]]) -> list[str]:
+    by_kind = defaultdict(list)
+    for kind, name in named:
+        by_kind[kind].append(name)
+    return [f"the {kind}{'s' * (len(own) > 1)} {', '.join(own)}" for kind, own in by_kind.items()]
+
+
 def _note_others(others: Sequence[SourceTable], patterns: Sequence[str], note: Note) -> None:
     """Name what a pattern would have picked, had it been a table."""
-    by_kind = defaultdict(list)
-    for table in others:
-        # A partition's rows come with those of its table.
-        if table.kind != "partition" and any(_fits(table, p, views=True) for p in patterns):
-            by_kind[table.kind].append(table.name)
-    for kind, names in by_kind.items():
-        what = f"the {kind}{'s' * (len(names) > 1)} {', '.join(names)}"
+    fitting = (table for table in others if any(_fits(table, p, views=True) for p in patterns))
+    # A partition's rows come with those of its table.
+    for what in _list_by_kind((t.kind, t.name) for t in fitting if t.kind != "partition"):
         note(f"not copied, unless picked by name: {what}")

@@ -15,7 +15,7 @@ from donkey.jobs.link import Jobs, Link
 from donkey.jobs.table_checks import refuse_filled_targets, refuse_own_source, refuse_shared_targets
 from donkey.jobs.table_keys import TableJob, find_database, output_prefixes, replaces_unasked
 from donkey.jobs.table_order import order_tables
-from donkey.jobs.table_picking import split_tables
+from donkey.jobs.table_picking import note_other_objects, split_tables
 from donkey.jobs.table_plan import plan_tables
 from donkey.rejects import keeping_rejects
 from donkey.sql.address import Address
@@ -49,6 +49,7 @@ class Tables(Link):
             with open_snapshot(keys, databases):
                 tables = self._check(split_tables(keys, databases, report.note), databases)
                 keep_source_tables(keys, [table.keys for table in tables], databases)
+                note_other_objects(keys, tables, databases, report.note)
                 plan = plan_tables(keys, {table.name: table.job for table in tables})
                 tables = order_tables(tables, self.jobs.service(TableSet), databases)
                 self._run_all(_surround_once(tables), report)

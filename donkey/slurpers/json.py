@@ -31,6 +31,8 @@ class JsonInput(Input):
     record: str | None = None
     """The path to the array of records, such as `result.items`, or `.` if each object is a
     record."""
+    allow_empty: bool = False
+    """Take an empty file for no records. `tables` sets it for a folder's JSON Lines."""
     encoding: str = "utf-8"
     """The text's encoding, such as `utf-16`."""
 
@@ -66,6 +68,8 @@ class JsonInput(Input):
         except Undecodable as fault:
             raise fault.at(source, 1, self.prefix) from None
         if not head or head.isspace():
+            if self.allow_empty:
+                return iter(())
             raise DataError(f"{source} is empty")
         chunks = chain([head], chunks)
         if not record and self.is_one_to_a_line(head):

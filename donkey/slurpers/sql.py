@@ -57,6 +57,8 @@ class SqlSlurper(Input):
     order: Literal["any", "key", "full"] = "any"
     """The order of `table`'s rows: `any`, or `key` for the primary key's. `full` is like `key`,
     but sorts by all columns if there is no primary key."""
+    verbatim: bool = False
+    """Give the values as they are stored. `tables` sets it where the target has the same types."""
     since: Since | None = None
     """Only the rows above a watermark. `incremental.column` sets these keys."""
     databases: Databases = injected(Databases)
@@ -79,6 +81,8 @@ class SqlSlurper(Input):
             connection.check_exists()
             with connection.translate_errors(self._key):
                 query, described = self._query(connection)
+                if self.verbatim:
+                    described = Schema(map(connection.as_verbatim, described))
                 watermark = self._watermark(described)
                 # One row past the limit shows that the limit was reached.
                 limit = None if self.max_rows is None or watermark else self.max_rows + 1
@@ -98,6 +102,8 @@ class SqlSlurper(Input):
             columns = [self._as_asked(column) for column in result.columns]
             batches = self._batches(chunks, columns, watermark)
             if self.table and self.prefix == "input":
+                for name in result.mixed:
+                    self.report.note(f"{self.table}.{name} mixes types, and is read as text")
                 pairs = zip(columns, result.columns, strict=True)
                 columns = [replace(column, read_as=read) for column, read in pairs]
             schema = Schema(columns, {EQUALITIES: partial(self._equalities, query, described)})

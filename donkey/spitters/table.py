@@ -157,6 +157,8 @@ class TableSpitter(TableKeys, Spitter):
             structure = define_plain_table(loader.dialect, self.report.note, wanted, load.columns)
             if transaction.live:
                 loader.create(wanted, structure)
+        elif name:
+            self.report.note(f"{self.table} is not made, as no row names its columns")
         if load.is_unknown or not transaction.live:
             columns = {name: StoredColumn(None, "") for name in wanted.columns}
             return StoredTable(wanted, columns, [frozenset(wanted.keys)]), new

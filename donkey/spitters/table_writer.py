@@ -163,6 +163,8 @@ class TableWriter(DatabaseWriter):
         if not stored.round_trip or values.dtype not in (pl.String, pl.Decimal):
             return None
         source = self.load.columns[self.table.columns.index(name)]
+        if source.verbatim:
+            return None
         texts = values.cast(pl.String).alias("v")
         for sent, changed in stored.round_trip.find_changes(self.connection, texts):
             if not (source.dtype.is_numeric() and is_same_number(sent, changed)):

@@ -38,6 +38,31 @@ POSTGRESQL_HEIRS = f"""
     join pg_catalog.pg_class heir on heir.oid = i.inhrelid and heir.relnamespace = c.relnamespace
     {IN_SCHEMA} and c.relkind = 'r' group by c.relname
 """
+# What a schema holds beside tables and views. A column's own sequence goes with its table.
+OTHER_OBJECTS = {
+    "postgresql": """
+    with n as (select oid from pg_catalog.pg_namespace
+      where nspname = coalesce(cast(:schema as text), current_schema()))
+    select case prokind when 'p' then 'procedure' else 'function' end, cast(proname as text)
+    from pg_catalog.pg_proc p where pronamespace = (table n)
+      and not exists (select from pg_catalog.pg_depend where deptype in ('e', 'i')
+        and classid = cast('pg_proc' as regclass) and objid = p.oid)
+    union select 'sequence', relname from pg_catalog.pg_class c
+    where relkind = 'S' and relnamespace = (table n)
+      and not exists (select from pg_catalog.pg_depend where deptype in ('a', 'e', 'i')
+        and classid = cast('pg_class' as regclass) and objid = c.oid)
+      and not exists (select from pg_catalog.pg_depend
+        where refclassid = cast('pg_class' as regclass) and refobjid = c.oid)
+    order by 1, 2""",
+    "mysql": """
+    select lower(routine_type), routine_name from information_schema.routines
+    where routine_schema = coalesce(:schema, database())
+    union select 'event', event_name from information_schema.events
+    where event_schema = coalesce(:schema, database())
+    union select 'sequence', table_name from information_schema.tables
+    where table_schema = coalesce(:schema, database()) and table_type = 'SEQUENCE'
+    order by 1, 2""",
+}
 
 
 class Catalog:
@@ -87,6 +112,11 @@ class Catalog:
         if self._inspector.dialect.name != "postgresql":
             return {}
         return dict(self._in_schema(POSTGRESQL_HEIRS, self.schema_named(schema)))
+
+    def other_objects(self, schema: str | None) -> list[tuple[str, str]]:
+        """The kinds and names of its functions, procedures, events and free sequences."""
+        query = OTHER_OBJECTS.get(self._inspector.dialect.name.replace("mariadb", "mysql"))
+        return self._in_schema(query, self.schema_named(schema)) if query else []
 
     def _in_schema(self, query: str, schema: str | None) -> list[Any]:
         found = self._connection.execute(sa.text(query), {"schema": schema})

@@ -23,6 +23,7 @@ class ColumnConversion:
     def __init__(
         self, source: Column, stored: StoredColumn, sendable: Callable[[pl.Series], pl.Series]
     ) -> None:
+        stored = StoredColumn(None, stored.declared) if source.verbatim else stored
         self.source, self._stored, self._sendable = source, stored, sendable
         self._as_array = stored.array and source.dtype in (pl.List, pl.Array)
         target, otherwise = stored.column or source, stored.otherwise

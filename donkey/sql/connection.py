@@ -295,6 +295,10 @@ class Connection(ABC):
     def describe_table(self, table: Table) -> list[Column]:
         return self.describe(f"select * from {self.dialect.qualified(table)}")
 
+    def as_verbatim(self, column: Column) -> Column:
+        """The column with a type that holds whatever the database stores in it."""
+        return column
+
     @abstractmethod
     def describe(self, query: str) -> list[Column]:
         """The columns of a query, which is not run."""

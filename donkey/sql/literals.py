@@ -9,6 +9,7 @@ from donkey.formats.pieces import Pieces, Probe, Refusals, enclose, escape_chara
 from donkey.formats.plain_numbers import are_plain_numbers
 from donkey.sql.dialects import Dialect
 from donkey.sql.dialects.base import digits_of, kind_of
+from donkey.sql.results import ANY_CELL
 from donkey.types.number_grammar import SQL_NUMBER
 from donkey.types.text import as_text
 
@@ -28,6 +29,8 @@ class Literals:
     def of(self, column: Column, values: pl.Series) -> Pieces:
         """The literal that the column's type calls for."""
         dialect, kind = self.dialect, kind_of(column)
+        if column.verbatim and column.dtype == ANY_CELL:
+            return [self._any_cells(values)]
         most_digits = dialect.most_bare_digits
         if kind == "decimal" and most_digits and digits_of(column.dtype)[0] > most_digits:
             return enclose("'", as_text(values), "'")
@@ -117,6 +120,13 @@ class Literals:
         for mark, what in (("\\", "a backslash"), ("\0", "NUL")):
             bad = unwritable & texts.str.contains(mark, literal=True)
             add(bad, texts, f"holds {what}, which databases read differently", hint)
+
+    def _any_cells(self, values: pl.Series) -> pl.Series:
+        literals = pl.repeat("null", len(values), eager=True)
+        for field in values.struct.unnest():
+            own = join_pieces(self.of(Column(field.name, field.dtype), field), len(values))
+            literals = own.zip_with(field.is_not_null(), literals)
+        return literals
 
     def _booleans(self, text: pl.Series) -> pl.Series:
         true, false = self.dialect.booleans

@@ -16,6 +16,10 @@ FIRST_ROWS = 16
 MOST_GROWTH = 16
 MOST_ROWS = 50_000
 NOT_UTF8 = "its text is not UTF-8"
+ANY_CELL = pl.Struct(
+    {"integer": pl.Int64(), "real": pl.Float64(), "text": pl.String(), "blob": pl.Binary()}
+)
+"""A verbatim column of SQLite whose cells differ in type. Each is in the field of its own."""
 
 Cells = tuple[list[pl.Series], dict[int, Fault]]
 """Columns as text or in their own types, and the rows that could not be read, by position."""
@@ -35,6 +39,8 @@ class Bound:
 class Result:
     columns: Sequence[Column]
     chunks: Generator[Chunk]
+    mixed: Sequence[str] = ()
+    """The columns that are text only because their cells differ in type."""
 
 
 def wrap_query(query: str, cells: str, condition: str = "", limit: int | None = None) -> str:

@@ -16,6 +16,7 @@ from donkey.sql.databases.sqlite_reading import DECIMAL, dtype_of
 from donkey.sql.dialects import Table
 from donkey.sql.dialects.base import Statement
 from donkey.sql.dialects.sqlite import DIALECT, FLOAT_DIGITS
+from donkey.sql.results import ANY_CELL
 from donkey.sql.round_trip import RoundTrip, is_same_number, matching
 from donkey.sql.sqlite_times import USUAL, StoredTimes
 from donkey.sql.statements import code_of
@@ -143,7 +144,7 @@ class SqliteLoader(Loader):
         return lambda: int(self.connection.execute(count)[0][0])
 
     def sendable(self, values: pl.Series) -> pl.Series:
-        if values.dtype in (pl.Float64, pl.Binary):
+        if values.dtype in (pl.Float64, pl.Binary, ANY_CELL):
             return values
         # SQLite's own reading of a decimal's text can miss the nearest float.
         short = isinstance(dtype := values.dtype, pl.Decimal) and dtype.precision <= FLOAT_DIGITS
@@ -198,8 +199,17 @@ def _flat(rows: pl.DataFrame) -> list[object]:
     """Every cell, row by row."""
     cells: list[object] = [None] * (rows.height * rows.width)
     for at, column in enumerate(rows):
-        cells[at :: rows.width] = column.to_list()
+        cells[at :: rows.width] = _to_python(column)
     return cells
+
+
+def _to_python(values: pl.Series) -> list[object]:
+    if values.dtype != ANY_CELL:
+        return values.to_list()
+    first, *others = (field.to_list() for field in values.struct.unnest())
+    for field in others:
+        first = [old if new is None else new for old, new in zip(first, field, strict=True)]
+    return first
 
 
 def stored_column(name: str, declared: str, strict: bool) -> StoredColumn:

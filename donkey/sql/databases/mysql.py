@@ -183,6 +183,13 @@ class Mysql(Connection):
         self._charsets = dict(zip((field[0] for field in fields), charsets, strict=True))
         return list(map(_column_of, fields, probed, row))
 
+    def as_verbatim(self, column: Column) -> Column:
+        """A date may be zero, a time may pass 24 hours, and a boolean is any small number."""
+        if column.dtype == pl.Boolean:
+            return Column(column.name, pl.Int64(), verbatim=True)
+        is_clock = column.dtype in (pl.Date, pl.Time, DATETIME)
+        return Column(column.name, untyped=True, verbatim=True) if is_clock else column
+
     def select(
         self, query: str, columns: Sequence[Column], bound: Bound | None, limit: int | None
     ) -> Result:

@@ -5,6 +5,7 @@ import selectors
 import tempfile
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import IO, Any
 
@@ -151,6 +152,11 @@ class Postgresql(Connection):
         with self.run(wrap_query(query, "*", limit=0)) as result:
             described: Any = result.cursor.description
             return [column_of(name, oid, *digits) for name, oid, _, _, *digits, _ in described]
+
+    def as_verbatim(self, column: Column) -> Column:
+        """Times may be `infinity`, `24:00` or BC."""
+        held = Column(column.name, untyped=True) if column.dtype.is_temporal() else column
+        return replace(held, verbatim=True)
 
     def describe_table(self, table: Table) -> list[Column]:
         columns = super().describe_table(table)

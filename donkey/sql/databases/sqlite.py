@@ -127,6 +127,10 @@ class Sqlite(Connection):
     def describe(self, query: str) -> list[Column]:
         return sqlite_reading.describe(self.driver, query)
 
+    def as_verbatim(self, column: Column) -> Column:
+        """Its cells will give it a type."""
+        return Column(column.name, verbatim=True)
+
     def select(
         self, query: str, columns: Sequence[Column], bound: Bound | None, limit: int | None
     ) -> Result:

@@ -19,6 +19,7 @@ from donkey.core.batch import Fault
 from donkey.core.schema import Column
 from donkey.sql.dialects.sqlite import FLOAT_DIGITS
 from donkey.sql.results import (
+    ANY_CELL,
     FIRST_ROWS,
     NOT_UTF8,
     Cells,
@@ -35,6 +36,7 @@ ROWS = "temp.donkey_rows"
 # Stands for a cell that JSON would not carry exactly. Text that looks like it only costs time.
 ODD = "~odd~"
 STORAGE: dict[str, pl.DataType] = {"integer": pl.Int64(), "real": pl.Float64(), "blob": pl.Binary()}
+KEEPS_ANY_TYPE = ("", "any", "blob")
 DECIMAL = re.compile(
     r"(?:decimal|numeric|dec|num|number|money|smallmoney|currency)"
     r"\s*(?:\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\))?"
@@ -98,12 +100,27 @@ def select(
     driver.execute(f"drop table if exists {ROWS}")
     driver.execute(f"create table {ROWS} ({', '.join(cells)})")
     count = driver.execute(f"insert into {ROWS} {wanted}", values).rowcount
-    columns = [
-        _type_timestamps(driver, column, cell) if dtype_of(declared) == DATETIME else column
-        for column, cell, (_, declared) in zip(columns, cells, types, strict=True)
-    ]
-    columns = [_type_by_cells(driver, *pair) for pair in zip(columns, cells, strict=True)]
-    return Result(columns, _fetch_chunks(driver, columns, count))
+    typed, mixed = [], []
+    for column, cell, (_, declared) in zip(columns, cells, types, strict=True):
+        if column.verbatim:
+            dtype = _stored_type(driver, cell)
+            typed.append(replace(column, dtype=ANY_CELL if dtype is None else dtype))
+            continue
+        timed = _type_timestamps(driver, column, cell) if dtype_of(declared) == DATETIME else column
+        typed.append(_type_by_cells(driver, timed, cell))
+        keeps_any = declared.lower() in KEEPS_ANY_TYPE
+        if keeps_any and typed[-1].untyped and _stored_type(driver, cell) is None:
+            mixed.append(column.name)
+    return Result(typed, _fetch_chunks(driver, typed, count), mixed)
+
+
+def _stored_type(driver: sqlite3.Connection, cell: str) -> pl.DataType | None:
+    """The type that all cells have, if they agree."""
+    first = f"select typeof({cell}) from {ROWS} where {cell} is not null limit 1"
+    for (kind,) in driver.execute(first).fetchall():
+        other = f"select 1 from {ROWS} where typeof({cell}) not in ('{kind}', 'null') limit 1"
+        return None if driver.execute(other).fetchall() else STORAGE.get(kind, pl.String())
+    return pl.String()
 
 
 def _type_timestamps(driver: sqlite3.Connection, column: Column, cell: str) -> Column:
@@ -134,12 +151,10 @@ def _type_by_cells(driver: sqlite3.Connection, column: Column, cell: str) -> Col
         # A column of that type would have made a number of such text, so this is a union's.
         is_numeric_text = f"{cell} >= '' and {cell} = cast({cell} as numeric)"
         return loose if exists(is_numeric_text) else column
-    if column.untyped or column.dtype == pl.Binary:
-        first = f"select typeof({cell}) from {ROWS} where {cell} is not null limit 1"
-        for (kind,) in driver.execute(first).fetchall():
-            if kind in STORAGE and not exists(f"typeof({cell}) not in ('{kind}', 'null')"):
-                return replace(column, dtype=STORAGE[kind], untyped=False)
-            return loose
+    if (column.untyped or column.dtype == pl.Binary) and exists(f"{cell} is not null"):
+        dtype = _stored_type(driver, cell)
+        is_loose = dtype is None or dtype == pl.String
+        return loose if is_loose else replace(column, dtype=dtype, untyped=False)
     return column
 
 
@@ -177,7 +192,7 @@ def _keeping_broken_text(driver: sqlite3.Connection) -> Iterator[None]:
 
 def _json_cell(cell: str, dtype: pl.DataType) -> str | None:
     """A cell as JSON can carry it: that would round a float, and refuses a blob."""
-    if dtype in (pl.Float64, pl.Binary):
+    if dtype in (pl.Float64, pl.Binary, ANY_CELL):
         return None
     if dtype == pl.Date:
         return cell  # `_type_by_cells` has seen them all.
@@ -225,7 +240,11 @@ def _parse_cells(columns: Sequence[Column], fetched: Sequence[Any]) -> Cells:
             parsed.append(_from_json(cells, column.dtype))
             continue
         kinds = set(map(type, cells)) - {type(None)}
-        if kinds == {float}:
+        if column.dtype == ANY_CELL:
+            broken = (at for at, cell in enumerate(cells) if type(cell) is UnicodeDecodeError)
+            faults |= dict.fromkeys(broken, Fault(NOT_UTF8, column.name))
+            parsed.append(_sort_by_type(cells))
+        elif kinds == {float}:
             parsed.append(pl.Series(cells, dtype=pl.Float64))
         elif kinds == {bytes} and column.dtype == pl.Binary:
             parsed.append(pl.Series(cells, dtype=pl.Binary))
@@ -237,3 +256,11 @@ def _parse_cells(columns: Sequence[Column], fetched: Sequence[Any]) -> Cells:
                     faults[at] = Fault("it holds bytes, which its type does not", column.name)
             parsed.append(format_values(cells))
     return parsed, faults
+
+
+def _sort_by_type(cells: Sequence[object]) -> pl.Series:
+    fields = {
+        field.name: [cell if type(cell) is kind else None for cell in cells]
+        for field, kind in zip(ANY_CELL.fields, (int, float, str, bytes), strict=True)
+    }
+    return pl.DataFrame(fields, schema=ANY_CELL.to_schema()).to_struct()

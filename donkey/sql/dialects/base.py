@@ -143,6 +143,8 @@ class Dialect:
     limits_keys = True
     """Whether a text of any length can't be in a key or an index."""
     counter = "generated {} as identity"
+    has_several_counters = False
+    """Whether one table may have them."""
     default = "{}"
     """How a constant is written as a default."""
     now: Mapping[str, str] = {

@@ -189,6 +189,7 @@ class Postgresql(Dialect):
         "binary key": "bytea",
     }
     limits_keys = False
+    has_several_counters = True
     schema_wide_names = ("index",)
 
     settings = ("set client_encoding = 'UTF8'",)

@@ -14,7 +14,7 @@ from donkey.types.number_grammar import SQL_NUMBER
 
 CAST = r'(?:::[\w ."]+(?:\([\d, ]+\))?)*'
 CONSTANT = re.compile(
-    rf"(?is)\(*(?:(?P<bare>{SQL_NUMBER}|true|false)|b'(?P<bit>[01])'"
+    rf"(?is)\(*(?:(?P<bare>{SQL_NUMBER}|true|false)|b'(?P<bits>[01]+)'"
     rf"|(?:_utf8mb4|n)?'(?P<quoted>(?:[^']|'')*)'){CAST}\)*{CAST}"
 )
 NULL = re.compile(rf"(?i)\(*null{CAST}\)*")
@@ -39,7 +39,8 @@ def translate_default(sql: str, source: str, column: Column, dialect: Dialect) -
         return dialect.now.get(kind_of(column)) or None
     if not (found := CONSTANT.fullmatch(sql)) or column.dtype == pl.Binary:
         return None
-    text = found["bare"] or found["bit"] or found["quoted"].replace("''", "'")
+    bits = found["bits"] and str(int(found["bits"], 2))
+    text = found["bare"] or bits or found["quoted"].replace("''", "'")
     if source == "mysql" and "\\" in text:
         return None
     value, faults = convert(pl.Series([text]), Column(column.name, untyped=True), column)

@@ -40,6 +40,9 @@ join information_schema.check_constraints using (constraint_schema, constraint_n
 TRIGGERS = """
 select event_object_table, concat('the trigger ', trigger_name)
 from information_schema.triggers {where} order by 2"""
+COMMENTED = """
+select table_name from information_schema.tables {where} and table_comment <> ''
+union select table_name from information_schema.columns {where} and column_comment <> ''"""
 NAMES = """
 select constraint_name from information_schema.table_constraints {where}
 and constraint_type in ('FOREIGN KEY', 'CHECK')"""
@@ -92,6 +95,7 @@ class MysqlReflector(Reflector):
             on_update=on_update[1] if on_update else None,
             length=length,
             restriction=f"the {declared.partition('(')[0]}" if is_listed else None,
+            kind="integer" if declared.startswith("bit(") and declared != "bit(64)" else None,
         )
 
     def _default(self, shown: str | None, extra: str) -> str | None:
@@ -157,6 +161,7 @@ class MysqlReflector(Reflector):
 
     def extras(self) -> Found[str]:
         yield from ((table, extra) for table, extra in self._ask(TRIGGERS, "event_object_schema"))
+        yield from ((table, "the comments") for (table,) in self._ask(COMMENTED))
         for table, options in self._tables.items():
             if "partitioned" in (options or ""):
                 yield table, "the partitioning"

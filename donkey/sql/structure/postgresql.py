@@ -85,6 +85,16 @@ select relname, 'the trigger ' || tgname from tables t join pg_trigger on tgreli
 where not tgisinternal
 union all select relname, 'the rule ' || rulename from tables t join pg_rewrite on ev_class = t.oid
 union all select relname, 'the policy ' || polname from tables t join pg_policy on polrelid = t.oid
+union all select relname, 'the comments' from tables t
+where t.oid in (select objoid from pg_description where classoid = 'pg_class'::regclass)
+union all select relname, 'the grants' from tables
+where exists (select from aclexplode(relacl) where grantee <> relowner)
+union all select relname, 'the row-level security' from tables where relrowsecurity
+union all select relname, 'the step of the counter of ' || attname from tables t
+join pg_attribute on attrelid = t.oid left join pg_attrdef a on adrelid = t.oid and adnum = attnum
+where attnum > 0 and exists (select from pg_sequence s, pg_depend d where seqincrement <> 1 and (
+  (d.classid, d.objid, d.refobjid) = ('pg_attrdef'::regclass, a.oid, seqrelid)
+  or (d.objid, d.refobjid, d.refobjsubid, d.deptype) = (seqrelid, t.oid, attnum, 'i')))
 union all select relname, 'the partitioning' from tables where relkind = 'p'
 union all select relname, 'the inheritance' from tables t join pg_inherits on inhrelid = t.oid
 union all select relname, 'the collation of ' || attname from tables t

@@ -171,6 +171,8 @@ class TableTranslation:
         self._olds = {new: source.columns[old] for old, new in self.names.items()}
         self._is_same_dialect = source.dialect == self._dialect.name
         self._primary_key = table.keys or self._rename(source.primary_key)
+        counted = (n for n in (*source.primary_key, *source.columns) if source.columns[n].counter)
+        self._first_counter = next(counted, None)
         self._keys = [self._primary_key] + [self._rename(k.columns) for k in source.foreign_keys]
         self._keys += [self._rename(i.columns) for i in source.indexes if self._needs_key_types(i)]
 
@@ -239,11 +241,9 @@ class TableTranslation:
             name, declared, old.nullable and name not in self._primary_key, kind=kind_of(column)
         )
         if old.counter:
-            new = (
-                self._dialect.with_counter(new, self._primary_key)
-                if column.dtype.is_integer()
-                else new
-            )
+            may_count = self._dialect.has_several_counters or old.name == self._first_counter
+            if may_count and column.dtype.is_integer():
+                new = self._dialect.with_counter(new, self._primary_key)
         elif old.default:
             default = translate_default(old.default, self._source.dialect, column, self._dialect)
             new = replace(new, default=default)
@@ -261,7 +261,7 @@ class TableTranslation:
         if column.is_as_read and column.untyped and old.kind in STATED_KINDS:
             return replace(STATED_KINDS[old.kind], name=column.name)
         # No database counts in the decimal that would hold any unsigned number.
-        if column.dtype == pl.UInt64 and self._is_id(old):
+        if column.dtype == pl.UInt64 and (old.kind == "integer" or self._is_id(old)):
             return replace(column, dtype=pl.Int64())
         return column
 

@@ -1,5 +1,6 @@
 """`donkey copy`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -88,8 +89,7 @@ def copy(
         if print_job:
             _print_job(job.values, quiet)
             return
-        with job.offering_guess():
-            reports.append(launch_with_log(job.specification(), quiet=quiet, dry_run=dry_run))
+        reports.append(job.launch(partial(launch_with_log, quiet=quiet, dry_run=dry_run)))
 
 
 def _print_job(values: dict[str, str], quiet: bool) -> None:

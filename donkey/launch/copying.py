@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from donkey.config.keys import Keys, literal, spelt
 from donkey.config.loading import from_mapping
@@ -28,6 +29,10 @@ from donkey.sql.service import Databases
 if TYPE_CHECKING:
     import polars as pl
 
+    from donkey.sql.catalog import Catalog
+    from donkey.sql.dialects import Table
+
+T = TypeVar("T")
 Names = str | Sequence[str]
 Settings = Mapping[str, object]
 SPELLING_HINT = re.compile(r"input\.(decimal|thousands|format)\b")
@@ -61,8 +66,7 @@ def copy(
         parse_place(target), mode, spelt(keys), create and not no_create, format, dialect
     )
     job = plan_copy(reading, writing)
-    with job.offering_guess():
-        return Trebuchet().launch(job.specification(), dry_run=dry_run, **job.slots)
+    return job.launch(lambda planned: Trebuchet().launch(planned, dry_run=dry_run, **job.slots))
 
 
 def read(
@@ -128,16 +132,22 @@ class PlannedJob:
     def specification(self) -> Specification:
         return Specification(self.keys())
 
-    @contextmanager
-    def offering_guess(self) -> Iterator[None]:
-        """The copy that made a table guessed how its file spells values. The next does not."""
+    def launch(self, launch: Callable[[Specification], Report]) -> Report:
+        """The copy that made a table guessed how its file spells values, so the next must too.
+
+        Guessing takes a pass of its own, which is spent only if the text as it stands is refused.
+        """
         try:
-            yield
+            return launch(self.specification())
         except DataError as error:
-            if self.has_unguessed_text and SPELLING_HINT.search(str(error)):
+            if not (self.has_unguessed_text and SPELLING_HINT.search(str(error))):
+                raise
+            if not _can_be_read_again(self.values):
                 hint = "To detect the formats, as for a new table: --set input.types=guess"
                 error.args = (error.args[0], hint, *error.args[1:])
-            raise
+                raise
+        values = _guess_typed_columns(self) | self.values
+        return launch(replace(self, values=values).specification())
 
 
 def plan_reading(reading: Reading, *, is_one_table: bool = True) -> PlannedJob:
@@ -298,16 +308,34 @@ def _with_settings(values: dict[str, str], reading: Reading) -> dict[str, str]:
 
 
 def _guesses_for_new_tables(job: PlannedJob, may_be_offline: bool) -> dict[str, str]:
-    """A table that exists has types of its own, and must get the text as it stands."""
+    """A table that exists has types of its own, and gets the text as it stands."""
+    found = _look_at_targets(job, lambda _, table: table, may_be_offline=may_be_offline)
+    if not any(found.values()):
+        return {"input.types": "guess"}
+    return {f"table.{name}.input.types": "guess" for name in found if not found[name]}
+
+
+def _guess_typed_columns(job: PlannedJob) -> dict[str, str]:
+    """For the tables that exist. A text column must still get `1,5` as it stands."""
+    guesses = {}
+    for name, columns in _look_at_targets(job, lambda at, t: at.typed_columns(t)).items():
+        if columns:
+            guesses[f"table.{name}.input.types"] = "guess"
+            guesses[f"table.{name}.input.guess_only"] = literal(spelt(columns))
+    return guesses
+
+
+def _look_at_targets(
+    job: PlannedJob, look: Callable[[Catalog, Table], T], *, may_be_offline: bool = False
+) -> dict[str, T | None]:
+    """What `look` finds in each table's target. None, where that is missing."""
     keys = job.keys()
     if "output_db" in job.slots:
         keys = keys.with_database("output.db", job.slots["output_db"])
-    databases, is_new = Databases(), dict[str, bool]()
+    databases, found = Databases(), dict[str, T | None]()
     with donkey_errors(keys):
-        by_table, target = (
-            split_tables(keys, databases, Report().note),
-            find_database(keys, "output"),
-        )
+        by_table = split_tables(keys, databases, Report().note)
+        target = find_database(keys, "output")
         assert target
         with (
             suppress(*[DonkeyError] * may_be_offline),
@@ -315,8 +343,13 @@ def _guesses_for_new_tables(job: PlannedJob, may_be_offline: bool) -> dict[str, 
             connection.translate_errors(),
         ):
             for name, own in by_table.items():
-                schema, table = split_name(own.get("output.table", name), "output.table")
-                is_new[name] = not connection.catalog.find(schema or target.schema, table)
-    if all(is_new.values()):
-        return {"input.types": "guess"}
-    return {f"table.{name}.input.types": "guess" for name in is_new if is_new[name]}
+                schema, stated = split_name(own.get("output.table", name), "output.table")
+                table = connection.catalog.find(schema or target.schema, stated)
+                found[name] = look(connection.catalog, table) if table else None
+    return found
+
+
+def _can_be_read_again(values: Mapping[str, str]) -> bool:
+    """Standard input and pipes can't."""
+    names = (value for key, value in values.items() if key.endswith("input.filename"))
+    return not any(n == "-" or (os.path.exists(n) and not os.path.isfile(n)) for n in names)

@@ -41,6 +41,8 @@ class Input(ABC):
     """The column's type. A value that it can't hold exactly is a bad row."""
     types: Literal["keep", "guess"] = "keep"
     """`guess` looks at all rows, and gives each untyped column the type that fits them."""
+    guess_only: tuple[str, ...] | None = None
+    """With `types=guess`, the only columns to guess, where the source has them."""
     prefer_double: bool | None = None
     """Guess `double` for numbers of over 15 digits, if that is exact. Default: only for SQLite."""
     format: Mapping[str, str] = field(default_factory=dict)
@@ -99,7 +101,13 @@ class Input(ABC):
 
             doubles = bool(self.prefer_double)
             yield GuessedTypes(
-                stated, self.quotes_text, doubles, self.progress, self.report, cleanup
+                stated,
+                self.guess_only,
+                self.quotes_text,
+                doubles,
+                self.progress,
+                self.report,
+                cleanup,
             )
         if self.source_column or self.line_column:
             yield Provenance(self.source_column, self.line_column, self._folder(), self.prefix)

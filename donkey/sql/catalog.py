@@ -132,6 +132,11 @@ class Catalog:
         with self.inspect() as inspector:
             return inspector.get_columns(table.name, table.schema)
 
+    def typed_columns(self, table: Table) -> list[str]:
+        """Those that hold numbers, times or booleans."""
+        kinds = (sa.Integer, sa.Numeric, sa.Float, sa.Date, sa.Time, sa.DateTime, sa.Boolean)
+        return [c["name"] for c in self.columns(table) if isinstance(c["type"], kinds)]
+
     def has_rows(self, table: Table) -> bool:
         schema = sa.quoted_name(table.schema, True) if table.schema else None
         rows = sa.table(sa.quoted_name(table.name, True), schema=schema)

@@ -309,6 +309,10 @@ class Connection(ABC):
     ) -> Result:
         """Run a query that has these columns. Rows past `limit` are not wanted."""
 
+    def select_table(self, table: Table, query: str, columns: Sequence[Column]) -> Result:
+        """As `select`, for the query of a whole table whose rows may come in any order."""
+        return self.select(query, columns, None, None)
+
     def not_below(self, bound: Bound, value: str) -> str:
         """The condition of a bound, whose value is given as SQL."""
         name = self.dialect.quoted(bound.column)

@@ -3,6 +3,7 @@ import sqlite3
 from contextlib import closing
 from datetime import date
 from decimal import Decimal
+from pathlib import Path
 
 import openpyxl
 import polars as pl
@@ -186,12 +187,17 @@ def test_no_two_tables_share_a_file_or_a_sheet(tmp_path_factory, names):
         assert table_name(path) == name
 
 
-def test_a_second_copy_offers_to_guess_as_the_first_did(sqlite):
+def test_a_second_copy_reads_a_file_as_the_first_did(sqlite):
     copy("people.csv", sqlite.url)
-    with pytest.raises(DataError, match=r"--set input\.types=guess"):
-        copy("people.csv", sqlite.url, mode="replace")
-    copy("people.csv", sqlite.url, mode="replace", set={"input.types": "guess"})
+    copy("people.csv", sqlite.url, mode="replace")
     assert read(sqlite.url).rows() == TYPED
+
+
+def test_a_text_column_gets_its_text_while_others_are_guessed(sqlite):
+    sqlite.execute("create table t (size text, price decimal(5, 2), day date, other int)")
+    Path("t.csv").write_text("size;price;day\n1,5;2,5;31.01.2024\n")
+    copy("t.csv", sqlite.url)
+    assert sqlite.query("select * from t") == [("1,5", 2.5, "2024-01-31", None)]
 
 
 def test_a_stated_sheet_is_the_only_table(shop):

@@ -1,5 +1,6 @@
 """The quick ways of reading a result, against each database's own driver."""
 
+from contextlib import closing
 from datetime import date, timedelta
 from decimal import Decimal
 from pathlib import Path
@@ -8,6 +9,7 @@ from random import Random
 import polars as pl
 import pytest
 
+import donkey
 from donkey.core.errors import DataError
 from tests.support.loading import copying, reading, rows
 
@@ -215,3 +217,20 @@ def test_mysql_keeps_a_querys_order(launch, any_mysql, sql):
     any_mysql.execute(f"insert into t values {values}")
     any_mysql.execute("create view sorted as select * from t order by b desc")
     assert read(launch, any_mysql, sql) == any_mysql.query(sql)
+
+
+@pytest.mark.parametrize("kind", ["mariadb", "mysql"])
+def test_a_long_table_is_read_whole_by_ranges_of_its_key(new_database, kind):
+    source = new_database(kind)
+    source.execute("create table t (a bigint, b int, day date, note longtext, primary key (a, b))")
+    notes = [None, "", "a\tb\n\\N", "ÿ😀"]
+    rows = [(n // 3 - 500, n, None, notes[n % 4]) for n in range(6000)]
+    # Together they are too long to be joined.
+    rows += [(9000, n, None, "x" * 3_000_000) for n in range(3)]
+    for wanted in (rows[:6000], rows):
+        source.execute("delete from t")
+        with closing(source.connect()) as connection:
+            connection.cursor().executemany("insert into t values (%s, %s, %s, %s)", wanted)
+        target = new_database("sqlite")
+        donkey.copy(source.url, target.url)
+        assert target.query("select * from t order by a, b") == wanted

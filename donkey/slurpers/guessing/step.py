@@ -1,6 +1,6 @@
 """`input.types=guess`."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,7 +8,7 @@ from functools import cached_property
 from donkey.core.batch import Batch
 from donkey.core.report import Report
 from donkey.core.roles import Step
-from donkey.core.schema import Schema, unnamed
+from donkey.core.schema import Schema, match_name, unnamed
 from donkey.core.services import Progress
 from donkey.files.spooling import BatchSpool
 from donkey.slurpers.guessing.candidates import Candidates
@@ -21,6 +21,7 @@ class GuessedTypes:
     """Any row may rule a type out, so all of them wait on disk until the last has been seen."""
 
     stated: Types
+    only: Sequence[str] | None
     quoted: bool
     prefer_double: bool
     progress: Progress
@@ -30,7 +31,8 @@ class GuessedTypes:
     def bind(self, schema: Schema) -> Step:
         self._schema = schema
         self._marks = open_marks(schema, self.stated.types, self.stated.spelling.decimal != ".")
-        self._columns = [Candidates(column, self._marks) for column in schema if column.untyped]
+        wanted = (c for c in schema if self.only is None or match_name(c.name, self.only))
+        self._columns = [Candidates(column, self._marks) for column in wanted if column.untyped]
         if not self._columns:
             return Step(schema, lambda batch: batch, pure=True, needs=lambda wanted: wanted)
         self._spool = self.cleanup.enter_context(closing(BatchSpool[None]()))

@@ -1,5 +1,6 @@
 """MySQL and MariaDB, through PyMySQL or another of SQLAlchemy's drivers."""
 
+import os
 import re
 import ssl
 from collections.abc import Generator, Sequence
@@ -15,6 +16,7 @@ from donkey.core.schema import Column
 from donkey.sql.address import Address
 from donkey.sql.connection import Cause, Connection, Purpose, cause_of
 from donkey.sql.copy_text import parse_rows
+from donkey.sql.dialects import Table
 from donkey.sql.results import (
     FIRST_ROWS,
     Bound,
@@ -66,6 +68,18 @@ DTYPES: dict[int, pl.DataType] = {
     16: pl.UInt64(),
 }
 TINY, LONGLONG, JSON, DECIMALS = 1, 8, 245, (0, 246)
+
+FEW_ROWS = 1000
+MOST_JOINED_BYTES = 8_000_000
+RANGE_KEY = """
+select column_name from information_schema.columns
+where table_schema = coalesce(:schema, database()) and table_name = :name
+  and data_type regexp '^(tiny|small|medium|big)?int$'
+  and column_name = (select column_name from information_schema.statistics
+    where table_schema = coalesce(:schema, database()) and table_name = :name
+      and index_name = 'PRIMARY' and seq_in_index = 1 limit 1)
+  and 'InnoDB' = all (select engine from information_schema.tables
+    where table_schema = coalesce(:schema, database()) and table_name = :name)"""
 
 ORDERED = re.compile(r"\border\b", re.IGNORECASE)
 # Without it, MariaDB ignores the `order by` of a query that stands inside another.
@@ -193,13 +207,8 @@ class Mysql(Connection):
     def select(
         self, query: str, columns: Sequence[Column], bound: Bound | None, limit: int | None
     ) -> Result:
-        """A driver's time goes by the cell, so the server joins each row's numbers and times."""
-        ((version, self._id, zoned),) = self.execute(
-            f"select version(), connection_id(), {IS_ZONED}"
-        )
-        joined = [f"ifnull({self._cell(c, zoned)}, x'5c4e')" for c in columns if _is_short(c)]
-        cells = [f"cast(concat_ws(x'09', {', '.join(joined)}) as binary)"] if joined else []
-        cells += [self._cell(column, zoned) for column in columns if not _is_short(column)]
+        version, zoned = self._ask_session()
+        cells = self._cells(columns, zoned)
         conditions, values = [], []
         if bound:
             is_instant = bound.value.dtype == TIMESTAMP
@@ -213,6 +222,68 @@ class Mysql(Connection):
         sql = wrap_query(query, ", ".join(cells), " and ".join(conditions), limit)
         sql = self.with_marks(sql.rsplit("\0", 1)) if bound else sql
         return Result(columns, self._stream_rows(sql, values, columns))
+
+    def select_table(self, table: Table, query: str, columns: Sequence[Column]) -> Result:
+        """A driver's time goes by the row, so the server joins those of each range of ids."""
+        if not (key := self._range_key(table, columns)):
+            return super().select_table(table, query, columns)
+        self.set_session({"group_concat_max_len": str(MOST_JOINED_BYTES)})
+        cells = self._cells(columns, self._ask_session()[1])
+        rows = f"from {self.dialect.qualified(table)} force index (primary) where"
+        return Result(columns, self._stream_ranges(rows, self.dialect.quoted(key), cells, columns))
+
+    def _range_key(self, table: Table, columns: Sequence[Column]) -> str | None:
+        """The integer that leads the primary key, if several queries see one state of the table."""
+        if not self.has_snapshot or any(column.dtype == pl.Binary for column in columns):
+            return None
+        name = self.dialect.qualified(table)
+        if not self.execute(f"select 1 from {name} limit 1 offset {FEW_ROWS}"):
+            return None
+        found = self.execute(RANGE_KEY, schema=table.schema, name=table.name)
+        return found[0][0] if found else None
+
+    def _stream_ranges(
+        self, rows: str, key: str, cells: Sequence[str], columns: Sequence[Column]
+    ) -> Generator[Chunk]:
+        size, after = FEW_ROWS, "true"
+        while after:
+            last = self.execute(f"select {key} {rows} {after} order by 1 limit 1 offset {size}")
+            within = f"{rows} {after}" + (f" and {key} <= {last[0][0]}" if last else "")
+            after = f"{key} > {last[0][0]}" if last else ""
+            if fetched := self._fetch_joined(cells, within):
+                yield len(fetched[0]), partial(_parse_cells, fetched, columns)
+                size = next_size(size, sum(map(estimate_bytes, fetched)))
+            else:
+                yield from self._stream_rows(f"select {', '.join(cells)} {within}", (), columns)
+                size = max(size // 2, FEW_ROWS)
+
+    def _fetch_joined(self, cells: Sequence[str], rows: str) -> list[list[bytes | None]] | None:
+        """Each cell's values. None if there are no rows, or if joining cut or blurred a value."""
+        null = os.urandom(8).replace(b"\xff", b"\0")
+        # No UTF-8 holds the separator.
+        joins = (f"group_concat(ifnull({c}, x'{null.hex()}') separator x'ff')" for c in cells)
+        ((count, *joined),) = self.execute(f"select count(*), {', '.join(joins)} {rows}")
+        if not count or self.execute("select @@warning_count")[0][0]:
+            return None
+        fetched: list[list[bytes | None]] = []
+        for whole in joined:
+            if len(values := whole.split(b"\xff")) != count:
+                return None
+            fetched.append([None if v == null else v for v in values] if null in whole else values)
+        return fetched
+
+    def _ask_session(self) -> tuple[str, bool]:
+        """The server's version, and whether the session's zone is other than UTC."""
+        ((version, self._id, zoned),) = self.execute(
+            f"select version(), connection_id(), {IS_ZONED}"
+        )
+        return version, zoned
+
+    def _cells(self, columns: Sequence[Column], zoned: bool) -> list[str]:
+        """A driver's time goes by the cell, so the server joins each row's numbers and times."""
+        joined = [f"ifnull({self._cell(c, zoned)}, x'5c4e')" for c in columns if _is_short(c)]
+        cells = [f"cast(concat_ws(x'09', {', '.join(joined)}) as binary)"] if joined else []
+        return cells + [self._cell(column, zoned) for column in columns if not _is_short(column)]
 
     def _names_a_view(self, query: str) -> bool:
         """A view may have an order of its own."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from donkey.config.filling import Config
 from donkey.config.keys import Keys
+from donkey.core.batch import BadRowError
 from donkey.core.differences import Differences, Side
 from donkey.core.errors import ConfigError, list_some
 from donkey.core.report import Report
@@ -83,6 +84,17 @@ class Compare(Link):
                 return
             except NeedsGuessing as asked:
                 keys = keys.changed(asked.keys)
+            except BadRowError:
+                if "input.verbatim" in keys or not _are_servers_of_one_kind(keys):
+                    raise
+                # They may hold what our types don't, such as `infinity`, and spell it alike.
+                keys = keys.changed({f"{prefix}.verbatim": True for prefix in SIDES})
+
+
+def _are_servers_of_one_kind(keys: Keys) -> bool:
+    sides = ((prefix, find_database(keys, prefix)) for prefix in SIDES)
+    kinds = {database and database.address(prefix).dialect_name for prefix, database in sides}
+    return kinds in ({"postgresql"}, {"mysql"})
 
 
 def pair_tables(keys: Keys, databases: Databases, note: Note) -> list[Pair]:

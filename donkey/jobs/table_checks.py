@@ -47,10 +47,22 @@ def _slot(table: TableJob, spitter: object) -> Hashable:
     path = spitter.path if isinstance(spitter, FileOutput) else None
     if isinstance(spitter, TableKeys):
         schema, name = spitter.split_table()
-        return path or table.keys.get(f"{spitter.prefix}.db.url"), schema, folded(name)
+        database = find_database(table.keys, spitter.prefix)
+        minds_case = database and database.address(spitter.prefix).dialect_name == "postgresql"
+        place = path or table.keys.get(f"{spitter.prefix}.db.url")
+        return place, schema, name if minds_case else folded(name)
     if isinstance(spitter, FileOutput):
         return path, table.keys.get(f"{spitter.prefix}.sheet", "").casefold()
     return spitter if isinstance(spitter, Collector) else None
+
+
+def keep_twins_apart(tables: Sequence[TableJob], databases: Databases) -> None:
+    """Of the targets `A` and `a`, neither may be taken for the other, as it would be alone."""
+    first: dict[Hashable, str] = {}
+    for _, spitter, target in _database_targets(tables):
+        schema, name = spitter.split_table()
+        if first.setdefault((target, schema, folded(name)), name) != name:
+            databases.transaction(target).connection.catalog.twins.add(folded(name))
 
 
 def refuse_own_source(tables: Sequence[TableJob], databases: Databases) -> None:

@@ -12,7 +12,12 @@ from donkey.core.errors import DataError, DonkeyError
 from donkey.core.report import Report
 from donkey.core.services import Progress
 from donkey.jobs.link import Jobs, Link
-from donkey.jobs.table_checks import refuse_filled_targets, refuse_own_source, refuse_shared_targets
+from donkey.jobs.table_checks import (
+    keep_twins_apart,
+    refuse_filled_targets,
+    refuse_own_source,
+    refuse_shared_targets,
+)
 from donkey.jobs.table_keys import TableJob, find_database, output_prefixes, replaces_unasked
 from donkey.jobs.table_order import order_tables
 from donkey.jobs.table_picking import note_other_objects, split_tables
@@ -66,6 +71,7 @@ class Tables(Link):
         self.jobs.refuse_unread_keys()
         refuse_shared_targets(tables)
         refuse_own_source(tables, databases)
+        keep_twins_apart(tables, databases)
         if self.require_empty:
             refuse_filled_targets(tables, databases)
         return tables

@@ -71,6 +71,8 @@ class Catalog:
     def __init__(self, connection: sa.Connection) -> None:
         self._connection, self._inspector = connection, sa.inspect(connection)
         self._listings: dict[str | None, dict[str, list[str]]] = {}
+        self.twins: set[str] = set()
+        """The folded names that one job gives to several tables, which only their case parts."""
 
     @contextmanager
     def inspect(self) -> Iterator[sa.Inspector]:
@@ -125,8 +127,13 @@ class Catalog:
     def find(self, schema: str | None, name: str) -> Table | None:
         """The table that a user means, in any letter case."""
         schema = self.schema_named(schema)
-        found = match_name(name, self._listing(schema).get(folded(name), ()))
+        alike = self._listing(schema).get(folded(name), ())
+        found = match_name(name, [n for n in alike if self.identify(n) == self.identify(name)])
         return Table(found, (), schema=schema) if found else None
+
+    def identify(self, name: str) -> str:
+        """The same for all spellings of a table's name."""
+        return name if folded(name) in self.twins else folded(name)
 
     def columns(self, table: Table) -> list[ReflectedColumn]:
         with self.inspect() as inspector:

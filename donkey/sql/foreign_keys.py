@@ -30,7 +30,7 @@ class ForeignKeys:
     def identify(self, table: Table) -> TableId:
         """The same for all spellings of a table's name."""
         default = self._connection.engine.dialect.default_schema_name
-        return folded(table.schema or default or ""), folded(table.name)
+        return folded(table.schema or default or ""), self._connection.catalog.identify(table.name)
 
     def read_all(self, tables: Sequence[Table]) -> None:
         """Quicker than to read those of many tables one by one."""

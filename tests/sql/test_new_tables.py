@@ -414,3 +414,19 @@ def test_an_empty_table_comes_back_from_json_lines(new_database):
         donkey.copy(place, source.url, mode="replace")
         assert donkey.compare(source.url, place).same
     assert "vacant is not made, as no row names its columns" in donkey.copy("lines/", "n.db").notes
+
+
+def test_postgresql_keeps_tables_that_differ_only_in_case(new_database):
+    source, target = new_database("postgresql"), new_database("postgresql")
+    source.execute(
+        'create table "A" (x int primary key)',
+        'create table a (y int references "A")',
+        'insert into "A" values (1), (2)',
+        "insert into a values (1)",
+    )
+    for mode in (None, "replace"):
+        migrate(source.url, target, mode=mode)
+        assert keys_of(target) == keys_of(source)
+        assert donkey.compare(source.url, target.url).same
+    with pytest.raises(ConfigError, match="would both go to"):
+        migrate(source.url, new_database("sqlite"))

@@ -40,6 +40,10 @@ def test_values_that_no_other_database_holds(new_database, kind):
         for mode in (None, "replace"):
             migrate(source.url, target, way, mode=mode)
             assert target.query(query) == source.query(query)
+    if kind != "sqlite":
+        assert donkey.compare(source.url, target.url).same
+        target.execute("update t set a = '2024-01-31'")
+        assert not donkey.compare(source.url, target.url).same
 
 
 def test_a_table_of_other_types_still_gets_its_values_checked(new_database):

@@ -129,7 +129,8 @@ def test_between_databases_of_one_kind_all_stays(new_database, kind, way):
     # MySQL respells a text in its column's character set.
     assert str(theirs.checks).replace("latin1", "utf8mb4") == str(ours.checks)
     assert target.query("select * from t") == source.query("select * from t")
-    assert report.notes == ["t lacks the default of f"] * (kind == "postgresql")
+    left = ["not copied: the function twice", "t lacks the default of f"]
+    assert report.notes == (left if kind == "postgresql" else [])
 
 
 @pytest.mark.parametrize(

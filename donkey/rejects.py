@@ -16,7 +16,7 @@ from donkey.core.commit import Commit, Turn
 from donkey.core.paths import display
 from donkey.core.redaction import Redaction
 from donkey.core.report import Report
-from donkey.core.secrets import hide_echoed, scrubbed
+from donkey.core.secrets import hide_echoed, scrub_text
 from donkey.core.services import Progress, Service, injected
 from donkey.files.names import REJECTS_ENDING, is_ordinary, refuse_misleading_name
 from donkey.files.reading import open_input
@@ -86,7 +86,7 @@ class Rejects(Service):
             (
                 row.source,
                 str(row.line),
-                scrubbed(row.reason, secrets) if secrets else row.reason,
+                scrub_text(row.reason, secrets) if secrets else row.reason,
                 hide_echoed(row.text, secrets),
             )
             for row in map(self.redaction.redact_row, rows)

@@ -67,7 +67,7 @@ class CacheFile:
         for start in range(0, len(keys), KEYS_AT_ONCE):
             some = keys[start : start + KEYS_AT_ONCE]
             for table in self._tables:
-                (listed,) = self._db.execute(_finding(table, len(some)), [*some, start]).fetchone()
+                (listed,) = self._db.execute(_find_sql(table, len(some)), [*some, start]).fetchone()
                 positions.update(json.loads(listed))
         return positions
 
@@ -80,7 +80,7 @@ class CacheFile:
             some = slice(start, start + KEYS_AT_ONCE)
             pairs = [""] * (2 * len(keys[some]))
             pairs[::2], pairs[1::2] = keys[some], values[some]
-            self._db.execute(_putting(len(pairs) // 2), pairs)
+            self._db.execute(_insert_sql(len(pairs) // 2), pairs)
 
     def keys(self) -> Iterator[str]:
         return (key for (key,) in self._db.execute(self._all_keys))
@@ -142,12 +142,12 @@ def _checked_uri(path: Path) -> str:
 
 
 @lru_cache(8)
-def _putting(count: int) -> str:
+def _insert_sql(count: int) -> str:
     return f"insert or replace into main.entries values {','.join(['(?,?)'] * count)}"
 
 
 @lru_cache(8)
-def _finding(table: str, count: int) -> str:
+def _find_sql(table: str, count: int) -> str:
     asked = ",".join(f"({position},?)" for position in range(count))
     return (
         f"with asked (position, key) as (values {asked}) "

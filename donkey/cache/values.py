@@ -2,7 +2,7 @@
 
 Reading one runs no code. The letters are part of the stored format.
 
->>> encoded(12), encoded("12"), encoded([None, Decimal("1.50")])
+>>> encode_value(12), encode_value("12"), encode_value([None, Decimal("1.50")])
 ('i12', 's12', 'l["n", "D1.50"]')
 """
 
@@ -43,15 +43,15 @@ def _text_by_polars(key: Any) -> str:
     return str(as_text(series)[0])
 
 
-def encoded(value: Any) -> str:
+def encode_value(value: Any) -> str:
     return _WRITERS.get(type(value), _of_subclass)(value)
 
 
-def decoded(text: str) -> Any:
+def decode_value(text: str) -> Any:
     return _READERS[text[0]](text[1:])
 
 
-def encoded_at_once(values: pl.Series) -> pl.Series | None:
+def encode_column(values: pl.Series) -> pl.Series | None:
     """A whole column, if it is of a type that Polars spells as Python does."""
     letter = {pl.String: "s", pl.Int64: "i", pl.Decimal: "D"}.get(type(values.dtype))
     return (letter + values.cast(pl.String)).fill_null("n") if letter else None
@@ -59,7 +59,7 @@ def encoded_at_once(values: pl.Series) -> pl.Series | None:
 
 def _of_subclass(value: Any) -> str:
     if isinstance(value, np.generic) and type(plain := value.item()) in _WRITERS:
-        return encoded(plain)
+        return encode_value(plain)
     for kind in (Mapping, list, tuple, set):
         if isinstance(value, kind):
             return _WRITERS[dict if kind is Mapping else kind](value)
@@ -72,7 +72,7 @@ def _text(value: str) -> str:
     return "s" + value
 
 
-def _spelt(letter: str, spell: Callable[[Any], str]) -> Callable[[Any], str]:
+def _tagged_writer(letter: str, spell: Callable[[Any], str]) -> Callable[[Any], str]:
     return lambda value: letter + spell(value)
 
 
@@ -84,23 +84,25 @@ def _items(values: Any) -> str:
 def _tree(values: Any) -> list[Any]:
     flat = [part for pair in values.items() for part in pair] if type(values) is dict else values
     return [
-        {_CONTAINERS[type(item)]: _tree(item)} if type(item) in _CONTAINERS else encoded(item)
+        {_CONTAINERS[type(item)]: _tree(item)} if type(item) in _CONTAINERS else encode_value(item)
         for item in flat
     ]
 
 
-def _built(letter: str, tree: list[Any]) -> Any:
-    items = [decoded(n) if isinstance(n, str) else _built(*n.popitem()) for n in tree]
+def _build_container(letter: str, tree: list[Any]) -> Any:
+    items = [
+        decode_value(n) if isinstance(n, str) else _build_container(*n.popitem()) for n in tree
+    ]
     if letter == "m":
         return dict(zip(items[::2], items[1::2], strict=True))
     return {"l": list, "t": tuple, "e": set, "z": frozenset}[letter](items)
 
 
 def _container(letter: str) -> Callable[[str], Any]:
-    return lambda text: _built(letter, json.loads(text))
+    return lambda text: _build_container(letter, json.loads(text))
 
 
-def _spelt_datetime(value: datetime) -> str:
+def _format_datetime(value: datetime) -> str:
     zone = value.tzinfo.key if isinstance(value.tzinfo, ZoneInfo) else None
     return f"{value.isoformat()} {value.fold} {zone or ''}"
 
@@ -119,13 +121,17 @@ _WRITERS: dict[type, Callable[[Any], str]] = {
     float: "f{!r}".format,
     bool: "b{:d}".format,
     Decimal: "D{}".format,
-    bytes: _spelt("x", bytes.hex),
+    bytes: _tagged_writer("x", bytes.hex),
     date: "d{}".format,
     time: "c{}".format,
-    datetime: _spelt("T", _spelt_datetime),
+    datetime: _tagged_writer("T", _format_datetime),
     timedelta: lambda value: f"p{value // MICROSECOND}",
     UUID: "u{}".format,
-    **{kind: _spelt(letter, _items) for kind, letter in _CONTAINERS.items() if kind is not dict},
+    **{
+        kind: _tagged_writer(letter, _items)
+        for kind, letter in _CONTAINERS.items()
+        if kind is not dict
+    },
     dict: lambda value: "m" + _items(dict(value)),
 }
 _READERS: dict[str, Callable[[str], Any]] = {

@@ -14,7 +14,7 @@ import polars as pl
 
 from donkey.cache.file import CacheFile
 from donkey.cache.journal import CHANGES, Journal
-from donkey.cache.values import decoded, key_text
+from donkey.cache.values import decode_value, key_text
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.paths import display
@@ -57,7 +57,7 @@ class CacheView(Mapping[Any, Any]):
     def per_row(self, batch: Batch) -> Iterator["CacheView"]:
         """This view once for each row, as it stands when that row has passed the earlier steps."""
         changes = self.reach(batch)
-        return self._replaying(batch, changes) if len(changes) else repeat(self, len(batch))
+        return self._replay_changes(batch, changes) if len(changes) else repeat(self, len(batch))
 
     def contains(self, values: pl.Series, batch: Batch | None = None) -> pl.Series:
         """Whether each value is a key. With their `batch`, earlier steps' entries count too."""
@@ -77,15 +77,15 @@ class CacheView(Mapping[Any, Any]):
         return found
 
     def __getitem__(self, key: Any) -> Any:
-        if (value := self.spelt(key)) is None:
+        if (value := self.find_encoded(key)) is None:
             raise KeyError(key)
-        return decoded(value)
+        return decode_value(value)
 
     def get(self, key: Any, default: Any = None) -> Any:
-        return default if (value := self.spelt(key)) is None else decoded(value)
+        return default if (value := self.find_encoded(key)) is None else decode_value(value)
 
     def __contains__(self, key: object) -> bool:
-        return self.spelt(key) is not None
+        return self.find_encoded(key) is not None
 
     def __iter__(self) -> Iterator[str]:
         self.require()
@@ -99,7 +99,7 @@ class CacheView(Mapping[Any, Any]):
             self._count = self._file.count()
         return self._count + len(self._new(self.of_this_row))
 
-    def spelt(self, key: Any) -> str | None:
+    def find_encoded(self, key: Any) -> str | None:
         """The key's encoded value, if it has one."""
         if self._absent_from:
             self.require()
@@ -157,7 +157,7 @@ class CacheView(Mapping[Any, Any]):
         self._next_page += 1
         return journal.read(page, self._writers_before)
 
-    def _replaying(self, batch: Batch, changes: pl.DataFrame) -> Iterator["CacheView"]:
+    def _replay_changes(self, batch: Batch, changes: pl.DataFrame) -> Iterator["CacheView"]:
         ends = changes["id"].search_sorted(batch.ids.cast(pl.Int64), "right").to_list()
         pairs = changes.select("key", "value").rows()
         # Rows at the batch's end may have been filtered out since they were stored.

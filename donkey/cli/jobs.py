@@ -87,12 +87,12 @@ def specification_of(jobs: Sequence[str], settings: Sequence[str] = ()) -> "Spec
 
 def _import_from_here(name: str) -> Any:
     """The command's process is its own. A module imported so is the one that keys name too."""
-    from donkey.config.importing import imported
+    from donkey.config.importing import import_object
 
     sys.path.insert(0, os.getcwd())
-    with suppress(Exception):  # `imported` words the fault.
+    with suppress(Exception):  # `import_object` words the fault.
         import_module(name.partition(":")[0])
-    return imported(name)
+    return import_object(name)
 
 
 def launch_with_log(

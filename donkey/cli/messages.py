@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import click
 
 from donkey.core.errors import ConfigError, DonkeyError
-from donkey.core.secrets import scrub
+from donkey.core.secrets import scrub_error
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -55,7 +55,7 @@ def errors_explained(verbose: bool = False, failed: int = FAILED) -> Iterator[No
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         sys.exit(BROKEN_PIPE)
     except DonkeyError as error:
-        scrub(error, ())  # A wrong call is echoed before any key has been read.
+        scrub_error(error, ())  # A wrong call is echoed before any key has been read.
         if verbose:
             traceback.print_exception(error)
         click.echo(f"{click.style('error:', fg='red', bold=True)} {error}", err=True)

@@ -14,7 +14,7 @@ from donkey.core.differences import Differences
 from donkey.core.errors import ConfigError, DonkeyError
 from donkey.core.paths import display, was_url
 from donkey.core.report import Report
-from donkey.core.secrets import scrubbed
+from donkey.core.secrets import scrub_text
 from donkey.files.names import is_ordinary
 from donkey.files.staging import DirectFile, open_output, writing
 
@@ -68,7 +68,7 @@ def reporting(path: Path | None) -> Iterator[list[Report | Differences]]:
         elif file:
             with suppress(DonkeyError):  # It would hide why the job failed.
                 report = getattr(error, "report", None) or Report()
-                _write(file, report, scrubbed(str(error)) or "interrupted")
+                _write(file, report, scrub_text(str(error)) or "interrupted")
         raise
     if file:
         try:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, TypeVar, get_origin
 from urllib.parse import unquote
 
-from donkey.config.importing import UserModules, imported
+from donkey.config.importing import UserModules, import_object
 from donkey.config.keys import NOT_SHOWN, Keys, Setting
 from donkey.config.parts import Field, Shape, fields_of
 from donkey.config.values import reading_of, value_of
@@ -100,7 +100,7 @@ class Config:
         for wanted in sorted(fields_of(part), key=lambda f: f.shape is Shape.GROUPS):
             if wanted.name in given:
                 key = _join_key(given.get("prefix", prefix), wanted.key)
-                given[wanted.name] = self._given(wanted, given[wanted.name], key)
+                given[wanted.name] = self._read_given(wanted, given[wanted.name], key)
                 continue
             key = _join_key(prefix, wanted.key)
             if (value := self._field(wanted, prefix, key)) is not ABSENT:
@@ -130,7 +130,7 @@ class Config:
     def _adopted_value(self, wanted: Field, value: Any) -> Any:
         if isinstance(value, Service) and value.is_placeholder:
             return self.service(type(value))
-        return self._supply(wanted, "") if value is imported else value
+        return self._supply(wanted, "") if value is import_object else value
 
     def excuse(self, prefix: str) -> None:
         """Don't call the keys under this prefix unknown: their part is not being built."""
@@ -169,7 +169,7 @@ class Config:
     def _import(self, name: str, folder: Path) -> Any:
         return self.modules.load(name, (folder, *self.keys.folders))
 
-    def _given(self, wanted: Field, value: Any, key: str) -> Any:
+    def _read_given(self, wanted: Field, value: Any, key: str) -> Any:
         """Text for a path or a list is read as a key's would be."""
         if wanted.shape is Shape.SLURPER and self.wrap_rows:
             value = self.wrap_rows(self, value, key)

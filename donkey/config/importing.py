@@ -155,6 +155,6 @@ def _locations(spec: ModuleSpec) -> set[str]:
     return set(map(realpath, spec.submodule_search_locations or [spec.origin or ""]))
 
 
-def imported(name: str, folders: Iterable[Path] = ()) -> Any:
+def import_object(name: str, folders: Iterable[Path] = ()) -> Any:
     """An import that belongs to no launch."""
     return UserModules().load(name, folders)

@@ -102,7 +102,11 @@ def keys_of(part: Any) -> Iterator[Key]:
         owner, meaning = _declaration(part, field.name)
         match field.shape:
             case Shape.VALUE:
-                default = "required" if field.required else _spelt(parameters[field.name].default)
+                default = (
+                    "required"
+                    if field.required
+                    else _format_default(parameters[field.name].default)
+                )
                 yield Key(
                     field.key, default, f"{meaning} {_choices(field, meaning)}".strip(), owner
                 )
@@ -119,7 +123,7 @@ def keys_of(part: Any) -> Iterator[Key]:
                     yield Key(name, key.default, key.meaning, owner)
 
 
-def _spelt(default: object) -> str:
+def _format_default(default: object) -> str:
     return "" if default is None else spelt(default).encode("unicode_escape").decode()
 
 

@@ -94,9 +94,9 @@ def _parse_value(text: str, hint: Any, folder: Path, load: Load) -> Any:
         stated = [item for item in items if item or '""' in text.replace(" ", "").split(",")]
         return origin(_parse_value(item.strip(), item_type, folder, load) for item in stated)
     if origin is Literal:
-        return _chosen(text, {str(choice).lower(): choice for choice in arguments})
+        return _parse_choice(text, {str(choice).lower(): choice for choice in arguments})
     if origin is bool:
-        return _chosen(text, BOOLEANS, "true or false")
+        return _parse_choice(text, BOOLEANS, "true or false")
     if origin in NUMBERS:
         try:
             return origin(text)
@@ -111,7 +111,7 @@ def _parse_value(text: str, hint: Any, folder: Path, load: Load) -> Any:
     return text
 
 
-def _chosen(text: str, choices: dict[str, Any], wanted: str = "") -> Any:
+def _parse_choice(text: str, choices: dict[str, Any], wanted: str = "") -> Any:
     if text.lower() not in choices:
         wanted = wanted or f"one of {', '.join(choices)}"
         raise ConfigError(f"{shown(text)} is not {wanted}", did_you_mean(text, choices))

@@ -89,7 +89,7 @@ def describe(error: BaseException) -> str:
     return on_one_line(f"{type(error).__name__}: {error}".removesuffix(": "))
 
 
-def unforeseen(error: BaseException) -> DonkeyError:
+def wrap_error(error: BaseException) -> DonkeyError:
     """Someone else's exception as ours. Unless the system raised it, the input set it off."""
     ours = DonkeyError(describe(error))
     ours.blames_input = not isinstance(error, OSError)

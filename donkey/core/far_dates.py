@@ -29,7 +29,7 @@ def dates_in(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
             yield from dates_in([unnamed(values).explode()])
 
 
-def within(dates: pl.Series, days: tuple[int, int]) -> pl.Series:
+def are_within(dates: pl.Series, days: tuple[int, int]) -> pl.Series:
     """Which lie from the first of these days to the last."""
     unit = dates.dtype.time_unit if isinstance(dates.dtype, pl.Datetime) else None
     per_day = 86_400 * 10 ** UNIT_DIGITS[unit] if unit else 1

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import polars as pl
 
-from donkey.core.far_dates import PYTHON_DAYS, dates_in, within
+from donkey.core.far_dates import PYTHON_DAYS, are_within, dates_in
 from donkey.core.schema import unnamed
 
 
@@ -35,7 +35,7 @@ class RowOrigin:
     unit: str = "row"
 
     def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
-        return located(self.source, self.lines, ids)
+        return locate_positions(self.source, self.lines, ids)
 
     def texts(self, ids: pl.Series) -> list[str]:
         some = self.rows[ids]
@@ -73,7 +73,7 @@ class Renumbered(WrappedOrigin):
         return self.origin.texts(self.ids.gather(ids))
 
 
-def located(
+def locate_positions(
     source: str | pl.Series, lines: int | pl.Series, ids: pl.Series
 ) -> tuple[pl.Series, pl.Series]:
     """`locate`, where ids are positions. `lines` is the number of the first row, or of each."""
@@ -86,5 +86,5 @@ def located(
 
 def _for_python(values: pl.Series) -> pl.Series:
     """Dates that Python lacks are shown as the counts that are stored."""
-    known = all(within(dates, PYTHON_DAYS).all() for dates in dates_in([values]))
+    known = all(are_within(dates, PYTHON_DAYS).all() for dates in dates_in([values]))
     return values if known else unnamed(values).to_physical().alias(values.name)

@@ -71,10 +71,10 @@ def is_token(name: str, value: str, *, by_name_only: bool = False) -> bool:
     return not by_name_only and bool(LIKE_A_TOKEN.fullmatch(value))
 
 
-def scrubbed(text: str, secrets: Iterable[str] = ()) -> str:
+def scrub_text(text: str, secrets: Iterable[str] = ()) -> str:
     """`text` without these secrets, nor the password or token of any URL in it.
 
-    >>> scrubbed("postgresql://shop:hunter2@db/shop refused hunter2", {"hunter2"})
+    >>> scrub_text("postgresql://shop:hunter2@db/shop refused hunter2", {"hunter2"})
     'postgresql://shop:***@db/shop refused ***'
     """
     in_urls = (secret for url in WEB_URL.finditer(text) for secret in secrets_in("", url[0]))
@@ -91,12 +91,12 @@ def hide_echoed(row: str, secrets: Iterable[str]) -> str:
     return row
 
 
-def scrub(error: BaseException, secrets: Iterable[str]) -> None:
+def scrub_error(error: BaseException, secrets: Iterable[str]) -> None:
     """Mask the secrets in an error, and unlink any cause that would show one in a traceback."""
     secrets = set(secrets)
-    error.args = tuple(scrubbed(a, secrets) if isinstance(a, str) else a for a in error.args)
+    error.args = tuple(scrub_text(a, secrets) if isinstance(a, str) else a for a in error.args)
     cause = error.__cause__ or error.__context__
     while cause:
-        if scrubbed(str(cause), secrets) != str(cause):
+        if scrub_text(str(cause), secrets) != str(cause):
             error.__cause__ = error.__context__ = None
         cause = cause.__cause__ or cause.__context__

@@ -12,7 +12,7 @@ import polars as pl
 from donkey.core import pool
 from donkey.core.batch import Batch, Fault, Ledger
 from donkey.core.errors import DataError, DonkeyError, describe
-from donkey.core.far_dates import POLARS_DAYS, dates_in, may_hold_dates, within
+from donkey.core.far_dates import POLARS_DAYS, are_within, dates_in, may_hold_dates
 from donkey.core.null_fields import add_null_fields, bind_with_null_fields
 from donkey.core.roles import Bindable, Names, Slurper, Source, Step
 from donkey.core.schema import Schema
@@ -113,9 +113,9 @@ class Stream:
 
     def __iter__(self) -> Iterator[Batch]:
         """The batches that hold rows, each with its bad rows settled."""
-        return self._settled(self._all_batches())
+        return self._settle_batches(self._all_batches())
 
-    def _settled(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+    def _settle_batches(self, batches: Iterator[Batch]) -> Iterator[Batch]:
         for batch in batches:
             self._settle(batch.ledger)
             if batch:
@@ -293,7 +293,7 @@ def _reject_far_dates(batch: Batch) -> Batch:
     dated = compress(batch.rows.columns, map(may_hold_dates, batch.rows.dtypes))
     for values in map(batch.rows.get_column, dated):
         for dates in dates_in([values]):
-            if (near := within(dates, POLARS_DAYS)).all():
+            if (near := are_within(dates, POLARS_DAYS)).all():
                 continue
             fault = Fault("the date is infinite, or beyond any calendar", values.name)
             if values.dtype.is_nested():

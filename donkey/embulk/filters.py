@@ -23,7 +23,7 @@ def import_column_filter(options: Options, draft: Draft) -> None:
     dropped = [column.text("name") for column in options.sections("drop_columns")]
     if kept and dropped:
         raise options.error("drop_columns", "it can't go with columns")
-    dropped = _existing(dropped, draft, options.key("drop_columns"))
+    dropped = _drop_missing_columns(dropped, draft, options.key("drop_columns"))
     lists = {
         "keep": [column.text("name") for column in kept],
         "drop": dropped,
@@ -78,7 +78,7 @@ def import_remove_columns_filter(options: Options, draft: Draft) -> None:
     if not options.flag("accept_unmatched_columns"):
         _require(names, draft, options, option)
     elif draft.knows_all_columns:
-        names = _existing(names, draft, options.key(option))
+        names = _drop_missing_columns(names, draft, options.key(option))
     else:
         raise options.error("accept_unmatched_columns", "it can't be imported after a database")
     if option == "keep" and draft.knows_all_columns:
@@ -162,7 +162,7 @@ def _require(names: list[str], draft: Draft, options: Options, option: str) -> N
             raise options.error(option, f"there is no column {name}")
 
 
-def _existing(names: list[str], draft: Draft, key: str) -> list[str]:
+def _drop_missing_columns(names: list[str], draft: Draft, key: str) -> list[str]:
     """Embulk passes over a column that is not there, where Donkey would fail."""
     lacking = [
         n

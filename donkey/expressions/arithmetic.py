@@ -19,7 +19,7 @@ OPERATORS: dict[str, tuple[Callable[[Exact, Exact], Outcome], Callable[[Any, Any
     "+": (Exact.plus, operator.add),
     "-": (Exact.minus, operator.sub),
     "*": (Exact.times, operator.mul),
-    "/": (Exact.divided, lambda one, other: _in_numpy("divide", one, other)),
+    "/": (Exact.divide, lambda one, other: _in_numpy("divide", one, other)),
     "%": (Exact.modulo, lambda one, other: _in_numpy("fmod", one, other)),
 }
 ZERO = literal(0, pl.Int64())
@@ -44,7 +44,7 @@ def calculate(sign: str, left: Term, right: Term) -> Term:
 def whole_quotient(left: Term, right: Term) -> Term:
     """`//` or `div`. The remainder goes first, since a quotient's last digit is rounded."""
     evenly = calculate("-", left, calculate("%", left, right))
-    return rounded("round", calculate("/", evenly, right))
+    return round_number("round", calculate("/", evenly, right))
 
 
 def power(base: Term, exponent: Term) -> Term:
@@ -71,12 +71,12 @@ def approximate(function: str, *terms: Term) -> Term:
     return derive_term(pl.Float64(), evaluate, *doubles)
 
 
-def negated(term: Term) -> Term:
-    return _signed(term, lambda values: values * pl.Series([-1], dtype=values.dtype))
+def negate(term: Term) -> Term:
+    return _change_sign(term, lambda values: values * pl.Series([-1], dtype=values.dtype))
 
 
 def absolute(term: Term) -> Term:
-    return _signed(term, pl.Series.abs)
+    return _change_sign(term, pl.Series.abs)
 
 
 def sign(term: Term) -> Term:
@@ -89,7 +89,7 @@ def sign(term: Term) -> Term:
     return derive_term(pl.Int64(), evaluate, number)
 
 
-def rounded(how: Rounding, term: Term, digits: Term = ZERO) -> Term:
+def round_number(how: Rounding, term: Term, digits: Term = ZERO) -> Term:
     places = casts.whole(digits).value if digits.constant else None
     if places is None or abs(places) > MOST_DIGITS:
         raise ConfigError(f"the places of {how} must be a constant, at most {MOST_DIGITS}")
@@ -102,7 +102,7 @@ def rounded(how: Rounding, term: Term, digits: Term = ZERO) -> Term:
         return number
     return derive_term(
         number.column if number.column == casts.LONG_COLUMN else casts.decimals(max(places, 0)),
-        lambda scope: _refuse_overflow(scope, scope(number).rounded(places, how), how),
+        lambda scope: _refuse_overflow(scope, scope(number).round_to(places, how), how),
         number,
         exact=True,
     )
@@ -123,7 +123,7 @@ def _round_double(values: pl.Expr, places: int, how: Rounding) -> pl.Expr:
     return pl.when(scaled.abs() < 2**53).then(back).otherwise(values)
 
 
-def _signed(term: Term, change: Callable[[pl.Series], pl.Series]) -> Term:
+def _change_sign(term: Term, change: Callable[[pl.Series], pl.Series]) -> Term:
     if term.kind is Kind.FLOAT:
         return derive_term(term.column.dtype, lambda scope: change(scope(term)), term)
     number = casts.exact(term)

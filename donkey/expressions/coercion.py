@@ -29,10 +29,12 @@ def coerce_for_comparison(terms: Sequence[Term], ordered: bool) -> list[Term]:
         terms = [_moment(term) if _spells(term, ISO_DATE) else term for term in terms]
         if not any(getattr(term.column.dtype, "time_zone", None) for term in terms):
             terms = [casts.clock(term) if term.kind is Kind.TEXT else term for term in terms]
-    alike = _to_common_type(terms)
-    if alike[0].column.dtype.is_nested():
-        raise ConfigError(f"{casts.describe_term(alike[0])} can't be compared", "Flatten it first.")
-    return alike
+    coerced = _to_common_type(terms)
+    if coerced[0].column.dtype.is_nested():
+        raise ConfigError(
+            f"{casts.describe_term(coerced[0])} can't be compared", "Flatten it first."
+        )
+    return coerced
 
 
 def coerce_branches(terms: Sequence[Term]) -> tuple[list[Term], Column]:
@@ -43,30 +45,30 @@ def coerce_branches(terms: Sequence[Term]) -> tuple[list[Term], Column]:
         plain = all(_is_plain(term.column.spelling) for term in texts)
         if plain and not all(_spells(term, NUMBER) for term in texts):
             terms = [casts.text(term) for term in terms]
-    alike = _to_common_type(terms)
-    return alike, common_column(alike)
+    coerced = _to_common_type(terms)
+    return coerced, common_column(coerced)
 
 
-def common_column(alike: Sequence[Term]) -> Column:
-    first = alike[0]
+def common_column(coerced: Sequence[Term]) -> Column:
+    first = coerced[0]
     if first.exact:
-        if all(term.column.dtype == pl.Int64 for term in alike):
+        if all(term.column.dtype == pl.Int64 for term in coerced):
             return casts.LONG_COLUMN
-        places = [casts.places_of(term) for term in alike]
+        places = [casts.places_of(term) for term in coerced]
         return casts.decimals(None if None in places else max(p or 0 for p in places))
-    columns = [term.column for term in alike if not term.constant] or [first.column]
+    columns = [term.column for term in coerced if not term.constant] or [first.column]
     spelling = columns[0].spelling
     if any(column.spelling != spelling for column in columns):
         spelling = replace(spelling, format=None, round=None)
     name = columns[0].name if len(columns) == 1 else ""
     untyped = any(column.untyped for column in columns) or any(
-        _spells(term, NUMBER) or _spells(term, ISO_DATE) for term in alike if not name
+        _spells(term, NUMBER) or _spells(term, ISO_DATE) for term in coerced if not name
     )
     numeric = all(
         term.column.spells_numbers
         or (term.constant and term.value is None)
         or _spells(term, NUMBER)
-        for term in alike
+        for term in coerced
     ) and any(column.spells_numbers for column in columns)
     return Column(name, first.column.dtype, untyped, spelling=spelling, numeric=numeric)
 

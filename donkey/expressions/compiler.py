@@ -131,7 +131,7 @@ class Compiler:
             case exp.Paren():
                 return self.term(node.this)
             case exp.Neg():
-                return arithmetic.negated(self.term(node.this))
+                return arithmetic.negate(self.term(node.this))
             case exp.IntDiv():
                 return arithmetic.whole_quotient(*self._sides(node))
             case exp.DPipe():

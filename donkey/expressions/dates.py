@@ -60,7 +60,7 @@ class Span:
 def spans(amount: Term, unit: str) -> list[Span]:
     """Of `interval 3 day`, `interval DAYS day` or `interval '1 year 2 months'`."""
     if unit:
-        return [Span(casts.whole(amount), _named(unit, PERIODS))]
+        return [Span(casts.whole(amount), _parse_unit(unit, PERIODS))]
     words = constant_text(amount, "an interval with no unit").split()
     if not words or len(words) % 2:
         raise ConfigError(f"{shown(amount.value)} is no interval", "Write it as: interval 3 days")
@@ -72,15 +72,15 @@ def duration(parts: list[Span]) -> Term:
     """An interval that stands alone, as it does when compared with a difference of times."""
     if len(parts) > 1 or parts[0].unit in MONTHS_IN:
         raise ConfigError("an interval of months or of several units can only be added to a date")
-    return polars_term(pl.Duration("us"), lambda n: _length(n, parts[0]), _bounded(parts[0]))
+    return polars_term(pl.Duration("us"), lambda n: _length(n, parts[0]), _limit_span(parts[0]))
 
 
 def part(name: str, term: Term) -> Term:
-    if (name := _named(name, [*PARTS, "epoch"])) == "epoch":
+    if (name := _parse_unit(name, [*PARTS, "epoch"])) == "epoch":
         return epoch(term)
     if term.column.dtype != pl.Time or name not in CLOCK_UNITS:
         term = casts.clock(term)
-        term = _timed(term) if name in CLOCK_UNITS else term
+        term = _as_datetime(term) if name in CLOCK_UNITS else term
     return polars_term(LONG, lambda at: PARTS[name](at).cast(LONG), term)
 
 
@@ -90,12 +90,14 @@ def date_part(name: Term, term: Term) -> Term:
 
 def date_trunc(name: Term, term: Term) -> Term:
     """The start of a day or a longer period is a date."""
-    unit, clock = _named(constant_text(name, "the period"), PERIODS), casts.clock(term)
+    unit, clock = _parse_unit(constant_text(name, "the period"), PERIODS), casts.clock(term)
     if unit not in CLOCK_UNITS:
-        column = _like(clock, pl.Date())
+        column = _column_like(clock, pl.Date())
         return polars_term(column, lambda at: at.dt.date().dt.truncate(PERIODS[unit]), clock)
-    clock = _timed(clock)
-    return _back(polars_term(clock.column, lambda at: at.dt.truncate(PERIODS[unit]), clock), term)
+    clock = _as_datetime(clock)
+    return _restore_zone(
+        polars_term(clock.column, lambda at: at.dt.truncate(PERIODS[unit]), clock), term
+    )
 
 
 def date(term: Term) -> Term:
@@ -110,7 +112,7 @@ def last_day(term: Term) -> Term:
 
 def date_diff(name: Term, start: Term, end: Term) -> Term:
     """How many borders of that period lie between them."""
-    unit = _named(constant_text(name, "the period"), [*MONTHS_IN, "day", *CLOCK_UNITS])
+    unit = _parse_unit(constant_text(name, "the period"), [*MONTHS_IN, "day", *CLOCK_UNITS])
     if unit in CLOCK_UNITS:
         first, last = (_count_since_1970(term, unit) for term in (start, end))
         return polars_term(LONG, operator.sub, last, first)
@@ -152,20 +154,24 @@ def at_time_zone(term: Term, zone: Term) -> Term:
         column = replace(of.column, spelling=replace(of.column.spelling, timezone=name))
         return derive_term(column, lambda scope: scope(of), of)
 
-    def moved(is_instant: bool) -> Term:
+    def change_zone(is_instant: bool) -> Term:
         result = casts.clock(in_zone(_instant(term))) if is_instant else _instant(in_zone(term))
-        return derive_term(_like(term, result.column.dtype), lambda scope: scope(result), result)
+        return derive_term(
+            _column_like(term, result.column.dtype), lambda scope: scope(result), result
+        )
 
     if term.kind is Kind.MOMENT:
-        return moved(bool(getattr(term.column.dtype, "time_zone", None)))
+        return change_zone(bool(getattr(term.column.dtype, "time_zone", None)))
     if format := term.column.spelling.format:
-        return moved(bool(re.search(ZONED, format)))
+        return change_zone(bool(re.search(ZONED, format)))
     is_zoned = strings.regexp_like(term, literal(ENDS_IN_ZONE, pl.String()))
     if is_zoned.constant:
-        return moved(is_zoned.value)
+        return change_zone(is_zoned.value)
     # Each untyped cell may be either, so the result is untyped too.
-    either = logic.if_(is_zoned, casts.text(moved(True)), casts.text(moved(False)))
-    return derive_term(replace(_like(term, pl.String()), untyped=True), lambda s: s(either), either)
+    either = logic.if_(is_zoned, casts.text(change_zone(True)), casts.text(change_zone(False)))
+    return derive_term(
+        replace(_column_like(term, pl.String()), untyped=True), lambda s: s(either), either
+    )
 
 
 def strptime(term: Term, format: Term) -> Term:
@@ -200,10 +206,10 @@ def shift(term: Term, parts: list[Span], sign: int) -> Term:
         term = casts.convert_term(term, pl.Date()) if whole_days else casts.clock(term)
     for span in parts:
         if span.unit in CLOCK_UNITS:
-            term = _moved(_timed(term), span, sign)
+            term = _add_span(_as_datetime(term), span, sign)
         else:
             # A day on from an instant is the same time on the local clock.
-            term = _back(_moved(casts.clock(term), span, sign), term)
+            term = _restore_zone(_add_span(casts.clock(term), span, sign), term)
     return term
 
 
@@ -233,7 +239,7 @@ def _count_since_1970(term: Term, unit: str) -> Term:
     return polars_term(LONG, lambda at: at.to_physical() // ticks, instant)
 
 
-def _moved(term: Term, span: Span, sign: int) -> Term:
+def _add_span(term: Term, span: Span, sign: int) -> Term:
     dtype = term.column.dtype
 
     def move(at: pl.Expr, count: pl.Expr, fine: bool = False) -> pl.Expr:
@@ -248,10 +254,12 @@ def _moved(term: Term, span: Span, sign: int) -> Term:
     def outside(at: pl.Expr, count: pl.Expr) -> pl.Expr:
         return ~move(at.cast(DATETIME), count).dt.year().is_between(first, last)
 
-    count = _bounded(span)
+    count = _limit_span(span)
     reason = OUT_OF_RANGE.replace("1 to 9999", f"{first} to {last}")
     count = refuse_where(count, polars_term(BOOLEAN, outside, term, count), reason)
-    return polars_term(_like(term, dtype), lambda at, n: move(at, n, fine).cast(dtype), term, count)
+    return polars_term(
+        _column_like(term, dtype), lambda at, n: move(at, n, fine).cast(dtype), term, count
+    )
 
 
 def _length(count: pl.Expr, span: Span, fine: bool = False) -> pl.Expr:
@@ -259,7 +267,7 @@ def _length(count: pl.Expr, span: Span, fine: bool = False) -> pl.Expr:
     return (seconds * (10**9 if fine else 10**6)).cast(pl.Duration("ns" if fine else "us"))
 
 
-def _bounded(span: Span) -> Term:
+def _limit_span(span: Span) -> Term:
     """The count, which may not span over 10,000 years."""
     if span.unit in MONTHS_IN:
         most = 120_000 // MONTHS_IN[span.unit]
@@ -269,21 +277,21 @@ def _bounded(span: Span) -> Term:
     return refuse_where(span.count, far, OUT_OF_RANGE)
 
 
-def _timed(term: Term) -> Term:
+def _as_datetime(term: Term) -> Term:
     return casts.convert_term(term, DATETIME) if term.column.dtype == pl.Date else term
 
 
-def _back(clock: Term, original: Term) -> Term:
+def _restore_zone(clock: Term, original: Term) -> Term:
     """An instant again, if the clock was read from one."""
     dtype = original.column.dtype
     return casts.convert_term(clock, dtype) if getattr(dtype, "time_zone", None) else clock
 
 
-def _like(term: Term, dtype: pl.DataType) -> Column:
+def _column_like(term: Term, dtype: pl.DataType) -> Column:
     return Column("", dtype, spelling=replace(term.column.spelling, format=None))
 
 
-def _named(name: str, known: Collection[str]) -> str:
+def _parse_unit(name: str, known: Collection[str]) -> str:
     if (unit := name.lower().removesuffix("s")) not in known:
         hint = did_you_mean(unit, known) or f"Choose from {', '.join(known)}."
         raise ConfigError(f"{name.lower()} is not a part of a date", hint)

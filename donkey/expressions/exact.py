@@ -78,7 +78,7 @@ class Exact:
         """As Polars' decimals. The scale must be `places` already."""
         return as_decimals(self.digits, MOST_DIGITS, places)
 
-    def negated(self) -> "Exact":
+    def negate(self) -> "Exact":
         return Exact(self.digits * MINUS_ONE, self.scale)
 
     def widen(self, scale: pl.Series) -> tuple["Exact", pl.Series]:
@@ -106,7 +106,7 @@ class Exact:
         return Exact(digits, mine.scale), (over & digits.is_not_null()) | ~_fits(digits)
 
     def minus(self, other: "Exact") -> tuple["Exact", pl.Series]:
-        return self.plus(other.negated())
+        return self.plus(other.negate())
 
     def times(self, other: "Exact") -> tuple["Exact", pl.Series]:
         digits, scale = self.digits * other.digits, self.scale + other.scale
@@ -124,7 +124,7 @@ class Exact:
         digits = mine.digits.abs() % theirs.digits.abs() * mine.digits.sign()
         return Exact(digits, mine.scale), over & digits.is_not_null()
 
-    def divided(self, other: "Exact") -> tuple["Exact", pl.Series]:
+    def divide(self, other: "Exact") -> tuple["Exact", pl.Series]:
         """Rounded to 18 digits or 4 places more than the dividend has, whichever keeps more."""
         top, bottom = self.digits.abs(), other.digits.abs()
         top_length, bottom_length = _length(top), _length(bottom)
@@ -141,7 +141,7 @@ class Exact:
         signed = digits * self.digits.sign() * other.digits.sign()
         return Exact(signed, places).trim_zeros(natural.clip(0, MOST_DIGITS)), over
 
-    def rounded(self, places: int, how: Rounding) -> tuple["Exact", pl.Series]:
+    def round_to(self, places: int, how: Rounding) -> tuple["Exact", pl.Series]:
         """To so many places, which may be negative. Halves go away from zero."""
         surplus = (self.scale - places).clip(0, None)
         unit, size = _power(surplus), self.digits.abs()

@@ -40,16 +40,18 @@ def same(left: Term, right: Term) -> Term:
 def among(term: Term, options: Sequence[Term]) -> Term:
     if not all(option.constant for option in options):
         return any_of([compare(operator.eq, term, option) for option in options])
-    alike, *listed = coerce_for_comparison([term, *options], ordered=False)
+    operand, *listed = coerce_for_comparison([term, *options], ordered=False)
     if len(listed) <= SHORT_LIST:
 
         def evaluate(scope: Scope) -> Any:
-            equal = (_compare(operator.eq, scope(alike), scope(option)) for option in listed)
+            equal = (_compare(operator.eq, scope(operand), scope(option)) for option in listed)
             return reduce(operator.or_, equal)
 
-        return derive_term(BOOLEAN, evaluate, alike)
+        return derive_term(BOOLEAN, evaluate, operand)
     keys = pl.concat([_key(Scope.of_constants()(option)) for option in listed])
-    found = derive_term(BOOLEAN, lambda s: _key(s(alike)).is_in(keys.drop_nulls().implode()), alike)
+    found = derive_term(
+        BOOLEAN, lambda s: _key(s(operand)).is_in(keys.drop_nulls().implode()), operand
+    )
     return any_of([found, NULL]) if keys.has_nulls() else found
 
 
@@ -91,7 +93,7 @@ def case(conditions: Sequence[Term], branches: Sequence[Term]) -> Term:
             result = _pick(holds, values, result)
         return result
 
-    return _chosen(column, evaluate, [*branches, *conditions])
+    return _derive_choice(column, evaluate, [*branches, *conditions])
 
 
 def if_(condition: Term, then: Term, otherwise: Term = NULL) -> Term:
@@ -122,14 +124,14 @@ def extreme(beats: Comparison, first: Term, *others: Term) -> Term:
             best = _pick(_compare(beats, values, best) | _nulls(best), values, best)
         return best
 
-    return _chosen(common_column(terms), evaluate, terms)
+    return _derive_choice(common_column(terms), evaluate, terms)
 
 
 def _has_time(term: Term) -> bool:
     return term.constant and ":" in str(term.value)
 
 
-def _chosen(column: Any, evaluate: Callable[[Scope], Any], parts: Sequence[Term]) -> Term:
+def _derive_choice(column: Any, evaluate: Callable[[Scope], Any], parts: Sequence[Term]) -> Term:
     term = derive_term(column, evaluate, *parts, exact=parts[0].exact)
     if not term.exact or not (places := casts.places_of(term)):
         return term

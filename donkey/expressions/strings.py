@@ -91,7 +91,7 @@ def substring(term: Term, start: Term, count: Term | None = None) -> Term:
     """A negative start counts from the end."""
 
     def build(s: pl.Expr, start: pl.Expr, count: pl.Expr) -> pl.Expr:
-        start, count = _near(start), _near(count)
+        start, count = _clip_count(start), _clip_count(count)
         at = pl.when(start < 0).then(_length(s) + start).otherwise(start - 1)
         return _slice(s, at.clip(0), count + at.clip(None, 0))
 
@@ -101,16 +101,18 @@ def substring(term: Term, start: Term, count: Term | None = None) -> Term:
     )
     start = whole(start)
     if start.constant and (start.value or 0) > 0:
-        return _new_text(lambda s, at, n: _slice(s, _near(at) - 1, _near(n)), term, start, count)
+        return _new_text(
+            lambda s, at, n: _slice(s, _clip_count(at) - 1, _clip_count(n)), term, start, count
+        )
     return _new_text(build, term, start, count)
 
 
 def left(term: Term, count: Term) -> Term:
-    return _new_text(lambda s, n: s.str.head(_near(n)), term, whole(count))
+    return _new_text(lambda s, n: s.str.head(_clip_count(n)), term, whole(count))
 
 
 def right(term: Term, count: Term) -> Term:
-    return _new_text(lambda s, n: s.str.tail(_near(n)), term, whole(count))
+    return _new_text(lambda s, n: s.str.tail(_clip_count(n)), term, whole(count))
 
 
 def replace(term: Term, old: Term, new: Term) -> Term:
@@ -159,7 +161,7 @@ def split_part(term: Term, separator: Term, number: Term) -> Term:
 
     def build(s: pl.Expr, separator: pl.Expr, n: pl.Expr) -> pl.Expr:
         parts = pl.when(separator == "").then(pl.concat_list(s)).otherwise(s.str.split(separator))
-        part = parts.list.get(_near(n) - (n > 0).cast(LONG), null_on_oob=True).fill_null("")
+        part = parts.list.get(_clip_count(n) - (n > 0).cast(LONG), null_on_oob=True).fill_null("")
         return pl.when(s.is_not_null() & separator.is_not_null() & n.is_not_null()).then(part)
 
     number = whole(number)
@@ -179,7 +181,7 @@ def repeat(term: Term, count: Term) -> Term:
 
     term, count = text(term), whole(count)
     too_long = polars_term(
-        BOOLEAN, lambda s, n: _length(s) * _near(n) > LONGEST_REPEAT, term, count
+        BOOLEAN, lambda s, n: _length(s) * _clip_count(n) > LONGEST_REPEAT, term, count
     )
     reason = f"repeat would give over {LONGEST_REPEAT:,} characters"
     return _new_text(build, refuse_where(term, too_long, reason), count)
@@ -219,7 +221,7 @@ def _length(s: pl.Expr) -> pl.Expr:
     return s.str.len_chars().cast(LONG)
 
 
-def _near(count: pl.Expr) -> pl.Expr:
+def _clip_count(count: pl.Expr) -> pl.Expr:
     return count.clip(-FAR, FAR)
 
 

@@ -52,7 +52,7 @@ def to_char(term: Term, format: Term) -> Term:
 def _format_number(term: Term, pattern: re.Match[str]) -> Term:
     """A `0` is always a digit, and a `9` only where one is needed. `FM` drops the padding."""
     whole, fraction = re.sub(r"\D", "", pattern["whole"]), pattern["fraction"] or ""
-    rounded = arithmetic.rounded("round", term, casts.number(str(len(fraction))))
+    rounded = arithmetic.round_number("round", term, casts.number(str(len(fraction))))
     text = casts.text(casts.convert_term(rounded, pl.Decimal(MOST_DIGITS, len(fraction))))
 
     def before_point(text: pl.Expr) -> pl.Expr:

@@ -16,7 +16,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, unquote, urljoin, urlsplit
 
 from donkey.core.errors import ConfigError, DataError, PassingError, needing, printable
-from donkey.core.secrets import hide_secrets, is_token, scrubbed, secrets_in
+from donkey.core.secrets import hide_secrets, is_token, scrub_text, secrets_in
 from donkey.core.services import Service
 
 if TYPE_CHECKING:
@@ -220,7 +220,7 @@ def _refusal(reply: Reply, sent: Mapping[str, str], name: str, wait: float | Non
     secrets = secrets_in("", reply.url).union(
         *(secrets_in(f".http.header.{header}", value) for header, value in sent.items())
     )
-    lines = [message.strip(), printable(scrubbed(_explanation(reply), secrets))]
+    lines = [message.strip(), printable(scrub_text(_explanation(reply), secrets))]
     lines[1] = lines[1] and f"It says: {lines[1][:LONGEST_EXPLANATION]}"
     if wait is not None and wait > LONGEST_WAIT_SECONDS:
         lines.append(f"It asks to wait {wait:,.0f} s, and the limit is {LONGEST_WAIT_SECONDS}.")

@@ -102,7 +102,7 @@ def refuse_remote_database(path: AnyPath | None) -> None:
         )
 
 
-def numbered(path: P) -> Iterator[P]:
+def numbered_names(path: P) -> Iterator[P]:
     """`sales.csv`, `sales-2.csv`, `sales-3.csv` and so on. A name that is too long is cut."""
     stem, suffixes = split_name(path)
     while len(os.fsencode(stem + suffixes)) > LONGEST_NAME_BYTES:
@@ -139,7 +139,7 @@ def own_name(output: P, claim: Claim, modified: Callable[[P], float | None]) -> 
         time = modified(path)
         return time is None or (claim.in_doubt and time > claim.path.lstat().st_ctime)
 
-    return next(filter(is_free, numbered(named)))
+    return next(filter(is_free, numbered_names(named)))
 
 
 def is_glob(path: Path | RemotePath) -> bool:

@@ -55,7 +55,7 @@ class OutputFiles(Service):
     _shared: dict[object, Any] = field(default_factory=dict, init=False)
 
     def final_path(self, stated: P) -> P:
-        return own_name(stated, self.claim, self._modified) if self.claim else stated
+        return own_name(stated, self.claim, self._modification_time) if self.claim else stated
 
     def reserve(self, path: AnyPath, prefix: str) -> None:
         """Say, before any input is read, that the part with these keys will write a file."""
@@ -139,7 +139,7 @@ class OutputFiles(Service):
         with writing(display(member)):
             return MemberFile(member, self._shared[key], compression(member))
 
-    def _modified(self, path: Path | RemotePath) -> float | None:
+    def _modification_time(self, path: Path | RemotePath) -> float | None:
         """None for a file that does not exist."""
         if isinstance(path, Path):
             return path.stat().st_mtime if path.exists() else None

@@ -68,7 +68,7 @@ class StagedFile(DirectFile):
         self._target = Path(os.path.realpath(path))
         self._new_folders = [folder for folder in self._target.parents if not folder.exists()]
         folder = self._target.parents[len(self._new_folders)]
-        self._aside = temporary_name(folder)
+        self._temporary = temporary_name(folder)
         self._old = self._target.stat() if self._target.exists() else None
         self._sent = 0
         file = os.fdopen(self._create(), "wb", BUFFER_BYTES)
@@ -95,10 +95,10 @@ class StagedFile(DirectFile):
 
     def close(self) -> None:
         """Give a prepared file its hidden name, so that it need not stay open."""
-        if not self._aside.exists():
+        if not self._temporary.exists():
             open_files = os.open(OPEN_FILES, os.O_RDONLY)
             try:
-                os.link(str(self._raw.fileno()), self._aside, src_dir_fd=open_files)
+                os.link(str(self._raw.fileno()), self._temporary, src_dir_fd=open_files)
             finally:
                 os.close(open_files)
         self._close()
@@ -106,7 +106,7 @@ class StagedFile(DirectFile):
     def commit(self) -> None:
         self.close()
         self._target.parent.mkdir(parents=True, exist_ok=True)
-        self._aside.replace(self._target)
+        self._temporary.replace(self._target)
         self._new_folders = []
         # The file is in place, so this can no longer fail the job.
         with suppress(OSError):
@@ -114,7 +114,7 @@ class StagedFile(DirectFile):
 
     def abort(self) -> None:
         self._close()
-        self._aside.unlink(missing_ok=True)
+        self._temporary.unlink(missing_ok=True)
         for folder in self._new_folders:
             with suppress(OSError):
                 folder.rmdir()
@@ -123,9 +123,9 @@ class StagedFile(DirectFile):
         mode = 0o600 if self._old else 0o666
         if sys.platform == "linux" and OPEN_FILES.exists():
             with suppress(OSError):  # Not every file system has nameless files.
-                return os.open(self._aside.parent, os.O_TMPFILE | os.O_WRONLY, mode)
+                return os.open(self._temporary.parent, os.O_TMPFILE | os.O_WRONLY, mode)
         flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL | getattr(os, "O_BINARY", 0)
-        return os.open(self._aside, flags, mode)
+        return os.open(self._temporary, flags, mode)
 
 
 class UploadedFile(DirectFile):

@@ -29,7 +29,7 @@ def column_of(field: Any) -> Column:
 
 def series_of(name: str, values: Any) -> pl.Series:
     """An Arrow array in a type that every part knows. A UUID becomes its usual text."""
-    kind, wanted = values.type, _known(values.type)
+    kind, wanted = values.type, _plain_type(values.type)
     if pa.types.is_dictionary(kind) and len(values.dictionary):
         return series_of(name, values.dictionary)[import_array(values.indices).cast(pl.UInt32)]
     series = import_array(values if wanted == kind else values.cast(wanted), name)
@@ -43,12 +43,12 @@ def array_of(values: pl.Series, column: Column) -> Any:
     return array
 
 
-def _known(kind: Any) -> Any:
+def _plain_type(kind: Any) -> Any:
     is_a = pa.types
     if isinstance(kind, pa.BaseExtensionType):
-        return _known(kind.storage_type)
+        return _plain_type(kind.storage_type)
     if is_a.is_dictionary(kind):
-        return _known(kind.value_type)
+        return _plain_type(kind.value_type)
     if is_a.is_timestamp(kind) and kind.tz:
         return pa.timestamp(kind.unit, "UTC")
     if is_a.is_decimal256(kind):
@@ -57,14 +57,14 @@ def _known(kind: Any) -> Any:
     if is_a.is_float16(kind):
         return pa.float32()
     if is_a.is_struct(kind):
-        return pa.struct([_within(field) for field in kind])
+        return pa.struct([_plain_field(field) for field in kind])
     if is_a.is_map(kind):
-        return pa.map_(_within(kind.key_field), _within(kind.item_field))
+        return pa.map_(_plain_field(kind.key_field), _plain_field(kind.item_field))
     if is_a.is_list(kind) or is_a.is_large_list(kind) or is_a.is_fixed_size_list(kind):
         listed: Callable[[Any], Any] = pa.list_ if is_a.is_list(kind) else pa.large_list
-        return listed(_within(kind.value_field))
+        return listed(_plain_field(kind.value_field))
     return kind
 
 
-def _within(field: Any) -> Any:
-    return field.with_type(_known(field.type))
+def _plain_field(field: Any) -> Any:
+    return field.with_type(_plain_type(field.type))

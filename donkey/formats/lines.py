@@ -8,7 +8,7 @@ import polars as pl
 
 from donkey.core.batch import positions
 from donkey.core.errors import DataError
-from donkey.core.origin import located
+from donkey.core.origin import locate_positions
 from donkey.files.decoding import Undecodable
 
 BLOCK_BYTES = 2 << 20
@@ -60,7 +60,7 @@ class Block:
             yield Block(sources, data, count, numbers, self.folded)
 
     def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
-        return located(self.source, self.lines, ids)
+        return locate_positions(self.source, self.lines, ids)
 
     def texts(self, ids: pl.Series) -> list[str]:
         texts = self.split().gather(ids)

@@ -9,7 +9,7 @@ import polars as pl
 
 from donkey.cache.journal import CHANGES
 from donkey.cache.service import Cache
-from donkey.cache.values import encoded, encoded_at_once, key_text
+from donkey.cache.values import encode_column, encode_value, key_text
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, describe
 from donkey.core.fields import Prefix
@@ -72,9 +72,9 @@ class BoundEntry:
         if not self.value:
             return pl.repeat(None, len(batch), dtype=pl.String, eager=True)
         values = unnamed(batch.rows.get_column(self.value.name))
-        if not self.value.json and (spelt := encoded_at_once(values)) is not None:
+        if not self.value.json and (spelt := encode_column(values)) is not None:
             return spelt
-        return pl.Series([encoded(value) for value in values_of(values, self.value)])
+        return pl.Series([encode_value(value) for value in values_of(values, self.value)])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -171,7 +171,7 @@ class Storing:
                         continue
                     if call := value_call:
                         value = call.function(row, view) if call.takes_cache else call.function(row)
-                        stored[key] = _encode_result(encoded, value, call)
+                        stored[key] = _encode_result(encode_value, value, call)
                     else:
                         stored[key] = values[at]
                 except (Exception, SystemExit) as error:

@@ -17,7 +17,7 @@ from donkey.core.schema import Column, Schema, unnamed
 from donkey.core.services import Cleanup, Clock, injected
 from donkey.files.spooling import BatchSpool
 from donkey.joining.differences import POSITION
-from donkey.joining.frames import key_shown
+from donkey.joining.frames import format_key
 from donkey.joining.repeats import FIRST, Repeats
 from donkey.rejects import Rejects
 from donkey.types.text import as_text
@@ -57,7 +57,7 @@ class CheckGargler(Gargler):
             )
 
     def bind(self, schema: Schema) -> Step:
-        rules = [self._required(name, schema) for name in self.required]
+        rules = [self._required_rule(name, schema) for name in self.required]
         rules += [self._condition(name, schema) for name in self.rule]
         key = list(dict.fromkeys(schema.require(n, f"{self.prefix}.unique") for n in self.unique))
         used = frozenset(column.name for column in key).union(*(rule.needs for rule in rules))
@@ -68,7 +68,9 @@ class CheckGargler(Gargler):
             for rule in rules:
                 if found := rule.find_faults(batch):
                     broken.append(Counter({rule.name: len(found)}))
-                    faults |= {at: _joined(faults.get(at), fault) for at, fault in found.items()}
+                    faults |= {
+                        at: _join_faults(faults.get(at), fault) for at, fault in found.items()
+                    }
             return batch.reject(faults)
 
         def summarize() -> None:
@@ -87,7 +89,7 @@ class CheckGargler(Gargler):
         unique = UniqueKey(self, key, lambda count: broken.append(Counter(unique=count)))
         return Step(schema, unique.add, finish=unique.finish, needs=used.union, before=step)
 
-    def _required(self, name: str, schema: Schema) -> Rule:
+    def _required_rule(self, name: str, schema: Schema) -> Rule:
         key = f"{self.prefix}.required"
         name = schema.require(name, key).name
         fault = Fault(f"it has no value, which {key} asks for", name)
@@ -121,7 +123,7 @@ class CheckGargler(Gargler):
         return Rule(name, condition.needs, find_faults)
 
 
-def _joined(earlier: Fault | None, fault: Fault) -> Fault:
+def _join_faults(earlier: Fault | None, fault: Fault) -> Fault:
     """A row's reason names every rule that it breaks."""
     if not earlier:
         return fault
@@ -182,7 +184,7 @@ class UniqueKey:
         keys, place = found.drop(POSITION, FIRST), self._repeats.places.name
         return [
             Fault(
-                f"{key_shown(keys, at)} breaks {self._rule}: it came first at {place(first)}",
+                f"{format_key(keys, at)} breaks {self._rule}: it came first at {place(first)}",
                 ", ".join(self._names),
             )
             for at, first in enumerate(found[FIRST])

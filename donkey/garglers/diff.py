@@ -128,7 +128,7 @@ class Differ:
         if not (absent.height and self._may_delete(absent.height, rejected)):
             yield from self._in_their_batches(written)
             return
-        early = self._look_alikes(written, absent)
+        early = self._find_near_matches(written, absent)
         is_early = pl.col(POSITION).is_in(early.implode())
         for rows in absent if len(early) else ():
             yield from self._deletes(rows.filter(is_early))
@@ -152,7 +152,7 @@ class Differ:
         comparer.close()
         return written, absent
 
-    def _look_alikes(self, written: SortedRows, absent: SortedRows) -> pl.Series:
+    def _find_near_matches(self, written: SortedRows, absent: SortedRows) -> pl.Series:
         """The positions of the absent rows whose keys a target may take for inserted ones.
 
         Their deletes must come first, or they would undo the inserts.
@@ -170,16 +170,18 @@ class Differ:
             unchanged = len(batch) - rows.height
             batch.ledger.filtered += unchanged
             batch.ledger.added += unchanged  # The spool expects all its rows to come out.
-            yield replace(batch, rows=self._named(rows), ids=batch.ids[rows[POSITION] - start])
+            yield replace(
+                batch, rows=self._restore_names(rows), ids=batch.ids[rows[POSITION] - start]
+            )
             start += len(batch)
 
     def _deletes(self, absent: pl.DataFrame) -> Iterator[Batch]:
         for rows in absent.iter_slices(ROWS_AT_ONCE):
             positions = rows[POSITION].to_numpy()
-            yield from self._comparer.old.places.batches(self._named(rows), positions)
+            yield from self._comparer.old.places.batches(self._restore_names(rows), positions)
 
-    def _named(self, rows: pl.DataFrame) -> pl.DataFrame:
-        return self._comparer.named(rows).hstack([rows[CHANGE]])
+    def _restore_names(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return self._comparer.restore_names(rows).hstack([rows[CHANGE]])
 
     def _may_delete(self, count: int, rejected: int) -> bool:
         diff, old = self._diff, self._comparer.old.places.count

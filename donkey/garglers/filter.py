@@ -46,7 +46,7 @@ class FilterGargler(Gargler):
     def bind(self, schema: Schema) -> Step:
         bound = [
             *([self._where(self.where, schema)] if self.where else ()),
-            *([self._cached(self.cached, schema)] if self.cached else ()),
+            *([self._bind_cached(self.cached, schema)] if self.cached else ()),
             *([self._call(self.call, schema)] if self.call else ()),
         ]
         used = frozenset(name for _, names in bound for name in names)
@@ -65,7 +65,7 @@ class FilterGargler(Gargler):
         condition = Expression(where, schema, f"{self.prefix}.where", self.clock, condition=True)
         return lambda batch: _keep_rows(batch, *condition(batch)), condition.needs
 
-    def _cached(self, name: str, schema: Schema) -> tuple[Sieve, Names]:
+    def _bind_cached(self, name: str, schema: Schema) -> tuple[Sieve, Names]:
         name = schema.require(name, f"{self.prefix}.cached").name
         cache = self.cache.view()
         cache.require()

@@ -12,7 +12,7 @@ from donkey.core.roles import Gargler, Slurper, Step
 from donkey.core.schema import Column, Schema, folded
 from donkey.core.services import Progress, injected
 from donkey.joining.comparing import Comparison, convert_columns
-from donkey.joining.frames import any_null, compact, key_shown
+from donkey.joining.frames import any_null, compact, format_key
 from donkey.joining.key_index import KeyIndex, rows_at
 from donkey.joining.other_side import OtherSide, other_side
 from donkey.joining.places import Places
@@ -102,7 +102,7 @@ class LookupGargler(Gargler):
         values = batch.rows[:, names]
         hint = f"To keep such rows set {self.prefix}.missing=null; to leave them out, drop."
         return {
-            at: Fault(f"{key_shown(values, at)} is not in {source}", ", ".join(names), hint)
+            at: Fault(f"{format_key(values, at)} is not in {source}", ", ".join(names), hint)
             for at in lost.arg_true()
         }
 

@@ -10,7 +10,7 @@ from donkey.core.roles import Slurper
 from donkey.core.schema import Schema
 from donkey.core.stream import slurp
 from donkey.guessing.draft import keys_of
-from donkey.guessing.target import fitting_names, takes_any_text
+from donkey.guessing.target import takes_any_text, valid_column_names
 from donkey.jobs.job import Job
 from donkey.jobs.outputs import Encoded, Outputs
 from donkey.launch.assembly import Assembly
@@ -69,7 +69,7 @@ def survey_input(values: Mapping[str, str]) -> Survey:
         marks = open_marks(schema, typed, "input.decimal" in values)
         names = {name: name for name in schema.names}
         if scripted := len(spitters) == 1 and isinstance(spitters[0], ScriptSpitter):
-            names = fitting_names(schema.names, dialect_named(spitters[0].dialect))
+            names = valid_column_names(schema.names, dialect_named(spitters[0].dialect))
         candidates = [Candidates(column, marks) for column in schema if column.untyped]
         survey = Survey(job.slurper, schema, marks, candidates, names, job.report.notes)
         renamed = Schema((replace(c, name=names[c.name]) for c in schema), schema.notes)

@@ -68,7 +68,7 @@ def table_name(source: str) -> str:
         stem = re.sub(r"\[.*?\]", "", stem)
     names = (snake(name) for name in (stem, path.parent.name) if re.search(r"[^\W_]", name))
     name = next(names, "data")
-    return _cut(f"table_{name}" if re.match(r"\d|sqlite_", name) else name)
+    return _truncate_name(f"table_{name}" if re.match(r"\d|sqlite_", name) else name)
 
 
 def without_passwords(values: Mapping[str, str]) -> tuple[dict[str, str], dict[str, str]]:
@@ -109,7 +109,7 @@ def password_warning(variable: str) -> str:
     return f"The job file holds no password: set {variable[2:-1]} before you run it."
 
 
-def fitting_names(names: Sequence[str], dialect: Dialect) -> dict[str, str]:
+def valid_column_names(names: Sequence[str], dialect: Dialect) -> dict[str, str]:
     """Each column's name in the table: its own, unless the database would refuse that."""
     fold = str.lower if dialect.names_ignore_case else str
     taken: set[str] = set()
@@ -121,7 +121,7 @@ def fitting_names(names: Sequence[str], dialect: Dialect) -> dict[str, str]:
     taken = {name.casefold() for name in kept}
     for place, name in enumerate(names, 1):
         if name not in kept:
-            new = stem = _cut("_".join(re.findall(r"\w+", name))) or f"column_{place}"
+            new = stem = _truncate_name("_".join(re.findall(r"\w+", name))) or f"column_{place}"
             number = 1
             while new.casefold() in taken:
                 number += 1
@@ -131,7 +131,7 @@ def fitting_names(names: Sequence[str], dialect: Dialect) -> dict[str, str]:
     return {name: kept[name] for name in names}
 
 
-def _cut(name: str) -> str:
+def _truncate_name(name: str) -> str:
     return name.encode()[:MOST_NAME_BYTES].decode(errors="ignore")
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from donkey.core.commit import Claim
 from donkey.files.changes import FileState, file_state
 from donkey.files.durable import withdraw
-from donkey.files.names import REJECTS_ENDING, numbered, temporary_name
+from donkey.files.names import REJECTS_ENDING, numbered_names, temporary_name
 from donkey.files.staging import writing
 from donkey.jobs.signals import Stop
 
@@ -84,7 +84,9 @@ class Inbox:
         """Move the file into `folder` under a name that is free, with its error beside it."""
         with writing(folder):
             folder.mkdir(parents=True, exist_ok=True)
-            target = next(p for p in numbered(folder / claim.path.name) if not os.path.lexists(p))
+            target = next(
+                p for p in numbered_names(folder / claim.path.name) if not os.path.lexists(p)
+            )
             if error:
                 reason = f"{error}\n".encode(errors="backslashreplace")
                 target.with_name(target.name + ERROR_END).write_bytes(reason)
@@ -113,9 +115,9 @@ def check_writable(folder: Path) -> None:
 
 def _make_absolute(link: Path) -> None:
     """A relative link would lead nowhere once it is moved."""
-    aside = temporary_name(link.parent)
-    aside.symlink_to(link.resolve())
-    aside.replace(link)
+    temporary = temporary_name(link.parent)
+    temporary.symlink_to(link.resolve())
+    temporary.replace(link)
 
 
 def _open_for_writing(folder: Path) -> Iterator[str]:

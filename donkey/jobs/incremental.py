@@ -43,17 +43,17 @@ class Incremental(Link):
             _parse_lag(self.lag)
 
     def sample(self, keys: Keys) -> Keys:
-        if (own := self._for(keys)).column:
+        if (own := self._with_table_keys(keys)).column:
             own._parts(keys)
         elif own.lag and "incremental.lag" not in keys.optional:
             raise ConfigError("incremental.column is missing")
         return keys
 
     def run(self, keys: Keys) -> Report:
-        own = self._for(keys)
+        own = self._with_table_keys(keys)
         return own._load(own.column, keys) if own.column else self.delegate.run(keys)
 
-    def _for(self, keys: Keys) -> "Incremental":
+    def _with_table_keys(self, keys: Keys) -> "Incremental":
         """Each table of a job may have these keys for itself."""
         stated = {key: keys[f"incremental.{key}"] for key in keys.under("incremental")}
         return replace(

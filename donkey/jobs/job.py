@@ -11,7 +11,7 @@ from polars.exceptions import PanicException
 from donkey.config.keys import Keys
 from donkey.core.batch import Ledger
 from donkey.core.commit import Commit, Turn
-from donkey.core.errors import CommitError, DonkeyError, printable, unforeseen
+from donkey.core.errors import CommitError, DonkeyError, printable, wrap_error
 from donkey.core.null_fields import bind_with_null_fields
 from donkey.core.pool import shared_pool
 from donkey.core.redaction import Redaction
@@ -167,7 +167,7 @@ class UnitOfWork:
             self._explain(error)
             raise
         except (Exception, PanicException) as error:
-            raise self._explain(unforeseen(error)) from error
+            raise self._explain(wrap_error(error)) from error
         except KeyboardInterrupt as interrupt:
             interrupt.report = report  # type: ignore[attr-defined]
             raise

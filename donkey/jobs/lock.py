@@ -11,7 +11,7 @@ from donkey.config.keys import Keys
 from donkey.core.fields import DryRun, Url
 from donkey.core.paths import display
 from donkey.core.report import Report
-from donkey.core.secrets import scrubbed
+from donkey.core.secrets import scrub_text
 from donkey.files.locking import hold_lock
 from donkey.jobs.link import Link
 
@@ -44,5 +44,5 @@ def _default_lock(config: Config) -> tuple[Path, str]:
     output = next(iter(config.get("spitters", tuple[str, ...], ())), "output")
     url, table = config.get(f"{output}.db.url", Url, ""), config.get(f"{output}.table")
     what = f"the table {table}" if table else f"the job {config.keys.name}"
-    digest = hashlib.sha256(f"{scrubbed(url)} {what.casefold()}".encode()).hexdigest()
+    digest = hashlib.sha256(f"{scrub_text(url)} {what.casefold()}".encode()).hexdigest()
     return Path(tempfile.gettempdir(), f"donkey-{digest[:16]}.lock"), what

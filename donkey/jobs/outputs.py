@@ -128,12 +128,12 @@ class Outputs:
                 if len(self._writers) == 1:
                     batch = form
                 elif len(form) < len(batch):
-                    batch = _only(batch, form.ids)
-                    forms = {other: _only(rows, form.ids) for other, rows in forms.items()}
+                    batch = _keep_ids(batch, form.ids)
+                    forms = {other: _keep_ids(rows, form.ids) for other, rows in forms.items()}
                 forms[place] = form
         self._check_refused(bad[bad_before:], is_staged=False)
         return Encoded(batch, forms)
 
 
-def _only(batch: Batch, ids: pl.Series) -> Batch:
+def _keep_ids(batch: Batch, ids: pl.Series) -> Batch:
     return batch.filter(batch.ids.is_in(ids.implode()))

@@ -6,7 +6,7 @@ from donkey.config.keys import Keys
 from donkey.core.errors import ConfigError, DonkeyError, for_a_log
 from donkey.core.fields import DryRun
 from donkey.core.report import Report
-from donkey.core.secrets import scrubbed
+from donkey.core.secrets import scrub_text
 from donkey.core.services import injected
 from donkey.jobs.link import Link, log
 from donkey.jobs.signals import Stop, stoppable
@@ -39,6 +39,6 @@ class Poller(Link):
                     raise
                 except DonkeyError as error:
                     total.include_run(error.report or Report())
-                    log.error("%s", for_a_log(scrubbed(str(error), keys.secrets())))
+                    log.error("%s", for_a_log(scrub_text(str(error), keys.secrets())))
                 self.stop.wait(self.interval)
         return total

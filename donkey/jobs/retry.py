@@ -7,7 +7,7 @@ import tenacity
 from donkey.config.keys import Keys
 from donkey.core.errors import ConfigError, PassingError
 from donkey.core.report import Report
-from donkey.core.secrets import scrubbed
+from donkey.core.secrets import scrub_text
 from donkey.core.services import injected
 from donkey.jobs.link import Link, log
 from donkey.jobs.signals import Stop
@@ -41,7 +41,7 @@ class Retry(Link):
                 attempt.attempt_number,
                 self.attempts,
                 attempt.upcoming_sleep,
-                scrubbed(str(fault).splitlines()[0], keys.secrets()),
+                scrub_text(str(fault).splitlines()[0], keys.secrets()),
             )
 
         retrying = tenacity.Retrying(

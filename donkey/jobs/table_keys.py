@@ -83,7 +83,9 @@ def keys_by_table(
     by_table = {}
     for table in tables:
         name = table.name
-        shared = {k: s for k, s in common.items() if not k.startswith(_replaced(own[name]))}
+        shared = {
+            k: s for k, s in common.items() if not k.startswith(_overridden_prefixes(own[name]))
+        }
         merged = replace(
             keys,
             settings=shared | own[name],
@@ -139,7 +141,7 @@ def _own_settings(keys: Keys, tables: Collection[str]) -> dict[str, dict[str, Se
     return own
 
 
-def _replaced(own: Mapping[str, Setting]) -> tuple[str, ...]:
+def _overridden_prefixes(own: Mapping[str, Setting]) -> tuple[str, ...]:
     """The starts of the common keys that a table's own source or target takes the place of."""
     starts: list[str] = []
     for key in own:

@@ -12,7 +12,7 @@ from donkey.core.errors import ConfigError, DataError, DonkeyError, for_a_log, p
 from donkey.core.fields import DryRun
 from donkey.core.paths import display
 from donkey.core.report import Report
-from donkey.core.secrets import scrubbed
+from donkey.core.secrets import scrub_text
 from donkey.core.services import injected
 from donkey.files.changes import file_state
 from donkey.jobs.inbox import Inbox, check_writable
@@ -65,13 +65,13 @@ class Watcher(Link):
         claim = self._inbox.in_place(path)
         for own in own_files(keys):
             claim.keep_out(own)
-        return _for(keys, claim)
+        return _keys_for_claim(keys, claim)
 
     def next_file(self, keys: Keys) -> Keys:
         """The keys for the first file that waits, which stays where it is."""
         if not (files := self._inbox.ready(0, self.stop)):
             raise DataError(f"no file waits in {display(self.dirname)}")
-        return _for(keys, self._inbox.in_place(next(iter(files))))
+        return _keys_for_claim(keys, self._inbox.in_place(next(iter(files))))
 
     def run(self, keys: Keys) -> Report:
         total, outcomes = Report(dry_run=self.dry_run), []
@@ -111,7 +111,7 @@ class Watcher(Link):
                 if not self.dry_run:
                     self._inbox.put_back(claim)
                 raise
-            fault = scrubbed(str(error), keys.secrets()) or type(error).__name__
+            fault = scrub_text(str(error), keys.secrets()) or type(error).__name__
             log.error("%s: failed: %s", printable(claim.path.name), for_a_log(fault))
         if not self.dry_run:
             self._inbox.file_away(claim, self._errors if fault else self._completed, fault)
@@ -119,7 +119,7 @@ class Watcher(Link):
 
     def _load(self, keys: Keys, claim: Claim) -> Report:
         before = file_state(claim.path)
-        report = self.delegate.run(_for(keys, claim))
+        report = self.delegate.run(_keys_for_claim(keys, claim))
         if file_state(claim.path) != before:  # During the commit: the Slurper checks until then.
             raise DataError(
                 f"in doubt: it changed while {report.written:,} of its rows were loaded",
@@ -140,7 +140,7 @@ class Watcher(Link):
         return self.errors or self.dirname / "errors"
 
 
-def _for(keys: Keys, claim: Claim) -> Keys:
+def _keys_for_claim(keys: Keys, claim: Claim) -> Keys:
     return replace(keys.changed({"input.filename": claim.path}), claim=claim)
 
 

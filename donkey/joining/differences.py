@@ -14,7 +14,7 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.schema import Column
 from donkey.joining.by_value import normalize_json
-from donkey.joining.frames import compact, first_repeat, has_repeats, key_twice
+from donkey.joining.frames import compact, duplicate_key_error, first_repeat, has_repeats
 from donkey.joining.partitions import Partitions, SortedRows, by_hash
 from donkey.joining.places import Places
 
@@ -119,7 +119,7 @@ class Comparer:
         rows = SortedRows(schema, POSITION, side.places.count, side.rows.size)
         return self._cleanup.enter_context(closing(rows))
 
-    def named(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def restore_names(self, rows: pl.DataFrame) -> pl.DataFrame:
         """The compared columns, under their own names."""
         return pl.DataFrame({column.name: rows[number] for number, column in self._named.items()})
 
@@ -137,7 +137,9 @@ class Comparer:
         for side, found in repeats.items():
             if found:
                 twins = min(found, key=lambda rows: rows[POSITION][1])
-                error = key_twice(twins.select(self.keys), twins[POSITION], side.places.name)
+                error = duplicate_key_error(
+                    twins.select(self.keys), twins[POSITION], side.places.name
+                )
                 error.blames_input = side is self.new
                 raise error
 

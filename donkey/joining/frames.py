@@ -31,14 +31,16 @@ def first_repeat(keys: pl.DataFrame) -> list[int]:
     return list(repeats.row(0)) if repeats.height else []
 
 
-def key_shown(keys: pl.DataFrame, row: int) -> str:
+def format_key(keys: pl.DataFrame, row: int) -> str:
     return ", ".join(shown(value) for value in keys.row(row))
 
 
-def key_twice(key: pl.DataFrame, rows: Iterable[int], place: Callable[[int], str]) -> DataError:
+def duplicate_key_error(
+    key: pl.DataFrame, rows: Iterable[int], place: Callable[[int], str]
+) -> DataError:
     """`rows` has the positions of the two, and `place` names the row at a position."""
     first, second = map(place, sorted(rows))
     return DataError(
-        f"{second}: the key {key_shown(key, 0)} comes twice; first at {first}",
+        f"{second}: the key {format_key(key, 0)} comes twice; first at {first}",
         "Remove one of the rows, or add a column to the key.",
     )

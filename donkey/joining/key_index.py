@@ -9,7 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from donkey.joining.frames import first_repeat, key_twice
+from donkey.joining.frames import duplicate_key_error, first_repeat
 from donkey.joining.places import Positions
 
 Hashes = NDArray[np.uint64]
@@ -45,16 +45,16 @@ class KeyIndex:
         """For each of these keys, the position of the row that has it, or -1."""
         hashes = hashes_of(keys) & ~self._position_mask
         slots = self._starts.take(self._buckets(hashes)).astype(np.intp)
-        at = self._proposed(hashes, slots)
+        at = self._probe_slots(hashes, slots)
         wrong = self._mistaken(keys, at)
         while len(wrong):
             further = slots[wrong] + 1
-            at[wrong] = self._proposed(hashes[wrong], further)
+            at[wrong] = self._probe_slots(hashes[wrong], further)
             slots[wrong] = further
             wrong = wrong[self._mistaken(keys.gather(pl.Series(wrong)), at[wrong])]
         return at
 
-    def _proposed(self, hashes: Hashes, slots: Positions) -> Positions:
+    def _probe_slots(self, hashes: Hashes, slots: Positions) -> Positions:
         """Move each slot past the smaller hashes, and give its row if it has this one."""
         entries = self._entries.take(slots)
         going = np.flatnonzero(entries < hashes)
@@ -74,11 +74,11 @@ class KeyIndex:
 
     def _refuse_repeats(self, place: Callable[[int], str]) -> None:
         entries = self._entries[:-1]
-        alike = np.flatnonzero((entries[:-1] ^ entries[1:]) <= self._position_mask)
-        at = np.unique(entries[np.append(alike, alike + 1)] & self._position_mask)
+        collisions = np.flatnonzero((entries[:-1] ^ entries[1:]) <= self._position_mask)
+        at = np.unique(entries[np.append(collisions, collisions + 1)] & self._position_mask)
         suspects = self._keys.gather(pl.Series(at))
         if repeat := first_repeat(suspects):
-            raise key_twice(suspects.slice(repeat[0], 1), at[repeat].tolist(), place)
+            raise duplicate_key_error(suspects.slice(repeat[0], 1), at[repeat].tolist(), place)
 
 
 def hashes_of(keys: pl.DataFrame) -> Hashes:

@@ -117,26 +117,26 @@ class _UsersSpitter(Spitter):
     @property
     def target(self) -> str:
         # A user's part may well have a field of this name, such as a path.
-        return str(next(self._stated("target"), type(self.part).__name__))
+        return str(next(self._values_along_delegates("target"), type(self.part).__name__))
 
     @property
     def keeps_mixed(self) -> bool:
-        return next(self._stated("keeps_mixed"), super().keeps_mixed)
+        return next(self._values_along_delegates("keeps_mixed"), super().keeps_mixed)
 
     @property
     def declares_types(self) -> bool:
-        return next(self._stated("declares_types"), super().declares_types)
+        return next(self._values_along_delegates("declares_types"), super().declares_types)
 
     @property
     def child_lists(self) -> Sequence[str]:
-        return next(self._stated("child_lists"), super().child_lists)
+        return next(self._values_along_delegates("child_lists"), super().child_lists)
 
     @property
     def idempotent(self) -> bool:
         # Not its delegate's: a link may have effects of its own.
         return _member(self.part, "idempotent", super().idempotent)
 
-    def _stated(self, name: str) -> Iterator[Any]:
+    def _values_along_delegates(self, name: str) -> Iterator[Any]:
         """What the part says of this, and then the parts that it delegates to."""
         part = self.part
         while part is not None:

@@ -142,7 +142,7 @@ def _refuse_binary(path: Path, prefix: str) -> None:
 
 def _gargler_name(config: Config, prefix: str) -> str:
     if not registry.is_known("gargler", prefix):
-        known = registry.installed("gargler")
+        known = registry.installed_parts("gargler")
         raise ConfigError(
             f"{prefix}.gargler is missing, and there is no gargler named {prefix}",
             did_you_mean(prefix, known) or f"Set it to one of {', '.join(known)}, or module:Class.",

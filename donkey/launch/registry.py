@@ -69,7 +69,7 @@ SETTINGS = {
 }
 
 
-def installed(role: Role) -> dict[str, str]:
+def installed_parts(role: Role) -> dict[str, str]:
     """The built-in parts of a role, and those of the entry-point group `donkey.ROLEs`."""
     from importlib.metadata import entry_points
 
@@ -78,17 +78,17 @@ def installed(role: Role) -> dict[str, str]:
 
 
 def is_known(role: Role, name: str) -> bool:
-    return name in BUILT_IN[role] or name in installed(role)
+    return name in BUILT_IN[role] or name in installed_parts(role)
 
 
 def load(role: Role, name: str) -> Callable[..., Any]:
     if not is_known(role, name):
-        known = installed(role)
+        known = installed_parts(role)
         raise ConfigError(
             f"there is no {role} named {name}",
             did_you_mean(name, known) or f"Choose from {', '.join(known)}, or give module:Class.",
         )
-    part: Callable[..., Any] = resolve_name(BUILT_IN[role].get(name) or installed(role)[name])
+    part: Callable[..., Any] = resolve_name(BUILT_IN[role].get(name) or installed_parts(role)[name])
     return part
 
 
@@ -114,7 +114,7 @@ def catalogue() -> list[Entry]:
     entries = [
         Entry(role, name, PREFIXES.get(role, name), path)
         for role in BUILT_IN
-        for name, path in installed(role).items()
+        for name, path in installed_parts(role).items()
     ]
     entries += [
         Entry("link", path.split(":")[1].lower(), prefix, path) for prefix, path, _ in LINKS

@@ -11,7 +11,7 @@ from typing import Any
 from donkey.config.keys import Keys
 from donkey.core.errors import CommitError, ConfigError, DonkeyError, describe
 from donkey.core.report import Report
-from donkey.core.secrets import scrub
+from donkey.core.secrets import scrub_error
 from donkey.jobs.job import UnitOfWork
 from donkey.launch.assembly import Assembly
 from donkey.launch.specification import Specification
@@ -69,7 +69,7 @@ def donkey_errors(keys: Keys) -> Iterator[None]:
         except Exception as error:
             raise DonkeyError(describe(error)) from error
     except DonkeyError as error:
-        scrub(error, keys.secrets())
+        scrub_error(error, keys.secrets())
         raise
 
 

@@ -150,7 +150,7 @@ class Wirer(containers.DeclarativeContainer):
     def __new__(cls, **overrides: Any) -> Any:
         container = super().__new__(cls)
         for name in container._superseded.kwargs:
-            for provider in superseded(container, name):
+            for provider in superseded_providers(container, name):
                 provider.override(container.providers[name])
         assigned_later = {
             name: value
@@ -162,7 +162,7 @@ class Wirer(containers.DeclarativeContainer):
         return container
 
 
-def superseded(wirer: Any, name: str) -> Sequence[Any]:
+def superseded_providers(wirer: Any, name: str) -> Sequence[Any]:
     """The providers that had this name in base classes, and to which others still refer."""
     older: Sequence[Any] = wirer._superseded.kwargs.get(name, strand()).args
     return older
@@ -173,7 +173,7 @@ def _inherited_providers(wirer: type[Wirer]) -> dict[str, set[Provider]]:
     inherited = defaultdict[str, set[Provider]](set)
     for base in (base for base in wirer.__mro__[1:] if issubclass(base, Wirer)):
         for name, provider in base.providers.items():
-            inherited[name] |= {provider, *superseded(base, name)}
+            inherited[name] |= {provider, *superseded_providers(base, name)}
     del inherited["_superseded"]
     return inherited
 

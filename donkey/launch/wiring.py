@@ -22,7 +22,7 @@ from donkey.launch.wirer import (
     provider_for,
     reachable_from,
     strand,
-    superseded,
+    superseded_providers,
 )
 
 
@@ -161,7 +161,7 @@ def _read_options(container: Any, config: Config) -> dict[str, Any]:
     """The keys that the Wirer's providers ask of its Configuration, nested as that wants them."""
     asked = {
         option.get_name().removeprefix(f"{root.get_name()}.")
-        for root in (container.config, *superseded(container, "config"))
+        for root in (container.config, *superseded_providers(container, "config"))
         for option in root.traverse(types=[providers.ConfigurationOption])
     }
     leaves = tuple(f"{a}." for a in asked if not any(b.startswith(f"{a}.") for b in asked))

@@ -68,11 +68,11 @@ def _unite_columns(schemas: dict[str, AvroSchema], known: GlobColumns) -> list[C
         for name, own in zip(names, schema.columns, strict=True):
             column, first = found.setdefault(name, (replace(own, name=name), source))
             if column != replace(own, name=name):
-                raise DataError(f"{first} has {_described(column)}, and {source} does not")
+                raise DataError(f"{first} has {_describe_column(column)}, and {source} does not")
     return [column for column, _ in found.values()]
 
 
-def _described(column: Column) -> str:
+def _describe_column(column: Column) -> str:
     return f"a column {column.name} of type {type_name(column)}"
 
 

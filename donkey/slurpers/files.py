@@ -69,11 +69,11 @@ class FilesSlurper(FileInput):
         facts = []
         for path in paths:
             lines = _lines(path) if count_lines else None
-            facts.append((path.name, display(path), size_of(path), lines, _modified(path)))
+            facts.append((path.name, display(path), size_of(path), lines, _modification_time(path)))
         return Batch.of(pl.DataFrame(facts, COLUMNS, orient="row"), display(self.filename), row)
 
 
-def _modified(path: InputFile) -> int | None:
+def _modification_time(path: InputFile) -> int | None:
     """In microseconds. A zip states no zone for its members' times."""
     if isinstance(path, Path):
         return path.stat().st_mtime_ns // 1000

@@ -10,7 +10,7 @@ import polars as pl
 
 from donkey.config.properties import entries
 from donkey.core.batch import Batch, Fault, positions
-from donkey.core.origin import located
+from donkey.core.origin import locate_positions
 from donkey.core.paths import display
 from donkey.core.roles import Source
 from donkey.core.schema import Schema
@@ -61,7 +61,7 @@ class EntryOrigin:
     unit: str = "line"
 
     def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
-        return located(self.source, self.lines, ids)
+        return locate_positions(self.source, self.lines, ids)
 
     def texts(self, ids: pl.Series) -> list[str]:
         return self.typed.gather(ids).to_list()

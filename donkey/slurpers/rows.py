@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from donkey.core.batch import Batch, Fault, positions
 from donkey.core.errors import DataError
-from donkey.core.origin import located
+from donkey.core.origin import locate_positions
 from donkey.core.roles import Source
 from donkey.core.schema import NO_RECORDS, Column, Schema
 from donkey.files.spooling import ObjectSpool
@@ -97,7 +97,7 @@ class _MappingOrigin:
     unit: str = "row"
 
     def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
-        return located(SOURCE, self.first, ids)
+        return locate_positions(SOURCE, self.first, ids)
 
     def texts(self, ids: pl.Series) -> list[str]:
         rows = ({name: own[at] for name, own in self.values.items()} for at in ids)

@@ -23,7 +23,7 @@ from donkey.core.schema import (
     folded,
 )
 from donkey.core.services import Progress
-from donkey.types import convert, converting
+from donkey.types import conversion_step, convert
 from donkey.types.names import typed
 from donkey.types.number_grammar import FIXED_POINT, check_marks
 from donkey.types.rounding import rounding_of
@@ -189,7 +189,7 @@ class Types:
             for column in schema
             if column.name in types
         ]
-        return converting(schema, targets, unquote=True)
+        return conversion_step(schema, targets, unquote=True)
 
     def _key(self, option: str, column: str) -> str:
         return f"{self.spelling.prefix}.{option}.{column}"
@@ -198,8 +198,8 @@ class Types:
 def stated_for(name: str, option: Mapping[str, str], keys: "Input") -> str | None:
     """The option's value for a column by the source's name, for a Slurper that picks types."""
     name = snake(name) if keys.names == "snake" else name
-    alike = (value for key, value in option.items() if folded(key) == folded(name))
-    return option.get(name) or next(alike, None)
+    in_any_case = (value for key, value in option.items() if folded(key) == folded(name))
+    return option.get(name) or next(in_any_case, None)
 
 
 def is_typed_as_text(name: str, keys: "Input") -> bool:

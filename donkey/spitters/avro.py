@@ -16,7 +16,7 @@ from donkey.core.schema import Column, Schema, unnamed
 from donkey.files.names import split_name
 from donkey.formats.avro.container import LARGEST_RECORD, Block, Container
 from donkey.formats.avro.deriving import derive_schema
-from donkey.formats.avro.fitting import Fitter, member, no_source
+from donkey.formats.avro.fitting import Fitter, member, missing_column_error
 from donkey.formats.avro.original_bytes import recall_bytes
 from donkey.formats.avro.schemas import BadSchema, load_schema
 from donkey.formats.avro.types import NOTE, AvroSchema, Field
@@ -69,7 +69,7 @@ class AvroSpitter(FileOutput):
         for field in avro.fields:
             cells = member(columns, field, avro.fields)
             if cells is None and field.required and not schema.is_unknown:
-                raise no_source(key, field, schema.names)
+                raise missing_column_error(key, field, schema.names)
             sources.append(cells.column if isinstance(cells, Cells) else None)
         if not (any(sources) or schema.is_unknown):
             raise ColumnError(f"{key}: no field is named after a column, so all would be empty")

@@ -85,7 +85,7 @@ class CsvSpitter(TextOutput):
                 f"the column's name {shown(name)} {REASON}", formula_hint(self.prefix)
             )
         line = self.quoting.header(list(map(as_plain_text, names)) if self.spreadsheet else names)
-        if lacking := self.lacking(line):
+        if lacking := self.find_unencodable(line):
             raise ColumnError(
                 f"{self.prefix}.encoding={self.encoding} lacks {shown(lacking)},"
                 " which is in a column's name"
@@ -125,7 +125,9 @@ class CsvWriter(TextWriter):
                 "rows of nothing but nulls are written as empty rows, which readers may skip"
                 f" ({self._keys.prefix}.null marks them)"
             )
-        encodable = self._is_utf8 or not any(self._keys.lacking(c.str.join().item()) for c in rows)
+        encodable = self._is_utf8 or not any(
+            self._keys.find_unencodable(c.str.join().item()) for c in rows
+        )
         if encodable and self._quoting.polars_will_do(rows, least.values()):
             return batch
         lines = self._build_lines(rows)

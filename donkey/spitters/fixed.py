@@ -44,7 +44,7 @@ class FixedSpitter(FramedOutput):
             text_of(schema.require(name), formats.get(name), f"{self.prefix}.format.{name}")
             for name in widths
         ]
-        padded = [_padded(name, width, aligns.get(name)) for name, width in widths.items()]
+        padded = [_pad_column(name, width, aligns.get(name)) for name, width in widths.items()]
         return FixedWriter(self, widths, texts, pl.concat_str(*padded, pl.lit(self.line_end)))
 
 
@@ -84,7 +84,7 @@ class FixedWriter(FramedWriter):
         )
 
 
-def _padded(name: str, width: int, align: Alignment | None) -> pl.Expr:
+def _pad_column(name: str, width: int, align: Alignment | None) -> pl.Expr:
     text = cell(name)
     if align == "zeros":
         signed = text.str.head(1).is_in(["-", "+"])

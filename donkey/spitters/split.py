@@ -16,7 +16,7 @@ from donkey.core.paths import RemotePath, display
 from donkey.core.roles import EncodingWriter, Spitter, Writer
 from donkey.core.schema import Column, Schema, unnamed
 from donkey.core.sizing import bytes_in
-from donkey.files.names import compression, extension, numbered
+from donkey.files.names import compression, extension, numbered_names
 from donkey.files.services import OutputFiles
 from donkey.files.spooling import ObjectSpool, Span
 from donkey.files.staging import DirectFile, writing
@@ -204,7 +204,9 @@ class FilesWriter(SplitWriter):
             self._pick_stem(part.column.name, row) if isinstance(part, Token) else part
             for part in self._template
         )
-        path = next(p for p in numbered(self._folder / name) if _fold(p) not in self._taken_paths)
+        path = next(
+            p for p in numbered_names(self._folder / name) if _fold(p) not in self._taken_paths
+        )
         self._taken_paths.add(_fold(path))
         return path
 

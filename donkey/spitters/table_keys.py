@@ -146,18 +146,27 @@ class TableKeys:
                 map(schema.require, (*stated, *self.slice, *(self.update or ())))
             )
         change = self._change_column(schema) if self.mode == "changes" else None
-        lists = self._named(schema, self.children, "children")
+        lists = self._require_columns(schema, self.children, "children")
         written = Schema(column for column in schema if column.name not in (change, *lists))
         if not (written.names or schema.is_unknown):
             raise DataError(f"there are no columns to write to {self.table}")
-        keys = self._named(written, stated, "keys")
+        keys = self._require_columns(written, stated, "keys")
         listed = tuple(name for name in self.update or () if not match_name(name, self.children))
-        updated = written.names if self.update is None else self._named(written, listed, "update")
+        updated = (
+            written.names
+            if self.update is None
+            else self._require_columns(written, listed, "update")
+        )
         respelt = schema.notes.get(RESPELT_KEYS, ()) if change and self.update is None else ()
         updated = [column for column in updated if column not in keys or column in respelt]
         owner, name = self.split_table()
         table = Table(
-            name, written.names, keys, updated, owner, self._named(written, self.slice, "slice")
+            name,
+            written.names,
+            keys,
+            updated,
+            owner,
+            self._require_columns(written, self.slice, "slice"),
         )
         table = replace(table, parent=schema.notes.get(PARENT))
         optional = schema.notes.get(SOMETIMES_ABSENT, ())
@@ -211,6 +220,6 @@ class TableKeys:
             "A diff step adds it.",
         )
 
-    def _named(self, schema: Schema, names: tuple[str, ...], option: str) -> list[str]:
+    def _require_columns(self, schema: Schema, names: tuple[str, ...], option: str) -> list[str]:
         asked_by = f"{self.prefix}.{option}"
         return list(dict.fromkeys(schema.require(name, asked_by).name for name in names))

@@ -33,14 +33,14 @@ class TextOutput(FileOutput):
     def line_end(self) -> str:
         return NEWLINES.get(self.newline.strip(" ").lower(), self.newline.strip(" "))
 
-    def lacking(self, text: str) -> str:
+    def find_unencodable(self, text: str) -> str:
         """The first character that the encoding lacks, or would turn into another."""
         if text.encode(self.encoding, "replace").decode(self.encoding, "replace") == text:
             return ""
-        return text if len(text) == 1 else next(filter(self.lacking, text), text)
+        return text if len(text) == 1 else next(filter(self.find_unencodable, text), text)
 
     def check_encodable(self, text: str, key: str) -> None:
-        if lacking := self.lacking(text):
+        if lacking := self.find_unencodable(text):
             raise ConfigError(
                 f"{key}: {self.prefix}.encoding={self.encoding} lacks {shown(lacking)}"
             )
@@ -56,12 +56,12 @@ class TextWriter(FileWriter):
     def refuse_unencodable(self, texts: pl.Series, rows: pl.DataFrame, refusals: Refusals) -> None:
         """`texts` is what would be written for each of `rows`."""
         output = self._output
-        if self._is_utf8 or not output.lacking(texts.str.join("").item()):
+        if self._is_utf8 or not output.find_unencodable(texts.str.join("").item()):
             return
         hint = f"{output.prefix}.encoding=utf-8 has every character."
         columns = {values.name: as_text(values).to_list() for values in rows}
         for at, text in enumerate(texts):
-            if text and (lacking := output.lacking(text)):
+            if text and (lacking := output.find_unencodable(text)):
                 name = next(
                     (n for n, cells in columns.items() if lacking in (cells[at] or "")), None
                 )

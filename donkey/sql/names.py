@@ -12,10 +12,10 @@ def split_name(stated: str, key: str) -> tuple[str | None, str]:
     found = re.fullmatch(rf"(?:({NAME_PART})\.)?({NAME_PART})", stated)
     if not found:
         raise ConfigError(f"{key} must be a name, or schema.name")
-    return _unquoted(found[1]) if found[1] else None, _unquoted(found[2])
+    return _unquote(found[1]) if found[1] else None, _unquote(found[2])
 
 
-def _unquoted(part: str) -> str:
+def _unquote(part: str) -> str:
     if part[0] == '"':
         return part[1:-1].replace('""', '"')
     return part[1:-1] if part[0] in "`[" else part.strip()

@@ -74,7 +74,7 @@ class StoredTable:
         return any(stored.required and name not in names for name, stored in self.columns.items())
 
 
-def grouped(pairs: Iterable[Sequence[object]]) -> list[frozenset[str]]:
+def group_key_columns(pairs: Iterable[Sequence[object]]) -> list[frozenset[str]]:
     """The columns of each key, from rows of a key's name and a column's."""
     keys: dict[object, set[str]] = {}
     for key, column in pairs:

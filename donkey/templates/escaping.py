@@ -11,7 +11,15 @@ from donkey.core.errors import ConfigError
 from donkey.core.roles import Names
 from donkey.core.schema import Column, Schema, values_in
 from donkey.formats.pieces import Pieces, Refusals, join_pieces
-from donkey.templates.tokens import HOLE, Parts, Token, masked, parse_tokens, tokens_in, unmasked
+from donkey.templates.tokens import (
+    HOLE,
+    Parts,
+    Token,
+    mask_tokens,
+    parse_tokens,
+    tokens_in,
+    unmask_tokens,
+)
 from donkey.types.number_grammar import NumberFormat
 from donkey.types.text import as_text
 
@@ -80,13 +88,13 @@ class Escape:
         for start, end, write in self.places(text):
             if start < done:
                 raise self.unsafe("in what the header leaves open")
-            layout += [text[done:start], partial(write, unmasked(text[start:end], tokens))]
+            layout += [text[done:start], partial(write, unmask_tokens(text[start:end], tokens))]
             done = end
         return [*layout, text[done:]]
 
     def check_balanced(self, parts: Parts) -> str:
         """The header and the masked template, which must leave the next row as it found this."""
-        text = self.header + masked(parts, self.key)
+        text = self.header + mask_tokens(parts, self.key)
         before, after = self.state(self.header), self.state(text)
         if HOLE in text and before != after:
             raise ConfigError(f"{self.key}: {after or before} is never closed")

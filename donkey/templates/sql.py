@@ -46,14 +46,14 @@ class SqlEscape(Escape):
             elif place.kind == "comment":
                 layout += [place.opening, partial(self._comment, place), place.closing]
             else:
-                layout.append(partial(self._quoted, place))
+                layout.append(partial(self._render_quoted, place))
         return layout
 
     def _bare(self, token: Token, guarded: bool, cells: Cells) -> Pieces:
         text = self._literals(cells).bare(token.column, bare_values(token, cells))
         return [text.str.replace("^(-.*)", "(${1})") if guarded else text]
 
-    def _quoted(self, place: Quoted, cells: Cells) -> Pieces:
+    def _render_quoted(self, place: Quoted, cells: Cells) -> Pieces:
         literals, only = self._literals(cells), place.only_token
         if only and only.column.dtype == pl.Binary and place.kind == "string":
             return literals.of(only.column, cells.values(only))

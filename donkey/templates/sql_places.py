@@ -8,7 +8,7 @@ from typing import Literal
 from donkey.core.errors import ConfigError
 from donkey.sql.dialects import Dialect
 from donkey.sql.statements import Region, regions
-from donkey.templates.tokens import HOLE, Parts, Token, masked, tokens_in, unmasked
+from donkey.templates.tokens import HOLE, Parts, Token, mask_tokens, tokens_in, unmask_tokens
 
 SHARED_ESCAPES = {"b": "\b", "n": "\n", "r": "\r", "t": "\t"}
 MYSQL_ESCAPES = {**SHARED_ESCAPES, "Z": "\x1a", "%": "\\%", "_": "\\_"}
@@ -39,7 +39,7 @@ class Quoted:
 
 def sql_places(parts: Parts, dialect: Dialect, key: str) -> list[str | Token | Quoted]:
     """The template as SQL text to pass on, bare tokens, and quoted stretches that hold tokens."""
-    text, tokens = masked(parts, key), tokens_in(parts)
+    text, tokens = mask_tokens(parts, key), tokens_in(parts)
     places: list[str | Token | Quoted] = []
     done = 0
     for region in regions(text, dialect):
@@ -50,13 +50,13 @@ def sql_places(parts: Parts, dialect: Dialect, key: str) -> list[str | Token | Q
                     f"{key}: a value can't be kept safe in a string that is run as SQL",
                     "Write the statement itself, or pass the value to it as a parameter.",
                 )
-            places += unmasked(text[done : region.start], tokens)
-            places.append(_quoted(region, tokens, dialect, key))
+            places += unmask_tokens(text[done : region.start], tokens)
+            places.append(_parse_quoted(region, tokens, dialect, key))
             done = region.end
-    return [*places, *unmasked(text[done:], tokens)]
+    return [*places, *unmask_tokens(text[done:], tokens)]
 
 
-def _quoted(region: Region, tokens: Iterator[Token], dialect: Dialect, key: str) -> Quoted:
+def _parse_quoted(region: Region, tokens: Iterator[Token], dialect: Dialect, key: str) -> Quoted:
     opening, body, closing = region.opening, region.body, region.closing
     if not closing and (region.kind != "comment" or opening == "/*"):
         raise ConfigError(f"{key}: {opening} is never closed")
@@ -76,7 +76,7 @@ def _quoted(region: Region, tokens: Iterator[Token], dialect: Dialect, key: str)
         )
     if region.kind != "comment":
         body = _unescape(region, dialect, key)
-    return Quoted(region.kind, opening, unmasked(body, tokens), closing)
+    return Quoted(region.kind, opening, unmask_tokens(body, tokens), closing)
 
 
 def _unescape(region: Region, dialect: Dialect, key: str) -> str:

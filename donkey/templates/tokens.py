@@ -73,14 +73,14 @@ def _refuse_other_tokens(template: str, schema: Schema, key: str) -> None:
             )
 
 
-def masked(parts: Parts, key: str) -> str:
+def mask_tokens(parts: Parts, key: str) -> str:
     """The template as one text, with a `HOLE` for each token."""
     if any(isinstance(part, str) and HOLE in part for part in parts):
         raise ConfigError(f"{key} holds a NUL character")
     return "".join(part if isinstance(part, str) else HOLE for part in parts)
 
 
-def unmasked(text: str, tokens: Iterator[Token]) -> list[str | Token]:
+def unmask_tokens(text: str, tokens: Iterator[Token]) -> list[str | Token]:
     """A stretch of a masked template, with the next tokens in its holes."""
     return [next(tokens) if p == HOLE else p for p in re.split(f"({HOLE})", text) if p]
 

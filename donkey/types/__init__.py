@@ -8,7 +8,7 @@
 ([12, None, None], {1: '"2.75" is not a whole number'})
 """
 
-from donkey.types.conversion import Conversion, convert, convert_batch, converting
+from donkey.types.conversion import Conversion, conversion_step, convert, convert_batch
 from donkey.types.reader import Converted
 
-__all__ = ["Conversion", "Converted", "convert", "convert_batch", "converting"]
+__all__ = ["Conversion", "Converted", "conversion_step", "convert", "convert_batch"]

@@ -76,12 +76,12 @@ def convert_batch(batch: Batch, conversions: Sequence[Conversion]) -> Batch:
     if not conversions:
         return batch
     columns = batch.rows.to_dict()
-    alike: dict[Hashable, list[Conversion]] = {}
+    stackable: dict[Hashable, list[Conversion]] = {}
     for each in conversions:
-        alike.setdefault((each.signature, columns[each.source.name].dtype), []).append(each)
+        stackable.setdefault((each.signature, columns[each.source.name].dtype), []).append(each)
     done: dict[Conversion, Converted] = {}
     together = max(STACKED_VALUES // max(len(batch), 1), 1)
-    for group in alike.values():
+    for group in stackable.values():
         for start in range(0, len(group), together):
             some = group[start : start + together]
             done |= zip(
@@ -94,15 +94,15 @@ def convert_batch(batch: Batch, conversions: Sequence[Conversion]) -> Batch:
     return batch.with_rows(pl.DataFrame(columns)).reject(faults)
 
 
-def _convert_stacked(alike: list[Conversion], columns: list[pl.Series]) -> list[Converted]:
+def _convert_stacked(stackable: list[Conversion], columns: list[pl.Series]) -> list[Converted]:
     """Short columns are converted as one, since each call to Polars has a fixed cost."""
-    if len(alike) == 1:
-        return [alike[0](columns[0])]
-    values, faults = alike[0](pl.concat(columns, rechunk=True))
+    if len(stackable) == 1:
+        return [stackable[0](columns[0])]
+    values, faults = stackable[0](pl.concat(columns, rechunk=True))
     height = len(columns[0])
     done = [
         Converted(values.slice(n * height, height).alias(conversion.target.name), {})
-        for n, conversion in enumerate(alike)
+        for n, conversion in enumerate(stackable)
     ]
     bad: dict[int, list[int]] = {}
     for at in faults:
@@ -110,11 +110,11 @@ def _convert_stacked(alike: list[Conversion], columns: list[pl.Series]) -> list[
     for n, places in bad.items():
         # A fault must name its own column and keys.
         rows = pl.Series(places, dtype=pl.UInt32)
-        done[n].faults.update(relocate_faults(alike[n](columns[n].gather(rows)).faults, rows))
+        done[n].faults.update(relocate_faults(stackable[n](columns[n].gather(rows)).faults, rows))
     return done
 
 
-def converting(schema: Schema, targets: Sequence[Column], *, unquote: bool = False) -> Step:
+def conversion_step(schema: Schema, targets: Sequence[Column], *, unquote: bool = False) -> Step:
     """A step that gives the columns of these names these types, and checks them even if unused."""
     sources = {column.name: column for column in schema}
     conversions = [Conversion(sources[target.name], target, unquote=unquote) for target in targets]

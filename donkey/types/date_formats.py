@@ -221,7 +221,7 @@ def date_hint(text: str, key: str, dtype: pl.DataType) -> str:
     """Offers each format in which the text is a real date."""
     if re.fullmatch(r"[0-9]{10}(?:[0-9]{3})?", text):
         return f"If it counts from 1970, set {key}={'epoch' if len(text) == 10 else 'epoch_ms'}"
-    fitting = []
+    offers = []
     for format in formats_of(text, DOUBTFUL_DATES + USUAL_DATES):
         found = pattern_of(format).spelt.fullmatch(text)
         try:
@@ -229,9 +229,9 @@ def date_hint(text: str, key: str, dtype: pl.DataType) -> str:
         except ValueError:
             continue
         fraction = ".%f" if found and found.groupdict().get("fraction") else ""
-        fitting.append(f"{key}={format.replace('%.f', fraction)}")
-    if fitting:
-        return f"Set {' or '.join(fitting)}"
+        offers.append(f"{key}={format.replace('%.f', fraction)}")
+    if offers:
+        return f"Set {' or '.join(offers)}"
     example = "%H.%M" if dtype == pl.Time else "%d/%m/%Y"
     return f"If it has another format, set {key}, as in {example}"
 

@@ -68,8 +68,8 @@ class NumberFormat:
         mark = self.spelling.thousands
         if not mark and self.accounting:
             mark = "," if self.spelling.decimal == "." else "."
-        alike = (marks for marks in (SPACES, APOSTROPHES) if mark and mark in marks)
-        return next(alike, mark or "")
+        similar = (marks for marks in (SPACES, APOSTROPHES) if mark and mark in marks)
+        return next(similar, mark or "")
 
     @cached_property
     def marks(self) -> dict[str, str]:

@@ -79,7 +79,7 @@ def is_json_number(texts: pl.Expr) -> pl.Expr:
 
 def _json_cells(values: pl.Expr, column: Column) -> pl.Expr:
     if column.spells_numbers:
-        return pl.when(is_json_number(values)).then(values).otherwise(_quoted(values))
+        return pl.when(is_json_number(values)).then(values).otherwise(_quote_json(values))
     # JSON can hold a line end only as a space between its tokens.
     return values.str.replace_all("[\r\n]", " ") if column.json else _json(values, column.dtype)
 
@@ -124,7 +124,7 @@ def _json(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
             return _json(values.ext.storage(), instance(dtype.ext_storage()))
         case pl.Map():
             key, value = instance(dtype.key), instance(dtype.value)
-            name = _quoted(_text(pl.element().struct[0], key))
+            name = _quote_json(_text(pl.element().struct[0], key))
             member = name + ":" + _json(pl.element().struct[1], value).fill_null("null")
             return "{" + values.map.entries().list.eval(member).list.join(",") + "}"
         case pl.Array():
@@ -133,14 +133,14 @@ def _json(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
             elements = values.list.eval(_json(pl.element(), element_of(dtype)).fill_null("null"))
             return "[" + elements.list.join(",") + "]"
         case pl.String() | pl.Categorical() | pl.Enum() | pl.Binary():
-            return _quoted(_text(values, dtype))
+            return _quote_json(_text(values, dtype))
     text = _text(values, dtype)
     if dtype.is_float():
         return pl.when(values.is_finite()).then(text).otherwise('"' + text + '"')
     return '"' + text + '"' if dtype.is_temporal() else text
 
 
-def _quoted(text: pl.Expr) -> pl.Expr:
+def _quote_json(text: pl.Expr) -> pl.Expr:
     # Polars encodes only structs as JSON, so the text goes in one and is cut out again.
     encoded = pl.struct(text.alias("_")).struct.json_encode()
     return pl.when(text.is_not_null()).then(encoded.str.strip_prefix('{"_":').str.strip_suffix("}"))
@@ -162,7 +162,7 @@ def format_column(column: Column, format: str, key: str) -> pl.Expr:
     if dtype == pl.Binary and format in ("hex", "base64"):
         return values.bin.encode("hex" if format == "hex" else "base64")
     if dtype.is_numeric() and format == "accounting":
-        return _accounting(values.cast(pl.String))
+        return _format_accounting(values.cast(pl.String))
     if dtype == pl.Time:
         return values.dt.to_string(_strftime(format, CLOCK_LETTERS, column, key))
     if dtype in (pl.Date, pl.Datetime):
@@ -214,7 +214,7 @@ def _epoch_text(ticks: pl.Expr, tick_digits: int, nanoseconds: int) -> pl.Expr:
     return sign + number.str.replace(r"\.?0*$", "")
 
 
-def _accounting(numbers: pl.Expr) -> pl.Expr:
+def _format_accounting(numbers: pl.Expr) -> pl.Expr:
     """`-1200.50` as `(1,200.50)`. What is not plain digits, such as `1e+21`, stays as it is."""
     whole = numbers.str.extract(r"^-?(\d+)(?:\.\d+)?$").str.reverse()
     grouped = whole.str.replace_all(r"\d{3}", "$0,").str.strip_suffix(",").str.reverse()

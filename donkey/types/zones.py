@@ -10,7 +10,7 @@ from typing import cast
 import polars as pl
 
 from donkey.core.errors import ConfigError, did_you_mean, shown
-from donkey.core.far_dates import PYTHON_DAYS, within
+from donkey.core.far_dates import PYTHON_DAYS, are_within
 from donkey.core.schema import UNIT_DIGITS
 from donkey.types.date_formats import SECOND
 from donkey.types.reader import Inexact, null_unless
@@ -91,21 +91,23 @@ def _shift(clocks: pl.Series, by: timedelta) -> pl.Series:
 
 def _within_the_calendar(values: pl.Series) -> pl.Series:
     """An offset can carry 9999-12-31 into a year that Python and most databases lack."""
-    return null_unless(values, within(values, PYTHON_DAYS))
+    return null_unless(values, are_within(values, PYTHON_DAYS))
 
 
 def _instants(clocks: pl.Series, zone: tzinfo) -> pl.Series:
     if (offset := zone.utcoffset(None)) is not None:
         return _shift(clocks, -offset).dt.replace_time_zone("UTC")
-    return _tabulated(clocks).dt.replace_time_zone(str(zone), ambiguous="null", non_existent="null")
+    return _null_outside_table(clocks).dt.replace_time_zone(
+        str(zone), ambiguous="null", non_existent="null"
+    )
 
 
 def _clocks(instants: pl.Series, zone: tzinfo) -> pl.Series:
     instants = instants.dt.convert_time_zone("UTC")
     if (offset := zone.utcoffset(None)) is not None:
         return _shift(instants.dt.replace_time_zone(None), offset)
-    return _tabulated(instants).dt.convert_time_zone(str(zone)).dt.replace_time_zone(None)
+    return _null_outside_table(instants).dt.convert_time_zone(str(zone)).dt.replace_time_zone(None)
 
 
-def _tabulated(values: pl.Series) -> pl.Series:
+def _null_outside_table(values: pl.Series) -> pl.Series:
     return null_unless(values, values.dt.year().is_between(*TABULATED_YEARS))

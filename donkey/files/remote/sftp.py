@@ -44,7 +44,7 @@ class SftpStore(FsspecStore):
 
     def upload(self, path: RemotePath, source: BinaryIO, size: int) -> Upload:
         """Under a hidden name beside it, since fsspec's /tmp may be missing or on another disk."""
-        target, aside = map(self._address, (path, path.with_name(temporary_name(Path()).name)))
+        target, temporary = map(self._address, (path, path.with_name(temporary_name(Path()).name)))
         old, folder, new_folders = self.stat(path), path.parent, []
         while folder.path and not self.stat(folder):
             new_folders.append(folder)
@@ -53,12 +53,12 @@ class SftpStore(FsspecStore):
         def commit() -> None:
             with self._using(path, "written") as fs:
                 # Only replacing a file needs the extension, which not every server has.
-                (fs.ftp.posix_rename if old else fs.ftp.rename)(aside, target)
+                (fs.ftp.posix_rename if old else fs.ftp.rename)(temporary, target)
 
         def abort() -> None:
             with self._using(path, "written") as fs, suppress(OSError):
                 with suppress(FileNotFoundError):
-                    fs.ftp.remove(aside)
+                    fs.ftp.remove(temporary)
                 for folder in new_folders:
                     fs.ftp.rmdir(self._address(folder))
 
@@ -66,9 +66,9 @@ class SftpStore(FsspecStore):
             for folder in reversed(new_folders):
                 fs.ftp.mkdir(self._address(folder))
             if old:
-                with fs.ftp.open(aside, "wb") as empty, suppress(OSError):
+                with fs.ftp.open(temporary, "wb") as empty, suppress(OSError):
                     empty.chmod(stat.S_IMODE(fs.ftp.stat(target).st_mode))
-            fs.ftp.putfo(source, aside, size)
+            fs.ftp.putfo(source, temporary, size)
         return Upload(commit, abort)
 
     def _address(self, path: RemotePath) -> str:

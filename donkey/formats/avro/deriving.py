@@ -37,13 +37,15 @@ def derive_schema(schema: Schema, name: str) -> AvroSchema:
         }
         if list(kept) == schema.names and len(kept) == len(earlier.fields) and earlier.type.name:
             return earlier
-    declaring = _Declaring({t.name for each in kept.values() for t in _within(each.type, set())})
+    declaring = _Declaring(
+        {t.name for each in kept.values() for t in _collect_types(each.type, set())}
+    )
     record = {"type": "record", "name": declaring.new_name(name)}
     if earlier and kept and earlier.type.name not in declaring.taken:
         record = {**earlier.type.stated, "name": earlier.type.name}
         declaring.taken.add(earlier.type.label)
     fields = [
-        declaring.kept(kept[column.name], binding=bool(earlier and earlier.files))
+        declaring.redeclare_field(kept[column.name], binding=bool(earlier and earlier.files))
         if column.name in kept
         else declaring.field(column, valid)
         for column, valid in zip(schema, valid_names(schema.names), strict=True)
@@ -59,10 +61,10 @@ def valid_names(names: Iterable[str]) -> list[str]:
     """
     names = list(names)
     taken = set(filter(NAME.fullmatch, names))
-    return [name if NAME.fullmatch(name) else _claimed(name, taken) for name in names]
+    return [name if NAME.fullmatch(name) else _claim_name(name, taken) for name in names]
 
 
-def _claimed(name: str, taken: set[str]) -> str:
+def _claim_name(name: str, taken: set[str]) -> str:
     letters = unicodedata.normalize("NFKD", name.replace("ß", "ss"))
     stem = re.sub(r"\W+", "_", re.sub("[\u0300-\u036f]", "", letters.strip()), flags=re.ASCII)
     stem = stem if NAME.fullmatch(stem) else f"_{stem}"
@@ -72,11 +74,11 @@ def _claimed(name: str, taken: set[str]) -> str:
     return stem
 
 
-def _within(type_: Type, seen: set[Type]) -> set[Type]:
+def _collect_types(type_: Type, seen: set[Type]) -> set[Type]:
     if type_ not in seen:
         seen.add(type_)
         for inner in (*type_.inner, *(each.type for each in type_.fields)):
-            _within(inner, seen)
+            _collect_types(inner, seen)
     return seen
 
 
@@ -86,14 +88,14 @@ class _Declaring:
         self._declared: set[Type] = set()
 
     def new_name(self, name: str) -> str:
-        return _claimed(name, self.taken)
+        return _claim_name(name, self.taken)
 
     def field(self, column: Column, name: str) -> dict[str, Any]:
         """The column's own name stays as an alias, by which its values are found."""
         renamed = {} if name == column.name else {"aliases": [column.name]}
         return {"name": name, "type": self._optional(column.dtype, name), "default": None} | renamed
 
-    def kept(self, field: Field, *, binding: bool) -> dict[str, Any]:
+    def redeclare_field(self, field: Field, *, binding: bool) -> dict[str, Any]:
         """A user's schema binds. An input's does not: a step may have made a value null."""
         type_ = self.again(field.type)
         if not (binding or field.type.nullable):

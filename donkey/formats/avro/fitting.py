@@ -52,9 +52,9 @@ class Fitter:
         if isinstance(given, Cells) and given.from_xml and field.type.kind == "array":
             # XML has no way to write an empty list but to write nothing.
             field = replace(field, stated={"default": [], **field.stated})
-        return fitter.settled(self._or_null(given, field.type), field, given.name)
+        return fitter.settle_field(self._or_null(given, field.type), field, given.name)
 
-    def settled(self, fitted: Converted, field: Field, name: str) -> Converted:
+    def settle_field(self, fitted: Converted, field: Field, name: str) -> Converted:
         """Decide what becomes of the nulls and the faults among a field's fitted values."""
         values, faults = fitted
         nullable = field.type.nullable
@@ -121,7 +121,7 @@ class Fitter:
             return Converted(self.nulls(type_, len(values)), dict.fromkeys(at, fault))
         deeper = replace(self, depth=self.depth + (type_.kind != "union"))
         way = {"record": deeper._records, "union": deeper._unions}.get(type_.kind, deeper._items)
-        return less_faults(way(values.take(at), type_), at, len(values))
+        return place_without_faults(way(values.take(at), type_), at, len(values))
 
     def _records(self, values: Values, type_: Type) -> Converted:
         members = values.members()
@@ -134,7 +134,7 @@ class Fitter:
 
     def _items(self, values: Values, type_: Type) -> Converted:
         inner = type_.inner[0]
-        found = _unwrapped(values, type_).items(keyed=type_.kind == "map")
+        found = _unwrap_list(values, type_).items(keyed=type_.kind == "map")
         items, faults = self._whole(self._or_null(found.values, inner), inner, values.name)
         lengths = found.lengths.fill_null(0)
         if found.keys is None:
@@ -169,7 +169,7 @@ class Fitter:
         return Converted(place_parts(parts, len(values)), faults)
 
 
-def less_faults(fitted: Converted, at: pl.Series, length: int) -> Converted:
+def place_without_faults(fitted: Converted, at: pl.Series, length: int) -> Converted:
     """Values that belong at these positions of a longer column, with null for the faults."""
     values, faults = fitted
     if not faults:
@@ -190,7 +190,7 @@ def member(members: Members, field: Field, siblings: Sequence[Field] = ()) -> Va
     return next((values for values in map(free.find, names) if values is not None), None)
 
 
-def no_source(key: str, field: Field, names: list[str]) -> ColumnError:
+def missing_column_error(key: str, field: Field, names: list[str]) -> ColumnError:
     return ColumnError(
         f"{key}: no column gives the field {field.name}, which needs a value",
         did_you_mean(field.name, names),
@@ -198,7 +198,7 @@ def no_source(key: str, field: Field, names: list[str]) -> ColumnError:
     )
 
 
-def _unwrapped(values: Values, type_: Type) -> Values:
+def _unwrap_list(values: Values, type_: Type) -> Values:
     """XML wraps a list in an element of its own, as in `<tags><tag/><tag/></tags>`."""
     dtype = values.column.dtype if isinstance(values, Cells) else None
     if type_.kind != "array" or not isinstance(dtype, pl.Struct) or len(dtype.fields) != 1:
@@ -233,9 +233,9 @@ def _suitability(values: Values, union: Type) -> list[pl.Series]:
     # Values that are alike in all that `_rank` looks at are ranked once.
     numbers: dict[Any, int] = {}
     firsts = [numbers.setdefault(_likeness(value), at) for at, value in enumerate(objects)]
-    alike = pl.Series(firsts, dtype=pl.Int64)
+    representatives = pl.Series(firsts, dtype=pl.Int64)
     return [
-        alike.replace_strict({at: _rank(objects[at], t) for at in numbers.values()})
+        representatives.replace_strict({at: _rank(objects[at], t) for at in numbers.values()})
         for t in union.choices
     ]
 

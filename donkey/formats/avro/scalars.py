@@ -23,7 +23,7 @@ def fit_scalars(cells: Cells, type_: Type) -> Converted:
     """The values in the type's column. Those that the type can't hold exactly are faults."""
     source, target = cells.column, type_.column("")
     if source.dtype.is_integer() and target.dtype.is_temporal() and not source.spelling.format:
-        return _counted(cells, type_)
+        return _from_counts(cells, type_)
     values, faults = Conversion(source, target, unquote=True)(cells.series)
     if type_.kind == "enum":
         symbols = type_.stated["symbols"]
@@ -34,17 +34,21 @@ def fit_scalars(cells: Cells, type_: Type) -> Converted:
         good = values.to_physical() % NANOSECONDS[type_.logical] == 0
         reason = f"is finer than {type_.logical}"
     elif type_.logical == "decimal" and target.dtype == pl.String:
-        good = _each(values, lambda text: _unscaled(text, type_) is not None, pl.Boolean())
+        good = _map_values(
+            values, lambda text: _unscale_decimal(text, type_) is not None, pl.Boolean()
+        )
         reason = "does not fit decimal({},{})".format(*type_.digits)
     elif type_.kind == "fixed" and not type_.logical:
         size = type_.stated["size"]
         good, reason = values.bin.size() == size, f"is not {size} bytes long"
     else:
         return Converted(values, faults)
-    return Converted(null_unless(values, good), refused(values, ~good, reason, cells.name) | faults)
+    return Converted(
+        null_unless(values, good), find_faults(values, ~good, reason, cells.name) | faults
+    )
 
 
-def refused(values: pl.Series, bad: pl.Series, reason: str, name: str) -> dict[int, Fault]:
+def find_faults(values: pl.Series, bad: pl.Series, reason: str, name: str) -> dict[int, Fault]:
     return faults_where(bad, as_text(values).alias(name), reason) if bad.any() else {}
 
 
@@ -59,12 +63,12 @@ def to_stored(values: pl.Series, type_: Type) -> pl.Series:
     if type_.logical != "decimal":
         return values.to_physical()
 
-    def packed(value: Any) -> bytes:
-        number = _unscaled(value, type_) or 0 if isinstance(value, str) else value
+    def pack(value: Any) -> bytes:
+        number = _unscale_decimal(value, type_) or 0 if isinstance(value, str) else value
         size = type_.stated.get("size") or (number + (number < 0)).bit_length() // 8 + 1
         return number.to_bytes(size, signed=True)
 
-    return _each(values.to_physical(), packed, pl.Binary())
+    return _map_values(values.to_physical(), pack, pl.Binary())
 
 
 def from_stored(values: pl.Series, type_: Type) -> pl.Series:
@@ -81,19 +85,19 @@ def from_stored(values: pl.Series, type_: Type) -> pl.Series:
     if type_.logical == "decimal":
         scale = type_.digits[1]
 
-        def spelt(packed: bytes) -> str:
+        def unpack(packed: bytes) -> str:
             return f"{Decimal(f'{int.from_bytes(packed, signed=True)}e-{scale}'):f}"
 
-        values = _each(values, spelt, pl.String())
+        values = _map_values(values, unpack, pl.String())
     return values.cast(dtype)
 
 
-def _counted(cells: Cells, type_: Type) -> Converted:
+def _from_counts(cells: Cells, type_: Type) -> Converted:
     """A whole number is the count that Avro stores: days, or parts of a second."""
     plain = Type(type_.kind).column("")
     counts, faults = Conversion(cells.column, plain)(cells.series)
     good = _in_range(counts, type_)
-    faults |= refused(counts, ~good, f"is not a {type_.logical}", cells.name)
+    faults |= find_faults(counts, ~good, f"is not a {type_.logical}", cells.name)
     return Converted(from_stored(null_unless(counts, good), type_), faults)
 
 
@@ -106,7 +110,7 @@ def _in_range(counts: pl.Series, type_: Type) -> pl.Series:
     return counts.is_between(POLARS_DAYS[0] * day, POLARS_DAYS[1] * day)
 
 
-def _unscaled(text: str, type_: Type) -> int | None:
+def _unscale_decimal(text: str, type_: Type) -> int | None:
     precision, scale = type_.digits
     context = Context(precision, traps=[Inexact, InvalidOperation])
     try:
@@ -115,5 +119,5 @@ def _unscaled(text: str, type_: Type) -> int | None:
         return None
 
 
-def _each(values: pl.Series, function: Callable[[Any], Any], dtype: pl.DataType) -> pl.Series:
+def _map_values(values: pl.Series, function: Callable[[Any], Any], dtype: pl.DataType) -> pl.Series:
     return pl.Series([None if v is None else function(v) for v in values.to_list()], dtype=dtype)

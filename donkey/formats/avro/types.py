@@ -151,12 +151,12 @@ class AvroSchema:
         structs = {}
         for each in (each for each in self.fields if each.type.dtype is None):
             untyped: list[Type] = []
-            if isinstance(dtype := _united([each.type], (), untyped), pl.Struct):
+            if isinstance(dtype := _common_dtype([each.type], (), untyped), pl.Struct):
                 structs[each.name] = KnownFields(dtype, typed=not untyped)
         return {NOTE: self, STRUCTS: structs}
 
 
-def _united(types: list[Type], around: tuple[Type, ...], untyped: list[Type]) -> pl.DataType:
+def _common_dtype(types: list[Type], around: tuple[Type, ...], untyped: list[Type]) -> pl.DataType:
     """One dtype for the values of all these types. Where only text will do, they join `untyped`."""
     choices = list(dict.fromkeys(choice for type_ in types for choice in type_.choices))
     if all(t.kind == "record" and t not in around for t in choices):
@@ -165,7 +165,9 @@ def _united(types: list[Type], around: tuple[Type, ...], untyped: list[Type]) ->
             by_name.setdefault(each.name, []).append(each.type)
         if by_name:
             inside = (*around, *choices)
-            return pl.Struct({name: _united(t, inside, untyped) for name, t in by_name.items()})
+            return pl.Struct(
+                {name: _common_dtype(t, inside, untyped) for name, t in by_name.items()}
+            )
     dtype, *others = {choice.dtype for choice in choices} or {pl.String()}
     if others or dtype is None:
         untyped += choices

@@ -106,9 +106,9 @@ class Cells:
 
     def members(self) -> Members:
         cells, repeated = self.lone()
-        series = cells._stored()
+        series = cells._storage()
         if not isinstance(series.dtype, pl.Struct):
-            objects, faults = cells._parsed()
+            objects, faults = cells._parse_json()
             found = objects.members()
             return Members(found.by_name, found.faults | faults | repeated)
         inner = zip(fields_in(series), fields_of(series.dtype), strict=True)
@@ -116,7 +116,7 @@ class Cells:
         return Members(by_name, repeated)
 
     def items(self, *, keyed: bool) -> Items:
-        series = self._stored()
+        series = self._storage()
         if keyed and series.dtype == pl.Map:
             entries = self._part(series.map.entries(), self.name).items(keyed=False)
             assert isinstance(entries.values, Cells)
@@ -131,7 +131,9 @@ class Cells:
             held = [r and {k: v for k, v in r.items() if v is not None} for r in series.to_list()]
             return Objects(held, self.name, self.spelling).items(keyed=True)
         if keyed or self.column.json or (series.dtype == pl.String and not self.from_xml):
-            objects, faults = (self if keyed or self.column.json else self._as_arrays())._parsed()
+            objects, faults = (
+                self if keyed or self.column.json else self._as_arrays()
+            )._parse_json()
             found = objects.items(keyed=keyed)
             return found._replace(faults=found.faults | faults)
         # An XML element that never repeats is a list of one.
@@ -144,11 +146,11 @@ class Cells:
         is_array = self.series.str.contains(r"^\s*\[").fill_null(False)
         return replace(self, series=self.series.zip_with(is_array, lone))
 
-    def _parsed(self) -> tuple["Objects", Faults]:
+    def _parse_json(self) -> tuple["Objects", Faults]:
         values, faults = parse_json_cells(as_text(self.series), self.name)
         return Objects(values, self.name, self.spelling), faults
 
-    def _stored(self) -> pl.Series:
+    def _storage(self) -> pl.Series:
         extended = isinstance(self.series.dtype, pl.BaseExtension)
         return self.series.ext.storage() if extended else self.series
 
@@ -198,7 +200,7 @@ class Objects:
         items = replace(self, values=[item for each in held if each for item in each])
         if not keyed:
             return Items(lengths, items, faults)
-        keys, bad = converted(items, Column(self.name))
+        keys, bad = convert_values(items, Column(self.name))
         values = replace(self, values=[value for each in held if each for value in each.values()])
         return Items(lengths, values, faults_at(bad, owners(lengths)) | faults, keys)
 
@@ -217,7 +219,7 @@ class Objects:
 Values = Cells | Objects
 
 
-def converted(values: Values, target: Column) -> Converted:
+def convert_values(values: Values, target: Column) -> Converted:
     """The values in a column of one plain type."""
     return by_kind(
         values, lambda cells: Conversion(cells.column, target, unquote=True)(cells.series)

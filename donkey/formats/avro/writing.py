@@ -23,7 +23,7 @@ class BytesForm(Form):
         values = _short_decimals(values, type_) if _is_short(type_) else to_stored(values, type_)
         match type_.kind:
             case "string" | "bytes":
-                return _counted(values.cast(pl.Binary))
+                return _prefix_lengths(values.cast(pl.Binary))
             case "fixed":
                 return values
             case "boolean":
@@ -31,7 +31,7 @@ class BytesForm(Form):
             case "float" | "double":
                 numbers = values.fill_null(0).to_numpy()
                 numbers, width = numbers.astype(numbers.dtype.newbyteorder("<")), numbers.itemsize
-                return _like(values, _cut(numbers, np.arange(len(values)) * width, width))
+                return _copy_nulls(values, _cut(numbers, np.arange(len(values)) * width, width))
         return varints(values)
 
     def record(self, fields: dict[str, pl.Series], length: int) -> pl.Series:
@@ -49,7 +49,7 @@ class BytesForm(Form):
         return varints(lengths) + body + end
 
     def map(self, lengths: pl.Series, keys: pl.Series, values: pl.Series) -> pl.Series:
-        return self.array(lengths, _counted(keys.cast(pl.Binary)) + values)
+        return self.array(lengths, _prefix_lengths(keys.cast(pl.Binary)) + values)
 
     def branch(self, values: pl.Series, number: int) -> pl.Series:
         return pl.Series([varint(number)]) + values
@@ -75,8 +75,8 @@ def varint(number: int) -> bytes:
 def varints(numbers: pl.Series) -> pl.Series:
     signed = numbers.fill_null(0).cast(pl.Int64).to_numpy()
     if not len(signed) or 0 <= signed.min() <= signed.max() < LOOKED_UP:
-        return _table().gather(numbers.cast(pl.UInt32))
-    return _like(numbers, _computed(signed))
+        return _varint_table().gather(numbers.cast(pl.UInt32))
+    return _copy_nulls(numbers, _compute_varints(signed))
 
 
 def flat(cells: pl.Series) -> NDArray[np.uint8]:
@@ -85,11 +85,11 @@ def flat(cells: pl.Series) -> NDArray[np.uint8]:
 
 
 @cache
-def _table() -> pl.Series:
-    return _computed(np.arange(LOOKED_UP))
+def _varint_table() -> pl.Series:
+    return _compute_varints(np.arange(LOOKED_UP))
 
 
-def _computed(signed: NDArray[np.int64]) -> pl.Series:
+def _compute_varints(signed: NDArray[np.int64]) -> pl.Series:
     rest = ((signed << 1) ^ (signed >> 63)).view(np.uint64)
     width = max(-(-int(rest.max()).bit_length() // 7), 1)
     septets, sizes = np.empty((len(rest), width), np.uint8), np.ones(len(rest), np.uint8)
@@ -109,10 +109,12 @@ def _short_decimals(values: pl.Series, type_: Type) -> pl.Series:
     """As `to_stored` gives them, for the decimals that a long can hold."""
     numbers = values.to_physical().fill_null(0).cast(pl.Int64).to_numpy()
     sizes = np.searchsorted(128 << 8 * np.arange(7), numbers ^ (numbers >> 63), "right") + 1
-    return _like(values, _cut(numbers.astype(">i8"), np.arange(len(sizes)) * 8 + 8 - sizes, sizes))
+    return _copy_nulls(
+        values, _cut(numbers.astype(">i8"), np.arange(len(sizes)) * 8 + 8 - sizes, sizes)
+    )
 
 
-def _counted(cells: pl.Series) -> pl.Series:
+def _prefix_lengths(cells: pl.Series) -> pl.Series:
     return varints(cells.bin.size()) + cells
 
 
@@ -130,6 +132,6 @@ def _cut(
     return pl.select(pl.lit(whole).bin.slice(pl.lit(pl.Series(starts)), lengths)).to_series()
 
 
-def _like(values: pl.Series, cells: pl.Series) -> pl.Series:
+def _copy_nulls(values: pl.Series, cells: pl.Series) -> pl.Series:
     """The cells, with null where the values have it."""
     return cells.zip_with(values.is_not_null(), cells.clear(1)) if values.has_nulls() else cells

@@ -47,9 +47,9 @@ class Grammar:
             opened = quote + _any_of(b"[^%b%b]++" % (quote, escape), quote * 2, *escaped)
         cell = b"(?>%b%b%b%b|%b)" % (pad, opened, quote, pad, bare)
         self._leading_cells = _any_of(cell + delimiter)
-        self._record = _compiled(cell + _any_of(delimiter + cell) + LINE_END)
+        self._record = _compile(cell + _any_of(delimiter + cell) + LINE_END)
         self._unfinished = rb"(?:%b%b|%b)\Z" % (pad, opened, bare)
-        self._cells = _compiled(
+        self._cells = _compile(
             b"(?:%b(%b%b)%b|(%b))(?:%b|%b)" % (pad, opened, quote, pad, bare, delimiter, LINE_END)
         )
 
@@ -61,8 +61,8 @@ class Grammar:
             return Kind.COMMENT, _end(LINE, text, start)
         if record := self._record.match(text, start):
             return Kind.RECORD, record.end()
-        cell = _end(_compiled(self._leading_cells), text, start)
-        if not last and _compiled(self._unfinished).match(text, cell):
+        cell = _end(_compile(self._leading_cells), text, start)
+        if not last and _compile(self._unfinished).match(text, cell):
             return None
         end = _end(LINE, text, cell)
         if self._mark and text[cell:end].replace(b"\\" + self._mark, b"").count(self._mark) % 2:
@@ -128,14 +128,14 @@ class Grammar:
         body = b"[^%b%b]*+" % (quote, escape)
         body += _any_of(quote * 2 + body)
         quoted = rb"(?<![^%b\r\n])%b%b%b(?=[%b\r\n])" % (delimiter, quote, body, quote, delimiter)
-        return _compiled(plain + (_any_of(quoted + plain) if self._quote else b""))
+        return _compile(plain + (_any_of(quoted + plain) if self._quote else b""))
 
     @cached_property
     def _rest_of_cell(self) -> re.Pattern[bytes]:
         quote, first = self._quote, self._first
         stray = rb"(?<![%b\r\n])%b(?![%b\r\n])" % (first, quote, first)
         closing = rb"(?<!%b)%b(?=[%b\r\n])" % (first, quote, first)
-        return _compiled(_any_of(b"[^%b]++" % quote, stray) + closing)
+        return _compile(_any_of(b"[^%b]++" % quote, stray) + closing)
 
     @cached_property
     def _unescaping(self) -> tuple[re.Pattern[bytes], re.Pattern[bytes]]:
@@ -145,7 +145,7 @@ class Grammar:
         separators = self._first + rb"\r\n" if anywhere else b""
         escaped = b"%b([%b%b%b])" % (escape, quote, escape, separators)
         outside = escaped if anywhere else b"(?!)"
-        return _compiled(b"%b|%b(%b)" % (escaped, quote, quote)), _compiled(outside)
+        return _compile(b"%b|%b(%b)" % (escaped, quote, quote)), _compile(outside)
 
 
 def _any_of(*patterns: bytes) -> bytes:
@@ -154,7 +154,7 @@ def _any_of(*patterns: bytes) -> bytes:
 
 
 @cache
-def _compiled(pattern: bytes) -> re.Pattern[bytes]:
+def _compile(pattern: bytes) -> re.Pattern[bytes]:
     return re.compile(pattern, re.DOTALL)
 
 

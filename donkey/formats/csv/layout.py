@@ -88,8 +88,8 @@ class _Reading:
         """Rows that fit count most, and then skipping no line."""
         width, body = len(self.top.cells), self.body
         least = extent(self.top.cells)
-        fitting = sum(len(row) >= least and extent(row) <= width for row in body)
-        fit = fitting / len(body) if body else float(self.top is self.rows[0])
+        regular_rows = sum(len(row) >= least and extent(row) <= width for row in body)
+        fit = regular_rows / len(body) if body else float(self.top is self.rows[0])
         return fit == 1, fit > 0.5, -self.top.start, fit
 
 

@@ -157,15 +157,15 @@ class Parser:
     def parse(self, block: Block) -> Batch:
         records = block.records
         repeats = block.find_repeated_headers()
-        fitting = self._fitting(records) & ~repeats
-        blank = records.empty if self._keys.empty_rows == "keep" else np.zeros_like(fitting)
-        rows = self._rows(records, fitting, blank)
-        ids = records.starts if fitting.all() else records.starts[fitting | blank]
+        regular = self._check_widths(records) & ~repeats
+        blank = records.empty if self._keys.empty_rows == "keep" else np.zeros_like(regular)
+        rows = self._rows(records, regular, blank)
+        ids = records.starts if regular.all() else records.starts[regular | blank]
         if rows.height != len(ids):
             raise RuntimeError(f"Polars made {rows.height} rows of {len(ids)} records")
         batch = Batch(rows, pl.Series(ids), block.origin())
         batch.ledger.skipped = int(np.count_nonzero(records.empty & ~blank | repeats))
-        self._record_faults(batch, block, ~(fitting | records.empty | repeats))
+        self._record_faults(batch, block, ~(regular | records.empty | repeats))
         if block.layout.padding:
             overflowing = rows.drop_in_place(self._overflow).arg_true()
             return batch.reject(dict.fromkeys(overflowing, overflow_fault(self._keys)))
@@ -178,18 +178,18 @@ class Parser:
         trimmed = value.str.strip_chars()
         return pl.when((trimmed != "") | (value == "")).then(trimmed)
 
-    def _fitting(self, records: Records) -> Flags:
-        fitting: Flags = records.widths == len(self._numbers)
+    def _check_widths(self, records: Records) -> Flags:
+        regular: Flags = records.widths == len(self._numbers)
         if len(self._numbers) > self._width:
             # A row may do without the padding, unless it ends as a short, padded row would.
             last = records.bounds[1:] - 2
             last -= records.text[last] == CR
             ends_in_value = ~np.isin(records.text[last], (ord(records.dialect.delimiter), ord(" ")))
-            fitting |= (records.widths == self._width) & ends_in_value
-            fitting |= (records.widths > self._width) & (records.widths < len(self._numbers))
-        return fitting & ~records.empty
+            regular |= (records.widths == self._width) & ends_in_value
+            regular |= (records.widths > self._width) & (records.widths < len(self._numbers))
+        return regular & ~records.empty
 
-    def _rows(self, records: Records, fitting: Flags, blank: Flags) -> pl.DataFrame:
+    def _rows(self, records: Records, regular: Flags, blank: Flags) -> pl.DataFrame:
         delimiter = records.dialect.delimiter
         null_row = (delimiter * (len(self._numbers) - 1) + "\n").encode()
         text, bounds = records.text.data, records.bounds
@@ -197,8 +197,8 @@ class Parser:
         # for the measure of the others. So it is given a line to skip and a row to drop.
         pieces: list[bytes | memoryview] = [b"-\n", null_row]
         start = 0
-        if not fitting.all():
-            gaps = np.flatnonzero(np.diff(fitting, prepend=True, append=True)).reshape(-1, 2)
+        if not regular.all():
+            gaps = np.flatnonzero(np.diff(regular, prepend=True, append=True)).reshape(-1, 2)
             kept = np.diff(np.concatenate(([0], np.cumsum(blank)))[gaps])[:, 0]
             for (begin, end), count in zip(bounds[gaps].tolist(), kept.tolist(), strict=True):
                 pieces += (text[start:begin], null_row * count)

@@ -62,22 +62,22 @@ def tree_of(paths: Iterable[JsonPath]) -> Tree:
     }
 
 
-def kept(value: Any, tree: Tree) -> Any:
+def keep_paths(value: Any, tree: Tree) -> Any:
     """Only what the tree names, in its order. What it names and the value lacks is null."""
     if not tree:
         return value
     if type(value) is dict:
         if ... in tree:
-            return {key: kept(held, tree.get(key, tree[...])) for key, held in value.items()}
-        return {key: kept(value.get(key), tree[key]) for key in tree if type(key) is str}
+            return {key: keep_paths(held, tree.get(key, tree[...])) for key, held in value.items()}
+        return {key: keep_paths(value.get(key), tree[key]) for key in tree if type(key) is str}
     if type(value) is list:
         if ... in tree:
-            return [kept(held, tree.get(at, tree[...])) for at, held in enumerate(value)]
-        return [kept(found_at(value, (at,)), tree[at]) for at in tree if type(at) is int]
+            return [keep_paths(held, tree.get(at, tree[...])) for at, held in enumerate(value)]
+        return [keep_paths(found_at(value, (at,)), tree[at]) for at in tree if type(at) is int]
     return value
 
 
-def dropped(value: Any, ends: list[JsonPath]) -> Any:
+def drop_paths(value: Any, ends: list[JsonPath]) -> Any:
     """All but what the paths lead to."""
     if not ends or type(value) not in (dict, list):
         return value
@@ -85,7 +85,7 @@ def dropped(value: Any, ends: list[JsonPath]) -> Any:
     for turn, held in value.items() if type(value) is dict else enumerate(value):
         rests = [path[1:] for path in ends if path[0] == turn or path[0] is ...]
         if () not in rests:
-            left[turn] = dropped(held, rests)
+            left[turn] = drop_paths(held, rests)
     return left if type(value) is dict else list(left.values())
 
 
@@ -116,7 +116,7 @@ def choices(value: Any, path: JsonPath) -> Iterator[JsonPath]:
             yield (turn, *rest)
 
 
-def chosen(path: JsonPath, choice: JsonPath) -> JsonPath:
+def resolve_choice(path: JsonPath, choice: JsonPath) -> JsonPath:
     """The path with its `...` turns taken."""
     turns = iter(choice)
     return tuple(next(turns) if turn is ... else turn for turn in path) if choice else path

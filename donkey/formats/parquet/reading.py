@@ -81,7 +81,7 @@ class ParquetFile:
         facts = self.reader.metadata
         groups = [facts.row_group(at) for at in range(facts.num_row_groups)]
         size = sum(group.total_byte_size for group in groups)
-        fitting = BATCH_BYTES * facts.num_rows // max(size, 1) + 1
+        row_limit = BATCH_BYTES * facts.num_rows // max(size, 1) + 1
         reader = self.reader
         if facts.num_rows >= WORTH_DICTIONARIES * len(groups):
             fields = reader.schema_arrow
@@ -93,8 +93,8 @@ class ParquetFile:
                 and _is_coded([group.column(at) for group in groups])
             ]
             reader = self._open(self._unit, metadata=facts, read_dictionary=coded)
-        fitting = min(fitting, BATCH_CELLS // max(len(names), 1) + 1)
-        rows = min(fitting, most_rows or BATCH_ROWS, BATCH_ROWS)
+        row_limit = min(row_limit, BATCH_CELLS // max(len(names), 1) + 1)
+        rows = min(row_limit, most_rows or BATCH_ROWS, BATCH_ROWS)
         yield from reader.iter_batches(rows, columns=names)
 
     def values(self, name: str, array: Any) -> tuple[pl.Series, dict[int, Fault]]:

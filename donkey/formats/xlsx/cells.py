@@ -65,9 +65,9 @@ def _texts(cells: Sequence[Any], spelling: Spelling) -> pl.Series:
     if spelling.format and (moments := _moments(cells)).count():
         column = Column(moments.name, DATETIME)
         with suppress(ConfigError):  # It is not a format of dates.
-            alike = moments.to_frame().select(text_of(column, spelling.format)).to_series()
-            back, _ = convert(alike, Column(moments.name, spelling=spelling), column)
-            return alike.zip_with((back == moments).fill_null(False), texts).alias("")
+            formatted = moments.to_frame().select(text_of(column, spelling.format)).to_series()
+            back, _ = convert(formatted, Column(moments.name, spelling=spelling), column)
+            return formatted.zip_with((back == moments).fill_null(False), texts).alias("")
     return texts
 
 

@@ -166,7 +166,7 @@ def write_slices(
             for text in slices:
                 names[name].append(uuid4().hex)
                 copy.writestr(f"xl/worksheets/{names[name][-1]}.xml", text)
-        listed = _listing(package, names)
+        listed = _list_slices(package, names)
         for part in package.zip.namelist():
             if part in listed:
                 copy.writestr(part, listed[part])
@@ -209,7 +209,7 @@ def _last_row(text: bytes, prefix: bytes, above: int) -> int:
     return above + unnumbered
 
 
-def _listing(package: Package, names: dict[str, list[str]]) -> dict[str, bytes]:
+def _list_slices(package: Package, names: dict[str, list[str]]) -> dict[str, bytes]:
     """The two parts that list the sheets, with the further slices after their own."""
     further = [name.encode() for own in names.values() for name in own[1:]]
     book, links = package.zip.read(WORKBOOK), package.zip.read(RELATIONS)
@@ -218,10 +218,12 @@ def _listing(package: Package, names: dict[str, list[str]]) -> dict[str, bytes]:
         b'<Relationship Id="%%s" Type="%s/worksheet" Target="worksheets/%%s.xml"/>' % LINKS.encode()
     )
     return {
-        WORKBOOK: _added(book, "sheets", (sheet % (name, name) for name in further)),
-        RELATIONS: _added(links, "Relationships", (link % (name, name) for name in further)),
+        WORKBOOK: _append_children(book, "sheets", (sheet % (name, name) for name in further)),
+        RELATIONS: _append_children(
+            links, "Relationships", (link % (name, name) for name in further)
+        ),
     }
 
 
-def _added(xml: bytes, parent: str, children: Iterable[bytes]) -> bytes:
+def _append_children(xml: bytes, parent: str, children: Iterable[bytes]) -> bytes:
     return re.sub(rf"(?=</[^<>]*\b{parent}\s*>)".encode(), b"".join(children), xml)

@@ -56,7 +56,7 @@ class Table:
     @property
     def sure_rows(self) -> int:
         """At least so many of its rows are not empty."""
-        return max(sum(map(_filled, pieces)) for pieces in self.pieces)
+        return max(sum(map(_count_filled, pieces)) for pieces in self.pieces)
 
     def read(self, note: Callable[[str], None]) -> None:
         header, sample, rows = self._below_header(self._sheet.rows(), note)
@@ -68,7 +68,7 @@ class Table:
             for _ in range(len(header), max(map(len, chunk))):
                 header.append(None)
                 pieces.append([pl.Series(dtype=pl.Null).clear(self.height)])
-            for column, cells in enumerate(zip(*_padded(chunk, len(header)), strict=True)):
+            for column, cells in enumerate(zip(*_pad_rows(chunk, len(header)), strict=True)):
                 pieces[column].append(self._piece(cells, column, bad))
             self.height += len(chunk)
         used = [at for at, name in enumerate(header) if name or any(p.count() for p in pieces[at])]
@@ -97,7 +97,7 @@ class Table:
                 f"{self.source}: the sheet {self._sheet.name} has no header and no rows"
             )
         head = [first, *islice(rows, SAMPLE_ROWS)]
-        texts = [[cell_text(cell) for cell in row] for row in _padded(head, max(map(len, head)))]
+        texts = [[cell_text(cell) for cell in row] for row in _pad_rows(head, max(map(len, head)))]
         found = locate_header(texts, keys)
         heading = read_header(texts, found, keys, self.source, lambda at: top + at)
         if found.at:
@@ -141,7 +141,7 @@ class Table:
         rows = [[*cells[min(self._margin, _indent(cells)) :]] for cells, _ in self.footer.values()]
         width = max(len(self.names), *map(len, rows))
         names = unique_names([*self.names, *[None] * (width - len(self.names))])
-        texts = pl.DataFrame(_padded(rows, width), dict.fromkeys(names, pl.String), orient="row")
+        texts = pl.DataFrame(_pad_rows(rows, width), dict.fromkeys(names, pl.String), orient="row")
         batch = Batch.of(texts, self.source, pl.Series(list(self.footer)))
         return batch.reject(dict(enumerate(fault for _, fault in self.footer.values())))
 
@@ -183,7 +183,7 @@ class Table:
         return Fault(f"{place} holds the error {cell.value}", name, hint)
 
 
-def _padded(rows: list[Row], width: int) -> list[Row]:
+def _pad_rows(rows: list[Row], width: int) -> list[Row]:
     return (
         rows
         if min(map(len, rows), default=width) == width
@@ -191,7 +191,7 @@ def _padded(rows: list[Row], width: int) -> list[Row]:
     )
 
 
-def _filled(piece: pl.Series) -> int:
+def _count_filled(piece: pl.Series) -> int:
     if piece.dtype == pl.Object:
         return sum(not _is_empty([cell]) for cell in piece.to_list())
     return int((piece.str.strip_chars() != "").sum()) if piece.dtype == pl.String else piece.count()

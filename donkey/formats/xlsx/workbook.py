@@ -220,7 +220,7 @@ class Workbook:
         stated, tabs = self._stated, self._tabs()
         names = [tab.name for tab in tabs]
         if stated:
-            return self._sheet(self._named(stated, names, key))
+            return self._sheet(self._find_sheet(stated, names, key))
         filled = [(tab, sheet) for tab in tabs if (sheet := self._sheet(tab.name)).is_filled]
         visible = [s for tab, s in filled if tab.visible == calamine.SheetVisibleEnum.Visible]
         if not filled:
@@ -259,7 +259,7 @@ class Workbook:
             if tab.typ == calamine.SheetTypeEnum.WorkSheet and tab.name not in further
         ]
 
-    def _named(self, stated: str, names: list[str], key: str) -> str:
+    def _find_sheet(self, stated: str, names: list[str], key: str) -> str:
         if fits := [name for name in names if folded(name) == folded(stated)]:
             return stated if stated in fits else fits[0]
         if stated.isdecimal() and 0 < int(stated) <= len(names):

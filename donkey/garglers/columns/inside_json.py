@@ -68,10 +68,10 @@ class Filling:
 
     def fill(self, value: Any, source: Any) -> Any:
         for choice in paths.choices(value, self.path):
-            path = paths.chosen(self.path, choice)
+            path = paths.resolve_choice(self.path, choice)
             new = old = paths.found_at(value, path)
             if self.source:
-                new = paths.found_at(source, paths.chosen(self.source.path, choice))
+                new = paths.found_at(source, paths.resolve_choice(self.source.path, choice))
                 if self.adds and old is not None and compact(old) != compact(new):
                     raise NoPlace("already has another value")
             value = paths.put(value, path, self.default if new is None else new)
@@ -92,18 +92,22 @@ class Edits:
         def edit(documents: Documents) -> pl.Series:
             values = documents.of(column)
             if self.drop:
-                values = [paths.dropped(value, self.drop) for value in values]
+                values = [paths.drop_paths(value, self.drop) for value in values]
             # Before the rest is cut, since an index counts in the array as it came.
-            values = _filled(values, [f for f in self.fillings if not f.adds], documents, column)
+            values = _apply_fillings(
+                values, [f for f in self.fillings if not f.adds], documents, column
+            )
             if tree:
-                values = [paths.kept(value, tree) for value in values]
-            values = _filled(values, [f for f in self.fillings if f.adds], documents, column)
+                values = [paths.keep_paths(value, tree) for value in values]
+            values = _apply_fillings(
+                values, [f for f in self.fillings if f.adds], documents, column
+            )
             return json_cells(values)
 
         return edit
 
 
-def _filled(
+def _apply_fillings(
     values: list[Any], fillings: list[Filling], documents: Documents, column: Column
 ) -> list[Any]:
     """A null cell stays null."""

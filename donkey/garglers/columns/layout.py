@@ -156,7 +156,7 @@ class Layout:
             if not source and (
                 self._schema.find(name, key) or not {"default", "type"} <= entry.stated.keys()
             ):
-                source = Place(self._kept(entry, key))
+                source = Place(self._require_column(entry, key))
                 name = source.column.name
             if name in listed:
                 raise ConfigError(f"{key}: {name} is listed twice")
@@ -202,7 +202,7 @@ class Layout:
                     f"{self._prefix}.add: {edits.fillings[0].name} is in {name}, which is left out"
                 )
         outputs = [self._output(name, source) for name, source in self._sources.items()]
-        names = self._renamed(rename)
+        names = self._output_names(rename)
         outputs = [
             replace(out, column=replace(out.column, name=names[out.column.name])) for out in outputs
         ]
@@ -219,7 +219,7 @@ class Layout:
         schema = Schema((out.column for out in outputs), self._schema.notes)
         return Step(schema, apply, pure=True, needs=needs)
 
-    def _renamed(self, rename: Mapping[str, str]) -> dict[str, str]:
+    def _output_names(self, rename: Mapping[str, str]) -> dict[str, str]:
         """The name under which each column comes out. Two may swap theirs."""
         key = f"{self._prefix}.rename"
         given = Schema(map(Column, self._sources), self._schema.notes)
@@ -237,7 +237,7 @@ class Layout:
         entry = self._options.of(name, self._sources)
         edits = self._edits.get(name)
         places = [place, *(filling.source for filling in edits.fillings)] if edits else [place]
-        given, cells = _reading(name, place, edits, typed="type" in entry.stated)
+        given, cells = _plan_reading(name, place, edits, typed="type" in entry.stated)
         picked = bool(place and place.path) and not edits
         column = replace(entry.typed(given), name=name)
         if picked and "type" not in entry.stated:
@@ -253,7 +253,7 @@ class Layout:
             checks=bool(edits) or picked or "type" in entry.stated,
         )
 
-    def _kept(self, entry: Entry, key: str) -> Column:
+    def _require_column(self, entry: Entry, key: str) -> Column:
         try:
             return self._schema.require(entry.name, key)
         except ConfigError as error:
@@ -297,7 +297,7 @@ class Layout:
         self._edits.setdefault(place.column.name, Edits()).fillings.append(filling)
 
 
-def _reading(
+def _plan_reading(
     name: str, place: Place | None, edits: Edits | None, *, typed: bool
 ) -> tuple[Column, Callable[[Documents], pl.Series]]:
     """A column's cells before they get their type and default, and what kind they are."""

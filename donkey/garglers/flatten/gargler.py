@@ -28,7 +28,7 @@ class FlattenGargler(Gargler):
     cleanup: Cleanup = injected(Cleanup)
 
     def bind(self, schema: Schema) -> Step:
-        chosen = [self._chosen(schema, name) for name in self.columns]
+        chosen = [self._require_nested(schema, name) for name in self.columns]
         chosen = chosen or [c for c in schema if c.json or c.dtype.is_nested()]
         plan = Plan(
             schema, frozenset(c.name for c in chosen), self.explode, f"{self.prefix}.explode"
@@ -50,7 +50,7 @@ class FlattenGargler(Gargler):
 
         return Step(plan.schema, plan.apply, pure=True, needs=needs)
 
-    def _chosen(self, schema: Schema, name: str) -> Column:
+    def _require_nested(self, schema: Schema, name: str) -> Column:
         column = schema.require(name, f"{self.prefix}.columns")
         if not column.dtype.is_nested() and column.dtype != pl.String:
             raise ColumnError(

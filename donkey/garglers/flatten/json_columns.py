@@ -67,7 +67,7 @@ class JsonColumns:
             for end in range(1, len(path)):
                 self._parents.add(path[:end])
                 self._ranks.setdefault(path[: end + 1], len(self._ranks))
-        if len(self._kept()) > MOST_FIELDS:
+        if len(self._column_paths()) > MOST_FIELDS:
             raise DataError(
                 f"flattening would spread JSON into more than {MOST_FIELDS:,} columns",
                 "If its keys are data, leave it whole: name only the other columns to flatten.",
@@ -76,7 +76,9 @@ class JsonColumns:
 
     def schema(self) -> Schema:
         flat = self._plan.schema
-        empty = (path for path in self._kept() if not self._shapes[path].kinds & ~Kind.OBJECT)
+        empty = (
+            path for path in self._column_paths() if not self._shapes[path].kinds & ~Kind.OBJECT
+        )
         unknown = flat.notes[FIELDS_UNKNOWN] | {flat_name(flat, path) for path in empty}
         return Schema(self._columns.values(), {**flat.notes, FIELDS_UNKNOWN: unknown})
 
@@ -108,7 +110,7 @@ class JsonColumns:
 
     @cached_property
     def _columns(self) -> dict[FieldPath, Column]:
-        flat, kept = self._plan.schema, sorted(self._kept(), key=self._rank)
+        flat, kept = self._plan.schema, sorted(self._column_paths(), key=self._rank)
         columns: dict[FieldPath, Column] = {}
         for outer in flat:
             if outer.name not in self._plan.json_columns:
@@ -133,7 +135,7 @@ class JsonColumns:
         inner = {(*path, each[len(name) + 1 :]): replace(column, name=each) for each in lists}
         return inner or {path: column}
 
-    def _kept(self) -> list[FieldPath]:
+    def _column_paths(self) -> list[FieldPath]:
         """An object whose members have columns needs none itself."""
         return [
             path

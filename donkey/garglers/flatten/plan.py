@@ -38,7 +38,7 @@ class Plan:
         self._source, self._chosen, self._key = source, chosen, key
         self._actions: list[Callable[[Batch], Batch]] = []
         self._found_in_json: set[str] = set()
-        self._spread(chosen)
+        self._plan_unnesting(chosen)
         # An inner list has a name only once the list around it is exploded, and a longer one.
         for asked in sorted(explode, key=len):
             self._explode(asked)
@@ -63,7 +63,7 @@ class Plan:
     def undotted(self, asked: str) -> str:
         return flat_name(self._source, asked.split("."))
 
-    def _spread(self, names: Collection[str]) -> None:
+    def _plan_unnesting(self, names: Collection[str]) -> None:
         known = {name: fields for name, fields in known_fields(self.schema).items() if fields.typed}
         for column in self.schema:
             if column.name in names and column.name not in known and self._is_json(column):
@@ -88,7 +88,7 @@ class Plan:
                 return
             self._actions.append(partial(explode_list, name=column.name))
             self.schema = self.schema.with_columns([element_column(column)])
-            self._spread([column.name] if path[0] in self._chosen else [])
+            self._plan_unnesting([column.name] if path[0] in self._chosen else [])
             return
         spread = [name for name, is_spread in self.json_columns.items() if is_spread]
         for outer in dict.fromkeys([*spread, *self._valueless()]):

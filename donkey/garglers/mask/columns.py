@@ -42,9 +42,9 @@ class ColumnMask:
         self.source, self.kind = source, kind
         self._limits, self._pseudonyms = limits, pseudonyms
         if not can_mask(kind, source):
-            fitting = " or ".join(k for k in ("hash", "year", "null") if can_mask(k, source))
+            possible = " or ".join(k for k in ("hash", "year", "null") if can_mask(k, source))
             raise ColumnError(
-                f"{key}: {kind} can't mask {source.name}, a {type_name(source)}", f"Use {fitting}."
+                f"{key}: {kind} can't mask {source.name}, a {type_name(source)}", f"Use {possible}."
             )
         if kind == "email" and (limits.length or len(DOMAIN) + 1) <= len(DOMAIN):
             raise ColumnError(f"{key}: no address fits {limits.length} characters", "Use hash.")

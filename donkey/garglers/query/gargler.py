@@ -71,7 +71,7 @@ class QueryGargler(Gargler):
                 result, frames = run_query(engine, Rewriter(engine).rewrite(query), inputs)
             if schema.is_unknown and names_in(query) is None:
                 result = Schema(result, schema.notes)
-            return self._counted(frames, rows.places.count)
+            return self._count_batches(frames, rows.places.count)
 
         needed = frozenset(column.name for column in rows.columns) & frozenset(schema.names)
         return Step(lambda: result, hold, finish=finish, needs=lambda _: needed)
@@ -100,7 +100,7 @@ class QueryGargler(Gargler):
                 )
         return self.cleanup.enter_context(closing(Table(columns)))
 
-    def _counted(self, frames: Iterator[pl.DataFrame], held: int) -> Iterator[Batch]:
+    def _count_batches(self, frames: Iterator[pl.DataFrame], held: int) -> Iterator[Batch]:
         """Only the difference between the rows in and the rows out is filtered or added."""
         source, number = f"the result of {self.prefix}", 1
         for rows in frames:

@@ -8,7 +8,7 @@ import polars as pl
 
 from donkey.core.errors import ConfigError, shown
 from donkey.core.schema import Column, Spelling, unnamed
-from donkey.formats.avro.values import Cells, Faults, Objects, Values, by_kind, converted
+from donkey.formats.avro.values import Cells, Faults, Objects, Values, by_kind, convert_values
 from donkey.garglers.schema import dates
 from donkey.types import Converted, convert
 
@@ -53,7 +53,7 @@ def from_variable(name: str) -> Way:
 
 
 def to_string() -> Way:
-    return _each(_text)
+    return _for_each_kind(_text)
 
 
 def to_bool(text: str) -> Way:
@@ -61,36 +61,38 @@ def to_bool(text: str) -> Way:
         wanted = text.title() if cells.column.dtype == pl.Boolean else text
         return Converted(_text(cells).values == wanted, {})
 
-    return _each(way)
+    return _for_each_kind(way)
 
 
 def to_float() -> Way:
     def way(cells: Cells) -> Converted:
         return convert(cells.series, cells.to_nearest().column, Column(cells.name, pl.Float64()))
 
-    return _each(way)
+    return _for_each_kind(way)
 
 
 def to_int() -> Way:
-    return _each(lambda cells: _whole(cells, floor=True, takes_comma=True))
+    return _for_each_kind(lambda cells: _round_to_integer(cells, floor=True, takes_comma=True))
 
 
 def to_rounded_int(use_floor: str) -> Way:
     if (floor := FLOORS.get(use_floor.strip().lower())) is None:
         raise ConfigError(f"{shown(use_floor)} is not True, for the floor, or False")
-    return _each(lambda cells: _whole(cells, floor=floor))
+    return _for_each_kind(lambda cells: _round_to_integer(cells, floor=floor))
 
 
 def to_date(format: str, *others: str) -> Way:
-    return _each(dates.respelling([each.strip() for each in (format, *others)], None))
+    return _for_each_kind(
+        dates.date_reformatter([each.strip() for each in (format, *others)], None)
+    )
 
 
 def timestamp_to_date(format: str) -> Way:
-    return _each(dates.from_milliseconds(format))
+    return _for_each_kind(dates.from_milliseconds(format))
 
 
 def between_formats(from_format: str, to_format: str) -> Way:
-    return _each(dates.respelling([from_format.strip(), None], to_format))
+    return _for_each_kind(dates.date_reformatter([from_format.strip(), None], to_format))
 
 
 BUILT_INS: dict[str, Callable[..., Way]] = {
@@ -108,7 +110,7 @@ BUILT_INS: dict[str, Callable[..., Way]] = {
 }
 
 
-def _each(way: Callable[[Cells], Converted]) -> Way:
+def _for_each_kind(way: Callable[[Cells], Converted]) -> Way:
     def apply(values: Values, _: Context) -> tuple[Values, Faults]:
         series, faults = by_kind(values, way)
         spelling = replace(values.spelling, format=None, decimal=".", thousands=None)
@@ -119,7 +121,7 @@ def _each(way: Callable[[Cells], Converted]) -> Way:
 
 def _text(cells: Cells) -> Converted:
     """As Python's `str` spells it."""
-    texts, faults = converted(cells, Column(cells.name))
+    texts, faults = convert_values(cells, Column(cells.name))
     if cells.column.dtype == pl.Boolean:
         texts = texts.str.to_titlecase()
     elif cells.column.dtype == pl.Datetime:
@@ -127,14 +129,14 @@ def _text(cells: Cells) -> Converted:
     return Converted(texts, faults)
 
 
-def _whole(cells: Cells, *, floor: bool, takes_comma: bool = False) -> Converted:
+def _round_to_integer(cells: Cells, *, floor: bool, takes_comma: bool = False) -> Converted:
     """Exact at any size, since no value goes through a float."""
     target = Column(cells.name, pl.Int64())
     spelling = replace(cells.spelling, round="floor" if floor else "ceiling")
     dtype = cells.column.dtype
     if dtype.is_integer() or dtype == pl.Boolean:
         return convert(cells.series, cells.column, target)
-    texts = unnamed(converted(cells, Column(cells.name)).values)
+    texts = unnamed(convert_values(cells, Column(cells.name)).values)
     if dtype != pl.String:
         spelling = replace(spelling, decimal=".", thousands=None)
     if takes_comma and spelling.decimal == "." and not (spelling.thousands or spelling.format):

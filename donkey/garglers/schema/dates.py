@@ -9,8 +9,8 @@ import polars as pl
 
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Column
-from donkey.formats.avro.scalars import refused
-from donkey.formats.avro.values import Cells, converted
+from donkey.formats.avro.scalars import find_faults
+from donkey.formats.avro.values import Cells, convert_values
 from donkey.types import Conversion, Converted, convert
 from donkey.types.date_formats import pattern_of
 from donkey.types.names import DATETIME
@@ -20,7 +20,7 @@ from donkey.types.text import text_of
 MOMENT = Column("moment", DATETIME)
 
 
-def respelling(formats: list[str | None], result: str | None) -> Callable[[Cells], Converted]:
+def date_reformatter(formats: list[str | None], result: str | None) -> Callable[[Cells], Converted]:
     """By the first of the formats that fits, where None stands for the usual spellings."""
     spell = _speller(result)
     passes = [_by_columns(format, spell) or _by_value(format, result) for format in formats]
@@ -28,14 +28,14 @@ def respelling(formats: list[str | None], result: str | None) -> Callable[[Cells
 
     def way(cells: Cells) -> Converted:
         if cells.column.dtype in (pl.Date, pl.Datetime):
-            moments, faults = converted(cells, MOMENT)
+            moments, faults = convert_values(cells, MOMENT)
             return Converted(spell(moments), faults)
 
         def unread(left: pl.Series) -> Converted:
             bad = left.str.strip_chars() != ""
-            return Converted(left.clear(len(left)), refused(left, bad, reason, cells.name))
+            return Converted(left.clear(len(left)), find_faults(left, bad, reason, cells.name))
 
-        return run_passes(converted(cells, Column(cells.name)).values, passes, unread)
+        return run_passes(convert_values(cells, Column(cells.name)).values, passes, unread)
 
     return way
 

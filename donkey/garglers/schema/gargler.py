@@ -7,7 +7,7 @@ from typing import Literal
 
 import polars as pl
 
-from donkey.config.importing import imported
+from donkey.config.importing import import_object
 from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError
 from donkey.core.fields import Importer, Prefix
@@ -15,7 +15,7 @@ from donkey.core.report import Report
 from donkey.core.roles import Gargler, Step
 from donkey.core.schema import Schema
 from donkey.core.services import injected
-from donkey.formats.avro.fitting import Fitter, no_source
+from donkey.formats.avro.fitting import Fitter, missing_column_error
 from donkey.formats.avro.forms import form_of
 from donkey.formats.avro.original_bytes import remember_bytes
 from donkey.formats.avro.schemas import load_schema
@@ -37,7 +37,7 @@ class SchemaGargler(Gargler):
     on_bad_value: Literal["reject", "null"] = "reject"
     """Whether a value that can't be converted makes Donkey `reject` the row, or becomes `null`."""
     prefix: Prefix = "schema"
-    importer: Importer = field(default=imported, repr=False)
+    importer: Importer = field(default=import_object, repr=False)
     report: Report = injected(Report)
 
     def bind(self, schema: Schema) -> Step:
@@ -48,7 +48,7 @@ class SchemaGargler(Gargler):
         calls_users = any(rule.calls_users for rule in every_rule)
         forgive = self._note_forgiven if self.on_bad_value == "null" else None
 
-        def mapped(batch: Batch) -> Records:
+        def map_records(batch: Batch) -> Records:
             records = Records(batch, schema, rules, variables, self._note)
             select(records)
             rename(records)
@@ -56,12 +56,12 @@ class SchemaGargler(Gargler):
             return records
 
         def apply(batch: Batch) -> Batch:
-            records = mapped(batch)
+            records = map_records(batch)
             rows, encodings = clean(records, forgive)
             return remember_bytes(batch.with_rows(rows), encodings).reject(records.faults)
 
         # Mapping no rows finds the columns that are used, and what is wrong with them.
-        trial = mapped(Batch.of(pl.DataFrame(schema=schema.dtypes), ""))
+        trial = map_records(Batch.of(pl.DataFrame(schema=schema.dtypes), ""))
         clean(trial, forgive)
         for rule in every_rule:
             if rule.field.default is not None:
@@ -78,7 +78,7 @@ class SchemaGargler(Gargler):
         unfed = [r.field for r in top.rules if r.key not in top.values and r not in top.nested]
         for each in unfed:
             if each.required:
-                raise no_source(key, each, trial.schema.names)
+                raise missing_column_error(key, each, trial.schema.names)
         if len(unfed) == len(top.rules):
             raise ColumnError(f"{key}: no field or alias names a column, so all would be empty")
         if empty := [each.name for each in unfed if "default" not in each.stated]:

@@ -13,7 +13,7 @@ import polars as pl
 from donkey.core.batch import Fault
 from donkey.core.errors import did_you_mean, shown
 from donkey.core.schema import SOMETIMES_ABSENT, Schema
-from donkey.formats.avro.fitting import Fitter, less_faults, member
+from donkey.formats.avro.fitting import Fitter, member, place_without_faults
 from donkey.formats.avro.forms import form_of
 from donkey.formats.avro.original_bytes import Encodings
 from donkey.formats.avro.types import Field, Type
@@ -80,7 +80,9 @@ def _rename_field(records: Records, part: Part, inside: Members | None) -> None:
             if (named := records.find(alias)) is not None:
                 named = named.take(part.at)
                 if found is not None and _may_be_absent(named.name, records.schema):
-                    named = _over(*(_alike(each, field, records, part) for each in (named, found)))
+                    named = _fill_absent(
+                        *(_as_scalars(each, field, records, part) for each in (named, found))
+                    )
                 found = named
         if found is not None:
             part.values[rule.key] = found
@@ -89,7 +91,7 @@ def _rename_field(records: Records, part: Part, inside: Members | None) -> None:
             members = Members({}, {})
             if _holds_records(outer := part.own(rule)):
                 members = outer.take(part.at.search_sorted(inner.at)).members()
-                records.blame(members.faults, inner)
+                records.add_faults(members.faults, inner)
             _rename_field(records, inner, members)
 
 
@@ -106,16 +108,16 @@ def _may_be_absent(name: str, schema: Schema) -> bool:
     return is_member or name in schema.notes.get(SOMETIMES_ABSENT, ())
 
 
-def _alike(values: Values, field: Field, records: Records, part: Part) -> Values:
+def _as_scalars(values: Values, field: Field, records: Records, part: Part) -> Values:
     """Of two XML elements that feed one plain field, only one may have become a list."""
     if not isinstance(values, Cells) or any(choice.nested for choice in field.type.choices):
         return values
     scalars, faults = values.scalars()
-    records.blame(faults, part)
+    records.add_faults(faults, part)
     return scalars
 
 
-def _over(values: Values, fallback: Values) -> Values:
+def _fill_absent(values: Values, fallback: Values) -> Values:
     """For a column that some records leave out, whose nulls stand for that."""
     if (
         isinstance(values, Cells)
@@ -145,7 +147,7 @@ def transform(records: Records, forgive: Callable[[str], None] | None) -> None:
                     if faults and forgive and not rule.field.required:
                         forgive(values.name)
                     else:
-                        records.blame(faults, part)
+                        records.add_faults(faults, part)
                     changes.append((part, rule.key, values, {}))
                 elif function:
                     changes.append((part, rule.key, *_call_transform(function, rule, part, before)))
@@ -170,7 +172,7 @@ class _Context:
         fields = [rule.field.name for rule in self.part.rules + self.records.top.rules]
         if name not in fields:
             near = did_you_mean(name, [*self.records.schema.names, *fields])
-            self.records.tell(f"copyFrom({name}) names no column, and gives null. {near}".strip())
+            self.records.note(f"copyFrom({name}) names no column, and gives null. {near}".strip())
         return Cells.nulls(name, len(self.part.at))
 
 
@@ -246,7 +248,7 @@ def clean(
         name, type_ = rule.field.name, rule.field.type
         fitter = Fitter(form_of(type_), defaults_fill_nulls=True, forgive=forgive)
         columns[name], faults = _field(rule, records.top, fitter)
-        records.blame(faults, records.top)
+        records.add_faults(faults, records.top)
         if type_.dtype is None:
             encoded, _ = _field(rule, records.top, replace(fitter, form=BytesForm()))
             encodings[name] = type_, encoded
@@ -270,20 +272,24 @@ def _field(rule: Rule, part: Part, fitter: Fitter) -> Converted:
         values, bad = fitter.record(fields, len(inner.at))
         at = part.at.search_sorted(inner.at)
         if not (rule.selector or rule.field.required):
-            there = _given(rule, part)
+            there = _find_present(rule, part)
             values, at = values.filter(there), at.filter(there)
             places = there.cum_sum()
             bad = {places[row] - 1: fault for row, fault in bad.items() if there[row]}
-        values, bad = less_faults(Converted(fitter.branch(values, record, type_), bad), at, length)
+        values, bad = place_without_faults(
+            Converted(fitter.branch(values, record, type_), bad), at, length
+        )
         pieces.append((values.drop_nulls(), values.is_not_null().arg_true()))
         faults |= bad
-    return fitter.settled(Converted(place_parts(pieces, length), faults), rule.field, rule.name)
+    return fitter.settle_field(
+        Converted(place_parts(pieces, length), faults), rule.field, rule.name
+    )
 
 
-def _given(rule: Rule, part: Part) -> pl.Series:
+def _find_present(rule: Rule, part: Part) -> pl.Series:
     """With no selector, an optional record is there if anything in it is."""
     given = part.own(rule).present()
     for inner in part.nested.get(rule, {}).values():
         for each in inner.rules:
-            given.scatter(part.at.search_sorted(inner.at.filter(_given(each, inner))), True)
+            given.scatter(part.at.search_sorted(inner.at.filter(_find_present(each, inner))), True)
     return given

@@ -47,9 +47,9 @@ class Records:
         schema: Schema,
         rules: list[Rule],
         variables: dict[str, Any],
-        tell: Callable[[str], None],
+        note: Callable[[str], None],
     ) -> None:
-        self.schema, self.variables, self.tell = schema, variables, tell
+        self.schema, self.variables, self.note = schema, variables, note
         self.faults: Faults = {}
         self.top = Part(rules, positions(len(batch)))
         from_xml = FROM_XML in schema.notes
@@ -57,7 +57,7 @@ class Records:
         self.used: set[str] = set()
         """The input's columns that have been asked for."""
 
-    def blame(self, faults: Faults, part: Part) -> None:
+    def add_faults(self, faults: Faults, part: Part) -> None:
         """A row keeps the first fault that is found in it."""
         self.faults = faults_at(faults, part.at) | self.faults
 
@@ -74,7 +74,7 @@ class Records:
             return None
         found = parent.members().find(inner)
         if found is not None and isinstance(parent, Cells):
-            self.blame(parent.lone()[1], self.top)
+            self.add_faults(parent.lone()[1], self.top)
         return found
 
     def flat(self) -> list[FlatRecord]:

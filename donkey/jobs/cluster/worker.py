@@ -14,7 +14,7 @@ import polars as pl
 from donkey.cache.service import Cache
 from donkey.core.batch import Batch, Ledger
 from donkey.core.commit import Commit
-from donkey.core.errors import ConfigError, DonkeyError, unforeseen
+from donkey.core.errors import ConfigError, DonkeyError, wrap_error
 from donkey.core.origin import WrappedOrigin
 from donkey.core.paths import display, is_remote
 from donkey.core.pool import shared_pool
@@ -116,7 +116,7 @@ def stage(order: Order, files: list[InputFile]) -> Staged:
         except DonkeyError as error:
             staged.error = error
         except Exception as error:
-            staged.error = unforeseen(error)
+            staged.error = wrap_error(error)
         staged.notes = report.notes
     return staged
 

@@ -31,7 +31,7 @@ class History:
     def add(self, page: Page, url: str, content: int) -> None:
         if member := page.failure():
             raise DataError(
-                f"{page.name} reports a failure in its member {member}", self._ignoring(member)
+                f"{page.name} reports a failure in its member {member}", self._ignore_hint(member)
             )
         self.pages, self.rows = page.number, self.rows + page.rows
         self._page_by_url[hash(url)] = page.number
@@ -79,7 +79,7 @@ class History:
                 f"{page.name} says in {member} that there is more",
                 f"Set {key}.next={member}. If that holds a cursor and not a URL, also set"
                 f" {key}.cursor to the parameter that takes it.",
-                self._ignoring(member),
+                self._ignore_hint(member),
             )
         if doubt := next(self._doubts(page, is_paged), None):
             member, reason = doubt
@@ -88,7 +88,7 @@ class History:
                 f"Set {key}.next to the member that holds the next page's URL or cursor, or set"
                 f" {key}.page or {key}.offset to the parameter that counts pages or rows."
                 " For pages that count from 0, give the parameter that value.",
-                self._ignoring(member),
+                self._ignore_hint(member),
             )
         if not is_paged and page.rows in USUAL_PAGE_SIZES and not page.tells_of_paging():
             self.note(f"{page.name} has just {page.rows:,} rows: if there are more, set {key}.page")
@@ -111,5 +111,5 @@ class History:
             for member in page.sizes_reached():
                 yield member, f"is {page.rows:,}, so the page is full and there may be more"
 
-    def _ignoring(self, member: str) -> str:
+    def _ignore_hint(self, member: str) -> str:
         return f"If it means something else, set {self.prefix}.http.ignore={member}"

@@ -107,8 +107,8 @@ def _pointer(page: Page, member: str, key: str) -> str | None:
         filled = [name for name, held in page.members.items() if held]
         inside = [name for name in filled if name.startswith(f"{member}.")]
         word = member.rpartition(".")[2]
-        alike = [name for name in filled if did_you_mean(word, name.split(".")[-1:], 0.8)]
-        if hint := did_you_mean(member, inside + (alike if page.number == 1 else []), 0):
+        similar = [name for name in filled if did_you_mean(word, name.split(".")[-1:], 0.8)]
+        if hint := did_you_mean(member, inside + (similar if page.number == 1 else []), 0):
             raise ConfigError(f"{page.name} has no text in {member}, which {key}.next names", hint)
     return None if page.denies_more() else value or None
 

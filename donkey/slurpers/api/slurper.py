@@ -79,7 +79,7 @@ class ApiSlurper(JsonInput):
     def _name(self) -> str:
         return hide_secrets(self.url)
 
-    def _paging(self) -> paging.Paging:
+    def _pick_paging(self) -> paging.Paging:
         http, key = self.http, f"{self.prefix}.http"
         if http.next and http.cursor:
             return paging.Cursor(http.next, http.cursor, key)
@@ -104,7 +104,7 @@ class ApiSlurper(JsonInput):
             yield Block.join(*held)
 
     def _blocks_of_pages(self) -> Iterator[Block]:
-        way, http = self._paging(), self.http
+        way, http = self._pick_paging(), self.http
         home = way.first(paging.with_parameters(self.url, dict(http.param)))
         history = History(self.prefix, self.report.note)
         url: str | None = home

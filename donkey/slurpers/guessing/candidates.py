@@ -159,11 +159,11 @@ class Candidates:
                 self.moments = date_formats_of(self.example, self.format)
             numbers, moments = list(self.numbers), self.moments
         found = number_readings(values, numbers) if numbers else {}
-        fitting = [reading for reading in moments if reading.fits(values)]
+        possible = [reading for reading in moments if reading.fits(values)]
         words = None if self.words is None else _two_words(values)
         with self._lock:
             self.numbers = {m: d | found[m] for m, d in self.numbers.items() if m in found}
-            self.moments = [reading for reading in self.moments if reading in fitting]
+            self.moments = [reading for reading in self.moments if reading in possible]
             self.words = None if words is None or self.words is None else self.words | words
             self.words = self.words if self.pair else None
             only_numbers = self.numbers and not self.moments and self.words is None

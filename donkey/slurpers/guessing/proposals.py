@@ -172,17 +172,17 @@ def _file_marks(columns: list[Candidates], open_marks: list[Marks]) -> tuple[Mar
     """The marks that read the most columns, and whether any column shows them to be right."""
     sure = [{m._replace(format=None) for m in c.numbers if m.format == c.format} for c in columns]
     sure = [
-        fitting for fitting, candidates in zip(sure, columns, strict=True) if _is_sure(candidates)
+        possible for possible, candidates in zip(sure, columns, strict=True) if _is_sure(candidates)
     ]
-    best = max(open_marks, key=lambda marks: sum(marks in fitting for fitting in sure))
+    best = max(open_marks, key=lambda marks: sum(marks in possible for possible in sure))
     # Where columns disagree about the decimal mark, none speaks for another.
-    decimals = [{marks.decimal for marks in fitting} for fitting in sure]
+    decimals = [{marks.decimal for marks in possible} for possible in sure]
     shown_marks = {next(iter(found)) for found in decimals if len(found) == 1}
     given = len({marks.decimal for marks in open_marks}) == 1
     if given and not best.thousands:
         doubtful = [c.numbers for c in columns if c.numbers and best not in c.numbers]
         grouped = [m for m in open_marks if m.thousands in (",", ".")]
-        best = next((m for m in grouped if any(m in fitting for fitting in doubtful)), best)
+        best = next((m for m in grouped if any(m in possible for possible in doubtful)), best)
     return best, given or shown_marks == {best.decimal}
 
 

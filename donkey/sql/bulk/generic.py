@@ -110,13 +110,13 @@ class GenericLoader(Loader):
         target = _clause(table)
         for at, values in enumerate(rows.iter_rows()):
             row = dict(zip(table.columns, values, strict=True))
-            same = [target.c[key] == _untyped(row[key]) for key in table.keys]
+            same = [target.c[key] == _untyped_parameter(row[key]) for key in table.keys]
             if not self.connection.sqlalchemy.scalar(
                 sa.select(sa.func.count()).select_from(target).where(*same)
             ):
                 self.insert(stored, table, rows.slice(at, 1))
             elif table.updated:
-                changes = {name: _untyped(row[name]) for name in table.updated}
+                changes = {name: _untyped_parameter(row[name]) for name in table.updated}
                 self.connection.sqlalchemy.execute(target.update().where(*same).values(changes))
         return rows.height
 
@@ -134,10 +134,12 @@ def _clause(table: Table) -> sa.TableClause:
 
 def _same_values(target: sa.TableClause, row: Sequence[object]) -> list[sa.ColumnElement[bool]]:
     pairs = zip(target.columns, row, strict=True)
-    return [own.is_(None) if value is None else own == _untyped(value) for own, value in pairs]
+    return [
+        own.is_(None) if value is None else own == _untyped_parameter(value) for own, value in pairs
+    ]
 
 
-def _untyped(value: object) -> sa.BindParameter[Any]:
+def _untyped_parameter(value: object) -> sa.BindParameter[Any]:
     return sa.bindparam(None, value, sa.types.NullType())
 
 

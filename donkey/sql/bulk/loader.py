@@ -182,7 +182,7 @@ class Loader(ABC):
         if in_order and not (repeats or has_deletes):
             return None
         by_key = ", ".join(self.comparable(table, key) for key in table.keys)
-        with self._numbered(stored, replace(table, columns=table.keys), keys) as stage:
+        with self._stage_with_positions(stored, replace(table, columns=table.keys), keys) as stage:
             later = self.connection.execute(
                 f"select n, earliest from (select {POSITION} as n,"
                 f" min({POSITION}) over (partition by {by_key}) as earliest from {stage}) as g"
@@ -391,7 +391,7 @@ class Loader(ABC):
         yield stage
         self.connection.execute(f"{self.clear_stage} {stage}")
 
-    def _numbered(
+    def _stage_with_positions(
         self, stored: StoredTable, table: Table, rows: pl.DataFrame
     ) -> AbstractContextManager[str]:
         """As `staged`, with each row's position in the column POSITION."""
@@ -404,7 +404,7 @@ class Loader(ABC):
         self, stored: StoredTable, table: Table, rows: pl.DataFrame, condition: str
     ) -> list[int]:
         """The positions of the rows that meet a condition, in which each is `c`."""
-        with self._numbered(stored, table, rows) as stage:
+        with self._stage_with_positions(stored, table, rows) as stage:
             sql = f"select {POSITION} from {stage} c where {condition} order by 1"
             found = self.connection.execute(sql)
         return [at for (at,) in found]

@@ -19,7 +19,7 @@ from donkey.sql.databases.mysql import Mysql
 from donkey.sql.dialects import Table
 from donkey.sql.dialects.mysql import DIALECT, GRANTED
 from donkey.sql.statements import code_of
-from donkey.sql.stored import StoredColumn, StoredTable, grouped
+from donkey.sql.stored import StoredColumn, StoredTable, group_key_columns
 from donkey.sql.structure.model import TableStructure
 from donkey.types.names import TIMESTAMP
 
@@ -117,7 +117,7 @@ class MysqlLoader(Loader):
 
     def reflect(self, table: Table) -> StoredTable:
         """SQLAlchemy reads `show create table`, which a user who may only insert can be denied."""
-        keys = grouped(self._ask(UNIQUE_KEYS, table))
+        keys = group_key_columns(self._ask(UNIQUE_KEYS, table))
         computed = [column for (column,) in self._ask(COMPUTED, table)]
         return StoredTable(table, self.column_limits(table), keys, computed=computed)
 
@@ -292,7 +292,7 @@ class MysqlLoader(Loader):
         with self._in_utc(stored, table):
             if self._loads_data and rows.height > 1 and self._load_data(stored, table, rows):
                 return rows.height
-            marks = [self._decoded(stored, name, "\0") for name in table.columns]
+            marks = [self._decoding_sql(stored, name, "\0") for name in table.columns]
             sql = self.dialect.insert(table).of(marks)
             self.execute_each(self.connection.with_marks(sql.split("\0")), rows.rows())
         return rows.height
@@ -306,7 +306,7 @@ class MysqlLoader(Loader):
         targets, settings = [], []
         for at, name in enumerate(table.columns):
             cell = f"@donkey_{at}"
-            decoded = self._decoded(stored, name, cell)
+            decoded = self._decoding_sql(stored, name, cell)
             targets.append(self.dialect.quoted(name) if decoded == cell else cell)
             settings += [] if decoded == cell else [f"{self.dialect.quoted(name)} = {decoded}"]
         statement = (
@@ -340,7 +340,7 @@ class MysqlLoader(Loader):
         driver.write_packet(b"")
         return driver.next_result(), self.connection.execute("select @@warning_count")[0][0]
 
-    def _decoded(self, stored: StoredTable, name: str, sent: str) -> str:
+    def _decoding_sql(self, stored: StoredTable, name: str, sent: str) -> str:
         """What turns the text that was sent into the column's value."""
         column = stored.columns[name]
         if column.declared.startswith("bit"):
@@ -384,7 +384,7 @@ class MysqlLoader(Loader):
         """Only a read that locks sees what another run has committed, and waits for the rest."""
         names, nulls = self._sort_out_nulls(table, values)
         same = [*(f"t.{name} = c.{name}" for name in names), *(f"t.{null}" for null in nulls)]
-        with self._numbered(stored, table, values) as stage:
+        with self._stage_with_positions(stored, table, values) as stage:
             joined = f"{stage} c join {self.dialect.qualified(table)} t on {' and '.join(same)}"
             found = self.connection.execute(f"select distinct {POSITION} from {joined} for update")
         return sorted(at for (at,) in found)

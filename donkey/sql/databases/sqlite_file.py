@@ -37,7 +37,7 @@ class NewFile:
             folder.mkdir(exist_ok=True)
             cleanup.callback(_remove, folder)
         turn = self._path.with_name(f"{self._stem}.lock")
-        lock = cleanup.enter_context(self._opened(turn))
+        lock = cleanup.enter_context(self._connect(turn))
         with suppress(FileNotFoundError):
             opened = turn.stat()
             lock.executescript("pragma journal_mode = off; begin immediate")
@@ -52,13 +52,13 @@ class NewFile:
     def publish(self) -> None:
         """Once its transaction has committed. What another program has made meanwhile stays."""
         with writing(self._path):
-            if not self._renamed():
+            if not self._try_rename():
                 self._copy()
         _remove(self.aside)
         with suppress(OSError):
             sync_folder(self._path.parent)
 
-    def _renamed(self) -> bool:
+    def _try_rename(self) -> bool:
         if self._path.exists():
             return False
         # SQLite would play what a deleted database has left over our rows.
@@ -75,7 +75,7 @@ class NewFile:
 
     def _copy(self) -> None:
         """A program that only looks into a missing database makes it, empty, and may hold it."""
-        with self._opened(self._path) as theirs, self._opened(self.aside) as ours:
+        with self._connect(self._path) as theirs, self._connect(self.aside) as ours:
             theirs.execute("begin exclusive")
             if self._path.stat().st_size:
                 raise PassingError(f"{display(self._path)}: another program has made it meanwhile")
@@ -84,7 +84,7 @@ class NewFile:
             theirs.rollback()
             ours.backup(theirs)
 
-    def _opened(self, path: Path) -> "closing[sqlite3.Connection]":
+    def _connect(self, path: Path) -> "closing[sqlite3.Connection]":
         return closing(sqlite3.connect(path, timeout=self._seconds, check_same_thread=False))
 
     def _clear(self) -> None:

@@ -91,7 +91,7 @@ class Oracle(Dialect):
     comma = ",\n  "
 
     def quoted(self, name: str) -> str:
-        return super().quoted(_stored(name))
+        return super().quoted(_stored_name(name))
 
     def name_fault(self, name: str) -> str:
         if re.search('["&]', name):
@@ -134,8 +134,8 @@ class Oracle(Dialect):
             return []
         owner = "sys_context('userenv', 'current_schema')"
         if table.schema:
-            owner = self.string(_stored(table.schema))
-        name = self.string(_stored(table.name))
+            owner = self.string(_stored_name(table.schema))
+        name = self.string(_stored_name(table.name))
         return [
             f"select to_number('{WOULD_CASCADE}: ' || c.table_name)\n"
             "from all_constraints c join all_constraints p\n"
@@ -157,7 +157,7 @@ class Oracle(Dialect):
         ]
 
 
-def _stored(name: str) -> str:
+def _stored_name(name: str) -> str:
     """A plain name in small letters means what it does unquoted: the name in capitals."""
     return name.upper() if re.fullmatch("[a-z][a-z0-9_]*", name) else name
 

@@ -147,8 +147,8 @@ class Grouper:
         clashes, earlier = _clashes(rows)
         start = 0
         while start < rows.height:
-            fitting = bisect_right(sizes, sizes[start] + most_bytes) - 1
-            end = max(min(fitting, start + most_rows), start + 1)
+            end_by_size = bisect_right(sizes, sizes[start] + most_bytes) - 1
+            end = max(min(end_by_size, start + most_rows), start + 1)
             for at in range(bisect_right(clashes, start), bisect_right(clashes, end - 1)):
                 if earlier[at] >= start:
                     end = clashes[at]

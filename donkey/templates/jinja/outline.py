@@ -20,7 +20,7 @@ from donkey.templates.escaping import Escape
 from donkey.templates.jinja.constants import as_choice, as_expression, without_fallback
 from donkey.templates.jinja.operators import call_operator
 from donkey.templates.jinja.variables import Variables
-from donkey.templates.tokens import HOLE, Token, masked, unmasked
+from donkey.templates.tokens import HOLE, Token, mask_tokens, unmask_tokens
 
 Record = tuple[str, tuple[Any, ...]]
 """The key of a stretch of the template, and a value for each of its slots."""
@@ -101,7 +101,7 @@ class Outline:
         return path
 
     def _check(self, path: str) -> None:
-        self._escape.layout(unmasked(path, repeat(ANY_VALUE)))
+        self._escape.layout(unmask_tokens(path, repeat(ANY_VALUE)))
 
     def _as_value(self, node: nodes.If) -> nodes.Output | None:
         """Within quotes, each `if` would double the shapes of text. A value adds none."""
@@ -170,7 +170,7 @@ class Outline:
                 part = len(slots)
                 slots.append(child)
             stretch.append(part)
-            texts.append(masked([part], self._escape.key) if isinstance(part, str) else HOLE)
+            texts.append(mask_tokens([part], self._escape.key) if isinstance(part, str) else HOLE)
         key = chr(ord(ROW_START) + len(self.stretches))
         self.stretches[key], self.labels[key] = stretch, [self._label(slot) for slot in slots]
         if not self._state(before):

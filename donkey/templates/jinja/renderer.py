@@ -104,9 +104,9 @@ class JinjaRenderer:
         segments = segments.with_columns(row=starts.cum_sum() - 1)
         texts = pl.concat(
             piece
-            for (shape,), alike in segments.group_by("shape")
+            for (shape,), group in segments.group_by("shape")
             for piece in self._texts(
-                shape, alike, [values[at] for at in alike["at"].to_list()], cells
+                shape, group, [values[at] for at in group["at"].to_list()], cells
             )
         ).sort("at")
         if texts.height > cells.rows.height:
@@ -157,8 +157,8 @@ class JinjaRenderer:
             by_kinds = defaultdict(list)
             for at, row in enumerate(values):
                 by_kinds[tuple(map(type, row))].append(at)
-            for alike in by_kinds.values():
-                yield from self._texts(shape, segments[alike], [values[at] for at in alike], cells)
+            for group in by_kinds.values():
+                yield from self._texts(shape, segments[group], [values[at] for at in group], cells)
             return
         labels = (label for key in shape for label in self._labels.get(key, ()))
         columns = [_as_column(f"{label}\0{at}", slots[at]) for at, label in enumerate(labels)]

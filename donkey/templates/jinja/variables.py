@@ -40,7 +40,7 @@ class Variables(NodeTransformer):
         self.whole_row = False
         """Whether `row` is used in some other way, such as in a loop over its items."""
         exact_names, not_columns = set(schema.names), {*self.assigned, *sandbox.globals}
-        for name in sorted(_undeclared(tree, sandbox) - set(self.columns)):
+        for name in sorted(_find_undeclared(tree, sandbox) - set(self.columns)):
             if name == ROW and self._has_row:
                 self.whole_row = True
             elif name in exact_names or name not in not_columns:
@@ -94,7 +94,7 @@ class Variables(NodeTransformer):
         """What would make every row a bad one is refused before the first."""
         for node in tree.find_all((nodes.Mul, nodes.Add, nodes.Sub, nodes.Div, nodes.FloorDiv)):
             sides = [node.left, node.right]
-            texts = [column for column in map(self._untyped, sides) if column]
+            texts = [column for column in map(self._untyped_column, sides) if column]
             joins = isinstance(node, nodes.Add) and len(texts) == 1
             if texts and (any(map(_is_number, sides)) or not joins):
                 name = texts[0].name
@@ -103,7 +103,7 @@ class Variables(NodeTransformer):
                     f"Add |int or |decimal to it, or set input.type.{name}. To join text, use ~",
                 )
 
-    def _untyped(self, node: nodes.Expr) -> Column | None:
+    def _untyped_column(self, node: nodes.Expr) -> Column | None:
         name = node.name if isinstance(node, nodes.Name) else ""
         column = None if name in self.assigned else self.columns.get(name)
         return column if column and column.untyped else None
@@ -133,7 +133,7 @@ def _is_number(node: nodes.Node) -> bool:
     return isinstance(node, nodes.Const) and type(node.value) in (int, float)
 
 
-def _undeclared(tree: nodes.Template, sandbox: Sandbox) -> set[str]:
+def _find_undeclared(tree: nodes.Template, sandbox: Sandbox) -> set[str]:
     """Asked of a sandbox with no globals, so that a column may be named `range`."""
     plain = SandboxedEnvironment(optimized=False)
     plain.globals, plain.filters = {}, sandbox.filters

@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from donkey import CacheGargler, ConfigError, DataError, DonkeyError, wire
 from donkey.cache import view as cache_view
 from donkey.cache.service import Cache
-from donkey.cache.values import decoded, encoded
+from donkey.cache.values import decode_value, encode_value
 from donkey.files.locking import hold_lock
 from donkey.garglers.cache import Entry
 from tests.support.keyed import Frame, rows_of
@@ -132,7 +132,7 @@ SCALARS |= st.decimals(allow_nan=False) | st.dates() | st.datetimes() | st.timed
     )
 )
 def test_any_value_comes_back(value):
-    assert repr(decoded(encoded(value))) == repr(value)
+    assert repr(decode_value(encode_value(value))) == repr(value)
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ from donkey.core.schema import (
 )
 from donkey.formats.json.lists import ELEMENT_COLUMNS, VALUE, JsonLists
 from donkey.spitters.table_keys import PARENT, Load, TableKeys
-from donkey.sql.dialects.base import Parent
+from donkey.sql.dialects.tables import Parent
 from donkey.sql.names import join_name
 from donkey.sql.structure.model import ColumnDefinition, ForeignKey
 from donkey.types.lists import build_lists, owners

@@ -13,7 +13,7 @@ from donkey.core.batch import BadRow, Batch, Fault
 from donkey.core.errors import shown
 from donkey.core.schema import cell
 from donkey.spitters.table_keys import Load
-from donkey.sql.bulk.loader import pack_ahead
+from donkey.sql.bulk.packing import pack_ahead
 from donkey.sql.column_limits import ColumnConversion
 from donkey.sql.dialects import Table
 from donkey.sql.foreign_keys import SentKeys, find_orphans

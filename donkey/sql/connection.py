@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from enum import Enum, auto
+from functools import cached_property
 from importlib import import_module
 from threading import Lock
 from typing import Any, Literal
@@ -291,6 +292,10 @@ class Connection(ABC):
 
     def check_exists(self) -> None:  # noqa: B027
         """Refuse a database that is a file, if that is missing."""
+
+    @cached_property
+    def is_mariadb(self) -> bool:
+        return self.dialect.name == "mysql" and "MariaDB" in self.execute("select version()")[0][0]
 
     def describe_table(self, table: Table) -> list[Column]:
         return self.describe(f"select * from {self.dialect.qualified(table)}")

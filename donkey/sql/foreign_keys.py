@@ -12,7 +12,7 @@ from donkey.core.schema import folded
 from donkey.files.spooling import ObjectSpool
 from donkey.sql.bulk.loader import Loader
 from donkey.sql.dialects import Table
-from donkey.sql.dialects.base import parent_of
+from donkey.sql.dialects.tables import parent_of
 from donkey.sql.stored import StoredTable
 from donkey.sql.structure.model import ForeignKey, parents_first
 from donkey.sql.structure.reflection import reflect_foreign_keys

@@ -12,7 +12,7 @@ from donkey.core.errors import CommitError, DataError, DonkeyError
 from donkey.core.schema import Column
 from donkey.sql.catalog import UNFINISHED
 from donkey.sql.dialects import Table
-from donkey.sql.dialects.base import parent_of
+from donkey.sql.dialects.tables import parent_of
 from donkey.sql.foreign_keys import SentKeys, orphan_error
 from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Structure, TableStructure
 from donkey.sql.structure.reflection import reflect_structure, reflect_taken_names
@@ -206,11 +206,11 @@ class MysqlNewTables(NewTables):
         if not transaction.dry_run:
             execute(f"select get_lock('{self._run}', 0)")
             second.connection.resets.append(f"do release_lock('{self._run}')")
-        self._is_mariadb = "MariaDB" in execute("select version()")[0][0]
         self._after_commit: list[str] = []
 
     def adapt(self, column: ColumnDefinition) -> ColumnDefinition | None:
-        return None if column.declared in ONLY_IN_MARIADB and not self._is_mariadb else column
+        is_lacking = column.declared in ONLY_IN_MARIADB and not self.main.connection.is_mariadb
+        return None if is_lacking else column
 
     def _arrange(self, new: NewTable) -> None:
         new.filled, new.later = self._hide(new.table), replace(new.later, primary_key=())

@@ -15,7 +15,7 @@ from donkey.core.batch import BadRow, Batch, Fault, Ledger
 from donkey.files.spooling import ObjectSpool
 from donkey.sql.bulk.loader import Loader
 from donkey.sql.dialects import Table
-from donkey.sql.dialects.base import parent_of
+from donkey.sql.dialects.tables import parent_of
 from donkey.sql.foreign_keys import ForeignKeys, TableId, find_orphans, orphan_error
 from donkey.sql.stored import StoredTable
 

@@ -162,8 +162,11 @@ class _Walk:
 
         if isinstance(connection := self._connection, Mysql):
             with connection.translate_errors("subset"):
-                is_mariadb = "MariaDB" in connection.execute("select version()")[0][0]
-                limit = "max_recursive_iterations" if is_mariadb else "cte_max_recursion_depth"
+                limit = (
+                    "max_recursive_iterations"
+                    if connection.is_mariadb
+                    else "cte_max_recursion_depth"
+                )
                 connection.set_session({limit: str(2**32 - 1)})
 
     def _add(self, table: str, keys: pl.Series, reason: str, through: Link | None = None) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
 from importlib import import_module
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 
@@ -22,28 +22,6 @@ Call = tuple[str, Sequence[object]]
 """A statement with marks, and the values for them."""
 TablesWithKeys = Sequence[tuple[Table, Sequence[ForeignKey]]]
 POSITION = "donkey_position"
-T = TypeVar("T")
-
-
-class Packed(pl.DataFrame):
-    """Rows that carry the form in which they are sent, so that the database never waits for it.
-
-    Any frame that is made from this one, such as a slice, has no `form`.
-    """
-
-    form: Any = None
-
-
-def pack_ahead(rows: pl.DataFrame, pack: Callable[[pl.DataFrame], object]) -> Packed:
-    ready = Packed(rows.get_columns())
-    ready.form = pack(rows)
-    return ready
-
-
-def packed_form(rows: pl.DataFrame, pack: Callable[[pl.DataFrame], T]) -> T:
-    """What `pack` makes of the rows, whether it has done so already or does now."""
-    ready: T | None = rows.form if isinstance(rows, Packed) else None
-    return pack(rows) if ready is None else ready
 
 
 class Loader(ABC):

@@ -10,8 +10,9 @@ import polars as pl
 import sqlalchemy as sa
 
 from donkey.core.errors import ConfigError, DonkeyError
-from donkey.sql.bulk.loader import POSITION, Call, Loader, TablesWithKeys, packed_form
+from donkey.sql.bulk.loader import POSITION, Call, Loader, TablesWithKeys
 from donkey.sql.bulk.mysql_columns import stored_column
+from donkey.sql.bulk.packing import packed_form
 from donkey.sql.catalog import UNFINISHED
 from donkey.sql.connection import driver_error
 from donkey.sql.copy_text import format_rows
@@ -125,8 +126,7 @@ class MysqlLoader(Loader):
         return {row[0]: stored_column(*row) for row in self._ask(COLUMNS, table)}
 
     def undoes_a_load(self, table: Table) -> bool:
-        is_mariadb = "MariaDB" in self.connection.execute("select version()")[0][0]
-        sees_triggers = is_mariadb or bool(self._ask(SEES_TRIGGERS, table))
+        sees_triggers = self.connection.is_mariadb or bool(self._ask(SEES_TRIGGERS, table))
         return sees_triggers and not self._ask(LEAVES_TRACES, table)
 
     def refuse_cascades(self, table: Table, together: Sequence[Table] = ()) -> None:

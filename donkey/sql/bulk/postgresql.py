@@ -11,7 +11,8 @@ from typing import Any
 
 import polars as pl
 
-from donkey.sql.bulk.loader import Call, Loader, TablesWithKeys, packed_form
+from donkey.sql.bulk.loader import Call, Loader, TablesWithKeys
+from donkey.sql.bulk.packing import packed_form
 from donkey.sql.connection import driver_error
 from donkey.sql.copy_text import format_rows
 from donkey.sql.databases.postgresql import (

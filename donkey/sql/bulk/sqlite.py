@@ -14,8 +14,8 @@ from donkey.sql.bulk.loader import Loader, TablesWithKeys
 from donkey.sql.connection import Connection, driver_error
 from donkey.sql.databases.sqlite_reading import DECIMAL, dtype_of
 from donkey.sql.dialects import Table
-from donkey.sql.dialects.base import Statement
 from donkey.sql.dialects.sqlite import DIALECT, FLOAT_DIGITS
+from donkey.sql.dialects.tables import Statement
 from donkey.sql.results import ANY_CELL
 from donkey.sql.round_trip import RoundTrip, is_same_number, matching
 from donkey.sql.sqlite_times import USUAL, StoredTimes

@@ -207,7 +207,7 @@ class Mysql(Connection):
     def select(
         self, query: str, columns: Sequence[Column], bound: Bound | None, limit: int | None
     ) -> Result:
-        version, zoned = self._ask_session()
+        zoned = self._ask_session()
         cells = self._cells(columns, zoned)
         conditions, values = [], []
         if bound:
@@ -215,9 +215,7 @@ class Mysql(Connection):
             values = list(bound.value.dt.replace_time_zone(None) if is_instant else bound.value)
             mark = EARLIEST_CLOCK.format("\0") if zoned and is_instant else "\0"
             conditions.append(self.not_below(bound, mark))
-        if "MariaDB" in version and (
-            ORDERED.search(query) or (not bound and self._names_a_view(query))
-        ):
+        if self.is_mariadb and (ORDERED.search(query) or (not bound and self._names_a_view(query))):
             conditions.append(KEEP_THE_ORDER)
         sql = wrap_query(query, ", ".join(cells), " and ".join(conditions), limit)
         sql = self.with_marks(sql.rsplit("\0", 1)) if bound else sql
@@ -228,7 +226,7 @@ class Mysql(Connection):
         if not (key := self._range_key(table, columns)):
             return super().select_table(table, query, columns)
         self.set_session({"group_concat_max_len": str(MOST_JOINED_BYTES)})
-        cells = self._cells(columns, self._ask_session()[1])
+        cells = self._cells(columns, self._ask_session())
         rows = f"from {self.dialect.qualified(table)} force index (primary) where"
         return Result(columns, self._stream_ranges(rows, self.dialect.quoted(key), cells, columns))
 
@@ -272,12 +270,10 @@ class Mysql(Connection):
             fetched.append([None if v == null else v for v in values] if null in whole else values)
         return fetched
 
-    def _ask_session(self) -> tuple[str, bool]:
-        """The server's version, and whether the session's zone is other than UTC."""
-        ((version, self._id, zoned),) = self.execute(
-            f"select version(), connection_id(), {IS_ZONED}"
-        )
-        return version, zoned
+    def _ask_session(self) -> bool:
+        """Note its id, for `cancel`. Returns whether its zone is other than UTC."""
+        ((self._id, zoned),) = self.execute(f"select connection_id(), {IS_ZONED}")
+        return bool(zoned)
 
     def _cells(self, columns: Sequence[Column], zoned: bool) -> list[str]:
         """A driver's time goes by the cell, so the server joins each row's numbers and times."""

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Literal
 
 from donkey.sql.dialects.base import Dialect as Dialect
-from donkey.sql.dialects.base import Table as Table
+from donkey.sql.dialects.tables import Table as Table
 
 DialectName = Literal["ansi", "sqlite", "postgresql", "mysql", "mssql", "oracle"]
 

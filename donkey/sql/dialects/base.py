@@ -2,73 +2,19 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import polars as pl
 
 from donkey.core.errors import ColumnError, ConfigError, shown
 from donkey.core.schema import Column
+from donkey.sql.dialects.kinds import digits_of, kind_of
+from donkey.sql.dialects.tables import Alias, Statement, Table, parent_of
 from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Index, TableStructure
 
-INTEGER_DIGITS: dict[type, int] = {pl.UInt64: 20, pl.Int128: 39, pl.UInt128: 39}
 NUL = r"\x00"
 WOULD_CASCADE = "replacing these rows would cascade into another table"
 MAY_CASCADE = "replace cannot see all the tables that may refer to this one"
-
-
-@dataclass(frozen=True)
-class Parent:
-    """What a child table refers to."""
-
-    key: ForeignKey
-    columns: Mapping[str, ColumnDefinition]
-    """For each of the child's columns in the key, the parent's own, if that is known."""
-
-
-@dataclass(frozen=True)
-class Table:
-    """A table and the columns that are written to it. No name is quoted yet."""
-
-    name: str
-    columns: Sequence[str]
-    keys: Sequence[str] = ()
-    updated: Sequence[str] = ()
-    """The columns that an upsert or an update changes."""
-    schema: str | None = None
-    slice: Sequence[str] = ()
-    """The columns by which a replace picks the rows to delete. None: it deletes them all."""
-    parent: Parent | None = None
-
-    def without(self, names: Sequence[str]) -> "Table":
-        columns, updated = (
-            [c for c in listed if c not in names] for listed in (self.columns, self.updated)
-        )
-        return replace(self, columns=columns, updated=updated)
-
-
-@dataclass(frozen=True)
-class Statement:
-    """A statement for several rows: `head`, the rows with `between` them, and `tail`."""
-
-    head: str
-    tail: str = ""
-    between: str = ",\n"
-    row: tuple[str, str] = ("(", ")")
-    """What stands around each row's values."""
-
-    def of(self, *rows: Sequence[str]) -> str:
-        """The whole statement for rows of literals or of a driver's parameter marks."""
-        listed = self.between.join(", ".join(row).join(self.row) for row in rows)
-        return self.head + listed + self.tail
-
-
-@dataclass(frozen=True)
-class Alias:
-    """The name under which a script writes to a table, and what makes and drops that name."""
-
-    table: Table
-    opening: Sequence[str] = ()
-    closing: Sequence[str] = ()
 
 
 class Dialect:
@@ -469,32 +415,6 @@ def any_slice(names: Sequence[str], slices: Iterable[Sequence[str]]) -> str:
 def parent_exists(child: str, parent: str, keys: Iterable[tuple[str, ...]], where: str) -> str:
     same = " and ".join(f"p.{theirs} = {child}.{ours}" for ours, theirs in keys)
     return f"exists (select 1 from {parent} p where {same} and {where})"
-
-
-def parent_of(table: Table, key: ForeignKey) -> Table:
-    return Table(key.parent, key.parent_columns, schema=key.parent_schema or table.schema)
-
-
-def kind_of(column: Column) -> str:
-    """A column's key in `Dialect.types`."""
-    dtype = column.dtype
-    if column.json or dtype.is_nested():
-        return "json"
-    if dtype.is_decimal() or type(dtype) in INTEGER_DIGITS:
-        return "decimal"
-    if dtype.is_numeric():
-        return "integer" if dtype.is_integer() else "double"
-    if isinstance(dtype, pl.Datetime):
-        return "timestamp" if dtype.time_zone else "datetime"
-    kinds = {pl.Boolean: "boolean", pl.Date: "date", pl.Time: "time", pl.Binary: "binary"}
-    return kinds.get(type(dtype), "text")
-
-
-def digits_of(dtype: pl.DataType) -> tuple[int, int]:
-    """The precision and the scale of a column of the kind `decimal`."""
-    if isinstance(dtype, pl.Decimal):
-        return dtype.precision or 38, dtype.scale
-    return INTEGER_DIGITS.get(type(dtype), 0), 0
 
 
 def string_parts(

@@ -5,14 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.sql.dialects.base import (
-    MAY_CASCADE,
-    WOULD_CASCADE,
-    Dialect,
-    Table,
-    concatenate,
-    string_parts,
-)
+from donkey.sql.dialects.base import MAY_CASCADE, WOULD_CASCADE, Dialect, concatenate, string_parts
+from donkey.sql.dialects.tables import Table
 from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Index, TableStructure
 
 LONGEST_LITERAL = 2000

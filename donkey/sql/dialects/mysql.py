@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.sql.dialects.base import MAY_CASCADE, WOULD_CASCADE, Dialect, Table
+from donkey.sql.dialects.base import MAY_CASCADE, WOULD_CASCADE, Dialect
+from donkey.sql.dialects.tables import Table
 from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Index, TableStructure
 
 # A backslash depends on the SQL mode; the client drops the CR of a CRLF and refuses NUL.

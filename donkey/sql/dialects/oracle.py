@@ -6,15 +6,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.sql.dialects.base import (
-    MAY_CASCADE,
-    WOULD_CASCADE,
-    Dialect,
-    Statement,
-    Table,
-    concatenate,
-    string_parts,
-)
+from donkey.sql.dialects.base import MAY_CASCADE, WOULD_CASCADE, Dialect, concatenate, string_parts
+from donkey.sql.dialects.tables import Statement, Table
 from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Index
 
 MOST_VARCHAR_BYTES = 4000

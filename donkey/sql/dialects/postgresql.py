@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.sql.dialects.base import Alias, Dialect, Table, any_slice, parent_exists
+from donkey.sql.dialects.base import Dialect, any_slice, parent_exists
+from donkey.sql.dialects.tables import Alias, Table
 from donkey.sql.structure.model import TableStructure
 
 SYSTEM_COLUMNS = ("cmax", "cmin", "ctid", "tableoid", "xmax", "xmin")

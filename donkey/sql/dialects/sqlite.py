@@ -5,7 +5,8 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.sql.dialects.base import WOULD_CASCADE, Dialect, Table
+from donkey.sql.dialects.base import WOULD_CASCADE, Dialect
+from donkey.sql.dialects.tables import Table
 from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Index, TableStructure
 
 FLOAT_DIGITS = 15

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from donkey.sql.dialects import Dialect, Table
-from donkey.sql.dialects.base import Alias
+from donkey.sql.dialects.tables import Alias
 from donkey.sql.structure.model import TableStructure
 
 # SQLite limits the depth of an expression.

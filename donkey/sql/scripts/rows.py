@@ -10,7 +10,9 @@ import polars as pl
 
 from donkey.core.schema import Column, values_in
 from donkey.formats.pieces import Pieces, join_pieces
-from donkey.sql.dialects.base import Dialect, Statement, Table, kind_of
+from donkey.sql.dialects.base import Dialect
+from donkey.sql.dialects.kinds import kind_of
+from donkey.sql.dialects.tables import Statement, Table
 from donkey.sql.literals import Literals
 from donkey.types.text import as_text
 

@@ -8,11 +8,11 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from donkey.sql.dialects import Dialect, Table
-from donkey.sql.dialects.base import Alias
 from donkey.sql.dialects.mssql import DIALECT as MSSQL
 from donkey.sql.dialects.mssql import if_block
 from donkey.sql.dialects.postgresql import DIALECT as POSTGRESQL
 from donkey.sql.dialects.postgresql import do_block
+from donkey.sql.dialects.tables import Alias
 from donkey.sql.scripts.layout import Layout, Section
 from donkey.sql.structure.model import ForeignKey, Index
 

@@ -7,7 +7,7 @@ import polars as pl
 from donkey.core.schema import Column
 from donkey.formats.pieces import Refusals, join_pieces
 from donkey.sql.dialects import Dialect
-from donkey.sql.dialects.base import kind_of
+from donkey.sql.dialects.kinds import kind_of
 from donkey.sql.literals import Literals
 from donkey.types import convert
 from donkey.types.number_grammar import SQL_NUMBER

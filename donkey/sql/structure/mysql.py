@@ -58,16 +58,12 @@ class MysqlReflector(Reflector):
         return self.connection.execute(sql.format(where=where, **more))
 
     @cached_property
-    def _is_mariadb(self) -> bool:
-        return "MariaDB" in self.connection.execute("select version()")[0][0]
-
-    @cached_property
     def _tables(self) -> dict[str, str]:
         return {name: options for name, kind, options in self._ask(TABLES) if kind != "VIEW"}
 
     def _unescape(self, sql: str) -> str:
         """MySQL shows an expression as if it stood in quotes."""
-        return sql if self._is_mariadb else re.sub(r"\\([\\'])", r"\1", sql)
+        return sql if self.connection.is_mariadb else re.sub(r"\\([\\'])", r"\1", sql)
 
     def columns(self) -> Found[ColumnDefinition]:
         for table, *row in self._ask(COLUMNS):
@@ -100,17 +96,17 @@ class MysqlReflector(Reflector):
 
     def _default(self, shown: str | None, extra: str) -> str | None:
         """MariaDB shows SQL. MySQL shows a constant bare, and marks an expression."""
-        if shown is None or (self._is_mariadb and shown == "NULL"):
+        if shown is None or (self.connection.is_mariadb and shown == "NULL"):
             return None
         if NEEDS_NO_PARENTHESES.fullmatch(shown):
             return shown
-        if self._is_mariadb or "DEFAULT_GENERATED" in extra:
+        if self.connection.is_mariadb or "DEFAULT_GENERATED" in extra:
             return f"({self._unescape(shown)})"
         return self.dialect.string(shown)
 
     @cached_property
     def _indexes(self) -> list[tuple[Any, ...]]:
-        expression = "null" if self._is_mariadb else "expression"
+        expression = "null" if self.connection.is_mariadb else "expression"
         return list(group_rows(self._ask(INDEXES, expression=expression), 4))
 
     def primary_keys(self) -> Found[str]:
@@ -152,7 +148,7 @@ class MysqlReflector(Reflector):
             yield table, ForeignKey(columns, parent, parent_columns, schema, name, *actions)
 
     def checks(self) -> Found[Check]:
-        sql = MARIADB_CHECKS if self._is_mariadb else MYSQL_CHECKS
+        sql = MARIADB_CHECKS if self.connection.is_mariadb else MYSQL_CHECKS
         for table, name, clause in self._ask(sql, "constraint_schema"):
             yield table, Check(name, f"check ({self._unescape(clause)})")
 

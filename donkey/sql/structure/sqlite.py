@@ -12,7 +12,7 @@ from typing import Any
 
 from donkey.core.schema import Column
 from donkey.sql.databases.sqlite_reading import DECIMAL, dtype_of
-from donkey.sql.dialects.base import kind_of
+from donkey.sql.dialects.kinds import kind_of
 from donkey.sql.statements import code_of
 from donkey.sql.structure.model import Check, ColumnDefinition, Counter, ForeignKey, Index
 from donkey.sql.structure.reflection import Found, Reflector, by_table, group_rows

@@ -9,7 +9,7 @@ import polars as pl
 
 from donkey.core.schema import Column, folded
 from donkey.sql.dialects import Dialect, Table
-from donkey.sql.dialects.base import kind_of
+from donkey.sql.dialects.kinds import kind_of
 from donkey.sql.structure.defaults import translate_default
 from donkey.sql.structure.model import (
     Check,

@@ -27,7 +27,7 @@ from benchmarks.race import (
     calling,
 )
 from benchmarks.results import Failure, Figures, Outcome, Result
-from donkey.config.keys import spelt
+from donkey.config.keys import format_setting
 
 ROOT = Path(__file__).parent.parent
 # Without compiled files, every start would be measured twice too slow.
@@ -103,7 +103,7 @@ def _best(tries: int, folder: Path, reset: Callable[[], None], words: Sequence[o
 
 
 def arguments_of(race: Race, folder: Path) -> Sequence[object]:
-    keys = {key: spelt(value) for key, value in race.keys.items()}
+    keys = {key: format_setting(value) for key, value in race.keys.items()}
     (folder / JOB_FILE).write_text(javaproperties.dumps(keys))
     return race.arguments or ["run", "-q", JOB_FILE]
 

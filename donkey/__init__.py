@@ -162,7 +162,7 @@ _MODULES = {
     "StatementSpitter": "donkey.spitters.statement",
     "Step": "donkey.core.roles",
     "Stop": "donkey.jobs.signals",
-    "Tables": "donkey.jobs.tables",
+    "Tables": "donkey.jobs.tables.link",
     "TableSpitter": "donkey.spitters.table",
     "Transformer": "donkey.core.roles",
     "Trebuchet": "donkey.launch.trebuchet",
@@ -209,7 +209,7 @@ if TYPE_CHECKING:
     from donkey.jobs.poller import Poller
     from donkey.jobs.retry import Retry
     from donkey.jobs.signals import Stop
-    from donkey.jobs.tables import Tables
+    from donkey.jobs.tables.link import Tables
     from donkey.jobs.watcher import Watcher
     from donkey.launch.comparing import compare
     from donkey.launch.copying import copy, read

@@ -98,7 +98,7 @@ class Keys(Mapping[str, str]):
         """A copy with these values, taken as they stand. None removes a key."""
         kept = {key: s for key, s in self.settings.items() if values.get(key, s) is not None}
         new = {
-            key: Setting(spelt(value), Path.cwd(), final=True, exact=True)
+            key: Setting(format_setting(value), Path.cwd(), final=True, exact=True)
             for key, value in values.items()
             if value is not None
         }
@@ -124,7 +124,7 @@ class Keys(Mapping[str, str]):
         return found
 
 
-def spelt(value: object) -> str:
+def format_setting(value: object) -> str:
     """A Python value as a job file would spell it."""
     if isinstance(value, bool):
         return str(value).lower()

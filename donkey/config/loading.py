@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-from donkey.config.keys import NOT_SHOWN, Keys, Setting, spelt
+from donkey.config.keys import NOT_SHOWN, Keys, Setting, format_setting
 from donkey.config.properties import entries, read_text, refuse_other_syntax
 from donkey.core.errors import ConfigError
 from donkey.core.paths import STANDARD_STREAM, display
@@ -47,7 +47,9 @@ def from_file(path: Path, mounted_by: tuple[Path, ...] = ()) -> Keys:
 
 def from_mapping(values: Mapping[str, object], folder: Path, place: str = "") -> Keys:
     """Keys from Python or from `--set`, whose relative paths start at `folder`."""
-    stated = [(k, Setting(spelt(v), folder, place)) for k, v in values.items() if v is not None]
+    stated = [
+        (k, Setting(format_setting(v), folder, place)) for k, v in values.items() if v is not None
+    ]
     keys = _resolve_references(stated, ())
     return replace(keys, folders=(folder, *keys.folders))
 

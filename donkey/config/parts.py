@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 from itertools import pairwise
 from typing import Any, Literal, get_args, get_origin, get_type_hints
 
-from donkey.config.keys import Keys, spelt
+from donkey.config.keys import Keys, format_setting
 from donkey.config.values import reading_of, required_type
 from donkey.core.commit import Claim
 from donkey.core.fields import Reading
@@ -124,7 +124,7 @@ def keys_of(part: Any) -> Iterator[Key]:
 
 
 def _format_default(default: object) -> str:
-    return "" if default is None else spelt(default).encode("unicode_escape").decode()
+    return "" if default is None else format_setting(default).encode("unicode_escape").decode()
 
 
 def _choices(field: Field, meaning: str) -> str:

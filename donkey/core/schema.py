@@ -1,5 +1,7 @@
 """The columns of a stream of rows, known before the first row."""
 
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -18,6 +20,10 @@ from donkey.core.errors import (
 )
 
 T = TypeVar("T")
+
+# Over a name's characters, each as its kind: upper case, lower case, or another part of a word.
+WORD = re.compile(r"U+(?=Ull)|U+[lo]*|[lo]+")
+KINDS = {"Lu": "U", "Lt": "U", "Ll": "l"}
 
 MOST_LISTED_COLUMNS = 20
 UNIT_DIGITS = {"ms": 3, "us": 6, "ns": 9}
@@ -219,6 +225,20 @@ def instance(dtype: pl.DataType | DataTypeClass) -> pl.DataType:
 def folded(name: str) -> str:
     """A column's name, less what users may vary."""
     return name.strip().casefold()
+
+
+def snake_case(name: str) -> str:
+    """Its words in lower case, in any script.
+
+    >>> names = ("Unit Price ($)", "XMLFile2Name", "userIDs", "ÄpfelÜbrig", "नाम")
+    >>> [snake_case(name) for name in names]
+    ['unit_price', 'xml_file2_name', 'user_ids', 'äpfel_übrig', 'नाम']
+    """
+    name = unicodedata.normalize("NFC", name)
+    categories = map(unicodedata.category, name)
+    kinds = "".join(KINDS.get(c, "o" if c[0] in "LMN" else " ") for c in categories)
+    words = (name[word.start() : word.end()] for word in WORD.finditer(kinds))
+    return "_".join(words).lower() or name
 
 
 def match_name(name: str, known: Iterable[str]) -> str | None:

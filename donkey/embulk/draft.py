@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import timedelta
 
-from donkey.config.keys import literal, spelt
+from donkey.config.keys import format_setting, literal
 from donkey.config.loading import CONTENTS, PROPERTIES
 from donkey.core.errors import ConfigError, shown
 from donkey.embulk.options import VARIABLE, Options, spell_variables
@@ -52,7 +52,7 @@ class Draft:
     """That of the columns that are not known."""
 
     def set(self, name: str, value: object, *, may_end_in_space: bool = False) -> None:
-        text = spelt(value)
+        text = format_setting(value)
         if (text != text.rstrip() and not may_end_in_space) or text.startswith(
             (CONTENTS, PROPERTIES)
         ):

@@ -17,7 +17,7 @@ from donkey.expressions.json import pick_json
 from donkey.expressions.parser import Node, sql_text
 from donkey.expressions.terms import Kind, Term, literal
 from donkey.types.json_values import unquote_json
-from donkey.types.names import TIMESTAMP, typed
+from donkey.types.names import TIMESTAMP, with_type
 
 COMPARISONS: dict[type, logic.Comparison] = {
     exp.EQ: operator.eq,
@@ -202,7 +202,7 @@ class Compiler:
             raise ConfigError(f"{name} would cut or pad the text", "Use varchar, left or rpad.")
         if name == "decimal" and not lenient:
             return casts.exact(casts.text(term) if term.kind is Kind.FLOAT else term)
-        return casts.convert_term(term, typed(Column(""), SQL_TYPES.get(name, name)), lenient)
+        return casts.convert_term(term, with_type(Column(""), SQL_TYPES.get(name, name)), lenient)
 
     def _like(self, node: Node, escape: Term | None = None) -> Term:
         term, pattern = self._sides(node)

@@ -14,7 +14,6 @@ from typing import BinaryIO, cast
 from donkey.core.errors import ConfigError, DonkeyError
 from donkey.core.paths import STANDARD_STREAM, RemotePath, display
 from donkey.files.compression import open_compressed
-from donkey.files.durable import sync_folder
 from donkey.files.names import compression, is_ordinary, temporary_name
 from donkey.files.remote.store import Store, Upload
 
@@ -194,6 +193,22 @@ def open_remote_output(path: RemotePath, store: Store, *, dry_run: bool = False)
         return (
             DirectFile(name, Path(os.devnull).open("wb")) if dry_run else UploadedFile(path, store)
         )
+
+
+def remove_durably(path: Path) -> None:
+    """Remove a file so that not even a power cut brings it back."""
+    path.unlink(missing_ok=True)
+    sync_folder(path.parent)
+
+
+def sync_folder(folder: Path) -> None:
+    """Make the changes to a folder outlast a power cut."""
+    if os.name == "posix" and os.access(folder, os.R_OK):
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
 
 
 def _stdout() -> BinaryIO:

@@ -17,7 +17,7 @@ from donkey.core.schema import Column, Schema, unnamed
 from donkey.core.services import Cleanup, Clock, injected
 from donkey.files.spooling import BatchSpool
 from donkey.joining.differences import POSITION
-from donkey.joining.frames import format_key
+from donkey.joining.keys import format_key
 from donkey.joining.repeats import FIRST, Repeats
 from donkey.rejects import Rejects
 from donkey.types.text import as_text
@@ -175,13 +175,13 @@ class UniqueKey:
 
     def _reject_first(self, found: pl.DataFrame) -> Batch:
         """Its row has gone on already, so a batch of its key alone stands for it."""
-        (batch,) = self._repeats.places.batches(found, found[POSITION].to_numpy())
+        (batch,) = self._repeats.locations.batches(found, found[POSITION].to_numpy())
         batch.ledger.added -= 1
         return batch.reject(dict(enumerate(self._faults(found))))
 
     def _faults(self, found: pl.DataFrame) -> list[Fault]:
         self._count(found.height)
-        keys, place = found.drop(POSITION, FIRST), self._repeats.places.name
+        keys, place = found.drop(POSITION, FIRST), self._repeats.locations.name
         return [
             Fault(
                 f"{format_key(keys, at)} breaks {self._rule}: it came first at {place(first)}",

@@ -19,7 +19,7 @@ from donkey.core.roles import Gargler, Slurper, Step
 from donkey.core.schema import CHANGE, RESPELT_KEYS, Column, Schema
 from donkey.core.services import Cleanup, Progress, injected
 from donkey.files.spooling import BatchSpool
-from donkey.joining.comparing import Comparison, convert_columns
+from donkey.joining.common_types import Comparison, convert_columns
 from donkey.joining.differences import POSITION, Comparer, Match
 from donkey.joining.equal_keys import fold_keys, match_as_stored
 from donkey.joining.other_side import OtherSide, other_side, without_null_keys
@@ -178,13 +178,13 @@ class Differ:
     def _deletes(self, absent: pl.DataFrame) -> Iterator[Batch]:
         for rows in absent.iter_slices(ROWS_AT_ONCE):
             positions = rows[POSITION].to_numpy()
-            yield from self._comparer.old.places.batches(self._restore_names(rows), positions)
+            yield from self._comparer.old.locations.batches(self._restore_names(rows), positions)
 
     def _restore_names(self, rows: pl.DataFrame) -> pl.DataFrame:
         return self._comparer.restore_names(rows).hstack([rows[CHANGE]])
 
     def _may_delete(self, count: int, rejected: int) -> bool:
-        diff, old = self._diff, self._comparer.old.places.count
+        diff, old = self._diff, self._comparer.old.locations.count
         if count and (rejected or diff.progress.cut_short):
             reason = "a row was rejected" if rejected else "not all the input was read"
             rows = "1 absent row was" if count == 1 else f"{count:,} absent rows were"

@@ -11,11 +11,11 @@ from donkey.core.fields import Prefix
 from donkey.core.roles import Gargler, Slurper, Step
 from donkey.core.schema import Column, Schema, folded
 from donkey.core.services import Progress, injected
-from donkey.joining.comparing import Comparison, convert_columns
-from donkey.joining.frames import any_null, compact, format_key
+from donkey.joining.common_types import Comparison, convert_columns
 from donkey.joining.key_index import KeyIndex, rows_at
+from donkey.joining.keys import any_null, compact, format_key
+from donkey.joining.locations import RowLocations
 from donkey.joining.other_side import OtherSide, other_side
-from donkey.joining.places import Places
 from donkey.types import Conversion
 
 
@@ -45,8 +45,8 @@ class LookupGargler(Gargler):
             # Numbered, since a column may be both a key and taken, and in two types.
             key_columns = {f"key {n}": key.theirs for n, key in enumerate(keys)}
             values = {str(n): Conversion(c, c) for n, c in enumerate(taken.values())}
-            rows, places = _read(other, key_columns, values)
-        index = KeyIndex(rows.select(list(key_columns)), places.name)
+            rows, locations = _read(other, key_columns, values)
+        index = KeyIndex(rows.select(list(key_columns)), locations.name)
         rows = rows.select(list(values))
 
         def apply(batch: Batch) -> Batch:
@@ -109,13 +109,13 @@ class LookupGargler(Gargler):
 
 def _read(
     other: OtherSide, keys: dict[str, Conversion], values: dict[str, Conversion]
-) -> tuple[pl.DataFrame, Places]:
-    columns, places = keys | values, Places()
+) -> tuple[pl.DataFrame, RowLocations]:
+    columns, locations = keys | values, RowLocations()
     frames = [pl.DataFrame(schema={name: c.target.dtype for name, c in columns.items()})]
     for batch in other.batches(columns, list(keys), skip_null_keys=True):
         frames.append(compact(batch.rows))
-        places.add(batch)
-    return pl.concat(frames, rechunk=True), places
+        locations.add(batch)
+    return pl.concat(frames, rechunk=True), locations
 
 
 def _sides(pair: str, theirs: Schema) -> tuple[str, str]:

@@ -19,7 +19,7 @@ from donkey.core.services import Cleanup, Clock, injected
 from donkey.files.spooling import BatchSpool
 from donkey.rejects import Rejects
 from donkey.types import Conversion, Converted
-from donkey.types.names import typed
+from donkey.types.names import with_type
 from donkey.types.rounding import rounding_of
 from donkey.user_code.calls import Call
 from donkey.user_code.results import (
@@ -236,7 +236,7 @@ class MapGargler(Gargler):
             source = replace(source, spelling=replace(source.spelling, round=rounding))
         if not type_name:
             return made._replace(column=source)
-        return _convert_field(made, source, typed(source, type_name, type_key))
+        return _convert_field(made, source, with_type(source, type_name, type_key))
 
     def _sql_field(self, name: str, schema: Schema, key: str) -> _Field:
         from donkey.expressions import Expression

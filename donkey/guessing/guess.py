@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import polars as pl
 
-from donkey.config.keys import literal
+from donkey.config.keys import format_setting, literal
 from donkey.core.errors import ColumnError, DataError, shown
 from donkey.core.schema import Spelling
 from donkey.core.stream import slurp
@@ -19,12 +19,13 @@ from donkey.guessing.target import (
     target_keys,
     without_passwords,
 )
-from donkey.guessing.type_keys import column_keys
 from donkey.launch.trebuchet import donkey_errors
 from donkey.slurpers.base import Input
-from donkey.slurpers.guessing.numbers import PAIRS, Marks
 from donkey.sniffing.footer import FooterFault
 from donkey.sniffing.header import NoHeader
+from donkey.sql.address import writes_to_sqlite
+from donkey.types.inference.numbers import PAIRS, Marks
+from donkey.types.inference.proposals import Proposal, mark_keys, propose_types
 from donkey.types.number_grammar import NumberFormat
 from donkey.types.text import text_of
 
@@ -64,7 +65,7 @@ def guess_job(file: str, to: str | None = None, settings: Mapping[str, str] | No
             survey = survey_input({**active_keys([*layout, *footer]), **values})
         own = [Key(key, values[key]) for key in settings if key in values and key != filename.name]
         quoted = isinstance(survey.slurper, Input) and survey.slurper.quotes_text
-        types = column_keys(survey, values, guess.warnings, quoted=quoted)
+        types = _type_keys(survey, values, guess.warnings, quoted=quoted)
     if ASSUMED_DIALECT in output:
         guess.warnings.append(
             "The script is for SQLite. For another database, add --set output.dialect=postgresql"
@@ -150,6 +151,40 @@ def _renames(survey: Survey) -> Iterator[Line]:
         if survey.schema.require(old.rstrip()).name != old:
             raise ColumnError(f"only spaces tell the column {shown(old)} from another")
         yield Key(f"map.from.{new}", column_name(old))
+
+
+def _type_keys(
+    survey: Survey, values: Mapping[str, str], warnings: list[str], *, quoted: bool
+) -> list[list[Line]]:
+    """The paragraphs on types. `quoted`: the format has numbers of its own, so text is meant."""
+    marks, proposals = propose_types(
+        survey.candidates, survey.marks, quoted=quoted, prefer_double=writes_to_sqlite(values)
+    )
+    sure: list[Line] = [Key(*pair) for pair in mark_keys(marks).items()]
+    offers: list[list[Line]] = []
+    for candidates, proposal in proposals.items():
+        name = candidates.name
+        if proposal.doubt:
+            offers.append(list(_offer(name, proposal, {**values, **active_keys(sure)})))
+            continue
+        sure += [Key(*pair) for pair in proposal.readings[0].items()]
+        if proposal.is_too_wide:
+            warnings.append(f"SQLite stores {name} as text: no number there holds its digits.")
+    if words := sorted({word for candidates in proposals for word in candidates.null_words}):
+        null = Key(
+            "input.null", format_setting([*filter(None, [values.get("input.null")]), *words]), True
+        )
+        offers.insert(0, [f"To read {' and '.join(words)} as null, in every column:", null])
+    return [[key for key in sure if isinstance(key, Key) and key.name not in values], *offers]
+
+
+def _offer(name: str, proposal: Proposal, known: Mapping[str, str]) -> Iterator[Line]:
+    several = len(proposal.readings) > 1
+    yield f"{name} stays text: it {proposal.doubt}. {'Either' if several else 'To type it'}:"
+    for at, keys in enumerate(proposal.readings):
+        if at:
+            yield "or:"
+        yield from (Key(key, value, True) for key, value in keys.items() if known.get(key) != value)
 
 
 def _bad_rows(survey: Survey, values: Mapping[str, str], guess: Guess) -> Iterator[Line]:

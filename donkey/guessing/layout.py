@@ -21,7 +21,7 @@ from donkey.files.names import FORMATS, extension
 from donkey.files.reading import open_input
 from donkey.formats.csv.dialect import spelt_delimiter
 from donkey.formats.csv.layout import Layout
-from donkey.formats.fixed.reading import RULE
+from donkey.formats.fixed_width import RULE
 from donkey.guessing.draft import Key, Line, active_keys
 from donkey.guessing.survey import job_of, survey_input
 from donkey.places import is_api

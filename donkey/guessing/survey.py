@@ -14,12 +14,12 @@ from donkey.guessing.target import takes_any_text, valid_column_names
 from donkey.jobs.job import Job
 from donkey.jobs.outputs import Encoded, Outputs
 from donkey.launch.assembly import Assembly
-from donkey.slurpers.guessing.candidates import Candidates
-from donkey.slurpers.guessing.numbers import Marks
-from donkey.slurpers.guessing.proposals import open_marks
 from donkey.sniffing.footer import FooterFault
 from donkey.spitters.script import ScriptSpitter
 from donkey.sql.dialects import dialect_named
+from donkey.types.inference.candidates import Candidates
+from donkey.types.inference.numbers import Marks
+from donkey.types.inference.proposals import open_marks
 
 
 @dataclass

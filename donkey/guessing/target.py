@@ -6,11 +6,11 @@ from pathlib import Path
 
 from donkey.config.keys import literal
 from donkey.core.paths import is_remote, parse_location
+from donkey.core.schema import snake_case
 from donkey.core.secrets import secrets_in
 from donkey.files.names import extension, is_glob, split_name
 from donkey.guessing.draft import Key, Line
 from donkey.places import api_path, is_api, parse_place
-from donkey.slurpers.shaping import snake
 from donkey.sql.dialects import Dialect
 
 PASSWORD_VARIABLE = "DB_PASSWORD"
@@ -66,7 +66,7 @@ def table_name(source: str) -> str:
     stem = split_name(path)[0]
     if is_glob(path):
         stem = re.sub(r"\[.*?\]", "", stem)
-    names = (snake(name) for name in (stem, path.parent.name) if re.search(r"[^\W_]", name))
+    names = (snake_case(name) for name in (stem, path.parent.name) if re.search(r"[^\W_]", name))
     name = next(names, "data")
     return _truncate_name(f"table_{name}" if re.match(r"\d|sqlite_", name) else name)
 
@@ -85,7 +85,7 @@ def without_passwords(values: Mapping[str, str]) -> tuple[dict[str, str], dict[s
         elif not key.endswith(".db.password"):
             plain[key], value = value, ""
         if value:
-            owner = "" if key.startswith("output.") else f"{snake(key.partition('.db.')[0])}_"
+            owner = "" if key.startswith("output.") else f"{snake_case(key.partition('.db.')[0])}_"
             variable = f"${{{owner.upper()}{PASSWORD_VARIABLE}}}"
             secret[key] = value if VARIABLE.fullmatch(value) else variable
     return plain, secret

@@ -12,9 +12,9 @@ from donkey.core.report import Report
 from donkey.core.schema import folded, match_name
 from donkey.core.services import Progress
 from donkey.jobs.link import Jobs, Link
-from donkey.jobs.table_keys import find_database, keys_by_table
-from donkey.jobs.table_picking import list_place, match_tables, without_heirs
-from donkey.jobs.tables import naming_table
+from donkey.jobs.tables.keys import find_database, keys_by_table
+from donkey.jobs.tables.link import naming_table
+from donkey.jobs.tables.picking import list_place, match_tables, without_heirs
 from donkey.places import Note, SourceTable
 from donkey.spitters.compare import NeedsGuessing
 from donkey.sql.names import split_name
@@ -134,11 +134,11 @@ def pair_tables(keys: Keys, databases: Databases, note: Note) -> list[Pair]:
         other = extra.get(name) or found[name]
         own = _with_target(by_table.get(name, common), other and without_heirs(other, matched))
         if name in extra:
-            pairs.append(_lacking("input", name, own))
+            pairs.append(_one_sided_pair("input", name, own))
         else:
             inherited = without_heirs(source.tables[name], matched).options.get("inherited")
             own = own if inherited is None else own.changed({"input.inherited": inherited})
-            pairs.append(Pair(name, own) if other else _lacking("output", name, own))
+            pairs.append(Pair(name, own) if other else _one_sided_pair("output", name, own))
     if not pairs:
         raise ConfigError("tables.exclude leaves no table")
     return pairs
@@ -182,7 +182,7 @@ def _pair_one(
         return Pair(table.name, own.changed({key: None for key in WRITING if key not in keys}))
     other = _find_target(table.name, own, target)
     own = _with_target(own, other)
-    return Pair(table.name, own) if other else _lacking("output", table.name, own)
+    return Pair(table.name, own) if other else _one_sided_pair("output", table.name, own)
 
 
 def _find_target(name: str, keys: Keys, target: Listing) -> SourceTable | None:
@@ -202,7 +202,7 @@ def _with_target(keys: Keys, table: SourceTable | None) -> Keys:
     return keys.changed(dict.fromkeys(WRITING) | {f"output.{name}": v for name, v in options})
 
 
-def _lacking(prefix: str, name: str, keys: Keys) -> Pair:
+def _one_sided_pair(prefix: str, name: str, keys: Keys) -> Pair:
     return Pair(name, keys.changed({f"{prefix}.{option}": None for option in LOCATING}), prefix)
 
 

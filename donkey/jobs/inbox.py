@@ -15,9 +15,8 @@ from pathlib import Path
 
 from donkey.core.commit import Claim
 from donkey.files.changes import FileState, file_state
-from donkey.files.durable import withdraw
 from donkey.files.names import REJECTS_ENDING, numbered_names, temporary_name
-from donkey.files.staging import writing
+from donkey.files.staging import remove_durably, writing
 from donkey.jobs.signals import Stop
 
 HIDDEN_STARTS = (".", "~")
@@ -78,7 +77,7 @@ class Inbox:
         if claim.marker.exists() and not os.path.lexists(waiting):
             with suppress(OSError):  # It can wait in `working` too.
                 claim.path.rename(waiting)
-                withdraw(claim.marker)
+                remove_durably(claim.marker)
 
     def file_away(self, claim: Claim, folder: Path, error: str = "") -> None:
         """Move the file into `folder` under a name that is free, with its error beside it."""

@@ -19,8 +19,8 @@ from donkey.core.report import Report
 from donkey.core.roles import Gargler, Slurper, Spitter, Writer
 from donkey.core.services import Cleanup, Progress
 from donkey.core.stream import Stream, slurp
-from donkey.files.durable import withdraw
 from donkey.files.services import OutputFiles
+from donkey.files.staging import remove_durably
 from donkey.jobs.link import log
 from donkey.jobs.number_types import NumberTypes
 from donkey.jobs.outputs import Encoded, Outputs, View, survey_lists, view_for
@@ -178,7 +178,7 @@ class UnitOfWork:
 
     def _commit(self) -> None:
         if claim := self.keys.claim:
-            withdraw(claim.marker)
+            remove_durably(claim.marker)
         try:
             self.commit.commit()
         except DonkeyError as error:

@@ -13,7 +13,7 @@ import polars as pl
 
 from donkey.core.batch import faultless
 from donkey.core.schema import Column, Spelling, unnamed
-from donkey.joining.comparing import TEXTS, common_type
+from donkey.joining.common_types import TEXTS, common_type
 from donkey.types import Conversion, convert
 from donkey.types.json_values import unquote_json
 from donkey.types.names import DATETIME, TIMESTAMP

@@ -14,9 +14,9 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.schema import Column
 from donkey.joining.by_value import normalize_json
-from donkey.joining.frames import compact, duplicate_key_error, first_repeat, has_repeats
+from donkey.joining.keys import compact, duplicate_key_error, first_repeat, has_repeats
+from donkey.joining.locations import RowLocations
 from donkey.joining.partitions import Partitions, SortedRows, by_hash
-from donkey.joining.places import Places
 
 PARTITIONS = 128
 MOST_PARTITION_BYTES = 12 << 20
@@ -64,16 +64,16 @@ class Side:
 
     def __init__(self, columns: Mapping[str, Column], rows: Partitions) -> None:
         self._columns, self.rows = columns, rows
-        self.places = Places()
+        self.locations = RowLocations()
 
     def add(self, batch: Batch) -> None:
         """It must have the columns that are compared, in their types."""
-        start = self.places.count
+        start = self.locations.count
         rows = {number: batch.rows[column.name] for number, column in self._columns.items()}
         positions = pl.int_range(start, start + len(batch), eager=True)
         if rows:
             self.rows.add(pl.DataFrame(rows | {POSITION: positions}))
-        self.places.add(batch)
+        self.locations.add(batch)
 
 
 class Comparer:
@@ -116,7 +116,7 @@ class Comparer:
 
     def sorter(self, side: Side, schema: pl.Schema) -> SortedRows:
         """An empty store that puts some of a side's rows back in their order."""
-        rows = SortedRows(schema, POSITION, side.places.count, side.rows.size)
+        rows = SortedRows(schema, POSITION, side.locations.count, side.rows.size)
         return self._cleanup.enter_context(closing(rows))
 
     def restore_names(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -138,7 +138,7 @@ class Comparer:
             if found:
                 twins = min(found, key=lambda rows: rows[POSITION][1])
                 error = duplicate_key_error(
-                    twins.select(self.keys), twins[POSITION], side.places.name
+                    twins.select(self.keys), twins[POSITION], side.locations.name
                 )
                 error.blames_input = side is self.new
                 raise error

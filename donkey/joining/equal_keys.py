@@ -8,7 +8,7 @@ import polars as pl
 from donkey.core.roles import Equalities, Equality
 from donkey.joining.by_value import normalize_untyped
 from donkey.joining.differences import Comparer, Match, Side
-from donkey.joining.frames import compact
+from donkey.joining.keys import compact
 
 ByColumn = Mapping[str, Equality]
 

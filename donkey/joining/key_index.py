@@ -9,8 +9,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from donkey.joining.frames import duplicate_key_error, first_repeat
-from donkey.joining.places import Positions
+from donkey.joining.keys import duplicate_key_error, first_repeat
+from donkey.joining.locations import Positions
 
 Hashes = NDArray[np.uint64]
 

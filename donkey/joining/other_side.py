@@ -12,8 +12,8 @@ from donkey.core.roles import EQUALITIES, Equalities, Slurper, Step
 from donkey.core.schema import Column, Schema
 from donkey.core.services import Progress
 from donkey.core.stream import Stream, slurp
-from donkey.joining.comparing import convert_columns
-from donkey.joining.frames import any_null
+from donkey.joining.common_types import convert_columns
+from donkey.joining.keys import any_null
 from donkey.types import Conversion
 
 

@@ -8,7 +8,7 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.schema import Column
 from donkey.joining.differences import POSITION, Comparer
-from donkey.joining.frames import has_repeats
+from donkey.joining.keys import has_repeats
 from donkey.joining.partitions import SortedRows
 
 FIRST = "first"
@@ -20,7 +20,7 @@ class Repeats:
 
     def __init__(self, key: Sequence[Column], cleanup: ExitStack) -> None:
         self._comparer = Comparer(key, [column.name for column in key], cleanup)
-        self.places = self._comparer.new.places
+        self.locations = self._comparer.new.locations
 
     def add(self, batch: Batch) -> None:
         self._comparer.new.add(batch)

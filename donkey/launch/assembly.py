@@ -117,7 +117,7 @@ class Assembly(Jobs):
             return job.run(alone=False)
         with self._committing(config) as report:
             if job.redaction.is_on:
-                from donkey.jobs.table_plan import plan_job
+                from donkey.jobs.tables.plan import plan_job
 
                 plan_job(job)
             job.run()

@@ -7,7 +7,7 @@ from typing import Any
 from dependency_injector import providers
 
 from donkey.config.filling import Config
-from donkey.config.keys import literal, spelt
+from donkey.config.keys import format_setting, literal
 from donkey.config.loading import from_mapping
 from donkey.core.differences import Differences
 from donkey.core.errors import ConfigError
@@ -62,7 +62,7 @@ def plan_comparison(
 ) -> PlannedJob:
     values: dict[str, str] = {}
     slots: dict[str, Any] = {}
-    stated = {key: spelt(value) for key, value in settings.items() if value is not None}
+    stated = {key: format_setting(value) for key, value in settings.items() if value is not None}
     for prefix, slot, given in (("input", "slurper", source), ("output", "other", target)):
         place = reach_place(parse_place(given), from_mapping(stated, Path.cwd()), prefix)
         if place.kind == "script":
@@ -75,9 +75,11 @@ def plan_comparison(
     if values.get("input.filename") == values.get("output.filename") == "-":
         raise ConfigError("only one side can be stdin")
     if tables:
-        values["tables"] = literal(spelt([tables] if isinstance(tables, str) else list(tables)))
+        values["tables"] = literal(
+            format_setting([tables] if isinstance(tables, str) else list(tables))
+        )
     if keys:
-        values["output.keys"] = literal(spelt(keys))
+        values["output.keys"] = literal(format_setting(keys))
     if refused := [key for key in settings if key.partition(".")[0] in REFUSED_KEYS]:
         raise ConfigError(f"{refused[0]} can't go with compare, which reads all rows and no more")
     return PlannedJob(values | stated, slots)

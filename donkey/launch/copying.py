@@ -10,14 +10,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from donkey.config.keys import Keys, literal, spelt
+from donkey.config.keys import Keys, format_setting, literal
 from donkey.config.loading import from_mapping
 from donkey.core.errors import ConfigError, DataError, DonkeyError, did_you_mean
 from donkey.core.paths import display
 from donkey.core.report import Report
 from donkey.files.names import FORMATS, is_zip_of_tables
-from donkey.jobs.table_keys import find_database
-from donkey.jobs.table_picking import split_tables
+from donkey.jobs.tables.keys import find_database
+from donkey.jobs.tables.picking import split_tables
 from donkey.launch import registry
 from donkey.launch.specification import Specification
 from donkey.launch.trebuchet import Trebuchet, donkey_errors
@@ -63,7 +63,7 @@ def copy(
     """
     reading = Reading(parse_place(source), _as_tuple(table), sql, where, set or {})
     writing = Writing(
-        parse_place(target), mode, spelt(keys), create and not no_create, format, dialect
+        parse_place(target), mode, format_setting(keys), create and not no_create, format, dialect
     )
     job = plan_copy(reading, writing)
     return job.launch(lambda planned: Trebuchet().launch(planned, dry_run=dry_run, **job.slots))
@@ -212,12 +212,12 @@ def _source_keys(reading: Reading, *, is_one_table: bool) -> dict[str, str]:
     elif place.kind == "rows" or (place.kind == "file" and not _picks_tables(reading)):
         own, values = values, {}
     else:
-        return {"tables": literal(spelt(picked or "*")), **values}
+        return {"tables": literal(format_setting(picked or "*")), **values}
     if len(picked) > 1:
         raise ConfigError("the source is one table, so --table can be given only once")
     if picked:
         named = {f"table.{picked[0]}.{key}": value for key, value in own.items()}
-        return {"tables": literal(spelt(picked)), **values, **named}
+        return {"tables": literal(format_setting(picked)), **values, **named}
     is_listed = place.kind == "file" and not is_one_table
     return ({"tables": "*"} if is_listed else {}) | values | own
 
@@ -275,7 +275,7 @@ def _folder_extension(writing: Writing, spitter: str) -> str:
 def _table_keys(reading: Reading, writing: Writing, spitter: str) -> dict[str, str]:
     values = {"output.mode": writing.mode, "output.keys": literal(writing.keys)}
     if not writing.create or spitter == "script":
-        values["output.create"] = spelt(writing.create)
+        values["output.create"] = format_setting(writing.create)
     if spitter == "script":
         values["output.dialect"] = writing.dialect or reading.place.dialect
     elif not writing.mode:
@@ -287,7 +287,9 @@ def _table_keys(reading: Reading, writing: Writing, spitter: str) -> dict[str, s
 
 
 def _with_settings(values: dict[str, str], reading: Reading) -> dict[str, str]:
-    merged = values | {key: spelt(v) for key, v in reading.settings.items() if v is not None}
+    merged = values | {
+        key: format_setting(v) for key, v in reading.settings.items() if v is not None
+    }
     steps = {}
     if reading.sql and reading.place.kind != "database":
         steps["query"] = {"sql": literal(reading.sql)}
@@ -321,7 +323,7 @@ def _guess_typed_columns(job: PlannedJob) -> dict[str, str]:
     for name, columns in _look_at_targets(job, lambda at, t: at.typed_columns(t)).items():
         if columns:
             guesses[f"table.{name}.input.types"] = "guess"
-            guesses[f"table.{name}.input.guess_only"] = literal(spelt(columns))
+            guesses[f"table.{name}.input.guess_only"] = literal(format_setting(columns))
     return guesses
 
 

@@ -18,7 +18,7 @@ from donkey.core.schema import Schema
 from donkey.core.stream import slurp
 from donkey.jobs.job import Job
 from donkey.jobs.outputs import survey_lists
-from donkey.jobs.table_plan import plan_job, plan_tables
+from donkey.jobs.tables.plan import plan_job, plan_tables
 from donkey.launch.assembly import Assembly
 from donkey.launch.specification import Specification
 from donkey.launch.trebuchet import donkey_errors
@@ -56,7 +56,7 @@ def preview_of(specification: Specification, rows: int) -> Preview:
             if (job := assembly.job(keys)).redaction.is_on:
                 plan_job(job)
             return _preview_job(job, rows)
-        from donkey.jobs.table_picking import split_tables
+        from donkey.jobs.tables.picking import split_tables
 
         preview = Preview()
         by_table = split_tables(keys, Databases(), preview.notes.append)

@@ -59,7 +59,7 @@ LINKS = (
     ("watch", "donkey.jobs.poller:Poller", ("watch.interval",)),
     ("watch", "donkey.jobs.watcher:Watcher", ("watch.dirname", "watch.pattern")),
     ("retry", "donkey.jobs.retry:Retry", ("retry.*",)),
-    ("tables", "donkey.jobs.tables:Tables", ("tables", "subset.*")),
+    ("tables", "donkey.jobs.tables.link:Tables", ("tables", "subset.*")),
     ("incremental", "donkey.jobs.incremental:Incremental", INCREMENTAL),
 )
 PREFIXES = {"slurper": "input", "spitter": "output"}

@@ -20,7 +20,7 @@ from donkey.files.names import glob_root
 from donkey.files.reading import InputFile
 from donkey.files.services import InputFiles
 from donkey.formats.glob_columns import GlobColumns
-from donkey.slurpers.shaping import Nulls, Provenance, SnakeNames, Types, limited
+from donkey.slurpers.shaping import Nulls, Provenance, SnakeNames, Types, limit_rows
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,11 +78,11 @@ class Input(ABC):
     def open(self) -> Iterator[Source]:
         with self.read() as source, ExitStack() as cleanup:
             if self.max_rows is not None:
-                batches = limited(source.batches, self.max_rows, self.progress)
+                batches = limit_rows(source.batches, self.max_rows, self.progress)
                 source = replace(source, batches=batches, is_limited=True)
-            yield replace(source, garglers=[*source.garglers, *self._shaping(cleanup)])
+            yield replace(source, garglers=[*source.garglers, *self._shaping_steps(cleanup)])
 
-    def _shaping(self, cleanup: ExitStack) -> Iterator[Bindable]:
+    def _shaping_steps(self, cleanup: ExitStack) -> Iterator[Bindable]:
         if self.names == "snake":
             yield SnakeNames(self.prefix)
         if self.null and not self.reads_nulls:
@@ -97,7 +97,7 @@ class Input(ABC):
         )
         yield (stated := Types(self.type, self.format, self.round, spelling))
         if self.types == "guess":
-            from donkey.slurpers.guessing.step import GuessedTypes
+            from donkey.slurpers.guessed_types import GuessedTypes
 
             doubles = bool(self.prefer_double)
             yield GuessedTypes(

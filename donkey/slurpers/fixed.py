@@ -11,8 +11,7 @@ from donkey.core.roles import Source
 from donkey.core.schema import Schema
 from donkey.files.decoding import codec
 from donkey.files.reading import open_input
-from donkey.formats.fixed.reading import Fields, FixedFile
-from donkey.formats.fixed.widths import check_widths
+from donkey.formats.fixed_width import Fields, FixedFile, check_widths
 from donkey.formats.table_text import TableText
 from donkey.slurpers.base import FileInput
 from donkey.sniffing.keys import RowKeys

@@ -2,7 +2,6 @@
 
 import json
 import re
-import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -21,21 +20,19 @@ from donkey.core.schema import (
     Spelling,
     cell,
     folded,
+    snake_case,
 )
 from donkey.core.services import Progress
 from donkey.types import conversion_step, convert
-from donkey.types.names import typed
+from donkey.types.names import with_type
 from donkey.types.number_grammar import FIXED_POINT, check_marks
 from donkey.types.rounding import rounding_of
 from donkey.types.zones import zone_of
 
-# Over a name's characters, each as its kind: upper case, lower case, or another part of a word.
-WORD = re.compile(r"U+(?=Ull)|U+[lo]*|[lo]+")
 NUMBER = re.compile(f"{FIXED_POINT}|NaN|-?Infinity")
-KINDS = {"Lu": "U", "Lt": "U", "Ll": "l"}
 
 
-def limited(
+def limit_rows(
     batches: Iterable[Batch | Callable[[], Batch]], limit: int, progress: Progress
 ) -> Iterator[Batch]:
     """The first `limit` rows, good or bad. What lies beyond them can't fail the job."""
@@ -53,19 +50,6 @@ def limited(
     progress.cut_short |= not limit
 
 
-def snake(name: str) -> str:
-    """Its words in lower case, in any script.
-
-    >>> [snake(name) for name in ("Unit Price ($)", "XMLFile2Name", "userIDs", "ÄpfelÜbrig", "नाम")]
-    ['unit_price', 'xml_file2_name', 'user_ids', 'äpfel_übrig', 'नाम']
-    """
-    name = unicodedata.normalize("NFC", name)
-    categories = map(unicodedata.category, name)
-    kinds = "".join(KINDS.get(c, "o" if c[0] in "LMN" else " ") for c in categories)
-    words = (name[word.start() : word.end()] for word in WORD.finditer(kinds))
-    return "_".join(words).lower() or name
-
-
 @dataclass(frozen=True)
 class SnakeNames:
     prefix: str
@@ -73,14 +57,16 @@ class SnakeNames:
     def bind(self, schema: Schema) -> Step:
         old: dict[str, str] = {}
         for name in schema.names:
-            if (twin := old.setdefault(snake(name), name)) != name:
+            if (twin := old.setdefault(snaked := snake_case(name), name)) != name:
                 raise DataError(
-                    f"{self.prefix}.names=snake turns both {twin} and {name} into {snake(name)}"
+                    f"{self.prefix}.names=snake turns both {twin} and {name} into {snaked}"
                 )
-        new = {name: snaked for snaked, name in old.items()}
-        notes = {**schema.notes, NAMING: snake}
-        notes[SOMETIMES_ABSENT] = frozenset(map(snake, notes.get(SOMETIMES_ABSENT, ())))
-        notes[VALUELESS] = frozenset(tuple(map(snake, path)) for path in notes.get(VALUELESS, ()))
+        new = {name: changed for changed, name in old.items()}
+        notes = {**schema.notes, NAMING: snake_case}
+        notes[SOMETIMES_ABSENT] = frozenset(map(snake_case, notes.get(SOMETIMES_ABSENT, ())))
+        notes[VALUELESS] = frozenset(
+            tuple(map(snake_case, path)) for path in notes.get(VALUELESS, ())
+        )
         return Step(
             Schema((replace(column, name=new[column.name]) for column in schema), notes),
             lambda batch: batch.with_rows(batch.rows.rename(new)),
@@ -185,7 +171,7 @@ class Types:
 
         schema = schema.with_columns(map(with_spelling, schema))
         targets = [
-            typed(column, types[column.name], self._key("type", column.name))
+            with_type(column, types[column.name], self._key("type", column.name))
             for column in schema
             if column.name in types
         ]
@@ -197,7 +183,7 @@ class Types:
 
 def stated_for(name: str, option: Mapping[str, str], keys: "Input") -> str | None:
     """The option's value for a column by the source's name, for a Slurper that picks types."""
-    name = snake(name) if keys.names == "snake" else name
+    name = snake_case(name) if keys.names == "snake" else name
     in_any_case = (value for key, value in option.items() if folded(key) == folded(name))
     return option.get(name) or next(in_any_case, None)
 
@@ -206,4 +192,4 @@ def is_typed_as_text(name: str, keys: "Input") -> bool:
     """If so, its numbers must not pass through a double, which would make `10` into `10.0`."""
     stated = stated_for(name, keys.type, keys)
     key = f"{keys.prefix}.type.{name}"
-    return stated is not None and typed(Column(name), stated, key).dtype == pl.String
+    return stated is not None and with_type(Column(name), stated, key).dtype == pl.String

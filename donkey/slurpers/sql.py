@@ -13,11 +13,10 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.fields import Sql
 from donkey.core.roles import EQUALITIES, Source
-from donkey.core.schema import Column, Schema, Spelling, folded, unnamed
+from donkey.core.schema import Column, Schema, Spelling, folded, snake_case, unnamed
 from donkey.core.services import Cleanup, injected
 from donkey.files.spooling import ObjectSpool
 from donkey.slurpers.base import Input
-from donkey.slurpers.shaping import snake
 from donkey.sql.address import Db
 from donkey.sql.connection import Connection
 from donkey.sql.dialects import Table
@@ -29,7 +28,7 @@ from donkey.sql.statements import code_of, statements
 from donkey.sql.watermark import Since, Watermark
 from donkey.subset.service import Subset
 from donkey.types import convert
-from donkey.types.names import typed
+from donkey.types.names import with_type
 from donkey.types.text import as_text
 
 if TYPE_CHECKING:
@@ -116,7 +115,9 @@ class SqlSlurper(Input):
     def _equalities(
         self, query: str, described: Schema, asked: Collection[str]
     ) -> Iterator[dict[str, ColumnEquality]]:
-        stored = {snake(name) if self.names == "snake" else name: name for name in described.names}
+        stored = {
+            snake_case(name) if self.names == "snake" else name: name for name in described.names
+        }
         reading = self.databases.reading(self.db.address(self.prefix))
         with reading as connection, connection.translate_errors(self._key):
             table = self.find_table(connection) if self.table else None
@@ -180,20 +181,20 @@ class SqlSlurper(Input):
         return f" order by {', '.join(terms)}" if terms else ""
 
     def _later_name(self, column: Column) -> str:
-        return folded(snake(column.name) if self.names == "snake" else column.name)
+        return folded(snake_case(column.name) if self.names == "snake" else column.name)
 
-    def _stated(self, option: str, column: Column) -> str | None:
+    def _column_option(self, option: str, column: Column) -> str | None:
         stated = {folded(name): value for name, value in getattr(self, option).items()}
         return stated.get(self._later_name(column))
 
     def _as_asked(self, column: Column) -> Column:
         """A column with a stated type comes as text, so that its own type refuses no value."""
-        stated = self._stated("type", column)
+        stated = self._column_option("type", column)
         if stated and column.dtype != pl.Binary and not column.json:
             loose = (
                 self.db.address(self.prefix).dialect_name == "sqlite" or column.dtype == pl.Boolean
             )
-            wanted = typed(column, stated, f"{self.prefix}.type.{column.name}").dtype
+            wanted = with_type(column, stated, f"{self.prefix}.type.{column.name}").dtype
             if loose or (wanted == pl.String and column.dtype in (pl.Date, pl.Time)):
                 return Column(column.name, untyped=True)
         return column
@@ -206,7 +207,7 @@ class SqlSlurper(Input):
         renamed = [column for column in described if self._later_name(column) == folded(name)]
         column = renamed[0] if len(renamed) == 1 else described.require(name, "incremental.column")
         spelling = Spelling(
-            self._stated("format", column), self.timezone, self.decimal, self.thousands
+            self._column_option("format", column), self.timezone, self.decimal, self.thousands
         )
         return Watermark(self.since, replace(column, spelling=spelling))
 
@@ -234,13 +235,15 @@ class SqlSlurper(Input):
         raw = pl.DataFrame([v.alias(c.name) for v, c in zip(fetched, columns, strict=True)])
         converted = []
         for values, column in zip(raw, columns, strict=True):
-            values, found = self._typed(values, column)
+            values, found = self._convert_column(values, column)
             converted.append(values)
             faults = found | faults
         batch = Batch.of(raw, source, first).with_rows(pl.DataFrame(converted))
         return watermark.filter_rows(batch, faults) if watermark else batch.reject(faults)
 
-    def _typed(self, values: pl.Series, column: Column) -> tuple[pl.Series, dict[int, Fault]]:
+    def _convert_column(
+        self, values: pl.Series, column: Column
+    ) -> tuple[pl.Series, dict[int, Fault]]:
         name, values = values.name, unnamed(values)
         if self.null and column.dtype != pl.String and values.dtype in (pl.String, pl.Date):
             values = values.set(as_text(values).is_in(self.null).fill_null(False), None)

@@ -97,11 +97,11 @@ def read_header(
     if not keys.has_header:
         return Header(top, at)
     used = [n for n in range(at + 1, len(rows)) if filled(rows[n])]
-    alike = Repeats.of([top], any_case=True)
-    similar = {n for n in used if rows[n] in alike}
+    matching = Repeats.of([top], any_case=True)
+    similar = {n for n in used if rows[n] in matching}
     any_case = cells.stands_over_values(top, [rows[n] for n in used if n not in similar])
-    alike = Repeats.of([top], any_case=any_case and keys.repeated_header == "skip")
-    used = [n for n in used if n not in similar or rows[n] not in alike]
+    matching = Repeats.of([top], any_case=any_case and keys.repeated_header == "skip")
+    used = [n for n in used if n not in similar or rows[n] not in matching]
     below = [rows[place] for place in used]
     own = [*filter(filled, rows[:at]), top] if _is_repeatable(top, below, keys) else []
     if below and keys.has_subheader:
@@ -266,13 +266,13 @@ def _is_like_the_rows(row: Cells, below: Sequence[Cells]) -> bool:
         return False
     if _has_numbers_as_names(row, below):
         return False
-    alike = not below
+    matching = not below
     for text, texts in cells.named_columns(row, below):
         if _dates_or_numbers([text]) & _dates_or_numbers(texts):
-            alike = True
+            matching = True
         elif sum(map(is_value, texts)) * 2 > len(texts):
             return False
-    return alike
+    return matching
 
 
 def _has_numbers_as_names(row: Cells, below: Sequence[Cells]) -> bool:

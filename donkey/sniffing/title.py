@@ -123,8 +123,8 @@ class _Candidate:
     def _fits(self) -> bool:
         """Whether most of the rows below are as wide as it is."""
         least, most = extent(self.row), len(self.row)
-        fitting = sum(len(other) >= least and extent(other) <= most for other in self.below)
-        return fitting * 3 >= len(self.below) * 2
+        regular_rows = sum(len(other) >= least and extent(other) <= most for other in self.below)
+        return regular_rows * 3 >= len(self.below) * 2
 
     @cached_property
     def _is_wider(self) -> bool:

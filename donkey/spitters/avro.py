@@ -14,9 +14,9 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ColumnError, ConfigError
 from donkey.core.schema import Column, Schema, unnamed
 from donkey.files.names import split_name
+from donkey.formats.avro.coercion import Coercer, member, missing_column_error
 from donkey.formats.avro.container import LARGEST_RECORD, Block, Container
 from donkey.formats.avro.deriving import derive_schema
-from donkey.formats.avro.fitting import Fitter, member, missing_column_error
 from donkey.formats.avro.original_bytes import recall_bytes
 from donkey.formats.avro.schemas import BadSchema, load_schema
 from donkey.formats.avro.types import NOTE, AvroSchema, Field
@@ -97,13 +97,13 @@ class AvroWriter(FileWriter):
     ) -> None:
         self._container, self._from_xml = container, from_xml
         self._fields = list(zip(container.schema.fields, sources, strict=True))
-        self._fitter = Fitter(BytesForm())
+        self._coercer = Coercer(BytesForm())
         self.needs = frozenset(column.name for column in sources if column)
         # Fitting no rows finds what is wrong with the columns' types and spellings.
         self._records(Batch.of(pl.DataFrame(schema={c.name: c.dtype for c in sources if c}), ""))
         for field, _ in self._fields:
             if field.default is not None:
-                self._fitter.default(field)
+                self._coercer.default(field)
         super().__init__(keys.stage())
         self.stream.write(container.header())
 
@@ -120,17 +120,17 @@ class AvroWriter(FileWriter):
 
     def _records(self, batch: Batch) -> Converted:
         fields = {field.name: self._field(batch, field, column) for field, column in self._fields}
-        return self._fitter.record(fields, len(batch))
+        return self._coercer.record(fields, len(batch))
 
     def _field(self, batch: Batch, field: Field, column: Column | None) -> Converted:
         if column is None:
-            return self._fitter.field(None, field, len(batch))
+            return self._coercer.field(None, field, len(batch))
         cells = Cells(unnamed(batch.rows[column.name]), column, self._from_xml)
         known = recall_bytes(batch, column.name, field.type) if column.json else None
         if known is None:
-            return self._fitter.field(cells, field, len(batch))
+            return self._coercer.field(cells, field, len(batch))
         left = known.is_null().arg_true()
-        values, faults = self._fitter.field(cells.take(left), field, len(left))
+        values, faults = self._coercer.field(cells.take(left), field, len(left))
         parts = [(known.drop_nulls(), known.is_not_null().arg_true()), (values, left)]
         return Converted(place_parts(parts, len(batch)), faults_at(faults, left))
 

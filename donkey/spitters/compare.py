@@ -22,7 +22,7 @@ from donkey.core.services import Cleanup, Progress, injected
 from donkey.core.stream import slurp
 from donkey.joining.by_value import CODE, ColumnPair
 from donkey.joining.differences import POSITION, Comparer, Match
-from donkey.joining.frames import compact
+from donkey.joining.keys import compact
 from donkey.joining.partitions import READ_BYTES
 from donkey.types.text import as_text
 
@@ -92,8 +92,8 @@ class TableComparison(EncodingWriter):
         if self._pairs:
             self._count(self._match_again())
         else:
-            found.inserts, found.deletes = first.new.places.count, first.old.places.count
-        found.unchanged = first.new.places.count - found.inserts - found.updates
+            found.inserts, found.deletes = first.new.locations.count, first.old.locations.count
+        found.unchanged = first.new.locations.count - found.inserts - found.updates
         found.columns += found.only_in_source + found.only_in_target
         self._part.differences.add(self._part.progress.table, found)
 

@@ -9,7 +9,7 @@ import polars as pl
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, shown
 from donkey.core.schema import Schema, cell
-from donkey.formats.fixed.widths import check_widths
+from donkey.formats.fixed_width import check_widths
 from donkey.formats.pieces import Refusals
 from donkey.spitters.framed import FramedOutput, FramedWriter
 from donkey.types.text import text_of

@@ -14,7 +14,7 @@ from donkey.core.errors import ConfigError
 from donkey.core.schema import Column
 from donkey.sql.results import Bound
 from donkey.types import convert
-from donkey.types.names import typed
+from donkey.types.names import with_type
 
 # No zone is further than this from UTC, so a text's own date is not either.
 ANY_OFFSET = timedelta(days=1)
@@ -42,7 +42,7 @@ class Watermark:
         self.bound: Bound | None = None
         if since.value is None:
             return
-        text, wanted = Column(column.name), typed(column, since.type)
+        text, wanted = Column(column.name), with_type(column, since.type)
         mark = _convert_mark(pl.Series([since.value]), text, wanted)
         if column.dtype.is_temporal() and wanted.dtype.is_temporal() and column.dtype != pl.Date:
             mark = _convert_mark(mark, wanted, column)

@@ -1,6 +1,6 @@
 """The types that a job file can name, to Columns and back.
 
->>> price = typed(Column("price", untyped=True), "DECIMAL(10, 2)")
+>>> price = with_type(Column("price", untyped=True), "DECIMAL(10, 2)")
 >>> price.dtype, type_name(price)
 (Decimal(precision=10, scale=2), 'decimal(10,2)')
 """
@@ -46,7 +46,7 @@ SYNONYMS = {
 DECIMAL = re.compile(r"(?:decimal|numeric)(?:\((\d+)(?:,(\d+))?\))?")
 
 
-def typed(column: Column, name: str, key: str = "") -> Column:
+def with_type(column: Column, name: str, key: str = "") -> Column:
     """The column with the type of that name. `key` is the one that states it, for errors."""
     name = "".join(name.lower().split())
     name = SYNONYMS.get(name, name)

@@ -19,7 +19,7 @@ import polars as pl
 from donkey.core.batch import Batch, Fault
 from donkey.core.schema import Column, Schema
 from donkey.types import Converted, convert
-from donkey.types.names import type_name, typed
+from donkey.types.names import type_name, with_type
 from donkey.types.objects import NUMBERS, infer_series, series_of, values_of
 from donkey.user_code.calls import IMMUTABLE
 from donkey.user_code.inference import (
@@ -200,7 +200,7 @@ class DeclaredColumn:
         self._namesake = next((column for column in schema if column.name == name), None)
         self.sources = [self._namesake] if self._namesake else []
         untyped = self._namesake or Column(name, untyped=True)
-        self.column = _with_rounding(typed(untyped, type_, key), rounding)
+        self.column = _with_rounding(with_type(untyped, type_, key), rounding)
 
     def record(self, values: list[Any], arguments: Arguments) -> Recorded:
         source = self._namesake

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from donkey import Column, Schema
-from donkey.types.names import typed
+from donkey.types.names import with_type
 from tests.support.reading import read, write
 
 VALUES = {
@@ -39,7 +39,7 @@ def test_a_table_comes_back_the_same(name, data):
     values = VALUES | ({"string": UNPADDED} if fixed else {})
     drawn = data.draw(st.lists(st.sampled_from(list(VALUES)), min_size=1, max_size=6))
     types = {"id": "long"} | {f"c{at}": kind for at, kind in enumerate(drawn)}
-    schema = Schema(typed(Column(column), kind) for column, kind in types.items())
+    schema = Schema(with_type(Column(column), kind) for column, kind in types.items())
     cells = st.tuples(st.just(1), *(st.none() | values[kind] for kind in drawn))
     rows = pl.DataFrame(data.draw(st.lists(cells, min_size=1)), schema.dtypes, orient="row")
     widths = {f"width__{column}": 41 for column in types if fixed}

@@ -128,7 +128,7 @@ def test_passing_over_numbers_of_known_shapes_changes_no_guess(seed, monkeypatch
     rows.append([spelt(chance.choice(odd)) for _ in kinds])
     Path("in.csv").write_text(table("abcdefghijkl", rows))
     quick = guess("in.csv")
-    monkeypatch.setattr("donkey.slurpers.guessing.candidates.MOST_SHAPES", 0)
+    monkeypatch.setattr("donkey.types.inference.candidates.MOST_SHAPES", 0)
     assert guess("in.csv") == quick
 
 

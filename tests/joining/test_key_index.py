@@ -4,8 +4,8 @@ import pytest
 
 from donkey import DataError
 from donkey.joining import key_index
-from donkey.joining.frames import compact
 from donkey.joining.key_index import hashes_of
+from donkey.joining.keys import compact
 
 HASHES = {
     "good": hashes_of,

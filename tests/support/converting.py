@@ -6,7 +6,7 @@ import polars as pl
 
 from donkey.core.schema import Column, Spelling
 from donkey.types import Converted, convert, reader
-from donkey.types.names import typed
+from donkey.types.names import with_type
 
 
 def both_ways(work):
@@ -24,7 +24,7 @@ def converted(values, to, json=False, **spelling):
     """`to` is a type's name or a Polars type."""
     values = pl.Series(values)
     source = Column("x", values.dtype, json=json, spelling=Spelling(**spelling))
-    target = typed(source, to) if isinstance(to, str) else Column("x", to)
+    target = with_type(source, to) if isinstance(to, str) else Column("x", to)
     return both_ways(lambda: convert(values, source, target))
 
 

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from donkey import Column, ConfigError
-from donkey.types.names import DTYPES, type_name, typed
+from donkey.types.names import DTYPES, type_name, with_type
 from donkey.types.text import as_json, as_text, text_of
 from tests.support.converting import converted
 
@@ -88,4 +88,4 @@ def test_a_format_that_does_not_fit_is_refused(value, format):
 
 @pytest.mark.parametrize("name", [*DTYPES, "decimal(30,2)"])
 def test_a_type_gives_its_name_back(name):
-    assert type_name(typed(Column("x"), name.upper())) == name
+    assert type_name(with_type(Column("x"), name.upper())) == name

@@ -1,1 +1,1 @@
-"""Avro: its schemas, fitting values to them, and its files."""
+"""Avro: its schemas, coercing values to them, and its files."""

@@ -19,7 +19,7 @@ UUID = r"^[0-9a-fA-F]{8}(?:-?[0-9a-fA-F]{4}){3}-?[0-9a-fA-F]{12}$"
 COUNTS_A_DAY = {"date": 1, "millis": DAY // 10**6, "micros": DAY // 10**3}
 
 
-def fit_scalars(cells: Cells, type_: Type) -> Converted:
+def coerce_scalars(cells: Cells, type_: Type) -> Converted:
     """The values in the type's column. Those that the type can't hold exactly are faults."""
     source, target = cells.column, type_.column("")
     if source.dtype.is_integer() and target.dtype.is_temporal() and not source.spelling.format:

@@ -15,7 +15,7 @@ from donkey.formats.json.paths import MOST_INDEX, is_path, path_of
 from donkey.garglers.columns.inside_json import Documents, Edits, Filling, Place
 from donkey.types import Conversion, convert
 from donkey.types.json_values import parse_json
-from donkey.types.names import type_name, typed
+from donkey.types.names import type_name, with_type
 from donkey.types.text import as_json
 
 
@@ -36,7 +36,7 @@ class Entry:
         """The column that comes out, spelt as these options say."""
         column = source
         if "type" in self.stated:
-            column = typed(source, self.stated["type"], self.key("type"))
+            column = with_type(source, self.stated["type"], self.key("type"))
         return replace(column, spelling=self._spelling(column.spelling, column))
 
     def with_own_keys(self, fault: Fault, source: Column) -> Fault:

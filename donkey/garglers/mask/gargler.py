@@ -10,7 +10,7 @@ from typing import TypeVar
 import javaproperties
 import polars as pl
 
-from donkey.config.keys import Keys, spelt
+from donkey.config.keys import Keys, format_setting
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ColumnError, ConfigError, list_some
 from donkey.core.fields import Prefix
@@ -155,7 +155,9 @@ class MaskGargler(Gargler):
         suggested = {column.name: kind for column in undecided if (kind := _suggest(column))}
         lines: dict[str, str] = {f"{prefix}.as.{name}": kind for name, kind in suggested.items()}
         if len(suggested) < len(undecided):
-            lines[f"{prefix}.keep"] = spelt([c.name for c in others if c.name not in suggested])
+            lines[f"{prefix}.keep"] = format_setting(
+                [c.name for c in others if c.name not in suggested]
+            )
         names = [f"{table}.{column.name}" if table else column.name for column in undecided]
         return names, [javaproperties.join_key_value(*line, "=", False) for line in lines.items()]
 

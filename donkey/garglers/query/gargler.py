@@ -71,7 +71,7 @@ class QueryGargler(Gargler):
                 result, frames = run_query(engine, Rewriter(engine).rewrite(query), inputs)
             if schema.is_unknown and names_in(query) is None:
                 result = Schema(result, schema.notes)
-            return self._count_batches(frames, rows.places.count)
+            return self._count_batches(frames, rows.locations.count)
 
         needed = frozenset(column.name for column in rows.columns) & frozenset(schema.names)
         return Step(lambda: result, hold, finish=finish, needs=lambda _: needed)

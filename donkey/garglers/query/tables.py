@@ -12,8 +12,8 @@ from donkey.core.schema import Column, unnamed
 from donkey.files.spooling import ByteSpool, Span
 from donkey.formats.arrow import array_of, import_array
 from donkey.garglers.query.texts import Source, Text
-from donkey.joining.comparing import convert_columns
-from donkey.joining.places import Places
+from donkey.joining.common_types import convert_columns
+from donkey.joining.locations import RowLocations
 from donkey.types import Conversion
 from donkey.types.names import MOST_DIGITS
 
@@ -29,7 +29,7 @@ class Table:
             (column.name, array_of(pl.Series(dtype=column.dtype), column).type)
             for column in self.columns
         )
-        self.places = Places()
+        self.locations = RowLocations()
         self._spool = ByteSpool()
         self._spans: list[list[Span]] = []
         """For each batch, those of its columns. One column can so be read alone."""
@@ -42,7 +42,7 @@ class Table:
             arrays = map(array_of, columns, self.columns)
             parts = (pa.record_batch([array], ["_"]).serialize() for array in arrays)
             self._spans.append(list(map(self._spool.put, parts)))
-            self.places.add(batch)
+            self.locations.add(batch)
         return batch
 
     def text_at(self, at: int) -> Text:
@@ -70,7 +70,7 @@ class Table:
         start = 0
         for texts in self._pieces(at):
             if (found := texts.index_of(value)) is not None:
-                return self.places.name(start + found)
+                return self.locations.name(start + found)
             start += len(texts)
         return None
 

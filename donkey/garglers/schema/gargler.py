@@ -15,7 +15,7 @@ from donkey.core.report import Report
 from donkey.core.roles import Gargler, Step
 from donkey.core.schema import Schema
 from donkey.core.services import injected
-from donkey.formats.avro.fitting import Fitter, missing_column_error
+from donkey.formats.avro.coercion import Coercer, missing_column_error
 from donkey.formats.avro.forms import form_of
 from donkey.formats.avro.original_bytes import remember_bytes
 from donkey.formats.avro.schemas import load_schema
@@ -65,7 +65,7 @@ class SchemaGargler(Gargler):
         clean(trial, forgive)
         for rule in every_rule:
             if rule.field.default is not None:
-                Fitter(form_of(rule.field.type)).default(rule.field)
+                Coercer(form_of(rule.field.type)).default(rule.field)
         if len(schema) and not any(_may_set_others(rule) for rule in every_rule):
             self._check_sources(trial, key)
         sees_all = any(rule.sees_records for rule in every_rule)

@@ -13,7 +13,7 @@ import polars as pl
 from donkey.core.batch import Fault
 from donkey.core.errors import did_you_mean, shown
 from donkey.core.schema import SOMETIMES_ABSENT, Schema
-from donkey.formats.avro.fitting import Fitter, member, place_without_faults
+from donkey.formats.avro.coercion import Coercer, member, place_without_faults
 from donkey.formats.avro.forms import form_of
 from donkey.formats.avro.original_bytes import Encodings
 from donkey.formats.avro.types import Field, Type
@@ -246,30 +246,30 @@ def clean(
     columns, encodings = {}, {}
     for rule in records.top.rules:
         name, type_ = rule.field.name, rule.field.type
-        fitter = Fitter(form_of(type_), defaults_fill_nulls=True, forgive=forgive)
-        columns[name], faults = _field(rule, records.top, fitter)
+        coercer = Coercer(form_of(type_), defaults_fill_nulls=True, forgive=forgive)
+        columns[name], faults = _field(rule, records.top, coercer)
         records.add_faults(faults, records.top)
         if type_.dtype is None:
-            encoded, _ = _field(rule, records.top, replace(fitter, form=BytesForm()))
+            encoded, _ = _field(rule, records.top, replace(coercer, form=BytesForm()))
             encodings[name] = type_, encoded
     return pl.DataFrame(columns), encodings
 
 
-def _field(rule: Rule, part: Part, fitter: Fitter) -> Converted:
+def _field(rule: Rule, part: Part, coercer: Coercer) -> Converted:
     length, type_ = len(part.at), rule.field.type
     if rule not in part.nested or rule.transforms:
         given, last = part.values.get(rule.key), next(filter(None, reversed(rule.transforms)), None)
         built_in = last.name if isinstance(last, BuiltIn) else None
         if built_in == "toNull":
-            fitter = replace(fitter, defaults_fill_nulls=False)
+            coercer = replace(coercer, defaults_fill_nulls=False)
         if built_in == "toFloat" and type_.dtype == pl.Float32 and isinstance(given, Cells):
             given = given.to_nearest()
-        return fitter.field(given, rule.field, length)
+        return coercer.field(given, rule.field, length)
     pieces = []
     faults: Faults = {}
     for record, inner in part.nested[rule].items():
-        fields = {each.field.name: _field(each, inner, fitter) for each in inner.rules}
-        values, bad = fitter.record(fields, len(inner.at))
+        fields = {each.field.name: _field(each, inner, coercer) for each in inner.rules}
+        values, bad = coercer.record(fields, len(inner.at))
         at = part.at.search_sorted(inner.at)
         if not (rule.selector or rule.field.required):
             there = _find_present(rule, part)
@@ -277,11 +277,11 @@ def _field(rule: Rule, part: Part, fitter: Fitter) -> Converted:
             places = there.cum_sum()
             bad = {places[row] - 1: fault for row, fault in bad.items() if there[row]}
         values, bad = place_without_faults(
-            Converted(fitter.branch(values, record, type_), bad), at, length
+            Converted(coercer.branch(values, record, type_), bad), at, length
         )
         pieces.append((values.drop_nulls(), values.is_not_null().arg_true()))
         faults |= bad
-    return fitter.settle_field(
+    return coercer.settle_field(
         Converted(place_parts(pieces, length), faults), rule.field, rule.name
     )
 

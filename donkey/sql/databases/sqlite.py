@@ -45,7 +45,7 @@ class Sqlite(Connection):
                 return
         # To a dry run, a file that it would make is an empty database.
         self._is_missing = True
-        names[0] = self._new.aside if self._new else TEMPORARY_FILE
+        names[0] = self._new.temporary if self._new else TEMPORARY_FILE
 
     def open(self) -> None:
         try:

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from donkey.core.errors import PassingError
 from donkey.core.paths import display
-from donkey.files.durable import sync_folder, withdraw
-from donkey.files.staging import writing
+from donkey.files.staging import remove_durably, sync_folder, writing
 
 JOURNALS = ("-journal", "-wal", "-shm")
 
@@ -23,7 +22,7 @@ class NewFile:
     def __init__(self, path: Path, seconds: float) -> None:
         self._path, self._seconds = path, seconds
         self._stem = f".donkey-{zlib.crc32(os.fsencode(path.name)):08x}"
-        self.aside = path.with_name(f"{self._stem}-{os.urandom(8).hex()}.tmp")
+        self.temporary = path.with_name(f"{self._stem}-{os.urandom(8).hex()}.tmp")
         with ExitStack() as cleanup, writing(path):
             while not self._took_the_turn(cleanup):
                 pass
@@ -54,7 +53,7 @@ class NewFile:
         with writing(self._path):
             if not self._try_rename():
                 self._copy()
-        _remove(self.aside)
+        _remove(self.temporary)
         with suppress(OSError):
             sync_folder(self._path.parent)
 
@@ -64,18 +63,18 @@ class NewFile:
         # SQLite would play what a deleted database has left over our rows.
         for ending in JOURNALS:
             if (journal := Path(f"{self._path}{ending}")).exists():
-                withdraw(journal)
+                remove_durably(journal)
         try:
-            os.link(self.aside, self._path)
+            os.link(self.temporary, self._path)
         except FileExistsError:
             return False
         except OSError:
-            self.aside.rename(self._path)  # Not every file system has links.
+            self.temporary.rename(self._path)  # Not every file system has links.
         return True
 
     def _copy(self) -> None:
         """A program that only looks into a missing database makes it, empty, and may hold it."""
-        with self._connect(self._path) as theirs, self._connect(self.aside) as ours:
+        with self._connect(self._path) as theirs, self._connect(self.temporary) as ours:
             theirs.execute("begin exclusive")
             if self._path.stat().st_size:
                 raise PassingError(f"{display(self._path)}: another program has made it meanwhile")

@@ -12,7 +12,7 @@ from donkey.core.errors import ConfigError, DataError, did_you_mean, list_some
 from donkey.core.paths import display
 from donkey.core.schema import folded
 from donkey.files.names import resolve_path
-from donkey.jobs.table_keys import (
+from donkey.jobs.tables.keys import (
     TableJob,
     find_database,
     keys_by_table,

@@ -11,9 +11,9 @@ from donkey.core.roles import Step
 from donkey.core.schema import Schema, match_name, unnamed
 from donkey.core.services import Progress
 from donkey.files.spooling import BatchSpool
-from donkey.slurpers.guessing.candidates import Candidates
-from donkey.slurpers.guessing.proposals import open_marks, propose_types
 from donkey.slurpers.shaping import Types
+from donkey.types.inference.candidates import Candidates
+from donkey.types.inference.proposals import open_marks, propose_types
 
 
 @dataclass

@@ -6,8 +6,8 @@ from dataclasses import replace
 from functools import cache
 
 from donkey.core.schema import match_name
-from donkey.jobs.table_keys import TableJob, find_database
-from donkey.jobs.table_verbatim import mark_verbatim
+from donkey.jobs.tables.keys import TableJob, find_database
+from donkey.jobs.tables.verbatim import mark_verbatim
 from donkey.spitters.table_keys import TableKeys
 from donkey.sql.address import Address
 from donkey.sql.dialects import Table

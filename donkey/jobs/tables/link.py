@@ -12,16 +12,16 @@ from donkey.core.errors import DataError, DonkeyError
 from donkey.core.report import Report
 from donkey.core.services import Progress
 from donkey.jobs.link import Jobs, Link
-from donkey.jobs.table_checks import (
+from donkey.jobs.tables.checks import (
     keep_twins_apart,
     refuse_filled_targets,
     refuse_own_source,
     refuse_shared_targets,
 )
-from donkey.jobs.table_keys import TableJob, find_database, output_prefixes, replaces_unasked
-from donkey.jobs.table_order import order_tables
-from donkey.jobs.table_picking import note_other_objects, split_tables
-from donkey.jobs.table_plan import plan_tables
+from donkey.jobs.tables.keys import TableJob, find_database, output_prefixes, replaces_unasked
+from donkey.jobs.tables.order import order_tables
+from donkey.jobs.tables.picking import note_other_objects, split_tables
+from donkey.jobs.tables.plan import plan_tables
 from donkey.rejects import keeping_rejects
 from donkey.sql.address import Address
 from donkey.sql.names import split_name

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from donkey.core.errors import shown
-from donkey.core.schema import Schema
-from donkey.slurpers.guessing.candidates import Candidates
-from donkey.slurpers.guessing.numbers import PAIRS, Digits, Marks
-from donkey.slurpers.shaping import snake
+from donkey.core.schema import Schema, snake_case
+from donkey.types.inference.candidates import Candidates
+from donkey.types.inference.numbers import PAIRS, Digits, Marks
 
 CODE_NAME = re.compile(
     r"(?:^|_)(?:\w*phone|tel|tele[fp]\w+|mobile|fax|msisdn|zip|post(?:al)?|plz|ssn|iban|isbn"
@@ -51,7 +50,7 @@ def propose_types(
 
     `quoted`: the format has numbers of its own, so text is meant.
     """
-    numeric = [c for c in columns if c.example and not CODE_NAME.search(snake(c.name))]
+    numeric = [c for c in columns if c.example and not CODE_NAME.search(snake_case(c.name))]
     marks, settled = _file_marks([] if quoted else numeric, open_marks)
     proposals = {}
     for candidates in (column for column in columns if column.example):
@@ -127,7 +126,7 @@ def _propose_number(candidates: Candidates, marks: Marks, *, settled: bool) -> P
     own = candidates.numbers.get(marks._replace(format=candidates.format))
     if own and own.type and (settled or _is_sure(candidates)):
         versions = own.like_versions and marks.decimal == "." and not candidates.format
-        counted = versions and not QUANTITY_NAME.search(snake(candidates.name))
+        counted = versions and not QUANTITY_NAME.search(snake_case(candidates.name))
         doubt = "may hold versions or codes, where 1.10 is not 1.1" if counted else ""
         return Proposal([_keys(candidates, own.type)], doubt)
     if not readings:

@@ -6,7 +6,7 @@ from typing import Any
 
 from donkey.core.errors import ConfigError, DataError, list_some
 from donkey.core.schema import folded
-from donkey.jobs.table_keys import TableJob, find_database
+from donkey.jobs.tables.keys import TableJob, find_database
 from donkey.spitters.base import FileOutput
 from donkey.spitters.collector import Collector
 from donkey.spitters.table_keys import TableKeys

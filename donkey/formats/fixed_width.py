@@ -1,4 +1,4 @@
-"""Reading one fixed-width file, block by block."""
+"""Fixed-width text: checking the widths, and reading one file block by block."""
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -9,7 +9,7 @@ from itertools import accumulate, islice
 import polars as pl
 
 from donkey.core.batch import BadRow, Batch, Fault, positions
-from donkey.core.errors import DataError, shown
+from donkey.core.errors import ConfigError, DataError, shown
 from donkey.core.schema import cell, folded
 from donkey.formats.lines import Block, line_ends_in, with_line_feeds
 from donkey.formats.table_text import LINE, TableText, batch_of_bad_row, whole_lines
@@ -19,10 +19,23 @@ from donkey.sniffing.footer import NOTE
 from donkey.sniffing.keys import RowKeys
 from donkey.sniffing.title import MOST_TITLE_ROWS, HeaderRow
 
+MOST_WIDTH = 1_000_000
 BLANK = b" \t\r\n\x1a"
 FORM_FEED = "\f"
 RULE = re.compile(r"[-=+| ]+")
 CUT_OFF = Fault("the last line is short, and has no line end", hint="Is the file cut off?")
+
+
+def check_widths(widths: Mapping[str, int], prefix: str) -> None:
+    if not widths:
+        raise ConfigError(
+            f"{prefix}.width.COLUMN is missing", "State each column's width, from left to right."
+        )
+    for name, width in widths.items():
+        if width < 1:
+            raise ConfigError(f"{prefix}.width.{name} must be 1 or more")
+    if sum(widths.values()) > MOST_WIDTH:
+        raise ConfigError(f"{prefix}.width: the limit for a line is {MOST_WIDTH:,} characters")
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Fitting values to an Avro type, exactly, a column at a time."""
+"""Coercing values to an Avro type, exactly, a column at a time."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -37,7 +37,7 @@ NUMBERS = ("int", "long", "float", "double", "decimal")
 
 
 @dataclass(frozen=True)
-class Fitter:
+class Coercer:
     form: Form
     defaults_fill_nulls: bool = False
     """Whether a default stands in for a null even where the field allows null."""
@@ -48,15 +48,15 @@ class Fitter:
     def field(self, values: Values | None, field: Field, length: int) -> Converted:
         """`values` is None where the input has no such column."""
         given = Cells.nulls(field.name, length) if values is None else values
-        fitter = replace(self, defaults_fill_nulls=True) if values is None else self
+        coercer = replace(self, defaults_fill_nulls=True) if values is None else self
         if isinstance(given, Cells) and given.from_xml and field.type.kind == "array":
             # XML has no way to write an empty list but to write nothing.
             field = replace(field, stated={"default": [], **field.stated})
-        return fitter.settle_field(self._or_null(given, field.type), field, given.name)
+        return coercer.settle_field(self._or_null(given, field.type), field, given.name)
 
-    def settle_field(self, fitted: Converted, field: Field, name: str) -> Converted:
-        """Decide what becomes of the nulls and the faults among a field's fitted values."""
-        values, faults = fitted
+    def settle_field(self, coerced: Converted, field: Field, name: str) -> Converted:
+        """Decide what becomes of the nulls and the faults among a field's coerced values."""
+        values, faults = coerced
         nullable = field.type.nullable
         if field.default is not None and (self.defaults_fill_nulls or not nullable):
             missing = values.is_null()
@@ -73,7 +73,7 @@ class Fitter:
 
     def default(self, field: Field) -> pl.Series:
         stated = Objects([_default_value(field.default, field.type)], field.name, Spelling())
-        values, faults = Fitter(self.form, depth=self.depth)._or_null(stated, field.type)
+        values, faults = Coercer(self.form, depth=self.depth)._or_null(stated, field.type)
         if faults or values.has_nulls():
             reason = faults[0].reason if faults else f"it is not a {field.type.label}"
             hint = "For no value, write null without quotes." if field.default == "null" else ""
@@ -82,9 +82,11 @@ class Fitter:
 
     def record(self, fields: Mapping[str, Converted], length: int) -> Converted:
         faults: Faults = {}
-        for fitted in fields.values():
-            faults = fitted.faults | faults
-        values = self.form.record({name: fitted.values for name, fitted in fields.items()}, length)
+        for coerced in fields.values():
+            faults = coerced.faults | faults
+        values = self.form.record(
+            {name: coerced.values for name, coerced in fields.items()}, length
+        )
         return Converted(values, faults)
 
     def branch(self, values: pl.Series, choice: Type, type_: Type) -> pl.Series:
@@ -93,12 +95,12 @@ class Fitter:
     def nulls(self, type_: Type, length: int) -> pl.Series:
         return pl.Series(dtype=self.form.dtype(type_)).clear(length)
 
-    def _whole(self, fitted: Converted, type_: Type, name: str) -> Converted:
-        values, faults = fitted
+    def _whole(self, coerced: Converted, type_: Type, name: str) -> Converted:
+        values, faults = coerced
         if type_.nullable:
             return Converted(self.form.with_nulls(values, type_), faults)
         if not values.has_nulls():
-            return fitted
+            return coerced
         fault = Fault(
             f"there is no value, and the schema's type is {type_.label}",
             name,
@@ -109,11 +111,11 @@ class Fitter:
     def _or_null(self, values: Values, type_: Type) -> Converted:
         """Null gives null, whatever the type. So does a fault."""
         if len(type_.choices) == 1 and type_.kind == "union":
-            fitted, faults = self._or_null(values, type_.choices[0])
-            return Converted(self.branch(fitted, type_.choices[0], type_), faults)
+            coerced, faults = self._or_null(values, type_.choices[0])
+            return Converted(self.branch(coerced, type_.choices[0], type_), faults)
         if type_.choices and not type_.nested:
-            fitted, faults = by_kind(values, lambda cells: scalars.fit_scalars(cells, type_))
-            return Converted(self.form.scalar(fitted, type_), faults)
+            coerced, faults = by_kind(values, lambda cells: scalars.coerce_scalars(cells, type_))
+            return Converted(self.form.scalar(coerced, type_), faults)
         at = values.present().arg_true()
         if at.is_empty() or not type_.choices or self.depth > MOST_DEPTH:
             reason = f"is nested more than {MOST_DEPTH} deep" if type_.choices else "is not null"
@@ -129,8 +131,8 @@ class Fitter:
             f.name: self.field(member(members, f, type_.fields), f, len(values))
             for f in type_.fields
         }
-        fitted, faults = self.record(fields, len(values))
-        return Converted(fitted, faults | members.faults)
+        coerced, faults = self.record(fields, len(values))
+        return Converted(coerced, faults | members.faults)
 
     def _items(self, values: Values, type_: Type) -> Converted:
         inner = type_.inner[0]
@@ -138,11 +140,11 @@ class Fitter:
         items, faults = self._whole(self._or_null(found.values, inner), inner, values.name)
         lengths = found.lengths.fill_null(0)
         if found.keys is None:
-            fitted = self.form.array(lengths, items)
+            coerced = self.form.array(lengths, items)
         else:
-            fitted = self.form.map(lengths, found.keys.fill_null(""), items)
+            coerced = self.form.map(lengths, found.keys.fill_null(""), items)
         return Converted(
-            fitted, (faults_at(faults, owners(lengths)) if faults else {}) | found.faults
+            coerced, (faults_at(faults, owners(lengths)) if faults else {}) | found.faults
         )
 
     def _unions(self, values: Values, union: Type) -> Converted:
@@ -155,9 +157,11 @@ class Fitter:
         for rank in range(BEST, NEVER, -1):
             for choice, suits in zip(union.choices, ranks, strict=True):
                 if len(at := (left & (suits == rank)).arg_true()):
-                    fitted, faults = strict._or_null(values.take(at), choice)
+                    coerced, faults = strict._or_null(values.take(at), choice)
                     good = faultless(len(at), faults)
-                    parts.append((self.branch(fitted.filter(good), choice, union), at.filter(good)))
+                    parts.append(
+                        (self.branch(coerced.filter(good), choice, union), at.filter(good))
+                    )
                     left.scatter(at.filter(good), False)
                     if choice.nested and rank == BEST:
                         reasons = faults_at(faults, at) | reasons
@@ -169,9 +173,9 @@ class Fitter:
         return Converted(place_parts(parts, len(values)), faults)
 
 
-def place_without_faults(fitted: Converted, at: pl.Series, length: int) -> Converted:
+def place_without_faults(coerced: Converted, at: pl.Series, length: int) -> Converted:
     """Values that belong at these positions of a longer column, with null for the faults."""
-    values, faults = fitted
+    values, faults = coerced
     if not faults:
         return Converted(place_values(values, at, length), {})
     good = faultless(len(at), faults)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
-from donkey.jobs.table_keys import TableJob, find_database
+from donkey.jobs.tables.keys import TableJob, find_database
 from donkey.slurpers.sql import SqlSlurper
 from donkey.spitters.table_keys import TableKeys
 from donkey.sql.address import Address

@@ -11,7 +11,7 @@ from donkey.core.batch import Batch
 Positions = NDArray[np.integer]
 
 
-class Places:
+class RowLocations:
     """The source and line of each row of a stream, by the row's position in the stream."""
 
     def __init__(self) -> None:
@@ -36,7 +36,7 @@ class Places:
             start += length
 
     def name(self, position: int) -> str:
-        source, line = self._place(position)
+        source, line = self._locate(position)
         return f"{source}, {self._unit} {line}"
 
     def batches(self, rows: pl.DataFrame, rising: Positions) -> list[Batch]:
@@ -53,7 +53,7 @@ class Places:
             batches.append(Batch.of(rows.slice(first, len(lines)), source, lines, self._unit))
         return batches
 
-    def _place(self, position: int) -> tuple[str, int]:
+    def _locate(self, position: int) -> tuple[str, int]:
         run = bisect_right(self._starts, position) - 1
         return self._runs[run][0], int(self._lines(run, np.array([position]))[0])
 

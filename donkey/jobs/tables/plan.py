@@ -15,7 +15,7 @@ from donkey.core.fields import Sql
 from donkey.core.report import Report
 from donkey.core.schema import Schema, match_name
 from donkey.jobs.job import Job
-from donkey.jobs.masking import MaskedTable, plan_masks, read_columns, refuse_unused_masks
+from donkey.jobs.tables.masking import MaskedTable, plan_masks, read_columns, refuse_unused_masks
 from donkey.slurpers.sql import SqlSlurper
 from donkey.sql.dialects import Table
 from donkey.sql.equality import find_different_spellings, refers

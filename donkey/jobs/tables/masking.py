@@ -8,7 +8,7 @@ from itertools import takewhile
 from typing import TypeVar
 
 from donkey.core.errors import ConfigError, did_you_mean
-from donkey.core.schema import Schema
+from donkey.core.schema import Schema, snake_case
 from donkey.core.stream import bind_step, slurp
 from donkey.files.names import is_ordinary
 from donkey.garglers.mask.columns import Kind, Limits
@@ -20,13 +20,12 @@ from donkey.garglers.mask.gargler import (
 )
 from donkey.jobs.job import Job
 from donkey.slurpers.base import FileInput
-from donkey.slurpers.shaping import snake
 from donkey.slurpers.sql import SqlSlurper
 from donkey.spitters.table_keys import TableKeys
 from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Structure, TableStructure
 
 T = TypeVar("T")
-Place = tuple[str, str]
+ColumnId = tuple[str, str]
 """A table of the source, and a column of it."""
 FindRespellings = Callable[[str, ForeignKey, int], Iterable[tuple[str, str]]]
 """For a table's foreign key and one of its columns: the children's spellings, and the parents'."""
@@ -104,7 +103,7 @@ def plan_masks(
             step.masks.rules[table.name, step.prefix].limits = _columns_of(table, limits)
 
 
-def _columns_of(table: MaskedTable, by_place: Mapping[Place, T]) -> dict[str, T]:
+def _columns_of(table: MaskedTable, by_place: Mapping[ColumnId, T]) -> dict[str, T]:
     return {column: value for (name, column), value in by_place.items() if name == table.source}
 
 
@@ -138,8 +137,10 @@ def _stated_masks(
     if not (step := table.step) or not (known := structure.get(table.source)):
         return
     if schema is None:
-        kinds = {snake(name): kind for name, kind in step.as_.items()}
-        yield from ((name, kinds[snake(name)]) for name in known.columns if snake(name) in kinds)
+        kinds = {snake_case(name): kind for name, kind in step.as_.items()}
+        yield from (
+            (name, kinds[snake_case(name)]) for name in known.columns if snake_case(name) in kinds
+        )
         return
     kinds = step.find_masks(schema, TableRules())
     for name in known.columns:
@@ -155,7 +156,7 @@ def _keys(structure: Structure) -> Iterator[tuple[str, ForeignKey]]:
                 yield table.name, key
 
 
-def _references(structure: Structure) -> Iterator[tuple[Place, Place]]:
+def _references(structure: Structure) -> Iterator[tuple[ColumnId, ColumnId]]:
     """Each column that refers, with the one that it refers to."""
     for table, key in _keys(structure):
         for ours, theirs in zip(key.columns, key.parent_columns, strict=True):
@@ -163,8 +164,8 @@ def _references(structure: Structure) -> Iterator[tuple[Place, Place]]:
 
 
 def _follow_keys(
-    stated: Mapping[Place, Kind], structure: Structure, tables: Mapping[str, MaskedTable]
-) -> dict[Place, Kind]:
+    stated: Mapping[ColumnId, Kind], structure: Structure, tables: Mapping[str, MaskedTable]
+) -> dict[ColumnId, Kind]:
     """The masks that columns take from the keys to which they refer, at any depth."""
     references = [pair for pair in _references(structure) if all(t in tables for t, _ in pair)]
     children = defaultdict(list)
@@ -192,7 +193,7 @@ def _follow_keys(
 
 
 def _refuse_nulls(
-    kinds: Mapping[Place, Kind], structure: Structure, tables: Sequence[MaskedTable]
+    kinds: Mapping[ColumnId, Kind], structure: Structure, tables: Sequence[MaskedTable]
 ) -> None:
     """A script would be written, and then fail to load."""
     as_sql = {t.source for t in tables if any(isinstance(s, TableKeys) for s in t.job.spitters)}
@@ -202,10 +203,10 @@ def _refuse_nulls(
 
 
 def _respellings(
-    structure: Structure, masked: Collection[Place], find: FindRespellings
-) -> dict[Place, list[tuple[str, str]]]:
+    structure: Structure, masked: Collection[ColumnId], find: FindRespellings
+) -> dict[ColumnId, list[tuple[str, str]]]:
     """Under some collations a child's `ANN` refers to `ann`, and so must get its result."""
-    found = defaultdict[Place, list[tuple[str, str]]](list)
+    found = defaultdict[ColumnId, list[tuple[str, str]]](list)
     for table, key in _keys(structure):
         parent = structure[key.parent]
         for at, (ours, theirs) in enumerate(zip(key.columns, key.parent_columns, strict=True)):
@@ -238,15 +239,15 @@ def _pick_spellings(pairs: Iterable[tuple[str, str]]) -> dict[str, str]:
 
 
 def _shared_limits(
-    structure: Structure, respellings: Mapping[Place, Sequence[tuple[str, str]]]
-) -> dict[Place, Limits]:
+    structure: Structure, respellings: Mapping[ColumnId, Sequence[tuple[str, str]]]
+) -> dict[ColumnId, Limits]:
     """Columns that foreign keys join must get the same results, so the narrowest decides."""
     limits = {
         (table.name, column.name): _limits_of(column, table)
         for table in structure.values()
         for column in table.columns.values()
     }
-    groups: dict[Place, set[Place]] = {}
+    groups: dict[ColumnId, set[ColumnId]] = {}
     for child, parent in _references(structure):
         joined = groups.get(child, {child}) | groups.get(parent, {parent})
         groups |= dict.fromkeys(joined, joined)

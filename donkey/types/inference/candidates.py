@@ -8,7 +8,6 @@ from typing import NamedTuple
 import polars as pl
 
 from donkey.core.schema import Column, Spelling
-from donkey.slurpers.guessing.numbers import Digits, Marks, number_readings, shape_of
 from donkey.types import convert
 from donkey.types.date_formats import (
     DOUBTFUL_DATES,
@@ -18,7 +17,8 @@ from donkey.types.date_formats import (
     pattern_of,
     usual_format,
 )
-from donkey.types.names import typed
+from donkey.types.inference.numbers import Digits, Marks, number_readings, shape_of
+from donkey.types.names import with_type
 
 FIRST_DATES = 50
 LONGEST_MOMENT = 80
@@ -53,7 +53,7 @@ class DateFormat(NamedTuple):
 
     def fits(self, texts: pl.Series) -> bool:
         source = Column("", untyped=True, spelling=Spelling(self.format))
-        target = typed(source, self.type)
+        target = with_type(source, self.type)
         shape = "" if self.format else SHAPES[self.type]
         return all(
             (not shape or some.str.contains(shape).all())

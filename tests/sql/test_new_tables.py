@@ -431,3 +431,15 @@ def test_postgresql_keeps_tables_that_differ_only_in_case(new_database):
         assert donkey.compare(source.url, target.url).same
     with pytest.raises(ConfigError, match="would both go to"):
         migrate(source.url, new_database("sqlite"))
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_a_sequence_that_no_column_owns_goes_on_after_the_ids(new_database, way):
+    target = new_database("postgresql")
+    target.execute(
+        'create sequence "Ids"',
+        """create table t (id int default nextval('"Ids"'), code text default nextval('"Ids"'))""",
+    )
+    Path("t.csv").write_text("id,code\n7,x\n")
+    migrate("t.csv", target, way)
+    assert target.query("insert into t (code) values ('y') returning id") == [(8,)]

@@ -153,8 +153,9 @@ def _type_by_cells(driver: sqlite3.Connection, column: Column, cell: str) -> Col
         return loose if exists(is_numeric_text) else column
     if (column.untyped or column.dtype == pl.Binary) and exists(f"{cell} is not null"):
         dtype = _stored_type(driver, cell)
-        is_loose = dtype is None or dtype == pl.String
-        return loose if is_loose else replace(column, dtype=dtype, untyped=False)
+        if dtype is None or dtype == pl.String:
+            return loose
+        return replace(column, dtype=dtype, untyped=False)
     return column
 
 
@@ -234,7 +235,7 @@ def _from_json(array: str, dtype: pl.DataType) -> pl.Series:
 
 
 def _parse_cells(columns: Sequence[Column], fetched: Sequence[Any]) -> Cells:
-    parsed, faults = [], {}
+    parsed, faults = [], dict[int, Fault]()
     for column, cells in zip(columns, fetched, strict=True):
         if isinstance(cells, str):
             parsed.append(_from_json(cells, column.dtype))

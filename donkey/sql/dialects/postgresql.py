@@ -69,13 +69,17 @@ begin
   end loop;
 end"""
 
-# The written columns that take their ids from a sequence, and whether the user may move it.
+# The written columns that take their ids from a sequence, which they need not own,
+# and whether the user may move it.
 SEQUENCES = """\
 select attname, seqrelid, seqstart, has_sequence_privilege(seqrelid, 'update')
       and has_sequence_privilege(seqrelid, 'select, usage')
       and has_column_privilege(attrelid, attnum, 'select') as movable
-    from pg_attribute join pg_sequence
-      on seqrelid = pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass
+    from pg_attribute join pg_sequence on seqrelid = coalesce(
+      pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass,
+      (select substring(pg_get_expr(adbin, adrelid) from '^nextval[(]''([^'']+)''::regclass[)]$')
+        from pg_attrdef where adrelid = attrelid and adnum = attnum
+          and atttypid = any(array['int2', 'int4', 'int8']::regtype[]))::regclass)
     where attrelid = ({table})::regclass and not attisdropped and seqincrement > 0
       and lower(attname) in (select lower(unnest(array[{columns}])))"""
 # A sequence never goes back.

@@ -158,10 +158,6 @@ class EncodingWriter(ABC):
         """The same rows, less the bad ones, in whatever columns `put` wants."""
         return batch
 
-    def encode_for_parts(self, batch: Batch) -> Batch:
-        """As `encode`, for rows that `put` will get a few at a time, as in a split."""
-        return self.encode(batch)
-
     @abstractmethod
     def put(self, encoded: Batch) -> None:
         """Stage encoded rows. Runs on the main thread, in order, and never for an empty batch."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import BinaryIO
 
 import polars as pl
 
@@ -84,7 +83,7 @@ class CsvSpitter(TextOutput):
             raise ColumnError(
                 f"the column's name {shown(name)} {REASON}", formula_hint(self.prefix)
             )
-        line = self.quoting.header(list(map(as_plain_text, names)) if self.spreadsheet else names)
+        line = self.quoting.header(*(map(as_plain_text, names) if self.spreadsheet else names))
         if lacking := self.find_unencodable(line):
             raise ColumnError(
                 f"{self.prefix}.encoding={self.encoding} lacks {shown(lacking)},"
@@ -130,25 +129,11 @@ class CsvWriter(TextWriter):
         )
         if encodable and self._quoting.polars_will_do(rows, least.values()):
             return batch
-        lines = self._build_lines(rows)
+        line = self._quoting.line(self._cells) + self._keys.line_end
+        lines = rows.select(line.alias(self._lines))
         refusals = Refusals()
         self.refuse_unencodable(lines.to_series(), rows, refusals)
         return batch.with_rows(lines).reject(refusals.faults)
-
-    def encode_for_parts(self, batch: Batch) -> Batch:
-        """Each call of `write_csv` costs as much as thousands of rows, so one makes all lines."""
-        batch = self.encode(batch)
-        if not batch or batch.rows.columns == [self._lines]:
-            return batch
-        text = pl.Series([self._write_csv(batch.rows, None)])
-        lines = text.str.split(self._keys.line_end, inclusive=True).explode(empty_as_null=False)
-        if len(lines) != len(batch):  # Some cell holds a line end.
-            return batch.with_rows(self._build_lines(batch.rows))
-        return batch.with_rows(lines.to_frame(self._lines))
-
-    def _build_lines(self, rows: pl.DataFrame) -> pl.DataFrame:
-        line = self._quoting.line(self._cells) + self._keys.line_end
-        return rows.select(line.alias(self._lines))
 
     def _without_formulas(self, batch: Batch, least: Mapping[str, str | None]) -> Batch:
         columns = {name: values_in(batch.rows, name) for name in self._text_columns}
@@ -169,20 +154,16 @@ class CsvWriter(TextWriter):
     def append(self, encoded: Batch) -> None:
         if encoded.rows.columns == [self._lines]:
             self.write_texts(encoded.rows.to_series())
-        elif text := self._write_csv(encoded.rows, self.stream if self._is_utf8 else None):
-            self.stream.write(self._encoder.encode(text))
-
-    def _write_csv(self, rows: pl.DataFrame, stream: BinaryIO | None) -> str | None:
-        """With no stream, returns the text."""
-        return rows.write_csv(
-            stream,
+        elif text := encoded.rows.write_csv(
+            self.stream if self._is_utf8 else None,  # With no stream, it returns the text.
             include_header=False,
             separator=self._quoting.delimiter,
             line_terminator=self._keys.line_end,
             null_value=self._quoting.null,
             # All is text by now, and `always` would quote nulls too.
             quote_style="non_numeric" if self._quoting.quote_all else None,
-        )
+        ):
+            self.stream.write(self._encoder.encode(text))
 
 
 def _has_a_row_of_nulls(rows: pl.DataFrame) -> bool:

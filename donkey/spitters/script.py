@@ -34,6 +34,8 @@ class ScriptSpitter(TableKeys, FileOutput):
     dialect: DialectName | None = None
     """The database that will run the SQL. If unset, a value that databases would read
     differently makes a bad row."""
+    new_columns: str | None = None
+    """Only `error`, since a script can't see which columns its table lacks."""
 
     usual_extension = "sql"
 
@@ -45,6 +47,12 @@ class ScriptSpitter(TableKeys, FileOutput):
             raise ConfigError(
                 f"{key}.table writes a SQL script, which {self.path.name} is not",
                 f"Name a .sql file or, to load a database, set {key}.db.url instead.",
+            )
+        if self.new_columns not in (None, "error"):
+            raise ConfigError(
+                f"{key}.new_columns needs {key}.db.url: a script can't see the table's columns",
+                f"Add the column with an alter table in {key}.before,"
+                " or leave it out with a columns step.",
             )
         if self.mode == "upsert" and not self.dialect:
             raise ConfigError(

@@ -78,12 +78,12 @@ class SplitWriter(EncodingWriter):
     def encode(self, batch: Batch) -> Batch:
         # A step may have repeated rows, whose ids then don't tell which of them were kept.
         origin = Renumbered(batch.origin, batch.ids)
-        encoded = self._encoder.encode_for_parts(
-            replace(batch, ids=positions(len(batch)), origin=origin)
-        )
+        encoded = self._encoder.encode(replace(batch, ids=positions(len(batch)), origin=origin))
         kept = batch.take(encoded.ids) if len(encoded) < len(batch) else batch
         texts = (spell(unnamed(kept.rows[spell.source.name]))[0] for spell in self._spellings)
-        return kept.with_rows(encoded.rows.hstack(list(map(pl.Series.alias, texts, self._labels))))
+        # Categories are hashed here, on the pool, and then partition much faster than text.
+        labels = (text.cast(pl.Categorical) for text in texts)
+        return kept.with_rows(encoded.rows.hstack(list(map(pl.Series.alias, labels, self._labels))))
 
     def put(self, encoded: Batch) -> None:
         if self._waiting and self._waiting[0].schema != encoded.rows.schema:

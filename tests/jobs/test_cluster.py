@@ -3,11 +3,13 @@
 import json
 import os
 import random
+import sqlite3
 import subprocess
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import replace
 
+import polars as pl
 import psutil
 import pytest
 from distributed import Client
@@ -117,6 +119,40 @@ def test_steps_that_need_all_rows_stay_in_the_parent(outcome, address):
     alone = outcome(keys)
     assert alone[1]["out.csv"] == b"C,R\n201,201\n"
     assert outcome(keys | {"cluster.address": address}) == alone
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"output.filename": "out-@N@.csv"},
+        {"output.filename": "out.xlsx", "output.sheet": "@N@"},
+        {"output.db.url": "sqlite:///out.db", "output.table": "t", "output.new_columns": "add"}
+        | {"output.mode": "replace", "output.slice": "N", "output.children": "L"},
+    ],
+    ids=["files", "sheets", "slice, new columns and children"],
+)
+def test_outputs_that_follow_the_data(launch, address, folder, keys):
+    for file in range(3):
+        rows = ({"ID": file * 9 + n, "N": n % 2, f"C{file}": n, "L": [n] * n} for n in range(3))
+        (folder / f"in/{file}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    keys = keys | {"input.filename": "in/*.jsonl", "input.union": True}
+
+    def written(more):
+        with closing(sqlite3.connect("out.db")) as db:
+            db.executescript(
+                "create table t (ID int primary key, N int); insert into t values (-1, 1)"
+            )
+            db.commit()
+            assert launch(keys | more).written == 9
+            found = [*db.iterdump(), *(path.read_text() for path in sorted(folder.glob("*.csv")))]
+        found += [pl.read_excel(p, sheet_id=0)["1"].rows() for p in folder.glob("*.xlsx")]
+        for path in folder.glob("out*"):
+            path.unlink()
+        return found
+
+    alone = written({})
+    assert len(alone) > 4
+    assert written({"cluster.address": address}) == alone
 
 
 def test_a_local_cluster_gives_the_same_and_prints_nothing(outcome, capfd, folder):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from donkey.core.errors import ColumnError, DataError
+from donkey.core.errors import ColumnError, ConfigError, DataError
 from tests.support.loading import loading, rows
 from tests.support.writing import by_load
 
@@ -20,6 +20,12 @@ def table(database):
 def test_the_error_names_the_key(table, launch):
     with pytest.raises(ColumnError, match=r"(?s)no column note.*output\.new_columns=add"):
         by_load(launch, table, TEXT)
+
+
+def test_a_script_says_what_to_do_instead(launch):
+    job = {"input.filename": "in.csv", "output.filename": "out.sql", "output.table": "t"}
+    with pytest.raises(ConfigError, match=r"(?s)needs output\.db\.url.*output\.before"):
+        launch(job | {"output.new_columns": "add"})
 
 
 def test_a_name_with_spaces_is_offered_snake_case(sqlite, launch):

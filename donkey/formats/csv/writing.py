@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import polars as pl
 
@@ -19,7 +20,8 @@ class Quoting:
     quote_all: bool
     has_header: bool
 
-    def header(self, names: Sequence[str]) -> str:
+    @lru_cache(maxsize=1)  # noqa: B019  (all the files of a split have one header)
+    def header(self, *names: str) -> str:
         """A name that holds any usual delimiter is quoted: a reader finds the delimiter here."""
         name = pl.col("name")
         doubtful = self._doubtful(name, first=True, alone=True) | name.str.starts_with("sep=")

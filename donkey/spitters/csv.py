@@ -73,6 +73,7 @@ class CsvSpitter(TextOutput):
         texts = [
             text_of(column, formats.get(column.name), f"{self.prefix}.format.{column.name}")
             for column in schema
+            if column.name in formats or not self.quoting.writes_bare(column.dtype)
         ]
         return CsvWriter(self, schema, flat, texts, self._header(schema.names))
 
@@ -108,14 +109,15 @@ class CsvWriter(TextWriter):
         self._texts = [text for text in texts if not text.meta.undo_aliases().meta.is_column()]
         names = schema.names
         self._text_columns = [c.name for c in schema if not c.dtype.is_numeric()]
-        self._cells = [cell(name) for name in names]
+        self._cells = [cell(name).cast(pl.String) for name in names]
         self._lines = "\0" + max(names, key=len, default="")
         self.stream.write(self._encoder.encode(header))
 
     def encode(self, batch: Batch) -> Batch:
         rows = self._flat.apply(batch.rows) if self._flat else batch.rows
         batch = batch.with_rows(rows.with_columns(self._texts) if self._texts else rows)
-        least = {texts.name: least_text(unnamed(texts)) for texts in batch.rows}
+        texts = [values for values in batch.rows if not values.dtype.is_numeric()]
+        least = {values.name: least_text(unnamed(values)) for values in texts}
         if self._keys.spreadsheet is not False:
             batch = self._without_formulas(batch, least)
         rows = batch.rows
@@ -125,9 +127,9 @@ class CsvWriter(TextWriter):
                 f" ({self._keys.prefix}.null marks them)"
             )
         encodable = self._is_utf8 or not any(
-            self._keys.find_unencodable(c.str.join().item()) for c in rows
+            self._keys.find_unencodable(c.str.join().item()) for c in texts
         )
-        if encodable and self._quoting.polars_will_do(rows, least.values()):
+        if encodable and self._quoting.polars_will_do(rows, least):
             return batch
         line = self._quoting.line(self._cells) + self._keys.line_end
         lines = rows.select(line.alias(self._lines))
@@ -160,7 +162,7 @@ class CsvWriter(TextWriter):
             separator=self._quoting.delimiter,
             line_terminator=self._keys.line_end,
             null_value=self._quoting.null,
-            # All is text by now, and `always` would quote nulls too.
+            # All is then text, and `always` would quote nulls too.
             quote_style="non_numeric" if self._quoting.quote_all else None,
         ):
             self.stream.write(self._encoder.encode(text))

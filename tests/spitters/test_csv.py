@@ -205,3 +205,29 @@ def test_a_rejected_formula_is_kept_whole_as_text(launch):
     keys = {"input.filename": "in.csv", "output.filename": "out.csv"}
     launch(keys | {"rejects.max": 1, "rejects.filename": "bad.csv"})
     assert Path("bad.csv").read_text().endswith(',"\'=1+1,2"\n')
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {},
+        {"delimiter": "-"},
+        {"null": "0"},
+        {"quote_all": True},
+        {"column_names": False},
+        {"encoding": "utf-16"},
+    ],
+)
+@pytest.mark.parametrize("beside", [{}, {"t": ["a", "b", "c", "d"]}, {"t": [" a", "", "c", None]}])
+def test_numbers_are_written_as_their_text_is(write, keys, beside):
+    for texts, dtype in [
+        (["0", "-128", "127", None], pl.Int8),
+        (["0", str(2**64 - 1), "7", None], pl.UInt64),
+        (["0", str(-(2**127)), "7", None], pl.Int128),
+        (["0", str(2**128 - 1), "7", None], pl.UInt128),
+        (["0.00", "-0.05", "1200.10", None], pl.Decimal(10, 2)),
+        (["0", "-" + "9" * 38, "1000", None], pl.Decimal(38, 0)),
+        (["0." + "0" * 38, "-0." + "0" * 37 + "1", "0." + "9" * 38, None], pl.Decimal(38, 38)),
+    ]:
+        typed = write({"n": pl.Series(texts).cast(dtype), **beside}, **keys)
+        assert typed == write({"n": texts, **beside}, **keys)

@@ -1,6 +1,6 @@
 """Which cells get quotes, so that a reader gives back what was written."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -30,26 +30,31 @@ class Quoting:
 
     def line(self, cells: Sequence[pl.Expr]) -> pl.Expr:
         """Each row as one text."""
-        quoted = map(self._cell, cells, self._doubts(cells))
+        doubts = (self._doubtful_in_row(text, at, len(cells)) for at, text in enumerate(cells))
+        quoted = map(self._cell, cells, doubts)
         return pl.concat_str(quoted, separator=self.delimiter)
 
-    def polars_will_do(self, rows: pl.DataFrame, least: Iterable[str | None]) -> bool:
-        """Whether `write_csv` would quote as `line` does. `least` has each column's least text."""
+    def writes_bare(self, dtype: pl.DataType) -> bool:
+        """Whether values of this type never get quotes, so that `write_csv` may spell them."""
+        is_usual = self.delimiter in list(USUAL_DELIMITERS) and not (self.null or self.quote_all)
+        return is_usual and (dtype.is_integer() or dtype.is_decimal())
+
+    def polars_will_do(self, rows: pl.DataFrame, least: Mapping[str, str | None]) -> bool:
+        """Whether `write_csv` would quote as `line` does. `least` has each text column's least."""
         if len(self.delimiter.encode()) > 1:
             return False
         if self.quote_all:
             return True
         usual = self.has_header and not self.null and rows.width > 1
-        if usual and all(text is None or text >= FIRST_VISIBLE for text in least):
-            return True
-        doubts = self._doubts([pl.nth(at) for at in range(rows.width)])
-        return not rows.select(pl.any_horizontal(doubt.any() for doubt in doubts)).item()
-
-    def _doubts(self, cells: Sequence[pl.Expr]) -> list[pl.Expr]:
-        return [
-            self._doubtful(text, first=not (at or self.has_header), alone=len(cells) == 1)
-            for at, text in enumerate(cells)
+        doubts = [
+            self._doubtful_in_row(pl.nth(at), at, rows.width).any()
+            for at, text in enumerate(map(least.get, rows.columns))
+            if text is not None and not (usual and text >= FIRST_VISIBLE)
         ]
+        return not (doubts and rows.select(pl.any_horizontal(doubts)).item())
+
+    def _doubtful_in_row(self, text: pl.Expr, at: int, width: int) -> pl.Expr:
+        return self._doubtful(text, first=not (at or self.has_header), alone=width == 1)
 
     def _doubtful(self, text: pl.Expr, *, first: bool, alone: bool) -> pl.Expr:
         """Where a cell needs quotes that Polars would not give it."""

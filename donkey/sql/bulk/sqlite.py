@@ -187,7 +187,8 @@ class SqliteLoader(Loader):
             if piece.height == size:
                 taken += driver.execute(many, _flat(piece)).rowcount
             else:
-                taken += driver.executemany(one, piece.rows()).rowcount
+                each = zip(*map(_to_python, piece), strict=True)
+                taken += driver.executemany(one, each).rowcount
         return taken
 
     def parameters(self, values: pl.Series) -> pl.Series:

@@ -59,6 +59,20 @@ def jsonl_loose(track: Track) -> Race:
     return to_csv(track, made(f"loose-{track.rows}.jsonl", write))
 
 
+@case("formats/jsonl-mixed", most_rows=1_000_000)
+def jsonl_mixed(track: Track) -> Race:
+    """One record in 50 has a string where the others have a number."""
+    line = pl.struct(pl.all()).struct.json_encode()
+    odd = line.str.replace(r'"DEPARTMENT":\d+', '"DEPARTMENT":"none"')
+    lines = typed(track.rows).select(pl.when(pl.col("ID") % 50 == 1).then(odd).otherwise(line))
+    write = partial(lines.sink_csv, include_header=False, quote_style="never")
+    source = made(f"mixed-{track.rows}.jsonl", write)
+    query = f"select * replace (DEPARTMENT ->> '$' as DEPARTMENT) from '{source}'"
+    sql = f"copy ({query}) to 'theirs.csv'"
+    keys = {"input.filename": source, "output.filename": "ours.csv"}
+    return Race([duckdb_peer(sql, same_rows(track, "csv", pl.scan_csv))], keys)
+
+
 @case("formats/jsonl-wide", most_rows=1_000_000)
 def jsonl_wide(track: Track) -> Race:
     """500 keys, in a hundredth of the rows."""

@@ -115,13 +115,15 @@ class ColumnMask:
         if self.kind == "name":
             return make.make_names(texts).str.head(length or 100).str.strip_chars_end()
         magnitudes = texts.str.strip_prefix("-").cast(pl.UInt64, strict=False)
-        is_number = texts.str.contains(WHOLE_NUMBER) & magnitudes.is_not_null()
+        is_whole = texts.str.contains(WHOLE_NUMBER)
+        is_number = is_whole & magnitudes.is_not_null()
         is_uuid = texts.str.contains(UUID)
         texts = _replace_where(is_number, texts, self._permute)
         texts = _replace_where(is_uuid, texts, lambda some: as_uuid(make.make_uuids(some)))
         if self.kind == "shape":
             return _replace_where(~(is_number | is_uuid), texts, make.make_shapes)
-        return _replace_where(~(is_number | is_uuid), texts, self._make_hashes)
+        texts = _replace_where(is_whole & ~is_number, texts, make.make_shapes)  # Past 64 bits.
+        return _replace_where(~(is_whole | is_uuid), texts, self._make_hashes)
 
     def _permute(self, texts: pl.Series) -> pl.Series:
         magnitudes = texts.str.strip_prefix("-").cast(pl.UInt64).to_numpy()

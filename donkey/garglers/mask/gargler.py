@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import partial
 from typing import TypeVar
@@ -46,6 +46,8 @@ class TableRules:
     followed: dict[str, Kind] = field(default_factory=dict)
     """The columns that refer to a masked key."""
     limits: dict[str, Limits] = field(default_factory=dict)
+    retyped: Sequence[str] = ()
+    """The columns whose type in the source would refuse a masked text."""
     unique_keys: list[Sequence[str]] = field(default_factory=list)
     order: Sequence[str] = ()
     """The columns by which the source sorts the rows."""
@@ -109,7 +111,11 @@ class MaskGargler(Gargler):
             for column in schema
             if column.name in kinds
         }
-        masked = schema.with_columns(mask.column for mask in masks.values())
+        retyped = _find_columns(rules.retyped, schema)
+        masked = schema.with_columns(
+            _without_source_type(mask.column) if name in retyped else mask.column
+            for name, mask in masks.items()
+        )
         mask_rows = partial(_mask_rows, masks=masks.values())
         unique_keys = [
             names
@@ -202,6 +208,13 @@ def find_column(name: str, schema: Schema) -> str | None:
 
 def _by_column(values: Mapping[str, T], schema: Schema) -> dict[str, T]:
     return {column: v for name, v in values.items() if (column := find_column(name, schema))}
+
+
+def _without_source_type(column: Column) -> Column:
+    """A new table then gives it the type for any text."""
+    if column.read_as is None or column.dtype != pl.String:
+        return column
+    return replace(column, read_as=Column(column.read_as.name, pl.Null()))
 
 
 def _find_columns(names: Sequence[str], schema: Schema) -> list[str]:

@@ -30,6 +30,7 @@ ColumnId = tuple[str, str]
 FindRespellings = Callable[[str, ForeignKey, int], Iterable[tuple[str, str]]]
 """For a table's foreign key and one of its columns: the children's spellings, and the parents'."""
 
+TEXT = re.compile(r"(?:n?(?:var)?char(?:acter)?|bpchar|(?:ci|tiny|medium|long)?text)\b")
 LENGTH = re.compile(r"(?:char|character|varying|binary)\s*\(\s*(\d+)")
 PADDED = re.compile(r"(?:char|character|nchar|bpchar)\b(?! varying)")
 DIGITS = re.compile(r"(?:numeric|decimal)\s*\(\s*([1-8])\s*[,)]")
@@ -83,13 +84,19 @@ def plan_masks(
         for column, kind in _stated_masks(table, structure, schemas.get(table.name))
     }
     followed = _follow_keys(stated, structure, {table.source: table for table in tables})
-    _refuse_nulls({**stated, **followed}, structure, tables)
+    kinds = stated | followed
+    _refuse_nulls(kinds, structure, tables)
     undecided = []
     for table in tables:
         if (step := table.step) is None:
             continue
         rules = step.masks.rules[table.name, step.prefix] = _key_rules(table, structure)
         rules.followed = _columns_of(table, followed)
+        rules.retyped = [
+            name
+            for name, kind in _columns_of(table, kinds).items()
+            if not _holds_masked_text(structure[table.source], name, kind)
+        ]
         if schema := schemas.get(table.name):
             masked = step.find_masks(schema, rules)
             undecided.append(step.list_undecided(schema, masked, table.name))
@@ -97,7 +104,7 @@ def plan_masks(
         refuse_unused_masks(tables, [name for s in schemas.values() if s for name in s.names])
     refuse_undecided(undecided)
     # Last, since it reads rows.
-    limits = _shared_limits(structure, _respellings(structure, stated | followed, find_respellings))
+    limits = _shared_limits(structure, _respellings(structure, kinds, find_respellings))
     for table in tables:
         if step := table.step:
             step.masks.rules[table.name, step.prefix].limits = _columns_of(table, limits)
@@ -109,14 +116,37 @@ def _columns_of(table: MaskedTable, by_place: Mapping[ColumnId, T]) -> dict[str,
 
 def _key_rules(table: MaskedTable, structure: Structure) -> TableRules:
     """The keys that must stay unique, and the one that the rows are sorted by."""
-    keys: list[Sequence[str]] = [s.keys for s in table.job.spitters if isinstance(s, TableKeys)]
-    rules, slurper = TableRules(unique_keys=keys), table.job.slurper
-    if known := structure.get(table.source):
+    known, slurper = structure.get(table.source), table.job.slurper
+    spitters = [spitter for spitter in table.job.spitters if isinstance(spitter, TableKeys)]
+    has_key = known and known.primary_key
+    keys = [s.keys or (() if has_key else _find_target_key(s)) for s in spitters]
+    rules = TableRules(unique_keys=keys)
+    if known:
         keys += [known.primary_key, *(index.columns for index in known.indexes if index.unique)]
         keys += [key.parent_columns for _, key in _keys(structure) if key.parent == known.name]
         if isinstance(slurper, SqlSlurper) and slurper.order != "any":
             rules.order = known.primary_key or list(known.columns) * (slurper.order == "full")
     return rules
+
+
+def _holds_masked_text(table: TableStructure, name: str, kind: Kind) -> bool:
+    """An enum or an `inet` is read as text, but refuses a made-up one."""
+    declared = table.columns[name].declared.lower()
+    if table.dialect == "sqlite" or kind in ("year", "null") or TEXT.match(declared):
+        return True
+    return declared == "uuid" and kind in ("hash", "shape")
+
+
+def _find_target_key(spitter: TableKeys) -> Sequence[str]:
+    """The primary key by which rows would be merged. In other modes, the database guards it."""
+    from donkey.spitters.table import TableSpitter
+
+    if not isinstance(spitter, TableSpitter) or spitter.mode not in ("upsert", "changes"):
+        return ()
+    address = spitter.db.address(spitter.prefix)
+    with spitter.databases.reading(address) as connection, connection.translate_errors():
+        table = connection.catalog.find(*spitter.split_table())
+        return connection.catalog.primary_key(table) if table else ()
 
 
 def refuse_unused_masks(tables: Sequence[MaskedTable], columns: Sequence[str] = ()) -> None:
@@ -209,6 +239,8 @@ def _respellings(
     found = defaultdict[ColumnId, list[tuple[str, str]]](list)
     for table, key in _keys(structure):
         parent = structure[key.parent]
+        if structure[table].dialect != parent.dialect:  # One of them is a file.
+            continue
         for at, (ours, theirs) in enumerate(zip(key.columns, key.parent_columns, strict=True)):
             if (table, ours) in masked and _may_merge_texts(parent.columns.get(theirs), parent):
                 found[table, ours] += find(table, key, at)

@@ -150,6 +150,17 @@ def test_a_child_that_spells_its_key_otherwise_still_refers_to_it(database, laun
     assert (read(folder, "a"), read(folder, "c")) == ([[ann]], [["1", ann]])
 
 
+def test_a_file_may_refer_to_a_table_that_ignores_case(sqlite, launch, folder):
+    sqlite.execute(
+        "create table a (k text collate nocase primary key)", "insert into a values ('x')"
+    )
+    (folder / "b.csv").write_text("who\nx\n")
+    job = MASK | {"tables": "a,b", "input.db.url": sqlite.url, "output.dirname": "out"}
+    job |= {"table.b.input.filename": "b.csv", "table.b.references.who": "a.k"}
+    launch(job | {"mask.as.k": "hash"})
+    assert read(folder, "a") == read(folder, "b") != [["x"]]
+
+
 def test_files_are_in_the_order_of_the_masked_key(sqlite, launch, folder):
     numbers = "with recursive n (n) as (select 1 union all select n + 1 from n where n < 60000)"
     sqlite.execute(
@@ -182,8 +193,26 @@ def test_an_upsert_from_a_file_never_merges_two_keys(sqlite, launch, folder):
     launch(job)
     assert sqlite.query("select n from t") == [("2",)]
     (folder / "in.csv").write_text("code,n\n" + ",1\n".join("abcdefghijklmnopq") + ",1\n")
-    with pytest.raises(DataError, match="column code: it must be unique"):
-        launch(job)
+    for keys in ("code", None):
+        with pytest.raises(DataError, match="column code: it must be unique"):
+            launch(job | {"output.keys": keys})
+
+
+def test_a_type_that_would_refuse_the_masked_text_becomes_text(postgresql, launch, folder):
+    postgresql.execute(
+        "create type mood as enum ('glad', 'sad')",
+        "create table t (id uuid primary key, ip inet not null unique, mood mood, code varchar(3))",
+        "insert into t values (gen_random_uuid(), '192.0.2.7', 'sad', 'abc')",
+    )
+    job = MASK | {f"mask.as.{name}": "hash" for name in ("id", "ip", "mood", "code")}
+    job |= {"input.db.url": postgresql.url, "output.filename": "seed.sql"}
+    launch(job | {"output.dialect": "postgresql", "output.create": True})
+    postgresql.execute("drop table t")
+    postgresql.client(folder / "seed.sql")
+    types = ", ".join(f"pg_typeof({name})::text" for name in ("id", "ip", "mood", "code"))
+    assert postgresql.query(f"select {types} from t") == [
+        ("uuid", "text", "text", "character varying")
+    ]
 
 
 CYCLE = [

@@ -31,6 +31,7 @@ PINNED = [
     ("name", "Ada", "Zobogujo"),
     ("name", "Ada King Lovelace", "Nulisitun Rumelozos"),
     ("shape", "+44 (0)20 7946-0958", "+40 (1)81 7426-2279"),
+    ("hash", "4711" * 6, "548761439766396053544778"),
     ("shape", "Ærø 9b", "Fmu 4j"),
     ("shape", "90210", "62615"),
     ("shape", "ab1 " * 17, "mj5 hs2 ok3 zn4 pr2 vg6 ju3 ps9 eg7 yh0 ck8 be6 cz6 hs9 bp6 wh6 wh4 "),

@@ -42,8 +42,7 @@ from donkey.files.names import (
 )
 from donkey.files.reading import InputFile, open_input
 from donkey.files.services import InputFiles
-from donkey.sql.address import Db
-from donkey.sql.names import join_name
+from donkey.sql.address import Db, join_table_name
 
 if TYPE_CHECKING:
     from donkey.sql.connection import Connection
@@ -182,7 +181,7 @@ def list_database(connection: Connection, schema: str | None) -> list[SourceTabl
     with connection.translate_errors():
         kinds, heirs = connection.catalog.table_kinds(schema), connection.catalog.heirs(schema)
     return [
-        SourceTable(name, {"table": join_name(None, name)}, kind, tuple(heirs.get(name, ())))
+        SourceTable(name, {"table": join_table_name(None, name)}, kind, tuple(heirs.get(name, ())))
         for name, kind in sorted(kinds.items())
     ]
 

@@ -73,17 +73,19 @@ def copy(
       donkey copy mysql://app@old/shop postgresql://app@new/shop
       donkey copy fixtures/ test.db --mode replace
     """
-    from donkey.launch.copying import Reading, Writing, plan_copy
+    from donkey.launch.copying import SourceOptions, TargetOptions, plan_copy
     from donkey.places import parse_place
 
     with errors_explained(verbose), reporting(report_file) as reports, suggesting_set():
         if click.get_current_context().args:
             raise ConfigError("copy takes one SOURCE and one TARGET", "Put quotes around a glob.")
         keep_report_apart(report_file, map(Path, (source, target)))
-        reading = Reading(
+        reading = SourceOptions(
             parse_place(source), tables, sql, where, dict(map(key_and_value, settings))
         )
-        writing = Writing(parse_place(target), mode, ",".join(keys), not no_create, format, dialect)
+        writing = TargetOptions(
+            parse_place(target), mode, ",".join(keys), not no_create, format, dialect
+        )
         job = plan_copy(reading, writing, may_be_offline=print_job)
         keep_report_apart(report_file, (), job.keys())
         if print_job:

@@ -47,14 +47,14 @@ def preview(
       donkey preview shop.db --table orders
     """
     from donkey.cli.preview_layout import show
-    from donkey.launch.copying import Reading, plan_reading
+    from donkey.launch.copying import SourceOptions, plan_reading
     from donkey.launch.previewing import preview_of
     from donkey.places import parse_place
 
     with errors_explained(verbose):
         if len(jobs) == 1 and _is_data(jobs[0]):
             keys = {**UNUSED_OUTPUT, **dict(map(key_and_value, settings))}
-            reading = Reading(parse_place(jobs[0]), tables, settings=keys)
+            reading = SourceOptions(parse_place(jobs[0]), tables, settings=keys)
             job = plan_reading(reading, is_one_table=False)
             show(preview_of(job.specification(), rows), with_outputs=False)
         elif tables:

@@ -153,6 +153,11 @@ class Config:
             error.args = (self._about(key, error.args[0]), *error.args[1:])
             self.faults.append(error)
 
+    def raise_first_fault(self) -> None:
+        """For a look at some keys, where `check` would refuse all the others."""
+        if self.faults:
+            raise self.faults[0]
+
     def check(self) -> None:
         """Refuse the job, in one message, for every fault and every key that nothing used."""
         taken = self.known | self.keys.optional

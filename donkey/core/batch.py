@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 import polars as pl
 
 from donkey.core.errors import DataError, shown
-from donkey.core.origin import Origin, RowOrigin
+from donkey.core.origin import Origin, Renumbered, RowOrigin
 
 
 @dataclass(frozen=True)
@@ -96,6 +96,10 @@ class Batch:
     def filter(self, keep: pl.Series) -> "Batch":
         """Only the rows where `keep` is true."""
         return replace(self, rows=self.rows.filter(keep), ids=self.ids.filter(keep))
+
+    def renumber(self) -> "Batch":
+        """With its positions as ids. A step may have repeated rows, which then share an id."""
+        return replace(self, ids=positions(len(self)), origin=Renumbered(self.origin, self.ids))
 
     def take(self, at: pl.Series | Sequence[int]) -> "Batch":
         """The rows at these positions, which may repeat."""

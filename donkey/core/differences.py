@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from donkey.core.errors import list_some, printable
+from donkey.core.report import format_count
 from donkey.core.services import Service
 
 Side = Literal["source", "target"]
@@ -36,14 +37,13 @@ class TableDifferences:
 
     def headline(self) -> str:
         if self.same:
-            return f"the same {_rows(self.unchanged)}"
+            return f"the same {format_count(self.unchanged, 'row')}"
         if self.missing_from:
-            return (
-                f"the {self.missing_from} lacks this table of {_rows(self.inserts + self.deletes)}"
-            )
+            rows = format_count(self.inserts + self.deletes, "row")
+            return f"the {self.missing_from} lacks this table of {rows}"
         return (
-            f"{_rows(self.inserts)} missing, {self.updates:,} changed, {self.deletes:,} extra,"
-            f" {self.unchanged:,} the same"
+            f"{format_count(self.inserts, 'row')} missing, {self.updates:,} changed,"
+            f" {self.deletes:,} extra, {self.unchanged:,} the same"
         )
 
     def details(self) -> list[str]:
@@ -96,7 +96,3 @@ class Differences(Service):
             if not table.same
         )
         return f"<Differences: {printable(' | '.join(different)) or 'none'}>"
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"

@@ -68,7 +68,7 @@ class Report(Service):
         return f" ({listed})" if listed else ""
 
     def _counts(self, targets: list[str]) -> str:
-        read = f"read {self.read:,} row{'' if self.read == 1 else 's'}"
+        read = f"read {format_count(self.read, 'row')}"
         if len(self.tables) == 1:
             read += next(iter(self.tables.values()))._reasons()
         read += self._reasons()
@@ -86,3 +86,11 @@ class Report(Service):
             *([f"skipped {self.skipped:,} empty or header"] if self.skipped else []),
         ]
         return f"{', '.join(counts)} in {self.seconds:.2f} s"
+
+
+def format_count(count: int, noun: str) -> str:
+    """
+    >>> format_count(1, "row"), format_count(1200, "bad row")
+    ('1 row', '1,200 bad rows')
+    """
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -5,8 +5,8 @@ from urllib.parse import quote
 
 from donkey.embulk.draft import TYPES, UTC, Column, Draft, read_zone
 from donkey.embulk.options import MARKS, Options
+from donkey.sql.address import join_table_name
 from donkey.sql.dialects import dialect_named
-from donkey.sql.names import join_name
 
 MODES = {
     "insert": "append",
@@ -116,7 +116,7 @@ def _set_connection(options: Options, draft: Draft, prefix: str, *, has_sql: boo
 
 def _table_name(options: Options) -> str:
     schema = options.optional("schema") if options.text("type") == "postgresql" else None
-    return join_name(schema, options.text("table"))
+    return join_table_name(schema, options.text("table"))
 
 
 def _quote(options: Options, name: str) -> str:

@@ -12,7 +12,7 @@ from donkey.core.schema import Column
 from donkey.expressions import casts
 from donkey.expressions.exact import Exact, Rounding, pick
 from donkey.expressions.terms import Kind, Scope, Term, derive_term, literal, polars_term
-from donkey.types.names import MOST_DIGITS
+from donkey.types.names import LARGEST_EXACT_DOUBLE, MOST_DIGITS
 
 Outcome = tuple[Exact, pl.Series]
 OPERATORS: dict[str, tuple[Callable[[Exact, Exact], Outcome], Callable[[Any, Any], Any]]] = {
@@ -120,7 +120,7 @@ def _round_double(values: pl.Expr, places: int, how: Rounding) -> pl.Expr:
         "ceil": scaled.ceil(),
     }[how]
     back = pl.format(f"{{}}e{-places}", whole.cast(pl.Int64, strict=False)).cast(pl.Float64)
-    return pl.when(scaled.abs() < 2**53).then(back).otherwise(values)
+    return pl.when(scaled.abs() < LARGEST_EXACT_DOUBLE).then(back).otherwise(values)
 
 
 def _change_sign(term: Term, change: Callable[[pl.Series], pl.Series]) -> Term:

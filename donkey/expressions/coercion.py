@@ -11,7 +11,7 @@ from donkey.core.schema import Column, Spelling
 from donkey.expressions import casts
 from donkey.expressions.terms import NUMBERS, Kind, Term
 from donkey.types import number_grammar
-from donkey.types.names import DATETIME, TIMESTAMP, common_moment
+from donkey.types.names import DATETIME, TIMESTAMP, common_moment, is_timestamp
 
 NUMBER = re.compile(number_grammar.NUMBER)
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::[\d.]+)?(?P<zone> ?(?:Z|[-+][\d:]+))?)?")
@@ -27,7 +27,7 @@ def coerce_for_comparison(terms: Sequence[Term], ordered: bool) -> list[Term]:
     kinds = {term.kind for term in terms} - {Kind.NULL}
     if kinds == {Kind.TEXT, Kind.MOMENT}:
         terms = [_moment(term) if _spells(term, ISO_DATE) else term for term in terms]
-        if not any(getattr(term.column.dtype, "time_zone", None) for term in terms):
+        if not any(is_timestamp(term.column.dtype) for term in terms):
             terms = [casts.clock(term) if term.kind is Kind.TEXT else term for term in terms]
     coerced = _to_common_type(terms)
     if coerced[0].column.dtype.is_nested():

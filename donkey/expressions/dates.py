@@ -23,7 +23,7 @@ from donkey.expressions.terms import (
     refuse_where,
 )
 from donkey.types.date_formats import ENDS_IN_ZONE
-from donkey.types.names import DATETIME, TIMESTAMP
+from donkey.types.names import DATETIME, TIMESTAMP, is_timestamp
 from donkey.types.text import format_column
 from donkey.types.zones import zone_of
 
@@ -161,7 +161,7 @@ def at_time_zone(term: Term, zone: Term) -> Term:
         )
 
     if term.kind is Kind.MOMENT:
-        return change_zone(bool(getattr(term.column.dtype, "time_zone", None)))
+        return change_zone(is_timestamp(term.column.dtype))
     if format := term.column.spelling.format:
         return change_zone(bool(re.search(ZONED, format)))
     is_zoned = strings.regexp_like(term, literal(ENDS_IN_ZONE, pl.String()))
@@ -284,7 +284,7 @@ def _as_datetime(term: Term) -> Term:
 def _restore_zone(clock: Term, original: Term) -> Term:
     """An instant again, if the clock was read from one."""
     dtype = original.column.dtype
-    return casts.convert_term(clock, dtype) if getattr(dtype, "time_zone", None) else clock
+    return casts.convert_term(clock, dtype) if is_timestamp(dtype) else clock
 
 
 def _column_like(term: Term, dtype: pl.DataType) -> Column:

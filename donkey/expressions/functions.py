@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from donkey.core.errors import ConfigError, did_you_mean
+from donkey.core.report import format_count
 from donkey.expressions import arithmetic, dates, identifiers, logic, strings
 from donkey.expressions.terms import Term
 from donkey.expressions.to_char import to_char
@@ -98,6 +99,6 @@ def call_function(name: str, arguments: Sequence[Term]) -> Term:
     try:
         inspect.signature(function).bind(*arguments)
     except TypeError:
-        given = f"{len(arguments)} argument{'' if len(arguments) == 1 else 's'}"
+        given = format_count(len(arguments), "argument")
         raise ConfigError(f"{name} can't take {given}") from None
     return function(*arguments)

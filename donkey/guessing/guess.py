@@ -7,6 +7,7 @@ import polars as pl
 
 from donkey.config.keys import format_setting, literal
 from donkey.core.errors import ColumnError, DataError, shown
+from donkey.core.report import format_count
 from donkey.core.schema import Spelling
 from donkey.core.stream import slurp
 from donkey.guessing.draft import Key, Line, active_keys, column_name, format_job, keys_of
@@ -72,7 +73,7 @@ def guess_job(file: str, to: str | None = None, settings: Mapping[str, str] | No
             " (or mysql, mssql, oracle)"
         )
     output = [Key(n.name, values[n.name]) if isinstance(n, Key) else n for n in output]
-    rows = f"{survey.rows:,} row{'s' * (survey.rows != 1)}"
+    rows = format_count(survey.rows, "row")
     sections: list[list[Line]] = [
         [f"Checked against {rows}. A column with no type keeps what the file holds."],
         [
@@ -190,7 +191,7 @@ def _offer(name: str, proposal: Proposal, known: Mapping[str, str]) -> Iterator[
 def _bad_rows(survey: Survey, values: Mapping[str, str], guess: Guess) -> Iterator[Line]:
     if not survey.first_bad:
         return
-    count = f"{survey.bad:,} bad row{'s' * (survey.bad > 1)}"
+    count = format_count(survey.bad, "bad row")
     first, *hints = str(survey.first_bad.error()).splitlines()
     yield from (f"The input has {count}. The first:", first, *hints)
     if "rejects.max" not in values:

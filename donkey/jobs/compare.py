@@ -14,10 +14,10 @@ from donkey.core.services import Progress
 from donkey.jobs.link import Jobs, Link
 from donkey.jobs.tables.keys import find_database, keys_by_table
 from donkey.jobs.tables.link import naming_table
-from donkey.jobs.tables.picking import list_place, match_tables, without_heirs
+from donkey.jobs.tables.picking import list_place, match_excluded, match_tables, without_heirs
 from donkey.places import Note, SourceTable
 from donkey.spitters.compare import NeedsGuessing
-from donkey.sql.names import split_name
+from donkey.sql.address import split_table_name
 from donkey.sql.service import Databases
 
 UNNAMED = "rows"
@@ -125,9 +125,7 @@ def pair_tables(keys: Keys, databases: Databases, note: Note) -> list[Pair]:
     if not listed:
         raise ConfigError("neither the source nor the target has a table")
     matched = match_tables(wanted or ("*",), listed, "tables")
-    excluded = match_tables(
-        config.get("tables.exclude", tuple[str, ...], ()), listed, "tables.exclude"
-    )
+    excluded = match_excluded(config, listed)
     [common] = keys_by_table(keys, [SourceTable("_", {})], source.tables, note).values()
     pairs = []
     for name in (name for name in matched if name not in excluded):
@@ -190,7 +188,7 @@ def _find_target(name: str, keys: Keys, target: Listing) -> SourceTable | None:
     if "output.sql" in keys or keys.get("output.filename") != target.filename:
         return SourceTable(name, {})
     if "output.table" in keys:
-        schema, name = split_name(keys["output.table"], "output.table")
+        schema, name = split_table_name(keys["output.table"], "output.table")
         if schema:
             return SourceTable(name, {"table": keys["output.table"]})
     found = match_name(keys.get("output.sheet", name), target.tables)
@@ -213,9 +211,9 @@ def _with_primary_key(keys: Keys, databases: Databases) -> Keys:
         key = f"{prefix}.table"
         if key in keys and (database := find_database(keys, prefix)):
             address = database.address(prefix)
-            schema, name = split_name(keys[key], key)
-            databases.keep_tables(address, [(schema or database.schema, name)])
+            schema, name = database.split_table(keys[key], key)
+            databases.keep_tables(address, [(schema, name)])
             with databases.reading(address) as connection, connection.translate_errors():
-                if table := connection.catalog.find(schema or database.schema, name):
+                if table := connection.catalog.find(schema, name):
                     primary_key = connection.catalog.primary_key(table) or primary_key
     return keys.changed({"output.primary_key": primary_key})

@@ -5,9 +5,8 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from donkey.core.batch import BadRow, Batch, positions
+from donkey.core.batch import BadRow, Batch
 from donkey.core.null_fields import add_null_fields
-from donkey.core.origin import Renumbered
 from donkey.core.roles import EncodingWriter, Names, Spitter, Writer
 from donkey.core.schema import Column, Schema
 from donkey.core.services import Cleanup
@@ -94,9 +93,7 @@ class Outputs:
     def encode(self, batch: Batch) -> Encoded:
         """The part of the work that may run on the pool."""
         if len(self._writers) > 1:
-            # A step may have repeated rows, whose ids then don't tell them apart.
-            origin = Renumbered(batch.origin, batch.ids)
-            batch = replace(batch, ids=positions(len(batch)), origin=origin)
+            batch = batch.renumber()
         return self._encode_for_writers(Encoded(batch, {}), pure=True)
 
     def write(self, encoded: Encoded) -> int:

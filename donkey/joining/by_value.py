@@ -17,7 +17,7 @@ from donkey.joining.common_types import TEXTS, common_type
 from donkey.types import Conversion, convert
 from donkey.types.json_values import unquote_json
 from donkey.types.names import DATETIME, TIMESTAMP
-from donkey.types.number_grammar import INTEGER, NumberFormat
+from donkey.types.number_grammar import INTEGER, SCIENTIFIC, NumberFormat
 from donkey.types.text import as_text
 
 Respell = Callable[[pl.Series], pl.Series]
@@ -27,7 +27,6 @@ TRUTHS = {case(word): word for word in ("true", "false") for case in (str, str.t
 BITS = {spelt: str(int(word == "true")) for spelt, word in TRUTHS.items()}
 CODE = r"^(?:\+|-?0[0-9])"
 """A text column that starts so holds more than the number: `007`, `+44`."""
-SCIENTIFIC = r"^-?[1-9](?:\.[0-9]+)?[eE][-+]?[0-9]{1,3}$"
 CLOCK = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}[0-9:.]*"
 
 
@@ -131,7 +130,7 @@ def normalize_untyped(texts: pl.Series) -> pl.Series:
 
 
 def _normalize_numbers(texts: pl.Series) -> pl.Series:
-    if len(scientific := texts.filter(texts.str.contains(SCIENTIFIC)).unique()):
+    if len(scientific := texts.filter(texts.str.contains(f"^{SCIENTIFIC}$")).unique()):
         texts = texts.replace({text: f"{Decimal(text):f}" for text in scientific})
     trimmed = texts.str.strip_chars_end("0").str.strip_suffix(".")
     has_fraction = texts.str.contains(rf"^{INTEGER}\.[0-9]+$").fill_null(False)

@@ -9,9 +9,8 @@ from donkey.core.batch import Batch, Fault, faultless
 from donkey.core.errors import ColumnError
 from donkey.core.schema import Column
 from donkey.types import Conversion
-from donkey.types.names import MOST_DIGITS, common_moment, common_unit, type_name
+from donkey.types.names import CALENDAR, MOST_DIGITS, common_moment, common_unit, type_name
 
-CALENDAR = (pl.Date, pl.Datetime)
 TEXTS = (pl.String, pl.Categorical, pl.Enum, pl.Null)
 
 

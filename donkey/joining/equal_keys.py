@@ -9,10 +9,10 @@ from donkey.core.roles import Equalities, Equality
 from donkey.joining.by_value import normalize_untyped
 from donkey.joining.differences import Comparer, Match, Side
 from donkey.joining.keys import compact
+from donkey.types.names import LARGEST_EXACT_DOUBLE
 
 ByColumn = Mapping[str, Equality]
 
-EXACT_FLOATS = 2**53
 # Letters that collations take for others, and that Unicode does not take apart.
 LETTERS = {"ß": "s", "ss": "s", "ø": "o", "ł": "l", "đ": "d", "ð": "d"}
 LETTERS |= {"ς": "σ", "ı": "i", "þ": "th", "ħ": "h", "ŧ": "t", "ŋ": "n"}
@@ -98,7 +98,7 @@ def _fold_texts(texts: pl.Series) -> pl.Series:
     folded = (
         pl.when(bare.str.contains("^[0-9a-f]{32}$"))  # A UUID.
         .then(bare)
-        .when(number.abs() < EXACT_FLOATS)
+        .when(number.abs() < LARGEST_EXACT_DOUBLE)
         .then((number + 0.0).cast(pl.String))
         .when(text.str.contains(INTERVAL))  # They have too many spellings to tell them apart.
         .then(pl.lit("interval"))

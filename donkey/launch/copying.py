@@ -23,7 +23,6 @@ from donkey.launch.specification import Specification
 from donkey.launch.trebuchet import Trebuchet, donkey_errors
 from donkey.places import Place, list_file, parse_place, reach_place
 from donkey.spitters.collector import Collector
-from donkey.sql.names import split_name
 from donkey.sql.service import Databases
 
 if TYPE_CHECKING:
@@ -61,8 +60,8 @@ def copy(
     Either place may also be SQLAlchemy's URL, Engine, Connection or Session. The source may be a
     DataFrame, or an iterable of mappings.
     """
-    reading = Reading(parse_place(source), _as_tuple(table), sql, where, set or {})
-    writing = Writing(
+    reading = SourceOptions(parse_place(source), _as_tuple(table), sql, where, set or {})
+    writing = TargetOptions(
         parse_place(target), mode, format_setting(keys), create and not no_create, format, dialect
     )
     job = plan_copy(reading, writing)
@@ -78,7 +77,9 @@ def read(
     set: Settings | None = None,
 ) -> pl.DataFrame:
     """One table as a Polars DataFrame, with the types that `donkey guess` would give it."""
-    job = plan_reading(Reading(parse_place(source), _as_tuple(table or ()), sql, where, set or {}))
+    job = plan_reading(
+        SourceOptions(parse_place(source), _as_tuple(table or ()), sql, where, set or {})
+    )
     Trebuchet().launch(job.specification(), spitter=(rows := Collector()), **job.slots)
     return rows.frame
 
@@ -88,7 +89,7 @@ def _as_tuple(names: Names) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Reading:
+class SourceOptions:
     place: Place
     tables: tuple[str, ...] = ()
     sql: str | None = None
@@ -104,12 +105,12 @@ class Reading:
         stated = {key: value for key, value in self.settings.items() if value is not None}
         return from_mapping(stated, Path.cwd())
 
-    def reached(self) -> Reading:
+    def with_storage(self) -> SourceOptions:
         return replace(self, place=reach_place(self.place, self.stated_keys(), "input"))
 
 
 @dataclass(frozen=True)
-class Writing:
+class TargetOptions:
     place: Place
     mode: str | None = None
     keys: str = ""
@@ -150,17 +151,19 @@ class PlannedJob:
         return launch(replace(self, values=values).specification())
 
 
-def plan_reading(reading: Reading, *, is_one_table: bool = True) -> PlannedJob:
+def plan_reading(reading: SourceOptions, *, is_one_table: bool = True) -> PlannedJob:
     """A job that lacks only its output."""
-    values = _source_keys(reading := reading.reached(), is_one_table=is_one_table)
+    values = _source_keys(reading := reading.with_storage(), is_one_table=is_one_table)
     if reading.has_text:
         values["input.types"] = "guess"
     return PlannedJob(_with_settings(values, reading), reading.place.slots("input"))
 
 
-def plan_copy(reading: Reading, writing: Writing, *, may_be_offline: bool = False) -> PlannedJob:
+def plan_copy(
+    reading: SourceOptions, writing: TargetOptions, *, may_be_offline: bool = False
+) -> PlannedJob:
     """`may_be_offline`: a target database that does not answer is taken to have no tables yet."""
-    reading = reading.reached()
+    reading = reading.with_storage()
     target = reach_place(writing.place, reading.stated_keys(), "output")
     if (
         target.kind == "file"
@@ -196,7 +199,7 @@ def plan_copy(reading: Reading, writing: Writing, *, may_be_offline: bool = Fals
     return PlannedJob(guesses | job.values, slots, is_unguessed)
 
 
-def _source_keys(reading: Reading, *, is_one_table: bool) -> dict[str, str]:
+def _source_keys(reading: SourceOptions, *, is_one_table: bool) -> dict[str, str]:
     """`is_one_table`: only one is wanted, so of a workbook's sheets the Slurper may choose."""
     place, picked = reading.place, reading.tables
     if place.kind == "script":
@@ -222,7 +225,7 @@ def _source_keys(reading: Reading, *, is_one_table: bool) -> dict[str, str]:
     return ({"tables": "*"} if is_listed else {}) | values | own
 
 
-def _picks_tables(reading: Reading) -> bool:
+def _picks_tables(reading: SourceOptions) -> bool:
     """Whether `--table` picks among a file's tables. If not, it names the only one."""
     place = reading.place
     if not reading.tables or any("*" in name for name in reading.tables):
@@ -232,7 +235,7 @@ def _picks_tables(reading: Reading) -> bool:
     return is_open and len(list_file(place.path, member, Report().note)) > 1
 
 
-def _spitter_name(target: Place, writing: Writing) -> str:
+def _spitter_name(target: Place, writing: TargetOptions) -> str:
     if target.kind == "rows":
         raise ConfigError(
             f"the target can't be of type {type(target.value).__name__}",
@@ -257,7 +260,7 @@ def _spitter_name(target: Place, writing: Writing) -> str:
     return "script" if name == "sql" else FORMATS.get(name, stated or "csv")
 
 
-def _target_keys(target: Place, writing: Writing, spitter: str) -> dict[str, str]:
+def _target_keys(target: Place, writing: TargetOptions, spitter: str) -> dict[str, str]:
     values = target.keys("output")
     if target.kind == "folder":
         values["output.ext"] = _folder_extension(writing, spitter)
@@ -268,11 +271,11 @@ def _target_keys(target: Place, writing: Writing, spitter: str) -> dict[str, str
     return values
 
 
-def _folder_extension(writing: Writing, spitter: str) -> str:
+def _folder_extension(writing: TargetOptions, spitter: str) -> str:
     return writing.format or ("sql" if spitter == "script" else "csv")
 
 
-def _table_keys(reading: Reading, writing: Writing, spitter: str) -> dict[str, str]:
+def _table_keys(reading: SourceOptions, writing: TargetOptions, spitter: str) -> dict[str, str]:
     values = {"output.mode": writing.mode, "output.keys": literal(writing.keys)}
     if not writing.create or spitter == "script":
         values["output.create"] = format_setting(writing.create)
@@ -286,7 +289,7 @@ def _table_keys(reading: Reading, writing: Writing, spitter: str) -> dict[str, s
     return {key: value for key, value in values.items() if value}
 
 
-def _with_settings(values: dict[str, str], reading: Reading) -> dict[str, str]:
+def _with_settings(values: dict[str, str], reading: SourceOptions) -> dict[str, str]:
     merged = values | {
         key: format_setting(v) for key, v in reading.settings.items() if v is not None
     }
@@ -345,8 +348,8 @@ def _look_at_targets(
             connection.translate_errors(),
         ):
             for name, own in by_table.items():
-                schema, stated = split_name(own.get("output.table", name), "output.table")
-                table = connection.catalog.find(schema or target.schema, stated)
+                stated = own.get("output.table", name)
+                table = connection.catalog.find(*target.split_table(stated, "output.table"))
                 found[name] = look(connection.catalog, table) if table else None
     return found
 

@@ -21,7 +21,6 @@ from donkey.sql.address import Db
 from donkey.sql.connection import Connection
 from donkey.sql.dialects import Table
 from donkey.sql.equality import ColumnEquality
-from donkey.sql.names import split_name
 from donkey.sql.results import Cells, Chunk, Result
 from donkey.sql.service import Databases
 from donkey.sql.statements import code_of, statements
@@ -145,8 +144,7 @@ class SqlSlurper(Input):
         return query, Schema(connection.describe_table(table))
 
     def find_table(self, connection: Connection) -> Table:
-        schema, name = split_name(self.table or "", self._key)
-        schema = schema or self.db.schema
+        schema, name = self.db.split_table(self.table or "", self._key)
         if table := connection.catalog.find(schema, name):
             if self.prefix == "input":
                 self.databases.source_table = self.db.address(self.prefix), table

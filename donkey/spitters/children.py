@@ -21,8 +21,8 @@ from donkey.core.schema import (
 )
 from donkey.formats.json.lists import ELEMENT_COLUMNS, VALUE, JsonLists
 from donkey.spitters.table_keys import PARENT, Load, TableKeys
+from donkey.sql.address import join_table_name
 from donkey.sql.dialects.tables import Parent
-from donkey.sql.names import join_name
 from donkey.sql.structure.model import ColumnDefinition, ForeignKey
 from donkey.types.lists import build_lists, owners
 from donkey.types.names import type_name
@@ -118,7 +118,7 @@ def _plan_child(keys: TableKeys, schema: Schema, load: Load, lists: Column) -> C
     stated = next(name for name in keys.children if schema.require(name).name == lists.name)
     return Child(
         lists,
-        join_name(parent.schema, keys.child_table(stated)),
+        join_table_name(parent.schema, keys.child_table(stated)),
         key,
         Schema([*own, *fields.values()], {} if fields else {NO_RECORDS: True}),
         fields,

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from donkey.core.batch import Batch, Fault, positions
-from donkey.core.origin import Renumbered
 from donkey.core.roles import EncodingWriter
 from donkey.core.schema import unnamed
 from donkey.formats.pieces import Refusals
@@ -52,10 +51,7 @@ class ParentScriptWriter(EncodingWriter):
                 order = parents.to_frame("_").with_row_index().sort("_", maintain_order=True)
                 rows = pl.concat([deletes, rows]).gather(order["index"])
             nested.append(nest_rows(rows, parents, len(batch)).alias(f"\0{at}"))
-        numbered = replace(
-            batch, ids=positions(len(batch)), origin=Renumbered(batch.origin, batch.ids)
-        )
-        own = self._parent.encode(numbered.reject(faults))
+        own = self._parent.encode(batch.renumber().reject(faults))
         lists = pl.DataFrame(nested).gather(own.ids)
         return batch.take(own.ids).with_rows(own.rows.hstack(lists))
 

@@ -19,8 +19,8 @@ from donkey.core.schema import (
     values_in,
 )
 from donkey.core.services import injected
+from donkey.sql.address import split_table_name
 from donkey.sql.dialects import Dialect, Table
-from donkey.sql.names import split_name
 from donkey.sql.service import Databases
 from donkey.sql.statements import checked_statements
 from donkey.sql.structure.model import match_columns
@@ -136,7 +136,7 @@ class TableKeys:
 
     def split_table(self) -> tuple[str | None, str]:
         """The schema, if one is given, and the table's own name."""
-        return split_name(self.table, f"{self.prefix}.table")
+        return split_table_name(self.table, f"{self.prefix}.table")
 
     def load(self, schema: Schema, target_key: Callable[[], Sequence[str]] = tuple) -> Load:
         """Check the keys against the rows that will come. `target_key` finds the primary key."""

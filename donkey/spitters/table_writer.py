@@ -11,6 +11,7 @@ import polars as pl
 
 from donkey.core.batch import BadRow, Batch, Fault
 from donkey.core.errors import shown
+from donkey.core.report import format_count
 from donkey.core.schema import cell
 from donkey.spitters.table_keys import Load
 from donkey.sql.bulk.packing import pack_ahead
@@ -20,7 +21,7 @@ from donkey.sql.foreign_keys import SentKeys, find_orphans
 from donkey.sql.new_tables import NewTable
 from donkey.sql.round_trip import is_same_number
 from donkey.sql.stored import StoredTable
-from donkey.sql.transaction import PARENT_MAY_COME, DatabaseWriter, Transaction, count_rows
+from donkey.sql.transaction import PARENT_MAY_COME, DatabaseWriter, Transaction
 
 if TYPE_CHECKING:
     from donkey.spitters.table import TableSpitter
@@ -225,7 +226,11 @@ class TableWriter(DatabaseWriter):
     def _note_dropped_rows(self) -> None:
         note, table = self._spitter.report.note, self._spitter.table
         if self.dropped:
-            note(f"a trigger or a conflict rule of {table} skipped {count_rows(self.dropped)}")
+            note(
+                f"a trigger or a conflict rule of {table} skipped {format_count(self.dropped, 'row')}"
+            )
         if self._count_overwritten and (overwritten := self._count_overwritten()):
-            note(f"the rule `on conflict replace` of {table} overwrote {count_rows(overwritten)}")
+            note(
+                f"the rule `on conflict replace` of {table} overwrote {format_count(overwritten, 'row')}"
+            )
             self.dropped += overwritten

@@ -1,4 +1,7 @@
-"""Where a database is. SQLAlchemy is imported late, so that a job with no database is spared it."""
+"""Where a database is, and how a job file names its tables.
+
+SQLAlchemy is imported late, so that a job with no database is spared it.
+"""
 
 from __future__ import annotations
 
@@ -29,6 +32,7 @@ DEFAULT_DRIVERS = {
     "mysql": "mysql+pymysql",
     "mariadb": "mysql+pymysql",
 }
+NAME_PART = r'"(?:[^"]|"")+"|`[^`]+`|\[[^\]]+\]|[^."`\[][^.]*'
 AT_SIGN_AFTER_THE_HOST = re.compile(r"[^:]*://[^:/]*:[^@]*@[^/?]*[/?][^=]*@")
 
 
@@ -117,6 +121,11 @@ class Db:
             return Address(_with_real_path(url, prefix))
         return Address(url.set(username=self.user or None, password=self.password or None))
 
+    def split_table(self, stated: str, key: str) -> tuple[str | None, str]:
+        """The schema that the name states, or else this `schema`; and the table's own name."""
+        schema, name = split_table_name(stated, key)
+        return schema or self.schema, name
+
 
 def writes_to_sqlite(keys: Mapping[str, str]) -> bool:
     """Whether a job's output is a SQLite database, or a script for one."""
@@ -203,3 +212,34 @@ def _with_real_path(url: sa.URL, prefix: str) -> sa.URL:
             "Write the URL like sqlite:///file:shop.db?mode=ro&uri=true",
         )
     return url.set(database=file.as_uri() if _is_uri(url) else str(file)) if file else url
+
+
+def split_table_name(stated: str, key: str) -> tuple[str | None, str]:
+    """The schema, if one is given, and the table's own name."""
+    found = re.fullmatch(rf"(?:({NAME_PART})\.)?({NAME_PART})", stated)
+    if not found:
+        raise ConfigError(f"{key} must be a name, or schema.name")
+    return _unquote_part(found[1]) if found[1] else None, _unquote_part(found[2])
+
+
+def _unquote_part(part: str) -> str:
+    if part[0] == '"':
+        return part[1:-1].replace('""', '"')
+    return part[1:-1] if part[0] in "`[" else part.strip()
+
+
+def join_table_name(schema: str | None, name: str) -> str:
+    """What `split_table_name` takes apart.
+
+    >>> join_table_name("shop", "v1.2")
+    'shop."v1.2"'
+    """
+    parts = (part for part in (schema, name) if part is not None)
+    return ".".join(
+        part if re.fullmatch(r'[^."`\[\s]([^.]*[^.\s])?', part) else _quote_part(part)
+        for part in parts
+    )
+
+
+def _quote_part(part: str) -> str:
+    return '"' + part.replace('"', '""') + '"'

@@ -10,7 +10,7 @@ import polars as pl
 from donkey.core.batch import Batch, Fault
 from donkey.core.commit import Commit, Turn
 from donkey.core.errors import CommitError, ConfigError, DataError, PassingError, on_one_line
-from donkey.core.report import Report
+from donkey.core.report import Report, format_count
 from donkey.core.roles import EncodingWriter
 from donkey.core.schema import Column
 from donkey.rejects import Rejects
@@ -136,7 +136,7 @@ class Transaction:
             if kept := loader.count_undeleted(table):
                 self.report.note(
                     f"a trigger or a policy of {table.name}"
-                    f" kept {count_rows(kept)} from being deleted"
+                    f" kept {format_count(kept, 'row')} from being deleted"
                 )
 
     def stop_rehearsing(self) -> None:
@@ -250,10 +250,6 @@ class SecondTransaction(Transaction):
     def abort(self) -> None:
         self._first.abort()  # Its locks would keep the new tables from being dropped.
         super().abort()
-
-
-def count_rows(count: int) -> str:
-    return f"{count:,} row{'' if count == 1 else 's'}"
 
 
 class DatabaseWriter(EncodingWriter):

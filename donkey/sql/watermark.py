@@ -22,7 +22,7 @@ ANY_OFFSET = timedelta(days=1)
 
 @dataclass(frozen=True, kw_only=True)
 class Since:
-    """A mark in one column."""
+    """A watermark in one column."""
 
     column: str
     """Read only rows that are above `since.value` in this column. Null makes a bad row.
@@ -32,7 +32,7 @@ class Since:
     type: str = "string"
     """The type to compare the column as."""
     inclusive: bool = False
-    """Also read the rows that equal the watermark too."""
+    """Also read the rows that equal the watermark."""
 
 
 class Watermark:

@@ -12,6 +12,7 @@ from donkey.core.schema import Column, Schema, Spelling, instance, unnamed
 from donkey.types import nested, zones
 from donkey.types.dates import DateTimeReader
 from donkey.types.json_values import unquote_json
+from donkey.types.names import CALENDAR
 from donkey.types.numbers import DecimalReader, FloatReader, IntegerReader
 from donkey.types.reader import (
     Converted,
@@ -34,8 +35,6 @@ from donkey.types.text import as_json_or_null, as_text
 from donkey.types.zones import zone_of
 
 STACKED_VALUES = 50_000
-
-CALENDAR = (pl.Date, pl.Datetime)
 
 
 class Conversion:

@@ -27,7 +27,7 @@ from donkey.types.date_formats import (
     pattern_of,
     usual_format,
 )
-from donkey.types.names import MOST_DIGITS, dtype_name
+from donkey.types.names import MOST_DIGITS, dtype_name, is_timestamp
 from donkey.types.number_grammar import NumberFormat
 from donkey.types.numbers import ROOMY, exact_decimals
 from donkey.types.reader import Inexact, Pass, Reader, all_null, null_hint, null_unless
@@ -233,7 +233,7 @@ class _ColumnParser:
 
     def _can_read(self, pattern: Pattern) -> bool:
         fields = pattern.fields
-        holds_offset = isinstance(self.dtype, pl.Datetime) and self.dtype.time_zone is not None
+        holds_offset = is_timestamp(self.dtype)
         return (
             (holds_offset or "offset" not in fields)
             and ("minute" in fields) == bool(fields & {"hour", "half_day_hour"})

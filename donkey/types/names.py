@@ -18,6 +18,9 @@ from donkey.core.schema import Column, element_of
 MOST_DIGITS = 38
 # Any number of so many digits fits the type.
 LONG_DIGITS, DOUBLE_DIGITS = 18, 15
+# A double holds every integer up to this one.
+LARGEST_EXACT_DOUBLE = 2**53
+CALENDAR = (pl.Date, pl.Datetime)
 TIMESTAMP = pl.Datetime("us", "UTC")
 DATETIME = pl.Datetime("us")
 
@@ -80,6 +83,11 @@ def dtype_name(dtype: pl.DataType) -> str:
     return next(names, dtype.base_type().__name__.lower())
 
 
+def is_timestamp(dtype: pl.DataType) -> bool:
+    """Whether its values are instants. A datetime has no time zone."""
+    return isinstance(dtype, pl.Datetime) and dtype.time_zone is not None
+
+
 def fields_of(dtype: pl.Struct) -> dict[str, pl.DataType]:
     return dict(pl.Schema(dtype.to_schema()))
 
@@ -108,7 +116,7 @@ def common_moment(dtypes: Sequence[pl.DataType]) -> pl.DataType:
     """The type that holds the values of all these dates, datetimes and timestamps."""
     if all(dtype == pl.Date for dtype in dtypes):
         return pl.Date()
-    zoned = any(getattr(dtype, "time_zone", None) for dtype in dtypes)
+    zoned = any(map(is_timestamp, dtypes))
     return pl.Datetime(common_unit(dtypes), "UTC" if zoned else None)
 
 

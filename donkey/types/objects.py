@@ -28,7 +28,7 @@ from donkey.core.errors import shown
 from donkey.core.schema import Column, Spelling, element_of
 from donkey.types.json_values import MOST_DEPTH, Number, compact
 from donkey.types.lists import build_lists
-from donkey.types.names import MOST_DIGITS, fields_of
+from donkey.types.names import LARGEST_EXACT_DOUBLE, MOST_DIGITS, fields_of
 from donkey.types.numbers import DecimalReader
 
 NUMBERS = {int, float, Decimal}
@@ -139,7 +139,7 @@ def _build_directly(values: Sequence[Any], dtype: Any) -> pl.Series | None:
             return None
     if kinds <= {int, float} and dtype == pl.Float64:
         # No integer so small is changed by being a double.
-        is_small = all(-(2**53) < value < 2**53 for value in values if type(value) is int)
+        is_small = all(abs(value) < LARGEST_EXACT_DOUBLE for value in values if type(value) is int)
         return pl.Series("", values, dtype, strict=False) if is_small else None
     if kinds <= {Decimal, float} and isinstance(dtype, pl.Decimal):
         texts = pl.Series([None if v is None else str(v) for v in values], dtype=pl.String)

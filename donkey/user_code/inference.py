@@ -17,6 +17,7 @@ import polars as pl
 from donkey.core.batch import Fault
 from donkey.core.schema import Column
 from donkey.types.json_values import MOST_DEPTH
+from donkey.types.names import LARGEST_EXACT_DOUBLE
 from donkey.types.objects import (
     KNOWN,
     NUMBERS,
@@ -30,7 +31,6 @@ from donkey.types.objects import (
 SCALARS = KNOWN - {list, dict}
 JSON_SCALARS = {str, bool, *NUMBERS}
 SPELLABLE = {*JSON_SCALARS, date, datetime, time}
-LARGEST_EXACT_DOUBLE = 2**53
 # Dicts with more keys than this are a JSON column, whatever they hold.
 MOST_FIELDS = 1_000
 

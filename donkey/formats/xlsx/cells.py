@@ -10,10 +10,9 @@ import polars as pl
 from donkey.core.errors import ConfigError
 from donkey.core.schema import Column, Spelling
 from donkey.types import convert
-from donkey.types.names import DATETIME
+from donkey.types.names import DATETIME, LARGEST_EXACT_DOUBLE
 from donkey.types.text import as_text, text_of
 
-EXACT_INTEGERS = 2**53
 DTYPES: dict[frozenset[type], pl.DataType] = {
     frozenset(): pl.Null(),
     frozenset({str}): pl.String(),
@@ -48,7 +47,7 @@ def whole_column(
     dtype = dtypes.pop()
     filled = (p.cast(dtype) if p.count() else pl.Series(dtype=dtype).clear(len(p)) for p in pieces)
     values = pl.concat([pl.Series(dtype=dtype), *filled])
-    if dtype == pl.Float64 and ((values % 1 == 0) & (values.abs() <= EXACT_INTEGERS)).all():
+    if dtype == pl.Float64 and ((values % 1 == 0) & (values.abs() <= LARGEST_EXACT_DOUBLE)).all():
         values = values.cast(pl.Int64)
     return Column(name, values.dtype, untyped=dtype == pl.String), values.alias(name)
 

@@ -18,9 +18,9 @@ from polars.exceptions import PolarsError
 from donkey.core.errors import ColumnError, DataError, did_you_mean, needing
 from donkey.core.pool import map_reading_ahead
 from donkey.core.schema import folded
-from donkey.formats.xlsx.cells import EXACT_INTEGERS
 from donkey.formats.xlsx.package import Package, has_sure_early_dates, is_long, write_slices
 from donkey.formats.xlsx.repair import repair_workbook
+from donkey.types.names import LARGEST_EXACT_DOUBLE
 
 with needing("xlsx"):
     import python_calamine as calamine
@@ -160,7 +160,7 @@ class Sheet:
     def _corrections(self) -> dict[int, dict[int, Any]]:
         corrections: dict[int, dict[int, Any]] = {}
         for cell in self.package.odd_cells(self.slices) if self.package else ():
-            if cell.value and abs(int(cell.value)) <= EXACT_INTEGERS:
+            if cell.value and abs(int(cell.value)) <= LARGEST_EXACT_DOUBLE:
                 continue
             if cell.place is None:
                 what = (

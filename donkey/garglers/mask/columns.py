@@ -12,11 +12,12 @@ from donkey.core.schema import Column, Spelling, unnamed
 from donkey.garglers.mask.pseudonyms import DOMAIN, HASH_LENGTH, Pseudonyms
 from donkey.types import Conversion, Converted
 from donkey.types.names import type_name
+from donkey.types.number_grammar import CANONICAL_INTEGER
 from donkey.types.text import as_text, as_uuid
 
 Kind = Literal["hash", "email", "name", "shape", "year", "null"]
 
-WHOLE_NUMBER = r"^(?:0|-?[1-9][0-9]*)$"
+WHOLE_NUMBER = f"^{CANONICAL_INTEGER}$"
 UUID = r"^[[:xdigit:]]{8}(?:-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}$"
 TIME_OF_DAY = r"[T ]\d\d?:\d\d.*$"
 # An unsigned type's upper half is permuted on its own, so results agree with the signed type's.

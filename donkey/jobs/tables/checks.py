@@ -11,7 +11,6 @@ from donkey.spitters.base import FileOutput
 from donkey.spitters.collector import Collector
 from donkey.spitters.table_keys import TableKeys
 from donkey.sql.address import Address
-from donkey.sql.names import split_name
 from donkey.sql.service import Databases
 
 # Two URLs may lead to one server. These tell it from any other, and give the default schema.
@@ -84,12 +83,12 @@ def refuse_own_source(tables: Sequence[TableJob], databases: Databases) -> None:
         if not source or "input.table" not in table.keys:
             continue
         address = source.address("input")
-        schema, name = split_name(table.keys["input.table"], "input.table")
+        schema, name = source.split_table(table.keys["input.table"], "input.table")
         their_schema, their_name = spitter.split_table()
         if (
             folded(name) == folded(their_name)
             and address.dialect_name == target.dialect_name
-            and locate(address, schema or source.schema) == locate(target, their_schema)
+            and locate(address, schema) == locate(target, their_schema)
         ):
             raise ConfigError(f"the source and the target are the same: {name} in {address}")
 

@@ -13,8 +13,7 @@ from donkey.core.schema import folded
 from donkey.files.names import inner_extension, is_zip_of_tables
 from donkey.jobs.job import Job
 from donkey.places import Note, SourceTable, file_stems, sheet_names
-from donkey.sql.address import Db
-from donkey.sql.names import join_name
+from donkey.sql.address import Db, join_table_name
 
 # The starts of the keys that no table can have for itself.
 WHOLE_JOB = ("tables", "wirer", "lock", "watch", "retry", "rejects", "subset")
@@ -37,8 +36,7 @@ def find_database(keys: Keys, prefix: str) -> Db | None:
         return None
     config = Config(keys)
     database: Db | None = config.fill(Db, f"{prefix}.db")
-    if config.faults:
-        raise config.faults[0]
+    config.raise_first_fault()
     return database
 
 
@@ -109,7 +107,7 @@ def keys_by_table(
         for key in shared:  # The other side of a step, such as the older rows of a diff.
             side = key.removesuffix(".db.url")
             if side.endswith(".input") and side != key and f"{side}.sql" not in merged:
-                implied[f"{side}.table"] = join_name(None, name)
+                implied[f"{side}.table"] = join_table_name(None, name)
         by_table[name] = merged.changed(
             {key: value for key, value in implied.items() if key not in merged or value is None}
         )
@@ -174,9 +172,9 @@ def _target_options(
     if stated & {"template", "jinja"}:
         return
     if "db.url" in stated:
-        yield "table", join_name(None, table)
+        yield "table", join_table_name(None, table)
     elif suffix == "sql" or "dialect" in stated or spitter == "script":
-        yield "table", join_name(config.get(f"{prefix}.db.schema"), table)
+        yield "table", join_table_name(config.get(f"{prefix}.db.schema"), table)
         yield "db.schema", None
     elif (spitter or suffix) == "xlsx" and "sheet" not in stated:
         yield "sheet", sheet

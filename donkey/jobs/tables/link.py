@@ -24,7 +24,6 @@ from donkey.jobs.tables.picking import note_other_objects, split_tables
 from donkey.jobs.tables.plan import plan_tables
 from donkey.rejects import keeping_rejects
 from donkey.sql.address import Address
-from donkey.sql.names import split_name
 from donkey.sql.service import Databases
 from donkey.sql.table_set import TableSet
 
@@ -110,8 +109,7 @@ def keep_source_tables(keys: Keys, by_table: Iterable[Keys], databases: Database
     # The job's own statements might wait for the snapshot's locks, and so for ever.
     if source and not _is_written(address := source.address("input"), keys):
         stated = (own["input.table"] for own in by_table if "input.table" in own)
-        names = (split_name(name, "input.table") for name in stated)
-        databases.keep_tables(address, ((owner or source.schema, name) for owner, name in names))
+        databases.keep_tables(address, (source.split_table(name, "input.table") for name in stated))
 
 
 def _is_written(address: Address, keys: Keys) -> bool:

@@ -9,9 +9,8 @@ from donkey.core.schema import match_name
 from donkey.jobs.tables.keys import TableJob, find_database
 from donkey.jobs.tables.verbatim import mark_verbatim
 from donkey.spitters.table_keys import TableKeys
-from donkey.sql.address import Address
+from donkey.sql.address import Address, split_table_name
 from donkey.sql.dialects import Table
-from donkey.sql.names import split_name
 from donkey.sql.service import Databases
 from donkey.sql.structure.model import Structure, TableStructure, parents_first
 from donkey.sql.table_set import PlannedLoad, TableSet, child_job
@@ -63,7 +62,7 @@ def _reflect_sources(tables: Sequence[TableJob], databases: Databases) -> Struct
         if not (database := find_database(table.keys, "input")):
             continue
         stated = table.keys.get("input.table")
-        schema, name = split_name(stated, "input.table") if stated else (None, table.name)
+        schema, name = split_table_name(stated, "input.table") if stated else (None, table.name)
         known = reflect(database.address("input"), schema or database.schema)
         if found := name if name in known else match_name(name, known):
             sources[table.name] = replace(known[found], name=table.name)

@@ -39,9 +39,7 @@ def split_tables(keys: Keys, databases: Databases, note: Note) -> dict[str, Keys
         raise ConfigError("tables is missing", "List names or patterns, as in tables=*")
     listed = _list_tables(keys, wanted, databases, note)
     matched = match_tables(wanted, listed, "tables")
-    excluded = match_tables(
-        config.get("tables.exclude", tuple[str, ...], ()), listed, "tables.exclude"
-    )
+    excluded = match_excluded(config, listed)
     picked = [table for name, table in matched.items() if name not in excluded]
     if not picked:
         raise ConfigError("tables.exclude leaves no table")
@@ -64,8 +62,7 @@ def list_place(
     config = Config(keys)
     folder, ext = find_location(config, prefix, "dirname"), config.get(f"{prefix}.ext")
     file = find_location(config, prefix)
-    if config.faults:
-        raise config.faults[0]
+    config.raise_first_fault()
     database = find_database(keys, prefix)
     if sum(map(bool, (folder, file, database))) > 1:
         raise ConfigError(
@@ -132,6 +129,11 @@ def match_tables(
             )
         matched |= {table.name: table for table in found}
     return matched
+
+
+def match_excluded(config: Config, listed: Sequence[SourceTable]) -> dict[str, SourceTable]:
+    patterns = config.get("tables.exclude", tuple[str, ...], ())
+    return match_tables(patterns, listed, "tables.exclude")
 
 
 def _fits(table: SourceTable, pattern: str, *, views: bool) -> bool:

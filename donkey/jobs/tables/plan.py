@@ -17,9 +17,9 @@ from donkey.core.schema import Schema, match_name
 from donkey.jobs.job import Job
 from donkey.jobs.tables.masking import MaskedTable, plan_masks, read_columns, refuse_unused_masks
 from donkey.slurpers.sql import SqlSlurper
+from donkey.sql.address import split_table_name
 from donkey.sql.dialects import Table
 from donkey.sql.equality import find_different_spellings, refers
-from donkey.sql.names import split_name
 from donkey.sql.structure.model import (
     ColumnDefinition,
     ForeignKey,
@@ -54,7 +54,7 @@ def plan_job(job: Job) -> None:
     structure: Structure = {}
     if isinstance(job.slurper, SqlSlurper) and job.slurper.table:
         source, structure = job.slurper, _reflect(job.slurper, whole_schema=False)
-        schema = split_name(job.slurper.table, "input.table")[0]
+        schema = split_table_name(job.slurper.table, "input.table")[0]
     table = MaskedTable(None, next(iter(structure), ""), job)
     plan_masks([table], structure, {}, partial(_find_respellings, source, schema, {}))
 
@@ -119,7 +119,7 @@ def _reflect(slurper: SqlSlurper, *, whole_schema: bool) -> Structure:
 
 
 def _source_name(name: str, reader: SqlSlurper | None, structure: Structure) -> str:
-    stated = split_name(reader.table, "input.table")[1] if reader and reader.table else name
+    stated = split_table_name(reader.table, "input.table")[1] if reader and reader.table else name
     return stated if stated in structure else match_name(stated, structure) or stated
 
 
@@ -177,8 +177,7 @@ def _select(
                 f"subset.{stated}: {table} already has a condition", "Join them by or."
             )
         conditions[table] = config.get(f"subset.{stated}", Sql)
-    if config.faults:
-        raise config.faults[0]
+    config.raise_first_fault()
     alone = [names[name] for name, reader in readers.items() if not reader.inherited]
     with source.databases.reading(source.db.address(source.prefix)) as connection:
         schema = connection.catalog.schema_named(source.db.schema)

@@ -29,6 +29,7 @@ from donkey.sql.dialects.postgresql import DIALECT
 from donkey.sql.round_trip import RoundTrip, has_same_tokens, is_same_json, may_repeat_members
 from donkey.sql.stored import StoredColumn, StoredTable
 from donkey.sql.structure.model import ForeignKey
+from donkey.types.number_grammar import CANONICAL_INTEGER
 
 # A domain stands for the type below it.
 COLUMN_TYPES = """
@@ -93,7 +94,7 @@ DROPPED = {
 CANONICAL = {
     r"text|character varying.*": "",
     "uuid": r"^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$",
-    r"numeric.*": r"^(0|-?[1-9][0-9]*)$",
+    r"numeric.*": f"^{CANONICAL_INTEGER}$",
 }
 MOST_STATEMENT_ROWS = 1000
 UNTYPED_PARAMETER = re.compile(rb"^.*could not determine data type of parameter \$(\d+)")

@@ -68,10 +68,10 @@ class Translator:
         new = TableTranslation(self, source, table, columns)
         structure = new.define()
         for ours, theirs in table.parent.columns.items() if table.parent else ():
-            alike = replace(
+            like_parent = replace(
                 structure.columns[ours], declared=theirs.declared, collation=theirs.collation
             )
-            structure = replace(structure, columns={**structure.columns, ours: alike})
+            structure = replace(structure, columns={**structure.columns, ours: like_parent})
         self.placed[name] = Placement(table, new.names, lambda: structure)
         return structure
 

@@ -10,14 +10,13 @@ import polars as pl
 from donkey.core.schema import Column, Spelling
 from donkey.types import convert
 from donkey.types.names import DOUBLE_DIGITS, MOST_DIGITS
-from donkey.types.number_grammar import DECIMAL, INTEGER, NumberFormat
+from donkey.types.number_grammar import DECIMAL, INTEGER, SURELY_SCIENTIFIC, NumberFormat
 from donkey.types.numbers import significant_digits
 
 # A leading zero or plus, and an exponent as in the code 12E3, are more than a number keeps.
 INTEGERS = f"^{INTEGER}$"
 FIXED = rf"{DECIMAL}|-?\.[0-9]+"
 DECIMALS = f"^(?:{FIXED})$"
-SCIENTIFIC = r"-?[0-9](?:\.[0-9]+[eE][-+]?|[eE][-+])[0-9]{1,3}"
 LETTER = re.compile(r"[^\W\deE]")
 MOST_SCALE = 30
 """MySQL's limit."""
@@ -137,7 +136,7 @@ def _read(texts: pl.Series, marks: Marks) -> Digits | None:
         return None
     if _all_match(plain, DECIMALS):
         return _digits(plain)
-    if _all_match(plain, f"^(?:{FIXED}|{SCIENTIFIC})$") and _are_doubles(plain):
+    if _all_match(plain, f"^(?:{FIXED}|{SURELY_SCIENTIFIC})$") and _are_doubles(plain):
         return Digits(scale=int(plain.str.contains(".", literal=True).any()), scientific=True)
     return None
 

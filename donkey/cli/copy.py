@@ -74,7 +74,7 @@ def copy(
       donkey copy fixtures/ test.db --mode replace
     """
     from donkey.launch.copying import SourceOptions, TargetOptions, plan_copy
-    from donkey.places import parse_place
+    from donkey.places.place import parse_place
 
     with errors_explained(verbose), reporting(report_file) as reports, suggesting_set():
         if click.get_current_context().args:

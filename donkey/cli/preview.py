@@ -49,7 +49,7 @@ def preview(
     from donkey.cli.preview_layout import show
     from donkey.launch.copying import SourceOptions, plan_reading
     from donkey.launch.previewing import preview_of
-    from donkey.places import parse_place
+    from donkey.places.place import parse_place
 
     with errors_explained(verbose):
         if len(jobs) == 1 and _is_data(jobs[0]):

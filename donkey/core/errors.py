@@ -89,6 +89,15 @@ def describe(error: BaseException) -> str:
     return on_one_line(f"{type(error).__name__}: {error}".removesuffix(": "))
 
 
+def walk_causes(error: BaseException | None) -> Iterator[BaseException]:
+    """The error, and each one that its traceback would show."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        yield error
+        error = error.__cause__ or error.__context__
+
+
 def wrap_error(error: BaseException) -> DonkeyError:
     """Someone else's exception as ours. Unless the system raised it, the input set it off."""
     ours = DonkeyError(describe(error))

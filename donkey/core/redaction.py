@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from donkey.core.batch import BadRow, BadRowError, Fault
-from donkey.core.errors import ConfigError, DonkeyError, MissingColumn, PassingError
+from donkey.core.errors import ConfigError, DonkeyError, MissingColumn, PassingError, walk_causes
 from donkey.core.secrets import MASK
 from donkey.core.services import Service
 
@@ -38,7 +38,7 @@ class Redaction(Service):
         if not self.is_on:
             return row
         fault = row.fault
-        foreign = list(_causes(fault.cause))
+        foreign = list(walk_causes(fault.cause))
         cells = MEMBER_NAME.sub(" ", row.text) if row.text.startswith("{") else row.text
         words = _words_in([cells, *_quotes_in(fault.reason), *map(str, foreign)])
         reason = self._redact(fault.reason, words)
@@ -66,7 +66,7 @@ class Redaction(Service):
 
     def _redact_error(self, error: DonkeyError) -> None:
         lines = [str(line) for line in error.args]
-        causes = [cause for cause in _causes(error) if not isinstance(cause, DonkeyError)]
+        causes = [cause for cause in walk_causes(error) if not isinstance(cause, DonkeyError)]
         if isinstance(error, BadRowError):
             row = replace(error.row, fault=replace(error.row.fault, cause=error.__cause__))
             error.row = safe = self.redact_row(row)
@@ -112,11 +112,3 @@ def _quotes_in(text: str) -> list[str]:
 
 def _words_in(texts: Iterable[str]) -> set[str]:
     return {word.casefold() for text in texts for word in WORD.findall(text)}
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    seen = set()
-    while error is not None and id(error) not in seen:
-        seen.add(id(error))
-        yield error
-        error = error.__cause__ or error.__context__

@@ -1,8 +1,12 @@
 """What a job did."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from donkey.core.services import Service
+
+Note = Callable[[str], None]
+"""Tells the user something, as `Report.note` does."""
 
 COUNTS = ("read", "written", "filtered", "rejected", "added", "skipped")
 FEW_TARGETS = 4

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from urllib.parse import parse_qsl, quote, quote_plus, unquote
 
+from donkey.core.errors import walk_causes
+
 MASK = "***"
 PASSWORD_IN_URL = re.compile(
     r"(?P<before>://[^:/@\s]*:)(?P<password>\S+)(?=@)"
@@ -95,8 +97,6 @@ def scrub_error(error: BaseException, secrets: Iterable[str]) -> None:
     """Mask the secrets in an error, and unlink any cause that would show one in a traceback."""
     secrets = set(secrets)
     error.args = tuple(scrub_text(a, secrets) if isinstance(a, str) else a for a in error.args)
-    cause = error.__cause__ or error.__context__
-    while cause:
-        if scrub_text(str(cause), secrets) != str(cause):
-            error.__cause__ = error.__context__ = None
-        cause = cause.__cause__ or cause.__context__
+    causes = map(str, walk_causes(error.__cause__ or error.__context__))
+    if any(scrub_text(text, secrets) != text for text in causes):
+        error.__cause__ = error.__context__ = None

@@ -7,7 +7,7 @@ import stat
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
@@ -25,6 +25,7 @@ from donkey.core.errors import (
     printable,
 )
 from donkey.core.paths import ZipMember, display
+from donkey.core.report import Note
 from donkey.files.names import DATA_EXTENSIONS, extension, is_zip
 from donkey.files.remote.store import RemoteFile
 from donkey.files.staging import DirectFile, writing
@@ -121,7 +122,7 @@ def pick_members(
     members: list[PackedFile],
     pattern: str | None,
     key: str,
-    note: Callable[[str], None],
+    note: Note,
 ) -> list[PackedFile]:
     """Those that a pattern names, with their folder or without. By default, the only data file."""
     name = display(archive)
@@ -149,9 +150,7 @@ def pick_members(
     return picked
 
 
-def note_others(
-    members: list[PackedFile], picked: list[PackedFile], note: Callable[[str], None]
-) -> None:
+def note_others(members: list[PackedFile], picked: list[PackedFile], note: Note) -> None:
     read = {member.path for member in picked}
     others = [m for m in members if m.path not in read and not ABOUT_THE_DATA.fullmatch(m.name)]
     if others:

@@ -10,6 +10,7 @@ import polars as pl
 
 from donkey.core.batch import BadRow, Batch, Fault, positions
 from donkey.core.errors import ConfigError, DataError, shown
+from donkey.core.report import Note
 from donkey.core.schema import cell, folded
 from donkey.formats.lines import Block, line_ends_in, with_line_feeds
 from donkey.formats.table_text import LINE, TableText, batch_of_bad_row, whole_lines
@@ -90,7 +91,7 @@ class FixedFile:
         """Those that are skipped wherever they come again."""
         self._any_case = False
 
-    def batches(self, note: Callable[[str], None]) -> Iterator[Callable[[], Batch]]:
+    def batches(self, note: Note) -> Iterator[Callable[[], Batch]]:
         text = self._text
         while not (text.ended or whole_lines(text.held).strip()):
             text.read_more()
@@ -119,7 +120,7 @@ class FixedFile:
         if block.count:
             yield from (partial(self._batch, piece) for piece in block.pieces(len(self._names)))
 
-    def _read_header(self, note: Callable[[str], None]) -> list[BadRow]:
+    def _read_header(self, note: Note) -> list[BadRow]:
         """Pass over any header. Returns the first row, if it may as well be a part of one."""
         text, keys = self._text, self._keys
         start = len(whole_lines(text.held[: -len(text.held.lstrip()) or None]))

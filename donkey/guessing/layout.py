@@ -24,7 +24,7 @@ from donkey.formats.csv.layout import Layout
 from donkey.formats.fixed_width import RULE
 from donkey.guessing.draft import Key, Line, active_keys
 from donkey.guessing.survey import job_of, survey_input
-from donkey.places import is_api
+from donkey.places.place import is_api
 from donkey.slurpers.base import FileInput
 from donkey.slurpers.csv import CsvSlurper
 from donkey.sniffing.cells import holds_data

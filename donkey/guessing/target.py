@@ -10,7 +10,7 @@ from donkey.core.schema import snake_case
 from donkey.core.secrets import secrets_in
 from donkey.files.names import extension, is_glob, split_name
 from donkey.guessing.draft import Key, Line
-from donkey.places import api_path, is_api, parse_place
+from donkey.places.place import api_path, is_api, parse_place
 from donkey.sql.dialects import Dialect
 
 PASSWORD_VARIABLE = "DB_PASSWORD"

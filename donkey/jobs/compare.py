@@ -8,14 +8,14 @@ from donkey.config.keys import Keys
 from donkey.core.batch import BadRowError
 from donkey.core.differences import Differences, Side
 from donkey.core.errors import ConfigError, list_some
-from donkey.core.report import Report
+from donkey.core.report import Note, Report
 from donkey.core.schema import folded, match_name
 from donkey.core.services import Progress
 from donkey.jobs.link import Jobs, Link
 from donkey.jobs.tables.keys import find_database, keys_by_table
 from donkey.jobs.tables.link import naming_table
 from donkey.jobs.tables.picking import list_place, match_excluded, match_tables, without_heirs
-from donkey.places import Note, SourceTable
+from donkey.places.listing import SourceTable
 from donkey.spitters.compare import NeedsGuessing
 from donkey.sql.address import split_table_name
 from donkey.sql.service import Databases

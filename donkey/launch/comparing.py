@@ -20,7 +20,7 @@ from donkey.launch.copying import Names, PlannedJob, Settings
 from donkey.launch.specification import Specification
 from donkey.launch.trebuchet import Trebuchet
 from donkey.launch.wirer import FromKeys, Wirer, build, wire
-from donkey.places import parse_place, reach_place
+from donkey.places.place import parse_place, reach_place
 from donkey.spitters.compare import CompareSpitter
 
 # With these, rows would go uncompared, or something would be written.

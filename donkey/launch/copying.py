@@ -21,7 +21,8 @@ from donkey.jobs.tables.picking import split_tables
 from donkey.launch import registry
 from donkey.launch.specification import Specification
 from donkey.launch.trebuchet import Trebuchet, donkey_errors
-from donkey.places import Place, list_file, parse_place, reach_place
+from donkey.places.listing import list_file
+from donkey.places.place import Place, parse_place, reach_place
 from donkey.spitters.collector import Collector
 from donkey.sql.service import Databases
 

@@ -9,9 +9,8 @@ from pathlib import Path
 
 import polars as pl
 
-from donkey.core.batch import Batch, positions
+from donkey.core.batch import Batch
 from donkey.core.errors import CommitError, ConfigError, DataError, DonkeyError
-from donkey.core.origin import Renumbered
 from donkey.core.paths import RemotePath, display
 from donkey.core.roles import EncodingWriter, Spitter, Writer
 from donkey.core.schema import Column, Schema, unnamed
@@ -20,6 +19,7 @@ from donkey.files.names import compression, extension, numbered_names
 from donkey.files.services import OutputFiles
 from donkey.files.spooling import ObjectSpool, Span
 from donkey.files.staging import DirectFile, writing
+from donkey.places.names import pick_file_stem
 from donkey.spitters.base import FileOutput
 from donkey.templates.tokens import Parts, Token, parse_tokens, tokens_in
 from donkey.types import Conversion
@@ -76,9 +76,7 @@ class SplitWriter(EncodingWriter):
         writer.prepare()
 
     def encode(self, batch: Batch) -> Batch:
-        # A step may have repeated rows, whose ids then don't tell which of them were kept.
-        origin = Renumbered(batch.origin, batch.ids)
-        encoded = self._encoder.encode(replace(batch, ids=positions(len(batch)), origin=origin))
+        encoded = self._encoder.encode(batch.renumber())
         kept = batch.take(encoded.ids) if len(encoded) < len(batch) else batch
         texts = (spell(unnamed(kept.rows[spell.source.name]))[0] for spell in self._spellings)
         # Categories are hashed here, on the pool, and then partition much faster than text.
@@ -213,8 +211,6 @@ class FilesWriter(SplitWriter):
     def _pick_stem(self, column: str, row: dict[str, str | None]) -> str:
         value, stems = row[column], self._stems[column]
         if value not in stems:
-            from donkey.places import pick_file_stem
-
             stem = pick_file_stem(text := spell_value(value), self._taken_stems[column])
             if stem != pick_file_stem(text, set()):
                 self._output.report.note(

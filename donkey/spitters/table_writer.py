@@ -226,11 +226,9 @@ class TableWriter(DatabaseWriter):
     def _note_dropped_rows(self) -> None:
         note, table = self._spitter.report.note, self._spitter.table
         if self.dropped:
-            note(
-                f"a trigger or a conflict rule of {table} skipped {format_count(self.dropped, 'row')}"
-            )
+            rows = format_count(self.dropped, "row")
+            note(f"a trigger or a conflict rule of {table} skipped {rows}")
         if self._count_overwritten and (overwritten := self._count_overwritten()):
-            note(
-                f"the rule `on conflict replace` of {table} overwrote {format_count(overwritten, 'row')}"
-            )
+            rows = format_count(overwritten, "row")
+            note(f"the rule `on conflict replace` of {table} overwrote {rows}")
             self.dropped += overwritten

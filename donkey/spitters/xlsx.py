@@ -1,6 +1,5 @@
 """Rows into a workbook."""
 
-import re
 import zipfile
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,7 +16,7 @@ from donkey.core.services import injected
 from donkey.files.staging import DirectFile, writing
 from donkey.formats.pieces import join_utf8
 from donkey.formats.xlsx.writing import SHEET, SHEET_END, Sink, fixed_parts, rows_xml, sheet_start
-from donkey.places import pick_sheet_name
+from donkey.places.names import is_sheet_name, pick_sheet_name
 from donkey.spitters.base import FileOutput, FileWriter
 from donkey.spitters.split import SplitWriter, Values, spell_value
 from donkey.sql.table_set import TableSet
@@ -28,7 +27,6 @@ MOST_ROWS = 1_048_576
 MOST_COLUMNS = 16_384
 MOST_CHARACTERS = 32_767
 MOST_BYTES = 2_000_000_000
-SHEET_NAME = re.compile(r"(?!')[^\[\]:*?/\\\x00-\x1f]{1,31}(?<!')")
 FIRST_SHEET = "Sheet1"
 ANOTHER_FORMAT = "Write CSV or Parquet instead."
 
@@ -46,7 +44,7 @@ class XlsxSpitter(FileOutput):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if not (has_token(self.sheet) or SHEET_NAME.fullmatch(self.sheet)):
+        if not (has_token(self.sheet) or is_sheet_name(self.sheet)):
             raise ConfigError(
                 f"{self.prefix}.sheet: {shown(self.sheet)} can't name a sheet",
                 "Use up to 31 characters, none of them [ ] : * ? / or \\",

@@ -16,7 +16,7 @@ from sqlalchemy.orm import Session
 
 from donkey import ConfigError, DataError, Db, copy, read
 from donkey.cli.main import donkey as main
-from donkey.places import file_stems, sheet_names, table_name
+from donkey.places.names import file_stems, sheet_names, table_name
 from donkey.spitters.xlsx import SHEET_NAME
 
 PEOPLE = "id;zip;pay;born\n1;00742;1.250,50;31.01.1990\n2;10115;7,25;\n"

@@ -12,6 +12,7 @@ from donkey.sniffing.header import MOST_COLUMNS
 from donkey.sniffing.keys import RowKeys
 from donkey.sniffing.title import MOST_TITLE_ROWS
 
+BYTE_ORDER_MARK = "\ufeff"
 USUAL_DELIMITERS = ",;\t|"
 SPELT_OUT = {"tab": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 

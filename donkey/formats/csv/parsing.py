@@ -14,14 +14,20 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.roles import Names
 from donkey.core.schema import cell, unnamed
 from donkey.formats.csv.bits import Offsets
-from donkey.formats.csv.dialect import CsvKeys, Dialect, overflow_fault, quote_fault, width_fault
+from donkey.formats.csv.dialect import (
+    BYTE_ORDER_MARK,
+    CsvKeys,
+    Dialect,
+    overflow_fault,
+    quote_fault,
+    width_fault,
+)
 from donkey.formats.csv.grammar import Kind, grammar_of
 from donkey.formats.csv.layout import LONGEST_GAP, Layout
 from donkey.formats.csv.scanning import CR, LF, Records, lines_before, split_records
 from donkey.sniffing.cells import SAMPLE_ROWS, is_value
 
 Flags = NDArray[np.bool_]
-BYTE_ORDER_MARK = "\ufeff"
 
 
 @dataclass(frozen=True)

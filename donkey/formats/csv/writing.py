@@ -6,11 +6,10 @@ from functools import lru_cache
 
 import polars as pl
 
-from donkey.formats.csv.dialect import USUAL_DELIMITERS
+from donkey.formats.csv.dialect import BYTE_ORDER_MARK, USUAL_DELIMITERS
 
 QUOTE = '"'
 FIRST_VISIBLE = "!"
-BYTE_ORDER_MARK = "\ufeff"
 
 
 @dataclass(frozen=True)

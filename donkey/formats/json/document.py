@@ -17,6 +17,7 @@ import numpy as np
 import polars as pl
 
 from donkey.core.errors import DataError, did_you_mean, shown
+from donkey.core.report import Note
 from donkey.files.decoding import Undecodable
 from donkey.formats.lines import BLOCK_BYTES, MOST_RECORD_BYTES, Block, line_ends_in, too_long
 from donkey.types.json_values import MOST_DEPTH
@@ -71,7 +72,7 @@ class Document:
         chunks: Iterator[bytes],
         source: str,
         prefix: str,
-        note: Callable[[str], None],
+        note: Note,
         envelope: Envelope | None = None,
     ) -> None:
         self._around = envelope

@@ -1,6 +1,6 @@
 """The table in a sheet: its header, and its cells column by column."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import time
 from functools import partial
 from itertools import chain, filterfalse, islice
@@ -11,6 +11,7 @@ import polars as pl
 
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import DataError
+from donkey.core.report import Note
 from donkey.formats.xlsx.cells import cell_text, piece_of
 from donkey.formats.xlsx.package import letters
 from donkey.formats.xlsx.workbook import NO_VALUE, Row, Sheet, Unreadable
@@ -58,7 +59,7 @@ class Table:
         """At least so many of its rows are not empty."""
         return max(sum(map(_count_filled, pieces)) for pieces in self.pieces)
 
-    def read(self, note: Callable[[str], None]) -> None:
+    def read(self, note: Note) -> None:
         header, sample, rows = self._below_header(self._sheet.rows(), note)
         header = list(header)
         pieces: list[list[pl.Series]] = [[] for _ in header]
@@ -86,7 +87,7 @@ class Table:
             self.faults[at] = self._fault(cell, at, column, self.names[column - start])
 
     def _below_header(
-        self, rows: Iterator[Row], note: Callable[[str], None]
+        self, rows: Iterator[Row], note: Note
     ) -> tuple[Cells, Sequence[Cells], Iterator[Row]]:
         """The header, the first rows under it as text, and all the rows."""
         keys = self._keys

@@ -17,6 +17,7 @@ from polars.exceptions import PolarsError
 
 from donkey.core.errors import ColumnError, DataError, did_you_mean, needing
 from donkey.core.pool import map_reading_ahead
+from donkey.core.report import Note
 from donkey.core.schema import folded
 from donkey.formats.xlsx.package import Package, has_sure_early_dates, is_long, write_slices
 from donkey.formats.xlsx.repair import repair_workbook
@@ -215,7 +216,7 @@ class Workbook:
             stream.seek(0)
             self._book = calamine.CalamineWorkbook.from_filelike(stream)
 
-    def sheet(self, key: str, note: Callable[[str], None]) -> Sheet:
+    def sheet(self, key: str, note: Note) -> Sheet:
         """The one that `key` names, or else the first with data, if any others hold only notes."""
         stated, tabs = self._stated, self._tabs()
         names = [tab.name for tab in tabs]

@@ -1,6 +1,6 @@
 """A batch's records while they are mapped: flat, with a tuple for a key, and held by columns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
 from itertools import repeat
@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from donkey.core.batch import Batch, positions
+from donkey.core.report import Note
 from donkey.core.schema import Schema
 from donkey.formats.avro.types import Type
 from donkey.formats.avro.values import Cells, Faults, Values, faults_at
@@ -47,7 +48,7 @@ class Records:
         schema: Schema,
         rules: list[Rule],
         variables: dict[str, Any],
-        note: Callable[[str], None],
+        note: Note,
     ) -> None:
         self.schema, self.variables, self.note = schema, variables, note
         self.faults: Faults = {}

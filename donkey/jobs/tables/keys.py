@@ -9,10 +9,12 @@ from donkey.config.filling import Config
 from donkey.config.keys import Keys, Setting
 from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.fields import Location
+from donkey.core.report import Note
 from donkey.core.schema import folded
 from donkey.files.names import inner_extension, is_zip_of_tables
 from donkey.jobs.job import Job
-from donkey.places import Note, SourceTable, file_stems, sheet_names
+from donkey.places.listing import SourceTable
+from donkey.places.names import file_stems, sheet_names
 from donkey.sql.address import Db, join_table_name
 
 # The starts of the keys that no table can have for itself.

@@ -10,6 +10,7 @@ from donkey.config.filling import Config, find_location
 from donkey.config.keys import Keys
 from donkey.core.errors import ConfigError, DataError, did_you_mean, list_some
 from donkey.core.paths import display
+from donkey.core.report import Note
 from donkey.core.schema import folded
 from donkey.files.names import resolve_path
 from donkey.jobs.tables.keys import (
@@ -19,15 +20,9 @@ from donkey.jobs.tables.keys import (
     output_prefixes,
     tables_with_own_source,
 )
-from donkey.places import (
-    Note,
-    SourceTable,
-    api_path,
-    list_database,
-    list_file,
-    list_folder,
-    table_name,
-)
+from donkey.places.listing import SourceTable, list_database, list_file, list_folder
+from donkey.places.names import table_name
+from donkey.places.place import api_path
 from donkey.spitters.table_keys import TableKeys
 from donkey.sql.service import Databases
 

@@ -1,9 +1,10 @@
 """Making sure that the pages that were read are all the pages, each once."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from donkey.core.errors import ConfigError, DataError
+from donkey.core.report import Note
 from donkey.formats.json.document import WHOLE_DOCUMENT
 from donkey.slurpers.api.page import LAST_PAGE, LINK_HEADER, TOTAL_PAGES, TOTAL_ROWS, Page
 
@@ -16,7 +17,7 @@ class History:
     """The pages so far. It refuses any that repeat, and an end that comes too soon."""
 
     prefix: str
-    note: Callable[[str], None]
+    note: Note
     pages: int = 0
     rows: int = 0
     record: str | None = None

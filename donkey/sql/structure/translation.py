@@ -7,6 +7,7 @@ from itertools import chain, count
 
 import polars as pl
 
+from donkey.core.report import Note
 from donkey.core.schema import Column, folded
 from donkey.sql.dialects import Dialect, Table
 from donkey.sql.dialects.kinds import kind_of
@@ -49,7 +50,7 @@ class Translator:
     def __init__(
         self,
         dialect: Dialect,
-        note: Callable[[str], None],
+        note: Note,
         sources: Structure,
         taken: Iterable[str] = (),
         adapt: Callable[[ColumnDefinition], ColumnDefinition | None] = lambda column: column,
@@ -363,7 +364,7 @@ class TableTranslation:
 
 
 def define_plain_table(
-    dialect: Dialect, note: Callable[[str], None], table: Table, columns: Sequence[Column]
+    dialect: Dialect, note: Note, table: Table, columns: Sequence[Column]
 ) -> TableStructure:
     """One that has no source: only its columns, and `table.keys` as its primary key."""
     translator = Translator(dialect, note, {})

@@ -1,0 +1,1 @@
+"""Where tables are kept: a file, a folder, a workbook or a database."""

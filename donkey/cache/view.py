@@ -148,7 +148,7 @@ class CacheView(Mapping[Any, Any]):
         self._file.commit()
 
     def reach(self, batch: Batch) -> pl.DataFrame:
-        """Catch up with the start of a batch, and give the changes that its rows made."""
+        """Catch up with the start of a batch, and return the changes that its rows made."""
         journal = self._journal
         page = journal.number(batch)
         self.catch_up(page)

@@ -11,7 +11,7 @@ from donkey.core.origin import Origin, Renumbered, RowOrigin
 
 @dataclass(frozen=True)
 class Fault:
-    """Why a row is bad, and what would mend it."""
+    """Why a row is bad, and what would fix it."""
 
     reason: str
     column: str | None = None
@@ -110,7 +110,7 @@ class Batch:
         return replace(self, rows=self.rows.slice(start, length), ids=self.ids.slice(start, length))
 
     def reject(self, faults: Mapping[int, Fault]) -> "Batch":
-        """Record the rows at these positions as bad, and give the others."""
+        """Record the rows at these positions as bad, and return the others."""
         if not faults:
             return self
         self.record(self.ids.gather(list(faults)), list(faults.values()))

@@ -16,7 +16,7 @@ class DonkeyError(Exception):
     """The counts up to the failure, once rows have begun to move."""
     repeatable: bool = True
     """False if the run did something that can't be done twice, such as reading stdin."""
-    blames_input: bool = False
+    caused_by_input: bool = False
     """Whether another input might succeed. If not, a watcher leaves its files waiting."""
 
     def __str__(self) -> str:
@@ -27,13 +27,13 @@ class DonkeyError(Exception):
 
 
 class ConfigError(DonkeyError):
-    """The job file or the call is wrong: mend it."""
+    """The job file or the call is wrong: fix it."""
 
 
 class ColumnError(ConfigError):
-    """The job and this input disagree about a column: either of them may be the one to mend."""
+    """The job and this input disagree about a column: either of them may be the one to fix."""
 
-    blames_input = True
+    caused_by_input = True
 
 
 class MissingColumn(ColumnError):
@@ -45,7 +45,7 @@ class MissingColumn(ColumnError):
 class DataError(DonkeyError):
     """The input is wrong: running it again would fail again."""
 
-    blames_input = True
+    caused_by_input = True
 
 
 class PassingError(DonkeyError):
@@ -55,7 +55,7 @@ class PassingError(DonkeyError):
 class CommitError(DonkeyError):
     """A commit went through, or may have, before the job failed: look before running it again."""
 
-    blames_input = True
+    caused_by_input = True
 
 
 def shown(value: object) -> str:
@@ -101,7 +101,7 @@ def walk_causes(error: BaseException | None) -> Iterator[BaseException]:
 def wrap_error(error: BaseException) -> DonkeyError:
     """Someone else's exception as ours. Unless the system raised it, the input set it off."""
     ours = DonkeyError(describe(error))
-    ours.blames_input = not isinstance(error, OSError)
+    ours.caused_by_input = not isinstance(error, OSError)
     return ours
 
 

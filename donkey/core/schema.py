@@ -218,7 +218,7 @@ def element_of(dtype: pl.List | pl.Array) -> pl.DataType:
 
 
 def instance(dtype: pl.DataType | DataTypeClass) -> pl.DataType:
-    """Polars gives an inner type as its class or as an instance, whichever it was given."""
+    """Polars returns an inner type as its class or as an instance, whichever it was given."""
     return dtype if isinstance(dtype, pl.DataType) else cast(pl.DataType, dtype())
 
 

@@ -170,7 +170,7 @@ def bind_step(gargler: Bindable, schema: Schema) -> Step:
         step = gargler.bind(schema)
     except DataError as error:
         # No row has reached the step, so it is about the step's own data, such as a lookup's.
-        error.blames_input = False
+        error.caused_by_input = False
         raise
     return step if is_built_in(type(gargler)) else _checked_step(step, type(gargler).__name__)
 

@@ -39,7 +39,7 @@ def scale_of(places: int) -> pl.Series:
 class Exact:
     """The numbers `digits / 10 ** scale`. Either series may have one value that serves all rows.
 
-    An operation that can overflow also gives a mask of the rows where it did.
+    An operation that can overflow also returns a mask of the rows where it did.
     """
 
     digits: pl.Series

@@ -72,7 +72,7 @@ def length(term: Term) -> Term:
 
 
 def join(first: Term, *others: Term) -> Term:
-    """`||`, which gives null if any part is."""
+    """`||`, which returns null if any part is."""
     return _new_text(pl.concat_str, first, *map(text, others))
 
 

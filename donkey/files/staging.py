@@ -58,7 +58,7 @@ class DirectFile:
 
 
 class StagedFile(DirectFile):
-    """Written aside, and renamed over the target by `commit`.
+    """Written to a temporary file, and renamed over the target by `commit`.
 
     Where the system allows, it has no name until then, so a killed run leaves nothing behind.
     """
@@ -163,7 +163,7 @@ def writing(target: Path | str) -> Iterator[None]:
         yield
     except OSError as error:
         name = display(target, "stdout") if isinstance(target, Path) else target
-        # Polars gives the system's error as mere text.
+        # Polars returns the system's error as mere text.
         number = re.search(r"^\[Errno (\d+)\] | \(os error (\d+)\)$", str(error))
         if number and error.errno is None:
             error = OSError(code := int(number[1] or number[2]), os.strerror(code))

@@ -75,7 +75,7 @@ class Fields:
 
 
 class FixedFile:
-    """Gives batches of the columns `names`. Those not `wanted` are null."""
+    """Yields batches of the columns `names`. Those not `wanted` are null."""
 
     def __init__(
         self,

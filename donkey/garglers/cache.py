@@ -37,7 +37,7 @@ class Entry:
     value: str | None = None
     """The column that holds the value."""
     value_call: Callable[..., Any] | None = None
-    """A `module:function` of `(row)` or `(row, cache)` that gives the value."""
+    """A `module:function` of `(row)` or `(row, cache)` that returns the value."""
     prefix: Prefix = "cache.entry"
 
     def __post_init__(self) -> None:
@@ -62,13 +62,13 @@ class BoundEntry:
         self.value, self.value_call = column("value"), call("value_call")
 
     def keys(self, batch: Batch) -> pl.Series:
-        """Each row's key, unless a function gives it."""
+        """Each row's key, unless a function returns it."""
         if self.key:
             return as_text(unnamed(batch.rows.get_column(self.key.name)))
         return pl.repeat(self.static_key, len(batch), dtype=pl.String, eager=True)
 
     def values(self, batch: Batch) -> pl.Series:
-        """Each row's encoded value, unless a function gives it."""
+        """Each row's encoded value, unless a function returns it."""
         if not self.value:
             return pl.repeat(None, len(batch), dtype=pl.String, eager=True)
         values = unnamed(batch.rows.get_column(self.value.name))

@@ -107,7 +107,7 @@ class Watcher(Link):
         try:
             total.include_run(self._load(keys, claim))
         except BaseException as error:
-            if not (isinstance(error, DonkeyError) and error.blames_input):
+            if not (isinstance(error, DonkeyError) and error.caused_by_input):
                 if not self.dry_run:
                     self._inbox.put_back(claim)
                 raise

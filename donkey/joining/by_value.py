@@ -43,7 +43,7 @@ class ColumnPair:
     dtype: pl.DataType
     read_source: Respell = _unchanged
     read_target: Respell = _unchanged
-    """These two give every value of their side in `dtype`."""
+    """These two return every value of their side in `dtype`."""
     normalize: Respell = _unchanged
     """Gives equal values one spelling. It is slower, so it is for the rows that still differ."""
 

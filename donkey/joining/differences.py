@@ -140,7 +140,7 @@ class Comparer:
                 error = duplicate_key_error(
                     twins.select(self.keys), twins[POSITION], side.locations.name
                 )
-                error.blames_input = side is self.new
+                error.caused_by_input = side is self.new
                 raise error
 
     def updated_columns(self, match: Match) -> list[str]:

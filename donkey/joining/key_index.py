@@ -55,7 +55,7 @@ class KeyIndex:
         return at
 
     def _probe_slots(self, hashes: Hashes, slots: Positions) -> Positions:
-        """Move each slot past the smaller hashes, and give its row if it has this one."""
+        """Move each slot past the smaller hashes, and return its row if it has this one."""
         entries = self._entries.take(slots)
         going = np.flatnonzero(entries < hashes)
         while len(going):

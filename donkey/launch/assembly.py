@@ -111,7 +111,7 @@ class Assembly(Jobs):
                 job = self._build_job(config := self._config(keys))
             except ConfigError as error:
                 # The keys passed at the start, so a watched file of another format is at fault.
-                error.blames_input = True
+                error.caused_by_input = True
                 raise
         if self._shared is not None:
             return job.run(alone=False)

@@ -129,7 +129,7 @@ def _slurper_name(config: Config, prefix: str) -> str:
 
 
 def _refuse_binary(path: Path, prefix: str) -> None:
-    """Read as CSV, it would be blamed on its encoding."""
+    """Read as CSV, it would fail with an error about its encoding."""
     if path == STANDARD_STREAM or compression(path) or is_zip(path) or not os.path.isfile(path):
         return
     with suppress(OSError), path.open("rb") as file:  # The Slurper says why it can't be read.

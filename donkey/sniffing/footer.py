@@ -58,7 +58,7 @@ def hold_back_footer(
 ) -> Iterator[tuple[Sequence[Chunk], bool]]:
     """The chunks one by one, and then, marked as the last, those that any footer lies in.
 
-    `rows_in` gives something for each row that is not empty. If reading fails, all that was
+    `rows_in` returns something for each row that is not empty. If reading fails, all that was
     read comes first.
     """
     # The row above a footer tells whether an empty row sets it off.

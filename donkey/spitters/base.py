@@ -120,7 +120,7 @@ class FileOutput(Spitter):
 
 
 class FileWriter(EncodingWriter):
-    """Writes to `self.stream`. A format gives `append`, and perhaps `encode` and `finish`."""
+    """Writes to `self.stream`. A format defines `append`, and perhaps `encode` and `finish`."""
 
     def __init__(self, file: DirectFile) -> None:
         self.file = file

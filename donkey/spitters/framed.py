@@ -30,7 +30,7 @@ class FramedOutput(TextOutput):
 
 
 class FramedWriter(TextWriter):
-    """A format gives `encode`, whose one column holds each row's text with its line end."""
+    """A format defines `encode`, whose one column holds each row's text with its line end."""
 
     def __init__(self, output: FramedOutput) -> None:
         super().__init__(output)

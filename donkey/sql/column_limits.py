@@ -18,7 +18,7 @@ SPELT_NUMBER = pl.Decimal(38, 18)
 
 
 class ColumnConversion:
-    """From a source's column to the form that `sendable` gives for the stored one."""
+    """From a source's column to the form that `sendable` returns for the stored one."""
 
     def __init__(
         self, source: Column, stored: StoredColumn, sendable: Callable[[pl.Series], pl.Series]

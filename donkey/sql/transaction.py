@@ -154,7 +154,7 @@ class Transaction:
             self.stop_rehearsing()
 
     def surround(self, before: str | None, after: str | None, prefix: str) -> Callable[[], None]:
-        """Run the statements of `before`, and give what runs those of `after`.
+        """Run the statements of `before`, and return what runs those of `after`.
 
         Where making a table would commit them, the first wait until all tables are made.
         """

@@ -14,7 +14,7 @@ from donkey.testing.samples import MANY, FrameSlurper, RowsSpitter, sample
 
 
 class GarglerContract(ABC):
-    """Inherit it in a class named `Test…`, and give `step` and `expected`."""
+    """Inherit it in a class named `Test…`, and define `step` and `expected`."""
 
     @abstractmethod
     def step(self, folder: Path) -> Mapping[str, Any]:

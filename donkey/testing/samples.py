@@ -23,7 +23,7 @@ def sample(count: int = len(NAMES)) -> pl.DataFrame:
 
 @dataclass(frozen=True)
 class FrameSlurper:
-    """Gives the rows of a DataFrame."""
+    """Yields the rows of a DataFrame."""
 
     rows: pl.DataFrame
     schema: Schema | None = None

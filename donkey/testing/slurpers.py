@@ -17,11 +17,11 @@ from donkey.testing.samples import MANY, RowsSpitter, sample
 
 
 class SlurperContract(ABC):
-    """Inherit it in a class named `Test…`, and give `source`."""
+    """Inherit it in a class named `Test…`, and define `source`."""
 
     @abstractmethod
     def source(self, rows: pl.DataFrame, folder: Path) -> Mapping[str, Any]:
-        """Store the rows by some other means than Donkey's, and give the keys that read them."""
+        """Store the rows by some other means than Donkey's, and return the keys that read them."""
 
     def expected(self, rows: pl.DataFrame) -> list[tuple[Any, ...]]:
         """What reading them gives in the first two columns, if that is not the rows themselves."""

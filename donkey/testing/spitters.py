@@ -10,7 +10,7 @@ from donkey.testing.samples import MANY, FrameSlurper, sample
 
 
 class SpitterContract(ABC):
-    """Inherit it in a class named `Test…`, and give `target` and `stored`."""
+    """Inherit it in a class named `Test…`, and define `target` and `stored`."""
 
     @abstractmethod
     def target(self, folder: Path) -> Mapping[str, Any]:

@@ -14,7 +14,7 @@ from donkey.core.schema import Spelling
 from donkey.types.lists import place_values
 
 Pass = Callable[[pl.Series], pl.Series]
-"""Converts the values that it can prove exact, and gives null for the others."""
+"""Converts the values that it can prove exact, and returns null for the others."""
 
 FEW = 8
 """So many values are read one by one in less time than a pass takes to start."""
@@ -48,7 +48,7 @@ class Reader(ABC):
 
     @property
     def reads_as_passes(self) -> bool:
-        """Whether `read` gives the same for every value that a pass proves."""
+        """Whether `read` returns the same for every value that a pass proves."""
         return False
 
     def passes(self) -> Iterable[Pass]:
@@ -113,7 +113,7 @@ def relocate_faults(faults: dict[int, Fault], places: pl.Series) -> dict[int, Fa
 
 
 def all_null(values: pl.Series, dtype: pl.DataType) -> pl.Series:
-    """What a pass gives if it can prove nothing."""
+    """What a pass returns if it can prove nothing."""
     return pl.Series(dtype=dtype).clear(len(values))
 
 
@@ -133,7 +133,7 @@ def null_hint(text: str, spelling: Spelling) -> str:
 
 
 def _hint_for_padded(hint: str, cell: str, spelling: Spelling) -> str:
-    """A hint about a cell's bare text, mended: only the whole cell is compared with a null."""
+    """A hint about a cell's bare text, corrected: only the whole cell is compared with a null."""
     bare, trim = cell.strip(), f"{spelling.prefix}.trim=true"
     is_null = bare in spelling.nulls
     if bare == cell or not (is_null or hint == _to_null(bare, spelling)):

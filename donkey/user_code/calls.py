@@ -46,7 +46,7 @@ class Call:
         keep: Callable[[Any], Any],
         caches: Iterable[Mapping[Any, Any]] | None = None,
     ) -> tuple[list[Any], dict[int, Fault]]:
-        """What it gives for each row, which is None where it raised; and those rows' faults.
+        """What it returns for each row, which is None where it raised; and those rows' faults.
 
         `keep` makes a result safe to hold: the next call may change the object that this one gave.
         """

@@ -8,7 +8,7 @@ from donkey.types.text import as_json_or_null, object_text
 
 
 class Form:
-    """As a column. Each method gives one value for each value given, and null for null."""
+    """As a column. Each method returns one value for each value given, and null for null."""
 
     def dtype(self, type_: Type) -> pl.DataType:
         return type_.column("").dtype

@@ -106,7 +106,7 @@ def _is_short(type_: Type) -> bool:
 
 
 def _short_decimals(values: pl.Series, type_: Type) -> pl.Series:
-    """As `to_stored` gives them, for the decimals that a long can hold."""
+    """As `to_stored` returns them, for the decimals that a long can hold."""
     numbers = values.to_physical().fill_null(0).cast(pl.Int64).to_numpy()
     sizes = np.searchsorted(128 << 8 * np.arange(7), numbers ^ (numbers >> 63), "right") + 1
     return _copy_nulls(

@@ -278,7 +278,7 @@ class _Text:
         return len(self._text) - self._at
 
     def peek(self) -> str:
-        """Pass any spaces, and give the character after them without taking it."""
+        """Pass any spaces, and return the character after them without taking it."""
         while True:
             if (end := self._after_spaces(self._at)) > self._at:
                 self._take(end)

@@ -1,6 +1,6 @@
 """Durations, for which Parquet has no exact type.
 
-Its INTERVAL holds months, days and milliseconds, none of them negative, and pyarrow gives it as
+Its INTERVAL holds months, days and milliseconds, none of them negative, and pyarrow returns it as
 bytes and can't write it. Arrow's own duration is a bare integer to any reader but Arrow's. So
 Donkey reads an INTERVAL as a duration, and can write ISO 8601 text with a note of its unit.
 """

@@ -1,6 +1,6 @@
 """Reading Parquet files.
 
-pyarrow reads them. Polars' own reader ignores checksums, panics on some time zones, and gives the
+pyarrow reads them. Polars' own reader ignores checksums, panics on some time zones, and returns the
 wrong time for an INT96 outside the years 1678 to 2261.
 """
 
@@ -98,7 +98,7 @@ class ParquetFile:
         yield from reader.iter_batches(rows, columns=names)
 
     def values(self, name: str, array: Any) -> tuple[pl.Series, dict[int, Fault]]:
-        """A column's values, and the rows in which it has none to give."""
+        """A column's values, and the rows in which it has none to return."""
         if not (leaves := self._durations.get(name)):
             return series_of(name, array), {}
         array, with_months = durations.read_durations(array, leaves, as_iso=self._is_text(name))

@@ -1,4 +1,4 @@
-"""Opening a workbook, picking its sheet, and correcting the cells that calamine gives wrongly."""
+"""Opening a workbook, picking its sheet, and correcting the cells that calamine returns wrongly."""
 
 import zipfile
 import zlib
@@ -71,7 +71,7 @@ BEFORE_MARCH_1900 = Unreadable(
 class Sheet:
     source: str
     slices: Sequence[str]
-    """The names by which `load` gives its parts, from the top. The first is its own."""
+    """The names by which `load` returns its parts, from the top. The first is its own."""
     load: Callable[[str], Any]
     package: Package | None
     sure_early_dates: bool
@@ -130,7 +130,7 @@ class Sheet:
         return row
 
     def mark_negative_dates(self, cells: list[Any], first_row: int, column: int) -> None:
-        """calamine gives a negative date as the time 00:00."""
+        """calamine returns a negative date as the time 00:00."""
         for at, cell in enumerate(cells):
             if cell == MIDNIGHT and (first_row + at, self.left + column) in self._negatives:
                 cells[at] = BEFORE_1900

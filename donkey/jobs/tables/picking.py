@@ -44,7 +44,7 @@ def split_tables(keys: Keys, databases: Databases, note: Note) -> dict[str, Keys
 
 
 def without_heirs(table: SourceTable, matched: Collection[str]) -> SourceTable:
-    """Where the tables that inherit from it are read too, it is to give only its own rows."""
+    """Where the tables that inherit from it are read too, it is to return only its own rows."""
     if any(heir in matched for heir in table.heirs):
         return replace(table, options={**table.options, "inherited": False})
     return table

@@ -50,7 +50,7 @@ class Cursor(Paging):
 
     def after(self, page: Page, url: str) -> str | None:
         cursor = _pointer(page, self.member, self.key)
-        # Some APIs end with an empty page that gives its own cursor again.
+        # Some APIs end with an empty page that returns its own cursor again.
         if not cursor or (not page.rows and cursor == parameters_of(url).get(self.parameter)):
             return None
         return with_parameters(url, {self.parameter: cursor})

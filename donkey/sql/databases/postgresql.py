@@ -84,7 +84,7 @@ class Postgresql(Connection):
         self.execute(self._set_locally(SETTINGS))
         if self.is_nested:
             self.resets.append(self._set_locally(dict(zip(SETTINGS, values, strict=True))))
-        # A pooler gives its own number. Without one, prepared statements end with our connection.
+        # A pooler returns its own number. Without one, prepared statements end with our connection.
         if self.is_private and self.is_psycopg and process == self.driver.info.backend_pid:
             self.driver.prepare_threshold = PREPARE_AFTER
 

@@ -1,4 +1,4 @@
-"""Jinja2's filters, mended where they would turn null into `None` or a typing slip into 0."""
+"""Jinja2's filters, changed where they would turn null into `None` or a typing slip into 0."""
 
 import json
 import math
@@ -31,7 +31,7 @@ PERCENT_FIELD = re.compile(
 
 
 class JsonText(str):
-    """What `tojson` gives: it may stand bare in JSON."""
+    """What `tojson` returns: it may stand bare in JSON."""
 
 
 class LocalText(str):

@@ -1,4 +1,4 @@
-"""Jinja2's operators, mended where Python would take text for a number, or trip over null."""
+"""Jinja2's operators, changed where Python would take text for a number, or trip over null."""
 
 import operator
 import re

@@ -30,7 +30,7 @@ ColumnId = tuple[str, str]
 FindRespellings = Callable[[str, ForeignKey, int], Iterable[tuple[str, str]]]
 """For a table's foreign key and one of its columns: the children's spellings, and the parents'."""
 
-TEXT = re.compile(r"(?:n?(?:var)?char(?:acter)?|bpchar|(?:ci|tiny|medium|long)?text)\b")
+TEXT = re.compile(r"(?:n?(?:var)?char(?:acter)?|bpchar|(?:ci|tiny|medium|long)?text)\b(?!.*\[)")
 LENGTH = re.compile(r"(?:char|character|varying|binary)\s*\(\s*(\d+)")
 PADDED = re.compile(r"(?:char|character|nchar|bpchar)\b(?! varying)")
 DIGITS = re.compile(r"(?:numeric|decimal)\s*\(\s*([1-8])\s*[,)]")

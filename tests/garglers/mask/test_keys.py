@@ -202,9 +202,10 @@ def test_a_type_that_would_refuse_the_masked_text_becomes_text(postgresql, launc
     postgresql.execute(
         "create type mood as enum ('glad', 'sad')",
         "create table t (id uuid primary key, ip inet not null unique, mood mood, code varchar(3))",
+        "alter table t add tags text[] default '{a}'",
         "insert into t values (gen_random_uuid(), '192.0.2.7', 'sad', 'abc')",
     )
-    job = MASK | {f"mask.as.{name}": "hash" for name in ("id", "ip", "mood", "code")}
+    job = MASK | {f"mask.as.{name}": "hash" for name in ("id", "ip", "mood", "code", "tags")}
     job |= {"input.db.url": postgresql.url, "output.filename": "seed.sql"}
     launch(job | {"output.dialect": "postgresql", "output.create": True})
     postgresql.execute("drop table t")

@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 from contextlib import closing
 from datetime import date
@@ -17,8 +18,8 @@ from sqlalchemy.orm import Session
 from donkey import ConfigError, DataError, Db, copy, read
 from donkey.cli.main import donkey as main
 from donkey.places.names import file_stems, sheet_names, table_name
-from donkey.spitters.xlsx import SHEET_NAME
 
+SHEET_NAME = re.compile(r"(?!')[^\[\]:*?/\\\x00-\x1f]{1,31}(?<!')")
 PEOPLE = "id;zip;pay;born\n1;00742;1.250,50;31.01.1990\n2;10115;7,25;\n"
 TYPED = [(1, "00742", Decimal("1250.50"), date(1990, 1, 31)), (2, "10115", Decimal("7.25"), None)]
 

@@ -113,7 +113,10 @@ class Transaction:
     def clear(self, tables: Sequence[Table], prefix: str) -> None:
         """Empty tables, each before those that it refers to."""
         try:
-            with self.connection.translate_errors(f"{prefix}.mode=replace"):
+            with (
+                self.connection.translate_errors(f"{prefix}.mode=replace"),
+                self.loader.emptying(tables),
+            ):
                 self._clear(tables)
         except (ConfigError, DataError) as error:
             error.add_hint(f"{prefix}.mode=upsert keeps the rows that other tables refer to.")

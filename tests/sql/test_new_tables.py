@@ -443,3 +443,16 @@ def test_a_sequence_that_no_column_owns_goes_on_after_the_ids(new_database, way)
     Path("t.csv").write_text("id,code\n7,x\n")
     migrate("t.csv", target, way)
     assert target.query("insert into t (code) values ('y') returning id") == [(8,)]
+
+
+@pytest.mark.parametrize("kind", ["sqlite", "mariadb"])
+def test_replacing_several_tables_spares_one_that_refers_to_them(new_database, kind):
+    source, target = make_shop(new_database("sqlite")), new_database(kind)
+    migrate(source.url, target)
+    target.execute(
+        "create table other (staff bigint,"
+        " foreign key (staff) references staff (id) on delete cascade)",
+        "insert into other values (1)",
+    )
+    with pytest.raises(ConfigError, match="would cascade into other"):
+        migrate(source.url, target, mode="replace")

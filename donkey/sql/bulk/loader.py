@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from donkey.core.errors import ConfigError
-from donkey.core.schema import cell
+from donkey.core.schema import cell, folded
 from donkey.sql.connection import Connection, module_name
 from donkey.sql.dialects import Table
 from donkey.sql.stored import StoredColumn, StoredTable
@@ -39,6 +39,7 @@ class Loader(ABC):
     def __init__(self, connection: Connection) -> None:
         self.connection, self.dialect = connection, connection.dialect
         self._stages: dict[str, str] = {}
+        self._self_contained: set[tuple[str | None, str]] = set()
         self._collations: dict[tuple[str | None, str], list[dict[str, str]]] = {}
 
     def isolate_replace(self) -> None:  # noqa: B027
@@ -276,7 +277,35 @@ class Loader(ABC):
 
     def refuse_cascades(self, table: Table, together: Sequence[Table] = ()) -> None:
         """Fail if `clear` would change a row of a table that is not emptied `together` with it."""
-        self._refuse_children(table, self.cascades(table), together, "would cascade into")
+        if (table.schema, table.name) not in self._self_contained:
+            self._refuse_children(table, self.cascades(table), together, "would cascade into")
+
+    @contextmanager
+    def emptying(self, tables: Sequence[Table]) -> Iterator[None]:
+        """Inside, all these are emptied, so those that only they refer to need no check.
+
+        Each check would scan the foreign keys of all tables.
+        """
+        catalog, default = (
+            self.connection.catalog,
+            self.connection.engine.dialect.default_schema_name,
+        )
+        emptied = {(table.schema or default, table.name) for table in tables}
+        for schema in {table.schema for table in tables} if len(tables) > 1 else ():
+            if (references := self.list_references(schema)) is not None:
+                referred = {
+                    folded(to) for own, name, to in references if (own, name) not in emptied
+                }
+                plain = (name for name, kind in catalog.table_kinds(schema).items() if not kind)
+                self._self_contained |= {(schema, n) for n in plain if folded(n) not in referred}
+        try:
+            yield
+        finally:
+            self._self_contained = set()
+
+    def list_references(self, schema: str | None) -> Sequence[Sequence[Any]] | None:
+        """For each foreign key into a schema: its table's schema and name, and its parent."""
+        return None
 
     def _refuse_children(
         self, table: Table, children: Iterable[Table], together: Sequence[Table], harm: str
@@ -334,7 +363,9 @@ class Loader(ABC):
         together = [table for table, _ in tables]
         for table in together:
             self.refuse_cascades(table, together)
-            self._refuse_children(table, self.children(table), together, "would leave orphans in")
+            if (table.schema, table.name) not in self._self_contained:
+                harm = "would leave orphans in"
+                self._refuse_children(table, self.children(table), together, harm)
         with self.unchecked(tables):
             self.execute_all(map(self.dialect.delete, together))
 

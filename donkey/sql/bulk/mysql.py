@@ -47,6 +47,9 @@ select column_name from information_schema.key_column_usage where {THIS} and ord
 CHILDREN = """
 select table_schema, table_name, column_name from information_schema.key_column_usage
 where referenced_table_schema = :schema and referenced_table_name = :name"""
+REFERENCES = """
+select table_schema, table_name, referenced_table_name from information_schema.key_column_usage
+where referenced_table_schema = coalesce(:schema, database())"""
 COMPUTED = f"""
 select column_name from information_schema.columns where {THIS} and generation_expression <> ''"""
 # A counter, or what may hide one: a view or a trigger.
@@ -147,6 +150,9 @@ class MysqlLoader(Loader):
     def cascades(self, table: Table) -> list[Table]:
         found = self.connection.execute(DIALECT.cascades(table))
         return [Table(child, [column], schema=schema) for schema, child, column in found]
+
+    def list_references(self, schema: str | None) -> Sequence[Sequence[Any]]:
+        return self.connection.execute(REFERENCES, schema=schema)
 
     def children(self, table: Table) -> list[Table]:
         return [

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
@@ -38,6 +39,9 @@ OVERWRITES = re.compile(r"\bon\s+conflict\s+replace\b", re.IGNORECASE)
 CHILDREN = """
 select t.name, k."from" from {}.sqlite_master t, pragma_foreign_key_list(t.name, :schema) k
 where t.type = 'table' and k."table" = :name collate nocase and t.name <> :name"""
+REFERENCES = """
+select :schema, t.name, k."table"
+from {}.sqlite_master t, pragma_foreign_key_list(t.name, :schema) k where t.type = 'table'"""
 BINARY = DIALECT.quoted("binary")
 INDEX_COLLATIONS = """
 select l.name, i.name, i.coll
@@ -87,6 +91,12 @@ class SqliteLoader(Loader):
     def cascades(self, table: Table) -> list[Table]:
         found = self.connection.execute(DIALECT.cascades(table))
         return [Table(child, [column], schema=table.schema) for child, column in found]
+
+    def list_references(self, schema: str | None) -> Sequence[Sequence[Any]]:
+        schema = schema or "main"
+        return self.connection.execute(
+            REFERENCES.format(self.dialect.quoted(schema)), schema=schema
+        )
 
     def children(self, table: Table) -> list[Table]:
         found = self.connection.execute(

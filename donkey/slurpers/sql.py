@@ -21,7 +21,7 @@ from donkey.sql.address import Db
 from donkey.sql.connection import Connection
 from donkey.sql.dialects import Table
 from donkey.sql.equality import ColumnEquality
-from donkey.sql.results import Cells, Chunk, Result
+from donkey.sql.results import Cells, Chunk, Result, make_readable
 from donkey.sql.service import Databases
 from donkey.sql.statements import code_of, statements
 from donkey.sql.watermark import Since, Watermark
@@ -236,7 +236,7 @@ class SqlSlurper(Input):
             values, found = self._convert_column(values, column)
             converted.append(values)
             faults = found | faults
-        batch = Batch.of(raw, source, first).with_rows(pl.DataFrame(converted))
+        batch = Batch.of(make_readable(raw), source, first).with_rows(pl.DataFrame(converted))
         return watermark.filter_rows(batch, faults) if watermark else batch.reject(faults)
 
     def _convert_column(

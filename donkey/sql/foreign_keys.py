@@ -13,6 +13,7 @@ from donkey.files.spooling import ObjectSpool
 from donkey.sql.bulk.loader import Loader
 from donkey.sql.dialects import Table
 from donkey.sql.dialects.tables import parent_of
+from donkey.sql.results import make_readable
 from donkey.sql.stored import StoredTable
 from donkey.sql.structure.model import ForeignKey, parents_first
 from donkey.sql.structure.reflection import reflect_foreign_keys
@@ -96,7 +97,7 @@ class SentKeys:
             batch = batch.with_rows(rows).filter(rows.to_struct().is_first_distinct())
             own = replace(self.table, columns=key.columns)
             for at in loader.find_rows(self._stored, own, batch.rows, condition):
-                batch.reject({at: _orphan_fault(name, key, batch.rows.row(at))})
+                batch.reject({at: _orphan_fault(name, key, batch.rows.slice(at, 1))})
                 raise batch.ledger.bad[0].error()
 
     def refuse_stored_orphans(self, loader: Loader, key: ForeignKey) -> None:
@@ -122,7 +123,7 @@ def find_orphans(
             parent, values = parent_of(table, key), _key_columns(table, rows, key)
             condition = loader.dialect.lacks_parent(key, [parent, *stand_ins(parent)])
             found = loader.find_rows(stored, replace(table, columns=key.columns), values, condition)
-            faults |= {at: _orphan_fault(table.name, key, values.row(at)) for at in found}
+            faults |= {at: _orphan_fault(table.name, key, values.slice(at, 1)) for at in found}
     return faults
 
 
@@ -130,8 +131,8 @@ def _key_columns(table: Table, rows: pl.DataFrame, key: ForeignKey) -> pl.DataFr
     return pl.DataFrame([rows.to_series(table.columns.index(name)) for name in key.columns])
 
 
-def _orphan_fault(table: str, key: ForeignKey, values: Sequence[object]) -> Fault:
-    pairs = zip(key.parent_columns, values, strict=True)
+def _orphan_fault(table: str, key: ForeignKey, row: pl.DataFrame) -> Fault:
+    pairs = zip(key.parent_columns, make_readable(row).row(0), strict=True)
     wanted = " and ".join(f"{name} is {shown(value)}" for name, value in pairs)
     return Fault(f"{_describe(table, key)} finds no row of {key.parent} whose {wanted}")
 

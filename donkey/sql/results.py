@@ -10,6 +10,7 @@ import polars as pl
 
 from donkey.core.batch import Fault
 from donkey.core.schema import Column
+from donkey.types.text import as_text
 
 CHUNK_BYTES = 2_000_000
 FIRST_ROWS = 16
@@ -76,6 +77,14 @@ def decode_text(data: bytes) -> str | UnicodeDecodeError:
         return data.decode()
     except UnicodeDecodeError as error:
         return error
+
+
+def make_readable(rows: pl.DataFrame) -> pl.DataFrame:
+    """With text in place of `ANY_CELL`, for messages and rejects."""
+    mixed = (values for values in rows if values.dtype == ANY_CELL)
+    return rows.with_columns(
+        pl.coalesce(map(as_text, values.struct.unnest())).alias(values.name) for values in mixed
+    )
 
 
 def format_values(cells: Iterable[object]) -> pl.Series:

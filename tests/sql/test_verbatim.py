@@ -59,3 +59,17 @@ def test_a_mixed_column_that_a_step_reads_as_text_is_named(new_database):
     source.execute("create table t (a, b)", "insert into t values (1, 'x'), ('x', 'y')")
     report = donkey.copy(source.url, "new.db", where="b <> 'z'")
     assert report.notes == ["t.a mixes types, and is read as text"]
+
+
+def test_a_bad_row_shows_its_mixed_cells_plainly(new_database):
+    source = new_database("sqlite")
+    source.execute(
+        "create table p (id integer primary key)",
+        "create table c (p int references p)",
+        "insert into p values (1)",
+        "insert into c values (1), ('n/a')",
+    )
+    with pytest.raises(DataError, match=r'row 2: .* whose id is "n/a"'):
+        donkey.copy(source.url, "new.db")
+    donkey.copy(source.url, "new.db", set={"rejects.max": 1, "rejects.filename": "bad.csv"})
+    assert donkey.read("bad.csv")["row"].to_list() == ['{"p": "n/a"}']

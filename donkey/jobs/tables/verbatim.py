@@ -31,11 +31,17 @@ def mark_verbatim(
         if not (database := find_database(table.keys, spitter.prefix)):
             return table.keys.get(f"{spitter.prefix}.dialect") == source.dialect
         address, (schema, name) = database.address(spitter.prefix), spitter.split_table()
-        if address.dialect_name != source.dialect:
+        # `before` may give a table other types, and a server's may round.
+        if address.dialect_name != source.dialect or (
+            spitter.before and source.dialect != "sqlite"
+        ):
             return False
         connection = databases.transaction(address).connection
         with connection.translate_errors():
             found = connection.catalog.find(schema, name)
+            # A new column takes the type of the one that it refers to, which may be another.
+            if not found and any(connection.catalog.find(schema, p) for p in source.parents):
+                return False
         target = reflect(address, schema).get(found.name) if found else source
         # A type that can't be made has no name, and its column gets one by its values.
         is_known = source.dialect == "sqlite" or all(_types(source).values())

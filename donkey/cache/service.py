@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from donkey.cache.file import FILE_NAME, CacheFile
-from donkey.cache.journal import Journal
-from donkey.cache.view import CacheView
+from donkey.cache.view import CacheView, Journal
 from donkey.core.commit import Commit, Turn
 from donkey.core.errors import ConfigError
 from donkey.core.paths import display

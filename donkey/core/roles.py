@@ -23,7 +23,7 @@ class Step:
     schema: Schema | Callable[[], Schema]
     """What comes out. A function is asked once the first rows are out, or the input has ended."""
     apply: Callable[[Batch], Batch]
-    """Gives the kept rows. Bad rows leave through `Batch.reject`; the others count as filtered."""
+    """Returns the kept rows. Bad ones leave by `Batch.reject`; the others count as filtered."""
     pure: bool = False
     """Whether `apply` may run on several threads at once. If not, it runs on one, in order."""
     finish: Callable[[int], Iterable[Batch]] | None = None

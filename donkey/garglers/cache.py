@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from donkey.cache.journal import CHANGES
 from donkey.cache.service import Cache
 from donkey.cache.values import encode_column, encode_value, key_text
+from donkey.cache.view import CHANGES
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, describe
 from donkey.core.fields import Prefix
@@ -33,7 +33,7 @@ class Entry:
     static_key: str | None = None
     """One key for every row, as for a running total."""
     key_call: Callable[..., Any] | None = None
-    """A `module:function` of `(row)` or `(row, cache)` that gives the key, or None for no entry."""
+    """A `module:function` of `(row)` or `(row, cache)` that returns the key, or None for none."""
     value: str | None = None
     """The column that holds the value."""
     value_call: Callable[..., Any] | None = None

@@ -89,8 +89,8 @@ class MapGargler(Gargler):
             if count > 1:
                 raise ConfigError(f"{self.prefix}: the field {name} is made twice")
         self._per_field("type", self.type)
-        for name, way in self._per_field("round", self.round).items():
-            rounding_of(Spelling(round=way), f"{self.prefix}.round.{name}")
+        for name, mode in self._per_field("round", self.round).items():
+            rounding_of(Spelling(round=mode), f"{self.prefix}.round.{name}")
 
     @property
     def idempotent(self) -> bool:

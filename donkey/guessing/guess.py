@@ -8,7 +8,6 @@ import polars as pl
 from donkey.config.keys import format_setting, literal
 from donkey.core.errors import ColumnError, DataError, shown
 from donkey.core.report import format_count
-from donkey.core.schema import Spelling
 from donkey.core.stream import slurp
 from donkey.guessing.draft import Key, Line, active_keys, column_name, format_job, keys_of
 from donkey.guessing.layout import filename_key, largest_sheet, layout_keys
@@ -27,7 +26,6 @@ from donkey.sniffing.header import NoHeader
 from donkey.sql.address import writes_to_sqlite
 from donkey.types.inference.numbers import PAIRS, Marks
 from donkey.types.inference.proposals import Proposal, mark_keys, propose_types
-from donkey.types.number_grammar import NumberFormat
 from donkey.types.text import text_of
 
 NO_HEADER: list[Line] = [
@@ -244,6 +242,5 @@ def _summed_column(survey: Survey, values: Mapping[str, str]) -> str | None:
 
 
 def _sum(texts: pl.Series, marks: Marks) -> float:
-    spelling = Spelling(marks.format, decimal=marks.decimal, thousands=marks.thousands)
-    plain = NumberFormat("", spelling).normalize(texts.alias(""))
+    plain = marks.normalize(texts.alias(""))
     return float(plain.cast(pl.Float64, strict=False).sum())

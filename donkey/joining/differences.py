@@ -23,6 +23,8 @@ MOST_PARTITION_BYTES = 12 << 20
 """A partition that is larger on either side is split again."""
 POSITION = "position"
 """The column that counts a side's rows from 0."""
+FIRST = "first"
+"""The column with the position of the first row that has the key."""
 
 
 @dataclass(frozen=True)
@@ -199,3 +201,29 @@ class Comparer:
             return differs
         at = differs.arg_true()
         return differs.scatter(at, normalize_json(new[at]).ne_missing(normalize_json(old[at])))
+
+
+class Repeats:
+    """The rows whose key an earlier row has: `add` all the rows, and then `find` them.
+
+    As in SQL, a key with a null equals no other.
+    """
+
+    def __init__(self, key: Sequence[Column], cleanup: ExitStack) -> None:
+        self._comparer = Comparer(key, [column.name for column in key], cleanup)
+        self.locations = self._comparer.new.locations
+
+    def add(self, batch: Batch) -> None:
+        self._comparer.new.add(batch)
+
+    def find(self) -> SortedRows:
+        """Each repeat's key, its POSITION and the FIRST, in the order of the rows."""
+        comparer, keys = self._comparer, self._comparer.keys
+        repeats = comparer.sorter(comparer.new, pl.Schema(comparer.schema | {FIRST: pl.Int64()}))
+        for rows, _ in comparer.pairs():
+            if has_repeats(rows[keys]):
+                first = pl.col(POSITION).min().over(keys).alias(FIRST)
+                keyed = rows.drop_nulls(keys).with_columns(first)
+                repeats.add(keyed.filter(pl.col(POSITION) != pl.col(FIRST)))
+        comparer.close()
+        return repeats

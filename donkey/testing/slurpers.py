@@ -24,7 +24,7 @@ class SlurperContract(ABC):
         """Store the rows by some other means than Donkey's, and return the keys that read them."""
 
     def expected(self, rows: pl.DataFrame) -> list[tuple[Any, ...]]:
-        """What reading them gives in the first two columns, if that is not the rows themselves."""
+        """The first two columns as they are read, if that is not the rows themselves."""
         return rows.rows()
 
     def test_gives_every_value_unchanged_and_in_order(self, tmp_path: Path) -> None:

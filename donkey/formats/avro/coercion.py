@@ -122,8 +122,8 @@ class Coercer:
             fault = Fault(f"the value {reason}", values.name)
             return Converted(self.nulls(type_, len(values)), dict.fromkeys(at, fault))
         deeper = replace(self, depth=self.depth + (type_.kind != "union"))
-        way = {"record": deeper._records, "union": deeper._unions}.get(type_.kind, deeper._items)
-        return place_without_faults(way(values.take(at), type_), at, len(values))
+        coerce = {"record": deeper._records, "union": deeper._unions}.get(type_.kind, deeper._items)
+        return place_without_faults(coerce(values.take(at), type_), at, len(values))
 
     def _records(self, values: Values, type_: Type) -> Converted:
         members = values.members()

@@ -49,8 +49,8 @@ class ColumnsGargler(Gargler):
             raise ConfigError(f"{prefix}.keep and {prefix}.drop exclude each other", "State one.")
         if not (self.keep or self.add or self.drop or self.rename or self.default or self.type):
             raise ConfigError(f"{prefix} has nothing to do", f"Set {prefix}.keep, add or drop.")
-        for name, way in self.round.items():
-            rounding_of(Spelling(round=way), f"{prefix}.round.{name}")
+        for name, rounding in self.round.items():
+            rounding_of(Spelling(round=rounding), f"{prefix}.round.{name}")
         for name, zone in self.timezone.items():
             zone_of(zone, f"{prefix}.timezone.{name}")
         zone_of(self.default_timezone or "UTC", f"{prefix}.default_timezone")

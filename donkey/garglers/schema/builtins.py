@@ -25,77 +25,77 @@ class Context(Protocol):
         """Another field's or column's values, for the same rows."""
 
 
-Way = Callable[[Values, Context], tuple[Values, Faults]]
+Transform = Callable[[Values, Context], tuple[Values, Faults]]
 
 
 @dataclass(frozen=True)
 class BuiltIn:
     name: str
-    apply: Way
+    apply: Transform
 
 
-def copy_from(field: str) -> Way:
+def copy_from(field: str) -> Transform:
     return lambda _, context: (context.column(field), {})
 
 
-def to_null() -> Way:
+def to_null() -> Transform:
     return lambda values, _: (Cells.nulls(values.name, len(values)), {})
 
 
-def from_variable(name: str) -> Way:
-    def way(values: Values, context: Context) -> tuple[Values, Faults]:
+def from_variable(name: str) -> Transform:
+    def transform(values: Values, context: Context) -> tuple[Values, Faults]:
         value = context.variables[name]
         if not isinstance(value, str):
             return Objects([value] * len(values), values.name, Spelling()), {}
         return Cells(pl.repeat(value, len(values), eager=True), Column(values.name)), {}
 
-    return way
+    return transform
 
 
-def to_string() -> Way:
+def to_string() -> Transform:
     return _for_each_kind(_text)
 
 
-def to_bool(text: str) -> Way:
-    def way(cells: Cells) -> Converted:
+def to_bool(text: str) -> Transform:
+    def transform(cells: Cells) -> Converted:
         wanted = text.title() if cells.column.dtype == pl.Boolean else text
         return Converted(_text(cells).values == wanted, {})
 
-    return _for_each_kind(way)
+    return _for_each_kind(transform)
 
 
-def to_float() -> Way:
-    def way(cells: Cells) -> Converted:
+def to_float() -> Transform:
+    def transform(cells: Cells) -> Converted:
         return convert(cells.series, cells.to_nearest().column, Column(cells.name, pl.Float64()))
 
-    return _for_each_kind(way)
+    return _for_each_kind(transform)
 
 
-def to_int() -> Way:
+def to_int() -> Transform:
     return _for_each_kind(lambda cells: _round_to_integer(cells, floor=True, takes_comma=True))
 
 
-def to_rounded_int(use_floor: str) -> Way:
+def to_rounded_int(use_floor: str) -> Transform:
     if (floor := FLOORS.get(use_floor.strip().lower())) is None:
         raise ConfigError(f"{shown(use_floor)} is not True, for the floor, or False")
     return _for_each_kind(lambda cells: _round_to_integer(cells, floor=floor))
 
 
-def to_date(format: str, *others: str) -> Way:
+def to_date(format: str, *others: str) -> Transform:
     return _for_each_kind(
         dates.date_reformatter([each.strip() for each in (format, *others)], None)
     )
 
 
-def timestamp_to_date(format: str) -> Way:
+def timestamp_to_date(format: str) -> Transform:
     return _for_each_kind(dates.from_milliseconds(format))
 
 
-def between_formats(from_format: str, to_format: str) -> Way:
+def between_formats(from_format: str, to_format: str) -> Transform:
     return _for_each_kind(dates.date_reformatter([from_format.strip(), None], to_format))
 
 
-BUILT_INS: dict[str, Callable[..., Way]] = {
+BUILT_INS: dict[str, Callable[..., Transform]] = {
     "copyFrom": copy_from,
     "toNull": to_null,
     "toString": to_string,
@@ -110,9 +110,9 @@ BUILT_INS: dict[str, Callable[..., Way]] = {
 }
 
 
-def _for_each_kind(way: Callable[[Cells], Converted]) -> Way:
+def _for_each_kind(transform: Callable[[Cells], Converted]) -> Transform:
     def apply(values: Values, _: Context) -> tuple[Values, Faults]:
-        series, faults = by_kind(values, way)
+        series, faults = by_kind(values, transform)
         spelling = replace(values.spelling, format=None, decimal=".", thousands=None)
         return Cells(series, Column(values.name, series.dtype, spelling=spelling)), faults
 

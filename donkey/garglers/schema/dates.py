@@ -26,7 +26,7 @@ def date_reformatter(formats: list[str | None], result: str | None) -> Callable[
     passes = [_by_columns(format, spell) or _by_value(format, result) for format in formats]
     reason = f"is not a date spelt {' or '.join(filter(None, formats))}"
 
-    def way(cells: Cells) -> Converted:
+    def reformat(cells: Cells) -> Converted:
         if cells.column.dtype in (pl.Date, pl.Datetime):
             moments, faults = convert_values(cells, MOMENT)
             return Converted(spell(moments), faults)
@@ -37,18 +37,18 @@ def date_reformatter(formats: list[str | None], result: str | None) -> Callable[
 
         return run_passes(convert_values(cells, Column(cells.name)).values, passes, unread)
 
-    return way
+    return reformat
 
 
 def from_milliseconds(format: str) -> Callable[[Cells], Converted]:
     spell = _speller(format)
 
-    def way(cells: Cells) -> Converted:
+    def reformat(cells: Cells) -> Converted:
         spelling = replace(cells.spelling, format="epoch_ms", round="down")
         moments, faults = convert(cells.series, replace(cells.column, spelling=spelling), MOMENT)
         return Converted(spell(moments), faults)
 
-    return way
+    return reformat
 
 
 def _speller(format: str | None) -> Pass:

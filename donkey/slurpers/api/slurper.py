@@ -104,14 +104,14 @@ class ApiSlurper(JsonInput):
             yield Block.join(*held)
 
     def _blocks_of_pages(self) -> Iterator[Block]:
-        way, http = self._pick_paging(), self.http
-        home = way.first(paging.with_parameters(self.url, dict(http.param)))
+        pager, http = self._pick_paging(), self.http
+        home = pager.first(paging.with_parameters(self.url, dict(http.param)))
         history = History(self.prefix, self.report.note)
         url: str | None = home
         while url:
             page, content = yield from self._read_page(url, home, history)
             history.add(page, url, content)
-            if (url := way.after(page, url)) and is_same_site(url, home):
+            if (url := pager.after(page, url)) and is_same_site(url, home):
                 stated = paging.parameters_of(url)
                 missing = {k: v for k, v in http.param.items() if k not in stated}
                 url = paging.with_parameters(url, missing)

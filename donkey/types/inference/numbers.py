@@ -31,8 +31,13 @@ class Marks(NamedTuple):
     thousands: str | None = None
     format: str | None = None
 
+    def normalize(self, texts: pl.Series) -> pl.Series:
+        """The numbers that are spelt so, with a point and no grouping; null for the others."""
+        spelling = Spelling(self.format, decimal=self.decimal, thousands=self.thousands)
+        return NumberFormat("", spelling).normalize(texts)
+
     def includes(self, other: "Marks") -> bool:
-        """Whether it reads all that the other does, and alike."""
+        """Whether it reads all that the other does, as the same numbers."""
         return (
             self.decimal == other.decimal
             and other.thousands in (None, self.thousands)
@@ -130,8 +135,7 @@ def shape_of(text: str) -> str | None:
 def _read(texts: pl.Series, marks: Marks) -> Digits | None:
     if marks.decimal == "." and _all_match(texts, DECIMALS):
         return _digits(texts)
-    spelling = Spelling(marks.format, decimal=marks.decimal, thousands=marks.thousands)
-    plain = NumberFormat("", spelling).normalize(texts)
+    plain = marks.normalize(texts)
     if plain.has_nulls():
         return None
     if _all_match(plain, DECIMALS):

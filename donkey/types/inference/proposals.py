@@ -141,8 +141,8 @@ def _propose_number(candidates: Candidates, marks: Marks, *, settled: bool) -> P
     else:
         doubt = f"may hold numbers or codes, such as {example}"
     offered = [
-        {**mark_keys(way, marks), **_keys(candidates, str(digits.type), way.format)}
-        for way, digits in readings.items()
+        {**mark_keys(reading, marks), **_keys(candidates, str(digits.type), reading.format)}
+        for reading, digits in readings.items()
     ]
     return Proposal(offered, doubt)
 

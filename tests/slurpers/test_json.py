@@ -1,5 +1,6 @@
 import gzip
 import json
+import random
 from decimal import Decimal
 from pathlib import Path
 
@@ -362,3 +363,19 @@ def test_what_stands_between_records_may_stand_within_them(indent):
     assert got.frame.drop("at").to_dicts() == records
     starts = [n + 1 for n, line in enumerate(text.splitlines()) if line == "  {"]
     assert got.frame["at"].to_list() == (starts[:200] if indent else [1] * 200)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_rare_values_of_another_type_give_the_same_in_any_blocks(launch, request, seed):
+    chance = random.Random(seed)
+    plain = ["7", "true", '"x"', r'"\u00e9\b\u001f\/\"7"', "null"]
+    rare = [*plain, "-0", "1.10", "1e2", "0.12345678901234567891", "9" * 20, "[1]", '{"v":null}']
+    values = chance.choices([*chance.sample(plain, 2), chance.choice(plain)], [50, 1, 1], k=60)
+    for at in chance.sample(range(60), 2):
+        values[at] = chance.choice(rare)
+    lines = ['{"n":1}' if chance.random() < 0.01 else f'{{"n":1,"v":{v}}}' for v in values]
+    Path("in.jsonl").write_text("\n".join(lines))
+    launch({"input.filename": "in.jsonl", "output.filename": "whole.jsonl"})
+    request.getfixturevalue("small_blocks")
+    launch({"input.filename": "in.jsonl", "output.filename": "in-blocks.jsonl"})
+    assert Path("in-blocks.jsonl").read_text() == Path("whole.jsonl").read_text()

@@ -16,15 +16,13 @@ from donkey.core.errors import shown
 from donkey.core.schema import Column, fields_in, unnamed
 from donkey.formats.json.shapes import Digits, Shape
 from donkey.formats.json.typed import read_typed, sample_shape
-from donkey.formats.json.values import NEGATIVE_ZERO, Kind, Values, parse_texts
+from donkey.formats.json.values import NEGATIVE_ZERO, SPELT_ONE_WAY, Kind, Values, parse_texts
 from donkey.formats.lines import MOST_CELLS
 from donkey.types.flatten import FieldPath
 from donkey.types.json_values import BadJson, unquote_json
 from donkey.types.lists import place_values
 from donkey.types.text import as_json_or_null
 
-SPELT_ONE_WAY = (pl.String, pl.Int64, pl.Boolean)
-"""A value of these types tells how it stood in its JSON."""
 LOST_IN_TYPES = rf"\{{\s*\}}|{NEGATIVE_ZERO}"
 
 

@@ -1,7 +1,7 @@
 """Records into batches. Every record has its say in the schema, so the rows wait in a spool.
 
 Each block is parsed with the types learnt so far. It is parsed again only if a later block changes
-the type of one of its columns.
+the type of one of its columns, and that column's values don't tell how they were spelt.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -19,7 +19,14 @@ from donkey.files.spooling import ObjectSpool, Span
 from donkey.formats.json.document import syntax_error
 from donkey.formats.json.shapes import Shape
 from donkey.formats.json.typed import measure_rows, read_typed, sample_shape
-from donkey.formats.json.values import Kind, Values, nulls, parse_texts
+from donkey.formats.json.values import (
+    NEGATIVE_ZERO,
+    SPELT_ONE_WAY,
+    Kind,
+    Values,
+    nulls,
+    parse_texts,
+)
 from donkey.formats.lines import MOST_CELLS, Block
 from donkey.types.json_values import MOST_COLUMNS, BadJson
 
@@ -114,7 +121,7 @@ class RecordReader:
     def _parse(self, block: Block, known: Shape) -> tuple[Parsed, Shape]:
         """The block's rows, and their shape."""
         ids, texts = _filled_lines(block)
-        guess = known if known.fields else self._merge(known, sample_shape(texts) or known)
+        guess = self._guess_shape(texts, known)
         if _fits_a_batch(block, guess):
             rows = read_typed(texts, block.data, guess)
             if rows is not None and (shape := measure_rows(rows, texts, guess)):
@@ -126,14 +133,26 @@ class RecordReader:
             return Parsed(block, records.rows(), faults), shape
         return _as_columns(block, records, faults, merged.schema()), shape
 
+    def _guess_shape(self, texts: pl.Series, known: Shape) -> Shape:
+        """One odd value gives a column a type that pyarrow lacks, but most blocks have none."""
+        if not known.fields:
+            return self._merge(known, sample_shape(texts) or known)
+        odd = [key for key, s in known.fields.items() if s.dtype is None or s.dtype.is_decimal()]
+        if odd and (sample := sample_shape(texts)):
+            for key in odd:
+                if (usual := sample.fields.get(key, Shape())).dtype in SPELT_ONE_WAY:
+                    known = known.with_field(key, replace(usual, stated=known.fields[key].stated))
+        return known
+
     def _batch(self, schema: Schema, block: Block, parsed: Parsed | None) -> Batch:
-        if not parsed or not _still_holds(parsed, schema):
+        if not parsed or (held := _in_final_types(parsed, schema)) is None:
             ids, texts = _filled_lines(block)
             if (rows := read_typed(texts, block.data, self._shape)) is not None:
                 parsed = Parsed(block, ids, {}, rows)
             else:
                 parsed = _as_columns(block, *_records(block), schema)
-        held, count = _filled_columns(parsed), len(parsed.ids)
+            held = _filled_columns(parsed)
+        count = len(parsed.ids)
         columns = {
             c.name: held[c.name] if c.name in held else nulls(c.dtype, count) for c in schema
         }
@@ -185,14 +204,24 @@ def _filled_columns(parsed: Parsed) -> dict[str, pl.Series]:
     return {column.name: column for column in columns if column.null_count() < len(column)}
 
 
-def _still_holds(parsed: Parsed, schema: Schema) -> bool:
-    """Whether the columns that have values are in their final types."""
-    held = _filled_columns(parsed)
-    return parsed.rows is not None and all(
-        held[c.name].dtype == c.dtype and (c.name in parsed.json_columns) == c.json
+def _in_final_types(parsed: Parsed, schema: Schema) -> dict[str, pl.Series] | None:
+    """The columns that have values, or None if only the text can give them in those types."""
+    held, was_json = _filled_columns(parsed), parsed.json_columns
+    stale = [
+        c
         for c in schema
-        if c.name in held
-    )
+        if c.name in held and (held[c.name].dtype, c.name in was_json) != (c.dtype, c.json)
+    ]
+    if (
+        parsed.rows is None
+        or any(c.name in was_json or held[c.name].dtype not in SPELT_ONE_WAY for c in stale)
+        or (stale and parsed.block.split().str.contains(NEGATIVE_ZERO).any())
+    ):
+        return None
+    for c in stale:
+        values = Values(dict(enumerate(held[c.name].to_list())), len(parsed.ids))
+        held[c.name] = values.column(None if c.json else c.dtype)
+    return held
 
 
 def _reason(error: BadJson, text: str) -> str:

@@ -24,6 +24,8 @@ from donkey.types.names import fields_of
 STRING_OR_NOT_FINITE = re.compile(r'"(?:[^"\\]++|\\.)*+"?|(?<![-+.\w])(NaN|-?Infinity)')
 NEGATIVE_ZERO = r"-0(?:[\s,\]}]|$)"
 """As an integer, it would lose its sign."""
+SPELT_ONE_WAY = (pl.String, pl.Int64, pl.Boolean)
+"""A value of these types tells how it stood in its JSON, but for that zero."""
 ESCAPED_COLON = r"\\u003[aA]"
 
 _decode = msgspec.json.Decoder(float_hook=msgspec.Raw).decode

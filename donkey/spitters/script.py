@@ -147,10 +147,11 @@ class ScriptWriter(EncodingWriter):
         self._load = load = load.without([column.name for column in defined if column.generated])
         table = replace(load.table, schema=section.alias.table.schema)
         upsert = keys.mode == "upsert"
-        statement = dialect.upsert(table) if upsert else dialect.insert(table)
+        statement_for = dialect.upsert if upsert else dialect.insert
+        self._statement = statement = statement_for(table)
         keyed = upsert and not dialect.upserts_in_order
         self._texts = RowTexts(table, load.columns, statement, load.change, keyed)
-        self._grouper = Grouper(statement, dialect)
+        self._grouper = Grouper(statement_for(section.staging or table), dialect)
         self._rows = 0
         self._slices = SliceValues(f"{keys.prefix}.slice")
 
@@ -180,10 +181,18 @@ class ScriptWriter(EncodingWriter):
     def prepare(self) -> None:
         self._keys.check_not_emptied(self._rows)
         self.section.slices = self._slices.collect().rows()
-        with writing(self._script.file.name):
-            self._script.write_rows(self.section, self._grouper.rest())
+        if not self._skip_staging():
+            with writing(self._script.file.name):
+                self._script.write_rows(self.section, self._grouper.rest())
         if self._owns_script:
             self._script.prepare()
+
+    def _skip_staging(self) -> bool:
+        """Rows that fit in one statement need no temporary table to gather them."""
+        if not self.section.staging or self._grouper.has_given:
+            return False
+        statement = "".join(self._grouper.rest(self._statement)).removesuffix(";\n")
+        return self._script.layout.take_statement(self.section, statement)
 
     def commit(self) -> None:
         if self._owns_script:

@@ -70,23 +70,26 @@ def test_an_append_under_row_level_security_needs_only_insert(launch, postgresql
 
 
 @pytest.mark.parametrize(("table", "header"), [("t", "id,v"), ("t", "ID,V"), ("public.T", "id,v")])
-def test_an_upsert_on_a_deferrable_key(write, postgresql, table, header):
+def test_an_upsert_on_a_deferrable_key(launch, postgresql, table, header):
     postgresql.execute(
         "create table t (id integer primary key deferrable initially deferred, v text)"
     )
-    write(postgresql, f"{header}\n1,a\n", table=table, **UPSERT)
-    write(postgresql, f"{header}\n1,b\n2,c\n2,d\n", table=table, **UPSERT)
+    by_load(launch, postgresql, f"{header}\n1,a\n", table=table, **UPSERT)
+    by_load(launch, postgresql, f"{header}\n1,b\n2,c\n2,d\n", table=table, **UPSERT)
+    with pytest.raises(DonkeyError, match="deferrable"):
+        by_script(launch, postgresql, f"{header}\n1,e\n", table=table, **UPSERT)
     assert rows(postgresql) == [(1, "b"), (2, "d")]
 
 
-def test_an_upsert_beside_an_identity_column(launch, write, postgresql):
+def test_an_upsert_beside_an_identity_column(launch, postgresql):
     postgresql.execute(
         "create table t (n int generated always as identity, id text unique, v text)"
     )
-    write(postgresql, "n,id,v\n5,a,x\n", **UPSERT)
-    write(postgresql, "n,id,v\n5,a,y\n6,b,z\n", **UPSERT)
-    with pytest.raises(DonkeyError, match="differs from the stored identity"):
-        write(postgresql, "n,id,v\n5,a,y\n7,b,z\n", **UPSERT)
+    by_load(launch, postgresql, "n,id,v\n5,a,x\n", **UPSERT)
+    by_load(launch, postgresql, "n,id,v\n5,a,y\n6,b,w\n", **UPSERT)
+    by_script(launch, postgresql, "n,id,v\n5,a,y\n6,b,z\n", update="v", **UPSERT)
+    with pytest.raises(DonkeyError, match="identity column"):
+        by_script(launch, postgresql, "n,id,v\n5,a,y\n7,b,z\n", **UPSERT)
     with pytest.raises(DataError, match="line 3, column n: differs from the stored identity"):
         by_load(launch, postgresql, "n,id,v\n5,a,y\n7,b,z\n", **UPSERT)
     assert rows(postgresql) == [(5, "a", "y"), (6, "b", "z")]

@@ -381,6 +381,10 @@ class Dialect:
         listed = ", ".join(self.string(table.name.lower()) for table in tables)
         return f" and lower({name}) not in ({listed})" if tables else ""
 
+    def rollback_guards(self, tables: Sequence[Table], *, allow_views: bool) -> list[str]:
+        """Statements that fail unless all these tables can roll back."""
+        return []
+
     def guards(self, table: Table, mode: str, together: Sequence[Table] = ()) -> list[str]:
         """Statements that fail where the table would make this mode do harm without a word.
 
@@ -392,8 +396,9 @@ class Dialect:
         """For a database in which a quoted name must have the table's own letter case."""
         return Alias(table)
 
-    def upsert_alias(self, table: Table) -> Alias:
-        return self.alias(table)
+    def create_unless_found(self, table: Table, structure: TableStructure) -> list[str]:
+        """`create_statements`, for a table that `alias` may find in another letter case."""
+        return self.create_statements(table, structure)
 
     def before_rows(self, table: Table) -> list[str]:
         return []

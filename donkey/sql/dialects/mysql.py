@@ -185,18 +185,37 @@ class Mysql(Dialect):
             "set @donkey_checks = null, @donkey_sees_all = null",
         ]
 
-    def guards(self, table: Table, mode: str, together: Sequence[Table] = ()) -> list[str]:
-        # The catalog does not list a temporary table, which `before` may yet make.
-        rolls_back = (
+    def rollback_guards(self, tables: Sequence[Table], *, allow_views: bool) -> list[str]:
+        """The catalog does not list a temporary table, which `before` may yet make."""
+        why = "-- Stop if a failure could not be rolled back, as in a MyISAM table.\n"
+        if not allow_views:
+            all_roll_back = (
+                "not exists (select 1 from information_schema.tables\n"
+                "  left join information_schema.engines using (engine)"
+                f" where not transactions <=> 'YES'\n  and {self.among(tables)})"
+            )
+            return [why + _unless(all_roll_back, "a table cannot roll back or is a view")]
+        each = (
             f"coalesce((select min(transactions <=> 'YES') from ({self.base_tables(table)}) as b\n"
             "  left join information_schema.engines using (engine)),\n"
             f"  not exists (select 1 from information_schema.views where {self._is(table)}))"
+            for table in tables
         )
-        guards = [_unless(rolls_back, "this table cannot roll back or is hidden by a view")]
+        complaint = "this table cannot roll back or is hidden by a view"
+        return [why + _unless(rolls_back, complaint) for rolls_back in each]
+
+    def among(self, tables: Sequence[Table], prefix: str = "") -> str:
+        """A condition on a row of the catalog: it is about one of these tables."""
+        pairs = ", ".join(f"({self._schema(t)}, {self.string(t.name)})" for t in tables)
+        return f"({prefix}table_schema, {prefix}table_name) in ({pairs})"
+
+    def guards(self, table: Table, mode: str, together: Sequence[Table] = ()) -> list[str]:
+        guards = []
         if mode == "upsert":
             keys, count = ", ".join(map(self.string, table.keys)), len(table.keys)
             guards.append(
-                _unless(
+                "-- Without a unique key, an upsert would add rows that it should update.\n"
+                + _unless(
                     "exists (select 1 from information_schema.statistics\n"
                     f"  where {self._is(table)} and non_unique = 0 group by index_name\n"
                     f"  having count(*) = {count} and sum(column_name in ({keys})) = {count})",
@@ -205,7 +224,8 @@ class Mysql(Dialect):
             )
         if mode == "replace":
             cascades = self.cascades(table) + self.other_than("k.table_name", together)
-            guards.append(_unless(f"not exists ({cascades})", WOULD_CASCADE))
+            why = "-- Stop if the delete would change another table, even a hidden one.\n"
+            guards.append(why + _unless(f"not exists ({cascades})", WOULD_CASCADE))
             probe = self.string(self.probe_schema(table))
             guards += [
                 f"set @donkey_probe = if({self.sees_children(table)},\n  'do 0', {probe})",

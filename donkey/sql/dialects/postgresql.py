@@ -1,6 +1,6 @@
 """PostgreSQL, through `psql`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -69,35 +69,25 @@ begin
   end loop;
 end"""
 
-# The written columns that take their ids from a sequence, which they need not own,
-# and whether the user may move it.
+# The columns that take their ids from a sequence.
 SEQUENCES = """\
-select attname, seqrelid, seqstart, has_sequence_privilege(seqrelid, 'update')
-      and has_sequence_privilege(seqrelid, 'select, usage')
-      and has_column_privilege(attrelid, attnum, 'select') as movable
-    from pg_attribute join pg_sequence on seqrelid = coalesce(
-      pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass,
-      (select substring(pg_get_expr(adbin, adrelid) from '^nextval[(]''([^'']+)''::regclass[)]$')
-        from pg_attrdef where adrelid = attrelid and adnum = attnum
-          and atttypid = any(array['int2', 'int4', 'int8']::regtype[]))::regclass)
-    where attrelid = ({table})::regclass and not attisdropped and seqincrement > 0
-      and lower(attname) in (select lower(unnest(array[{columns}])))"""
+from pg_attribute join pg_sequence
+    on seqrelid = pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass
+    where attrelid = any({tables}) and not attisdropped and seqincrement > 0{written}"""
+MAY_ADVANCE = """\
+has_sequence_privilege(seqrelid, 'update') and has_sequence_privilege(seqrelid, 'select, usage')
+  and has_column_privilege(attrelid, attnum, 'select')"""
 # A sequence never goes back.
-ADVANCE_SEQUENCES = f"""\
-declare target regclass := {{table}}; serial record; highest bigint;
-begin
-  for serial in
-    {SEQUENCES}
-  loop
-    if not serial.movable then
-      raise warning 'this user may not advance the sequence of % past the new ids', serial.attname;
-      continue;
-    end if;
-    execute format('select max(%I) from %s', serial.attname, target) into highest;
-    if highest > coalesce(pg_sequence_last_value(serial.seqrelid), serial.seqstart - 1) then
-      perform setval(serial.seqrelid, greatest(highest, nextval(serial.seqrelid) - 1));
-    end if;
-  end loop;
+ADVANCE_SEQUENCES = """\
+declare c record; begin
+  for c in select * {sequences}
+  loop begin
+    execute format('select setval($1, greatest(max(%I), nextval($1) - 1)) from %s
+      having max(%1$I) > coalesce(pg_sequence_last_value($1), $2 - 1)',
+      c.attname, c.attrelid::regclass) using c.seqrelid, c.seqstart;
+  exception when insufficient_privilege then
+    raise warning 'this user may not advance the sequence of % past the new ids', c.attname;
+  end; end loop;
 end"""
 
 # `create table T (ID int)` makes "t" and "id", but a script must quote "T" and "ID".
@@ -118,49 +108,6 @@ begin
   if exists (select from pg_class where oid = to_regclass('pg_temp.' || {alias}) and relkind = 'v')
     then execute 'drop view ' || {alias};
   end if;
-end"""
-
-# An upsert's rows wait in a temporary table of the target's name, where `on conflict` would fail.
-MAKE_STAND_IN = """\
-declare target regclass := {table};
-begin
-  if exists (select from pg_index where indrelid = target and indisunique and not indimmediate
-      and {keys} @> array(select lower(attname)::text from pg_attribute
-        where attrelid = target and attnum = any(indkey)))
-    or exists (select from pg_attribute
-      where attrelid = target and attidentity = 'a' and lower(attname) = any({updated}))
-  then
-    {make_view};
-    create temp table {name} as table donkey_target with no data;
-    create unique index on {name} ({listed_keys});
-  else
-    {otherwise};
-  end if;
-end"""
-MERGE_STAND_IN = """\
-declare ours text; changes text; differs boolean; same text := {same};
-begin
-  if to_regclass('pg_temp.donkey_target') is null then return; end if;
-  alter table pg_temp.{name} rename to donkey_rows;
-  foreach ours in array {updated} loop
-    if exists (select from pg_attribute
-      where attrelid = ({table})::regclass and attidentity = 'a' and lower(attname) = lower(ours))
-    then
-      execute format('select bool_or(t.%1$I is distinct from s.%1$I)
-        from donkey_target t join donkey_rows s on %2$s', ours, same) into differs;
-      if differs then raise '% differs from the stored identity', ours; end if;
-    else
-      changes := concat_ws(', ', changes, format('%1$I = s.%1$I', ours));
-    end if;
-  end loop;
-  if changes is not null then
-    execute format('update donkey_target t set %s from donkey_rows s where %s', changes, same);
-  end if;
-  execute format('insert
-    into donkey_target overriding system value select * from donkey_rows s
-    where not exists (select from donkey_target t where %s)', same);
-  drop view donkey_target;
-  drop table donkey_rows;
 end"""
 
 
@@ -243,7 +190,8 @@ class Postgresql(Dialect):
     def guards(self, table: Table, mode: str, together: Sequence[Table] = ()) -> list[str]:
         spared = f" and conrelid <> all({self._regclasses(together)})" if together else ""
         more = {"spared": spared, "own_rows_stay": "true or " if table.slice else ""}
-        return [self._block(REFUSE_CASCADE, table, **more)] if mode == "replace" else []
+        why = "-- Stop if the delete would change another table, even a hidden one.\n"
+        return [why + self._block(REFUSE_CASCADE, table, **more)] if mode == "replace" else []
 
     def clear_together(self, tables: Sequence[Table]) -> list[str]:
         return [do_block(DELETE_TOGETHER.format(tables=self._regclasses(tables)))]
@@ -257,70 +205,56 @@ class Postgresql(Dialect):
         return f"array[{', '.join(map(self.find, tables))}]::regclass[]"
 
     def after_rows(self, table: Table) -> list[str]:
-        return [self._block(ADVANCE_SEQUENCES, table)]
+        return [self.advance_sequences([table])]
+
+    def advance_sequences(self, tables: Sequence[Table]) -> str:
+        block = do_block(ADVANCE_SEQUENCES.format(sequences=self._sequences(tables)))
+        return (
+            f"-- Move any counter past these ids, so that the next insert gets a new one.\n{block}"
+        )
 
     def fixed_sequences(self, table: Table) -> str:
         """A query for the columns whose sequences `after_rows` may not move."""
-        return f"select attname from ({self._fill(SEQUENCES, table)}) as found where not movable"
+        return f"select attname {self._sequences([table])} and not ({MAY_ADVANCE})"
+
+    def _sequences(self, tables: Sequence[Table]) -> str:
+        """One table may be large and get few rows, so only its written columns are scanned."""
+        columns = ", ".join(self.string(name) for name in tables[0].columns)
+        written = f"\n    and lower(attname) in (select lower(unnest(array[{columns}])))"
+        return SEQUENCES.format(tables=self._regclasses(tables), written=written * (not tables[1:]))
 
     def alias(self, table: Table) -> Alias:
-        if _folded(table) == table and all(name == name.lower() for name in table.columns):
+        if not has_capitals(table) and all(name == name.lower() for name in table.columns):
             return Alias(table)
-        opening, closing = self.make_alias(table, table.name), self._block(DROP_ALIAS, table)
+        why = "-- The table may spell these names in another letter case.\n"
+        opening, closing = why + self._block(MAKE_ALIAS, table), self._block(DROP_ALIAS, table)
         return Alias(replace(table, schema=None), [opening], [closing])
 
-    def upsert_alias(self, table: Table) -> Alias:
-        """`on conflict` can't use a deferrable key, nor update an identity column."""
-        alias, name = self.alias(table), self.quoted(table.name)
-        if alias.table.schema:  # No temporary table can stand in for it.
-            return alias
-        opening = self._block(
-            MAKE_STAND_IN,
-            table,
-            name=name,
-            keys=self._array(map(str.lower, table.keys)),
-            updated=self._array(map(str.lower, table.updated)),
-            listed_keys=self.listed(table.keys),
-            make_view=self.make_alias(table, "donkey_target"),
-            otherwise=";\n".join(alias.opening) or "null",
-        )
-        same = self.string(" and ".join(f"t.{k} = s.{k}" for k in map(self.quoted, table.keys)))
-        updated = self._array(table.updated)
-        closing = self._block(MERGE_STAND_IN, table, name=name, updated=updated, same=same)
-        return Alias(alias.table, [opening], [closing, *alias.closing])
-
-    def _array(self, texts: Iterable[str]) -> str:
-        return f"array[{', '.join(map(self.string, texts))}]::text[]"
-
-    def make_alias(self, table: Table, name: str) -> str:
-        """A temporary view with our spelling of the columns, unless `name` is the table."""
-        return self._block(MAKE_ALIAS, table, alias=self.string(self.quoted(name)))
-
-    def is_missing(self, table: Table) -> str:
-        return f"to_regclass({self.find(table)}) is null"
-
-    def create_table(self, table: Table, structure: TableStructure) -> str:
-        create = super().create_table(table, structure)
-        if _folded(table) == table:
-            return create
-        return do_block(f"begin if {self.is_missing(table)} then\n{create};\nend if; end")
+    def create_unless_found(self, table: Table, structure: TableStructure) -> list[str]:
+        *types, create = self.create_statements(table, structure)
+        if has_capitals(table):
+            missing = f"to_regclass({self.find(table)}) is null"
+            create = do_block(f"begin if {missing} then\n{create};\nend if; end")
+        return [*types, create]
 
     def _block(self, code: str, table: Table, **more: str) -> str:
-        return do_block(self._fill(code, table, **more))
+        columns, alias = map(self.string, table.columns), self.string(self.quoted(table.name))
+        return do_block(
+            code.format(table=self.find(table), columns=", ".join(columns), alias=alias, **more)
+        )
 
     def find(self, table: Table) -> str:
         """The table is the one of that exact name or, failing that, the one in small letters."""
         exact, folded = (self.string(self.qualified(t)) for t in (table, _folded(table)))
         return exact if exact == folded else f"coalesce(to_regclass({exact})::text, {folded})"
 
-    def _fill(self, code: str, table: Table, **more: str) -> str:
-        columns = ", ".join(map(self.string, table.columns))
-        more = {"alias": self.string(self.quoted(table.name)), **more}
-        return code.format(table=self.find(table), columns=columns, **more)
-
 
 def _folded(table: Table) -> Table:
     return replace(table, name=table.name.lower(), schema=table.schema and table.schema.lower())
+
+
+def has_capitals(table: Table) -> bool:
+    return _folded(table) != table
 
 
 def do_block(code: str) -> str:

@@ -114,8 +114,10 @@ class SetScript(SpooledScript):
         self.layout, self._sources = layout_for(dialect), tables.structures
         self._translator = Translator(dialect, note, self._sources, tables.names)
         self._names: list[str] = []
-        self._unsettled = set(tables.names)
-        """The tables that are still to come, and those that may have to wait for such a one."""
+        self._is_one_table = len(tables.names) == 1
+        self._to_come = set(tables.names)
+        self._awaited: set[str] = set()
+        """The tables still to come that earlier ones refer to."""
 
     def _place(self, name: str, section: Section, columns: Sequence[Column] | None) -> None:
         if columns:
@@ -123,10 +125,16 @@ class SetScript(SpooledScript):
             section.table = section.table.without(
                 [c.name for c in made.columns.values() if c.generated]
             )
-        source = self._sources.get(name)
-        section.is_circular = not self._unsettled.isdisjoint(source.parents) if source else None
-        if section.is_circular is False:
-            self._unsettled.discard(name)
+        if source := self._sources.get(name):
+            self._awaited |= self._to_come.intersection(source.parents)
+            section.is_own, section.is_circular = bool(columns), bool(self._awaited)
+        else:
+            # A file's new table has no foreign keys. Other modes are for tables that are there.
+            section.is_own = bool(columns) and section.mode == "append"
+            is_lone_upsert = bool(columns) and section.mode == "upsert" and self._is_one_table
+            section.is_circular = False if section.is_own or is_lone_upsert else None
+        self._to_come.discard(name)
+        self._awaited.discard(name)
         self.layout.add(section)
         self._names.append(name)
 

@@ -1,5 +1,6 @@
 """What a script runs before and after its rows, in one transaction."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -21,6 +22,8 @@ class Section:
     after: Sequence[str] = ()
     structure: TableStructure | None = None
     """If the script makes the table, where that is missing."""
+    is_own: bool = False
+    """Whether the script is written for the table that it makes, in name and kind."""
     is_circular: bool | None = False
     """Whether its rows may come before their parents. None if only the target can tell."""
     highest_ids: list[tuple[str, int]] = field(default_factory=list)
@@ -30,6 +33,8 @@ class Section:
     children: list[Table] = field(default_factory=list)
     """The tables of its lists, whose rows go with the slices of their parents."""
     alias: Alias = field(init=False)
+    staging: Table | None = None
+    """A temporary table that gathers its rows, if they must all arrive in one statement."""
 
 
 class Layout:
@@ -40,12 +45,13 @@ class Layout:
         self.sections: list[Section] = []
 
     def add(self, section: Section) -> None:
-        section.alias = self.alias(section) if section.table.columns else Alias(section.table)
+        is_exact = section.is_own or not section.table.columns
+        section.alias = Alias(section.table) if is_exact else self.dialect.alias(section.table)
         self.sections.append(section)
 
-    def alias(self, section: Section) -> Alias:
-        alias = self.dialect.upsert_alias if section.mode == "upsert" else self.dialect.alias
-        return alias(section.table)
+    def take_statement(self, section: Section, statement: str) -> bool:
+        """Offers the one statement that has all of a section's rows, in place of its `staging`."""
+        return False
 
     @property
     def replaced(self) -> list[Table]:
@@ -66,6 +72,7 @@ class Layout:
             begin = list(dialect.begin_replace)
         before = [statement for section in self.sections for statement in section.before]
         guards = [statement for table in replaced for statement in dialect.lock(table)]
+        guards += self.rollback_guards()
         for section in self.sections:
             together = self.emptied if len(replaced) > 1 else ()
             guards += dialect.guards(section.table, section.mode, together)
@@ -78,6 +85,14 @@ class Layout:
             start = self.create() + begin + guards + before
         clear = self.clear() if self.emptied else []
         return [*dialect.settings, *start, *self.defer_keys(), *clear, *self.clear_slices()]
+
+    def rollback_guards(self) -> list[str]:
+        tables: dict[bool, list[Table]] = defaultdict(list)
+        for section in self.sections:
+            may_be_view = not section.is_own and section.mode != "upsert"
+            tables[may_be_view].append(section.table)
+        guard = self.dialect.rollback_guards
+        return [sql for views, some in tables.items() for sql in guard(some, allow_views=views)]
 
     def before_rows(self, section: Section) -> list[str]:
         own = self.dialect.before_rows(section.table) if section.table.columns else []
@@ -92,7 +107,7 @@ class Layout:
         return [*self.complete(), *after, "commit", *self.after_commit()]
 
     def create(self) -> list[str]:
-        create = self.dialect.create_statements
+        create = self.dialect.create_unless_found
         return [sql for section, structure in self.made for sql in create(section.table, structure)]
 
     def defer_keys(self) -> list[str]:

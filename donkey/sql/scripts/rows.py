@@ -130,6 +130,8 @@ class Grouper:
     def __init__(self, statement: Statement, dialect: Dialect) -> None:
         self._statement, self._dialect = statement, dialect
         self._bytes = 0
+        self.has_given = False
+        """Whether `add` has given a statement. If not, `rest` has all the rows."""
         self._waiting = pl.DataFrame(schema={"text": pl.String})
 
     def add(self, rows: pl.DataFrame) -> pl.Series:
@@ -137,10 +139,13 @@ class Grouper:
         rows = pl.concat([self._waiting, rows]) if self._waiting.height else rows
         ends = list(self._ends(rows))[:-1]
         self._waiting = rows.slice(ends[-1] if ends else 0)
-        return self._statements(rows, ends)
+        self.has_given |= bool(ends)
+        return self._statements(self._statement, rows, ends)
 
-    def rest(self) -> pl.Series:
-        return self._statements(self._waiting, list(self._ends(self._waiting)))
+    def rest(self, statement: Statement | None = None) -> pl.Series:
+        """The last statement, which may be of another form than those before it."""
+        ends = list(self._ends(self._waiting))
+        return self._statements(statement or self._statement, self._waiting, ends)
 
     def _ends(self, rows: pl.DataFrame) -> Iterator[int]:
         """The position after the last row of each statement."""
@@ -157,10 +162,10 @@ class Grouper:
                     break
             yield (start := end)
 
-    def _statements(self, rows: pl.DataFrame, ends: list[int]) -> pl.Series:
+    def _statements(self, statement: Statement, rows: pl.DataFrame, ends: list[int]) -> pl.Series:
         if not ends:
             return pl.Series(dtype=pl.String)
-        statement, texts = self._statement, rows["text"].head(ends[-1]).rechunk()
+        texts = rows["text"].head(ends[-1]).rechunk()
         firsts, lasts = pl.Series([0, *ends[:-1]]), pl.Series(ends) - 1
         breaks = self._breaks(texts, lasts)
         if "whole" in rows.columns:

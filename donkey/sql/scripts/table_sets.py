@@ -1,43 +1,45 @@
 """The layout of a script of several tables, in each dialect.
 
-A script can't know whether its tables exist, so each works both ways: it gives keys only to the
-tables that it makes, and takes rows in any order where the tables have keys already.
+A script can't know whether its tables exist, so each works both ways. Only the tables whose rows
+may come before their parents' get more than plain inserts.
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 from donkey.sql.dialects import Dialect, Table
 from donkey.sql.dialects.mssql import DIALECT as MSSQL
 from donkey.sql.dialects.mssql import if_block
+from donkey.sql.dialects.mysql import DIALECT as MYSQL
 from donkey.sql.dialects.postgresql import DIALECT as POSTGRESQL
-from donkey.sql.dialects.postgresql import do_block
-from donkey.sql.dialects.tables import Alias
+from donkey.sql.dialects.postgresql import do_block, has_capitals
+from donkey.sql.dialects.tables import parent_of
 from donkey.sql.scripts.layout import Layout, Section
 from donkey.sql.structure.model import ForeignKey, Index
 
-# The rows of a table whose parents have not all come go to a temporary table of its name.
-POSTGRESQL_WAIT = """\
+POSTGRESQL_NAMESAKES = """\
+declare name text; begin
+  foreach name in array array[{names}] loop
+    if to_regclass(name) is null and to_regclass(lower(name)) is not null then
+      raise '% exists in small letters: write this script with --no-create', name;
+    end if;
+  end loop;
+end"""
+POSTGRESQL_UNLESS_KEYED = """\
 begin
-  if exists (select from pg_constraint, donkey_waiting as parent, donkey_waiting as child
-    where child.n = {n} and conrelid = child.target and confrelid = parent.target)
+  if not exists (select from pg_constraint
+    where conrelid = {table}::regclass and confrelid = {parent}::regclass)
   then
-    create temp table {name} as table {view} with no data;{index}
-    update donkey_waiting set move = {move} where n = {n};
-  else
-    create temp view {name} as table {view};
-    delete from donkey_waiting where n = {n};
+    {additions};
   end if;
 end"""
-# Foreign keys are checked at the end of a statement, so one moves all the rows that wait.
-POSTGRESQL_MOVE = """\
-begin
-  execute (select concat('with ' || string_agg(format('m%s as (%s)', n, move), ', '), ' select')
-    from donkey_waiting);
-end"""
+# The server needs some hundred times a statement's size to parse it.
+MOST_JOINED_CHARACTERS = 2_000_000
 SQLITE_ORPHANS = """\
+-- The shell checks no foreign keys, so raise an error for a row that breaks one.
 select json_extract('{{}}', 'a row of ' || "table" || ' has no parent in ' || parent)
-from pragma_foreign_key_check({}, {})"""
+from (values {tables}), pragma_foreign_key_check(column1, column2)"""
 # Makes a query that names the first broken key, from the keys that the tables really have.
 MYSQL_ORPHANS = """\
 set @donkey_orphans = (
@@ -170,81 +172,129 @@ class MssqlLayout(StandardLayout):
 
 
 class PostgresqlLayout(StandardLayout):
-    """No row needs a right beyond `insert`, even in a cycle."""
+    """Foreign keys are checked at the end of a statement, so the tables of a cycle share one.
+
+    That needs no right to alter them, or to switch their checks off.
+    """
 
     def __init__(self, dialect: Dialect) -> None:
         super().__init__(dialect)
-        self._waiting: dict[str, Section] = {}
-        """The tables that may have to wait for their parents, by name."""
+        self._groups: dict[Section, list[Section]] = {}
+        """For each section that shares a statement, all those that share it."""
+        self._statements: dict[Section, str] = {}
+        self._characters = 0
 
-    def alias(self, section: Section) -> Alias:
-        table, n = section.table, len(self._waiting)
-        if section.is_circular is False or section.mode == "changes":
-            return super().alias(section)
-        stand_in, view = replace(table, schema=None), self._view(table, n)
-        if self._waiting.setdefault(table.name, section) is not section:
-            return Alias(stand_in)
-        name, is_upsert = POSTGRESQL.quoted(table.name), section.mode == "upsert"
-        index = f"\n    create unique index on {name} ({POSTGRESQL.listed(table.keys)});"
-        wait = POSTGRESQL_WAIT.format(
-            n=n,
-            name=name,
-            view=view.name,
-            index=index if is_upsert else "",
-            move=POSTGRESQL.string(POSTGRESQL.move(stand_in, view, is_upsert)),
-        )
-        return Alias(stand_in, [POSTGRESQL.make_alias(table, view.name), do_block(wait)])
+    def add(self, section: Section) -> None:
+        table = section.table
+        if section.is_circular is not False and section.mode != "changes" and table.columns:
+            group = self._groups.get(self.sections[-1], []) if self.sections else []
+            if any(other.table.name == table.name for other in group):
+                group = []
+            group.append(section)
+            self._groups[section] = group
+            section.staging = replace(table, name=f"donkey_rows_{len(self._groups)}", schema=None)
+        super().add(section)
 
-    def _view(self, table: Table, n: int) -> Table:
-        return replace(table, name=f"donkey_target_{n}", schema=None)
-
-    def _keys_first(self, section: Section) -> bool:
-        return section.mode in ("upsert", "changes")
+    def take_statement(self, section: Section, statement: str) -> bool:
+        if self._characters + len(statement) > MOST_JOINED_CHARACTERS:
+            return False
+        self._characters += len(statement)
+        self._statements[section], section.staging = statement, None
+        return True
 
     def create(self) -> list[str]:
-        rows = (f"({n}, {POSTGRESQL.is_missing(s.table)})" for n, (s, _) in enumerate(self.made))
-        listed = ",\n  ".join(rows)
-        statements = [
-            f"create temp table donkey_made (n, is_made) on commit drop as values\n  {listed}"
-        ]
+        statements = self._refuse_namesakes()
         for section, structure in self.made:
-            key = structure.primary_key if self._keys_first(section) else ()
-            first = replace(structure, primary_key=key, indexes=(), foreign_keys=())
-            statements += self.dialect.create_statements(section.table, first)
-        return list(dict.fromkeys(statements)) if self.made else []
+            late = self._late_keys(section)
+            first = replace(
+                structure,
+                indexes=[index for index in structure.indexes if index.is_constraint],
+                foreign_keys=[key for key in structure.foreign_keys if key not in late],
+            )
+            create = (
+                POSTGRESQL.create_statements if section.is_own else POSTGRESQL.create_unless_found
+            )
+            unique = [i for i in structure.indexes if i.unique and not i.is_constraint]
+            statements += create(section.table, first) + self._if_missing(section.table, unique)
+        return list(dict.fromkeys(statements))
+
+    def _if_missing(self, table: Table, indexes: Sequence[Index]) -> list[str]:
+        statements = POSTGRESQL.add_indexes(table, indexes)
+        return [sql.replace("index", "index if not exists", 1) for sql in statements]
+
+    def _refuse_namesakes(self) -> list[str]:
+        tables = (s.table for s in self.sections if s.is_own and has_capitals(s.table))
+        names = ", ".join(POSTGRESQL.string(POSTGRESQL.qualified(table)) for table in tables)
+        why = "-- Do not make a second table beside one of the same name in small letters.\n"
+        return [why + do_block(POSTGRESQL_NAMESAKES.format(names=names))] if names else []
+
+    def _late_keys(self, section: Section) -> list[ForeignKey]:
+        """A table may refer to its own primary key as it is made."""
+        own = section.table.name, set(section.structure.primary_key if section.structure else ())
+        keys = self._forward_keys(section)
+        parents = {key.parent for key in keys if (key.parent, set(key.parent_columns)) != own}
+        return [key for key in keys if key.parent in parents]
 
     def defer_keys(self) -> list[str]:
-        found = (POSTGRESQL.find(section.table) for section in self._waiting.values())
-        rows = ",\n  ".join(f"({n}, ({name})::regclass, '')" for n, name in enumerate(found))
-        create = (
-            f"create temp table donkey_waiting (n, target, move) on commit drop as values\n  {rows}"
-        )
-        return [create] if rows else []
+        return []
+
+    def before_rows(self, section: Section) -> list[str]:
+        statements = super().before_rows(section)
+        if staging := section.staging:
+            name, listed = POSTGRESQL.qualified(staging), POSTGRESQL.listed
+            statements.append(
+                "-- These rows may come before those they refer to, so they are gathered first.\n"
+                f"create temp table {name} on commit drop as select {listed(staging.columns)}"
+                f" from {POSTGRESQL.qualified(section.alias.table)} with no data"
+            )
+            if section.mode == "upsert":
+                statements.append(f"create unique index on {name} ({listed(staging.keys)})")
+        return statements
 
     def after_rows(self, section: Section) -> list[str]:
-        return [] if section.table.name in self._waiting else super().after_rows(section)
+        group = self._groups.get(section, [section])
+        if section is not group[-1]:
+            return []
+        closings = [statement for member in group for statement in member.alias.closing]
+        return [*self._join(list(filter(None, map(self._insert, group)))), *closings]
+
+    def _insert(self, section: Section) -> str:
+        if not section.staging:
+            return self._statements.get(section, "")
+        return POSTGRESQL.move(
+            section.staging, section.alias.table, section.mode == "upsert"
+        ).strip()
+
+    def _join(self, inserts: list[str]) -> list[str]:
+        if len(inserts) < 2:
+            return inserts
+        why = "-- These tables may refer to each other, so one statement fills them all."
+        steps = ", ".join(f"step_{n} as (\n{sql}\n)" for n, sql in enumerate(inserts[:-1], 1))
+        return [f"{why}\nwith {steps}\n{inserts[-1]}"]
 
     def complete(self) -> list[str]:
         statements = []
-        if self._waiting:
-            statements += [do_block(POSTGRESQL_MOVE), "set local client_min_messages = warning"]
-        for n, (name, section) in enumerate(self._waiting.items()):
-            statements.append(f"drop view {self._view(section.table, n).name} cascade")
-            statements.append(f"drop table if exists pg_temp.{self.dialect.quoted(name)}")
-            statements += self.dialect.after_rows(section.table)
-        indexes, keys = [], []
-        for n, (section, structure) in enumerate(self.made):
-            table, adding = section.table, []
-            if structure.primary_key and not self._keys_first(section):
-                adding.append(self.dialect.add(table, self.dialect.primary_key(structure)))
-            indexes += self._if_made(n, adding + self.dialect.add_indexes(table, structure.indexes))
-            keys += self._if_made(n, self._add_keys(table, structure.foreign_keys))
-        return statements + indexes + keys
+        for section, structure in self.made:
+            plain = [i for i in structure.indexes if not (i.unique or i.is_constraint)]
+            statements += self._if_missing(section.table, plain)
+            statements += self._add_late_keys(section.table, self._late_keys(section))
+        keys = (key for _, structure in self.made for key in structure.foreign_keys)
+        if statements and any(key.initially == "deferred" for key in keys):
+            why = "-- A table cannot be altered while its checks are pending."
+            statements.insert(0, f"{why}\nset constraints all immediate")
+        filled = [section.table for section in self.sections if section.table.columns]
+        return [*statements, POSTGRESQL.advance_sequences(filled)] if filled else statements
 
-    def _if_made(self, n: int, statements: list[str]) -> list[str]:
-        body = "".join(f"  {statement};\n" for statement in statements)
-        made = f"(select is_made from donkey_made where n = {n})"
-        return [do_block(f"begin if {made} then\n{body}end if; end")] if statements else []
+    def _add_late_keys(self, table: Table, keys: list[ForeignKey]) -> Iterator[str]:
+        for name in dict.fromkeys(key.parent for key in keys):
+            own = [key for key in keys if key.parent == name]
+            ours, theirs = map(POSTGRESQL.qualified, (table, parent_of(table, own[0])))
+            code = POSTGRESQL_UNLESS_KEYED.format(
+                table=POSTGRESQL.string(ours),
+                parent=POSTGRESQL.string(theirs),
+                additions=";\n    ".join(self._add_keys(table, own)),
+            )
+            yield f"-- Close the cycle, unless the table had this key already.\n{do_block(code)}"
 
 
 class SqliteLayout(StandardLayout):
@@ -261,30 +311,37 @@ class SqliteLayout(StandardLayout):
         return ["pragma defer_foreign_keys = on"]
 
     def complete(self) -> list[str]:
-        """The shell checks no foreign keys. A wrong JSON path raises an error, and is shown."""
-        text = self.dialect.string
-        checks = (
-            SQLITE_ORPHANS.format(text(section.table.name), text(section.table.schema or "main"))
-            for section in self.sections
-        )
-        return [*self._add_indexes(lambda index: not index.unique), *checks]
+        """Plain statements can't raise an error, but a wrong JSON path does, and is shown."""
+        text, tables = self.dialect.string, (section.table for section in self.sections)
+        listed = ", ".join(f"({text(t.name)}, {text(t.schema or 'main')})" for t in tables)
+        indexes = self._add_indexes(lambda index: not index.unique)
+        return [*indexes, SQLITE_ORPHANS.format(tables=listed)] if listed else []
 
 
 class MysqlLayout(Layout):
-    """Adding a key would commit, so all come first. One query checks them after the rows."""
+    """Adding a key would commit, so all come first. In a cycle, a query checks them at the end."""
 
-    def alias(self, section: Section) -> Alias:
-        """Its deletes must cascade."""
-        if section.mode == "changes":
-            return Alias(section.table, [CHECKS_AS_BEFORE], [CHECKS_OFF])
-        return super().alias(section)
+    @cached_property
+    def _puts_off_checks(self) -> bool:
+        """Ask it only when all the tables have come."""
+        return bool(self.replaced) or any(s.is_circular is not False for s in self.sections)
+
+    def before_rows(self, section: Section) -> list[str]:
+        """The deletes of `changes` must cascade."""
+        return [CHECKS_AS_BEFORE] * (self._puts_off_checks and section.mode == "changes")
+
+    def after_rows(self, section: Section) -> list[str]:
+        return [CHECKS_OFF] * len(self.before_rows(section))
 
     def create(self) -> list[str]:
-        remember = "set @donkey_checks = @@foreign_key_checks"
-        return [remember, CHECKS_OFF, *super().create(), CHECKS_AS_BEFORE]
+        remember = ["set @donkey_checks = @@foreign_key_checks"] * self._puts_off_checks
+        if any(section.is_circular for section, _ in self.made):
+            return [*remember, CHECKS_OFF, *super().create(), CHECKS_AS_BEFORE]
+        return remember + super().create()
 
     def defer_keys(self) -> list[str]:
-        return [CHECKS_OFF]
+        why = "-- Rows may come before those they refer to, so keys are checked before the commit."
+        return [f"{why}\n{CHECKS_OFF}"] * self._puts_off_checks
 
     def clear(self) -> list[str]:
         return list(map(self.dialect.delete, reversed(self.emptied)))
@@ -297,11 +354,14 @@ class MysqlLayout(Layout):
         return [keep, *statements, restore]
 
     def complete(self) -> list[str]:
-        involved = [self._among("", [section.table for section in self.sections])]
-        involved += [self._among("referenced_", self.replaced)] if self.replaced else []
+        if not self._puts_off_checks:
+            return []
+        involved = [MYSQL.among([section.table for section in self.sections])]
+        involved += [MYSQL.among(self.replaced, "referenced_")] if self.replaced else []
         names = [start + name for start in ("", "referenced_") for name in MYSQL_NAMES]
         quoted = {name: f"concat('`', replace({name}, '`', '``'), '`')" for name in names}
         return [
+            "-- Check every foreign key of these tables, and raise an error if a row breaks one.\n"
             "set group_concat_max_len = 16777216",
             MYSQL_ORPHANS.format(involved="\n    or ".join(involved), **quoted),
             "prepare donkey_orphans from @donkey_orphans",
@@ -311,13 +371,6 @@ class MysqlLayout(Layout):
             "set sql_mode = coalesce(@donkey_fault, @@sql_mode)",
             CHECKS_AS_BEFORE,
         ]
-
-    def _among(self, start: str, tables: Sequence[Table]) -> str:
-        text = self.dialect.string
-        pairs = (
-            f"({text(t.schema) if t.schema else 'database()'}, {text(t.name)})" for t in tables
-        )
-        return f"({start}table_schema, {start}table_name) in ({', '.join(pairs)})"
 
 
 LAYOUTS: dict[str, type[Layout]] = {

@@ -36,7 +36,7 @@ def test_everyday_scripts_are_plain(sqlite, folder, dialect):
     ]:
         script = script_of(source, dialect, **options)
         assert not re.search("donkey_|foreign_key_checks", script)
-        assert len(script.splitlines()) <= 32
+        assert len(script.splitlines()) <= 34
         statements = re.sub(r"(?s)\$\$.*?\$\$", "", script).removesuffix(";\n").split(";\n")
         assert all(re.match(PLAIN, statement) for statement in statements)
 

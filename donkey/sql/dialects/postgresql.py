@@ -69,11 +69,13 @@ begin
   end loop;
 end"""
 
-# The columns that take their ids from a sequence.
+# The columns that take their ids from a sequence, which they need not own.
 SEQUENCES = """\
-from pg_attribute join pg_sequence
-    on seqrelid = pg_get_serial_sequence(attrelid::regclass::text, attname)::regclass
-    where attrelid = any({tables}) and not attisdropped and seqincrement > 0{written}"""
+from pg_attribute left join pg_attrdef on (adrelid, adnum) = (attrelid, attnum)
+    and atttypid = any(array['int2', 'int4', 'int8']::regtype[])
+  join pg_sequence on seqrelid = coalesce(pg_get_serial_sequence(attrelid::regclass::text, attname),
+    substring(pg_get_expr(adbin, adrelid) from '^nextval[(]''([^'']+)''::regclass[)]$'))::regclass
+  where attrelid = any({tables}) and not attisdropped and seqincrement > 0{written}"""
 MAY_ADVANCE = """\
 has_sequence_privilege(seqrelid, 'update') and has_sequence_privilege(seqrelid, 'select, usage')
   and has_column_privilege(attrelid, attnum, 'select')"""

@@ -50,7 +50,7 @@ def test_a_table_of_other_types_still_gets_its_values_checked(new_database):
     source, target = new_database("postgresql"), new_database("postgresql")
     source.execute("create table t (a time)", "insert into t values ('10:00:00.5')")
     target.execute("create table t (a time(0))")
-    with pytest.raises(DataError, match="finer seconds"):
+    with pytest.raises(DataError, match="more digits of a second"):
         donkey.copy(source.url, target.url)
 
 

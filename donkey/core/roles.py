@@ -160,7 +160,7 @@ class EncodingWriter(ABC):
 
     @abstractmethod
     def put(self, encoded: Batch) -> None:
-        """Stage encoded rows. Runs on the main thread, in order, and never for an empty batch."""
+        """Stage encoded rows. It gets one batch at a time, in order, and never an empty one."""
 
     def write(self, batch: Batch) -> None:
         if encoded := self.encode(batch):

@@ -12,6 +12,7 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.errors import CommitError, ConfigError, DataError, DonkeyError
 from donkey.core.paths import RemotePath, display
+from donkey.core.pool import map_in_order
 from donkey.core.roles import EncodingWriter, Spitter, Writer
 from donkey.core.schema import Column, Schema, unnamed
 from donkey.core.sizing import bytes_in
@@ -118,10 +119,12 @@ class SplitWriter(EncodingWriter):
         for values, own in parts.items():
             if values not in self._open and len(self._open) < self._most_open:
                 self._open[values] = self.open_part(values)
-            if values in self._open:
-                self._put_rows(values, own)
-            else:
+            if values not in self._open:
                 self._spilled[values].append(self._spool.put(own))
+        ready = [values for values in parts if values in self._open]
+        # Polars writes so few rows on one core, so several files are written at once.
+        run = map_in_order if self.pure else map
+        list(run(lambda values: self._put_rows(values, parts[values]), ready))
 
     def _put_rows(self, values: Values, rows: pl.DataFrame) -> None:
         batch = Batch.of(rows, self._key)

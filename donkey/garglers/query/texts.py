@@ -7,6 +7,7 @@ from functools import cached_property
 
 import polars as pl
 
+from donkey.core.pool import map_in_order
 from donkey.core.schema import Column
 from donkey.types.date_formats import ENDS_IN_ZONE, EPOCHS
 from donkey.types.names import LONG_DIGITS, MOST_DIGITS
@@ -97,8 +98,7 @@ class Text:
         for kind, pattern in (("DATE", ISO_DATE), ("TIMESTAMP", ISO_MOMENT)):
             if self._all_match(pattern):
                 # DuckDB would name no line for 0000-00-00, nor let a condition leave it out.
-                days = (t.str.head(10).str.to_date("%F", strict=False) for t in self._values())
-                exist = not any(each.has_nulls() for each in days)
+                exist = all(map_in_order(_days_exist, self._values()))
                 return Reading(kind, fits_all=exist, is_plain=exist)
         if self._all_match(f"^{CLOCK}$"):
             return Reading("TIME", fits_all=True)
@@ -153,10 +153,14 @@ class Text:
         return (piece.drop_nulls() for source in self.sources for piece in source.pieces())
 
     def _all_match(self, pattern: str) -> bool:
-        return all(texts.str.contains(pattern).all() for texts in self._values())
+        return all(map_in_order(lambda texts: texts.str.contains(pattern).all(), self._values()))
 
     def _any_match(self, pattern: str) -> bool:
-        return any(texts.str.contains(pattern).any() for texts in self._values())
+        return any(map_in_order(lambda texts: texts.str.contains(pattern).any(), self._values()))
+
+
+def _days_exist(moments: pl.Series) -> bool:
+    return not moments.str.head(10).str.to_date("%F", strict=False, cache=False).has_nulls()
 
 
 def _count_digits(numbers: pl.Series, is_plain: bool) -> tuple[int, int]:

@@ -122,7 +122,7 @@ class BlockOrigin:
         if not others and self.is_a_line_each and ids.equals(pl.Series(self.borders[:-1])):
             # A line for each row, as a diff or a line column asks of nearly every block.
             lines = pl.int_range(first.line, first.line + len(ids), eager=True)
-            return pl.repeat(first.source, len(ids), eager=True), lines
+            return pl.Series([first.source]).new_from_index(0, len(ids)), lines
         offsets = ids.to_numpy().astype(np.int64)
         starts = np.array([part.start for part in self.parts])
         at = np.searchsorted(starts, offsets, "right") - 1

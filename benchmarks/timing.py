@@ -33,7 +33,7 @@ ROOT = Path(__file__).parent.parent
 # Without compiled files, every start would be measured twice too slow.
 ENVIRONMENT = {**os.environ, "PYTHONPATH": str(ROOT), "PYTHONDONTWRITEBYTECODE": ""}
 # A runner that has had this long gets no further try.
-LONG_SECONDS = 6.0
+LONG_SECONDS = 4.0
 LIBRARIES = ("Polars", "pyarrow", "SQLAlchemy", "DuckDB", "dlt", "sqlite-utils")
 
 

@@ -186,11 +186,10 @@ class Config:
         return self.adopt(value)
 
     def _field(self, wanted: Field, prefix: str, key: str) -> Any:
+        if wanted.shape is Shape.VALUE:
+            return self.keys.objects.get(key, self.get(key, wanted.hint, ABSENT))
         below = self.keys.under(key)
         match wanted.shape:
-            case Shape.VALUE:
-                value = self.get(key, wanted.hint, ABSENT)
-                return self.keys.objects.get(key, value)
             case Shape.PER_NAME:
                 self.known.add(f"{key}.COLUMN")
                 values = {name: self.get(f"{key}.{name}", wanted.item_type) for name in below}

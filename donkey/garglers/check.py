@@ -17,7 +17,7 @@ from donkey.core.schema import Column, Schema, unnamed
 from donkey.core.services import Cleanup, Clock, injected
 from donkey.files.spooling import BatchSpool
 from donkey.joining.differences import FIRST, POSITION, Repeats
-from donkey.joining.keys import format_key
+from donkey.joining.keys import format_key, has_equal_hashes
 from donkey.rejects import Rejects
 from donkey.types.text import as_text
 
@@ -153,8 +153,7 @@ class UniqueKey:
         self._repeats.add(batch)
         if not self._must_wait and self._passed < ROWS_SEARCHED_EARLY:
             keys = pl.DataFrame([batch.rows[n].alias(str(at)) for at, n in enumerate(self._names)])
-            hashes = self._early_hashes.append(keys.hash_rows())
-            self._must_wait = hashes.n_unique() < len(hashes)
+            self._must_wait = has_equal_hashes(self._early_hashes.append(keys.hash_rows()))
         if self._must_wait:
             return self._waiting.hold(batch, None)
         self._passed += len(batch)

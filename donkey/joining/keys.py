@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import reduce
 from operator import or_
 
+import numpy as np
 import polars as pl
 
 from donkey.core.errors import DataError, shown
@@ -21,7 +22,12 @@ def any_null(columns: Sequence[pl.Series]) -> pl.Series:
 
 def has_repeats(keys: pl.DataFrame) -> bool:
     """Hashes are quicker to count than rows, and usually show that there are none."""
-    return keys.hash_rows().n_unique() < keys.height and keys.n_unique() < keys.height
+    return has_equal_hashes(keys.hash_rows()) and keys.n_unique() < keys.height
+
+
+def has_equal_hashes(hashes: pl.Series) -> bool:
+    # NumPy sorts them in a quarter of the time that `n_unique` takes.
+    return not np.diff(np.sort(hashes.to_numpy())).all()
 
 
 def first_repeat(keys: pl.DataFrame) -> list[int]:

@@ -21,6 +21,7 @@ from donkey.sql.dialects import DialectName, dialect_named
 from donkey.sql.literals import Literals
 from donkey.sql.scripts.files import Script, SetScript, SpooledScript
 from donkey.sql.scripts.layout import Section
+from donkey.sql.scripts.places import count_places
 from donkey.sql.scripts.rows import Grouper, RowTexts, render_condition
 
 OTHER_FORMATS = ("csv", "tsv", "json", "jsonl", "xml", "xlsx", "avro", "parquet")
@@ -169,7 +170,17 @@ class ScriptWriter(EncodingWriter):
             each = (render_condition(c, values_in(batch.rows, c.name), literals) for c in sliced)
             conditions = {str(at): join_pieces(own, len(batch)) for at, own in enumerate(each)}
             texts = texts.with_columns(slice=pl.DataFrame(conditions).to_struct())
-        return batch.with_rows(texts).reject(literals.refusals.faults)
+        faults = literals.refusals.faults
+        if self.dialect.checks_places:
+            self._note_places(batch.reject(faults).rows)
+        return batch.with_rows(texts).reject(faults)
+
+    def _note_places(self, rows: pl.DataFrame) -> None:
+        known = dict(sorted(self.section.places.copy()))
+        for column in self._load.columns:
+            name = column.name
+            if places := count_places(column, values_in(rows, name), known.get(name, 0)):
+                self.section.places.add((name, places))
 
     def put(self, encoded: Batch) -> None:
         self._rows += len(encoded)

@@ -331,3 +331,23 @@ def test_text_comes_back_from_a_utf16_database(launch, sqlite, encoding):
     script = written(launch, {"table": "t", "dialect": "sqlite", "create": True}, {"v": values})
     sqlite.client(f"pragma encoding = '{encoding}';\n{script}")
     assert sqlite.query("select v from t") == [(value,) for value in values]
+
+
+@pytest.mark.parametrize("database", ["postgresql", "mariadb", "mysql"], indirect=True)
+@pytest.mark.parametrize(
+    ("declared", "kept", "rounded"),
+    [
+        ("decimal(10, 2)", "1.2500", "1.2345"),
+        ("decimal(10, 2)", "1.255e1", "1e-7"),
+        ("int", Decimal("2.00"), Decimal("2.50")),
+        ("decimal(10, 2)", 0.25, 0.125),
+        ("timestamp(1)", "2024-01-31 12:00:00.50", "2024-01-31 12:00:00.55"),
+        ("time(0)", time(1, 2, 3), time(1, 2, 3, 4)),
+    ],
+)
+def test_a_column_with_too_few_places_fails_the_script(run, database, declared, kept, rounded):
+    database.execute(f"create table t (v {declared}, note text)")
+    run({"V": pl.Series([kept]), "note": ["0.123456789"]})
+    done = run({"V": pl.Series([rounded, kept])}, check=False)
+    assert "t.v would round a value" in done.stderr
+    assert len(rows_in(database)) == 1

@@ -14,6 +14,7 @@ from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Index, Tabl
 
 NUL = r"\x00"
 WOULD_CASCADE = "replacing these rows would cascade into another table"
+WHY_PLACES = "-- Stop if a column has too few decimal places, and so has rounded these values."
 MAY_CASCADE = "replace cannot see all the tables that may refer to this one"
 
 
@@ -116,6 +117,8 @@ class Dialect:
     """Whether one upsert may meet a key twice, and applies its rows in order."""
     compares_text_as_numbers = False
     """Whether `code = 7` also finds the text `007`."""
+    checks_places = False
+    """Whether it has `rounding_guards`, for which a script's values must be measured."""
     most_rows = 1000
     most_statement_bytes = 500_000
     """A row that is larger than this has a statement of its own."""
@@ -380,6 +383,10 @@ class Dialect:
         """A further condition: the table of this `name` is none of these."""
         listed = ", ".join(self.string(table.name.lower()) for table in tables)
         return f" and lower({name}) not in ({listed})" if tables else ""
+
+    def rounding_guards(self, places: Sequence[tuple[Table, str, int]]) -> list[str]:
+        """Statements that fail unless each of these columns keeps so many decimal places."""
+        return []
 
     def rollback_guards(self, tables: Sequence[Table], *, allow_views: bool) -> list[str]:
         """Statements that fail unless all these tables can roll back."""

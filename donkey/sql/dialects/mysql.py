@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.sql.dialects.base import MAY_CASCADE, WOULD_CASCADE, Dialect
+from donkey.sql.dialects.base import MAY_CASCADE, WHY_PLACES, WOULD_CASCADE, Dialect
 from donkey.sql.dialects.tables import Table
 from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Index, TableStructure
 
@@ -91,7 +91,7 @@ class Mysql(Dialect):
         r"|create\s+or\s+replace\s+temporary)\b"
         r"|set\b(?!\s+(password|default\s+role|statement)\b|.*\bautocommit\b))\w+"
     )
-    upserts_on_conflict = upserts_in_order = compares_text_as_numbers = True
+    upserts_on_conflict = upserts_in_order = compares_text_as_numbers = checks_places = True
 
     def escaped_strings(self, texts: pl.Series) -> pl.Series:
         """The character set is named, so that the client's own can't garble the text."""
@@ -203,6 +203,19 @@ class Mysql(Dialect):
         )
         complaint = "this table cannot roll back or is hidden by a view"
         return [why + _unless(rolls_back, complaint) for rolls_back in each]
+
+    def rounding_guards(self, places: Sequence[tuple[Table, str, int]]) -> list[str]:
+        """The fault goes into a SQL mode, as in `_unless`."""
+        rounded = "\n  or ".join(
+            f"{self._is(table)} and column_name = {self.string(name)}"
+            f" and coalesce(numeric_scale, datetime_precision) < {count}"
+            for table, name, count in places
+        )
+        return [
+            f"{WHY_PLACES}\nset sql_mode = coalesce((select"
+            " concat(table_name, '.', column_name, ' would round a value')\n"
+            f"  from information_schema.columns\n  where {rounded} limit 1), @@sql_mode)"
+        ]
 
     def among(self, tables: Sequence[Table], prefix: str = "") -> str:
         """A condition on a row of the catalog: it is about one of these tables."""

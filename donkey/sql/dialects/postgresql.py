@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.sql.dialects.base import Dialect, any_slice, parent_exists
+from donkey.sql.dialects.base import WHY_PLACES, Dialect, any_slice, parent_exists
 from donkey.sql.dialects.tables import Alias, Table
 from donkey.sql.structure.model import TableStructure
 
@@ -92,6 +92,16 @@ declare c record; begin
   end; end loop;
 end"""
 
+REFUSE_ROUNDING = """\
+declare name text; begin
+  for name in select relname || '.' || column_name from (values {places}) as sent (t, c, places)
+  join pg_class on oid = t::regclass
+  join information_schema.columns on lower(column_name) = lower(c)
+    and (quote_ident(table_schema), table_name) = (relnamespace::regnamespace::text, relname)
+  where coalesce(numeric_scale, datetime_precision) < places
+  loop raise '% would round a value', name; end loop;
+end"""
+
 # `create table T (ID int)` makes "t" and "id", but a script must quote "T" and "ID".
 MAKE_ALIAS = """\
 declare target regclass := {table}; listed text; exact boolean;
@@ -150,7 +160,7 @@ class Postgresql(Dialect):
     begin = "begin"
     # At a higher level, the delete would not see the rows of a replace that it waited for.
     begin_replace = ("begin isolation level read committed",)
-    upserts_on_conflict = True
+    upserts_on_conflict = checks_places = True
 
     def escaped_strings(self, texts: pl.Series) -> pl.Series:
         return "E'" + texts.str.replace_many(["\\", "'", "\r"], ["\\\\", "''", "\\r"]) + "'"
@@ -214,6 +224,10 @@ class Postgresql(Dialect):
         return (
             f"-- Move any counter past these ids, so that the next insert gets a new one.\n{block}"
         )
+
+    def rounding_guards(self, places: Sequence[tuple[Table, str, int]]) -> list[str]:
+        rows = ",\n    ".join(f"({self.find(t)}, {self.string(c)}, {n})" for t, c, n in places)
+        return [f"{WHY_PLACES}\n{do_block(REFUSE_ROUNDING.format(places=rows))}"]
 
     def fixed_sequences(self, table: Table) -> str:
         """A query for the columns whose sequences `after_rows` may not move."""

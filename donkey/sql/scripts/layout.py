@@ -28,6 +28,8 @@ class Section:
     """Whether its rows may come before their parents. None if only the target can tell."""
     highest_ids: list[tuple[str, int]] = field(default_factory=list)
     """For each batch, the name of its counter and the highest value in it."""
+    places: set[tuple[str, int]] = field(default_factory=set)
+    """For each batch, each column that has fractions, and their most decimal places."""
     slices: Sequence[Sequence[str]] = ()
     """For `table.slice`, those that came: each has a condition for each of its columns."""
     children: list[Table] = field(default_factory=list)
@@ -104,7 +106,15 @@ class Layout:
 
     def closing(self) -> list[str]:
         after = [statement for section in self.sections for statement in section.after]
-        return [*self.complete(), *after, "commit", *self.after_commit()]
+        return [*self.rounding_guards(), *self.complete(), *after, "commit", *self.after_commit()]
+
+    def rounding_guards(self) -> list[str]:
+        places = [
+            (section.table, name, count)
+            for section in self.sections
+            for name, count in dict(sorted(section.places)).items()
+        ]
+        return self.dialect.rounding_guards(places) if places else []
 
     def create(self) -> list[str]:
         create = self.dialect.create_unless_found

@@ -9,7 +9,7 @@ from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.roles import EncodingWriter, Writer
 from donkey.core.schema import Schema, values_in
-from donkey.files.names import extension
+from donkey.files.names import DATABASE_FILES, extension
 from donkey.files.staging import DirectFile, writing
 from donkey.formats.pieces import Refusals, join_pieces
 from donkey.spitters.base import FileOutput
@@ -25,7 +25,6 @@ from donkey.sql.scripts.places import count_places
 from donkey.sql.scripts.rows import Grouper, RowTexts, render_condition
 
 OTHER_FORMATS = ("csv", "tsv", "json", "jsonl", "xml", "xlsx", "avro", "parquet")
-DATABASE_FILES = ("db", "sqlite", "sqlite3")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
@@ -10,6 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from donkey.core.paths import STANDARD_STREAM
+from donkey.core.report import Note
 from donkey.core.schema import Column
 from donkey.files.names import compression
 from donkey.files.spooling import ByteSpool, Span
@@ -20,8 +21,6 @@ from donkey.sql.scripts.layout import Layout, Section
 from donkey.sql.scripts.table_sets import layout_for
 from donkey.sql.structure.translation import Translator, define_plain_table
 from donkey.sql.table_set import TableSet
-
-Note = Callable[[str], None]
 
 
 class Script:

@@ -120,7 +120,7 @@ def _folded_key(column: Column, values: pl.Series) -> pl.Series:
 
 
 class Grouper:
-    """Takes rows with these columns, and gives the texts to write.
+    """Takes rows with these columns, and returns the texts to write.
 
     - `text`: the row's values, followed by the statement's `between`.
     - `key`, if no key may come twice in a statement. A row with a null key stands alone.

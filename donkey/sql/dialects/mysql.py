@@ -175,6 +175,7 @@ class Mysql(Dialect):
         runs with no foreign keys, so it can't cascade.
         """
         return [
+            "-- Delete in a way that cannot cascade into a database that this user does not see.\n"
             f"set @donkey_checks = @@foreign_key_checks, @donkey_sees_all = {SEES_ALL_SCHEMAS}",
             "savepoint donkey_clear",
             f"{self.delete(table)} where not @donkey_sees_all" + (where and f" and {where}"),

@@ -174,11 +174,13 @@ class Postgresql(Dialect):
         return f"{super().insert_into(table)} overriding system value"
 
     def lock(self, table: Table) -> list[str]:
-        return [self._block(ON_OWN_ROWS, table, statement=LOCK)]
+        why = "-- Make a second replace wait, so that the two do not add up.\n"
+        return [why + self._block(ON_OWN_ROWS, table, statement=LOCK)]
 
     def clear(self, table: Table, where: str = "") -> list[str]:
         condition = where and f" || {self.string(f' where {where}')}"
-        return [self._block(ON_OWN_ROWS, table, statement=DELETE + condition)]
+        why = "-- Delete its own rows, but not those of tables that inherit from it.\n"
+        return [why + self._block(ON_OWN_ROWS, table, statement=DELETE + condition)]
 
     def clear_slices(
         self, table: Table, slices: Sequence[Sequence[str]], child: Table | None = None
@@ -206,7 +208,8 @@ class Postgresql(Dialect):
         return [why + self._block(REFUSE_CASCADE, table, **more)] if mode == "replace" else []
 
     def clear_together(self, tables: Sequence[Table]) -> list[str]:
-        return [do_block(DELETE_TOGETHER.format(tables=self._regclasses(tables)))]
+        why = "-- These tables may refer to each other, so one statement empties them all.\n"
+        return [why + do_block(DELETE_TOGETHER.format(tables=self._regclasses(tables)))]
 
     def move(self, source: Table, table: Table, is_upsert: bool) -> str:
         """A statement that copies rows from one table into another with the same columns."""

@@ -111,6 +111,7 @@ class Sqlite(Dialect):
         if mode != "replace":
             return []
         return [
+            "-- Stop if the delete would change another table.\n"
             f"select json_extract('{{}}', '{WOULD_CASCADE}: ' || child)\n"
             f"from pragma_foreign_keys, ({self.cascades(table)})\nwhere foreign_keys"
             + self.other_than("child", together)

@@ -6,6 +6,7 @@ users' names for patterns.
 """
 
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
@@ -212,12 +213,17 @@ class Repeats:
     def __init__(self, key: Sequence[Column], cleanup: ExitStack) -> None:
         self._comparer = Comparer(key, [column.name for column in key], cleanup)
         self.locations = self._comparer.new.locations
+        self._thread = cleanup.enter_context(ThreadPoolExecutor(1, "donkey-keys"))
+        self._adding = self._thread.submit(lambda: None)
 
     def add(self, batch: Batch) -> None:
-        self._comparer.new.add(batch)
+        """The keys are put away while the caller writes the rows, which takes as long."""
+        self._adding.result()
+        self._adding = self._thread.submit(self._comparer.new.add, batch)
 
     def find(self) -> SortedRows:
         """Each repeat's key, its POSITION and the FIRST, in the order of the rows."""
+        self._adding.result()
         comparer, keys = self._comparer, self._comparer.keys
         repeats = comparer.sorter(comparer.new, pl.Schema(comparer.schema | {FIRST: pl.Int64()}))
         for rows, _ in comparer.pairs():

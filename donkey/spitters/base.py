@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import ClassVar
 
+import polars as pl
+
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.fields import Location, Prefix
@@ -21,6 +23,8 @@ from donkey.files.names import is_ordinary, is_zip, refuse_misleading_name, spli
 from donkey.files.services import OutputFiles
 from donkey.files.staging import DirectFile, writing
 from donkey.templates.tokens import has_token, refuse_tokens
+
+EMPTY_ROWS_NOTE = "rows of nothing but nulls are written as empty rows, which readers may skip"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -149,3 +153,9 @@ class FileWriter(EncodingWriter):
 
     def abort(self) -> None:
         self.file.abort()
+
+
+def has_a_row_of_nulls(rows: pl.DataFrame) -> bool:
+    if not (rows.width and all(values.has_nulls() for values in rows)):
+        return False
+    return bool(rows.select(pl.all_horizontal(pl.all().is_null()).any()).item())

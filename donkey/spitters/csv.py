@@ -22,6 +22,7 @@ from donkey.formats.csv.formulas import (
 )
 from donkey.formats.csv.writing import QUOTE, Quoting
 from donkey.formats.pieces import Refusals
+from donkey.spitters.base import EMPTY_ROWS_NOTE, has_a_row_of_nulls
 from donkey.spitters.text import TextOutput, TextWriter
 from donkey.types.flatten import Unnester, unnester_for
 from donkey.types.text import text_of
@@ -121,11 +122,8 @@ class CsvWriter(TextWriter):
         if self._keys.spreadsheet is not False:
             batch = self._without_formulas(batch, least)
         rows = batch.rows
-        if not self._quoting.null and _has_a_row_of_nulls(rows):
-            self._keys.report.note(
-                "rows of nothing but nulls are written as empty rows, which readers may skip"
-                f" ({self._keys.prefix}.null marks them)"
-            )
+        if not self._quoting.null and has_a_row_of_nulls(rows):
+            self._keys.report.note(f"{EMPTY_ROWS_NOTE} ({self._keys.prefix}.null marks them)")
         encodable = self._is_utf8 or not any(
             self._keys.find_unencodable(c.str.join().item()) for c in texts
         )
@@ -166,9 +164,3 @@ class CsvWriter(TextWriter):
             quote_style="non_numeric" if self._quoting.quote_all else None,
         ):
             self.stream.write(self._encoder.encode(text))
-
-
-def _has_a_row_of_nulls(rows: pl.DataFrame) -> bool:
-    if not (rows.width and all(values.has_nulls() for values in rows)):
-        return False
-    return bool(rows.select(pl.all_horizontal(pl.all().is_null()).any()).item())

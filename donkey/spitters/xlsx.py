@@ -10,6 +10,7 @@ import polars as pl
 
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError, DataError, shown
+from donkey.core.report import Report
 from donkey.core.roles import Writer
 from donkey.core.schema import Schema, unnamed
 from donkey.core.services import injected
@@ -17,7 +18,7 @@ from donkey.files.staging import DirectFile, writing
 from donkey.formats.pieces import join_utf8
 from donkey.formats.xlsx.writing import SHEET, SHEET_END, Sink, fixed_parts, rows_xml, sheet_start
 from donkey.places.names import is_sheet_name, pick_sheet_name
-from donkey.spitters.base import FileOutput, FileWriter
+from donkey.spitters.base import EMPTY_ROWS_NOTE, FileOutput, FileWriter, has_a_row_of_nulls
 from donkey.spitters.split import SplitWriter, Values, spell_value
 from donkey.sql.table_set import TableSet
 from donkey.templates.tokens import Parts, has_token, parse_tokens
@@ -60,8 +61,8 @@ class XlsxSpitter(FileOutput):
         owns_book = not (self.table_set.names and self.filename)
         book = Book(self.stage()) if owns_book else self.output_files.open_shared(self.path, Book)
         if template:
-            return SheetsWriter(book, schema, template, key, owns_book=owns_book)
-        return XlsxWriter(book, schema, self.sheet, owns_book=owns_book)
+            return SheetsWriter(book, schema, template, key, self.report, owns_book=owns_book)
+        return XlsxWriter(book, schema, self.sheet, self.report, owns_book=owns_book)
 
 
 class Book:
@@ -102,8 +103,11 @@ class Book:
 
 
 class XlsxWriter(FileWriter):
-    def __init__(self, book: Book, schema: Schema, sheet: str, *, owns_book: bool) -> None:
+    def __init__(
+        self, book: Book, schema: Schema, sheet: str, report: Report, *, owns_book: bool
+    ) -> None:
         super().__init__(book.file)
+        self._report = report
         self._book, self._schema, self._owns_book = book, schema, owns_book
         self._rows, self._bytes = 1, 0
         self._sheet = book.add_sheet(sheet)
@@ -122,6 +126,8 @@ class XlsxWriter(FileWriter):
                     size = text.str.len_chars() + text.str.count_matches(r"[^\x00-\x{FFFF}]")
                     too_long = (size > MOST_CHARACTERS).fill_null(False)
                     batch = batch.reject_where(too_long, text.alias(column.name), reason)
+        if has_a_row_of_nulls(batch.rows):
+            self._report.note(EMPTY_ROWS_NOTE)
         return batch.with_rows(rows_xml(batch.rows, self._schema.columns))
 
     def append(self, encoded: Batch) -> None:
@@ -156,12 +162,20 @@ class SheetsWriter(SplitWriter):
     """A sheet for each value, in the order in which they first come."""
 
     def __init__(
-        self, book: Book, schema: Schema, template: Parts, key: str, *, owns_book: bool
+        self,
+        book: Book,
+        schema: Schema,
+        template: Parts,
+        key: str,
+        report: Report,
+        *,
+        owns_book: bool,
     ) -> None:
-        model = XlsxWriter(Book(DirectFile(key, BytesIO())), schema, FIRST_SHEET, owns_book=True)
+        scratch = Book(DirectFile(key, BytesIO()))
+        model = XlsxWriter(scratch, schema, FIRST_SHEET, report, owns_book=True)
         super().__init__(model, template, key)
         self._book, self._schema, self._template = book, schema, template
-        self._owns_book, self._has_sheets = owns_book, False
+        self._owns_book, self._has_sheets, self._report = owns_book, False, report
 
     def open_part(self, values: Values) -> Writer:
         row = dict(zip(self.columns, map(spell_value, values), strict=True))
@@ -187,4 +201,4 @@ class SheetsWriter(SplitWriter):
     def _add_sheet(self, name: str) -> XlsxWriter:
         self._has_sheets = True
         with writing(self._book.file.name):
-            return XlsxWriter(self._book, self._schema, name, owns_book=False)
+            return XlsxWriter(self._book, self._schema, name, self._report, owns_book=False)

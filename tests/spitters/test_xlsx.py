@@ -59,3 +59,9 @@ def test_more_rows_than_a_sheet_holds_is_an_error():
 def test_a_name_that_no_sheet_can_have():
     with pytest.raises(ConfigError, match=r"output\.sheet"):
         write("out.xlsx", pl.DataFrame({"v": [1]}), sheet="a/b")
+
+
+@pytest.mark.parametrize(("last", "notes"), [(None, 1), ("b", 0)])
+def test_the_summary_tells_of_rows_that_a_sheet_leaves_empty(launch, last, notes):
+    report = launch({"output.filename": "out.xlsx"}, slurper=[{"a": "x"}, {"a": last}])
+    assert sum("written as empty rows" in note for note in report.notes) == notes

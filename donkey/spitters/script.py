@@ -19,9 +19,9 @@ from donkey.spitters.slices import SliceValues
 from donkey.spitters.table_keys import Load, TableKeys
 from donkey.sql.dialects import DialectName, dialect_named
 from donkey.sql.literals import Literals
+from donkey.sql.scripts.decimal_places import count_places
 from donkey.sql.scripts.files import Script, SetScript, SpooledScript
 from donkey.sql.scripts.layout import Section
-from donkey.sql.scripts.places import count_places
 from donkey.sql.scripts.rows import Grouper, RowTexts, render_condition
 
 OTHER_FORMATS = ("csv", "tsv", "json", "jsonl", "xml", "xlsx", "avro", "parquet")

@@ -264,16 +264,16 @@ class Postgresql(Dialect):
 
     def find(self, table: Table) -> str:
         """The table is the one of that exact name or, failing that, the one in small letters."""
-        exact, folded = (self.string(self.qualified(t)) for t in (table, _folded(table)))
+        exact, folded = (self.string(self.qualified(t)) for t in (table, _fold_table(table)))
         return exact if exact == folded else f"coalesce(to_regclass({exact})::text, {folded})"
 
 
-def _folded(table: Table) -> Table:
+def _fold_table(table: Table) -> Table:
     return replace(table, name=table.name.lower(), schema=table.schema and table.schema.lower())
 
 
 def has_capitals(table: Table) -> bool:
-    return _folded(table) != table
+    return _fold_table(table) != table
 
 
 def do_block(code: str) -> str:

@@ -48,7 +48,11 @@ def cut_connections(database):
 
 
 def test_a_wrong_password_is_one_line_without_it(launch, server):
-    server.url = server.url_for("nobody:hunter2")
+    # To a user that does not exist, MySQL gives one of several answers at random.
+    user = f"clerk_of_{server.name}"
+    secret = "password" if server.kind == "postgresql" else "identified by"
+    server.execute(f"create user {user}{'@localhost' * (server.kind == 'mysql')} {secret} 'x'")
+    server.url = server.url_for(f"{user}:hunter2")
     with pytest.raises(ConfigError, match=r"(?i)password") as failure:
         launch(loading(server, "id\n1\n"))
     assert "\n" not in failure.value.args[0]

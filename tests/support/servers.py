@@ -321,7 +321,7 @@ class MysqlServer(MariadbServer):
 class Pgbouncer(Server):
     """In transaction mode, with few connections, so that each job meets what the last one left."""
 
-    stop_signal = signal.SIGQUIT
+    stop_signal = signal.SIGKILL  # It keeps nothing, and other signals may wait for its clients.
 
     def __init__(self, postgresql):
         super().__init__()

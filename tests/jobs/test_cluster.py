@@ -145,7 +145,10 @@ def test_outputs_that_follow_the_data(launch, address, folder, keys):
             db.commit()
             assert launch(keys | more).written == 9
             found = [*db.iterdump(), *(path.read_text() for path in sorted(folder.glob("*.csv")))]
-        found += [pl.read_excel(p, sheet_id=0)["1"].rows() for p in folder.glob("*.xlsx")]
+        found += [
+            pl.read_excel(p, sheet_id=0, engine="openpyxl")["1"].rows()
+            for p in folder.glob("*.xlsx")
+        ]
         for path in folder.glob("out*"):
             path.unlink()
         return found

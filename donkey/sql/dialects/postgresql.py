@@ -99,6 +99,8 @@ declare name text; begin
   join information_schema.columns on lower(column_name) = lower(c)
     and (quote_ident(table_schema), table_name) = (relnamespace::regnamespace::text, relname)
   where coalesce(numeric_scale, datetime_precision) < places
+    and not exists (select from pg_attribute
+      where attrelid = t::regclass and attname = c and attname <> column_name)
   loop raise '% would round a value', name; end loop;
 end"""
 

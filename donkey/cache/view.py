@@ -17,7 +17,7 @@ from donkey.cache.values import decode_value, key_text
 from donkey.core.batch import Batch
 from donkey.core.errors import ConfigError
 from donkey.core.paths import display
-from donkey.core.schema import unnamed
+from donkey.core.schema import drop_name
 from donkey.files.spooling import ObjectSpool, Span
 from donkey.types.text import as_text
 
@@ -89,7 +89,7 @@ class CacheView(Mapping[Any, Any]):
         self.require()
         changes = CHANGES.to_frame() if batch is None else self.reach(batch)
         self._flush()
-        keys = as_text(unnamed(values))
+        keys = as_text(drop_name(values))
         found = pl.repeat(False, len(keys), eager=True)
         order = keys.arg_sort()  # As in `put_all`.
         hits = self._file.found(keys.gather(order).to_list())

@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 from donkey.config.keys import Setting
 from donkey.config.properties import QUOTES_HINT
-from donkey.core.errors import ConfigError, did_you_mean, shown
+from donkey.core.errors import ConfigError, did_you_mean, quote_value
 from donkey.core.fields import Reading
 from donkey.core.paths import STANDARD_STREAM, URL, RemotePath, parse_location, was_url
 
@@ -38,7 +38,7 @@ class Limit:
 
     def __post_init__(self) -> None:
         if not LIMIT.fullmatch(self.text):
-            raise ConfigError(f"{self.key}: {shown(self.text)} is not like 10 or 0.5%")
+            raise ConfigError(f"{self.key}: {quote_value(self.text)} is not like 10 or 0.5%")
 
     def allowed(self, rows: int | None) -> float | Fraction:
         """The most rows out of so many. A share can't be judged until that is known."""
@@ -101,7 +101,7 @@ def _parse_value(text: str, hint: Any, folder: Path, load: Load) -> Any:
         try:
             return origin(text)
         except (ValueError, ArithmeticError):
-            raise ConfigError(f"{shown(text)} is not {NUMBERS[origin]}") from None
+            raise ConfigError(f"{quote_value(text)} is not {NUMBERS[origin]}") from None
     if origin is Path:
         return _path(text, folder)
     if origin is Callable:
@@ -114,7 +114,7 @@ def _parse_value(text: str, hint: Any, folder: Path, load: Load) -> Any:
 def _parse_choice(text: str, choices: dict[str, Any], wanted: str = "") -> Any:
     if text.lower() not in choices:
         wanted = wanted or f"one of {', '.join(choices)}"
-        raise ConfigError(f"{shown(text)} is not {wanted}", did_you_mean(text, choices))
+        raise ConfigError(f"{quote_value(text)} is not {wanted}", did_you_mean(text, choices))
     return choices[text.lower()]
 
 

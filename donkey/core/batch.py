@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 
 import polars as pl
 
-from donkey.core.errors import DataError, shown
+from donkey.core.errors import DataError, quote_value
 from donkey.core.origin import Origin, Renumbered, RowOrigin
 
 
@@ -143,7 +143,7 @@ def faults_where(
     if not bad.any():
         return {}
     found = zip(bad.arg_true(), values.filter(bad), strict=True)
-    return {at: Fault(f"{shown(value)} {reason}", values.name, hint) for at, value in found}
+    return {at: Fault(f"{quote_value(value)} {reason}", values.name, hint) for at, value in found}
 
 
 def faultless(count: int, faults: Mapping[int, Fault]) -> pl.Series:

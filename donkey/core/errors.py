@@ -58,7 +58,7 @@ class CommitError(DonkeyError):
     caused_by_input = True
 
 
-def shown(value: object) -> str:
+def quote_value(value: object) -> str:
     """A value as a message shows it: quoted, on one line, and cut if it is long."""
     if value is None:
         return "null"

@@ -8,7 +8,7 @@ from datetime import date
 
 import polars as pl
 
-from donkey.core.schema import UNIT_DIGITS, element_of, fields_in, unnamed
+from donkey.core.schema import UNIT_DIGITS, drop_name, element_of, fields_in
 
 POLARS_DAYS = (-95_000_000, 95_000_000)
 """From 1970: about 260,000 years either way."""
@@ -20,13 +20,13 @@ def dates_in(columns: Iterable[pl.Series]) -> Iterator[pl.Series]:
     for values in columns:
         dtype = values.dtype
         if isinstance(dtype, pl.Date | pl.Datetime):
-            yield unnamed(values)
+            yield drop_name(values)
         elif isinstance(dtype, pl.Struct):
             yield from dates_in(fields_in(values))
         elif isinstance(dtype, pl.Map):
-            yield from dates_in([unnamed(values).map.entries()])
+            yield from dates_in([drop_name(values).map.entries()])
         elif may_hold_dates(dtype):
-            yield from dates_in([unnamed(values).explode()])
+            yield from dates_in([drop_name(values).explode()])
 
 
 def are_within(dates: pl.Series, days: tuple[int, int]) -> pl.Series:

@@ -7,7 +7,7 @@ from typing import Protocol
 import polars as pl
 
 from donkey.core.far_dates import PYTHON_DAYS, are_within, dates_in
-from donkey.core.schema import unnamed
+from donkey.core.schema import drop_name
 
 
 class Origin(Protocol):
@@ -87,4 +87,4 @@ def locate_positions(
 def _for_python(values: pl.Series) -> pl.Series:
     """Dates that Python lacks are shown as the counts that are stored."""
     known = all(are_within(dates, PYTHON_DAYS).all() for dates in dates_in([values]))
-    return values if known else unnamed(values).to_physical().alias(values.name)
+    return values if known else drop_name(values).to_physical().alias(values.name)

@@ -1,7 +1,7 @@
 """Keeping the rows' values out of errors, notes and bad rows, in a job that masks.
 
-A value gets into a message in three ways, and each is closed: between the quotes of `shown`, as a
-word of the bad row, or in the words of a library, a database or a user's function.
+A value gets into a message in three ways, and each is closed: through `quote_value`, as a word of
+the bad row, or in the words of a library, a database or a user's function.
 """
 
 import re

@@ -144,7 +144,7 @@ class Schema:
 
     def find(self, name: str, asked_by: str = "") -> Column | None:
         """The column that a user means: exact spelling first, then any case and outer spaces."""
-        fits = self._by_folded_name.get(folded(name), [])
+        fits = self._by_folded_name.get(fold_name(name), [])
         exact = [c for c in fits if c.name == name] or [
             c for c in fits if c.name.strip() == name.strip()
         ]
@@ -182,7 +182,7 @@ class Schema:
     def _by_folded_name(self) -> dict[str, list[Column]]:
         groups: dict[str, list[Column]] = {}
         for column in self:
-            groups.setdefault(folded(column.name), []).append(column)
+            groups.setdefault(fold_name(column.name), []).append(column)
         return groups
 
 
@@ -196,13 +196,13 @@ def cell(name: str) -> pl.Expr:
     return pl.col(f"^{pl.escape_regex(name)}$" if is_pattern(name) else name)
 
 
-def unnamed(values: pl.Series) -> pl.Series:
+def drop_name(values: pl.Series) -> pl.Series:
     """For a Series' methods, many of which would take a user's name for a pattern."""
     return values.alias("_")
 
 
 def values_in(rows: pl.DataFrame, name: str) -> pl.Series:
-    """As `unnamed`, but it keeps a name for messages: a space after a pattern makes it none."""
+    """As `drop_name`, but it keeps a name for messages: a space after a pattern makes it none."""
     values = rows.get_column(name)
     return values.alias(f"{name} ") if is_pattern(name) else values
 
@@ -210,7 +210,7 @@ def values_in(rows: pl.DataFrame, name: str) -> pl.Series:
 def fields_in(structs: pl.Series) -> list[pl.Series]:
     """A struct's fields in order, under names that are no patterns."""
     numbers = [str(at) for at, _ in enumerate(structs.struct.fields)]
-    return unnamed(structs).struct.rename_fields(numbers).struct.unnest().get_columns()
+    return drop_name(structs).struct.rename_fields(numbers).struct.unnest().get_columns()
 
 
 def element_of(dtype: pl.List | pl.Array) -> pl.DataType:
@@ -222,7 +222,7 @@ def instance(dtype: pl.DataType | DataTypeClass) -> pl.DataType:
     return dtype if isinstance(dtype, pl.DataType) else cast(pl.DataType, dtype())
 
 
-def folded(name: str) -> str:
+def fold_name(name: str) -> str:
     """A column's name, less what users may vary."""
     return name.strip().casefold()
 
@@ -243,7 +243,7 @@ def snake_case(name: str) -> str:
 
 def match_name(name: str, known: Iterable[str]) -> str | None:
     """The name that a user means: exact spelling first, then any letter case."""
-    fits = sorted({other for other in known if folded(other) == folded(name)})
+    fits = sorted({other for other in known if fold_name(other) == fold_name(name)})
     if name in fits:
         return name
     if len(fits) > 1:
@@ -253,7 +253,7 @@ def match_name(name: str, known: Iterable[str]) -> str | None:
 
 def is_within(name: str, outer: str) -> bool:
     """Whether it is the name that flattening gives to some field of the column `outer`."""
-    return folded(name).startswith(f"{folded(outer)}_")
+    return fold_name(name).startswith(f"{fold_name(outer)}_")
 
 
 def _asked(key: str, message: str) -> str:

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from donkey.config.keys import format_setting, literal
 from donkey.config.loading import CONTENTS, PROPERTIES
-from donkey.core.errors import ConfigError, shown
+from donkey.core.errors import ConfigError, quote_value
 from donkey.embulk.options import VARIABLE, Options, spell_variables
 from donkey.files.decoding import codec
 from donkey.guessing.draft import Key, Line
@@ -56,7 +56,9 @@ class Draft:
         if (text != text.rstrip() and not may_end_in_space) or text.startswith(
             (CONTENTS, PROPERTIES)
         ):
-            raise ConfigError(f"{shown(text)} can't be imported, since {name} would not keep it")
+            raise ConfigError(
+                f"{quote_value(text)} can't be imported, since {name} would not keep it"
+            )
         if VARIABLE.search(name):
             raise ConfigError(f"{spell_variables(name)}: a column's name can't be a variable")
         self.paragraphs[-1].append(Key(name, spell_variables(literal(text))))
@@ -119,7 +121,7 @@ def read_parsing_format(options: Options, name: str, default: str) -> str:
     if format in EPOCHS or VARIABLE.search(format):
         return format
     if not {"year", "short_year"} & pattern_of(format, options.key(name)).fields:
-        raise options.error(name, f"{shown(format)} can't be imported, since it has no year")
+        raise options.error(name, f"{quote_value(format)} can't be imported, since it has no year")
     return format
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from donkey.config.properties import read_text
 from donkey.config.values import BOOLEANS
-from donkey.core.errors import ConfigError, did_you_mean, needing, printable, shown
+from donkey.core.errors import ConfigError, did_you_mean, needing, printable, quote_value
 from donkey.core.paths import display
 from donkey.files.names import DATA_EXTENSIONS, extension
 
@@ -122,7 +122,7 @@ class Options:
     def choice(self, name: str, choices: Collection[str], default: str = REQUIRED) -> str:
         if (value := self.text(name, default)) not in choices:
             hint = did_you_mean(value, choices, 0.8) or f"Donkey imports {', '.join(choices)}."
-            raise self.error(name, f"{shown(spell_variables(value))} can't be imported", hint)
+            raise self.error(name, f"{quote_value(spell_variables(value))} can't be imported", hint)
         return value
 
     def flag(self, name: str, *, default: bool = False) -> bool:
@@ -134,7 +134,7 @@ class Options:
     def expect(self, name: str, default: str, hint: str = "") -> None:
         """An option that can be imported only at its default."""
         if (value := self.text(name, default)).lower() != default.lower():
-            raise self.error(name, f"{shown(spell_variables(value))} can't be imported", hint)
+            raise self.error(name, f"{quote_value(spell_variables(value))} can't be imported", hint)
 
     def texts(self, name: str) -> list[str]:
         values = self._list(name)

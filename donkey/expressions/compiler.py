@@ -10,7 +10,7 @@ import polars as pl
 from sqlglot import exp
 
 from donkey.core.errors import ColumnError, ConfigError, did_you_mean
-from donkey.core.schema import Column, Schema, Spelling, unnamed
+from donkey.core.schema import Column, Schema, Spelling, drop_name
 from donkey.expressions import arithmetic, casts, dates, logic, strings
 from donkey.expressions.functions import call_function, function_named
 from donkey.expressions.json import pick_json
@@ -56,7 +56,7 @@ class Compiler:
                 error.add_hint(f"If it is text, put it in single quotes: '{name}'")
             raise
         if column.name not in self.columns:
-            self.columns[column.name] = Term(column, lambda s: unnamed(s.column(column.name)))
+            self.columns[column.name] = Term(column, lambda s: drop_name(s.column(column.name)))
         return self.columns[column.name]
 
     def whole_value(self, node: Node) -> Term:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from donkey.core.errors import ConfigError, did_you_mean, shown
+from donkey.core.errors import ConfigError, did_you_mean, quote_value
 from donkey.core.schema import UNIT_DIGITS, Column
 from donkey.expressions import casts, logic, strings
 from donkey.expressions.coercion import coerce_for_comparison
@@ -63,7 +63,9 @@ def spans(amount: Term, unit: str) -> list[Span]:
         return [Span(casts.whole(amount), _parse_unit(unit, PERIODS))]
     words = constant_text(amount, "an interval with no unit").split()
     if not words or len(words) % 2:
-        raise ConfigError(f"{shown(amount.value)} is no interval", "Write it as: interval 3 days")
+        raise ConfigError(
+            f"{quote_value(amount.value)} is no interval", "Write it as: interval 3 days"
+        )
     pairs = zip(words[::2], words[1::2], strict=True)
     return [span for n, unit in pairs for span in spans(literal(n, pl.String()), unit)]
 

@@ -8,7 +8,7 @@ from sqlglot.errors import ParseError, TokenError
 from sqlglot.parser import Parser as BaseParser
 from sqlglot.tokens import Tokenizer as BaseTokenizer
 
-from donkey.core.errors import ConfigError, shown
+from donkey.core.errors import ConfigError, quote_value
 
 Node = exp.Expr
 QUOTING_HINT = "Text goes in 'single quotes', and a name with spaces in \"double quotes\"."
@@ -42,8 +42,8 @@ def parse_expression(text: str) -> Node:
         if isinstance(error.__cause__, RecursionError):
             raise RecursionError from None
         near = error.errors[0].get("highlight") if error.errors else None
-        place = f" at {shown(near)}" if near else ""
-        raise ConfigError(f"{shown(text)} is not valid SQL{place}", QUOTING_HINT) from None
+        place = f" at {quote_value(near)}" if near else ""
+        raise ConfigError(f"{quote_value(text)} is not valid SQL{place}", QUOTING_HINT) from None
     if len(trees) != 1 or trees[0] is None:
         raise ConfigError("give one SQL expression")
     return trees[0]
@@ -51,4 +51,4 @@ def parse_expression(text: str) -> Node:
 
 def sql_text(node: Node) -> str:
     """A part of an expression, for a message."""
-    return shown(node.sql(comments=False, normalize_functions=False))[1:-1]
+    return quote_value(node.sql(comments=False, normalize_functions=False))[1:-1]

@@ -7,7 +7,7 @@ from dataclasses import replace as changed
 import polars as pl
 from polars.exceptions import PolarsError
 
-from donkey.core.errors import ConfigError, shown
+from donkey.core.errors import ConfigError, quote_value
 from donkey.core.schema import Column
 from donkey.expressions.casts import convert_term, text, whole
 from donkey.expressions.terms import (
@@ -283,7 +283,7 @@ def _regex(pattern: Term, flags: Term, allowed: str) -> str:
     except PolarsError as error:
         why = re.search(r"^error: (.*)", str(error), re.MULTILINE)
         raise ConfigError(
-            f"{shown(source)} is not a regular expression", why[1] if why else ""
+            f"{quote_value(source)} is not a regular expression", why[1] if why else ""
         ) from None
     # With no flag at all, Polars would take a plain pattern's replacement literally.
     return f"(?u{''.join(letters - {'g'})}){source}"

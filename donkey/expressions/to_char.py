@@ -4,7 +4,7 @@ import re
 
 import polars as pl
 
-from donkey.core.errors import ConfigError, shown
+from donkey.core.errors import ConfigError, quote_value
 from donkey.expressions import arithmetic, casts, dates, strings
 from donkey.expressions.terms import (
     BOOLEAN,
@@ -39,7 +39,7 @@ def to_char(term: Term, format: Term) -> Term:
         return _format_number(term, number)
     if term.kind in NUMBERS:
         raise ConfigError(
-            f"to_char can't format a number as {shown(pattern)}",
+            f"to_char can't format a number as {quote_value(pattern)}",
             "It takes 9, 0, commas and a point, as in FM999,990.00",
         )
     pieces = PIECE.finditer(pattern)
@@ -72,7 +72,7 @@ def _format_number(term: Term, pattern: re.Match[str]) -> Term:
         return pattern["before"] + number + pattern["after"]
 
     too_wide = polars_term(BOOLEAN, lambda s: before_point(s).str.len_chars() > len(whole), text)
-    reason = f"{term.column.name or 'the number'} has more digits than {shown(pattern[0])}"
+    reason = f"{term.column.name or 'the number'} has more digits than {quote_value(pattern[0])}"
     return refuse_where(polars_term(pl.String(), build, text), too_wide, reason)
 
 
@@ -80,7 +80,7 @@ def _format_piece(clock: Term, piece: re.Match[str]) -> Term:
     if not (pattern := piece["pattern"]):
         if (text := piece["sign"] or piece["quoted"]) is None:
             raise ConfigError(
-                f"to_char has no pattern {shown(piece[0])}",
+                f"to_char has no pattern {quote_value(piece[0])}",
                 f'It has {", ".join(PATTERNS)}. Other words go in "double quotes".',
             )
         return literal(text, pl.String())

@@ -9,9 +9,9 @@ from itertools import accumulate, islice
 import polars as pl
 
 from donkey.core.batch import BadRow, Batch, Fault, positions
-from donkey.core.errors import ConfigError, DataError, shown
+from donkey.core.errors import ConfigError, DataError, quote_value
 from donkey.core.report import Note
-from donkey.core.schema import cell, folded
+from donkey.core.schema import cell, fold_name
 from donkey.formats.lines import Block, line_ends_in, with_line_feeds
 from donkey.formats.table_text import LINE, TableText, batch_of_bad_row, whole_lines
 from donkey.sniffing import header
@@ -69,7 +69,7 @@ class Fields:
 
     def are_named_in(self, line: str) -> bool:
         return all(
-            folded(text.replace("_", " ")) == folded(name[:width].replace("_", " "))
+            fold_name(text.replace("_", " ")) == fold_name(name[:width].replace("_", " "))
             for text, (name, width) in zip(self.cells(line), self.widths.items(), strict=True)
         )
 
@@ -206,7 +206,8 @@ class FixedFile:
         total, prefix = self._fields.total, self._keys.prefix
         return {
             at: Fault(
-                f"{shown(texts[at][total:])} is beyond the last column, which ends at {total}",
+                f"{quote_value(texts[at][total:])} is beyond the last column,"
+                f" which ends at {total}",
                 hint=f"Check {prefix}.width.COLUMN and {prefix}.encoding.",
             )
             for at in ((texts.str.len_chars() > total) & ~skipped).arg_true()

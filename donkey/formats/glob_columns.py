@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from donkey.core.errors import DataError, shown
-from donkey.core.schema import SOMETIMES_ABSENT, folded
+from donkey.core.errors import DataError, quote_value
+from donkey.core.schema import SOMETIMES_ABSENT, fold_name
 
 
 class GlobColumns:
@@ -39,10 +39,10 @@ class GlobColumns:
         exact = self._counts.keys() & names
         left: dict[str, list[str]] = {}
         for name in self._counts.keys() - exact:
-            left.setdefault(folded(name), []).append(name)
+            left.setdefault(fold_name(name), []).append(name)
         return [
-            left.pop(folded(name))[0]
-            if name not in exact and len(left.get(folded(name), ())) == 1
+            left.pop(fold_name(name))[0]
+            if name not in exact and len(left.get(fold_name(name), ())) == 1
             else name
             for name in names
         ]
@@ -53,7 +53,7 @@ class GlobColumns:
         if lacking := [name for name in self._counts if name not in own]:
             raise DataError(
                 f"{source} lacks the column {lacking[0]}, which {self._first} has",
-                f"It has {shown(extra[0])} instead." if extra else "",
+                f"It has {quote_value(extra[0])} instead." if extra else "",
                 hint,
             )
         if extra:

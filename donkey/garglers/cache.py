@@ -14,7 +14,7 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, describe
 from donkey.core.fields import Prefix
 from donkey.core.roles import Gargler, Step
-from donkey.core.schema import Column, Schema, unnamed
+from donkey.core.schema import Column, Schema, drop_name
 from donkey.core.services import injected
 from donkey.types.objects import values_of
 from donkey.types.text import as_text
@@ -64,14 +64,14 @@ class BoundEntry:
     def keys(self, batch: Batch) -> pl.Series:
         """Each row's key, unless a function returns it."""
         if self.key:
-            return as_text(unnamed(batch.rows.get_column(self.key.name)))
+            return as_text(drop_name(batch.rows.get_column(self.key.name)))
         return pl.repeat(self.static_key, len(batch), dtype=pl.String, eager=True)
 
     def values(self, batch: Batch) -> pl.Series:
         """Each row's encoded value, unless a function returns it."""
         if not self.value:
             return pl.repeat(None, len(batch), dtype=pl.String, eager=True)
-        values = unnamed(batch.rows.get_column(self.value.name))
+        values = drop_name(batch.rows.get_column(self.value.name))
         if not self.value.json and (spelt := encode_column(values)) is not None:
             return spelt
         return pl.Series([encode_value(value) for value in values_of(values, self.value)])
@@ -120,7 +120,7 @@ class Storing:
         for column in (entry.value for entry in self._entries if entry.value):
             if column.dtype in COUNT_NANOSECONDS:
                 values = batch.rows.get_column(column.name)
-                is_finer = (unnamed(values).to_physical() % 1_000 != 0).fill_null(False)
+                is_finer = (drop_name(values).to_physical() % 1_000 != 0).fill_null(False)
                 batch = batch.reject_where(is_finer, values, "has nanoseconds, which a cache lacks")
         return batch
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
-from donkey.core.errors import ConfigError, shown
+from donkey.core.errors import ConfigError, quote_value
 from donkey.core.fields import Prefix, Sql, may_call
 from donkey.core.report import Report
 from donkey.core.roles import Gargler, Names, Step
-from donkey.core.schema import Column, Schema, unnamed
+from donkey.core.schema import Column, Schema, drop_name
 from donkey.core.services import Cleanup, Clock, injected
 from donkey.files.spooling import BatchSpool
 from donkey.joining.differences import FIRST, POSITION, Repeats
@@ -94,7 +94,7 @@ class CheckGargler(Gargler):
         fault = Fault(f"it has no value, which {key} asks for", name)
 
         def find_faults(batch: Batch) -> dict[int, Fault]:
-            values = unnamed(batch.rows.get_column(name))
+            values = drop_name(batch.rows.get_column(name))
             return dict.fromkeys(values.is_null().arg_true(), fault) if values.has_nulls() else {}
 
         return Rule(f"required {name}", frozenset([name]), find_faults)
@@ -112,7 +112,7 @@ class CheckGargler(Gargler):
             if len(at := (~holds).arg_true()):
                 texts = [as_text(batch.rows.get_column(column).gather(at)) for column in columns]
                 for row, *values in zip(at, *texts, strict=True):
-                    cells = ", ".join(map("{} is {}".format, columns, map(shown, values)))
+                    cells = ", ".join(map("{} is {}".format, columns, map(quote_value, values)))
                     faults[row] = Fault(f"it breaks {key}: {cells}".removesuffix(": "))
             for row, fault in misread.items():
                 reason = fault.reason if key in fault.reason else f"{fault.reason}, in {key}"

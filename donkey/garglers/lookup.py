@@ -9,7 +9,7 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ColumnError, ConfigError
 from donkey.core.fields import Prefix
 from donkey.core.roles import Gargler, Slurper, Step
-from donkey.core.schema import Column, Schema, folded
+from donkey.core.schema import Column, Schema, fold_name
 from donkey.core.services import Progress, injected
 from donkey.joining.common_types import Comparison, convert_columns
 from donkey.joining.key_index import KeyIndex, rows_at
@@ -81,17 +81,17 @@ class LookupGargler(Gargler):
         pairs = (
             [c.name for c in other.schema if c not in in_key] if self.take is None else self.take
         )
-        names, taken = {folded(name) for name in schema.names}, {}
+        names, taken = {fold_name(name) for name in schema.names}, {}
         for pair in pairs:
             name, theirs = _sides(pair, other.schema)
             column = other.require(theirs, key)
             name = column.name if name == theirs else name
-            if folded(name) in names:
+            if fold_name(name) in names:
                 raise ColumnError(
                     f"{key}: there is already a column {name}",
                     f"Give it another name: {key}=NEW={column.name}",
                 )
-            names.add(folded(name))
+            names.add(fold_name(name))
             taken[name] = column
         return taken
 

@@ -14,7 +14,7 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, MissingColumn
 from donkey.core.fields import Prefix, Sql, StatedKeys, may_call
 from donkey.core.roles import Gargler, Names, Step
-from donkey.core.schema import Column, Schema, Spelling, folded
+from donkey.core.schema import Column, Schema, Spelling, fold_name
 from donkey.core.services import Cleanup, Clock, injected
 from donkey.files.spooling import BatchSpool
 from donkey.rejects import Rejects
@@ -196,18 +196,18 @@ class MapGargler(Gargler):
         self, schema: Schema, calls: Mapping[str, _CalledField], types: Mapping[str, str]
     ) -> dict[str, _Field]:
         """All but the calls. Each sees the earlier fields whose names no incoming column has."""
-        fields, earlier, incoming = {}, list[tuple[str, Column]](), {*map(folded, schema.names)}
+        fields, earlier, incoming = {}, list[tuple[str, Column]](), {*map(fold_name, schema.names)}
         for how, name in self._keys():
             if how != "call":
                 # Only those that it may name, or a wide map would take quadratic time.
-                text = folded(self.sql.get(name) or self.from_.get(name, "")).replace('""', '"')
+                text = fold_name(self.sql.get(name) or self.from_.get(name, "")).replace('""', '"')
                 named = [column for spelt, column in earlier if spelt in text]
                 with self._hinting_at_fields(name):
                     seen = schema.with_columns(named) if named else schema
                     fields[name] = self._field(how, name, types.get(name), seen)
-            if (name in fields or name in types) and folded(name) not in incoming:
+            if (name in fields or name in types) and fold_name(name) not in incoming:
                 column = fields[name].column if name in fields else calls[name].result.column
-                earlier.append((folded(name), replace(column, name=name)))
+                earlier.append((fold_name(name), replace(column, name=name)))
         return fields
 
     @contextmanager
@@ -215,11 +215,11 @@ class MapGargler(Gargler):
         try:
             yield
         except MissingColumn as error:
-            names = [folded(other) for _, other in self._keys()]
-            if folded(error.name) in names[: names.index(folded(name))]:
+            names = [fold_name(other) for _, other in self._keys()]
+            if fold_name(error.name) in names[: names.index(fold_name(name))]:
                 hint = f"To use a function's result, set {self.prefix}.type.{error.name}"
                 error.args = (error.args[0], hint)
-            elif folded(error.name) in set(names) - {folded(name)}:
+            elif fold_name(error.name) in set(names) - {fold_name(name)}:
                 error.args = (error.args[0], "A field can only use those stated before it.")
             raise
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from donkey.config.keys import format_setting, literal
-from donkey.core.errors import ColumnError, DataError, shown
+from donkey.core.errors import ColumnError, DataError, quote_value
 from donkey.core.report import format_count
 from donkey.core.stream import slurp
 from donkey.guessing.draft import Key, Line, active_keys, column_name, format_job, keys_of
@@ -143,12 +143,12 @@ def _as_text(survey: Survey) -> Iterator[Line]:
 def _renames(survey: Survey) -> Iterator[Line]:
     if not (changed := [old for old, new in survey.names.items() if old != new]):
         return
-    yield f"The database can't name a column {' or '.join(map(shown, changed))}."
+    yield f"The database can't name a column {' or '.join(map(quote_value, changed))}."
     yield Key("garglers", "map")
     for old, new in survey.names.items():
         # A value loses the spaces that end it.
         if survey.schema.require(old.rstrip()).name != old:
-            raise ColumnError(f"only spaces tell the column {shown(old)} from another")
+            raise ColumnError(f"only spaces tell the column {quote_value(old)} from another")
         yield Key(f"map.from.{new}", column_name(old))
 
 
@@ -206,7 +206,9 @@ def _footer_keys(footer: FooterFault, values: Mapping[str, str]) -> tuple[list[L
         with_total = {**values, key: str(lines - 1)}
         survey = survey_input(with_total)
         cells = survey.last.rows.row(0) if survey.last else ()
-        label = shown(next((text for c in cells if c is not None and (text := str(c).strip())), ""))
+        label = quote_value(
+            next((text for c in cells if c is not None and (text := str(c).strip())), "")
+        )
         if not (column := _summed_column(survey, with_total)):
             doubt = f"The last row starts with {label}, and is read like any other."
             return (

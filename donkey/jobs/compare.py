@@ -9,7 +9,7 @@ from donkey.core.batch import BadRowError
 from donkey.core.differences import Differences, Side
 from donkey.core.errors import ConfigError, list_some
 from donkey.core.report import Note, Report
-from donkey.core.schema import folded, match_name
+from donkey.core.schema import fold_name, match_name
 from donkey.core.services import Progress
 from donkey.jobs.link import Jobs, Link
 from donkey.jobs.tables.keys import find_database, keys_by_table
@@ -112,7 +112,7 @@ def pair_tables(keys: Keys, databases: Databases, note: Note) -> list[Pair]:
             table
             and name not in exact
             and table.name in exact
-            and folded(table.name) == folded(name)
+            and fold_name(table.name) == fold_name(name)
         ):
             found[name] = None
     claimed = {table.name for table in found.values() if table}

@@ -10,7 +10,7 @@ import polars as pl
 
 from donkey.config.filling import Config
 from donkey.config.keys import Keys
-from donkey.core.errors import ConfigError, shown
+from donkey.core.errors import ConfigError, quote_value
 from donkey.core.report import Report
 from donkey.core.schema import Column
 from donkey.jobs.link import Jobs, Link
@@ -112,7 +112,7 @@ def _parse_lag(lag: str) -> tuple[Decimal, str]:
         for unit in ("", *UNITS):
             if unit.startswith(found["unit"]):
                 return Decimal(found["amount"]), unit
-    raise ConfigError(f"incremental.lag: {shown(lag)} is not like 100, 15m, 2h or 1d")
+    raise ConfigError(f"incremental.lag: {quote_value(lag)} is not like 100, 15m, 2h or 1d")
 
 
 def _subtract_lag(watermark: pl.Series, lag: str) -> pl.Series:
@@ -126,4 +126,4 @@ def _subtract_lag(watermark: pl.Series, lag: str) -> pl.Series:
         )
     if watermark.dtype == pl.Datetime:
         return watermark - timedelta(**{unit or "seconds": float(amount)})
-    raise ConfigError(f"incremental.lag: {lag} can't be taken from {shown(value)}")
+    raise ConfigError(f"incremental.lag: {lag} can't be taken from {quote_value(value)}")

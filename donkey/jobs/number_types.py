@@ -9,7 +9,7 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.report import Report
 from donkey.core.roles import Step
-from donkey.core.schema import Column, Schema, unnamed
+from donkey.core.schema import Column, Schema, drop_name
 from donkey.core.services import Cleanup
 from donkey.files.spooling import BatchSpool
 from donkey.types.names import LONG_DIGITS, MOST_DIGITS
@@ -39,7 +39,7 @@ class NumberTypes:
 
     def _measure(self, batch: Batch) -> Batch:
         for name, (whole, places) in list(self._digits.items()):
-            texts = unnamed(batch.rows[name])
+            texts = drop_name(batch.rows[name])
             parts = texts.str.strip_prefix("-").str.strip_chars_start("0").str.split_exact(".", 1)
             whole, places = (
                 max(most, part.str.len_bytes().fill_null(0).to_numpy().max().item())

@@ -12,7 +12,7 @@ from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
 import polars as pl
 
 from donkey.core.batch import faultless
-from donkey.core.schema import Column, Spelling, unnamed
+from donkey.core.schema import Column, Spelling, drop_name
 from donkey.joining.common_types import TEXTS, common_type
 from donkey.types import Conversion, convert
 from donkey.types.json_values import unquote_json
@@ -84,7 +84,7 @@ def _reading_type(a: Column, b: Column) -> pl.DataType:
 
 
 def _as_text(values: pl.Series) -> pl.Series:
-    return as_text(unnamed(values))
+    return as_text(drop_name(values))
 
 
 def _reader(column: Column, dtype: pl.DataType, on_unreadable: Callable[[Column], None]) -> Respell:
@@ -95,7 +95,7 @@ def _reader(column: Column, dtype: pl.DataType, on_unreadable: Callable[[Column]
     has_marks = column.untyped and (spelling.decimal != "." or spelling.thousands)
 
     def read(values: pl.Series) -> pl.Series:
-        texts = unquote_json(unnamed(values)) if column.json else _as_text(values)
+        texts = unquote_json(drop_name(values)) if column.json else _as_text(values)
         if dtype == pl.String and has_marks:
             return NumberFormat(column.name, spelling).normalize(texts).fill_null(texts)
         if dtype in (column.dtype, pl.String):

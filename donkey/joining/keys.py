@@ -7,8 +7,8 @@ from operator import or_
 import numpy as np
 import polars as pl
 
-from donkey.core.errors import DataError, shown
-from donkey.core.schema import unnamed
+from donkey.core.errors import DataError, quote_value
+from donkey.core.schema import drop_name
 
 
 def compact(rows: pl.DataFrame) -> pl.DataFrame:
@@ -17,7 +17,7 @@ def compact(rows: pl.DataFrame) -> pl.DataFrame:
 
 
 def any_null(columns: Sequence[pl.Series]) -> pl.Series:
-    return reduce(or_, (unnamed(column).is_null() for column in columns))
+    return reduce(or_, (drop_name(column).is_null() for column in columns))
 
 
 def has_repeats(keys: pl.DataFrame) -> bool:
@@ -38,7 +38,7 @@ def first_repeat(keys: pl.DataFrame) -> list[int]:
 
 
 def format_key(keys: pl.DataFrame, row: int) -> str:
-    return ", ".join(shown(value) for value in keys.row(row))
+    return ", ".join(quote_value(value) for value in keys.row(row))
 
 
 def duplicate_key_error(

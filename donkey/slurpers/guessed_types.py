@@ -8,7 +8,7 @@ from functools import cached_property
 from donkey.core.batch import Batch
 from donkey.core.report import Report
 from donkey.core.roles import Step
-from donkey.core.schema import Schema, match_name, unnamed
+from donkey.core.schema import Schema, drop_name, match_name
 from donkey.core.services import Progress
 from donkey.files.spooling import BatchSpool
 from donkey.slurpers.shaping import Types
@@ -45,7 +45,7 @@ class GuessedTypes:
 
     def _examine(self, batch: Batch) -> Batch:
         for column in self._columns:
-            column.see(unnamed(batch.rows.get_column(column.name)))
+            column.see(drop_name(batch.rows.get_column(column.name)))
         return batch
 
     def _release(self, _rejected: int) -> Iterator[Batch]:

@@ -19,7 +19,7 @@ from donkey.core.schema import (
     Schema,
     Spelling,
     cell,
-    folded,
+    fold_name,
     snake_case,
 )
 from donkey.core.services import Progress
@@ -184,7 +184,7 @@ class Types:
 def stated_for(name: str, option: Mapping[str, str], keys: "Input") -> str | None:
     """The option's value for a column by the source's name, for a Slurper that picks types."""
     name = snake_case(name) if keys.names == "snake" else name
-    in_any_case = (value for key, value in option.items() if folded(key) == folded(name))
+    in_any_case = (value for key, value in option.items() if fold_name(key) == fold_name(name))
     return option.get(name) or next(in_any_case, None)
 
 

@@ -13,7 +13,7 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.fields import Sql
 from donkey.core.roles import EQUALITIES, Source
-from donkey.core.schema import Column, Schema, Spelling, folded, snake_case, unnamed
+from donkey.core.schema import Column, Schema, Spelling, drop_name, fold_name, snake_case
 from donkey.core.services import Cleanup, injected
 from donkey.files.spooling import ObjectSpool
 from donkey.slurpers.base import Input
@@ -179,10 +179,10 @@ class SqlSlurper(Input):
         return f" order by {', '.join(terms)}" if terms else ""
 
     def _later_name(self, column: Column) -> str:
-        return folded(snake_case(column.name) if self.names == "snake" else column.name)
+        return fold_name(snake_case(column.name) if self.names == "snake" else column.name)
 
     def _column_option(self, option: str, column: Column) -> str | None:
-        stated = {folded(name): value for name, value in getattr(self, option).items()}
+        stated = {fold_name(name): value for name, value in getattr(self, option).items()}
         return stated.get(self._later_name(column))
 
     def _as_asked(self, column: Column) -> Column:
@@ -202,7 +202,7 @@ class SqlSlurper(Input):
             return None
         self.progress.cut_short = True
         name = self.since.column
-        renamed = [column for column in described if self._later_name(column) == folded(name)]
+        renamed = [column for column in described if self._later_name(column) == fold_name(name)]
         column = renamed[0] if len(renamed) == 1 else described.require(name, "incremental.column")
         spelling = Spelling(
             self._column_option("format", column), self.timezone, self.decimal, self.thousands
@@ -242,7 +242,7 @@ class SqlSlurper(Input):
     def _convert_column(
         self, values: pl.Series, column: Column
     ) -> tuple[pl.Series, dict[int, Fault]]:
-        name, values = values.name, unnamed(values)
+        name, values = values.name, drop_name(values)
         if self.null and column.dtype != pl.String and values.dtype in (pl.String, pl.Date):
             values = values.set(as_text(values).is_in(self.null).fill_null(False), None)
         if values.dtype == column.dtype:

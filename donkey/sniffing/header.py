@@ -7,7 +7,7 @@ from itertools import pairwise, zip_longest
 
 from donkey.core.batch import Fault
 from donkey.core.errors import DataError
-from donkey.core.schema import folded
+from donkey.core.schema import fold_name
 from donkey.sniffing import cells
 from donkey.sniffing.cells import PLACEHOLDER, UNIT, YEAR, Cells, extent, filled, is_value
 from donkey.sniffing.keys import RowKeys
@@ -210,8 +210,8 @@ def title_note(source: str, lines: int) -> str:
 
 def may_be_other_header(row: Cells, below: Sequence[Cells], names: Sequence[str]) -> bool:
     """Whether the first row of a file that need have no header holds other `names`, or units."""
-    texts, own = filled(row), set(map(folded, names))
-    known = sum(folded(text) in own or cells.count_common_names([text]) for text in texts)
+    texts, own = filled(row), set(map(fold_name, names))
+    known = sum(fold_name(text) in own or cells.count_common_names([text]) for text in texts)
     is_named = len(texts) == len(row) <= known * 2 and cells.are_names(row)
     return (is_named and cells.stands_over_values(row, below)) or is_subheader(names, row, below)
 
@@ -227,7 +227,7 @@ def _reads_as_header(row: Cells, below: Sequence[Cells], names: Sequence[str]) -
     has_values = any(map(is_value, filled(row)))
     for (text, texts), name in zip(cells.columns(row, below), names, strict=False):
         is_common = text and not has_values and cells.has_common_names([text], [texts])
-        if is_common or folded(text) == folded(name):
+        if is_common or fold_name(text) == fold_name(name):
             named.add(text)
         if not cells.stands_over_values([text], [[under] for under in texts]):
             restyled |= bool(text) and cells.differs_in_style(text, texts)

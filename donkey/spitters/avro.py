@@ -12,7 +12,7 @@ import polars as pl
 from donkey.core import pool
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ColumnError, ConfigError
-from donkey.core.schema import Column, Schema, unnamed
+from donkey.core.schema import Column, Schema, drop_name
 from donkey.files.names import split_name
 from donkey.formats.avro.coercion import Coercer, member, missing_column_error
 from donkey.formats.avro.container import LARGEST_RECORD, Block, Container
@@ -125,7 +125,7 @@ class AvroWriter(FileWriter):
     def _field(self, batch: Batch, field: Field, column: Column | None) -> Converted:
         if column is None:
             return self._coercer.field(None, field, len(batch))
-        cells = Cells(unnamed(batch.rows[column.name]), column, self._from_xml)
+        cells = Cells(drop_name(batch.rows[column.name]), column, self._from_xml)
         known = recall_bytes(batch, column.name, field.type) if column.json else None
         if known is None:
             return self._coercer.field(cells, field, len(batch))

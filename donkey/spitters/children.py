@@ -14,10 +14,10 @@ from donkey.core.schema import (
     VALUELESS,
     Column,
     Schema,
+    drop_name,
     element_of,
     fields_in,
-    folded,
-    unnamed,
+    fold_name,
 )
 from donkey.formats.json.lists import ELEMENT_COLUMNS, VALUE, JsonLists
 from donkey.spitters.table_keys import PARENT, Load, TableKeys
@@ -59,14 +59,14 @@ class Child:
         self, batch: Batch, load: Load, encode: Callable[[Batch], Batch]
     ) -> tuple[pl.DataFrame, pl.Series, dict[int, Fault]]:
         """The encoded children, the position of each one's parent, and the parents that are bad."""
-        lists = unnamed(batch.rows[self.lists.name])
+        lists = drop_name(batch.rows[self.lists.name])
         if load.change:
             lists = pl.select(pl.when(batch.rows[load.change] != "delete").then(lists)).to_series()
         lengths, fields, faults = self._take_apart(lists)
         parents = owners(lengths)
         starts = lengths.fill_null(0).cast(pl.Int64).cum_sum().shift(fill_value=0)
         positions = pl.int_range(len(parents), eager=True) - starts.gather(parents)
-        keys = (unnamed(batch.rows[name]).gather(parents) for name in load.table.keys)
+        keys = (drop_name(batch.rows[name]).gather(parents) for name in load.table.keys)
         rows = pl.DataFrame(dict(zip(self.schema.names, [*keys, positions, *fields], strict=True)))
         encoded = encode(Batch.of(rows, self.table))
         for bad in encoded.ledger.bad:
@@ -93,7 +93,7 @@ def nest_rows(rows: pl.DataFrame, parents: pl.Series, count: int) -> pl.Series:
 
 
 def unnest_rows(lists: pl.Series, names: Sequence[str]) -> pl.DataFrame:
-    rows = unnamed(lists).explode(empty_as_null=False, keep_nulls=False)
+    rows = drop_name(lists).explode(empty_as_null=False, keep_nulls=False)
     return pl.DataFrame(dict(zip(names, fields_in(rows), strict=True)))
 
 
@@ -109,12 +109,12 @@ def _plan_child(keys: TableKeys, schema: Schema, load: Load, lists: Column) -> C
     own = [replace(by_name[key], name=f"{parent.name}_{key}") for key in parent.keys]
     key = ForeignKey([column.name for column in own], parent.name, parent.keys)
     own.append(Column(POSITION, pl.Int64()))
-    taken = {folded(column.name) for column in own}
+    taken = {fold_name(column.name) for column in own}
     fields = {}
     for name, column in _find_fields(schema, lists, f"{keys.prefix}.children").items():
-        is_taken = folded(column.name) in taken
+        is_taken = fold_name(column.name) in taken
         fields[name] = replace(column, name=f"{lists.name}_{column.name}") if is_taken else column
-        taken.add(folded(fields[name].name))
+        taken.add(fold_name(fields[name].name))
     stated = next(name for name in keys.children if schema.require(name).name == lists.name)
     return Child(
         lists,

@@ -15,9 +15,9 @@ import polars as pl
 from donkey.config.keys import Keys
 from donkey.core.batch import Batch
 from donkey.core.differences import Differences, TableDifferences
-from donkey.core.errors import LONGEST_SHOWN_VALUE, DonkeyError, shown
+from donkey.core.errors import LONGEST_SHOWN_VALUE, DonkeyError, quote_value
 from donkey.core.roles import EQUALITIES, EncodingWriter, Equality, Slurper, Spitter, Step, Writer
-from donkey.core.schema import Column, Schema, folded
+from donkey.core.schema import Column, Schema, fold_name
 from donkey.core.services import Cleanup, Progress, injected
 from donkey.core.stream import slurp
 from donkey.joining.by_value import CODE, ColumnPair
@@ -177,12 +177,12 @@ def _match_columns(source: Schema, target: Schema) -> Iterator[tuple[Column, Col
     """By their exact names first, and then in any letter case."""
     exact, left = {column.name: column for column in target}, dict[str, list[Column]]()
     for name in exact.keys() - source.names:
-        left.setdefault(folded(name), []).append(exact[name])
+        left.setdefault(fold_name(name), []).append(exact[name])
     for column in source:
         if column.name in exact:
             yield column, exact[column.name]
-        elif len(left.get(folded(column.name), ())) == 1:
-            yield column, left.pop(folded(column.name))[0]
+        elif len(left.get(fold_name(column.name), ())) == 1:
+            yield column, left.pop(fold_name(column.name))[0]
 
 
 def _differing_rows(matches: Iterator[Match]) -> Iterator[pl.DataFrame]:
@@ -230,7 +230,7 @@ def _describe_row(row: pl.DataFrame, comparer: Comparer) -> str:
     names = {number: column.name for number, column in comparer.columns.items()}
 
     def cells(numbers: Sequence[str]) -> str:
-        return _join_some([f"{names[number]}={shown(texts[number])}" for number in numbers])
+        return _join_some([f"{names[number]}={quote_value(texts[number])}" for number in numbers])
 
     changes = [
         f"{name} is {_contrast(texts[number], texts[f'old {number}'])}"
@@ -247,7 +247,7 @@ def _contrast(source: str | None, target: str | None) -> str:
     shared = takewhile(bool, map(eq, source or "", target or ""))
     start = sum(shared) - LONGEST_SHOWN_VALUE // 2
     a, b = (f"…{text[start:]}" if text and start > 0 else text for text in (source, target))
-    return f"{shown(a)} in the source and {shown(b)} in the target"
+    return f"{quote_value(a)} in the source and {quote_value(b)} in the target"
 
 
 def _join_some(parts: list[str], between: str = ", ") -> str:

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from donkey.core.batch import Batch
-from donkey.core.errors import ColumnError, ConfigError, shown
+from donkey.core.errors import ColumnError, ConfigError, quote_value
 from donkey.core.fields import Separator
-from donkey.core.schema import Schema, cell, unnamed, values_in
+from donkey.core.schema import Schema, cell, drop_name, values_in
 from donkey.formats.csv.dialect import delimiter_of, usual_delimiter
 from donkey.formats.csv.formulas import (
     REASON,
@@ -83,12 +83,12 @@ class CsvSpitter(TextOutput):
             return ""
         if self.spreadsheet is None and (name := next(filter(is_formula, names), None)):
             raise ColumnError(
-                f"the column's name {shown(name)} {REASON}", formula_hint(self.prefix)
+                f"the column's name {quote_value(name)} {REASON}", formula_hint(self.prefix)
             )
         line = self.quoting.header(*(map(as_plain_text, names) if self.spreadsheet else names))
         if lacking := self.find_unencodable(line):
             raise ColumnError(
-                f"{self.prefix}.encoding={self.encoding} lacks {shown(lacking)},"
+                f"{self.prefix}.encoding={self.encoding} lacks {quote_value(lacking)},"
                 " which is in a column's name"
             )
         return line + self.line_end
@@ -118,7 +118,7 @@ class CsvWriter(TextWriter):
         rows = self._flat.apply(batch.rows) if self._flat else batch.rows
         batch = batch.with_rows(rows.with_columns(self._texts) if self._texts else rows)
         texts = [values for values in batch.rows if not values.dtype.is_numeric()]
-        least = {values.name: least_text(unnamed(values)) for values in texts}
+        least = {values.name: least_text(drop_name(values)) for values in texts}
         if self._keys.spreadsheet is not False:
             batch = self._without_formulas(batch, least)
         rows = batch.rows

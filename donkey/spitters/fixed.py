@@ -7,7 +7,7 @@ from typing import Literal
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
-from donkey.core.errors import ConfigError, shown
+from donkey.core.errors import ConfigError, quote_value
 from donkey.core.schema import Schema, cell
 from donkey.formats.fixed_width import check_widths
 from donkey.formats.pieces import Refusals
@@ -76,9 +76,10 @@ class FixedWriter(FramedWriter):
             if text and (len(text) > self._widths[name] or "\n" in text or "\r" in text)
         )
         if len(text) <= self._widths[name]:
-            return Fault(f"{shown(text)} holds a line break", name)
+            return Fault(f"{quote_value(text)} holds a line break", name)
         return Fault(
-            f"{shown(text)} has {len(text):,} characters, and its field {self._widths[name]:,}",
+            f"{quote_value(text)} has {len(text):,} characters,"
+            f" and its field {self._widths[name]:,}",
             name,
             f"To make room, raise {self._keys.prefix}.width.{name}",
         )

@@ -9,7 +9,7 @@ import polars as pl
 
 from donkey.core.batch import Batch, Fault, positions
 from donkey.core.roles import EncodingWriter
-from donkey.core.schema import unnamed
+from donkey.core.schema import drop_name
 from donkey.formats.pieces import Refusals
 from donkey.spitters.children import Child, nest_rows, unnest_rows
 from donkey.spitters.table_keys import Load
@@ -80,7 +80,7 @@ class ParentScriptWriter(EncodingWriter):
         names, dialect = child.key.columns, writer.dialect
         table = replace(writer.section.alias.table, columns=names, keys=names, updated=())
         texts = RowTexts(table, child.schema.columns[: len(names)], dialect.insert(table), "\0")
-        keys = (unnamed(batch.rows[name]) for name in self._load.table.keys)
+        keys = (drop_name(batch.rows[name]) for name in self._load.table.keys)
         rows = pl.DataFrame(dict(zip(names, keys, strict=True)))
         rows = rows.with_columns(pl.lit("delete").alias("\0"))
         return texts.render(rows, Literals(dialect, Refusals()))

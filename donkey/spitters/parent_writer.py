@@ -7,7 +7,7 @@ from dataclasses import replace
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
-from donkey.core.schema import cell, unnamed
+from donkey.core.schema import cell, drop_name
 from donkey.spitters.children import Child, nest_rows, unnest_rows
 from donkey.spitters.table_keys import TableKeys
 from donkey.spitters.table_writer import TableWriter
@@ -42,7 +42,7 @@ class ParentWriter(DatabaseWriter):
             rows, parents, found = child.encode(batch, load, writer.convert)
             lists = nest_rows(rows, parents, len(batch))
             if child.may_be_absent:
-                is_given = unnamed(batch.rows[child.lists.name]).is_not_null()
+                is_given = drop_name(batch.rows[child.lists.name]).is_not_null()
                 lists = pl.select(pl.when(is_given).then(lists)).to_series()
             nested.append(lists.alias(label))
             faults = found | faults

@@ -10,7 +10,7 @@ from dataclasses import replace
 import polars as pl
 
 from donkey.core.batch import Batch
-from donkey.core.errors import DataError, shown
+from donkey.core.errors import DataError, quote_value
 from donkey.core.roles import EncodingWriter
 from donkey.core.schema import cell
 from donkey.files.spooling import ObjectSpool
@@ -125,7 +125,7 @@ class SliceWriter(EncodingWriter):
                 found = writer.loader.find_slices(writer.stored, self._table, group)
             if lost := set(range(group.height)).difference(found):
                 pairs = zip(self._columns, group.row(min(lost)), strict=True)
-                which = " and ".join(f"{name} is {shown(value)}" for name, value in pairs)
+                which = " and ".join(f"{name} is {quote_value(value)}" for name, value in pairs)
                 raise DataError(
                     f"every row whose {which} was refused, so replacing would empty that slice",
                     f"The first bad row: {writer.rejected_late[0].error().args[0]}",

@@ -14,7 +14,7 @@ from donkey.core.errors import CommitError, ConfigError, DataError, DonkeyError
 from donkey.core.paths import RemotePath, display
 from donkey.core.pool import map_in_order
 from donkey.core.roles import EncodingWriter, Spitter, Writer
-from donkey.core.schema import Column, Schema, unnamed
+from donkey.core.schema import Column, Schema, drop_name
 from donkey.core.sizing import bytes_in
 from donkey.files.names import compression, extension, numbered_names
 from donkey.files.services import OutputFiles
@@ -79,7 +79,7 @@ class SplitWriter(EncodingWriter):
     def encode(self, batch: Batch) -> Batch:
         encoded = self._encoder.encode(batch.renumber())
         kept = batch.take(encoded.ids) if len(encoded) < len(batch) else batch
-        texts = (spell(unnamed(kept.rows[spell.source.name]))[0] for spell in self._spellings)
+        texts = (spell(drop_name(kept.rows[spell.source.name]))[0] for spell in self._spellings)
         # Categories are hashed here, on the pool, and then partition much faster than text.
         labels = (text.cast(pl.Categorical) for text in texts)
         return kept.with_rows(encoded.rows.hstack(list(map(pl.Series.alias, labels, self._labels))))

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 import polars as pl
 
 from donkey.core.batch import BadRow, Batch, Fault
-from donkey.core.errors import shown
+from donkey.core.errors import quote_value
 from donkey.core.report import format_count
 from donkey.core.schema import cell
 from donkey.spitters.table_keys import Load
@@ -170,7 +170,8 @@ class TableWriter(DatabaseWriter):
         for sent, changed in stored.round_trip.find_changes(self.connection, texts):
             if not (source.dtype.is_numeric() and is_same_number(sent, changed)):
                 return (
-                    f"{shown(sent)} would become {shown(changed)} in the table's {stored.declared}"
+                    f"{quote_value(sent)} would become {quote_value(changed)}"
+                    f" in the table's {stored.declared}"
                 )
         return None
 

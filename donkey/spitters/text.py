@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from donkey.core.batch import Fault
-from donkey.core.errors import ConfigError, shown
+from donkey.core.errors import ConfigError, quote_value
 from donkey.core.fields import Separator
 from donkey.files.decoding import codec
 from donkey.formats.pieces import Refusals, write_utf8
@@ -27,7 +27,9 @@ class TextOutput(FileOutput):
         super().__post_init__()
         codec(self.encoding, f"{self.prefix}.encoding")
         if self.line_end not in NEWLINES.values():
-            raise ConfigError(f"{self.prefix}.newline: {shown(self.newline)} is not lf, crlf or cr")
+            raise ConfigError(
+                f"{self.prefix}.newline: {quote_value(self.newline)} is not lf, crlf or cr"
+            )
 
     @property
     def line_end(self) -> str:
@@ -42,7 +44,7 @@ class TextOutput(FileOutput):
     def check_encodable(self, text: str, key: str) -> None:
         if lacking := self.find_unencodable(text):
             raise ConfigError(
-                f"{key}: {self.prefix}.encoding={self.encoding} lacks {shown(lacking)}"
+                f"{key}: {self.prefix}.encoding={self.encoding} lacks {quote_value(lacking)}"
             )
 
 
@@ -65,8 +67,8 @@ class TextWriter(FileWriter):
                 name = next(
                     (n for n, cells in columns.items() if lacking in (cells[at] or "")), None
                 )
-                value = shown(columns[name][at] if name else text)
-                reason = f"{value} holds {shown(lacking)}, which {output.encoding} lacks"
+                value = quote_value(columns[name][at] if name else text)
+                reason = f"{value} holds {quote_value(lacking)}, which {output.encoding} lacks"
                 refusals.faults.setdefault(at, Fault(reason, name, hint))
 
     def write_lines(self, text: str) -> None:

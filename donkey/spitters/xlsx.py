@@ -9,10 +9,10 @@ from typing import IO
 import polars as pl
 
 from donkey.core.batch import Batch
-from donkey.core.errors import ConfigError, DataError, shown
+from donkey.core.errors import ConfigError, DataError, quote_value
 from donkey.core.report import Report
 from donkey.core.roles import Writer
-from donkey.core.schema import Schema, unnamed
+from donkey.core.schema import Schema, drop_name
 from donkey.core.services import injected
 from donkey.files.staging import DirectFile, writing
 from donkey.formats.pieces import join_utf8
@@ -47,7 +47,7 @@ class XlsxSpitter(FileOutput):
         super().__post_init__()
         if not (has_token(self.sheet) or is_sheet_name(self.sheet)):
             raise ConfigError(
-                f"{self.prefix}.sheet: {shown(self.sheet)} can't name a sheet",
+                f"{self.prefix}.sheet: {quote_value(self.sheet)} can't name a sheet",
                 "Use up to 31 characters, none of them [ ] : * ? / or \\",
             )
 
@@ -120,7 +120,7 @@ class XlsxWriter(FileWriter):
         reason = f"is longer than the {MOST_CHARACTERS:,} characters that a cell holds"
         for column in self._schema:
             if not (column.dtype.is_numeric() or column.dtype.is_temporal()):
-                text = as_text(unnamed(batch.rows[column.name]))
+                text = as_text(drop_name(batch.rows[column.name]))
                 if (text.str.len_bytes() > MOST_CHARACTERS).any():
                     # A sheet counts an emoji as two.
                     size = text.str.len_chars() + text.str.count_matches(r"[^\x00-\x{FFFF}]")

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from sqlalchemy.engine.interfaces import ReflectedColumn
 
 from donkey.core.errors import ConfigError
-from donkey.core.schema import folded, match_name
+from donkey.core.schema import fold_name, match_name
 from donkey.sql.dialects import Table
 
 # Python's filters for warnings are global, so two threads must not swap them at once.
@@ -88,7 +88,7 @@ class Catalog:
     def add(self, table: Table) -> None:
         """Call it after making a table."""
         listing = self._listing(self.schema_named(table.schema))
-        listing.setdefault(folded(table.name), []).append(table.name)
+        listing.setdefault(fold_name(table.name), []).append(table.name)
 
     def table_names(self, schema: str | None) -> list[str]:
         """The tables and views of a schema or, for None, those that need no schema's name."""
@@ -127,13 +127,13 @@ class Catalog:
     def find(self, schema: str | None, name: str) -> Table | None:
         """The table that a user means, in any letter case."""
         schema = self.schema_named(schema)
-        alike = self._listing(schema).get(folded(name), ())
+        alike = self._listing(schema).get(fold_name(name), ())
         found = match_name(name, [n for n in alike if self.identify(n) == self.identify(name)])
         return Table(found, (), schema=schema) if found else None
 
     def identify(self, name: str) -> str:
         """The same for all spellings of a table's name."""
-        return name if folded(name) in self.twins else folded(name)
+        return name if fold_name(name) in self.twins else fold_name(name)
 
     def columns(self, table: Table) -> list[ReflectedColumn]:
         with self.inspect() as inspector:
@@ -186,7 +186,7 @@ class Catalog:
         if schema not in self._listings:
             listing: dict[str, list[str]] = {}
             for name in self._list_tables(schema):
-                listing.setdefault(folded(name), []).append(name)
+                listing.setdefault(fold_name(name), []).append(name)
             self._listings[schema] = listing
         return self._listings[schema]
 

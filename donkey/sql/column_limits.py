@@ -6,8 +6,8 @@ from dataclasses import replace
 import polars as pl
 
 from donkey.core.batch import Fault
-from donkey.core.errors import shown
-from donkey.core.schema import Column, Spelling, unnamed
+from donkey.core.errors import quote_value
+from donkey.core.schema import Column, Spelling, drop_name
 from donkey.sql.dialects.sqlite import FLOAT_DIGITS
 from donkey.sql.stored import StoredColumn
 from donkey.types import Conversion, Converted
@@ -40,9 +40,9 @@ class ColumnConversion:
         self._second = otherwise and Conversion(source, replace(otherwise, name=source.name))
 
     def __call__(self, given: pl.Series) -> Converted:
-        name, given = given.name, unnamed(given)
+        name, given = given.name, drop_name(given)
         values, faults = self._first(given)
-        values = unnamed(values)
+        values = drop_name(values)
         if self._widened:
             # A short float that shows as 1.1 arrives as 1.1, and not as 1.100000023841858.
             values = given.cast(pl.String).cast(pl.Float64)
@@ -53,12 +53,12 @@ class ColumnConversion:
         for changed, reason in self._changes(values):
             found = changed.arg_true()
             for at, value in zip(found, given.gather(found), strict=True):
-                faults.setdefault(at, Fault(f"{shown(value)} {reason}", name))
+                faults.setdefault(at, Fault(f"{quote_value(value)} {reason}", name))
         values = self._sendable(values)
         if faults and self._second:
             places = list(faults)
             others, still = self._second(given.gather(places))
-            values = values.scatter(places, self._sendable(unnamed(others)))
+            values = values.scatter(places, self._sendable(drop_name(others)))
             faults = {places[at]: faults[places[at]] for at in still}
         if faults and self._stored.verbatim and given.dtype == pl.String:
             whole = given.str.contains(self._stored.verbatim).fill_null(False)

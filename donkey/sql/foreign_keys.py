@@ -7,8 +7,8 @@ from dataclasses import replace
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
-from donkey.core.errors import DataError, shown
-from donkey.core.schema import folded
+from donkey.core.errors import DataError, quote_value
+from donkey.core.schema import fold_name
 from donkey.files.spooling import ObjectSpool
 from donkey.sql.bulk.loader import Loader
 from donkey.sql.dialects import Table
@@ -31,7 +31,9 @@ class ForeignKeys:
     def identify(self, table: Table) -> TableId:
         """The same for all spellings of a table's name."""
         default = self._connection.engine.dialect.default_schema_name
-        return folded(table.schema or default or ""), self._connection.catalog.identify(table.name)
+        return fold_name(table.schema or default or ""), self._connection.catalog.identify(
+            table.name
+        )
 
     def read_all(self, tables: Sequence[Table]) -> None:
         """Quicker than to read those of many tables one by one."""
@@ -133,7 +135,7 @@ def _key_columns(table: Table, rows: pl.DataFrame, key: ForeignKey) -> pl.DataFr
 
 def _orphan_fault(table: str, key: ForeignKey, row: pl.DataFrame) -> Fault:
     pairs = zip(key.parent_columns, make_readable(row).row(0), strict=True)
-    wanted = " and ".join(f"{name} is {shown(value)}" for name, value in pairs)
+    wanted = " and ".join(f"{name} is {quote_value(value)}" for name, value in pairs)
     return Fault(f"{_describe(table, key)} finds no row of {key.parent} whose {wanted}")
 
 

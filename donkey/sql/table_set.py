@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from donkey.core.schema import folded
+from donkey.core.schema import fold_name
 from donkey.core.services import Service
 from donkey.sql.dialects import Table
 from donkey.sql.structure.model import Structure
@@ -31,4 +31,4 @@ class TableSet(Service):
 
 def child_job(name: str, column: str) -> str:
     """What a child table goes by among the tables, though its parent's Job fills it."""
-    return f"{name}\0{folded(column)}"
+    return f"{name}\0{fold_name(column)}"

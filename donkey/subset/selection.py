@@ -8,7 +8,7 @@ from threading import Lock
 import polars as pl
 
 from donkey.core.batch import Fault
-from donkey.core.schema import Column, unnamed
+from donkey.core.schema import Column, drop_name
 from donkey.joining.key_set import KeySet
 from donkey.sql.connection import Connection
 from donkey.sql.results import Bound, Cells, Result
@@ -68,4 +68,4 @@ class Selection:
                     self.counts[reason] += int(found.sum())
         places = belongs.cum_sum()
         kept = {places[at] - 1: fault for at, fault in faults.items() if belongs[at]}
-        return [unnamed(values).filter(belongs) for values in cells[:width]], kept
+        return [drop_name(values).filter(belongs) for values in cells[:width]], kept

@@ -8,7 +8,7 @@ import polars as pl
 
 from donkey.core.batch import Batch, Fault
 from donkey.core.roles import Step
-from donkey.core.schema import Column, Schema, Spelling, instance, unnamed
+from donkey.core.schema import Column, Schema, Spelling, drop_name, instance
 from donkey.types import nested, zones
 from donkey.types.dates import DateTimeReader
 from donkey.types.json_values import unquote_json
@@ -61,7 +61,7 @@ class Conversion:
         if values.null_count() == len(values):
             nulls = pl.Series(self.target.name, dtype=self.target.dtype).clear(len(values))
             return Converted(nulls, {})
-        converted, faults = self._converter(values if self._is_nested else unnamed(values))
+        converted, faults = self._converter(values if self._is_nested else drop_name(values))
         return Converted(converted.alias(self.target.name), faults)
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import polars as pl
 
-from donkey.core.errors import ConfigError, shown
+from donkey.core.errors import ConfigError, quote_value
 
 MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july"),
@@ -144,7 +144,9 @@ def pattern_of(format: str, key: str = "format") -> Pattern:
                 _directive(letter, [*tokens[max(at - 1, 0) : at], *tokens[at + 1 : at + 2]])
             )
         elif letter:
-            raise ConfigError(f"{key}: {token} in {shown(format)} is not a supported directive")
+            raise ConfigError(
+                f"{key}: {token} in {quote_value(format)} is not a supported directive"
+            )
         elif token.isspace():
             pieces.append((r"\s+", " ", " "))
         else:
@@ -153,7 +155,8 @@ def pattern_of(format: str, key: str = "format") -> Pattern:
         regex = re.compile("".join(piece[0] for piece in pieces), re.IGNORECASE)
     except re.error:
         raise ConfigError(
-            f"{key}: {shown(format)} states a part twice", "%m is the month, and %M the minute."
+            f"{key}: {quote_value(format)} states a part twice",
+            "%m is the month, and %M the minute.",
         ) from None
     proofs = [piece[1] for piece in pieces]
     is_provable = None not in proofs and not has_twins(regex)

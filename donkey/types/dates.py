@@ -11,7 +11,7 @@ from typing import Literal
 
 import polars as pl
 
-from donkey.core.errors import ConfigError, shown
+from donkey.core.errors import ConfigError, quote_value
 from donkey.core.far_dates import PYTHON_DAYS
 from donkey.core.schema import UNIT_DIGITS
 from donkey.types import zones
@@ -114,7 +114,7 @@ class DateTimeReader(Reader):
             lacks = "AM or PM (%p)" if "half_day_hour" in fields else "12-hour clock (%I) for %p"
         if lacks:
             raise ConfigError(
-                f"{self.key('format')}: {shown(self.spelling.format)} has no {lacks}",
+                f"{self.key('format')}: {quote_value(self.spelling.format)} has no {lacks}",
                 "A format is strftime's, such as %d/%m/%Y %H:%M:%S, or epoch or epoch_ms.",
             )
 

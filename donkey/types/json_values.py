@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 import polars as pl
 
 from donkey.core.batch import Fault
-from donkey.core.errors import shown
+from donkey.core.errors import quote_value
 
 MOST_DEPTH = 64
 MOST_COLUMNS = 10_000
@@ -37,7 +37,7 @@ def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         twice = Counter(name for name, _ in pairs).most_common(1)[0][0]
-        raise BadJson(f"has the key {shown(twice)} twice in one object")
+        raise BadJson(f"has the key {quote_value(twice)} twice in one object")
     return members
 
 
@@ -74,7 +74,7 @@ def parse_json_cells(texts: pl.Series, column: str) -> tuple[list[Any], dict[int
         try:
             values.append(parse_json(text) if text else None)
         except BadJson as error:
-            faults[len(values)] = Fault(f"{shown(text)} {error}", column)
+            faults[len(values)] = Fault(f"{quote_value(text)} {error}", column)
             values.append(None)
     return values, faults
 

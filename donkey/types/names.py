@@ -12,7 +12,7 @@ from typing import Literal
 
 import polars as pl
 
-from donkey.core.errors import ConfigError, did_you_mean, shown
+from donkey.core.errors import ConfigError, did_you_mean, quote_value
 from donkey.core.schema import Column, element_of
 
 MOST_DIGITS = 38
@@ -100,7 +100,7 @@ def _decimal(name: str, asked: str) -> pl.DataType:
     if not (found := DECIMAL.fullmatch(name)):
         known = [*DTYPES, "decimal(10,2)"]
         raise ConfigError(
-            f"{asked}{shown(name)} is not a type",
+            f"{asked}{quote_value(name)} is not a type",
             did_you_mean(name, known) or f"The types are: {', '.join(known)}",
         )
     precision, scale = (int(number or 0) for number in found.groups())

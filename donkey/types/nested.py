@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from donkey.core.batch import Fault
-from donkey.core.errors import ColumnError, shown
+from donkey.core.errors import ColumnError, quote_value
 from donkey.core.schema import Column, element_of
 from donkey.types.json_values import json_cells, parse_json_cells
 from donkey.types.lists import build_lists
@@ -134,12 +134,15 @@ def _parse_as(kind: type, wanted: str, texts: pl.Series) -> tuple[list[Any], dic
     values, faults = parse_json_cells(texts, texts.name)
     for at, value in enumerate(values):
         if value is not None and type(value) is not kind:
-            values[at], faults[at] = None, Fault(f"{shown(texts[at])} is not {wanted}", texts.name)
+            values[at], faults[at] = (
+                None,
+                Fault(f"{quote_value(texts[at])} is not {wanted}", texts.name),
+            )
     return values, faults
 
 
 def _extra_field(field: str, column: str) -> Fault:
-    return Fault(f"the target has no place for the field {shown(field)}", column)
+    return Fault(f"the target has no place for the field {quote_value(field)}", column)
 
 
 def _null_where_bad(values: pl.Series, present: pl.Series, faults: dict[int, Fault]) -> Converted:

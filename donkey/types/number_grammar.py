@@ -16,7 +16,7 @@ from typing import Any
 
 import polars as pl
 
-from donkey.core.errors import ConfigError, shown
+from donkey.core.errors import ConfigError, quote_value
 from donkey.core.schema import Spelling
 from donkey.types.reader import Inexact, null_hint, null_unless
 
@@ -170,14 +170,14 @@ def _variant(base: NumberFormat, **options: Any) -> NumberFormat:
 def check_marks(spelling: Spelling) -> None:
     prefix, point, gap = spelling.prefix, spelling.decimal, spelling.thousands
     if point not in (".", ","):
-        raise ConfigError(f"{prefix}.decimal: {shown(point)} is not a point or a comma")
+        raise ConfigError(f"{prefix}.decimal: {quote_value(point)} is not a point or a comma")
     if gap is not None and gap not in tuple(".,'’_ \u00a0\u202f\u2009"):
         raise ConfigError(
-            f"{prefix}.thousands: {shown(gap)} is not a thousands separator",
+            f"{prefix}.thousands: {quote_value(gap)} is not a thousands separator",
             "Give one of , . ' _ or, for a space, \\u0020",
         )
     if gap == point:
         raise ConfigError(
-            f"{prefix}.thousands: {shown(gap)} is also the decimal mark",
+            f"{prefix}.thousands: {quote_value(gap)} is also the decimal mark",
             f"Set {prefix}.decimal={',' if point == '.' else '.'}",
         )

@@ -13,7 +13,7 @@ from typing import Any, cast
 
 import polars as pl
 
-from donkey.core.errors import ConfigError, shown
+from donkey.core.errors import ConfigError, quote_value
 from donkey.types.names import MOST_DIGITS, dtype_name
 from donkey.types.number_grammar import NumberFormat
 from donkey.types.reader import Inexact, Pass, Reader, all_null, null_unless
@@ -37,7 +37,8 @@ class NumberReader(Reader):
     def __post_init__(self) -> None:
         if self.spelling.format not in (None, "accounting"):
             raise ConfigError(
-                f"{self.key('format')}: {shown(self.spelling.format)} is not a format for a number",
+                f"{self.key('format')}: {quote_value(self.spelling.format)}"
+                " is not a format for a number",
                 "Only accounting is. Separators are set by the keys decimal and thousands.",
             )
 

@@ -24,7 +24,7 @@ from uuid import UUID
 import polars as pl
 
 from donkey.core.batch import Fault
-from donkey.core.errors import shown
+from donkey.core.errors import quote_value
 from donkey.core.schema import Column, Spelling, element_of
 from donkey.types.json_values import MOST_DEPTH, Number, compact
 from donkey.types.lists import build_lists
@@ -126,7 +126,7 @@ def series_of(values: Sequence[Any], column: Column, hint: str = "") -> Held:
 def describe_value(value: Any) -> str:
     """A value and its Python type, as a message shows them."""
     exact = Decimal(value) if type(value) is int else value  # str() refuses a very long int
-    return f"the {type(value).__name__} {shown(exact)}"
+    return f"the {type(value).__name__} {quote_value(exact)}"
 
 
 def _build_directly(values: Sequence[Any], dtype: Any) -> pl.Series | None:

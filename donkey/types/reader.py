@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from donkey.core.batch import Fault
-from donkey.core.errors import shown
+from donkey.core.errors import quote_value
 from donkey.core.schema import Spelling
 from donkey.types.lists import place_values
 
@@ -83,7 +83,7 @@ class Reader(ABC):
                 values[text] = self.read(text)
             except Inexact as error:
                 hint = _hint_for_padded(error.hint, text, self.spelling)
-                faults[text] = Fault(f"{shown(text)} {error.reason}", self.name, hint)
+                faults[text] = Fault(f"{quote_value(text)} {error.reason}", self.name, hint)
         physical = pl.Int64() if self.dtype.is_temporal() else self.dtype
         return Converted(
             pl.Series([values.get(text) for text in cells], dtype=physical).cast(self.dtype),

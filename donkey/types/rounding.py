@@ -4,7 +4,7 @@ import decimal
 
 import polars as pl
 
-from donkey.core.errors import ConfigError, shown
+from donkey.core.errors import ConfigError, quote_value
 from donkey.core.schema import Spelling
 from donkey.types.names import MOST_DIGITS
 
@@ -26,7 +26,7 @@ def rounding_of(spelling: Spelling, key: str = "round") -> str | None:
     name = (spelling.round or "false").lower().replace("-", "_")
     if name not in CHOICES:
         raise ConfigError(
-            f"{key}: {shown(spelling.round)} is not a way to round",
+            f"{key}: {quote_value(spelling.round)} is not a way to round",
             f"Choose from {', '.join(ROUNDINGS)}. The type says to how many places.",
         )
     return CHOICES[name]

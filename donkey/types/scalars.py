@@ -11,7 +11,7 @@ from typing import Any, cast
 import polars as pl
 
 from donkey.core.batch import Fault
-from donkey.core.errors import ConfigError, shown
+from donkey.core.errors import ConfigError, quote_value
 from donkey.core.schema import UNIT_DIGITS
 from donkey.types.json_values import BadJson, parse_json
 from donkey.types.reader import Converted, Inexact, Pass, Reader, null_hint, null_unless
@@ -29,7 +29,9 @@ def pair_of(format: str, key: str) -> tuple[str, str]:
     """The words for true and for false."""
     words = [word.strip() for word in format.split("/")]
     if len(words) != 2 or words[0].casefold() == words[1].casefold():
-        raise ConfigError(f"{key}: {shown(format)} is not a pair for true and false, such as Y/N")
+        raise ConfigError(
+            f"{key}: {quote_value(format)} is not a pair for true and false, such as Y/N"
+        )
     return words[0], words[1]
 
 
@@ -63,7 +65,8 @@ class BinaryReader(Reader):
     def __post_init__(self) -> None:
         if self.spelling.format not in (None, *ENCODINGS):
             raise ConfigError(
-                f"{self.key('format')}: {shown(self.spelling.format)} is not a format for binary",
+                f"{self.key('format')}: {quote_value(self.spelling.format)}"
+                " is not a format for binary",
                 f"Choose from {', '.join(ENCODINGS)}.",
             )
 
@@ -96,7 +99,9 @@ def decode_utf8(values: pl.Series, column: str) -> Converted:
             texts.append(None if value is None else value.decode())
         except UnicodeDecodeError:
             texts.append(None)
-            faults[at] = Fault(f"{shown(value.decode(errors='replace'))} is not UTF-8", column)
+            faults[at] = Fault(
+                f"{quote_value(value.decode(errors='replace'))} is not UTF-8", column
+            )
     return Converted(pl.Series(texts, dtype=pl.String), faults)
 
 

@@ -12,8 +12,8 @@ from functools import lru_cache
 
 import polars as pl
 
-from donkey.core.errors import ColumnError, ConfigError, shown
-from donkey.core.schema import UNIT_DIGITS, Column, cell, element_of, instance, unnamed
+from donkey.core.errors import ColumnError, ConfigError, quote_value
+from donkey.core.schema import UNIT_DIGITS, Column, cell, drop_name, element_of, instance
 from donkey.types.date_formats import EPOCHS, letter_of, tokens_of
 from donkey.types.names import dtype_name, fields_of, type_name
 from donkey.types.number_grammar import JSON_NUMBER
@@ -67,7 +67,7 @@ def as_json_or_null(values: pl.Series) -> pl.Series:
 
 def as_uuid(values: pl.Series) -> pl.Series:
     """Cells of 16 bytes as a UUID's usual text."""
-    digits = unnamed(values).bin.encode("hex")
+    digits = drop_name(values).bin.encode("hex")
     groups = (digits.str.slice(*group) for group in UUID_GROUPS)
     return pl.select(pl.concat_str(groups, separator="-").alias(values.name)).to_series()
 
@@ -169,7 +169,7 @@ def format_column(column: Column, format: str, key: str) -> pl.Expr:
         return _format_dates(values, format, column, key)
     prefix = column.spelling.prefix
     raise ColumnError(
-        f"{key}: {shown(format)} is not a format for {column.name}, a {type_name(column)}",
+        f"{key}: {quote_value(format)} is not a format for {column.name}, a {type_name(column)}",
         f"Give it a type first, with {prefix}.type.{column.name}" if dtype == pl.String else "",
     )
 
@@ -193,7 +193,7 @@ def _strftime(format: str, letters: str, column: Column, key: str) -> str:
     """The format as Polars spells it."""
     tokens = tokens_of(format)
     if not any(map(letter_of, tokens)):
-        raise ConfigError(f"{key}: {shown(format)} is not a format such as %d/%m/%Y or epoch")
+        raise ConfigError(f"{key}: {quote_value(format)} is not a format such as %d/%m/%Y or epoch")
     for at, token in enumerate(tokens):
         if letter_of(token) not in letters:
             raise ColumnError(f"{key}: a {type_name(column)} has no {token}")

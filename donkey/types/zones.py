@@ -9,7 +9,7 @@ from typing import cast
 
 import polars as pl
 
-from donkey.core.errors import ConfigError, did_you_mean, shown
+from donkey.core.errors import ConfigError, did_you_mean, quote_value
 from donkey.core.far_dates import PYTHON_DAYS, are_within
 from donkey.core.schema import UNIT_DIGITS
 from donkey.types.date_formats import SECOND
@@ -38,7 +38,7 @@ def zone_of(name: str, key: str = "timezone") -> tzinfo:
     if name.lower() in known:
         return ZoneInfo(known[name.lower()])
     raise ConfigError(
-        f"{key}: {shown(name)} is not a time zone",
+        f"{key}: {quote_value(name)} is not a time zone",
         did_you_mean(name, known.values()) or "Give one such as Europe/Paris, or +05:30.",
     )
 

@@ -10,7 +10,7 @@ import polars as pl
 
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, DataError
-from donkey.core.schema import Schema, folded
+from donkey.core.schema import Schema, fold_name
 from donkey.types.objects import describe_value
 from donkey.user_code.results import (
     NO_ARGUMENTS,
@@ -139,7 +139,7 @@ class ResultTable:
         if key not in self._source.names:
             # Another spelling of an input column that is passed on sets that column.
             for name in self._source.names:
-                if folded(name) == folded(key) and (name in row or name in self.columns):
+                if fold_name(name) == fold_name(key) and (name in row or name in self.columns):
                     return name
         return str.__str__(key)
 

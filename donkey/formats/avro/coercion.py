@@ -9,7 +9,7 @@ from typing import Any
 import polars as pl
 
 from donkey.core.batch import Fault, faultless, positions
-from donkey.core.errors import ColumnError, ConfigError, did_you_mean, shown
+from donkey.core.errors import ColumnError, ConfigError, did_you_mean, quote_value
 from donkey.core.schema import Spelling
 from donkey.formats.avro import scalars
 from donkey.formats.avro.forms import Form
@@ -167,7 +167,8 @@ class Coercer:
                         reasons = faults_at(faults, at) | reasons
         unfit = zip(left.arg_true(), values.take(left.arg_true()).as_objects().values, strict=True)
         faults = {
-            at: reasons.get(at) or Fault(f"{shown(value)} is not a {union.label}", values.name)
+            at: reasons.get(at)
+            or Fault(f"{quote_value(value)} is not a {union.label}", values.name)
             for at, value in unfit
         }
         return Converted(place_parts(parts, len(values)), faults)

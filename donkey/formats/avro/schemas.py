@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from donkey.core.errors import ConfigError, did_you_mean, shown
+from donkey.core.errors import ConfigError, did_you_mean, quote_value
 from donkey.core.paths import display
 from donkey.formats.avro.types import PRIMITIVES, AvroSchema, Field, Type
 from donkey.types.json_values import MOST_DEPTH
@@ -79,7 +79,7 @@ class _Parser:
                 return Type(stated), stated
             return self._reference(stated, namespace, depth)
         if not isinstance(stated, dict) or "type" not in stated:
-            raise BadSchema(f"{shown(json.dumps(stated))} is not a type")
+            raise BadSchema(f"{quote_value(json.dumps(stated))} is not a type")
         kind = "record" if stated["type"] == "error" else stated["type"]
         if not isinstance(kind, str) or kind not in (*NEEDS, *PRIMITIVES):
             return self.parse(kind, namespace, depth + 1)
@@ -162,7 +162,8 @@ class _Parser:
         for name in names:
             if not isinstance(name, str) or (self._check_names and not NAME.fullmatch(name)):
                 raise BadSchema(
-                    f"{shown(name)} is not an Avro name: use letters, _ and digits (not first)",
+                    f"{quote_value(name)} is not an Avro name:"
+                    " use letters, _ and digits (not first)",
                     "A field's aliases may name any column.",
                 )
         if twice := [name for name, count in Counter(names).items() if count > 1]:

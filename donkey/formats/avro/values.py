@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from donkey.core.batch import Fault, positions
-from donkey.core.errors import shown
+from donkey.core.errors import quote_value
 from donkey.core.schema import Column, Schema, Spelling, fields_in
 from donkey.formats.xml.tree import TEXT
 from donkey.types import Conversion, Converted
@@ -209,7 +209,7 @@ class Objects:
         if set(map(type, values)) <= {kind, NoneType}:
             return values, {}
         faults = {
-            at: Fault(f"{shown(value)} is not {wanted}", self.name)
+            at: Fault(f"{quote_value(value)} is not {wanted}", self.name)
             for at, value in enumerate(values)
             if value is not None and type(value) is not kind
         }

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from donkey.core.batch import Fault
-from donkey.core.errors import ConfigError, shown
+from donkey.core.errors import ConfigError, quote_value
 from donkey.core.fields import Separator
 from donkey.core.paths import AnyPath
 from donkey.files.decoding import codec
@@ -57,7 +57,7 @@ class CsvKeys(RowKeys):
         for key, mark in (("quote", dialect.quote), ("escape", dialect.escape)):
             if len(mark.encode()) > 1 or mark.isspace() or mark.isalnum():
                 raise ConfigError(
-                    f"{self.prefix}.{key}: {shown(mark)} is not one ASCII punctuation mark",
+                    f"{self.prefix}.{key}: {quote_value(mark)} is not one ASCII punctuation mark",
                     f"To do without, set {self.prefix}.{key}=none",
                 )
             if mark and mark in dialect.delimiter:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from donkey.core.batch import BadRow
-from donkey.core.errors import DataError, shown
+from donkey.core.errors import DataError, quote_value
 from donkey.formats.csv.dialect import (
     USUAL_DELIMITERS,
     CsvKeys,
@@ -210,8 +210,8 @@ def _check_stated(stated: str, others: Iterable[_Reading], keys: CsvKeys, source
         is_table = len(top) > 1 and other.body and other.merit()[1] and not other.header.rival
         if is_table and not _may_be_lines_of_text(other, keys):
             raise DataError(
-                f"{source}: the delimiter {shown(stated)} gives one column,"
-                f" but {shown(mark)} gives {len(top)}",
+                f"{source}: the delimiter {quote_value(stated)} gives one column,"
+                f" but {quote_value(mark)} gives {len(top)}",
                 f"Set {keys.prefix}.delimiter={spelt_delimiter(mark)}",
                 f"If the file has one column, name it in {keys.prefix}.columns",
             )
@@ -244,7 +244,7 @@ def _best(readings: Sequence[_Reading], keys: CsvKeys, source: str) -> _Reading:
     for reading in best:
         if all(_outweighs(reading, other) for other in best if other is not reading):
             return reading
-    one, other = (shown(reading.dialect.delimiter) for reading in best[:2])
+    one, other = (quote_value(reading.dialect.delimiter) for reading in best[:2])
     raise DataError(
         f"{source}: the delimiter may be {one} or {other}", f"Set {keys.prefix}.delimiter"
     )

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from donkey.core.batch import Batch, Fault
 from donkey.core.roles import Names
-from donkey.core.schema import cell, unnamed
+from donkey.core.schema import cell, drop_name
 from donkey.formats.csv.bits import Offsets
 from donkey.formats.csv.dialect import (
     BYTE_ORDER_MARK,
@@ -276,7 +276,7 @@ def parse_with_nulls(parser: Parser, block: Block, spellings: Sequence[str]) -> 
     nulls = [cell(name).is_in(spellings) for name in names]
     if masked := _mask_quoted_nulls(block):
         # Polars does not tell which cells stood in quotes, but those are the ones that differ.
-        others = map(unnamed, parser.parse(masked).rows.get_columns())
+        others = map(drop_name, parser.parse(masked).rows.get_columns())
         nulls = [
             null & (cell(name) == pl.lit(other))
             for name, null, other in zip(names, nulls, others, strict=True)

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from donkey.core.batch import Fault
-from donkey.core.errors import shown
-from donkey.core.schema import Column, fields_in, unnamed
+from donkey.core.errors import quote_value
+from donkey.core.schema import Column, drop_name, fields_in
 from donkey.formats.json.shapes import Digits, Shape
 from donkey.formats.json.typed import read_typed, sample_shape
 from donkey.formats.json.values import NEGATIVE_ZERO, SPELT_ONE_WAY, Kind, Values, parse_texts
@@ -64,7 +64,7 @@ class Cells:
     """An empty or a bad cell holds nothing."""
 
     def __init__(self, texts: pl.Series, column: str) -> None:
-        self._texts, self._column = unnamed(texts), column
+        self._texts, self._column = drop_name(texts), column
 
     @property
     def values(self) -> Values:
@@ -74,7 +74,7 @@ class Cells:
     def faults(self) -> dict[int, Fault]:
         errors = {} if self._typed else self._parsed[1]
         return {
-            row: Fault(f"{shown(self._texts[row])} {error}", self._column)
+            row: Fault(f"{quote_value(self._texts[row])} {error}", self._column)
             for row, error in errors.items()
         }
 
@@ -115,7 +115,7 @@ class Cells:
         return {
             path: member
             for column in columns
-            for path, member in _typed_leaves((column.name,), unnamed(column), rows)
+            for path, member in _typed_leaves((column.name,), drop_name(column), rows)
         }
 
 

@@ -16,7 +16,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from donkey.core.errors import DataError, did_you_mean, shown
+from donkey.core.errors import DataError, did_you_mean, quote_value
 from donkey.core.report import Note
 from donkey.files.decoding import Undecodable
 from donkey.formats.lines import BLOCK_BYTES, MOST_RECORD_BYTES, Block, line_ends_in, too_long
@@ -42,7 +42,7 @@ def syntax_error(error: JSONDecodeError, text: str) -> str:
     """Python's complaint about the text, in our words."""
     rest = re.split("[\r\n]", text[error.pos :].strip(), maxsplit=1)[0]
     fault = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
-    return f"it is not JSON: {fault} at {shown(rest) if rest else 'the end'}"
+    return f"it is not JSON: {fault} at {quote_value(rest) if rest else 'the end'}"
 
 
 class Run(NamedTuple):
@@ -376,7 +376,7 @@ class _Text:
     def unexpected(self, wanted: str) -> DataError:
         if not (found := self._rest().partition("\n")[0]):
             return self._cut_off()
-        return self.error(f"it is not JSON: expected {wanted} at {shown(found)}")
+        return self.error(f"it is not JSON: expected {wanted} at {quote_value(found)}")
 
     def _cut_off(self) -> DataError:
         return DataError(

@@ -8,9 +8,9 @@ from typing import Any
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
-from donkey.core.errors import DataError, shown
+from donkey.core.errors import DataError, quote_value
 from donkey.core.roles import Step
-from donkey.core.schema import Column, Schema, unnamed
+from donkey.core.schema import Column, Schema, drop_name
 from donkey.core.services import Cleanup
 from donkey.files.spooling import BatchSpool
 from donkey.formats.json.cells import Cells, Member
@@ -29,12 +29,12 @@ class JsonLists:
     """One batch's lists, taken apart."""
 
     def __init__(self, texts: pl.Series, column: str) -> None:
-        values, self.faults = parse_json_cells(unnamed(texts), column)
+        values, self.faults = parse_json_cells(drop_name(texts), column)
         self._fields: dict[str | None, dict[int, Any]] = {}
         self._count, lengths = 0, []
         for at, value in enumerate(values):
             if value is not None and not isinstance(value, list):
-                self.faults[at] = Fault(f"{shown(texts[at])} is not a list", column)
+                self.faults[at] = Fault(f"{quote_value(texts[at])} is not a list", column)
             lengths.append(len(value) if isinstance(value, list) else 0)
             for element in value if lengths[-1] else ():
                 self._add(element)

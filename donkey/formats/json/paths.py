@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from types import EllipsisType
 from typing import Any
 
-from donkey.core.errors import ConfigError, shown
+from donkey.core.errors import ConfigError, quote_value
 
 Turn = str | int | EllipsisType
 """A member's name, an element's index, or `...` for all of either."""
@@ -46,7 +46,7 @@ def path_of(name: str, key: str) -> JsonPath:
             )
     if at < len(name) or not isinstance(turns[0], str):
         raise ConfigError(
-            f"{key}: {shown(name)} is not a path that starts at a column",
+            f"{key}: {quote_value(name)} is not a path that starts at a column",
             "Write $.column.key, $.column.list[0], $.column.list[*] or $['column']['a.b'].",
         )
     return tuple(turns)

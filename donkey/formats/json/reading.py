@@ -13,7 +13,7 @@ import polars as pl
 
 from donkey.core import pool
 from donkey.core.batch import Batch, Fault, positions
-from donkey.core.errors import DataError, shown
+from donkey.core.errors import DataError, quote_value
 from donkey.core.schema import Schema
 from donkey.files.spooling import ObjectSpool, Span
 from donkey.formats.json.document import syntax_error
@@ -182,7 +182,9 @@ def _records(block: Block) -> tuple[Values, dict[int, Fault]]:
     reasons = {line: _reason(error, texts[line]) for line, error in errors.items()}
     records = values.only(Kind.OBJECT)
     for line in () if records is values else values.by_row.keys() - records.by_row.keys():
-        reasons[line] = f"{shown(texts[line].strip())} is not an object, which a record must be"
+        reasons[line] = (
+            f"{quote_value(texts[line].strip())} is not an object, which a record must be"
+        )
     return records, {line: Fault(reasons[line]) for line in sorted(reasons)}
 
 

@@ -11,7 +11,7 @@ from typing import Any, cast
 
 import polars as pl
 
-from donkey.core.schema import SOMETIMES_ABSENT, fields_in, unnamed
+from donkey.core.schema import SOMETIMES_ABSENT, drop_name, fields_in
 from donkey.formats.json.shapes import Shape, find_inexact_doubles
 from donkey.formats.json.values import Kind, parse_texts
 from donkey.types.names import DOUBLE_DIGITS
@@ -47,7 +47,7 @@ def read_typed(texts: pl.Series, lines: bytes, shape: Shape) -> pl.DataFrame | N
 def measure_rows(rows: pl.DataFrame, texts: pl.Series, known: Shape) -> Shape | None:
     """Of the rows that `read_typed` gave. None if a key may be left out for the first time."""
     absent = known.schema().notes[SOMETIMES_ABSENT]
-    fields = {column.name: Shape.of_column(unnamed(column)) for column in rows}
+    fields = {column.name: Shape.of_column(drop_name(column)) for column in rows}
     nulls = {key: len(rows) - s.count for key, s in fields.items() if key not in absent}
     if keys := {key for key, count in nulls.items() if count}:
         # The search below would also find a namesake further in, or the end of a key with a quote.
@@ -124,9 +124,9 @@ def _are_doubles_exact(rows: pl.DataFrame, texts: pl.Series) -> bool:
 
 def _doubles_in(column: pl.Series) -> Iterator[pl.Series]:
     if (dtype := column.dtype) == pl.Float64:
-        yield unnamed(column)
+        yield drop_name(column)
     elif dtype == pl.List:
-        yield from _doubles_in(unnamed(column).explode())
+        yield from _doubles_in(drop_name(column).explode())
     elif dtype == pl.Struct:
         for inner in fields_in(column):
             yield from _doubles_in(inner)

@@ -5,7 +5,7 @@ from itertools import groupby
 
 import polars as pl
 
-from donkey.core.schema import Column, Schema, cell, fields_in, unnamed
+from donkey.core.schema import Column, Schema, cell, drop_name, fields_in
 from donkey.types.text import json_of, text_of
 
 
@@ -29,7 +29,8 @@ def encode_objects(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
 
 def _is_plain(column: Column, rows: pl.DataFrame) -> bool:
     return column.dtype.is_temporal() or (
-        not (column.json or column.spells_numbers) and _encodes_exactly(unnamed(rows[column.name]))
+        not (column.json or column.spells_numbers)
+        and _encodes_exactly(drop_name(rows[column.name]))
     )
 
 

@@ -21,7 +21,7 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.errors import DataError
 from donkey.core.far_dates import dates_in
 from donkey.core.roles import Names
-from donkey.core.schema import Column, Schema, folded
+from donkey.core.schema import Column, Schema, fold_name
 from donkey.formats.arrow import column_of, series_of
 from donkey.formats.glob_columns import GlobColumns
 from donkey.formats.parquet import durations
@@ -59,8 +59,10 @@ class ParquetFile:
                 self._unit, self.reader = "us", self._open("us")
             self._durations = self._find_durations()
             columns = list(map(self._column, self.reader.schema_arrow))
-        stored = {folded(column.name) for column in columns}
-        self.partitions = {n: value for n, value in partitions.items() if folded(n) not in stored}
+        stored = {fold_name(column.name) for column in columns}
+        self.partitions = {
+            n: value for n, value in partitions.items() if fold_name(n) not in stored
+        }
         try:
             self.schema = Schema([*columns, *Schema.of_text(self.partitions)])
         except DataError as error:

@@ -18,7 +18,7 @@ from polars.exceptions import PolarsError
 from donkey.core.errors import ColumnError, DataError, did_you_mean, needing
 from donkey.core.pool import map_reading_ahead
 from donkey.core.report import Note
-from donkey.core.schema import folded
+from donkey.core.schema import fold_name
 from donkey.formats.xlsx.package import Package, has_sure_early_dates, is_long, write_slices
 from donkey.formats.xlsx.repair import repair_workbook
 from donkey.types.names import LARGEST_EXACT_DOUBLE
@@ -261,7 +261,7 @@ class Workbook:
         ]
 
     def _find_sheet(self, stated: str, names: list[str], key: str) -> str:
-        if fits := [name for name in names if folded(name) == folded(stated)]:
+        if fits := [name for name in names if fold_name(name) == fold_name(stated)]:
             return stated if stated in fits else fits[0]
         if stated.isdecimal() and 0 < int(stated) <= len(names):
             return names[int(stated) - 1]
@@ -271,7 +271,11 @@ class Workbook:
         )
 
     def _may_be_read(self, name: str) -> bool:
-        return not self._stated or self._stated.isdecimal() or folded(name) == folded(self._stated)
+        return (
+            not self._stated
+            or self._stated.isdecimal()
+            or fold_name(name) == fold_name(self._stated)
+        )
 
     def _sheet(self, name: str) -> Sheet:
         load = partial(self._book.get_sheet_by_name, load_merged_cells=False)

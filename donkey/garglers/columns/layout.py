@@ -8,9 +8,9 @@ from functools import partial
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
-from donkey.core.errors import ColumnError, ConfigError, did_you_mean, shown
+from donkey.core.errors import ColumnError, ConfigError, did_you_mean, quote_value
 from donkey.core.roles import Names, Step
-from donkey.core.schema import Column, Schema, Spelling, folded, unnamed
+from donkey.core.schema import Column, Schema, Spelling, drop_name, fold_name
 from donkey.formats.json.paths import MOST_INDEX, is_path, path_of
 from donkey.garglers.columns.inside_json import Documents, Edits, Filling, Place
 from donkey.types import Conversion, convert
@@ -65,7 +65,9 @@ class Entry:
         reason, hint = refusals[0].reason, refusals[0].hint
         raise ConfigError(
             f"{self.key('default')}: {reason}",
-            hint if self.key("format") in hint else f"{shown(self.name)} is a {type_name(column)}.",
+            hint
+            if self.key("format") in hint
+            else f"{quote_value(self.name)} is a {type_name(column)}.",
         )
 
     def _spelling(self, given: Spelling, column: Column) -> Spelling:
@@ -108,7 +110,7 @@ class Options:
     def _same(self, one: str, other: str) -> bool:
         if is_path(one) and is_path(other):
             return path_of(one, self.prefix) == path_of(other, self.prefix)
-        return folded(one) == folded(other)
+        return fold_name(one) == fold_name(other)
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,7 @@ class Output:
             documents.faults.setdefault(at, self.entry.with_own_keys(fault, self.conversion.source))
         if self.default is None or not values.has_nulls():
             return values
-        return values.zip_with(unnamed(values).is_not_null(), self.default)
+        return values.zip_with(drop_name(values).is_not_null(), self.default)
 
 
 class Layout:
@@ -225,11 +227,11 @@ class Layout:
         given = Schema(map(Column, self._sources), self._schema.notes)
         changes = given.by_column(rename, key)
         names = {name: changes.get(name, name) for name in self._sources}
-        counts = Counter(map(folded, names.values()))
+        counts = Counter(map(fold_name, names.values()))
         for old, new in changes.items():
             if not new:
                 raise ConfigError(f"{key}.{old} is empty", "Give the new name.")
-            if counts[folded(new)] > 1:
+            if counts[fold_name(new)] > 1:
                 raise ColumnError(f"{key}.{old}: there is already a column {new}")
         return names
 

@@ -10,7 +10,7 @@ import polars as pl
 from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError
 from donkey.core.roles import Names
-from donkey.core.schema import FIELDS_UNKNOWN, VALUELESS, Column, Schema, folded, is_within
+from donkey.core.schema import FIELDS_UNKNOWN, VALUELESS, Column, Schema, fold_name, is_within
 from donkey.formats.json.cells import Cells
 from donkey.formats.json.values import Values
 from donkey.types.flatten import (
@@ -126,7 +126,9 @@ class Plan:
         return next(filter(None, found), None)
 
     def _is_named(self, path: FieldPath, asked: str) -> bool:
-        return folded(flat_name(self._source, path)) in map(folded, (asked, self.undotted(asked)))
+        return fold_name(flat_name(self._source, path)) in map(
+            fold_name, (asked, self.undotted(asked))
+        )
 
     def _leads_to(self, outer: str, asked: str) -> bool:
         return is_within(asked, outer) or is_within(self.undotted(asked), outer)

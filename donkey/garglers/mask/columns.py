@@ -8,7 +8,7 @@ from typing import Literal
 import polars as pl
 
 from donkey.core.errors import ColumnError
-from donkey.core.schema import Column, Spelling, unnamed
+from donkey.core.schema import Column, Spelling, drop_name
 from donkey.garglers.mask.pseudonyms import DOMAIN, HASH_LENGTH, Pseudonyms
 from donkey.types import Conversion, Converted
 from donkey.types.names import type_name
@@ -63,7 +63,7 @@ class ColumnMask:
         return not (self.kind in ("hash", "shape") and self.source.dtype.is_integer())
 
     def __call__(self, values: pl.Series) -> Converted:
-        values = unnamed(values)
+        values = drop_name(values)
         if self.kind == "null" or values.null_count() == len(values):
             masked = Converted(pl.Series(dtype=self.column.dtype).clear(len(values)), {})
         elif self.kind == "year":
@@ -93,14 +93,14 @@ class ColumnMask:
             return Converted(values.dt.truncate("1y"), {})
         days = values if self.source.spelling.format else values.str.replace(TIME_OF_DAY, "")
         dates, faults = self._to_date(days)
-        return Converted(as_text(unnamed(dates).dt.truncate("1y")), faults)
+        return Converted(as_text(drop_name(dates).dt.truncate("1y")), faults)
 
     def _make_hashes(self, texts: pl.Series) -> pl.Series:
         return self._pseudonyms.make_hashes(texts).str.head(self._limits.length or HASH_LENGTH)
 
     def _mask_texts(self, values: pl.Series) -> pl.Series:
         """By its text, a value gets the same result whatever its type."""
-        texts = unnamed(self._to_text(values).values) if self._to_text else as_text(values)
+        texts = drop_name(self._to_text(values).values) if self._to_text else as_text(values)
         if self._limits.synonyms:
             texts = texts.replace(self._limits.synonyms)
         if self._limits.is_padded:
@@ -166,7 +166,7 @@ def _replace_where(
     if not where.any():
         return texts
     if where.all(ignore_nulls=False):
-        return unnamed(make(texts))
+        return drop_name(make(texts))
     where = where.fill_null(False)
     made = make(texts.filter(where))
-    return unnamed(made.gather(where.cum_sum().clip(1) - 1).zip_with(where, texts))
+    return drop_name(made.gather(where.cum_sum().clip(1) - 1).zip_with(where, texts))

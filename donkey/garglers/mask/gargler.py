@@ -16,7 +16,7 @@ from donkey.core.errors import ColumnError, ConfigError, list_some
 from donkey.core.fields import Prefix
 from donkey.core.redaction import Redaction
 from donkey.core.roles import Gargler, Step
-from donkey.core.schema import NAMING, Column, Schema, folded
+from donkey.core.schema import NAMING, Column, Schema, fold_name
 from donkey.core.services import Cleanup, Service, injected
 from donkey.garglers.mask.columns import ColumnMask, Kind, Limits, can_mask
 from donkey.garglers.mask.keys import KeyOrder, refuse_collisions
@@ -136,7 +136,7 @@ class MaskGargler(Gargler):
     def find_masks(self, schema: Schema, rules: TableRules) -> dict[str, Kind]:
         """The mask of each column that has one. One that all tables share need not fit this one."""
         is_one_of_many = len(self.table_set.names) > 1
-        exempt = set(map(folded, self.keep)) if self._is_own("keep") else set()
+        exempt = set(map(fold_name, self.keep)) if self._is_own("keep") else set()
         own, shared = {}, {}
         for name, kind in self.as_.items():
             key = f"{self.prefix}.as.{name}"
@@ -144,7 +144,7 @@ class MaskGargler(Gargler):
                 self.masks.found.add(key)
             if not is_one_of_many or self._is_own(f"as.{name}"):
                 own[name] = kind
-            elif is_found and folded(name) not in exempt:
+            elif is_found and fold_name(name) not in exempt:
                 shared[name] = kind
         kinds = _by_column(rules.followed, schema)
         for stated in (shared, own):
@@ -168,8 +168,8 @@ class MaskGargler(Gargler):
         return names, [javaproperties.join_key_value(*line, "=", False) for line in lines.items()]
 
     def _keeps(self, name: str) -> bool:
-        patterns = list(map(folded, self.keep))
-        return folded(name) in patterns or any(fnmatchcase(folded(name), p) for p in patterns)
+        patterns = list(map(fold_name, self.keep))
+        return fold_name(name) in patterns or any(fnmatchcase(fold_name(name), p) for p in patterns)
 
     def _is_own(self, option: str) -> bool:
         """Whether the key is stated for this table alone."""

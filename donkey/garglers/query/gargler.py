@@ -10,7 +10,7 @@ from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError, ConfigError
 from donkey.core.fields import Prefix, Sql
 from donkey.core.roles import Gargler, Slurper, Step
-from donkey.core.schema import Column, Schema, Spelling, folded
+from donkey.core.schema import Column, Schema, Spelling, fold_name
 from donkey.core.services import Cleanup, injected
 from donkey.core.stream import slurp
 from donkey.garglers.query.engine import Engine
@@ -44,7 +44,7 @@ class QueryGargler(Gargler):
     shareable = False
 
     def __post_init__(self) -> None:
-        if ROWS in map(folded, self.table):
+        if ROWS in map(fold_name, self.table):
             raise ConfigError(f"{self.prefix}.table.{ROWS}: that is the name of the job's own rows")
 
     def bind(self, schema: Schema) -> Step:
@@ -87,10 +87,10 @@ class QueryGargler(Gargler):
     def _new_table(self, schema: Schema, query: Node) -> Table:
         """With only the columns that the query may use."""
         names = names_in(query)
-        columns = [column for column in schema if names is None or folded(column.name) in names]
+        columns = [column for column in schema if names is None or fold_name(column.name) in names]
         if schema.is_unknown:  # No record named the columns, so it has any that the query names.
             named = (n["column_names"][-1] for n in walk(query) if "column_names" in n)
-            columns = list({folded(name): Column(name, untyped=True) for name in named}.values())
+            columns = list({fold_name(name): Column(name, untyped=True) for name in named}.values())
         spelt: dict[str, str] = {}
         for column in columns:
             if (twin := spelt.setdefault(column.name.lower(), column.name)) != column.name:

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from donkey.core.errors import ConfigError
-from donkey.core.schema import Column, Schema, folded
+from donkey.core.schema import Column, Schema, fold_name
 from donkey.formats.arrow import column_of, series_of
 from donkey.garglers.query.coercion import places_of
 from donkey.garglers.query.engine import Engine
@@ -34,13 +34,13 @@ def run_query(
         )
     items = (_exportable(f"#{at + 1}", name, kind) for at, (name, kind) in enumerate(types))
     fields, batches = engine.run(f"select {', '.join(items)} from ({sql})")
-    given = {(folded(column.name), column.dtype, column.json): column for column in inputs}
+    given = {(fold_name(column.name), column.dtype, column.json): column for column in inputs}
     columns = []
     for field, (name, kind), (_, marked) in zip(fields, types, marked_types, strict=True):
         dtype = pl.Duration("us") if kind == "INTERVAL" else column_of(field).dtype
         if text := engine.text_of(marked):
             column = text.column
-        elif (key := (folded(name), dtype, kind == "JSON")) in given:
+        elif (key := (fold_name(name), dtype, kind == "JSON")) in given:
             column = given[key]
         elif places_of(kind) >= FINE_PLACES:
             column = Column(name, untyped=True, numeric=True)

@@ -4,7 +4,7 @@ from copy import deepcopy
 from functools import cached_property
 
 from donkey.core.errors import ConfigError
-from donkey.core.schema import folded
+from donkey.core.schema import fold_name
 from donkey.garglers.query.coercion import NULL, Coercion, cast, is_number, places_of, widen
 from donkey.garglers.query.engine import Engine, Types, Value
 from donkey.garglers.query.rules import Rules, is_ordered
@@ -89,7 +89,7 @@ class Rewriter:
         for item in select["select_list"]:
             self._named_expression(item, scope)
             if item["alias"]:
-                scope.aliases[folded(item["alias"])] = scope.type_of(item)
+                scope.aliases[fold_name(item["alias"])] = scope.type_of(item)
         clauses = [
             select[key] for key in ("where_clause", "group_expressions", "having", "qualify")
         ]
@@ -99,7 +99,7 @@ class Rewriter:
 
     def _expand_aliases(self, node: Node, select: Node, scope: Scope) -> None:
         """In `having`, an alias hides the column of its name, except inside an aggregate."""
-        items = {folded(item["alias"]): item for item in select["select_list"] if item["alias"]}
+        items = {fold_name(item["alias"]): item for item in select["select_list"] if item["alias"]}
         name = bare_name(node)
         if name in items and name not in map(bare_name, select["group_expressions"]):
             overwrite(node, deepcopy(items[name]))
@@ -126,7 +126,7 @@ class Rewriter:
             return
         columns = outer.types_of(self._syntax.query_sql(select | {"modifiers": []}))
         for name, kind in columns:
-            scope.aliases.setdefault(folded(name), kind)
+            scope.aliases.setdefault(fold_name(name), kind)
         if orders[0]["expression"]["class"] == "STAR" and columns:  # `order by all`
             positions = (self._syntax.parse_expression(str(n + 1)) for n in range(len(columns)))
             orders[:] = [orders[0] | {"expression": position} for position in positions]
@@ -188,10 +188,10 @@ class Rewriter:
             return deepcopy(items[from_end])
         name = columns[at][0]
         replaced: dict[str, Node] = {
-            folded(e["key"]): e["value"] for n in stars for e in items[n]["replace_list"]
+            fold_name(e["key"]): e["value"] for n in stars for e in items[n]["replace_list"]
         }
-        if folded(name) in replaced:
-            return deepcopy(replaced[folded(name)])
+        if fold_name(name) in replaced:
+            return deepcopy(replaced[fold_name(name)])
         table = items[stars[0]]["relation_name"] if len(stars) == 1 else ""
         return self._syntax.parse_expression(".".join(map(quote_name, filter(None, (table, name)))))
 
@@ -217,10 +217,12 @@ class Rewriter:
             self._expression(join["condition"], scope.inner(from_clause=both))
         elif join["using_columns"] or join["ref_type"] == "NATURAL":
             mine, theirs = (
-                {folded(name): kind for name, kind in scope.types_of(f"select * {side}")}
+                {fold_name(name): kind for name, kind in scope.types_of(f"select * {side}")}
                 for side in (left.from_clause, right)
             )
-            for name in set(map(folded, join["using_columns"]) if join["using_columns"] else mine):
+            for name in set(
+                map(fold_name, join["using_columns"]) if join["using_columns"] else mine
+            ):
                 if name in mine and name in theirs:
                     self._check_using(name, [mine[name], theirs[name]], join["ref_type"] == "ASOF")
 
@@ -267,7 +269,7 @@ class Rewriter:
         stacks: dict[object, list[tuple[int, int]]] = {}
         for side, values in enumerate(before):
             for at, value in enumerate(values):
-                stacks.setdefault(folded(value.sql) if by_name else at, []).append((side, at))
+                stacks.setdefault(fold_name(value.sql) if by_name else at, []).append((side, at))
         for places in stacks.values():
             stack = [before[side][at] for side, at in places]
             is_text = all(self._coercion.text_of(value) or value.type == NULL for value in stack)
@@ -314,7 +316,7 @@ class Rewriter:
 
 def _position_of(node: Node, columns: Types) -> int | None:
     """Which column of the result a number or a bare name means in `order by`, from 0."""
-    names = [folded(name) for name, _ in columns]
+    names = [fold_name(name) for name, _ in columns]
     if bare_name(node) in names:
         return names.index(bare_name(node))
     number: int = int(literal_of(node, "INTEGER") or 0) or node.get("index", 0)

@@ -8,8 +8,8 @@ from typing import Any
 
 import duckdb
 
-from donkey.core.errors import ConfigError, did_you_mean, shown
-from donkey.core.schema import folded
+from donkey.core.errors import ConfigError, did_you_mean, quote_value
+from donkey.core.schema import fold_name
 
 Node = dict[str, Any]
 
@@ -101,7 +101,7 @@ def literal_of(node: Node, *kinds: str) -> str | None:
 def bare_name(node: Node) -> str:
     """The folded name of a column that stands with no table, or else nothing."""
     names = node.get("column_names", ())
-    return folded(names[0]) if len(names) == 1 else ""
+    return fold_name(names[0]) if len(names) == 1 else ""
 
 
 def has_star(tree: Any) -> bool:
@@ -117,29 +117,29 @@ def names_in(query: Node) -> set[str] | None:
             return None
         if node.get("type") == "BASE_TABLE" and _is_used_as_value(node, query):
             return None
-        names.update(map(folded, node.get("column_names", []) + node.get("using_columns", [])))
+        names.update(map(fold_name, node.get("column_names", []) + node.get("using_columns", [])))
     return names
 
 
 def _is_used_as_value(table: Node, query: Node) -> bool:
-    return folded(table["alias"] or table["table_name"]) in map(bare_name, walk(query))
+    return fold_name(table["alias"] or table["table_name"]) in map(bare_name, walk(query))
 
 
 def refuse_outside_access(query: Node, tables: Collection[str]) -> None:
     """DuckDB is also locked against all this, but these messages come before any row is read."""
     named = [cte["key"] for node in walk(query) for cte in node.get("cte_map", {}).get("map", ())]
-    known = {folded(name) for name in (*tables, *named)}
+    known = {fold_name(name) for name in (*tables, *named)}
     hint = "To use another file or database, give it a name with the keys table.NAME.*"
     for node in walk(query):
         kind = node.get("type")
         if kind == "SHOW_REF" or ("cte_map" in node and kind not in QUERY_NODES):
             raise _no_single_select()
         if kind == "BASE_TABLE" and (
-            node["schema_name"] or folded(node["table_name"]) not in known
+            node["schema_name"] or fold_name(node["table_name"]) not in known
         ):
             name = node["table_name"]
             near = did_you_mean(name, tables) or f"The tables are: {', '.join(tables)}"
-            raise ConfigError(f"there is no table {shown(name)}", near, hint)
+            raise ConfigError(f"there is no table {quote_value(name)}", near, hint)
         if kind == "TABLE_FUNCTION" and node["function"]["function_name"] not in TABLE_FUNCTIONS:
             name = node["function"]["function_name"]
             raise ConfigError(f"{name} is refused: a query reads only the job's tables", hint)

@@ -8,7 +8,7 @@ import polars as pl
 import pyarrow as pa
 
 from donkey.core.batch import Batch
-from donkey.core.schema import Column, unnamed
+from donkey.core.schema import Column, drop_name
 from donkey.files.spooling import ByteSpool, Span
 from donkey.formats.arrow import array_of, import_array
 from donkey.garglers.query.texts import Source, Text
@@ -64,7 +64,7 @@ class Table:
         return pa.ipc.read_record_batch(self._spool.get(span), schema).column(0)
 
     def _pieces(self, at: int) -> Iterator[pl.Series]:
-        return (unnamed(import_array(self._read(at, spans[at]))) for spans in self._spans)
+        return (drop_name(import_array(self._read(at, spans[at]))) for spans in self._spans)
 
     def _place_of(self, at: int, value: str) -> str | None:
         start = 0

@@ -6,8 +6,8 @@ from typing import Any, Protocol
 
 import polars as pl
 
-from donkey.core.errors import ConfigError, shown
-from donkey.core.schema import Column, Spelling, unnamed
+from donkey.core.errors import ConfigError, quote_value
+from donkey.core.schema import Column, Spelling, drop_name
 from donkey.formats.avro.values import Cells, Faults, Objects, Values, by_kind, convert_values
 from donkey.garglers.schema import dates
 from donkey.types import Converted, convert
@@ -77,7 +77,7 @@ def to_int() -> Transform:
 
 def to_rounded_int(use_floor: str) -> Transform:
     if (floor := FLOORS.get(use_floor.strip().lower())) is None:
-        raise ConfigError(f"{shown(use_floor)} is not True, for the floor, or False")
+        raise ConfigError(f"{quote_value(use_floor)} is not True, for the floor, or False")
     return _for_each_kind(lambda cells: _round_to_integer(cells, floor=floor))
 
 
@@ -136,7 +136,7 @@ def _round_to_integer(cells: Cells, *, floor: bool, takes_comma: bool = False) -
     dtype = cells.column.dtype
     if dtype.is_integer() or dtype == pl.Boolean:
         return convert(cells.series, cells.column, target)
-    texts = unnamed(convert_values(cells, Column(cells.name)).values)
+    texts = drop_name(convert_values(cells, Column(cells.name)).values)
     if dtype != pl.String:
         spelling = replace(spelling, decimal=".", thousands=None)
     if takes_comma and spelling.decimal == "." and not (spelling.thousands or spelling.format):

@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from donkey.core.batch import Fault
-from donkey.core.errors import did_you_mean, shown
+from donkey.core.errors import did_you_mean, quote_value
 from donkey.core.schema import SOMETIMES_ABSENT, Schema
 from donkey.formats.avro.coercion import Coercer, member, place_without_faults
 from donkey.formats.avro.forms import form_of
@@ -59,7 +59,9 @@ def _call_selector(
         if isinstance(name, str) and name in by_name:
             by_name[name].append(at)
         elif name is not None:
-            reason = f"the selector gave {shown(name)}, which is not a {rule.field.type.label}"
+            reason = (
+                f"the selector gave {quote_value(name)}, which is not a {rule.field.type.label}"
+            )
             records.faults.setdefault(
                 at, Fault(reason, rule.name, did_you_mean(str(name), by_name))
             )

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from donkey.core.errors import ConfigError, DonkeyError, describe, did_you_mean, shown
+from donkey.core.errors import ConfigError, DonkeyError, describe, did_you_mean, quote_value
 from donkey.formats.avro.types import Field, Type
 from donkey.garglers.schema.builtins import BUILT_INS, BuiltIn
 
@@ -135,7 +135,7 @@ def sees_record(transform: Callable[..., Any]) -> bool:
 
 def _call(text: Any, where: str) -> tuple[str, list[str]]:
     if not isinstance(text, str) or not (found := CALL.fullmatch(text.strip())):
-        raise ConfigError(f"{where}: {shown(text)} is not like name or name(a,b)")
+        raise ConfigError(f"{where}: {quote_value(text)} is not like name or name(a,b)")
     return found[1], found[2].split(",") if found[2] else []
 
 

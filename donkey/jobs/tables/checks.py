@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from donkey.core.errors import ConfigError, DataError, list_some
-from donkey.core.schema import folded
+from donkey.core.schema import fold_name
 from donkey.jobs.tables.keys import TableJob, find_database
 from donkey.spitters.base import FileOutput
 from donkey.spitters.collector import Collector
@@ -49,7 +49,7 @@ def _slot(table: TableJob, spitter: object) -> Hashable:
         database = find_database(table.keys, spitter.prefix)
         minds_case = database and database.address(spitter.prefix).dialect_name == "postgresql"
         place = path or table.keys.get(f"{spitter.prefix}.db.url")
-        return place, schema, name if minds_case else folded(name)
+        return place, schema, name if minds_case else fold_name(name)
     if isinstance(spitter, FileOutput):
         return path, table.keys.get(f"{spitter.prefix}.sheet", "").casefold()
     return spitter if isinstance(spitter, Collector) else None
@@ -60,8 +60,8 @@ def keep_twins_apart(tables: Sequence[TableJob], databases: Databases) -> None:
     first: dict[Hashable, str] = {}
     for _, spitter, target in _database_targets(tables):
         schema, name = spitter.split_table()
-        if first.setdefault((target, schema, folded(name)), name) != name:
-            databases.transaction(target).connection.catalog.twins.add(folded(name))
+        if first.setdefault((target, schema, fold_name(name)), name) != name:
+            databases.transaction(target).connection.catalog.twins.add(fold_name(name))
 
 
 def refuse_own_source(tables: Sequence[TableJob], databases: Databases) -> None:
@@ -76,7 +76,7 @@ def refuse_own_source(tables: Sequence[TableJob], databases: Databases) -> None:
 
     def locate(address: Address, schema: str | None) -> tuple[object, ...]:
         *server, default = identify(address)
-        return *server, folded(str(schema or default))
+        return *server, fold_name(str(schema or default))
 
     for table, spitter, target in _database_targets(tables):
         source = find_database(table.keys, "input")
@@ -86,7 +86,7 @@ def refuse_own_source(tables: Sequence[TableJob], databases: Databases) -> None:
         schema, name = source.split_table(table.keys["input.table"], "input.table")
         their_schema, their_name = spitter.split_table()
         if (
-            folded(name) == folded(their_name)
+            fold_name(name) == fold_name(their_name)
             and address.dialect_name == target.dialect_name
             and locate(address, schema) == locate(target, their_schema)
         ):

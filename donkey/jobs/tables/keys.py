@@ -10,7 +10,7 @@ from donkey.config.keys import Keys, Setting
 from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.fields import Location
 from donkey.core.report import Note
-from donkey.core.schema import folded
+from donkey.core.schema import fold_name
 from donkey.files.names import inner_extension, is_zip_of_tables
 from donkey.jobs.job import Job
 from donkey.places.listing import SourceTable
@@ -46,13 +46,13 @@ def tables_with_own_source(keys: Keys, listed: Iterable[str]) -> list[str]:
     """Those that are not among the `listed` ones, and that `table.NAME.input.` keys add."""
     ends = tuple(f".{source}" for source in SOURCES)
     stated = [key.rsplit(".", 2)[0] for key in keys.under("table") if key.endswith(ends)]
-    known = set(map(folded, listed))
-    any_table = known | set(map(folded, stated))
+    known = set(map(fold_name, listed))
+    any_table = known | set(map(fold_name, stated))
     return [
         name
         for name in dict.fromkeys(stated)
         # In `table.orders.diff.input.table`, the source is that of a step.
-        if folded(name) not in known and folded(name.rpartition(".")[0]) not in any_table
+        if fold_name(name) not in known and fold_name(name.rpartition(".")[0]) not in any_table
     ]
 
 
@@ -123,13 +123,13 @@ def _writes_files(keys: Keys) -> bool:
 
 def _own_settings(keys: Keys, tables: Collection[str]) -> dict[str, dict[str, Setting]]:
     """The `table.NAME.KEY`s by table. A name may hold dots, and be in any letter case."""
-    names = {folded(name): name for name in tables} | {name: name for name in tables}
+    names = {fold_name(name): name for name in tables} | {name: name for name in tables}
     own: dict[str, dict[str, Setting]] = defaultdict(dict)
     for rest in keys.under("table"):
         setting = keys.settings[f"table.{rest}"]
         about = ": ".join(filter(None, (setting.place, f"table.{rest}")))
         starts = [rest[:at] for at, character in enumerate(rest) if character == "."]
-        stated = next((s for s in reversed(starts) if s in names or folded(s) in names), None)
+        stated = next((s for s in reversed(starts) if s in names or fold_name(s) in names), None)
         if stated is None:
             first = rest.partition(".")[0]
             raise ConfigError(f"{about}: there is no table {first}", did_you_mean(first, tables))
@@ -137,7 +137,7 @@ def _own_settings(keys: Keys, tables: Collection[str]) -> dict[str, dict[str, Se
         if key.partition(".")[0] in WHOLE_JOB:
             raise ConfigError(f"{about}: all tables share {key}", f"Set {key} for the whole job.")
         if not key.startswith("references."):
-            own[names.get(stated) or names[folded(stated)]][key] = setting
+            own[names.get(stated) or names[fold_name(stated)]][key] = setting
     return own
 
 

@@ -11,7 +11,7 @@ from donkey.config.keys import Keys
 from donkey.core.errors import ConfigError, DataError, did_you_mean, list_some
 from donkey.core.paths import display
 from donkey.core.report import Note
-from donkey.core.schema import folded
+from donkey.core.schema import fold_name
 from donkey.files.names import resolve_path
 from donkey.jobs.tables.keys import (
     TableJob,
@@ -133,7 +133,7 @@ def match_excluded(config: Config, listed: Sequence[SourceTable]) -> dict[str, S
 
 def _fits(table: SourceTable, pattern: str, *, views: bool) -> bool:
     is_eligible = views or not table.kind or not has_magic(pattern)
-    return is_eligible and fnmatchcase(folded(table.name), folded(pattern))
+    return is_eligible and fnmatchcase(fold_name(table.name), fold_name(pattern))
 
 
 def note_other_objects(

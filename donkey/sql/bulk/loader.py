@@ -11,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from donkey.core.errors import ConfigError
-from donkey.core.schema import cell, folded
+from donkey.core.schema import cell, fold_name
 from donkey.sql.connection import Connection, module_name
 from donkey.sql.dialects import Table
 from donkey.sql.stored import StoredColumn, StoredTable
@@ -294,10 +294,10 @@ class Loader(ABC):
         for schema in {table.schema for table in tables} if len(tables) > 1 else ():
             if (references := self.list_references(schema)) is not None:
                 referred = {
-                    folded(to) for own, name, to in references if (own, name) not in emptied
+                    fold_name(to) for own, name, to in references if (own, name) not in emptied
                 }
                 plain = (name for name, kind in catalog.table_kinds(schema).items() if not kind)
-                self._self_contained |= {(schema, n) for n in plain if folded(n) not in referred}
+                self._self_contained |= {(schema, n) for n in plain if fold_name(n) not in referred}
         try:
             yield
         finally:

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.core.errors import ColumnError, ConfigError, shown
+from donkey.core.errors import ColumnError, ConfigError, quote_value
 from donkey.core.schema import Column
 from donkey.sql.dialects.kinds import digits_of, kind_of
 from donkey.sql.dialects.tables import Alias, Statement, Table, parent_of
@@ -154,11 +154,11 @@ class Dialect:
         hint = "Rename it, with a columns or a map step."
         for name in filter(None, (table.schema, table.name)):
             if fault := self.name_fault(name):
-                raise ConfigError(f"the table name {shown(name)} {fault}")
+                raise ConfigError(f"the table name {quote_value(name)} {fault}")
         seen: dict[str, str] = {}
         for name in table.columns:
             if fault := self.name_fault(name):
-                raise ColumnError(f"the column name {shown(name)} {fault}", hint)
+                raise ColumnError(f"the column name {quote_value(name)} {fault}", hint)
             twin = seen.setdefault(
                 self.quoted(name.lower() if self.names_ignore_case else name), name
             )

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal, TypeVar
 
 from donkey.core.errors import ConfigError, did_you_mean
-from donkey.core.schema import Column, folded, match_name
+from donkey.core.schema import Column, fold_name, match_name
 
 T = TypeVar("T")
 Counter = Literal["by default", "always"]
@@ -142,7 +142,7 @@ def match_columns(source: Iterable[str], columns: Sequence[Column]) -> dict[str,
     # A step may copy a column, or make one anew under its old name.
     for column in columns:
         old = column.read_as.name if column.read_as else match_name(column.name, known)
-        if old in known and folded(old) == folded(column.name):
+        if old in known and fold_name(old) == fold_name(column.name):
             matched[old] = column
     return matched
 

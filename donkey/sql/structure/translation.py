@@ -8,7 +8,7 @@ from itertools import chain, count
 import polars as pl
 
 from donkey.core.report import Note
-from donkey.core.schema import Column, folded
+from donkey.core.schema import Column, fold_name
 from donkey.sql.dialects import Dialect, Table
 from donkey.sql.dialects.kinds import kind_of
 from donkey.sql.structure.defaults import translate_default
@@ -60,7 +60,7 @@ class Translator:
         `adapt` fits a column from a database of the same dialect to this server, if it can.
         """
         self.dialect, self.note, self.sources, self.adapt = dialect, note, sources, adapt
-        self._taken = set(map(folded, taken))
+        self._taken = set(map(fold_name, taken))
         self.placed: dict[str, Placement] = {}
 
     def define(self, name: str, table: Table, columns: Sequence[Column]) -> TableStructure:
@@ -146,9 +146,9 @@ class Translator:
         name = next(
             name
             for name in chain([wanted], others)
-            if folded(scope + name) not in self._taken and not self.dialect.name_fault(name)
+            if fold_name(scope + name) not in self._taken and not self.dialect.name_fault(name)
         )
-        self._taken.add(folded(scope + name))
+        self._taken.add(fold_name(scope + name))
         return name
 
     def leave_out(self, table: Table, what: str) -> None:

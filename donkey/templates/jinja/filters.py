@@ -11,7 +11,7 @@ from typing import Any
 
 from jinja2 import Environment, Undefined, nodes, runtime
 
-from donkey.core.errors import shown
+from donkey.core.errors import quote_value
 from donkey.core.schema import Spelling
 from donkey.types.number_grammar import parse_number
 from donkey.types.numbers import NOT_FINITE
@@ -121,12 +121,12 @@ def percent_format(layout: str, *values: Any, **named: Any) -> str | None:
         if field[0] == "%%":
             return "%"
         if not (field["name"] or left):
-            raise TypeError(f"{shown(layout)} needs more values")
+            raise TypeError(f"{quote_value(layout)} needs more values")
         return _format_field(named[field["name"]] if field["name"] else left.pop(0), field)
 
     text = PERCENT_FIELD.sub(fill, layout)
     if left:
-        raise TypeError(f"{shown(layout)} has no place for {shown(left[0])}")
+        raise TypeError(f"{quote_value(layout)} has no place for {quote_value(left[0])}")
     return None if not text and None in values else text
 
 
@@ -159,7 +159,7 @@ def _fallback(value: Any, default: Any, wanted: str) -> Any:
     if default is not NO_DEFAULT:
         return default
     if value is not None:
-        raise ValueError(f"{shown(value)} is not {wanted}")
+        raise ValueError(f"{quote_value(value)} is not {wanted}")
     return None
 
 

@@ -11,7 +11,7 @@ from typing import Any
 from jinja2 import nodes
 from jinja2.visitor import NodeTransformer
 
-from donkey.core.errors import shown
+from donkey.core.errors import quote_value
 from donkey.templates.jinja.filters import Blank, as_raw_text, number_in, percent_format
 
 Operator = Callable[[Any, Any], Any]
@@ -110,7 +110,7 @@ def _order(order: Operator, left: Any, right: Any) -> Any:
         return False
     left, right = _comparable(left, right)
     if isinstance(left, str) != isinstance(right, str):
-        raise TypeError(f"{shown(left)} can't be compared with {shown(right)}")
+        raise TypeError(f"{quote_value(left)} can't be compared with {quote_value(right)}")
     result = order(left, right)
     if isinstance(left, str):
         numbers = number_in(left), number_in(right)
@@ -156,7 +156,8 @@ def _exactly(left: Any, right: Any) -> tuple[Any, Any]:
 
 def _not_a_number(text: str) -> TypeError:
     return TypeError(
-        f"{shown(text)} is text, and is used as a number: add |int or |decimal, or join with ~"
+        f"{quote_value(text)} is text, and is used as a number:"
+        " add |int or |decimal, or join with ~"
     )
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from donkey.core.errors import shown
+from donkey.core.errors import quote_value
 from donkey.core.schema import Schema, snake_case
 from donkey.types.inference.candidates import Candidates
 from donkey.types.inference.numbers import PAIRS, Digits, Marks
@@ -106,7 +106,7 @@ def _propose_date(candidates: Candidates) -> Proposal | None:
     readings = [_keys(candidates, m.type, m.format) for m in moments if m.format] or [
         _keys(candidates, moments[0].type)
     ]
-    order = f"may have the day or the month first, as in {shown(candidates.example)}"
+    order = f"may have the day or the month first, as in {quote_value(candidates.example)}"
     doubts = (order if len(readings) > 1 else "", moments[0].doubt)
     return Proposal(readings, ", and ".join(filter(None, doubts)))
 
@@ -131,7 +131,7 @@ def _propose_number(candidates: Candidates, marks: Marks, *, settled: bool) -> P
         return Proposal([_keys(candidates, own.type)], doubt)
     if not readings:
         return None
-    example = shown(candidates.example)
+    example = quote_value(candidates.example)
     if len(readings) > 1:
         doubt = "has a mark that may be a decimal or a thousands separator"
     elif next(iter(readings)).format:

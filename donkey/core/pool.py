@@ -17,8 +17,8 @@ MOST_WORKERS = 8
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 # Two even on one core, since a worker often waits for Polars to take up its call.
 WORKERS = min(max(CORES, 2), MOST_WORKERS)
-# Enough that the workers stay busy while the caller writes a batch.
-AHEAD = WORKERS + 3
+# More waiting batches only take memory, which is better spent on larger ones.
+AHEAD = WORKERS
 # A feeder that waits on a silent pipe is left behind rather than waited for.
 FEEDER_GRACE_SECONDS = 1.0
 

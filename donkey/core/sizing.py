@@ -5,10 +5,10 @@ from dataclasses import replace
 
 from donkey.core.batch import Batch, Ledger
 
-MOST_BYTES = 16 << 20
+MOST_BYTES = 32 << 20
 FIRST_ROWS = 1_000
 """A trial that shows how much the rows grow."""
-MOST_ROWS = 40_000
+MOST_ROWS = 60_000
 """Bounds the harm when later rows grow far more than those before them."""
 CELL_BYTES = 16
 """What Polars keeps for a cell of text, even a null, and leaves out of its estimate."""

@@ -19,8 +19,8 @@ from donkey.sniffing.footer import (
 )
 from donkey.sniffing.keys import RowKeys
 
-# Each block costs Polars a plan and a hand-over between threads, so they are larger than usual.
-BLOCK_BYTES = 3 << 20
+# Whatever its size, a block costs about 1.5 ms of Polars' plans and hand-overs between threads.
+BLOCK_BYTES = 4 << 20
 HEAD_BYTES = 1 << 18
 NEARBY_BYTES = 1 << 10
 LINE = re.compile(rb"[^\r\n]*+(?:\r\n?|\n)")

@@ -5,6 +5,8 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
+from operator import and_
 from pathlib import Path
 from typing import ClassVar
 
@@ -156,6 +158,6 @@ class FileWriter(EncodingWriter):
 
 
 def has_a_row_of_nulls(rows: pl.DataFrame) -> bool:
-    if not (rows.width and all(values.has_nulls() for values in rows)):
-        return False
-    return bool(rows.select(pl.all_horizontal(pl.all().is_null()).any()).item())
+    """In most tables the first few columns settle it."""
+    all_null = accumulate((values.is_null() for values in rows), and_)
+    return rows.width > 0 and all(so_far.any() for so_far in all_null)

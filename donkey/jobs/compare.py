@@ -213,7 +213,5 @@ def _with_primary_key(keys: Keys, databases: Databases) -> Keys:
             address = database.address(prefix)
             schema, name = database.split_table(keys[key], key)
             databases.keep_tables(address, [(schema, name)])
-            with databases.reading(address) as connection, connection.translate_errors():
-                if table := connection.catalog.find(schema, name):
-                    primary_key = connection.catalog.primary_key(table) or primary_key
+            primary_key = databases.read_primary_key(address, schema, name) or primary_key
     return keys.changed({"output.primary_key": primary_key})

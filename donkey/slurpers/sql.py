@@ -24,6 +24,7 @@ from donkey.sql.equality import ColumnEquality
 from donkey.sql.results import Cells, Chunk, Result, make_readable
 from donkey.sql.service import Databases
 from donkey.sql.statements import code_of, statements
+from donkey.sql.structure.reflection import reflect_primary_key
 from donkey.sql.watermark import Since, Watermark
 from donkey.subset.service import Subset
 from donkey.types import convert
@@ -165,7 +166,7 @@ class SqlSlurper(Input):
             return ""
         dialect = connection.dialect
         terms = list(
-            map(dialect.quoted, connection.catalog.primary_key(self.find_table(connection)))
+            map(dialect.quoted, reflect_primary_key(connection, self.find_table(connection)))
         )
         if not terms and self.order == "full":
             # Some of PostgreSQL's types have no order, and MySQL's collations leave ties.

@@ -22,7 +22,7 @@ from donkey.sql.catalog import Catalog
 from donkey.sql.dialects import Table
 from donkey.sql.new_tables import NewTable
 from donkey.sql.stored import StoredColumn, StoredTable
-from donkey.sql.structure.reflection import reflect_structure
+from donkey.sql.structure.reflection import reflect_primary_key, reflect_structure
 from donkey.sql.structure.translation import define_plain_table
 from donkey.sql.transaction import Transaction
 
@@ -105,7 +105,9 @@ class TableSpitter(TableKeys, Spitter):
         after = transaction.surround(self.before, self.after, self.prefix)
         with connection.translate_errors(f"{self.prefix}.table"):
             found = connection.catalog.find(*self.split_table())
-            load = self.load(schema, lambda: connection.catalog.primary_key(found) if found else ())
+            load = self.load(
+                schema, lambda: reflect_primary_key(connection, found) if found else ()
+            )
             _require_unknown_fields(schema, connection.catalog, load.table)
             stored, new = (
                 (self._reflect(transaction, found), None)

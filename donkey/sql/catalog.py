@@ -1,4 +1,4 @@
-"""Which tables a database has, and their columns and keys, through SQLAlchemy's reflection."""
+"""Which tables a database has, and their columns' types. `structure` reads their definitions."""
 
 import warnings
 from collections.abc import Iterator
@@ -149,27 +149,6 @@ class Catalog:
         rows = sa.table(sa.quoted_name(table.name, True), schema=schema)
         query = sa.select(sa.literal(1)).select_from(rows).limit(1)
         return self._connection.execute(query).first() is not None
-
-    def primary_key(self, table: Table) -> list[str]:
-        with self.inspect() as inspector:
-            return inspector.get_pk_constraint(table.name, table.schema)["constrained_columns"]
-
-    def unique_keys(self, table: Table) -> list[frozenset[str]]:
-        """The primary key, and each unique key that is on plain columns and covers all rows."""
-        keys: list[list[str | None]] = [[*self.primary_key(table)]]
-        with self.inspect() as inspector:
-            for index in inspector.get_indexes(table.name, table.schema, include_auto_indexes=True):
-                options = index.get("dialect_options", {})
-                is_partial = any(option.endswith(("_where", "_invalid")) for option in options)
-                if index["unique"] and not is_partial:
-                    keys.append(index["column_names"])
-            # The others list each unique constraint among the indexes.
-            if inspector.dialect.name not in ("sqlite", "postgresql", "mysql", "mariadb"):
-                with suppress(NotImplementedError):
-                    constraints = inspector.get_unique_constraints(table.name, table.schema)
-                    keys += [[*constraint["column_names"]] for constraint in constraints]
-        plain = (frozenset(filter(None, key)) for key in keys if key and None not in key)
-        return list(dict.fromkeys(plain))
 
     def schema_named(self, stated: str | None) -> str | None:
         if stated is None:

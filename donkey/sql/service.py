@@ -43,8 +43,15 @@ class Databases(Service):
         if self.source_table is None:
             return []
         address, table = self.source_table
+        return self.read_primary_key(address, table.schema, table.name)
+
+    def read_primary_key(self, address: Address, schema: str | None, name: str) -> list[str]:
+        """Empty if the table has none, or is missing."""
+        from donkey.sql.structure.reflection import reflect_primary_key
+
         with self.reading(address) as connection, connection.translate_errors():
-            return connection.catalog.primary_key(table)
+            table = connection.catalog.find(schema, name)
+            return reflect_primary_key(connection, table) if table else []
 
     def transaction(self, address: Address) -> Transaction:
         from donkey.sql.transaction import Transaction

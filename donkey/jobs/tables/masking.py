@@ -144,9 +144,7 @@ def _find_target_key(spitter: TableKeys) -> Sequence[str]:
     if not isinstance(spitter, TableSpitter) or spitter.mode not in ("upsert", "changes"):
         return ()
     address = spitter.db.address(spitter.prefix)
-    with spitter.databases.reading(address) as connection, connection.translate_errors():
-        table = connection.catalog.find(*spitter.split_table())
-        return connection.catalog.primary_key(table) if table else ()
+    return spitter.databases.read_primary_key(address, *spitter.split_table())
 
 
 def refuse_unused_masks(tables: Sequence[MaskedTable], columns: Sequence[str] = ()) -> None:

@@ -16,6 +16,7 @@ from donkey.sql.connection import Connection, module_name
 from donkey.sql.dialects import Table
 from donkey.sql.stored import StoredColumn, StoredTable
 from donkey.sql.structure.model import ForeignKey, TableStructure
+from donkey.sql.structure.reflection import reflect_unique_keys
 from donkey.types.text import as_text
 
 Call = tuple[str, Sequence[object]]
@@ -69,7 +70,9 @@ class Loader(ABC):
                 is_identity=bool("identity" in column and column["identity"]["always"]),
             )
             computed += [name] if "computed" in column else []
-        return StoredTable(table, columns, catalog.unique_keys(table), computed=computed)
+        return StoredTable(
+            table, columns, reflect_unique_keys(self.connection, table), computed=computed
+        )
 
     @abstractmethod
     def column_limits(self, table: Table) -> dict[str, StoredColumn]:

@@ -23,6 +23,7 @@ from donkey.sql.sqlite_times import USUAL, StoredTimes
 from donkey.sql.statements import code_of
 from donkey.sql.stored import StoredColumn, StoredTable
 from donkey.sql.structure.model import ForeignKey, Index
+from donkey.sql.structure.reflection import reflect_primary_key
 from donkey.types.names import DATETIME, TIMESTAMP
 
 MOST_PARAMETERS = 32_000
@@ -140,7 +141,7 @@ class SqliteLoader(Loader):
         if not OVERWRITES.search(code):
             return None
         has_rowid = not re.search(r"(?i)\bwithout\s+rowid\b", code)
-        ids = ["_rowid_"] if has_rowid else self.connection.catalog.primary_key(table)
+        ids = ["_rowid_"] if has_rowid else reflect_primary_key(self.connection, table)
         log, name = f"donkey_written_{os.urandom(8).hex()}", dialect.qualified(table)
         self.connection.execute(f"create temp table {log} ({dialect.listed(ids)})")
         self.connection.resets.append(f"drop table if exists {log}")

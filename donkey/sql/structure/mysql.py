@@ -50,11 +50,13 @@ NEEDS_NO_PARENTHESES = re.compile(r"(?i)current_timestamp(\(\d?\))?|b'[01]*'|0x[
 
 
 class MysqlReflector(Reflector):
-    def _ask(self, sql: str, schema: str = "table_schema", **more: str) -> Sequence[Sequence[Any]]:
-        """`schema` is the view's column that holds it."""
+    def _ask(
+        self, sql: str, schema: str = "table_schema", table: str = "table_name", **more: str
+    ) -> Sequence[Any]:
+        """`schema` and `table` are the view's columns that hold them."""
         text = self.dialect.string
         where = f"where {schema} = {text(self.schema) if self.schema else 'database()'}"
-        where += f" and table_name = {text(self.table)}" if self.table else ""
+        where += f" and {table} = {text(self.table)}" if self.table else ""
         return self.connection.execute(sql.format(where=where, **more))
 
     @cached_property
@@ -67,7 +69,7 @@ class MysqlReflector(Reflector):
 
     def columns(self) -> Found[ColumnDefinition]:
         for table, *row in self._ask(COLUMNS):
-            if table in self._tables:
+            if self.table or table in self._tables:
                 yield table, self._column(table, row)
 
     def _column(self, table: str, row: Sequence[Any]) -> ColumnDefinition:
@@ -77,6 +79,7 @@ class MysqlReflector(Reflector):
             default = None
         storage = "virtual" if "VIRTUAL" in extra else "stored"
         on_update = re.search(r"(?i)on update (\S+)", extra)
+        generated = formula and f"generated always as ({self._unescape(formula)}) {storage}"
         is_listed = declared.startswith(("enum(", "set("))
         return ColumnDefinition(
             name,
@@ -85,24 +88,22 @@ class MysqlReflector(Reflector):
             self._default(default, extra),
             collation,
             counter="by default" if "auto_increment" in extra else None,
-            generated=f"generated always as ({self._unescape(formula)}) {storage}"
-            if formula
-            else None,
+            generated=generated or None,
             on_update=on_update[1] if on_update else None,
             length=length,
             restriction=f"the {declared.partition('(')[0]}" if is_listed else None,
             kind="integer" if declared.startswith("bit(") and declared != "bit(64)" else None,
         )
 
-    def _default(self, shown: str | None, extra: str) -> str | None:
+    def _default(self, default: str | None, extra: str) -> str | None:
         """MariaDB shows SQL. MySQL shows a constant bare, and marks an expression."""
-        if shown is None or (self.connection.is_mariadb and shown == "NULL"):
+        if default is None or (self.connection.is_mariadb and default == "NULL"):
             return None
-        if NEEDS_NO_PARENTHESES.fullmatch(shown):
-            return shown
+        if NEEDS_NO_PARENTHESES.fullmatch(default):
+            return default
         if self.connection.is_mariadb or "DEFAULT_GENERATED" in extra:
-            return f"({self._unescape(shown)})"
-        return self.dialect.string(shown)
+            return f"({self._unescape(default)})"
+        return self.dialect.string(default)
 
     @cached_property
     def _indexes(self) -> list[tuple[Any, ...]]:
@@ -156,7 +157,7 @@ class MysqlReflector(Reflector):
         return [name for (name,) in self._ask(NAMES)]
 
     def extras(self) -> Found[str]:
-        yield from ((table, extra) for table, extra in self._ask(TRIGGERS, "event_object_schema"))
+        yield from self._ask(TRIGGERS, "event_object_schema", "event_object_table")
         yield from ((table, "the comments") for (table,) in self._ask(COMMENTED))
         for table, options in self._tables.items():
             if "partitioned" in (options or ""):

@@ -1,17 +1,18 @@
 """PostgreSQL's own spelling of types, indexes and checks, and what they depend on."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 from donkey.sql.dialects.postgresql import do_block
-from donkey.sql.structure.model import Check, ColumnDefinition, ForeignKey, Index
+from donkey.sql.structure.model import Check, ColumnDefinition, Counter, ForeignKey, Index
 from donkey.sql.structure.reflection import Found, Reflector
 
 # Each query begins with this. Built-in objects are never recorded as dependencies.
 TABLES = """
 with recursive tables as (
   select c.* from pg_class c join pg_namespace n on n.oid = relnamespace
-  where relkind in ('r', 'p') and coalesce(nspname = :schema, pg_table_is_visible(c.oid))
+  where {picked} and coalesce(nspname = {schema}, pg_table_is_visible(c.oid))
     and nspname not in ('pg_catalog', 'information_schema')),
 uses_own_code as (
   select classid, objid from pg_depend where refclassid in ('pg_proc'::regclass,
@@ -104,16 +105,22 @@ NAMES = """
 select relname from pg_class where relnamespace in (select relnamespace from tables)"""
 FIRST_OWN_OID = 16384
 INTEGERS = ("smallint", "integer", "bigint")
+IDENTITIES: dict[str, Counter] = {"a": "always", "d": "by default"}
 RESTRICTIONS = {"e": "enum", "d": "domain"}
 
 
 class PostgresqlReflector(Reflector):
-    def _ask(self, sql: str) -> Sequence[Sequence[Any]]:
-        schema = self.dialect.string(self.schema) if self.schema else "null"
-        return self.connection.execute(TABLES.replace(":schema", schema) + sql)
+    def _ask(self, sql: str) -> Sequence[Any]:
+        text = self.dialect.string
+        picked = f"relname = {text(self.table)}" if self.table else "relkind in ('r', 'p')"
+        tables = TABLES.format(picked=picked, schema=text(self.schema) if self.schema else "null")
+        return self.connection.execute(tables + sql)
+
+    @cached_property
+    def _types(self) -> dict[int, Sequence[Any]]:
+        return {oid: rest for oid, *rest in self._ask(OWN_TYPES)}
 
     def columns(self) -> Found[ColumnDefinition]:
-        self._types = {oid: rest for oid, *rest in self._ask(OWN_TYPES)}
         for table, *row in self._ask(COLUMNS):
             yield table, self._column(table, row)
 
@@ -133,23 +140,18 @@ class PostgresqlReflector(Reflector):
             self.left_out.append((table, f"the type {declared} of {name}"))
             declared, statements, sql, type_kind = "", [], None, ""
         storage = "virtual" if generated == "v" else "stored"
+        restriction = RESTRICTIONS.get(type_kind)
         return ColumnDefinition(
             name,
             declared,
             nullable=not not_null,
             default=None if generated else sql,
             collation=collation and self.dialect.quoted(collation),
-            counter="always"
-            if identity == "a"
-            else "by default"
-            if identity or is_serial
-            else None,
+            counter="by default" if is_serial else IDENTITIES.get(identity),
             generated=f"generated always as ({sql}) {storage}" if generated and sql else None,
             length=length,
             own_types=list(filter(None, statements)),
-            restriction=f"the {RESTRICTIONS[type_kind]} {declared}"
-            if type_kind in RESTRICTIONS
-            else None,
+            restriction=restriction and f"the {restriction} {declared}",
         )
 
     def _make_type(self, oid: int) -> Iterator[str | None]:
@@ -175,7 +177,7 @@ class PostgresqlReflector(Reflector):
     def foreign_keys(self) -> Found[ForeignKey]:
         """A key to a partitioned table comes again for each partition."""
         keys = list(super().foreign_keys())
-        copies = set(map(tuple, self._ask(PARTITION_KEYS))) if len(keys) > 1 else ()
+        copies = set(self._ask(PARTITION_KEYS)) if len(keys) > 1 else ()
         return ((table, key) for table, key in keys if (table, key.name) not in copies)
 
     def checks(self) -> Found[Check]:
@@ -189,7 +191,7 @@ class PostgresqlReflector(Reflector):
         return [name for (name,) in self._ask(NAMES)]
 
     def extras(self) -> Found[str]:
-        yield from ((table, extra) for table, extra in self._ask(EXTRAS))
+        yield from self._ask(EXTRAS)
 
 
 REFLECTOR = PostgresqlReflector

@@ -13,6 +13,7 @@ from sqlalchemy.engine import Inspector, ObjectKind, ObjectScope
 from sqlalchemy.engine.interfaces import ReflectedForeignKeyConstraint
 
 from donkey.sql.connection import Connection
+from donkey.sql.dialects import Table
 from donkey.sql.structure.model import (
     Check,
     ColumnDefinition,
@@ -29,9 +30,21 @@ Found = Iterator[tuple[str, T]]
 def reflect_structure(
     connection: Connection, schema: str | None, table: str | None = None
 ) -> dict[str, TableStructure]:
-    """One table, or every table of a schema. A view is not among them."""
+    """One table or view, or else every table of a schema."""
     with connection.translate_errors():
         return _reflector(connection, schema, table).read_tables()
+
+
+def reflect_primary_key(connection: Connection, table: Table) -> list[str]:
+    return [column for _, column in _reflector(connection, table.schema, table.name).primary_keys()]
+
+
+def reflect_unique_keys(connection: Connection, table: Table) -> list[frozenset[str]]:
+    """The primary key, and each unique key that is on whole columns and covers all rows."""
+    reflector = _reflector(connection, table.schema, table.name)
+    keys: list[Sequence[str]] = [[column for _, column in reflector.primary_keys()]]
+    keys += [index.columns for _, index in reflector.indexes() if index.unique]
+    return list(dict.fromkeys(frozenset(key) for key in keys if key))
 
 
 def reflect_foreign_keys(
@@ -84,9 +97,10 @@ class Reflector:
     def reflect(self, get_multi: Callable[..., dict[Any, Any]]) -> Found[Any]:
         """`get_multi` is a method of SQLAlchemy's Inspector."""
         found = {}
-        names = [self.table] if self.table else None
+        every_table = (None, ObjectKind.TABLE, ObjectScope.DEFAULT)
+        picked = ([self.table], ObjectKind.ANY, ObjectScope.ANY) if self.table else every_table
         with self.connection.catalog.inspect() as inspector, suppress(NotImplementedError):
-            found = get_multi(inspector, self.schema, names, ObjectKind.TABLE, ObjectScope.DEFAULT)
+            found = get_multi(inspector, self.schema, *picked)
         for (_, table), things in found.items():
             yield from ((table, one) for one in (things if isinstance(things, list) else [things]))
 

@@ -12,37 +12,41 @@ from typing import Any
 
 from donkey.core.schema import Column
 from donkey.sql.databases.sqlite_reading import DECIMAL, dtype_of
+from donkey.sql.dialects import Table
 from donkey.sql.dialects.kinds import kind_of
 from donkey.sql.statements import code_of
 from donkey.sql.structure.model import Check, ColumnDefinition, Counter, ForeignKey, Index
 from donkey.sql.structure.reflection import Found, Reflector, by_table, group_rows
 
-STATEMENTS = "select t.name, sql from {master} t where type = '{type}' and {picked}"
+TABLES = "select name from {master} where type = 'table' and name not glob 'sqlite_*'"
+STATEMENTS = "select name, sql from {master} where type = '{type}' and tbl_name in ({tables})"
 COLUMNS = """
 select t.name, c.cid, c.name, c.type, c."notnull", c.dflt_value, c.pk, c.hidden
-from {master} t, pragma_table_xinfo(t.name, {schema}) c
-where t.type = 'table' and {picked} and c.hidden <> 1"""
+from ({tables}) t, pragma_table_xinfo(t.name, {schema}) c where c.hidden <> 1"""
 INDEXES = """
 select t.name, l.name, l."unique", l.origin, l.partial, i.name, i."desc", i.coll
-from {master} t, pragma_index_list(t.name, {schema}) l, pragma_index_xinfo(l.name, {schema}) i
-where t.type = 'table' and {picked} and l.origin <> 'pk' and i."key" order by 1, 2, i.seqno"""
+from ({tables}) t, pragma_index_list(t.name, {schema}) l, pragma_index_xinfo(l.name, {schema}) i
+where l.origin <> 'pk' and i."key" order by 1, 2, i.seqno"""
 # A key may spell its parent in any letter case, and leave out the columns of the primary key.
 FOREIGN_KEYS = """
 select t.name, k.id, k."table", lower(k.on_delete), lower(k.on_update), k."from",
   (select name from pragma_table_xinfo(k."table", {schema})
     where iif(k."to" is null, pk = k.seq + 1, name = k."to" collate nocase))
-from {master} t, pragma_foreign_key_list(t.name, {schema}) k
-where t.type = 'table' and {picked} order by 1, 2 desc, k.seq"""
+from ({tables}) t, pragma_foreign_key_list(t.name, {schema}) k order by 1, 2 desc, k.seq"""
 TRIGGERS = "select tbl_name, 'the trigger ' || name from {master} where type = 'trigger' order by 2"
+# A bare name means a temporary table first, so that one comes last and takes the other's place.
+BOTH_MASTERS = "(select * from main.sqlite_master union all select * from temp.sqlite_master)"
 
 
 class SqliteReflector(Reflector):
-    def _ask(self, sql: str, **more: str) -> Sequence[Sequence[Any]]:
-        schema, text = self.schema or "main", self.dialect.string
-        picked = f"t.tbl_name = {text(self.table)}" if self.table else "t.name not glob 'sqlite_*'"
-        master = f"{self.dialect.quoted(schema)}.sqlite_master"
+    def _ask(self, sql: str, **more: str) -> Sequence[Any]:
+        text, schema = self.dialect.string, self.schema or (None if self.table else "main")
+        master = f"{self.dialect.quoted(schema)}.sqlite_master" if schema else BOTH_MASTERS
+        tables = f"select {text(self.table)} name" if self.table else TABLES.format(master=master)
         return self.connection.execute(
-            sql.format(master=master, schema=text(schema), picked=picked, **more)
+            sql.format(
+                master=master, schema=text(schema) if schema else "null", tables=tables, **more
+            )
         )
 
     @cached_property
@@ -58,13 +62,13 @@ class SqliteReflector(Reflector):
 
     def columns(self) -> Found[ColumnDefinition]:
         for table, rows in self._columns.items():
-            statement = self._tables[table]
-            parts = [] if statement.find("^create virtual") else statement.split_list()
+            statement = self._tables.get(table, NO_SQL)
+            parts = statement.split_list() if statement.find("^create table") else []
             keys = [declared.lower() for _, _, declared, _, _, key, _ in rows if key]
             has_counter = keys == ["integer"] and not statement.find(r"\bwithout\s+rowid\b")
             counter: Counter = "always" if statement.find(r"\bautoincrement\b") else "by default"
             for at, name, declared, not_null, default, key, hidden in rows:
-                part = parts[at] if parts else Sql("", "")
+                part = parts[at] if parts else NO_SQL
                 formula = part.find_enclosed(r"\bas") if hidden else []
                 storage = "stored" if hidden == 3 else "virtual"
                 column = ColumnDefinition(
@@ -88,8 +92,8 @@ class SqliteReflector(Reflector):
             kind, contrary = kind_of(Column(name, dtype)), "<> 'null'"
         else:
             return None
-        owner, table, name = map(self.dialect.quoted, (self.schema or "main", table, name))
-        sql = f"select 1 from {owner}.{table} where typeof({name}) {contrary} limit 1"
+        rows = self.dialect.qualified(Table(table, (), schema=self.schema))
+        sql = f"select 1 from {rows} where typeof({self.dialect.quoted(name)}) {contrary} limit 1"
         return None if self.connection.execute(sql) else kind
 
     def primary_keys(self) -> Found[str]:
@@ -98,8 +102,9 @@ class SqliteReflector(Reflector):
             yield from ((table, name) for _, name in positions)
 
     def indexes(self) -> Found[Index]:
-        statements = {row[0]: row[1] for row in self._ask(STATEMENTS, type="index")}
-        for table, name, unique, origin, partial, *parts in group_rows(self._ask(INDEXES), 5):
+        found = self._ask(INDEXES)
+        statements = dict(self._ask(STATEMENTS, type="index") if found else ())
+        for table, name, unique, origin, partial, *parts in group_rows(found, 5):
             columns, downs, collations = parts
             descending = [column for column, down in zip(columns, downs, strict=True) if down]
             if sql := statements.get(name):
@@ -198,11 +203,14 @@ class Sql:
                 return
 
 
-def _as_default(shown: str | None) -> str | None:
+NO_SQL = Sql("", "")
+
+
+def _as_default(sql: str | None) -> str | None:
     """The pragma drops an expression's parentheses. A bare or quoted name stands for a string."""
-    if shown is None or shown.lower() == "null":
+    if sql is None or sql.lower() == "null":
         return None
-    return shown if re.fullmatch(r"""-?[\w.]+|'([^']|'')*'|"[^"]*\"""", shown) else f"({shown})"
+    return sql if re.fullmatch(r"""-?[\w.]+|'([^']|'')*'|"[^"]*\"""", sql) else f"({sql})"
 
 
 REFLECTOR = SqliteReflector

@@ -43,6 +43,14 @@ def test_columns_follow_their_key_and_fit_their_tables(database, launch):
     assert visits == [(1, bo[0], ada[2], "Tour"), (2, None, None, "Talk")]
 
 
+def test_a_lone_table_is_fitted_to_its_own_columns(database, launch, folder):
+    database.execute("create table a (name text)", *PEOPLE)
+    keys = {"garglers": "mask", "mask.secret": MASK["mask.secret"], "mask.keep": "*"}
+    keys |= {"mask.as.name": "hash", "output.filename": "out/person.csv"}
+    launch(keys | {"input.db.url": database.url, "input.table": "person"})
+    assert [len(row[-1]) for row in read(folder, "person")] == [7, 7]
+
+
 def test_one_error_has_the_lines_for_all_tables(job, launch, folder):
     job |= {"mask.keep": "id,n"}
     with pytest.raises(ConfigError) as error:

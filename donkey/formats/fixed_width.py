@@ -18,6 +18,7 @@ from donkey.sniffing import header
 from donkey.sniffing.cells import SAMPLE_ROWS, Cells, filled
 from donkey.sniffing.footer import NOTE
 from donkey.sniffing.keys import RowKeys
+from donkey.sniffing.repeats import Repeats, reordered_header_error
 from donkey.sniffing.title import MOST_TITLE_ROWS, HeaderRow
 
 MOST_WIDTH = 1_000_000
@@ -196,11 +197,21 @@ class FixedFile:
         for repeat in self._header_lines:
             flags = "(?i)" if self._any_case else ""
             skipped |= texts.str.contains(f"{flags}^{FORM_FEED}?{pl.escape_regex(repeat)}$")
+        self._refuse_reordered_header(block, texts)
         batch = batch.reject(self._too_long(texts, skipped))
         if skipped.any():
             batch = batch.filter(~skipped.gather(batch.ids))
             batch.ledger.skipped = int(skipped.sum())
         return batch
+
+    def _refuse_reordered_header(self, block: Block, texts: pl.Series) -> None:
+        """Its columns have other widths, so the lines are compared word by word."""
+        repeats = Repeats.of(map(str.split, self._header_lines), any_case=True)
+        words = "|".join(pl.escape_regex(word) for row in repeats.rows for word in row)
+        for at in texts.str.contains(rf"(?i)^\s*(?:(?:{words})\s*)+$").arg_true() if words else ():
+            if repeats.is_reordered(texts[at].split()):
+                place = f"{self._text.source}, line {block.lines + at}"
+                raise reordered_header_error(place, self._keys.prefix)
 
     def _too_long(self, texts: pl.Series, skipped: pl.Series) -> dict[int, Fault]:
         total, prefix = self._fields.total, self._keys.prefix

@@ -1,8 +1,8 @@
 """A table's header: where it is, whether it is one, what else belongs to it, and its names."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 
 from donkey.core.batch import Fault
@@ -11,6 +11,7 @@ from donkey.core.schema import fold_name
 from donkey.sniffing import cells
 from donkey.sniffing.cells import PLACEHOLDER, UNIT, YEAR, Cells, extent, filled, is_value
 from donkey.sniffing.keys import RowKeys
+from donkey.sniffing.repeats import Repeats, reordered_header_error
 from donkey.sniffing.title import HeaderRow, find_header
 from donkey.types.number_grammar import FIXED_POINT
 
@@ -33,27 +34,6 @@ class NoHeader(DataError):
 
 
 @dataclass(frozen=True)
-class Repeats:
-    """A header's rows and its title's. Wherever one of them comes again, it is skipped."""
-
-    rows: tuple[tuple[str, ...], ...] = ()
-    any_case: bool = False
-    """In a table of words alone, the names in another letter case may be a row."""
-
-    @classmethod
-    def of(cls, rows: Iterable[Cells], *, any_case: bool) -> "Repeats":
-        return cls(tuple(_bare_texts(row, any_case) for row in rows), any_case)
-
-    def __contains__(self, row: Cells) -> bool:
-        return _bare_texts(row, self.any_case) in self.rows
-
-
-def _bare_texts(row: Cells, any_case: bool) -> tuple[str, ...]:
-    texts = ((cell or "").strip() for cell in row[: extent(row)])
-    return tuple(map(str.lower, texts) if any_case else texts)
-
-
-@dataclass(frozen=True)
 class Header:
     """What stands above a table's rows. The numbers are positions among the file's first rows."""
 
@@ -61,7 +41,7 @@ class Header:
     """The header or, where there is none, the first row."""
     body: int
     """Where the rows start."""
-    repeats: Repeats = Repeats()
+    repeats: Repeats = field(default_factory=Repeats)
     units: tuple[int, Fault] | None = None
     """The first row, if it may as well belong to the header. It is a bad row."""
 
@@ -96,7 +76,7 @@ def read_header(
         raise _rival_error(source, line_of(at), line_of(found.rival), keys.prefix)
     if not keys.has_header:
         return Header(top, at)
-    used = [n for n in range(at + 1, len(rows)) if filled(rows[n])]
+    used = [n for n in range(at + 1, len(rows)) if extent(rows[n])]
     matching = Repeats.of([top], any_case=True)
     similar = {n for n in used if rows[n] in matching}
     any_case = cells.stands_over_values(top, [rows[n] for n in used if n not in similar])
@@ -111,6 +91,8 @@ def read_header(
     if keys.header is None and not is_sure:
         _check_is_header(top, below, keys, f"{source}, line {line_of(at)}")
     repeats = Repeats.of(own, any_case=any_case)
+    if below and repeats.is_reordered(below[0]):  # It would pass for units.
+        raise reordered_header_error(f"{source}, line {line_of(used[0])}", keys.prefix)
     fits = bool(below) and extent(below[0]) <= len(top)
     if fits and not keys.subheader and is_subheader(top, below[0], below[1:]):
         return Header(top, at + 1, repeats, (used[0], _units_fault(line_of(used[0]), keys.prefix)))

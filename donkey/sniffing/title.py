@@ -33,7 +33,7 @@ def find_header(rows: Sequence[Cells]) -> HeaderRow | None:
     >>> find_header([["name"], ["Flint", "Fred"], ["Rubble", "Barney"]])
     HeaderRow(at=0, rival=1)
     """
-    used = [at for at, row in enumerate(rows) if filled(row)]
+    used = [at for at, row in enumerate(rows) if extent(row)]
     if not used:
         return None
     rival = None

@@ -183,6 +183,30 @@ def test_a_repeated_header_is_skipped_and_counted(table, above, empty_rows):
     assert table(rows, repeated_header="keep", subheader="keep").rows == rows[1:]
 
 
+@pytest.mark.parametrize("above", [0, 1, 300])
+@pytest.mark.parametrize("spell", [str, str.upper])
+def test_a_header_that_comes_again_in_another_order_stops_the_job(table, above, spell):
+    rows = [NAMES, *ROWS * above, (spell("weight"), spell("part")), ("9", "bolt"), *ROWS]
+    place = rf"(line|row) {above * 2 + 2}: the header comes again, with its columns in another"
+    with pytest.raises(DataError, match=rf"(?s){place}.*input\.repeated_header=keep"):
+        table(rows, rejects=9)
+    assert table(rows, repeated_header="keep", subheader="keep").rows == rows[1:]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_so_it_does_however_the_later_file_was_saved(seed):
+    chance = random.Random(seed)
+    names = ["Имя", "unit price", "city", "e-mail", 'size "XL"'][: chance.randint(2, 5)]
+    others = names[(cut := chance.randrange(1, len(names))) :] + names[:cut]
+    with Path("in.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([names, *[["text"] * len(names)] * 5])
+        file.write(chance.choice(["", "\ufeff"]))
+        quoting = chance.choice([csv.QUOTE_ALL, csv.QUOTE_MINIMAL])
+        csv.writer(file, quoting=quoting).writerows([others, ["more"] * len(names)])
+    with pytest.raises(DataError, match="line 7: the header comes again"):
+        read("in.csv")
+
+
 def test_repeated_units_go_with_their_header(table):
     assert table([NAMES, ("", "kg"), *ROWS] * 2, subheader="skip").rows == ROWS * 2
 

@@ -23,6 +23,7 @@ from donkey.formats.csv.scanning import CR, Records, split_records
 from donkey.formats.table_text import BLOCK_BYTES, LINE
 from donkey.sniffing import header
 from donkey.sniffing.cells import SAMPLE_ROWS, Cells, extent, filled, holds_data, is_prose
+from donkey.sniffing.repeats import Repeats
 from donkey.sniffing.title import HeaderRow
 
 SAMPLE_BYTES = 1 << 16
@@ -43,7 +44,7 @@ class Layout:
     """How many empty cells end each row, as when a delimiter ends each line."""
     text_in_quotes: tuple[str, ...] = ()
     """The spellings of null that are text when quoted."""
-    repeats: header.Repeats = field(default_factory=header.Repeats)
+    repeats: Repeats = field(default_factory=Repeats)
     header_line: int = field(default=1, compare=False)
     """The line of the header or, where there is none, of the first row."""
     titled: bool = field(default=False, compare=False)

@@ -26,6 +26,7 @@ from donkey.formats.csv.grammar import Kind, grammar_of
 from donkey.formats.csv.layout import LONGEST_GAP, Layout
 from donkey.formats.csv.scanning import CR, LF, Records, lines_before, split_records
 from donkey.sniffing.cells import SAMPLE_ROWS, is_value
+from donkey.sniffing.repeats import Repeats, reordered_header_error
 
 Flags = NDArray[np.bool_]
 
@@ -48,23 +49,25 @@ class Block:
     layout: Layout
     parts: Sequence[Part]
 
-    def find_repeated_headers(self) -> Flags:
+    def find_repeated_headers(self, prefix: str) -> Flags:
+        """One whose names are in another order is an error."""
         repeats, grammar = self.layout.repeats, grammar_of(self.layout.dialect)
         found = np.zeros(len(self.records.starts), np.bool_)
-
-        @cache
-        def is_repeat(text: str) -> bool:
-            cells = grammar.cells(text.removeprefix(BYTE_ORDER_MARK).encode() + b"\n")
-            return [(cell or b"").decode() for cell in cells] in repeats
-
-        texts = [mark + "".join(row) for row in repeats.rows for mark in ("", BYTE_ORDER_MARK)]
-        for places in self._find_similar(texts):
-            similar = self.origin().texts(pl.Series(self.records.starts[places]))
-            found[places] = list(map(is_repeat, similar))
+        for places in self._find_similar():
+            ids, origin = pl.Series(self.records.starts[places]), self.origin()
+            texts, is_repeat = origin.texts(ids), {}
+            for text in dict.fromkeys(texts):
+                cells = grammar.cells(text.removeprefix(BYTE_ORDER_MARK).encode() + b"\n")
+                row = [(cell or b"").decode() for cell in cells]
+                if repeats.is_reordered(row):
+                    sources, lines = origin.locate(ids.slice(texts.index(text), 1))
+                    raise reordered_header_error(f"{sources[0]}, line {lines[0]}", prefix)
+                is_repeat[text] = row in repeats
+            found[places] = [is_repeat[text] for text in texts]
         return found
 
-    def _find_similar(self, texts: Sequence[str]) -> Iterator[Offsets]:
-        """The records that may spell each text. Each byte leaves fewer to compare."""
+    def _find_similar(self) -> Iterator[Offsets]:
+        """For each row of the header, the records of its length that have only its letters."""
         data = np.frombuffer(self.text, np.uint8)
         classes = _byte_classes(self.layout.dialect, any_case=self.layout.repeats.any_case)
 
@@ -82,15 +85,14 @@ class Block:
 
         starts = self.records.starts.copy()
         firsts = next_classes(starts)
-        for text in texts:
-            first, *rest = filter(None, classes.take(list(f"{text}\n".encode())))
-            left = np.flatnonzero(firsts == first)
+        for initials, letters in _spell_headers(self.layout.repeats, classes.tobytes()):
+            left = np.flatnonzero(_flag_bytes(initials).take(firsts))
             at = starts[left]
-            for wanted in rest:
+            for is_allowed in [_flag_bytes(letters)] * (len(letters) - 1) + [_flag_bytes(b"\n")]:
                 if not left.size:
                     break
                 at += 1
-                same = next_classes(at) == wanted
+                same = is_allowed.take(next_classes(at))
                 left, at = left[same], at[same]
             if left.size:
                 yield left
@@ -162,7 +164,7 @@ class Parser:
 
     def parse(self, block: Block) -> Batch:
         records = block.records
-        repeats = block.find_repeated_headers()
+        repeats = block.find_repeated_headers(self._keys.prefix)
         regular = self._check_widths(records) & ~repeats
         blank = records.empty if self._keys.empty_rows == "keep" else np.zeros_like(regular)
         rows = self._rows(records, regular, blank)
@@ -246,6 +248,21 @@ def _byte_classes(dialect: Dialect, *, any_case: bool) -> NDArray[np.uint8]:
         classes[0x80:] = 0x80
     classes[list(f" \t{dialect.delimiter}{dialect.quote}{dialect.escape}".encode())] = 0
     return classes
+
+
+def _spell_headers(repeats: Repeats, classes: bytes) -> Iterator[tuple[bytes, bytes]]:
+    """For each row, the classes of the bytes that may come first, and of all its bytes."""
+    mark = BYTE_ORDER_MARK.encode().translate(classes)
+    for row in repeats.rows:
+        names = [name.encode().translate(classes).replace(b"\0", b"") for name in row]
+        letters = b"".join(names)
+        # Digits would rule out few records.
+        yield letters[:1] + b"".join(name[:1] for name in names if not name[:1].isdigit()), letters
+        yield mark[:1], mark + letters
+
+
+def _flag_bytes(some: bytes) -> Flags:
+    return np.bincount(np.frombuffer(some, np.uint8), minlength=256) > 0
 
 
 def find_text_in_quotes(

@@ -24,7 +24,6 @@ from donkey.sniffing.footer import (
     hold_back_footer,
 )
 from donkey.sniffing.header import (
-    Repeats,
     locate_header,
     name_columns,
     read_header,
@@ -32,6 +31,7 @@ from donkey.sniffing.header import (
     unique_names,
 )
 from donkey.sniffing.keys import RowKeys
+from donkey.sniffing.repeats import Repeats, reordered_header_error
 
 CHUNK_CELLS = 100_000
 
@@ -151,13 +151,17 @@ class Table:
         for header in self._header_rows.rows:
             # One cell, a word if it has any, rules out nearly all rows.
             place = min(range(len(header)), key=lambda n: (not header[n], is_value(header[n])))
-            name, is_number = header[place].lower(), is_value(header[place])
+            names, is_number = set(map(str.lower, filled(header))), is_value(header[place])
             for at, row in enumerate(chunk):
                 cell = row[place] if len(row) > place else None
-                is_named = cell.strip().lower() == name if type(cell) is str else is_number
-                if is_named and list(map(cell_text, row)) in self._header_rows:
+                if not (cell.strip().lower() in names if type(cell) is str else is_number):
+                    continue
+                if (texts := list(map(cell_text, row))) in self._header_rows:
                     chunk[at] = []
                     self.repeats.append(self.height + at)
+                elif self._header_rows.is_reordered(texts):
+                    where = f"{self.source}, row {self.first_row + self.height + at}"
+                    raise reordered_header_error(where, self._keys.prefix)
 
     def _piece(self, cells: Sequence[Any], column: int, bad: dict[int, Any]) -> pl.Series:
         kinds = frozenset(map(type, cells)) - {NoneType}

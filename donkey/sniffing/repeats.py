@@ -1,0 +1,49 @@
+"""A header that comes again among the rows, as where files were joined end to end."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from donkey.core.errors import DataError
+from donkey.sniffing.cells import Cells, extent
+
+
+@dataclass(frozen=True)
+class Repeats:
+    """A header's rows and its title's. Wherever one of them comes again, it is skipped.
+
+    >>> repeats = Repeats.of([["id", "qty"]], any_case=True)
+    >>> ["ID", " Qty", None] in repeats, repeats.is_reordered(["qty", "id"])
+    (True, True)
+    """
+
+    rows: tuple[tuple[str, ...], ...] = ()
+    any_case: bool = False
+    """In a table of words alone, the names in another letter case may be a row."""
+
+    @classmethod
+    def of(cls, rows: Iterable[Cells], *, any_case: bool) -> "Repeats":
+        return cls(tuple(_bare_texts(row, any_case) for row in rows), any_case)
+
+    def __contains__(self, row: Cells) -> bool:
+        return _bare_texts(row, self.any_case) in self.rows
+
+    def is_reordered(self, row: Cells) -> bool:
+        """Whether it has the names of one of these rows, in any letter case, in other columns."""
+        texts, *known = (_bare_texts(each, any_case=True) for each in (row, *self.rows))
+        names = sorted(filter(None, texts))
+        has_names = any(names == sorted(filter(None, own)) for own in known)
+        return has_names and len(names) > 1 and texts not in known
+
+
+def reordered_header_error(place: str, prefix: str) -> DataError:
+    """It is no bad row that a job could set aside: each row below it would be read wrongly."""
+    return DataError(
+        f"{place}: the header comes again, with its columns in another order",
+        "If files were joined, read them with a glob instead, which matches columns by name.",
+        f"If it is a row, set {prefix}.repeated_header=keep",
+    )
+
+
+def _bare_texts(row: Cells, any_case: bool) -> tuple[str, ...]:
+    texts = [(cell or "").strip() for cell in row[: extent(row)]]
+    return tuple(map(str.lower, texts) if any_case else texts)

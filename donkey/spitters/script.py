@@ -15,8 +15,7 @@ from donkey.formats.pieces import Refusals, join_pieces
 from donkey.spitters.base import FileOutput
 from donkey.spitters.children import Child, plan_children
 from donkey.spitters.parent_script import ParentScriptWriter
-from donkey.spitters.slices import SliceValues
-from donkey.spitters.table_keys import Load, TableKeys
+from donkey.spitters.table_keys import Load, SliceValues, TableKeys
 from donkey.sql.dialects import DialectName, dialect_named
 from donkey.sql.literals import Literals
 from donkey.sql.scripts.decimal_places import count_places

@@ -15,35 +15,9 @@ from donkey.core.roles import EncodingWriter
 from donkey.core.schema import cell
 from donkey.files.spooling import ObjectSpool
 from donkey.spitters.parent_writer import ParentWriter
-from donkey.spitters.table_keys import TableKeys
+from donkey.spitters.table_keys import SliceValues, TableKeys
 from donkey.spitters.table_writer import TableWriter
 from donkey.sql.connection import Cause
-
-MOST_SLICES = 1_000_000
-
-
-class SliceValues:
-    """The different values that have come."""
-
-    def __init__(self, key: str) -> None:
-        self._key = key
-        self._frames: list[pl.DataFrame] = []
-
-    def add(self, values: pl.DataFrame) -> None:
-        self._frames.append(values.unique(maintain_order=True))
-        if sum(map(len, self._frames)) > 2 * MOST_SLICES:
-            self._frames = [self.collect()]
-
-    def collect(self) -> pl.DataFrame:
-        if not self._frames:
-            return pl.DataFrame()
-        values = pl.concat(self._frames).unique(maintain_order=True)
-        if values.height > MOST_SLICES:
-            raise DataError(
-                f"{self._key}: the rows have over {MOST_SLICES:,} slices",
-                "To replace rows by their key, use mode=upsert.",
-            )
-        return values
 
 
 class SliceWriter(EncodingWriter):

@@ -30,6 +30,7 @@ from donkey.templates.tokens import refuse_tokens
 PARENT = "parent"
 """The key in `Schema.notes` of what the rows of a child table refer to."""
 CHANGES = ("insert", "update", "delete")
+MOST_SLICES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,30 @@ class Load:
             if values.has_nulls():
                 batch = batch.reject_where(values.is_null(), values, "can't be a key")
         return batch
+
+
+class SliceValues:
+    """The different values that have come in the columns of `slice`."""
+
+    def __init__(self, key: str) -> None:
+        self._key = key
+        self._frames: list[pl.DataFrame] = []
+
+    def add(self, values: pl.DataFrame) -> None:
+        self._frames.append(values.unique(maintain_order=True))
+        if sum(map(len, self._frames)) > 2 * MOST_SLICES:
+            self._frames = [self.collect()]
+
+    def collect(self) -> pl.DataFrame:
+        if not self._frames:
+            return pl.DataFrame()
+        values = pl.concat(self._frames).unique(maintain_order=True)
+        if values.height > MOST_SLICES:
+            raise DataError(
+                f"{self._key}: the rows have over {MOST_SLICES:,} slices",
+                "To replace rows by their key, use mode=upsert.",
+            )
+        return values
 
 
 @dataclass(frozen=True, kw_only=True)

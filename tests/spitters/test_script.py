@@ -1,4 +1,6 @@
 import csv
+import subprocess
+import sys
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
@@ -351,3 +353,14 @@ def test_a_column_with_too_few_places_fails_the_script(run, database, declared, 
     done = run({"V": pl.Series([rounded, kept])}, check=False)
     assert "t.v would round a value" in done.stderr
     assert len(rows_in(database)) == 1
+
+
+def test_writing_a_script_does_not_import_sqlalchemy(folder):
+    Path("a.csv").write_text("k\n1\n")
+    code = (
+        "import sys, donkey\n"
+        "keys = {'input.filename': 'a.csv', 'output.filename': 'a.sql', 'output.table': 't'}\n"
+        "donkey.Trebuchet().launch(donkey.Specification(keys))\n"
+        "assert 'sqlalchemy' not in sys.modules"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)

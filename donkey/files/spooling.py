@@ -4,6 +4,7 @@ import io
 import pickle
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from threading import Lock
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -29,21 +30,39 @@ class ByteSpool:
     def __init__(self) -> None:
         self._file = tempfile.SpooledTemporaryFile(HELD_BYTES)  # noqa: SIM115
         self._lock = Lock()
+        self._writer = ThreadPoolExecutor(1, thread_name_prefix="donkey-spool")
+        self._last_write: Future[None] | None = None
 
     def put(self, data: bytes | memoryview) -> Span:
-        with self._lock, writing("a temporary file in TMPDIR"):
-            span = Span(self._file.seek(0, io.SEEK_END), self._file.write(data))
-            self._file.flush()  # A full disk shows here, where it is named.
+        """Long data is written while the caller works on, so it must not be changed."""
+        with self._lock:
+            self._await_write()
+            span = Span(self._file.seek(0, io.SEEK_END), len(data))
+            if span.length > HELD_BYTES:
+                self._last_write = self._writer.submit(self._write, data)
+            else:
+                self._write(data)
             return span
 
     def get(self, span: Span) -> bytes:
         with self._lock:
+            self._await_write()
             self._file.seek(span.start)
             return self._file.read(span.length)
 
     def close(self) -> None:
+        self._writer.shutdown()
         with suppress(OSError):  # It would try again to write what `put` could not.
             self._file.close()
+
+    def _write(self, data: bytes | memoryview) -> None:
+        with writing("a temporary file in TMPDIR"):
+            self._file.write(data)
+            self._file.flush()  # A full disk shows here, where it is named.
+
+    def _await_write(self) -> None:
+        if self._last_write:
+            self._last_write.result()
 
 
 class ObjectSpool(Generic[T]):

@@ -13,7 +13,7 @@ from donkey.core.paths import display
 from donkey.core.roles import Source
 from donkey.core.schema import Column, Schema
 from donkey.files.reading import InputFile, open_input
-from donkey.formats.avro.container import Block, Container, corruption
+from donkey.formats.avro.container import Block, Container, naming_corruption
 from donkey.formats.avro.original_bytes import remember_bytes
 from donkey.formats.avro.reading import Decoder
 from donkey.formats.avro.types import AvroSchema
@@ -69,7 +69,8 @@ def _unite_columns(schemas: dict[str, AvroSchema], known: GlobColumns) -> list[C
             column, first = found.setdefault(name, (replace(own, name=name), source))
             if column != replace(own, name=name):
                 raise DataError(f"{first} has {_describe_column(column)}, and {source} does not")
-    return [column for column, _ in found.values()]
+    # A step may rename a `json` column, and only its old name tells the Spitter its union.
+    return [replace(c, read_as=c) if c.json else c for c, _ in found.values()]
 
 
 def _describe_column(column: Column) -> str:
@@ -80,9 +81,11 @@ def _batches(
     blocks: Iterator[Block], decoder: Decoder, source: str, schema: Schema, known: GlobColumns
 ) -> Iterator[Callable[[], Batch]]:
     def batch(some: list[Block], first: int) -> Batch:
-        with corruption(source):
+        with naming_corruption(source):
             rows, encodings = decoder.rows(some)
-        own = dict(zip(known.respell(rows.columns), rows, strict=True))
+        names = dict(zip(rows.columns, known.respell(rows.columns), strict=True))
+        own = dict(zip(names.values(), rows, strict=True))
+        encodings = {names[name]: encoding for name, encoding in encodings.items()}
         nulls = pl.repeat(None, rows.height, eager=True)
         rows = pl.DataFrame({c.name: own.get(c.name, nulls).cast(c.dtype) for c in schema})
         return remember_bytes(Batch.of(rows, source, first, "record"), encodings)

@@ -21,7 +21,7 @@ from donkey.formats.avro.original_bytes import recall_bytes
 from donkey.formats.avro.schemas import BadSchema, load_schema
 from donkey.formats.avro.types import NOTE, AvroSchema, Field
 from donkey.formats.avro.values import Cells, Members, faults_at
-from donkey.formats.avro.writing import BytesForm, flat
+from donkey.formats.avro.writing import BytesForm, join_bytes
 from donkey.formats.xml.tree import FROM_XML
 from donkey.spitters.base import FileOutput, FileWriter
 from donkey.types import Converted
@@ -99,8 +99,10 @@ class AvroWriter(FileWriter):
         self._fields = list(zip(container.schema.fields, sources, strict=True))
         self._coercer = Coercer(BytesForm())
         self.needs = frozenset(column.name for column in sources if column)
-        # Fitting no rows finds what is wrong with the columns' types and spellings.
-        self._records(Batch.of(pl.DataFrame(schema={c.name: c.dtype for c in sources if c}), ""))
+        # Coercing no rows finds what is wrong with the columns' types and spellings.
+        self._encode_records(
+            Batch.of(pl.DataFrame(schema={c.name: c.dtype for c in sources if c}), "")
+        )
         for field, _ in self._fields:
             if field.default is not None:
                 self._coercer.default(field)
@@ -108,35 +110,37 @@ class AvroWriter(FileWriter):
         self.stream.write(container.header())
 
     def encode(self, batch: Batch) -> Batch:
-        records, faults = self._records(batch)
+        records, faults = self._encode_records(batch)
         too_large = Fault(f"the record is larger than {LARGEST_RECORD >> 20} MB")
         faults |= dict.fromkeys((records.bin.size() > LARGEST_RECORD).arg_true(), too_large)
         return batch.with_rows(records.to_frame("record")).reject(faults)
 
     def append(self, encoded: Batch) -> None:
-        blocks, frame = _blocks(encoded.rows.to_series()), self._container.frame
+        blocks, frame = _cut_blocks(encoded.rows.to_series()), self._container.frame
         plain = self._container.codec == "null"
         self.stream.writelines(map(frame, blocks) if plain else pool.map_in_order(frame, blocks))
 
-    def _records(self, batch: Batch) -> Converted:
-        fields = {field.name: self._field(batch, field, column) for field, column in self._fields}
+    def _encode_records(self, batch: Batch) -> Converted:
+        fields = {
+            field.name: self._encode_field(batch, field, column) for field, column in self._fields
+        }
         return self._coercer.record(fields, len(batch))
 
-    def _field(self, batch: Batch, field: Field, column: Column | None) -> Converted:
+    def _encode_field(self, batch: Batch, field: Field, column: Column | None) -> Converted:
         if column is None:
             return self._coercer.field(None, field, len(batch))
         cells = Cells(drop_name(batch.rows[column.name]), column, self._from_xml)
-        known = recall_bytes(batch, column.name, field.type) if column.json else None
-        if known is None:
+        if not column.json:
             return self._coercer.field(cells, field, len(batch))
+        known = recall_bytes(batch, column, field.type)
         left = known.is_null().arg_true()
         values, faults = self._coercer.field(cells.take(left), field, len(left))
         parts = [(known.drop_nulls(), known.is_not_null().arg_true()), (values, left)]
         return Converted(place_parts(parts, len(batch)), faults_at(faults, left))
 
 
-def _blocks(records: pl.Series) -> Iterator[Block]:
-    data, ends = flat(records), records.bin.size().to_numpy().cumsum(dtype=np.int64)
+def _cut_blocks(records: pl.Series) -> Iterator[Block]:
+    data, ends = join_bytes(records), records.bin.size().to_numpy().cumsum(dtype=np.int64)
     borders = [0, *(np.flatnonzero(np.diff(ends // BLOCK_BYTES)) + 1).tolist(), len(records)]
     for first, last in pairwise(borders):
         yield Block(last - first, data[ends[first - 1] if first else 0 : ends[last - 1]].tobytes())

@@ -293,3 +293,27 @@ def test_a_union_keeps_its_branch_beside_changed_columns_but_not_a_changed_value
     assert [row["u"] for row in read_avro(return_record_name=True)] == [("B", {"x": 1})] * 2
     launch(keys, gargler=Change())
     assert [row["u"] for row in read_avro(return_record_name=True)] == [("B", {"x": 1}), "new"]
+
+
+@pytest.mark.parametrize(
+    "keys",
+    [
+        {"garglers": "columns", "columns.rename.u": "v", "columns.rename.v": "u"},
+        {"garglers": "map", "map.from.w": "u", "map.from.v": "v"},
+        {"garglers": "schema", "schema.filename": "row.avsc"},
+        {"garglers": "diff", "diff.input.filename": "old.avro", "diff.keys": "id"},
+        {"output.schema": "row.avsc"},
+        {"input.filename": "i*.avro", "output.schema": "row.avsc"},
+    ],
+)
+def test_a_union_keeps_its_branch_under_another_name_and_in_another_union(launch, keys):
+    a, b = record("A", x="int"), record("B", x="int")
+    schema = record(id="int", u=[a, b], v=["A", "B"])
+    values = [("B", {"x": 1}), ("A", {"x": 1})]
+    write_avro(schema, [{"id": n, "u": values[n], "v": values[1 - n]} for n in range(2)])
+    write_avro(schema, [], "old.avro")
+    write_avro(record(ID="int", U=[a, b], V=["A", "B"]), [], "i.avro")
+    saved(record(u=["string", b, a], v=["B", "null", "A"]))
+    launch(COPY | keys)
+    rows = read_avro(return_record_name=True)
+    assert [[v for v in row.values() if type(v) is tuple] for row in rows] == [values, values[::-1]]

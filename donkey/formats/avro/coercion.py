@@ -52,7 +52,7 @@ class Coercer:
         if isinstance(given, Cells) and given.from_xml and field.type.kind == "array":
             # XML has no way to write an empty list but to write nothing.
             field = replace(field, stated={"default": [], **field.stated})
-        return coercer.settle_field(self._or_null(given, field.type), field, given.name)
+        return coercer.settle_field(self._coerce_nullable(given, field.type), field, given.name)
 
     def settle_field(self, coerced: Converted, field: Field, name: str) -> Converted:
         """Decide what becomes of the nulls and the faults among a field's coerced values."""
@@ -69,11 +69,11 @@ class Coercer:
         if faults and self.forgive and not field.required:
             self.forgive(name)
             faults = {}
-        return self._whole(Converted(values, faults), field.type, name)
+        return self._settle_nulls(Converted(values, faults), field.type, name)
 
     def default(self, field: Field) -> pl.Series:
         stated = Objects([_default_value(field.default, field.type)], field.name, Spelling())
-        values, faults = Coercer(self.form, depth=self.depth)._or_null(stated, field.type)
+        values, faults = Coercer(self.form, depth=self.depth)._coerce_nullable(stated, field.type)
         if faults or values.has_nulls():
             reason = faults[0].reason if faults else f"it is not a {field.type.label}"
             hint = "For no value, write null without quotes." if field.default == "null" else ""
@@ -95,7 +95,7 @@ class Coercer:
     def nulls(self, type_: Type, length: int) -> pl.Series:
         return pl.Series(dtype=self.form.dtype(type_)).clear(length)
 
-    def _whole(self, coerced: Converted, type_: Type, name: str) -> Converted:
+    def _settle_nulls(self, coerced: Converted, type_: Type, name: str) -> Converted:
         values, faults = coerced
         if type_.nullable:
             return Converted(self.form.with_nulls(values, type_), faults)
@@ -108,10 +108,10 @@ class Coercer:
         )
         return Converted(values, dict.fromkeys(values.is_null().arg_true(), fault) | faults)
 
-    def _or_null(self, values: Values, type_: Type) -> Converted:
+    def _coerce_nullable(self, values: Values, type_: Type) -> Converted:
         """Null gives null, whatever the type. So does a fault."""
         if len(type_.choices) == 1 and type_.kind == "union":
-            coerced, faults = self._or_null(values, type_.choices[0])
+            coerced, faults = self._coerce_nullable(values, type_.choices[0])
             return Converted(self.branch(coerced, type_.choices[0], type_), faults)
         if type_.choices and not type_.nested:
             coerced, faults = by_kind(values, lambda cells: scalars.coerce_scalars(cells, type_))
@@ -122,10 +122,11 @@ class Coercer:
             fault = Fault(f"the value {reason}", values.name)
             return Converted(self.nulls(type_, len(values)), dict.fromkeys(at, fault))
         deeper = replace(self, depth=self.depth + (type_.kind != "union"))
-        coerce = {"record": deeper._records, "union": deeper._unions}.get(type_.kind, deeper._items)
+        by_type = {"record": deeper._coerce_records, "union": deeper._coerce_unions}
+        coerce = by_type.get(type_.kind, deeper._coerce_items)
         return place_without_faults(coerce(values.take(at), type_), at, len(values))
 
-    def _records(self, values: Values, type_: Type) -> Converted:
+    def _coerce_records(self, values: Values, type_: Type) -> Converted:
         members = values.members()
         fields = {
             f.name: self.field(member(members, f, type_.fields), f, len(values))
@@ -134,10 +135,12 @@ class Coercer:
         coerced, faults = self.record(fields, len(values))
         return Converted(coerced, faults | members.faults)
 
-    def _items(self, values: Values, type_: Type) -> Converted:
+    def _coerce_items(self, values: Values, type_: Type) -> Converted:
         inner = type_.inner[0]
         found = _unwrap_list(values, type_).items(keyed=type_.kind == "map")
-        items, faults = self._whole(self._or_null(found.values, inner), inner, values.name)
+        items, faults = self._settle_nulls(
+            self._coerce_nullable(found.values, inner), inner, values.name
+        )
         lengths = found.lengths.fill_null(0)
         if found.keys is None:
             coerced = self.form.array(lengths, items)
@@ -147,17 +150,17 @@ class Coercer:
             coerced, (faults_at(faults, owners(lengths)) if faults else {}) | found.faults
         )
 
-    def _unions(self, values: Values, union: Type) -> Converted:
+    def _coerce_unions(self, values: Values, union: Type) -> Converted:
         if isinstance(values, Cells) and values.column.json:
             values = values.as_objects()
         strict = replace(self, forgive=None)
         left, reasons = values.present(), dict[int, Fault]()
         parts = [(self.nulls(union, 0), positions(0).cast(pl.UInt32))]
-        ranks = _suitability(values, union)
+        ranks = _rank_choices(values, union)
         for rank in range(BEST, NEVER, -1):
             for choice, suits in zip(union.choices, ranks, strict=True):
                 if len(at := (left & (suits == rank)).arg_true()):
-                    coerced, faults = strict._or_null(values.take(at), choice)
+                    coerced, faults = strict._coerce_nullable(values.take(at), choice)
                     good = faultless(len(at), faults)
                     parts.append(
                         (self.branch(coerced.filter(good), choice, union), at.filter(good))
@@ -226,7 +229,7 @@ def _default_value(stated: Any, type_: Type) -> Any:
     return stated
 
 
-def _suitability(values: Values, union: Type) -> list[pl.Series]:
+def _rank_choices(values: Values, union: Type) -> list[pl.Series]:
     """For each choice of the union, how well it suits each value. The best is tried first."""
     if isinstance(values, Cells) and not values.column.dtype.is_nested():
         sample = values.series.drop_nulls().head(1).to_list() or [""]

@@ -56,7 +56,7 @@ class Container:
     def read(cls, stream: BinaryIO, name: str) -> "Container":
         if stream.read(len(MAGIC)) != MAGIC:
             raise DataError(f"{name} is not an Avro file")
-        with corruption(name):
+        with naming_corruption(name):
             metadata = _read(stream, METADATA)
             codec = metadata.get("avro.codec", b"null").decode()
             if codec not in LIBRARIES:
@@ -66,7 +66,7 @@ class Container:
             return cls(parse_schema(json.loads(metadata["avro.schema"])), codec, marker)
 
     def blocks(self, stream: BinaryIO, name: str) -> Iterator[Block]:
-        with corruption(name):
+        with naming_corruption(name):
             while stream.peek(1):  # type: ignore[attr-defined]
                 count, size = _read(stream, "long"), _read(stream, "long")
                 _check_size(size)
@@ -91,7 +91,7 @@ class Container:
 
 
 @contextmanager
-def corruption(name: str) -> Iterator[None]:
+def naming_corruption(name: str) -> Iterator[None]:
     """Each library has its own errors for bytes that make no sense."""
     try:
         yield
@@ -104,22 +104,22 @@ def corruption(name: str) -> Iterator[None]:
         raise DataError(f"{name} is cut off or corrupt: {reason}") from error
 
 
-def library(name: str) -> Any:
+def import_library(name: str) -> Any:
     with needing("avro"):
         return import_module(name)
 
 
 def _read(stream: BinaryIO, type_: Any) -> Any:
-    return library("fastavro").schemaless_reader(stream, type_)
+    return import_library("fastavro").schemaless_reader(stream, type_)
 
 
 def _encode(value: object, type_: Any) -> bytes:
-    library("fastavro").schemaless_writer(stream := io.BytesIO(), type_, value)
+    import_library("fastavro").schemaless_writer(stream := io.BytesIO(), type_, value)
     return stream.getvalue()
 
 
 def _codec(codec: str) -> Any:
-    module = library(LIBRARIES[codec])
+    module = import_library(LIBRARIES[codec])
     return module.snappy if codec == "snappy" else module
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import polars as pl
 
 from donkey.core.schema import Column, Schema, element_of, instance
+from donkey.formats.avro.original_bytes import original_name
 from donkey.formats.avro.schemas import NAME, NEEDS, parse_schema
 from donkey.formats.avro.types import NOTE, PRIMITIVES, TEMPORALS, AvroSchema, Field, Type
 from donkey.types.names import MOST_DIGITS, fields_of
@@ -27,36 +28,44 @@ PLAIN: list[tuple[tuple[Any, ...], Any]] = [
 def derive_schema(schema: Schema, name: str) -> AvroSchema:
     """A field for each column, in order. Those that an earlier part declared stay as they were."""
     earlier: AvroSchema | None = schema.notes.get(NOTE)
-    kept = {}
-    if earlier and earlier.type.kind == "record":
-        now = {(column.name, column.dtype, column.json) for column in schema}
-        kept = {
-            each.name: each
-            for each, column in zip(earlier.fields, earlier.columns, strict=True)
-            if (column.name, column.dtype, column.json) in now and NAME.fullmatch(each.name)
-        }
-        if list(kept) == schema.names and len(kept) == len(earlier.fields) and earlier.type.name:
-            return earlier
-    declaring = _Declaring(
+    kept = _find_earlier_fields(schema, earlier) if earlier else {}
+    now = [(name, kept.get(name)) for name in schema.names]
+    if earlier and earlier.type.name and now == [(each.name, each) for each in earlier.fields]:
+        return earlier
+    declarer = _Declarer(
         {t.name for each in kept.values() for t in _collect_types(each.type, set())}
     )
-    record = {"type": "record", "name": declaring.new_name(name)}
-    if earlier and kept and earlier.type.name not in declaring.taken:
+    record = {"type": "record", "name": declarer.new_name(name)}
+    if earlier and kept and earlier.type.name not in declarer.taken:
         record = {**earlier.type.stated, "name": earlier.type.name}
-        declaring.taken.add(earlier.type.label)
+        declarer.taken.add(earlier.type.label)
     fields = [
-        declaring.redeclare_field(kept[column.name], binding=bool(earlier and earlier.files))
+        declarer.redeclare_field(kept[column.name], valid, binding=bool(earlier and earlier.files))
         if column.name in kept
-        else declaring.field(column, valid)
-        for column, valid in zip(schema, valid_names(schema.names), strict=True)
+        else declarer.field(column, valid)
+        for column, valid in zip(schema, make_valid_names(schema.names), strict=True)
     ]
     return parse_schema({**record, "fields": fields})
 
 
-def valid_names(names: Iterable[str]) -> list[str]:
+def _find_earlier_fields(schema: Schema, earlier: AvroSchema) -> dict[str, Field]:
+    """Those of the columns that have kept their types. A `json` one may have another name."""
+    if earlier.type.kind != "record":
+        return {}
+    pairs = zip(earlier.columns, earlier.fields, strict=True)
+    fields = {(column.name, column.dtype, column.json): field for column, field in pairs}
+    return {
+        column.name: field
+        for column in schema
+        if NAME.fullmatch(column.name)
+        and (field := fields.get((original_name(column), column.dtype, column.json)))
+    }
+
+
+def make_valid_names(names: Iterable[str]) -> list[str]:
     """Names that Avro allows, all different.
 
-    >>> valid_names(["unit price", "unit_price", "2024", "Größe"])
+    >>> make_valid_names(["unit price", "unit_price", "2024", "Größe"])
     ['unit_price_2', 'unit_price', '_2024', 'Grosse']
     """
     names = list(names)
@@ -82,7 +91,7 @@ def _collect_types(type_: Type, seen: set[Type]) -> set[Type]:
     return seen
 
 
-class _Declaring:
+class _Declarer:
     def __init__(self, taken: set[str]) -> None:
         self.taken = {*taken, *(n.rpartition(".")[2] for n in taken), *PRIMITIVES, *NEEDS}
         self._declared: set[Type] = set()
@@ -95,17 +104,17 @@ class _Declaring:
         renamed = {} if name == column.name else {"aliases": [column.name]}
         return {"name": name, "type": self._optional(column.dtype, name), "default": None} | renamed
 
-    def redeclare_field(self, field: Field, *, binding: bool) -> dict[str, Any]:
+    def redeclare_field(self, field: Field, name: str, *, binding: bool) -> dict[str, Any]:
         """A user's schema binds. An input's does not: a step may have made a value null."""
-        type_ = self.again(field.type)
+        type_ = self.redeclare_type(field.type)
         if not (binding or field.type.nullable):
             type_ = [*type_, "null"] if isinstance(type_, list) else [type_, "null"]
-        return {**field.stated, "type": type_}
+        return {**field.stated, "name": name, "type": type_}
 
-    def again(self, type_: Type) -> Any:
+    def redeclare_type(self, type_: Type) -> Any:
         """A type's JSON. A named one is declared where it is first used, which may have moved."""
         if type_.kind == "union":
-            return [self.again(branch) for branch in type_.inner]
+            return [self.redeclare_type(branch) for branch in type_.inner]
         if type_ in self._declared:
             return type_.name
         stated = dict(type_.stated)
@@ -113,9 +122,11 @@ class _Declaring:
             self._declared.add(type_)
             stated["namespace"], _, stated["name"] = type_.name.rpartition(".")
         if type_.kind == "record":
-            stated["fields"] = [{**f.stated, "type": self.again(f.type)} for f in type_.fields]
+            stated["fields"] = [
+                {**f.stated, "type": self.redeclare_type(f.type)} for f in type_.fields
+            ]
         elif type_.inner:
-            stated[NEEDS[type_.kind][0]] = self.again(type_.inner[0])
+            stated[NEEDS[type_.kind][0]] = self.redeclare_type(type_.inner[0])
         return stated or type_.kind
 
     def _optional(self, dtype: pl.DataType, name: str) -> list[Any]:
@@ -127,7 +138,7 @@ class _Declaring:
                 return self._type(instance(dtype.ext_storage()), name)
             case pl.Struct():
                 members = fields_of(dtype)
-                named = zip(members.items(), valid_names(members), strict=True)
+                named = zip(members.items(), make_valid_names(members), strict=True)
                 fields = [self.field(Column(*member), valid) for member, valid in named]
                 return {"type": "record", "name": self.new_name(name), "fields": fields}
             case pl.List() | pl.Array():

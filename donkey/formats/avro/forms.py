@@ -1,4 +1,4 @@
-"""What fitted values are put together as: a column of their own type, or JSON text."""
+"""What coerced values are put together as: a column of their own type, or JSON text."""
 
 import polars as pl
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import polars as pl
 
-from donkey.formats.avro.container import Block, library
+from donkey.formats.avro.container import Block, import_library
 from donkey.formats.avro.flat_records import FlatDecoder
 from donkey.formats.avro.forms import Form, form_of
 from donkey.formats.avro.original_bytes import Encodings
@@ -24,7 +24,7 @@ class Decoder:
         self._schema = schema
         self._flat = FlatDecoder.of(schema)
         items = _BareSchema().of(schema.type)
-        self._array = library("fastavro").parse_schema({"type": "array", "items": items})
+        self._array = import_library("fastavro").parse_schema({"type": "array", "items": items})
 
     def rows(self, blocks: list[Block]) -> tuple[pl.DataFrame, Encodings]:
         if self._flat and (rows := self._flat.rows(blocks)) is not None:
@@ -44,7 +44,7 @@ class Decoder:
         data = varint(block.records) + block.data + (b"\0" if block.records else b"")
         stream = io.BytesIO(data)
         try:
-            records: Any = library("fastavro").schemaless_reader(stream, self._array)
+            records: Any = import_library("fastavro").schemaless_reader(stream, self._array)
         except IndexError:
             raise ValueError(f"a union has no such branch, or {TOO_DEEP}") from None
         if stream.tell() < len(data) or len(records) != block.records:

@@ -53,7 +53,7 @@ def find_faults(values: pl.Series, bad: pl.Series, reason: str, name: str) -> di
 
 
 def to_stored(values: pl.Series, type_: Type) -> pl.Series:
-    """Fitted values as the numbers, text or bytes that a file holds."""
+    """Coerced values as the numbers, text or bytes that a file holds."""
     if type_.kind == "enum":
         return values.cast(pl.Enum(type_.stated["symbols"])).to_physical()
     if type_.logical == "uuid" and type_.kind == "fixed":

@@ -36,7 +36,7 @@ TEMPORALS: dict[tuple[str, str], pl.DataType] = {
 }
 NANOSECONDS = {"time-millis": 1_000_000, "time-micros": 1_000}
 NOTE = "avro"
-"""The key in `Schema.notes` of the AvroSchema that the rows were fitted to."""
+"""The key in `Schema.notes` of the AvroSchema that the rows were coerced to."""
 
 
 @dataclass(frozen=True, eq=False)

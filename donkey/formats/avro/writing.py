@@ -44,7 +44,7 @@ class BytesForm(Form):
     def array(self, lengths: pl.Series, items: pl.Series) -> pl.Series:
         items, counts = items.fill_null(b""), lengths.fill_null(0).to_numpy()
         borders = _borders(items.bin.size().to_numpy())[_borders(counts)]
-        body = _cut(flat(items), borders[:-1], np.diff(borders))
+        body = _cut(join_bytes(items), borders[:-1], np.diff(borders))
         end = pl.Series([b"", b"\0"]).gather((lengths > 0).cast(pl.UInt32))
         return varints(lengths) + body + end
 
@@ -79,7 +79,7 @@ def varints(numbers: pl.Series) -> pl.Series:
     return _copy_nulls(numbers, _compute_varints(signed))
 
 
-def flat(cells: pl.Series) -> NDArray[np.uint8]:
+def join_bytes(cells: pl.Series) -> NDArray[np.uint8]:
     """The bytes of all the cells, end to end."""
     return cells.cast(pl.List(pl.UInt8)).explode(empty_as_null=False, keep_nulls=False).to_numpy()
 

@@ -13,13 +13,12 @@ from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
 from threading import Lock
-from typing import Any, BinaryIO
+from typing import IO, Any, BinaryIO
 from weakref import finalize
 
 from donkey.core.errors import (
     ConfigError,
     DataError,
-    DonkeyError,
     did_you_mean,
     list_some,
     printable,
@@ -40,6 +39,7 @@ ABOUT_THE_DATA = re.compile(
 )
 ENCRYPTED = 0x1
 UNIX = 3
+MOST_BYTES_WITHOUT_ZIP64 = 2_000_000_000
 
 
 @dataclass(frozen=True)
@@ -197,34 +197,51 @@ def _naming_faults(path: Path | RemoteFile | PackedFile) -> Iterator[None]:
 
 
 class ZipOutput:
-    """A zip that one output or several add to. The same members give the same bytes."""
+    """A zip that takes one member after another. The same members give the same bytes."""
 
-    def __init__(self, file: DirectFile) -> None:
+    def __init__(self, file: DirectFile, level: int | None = None) -> None:
         self.file = file
-        self._zip = zipfile.ZipFile(file.stream, "w")
+        self._sink = _Sink(file.stream)
+        self._zip = zipfile.ZipFile(self._sink, "w", zipfile.ZIP_DEFLATED, compresslevel=level)
+        self._member: IO[bytes] = io.BytesIO()
 
-    def add(self, path: str, source: BinaryIO) -> None:
-        entry = zipfile.ZipInfo(path)
-        entry.compress_type, entry.create_system = zipfile.ZIP_DEFLATED, UNIX
-        entry.external_attr = (stat.S_IFREG | 0o644) << 16
-        entry.file_size = source.seek(0, io.SEEK_END)  # It says whether zip64 is needed.
-        source.seek(0)
-        with self._zip.open(entry, "w") as member:
-            shutil.copyfileobj(source, member, CHUNK_BYTES)
+    def open_member(self, path: str, size: int = 0) -> IO[bytes]:
+        """One of 2 GB or more must state its size."""
+        self._member = self._zip.open(path, "w", force_zip64=size > MOST_BYTES_WITHOUT_ZIP64)
+        return self._member
 
     def prepare(self) -> None:
+        for entry in self._zip.infolist():
+            entry.create_system, entry.external_attr = UNIX, (stat.S_IFREG | 0o644) << 16
         with writing(self.file.name):
             self._zip.close()
-            self.file.prepare()
+        self.file.prepare()
 
     def commit(self) -> None:
-        with writing(self.file.name):
-            self.file.commit()
+        self.file.commit()
 
     def abort(self) -> None:
-        with suppress(OSError, ValueError, DonkeyError):
+        self._sink.close()
+        with suppress(ValueError):  # An interrupt may have left a member half open.
+            self._member.close()
             self._zip.close()
         self.file.abort()
+
+
+@dataclass
+class _Sink:
+    """Once closed, it drops what is written: a pipe must not get what looks like a whole file."""
+
+    stream: BinaryIO | None
+
+    def write(self, data: bytes) -> int:
+        return self.stream.write(data) if self.stream else len(data)
+
+    def flush(self) -> None:
+        """The owner of the stream flushes it."""
+
+    def close(self) -> None:
+        self.stream = None
 
 
 class MemberFile(DirectFile):
@@ -236,7 +253,9 @@ class MemberFile(DirectFile):
 
     def prepare(self) -> None:
         super().prepare()
-        self._archive.add(self._member.path, self._raw)
+        with self._archive.open_member(self._member.path, self._raw.tell()) as member:
+            self._raw.seek(0)
+            shutil.copyfileobj(self._raw, member, CHUNK_BYTES)
         self._close()
 
 

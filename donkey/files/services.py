@@ -1,6 +1,5 @@
 """The services through which parts find their input files and open their output files."""
 
-import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from io import BytesIO
@@ -26,7 +25,7 @@ from donkey.files.names import (
 from donkey.files.reading import InputFile, size_of
 from donkey.files.remote.service import Stores
 from donkey.files.remote.store import RemoteFile
-from donkey.files.staging import DirectFile, open_output, open_remote_output, writing
+from donkey.files.staging import DirectFile, open_nowhere, open_output, open_remote_output, writing
 
 S = TypeVar("S", bound=Staged)
 
@@ -88,8 +87,7 @@ class OutputFiles(Service):
     def close(self, path: AnyPath) -> DirectFile | None:
         """Close a prepared file that `open` staged, and return it to be committed."""
         if file := self._open.pop(path, None):
-            with writing(file.name):
-                file.close()
+            file.close()
         return file
 
     def open_shared(self, path: AnyPath, wrap: Callable[[DirectFile], S]) -> S:
@@ -135,7 +133,7 @@ class OutputFiles(Service):
             self.commit.cleanup.callback(archive.abort)
             self.commit.enlist(Turn.ARCHIVE, archive.file.name, archive)
         if self.commit.dry_run:
-            return DirectFile(display(member), Path(os.devnull).open("wb"))
+            return open_nowhere(display(member))
         with writing(display(member)):
             return MemberFile(member, self._shared[key], compression(member))
 

@@ -86,26 +86,26 @@ class StagedFile(DirectFile):
     def prepare(self) -> None:
         super().prepare()
         descriptor = self._raw.fileno()
-        if self._old and os.name == "posix":
-            with suppress(PermissionError):
-                os.fchown(descriptor, self._old.st_uid, self._old.st_gid)
-            os.fchmod(descriptor, stat.S_IMODE(self._old.st_mode))
-        os.fsync(descriptor)
+        with writing(self.name):
+            if self._old and os.name == "posix":
+                with suppress(PermissionError):
+                    os.fchown(descriptor, self._old.st_uid, self._old.st_gid)
+                os.fchmod(descriptor, stat.S_IMODE(self._old.st_mode))
+            os.fsync(descriptor)
 
     def close(self) -> None:
         """Give a prepared file its hidden name, so that it need not stay open."""
-        if not self._temporary.exists():
-            open_files = os.open(OPEN_FILES, os.O_RDONLY)
-            try:
-                os.link(str(self._raw.fileno()), self._temporary, src_dir_fd=open_files)
-            finally:
-                os.close(open_files)
+        with writing(self.name):
+            if not self._temporary.exists():
+                with _open_folder(OPEN_FILES) as open_files:
+                    os.link(str(self._raw.fileno()), self._temporary, src_dir_fd=open_files)
         self._close()
 
     def commit(self) -> None:
         self.close()
-        self._target.parent.mkdir(parents=True, exist_ok=True)
-        self._temporary.replace(self._target)
+        with writing(self.name):
+            self._target.parent.mkdir(parents=True, exist_ok=True)
+            self._temporary.replace(self._target)
         self._new_folders = []
         # The file is in place, so this can no longer fail the job.
         with suppress(OSError):
@@ -140,7 +140,8 @@ class UploadedFile(DirectFile):
         super().prepare()
         size = self._raw.seek(0, os.SEEK_END)
         self._raw.seek(0)
-        self._upload = self._store.upload(self._path, self._raw, size)
+        with writing(self.name):
+            self._upload = self._store.upload(self._path, self._raw, size)
         self._close()
 
     def commit(self) -> None:
@@ -177,7 +178,7 @@ def open_output(path: Path, *, dry_run: bool = False) -> DirectFile:
         if path.is_dir():
             raise ConfigError(f"{name} is a folder", "Give the output a file's name.")
         if dry_run:
-            return DirectFile(name, Path(os.devnull).open("wb"))
+            return open_nowhere(name)
         if path == STANDARD_STREAM:
             return DirectFile(name, _stdout())
         if not is_ordinary(path):
@@ -190,9 +191,12 @@ def open_remote_output(path: RemotePath, store: Store, *, dry_run: bool = False)
     if not path.path or ((old := store.look_before_writing(path)) and old.is_folder):
         raise ConfigError(f"{name} is a folder", "Give the output a file's name.")
     with writing(name):
-        return (
-            DirectFile(name, Path(os.devnull).open("wb")) if dry_run else UploadedFile(path, store)
-        )
+        return open_nowhere(name) if dry_run else UploadedFile(path, store)
+
+
+def open_nowhere(name: str) -> DirectFile:
+    """For a dry run."""
+    return DirectFile(name, Path(os.devnull).open("wb"))
 
 
 def remove_durably(path: Path) -> None:
@@ -204,11 +208,17 @@ def remove_durably(path: Path) -> None:
 def sync_folder(folder: Path) -> None:
     """Make the changes to a folder outlast a power cut."""
     if os.name == "posix" and os.access(folder, os.R_OK):
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
+        with _open_folder(folder) as descriptor:
             os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+
+
+@contextmanager
+def _open_folder(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def _stdout() -> BinaryIO:

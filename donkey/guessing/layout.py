@@ -7,14 +7,14 @@ import re
 from collections import deque
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
-from itertools import count, pairwise, takewhile
+from itertools import pairwise, takewhile
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
 from donkey.config.keys import literal
-from donkey.core.errors import ColumnError, ConfigError, DataError
+from donkey.core.errors import ConfigError, DataError
 from donkey.core.paths import STANDARD_STREAM, display
 from donkey.core.stream import slurp
 from donkey.files.names import FORMATS, extension
@@ -96,18 +96,10 @@ def largest_sheet(values: Mapping[str, str], error: DataError) -> str | None:
 
     slurper = job_of(values).slurper
     assert isinstance(slurper, FileInput)
-    sizes: dict[str, int] = {}
-    with (
-        open_input(slurper.files()[0], slurper.progress, seekable=True) as stream,
-        suppress(ColumnError),
-    ):
-        for number in count(1):
-            with ExitStack() as cleanup:
-                book = Workbook(stream, "", str(number), None, cleanup)
-                sheet = book.sheet("", slurper.report.note)
-                sizes[sheet.name] = sum(map(len, sheet.rows()))
-    # The error lists those that are not hidden.
-    return max((n for n in sizes if n in error.args[0]), key=sizes.__getitem__, default=None)
+    with open_input(slurper.files()[0], seekable=True) as stream, ExitStack() as cleanup:
+        book = Workbook(stream, "", cleanup)
+        sizes = {sheet.name: sum(map(len, sheet.rows())) for sheet in book.filled_sheets()}
+    return max(sizes, key=lambda name: (book.is_visible[name], sizes[name]))
 
 
 def _layout(values: Mapping[str, str]) -> Layout:

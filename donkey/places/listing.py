@@ -143,7 +143,8 @@ def _list_sheets(path: InputFile) -> list[SourceTable]:
         workbook_errors(display(path), "input"),
         ExitStack() as cleanup,
     ):
-        sheets = Workbook(stream, display(path), None, 1, cleanup).filled_sheets()
+        book = Workbook(stream, display(path), cleanup, most_rows=1)
+        sheets = {sheet.name: book.is_visible[sheet.name] for sheet in book.filled_sheets()}
     if sum(sheets.values()) < 2:
         return whole
     return [

@@ -1,10 +1,10 @@
 """Rows from a workbook."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import BinaryIO, ClassVar
+from typing import ClassVar
 
 import polars as pl
 
@@ -12,10 +12,11 @@ from donkey.core.batch import Batch
 from donkey.core.paths import display
 from donkey.core.roles import Source
 from donkey.core.schema import Column, Schema, Spelling
-from donkey.files.reading import InputFile, open_input
+from donkey.core.services import injected
+from donkey.files.reading import InputFile
 from donkey.formats.xlsx.cells import whole_column
 from donkey.formats.xlsx.reading import Table
-from donkey.formats.xlsx.workbook import Workbook, workbook_errors
+from donkey.formats.xlsx.workbook import Workbook, Workbooks, workbook_errors
 from donkey.slurpers.base import FileInput
 from donkey.slurpers.shaping import is_typed_as_text, stated_for
 from donkey.sniffing.cells import SAMPLE_ROWS
@@ -30,6 +31,7 @@ class XlsxSlurper(RowKeys, FileInput):
 
     sheet: str | None = None
     """The sheet's name, or its number from 1. Default: the only visible sheet with a table."""
+    workbooks: Workbooks = injected(Workbooks)
 
     merges_files: ClassVar[bool] = True
 
@@ -43,7 +45,7 @@ class XlsxSlurper(RowKeys, FileInput):
         pieces: dict[str, list[pl.Series]] = {}
         known, height = self.glob_columns(), 0
         for path in self.files():
-            tables.append(table := self._table(path))
+            tables.append(table := self._read_table(path))
             own = dict(zip(known.add(table.names, table.source), table.pieces, strict=True))
             for name in known.names:
                 earlier = pieces.setdefault(name, [_nulls(height)])
@@ -59,24 +61,22 @@ class XlsxSlurper(RowKeys, FileInput):
         spelling = Spelling(format=stated_for(name, self.format, self), decimal=self.decimal)
         return whole_column(name, pieces, spelling, text=is_typed_as_text(name, self))
 
-    def _table(self, path: InputFile) -> Table:
-        source = display(path)
+    def _read_table(self, path: InputFile) -> Table:
         with (
-            open_input(path, self.progress, seekable=True) as stream,
-            workbook_errors(source, self.prefix),
+            self.workbooks.open(path, self.sheet, self.prefix) as load,
+            workbook_errors(display(path), self.prefix),
         ):
             if self.max_rows is not None:
                 around = SAMPLE_ROWS + (self.skip_lines or 0) + (self.skip_footer or 0)
-                table = self._table_in(stream, source, self.max_rows + around)
+                table = self._read_sheet(load(self.max_rows + around))
                 if table.sure_rows >= self.max_rows:
                     return table
-            return self._table_in(stream, source, None)
+            return self._read_sheet(load(None))
 
-    def _table_in(self, stream: BinaryIO, source: str, most_rows: int | None) -> Table:
-        with ExitStack() as cleanup:
-            book = Workbook(stream, source, self.sheet, most_rows, cleanup)
-            table = Table(book.sheet(f"{self.prefix}.sheet", self.report.note), self, self.null)
-            table.read(self.report.note)
+    def _read_sheet(self, book: Workbook) -> Table:
+        sheet = book.pick_sheet(self.sheet, f"{self.prefix}.sheet", self.report.note)
+        table = Table(sheet, self, self.null)
+        table.read(self.report.note)
         return table
 
     def _batches(self, tables: list[Table], rows: pl.DataFrame) -> Iterator[Callable[[], Batch]]:

@@ -19,7 +19,7 @@ from donkey.core.sizing import bytes_in
 from donkey.files.names import compression, extension, numbered_names
 from donkey.files.services import OutputFiles
 from donkey.files.spooling import ObjectSpool, Span
-from donkey.files.staging import DirectFile, writing
+from donkey.files.staging import DirectFile
 from donkey.places.names import pick_file_stem
 from donkey.spitters.base import FileOutput
 from donkey.templates.tokens import Parts, Token, parse_tokens, tokens_in
@@ -186,8 +186,7 @@ class FilesWriter(SplitWriter):
     def commit(self) -> None:
         for done, file in enumerate(self._files):
             try:
-                with writing(file.name):
-                    file.commit()
+                file.commit()
             except DonkeyError as error:
                 if not done:
                     raise

@@ -1,7 +1,5 @@
 """Rows into a workbook."""
 
-import zipfile
-from contextlib import suppress
 from dataclasses import dataclass
 from io import BytesIO
 from typing import IO
@@ -14,9 +12,10 @@ from donkey.core.report import Report
 from donkey.core.roles import Writer
 from donkey.core.schema import Schema, drop_name
 from donkey.core.services import injected
+from donkey.files.archives import MOST_BYTES_WITHOUT_ZIP64, ZipOutput
 from donkey.files.staging import DirectFile, writing
 from donkey.formats.pieces import join_utf8
-from donkey.formats.xlsx.writing import SHEET, SHEET_END, Sink, fixed_parts, rows_xml, sheet_start
+from donkey.formats.xlsx.writing import SHEET, SHEET_END, fixed_parts, rows_xml, sheet_start
 from donkey.places.names import is_sheet_name, pick_sheet_name
 from donkey.spitters.base import EMPTY_ROWS_NOTE, FileOutput, FileWriter, has_a_row_of_nulls
 from donkey.spitters.split import SplitWriter, Values, spell_value
@@ -27,7 +26,6 @@ from donkey.types.text import as_text
 MOST_ROWS = 1_048_576
 MOST_COLUMNS = 16_384
 MOST_CHARACTERS = 32_767
-MOST_BYTES = 2_000_000_000
 FIRST_SHEET = "Sheet1"
 ANOTHER_FORMAT = "Write CSV or Parquet instead."
 
@@ -65,41 +63,25 @@ class XlsxSpitter(FileOutput):
         return XlsxWriter(book, schema, self.sheet, self.report, owns_book=owns_book)
 
 
-class Book:
+class Book(ZipOutput):
     """Takes one sheet after another, and lists them at the end."""
 
     def __init__(self, file: DirectFile) -> None:
-        self.file = file
-        self._sink = Sink(file.stream)
-        self._zip = zipfile.ZipFile(self._sink, "w", zipfile.ZIP_DEFLATED, compresslevel=1)
+        super().__init__(file, level=1)
         self._names: list[str] = []
         self._taken: set[str] = set()
 
     def add_sheet(self, name: str) -> IO[bytes]:
         """It gets as much of the name as a workbook allows."""
         self._names.append(pick_sheet_name(name, self._taken))
-        self._sheet = self._zip.open(f"xl/{SHEET.format(len(self._names))}", "w")
-        return self._sheet
+        return self.open_member(f"xl/{SHEET.format(len(self._names))}")
 
     def prepare(self) -> None:
         with writing(self.file.name):
             for name, text in fixed_parts(self._names).items():
-                with self._zip.open(name, "w") as part:
+                with self.open_member(name) as part:
                     part.write(text.encode())
-            self._zip.close()
-            self.file.prepare()
-
-    def commit(self) -> None:
-        with writing(self.file.name):
-            self.file.commit()
-
-    def abort(self) -> None:
-        self._sink.close()
-        with suppress(OSError, ValueError):
-            if self._names:
-                self._sheet.close()
-            self._zip.close()
-        self.file.abort()
+        super().prepare()
 
 
 class XlsxWriter(FileWriter):
@@ -139,7 +121,7 @@ class XlsxWriter(FileWriter):
                 f"{self.target}: a sheet holds only {MOST_ROWS - 1:,} rows below its header",
                 ANOTHER_FORMAT,
             )
-        if self._bytes > MOST_BYTES:
+        if self._bytes > MOST_BYTES_WITHOUT_ZIP64:
             raise DataError(f"{self.target}: the sheet would unpack to over 2 GB", ANOTHER_FORMAT)
         self._sheet.write(xml)
 

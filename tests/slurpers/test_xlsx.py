@@ -9,7 +9,9 @@ import polars as pl
 import pytest
 import xlsxwriter
 
+import donkey
 from donkey import ConfigError, DataError
+from donkey.formats.xlsx import workbook
 from tests.support.reading import read
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -138,6 +140,18 @@ def test_picking_the_sheet():
     assert read(name, sheet="staff").rows == read(name, sheet=2).rows == ROWS
     with pytest.raises(ConfigError, match="Did you mean Staff"):
         read(name, sheet="Staf")
+
+
+@pytest.mark.usefixtures("any_chunks")
+def test_a_workbook_is_not_loaded_again_for_each_of_its_sheets(monkeypatch):
+    loads = []
+    repair = workbook.repair_workbook
+    monkeypatch.setattr(workbook, "repair_workbook", lambda *a: loads.append(a) or repair(*a))
+    saved(TABLE, **{f"s{n}": [["n"], [n], [n + 1]] for n in range(8)})
+    donkey.copy("in.xlsx", "out/")
+    assert len(loads) == 3
+    for n in range(8):
+        assert Path(f"out/s{n}.csv").read_text() == f"n\n{n}\n{n + 1}\n"
 
 
 def test_a_glob_is_matched_by_name():

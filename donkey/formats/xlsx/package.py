@@ -156,9 +156,10 @@ def write_slices(
     Rows keep their numbers. A sheet stops soon after `most_rows` rows that hold values.
     """
     names: dict[str, list[str]] = {}
+    present, sheets = set(package.zip.namelist()), set(package.parts.values())
     with zipfile.ZipFile(file, "w") as copy:
         for name, part in package.parts.items():
-            if not is_wanted(name) or part not in package.zip.namelist():
+            if not is_wanted(name) or part not in present:
                 continue
             slices = _slices(package.runs_of_rows(part, CHUNK_BYTES), most_rows)
             copy.writestr(part, next(slices))
@@ -170,7 +171,7 @@ def write_slices(
         for part in package.zip.namelist():
             if part in listed:
                 copy.writestr(part, listed[part])
-            elif part.endswith((".xml", ".rels")) and part not in package.parts.values():
+            elif part.endswith((".xml", ".rels")) and part not in sheets:
                 copy_part(package.zip, copy, part)
     return names
 

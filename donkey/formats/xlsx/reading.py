@@ -14,7 +14,7 @@ from donkey.core.errors import DataError
 from donkey.core.report import Note
 from donkey.formats.xlsx.cells import cell_text, piece_of
 from donkey.formats.xlsx.package import letters
-from donkey.formats.xlsx.workbook import NO_VALUE, Row, Sheet, Unreadable
+from donkey.formats.xlsx.sheet import NO_VALUE, Row, Sheet, Unreadable
 from donkey.sniffing.cells import SAMPLE_ROWS, Cells, extent, filled, is_value
 from donkey.sniffing.footer import (
     MOST_FOOTER_LINES,

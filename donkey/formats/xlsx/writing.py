@@ -1,10 +1,8 @@
 """Rows as the XML of a workbook. A value that a cell would change goes in as text."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from datetime import date
 from html import escape
-from typing import BinaryIO
 
 import polars as pl
 
@@ -149,20 +147,3 @@ def _styles() -> str:
         f'<cellStyleXfs><xf numFmtId="0" {plain}/></cellStyleXfs><cellXfs>{styles}</cellXfs>'
         '<cellStyles><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>'
     )
-
-
-@dataclass
-class Sink:
-    """Once closed, it drops what is written: a pipe must not get what looks like a whole file."""
-
-    stream: BinaryIO | None
-    closed = False
-
-    def write(self, data: bytes) -> int:
-        return self.stream.write(data) if self.stream else len(data)
-
-    def flush(self) -> None:
-        """The owner of the stream flushes it."""
-
-    def close(self) -> None:
-        self.stream = None

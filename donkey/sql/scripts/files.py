@@ -47,8 +47,7 @@ class Script:
             self.file.prepare()
 
     def commit(self) -> None:
-        with writing(self.file.name):
-            self.file.commit()
+        self.file.commit()
 
     def abort(self) -> None:
         self.file.abort()

@@ -61,7 +61,7 @@ class CacheFile:
                 return str(found[0])
         return None
 
-    def found(self, keys: list[str | None]) -> set[int]:
+    def find_keys(self, keys: list[str | None]) -> set[int]:
         """The positions of those keys that are there."""
         positions: set[int] = set()
         for start in range(0, len(keys), KEYS_AT_ONCE):

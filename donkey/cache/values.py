@@ -10,7 +10,7 @@ import json
 from collections.abc import Callable, Mapping
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 from uuid import UUID
 from zoneinfo import ZoneInfo
@@ -44,7 +44,7 @@ def _text_by_polars(key: Any) -> str:
 
 
 def encode_value(value: Any) -> str:
-    return _WRITERS.get(type(value), _of_subclass)(value)
+    return _WRITERS.get(type(value), _encode_subclass)(value)
 
 
 def decode_value(text: str) -> Any:
@@ -57,34 +57,32 @@ def encode_column(values: pl.Series) -> pl.Series | None:
     return (letter + values.cast(pl.String)).fill_null("n") if letter else None
 
 
-def _of_subclass(value: Any) -> str:
+def _encode_subclass(value: Any) -> str:
     if isinstance(value, np.generic) and type(plain := value.item()) in _WRITERS:
         return encode_value(plain)
-    for kind in (Mapping, list, tuple, set):
+    for kind, builtin in ((Mapping, dict), (list, list), (tuple, tuple), (set, set)):
         if isinstance(value, kind):
-            return _WRITERS[dict if kind is Mapping else kind](value)
+            return _encode_container(builtin(value))
     raise TypeError(f"it does not know the type {type(value).__name__}")
 
 
-def _text(value: str) -> str:
+def _encode_text(value: str) -> str:
     if not value.isascii():
         value.encode()  # Half a surrogate pair fails here, with its row, and not at the commit.
     return "s" + value
 
 
-def _tagged_writer(letter: str, spell: Callable[[Any], str]) -> Callable[[Any], str]:
-    return lambda value: letter + spell(value)
-
-
-def _items(values: Any) -> str:
+def _encode_container(values: Any) -> str:
     # Nested lists stay lists: as strings, their escapes would double at every level.
-    return json.dumps(_tree(values), ensure_ascii=False)
+    return _CONTAINERS[type(values)] + json.dumps(_build_tree(values), ensure_ascii=False)
 
 
-def _tree(values: Any) -> list[Any]:
+def _build_tree(values: Any) -> list[Any]:
     flat = [part for pair in values.items() for part in pair] if type(values) is dict else values
     return [
-        {_CONTAINERS[type(item)]: _tree(item)} if type(item) in _CONTAINERS else encode_value(item)
+        {_CONTAINERS[type(item)]: _build_tree(item)}
+        if type(item) in _CONTAINERS
+        else encode_value(item)
         for item in flat
     ]
 
@@ -98,16 +96,16 @@ def _build_container(letter: str, tree: list[Any]) -> Any:
     return {"l": list, "t": tuple, "e": set, "z": frozenset}[letter](items)
 
 
-def _container(letter: str) -> Callable[[str], Any]:
-    return lambda text: _build_container(letter, json.loads(text))
+def _decode_container(letter: str, text: str) -> Any:
+    return _build_container(letter, json.loads(text))
 
 
-def _format_datetime(value: datetime) -> str:
+def _encode_datetime(value: datetime) -> str:
     zone = value.tzinfo.key if isinstance(value.tzinfo, ZoneInfo) else None
-    return f"{value.isoformat()} {value.fold} {zone or ''}"
+    return f"T{value.isoformat()} {value.fold} {zone or ''}"
 
 
-def _read_datetime(text: str) -> datetime:
+def _decode_datetime(text: str) -> datetime:
     moment, fold, zone = text.split(" ")
     value = datetime.fromisoformat(moment).replace(fold=int(fold))
     return value.replace(tzinfo=ZoneInfo(zone)) if zone else value
@@ -116,23 +114,18 @@ def _read_datetime(text: str) -> datetime:
 _CONTAINERS: dict[type, str] = {list: "l", tuple: "t", set: "e", frozenset: "z", dict: "m"}
 _WRITERS: dict[type, Callable[[Any], str]] = {
     type(None): lambda _: "n",
-    str: _text,
+    str: _encode_text,
     int: "i{}".format,
     float: "f{!r}".format,
     bool: "b{:d}".format,
     Decimal: "D{}".format,
-    bytes: _tagged_writer("x", bytes.hex),
+    bytes: lambda value: "x" + value.hex(),
     date: "d{}".format,
     time: "c{}".format,
-    datetime: _tagged_writer("T", _format_datetime),
+    datetime: _encode_datetime,
     timedelta: lambda value: f"p{value // MICROSECOND}",
     UUID: "u{}".format,
-    **{
-        kind: _tagged_writer(letter, _items)
-        for kind, letter in _CONTAINERS.items()
-        if kind is not dict
-    },
-    dict: lambda value: "m" + _items(dict(value)),
+    **dict.fromkeys(_CONTAINERS, _encode_container),
 }
 _READERS: dict[str, Callable[[str], Any]] = {
     "n": lambda _: None,
@@ -144,8 +137,8 @@ _READERS: dict[str, Callable[[str], Any]] = {
     "x": bytes.fromhex,
     "d": date.fromisoformat,
     "c": time.fromisoformat,
-    "T": _read_datetime,
+    "T": _decode_datetime,
     "p": lambda text: int(text) * MICROSECOND,
     "u": UUID,
-    **{letter: _container(letter) for letter in _CONTAINERS.values()},
+    **{letter: partial(_decode_container, letter) for letter in _CONTAINERS.values()},
 }

@@ -35,12 +35,12 @@ class Journal:
         self.pages: list[list[tuple[int, Span]]] = []
 
     def add(self, batch: Batch, writer: int, changes: pl.DataFrame) -> None:
-        if (number := self.number(batch)) == len(self.pages):
+        if (number := self.page_of(batch)) == len(self.pages):
             batch.ledger.cache_page = number
             self.pages.append([])
         self.pages[number].append((writer, self.spool.put(changes)))
 
-    def number(self, batch: Batch) -> int:
+    def page_of(self, batch: Batch) -> int:
         """The batch's page. One that no cache step has seen comes after them all."""
         page = batch.ledger.cache_page
         return len(self.pages) if page is None else page
@@ -63,7 +63,7 @@ class CacheView(Mapping[Any, Any]):
         self._writers_before = writers_before
         self._next_page = 0
         self._left_over: pl.DataFrame | None = None
-        self.of_this_row: dict[str, str] = {}
+        self.row_entries: dict[str, str] = {}
         """A cache step's entries for the row in hand, which may yet prove bad."""
         self._recent: dict[str, str] = {}
         self._recent_size = 0
@@ -92,7 +92,7 @@ class CacheView(Mapping[Any, Any]):
         keys = as_text(drop_name(values))
         found = pl.repeat(False, len(keys), eager=True)
         order = keys.arg_sort()  # As in `put_all`.
-        hits = self._file.found(keys.gather(order).to_list())
+        hits = self._file.find_keys(keys.gather(order).to_list())
         found.scatter(order.gather(pl.Series(list(hits), dtype=pl.UInt32)), True)
         if batch is not None and len(changes):
             first = changes.unique("key", keep="first")
@@ -102,60 +102,60 @@ class CacheView(Mapping[Any, Any]):
         return found
 
     def __getitem__(self, key: Any) -> Any:
-        if (value := self.find_encoded(key)) is None:
+        if (value := self._find_encoded(key)) is None:
             raise KeyError(key)
         return decode_value(value)
 
     def get(self, key: Any, default: Any = None) -> Any:
-        return default if (value := self.find_encoded(key)) is None else decode_value(value)
+        return default if (value := self._find_encoded(key)) is None else decode_value(value)
 
     def __contains__(self, key: object) -> bool:
-        return self.find_encoded(key) is not None
+        return self._find_encoded(key) is not None
 
     def __iter__(self) -> Iterator[str]:
         self.require()
         self._flush()
-        return chain(self._file.keys(), self._new(self.of_this_row))
+        return chain(self._file.keys(), self._find_new_keys(self.row_entries))
 
     def __len__(self) -> int:
         self.require()
         if self._count is None:
             self._flush()
             self._count = self._file.count()
-        return self._count + len(self._new(self.of_this_row))
+        return self._count + len(self._find_new_keys(self.row_entries))
 
-    def find_encoded(self, key: Any) -> str | None:
+    def _find_encoded(self, key: Any) -> str | None:
         """The key's encoded value, if it has one."""
         if self._absent_from:
             self.require()
         if key is None:
             return None
         text = key_text(key)
-        return self.of_this_row.get(text) or self._recent.get(text) or self._file.get(text)
+        return self.row_entries.get(text) or self._recent.get(text) or self._file.get(text)
 
     def put(self, key: str, value: str) -> None:
         if self._count is not None:
-            self._count += len(self._new([key]))
+            self._count += len(self._find_new_keys([key]))
         self._recent[key] = value
         self._recent_size += len(key) + len(value) + OVERHEAD
         if self._recent_size > MOST_RECENT_CHARACTERS:
             self._flush()
 
-    def keep_this_row(self) -> None:
-        for key, value in self.of_this_row.items():
+    def keep_row_entries(self) -> None:
+        for key, value in self.row_entries.items():
             self.put(key, value)
-        self.of_this_row.clear()
+        self.row_entries.clear()
 
     def put_all(self, changes: pl.DataFrame) -> None:
         self._flush()
         if self._count is not None:
             keys = changes["key"].unique().to_list()
-            self._count += len(keys) - len(self._file.found(keys))
+            self._count += len(keys) - len(self._file.find_keys(keys))
         # In the order of the keys, each page of the table is visited once.
         changes = changes.sort("key", maintain_order=True)
         self._file.put(changes["key"].to_list(), changes["value"].to_list())
 
-    def catch_up(self, page: int) -> None:
+    def _catch_up(self, page: int) -> None:
         """Take in all that the earlier steps stored before this page of the journal."""
         if self._left_over is not None:
             self.put_all(self._left_over)
@@ -165,7 +165,7 @@ class CacheView(Mapping[Any, Any]):
             self._next_page += 1
 
     def prepare(self) -> None:
-        self.catch_up(len(self._journal.pages))
+        self._catch_up(len(self._journal.pages))
         self._flush()
         self._file.prepare()
 
@@ -175,8 +175,8 @@ class CacheView(Mapping[Any, Any]):
     def reach(self, batch: Batch) -> pl.DataFrame:
         """Catch up with the start of a batch, and return the changes that its rows made."""
         journal = self._journal
-        page = journal.number(batch)
-        self.catch_up(page)
+        page = journal.page_of(batch)
+        self._catch_up(page)
         if not self._writers_before or not self._next_page == page < len(journal.pages):
             return CHANGES.to_frame()
         self._next_page += 1
@@ -194,7 +194,7 @@ class CacheView(Mapping[Any, Any]):
             start = max(start, end)
             yield self
 
-    def _new(self, keys: Iterable[str]) -> list[str]:
+    def _find_new_keys(self, keys: Iterable[str]) -> list[str]:
         return [key for key in keys if key not in self._recent and not self._file.get(key)]
 
     def _flush(self) -> None:

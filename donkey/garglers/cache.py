@@ -99,15 +99,14 @@ class CacheGargler(Gargler):
 
     def bind(self, schema: Schema) -> Step:
         entries = [BoundEntry(entry, schema) for entry in self.entries.values()]
+        writer = EntryWriter(entries, schema, self.cache)
         if any(entry.key_call or entry.value_call for entry in entries):
-            return Step(schema, Storing(entries, schema, self.cache).by_row)
+            return Step(schema, writer.store_by_row)
         used = {c.name for entry in entries for c in (entry.key, entry.value) if c}
-        return Step(
-            schema, Storing(entries, schema, self.cache).by_column, needs=lambda w: w | used
-        )
+        return Step(schema, writer.store_by_column, needs=lambda wanted: wanted | used)
 
 
-class Storing:
+class EntryWriter:
     def __init__(self, entries: Sequence[BoundEntry], schema: Schema, cache: Cache) -> None:
         self._entries = entries
         self._rows = Rows(schema)
@@ -124,7 +123,7 @@ class Storing:
                 batch = batch.reject_where(is_finer, values, "has nanoseconds, which a cache lacks")
         return batch
 
-    def by_column(self, batch: Batch) -> Batch:
+    def store_by_column(self, batch: Batch) -> Batch:
         if not (batch := self._reject_nanoseconds(batch)):
             return batch
         ids = batch.ids.cast(pl.Int64)
@@ -144,7 +143,7 @@ class Storing:
             self._cache.journal.add(batch, self._number, own)
         return batch
 
-    def by_row(self, batch: Batch) -> Batch:
+    def store_by_row(self, batch: Batch) -> Batch:
         batch = self._reject_nanoseconds(batch)
         view, followed = self._view, self._cache.followed
         plans = [
@@ -158,7 +157,7 @@ class Storing:
         ]
         faults: dict[int, Fault] = {}
         changes: list[tuple[int, str, str]] = []
-        stored = view.of_this_row
+        stored = view.row_entries
         rows = zip(batch.ids.to_list(), self._rows.of(batch), view.per_row(batch), strict=True)
         for at, (id_, row, _) in enumerate(rows):
             for key_call, keys, value_call, values in plans:
@@ -178,14 +177,14 @@ class Storing:
                     assert call
                     faults[at] = (
                         error.args[0]
-                        if isinstance(error, _UnstorableError)
+                        if isinstance(error, _Unstorable)
                         else fault_of(call.function, error)
                     )
                     stored.clear()
                     break
             if followed:
                 changes += [(id_, key, value) for key, value in stored.items()]
-            view.keep_this_row()
+            view.keep_row_entries()
         if followed:
             self._cache.journal.add(
                 batch, self._number, pl.DataFrame(changes, CHANGES, orient="row")
@@ -193,7 +192,7 @@ class Storing:
         return batch.reject(faults)
 
 
-class _UnstorableError(Exception):
+class _Unstorable(Exception):
     """Holds the Fault of a function's result that the cache can't keep."""
 
 
@@ -202,4 +201,4 @@ def _encode_result(spell: Callable[[Any], str], result: Any, call: Call) -> str:
         return spell(result)
     except (TypeError, ValueError, RecursionError) as error:
         reason = f"{call.name} gave what the cache can't hold: {describe(error)}"
-        raise _UnstorableError(Fault(reason, cause=error)) from error
+        raise _Unstorable(Fault(reason, cause=error)) from error

@@ -26,7 +26,7 @@ from donkey.user_code.results import (
     Arguments,
     DeclaredColumn,
     InferredColumn,
-    Recorded,
+    RecordedColumn,
     ResultColumn,
     keep_columns,
 )
@@ -45,7 +45,7 @@ class _CalledField(NamedTuple):
     caches: Callable[[Batch], Iterable[Mapping[Any, Any]] | None]
     result: ResultColumn
 
-    def record(self, batch: Batch) -> Recorded:
+    def record(self, batch: Batch) -> RecordedColumn:
         arguments = Arguments.of(self.rows.schema, batch, self.result.sources)
         rows = self.rows.of(batch, arguments.values)
         results, faults = self.call.over(rows, arguments.snapshot, self.caches(batch))
@@ -108,10 +108,10 @@ class MapGargler(Gargler):
         reused = needed.intersection([*fields, *calls]).difference(schema.names)
         names, layout = [name for _, name in self._keys()], self._layout(schema)
 
-        def record(batch: Batch) -> dict[str, Recorded]:
+        def record(batch: Batch) -> dict[str, RecordedColumn]:
             return {name: call.record(batch) for name, call in calls.items()}
 
-        def make_rows(batch: Batch, recorded: dict[str, Recorded]) -> Batch:
+        def make_rows(batch: Batch, recorded: dict[str, RecordedColumn]) -> Batch:
             made, faults = {}, dict[int, Fault]()
             for name in names:
                 if name in calls:
@@ -139,7 +139,7 @@ class MapGargler(Gargler):
         if all(name in types for name in calls):
             pure = self.shareable and not calls
             return Step(result(), lambda b: make_rows(b, record(b)), pure=pure, needs=needs)
-        spool = BatchSpool[dict[str, Recorded]](with_bad_rows=self.rejects.tolerated > 0)
+        spool = BatchSpool[dict[str, RecordedColumn]](with_bad_rows=self.rejects.tolerated > 0)
         self.cleanup.callback(spool.close)
 
         def hold(batch: Batch) -> Batch:

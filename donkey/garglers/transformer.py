@@ -9,7 +9,7 @@ import polars as pl
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError
 from donkey.core.roles import Gargler, Row, Step, Transformer
-from donkey.core.schema import Column, Schema
+from donkey.core.schema import NO_RECORDS, Schema
 from donkey.core.services import Cleanup, injected
 from donkey.files.spooling import BatchSpool
 from donkey.rejects import Rejects
@@ -48,14 +48,14 @@ class TransformerGargler(Gargler):
         rows = call.rows(schema, self.transformer)
         declared = _declared_columns(getattr(self.transformer, "columns", None), self.name)
         table = ResultTable(self.name, schema, declared)
-        transforming, read = _Transforming(call, rows, table), frozenset(rows.schema.names)
+        runner, read = _Runner(call, rows, table), frozenset(rows.schema.names)
         if table.is_typed:
-            return Step(table.schema(), transforming.apply, needs=lambda _: read)
+            return Step(table.schema(), runner.apply, needs=lambda _: read)
         spool = BatchSpool[RecordedRows](with_bad_rows=self.rejects.tolerated > 0)
         self.cleanup.callback(spool.close)
 
         def hold(batch: Batch) -> Batch:
-            for part, recorded in transforming.record(batch):
+            for part, recorded in runner.record(batch):
                 spool.hold(part, recorded)
             return batch.slice(0, 0)
 
@@ -63,13 +63,17 @@ class TransformerGargler(Gargler):
             return (table.to_batch(*waiting) for waiting in spool.release())
 
         def result() -> Schema:
-            return table.schema() if table.columns else _AnyColumns(schema, schema.notes)
+            if table.columns:
+                return table.schema()
+            return Schema(schema, {**schema.notes, NO_RECORDS: True})
 
         return Step(result, hold, finish=release, needs=lambda _: read)
 
 
 @dataclass(frozen=True)
-class _Transforming:
+class _Runner:
+    """Calls the function on a batch's rows, and gathers its results in the table."""
+
     call: Call
     rows: Rows
     table: ResultTable
@@ -151,20 +155,6 @@ def _rows_in(result: Any) -> Iterator[Row]:
             yield row
         elif row is not None:
             raise _NoRow(row)
-
-
-class _AnyColumns(Schema):
-    """No row came out, so nothing shows which columns there are: any that is asked for will do."""
-
-    def require(self, name: str, asked_by: str = "") -> Column:
-        if not (column := self.find(name, asked_by)):
-            column = Column(name, untyped=True)
-            Schema.__init__(self, [*self, column], self.notes)
-            del self._by_folded_name
-        return column
-
-    def with_columns(self, columns: Iterable[Column]) -> Schema:
-        return _AnyColumns(super().with_columns(columns), self.notes)
 
 
 def _declared_columns(columns: Any, owner: str) -> dict[str, str | None]:

@@ -28,26 +28,26 @@ class ParquetSlurper(FileInput):
     def read(self) -> Iterator[Source]:
         first, *others = self.files()
         with ExitStack() as cleanup:
-            opened = cleanup.enter_context(self._opened(first, self.progress))
-            reading = DataSet(opened, self.glob_columns())
-            if self.union or any(column.dtype in NARROW for column in reading.schema):
+            opened = cleanup.enter_context(self._open_file(first, self.progress))
+            data_set = DataSet(opened, self.glob_columns())
+            if self.union or any(column.dtype in NARROW for column in data_set.schema):
                 for path in others:
-                    with self._opened(path, None) as file:
-                        reading.widen(file)
+                    with self._open_file(path, None) as file:
+                        data_set.widen(file)
 
             def batches() -> Iterator[Callable[[], Batch]]:
-                yield from reading.batches(reading.first, self.max_rows)
+                yield from data_set.batches(data_set.first, self.max_rows)
                 cleanup.close()
                 for path in others:
-                    with self._opened(path, self.progress) as file:
-                        yield from reading.batches(file, self.max_rows)
+                    with self._open_file(path, self.progress) as file:
+                        yield from data_set.batches(file, self.max_rows)
 
             # A rejected row has no text but its cells, and must be set aside whole.
-            narrow = None if self.rejects.tolerated else reading.narrow
-            yield Source(reading.schema, batches(), narrow)
+            narrow = None if self.rejects.tolerated else data_set.narrow
+            yield Source(data_set.schema, batches(), narrow)
 
     @contextmanager
-    def _opened(self, path: InputFile, progress: Progress | None) -> Iterator[ParquetFile]:
+    def _open_file(self, path: InputFile, progress: Progress | None) -> Iterator[ParquetFile]:
         with open_input(path, progress, seekable=True) as stream:
             # By their names, which remote files and the members of a zip have too.
             file, root = (Path(display(p)).absolute() for p in (path, glob_root(self.filename)))

@@ -36,14 +36,14 @@ class Collector(Spitter):
         return self._frame.with_columns(map(unquote_json, mixed))
 
     def open(self, schema: Schema) -> Writer:
-        return _Collecting(self, schema)
+        return _CollectorWriter(self, schema)
 
     def store(self, schema: Schema, frame: pl.DataFrame) -> None:
         self._schema, self._frame = schema, frame
 
 
 @dataclass
-class _Collecting:
+class _CollectorWriter:
     collector: Collector
     schema: Schema
     frames: list[pl.DataFrame] = field(default_factory=list)

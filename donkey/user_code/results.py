@@ -88,7 +88,7 @@ class Arguments:
 NO_ARGUMENTS = Arguments(Schema([]), pl.DataFrame(), {})
 
 
-class Recorded(NamedTuple):
+class RecordedColumn(NamedTuple):
     """One batch's values, in a form that can wait on disk."""
 
     values: list[Any]
@@ -98,7 +98,7 @@ class Recorded(NamedTuple):
     needs: tuple[str, ...] = ()
     """The input columns that `to_series` may look at."""
 
-    def without(self, positions: Container[int]) -> "Recorded":
+    def without(self, positions: Container[int]) -> "RecordedColumn":
         """Less these rows, which include all that have faults."""
         values = [value for at, value in enumerate(self.values) if at not in positions]
         return self._replace(values=values, faults={})
@@ -114,7 +114,7 @@ class InferredColumn:
         """The input columns whose type it could still keep."""
         self._examples: list[Any] = []
 
-    def record(self, values: list[Any], arguments: Arguments = NO_ARGUMENTS) -> Recorded:
+    def record(self, values: list[Any], arguments: Arguments = NO_ARGUMENTS) -> RecordedColumn:
         passed = [column for column in self.sources if arguments.is_passed(column, values)]
         unchanged = next((column for column in passed if not _is_mutable(column)), None)
         values, faults = (values, {}) if unchanged else to_builtins(values, self.name)
@@ -123,7 +123,7 @@ class InferredColumn:
             values = arguments.rows.get_column(unchanged.name).drop_nulls().head(1).to_list()
         self._examples = pick_examples(values, self._examples)
         needs = tuple(column.name for column in self.sources)
-        return Recorded([] if unchanged else values, faults, unchanged, needs)
+        return RecordedColumn([] if unchanged else values, faults, unchanged, needs)
 
     def record_absence(self, filled: set[str]) -> None:
         """Some rows lacked this key, so it passes on no input column that they filled."""
@@ -133,7 +133,7 @@ class InferredColumn:
     def column(self) -> Column:
         return _with_rounding(replace(self._infer(), name=self.name), self._rounding)
 
-    def to_series(self, recorded: Recorded, rows: pl.DataFrame) -> Converted:
+    def to_series(self, recorded: RecordedColumn, rows: pl.DataFrame) -> Converted:
         """`rows` are those that the function was called with."""
         source, (values, faults, passed, _) = self._source, recorded
         if passed and source:
@@ -202,14 +202,14 @@ class DeclaredColumn:
         untyped = self._namesake or Column(name, untyped=True)
         self.column = _with_rounding(with_type(untyped, type_, key), rounding)
 
-    def record(self, values: list[Any], arguments: Arguments) -> Recorded:
+    def record(self, values: list[Any], arguments: Arguments) -> RecordedColumn:
         source = self._namesake
         needs = (source.name,) if source else ()
         if source and not _is_mutable(source) and arguments.is_passed(source, values):
-            return Recorded([], {}, source, needs)
-        return Recorded(*to_builtins(values, self.name), None, needs)
+            return RecordedColumn([], {}, source, needs)
+        return RecordedColumn(*to_builtins(values, self.name), None, needs)
 
-    def to_series(self, recorded: Recorded, rows: pl.DataFrame) -> Converted:
+    def to_series(self, recorded: RecordedColumn, rows: pl.DataFrame) -> Converted:
         source, column, (values, faults, passed, _) = self._namesake, self.column, recorded
         if passed:
             passed = _with_rounding(passed, self._rounding)
@@ -225,7 +225,9 @@ class DeclaredColumn:
 ResultColumn = InferredColumn | DeclaredColumn
 
 
-def keep_columns(batch: Batch, recorded: Iterable[Recorded], others: Iterable[str] = ()) -> Batch:
+def keep_columns(
+    batch: Batch, recorded: Iterable[RecordedColumn], others: Iterable[str] = ()
+) -> Batch:
     """Only the input columns that are still needed, since the batch may wait on disk."""
     names = {*others, *(name for each in recorded for name in each.needs)}
     kept = {values.name: values for values in batch.rows if values.name in names}

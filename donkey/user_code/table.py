@@ -17,7 +17,7 @@ from donkey.user_code.results import (
     Arguments,
     DeclaredColumn,
     InferredColumn,
-    Recorded,
+    RecordedColumn,
     ResultColumn,
 )
 
@@ -27,7 +27,7 @@ MOST_KEYS = 10_000
 class RecordedRows(NamedTuple):
     """Some rows by column, in a form that can wait on disk."""
 
-    columns: dict[str, Recorded]
+    columns: dict[str, RecordedColumn]
     faults: dict[int, Fault]
 
 

@@ -316,6 +316,14 @@ def test_with_no_rows_a_template_may_name_any_column(people, launch, keys):
     assert people.with_suffix(".sql").read_text() == ""
 
 
+def test_with_no_rows_a_table_need_not_have_the_columns_of_the_input(people, launch):
+    keys = {"input.filename": FILES["input.filename"]}
+    keys |= {"output.db.url": "sqlite:///t.db", "output.table": "t"}
+    for result in (None, {"NEW": 1}, None):
+        report = launch(keys, gargler=transformer(lambda row, result=result: result))
+        assert report.written == (3 if result else 0)
+
+
 RULES = """
 from dataclasses import dataclass
 import polars as pl

@@ -44,7 +44,7 @@ def spell_durations(name: str, array: Any) -> tuple[Any, Any]:
     return pa.field(name, spelt.type, metadata={UNITS_KEY: json.dumps(units)}), spelt
 
 
-def noted_leaves(field: Any) -> Leaves:
+def read_leaves_note(field: Any) -> Leaves:
     """Those that `spell_durations` wrote as text."""
     units = json.loads((field.metadata or {}).get(UNITS_KEY, "{}"))
     return {int(place): unit for place, unit in units.items()}

@@ -52,7 +52,7 @@ class ParquetFile:
         """`is_text` tells the columns that the job asks for as text."""
         self.source, self._is_text = source, is_text
         self._stream = stream
-        with self.read_errors():
+        with self.naming_faults():
             self._unit, self.reader = "ns", self._open("ns")
             old = [leaf.path for leaf in self.reader.schema if leaf.physical_type == "INT96"]
             if old and not self._has_nanoseconds(old):
@@ -69,7 +69,7 @@ class ParquetFile:
             raise DataError(f"{source}: {error}") from None
 
     @contextmanager
-    def read_errors(self) -> Iterator[None]:
+    def naming_faults(self) -> Iterator[None]:
         try:
             yield
         except (pa.ArrowException, OSError, ValueError, pl.exceptions.PolarsError) as error:
@@ -88,13 +88,13 @@ class ParquetFile:
         if facts.num_rows >= WORTH_DICTIONARIES * len(groups):
             fields = reader.schema_arrow
             texts = {field.name for field in fields if field.type in TEXTS}.intersection(names)
-            coded = [
+            as_dictionaries = [
                 at
                 for at, leaf in enumerate(reader.schema)
                 if leaf.name == leaf.path in texts
-                and _is_coded([group.column(at) for group in groups])
+                and _has_small_dictionary([group.column(at) for group in groups])
             ]
-            reader = self._open(self._unit, metadata=facts, read_dictionary=coded)
+            reader = self._open(self._unit, metadata=facts, read_dictionary=as_dictionaries)
         row_limit = min(row_limit, BATCH_CELLS // max(len(names), 1) + 1)
         rows = min(row_limit, most_rows or BATCH_ROWS, BATCH_ROWS)
         yield from reader.iter_batches(rows, columns=names)
@@ -122,7 +122,7 @@ class ParquetFile:
         for field in self.reader.schema_arrow:
             own = enumerate(islice(stored, durations.count_leaves(field.type)))
             intervals = {at: "interval" for at, leaf in own if leaf.converted_type == "INTERVAL"}
-            if leaves := intervals or durations.noted_leaves(field):
+            if leaves := intervals or durations.read_leaves_note(field):
                 found[field.name] = leaves
         return found
 
@@ -158,7 +158,7 @@ class DataSet:
 
     def __init__(self, first: ParquetFile, columns: GlobColumns) -> None:
         self.first, self.schema, self._columns = first, first.schema, columns
-        self._sources = dict.fromkeys(self._names(first), first.source)
+        self._sources = dict.fromkeys(self._add_names(first), first.source)
         """The first file that has each column."""
         self._wanted: Names | None = None
 
@@ -168,7 +168,9 @@ class DataSet:
         A union also gains the file's new columns.
         """
         known = {column.name: column for column in self.schema}
-        theirs = (replace(c, name=n) for c, n in zip(file.schema, self._names(file), strict=True))
+        theirs = (
+            replace(c, name=n) for c, n in zip(file.schema, self._add_names(file), strict=True)
+        )
         wider = [c for c in theirs if _holds(c, known.get(c.name, c))]
         self.schema = Schema(self.schema.with_columns(wider), self._columns.notes)
         self._sources = {column.name: file.source for column in wider} | self._sources
@@ -181,7 +183,7 @@ class DataSet:
         names = {own: ours for own, ours in names.items() if wanted is None or ours in wanted}
         facts = file.reader.metadata
         row = 1
-        with file.read_errors():
+        with file.naming_faults():
             stored = [name for name in names if name not in file.partitions]
             for records in file.records(stored, most_rows):
                 yield partial(self._batch, file, records, names, row)
@@ -192,7 +194,7 @@ class DataSet:
             )
 
     def _batch(self, file: ParquetFile, records: Any, names: dict[str, str], row: int) -> Batch:
-        with file.read_errors():
+        with file.naming_faults():
             records.validate(full=True)
             read = {}
             faults: dict[int, Fault] = {}
@@ -207,12 +209,12 @@ class DataSet:
         columns = {c.name: read.get(c.name, nulls).cast(c.dtype) for c in self.schema}
         return Batch.of(pl.DataFrame(columns), file.source, row).reject(faults)
 
-    def _names(self, file: ParquetFile) -> list[str]:
+    def _add_names(self, file: ParquetFile) -> list[str]:
         return self._columns.add(file.schema.names, file.source)
 
     def _match_columns(self, file: ParquetFile) -> dict[str, str]:
         """The first file's name for each of this one's columns, which must be of the same type."""
-        names = self._names(file)
+        names = self._add_names(file)
         known = {column.name: column for column in self.schema}
         for column, name in zip(file.schema, names, strict=True):
             if not _holds(known[name], column):
@@ -223,7 +225,7 @@ class DataSet:
         return dict(zip(file.schema.names, names, strict=True))
 
 
-def _is_coded(chunks: list[Any]) -> bool:
+def _has_small_dictionary(chunks: list[Any]) -> bool:
     """Whether a column's cells are numbers in a small dictionary, which is decoded just once.
 
     Text that has outgrown its dictionary takes over four bytes a cell.

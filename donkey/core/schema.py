@@ -17,6 +17,7 @@ from donkey.core.errors import (
     DataError,
     MissingColumn,
     did_you_mean,
+    list_some,
 )
 
 T = TypeVar("T")
@@ -25,7 +26,6 @@ T = TypeVar("T")
 WORD = re.compile(r"U+(?=Ull)|U+[lo]*|[lo]+")
 KINDS = {"Lu": "U", "Lt": "U", "Ll": "l"}
 
-MOST_LISTED_COLUMNS = 20
 UNIT_DIGITS = {"ms": 3, "us": 6, "ns": 9}
 CHANGE = "CHANGE"
 """The column in which a diff says what to do with each row, and from which a table reads it."""
@@ -151,7 +151,7 @@ class Schema:
         fits = exact or fits
         if len(fits) > 1:
             both = " and ".join(column.name for column in fits)
-            raise ColumnError(_asked(asked_by, f"{name} fits both {both}"), "Spell it exactly.")
+            raise ColumnError(_with_key(asked_by, f"{name} fits both {both}"), "Spell it exactly.")
         return fits[0] if fits else None
 
     def require(self, name: str, asked_by: str = "") -> Column:
@@ -160,11 +160,9 @@ class Schema:
             return column
         if self.is_unknown:
             return Column(name, untyped=True)
-        listed = ", ".join(self.names[:MOST_LISTED_COLUMNS])
-        more = ", …" if len(self) > MOST_LISTED_COLUMNS else ""
         error = MissingColumn(
-            _asked(asked_by, f"there is no column {name}"),
-            did_you_mean(name, self.names) or f"The columns are: {listed}{more}",
+            _with_key(asked_by, f"there is no column {name}"),
+            did_you_mean(name, self.names) or f"The columns are: {list_some(self.names)}",
         )
         error.name = name
         raise error
@@ -256,5 +254,5 @@ def is_within(name: str, outer: str) -> bool:
     return fold_name(name).startswith(f"{fold_name(outer)}_")
 
 
-def _asked(key: str, message: str) -> str:
+def _with_key(key: str, message: str) -> str:
     return f"{key}: {message}" if key else message

@@ -8,12 +8,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import ClassVar, Literal
 
+import polars as pl
+
 from donkey.core.errors import ConfigError
 from donkey.core.fields import Location, Prefix, Separator
 from donkey.core.paths import RemotePath, display, with_storage
 from donkey.core.report import Report
 from donkey.core.roles import Bindable, Source
-from donkey.core.schema import Spelling
+from donkey.core.schema import Column, Spelling, fold_name, snake_case
 from donkey.core.services import Progress, injected
 from donkey.files.changes import refusing_changes
 from donkey.files.names import glob_root
@@ -21,6 +23,7 @@ from donkey.files.reading import InputFile
 from donkey.files.services import InputFiles
 from donkey.formats.glob_columns import GlobColumns
 from donkey.slurpers.shaping import Nulls, Provenance, SnakeNames, Types, limit_rows
+from donkey.types.names import with_type
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,6 +84,17 @@ class Input(ABC):
                 batches = limit_rows(source.batches, self.max_rows, self.progress)
                 source = replace(source, batches=batches, is_limited=True)
             yield replace(source, garglers=[*source.garglers, *self._shaping_steps(cleanup)])
+
+    def stated_for(self, name: str, option: Mapping[str, str]) -> str | None:
+        """The option's value for a column by the source's name, for a Slurper that picks types."""
+        name = snake_case(name) if self.names == "snake" else name
+        in_any_case = (value for key, value in option.items() if fold_name(key) == fold_name(name))
+        return option.get(name) or next(in_any_case, None)
+
+    def is_typed_as_text(self, name: str) -> bool:
+        """If so, its numbers must not pass through a double, which would make `10` into `10.0`."""
+        stated, key = self.stated_for(name, self.type), f"{self.prefix}.type.{name}"
+        return stated is not None and with_type(Column(name), stated, key).dtype == pl.String
 
     def _shaping_steps(self, cleanup: ExitStack) -> Iterator[Bindable]:
         if self.names == "snake":

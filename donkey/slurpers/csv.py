@@ -37,17 +37,17 @@ class CsvSlurper(CsvKeys, FileInput):
 
     def layout(self) -> Layout:
         """The dialect, the header's line and the names that are found in the first file."""
-        with self._opened(self.files(), self.glob_columns()) as (first, _):
+        with self._open_files(self.files(), self.glob_columns()) as (first, _):
             return first.layout
 
     @contextmanager
     def read(self) -> Iterator[Source]:
         paths, columns = self.files(), self.glob_columns()
         if self.union and len(paths) > 1:
-            for _ in self._files(paths, columns, None):
+            for _ in self._read_headers(paths, columns, None):
                 pass  # The last header may bring a new column.
         notes = columns.notes
-        with self._opened(paths, columns) as (first, others):
+        with self._open_files(paths, columns) as (first, others):
             names = columns.names
             wanted: set[str] = set(names)
 
@@ -60,27 +60,27 @@ class CsvSlurper(CsvKeys, FileInput):
                     if parser is None or block.layout != layout:
                         layout = block.layout
                         parser = Parser(layout, self, names, Names(wanted))
-                    yield partial(self._batch, parser, block)
+                    yield partial(self._parse, parser, block)
 
             notes["delimiter"] = first.layout.dialect.delimiter
             schema = Schema(Schema.of_text(names), notes)
             yield Source(schema, batches(), wanted.intersection_update)
 
-    def _batch(self, parser: Parser, block: Block) -> Batch:
+    def _parse(self, parser: Parser, block: Block) -> Batch:
         return parse_with_nulls(parser, block, self.null) if self.null else parser.parse(block)
 
     @contextmanager
-    def _opened(
+    def _open_files(
         self, paths: Sequence[InputFile], columns: GlobColumns
     ) -> Iterator[tuple[CsvFile, Iterator[CsvFile]]]:
-        files = self._files(paths, columns, self.progress)
+        files = self._read_headers(paths, columns, self.progress)
         try:
             yield next(files), files
         finally:
             with suppress(ValueError):  # The feeder may still be in it.
                 files.close()
 
-    def _files(
+    def _read_headers(
         self, paths: Sequence[InputFile], columns: GlobColumns, progress: Progress | None
     ) -> Generator[CsvFile, None, None]:
         """Each file in turn, with its columns named as the first one's."""

@@ -19,7 +19,6 @@ from donkey.formats.json.document import Document, Envelope
 from donkey.formats.json.reading import Parsed, RecordReader
 from donkey.formats.lines import BLOCK_BYTES, Block, blocks_of_lines
 from donkey.slurpers.base import FileInput, Input
-from donkey.slurpers.shaping import is_typed_as_text
 
 OBJECT_ON_EACH_LINE = re.compile(rb"\s*\{[^\r\n]*\}[ \t]*[\r\n]\s*\{")
 
@@ -45,7 +44,7 @@ class JsonInput(Input):
     @contextmanager
     def read(self) -> Iterator[Source]:
         with closing(ObjectSpool[Parsed]()) as spool:
-            reader = RecordReader(spool, self.max_rows, lambda key: is_typed_as_text(key, self))
+            reader = RecordReader(spool, self.max_rows, self.is_typed_as_text)
             with closing(self._all_blocks()) as blocks:
                 reader.learn(blocks)
             if schema := reader.schema():

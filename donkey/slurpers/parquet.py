@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from donkey.core.batch import Batch
@@ -15,7 +14,6 @@ from donkey.files.reading import InputFile, open_input
 from donkey.formats.parquet.reading import NARROW, DataSet, ParquetFile, partitions_of
 from donkey.rejects import Rejects
 from donkey.slurpers.base import FileInput
-from donkey.slurpers.shaping import is_typed_as_text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +50,4 @@ class ParquetSlurper(FileInput):
             # By their names, which remote files and the members of a zip have too.
             file, root = (Path(display(p)).absolute() for p in (path, glob_root(self.filename)))
             partitions = partitions_of(file, root)
-            yield ParquetFile(
-                stream, display(path), partitions, partial(is_typed_as_text, keys=self)
-            )
+            yield ParquetFile(stream, display(path), partitions, self.is_typed_as_text)

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import polars as pl
 
@@ -19,7 +18,6 @@ from donkey.core.schema import (
     Schema,
     Spelling,
     cell,
-    fold_name,
     snake_case,
 )
 from donkey.core.services import Progress
@@ -142,10 +140,6 @@ class Provenance:
         )
 
 
-if TYPE_CHECKING:
-    from donkey.slurpers.base import Input
-
-
 @dataclass(frozen=True)
 class Types:
     types: Mapping[str, str]
@@ -179,17 +173,3 @@ class Types:
 
     def _key(self, option: str, column: str) -> str:
         return f"{self.spelling.prefix}.{option}.{column}"
-
-
-def stated_for(name: str, option: Mapping[str, str], keys: "Input") -> str | None:
-    """The option's value for a column by the source's name, for a Slurper that picks types."""
-    name = snake_case(name) if keys.names == "snake" else name
-    in_any_case = (value for key, value in option.items() if fold_name(key) == fold_name(name))
-    return option.get(name) or next(in_any_case, None)
-
-
-def is_typed_as_text(name: str, keys: "Input") -> bool:
-    """If so, its numbers must not pass through a double, which would make `10` into `10.0`."""
-    stated = stated_for(name, keys.type, keys)
-    key = f"{keys.prefix}.type.{name}"
-    return stated is not None and with_type(Column(name), stated, key).dtype == pl.String

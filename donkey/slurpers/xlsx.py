@@ -18,7 +18,6 @@ from donkey.formats.xlsx.cells import whole_column
 from donkey.formats.xlsx.reading import Table
 from donkey.formats.xlsx.workbook import Workbook, Workbooks, workbook_errors
 from donkey.slurpers.base import FileInput
-from donkey.slurpers.shaping import is_typed_as_text, stated_for
 from donkey.sniffing.cells import SAMPLE_ROWS
 from donkey.sniffing.keys import RowKeys
 
@@ -58,8 +57,8 @@ class XlsxSlurper(RowKeys, FileInput):
         yield Source(Schema((c for c, _ in columns), known.notes), self._batches(tables, rows))
 
     def _column(self, name: str, pieces: list[pl.Series]) -> tuple[Column, pl.Series]:
-        spelling = Spelling(format=stated_for(name, self.format, self), decimal=self.decimal)
-        return whole_column(name, pieces, spelling, text=is_typed_as_text(name, self))
+        spelling = Spelling(format=self.stated_for(name, self.format), decimal=self.decimal)
+        return whole_column(name, pieces, spelling, text=self.is_typed_as_text(name))
 
     def _read_table(self, path: InputFile) -> Table:
         with (

@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from functools import partial
 
 from donkey.core.batch import Batch
-from donkey.core.errors import ColumnError, ConfigError, DataError, did_you_mean
+from donkey.core.errors import ColumnError, ConfigError, DataError, did_you_mean, list_some
 from donkey.core.paths import display
 from donkey.core.roles import Source
-from donkey.core.schema import MOST_LISTED_COLUMNS
 from donkey.files.decoding import Undecodable, codec, utf8_chunks
 from donkey.files.reading import InputFile, open_input
 from donkey.files.spooling import ObjectSpool
@@ -76,7 +75,7 @@ class XmlSlurper(FileInput):
             raise ColumnError(
                 f"{self.prefix}.record: {display(self.filename)} has no element {record}",
                 did_you_mean(record, tree.other_names)
-                or f"It has: {', '.join(sorted(tree.other_names)[:MOST_LISTED_COLUMNS])}",
+                or f"It has: {list_some(sorted(tree.other_names))}",
             )
 
     def _check_for_wrappers(self, tree: Tree, counts: list[int]) -> None:

@@ -50,7 +50,7 @@ class DateTimeReader(Reader):
 
     def __post_init__(self) -> None:
         self.zone = zone_of(self.spelling.timezone)
-        self.instant = isinstance(self.dtype, pl.Datetime) and bool(self.dtype.time_zone)
+        self.instant = is_timestamp(self.dtype)
         self.epoch = EPOCHS.get(self.spelling.format or "")
         self.stated: Pattern | None = None
         if self.spelling.format and not self.epoch:

@@ -18,15 +18,8 @@ from donkey.core.batch import Fault
 from donkey.core.schema import Column
 from donkey.types.json_values import MOST_DEPTH
 from donkey.types.names import LARGEST_EXACT_DOUBLE
-from donkey.types.objects import (
-    KNOWN,
-    NUMBERS,
-    Misfit,
-    column_for,
-    decimal_of,
-    describe_value,
-    to_builtin,
-)
+from donkey.types.object_checks import KNOWN, NUMBERS, Misfit, decimal_of, to_builtin
+from donkey.types.objects import column_for, describe_value
 
 SCALARS = KNOWN - {list, dict}
 JSON_SCALARS = {str, bool, *NUMBERS}

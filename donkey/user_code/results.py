@@ -20,7 +20,8 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.schema import Column, Schema
 from donkey.types import Converted, convert
 from donkey.types.names import type_name, with_type
-from donkey.types.objects import NUMBERS, infer_series, series_of, values_of
+from donkey.types.object_checks import NUMBERS
+from donkey.types.objects import infer_series, series_of, values_of
 from donkey.user_code.calls import IMMUTABLE
 from donkey.user_code.inference import (
     SPELLABLE,

@@ -18,7 +18,7 @@ from donkey.formats.avro.values import Cells, Faults, Members, Objects, Values, 
 from donkey.types import Converted
 from donkey.types.json_values import MOST_DEPTH, Number
 from donkey.types.lists import owners, place_parts, place_values
-from donkey.types.objects import to_builtin
+from donkey.types.object_checks import to_builtin
 
 NEVER, CONVERTED, NEAR, OWN, BEST = range(5)
 OWN_KINDS: dict[type, tuple[str, ...]] = {

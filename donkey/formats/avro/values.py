@@ -16,7 +16,8 @@ from donkey.types import Conversion, Converted
 from donkey.types.json_values import Number, parse_json_cells
 from donkey.types.lists import owners, place_parts
 from donkey.types.names import fields_of
-from donkey.types.objects import KNOWN, infer_series, series_of, to_builtin
+from donkey.types.object_checks import KNOWN, to_builtin
+from donkey.types.objects import infer_series, series_of
 from donkey.types.reader import null_unless
 from donkey.types.text import as_json_or_null, as_text
 

@@ -32,7 +32,7 @@ Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
-class Part:
+class FileSpan:
     """The stretch of a block that one file gave."""
 
     source: str
@@ -47,7 +47,7 @@ class Block:
     text: bytes
     records: Records
     layout: Layout
-    parts: Sequence[Part]
+    spans: Sequence[FileSpan]
 
     def find_repeated_headers(self, prefix: str) -> Flags:
         """One whose names are in another order is an error."""
@@ -106,7 +106,7 @@ class Block:
 
     def origin(self) -> "BlockOrigin":
         is_a_line_each = self.records.lines == len(self.borders) - 1
-        return BlockOrigin(self.text, self.borders, self.parts, is_a_line_each)
+        return BlockOrigin(self.text, self.borders, self.spans, is_a_line_each)
 
 
 @dataclass(frozen=True)
@@ -115,22 +115,22 @@ class BlockOrigin:
 
     text: bytes
     borders: Offsets
-    parts: Sequence[Part]
+    spans: Sequence[FileSpan]
     is_a_line_each: bool
     unit: ClassVar[str] = "line"
 
     def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
-        first, *others = self.parts
+        first, *others = self.spans
         if not others and self.is_a_line_each and ids.equals(pl.Series(self.borders[:-1])):
             # A line for each row, as a diff or a line column asks of nearly every block.
             lines = pl.int_range(first.line, first.line + len(ids), eager=True)
             return pl.Series([first.source]).new_from_index(0, len(ids)), lines
         offsets = ids.to_numpy().astype(np.int64)
-        starts = np.array([part.start for part in self.parts])
+        starts = np.array([span.start for span in self.spans])
         at = np.searchsorted(starts, offsets, "right") - 1
         before = lines_before(self.text, np.concatenate((starts, offsets)))
-        first_lines = np.array([part.line for part in self.parts]) - before[: len(starts)]
-        sources = pl.Series([part.source for part in self.parts])
+        first_lines = np.array([span.line for span in self.spans]) - before[: len(starts)]
+        sources = pl.Series([span.source for span in self.spans])
         return sources.gather(at), pl.Series(first_lines[at] + before[len(starts) :])
 
     def texts(self, ids: pl.Series) -> list[str]:
@@ -143,9 +143,7 @@ class BlockOrigin:
 class Parser:
     """Parses the blocks of one layout into the columns `names`. Null if it lacks or skips one."""
 
-    def __init__(
-        self, layout: Layout, keys: CsvKeys, names: Sequence[str], wanted: Names | None
-    ) -> None:
+    def __init__(self, layout: Layout, keys: CsvKeys, names: Sequence[str], wanted: Names) -> None:
         self._keys = keys
         self._width = len(layout.names)
         # Polars sees only numbered columns, so no user's name can mean anything to it.
@@ -153,7 +151,7 @@ class Parser:
         self._schema = pl.Schema(dict.fromkeys(self._numbers, pl.String()))
         number_of = dict(zip(layout.names, self._numbers, strict=False))
         own = layout.names
-        parsed = set(own) if wanted is None else wanted.intersection(own) or {own[0]}
+        parsed = wanted.intersection(own) or {own[0]}
         null = pl.lit(None, pl.String)
         values = (self._value(number_of[name]) if name in parsed else null for name in names)
         self._columns = list(map(pl.Expr.alias, values, names))

@@ -12,7 +12,7 @@ from donkey.formats import table_text
 from donkey.formats.csv.dialect import CsvKeys, delimiter_of
 from donkey.formats.csv.grammar import Kind, grammar_of
 from donkey.formats.csv.layout import Layout, find_layout
-from donkey.formats.csv.parsing import Block, Part, find_text_in_quotes
+from donkey.formats.csv.parsing import Block, FileSpan, find_text_in_quotes
 from donkey.formats.csv.scanning import split_records
 from donkey.formats.table_text import LINE, TableText, count_lines, whole_lines
 from donkey.sniffing.cells import Cells
@@ -45,7 +45,7 @@ class CsvFile:
         while True:
             records = split_records(text.held, self.layout.dialect, last=text.ended)
             if records.size:
-                yield Block(text.held, records, self.layout, [Part(self.source, text.line)])
+                yield Block(text.held, records, self.layout, [FileSpan(self.source, text.line)])
                 text.take(records.size, records.lines)
             if text.ended:
                 break
@@ -149,9 +149,11 @@ def _merge(files: list[CsvFile], texts: list[bytes]) -> Iterator[Block | BadRow]
         return
     layout = files[0].layout
     starts = list(accumulate(map(len, texts), initial=0))
-    parts = [Part(f.source, f.text.line, start) for f, start in zip(files, starts, strict=False)]
+    spans = [
+        FileSpan(f.source, f.text.line, start) for f, start in zip(files, starts, strict=False)
+    ]
     text = b"".join(texts)
-    block = Block(text, split_records(text, layout.dialect, last=True), layout, parts)
+    block = Block(text, split_records(text, layout.dialect, last=True), layout, spans)
     if np.array_equal(block.borders[np.searchsorted(block.borders, starts)], starts):
         yield block
     else:  # A quote that one file leaves open ran on into the next.

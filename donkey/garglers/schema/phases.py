@@ -20,7 +20,7 @@ from donkey.formats.avro.types import Field, Type
 from donkey.formats.avro.values import Cells, Faults, Members, Objects, Values
 from donkey.formats.avro.writing import BytesForm
 from donkey.garglers.schema.builtins import BuiltIn
-from donkey.garglers.schema.records import FlatRecord, Part, Records, python_values
+from donkey.garglers.schema.records import FlatRecord, Records, Scope, python_values
 from donkey.garglers.schema.rules import FieldData, Key, Rule, sees_record
 from donkey.types import Converted
 from donkey.types.lists import place_parts
@@ -28,29 +28,29 @@ from donkey.user_code.calls import fault_of
 
 
 def select(records: Records) -> None:
-    """Give each nested field its Parts. Selectors see the records as they were read."""
+    """Give each nested field its Scopes. Selectors see the records as they were read."""
     _select_below(records.top, cache(records.flat), records)
 
 
-def _select_below(part: Part, rows: Callable[[], list[FlatRecord]], records: Records) -> None:
-    for rule in part.rules:
-        chosen = dict.fromkeys(rule.nested, part.at)
+def _select_below(scope: Scope, rows: Callable[[], list[FlatRecord]], records: Records) -> None:
+    for rule in scope.rules:
+        chosen = dict.fromkeys(rule.nested, scope.at)
         if rule.selector:
-            chosen = _call_selector(rule, part, rows(), records)
+            chosen = _call_selector(rule, scope, rows(), records)
         if chosen:
-            part.nested[rule] = {t: Part(rule.nested[t], at) for t, at in chosen.items()}
-            for inner in part.nested[rule].values():
+            scope.nested[rule] = {t: Scope(rule.nested[t], at) for t, at in chosen.items()}
+            for inner in scope.nested[rule].values():
                 _select_below(inner, rows, records)
 
 
 def _call_selector(
-    rule: Rule, part: Part, rows: list[FlatRecord], records: Records
+    rule: Rule, scope: Scope, rows: list[FlatRecord], records: Records
 ) -> dict[Type, pl.Series]:
     selector, key, variables = rule.selector, rule.key, records.variables
     assert selector
     places: dict[Type, list[int]] = {record: [] for record in rule.nested}
     by_name = {name: places[t] for t in places for name in (t.label, t.name)}
-    for at in part.at.to_list():
+    for at in scope.at.to_list():
         try:
             name = selector(key, rows[at], variables)
         except (Exception, SystemExit) as error:
@@ -72,27 +72,27 @@ def rename(records: Records) -> None:
     _rename_field(records, records.top, None)
 
 
-def _rename_field(records: Records, part: Part, inside: Members | None) -> None:
+def _rename_field(records: Records, scope: Scope, inside: Members | None) -> None:
     """`inside` holds what the input has in this nested field."""
-    fields = [rule.field for rule in part.rules]
-    for rule in part.rules:
+    fields = [rule.field for rule in scope.rules]
+    for rule in scope.rules:
         field = rule.field
         found = records.find(field.name) if inside is None else member(inside, field, fields)
         for alias in field.aliases:
             if (named := records.find(alias)) is not None:
-                named = named.take(part.at)
+                named = named.take(scope.at)
                 if found is not None and _may_be_absent(named.name, records.schema):
                     named = _fill_absent(
-                        *(_as_scalars(each, field, records, part) for each in (named, found))
+                        *(_as_scalars(each, field, records, scope) for each in (named, found))
                     )
                 found = named
         if found is not None:
-            part.values[rule.key] = found
-    for rule, parts in part.nested.items():
-        for inner in parts.values():
+            scope.values[rule.key] = found
+    for rule, scopes in scope.nested.items():
+        for inner in scopes.values():
             members = Members({}, {})
-            if _holds_records(outer := part.own(rule)):
-                members = outer.take(part.at.search_sorted(inner.at)).members()
+            if _holds_records(outer := scope.own(rule)):
+                members = outer.take(scope.at.search_sorted(inner.at)).members()
                 records.add_faults(members.faults, inner)
             _rename_field(records, inner, members)
 
@@ -110,12 +110,12 @@ def _may_be_absent(name: str, schema: Schema) -> bool:
     return is_member or name in schema.notes.get(SOMETIMES_ABSENT, ())
 
 
-def _as_scalars(values: Values, field: Field, records: Records, part: Part) -> Values:
+def _as_scalars(values: Values, field: Field, records: Records, scope: Scope) -> Values:
     """Of two XML elements that feed one plain field, only one may have become a list."""
     if not isinstance(values, Cells) or any(choice.nested for choice in field.type.choices):
         return values
     scalars, faults = values.scalars()
-    records.add_faults(faults, part)
+    records.add_faults(faults, scope)
     return scalars
 
 
@@ -137,24 +137,26 @@ Others = dict[Key, dict[int, Any]]
 
 
 def transform(records: Records, forgive: Callable[[str], None] | None) -> None:
-    parts = list(records.top.walk())
-    for phase in range(max(len(rule.transforms) for part in parts for rule in part.rules)):
+    scopes = list(records.top.walk())
+    for phase in range(max(len(rule.transforms) for scope in scopes for rule in scope.rules)):
         before = _Before(records)
-        changes: list[tuple[Part, Key, Values, Others]] = []
-        for part in parts:
-            for rule in part.rules:
+        changes: list[tuple[Scope, Key, Values, Others]] = []
+        for scope in scopes:
+            for rule in scope.rules:
                 function = rule.transforms[phase] if phase < len(rule.transforms) else None
                 if isinstance(function, BuiltIn):
-                    values, faults = function.apply(part.own(rule), _Context(records, part))
+                    values, faults = function.apply(scope.own(rule), _Context(records, scope))
                     if faults and forgive and not rule.field.required:
                         forgive(values.name)
                     else:
-                        records.add_faults(faults, part)
-                    changes.append((part, rule.key, values, {}))
+                        records.add_faults(faults, scope)
+                    changes.append((scope, rule.key, values, {}))
                 elif function:
-                    changes.append((part, rule.key, *_call_transform(function, rule, part, before)))
-        for part, key, values, others in changes:
-            part.values[key] = values
+                    changes.append(
+                        (scope, rule.key, *_call_transform(function, rule, scope, before))
+                    )
+        for scope, key, values, others in changes:
+            scope.values[key] = values
             for other, by_row in others.items():
                 _set(records, other, by_row)
 
@@ -162,7 +164,7 @@ def transform(records: Records, forgive: Callable[[str], None] | None) -> None:
 @dataclass(frozen=True)
 class _Context:
     records: Records
-    part: Part
+    scope: Scope
 
     @property
     def variables(self) -> Mapping[str, Any]:
@@ -170,12 +172,12 @@ class _Context:
 
     def column(self, name: str) -> Values:
         if (found := self.records.find(name)) is not None:
-            return found.take(self.part.at)
-        fields = [rule.field.name for rule in self.part.rules + self.records.top.rules]
+            return found.take(self.scope.at)
+        fields = [rule.field.name for rule in self.scope.rules + self.records.top.rules]
         if name not in fields:
             near = did_you_mean(name, [*self.records.schema.names, *fields])
             self.records.note(f"copyFrom({name}) names no column, and gives null. {near}".strip())
-        return Cells.nulls(name, len(self.part.at))
+        return Cells.nulls(name, len(self.scope.at))
 
 
 class _Before:
@@ -193,30 +195,30 @@ class _Before:
         """Each row's flat schema. Rows with the same nested schemas share one."""
         top, *nested = self.records.top.walk()
         schemas = [_flat_schema(top)] * len(top.at)
-        for part in nested:
+        for scope in nested:
             extended: dict[int, tuple[object, dict[Key, FieldData]]] = {}
-            for at in part.at.to_list():
+            for at in scope.at.to_list():
                 old = schemas[at]
                 if id(old) not in extended:
-                    extended[id(old)] = old, old | _flat_schema(part)
+                    extended[id(old)] = old, old | _flat_schema(scope)
                 schemas[at] = extended[id(old)][1]
         return schemas
 
 
-def _flat_schema(part: Part) -> dict[Key, FieldData]:
-    return {rule.key: rule.data for rule in part.rules if not rule.selector}
+def _flat_schema(scope: Scope) -> dict[Key, FieldData]:
+    return {rule.key: rule.data for rule in scope.rules if not rule.selector}
 
 
 def _call_transform(
-    function: Callable[..., Any], rule: Rule, part: Part, before: _Before
+    function: Callable[..., Any], rule: Rule, scope: Scope, before: _Before
 ) -> tuple[Values, Others]:
-    own, faults = part.own(rule), before.records.faults
+    own, faults = scope.own(rule), before.records.faults
     schemas, variables = before.schemas, before.records.variables
     # Making the records costs more than most functions do.
     rows: Sequence[Any] = before.rows if sees_record(function) else [None] * len(schemas)
     results: list[Any] = []
     others: Others = {}
-    for at, value in zip(part.at.to_list(), python_values(own), strict=True):
+    for at, value in zip(scope.at.to_list(), python_values(own), strict=True):
         try:
             result = None if at in faults else function(value, rows[at], schemas[at], variables)
         except (Exception, SystemExit) as error:
@@ -235,11 +237,11 @@ def _call_transform(
 
 def _set(records: Records, key: Key, by_row: dict[int, Any]) -> None:
     holders = [p for p in records.top.walk() if any(rule.key == key for rule in p.rules)]
-    for part in holders or [records.top]:
-        old = part.values.get(key) or Cells.nulls(".".join(map(str, key)), len(part.at))
+    for scope in holders or [records.top]:
+        old = scope.values.get(key) or Cells.nulls(".".join(map(str, key)), len(scope.at))
         objects = old.as_objects()
-        pairs = zip(part.at.to_list(), objects.values, strict=True)
-        part.values[key] = replace(objects, values=[by_row.get(at, value) for at, value in pairs])
+        pairs = zip(scope.at.to_list(), objects.values, strict=True)
+        scope.values[key] = replace(objects, values=[by_row.get(at, value) for at, value in pairs])
 
 
 def clean(
@@ -257,10 +259,13 @@ def clean(
     return pl.DataFrame(columns), encodings
 
 
-def _field(rule: Rule, part: Part, coercer: Coercer) -> Converted:
-    length, type_ = len(part.at), rule.field.type
-    if rule not in part.nested or rule.transforms:
-        given, last = part.values.get(rule.key), next(filter(None, reversed(rule.transforms)), None)
+def _field(rule: Rule, scope: Scope, coercer: Coercer) -> Converted:
+    length, type_ = len(scope.at), rule.field.type
+    if rule not in scope.nested or rule.transforms:
+        given, last = (
+            scope.values.get(rule.key),
+            next(filter(None, reversed(rule.transforms)), None),
+        )
         built_in = last.name if isinstance(last, BuiltIn) else None
         if built_in == "toNull":
             coercer = replace(coercer, defaults_fill_nulls=False)
@@ -269,12 +274,12 @@ def _field(rule: Rule, part: Part, coercer: Coercer) -> Converted:
         return coercer.field(given, rule.field, length)
     pieces = []
     faults: Faults = {}
-    for record, inner in part.nested[rule].items():
+    for record, inner in scope.nested[rule].items():
         fields = {each.field.name: _field(each, inner, coercer) for each in inner.rules}
         values, bad = coercer.record(fields, len(inner.at))
-        at = part.at.search_sorted(inner.at)
+        at = scope.at.search_sorted(inner.at)
         if not (rule.selector or rule.field.required):
-            there = _find_present(rule, part)
+            there = _find_present(rule, scope)
             values, at = values.filter(there), at.filter(there)
             places = there.cum_sum()
             bad = {places[row] - 1: fault for row, fault in bad.items() if there[row]}
@@ -288,10 +293,10 @@ def _field(rule: Rule, part: Part, coercer: Coercer) -> Converted:
     )
 
 
-def _find_present(rule: Rule, part: Part) -> pl.Series:
+def _find_present(rule: Rule, scope: Scope) -> pl.Series:
     """With no selector, an optional record is there if anything in it is."""
-    given = part.own(rule).present()
-    for inner in part.nested.get(rule, {}).values():
+    given = scope.own(rule).present()
+    for inner in scope.nested.get(rule, {}).values():
         for each in inner.rules:
-            given.scatter(part.at.search_sorted(inner.at.filter(_find_present(each, inner))), True)
+            given.scatter(scope.at.search_sorted(inner.at.filter(_find_present(each, inner))), True)
     return given

@@ -21,20 +21,20 @@ FlatRecord = dict[Key, Any]
 
 
 @dataclass(eq=False)
-class Part:
+class Scope:
     """The rows for which one schema is in force, at the top or in one nested field."""
 
     rules: list[Rule]
     at: pl.Series
     """Their positions in the batch."""
     values: dict[Key, Values] = field(default_factory=dict)
-    nested: dict[Rule, dict[Type, "Part"]] = field(default_factory=dict)
+    nested: dict[Rule, dict[Type, "Scope"]] = field(default_factory=dict)
 
-    def walk(self) -> Iterator["Part"]:
+    def walk(self) -> Iterator["Scope"]:
         yield self
-        for parts in self.nested.values():
-            for part in parts.values():
-                yield from part.walk()
+        for scopes in self.nested.values():
+            for scope in scopes.values():
+                yield from scope.walk()
 
     def own(self, rule: Rule) -> Values:
         found = self.values.get(rule.key)
@@ -52,15 +52,15 @@ class Records:
     ) -> None:
         self.schema, self.variables, self.note = schema, variables, note
         self.faults: Faults = {}
-        self.top = Part(rules, positions(len(batch)))
+        self.top = Scope(rules, positions(len(batch)))
         from_xml = FROM_XML in schema.notes
         self.top.values = {(c.name,): Cells(batch.rows[c.name], c, from_xml) for c in schema}
         self.used: set[str] = set()
         """The input's columns that have been asked for."""
 
-    def add_faults(self, faults: Faults, part: Part) -> None:
+    def add_faults(self, faults: Faults, scope: Scope) -> None:
         """A row keeps the first fault that is found in it."""
-        self.faults = faults_at(faults, part.at) | self.faults
+        self.faults = faults_at(faults, scope.at) | self.faults
 
     def find(self, name: str) -> Values | None:
         """A field or a column at the top, in any letter case; or `parent.child` inside one."""
@@ -81,17 +81,17 @@ class Records:
     def flat(self) -> list[FlatRecord]:
         """Each row as users' functions see it."""
         rows: list[FlatRecord] = []
-        for part in self.top.walk():
-            columns = dict(pair for item in part.values.items() for pair in _leaves(*item))
-            cells = zip(*columns.values(), strict=True) if columns else repeat((), len(part.at))
+        for scope in self.top.walk():
+            columns = dict(pair for item in scope.values.items() for pair in _leaves(*item))
+            cells = zip(*columns.values(), strict=True) if columns else repeat((), len(scope.at))
             each = map(zip, repeat(list(columns)), cells)
-            if part is self.top:
+            if scope is self.top:
                 rows = list(map(dict, each))
             else:
-                for at, pairs in zip(part.at.to_list(), each, strict=True):
+                for at, pairs in zip(scope.at.to_list(), each, strict=True):
                     rows[at].update(pairs)
             for key in (k for k, values in columns.items() if dict in set(map(type, values))):
-                for at in part.at:
+                for at in scope.at:
                     _flatten_member(rows[at], key)
         return rows
 

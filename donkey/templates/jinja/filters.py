@@ -15,7 +15,7 @@ from donkey.core.errors import quote_value
 from donkey.core.schema import Spelling
 from donkey.types.number_grammar import parse_number
 from donkey.types.numbers import NOT_FINITE
-from donkey.types.objects import decimal_of, json_text
+from donkey.types.object_checks import decimal_of, json_text
 
 DEFAULT_FILTERS: dict[str, Callable[..., Any]] = Environment().filters
 PASSED_FIRST = (Environment, nodes.EvalContext, runtime.Context)

@@ -18,7 +18,7 @@ from donkey.core.fields import Location, Prefix
 from donkey.core.paths import AnyPath, RemotePath, ZipMember, display, parse_location, with_storage
 from donkey.core.report import Report
 from donkey.core.roles import EncodingWriter, Spitter, Writer
-from donkey.core.schema import Schema
+from donkey.core.schema import Schema, drop_name
 from donkey.core.services import injected
 from donkey.files.archives import check_member_name
 from donkey.files.names import is_ordinary, is_zip, refuse_misleading_name, split_name
@@ -158,6 +158,8 @@ class FileWriter(EncodingWriter):
 
 
 def has_a_row_of_nulls(rows: pl.DataFrame) -> bool:
-    """In most tables the first few columns settle it."""
-    all_null = accumulate((values.is_null() for values in rows), and_)
-    return rows.width > 0 and all(so_far.any() for so_far in all_null)
+    if not (rows.width and all(values.has_nulls() for values in rows)):
+        return False
+    # Of a wide table's columns, the first few mostly settle it.
+    all_null = accumulate((drop_name(values).is_null() for values in rows), and_)
+    return all(so_far.any() for so_far in all_null)

@@ -70,6 +70,8 @@ class Source:
     """The file or the table, for messages."""
     is_limited: bool = False
     """Whether a row limit may end it early."""
+    is_small: bool = False
+    """Whether it is about one batch, and already in memory. It is then given no threads."""
 
 
 class Slurper(Protocol):

@@ -132,7 +132,9 @@ class Stream:
             self.drawn += 1
             return _run(stages, _read(item))
 
-        if self._upstream is None:
+        if self._upstream is None and self.source.is_small:
+            outcomes = (read_and_run(item) for item in self._batches)
+        elif self._upstream is None:
             outcomes = pool.map_reading_ahead(read_and_run, self._batches)
         elif stages:
             outcomes = pool.map_in_order(partial(_run, stages), self._upstream)

@@ -64,7 +64,8 @@ class CsvSlurper(CsvKeys, FileInput):
 
             notes["delimiter"] = first.layout.dialect.delimiter
             schema = Schema(Schema.of_text(names), notes)
-            yield Source(schema, batches(), wanted.intersection_update)
+            is_small = len(paths) == 1 and first.text.ended
+            yield Source(schema, batches(), wanted.intersection_update, is_small=is_small)
 
     def _parse(self, parser: Parser, block: Block) -> Batch:
         return parse_with_nulls(parser, block, self.null) if self.null else parser.parse(block)

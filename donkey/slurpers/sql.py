@@ -89,9 +89,9 @@ class SqlSlurper(Input):
                 order = self._order_by(connection, described)
                 if selection := self._selection:
                     result = selection.select(connection, described.columns, order, bound)
-                elif self.table and not (order or bound or limit):
+                elif self.table and not (bound or limit):
                     table = self.find_table(connection)
-                    result = connection.select_table(table, query, described.columns)
+                    result = connection.select_table(table, query, described.columns, order)
                 else:
                     result = connection.select(query + order, described.columns, bound, limit)
             chunks: Iterable[Chunk] = self._fetch(connection, result)

@@ -312,11 +312,13 @@ class Connection(ABC):
     def select(
         self, query: str, columns: Sequence[Column], bound: Bound | None, limit: int | None
     ) -> Result:
-        """Run a query that has these columns. Rows past `limit` are not wanted."""
+        """Run a query whose columns were the last described. Rows past `limit` are not wanted."""
 
-    def select_table(self, table: Table, query: str, columns: Sequence[Column]) -> Result:
-        """As `select`, for the query of a whole table whose rows may come in any order."""
-        return self.select(query, columns, None, None)
+    def select_table(
+        self, table: Table, query: str, columns: Sequence[Column], order: str
+    ) -> Result:
+        """As `select`, for a whole table. `order` is empty, or sorts by any primary key first."""
+        return self.select(query + order, columns, None, None)
 
     def not_below(self, bound: Bound, value: str) -> str:
         """The condition of a bound, whose value is given as SQL."""

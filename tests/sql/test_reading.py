@@ -234,3 +234,24 @@ def test_a_long_table_is_read_whole_by_ranges_of_its_key(new_database, kind):
         target = new_database("sqlite")
         donkey.copy(source.url, target.url)
         assert target.query("select * from t order by a, b") == wanted
+
+
+@pytest.mark.parametrize("key", ["int", "bit(16)", "bigint unsigned"])
+def test_ranges_keep_bytes_and_the_keys_order(launch, any_mysql, key):
+    any_mysql.execute(
+        f"create table t (a {key}, b varchar(9), data blob, primary key (a, b))"
+        " partition by key (a) partitions 3"
+    )
+    blobs = [None, b"", b"\\N", bytes(range(256))]
+    rows = [(n // 2, "\tz"[n % 2], blobs[n % 4]) for n in range(2500)]
+    with closing(any_mysql.connect()) as connection:
+        connection.cursor().executemany("insert into t values (%s, %s, %s)", rows)
+    keys = {"input.db.url": any_mysql.url, "input.table": "t", "input.order": "key"}
+    launch(keys | {"output.filename": "out.parquet"})
+    assert pl.read_parquet("out.parquet").rows() == rows
+
+
+def test_a_row_may_be_longer_than_mysqls_packets(launch, mariadb):
+    long = "repeat(char(10), @@max_allowed_packet * 0.6)"
+    sql = f"select {long} a, 1 n, convert({long} using utf8mb4) b"
+    assert read(launch, mariadb, sql) == mariadb.query(sql)

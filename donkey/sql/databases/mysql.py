@@ -1,6 +1,5 @@
 """MySQL and MariaDB, through PyMySQL or another of SQLAlchemy's drivers."""
 
-import os
 import re
 import ssl
 from collections.abc import Generator, Sequence
@@ -10,25 +9,24 @@ from typing import Any
 
 import polars as pl
 
-from donkey.core.batch import Fault
 from donkey.core.errors import ConfigError, needing
 from donkey.core.schema import Column
 from donkey.sql.address import Address
 from donkey.sql.connection import Cause, Connection, Purpose, cause_of
 from donkey.sql.copy_text import parse_rows
+from donkey.sql.databases.mysql_rows import RowFormat, column_of, probe_column
 from donkey.sql.dialects import Table
 from donkey.sql.results import (
     FIRST_ROWS,
     Bound,
-    Cells,
     Chunk,
     Result,
-    decode_texts,
     estimate_bytes,
     next_size,
     wrap_query,
 )
-from donkey.types.names import DATETIME, MOST_DIGITS, TIMESTAMP
+from donkey.sql.structure.reflection import reflect_primary_key
+from donkey.types.names import DATETIME, TIMESTAMP
 
 SETTINGS = {
     "sql_mode": "concat(@@sql_mode, ',STRICT_ALL_TABLES,NO_AUTO_VALUE_ON_ZERO')",
@@ -55,46 +53,25 @@ ROW_BYTES = 100  # What Python adds to a row's cells.
 # A row's number in a batch would only mislead.
 ROW_NUMBER = re.compile(r" at row \d+$")
 
-# By the number that a result gives its column's type.
-DTYPES: dict[int, pl.DataType] = {
-    **dict.fromkeys((1, 2, 3, 8, 9, 13), pl.Int64()),
-    4: pl.Float32(),
-    5: pl.Float64(),
-    6: pl.String(),
-    7: TIMESTAMP,
-    10: pl.Date(),
-    11: pl.Time(),
-    12: DATETIME,
-    16: pl.UInt64(),
-}
-TINY, LONGLONG, JSON, DECIMALS = 1, 8, 245, (0, 246)
-
 FEW_ROWS = 1000
 MOST_JOINED_BYTES = 8_000_000
-RANGE_KEY = """
-select column_name from information_schema.columns
-where table_schema = coalesce(:schema, database()) and table_name = :name
-  and data_type regexp '^(tiny|small|medium|big)?int$'
-  and column_name = (select column_name from information_schema.statistics
-    where table_schema = coalesce(:schema, database()) and table_name = :name
-      and index_name = 'PRIMARY' and seq_in_index = 1 limit 1)
-  and 'InnoDB' = all (select engine from information_schema.tables
-    where table_schema = coalesce(:schema, database()) and table_name = :name)"""
+ENGINE = """
+select distinct engine from information_schema.tables
+where table_schema = coalesce(:schema, database()) and table_name = :name"""
 
 ORDERED = re.compile(r"\border\b", re.IGNORECASE)
 # Without it, MariaDB ignores the `order by` of a query that stands inside another.
 # With it, the server first copies the result, so it is used only where there may be an order.
 KEEP_THE_ORDER = "rownum() > 0"
 IS_ZONED = "if(@@time_zone = 'SYSTEM', @@system_time_zone, @@time_zone) not in ('UTC', '+00:00')"
-CLOCK_IN_UTC = (
-    "if(unix_timestamp({0}) > 0,"
-    " timestamp '1970-01-01 00:00:00' + interval unix_timestamp({0}) second, {0})"
-)
 # A later instant shows an earlier clock once summer time has ended.
 EARLIEST_CLOCK = "convert_tz({}, '+00:00', @@time_zone) - interval 2 hour"
 
 
 class Mysql(Connection):
+    _format: RowFormat
+    """For the query that was last described."""
+
     def __init__(self, address: Address, purpose: Purpose) -> None:
         if address.url.drivername.endswith("+pymysql"):
             with needing("mysql"):
@@ -104,7 +81,6 @@ class Mysql(Connection):
             self.is_private and self.engine.driver == "pymysql" and purpose != "read"
         )
         """Whether it may send LOAD DATA LOCAL, and several statements at once."""
-        self._charsets: dict[str, str] = {}
 
     def adjust_arguments(self, names: list[Any], options: dict[str, Any]) -> None:
         if self.engine.driver in ("pymysql", "mysqldb"):
@@ -158,11 +134,14 @@ class Mysql(Connection):
 
     def take_snapshot(self, *, is_new: bool) -> bool:
         if not is_new:
-            return self.sqlalchemy.get_isolation_level() in ("REPEATABLE READ", "SERIALIZABLE")
+            return self._repeats_reads()
         self.execute("rollback")  # The level can be set only between transactions.
         self.execute("set transaction isolation level repeatable read")
         self.execute("start transaction read only, with consistent snapshot")
         return True
+
+    def _repeats_reads(self) -> bool:
+        return self.sqlalchemy.get_isolation_level() in ("REPEATABLE READ", "SERIALIZABLE")
 
     def set_session(self, settings: dict[str, str]) -> None:
         """Set variables, to values given as SQL, until our work ends."""
@@ -185,17 +164,18 @@ class Mysql(Connection):
         empty = wrap_query(query, "*", limit=0)
         with self.run(empty) as result:
             fields = result.cursor.description
-        probes = []
-        for name, number, *_ in fields:
-            cell = f"q.{self.dialect.quoted(name)}"
-            is_number = number in (LONGLONG, *DECIMALS)
-            probes.append(f"coalesce({cell}, -1)" if is_number else f"charset({cell})")
-        sql = f"select {', '.join(probes)} from (select 1) one left join ({empty}) q on true"
+        probes = ", ".join(map(probe_column, fields))
+        session = f"connection_id(), {IS_ZONED}, @@max_allowed_packet"
+        sql = f"select {probes}, {session} from (select 1) one left join ({empty}) q on true"
         with self.run(sql) as result:
-            probed, row = result.cursor.description, result.one()
-        charsets = (answer if isinstance(answer, str) else "binary" for answer in row)
-        self._charsets = dict(zip((field[0] for field in fields), charsets, strict=True))
-        return list(map(_column_of, fields, probed, row))
+            probed, row = result.cursor.description[: len(fields)], result.one()
+        *answers, self._id, is_zoned, most_bytes = row
+        charsets = [answer if isinstance(answer, str) else "binary" for answer in answers]
+        names = [field[0] for field in fields]
+        share = most_bytes // len(fields) // 2  # Escapes may double a value's length.
+        long = frozenset(field[0] for field in fields if not 0 <= field[3] <= share)
+        self._format = RowFormat(dict(zip(names, charsets, strict=True)), long, bool(is_zoned))
+        return list(map(column_of, fields, probed, charsets))
 
     def as_verbatim(self, column: Column) -> Column:
         """A date may be zero, a time may pass 24 hours, and a boolean is any small number."""
@@ -207,100 +187,65 @@ class Mysql(Connection):
     def select(
         self, query: str, columns: Sequence[Column], bound: Bound | None, limit: int | None
     ) -> Result:
-        zoned = self._ask_session()
-        cells = self._cells(columns, zoned)
         conditions, values = [], []
         if bound:
             is_instant = bound.value.dtype == TIMESTAMP
             values = list(bound.value.dt.replace_time_zone(None) if is_instant else bound.value)
-            mark = EARLIEST_CLOCK.format("\0") if zoned and is_instant else "\0"
+            mark = EARLIEST_CLOCK.format("\0") if self._format.is_zoned and is_instant else "\0"
             conditions.append(self.not_below(bound, mark))
         if self.is_mariadb and (ORDERED.search(query) or (not bound and self._names_a_view(query))):
             conditions.append(KEEP_THE_ORDER)
-        sql = wrap_query(query, ", ".join(cells), " and ".join(conditions), limit)
+        sql = wrap_query(query, self._format.format_cells(columns), " and ".join(conditions), limit)
         sql = self.with_marks(sql.rsplit("\0", 1)) if bound else sql
         return Result(columns, self._stream_rows(sql, values, columns))
 
-    def select_table(self, table: Table, query: str, columns: Sequence[Column]) -> Result:
-        """A driver's time goes by the row, so the server joins those of each range of ids."""
-        if not (key := self._range_key(table, columns)):
-            return super().select_table(table, query, columns)
+    def select_table(
+        self, table: Table, query: str, columns: Sequence[Column], order: str
+    ) -> Result:
+        """A driver's time also goes by the row, so the server joins those of each range of ids."""
+        if not (key := self._find_range_key(table, columns)):
+            return super().select_table(table, query, columns, order)
         self.set_session({"group_concat_max_len": str(MOST_JOINED_BYTES)})
-        cells = self._cells(columns, self._ask_session())
-        rows = f"from {self.dialect.qualified(table)} force index (primary) where"
-        return Result(columns, self._stream_ranges(rows, self.dialect.quoted(key), cells, columns))
+        return Result(columns, self._stream_ranges(table, self.dialect.quoted(key), columns, order))
 
-    def _range_key(self, table: Table, columns: Sequence[Column]) -> str | None:
+    def _find_range_key(self, table: Table, columns: Sequence[Column]) -> str | None:
         """The integer that leads the primary key, if several queries see one state of the table."""
-        if not self.has_snapshot or any(column.dtype == pl.Binary for column in columns):
-            return None
         name = self.dialect.qualified(table)
-        if not self.execute(f"select 1 from {name} limit 1 offset {FEW_ROWS}"):
-            return None
-        found = self.execute(RANGE_KEY, schema=table.schema, name=table.name)
-        return found[0][0] if found else None
+        integers = [column.name for column in columns if column.dtype.is_integer()]
+        key = next(iter(reflect_primary_key(self, table)), None)
+        is_worthwhile = (
+            key in integers
+            and self.execute(f"select 1 from {name} limit 1 offset {FEW_ROWS}")
+            and self.execute(ENGINE, schema=table.schema, name=table.name) == [("InnoDB",)]
+            and (self.has_snapshot or self._repeats_reads())
+        )
+        return key if is_worthwhile else None
 
     def _stream_ranges(
-        self, rows: str, key: str, cells: Sequence[str], columns: Sequence[Column]
+        self, table: Table, key: str, columns: Sequence[Column], order: str
     ) -> Generator[Chunk]:
+        rows = f"from {self.dialect.qualified(table)} force index (primary) where"
+        joined = f"group_concat({self._format.format_line(columns)}{order} separator x'0a')"
         size, after = FEW_ROWS, "true"
         while after:
-            last = self.execute(f"select {key} {rows} {after} order by 1 limit 1 offset {size}")
+            # `+ 0` makes a number of a `bit`.
+            last = self.execute(f"select {key} + 0 {rows} {after} order by {key} limit {size}, 1")
             within = f"{rows} {after}" + (f" and {key} <= {last[0][0]}" if last else "")
             after = f"{key} > {last[0][0]}" if last else ""
-            if fetched := self._fetch_joined(cells, within):
-                yield len(fetched[0]), partial(_parse_cells, fetched, columns)
-                size = next_size(size, sum(map(estimate_bytes, fetched)))
+            ((count, lines),) = self.execute(f"select count(*), {joined} {within}")
+            is_cut = self.execute("select @@warning_count")[0][0]
+            if lines is not None and not is_cut and lines.count(b"\n") + 1 == count:
+                yield count, partial(parse_rows, lines + b"\n", columns)
+                size = next_size(size, len(lines))
             else:
-                yield from self._stream_rows(f"select {', '.join(cells)} {within}", (), columns)
+                cells = self._format.format_cells(columns)
+                yield from self._stream_rows(f"select {cells} {within}{order}", (), columns)
                 size = max(size // 2, FEW_ROWS)
-
-    def _fetch_joined(self, cells: Sequence[str], rows: str) -> list[list[bytes | None]] | None:
-        """Each cell's values. None if there are no rows, or if joining cut or blurred a value."""
-        null = os.urandom(8).replace(b"\xff", b"\0")
-        # No UTF-8 holds the separator.
-        joins = (f"group_concat(ifnull({c}, x'{null.hex()}') separator x'ff')" for c in cells)
-        ((count, *joined),) = self.execute(f"select count(*), {', '.join(joins)} {rows}")
-        if not count or self.execute("select @@warning_count")[0][0]:
-            return None
-        fetched: list[list[bytes | None]] = []
-        for whole in joined:
-            if len(values := whole.split(b"\xff")) != count:
-                return None
-            fetched.append([None if v == null else v for v in values] if null in whole else values)
-        return fetched
-
-    def _ask_session(self) -> bool:
-        """Note its id, for `cancel`. Returns whether its zone is other than UTC."""
-        ((self._id, zoned),) = self.execute(f"select connection_id(), {IS_ZONED}")
-        return bool(zoned)
-
-    def _cells(self, columns: Sequence[Column], zoned: bool) -> list[str]:
-        """A driver's time goes by the cell, so the server joins each row's numbers and times."""
-        joined = [f"ifnull({self._cell(c, zoned)}, x'5c4e')" for c in columns if _is_short(c)]
-        cells = [f"cast(concat_ws(x'09', {', '.join(joined)}) as binary)"] if joined else []
-        return cells + [self._cell(column, zoned) for column in columns if not _is_short(column)]
 
     def _names_a_view(self, query: str) -> bool:
         """A view may have an order of its own."""
         with self.catalog.inspect() as inspector:
             return any(name in query for name in inspector.get_view_names())
-
-    def _cell(self, column: Column, zoned: bool) -> str:
-        """A column as bytes, which no character set or converter of the connection changes."""
-        name = self.dialect.quoted(column.name)
-        if column.dtype == pl.Binary:
-            return name
-        if column.dtype == pl.String:
-            return _as_utf8(name, self._charsets[column.name])
-        if column.dtype == pl.Float32:
-            name = f"{name} + 0e0"  # A float is sent with only 6 digits, and a double with all.
-        elif column.dtype == pl.UInt64:
-            name = f"cast({name} as unsigned)"  # It may be a `bit`.
-        elif column.dtype == TIMESTAMP and zoned:
-            # The session keeps its zone, on which the query's meaning may depend.
-            name = CLOCK_IN_UTC.format(name)
-        return f"concat({name})"
 
     def _stream_rows(
         self, sql: str, values: Sequence[object], columns: Sequence[Column]
@@ -313,7 +258,7 @@ class Mysql(Connection):
         while rows := cursor.fetchmany(size):
             cells = [list(map(itemgetter(at), rows)) for at in range(len(rows[0]))]
             try:
-                yield len(rows), partial(_parse_cells, cells, columns)
+                yield len(rows), partial(self._format.parse_cells, cells, columns)
             except GeneratorExit:
                 cursor.close()
                 raise
@@ -332,54 +277,6 @@ class Mysql(Connection):
 
 def _set_statement(settings: dict[str, Any]) -> str:
     return "set " + ", ".join(f"{name} = {value}" for name, value in settings.items())
-
-
-def _as_utf8(cell: str, charset: str) -> str:
-    """Bytes that mean nothing in their character set stay as they are, and don't become `?`."""
-    converted = f"convert({cell} using utf8mb4)"
-    if not charset.startswith(("utf8", "binary")):
-        back = f"cast(convert({converted} using {charset}) as binary)"
-        raw = f"cast(concat({cell}) as binary)"  # Without `concat`, a `uuid` gives its 16 bytes.
-        return f"if({back} = {raw}, cast({converted} as binary), {raw})"
-    return f"cast({converted} as binary)"
-
-
-def _column_of(field: Sequence[Any], probe: Sequence[Any], charset: object) -> Column:
-    """From a driver's description of a column, and of that column joined with a signed number."""
-    name, number, _, length, _, scale = field[:6]
-    if number in DECIMALS:
-        precision = min(length, probe[3] - 1) - bool(scale)
-        if scale <= precision <= MOST_DIGITS:
-            return Column(name, pl.Decimal(precision, scale))
-        return Column(name, untyped=True, numeric=True)
-    if number == TINY and length == 1:
-        return Column(name, pl.Boolean())
-    if number == LONGLONG and probe[1] in DECIMALS:
-        return Column(name, pl.UInt64())
-    if number in DTYPES:
-        return Column(name, DTYPES[number])
-    if number != JSON and charset == "binary":
-        return Column(name, pl.Binary())
-    return Column(name, json=number == JSON)
-
-
-def _is_short(column: Column) -> bool:
-    """Whether its text is short, and holds no tab, line end or backslash."""
-    return column.dtype not in (pl.String, pl.Binary)
-
-
-def _parse_cells(cells: Sequence[Sequence[Any]], columns: Sequence[Column]) -> Cells:
-    fetched, short = iter(cells), [column for column in columns if _is_short(column)]
-    split = iter(parse_rows(b"\n".join(next(fetched)) + b"\n", short)[0] if short else ())
-    parsed = []
-    faults: dict[int, Fault] = {}
-    for column in columns:
-        values = next(split) if _is_short(column) else pl.Series(next(fetched), dtype=pl.Binary)
-        if column.dtype == pl.String:
-            values, found = decode_texts(values, column.name)
-            faults = found | faults
-        parsed.append(values)
-    return parsed, faults
 
 
 CONNECTION = Mysql

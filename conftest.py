@@ -4,6 +4,7 @@ pytest_plugins = [
     "tests.support.databases",
     "tests.support.http",
     "tests.support.remote",
+    "tests.support.clouds",
     "tests.support.migrating",
 ]
 

@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from donkey.core.errors import ConfigError
 from donkey.core.paths import STANDARD_STREAM, display
@@ -34,8 +34,7 @@ MEANT = {*"\\ =:#!\n", "", *CONTROLS}
 BACKSLASH_HINT = r"Write \\ for a backslash, or / in a path."
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     key: str
     value: str
     line: int
@@ -61,8 +60,7 @@ class Entry:
                 return ConfigError(f"{self.key}: put = between the key and its value")
             key = typed[0].strip() + re.sub(r"[ \t]", r"\\ ", more[0])
             return ConfigError("a space ends a key", f"Put a backslash before it: {key}")
-        eaten = [m[0] for m in ESCAPE.finditer(self.source) if m[1] not in MEANT and len(m[1]) == 1]
-        if eaten := eaten or DRIVE.findall(self.source):
+        if "\\" in self.source and (eaten := _find_lost_escapes(self.source)):
             where = "its value" if secrets_in(self.key, self.value) else eaten[0]
             return ConfigError(
                 f"{self.key}: the backslash in {where} would be lost", BACKSLASH_HINT
@@ -70,6 +68,11 @@ class Entry:
         if MISTYPED.fullmatch(f"{self.key}={self.value.rstrip()}"):
             return ConfigError(f"{self.key}: all of {self.value} would be the value", QUOTES_HINT)
         return None
+
+
+def _find_lost_escapes(source: str) -> list[str]:
+    unknown = [m[0] for m in ESCAPE.finditer(source) if m[1] not in MEANT and len(m[1]) == 1]
+    return unknown or DRIVE.findall(source)
 
 
 def refuse_other_syntax(text: str, path: Path) -> None:

@@ -20,11 +20,17 @@ def open_compressed(raw: BinaryIO, suffix: str, mode: Literal["rb", "wb"]) -> An
     if suffix == ".bz2":
         import bz2
 
-        return _Streams(raw, bz2.BZ2Decompressor) if mode == "rb" else bz2.BZ2File(raw, mode)
+        return (
+            _MultiStreamReader(raw, bz2.BZ2Decompressor) if mode == "rb" else bz2.BZ2File(raw, mode)
+        )
     if suffix == ".xz":
         import lzma
 
-        return _Streams(raw, lzma.LZMADecompressor) if mode == "rb" else lzma.LZMAFile(raw, mode)
+        return (
+            _MultiStreamReader(raw, lzma.LZMADecompressor)
+            if mode == "rb"
+            else lzma.LZMAFile(raw, mode)
+        )
     if sys.version_info >= (3, 14):
         from compression import zstd
     else:
@@ -32,7 +38,7 @@ def open_compressed(raw: BinaryIO, suffix: str, mode: Literal["rb", "wb"]) -> An
     return zstd.ZstdFile(raw, mode)
 
 
-class _Streams(io.RawIOBase):
+class _MultiStreamReader(io.RawIOBase):
     """Unpacks one stream after another. Python's own files take a damaged later one for the end."""
 
     def __init__(self, raw: BinaryIO, new_decompressor: Callable[[], Any]) -> None:

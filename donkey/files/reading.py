@@ -52,7 +52,7 @@ def open_input(
         )
         if suffix:
             plain = stack.enter_context(open_compressed(stream, suffix, "rb"))
-            stream = cast(BinaryIO, io.BufferedReader(_Unpacked(plain, display(path))))
+            stream = cast(BinaryIO, io.BufferedReader(_Decompressor(plain, display(path))))
         if seekable and (path == STANDARD_STREAM or not stream.seekable()):
             copy = stack.enter_context(tempfile.TemporaryFile())
             shutil.copyfileobj(stream, copy)
@@ -110,7 +110,7 @@ class _Pipe(io.RawIOBase):
         super().close()
 
 
-class _Unpacked(io.RawIOBase):
+class _Decompressor(io.RawIOBase):
     """A decompressor whose faults, of which each library has its own, name the file."""
 
     def __init__(self, plain: BinaryIO, name: str) -> None:

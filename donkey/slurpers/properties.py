@@ -92,6 +92,5 @@ def _parse_block(block: Block) -> Batch:
         for at, entry in enumerate(found)
         if (fault := entry.fault())
     }
-    return Batch(rows, positions(len(rows)), EntryOrigin(str(block.source), lines, typed)).reject(
-        faults
-    )
+    origin = EntryOrigin(str(block.source), lines, typed)
+    return Batch(rows, positions(len(rows)), origin).reject(faults)

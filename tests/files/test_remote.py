@@ -179,6 +179,18 @@ def test_a_launch_leaves_no_connection_and_no_cache(read, remote):
     assert not [t for t in threading.enumerate() if "paramiko" in repr(t) and t.is_active()]
 
 
+def test_a_launch_leaves_no_session_with_azure(read, az, monkeypatch):
+    import aiohttp
+
+    sessions, enter = [], aiohttp.ClientSession.__aenter__
+    monkeypatch.setattr(
+        aiohttp.ClientSession, "__aenter__", lambda s: sessions.append(s) or enter(s)
+    )
+    az.put("a.csv", PEOPLE)
+    assert read(az.source("a.csv")) == ROWS
+    assert {session.closed for session in sessions} == {True}
+
+
 def test_each_watched_file_gets_its_own_remote_output(launch, folder, s3):
     (folder / "in").mkdir()
     for _ in range(2):

@@ -25,8 +25,10 @@ NO_CLOUD = {
     "AWS_DEFAULT_REGION": "us-east-1",
     "AWS_MAX_ATTEMPTS": "1",
     "NO_GCE_CHECK": "true",
+    "GCSFS_NO_TELEMETRY": "true",
     "no_proxy": "127.0.0.1",
 }
+OWN_SETTINGS = ("AWS_", "AZURE_", "GOOGLE_", "SSH_AUTH_SOCK")
 NUMBERS = itertools.count()
 
 
@@ -50,7 +52,7 @@ def wait_for_port(port, process):
 @contextmanager
 def without_cloud():
     with pytest.MonkeyPatch.context() as patch:
-        for name in [name for name in os.environ if name.startswith(("AWS_", "SSH_AUTH_SOCK"))]:
+        for name in [name for name in os.environ if name.startswith(OWN_SETTINGS)]:
             patch.delenv(name)
         for name, value in NO_CLOUD.items():
             patch.setenv(name, value)
@@ -203,6 +205,6 @@ def sftp(ssh_server, tmp_path_factory, monkeypatch):
     return SftpFolder(ssh_server, tmp_path_factory.mktemp("served"))
 
 
-@pytest.fixture(params=["s3", "sftp"])
+@pytest.fixture(params=["s3", "sftp", "gs", "az"])
 def remote(request):
     return request.getfixturevalue(request.param)

@@ -1,4 +1,4 @@
-"""A store that fsspec reaches. As it stands, it serves Google Cloud Storage and Azure."""
+"""A store that fsspec reaches. As it stands, it serves Google Cloud Storage."""
 
 import os
 import re
@@ -100,7 +100,7 @@ class FsspecStore(Store):
 
     def _describe(self, path: RemotePath, facts: Mapping[str, Any]) -> RemoteFile:
         time = next((facts[name] for name in TIMES if facts.get(name)), None)
-        return self._found(
+        return self._make_file(
             path.path,
             size=facts["size"] or 0,
             modified=time.timestamp() if isinstance(time, datetime) else None,
@@ -121,3 +121,13 @@ class FsspecStore(Store):
     def _status(self, error: BaseException) -> object:
         """The HTTP status, as Azure's errors and gcsfs's hold it."""
         return vars(error).get("status_code") or vars(error).get("code")
+
+
+class AzureStore(FsspecStore):
+    def _connect(self, options: dict[str, Any]) -> Any:
+        """adlfs itself would close the connection only as the process ends."""
+        from fsspec.asyn import sync
+
+        fs = super()._connect(options)
+        self._cleanup.callback(sync, fs.loop, fs.service_client.close)
+        return fs

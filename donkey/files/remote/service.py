@@ -12,7 +12,7 @@ from donkey.files.remote.store import Store
 STORES = {
     "s3": "donkey.files.remote.s3:S3Store",
     "gs": "donkey.files.remote.filesystem:FsspecStore",
-    "az": "donkey.files.remote.filesystem:FsspecStore",
+    "az": "donkey.files.remote.filesystem:AzureStore",
     "sftp": "donkey.files.remote.sftp:SftpStore",
 }
 

@@ -154,7 +154,7 @@ class Store(ABC):
             return data
         raise changed_error(file) if self.has_changed(file) else cut_off_error(file)
 
-    def _found(self, path: str, **facts: Any) -> RemoteFile:
+    def _make_file(self, path: str, **facts: Any) -> RemoteFile:
         root = self.root
         return RemoteFile(
             root.scheme, root.host, path, root.login, root.query, root.options, store=self, **facts

@@ -61,7 +61,7 @@ class WebStore(Store):
         return [self.stat(pattern)]
 
     def stat(self, path: RemotePath) -> RemoteFile:
-        return self._found(path.path)
+        return self._make_file(path.path)
 
     def list_folder(self, folder: RemotePath) -> list[RemoteFile]:
         raise ConfigError(f"{display(folder)}: a web server's folder can't be listed")

@@ -16,8 +16,9 @@ from donkey.core.roles import Gargler, Names, Step
 from donkey.core.schema import Column, Schema, drop_name
 from donkey.core.services import Cleanup, Clock, injected
 from donkey.files.spooling import BatchSpool
-from donkey.joining.differences import FIRST, POSITION, Repeats
 from donkey.joining.keys import format_key, has_equal_hashes
+from donkey.joining.locations import POSITION
+from donkey.joining.repeats import FIRST, Repeats
 from donkey.rejects import Rejects
 from donkey.types.text import as_text
 

@@ -20,8 +20,9 @@ from donkey.core.schema import CHANGE, RESPELT_KEYS, Column, Schema
 from donkey.core.services import Cleanup, Progress, injected
 from donkey.files.spooling import BatchSpool
 from donkey.joining.common_types import Comparison, convert_columns
-from donkey.joining.differences import POSITION, Comparer, Match
+from donkey.joining.differences import Comparer, Match
 from donkey.joining.equal_keys import fold_keys, match_as_stored
+from donkey.joining.locations import POSITION
 from donkey.joining.other_side import OtherSide, other_side, without_null_keys
 from donkey.joining.partitions import SortedRows
 
@@ -78,7 +79,7 @@ class DiffGargler(Gargler):
             comparer = Comparer(common, keys, self.cleanup, copy_keys=bool(old.equalities))
             columns = {c.theirs.target.name: c.theirs for c in compared}
             for batch in old.batches(columns, keys):
-                comparer.old.add(batch)
+                comparer.add_old(batch)
 
         def convert(batch: Batch) -> Batch:
             batch, values = convert_columns(batch, [comparison.mine for comparison in compared])
@@ -116,12 +117,15 @@ class Differ:
 
     def __init__(self, diff: DiffGargler, comparer: Comparer) -> None:
         self._diff, self._comparer = diff, comparer
-        self._batches = diff.cleanup.enter_context(closing(BatchSpool[None]()))
+        self._batches = diff.cleanup.enter_context(closing(BatchSpool[int]()))
+        """Those that may have changes, without their columns, and the position of each."""
         self.updated_columns: set[str] = set()
 
     def hold(self, batch: Batch) -> Batch:
-        self._comparer.new.add(batch)
-        return self._batches.hold(batch.with_rows(pl.DataFrame()), None)
+        start = self._comparer.new.locations.count
+        if not self._comparer.add_new(batch):
+            return batch.slice(0, 0)
+        return self._batches.hold(batch.with_rows(pl.DataFrame()), start)
 
     def release(self, matches: Generator[Match], rejected: int) -> Iterator[Batch]:
         written, absent = self._sort_changes(matches)
@@ -140,7 +144,8 @@ class Differ:
         """The inserts and updates, and the deletes."""
         comparer = self._comparer
         schema = pl.Schema(comparer.schema | {CHANGE: pl.String()})
-        written, absent = (comparer.sorter(side, schema) for side in (comparer.new, comparer.old))
+        written = comparer.new_sorter(comparer.new, schema)
+        absent = comparer.new_sorter(comparer.old, schema)
         with closing(matches):
             for match in matches:
                 update = pl.when(match.updated).then(pl.lit("update"))
@@ -148,7 +153,7 @@ class Differ:
                 written.add(match.new.with_columns(change.alias(CHANGE)).drop_nulls(CHANGE))
                 deleted = match.old.filter(match.deleted)
                 absent.add(deleted.with_columns(pl.lit("delete").alias(CHANGE)))
-                self.updated_columns.update(comparer.updated_columns(match))
+                self.updated_columns.update(comparer.list_updated_columns(match))
         comparer.close()
         return written, absent
 
@@ -164,8 +169,7 @@ class Differ:
         return gone.filter(pl.col("folded").is_in(inserted.implode()))[POSITION]
 
     def _in_their_batches(self, written: SortedRows) -> Iterator[Batch]:
-        start = 0
-        for batch, _ in self._batches.release():
+        for batch, start in self._batches.release():
             rows = written.take_below(start + len(batch))
             unchanged = len(batch) - rows.height
             batch.ledger.filtered += unchanged
@@ -173,7 +177,6 @@ class Differ:
             yield replace(
                 batch, rows=self._restore_names(rows), ids=batch.ids[rows[POSITION] - start]
             )
-            start += len(batch)
 
     def _deletes(self, absent: pl.DataFrame) -> Iterator[Batch]:
         for rows in absent.iter_slices(ROWS_AT_ONCE):

@@ -1,12 +1,11 @@
-"""Comparing new rows with old ones, exactly, in any order and in bounded memory.
+"""Comparing new rows with old ones, in any order and in bounded memory.
 
-Both sides are split by the hash of their keys, so that each pair of partitions fits in memory,
-and each pair is joined. Inside, columns are named by their numbers, since Polars takes some
-users' names for patterns.
+Rows that are unchanged are first set aside. The others are split by the hash of their keys, so
+that each pair of partitions fits in memory, and each pair is joined. Inside, columns are named by
+their numbers, since Polars takes some users' names for patterns.
 """
 
-from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Generator, Iterable, Mapping, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 
@@ -14,18 +13,12 @@ import polars as pl
 
 from donkey.core.batch import Batch
 from donkey.core.schema import Column
+from donkey.core.sizing import bytes_in
 from donkey.joining.by_value import normalize_json
-from donkey.joining.keys import compact, duplicate_key_error, first_repeat, has_repeats
-from donkey.joining.locations import RowLocations
-from donkey.joining.partitions import Partitions, SortedRows, by_hash
-
-PARTITIONS = 128
-MOST_PARTITION_BYTES = 12 << 20
-"""A partition that is larger on either side is split again."""
-POSITION = "position"
-"""The column that counts a side's rows from 0."""
-FIRST = "first"
-"""The column with the position of the first row that has the key."""
+from donkey.joining.keys import compact, duplicate_key_error, find_first_repeat, has_repeats
+from donkey.joining.locations import POSITION, RowLocations
+from donkey.joining.partitions import HashPartitions, SortedRows
+from donkey.joining.unchanged import UnchangedRows
 
 
 @dataclass(frozen=True)
@@ -65,22 +58,26 @@ class Match:
 class Side:
     """The new rows or the old."""
 
-    def __init__(self, columns: Mapping[str, Column], rows: Partitions) -> None:
-        self._columns, self.rows = columns, rows
+    def __init__(self, columns: Mapping[str, Column], rows: HashPartitions) -> None:
+        self._columns = columns
+        self.rows = rows
+        """Those that are to be joined."""
         self.locations = RowLocations()
+        self.size = 0
+        """How many bytes all its rows would take."""
 
-    def add(self, batch: Batch) -> None:
-        """It must have the columns that are compared, in their types."""
+    def number_rows(self, batch: Batch) -> pl.DataFrame:
+        """The next rows, with their POSITION."""
         start = self.locations.count
+        self.locations.add(batch)
+        self.size += bytes_in(batch)
         rows = {number: batch.rows[column.name] for number, column in self._columns.items()}
         positions = pl.int_range(start, start + len(batch), eager=True)
-        if rows:
-            self.rows.add(pl.DataFrame(rows | {POSITION: positions}))
-        self.locations.add(batch)
+        return pl.DataFrame(rows and rows | {POSITION: positions})
 
 
 class Comparer:
-    """Fill `new` and `old`, and then ask for the `matches`."""
+    """Add all the old rows, then all the new ones, and then ask for the `matches`."""
 
     def __init__(
         self,
@@ -107,19 +104,35 @@ class Comparer:
         self._may_repeat, self._cleanup = may_repeat, cleanup
         dtypes = {number: column.dtype for number, column in self.columns.items()}
         self.schema = pl.Schema(dtypes | {POSITION: pl.Int64()})
-        self.new, self.old = (Side(self.columns, self._partitions()) for _ in range(2))
+        self.new, self.old = (Side(self.columns, self._new_partitions()) for _ in range(2))
+        # Keys that may be respelt may come to equal that of any row, so then all are joined.
+        may_skip = keys and not copies
+        self._unchanged = UnchangedRows(pl.Schema(dtypes), self.keys) if may_skip else None
+        cleanup.callback(self.close)
+
+    def add_old(self, batch: Batch) -> None:
+        """It must have the columns that are compared, in their types."""
+        rows = self.old.number_rows(batch)
+        self.old.rows.add(self._unchanged.filter_old(rows) if self._unchanged else rows)
+
+    def add_new(self, batch: Batch) -> bool:
+        """Returns whether any of its rows may have changed."""
+        rows = self.new.number_rows(batch)
+        rows = self._unchanged.filter_new(rows) if self._unchanged else rows
+        self.new.rows.add(rows)
+        return rows.height > 0
 
     def refill(self, side: Side, frames: Iterable[pl.DataFrame]) -> None:
         """Replace a side's rows by the same rows with other keys."""
-        rows = self._partitions()
+        rows = self._new_partitions()
         for frame in frames:
             rows.add(frame)
         side.rows.close()
         side.rows = rows
 
-    def sorter(self, side: Side, schema: pl.Schema) -> SortedRows:
+    def new_sorter(self, side: Side, schema: pl.Schema) -> SortedRows:
         """An empty store that puts some of a side's rows back in their order."""
-        rows = SortedRows(schema, POSITION, side.locations.count, side.rows.size)
+        rows = SortedRows(schema, POSITION, side.locations.count, side.size)
         return self._cleanup.enter_context(closing(rows))
 
     def restore_names(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -127,14 +140,17 @@ class Comparer:
         return pl.DataFrame({column.name: rows[number] for number, column in self._named.items()})
 
     def matches(self) -> Generator[Match]:
-        """Every row is in one of them. A key that comes twice is an error, raised at the end."""
+        """They may leave out unchanged rows. A repeated key is an error, raised at the end."""
+        self._release_held_rows()
         repeats: dict[Side, list[pl.DataFrame]] = {self.old: [], self.new: []}
-        for new, old in self.pairs():
+        size = max(self.new.rows.size, self.old.rows.size)
+        parts = (side.rows.read_in_parts(size) for side in (self.new, self.old))
+        for new, old in zip(*parts, strict=True):
             sides = {self.new: new, self.old: old}
             repeating = {side: rows for side, rows in sides.items() if has_repeats(rows[self.keys])}
             for side, rows in () if self._may_repeat else repeating.items():
                 in_order = rows.sort(POSITION)
-                repeats[side].append(compact(in_order[first_repeat(in_order[self.keys])]))
+                repeats[side].append(compact(in_order[find_first_repeat(in_order[self.keys])]))
             if not any(repeats.values()):
                 yield self._match(new, old, number_copies=bool(repeating))
         for side, found in repeats.items():
@@ -146,37 +162,28 @@ class Comparer:
                 error.caused_by_input = side is self.new
                 raise error
 
-    def updated_columns(self, match: Match) -> list[str]:
+    def list_updated_columns(self, match: Match) -> list[str]:
         return [self.columns[differs.name].name for differs in match.differs if differs.any()]
 
     def close(self) -> None:
         """Let go of the rows early."""
         self.new.rows.close()
         self.old.rows.close()
+        self._drop_unchanged()
 
-    def _partitions(self) -> Partitions:
-        rows = by_hash(self.schema, self.keys, PARTITIONS, seed=0)
-        return self._cleanup.enter_context(closing(rows))
+    def _release_held_rows(self) -> None:
+        for new, old in self._unchanged.release() if self._unchanged else ():
+            self.new.rows.add(new)
+            self.old.rows.add(old)
+        self._drop_unchanged()
 
-    def pairs(self) -> Iterator[tuple[pl.DataFrame, pl.DataFrame]]:
-        """Some new rows and some old at a time, among which are all that have the same keys."""
-        new, old = self.new.rows, self.old.rows
-        size = max(new.size, old.size)
-        count = size // (PARTITIONS * MOST_PARTITION_BYTES) + 1
-        for numbers in new.groups(size):
-            if count == 1:
-                yield new.read(numbers), old.read(numbers)
-            else:
-                parts = (self._split(rows, numbers, count) for rows in (new, old))
-                yield from zip(*parts, strict=True)
+    def _drop_unchanged(self) -> None:
+        if self._unchanged:
+            self._unchanged.close()
+        self._unchanged = None
 
-    def _split(self, rows: Partitions, numbers: range, count: int) -> Iterator[pl.DataFrame]:
-        """A partition that is itself too large, in so many parts."""
-        with closing(by_hash(rows.schema, self.keys, count, seed=1)) as parts:
-            for piece in rows.pieces(numbers):
-                parts.add(piece)
-            for number in range(count):
-                yield parts.read(range(number, number + 1))
+    def _new_partitions(self) -> HashPartitions:
+        return self._cleanup.enter_context(closing(HashPartitions(self.schema, self.keys)))
 
     def _match(self, new: pl.DataFrame, old: pl.DataFrame, *, number_copies: bool) -> Match:
         # Ordered so, equal rows with one key get the same number on both sides.
@@ -202,34 +209,3 @@ class Comparer:
             return differs
         at = differs.arg_true()
         return differs.scatter(at, normalize_json(new[at]).ne_missing(normalize_json(old[at])))
-
-
-class Repeats:
-    """The rows whose key an earlier row has: `add` all the rows, and then `find` them.
-
-    As in SQL, a key with a null equals no other.
-    """
-
-    def __init__(self, key: Sequence[Column], cleanup: ExitStack) -> None:
-        self._comparer = Comparer(key, [column.name for column in key], cleanup)
-        self.locations = self._comparer.new.locations
-        self._thread = cleanup.enter_context(ThreadPoolExecutor(1, "donkey-keys"))
-        self._adding = self._thread.submit(lambda: None)
-
-    def add(self, batch: Batch) -> None:
-        """The keys are put away while the caller writes the rows, which takes as long."""
-        self._adding.result()
-        self._adding = self._thread.submit(self._comparer.new.add, batch)
-
-    def find(self) -> SortedRows:
-        """Each repeat's key, its POSITION and the FIRST, in the order of the rows."""
-        self._adding.result()
-        comparer, keys = self._comparer, self._comparer.keys
-        repeats = comparer.sorter(comparer.new, pl.Schema(comparer.schema | {FIRST: pl.Int64()}))
-        for rows, _ in comparer.pairs():
-            if has_repeats(rows[keys]):
-                first = pl.col(POSITION).min().over(keys).alias(FIRST)
-                keyed = rows.drop_nulls(keys).with_columns(first)
-                repeats.add(keyed.filter(pl.col(POSITION) != pl.col(FIRST)))
-        comparer.close()
-        return repeats

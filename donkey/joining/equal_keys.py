@@ -79,8 +79,7 @@ def _respell_keys(comparer: Comparer, equalities: ByColumn) -> Iterator[pl.DataF
 
 
 def _change_keys(side: Side, changes: list[pl.Expr]) -> Iterator[pl.DataFrame]:
-    rows = side.rows
-    return (rows.read(numbers).with_columns(changes) for numbers in rows.groups(rows.size))
+    return (rows.with_columns(changes) for rows in side.rows.read_in_parts(side.rows.size))
 
 
 def fold_keys(keys: pl.DataFrame) -> pl.Series:

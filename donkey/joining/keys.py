@@ -30,7 +30,7 @@ def has_equal_hashes(hashes: pl.Series) -> bool:
     return not np.diff(np.sort(hashes.to_numpy())).all()
 
 
-def first_repeat(keys: pl.DataFrame) -> list[int]:
+def find_first_repeat(keys: pl.DataFrame) -> list[int]:
     """The two rows of the first key that comes again, or none."""
     rows = keys.with_row_index("at").select("at", first=pl.col("at").first().over(keys.columns))
     repeats = rows.filter(pl.col("at") != pl.col("first")).select("first", "at")

@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 from donkey.core.batch import Batch
 
 Positions = NDArray[np.integer]
+POSITION = "position"
+"""The column that counts a stream's rows from 0."""
 
 
 class RowLocations:

@@ -5,6 +5,7 @@ names, such as numbers.
 """
 
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -18,11 +19,38 @@ HELD_BYTES = 48 << 20
 """Whenever so much has gathered, it spills to disk."""
 READ_BYTES = 6 << 20
 """Small partitions are read together, up to this size."""
+PARTITIONS = 128
+MOST_PARTITION_BYTES = 12 << 20
+"""A hash partition that would be larger is split again."""
 SHORT_OFFSETS = {pa.large_string(): pa.string(), pa.large_binary(): pa.binary()}
 """They save a fifth of the bytes of usual rows, and spilling costs by the byte."""
 
 Numbering = Callable[[pl.DataFrame], pl.Series]
 """Returns the number of each row's partition."""
+
+
+class ArrowCodec:
+    """Between frames of one schema and Arrow's record batches."""
+
+    def __init__(self, schema: pl.Schema) -> None:
+        self._schema = schema
+        self._plain = pl.Schema({name: _arrow_dtype(dtype) for name, dtype in schema.items()})
+        fields = self._plain.to_frame().to_arrow().schema
+        self._arrow_schema = pa.schema((f.name, SHORT_OFFSETS.get(f.type, f.type)) for f in fields)
+
+    def encode(self, rows: pl.DataFrame) -> Any:
+        batches = _cast(rows, self._plain).to_arrow().cast(self._arrow_schema).to_batches()
+        return batches[0] if len(batches) == 1 else pa.concat_batches(batches)
+
+    def parse(self, serialized: bytes) -> Any:
+        return pa.ipc.read_record_batch(serialized, self._arrow_schema)
+
+    def decode(self, batches: list[Any]) -> pl.DataFrame:
+        if not batches:
+            return self._schema.to_frame()
+        columns = zip(self._schema, pa.concat_batches(batches).columns, strict=True)
+        rows = pl.DataFrame({name: import_array(array) for name, array in columns})
+        return _cast(rows, self._schema)
 
 
 class Partitions:
@@ -33,10 +61,7 @@ class Partitions:
         self.height = 0
         self.size = 0
         """How many bytes all the rows take."""
-        self._number_rows = number_rows
-        self._plain = pl.Schema({name: _arrow_dtype(dtype) for name, dtype in schema.items()})
-        fields = self._plain.to_frame().to_arrow().schema
-        self._arrow_schema = pa.schema((f.name, SHORT_OFFSETS.get(f.type, f.type)) for f in fields)
+        self._number_rows, self._codec = number_rows, ArrowCodec(schema)
         # Each batch is sorted by partition, and comes with the bounds of these.
         self._held: list[tuple[Any, list[int]]] = []
         self._spilled_size = 0
@@ -48,8 +73,7 @@ class Partitions:
             return
         numbers = self._number_rows(rows).to_numpy().astype(np.min_scalar_type(self.count))
         order = pl.Series(np.argsort(numbers, kind="stable").astype(np.uint32))
-        (batch,) = _cast(rows.rechunk()[order], self._plain).rechunk().to_arrow().to_batches()
-        batch = batch.cast(self._arrow_schema)
+        batch = self._codec.encode(rows.rechunk()[order])
         self._held.append((batch, [0, *np.bincount(numbers, minlength=self.count).cumsum()]))
         self.height += rows.height
         self.size += batch.get_total_buffer_size()
@@ -62,11 +86,7 @@ class Partitions:
         return (range(self.count)[first : first + step] for first in range(0, self.count, step))
 
     def read(self, numbers: range) -> pl.DataFrame:
-        return self._frame(list(self._batches(numbers)))
-
-    def pieces(self, numbers: range) -> Iterator[pl.DataFrame]:
-        """As `read`, for more rows than fit in memory."""
-        return (self._frame([batch]) for batch in self._batches(numbers))
+        return self._codec.decode(list(self._batches(numbers)))
 
     def close(self) -> None:
         self._held = []
@@ -75,7 +95,7 @@ class Partitions:
     def _batches(self, numbers: range) -> Iterator[Any]:
         for number in numbers:
             for span in self._spilled[number]:
-                yield pa.ipc.read_record_batch(self._spool.get(span), self._arrow_schema)
+                yield self._codec.parse(self._spool.get(span))
         if self._held:
             yield self._gather_held(numbers.start, numbers.stop)
 
@@ -88,13 +108,27 @@ class Partitions:
                 spans.append(self._spool.put(batch.serialize()))
         self._held, self._spilled_size = [], self.size
 
-    def _frame(self, batches: list[Any]) -> pl.DataFrame:
-        if not batches:
-            return self.schema.to_frame()
-        columns = zip(self.schema, pa.concat_batches(batches).columns, strict=True)
-        return _cast(
-            pl.DataFrame({name: import_array(array) for name, array in columns}), self.schema
-        )
+
+class HashPartitions(Partitions):
+    """Rows with equal keys lie together."""
+
+    def __init__(self, schema: pl.Schema, keys: list[str]) -> None:
+        super().__init__(schema, PARTITIONS, lambda rows: rows[keys].hash_rows(0) % PARTITIONS)
+        self._keys = keys
+
+    def read_in_parts(self, size: int) -> Iterator[pl.DataFrame]:
+        """All rows, if they take at most so many bytes. One size cuts any two stores alike."""
+        count = size // (self.count * MOST_PARTITION_BYTES) + 1
+        for numbers in self.groups(size):
+            yield from self._split(numbers, count) if count > 1 else [self.read(numbers)]
+
+    def _split(self, numbers: range, count: int) -> Iterator[pl.DataFrame]:
+        parts = Partitions(self.schema, count, lambda rows: rows[self._keys].hash_rows(1) % count)
+        with closing(parts):
+            for batch in self._batches(numbers):
+                parts.add(self._codec.decode([batch]))
+            for number in range(count):
+                yield parts.read(range(number, number + 1))
 
 
 class SortedRows(Partitions):
@@ -121,11 +155,6 @@ class SortedRows(Partitions):
         cut = self._next[self._by].search_sorted(end)
         taken, self._next = self._next.head(cut), self._next.slice(cut)
         return taken
-
-
-def by_hash(schema: pl.Schema, keys: list[str], count: int, seed: int) -> Partitions:
-    """Partitions in which rows with equal keys lie together."""
-    return Partitions(schema, count, lambda rows: rows[keys].hash_rows(seed) % count)
 
 
 def _cast(rows: pl.DataFrame, schema: pl.Schema) -> pl.DataFrame:

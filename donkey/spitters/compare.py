@@ -21,8 +21,9 @@ from donkey.core.schema import Column, Schema, fold_name
 from donkey.core.services import Cleanup, Progress, injected
 from donkey.core.stream import slurp
 from donkey.joining.by_value import CODE, ColumnPair
-from donkey.joining.differences import POSITION, Comparer, Match
+from donkey.joining.differences import Comparer, Match
 from donkey.joining.keys import compact
+from donkey.joining.locations import POSITION
 from donkey.joining.partitions import READ_BYTES
 from donkey.types.text import as_text
 
@@ -60,7 +61,7 @@ class CompareSpitter(Spitter):
             table = TableComparison(self, schema, stream.schema)
             stream.add(Step(stream.schema, table.read_target, pure=True))
             for batch in stream:
-                table.first.old.add(batch)
+                table.first.add_old(batch)
         return table
 
 
@@ -85,7 +86,7 @@ class TableComparison(EncodingWriter):
         return batch.with_rows(pl.DataFrame(rows))
 
     def put(self, encoded: Batch) -> None:
-        self.first.new.add(encoded)
+        self.first.add_new(encoded)
 
     def prepare(self) -> None:
         found, first = self._found, self.first
@@ -164,7 +165,7 @@ class TableComparison(EncodingWriter):
             found.inserts += missing.height
             found.updates += changed.height
             found.deletes += extra.height
-            differing.update(comparer.updated_columns(match))
+            differing.update(comparer.list_updated_columns(match))
             for kind, rows in zip(firsts, (missing, changed, extra), strict=True):
                 firsts[kind].append(compact(rows.bottom_k(EXAMPLES, by=POSITION)))
         found.columns = [name for name in self._source.names if name in differing]

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from donkey import ConfigError, DataError, DiffGargler, DonkeyError, wire
-from donkey.joining import differences, partitions
+from donkey.joining import partitions
 from tests.support.keyed import Frame, rows_of
 
 JOB = {
@@ -159,10 +159,10 @@ def test_a_later_step_names_each_rows_own_line(diff):
 
 
 def put_on_disk(patch, held_bytes=8, partition_bytes=600):
-    patch.setattr(differences, "PARTITIONS", 2)
+    patch.setattr(partitions, "PARTITIONS", 2)
     patch.setattr(partitions, "HELD_BYTES", held_bytes)
     patch.setattr(partitions, "READ_BYTES", 100)
-    patch.setattr(differences, "MOST_PARTITION_BYTES", partition_bytes)
+    patch.setattr(partitions, "MOST_PARTITION_BYTES", partition_bytes)
 
 
 @settings(max_examples=15)

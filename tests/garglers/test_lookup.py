@@ -122,6 +122,6 @@ def test_it_finds_what_a_dict_finds(hardship, theirs, mine):
     )
     with pytest.MonkeyPatch.context() as patch:
         if hardship == "hashes collide":
-            patch.setattr(key_index, "hashes_of", lambda keys: np.zeros(len(keys), np.uint64))
+            patch.setattr(key_index, "hash_keys", lambda keys: np.zeros(len(keys), np.uint64))
         found = looked_up(pl.DataFrame(mine, schema, orient="row"), table, ("A", "B"))
     assert found == [(*key, theirs.get(key)) for key in mine]

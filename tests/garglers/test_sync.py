@@ -11,7 +11,7 @@ import pytest
 import sqlalchemy as sa
 
 from donkey import DataError, Db, DiffGargler, SqlSlurper, wire
-from donkey.joining import differences, partitions
+from donkey.joining import partitions
 from donkey.sql import equality
 
 
@@ -242,7 +242,7 @@ def test_many_keys_are_asked_a_few_at_a_time(launch, caseless, monkeypatch):
     monkeypatch.setattr(equality, "MOST_BYTES", 800)
     monkeypatch.setattr(equality, "MOST_TEXTS", 10)
     monkeypatch.setattr(equality, "SPLITTERS", 3)
-    monkeypatch.setattr(differences, "PARTITIONS", 2)
+    monkeypatch.setattr(partitions, "PARTITIONS", 2)
     monkeypatch.setattr(partitions, "HELD_BYTES", 8)
     rows = [(f"key{n}", 1) for n in range(60)]
     write("new.csv", [*rows, ("KEY3", 1)])

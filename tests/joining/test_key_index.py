@@ -4,13 +4,13 @@ import pytest
 
 from donkey import DataError
 from donkey.joining import key_index
-from donkey.joining.key_index import hashes_of
+from donkey.joining.key_index import hash_keys
 from donkey.joining.keys import compact
 
 HASHES = {
-    "good": hashes_of,
-    "few": lambda keys: hashes_of(keys) & np.uint64(0xE << 60),
-    "low bits only": lambda keys: hashes_of(keys) & np.uint64(3),
+    "good": hash_keys,
+    "few": lambda keys: hash_keys(keys) & np.uint64(0xE << 60),
+    "low bits only": lambda keys: hash_keys(keys) & np.uint64(3),
     "greatest": lambda keys: np.full(len(keys), 2**64 - 1, np.uint64),
 }
 
@@ -28,7 +28,7 @@ SCHEMA = pl.Schema({"a": pl.Int64, "b": pl.List(pl.String)})
 
 @pytest.fixture(autouse=True, params=HASHES)
 def hashes(request, monkeypatch):
-    monkeypatch.setattr(key_index, "hashes_of", HASHES[request.param])
+    monkeypatch.setattr(key_index, "hash_keys", HASHES[request.param])
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 15, 16, 17, 63, 64, 100])

@@ -20,7 +20,7 @@ from sqlalchemy.orm import Session
 
 from donkey import ConfigError, DataError, compare, copy
 from donkey.cli.main import donkey as command_line
-from donkey.joining import differences, partitions
+from donkey.joining import partitions
 from donkey.spitters.compare import TableComparison
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -145,7 +145,7 @@ def test_with_no_keys_whole_rows_are_counted(source, target, held_bytes):
     for name, rows in (("a.csv", source), ("b.csv", target)):
         write(name, "^k$,*", *map(",".join, rows))
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(differences, "PARTITIONS", 2)
+        patch.setattr(partitions, "PARTITIONS", 2)
         patch.setattr(partitions, "HELD_BYTES", held_bytes)
         found = compare("a.csv", "b.csv")
     a, b = (Counter((k, CELLS[v]) for k, v in rows) for rows in (source, target))

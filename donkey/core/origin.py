@@ -73,6 +73,31 @@ class Renumbered(WrappedOrigin):
         return self.origin.texts(self.ids.gather(ids))
 
 
+@dataclass(frozen=True)
+class _Excerpt:
+    """What an origin answered for some ids, which rise."""
+
+    unit: str
+    ids: pl.Series
+    sources: pl.Series
+    lines: pl.Series
+    records: list[str]
+
+    def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
+        return locate_positions(self.sources, self.lines, self.ids.search_sorted(ids))
+
+    def texts(self, ids: pl.Series) -> list[str]:
+        return [self.records[at] for at in self.ids.search_sorted(ids)]
+
+
+def excerpt_origin(origin: Origin, ids: pl.Series) -> Origin:
+    """One that knows only these rows. A wrapper may know more of them than a text, so it stays."""
+    if ids.is_empty() or isinstance(origin, WrappedOrigin):
+        return origin
+    ids = ids.unique().sort()
+    return _Excerpt(origin.unit, ids, *origin.locate(ids), origin.texts(ids))
+
+
 def locate_positions(
     source: str | pl.Series, lines: int | pl.Series, ids: pl.Series
 ) -> tuple[pl.Series, pl.Series]:

@@ -143,7 +143,9 @@ class UniqueKey:
     ) -> None:
         self._rule, self._count = f"{check.prefix}.unique", count
         self._names = [column.name for column in key]
-        self._repeats = Repeats(key, check.cleanup)
+        self._repeats = Repeats(
+            pl.Schema((str(at), c.dtype) for at, c in enumerate(key)), check.cleanup
+        )
         self._must_wait = check.rejects.tolerated > 0
         spool = BatchSpool[None](with_bad_rows=self._must_wait)
         self._waiting = check.cleanup.enter_context(closing(spool))
@@ -151,9 +153,9 @@ class UniqueKey:
         self._passed = 0
 
     def add(self, batch: Batch) -> Batch:
-        self._repeats.add(batch)
+        keys = pl.DataFrame({str(at): batch.rows[name] for at, name in enumerate(self._names)})
+        self._repeats.add(batch, keys)
         if not self._must_wait and self._passed < ROWS_SEARCHED_EARLY:
-            keys = pl.DataFrame([batch.rows[n].alias(str(at)) for at, n in enumerate(self._names)])
             self._must_wait = has_equal_hashes(self._early_hashes.append(keys.hash_rows()))
         if self._must_wait:
             return self._waiting.hold(batch, None)
@@ -174,13 +176,13 @@ class UniqueKey:
 
     def _reject_first(self, found: pl.DataFrame) -> Batch:
         """Its row has gone on already, so a batch of its key alone stands for it."""
-        (batch,) = self._repeats.locations.batches(found, found[POSITION].to_numpy())
+        (batch,) = self._repeats.locations.make_batches(found, found[POSITION].to_numpy())
         batch.ledger.added -= 1
         return batch.reject(dict(enumerate(self._faults(found))))
 
     def _faults(self, found: pl.DataFrame) -> list[Fault]:
         self._count(found.height)
-        keys, place = found.drop(POSITION, FIRST), self._repeats.locations.name
+        keys, place = found.drop(POSITION, FIRST), self._repeats.locations.describe
         return [
             Fault(
                 f"{format_key(keys, at)} breaks {self._rule}: it came first at {place(first)}",

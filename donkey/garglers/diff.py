@@ -14,6 +14,8 @@ from donkey.config.values import Limit
 from donkey.core.batch import Batch
 from donkey.core.errors import ColumnError, ConfigError, DataError
 from donkey.core.fields import Prefix
+from donkey.core.origin import excerpt_origin
+from donkey.core.pool import map_in_order
 from donkey.core.report import Report
 from donkey.core.roles import Gargler, Slurper, Step
 from donkey.core.schema import CHANGE, RESPELT_KEYS, Column, Schema
@@ -28,6 +30,8 @@ from donkey.joining.partitions import SortedRows
 
 DEFAULT_MAX_DELETES = "50%"
 FEW_ROWS = 100
+SPARSE = 0.1
+"""Up to this share of a batch, it is quicker to spill the rows' texts than their whole origin."""
 ROWS_AT_ONCE = 1 << 16
 
 
@@ -78,12 +82,12 @@ class DiffGargler(Gargler):
             common = [comparison.mine.target for comparison in compared]
             comparer = Comparer(common, keys, self.cleanup, copy_keys=bool(old.equalities))
             columns = {c.theirs.target.name: c.theirs for c in compared}
-            for batch in old.batches(columns, keys):
+            for batch in map_in_order(comparer.prepare, old.batches(columns, keys)):
                 comparer.add_old(batch)
 
         def convert(batch: Batch) -> Batch:
             batch, values = convert_columns(batch, [comparison.mine for comparison in compared])
-            return without_null_keys(batch.with_rows(pl.DataFrame(values)), keys)
+            return comparer.prepare(without_null_keys(batch.with_rows(pl.DataFrame(values)), keys))
 
         def finish(rejected: int) -> Iterator[Batch]:
             if not old.equalities:
@@ -117,15 +121,17 @@ class Differ:
 
     def __init__(self, diff: DiffGargler, comparer: Comparer) -> None:
         self._diff, self._comparer = diff, comparer
-        self._batches = diff.cleanup.enter_context(closing(BatchSpool[int]()))
-        """Those that may have changes, without their columns, and the position of each."""
+        self._batches = diff.cleanup.enter_context(closing(BatchSpool[pl.Series]()))
+        """The rows that may have changed, without their columns, and their positions."""
         self.updated_columns: set[str] = set()
 
     def hold(self, batch: Batch) -> Batch:
         start = self._comparer.new.locations.count
-        if not self._comparer.add_new(batch):
-            return batch.slice(0, 0)
-        return self._batches.hold(batch.with_rows(pl.DataFrame()), start)
+        positions = self._comparer.add_new(batch)
+        kept = replace(batch, rows=pl.DataFrame(), ids=batch.ids.gather(positions - start))
+        if len(kept) <= len(batch) * SPARSE:
+            kept = replace(kept, origin=excerpt_origin(kept.origin, kept.ids))
+        return self._batches.hold(kept, positions)
 
     def release(self, matches: Generator[Match], rejected: int) -> Iterator[Batch]:
         written, absent = self._sort_changes(matches)
@@ -169,19 +175,20 @@ class Differ:
         return gone.filter(pl.col("folded").is_in(inserted.implode()))[POSITION]
 
     def _in_their_batches(self, written: SortedRows) -> Iterator[Batch]:
-        for batch, start in self._batches.release():
-            rows = written.take_below(start + len(batch))
+        for batch, positions in self._batches.release():
+            rows = written.take_below(positions[-1] + 1)
             unchanged = len(batch) - rows.height
             batch.ledger.filtered += unchanged
             batch.ledger.added += unchanged  # The spool expects all its rows to come out.
-            yield replace(
-                batch, rows=self._restore_names(rows), ids=batch.ids[rows[POSITION] - start]
-            )
+            ids = batch.ids.gather(positions.search_sorted(rows[POSITION]))
+            yield replace(batch, rows=self._restore_names(rows), ids=ids)
 
     def _deletes(self, absent: pl.DataFrame) -> Iterator[Batch]:
         for rows in absent.iter_slices(ROWS_AT_ONCE):
             positions = rows[POSITION].to_numpy()
-            yield from self._comparer.old.locations.batches(self._restore_names(rows), positions)
+            yield from self._comparer.old.locations.make_batches(
+                self._restore_names(rows), positions
+            )
 
     def _restore_names(self, rows: pl.DataFrame) -> pl.DataFrame:
         return self._comparer.restore_names(rows).hstack([rows[CHANGE]])

@@ -46,7 +46,7 @@ class LookupGargler(Gargler):
             key_columns = {f"key {n}": key.theirs for n, key in enumerate(keys)}
             values = {str(n): Conversion(c, c) for n, c in enumerate(taken.values())}
             rows, locations = _read(other, key_columns, values)
-        index = KeyIndex(rows.select(list(key_columns)), locations.name)
+        index = KeyIndex(rows.select(list(key_columns)), locations.describe)
         rows = rows.select(list(values))
 
         def apply(batch: Batch) -> Batch:

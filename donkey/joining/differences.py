@@ -5,15 +5,14 @@ that each pair of partitions fits in memory, and each pair is joined. Inside, co
 their numbers, since Polars takes some users' names for patterns.
 """
 
-from collections.abc import Generator, Iterable, Mapping, Sequence
+from collections.abc import Generator, Iterable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import polars as pl
 
 from donkey.core.batch import Batch
 from donkey.core.schema import Column
-from donkey.core.sizing import bytes_in
 from donkey.joining.by_value import normalize_json
 from donkey.joining.keys import compact, duplicate_key_error, find_first_repeat, has_repeats
 from donkey.joining.locations import POSITION, RowLocations
@@ -55,25 +54,18 @@ class Match:
         return nothing.scatter(self.counterparts.filter(self.updated), True)
 
 
+@dataclass(eq=False)
 class Side:
     """The new rows or the old."""
 
-    def __init__(self, columns: Mapping[str, Column], rows: HashPartitions) -> None:
-        self._columns = columns
-        self.rows = rows
-        """Those that are to be joined."""
-        self.locations = RowLocations()
-        self.size = 0
-        """How many bytes all its rows would take."""
+    rows: HashPartitions
+    """Those that are to be joined."""
+    locations: RowLocations = field(default_factory=RowLocations)
 
-    def number_rows(self, batch: Batch) -> pl.DataFrame:
-        """The next rows, with their POSITION."""
-        start = self.locations.count
-        self.locations.add(batch)
-        self.size += bytes_in(batch)
-        rows = {number: batch.rows[column.name] for number, column in self._columns.items()}
-        positions = pl.int_range(start, start + len(batch), eager=True)
-        return pl.DataFrame(rows and rows | {POSITION: positions})
+    def add_positions(self, batch: Batch) -> pl.DataFrame:
+        """Count the next rows, and return them with their POSITION."""
+        positions = self.locations.add(batch)
+        return batch.rows.hstack([positions]) if batch.rows.width else batch.rows
 
 
 class Comparer:
@@ -104,23 +96,27 @@ class Comparer:
         self._may_repeat, self._cleanup = may_repeat, cleanup
         dtypes = {number: column.dtype for number, column in self.columns.items()}
         self.schema = pl.Schema(dtypes | {POSITION: pl.Int64()})
-        self.new, self.old = (Side(self.columns, self._new_partitions()) for _ in range(2))
+        self.new, self.old = (Side(self._new_partitions()) for _ in range(2))
         # Keys that may be respelt may come to equal that of any row, so then all are joined.
         may_skip = keys and not copies
         self._unchanged = UnchangedRows(pl.Schema(dtypes), self.keys) if may_skip else None
         cleanup.callback(self.close)
 
-    def add_old(self, batch: Batch) -> None:
-        """It must have the columns that are compared, in their types."""
-        rows = self.old.number_rows(batch)
+    def prepare(self, batch: Batch) -> Batch:
+        """The compared columns, which must have their types, ready to add. Any thread may ask."""
+        rows = pl.DataFrame({number: batch.rows[c.name] for number, c in self.columns.items()})
+        return batch.with_rows(self._unchanged.add_hashes(rows) if self._unchanged else rows)
+
+    def add_old(self, prepared: Batch) -> None:
+        rows = self.old.add_positions(prepared)
         self.old.rows.add(self._unchanged.filter_old(rows) if self._unchanged else rows)
 
-    def add_new(self, batch: Batch) -> bool:
-        """Returns whether any of its rows may have changed."""
-        rows = self.new.number_rows(batch)
+    def add_new(self, prepared: Batch) -> pl.Series:
+        """Returns the positions of the rows that may have changed."""
+        rows = self.new.add_positions(prepared)
         rows = self._unchanged.filter_new(rows) if self._unchanged else rows
         self.new.rows.add(rows)
-        return rows.height > 0
+        return rows.get_column(POSITION, default=pl.Series())
 
     def refill(self, side: Side, frames: Iterable[pl.DataFrame]) -> None:
         """Replace a side's rows by the same rows with other keys."""
@@ -132,7 +128,11 @@ class Comparer:
 
     def new_sorter(self, side: Side, schema: pl.Schema) -> SortedRows:
         """An empty store that puts some of a side's rows back in their order."""
-        rows = SortedRows(schema, POSITION, side.locations.count, side.size)
+        self._release_held_rows()
+        count = side.locations.count
+        rows = SortedRows(
+            schema, POSITION, count, side.rows.size * count // max(side.rows.height, 1)
+        )
         return self._cleanup.enter_context(closing(rows))
 
     def restore_names(self, rows: pl.DataFrame) -> pl.DataFrame:
@@ -157,7 +157,7 @@ class Comparer:
             if found:
                 twins = min(found, key=lambda rows: rows[POSITION][1])
                 error = duplicate_key_error(
-                    twins.select(self.keys), twins[POSITION], side.locations.name
+                    twins.select(self.keys), twins[POSITION], side.locations.describe
                 )
                 error.caused_by_input = side is self.new
                 raise error

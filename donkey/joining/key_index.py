@@ -1,6 +1,6 @@
 """Tables in memory that find rows by their keys, a batch of keys at a time."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 import polars as pl
@@ -12,25 +12,30 @@ from donkey.joining.locations import Positions
 Hashes = NDArray[np.uint64]
 
 ABSENT = -1
+MOST_BUCKET_BITS = 23
+ENTRIES_AT_ONCE = 1 << 18
+"""Building in slices needs no second array as long as the entries."""
 
 
 class HashIndex:
     """An entry is a hash with its position in place of the low bits, and entries are sorted."""
 
     def __init__(self, hashes: Hashes) -> None:
-        self._count = len(hashes)
+        """It takes over the array, which has one spare element at its end."""
+        self._entries, self._count = hashes, len(hashes) - 1
         bits = max(self._count.bit_length(), 1)
         self._position_mask = np.uint64((1 << bits) - 1)
-        self._bucket_shift = np.uint64(64 - bits)
-        # A last entry that is greater than any hash ends every search.
-        self._entries = np.append(hashes, np.iinfo(np.uint64).max)
-        entries = self._entries[:-1]
-        entries &= ~self._position_mask
-        entries |= np.arange(self._count, dtype=np.uint32)
-        entries.sort()
+        bucket_bits = min(bits, MOST_BUCKET_BITS)
+        self._bucket_shift = np.uint64(64 - bucket_bits)
+        self._entries[-1] = np.iinfo(np.uint64).max  # It ends every search.
+        for start, entries in self._slices():
+            entries &= ~self._position_mask
+            entries |= np.arange(start, start + len(entries), dtype=np.uint64)
+        self._entries.sort()
         # For each value of a hash's high bits, the first entry that is not below it.
-        self._starts = np.zeros((1 << bits) + 1, np.int32)
-        np.add.at(self._starts[1:], self._buckets(entries), np.int32(1))
+        self._starts = np.zeros((1 << bucket_bits) + 1, np.int32)
+        for _, entries in self._slices():
+            np.add.at(self._starts[1:], self._buckets(entries), np.int32(1))
         np.cumsum(self._starts, out=self._starts)
 
     def find(self, hashes: Hashes, skip: int = 0) -> Positions:
@@ -50,9 +55,15 @@ class HashIndex:
 
     def find_collisions(self) -> Positions:
         """The positions, rising, whose hashes may be those of others."""
-        entries = self._entries[:-1]
-        firsts = np.flatnonzero((entries[:-1] ^ entries[1:]) <= self._position_mask)
-        return np.unique(entries[np.append(firsts, firsts + 1)] & self._position_mask)
+        found = [np.empty(0, np.uint64)]
+        for _, entries in self._slices(overlap=1):
+            firsts = np.flatnonzero((entries[:-1] ^ entries[1:]) <= self._position_mask)
+            found += entries[firsts], entries[firsts + 1]
+        return np.unique(np.concatenate(found) & self._position_mask)
+
+    def _slices(self, overlap: int = 0) -> Iterator[tuple[int, Hashes]]:
+        for start in range(0, self._count, ENTRIES_AT_ONCE):
+            yield start, self._entries[:-1][start : start + ENTRIES_AT_ONCE + overlap]
 
     def _buckets(self, hashes: Hashes) -> Positions:
         return (hashes >> self._bucket_shift).view(np.int64)
@@ -66,7 +77,7 @@ class KeyIndex:
 
     def __init__(self, keys: pl.DataFrame, place: Callable[[int], str]) -> None:
         """A key that comes twice is an error. `place` names the row at a position."""
-        self._keys, self._index = keys, HashIndex(hash_keys(keys))
+        self._keys, self._index = keys, HashIndex(np.append(hash_keys(keys), np.uint64(0)))
         at = self._index.find_collisions()
         suspects = keys.gather(pl.Series(at))
         if repeat := find_first_repeat(suspects):

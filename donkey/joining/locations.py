@@ -23,7 +23,8 @@ class RowLocations:
         # For each run of rows from one source: where the lines jump, and to which line.
         self._runs: list[tuple[str, Positions, Positions]] = []
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch) -> pl.Series:
+        """Returns the POSITION of each of its rows."""
         self._unit = batch.origin.unit
         sources, located = batch.origin.locate(batch.ids)
         start = 0
@@ -36,12 +37,13 @@ class RowLocations:
             self._runs.append((source, jumps, lines[jumps]))
             self.count += length
             start += length
+        return pl.int_range(self.count - len(batch), self.count, eager=True).alias(POSITION)
 
-    def name(self, position: int) -> str:
+    def describe(self, position: int) -> str:
         source, line = self._locate(position)
         return f"{source}, {self._unit} {line}"
 
-    def batches(self, rows: pl.DataFrame, rising: Positions) -> list[Batch]:
+    def make_batches(self, rows: pl.DataFrame, rising: Positions) -> list[Batch]:
         """The rows at these positions, in a batch for each source."""
         runs, firsts = np.unique(np.searchsorted(self._starts, rising, "right") - 1, True)
         by_source: list[tuple[str, int, list[Positions]]] = []

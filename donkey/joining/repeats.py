@@ -1,16 +1,13 @@
 """Finding the rows whose key an earlier row has, in bounded memory."""
 
-from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing
 
 import polars as pl
 
 from donkey.core.batch import Batch
-from donkey.core.schema import Column
-from donkey.joining.differences import Side
 from donkey.joining.keys import has_repeats
-from donkey.joining.locations import POSITION
+from donkey.joining.locations import POSITION, RowLocations
 from donkey.joining.partitions import HashPartitions, SortedRows
 
 FIRST = "first"
@@ -20,22 +17,19 @@ FIRST = "first"
 class Repeats:
     """`add` all the rows, and then `find` them. As in SQL, a key with a null equals no other."""
 
-    def __init__(self, key: Sequence[Column], cleanup: ExitStack) -> None:
-        columns = {str(number): column for number, column in enumerate(key)}
-        schema = pl.Schema(
-            {n: column.dtype for n, column in columns.items()} | {POSITION: pl.Int64()}
-        )
-        self._keys, self._cleanup = list(columns), cleanup
+    def __init__(self, keys: pl.Schema, cleanup: ExitStack) -> None:
+        """The columns of the keys must have plain names."""
+        self._keys, self._cleanup = keys.names(), cleanup
+        schema = pl.Schema(keys | {POSITION: pl.Int64()})
         self._rows = cleanup.enter_context(closing(HashPartitions(schema, self._keys)))
-        self._side = Side(columns, self._rows)
-        self.locations = self._side.locations
+        self.locations = RowLocations()
         self._thread = cleanup.enter_context(ThreadPoolExecutor(1, "donkey-keys"))
         self._adding = self._thread.submit(lambda: None)
 
-    def add(self, batch: Batch) -> None:
+    def add(self, batch: Batch, keys: pl.DataFrame) -> None:
         """The keys are put away while the caller writes the rows, which takes as long."""
         self._adding.result()
-        self._adding = self._thread.submit(lambda: self._rows.add(self._side.number_rows(batch)))
+        self._adding = self._thread.submit(self._store, batch, keys)
 
     def find(self) -> SortedRows:
         """Each repeat's key, its POSITION and the FIRST, in the order of the rows."""
@@ -51,3 +45,6 @@ class Repeats:
                 repeats.add(keyed.filter(pl.col(POSITION) != pl.col(FIRST)))
         self._rows.close()
         return repeats
+
+    def _store(self, batch: Batch, keys: pl.DataFrame) -> None:
+        self._rows.add(keys.hstack([self.locations.add(batch)]))

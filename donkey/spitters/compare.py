@@ -79,11 +79,11 @@ class TableComparison(EncodingWriter):
 
     def read_target(self, batch: Batch) -> Batch:
         rows = {p.source.name: p.read_target(batch.rows[p.target.name]) for p in self._pairs}
-        return batch.with_rows(pl.DataFrame(rows))
+        return self.first.prepare(batch.with_rows(pl.DataFrame(rows)))
 
     def encode(self, batch: Batch) -> Batch:
         rows = {p.source.name: p.read_source(batch.rows[p.source.name]) for p in self._pairs}
-        return batch.with_rows(pl.DataFrame(rows))
+        return self.first.prepare(batch.with_rows(pl.DataFrame(rows)))
 
     def put(self, encoded: Batch) -> None:
         self.first.add_new(encoded)

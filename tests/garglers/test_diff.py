@@ -1,7 +1,9 @@
 import io
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
+from random import Random
 
 import polars as pl
 import pytest
@@ -9,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from donkey import ConfigError, DataError, DiffGargler, DonkeyError, wire
-from donkey.joining import partitions
+from donkey.joining import partitions, unchanged
+from donkey.joining.key_index import hash_keys
 from tests.support.keyed import Frame, rows_of
 
 JOB = {
@@ -159,6 +162,7 @@ def test_a_later_step_names_each_rows_own_line(diff):
 
 
 def put_on_disk(patch, held_bytes=8, partition_bytes=600):
+    patch.setattr(unchanged, "MOST_ROWS", 9)
     patch.setattr(partitions, "PARTITIONS", 2)
     patch.setattr(partitions, "HELD_BYTES", held_bytes)
     patch.setattr(partitions, "READ_BYTES", 100)
@@ -272,3 +276,52 @@ def test_the_first_key_to_come_again_is_named(monkeypatch, inserted, on_disk):
     twice, once = {"K": [5, 1, 2, 3, 4, 2, 1]}, {"K": [9]}
     with pytest.raises(DataError, match=r'row 6: the key "2" .* row 3'):
         changes(*((once, twice) if inserted else (twice, once)))
+
+
+@pytest.mark.parametrize("key_hashes", [1, 3, 2**20])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_repeated_key_is_found_among_unchanged_rows(monkeypatch, seed, key_hashes):
+    """Whether its first row was set aside or not, and whichever keys share a hash."""
+    monkeypatch.setattr(unchanged, "MOST_ROWS", 9)
+    monkeypatch.setattr(unchanged, "hash_keys", lambda keys: hash_keys(keys) % key_hashes << 44)
+    dice = Random(seed)
+    old, new = ([(key, "same") for key in dice.sample(range(14), 14)] for _ in range(2))
+    columns = partial(pl.DataFrame, schema=["K", "V"], orient="row")
+    new[seed] = (new[seed][0], "changed")
+    assert changes(columns(old), columns(new)) == [(*new[seed], "update")]
+    name, rows = dice.choice([("old", old), ("new", new)])
+    first, second = sorted(dice.sample(range(14), 2))
+    rows[second] = (rows[first][0], dice.choice(["same", "other"]))
+    with pytest.raises(DataError, match=rf"{name}, row {second + 1}: .* row {first + 1}\b"):
+        changes(columns(old), columns(new))
+
+
+@pytest.mark.parametrize(
+    "values",
+    [
+        pl.Series([None, "", "\0", "null"]),
+        pl.Series([None, True, False]),
+        pl.Series([None, 0.0, float("nan"), float("inf")]),
+        pl.Series([None, 0, 1, 2**64, 2**64 + 1], dtype=pl.Int128),
+        pl.Series([None, [], [None], [""], ["a", ""], ["", "a"]], dtype=pl.List(pl.String)),
+        pl.Series([None, {"a": None, "b": None}, {"a": "", "b": None}, {"a": None, "b": ""}]),
+    ],
+    ids=lambda values: str(values.dtype),
+)
+def test_hashes_tell_apart_values_that_are_close_or_swapped(values):
+    rows = values.to_frame("A").join(values.to_frame("B"), how="cross")
+    pairs = rows.with_row_index().join(rows.with_row_index(), how="cross").with_row_index("K")
+    new = pairs.select("K", A="A_right", B="B_right")
+    found = changes(pairs["K", "A", "B"], new, size=2000)
+    assert [row[0] for row in found] == pairs.filter(pl.col("index") != pl.col("index_right"))[
+        "K"
+    ].to_list()
+
+
+def test_one_change_among_many_rows_keeps_its_line_and_text(diff):
+    old = "ID,V\n" + "".join(f"{n},1\n" for n in range(50))
+    keys = {"garglers": "diff,filter", "filter.where": "V > 0", "rejects.max": 1}
+    new = old.replace("\n7,1", "\n7,2").replace("\n30,1", '\n\n30,"x"')
+    assert diff(old, new, keys | {"rejects.filename": "r.csv"}) == ["7,2,update"]
+    assert pl.read_csv("r.csv")["source", "line", "row"].rows() == [("new.csv", 33, '30,"x"')]
+    assert (diff.report.read, diff.report.filtered, diff.report.written) == (50, 48, 1)

@@ -29,6 +29,8 @@ SCHEMA = pl.Schema({"a": pl.Int64, "b": pl.List(pl.String)})
 @pytest.fixture(autouse=True, params=HASHES)
 def hashes(request, monkeypatch):
     monkeypatch.setattr(key_index, "hash_keys", HASHES[request.param])
+    monkeypatch.setattr(key_index, "ENTRIES_AT_ONCE", 7)
+    monkeypatch.setattr(key_index, "MOST_BUCKET_BITS", 5)
 
 
 @pytest.mark.parametrize("count", [0, 1, 2, 15, 16, 17, 63, 64, 100])

@@ -20,7 +20,7 @@ from sqlalchemy.orm import Session
 
 from donkey import ConfigError, DataError, compare, copy
 from donkey.cli.main import donkey as command_line
-from donkey.joining import partitions
+from donkey.joining import partitions, unchanged
 from donkey.spitters.compare import TableComparison
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -145,6 +145,7 @@ def test_with_no_keys_whole_rows_are_counted(source, target, held_bytes):
     for name, rows in (("a.csv", source), ("b.csv", target)):
         write(name, "^k$,*", *map(",".join, rows))
     with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(unchanged, "MOST_ROWS", min(held_bytes, 100))
         patch.setattr(partitions, "PARTITIONS", 2)
         patch.setattr(partitions, "HELD_BYTES", held_bytes)
         found = compare("a.csv", "b.csv")

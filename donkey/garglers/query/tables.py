@@ -70,7 +70,7 @@ class Table:
         start = 0
         for texts in self._pieces(at):
             if (found := texts.index_of(value)) is not None:
-                return self.locations.name(start + found)
+                return self.locations.describe(start + found)
             start += len(texts)
         return None
 

@@ -15,8 +15,7 @@ from pathlib import Path
 import click
 
 from donkey.cli.main import donkey
-from donkey.config.parts import Key, keys_of
-from donkey.launch.registry import catalogue
+from donkey.launch.catalogue import Key, catalogue, list_keys
 from donkey.slurpers.base import FileInput, Input
 from donkey.spitters.base import FileOutput
 
@@ -51,7 +50,7 @@ def format_keys(prefix: str, keys: Iterable[Key]) -> str:
 def describe_keys(subject: str) -> str:
     if subject in SHARED:
         prefix, base = SHARED[subject]
-        return format_keys(prefix, (key for key in keys_of(base) if key.owner is base))
+        return format_keys(prefix, (key for key in list_keys(base) if key.owner is base))
     entry, bases = PARTS[subject], [base for _, base in SHARED.values()]
     own = format_keys(entry.prefix, (key for key in entry.keys_taken() if key.owner not in bases))
     return f"The `{entry.name}` {entry.role}: {entry.summary()}\n\n{own}".strip()

@@ -7,92 +7,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 __version__ = "0.3.0"
-__all__ = [
-    "ApiSlurper",
-    "AvroSlurper",
-    "AvroSpitter",
-    "Batch",
-    "Cache",
-    "CacheGargler",
-    "CheckGargler",
-    "Cleanup",
-    "Clock",
-    "Collector",
-    "Column",
-    "ColumnsGargler",
-    "Commit",
-    "CommitError",
-    "ConfigError",
-    "CsvSlurper",
-    "CsvSpitter",
-    "DataError",
-    "Databases",
-    "Db",
-    "DiffGargler",
-    "Differences",
-    "Dna",
-    "DonkeyError",
-    "Fault",
-    "FileSpitter",
-    "FilesSlurper",
-    "FilterGargler",
-    "FixedSlurper",
-    "FixedSpitter",
-    "FlattenGargler",
-    "Gargler",
-    "HttpClient",
-    "Incremental",
-    "Jobs",
-    "JsonSlurper",
-    "JsonSpitter",
-    "JsonlSlurper",
-    "JsonlSpitter",
-    "Keys",
-    "Link",
-    "Lock",
-    "LookupGargler",
-    "MapGargler",
-    "MaskGargler",
-    "ParquetSlurper",
-    "ParquetSpitter",
-    "PassingError",
-    "Poller",
-    "PropertiesSlurper",
-    "QueryGargler",
-    "Rejects",
-    "Reply",
-    "Report",
-    "Retry",
-    "RowsSlurper",
-    "Schema",
-    "SchemaGargler",
-    "ScriptSpitter",
-    "Service",
-    "Slurper",
-    "Source",
-    "Specification",
-    "Spitter",
-    "SqlSlurper",
-    "StatementSpitter",
-    "Step",
-    "Stop",
-    "TableSpitter",
-    "Tables",
-    "Transformer",
-    "Trebuchet",
-    "Watcher",
-    "Wirer",
-    "Writer",
-    "XlsxSlurper",
-    "XlsxSpitter",
-    "XmlSlurper",
-    "compare",
-    "copy",
-    "injected",
-    "read",
-    "strand",
-    "wire",
-]
 _MODULES = {
     "ApiSlurper": "donkey.slurpers.api",
     "AvroSlurper": "donkey.slurpers.avro",
@@ -181,70 +95,91 @@ _MODULES = {
 }
 
 if TYPE_CHECKING:
-    from donkey.cache.service import Cache
-    from donkey.config.keys import Keys
-    from donkey.core.batch import Batch, Fault
-    from donkey.core.commit import Commit
-    from donkey.core.differences import Differences
-    from donkey.core.errors import CommitError, ConfigError, DataError, DonkeyError, PassingError
-    from donkey.core.report import Report
-    from donkey.core.roles import Gargler, Slurper, Source, Spitter, Step, Transformer, Writer
-    from donkey.core.schema import Column, Schema
-    from donkey.core.services import Cleanup, Clock, Service, injected
-    from donkey.files.http import HttpClient, Reply
-    from donkey.garglers.cache import CacheGargler
-    from donkey.garglers.check import CheckGargler
-    from donkey.garglers.columns import ColumnsGargler
-    from donkey.garglers.diff import DiffGargler
-    from donkey.garglers.filter import FilterGargler
-    from donkey.garglers.flatten import FlattenGargler
-    from donkey.garglers.lookup import LookupGargler
-    from donkey.garglers.map import MapGargler
-    from donkey.garglers.mask import MaskGargler
-    from donkey.garglers.query import QueryGargler
-    from donkey.garglers.schema import SchemaGargler
-    from donkey.jobs.incremental import Incremental
-    from donkey.jobs.link import Jobs, Link
-    from donkey.jobs.lock import Lock
-    from donkey.jobs.poller import Poller
-    from donkey.jobs.retry import Retry
-    from donkey.jobs.signals import Stop
-    from donkey.jobs.tables.link import Tables
-    from donkey.jobs.watcher import Watcher
-    from donkey.launch.comparing import compare
-    from donkey.launch.copying import copy, read
-    from donkey.launch.specification import Specification
-    from donkey.launch.trebuchet import Trebuchet
-    from donkey.launch.wirer import Dna, Wirer, strand, wire
-    from donkey.rejects import Rejects
-    from donkey.slurpers.api import ApiSlurper
-    from donkey.slurpers.avro import AvroSlurper
-    from donkey.slurpers.csv import CsvSlurper
-    from donkey.slurpers.files import FilesSlurper
-    from donkey.slurpers.fixed import FixedSlurper
-    from donkey.slurpers.json import JsonSlurper
-    from donkey.slurpers.jsonl import JsonlSlurper
-    from donkey.slurpers.parquet import ParquetSlurper
-    from donkey.slurpers.properties import PropertiesSlurper
-    from donkey.slurpers.rows import RowsSlurper
-    from donkey.slurpers.sql import SqlSlurper
-    from donkey.slurpers.xlsx import XlsxSlurper
-    from donkey.slurpers.xml import XmlSlurper
-    from donkey.spitters.avro import AvroSpitter
-    from donkey.spitters.collector import Collector
-    from donkey.spitters.csv import CsvSpitter
-    from donkey.spitters.file import FileSpitter
-    from donkey.spitters.fixed import FixedSpitter
-    from donkey.spitters.json import JsonSpitter
-    from donkey.spitters.jsonl import JsonlSpitter
-    from donkey.spitters.parquet import ParquetSpitter
-    from donkey.spitters.script import ScriptSpitter
-    from donkey.spitters.statement import StatementSpitter
-    from donkey.spitters.table import TableSpitter
-    from donkey.spitters.xlsx import XlsxSpitter
-    from donkey.sql.address import Db
-    from donkey.sql.service import Databases
+    # isort: off
+    from donkey.cache.service import Cache as Cache
+    from donkey.config.keys import Keys as Keys
+    from donkey.core.batch import Batch as Batch, Fault as Fault
+    from donkey.core.commit import Commit as Commit
+    from donkey.core.differences import Differences as Differences
+    from donkey.core.errors import (
+        CommitError as CommitError,
+        ConfigError as ConfigError,
+        DataError as DataError,
+        DonkeyError as DonkeyError,
+        PassingError as PassingError,
+    )
+    from donkey.core.report import Report as Report
+    from donkey.core.roles import (
+        Gargler as Gargler,
+        Slurper as Slurper,
+        Source as Source,
+        Spitter as Spitter,
+        Step as Step,
+        Transformer as Transformer,
+        Writer as Writer,
+    )
+    from donkey.core.schema import Column as Column, Schema as Schema
+    from donkey.core.services import (
+        Cleanup as Cleanup,
+        Clock as Clock,
+        Service as Service,
+        injected as injected,
+    )
+    from donkey.files.http import HttpClient as HttpClient, Reply as Reply
+    from donkey.garglers.cache import CacheGargler as CacheGargler
+    from donkey.garglers.check import CheckGargler as CheckGargler
+    from donkey.garglers.columns import ColumnsGargler as ColumnsGargler
+    from donkey.garglers.diff import DiffGargler as DiffGargler
+    from donkey.garglers.filter import FilterGargler as FilterGargler
+    from donkey.garglers.flatten import FlattenGargler as FlattenGargler
+    from donkey.garglers.lookup import LookupGargler as LookupGargler
+    from donkey.garglers.map import MapGargler as MapGargler
+    from donkey.garglers.mask import MaskGargler as MaskGargler
+    from donkey.garglers.query import QueryGargler as QueryGargler
+    from donkey.garglers.schema import SchemaGargler as SchemaGargler
+    from donkey.jobs.incremental import Incremental as Incremental
+    from donkey.jobs.link import Jobs as Jobs, Link as Link
+    from donkey.jobs.lock import Lock as Lock
+    from donkey.jobs.poller import Poller as Poller
+    from donkey.jobs.retry import Retry as Retry
+    from donkey.jobs.signals import Stop as Stop
+    from donkey.jobs.tables.link import Tables as Tables
+    from donkey.jobs.watcher import Watcher as Watcher
+    from donkey.launch.comparing import compare as compare
+    from donkey.launch.copying import copy as copy, read as read
+    from donkey.launch.specification import Specification as Specification
+    from donkey.launch.trebuchet import Trebuchet as Trebuchet
+    from donkey.launch.wirer import Dna as Dna, Wirer as Wirer, strand as strand, wire as wire
+    from donkey.rejects import Rejects as Rejects
+    from donkey.slurpers.api import ApiSlurper as ApiSlurper
+    from donkey.slurpers.avro import AvroSlurper as AvroSlurper
+    from donkey.slurpers.csv import CsvSlurper as CsvSlurper
+    from donkey.slurpers.files import FilesSlurper as FilesSlurper
+    from donkey.slurpers.fixed import FixedSlurper as FixedSlurper
+    from donkey.slurpers.json import JsonSlurper as JsonSlurper
+    from donkey.slurpers.jsonl import JsonlSlurper as JsonlSlurper
+    from donkey.slurpers.parquet import ParquetSlurper as ParquetSlurper
+    from donkey.slurpers.properties import PropertiesSlurper as PropertiesSlurper
+    from donkey.slurpers.rows import RowsSlurper as RowsSlurper
+    from donkey.slurpers.sql import SqlSlurper as SqlSlurper
+    from donkey.slurpers.xlsx import XlsxSlurper as XlsxSlurper
+    from donkey.slurpers.xml import XmlSlurper as XmlSlurper
+    from donkey.spitters.avro import AvroSpitter as AvroSpitter
+    from donkey.spitters.collector import Collector as Collector
+    from donkey.spitters.csv import CsvSpitter as CsvSpitter
+    from donkey.spitters.file import FileSpitter as FileSpitter
+    from donkey.spitters.fixed import FixedSpitter as FixedSpitter
+    from donkey.spitters.json import JsonSpitter as JsonSpitter
+    from donkey.spitters.jsonl import JsonlSpitter as JsonlSpitter
+    from donkey.spitters.parquet import ParquetSpitter as ParquetSpitter
+    from donkey.spitters.script import ScriptSpitter as ScriptSpitter
+    from donkey.spitters.statement import StatementSpitter as StatementSpitter
+    from donkey.spitters.table import TableSpitter as TableSpitter
+    from donkey.spitters.xlsx import XlsxSpitter as XlsxSpitter
+    from donkey.sql.address import Db as Db
+    from donkey.sql.service import Databases as Databases
 else:
+    __all__ = sorted(_MODULES)
 
     def __getattr__(name):
         if name not in _MODULES:

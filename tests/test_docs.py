@@ -18,7 +18,7 @@ import pytest
 
 from docs import make_reference
 from donkey.cli.main import donkey
-from donkey.launch.registry import catalogue
+from donkey.launch.catalogue import catalogue
 from tests.support.http import Reply
 
 ROOT = Path(__file__).parent.parent

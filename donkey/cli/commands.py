@@ -20,10 +20,10 @@ class Commands(click.Group):
         if word in self.commands or word.startswith("-") or ctx.resilient_parsing:
             return super().resolve_command(ctx, args)
         raise click.UsageError(
-            f"there is no command {word}\n  {self._instead(word, args[1:])}", ctx
+            f"there is no command {word}\n  {self._suggest(word, args[1:])}", ctx
         )
 
-    def _instead(self, word: str, rest: list[str]) -> str:
+    def _suggest(self, word: str, rest: list[str]) -> str:
         if word == "help":
             return f"Type: {shlex.join(['donkey', *rest[:1], '--help'])}"
         if word.endswith(".properties"):

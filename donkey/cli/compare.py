@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from donkey.cli.copy import PLACE
-from donkey.cli.jobs import key_and_value, set_option, suggesting_set, table_option
-from donkey.cli.messages import errors_explained, verbosity_options
+from donkey.cli.jobs import parse_settings, set_option, suggesting_set, table_option
+from donkey.cli.messages import explaining_errors, verbosity_options
 from donkey.cli.progress import show_progress
 from donkey.cli.reporting import keep_report_apart, report_option, reporting
 from donkey.core.errors import printable
@@ -55,12 +55,12 @@ def compare(
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with (
-        errors_explained(verbose, failed=TROUBLE),
+        explaining_errors(verbose, failed=TROUBLE),
         reporting(report_file) as reports,
         suggesting_set(),
     ):
         keep_report_apart(report_file, map(Path, (source, target)))
-        stated = dict(map(key_and_value, settings))
+        stated = parse_settings(settings)
         job = plan_comparison(source, target, tables, ",".join(keys), stated)
         keep_report_apart(report_file, (), job.keys())
         reports.append(differences := launch_comparison(job, None if quiet else show_progress))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from donkey.cli.messages import errors_explained, quiet_option
+from donkey.cli.messages import explaining_errors, quiet_option
 from donkey.cli.steps import JOB_FILE
 from donkey.core.errors import ConfigError, DonkeyError
 from donkey.core.paths import display
@@ -97,7 +97,7 @@ def config(folder: Path, quiet: bool) -> None:
       donkey transform people.csv out
     """
     files = {folder / JOB_FILE: JOB, folder / "rules.py": RULES}
-    with errors_explained():
+    with explaining_errors():
         if there := next(filter(os.path.lexists, files), None):
             raise ConfigError(
                 f"{display(there)} is already there", "Name another folder. Nothing was written."

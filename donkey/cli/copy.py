@@ -5,8 +5,14 @@ from pathlib import Path
 
 import click
 
-from donkey.cli.jobs import key_and_value, launch_with_log, set_option, suggesting_set, table_option
-from donkey.cli.messages import errors_explained, verbosity_options
+from donkey.cli.jobs import (
+    launch_with_log,
+    parse_settings,
+    set_option,
+    suggesting_set,
+    table_option,
+)
+from donkey.cli.messages import explaining_errors, print_job_file, verbosity_options
 from donkey.cli.reporting import dry_run_option, keep_report_apart, report_option, reporting
 from donkey.core.errors import ConfigError
 
@@ -76,13 +82,11 @@ def copy(
     from donkey.launch.copying import SourceOptions, TargetOptions, plan_copy
     from donkey.places.place import parse_place
 
-    with errors_explained(verbose), reporting(report_file) as reports, suggesting_set():
+    with explaining_errors(verbose), reporting(report_file) as reports, suggesting_set():
         if click.get_current_context().args:
             raise ConfigError("copy takes one SOURCE and one TARGET", "Put quotes around a glob.")
         keep_report_apart(report_file, map(Path, (source, target)))
-        reading = SourceOptions(
-            parse_place(source), tables, sql, where, dict(map(key_and_value, settings))
-        )
+        reading = SourceOptions(parse_place(source), tables, sql, where, parse_settings(settings))
         writing = TargetOptions(
             parse_place(target), mode, ",".join(keys), not no_create, format, dialect
         )
@@ -96,13 +100,9 @@ def copy(
 
 def _print_job(values: dict[str, str], quiet: bool) -> None:
     from donkey.guessing.draft import Key, format_job
-    from donkey.guessing.target import password_warning, secret_variables, without_passwords
+    from donkey.guessing.passwords import password_warning, secret_variables, split_off_passwords
 
-    plain, passwords = without_passwords(values)
+    plain, passwords = split_off_passwords(values)
     passwords |= secret_variables(plain)
-    # As bytes, since a job file is UTF-8 whatever the terminal's encoding.
-    click.echo(
-        format_job([[Key(*pair) for pair in (plain | passwords).items()]]).encode(), nl=False
-    )
-    for variable in () if quiet else passwords.values():
-        click.echo(password_warning(variable), err=True)
+    text = format_job([[Key(*pair) for pair in (plain | passwords).items()]])
+    print_job_file(text, map(password_warning, passwords.values()), quiet=quiet)

@@ -2,7 +2,7 @@
 
 import click
 
-from donkey.cli.steps import StepArguments, launch_step, result_of, step_arguments, step_keys
+from donkey.cli.steps import StepArguments, launch_step, name_result, step_arguments, step_keys
 
 SAME_DELIMITER = {
     "spitters": "same,output",
@@ -24,4 +24,4 @@ def filter_(given: StepArguments) -> None:
     """
     keys = step_keys("filter", given)
     delimiter = {} if "output.delimiter" in keys else SAME_DELIMITER
-    launch_step(keys, {"output.filename": result_of(given, "filtered"), **delimiter}, given.quiet)
+    launch_step(keys, {"output.filename": name_result(given, "filtered"), **delimiter}, given.quiet)

@@ -2,8 +2,8 @@
 
 import click
 
-from donkey.cli.jobs import key_and_value, set_option, suggesting_set
-from donkey.cli.messages import errors_explained, verbosity_options
+from donkey.cli.jobs import parse_settings, set_option, suggesting_set
+from donkey.cli.messages import explaining_errors, print_job_file, verbosity_options
 from donkey.core.errors import ConfigError
 
 
@@ -29,13 +29,10 @@ def guess(file: str, to: str | None, settings: tuple[str, ...], verbose: bool, q
     """
     from donkey.guessing.guess import guess_job
 
-    with errors_explained(verbose), suggesting_set():
+    with explaining_errors(verbose), suggesting_set():
         if click.get_current_context().args:
             raise ConfigError(
                 "guess takes one FILE", "Put --to before a target, and quotes around a glob."
             )
-        found = guess_job(file, to, dict(map(key_and_value, settings)))
-    # As bytes, since a job file is UTF-8 whatever the terminal's encoding.
-    click.echo(found.text.encode(), nl=False)
-    for warning in () if quiet else found.warnings:
-        click.echo(warning, err=True)
+        found = guess_job(file, to, parse_settings(settings))
+    print_job_file(found.text, found.warnings, quiet=quiet)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from donkey.cli.messages import errors_explained, verbosity_options
+from donkey.cli.messages import explaining_errors, print_job_file, verbosity_options
 
 
 @click.command("import")
@@ -20,11 +20,8 @@ def import_(config: Path, verbose: bool, quiet: bool) -> None:
     Example:
       donkey import config.yml > job.properties
     """
-    with errors_explained(verbose):
+    with explaining_errors(verbose):
         from donkey.embulk.job import import_job
 
         job = import_job(config)
-    # As bytes, since a job file is UTF-8 whatever the terminal's encoding.
-    click.echo(job.text.encode(), nl=False)
-    for note in () if quiet else job.notes:
-        click.echo(note, err=True)
+    print_job_file(job.text, job.notes, quiet=quiet)

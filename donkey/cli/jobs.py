@@ -33,7 +33,7 @@ KEY = r"((?:input|output|rejects)\.(?!filename|dirname|db\.url|url)[\w.]*\w)"
 ASKED_KEY = re.compile(rf"\b(?:[Ss]et|needs|as in) {KEY}|{KEY} is missing")
 
 
-def _job_files(
+def _complete_job(
     _context: click.Context, _argument: click.Parameter, start: str
 ) -> list[CompletionItem]:
     """For the shell's completion: the jobs under properties/, or else any file."""
@@ -43,7 +43,7 @@ def _job_files(
     return found or [CompletionItem(start, type="file")]
 
 
-jobs_argument = click.argument("jobs", metavar="[JOB]...", nargs=-1, shell_complete=_job_files)
+jobs_argument = click.argument("jobs", metavar="[JOB]...", nargs=-1, shell_complete=_complete_job)
 set_option = click.option(
     "--set",
     "settings",
@@ -60,7 +60,7 @@ table_option = click.option(
 )
 
 
-def specification_of(jobs: Sequence[str], settings: Sequence[str] = ()) -> "Specification":
+def load_specification(jobs: Sequence[str], settings: Sequence[str] = ()) -> "Specification":
     from donkey.config.loading import from_file, from_mapping
     from donkey.launch.specification import Specification
 
@@ -80,8 +80,8 @@ def specification_of(jobs: Sequence[str], settings: Sequence[str] = ()) -> "Spec
             sources.append(named.keys())
             wirer = named.wirer or wirer
         else:
-            sources.append(from_file(_job_file(job)))
-    overrides = from_mapping(dict(map(key_and_value, settings)), Path.cwd(), "--set")
+            sources.append(from_file(_find_job_file(job)))
+    overrides = from_mapping(parse_settings(settings), place="--set")
     return Specification([*sources, overrides], wirer)
 
 
@@ -117,7 +117,7 @@ def launch_with_log(
         raise
 
 
-def _job_file(name: str) -> Path:
+def _find_job_file(name: str) -> Path:
     if FORMATS.get(extension(Path(name)), "properties") != "properties" and os.path.isfile(name):
         raise ConfigError(f"{name} is data, not a job file", *suggest_commands(name))
     if python := PYTHON_FILE.fullmatch(name):
@@ -151,8 +151,12 @@ def suggesting_set() -> Iterator[None]:
         raise
 
 
-def key_and_value(setting: str) -> tuple[str, str]:
-    key, equals, value = setting.partition("=")
-    if not equals:
-        raise ConfigError(f"--set {key} has no value", f"Write --set {key}=VALUE")
-    return key.strip(), value
+def parse_settings(settings: Sequence[str]) -> dict[str, str]:
+    """The key and the value of each `--set`."""
+    values = {}
+    for setting in settings:
+        key, equals, value = setting.partition("=")
+        if not equals:
+            raise ConfigError(f"--set {key} has no value", f"Write --set {key}=VALUE")
+        values[key.strip()] = value
+    return values

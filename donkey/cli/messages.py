@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -36,6 +36,13 @@ def verbosity_options(command: Command) -> Command:
     return verbose_option(quiet_option(command))
 
 
+def print_job_file(text: str, warnings: Iterable[str], *, quiet: bool) -> None:
+    # As bytes, since a job file is UTF-8 whatever the terminal's encoding.
+    click.echo(text.encode(), nl=False)
+    for warning in () if quiet else warnings:
+        click.echo(warning, err=True)
+
+
 def show_log(*, quiet: bool, with_times: bool) -> None:
     handler = logging.StreamHandler()
     layout = "%(asctime)s %(message)s" if with_times else "%(message)s"
@@ -46,7 +53,7 @@ def show_log(*, quiet: bool, with_times: bool) -> None:
 
 
 @contextmanager
-def errors_explained(verbose: bool = False, failed: int = FAILED) -> Iterator[None]:
+def explaining_errors(verbose: bool = False, failed: int = FAILED) -> Iterator[None]:
     """Turn a failure into a few lines and an exit status."""
     try:
         yield

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 import click
 
-from donkey.cli.messages import errors_explained
+from donkey.cli.messages import explaining_errors
 from donkey.core.errors import ConfigError, did_you_mean
 
 if TYPE_CHECKING:
-    from donkey.config.parts import Key
+    from donkey.launch.catalogue import Key
 
 
 @click.command()
@@ -22,9 +22,9 @@ def parts(name: str | None) -> None:
       donkey parts
       donkey parts lookup
     """
-    from donkey.launch.registry import catalogue
+    from donkey.launch.catalogue import catalogue
 
-    with errors_explained():
+    with explaining_errors():
         entries = catalogue()
         chosen = [entry for entry in entries if name in (None, entry.name)]
         if not chosen:
@@ -37,7 +37,7 @@ def parts(name: str | None) -> None:
                 with page.section(f"The {entry.name} {entry.role}"):
                     page.write_text(entry.summary())
                     page.write_paragraph()
-                    page.write_dl([_describe_part(entry.prefix, key) for key in entry.keys_taken()])
+                    page.write_dl([_describe_key(entry.prefix, key) for key in entry.keys_taken()])
         else:
             for role, group in groupby(chosen, lambda entry: entry.role):
                 with page.section(f"{role.title()}s"):
@@ -45,6 +45,6 @@ def parts(name: str | None) -> None:
         click.echo(page.getvalue(), nl=False)
 
 
-def _describe_part(prefix: str, key: "Key") -> tuple[str, str]:
+def _describe_key(prefix: str, key: "Key") -> tuple[str, str]:
     default = f" [{key.default}]" if key.default else ""
     return f"{prefix}.{key.name}", key.meaning.replace("`", "") + default

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from donkey.cli.jobs import jobs_argument, key_and_value, set_option, table_option
-from donkey.cli.messages import errors_explained, verbose_option
-from donkey.cli.steps import whole_job
+from donkey.cli.jobs import jobs_argument, parse_settings, set_option, table_option
+from donkey.cli.messages import explaining_errors, verbose_option
+from donkey.cli.steps import load_whole_job
 from donkey.core.errors import ConfigError
 from donkey.files.names import DATABASE_FILES, FORMATS, extension
 
@@ -48,19 +48,19 @@ def preview(
     """
     from donkey.cli.preview_layout import show
     from donkey.launch.copying import SourceOptions, plan_reading
-    from donkey.launch.previewing import preview_of
+    from donkey.launch.previewing import make_preview
     from donkey.places.place import parse_place
 
-    with errors_explained(verbose):
+    with explaining_errors(verbose):
         if len(jobs) == 1 and _is_data(jobs[0]):
-            keys = {**UNUSED_OUTPUT, **dict(map(key_and_value, settings))}
+            keys = {**UNUSED_OUTPUT, **parse_settings(settings)}
             reading = SourceOptions(parse_place(jobs[0]), tables, settings=keys)
             job = plan_reading(reading, is_one_table=False)
-            show(preview_of(job.specification(), rows), with_outputs=False)
+            show(make_preview(job.specification(), rows), with_outputs=False)
         elif tables:
             raise ConfigError("--table is for data", "For a job, add --set tables=NAME")
         else:
-            show(preview_of(whole_job(jobs, settings), rows))
+            show(make_preview(load_whole_job(jobs, settings), rows))
 
 
 def _is_data(name: str) -> bool:

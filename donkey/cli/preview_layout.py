@@ -38,8 +38,11 @@ def show(preview: Preview, *, with_outputs: bool = True) -> None:
     if preview.tables:
         return
     for (_, before), (name, after) in pairwise(preview.stages):
-        say(f"{name}: ", "; ".join(_changes(before, after)) or "leaves the columns as they are")
-    for table in _tables(preview, console.width):
+        say(
+            f"{name}: ",
+            "; ".join(_list_changes(before, after)) or "leaves the columns as they are",
+        )
+    for table in _lay_out_tables(preview, console.width):
         console.print(table)
     if preview.rows.is_empty():
         none = f"No row came through, of the first {preview.read:,}."
@@ -57,7 +60,7 @@ def show(preview: Preview, *, with_outputs: bool = True) -> None:
             say("", "\n".join(lines[:MOST_LINES] + ["…"] * (len(lines) > MOST_LINES)))
 
 
-def _changes(before: Schema, after: Schema) -> Iterator[str]:
+def _list_changes(before: Schema, after: Schema) -> Iterator[str]:
     old, new = ({column.name: type_name(column) for column in s} for s in (before, after))
     listed = {
         "adds": [name for name in new if name not in old],
@@ -69,13 +72,13 @@ def _changes(before: Schema, after: Schema) -> Iterator[str]:
         yield "reorders the columns"
 
 
-def _tables(preview: Preview, width: int) -> Iterator[Table]:
+def _lay_out_tables(preview: Preview, width: int) -> Iterator[Table]:
     """As many columns to a table as fit, so that none is squeezed."""
     groups: list[list[tuple[Column, list[Text]]]] = []
     room = 0
     for column in preview.stages[-1][1]:
         values = preview.rows.select(text_of(column)).to_series()
-        cells = [_heading(column), *map(_cell, values)]
+        cells = [_format_heading(column), *map(_format_cell, values)]
         needed = max(cell_len(line) for c in cells for line in c.plain.split("\n")) + CELL_MARGINS
         if needed > room:
             groups.append([])
@@ -91,11 +94,11 @@ def _tables(preview: Preview, width: int) -> Iterator[Table]:
         yield table
 
 
-def _heading(column: Column) -> Text:
+def _format_heading(column: Column) -> Text:
     return Text.assemble(printable(column.name), "\n", (type_name(column), "not bold cyan"))
 
 
-def _cell(value: str | None) -> Text:
+def _format_cell(value: str | None) -> Text:
     if value is None:
         return Text("∅", "dim")
     text = Text(printable(value[: WIDEST_CELL + 1]))

@@ -47,16 +47,16 @@ def _draw(work: "UnitOfWork", ended: Event) -> None:
     with suppress(OSError):  # The terminal is gone, and the job goes on.
         while not ended.is_set():
             width = (os.get_terminal_size(sys.stderr.fileno()).columns or USUAL_WIDTH) - 1
-            _show(_line(work, time.monotonic() - started, width))
+            _print_line(_format_line(work, time.monotonic() - started, width))
             ended.wait(REFRESH_SECONDS)
-        _show("")
+        _print_line("")
 
 
-def _show(line: str) -> None:
+def _print_line(line: str) -> None:
     print(f"\r{line}{CLEAR_REST}", end="", file=sys.stderr, flush=True)
 
 
-def _line(work: "UnitOfWork", seconds: float, width: int) -> str:
+def _format_line(work: "UnitOfWork", seconds: float, width: int) -> str:
     rows, done = work.report.read, _share_done(work)
     words = f"{rows:,} rows, {rows / seconds:,.0f} a second"
     progress = work.progress

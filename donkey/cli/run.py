@@ -5,9 +5,9 @@ from pathlib import Path
 import click
 
 from donkey.cli.jobs import jobs_argument, launch_with_log, set_option
-from donkey.cli.messages import errors_explained, verbosity_options
+from donkey.cli.messages import explaining_errors, verbosity_options
 from donkey.cli.reporting import dry_run_option, keep_report_apart, report_option, reporting
-from donkey.cli.steps import whole_job
+from donkey.cli.steps import load_whole_job
 
 
 @click.command()
@@ -34,7 +34,7 @@ def run(
     Example:
       donkey run csv2sql.properties --set input.filename=staff.csv
     """
-    with errors_explained(verbose), reporting(report_file) as reports:
-        specification = whole_job(jobs, settings)
+    with explaining_errors(verbose), reporting(report_file) as reports:
+        specification = load_whole_job(jobs, settings)
         keep_report_apart(report_file, map(Path, jobs), specification.keys())
         reports.append(launch_with_log(specification, quiet=quiet, dry_run=dry_run))

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from donkey.cli.jobs import launch_with_log, set_option, specification_of
-from donkey.cli.messages import errors_explained, verbosity_options
+from donkey.cli.jobs import launch_with_log, load_specification, parse_settings, set_option
+from donkey.cli.messages import explaining_errors, verbosity_options
 from donkey.core.errors import ConfigError
 from donkey.core.paths import STANDARD_STREAM, display
 from donkey.files.names import split_name
@@ -45,7 +45,7 @@ def step_arguments(body: Callable[[StepArguments], None]) -> Callable[..., None]
 
     @wraps(body)
     def command(verbose: bool, **arguments: Any) -> None:
-        with errors_explained(verbose):
+        with explaining_errors(verbose):
             body(StepArguments(**arguments))
 
     decorators: list[Callable[[Any], Any]] = [
@@ -75,8 +75,8 @@ def step_keys(step: str, given: StepArguments) -> "Keys":
             f"there is no job file {display(config)}",
             "Write one with `donkey config`, or name yours with -c.",
         )
-    keys = specification_of([str(config.absolute())], settings).keys()
-    if not _states(keys, step):
+    keys = load_specification([str(config.absolute())], settings).keys()
+    if not _has_step(keys, step):
         raise ConfigError(
             f"{display(config)} has no {step}. keys",
             "The file that `donkey config` writes shows each of them.",
@@ -86,17 +86,17 @@ def step_keys(step: str, given: StepArguments) -> "Keys":
     changes: dict[str, object] = {
         key: None for key in keys if key.partition(".")[0] in others and key != CACHE_FOLDER
     }
-    if step != "map" and keys.under("map") and not any(map(_sets_delimiter, settings)):
+    if step != "map" and keys.under("map") and DELIMITER not in parse_settings(settings):
         changes[DELIMITER] = None  # Beside a map step, it is meant for `transform`.
     changes |= dict.fromkeys(PLACES) | {"garglers": step, "input.filename": given.source}
     return keys.changed(changes | ({CACHE_FOLDER: given.cache} if given.cache else {}))
 
 
-def whole_job(jobs: Sequence[str], settings: Sequence[str]) -> "Specification":
-    """As `specification_of`, but a file of single steps is told which commands take it."""
-    specification = specification_of(jobs, settings)
+def load_whole_job(jobs: Sequence[str], settings: Sequence[str]) -> "Specification":
+    """As `load_specification`, but a file of single steps is told which commands take it."""
+    specification = load_specification(jobs, settings)
     keys = specification.keys()
-    commands = [command for step, command in COMMANDS.items() if _states(keys, step)]
+    commands = [command for step, command in COMMANDS.items() if _has_step(keys, step)]
     joined = specification.wirer or any(key in keys for key in ("wirer", "garglers", "spitters"))
     targets = (*PLACES, "output.db.url", "output.spitter")
     if jobs and commands and not joined and not any(key in keys for key in targets):
@@ -108,15 +108,11 @@ def whole_job(jobs: Sequence[str], settings: Sequence[str]) -> "Specification":
     return specification
 
 
-def _states(keys: "Keys", step: str) -> bool:
+def _has_step(keys: "Keys", step: str) -> bool:
     return any(f"{step}.{key}" != CACHE_FOLDER for key in keys.under(step))
 
 
-def _sets_delimiter(setting: str) -> bool:
-    return setting.partition("=")[0].strip() == DELIMITER
-
-
-def result_of(given: StepArguments, done: str) -> Path:
+def name_result(given: StepArguments, done: str) -> Path:
     """SOURCE's name in DIR; with `done` in it, where that would be SOURCE itself."""
     source, folder = given.source, given.folder
     if STANDARD_STREAM in (source, folder):

@@ -2,7 +2,7 @@
 
 import click
 
-from donkey.cli.steps import StepArguments, launch_step, result_of, step_arguments, step_keys
+from donkey.cli.steps import StepArguments, launch_step, name_result, step_arguments, step_keys
 
 
 @click.command()
@@ -18,4 +18,4 @@ def transform(given: StepArguments) -> None:
       donkey transform people.csv out
     """
     keys = step_keys("map", given)
-    launch_step(keys, {"output.filename": result_of(given, "transformed")}, given.quiet)
+    launch_step(keys, {"output.filename": name_result(given, "transformed")}, given.quiet)

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from donkey.config.importing import UserModules, import_object
 from donkey.config.keys import NOT_SHOWN, Keys, Setting
 from donkey.config.parts import Field, Shape, fields_of
-from donkey.config.values import reading_of, value_of
+from donkey.config.values import parse_setting, reading_of
 from donkey.core.commit import Claim
 from donkey.core.errors import ConfigError, DonkeyError, describe, did_you_mean
 from donkey.core.fields import Location, Reading, Url
@@ -65,7 +65,7 @@ class Config:
         if key in self.keys:
             self.used.add(key)
             with self.noting_faults(key):
-                return value_of(self.keys.settings[key], hint, self._import)
+                return parse_setting(self.keys.settings[key], hint, self._import)
         return default
 
     def service(self, kind: type[S]) -> S:
@@ -82,7 +82,7 @@ class Config:
     def inject(self, part: Callable[..., Any], /, **given: Any) -> Any:
         """A part that takes services, and no keys."""
         wanted = [each for each in fields_of(part) if not each.is_key and each.name not in given]
-        values = {each.name: self._field(each, "", "") for each in wanted}
+        values = {each.name: self._read_field(each, "", "") for each in wanted}
         return part(**{name: v for name, v in values.items() if v is not ABSENT}, **given)
 
     def fill_link(self, part: Callable[..., Any], prefix: str, /, **given: Any) -> Any:
@@ -103,7 +103,7 @@ class Config:
                 given[wanted.name] = self._read_given(wanted, given[wanted.name], key)
                 continue
             key = _join_key(prefix, wanted.key)
-            if (value := self._field(wanted, prefix, key)) is not ABSENT:
+            if (value := self._read_field(wanted, prefix, key)) is not ABSENT:
                 given[wanted.name] = value
             elif key in self.keys.refused:
                 whole = False
@@ -122,12 +122,12 @@ class Config:
             return part
         kind: Callable[..., Any] = type(part)
         values = {
-            wanted.name: self._adopted_value(wanted, getattr(part, wanted.name))
+            wanted.name: self._adopt_value(wanted, getattr(part, wanted.name))
             for wanted in fields_of(kind)
         }
         return self.fill(kind, "", **values)
 
-    def _adopted_value(self, wanted: Field, value: Any) -> Any:
+    def _adopt_value(self, wanted: Field, value: Any) -> Any:
         if isinstance(value, Service) and value.is_placeholder:
             return self.service(type(value))
         return self._supply(wanted, "") if value is import_object else value
@@ -150,7 +150,7 @@ class Config:
         try:
             yield
         except ConfigError as error:
-            error.args = (self._about(key, error.args[0]), *error.args[1:])
+            error.args = (self._locate_message(key, error.args[0]), *error.args[1:])
             self.faults.append(error)
 
     def raise_first_fault(self) -> None:
@@ -161,7 +161,7 @@ class Config:
     def check(self) -> None:
         """Refuse the job, in one message, for every fault and every key that nothing used."""
         taken = self.known | self.keys.optional
-        unknown = [self._unknown(key) for key in self.keys if key not in taken]
+        unknown = [self._unknown_key_error(key) for key in self.keys if key not in taken]
         faults = list(dict.fromkeys([*self.keys.faults, *map(str, unknown + self.faults)]))
         if len(faults) == 1:
             raise self.faults[0] if self.faults else ConfigError(faults[0])
@@ -182,10 +182,10 @@ class Config:
             return {n: self.adopt(wrap(self, each, f"{key}.{n}")) for n, each in value.items()}
         is_parsed = (get_origin(wanted.hint) or wanted.hint) in (Path, tuple)
         if isinstance(value, str) and (is_parsed or wanted.hint == Location):
-            return value_of(Setting(value, Path.cwd(), final=True), wanted.hint, self._import)
+            return parse_setting(Setting(value, Path.cwd(), final=True), wanted.hint, self._import)
         return self.adopt(value)
 
-    def _field(self, wanted: Field, prefix: str, key: str) -> Any:
+    def _read_field(self, wanted: Field, prefix: str, key: str) -> Any:
         if wanted.shape is Shape.VALUE:
             return self.keys.objects.get(key, self.get(key, wanted.hint, ABSENT))
         below = self.keys.under(key)
@@ -228,7 +228,7 @@ class Config:
                 return self.dry_run
         return {Keys: self.keys, Claim: self.keys.claim}.get(wanted.hint, ABSENT)
 
-    def _unknown(self, key: str) -> ConfigError:
+    def _unknown_key_error(self, key: str) -> ConfigError:
         prefix, _, rest = key.partition(".")
         # Among keys of one prefix, the shared start would make them all seem near.
         siblings = [k.partition(".")[2] for k in self.known if k.startswith(f"{prefix}.")]
@@ -246,9 +246,9 @@ class Config:
             )
         if not hint and rest and not siblings:
             hint = f"If {prefix} is a step or an output, list it in garglers= or spitters=."
-        return ConfigError(self._about(key, "unknown key"), hint)
+        return ConfigError(self._locate_message(key, "unknown key"), hint)
 
-    def _about(self, key: str, message: str) -> str:
+    def _locate_message(self, key: str, message: str) -> str:
         place = self.keys.settings[key].place if key in self.keys else ""
         return ": ".join(filter(None, (place, key, message)))
 

@@ -37,12 +37,15 @@ class Setting:
         if escape := self.control_escape:
             raise ConfigError(f"the backslash in {escape} would be lost", BACKSLASH_HINT)
 
-    def expanded(self) -> str:
-        return self.stated if self.final else VARIABLE.sub(_variable, self.stated)
+    def text_with_spaces(self) -> str:
+        return self._expand_variables(self.stated)
 
     def text(self) -> str:
         """The value as most keys take it: expanded, and without its trailing spaces."""
-        return self.stated if self.exact else replace(self, stated=self.stated.rstrip()).expanded()
+        return self.stated if self.exact else self._expand_variables(self.stated.rstrip())
+
+    def _expand_variables(self, text: str) -> str:
+        return text if self.final else VARIABLE.sub(_read_variable, text)
 
 
 @dataclass(frozen=True, eq=False)
@@ -158,7 +161,7 @@ def _url_of(database: object, prefix: str) -> str:
     return url.render_as_string(hide_password=False)
 
 
-def _variable(match: re.Match[str]) -> str:
+def _read_variable(match: re.Match[str]) -> str:
     name, default = match["name"], match["default"]
     if match[0] == "$${":
         return "${"

@@ -45,8 +45,9 @@ def from_file(path: Path, mounted_by: tuple[Path, ...] = ()) -> Keys:
     return replace(own.overridden_by(keys), name=own.name if is_stdin else path.stem)
 
 
-def from_mapping(values: Mapping[str, object], folder: Path, place: str = "") -> Keys:
-    """Keys from Python or from `--set`, whose relative paths start at `folder`."""
+def from_mapping(values: Mapping[str, object], folder: Path | None = None, place: str = "") -> Keys:
+    """Keys from Python or from `--set`. Relative paths start at `folder`, or the working one."""
+    folder = folder or Path.cwd()
     stated = [
         (k, Setting(format_setting(v), folder, place)) for k, v in values.items() if v is not None
     ]

@@ -60,20 +60,20 @@ def reading_of(hint: Any) -> Reading | None:
     return next((mark for mark in marks if isinstance(mark, Reading)), None)
 
 
-def value_of(setting: Setting, hint: Any, load: Load) -> Any:
+def parse_setting(setting: Setting, hint: Any, load: Load) -> Any:
     hint = required_type(hint)
     match reading_of(hint):
         case Reading.TEMPLATE:
             return setting.stated
         case Reading.SEPARATOR:
-            return setting.expanded()
+            return setting.text_with_spaces()
         case Reading.SQL:
             return setting.text()
     setting.refuse_control_escape()
     if reading_of(hint) is Reading.URL:
         return _anchor_sqlite_url(setting.text(), setting.folder)
     if reading_of(hint) is Reading.LOCATION:
-        return _location(setting.text(), setting.folder)
+        return _parse_location(setting.text(), setting.folder)
     return _parse_value(setting.text(), hint, setting.folder, load)
 
 
@@ -103,7 +103,7 @@ def _parse_value(text: str, hint: Any, folder: Path, load: Load) -> Any:
         except (ValueError, ArithmeticError):
             raise ConfigError(f"{quote_value(text)} is not {NUMBERS[origin]}") from None
     if origin is Path:
-        return _path(text, folder)
+        return _parse_path(text, folder)
     if origin is Callable:
         if not callable(function := load(text, folder)):
             raise ConfigError(f"{text} is not a function", "Give module:function.")
@@ -118,11 +118,11 @@ def _parse_choice(text: str, choices: dict[str, Any], wanted: str = "") -> Any:
     return choices[text.lower()]
 
 
-def _location(text: str, folder: Path) -> Path | RemotePath:
-    return parse_location(text) if URL.match(text) else _path(text, folder)
+def _parse_location(text: str, folder: Path) -> Path | RemotePath:
+    return parse_location(text) if URL.match(text) else _parse_path(text, folder)
 
 
-def _path(text: str, folder: Path) -> Path:
+def _parse_path(text: str, folder: Path) -> Path:
     if not text:
         raise ConfigError("it is empty", "Give a path, or leave the key out.")
     path = STANDARD_STREAM if text == "-" else folder / os.path.expanduser(text)

@@ -11,7 +11,7 @@ from donkey.core.errors import ConfigError, quote_value
 from donkey.embulk.options import VARIABLE, Options, spell_variables
 from donkey.files.decoding import codec
 from donkey.guessing.draft import Key, Line
-from donkey.guessing.target import password_warning
+from donkey.guessing.passwords import password_warning
 from donkey.types.date_formats import EPOCHS, pattern_of
 from donkey.types.zones import zone_of
 

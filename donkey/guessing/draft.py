@@ -8,12 +8,11 @@
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
-from donkey.config.keys import Keys, literal
-from donkey.config.loading import CONTENTS, PROPERTIES, from_mapping
+from donkey.config.keys import literal
+from donkey.config.loading import CONTENTS, PROPERTIES
 from donkey.core.errors import printable
 
 
@@ -42,11 +41,6 @@ def column_name(name: str) -> str:
 
 def active_keys(lines: Iterable[Line]) -> dict[str, str]:
     return {line.name: line.value for line in lines if isinstance(line, Key) and not line.offered}
-
-
-def keys_of(values: Mapping[str, str]) -> Keys:
-    """The keys as a job file in the working directory would give them."""
-    return from_mapping(values, Path.cwd())
 
 
 def format_job(paragraphs: Iterable[list[Line]]) -> str:

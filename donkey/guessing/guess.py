@@ -6,19 +6,15 @@ from dataclasses import dataclass, field
 import polars as pl
 
 from donkey.config.keys import format_setting, literal
+from donkey.config.loading import from_mapping
 from donkey.core.errors import ColumnError, DataError, quote_value
 from donkey.core.report import format_count
 from donkey.core.stream import slurp
-from donkey.guessing.draft import Key, Line, active_keys, column_name, format_job, keys_of
+from donkey.guessing.draft import Key, Line, active_keys, column_name, format_job
 from donkey.guessing.layout import filename_key, largest_sheet, layout_keys
-from donkey.guessing.survey import Survey, job_of, survey_input
-from donkey.guessing.target import (
-    ASSUMED_DIALECT,
-    password_warning,
-    secret_variables,
-    target_keys,
-    without_passwords,
-)
+from donkey.guessing.passwords import password_warning, secret_variables, split_off_passwords
+from donkey.guessing.survey import Survey, build_job, survey_input
+from donkey.guessing.target import ASSUMED_DIALECT, target_keys
 from donkey.launch.trebuchet import donkey_errors
 from donkey.slurpers.base import Input
 from donkey.sniffing.footer import FooterFault
@@ -49,8 +45,8 @@ def guess_job(file: str, to: str | None = None, settings: Mapping[str, str] | No
     output = target_keys(to, file, settings)
     filename = filename_key(file)
     given = {**settings, **active_keys(output), filename.name: filename.value}
-    with donkey_errors(keys_of(given)):
-        values, passwords = without_passwords(given)
+    with donkey_errors(from_mapping(given)):
+        values, passwords = split_off_passwords(given)
         hidden = secret_variables(values)
         guess = Guess(warnings=list(map(password_warning, (passwords | hidden).values())))
         try:
@@ -82,19 +78,19 @@ def guess_job(file: str, to: str | None = None, settings: Mapping[str, str] | No
             *footer,
         ],
         *types,
-        list(_renames(survey)),
+        list(_rename_keys(survey)),
         [
             *output,
             *(key for key in own if not key.name.startswith("input.")),
             *(Key(*pair) for pair in passwords.items()),
         ],
-        list(_bad_rows(survey, values, guess)),
+        list(_bad_row_keys(survey, values, guess)),
     ]
-    guess.text = format_job([[_hide(line, hidden) for line in lines] for lines in sections])
+    guess.text = format_job([[_hide_secret(line, hidden) for line in lines] for lines in sections])
     return guess
 
 
-def _hide(line: Line, variables: Mapping[str, str]) -> Line:
+def _hide_secret(line: Line, variables: Mapping[str, str]) -> Line:
     if isinstance(line, Key) and line.name in variables:
         return Key(line.name, variables[line.name])
     return line
@@ -118,21 +114,21 @@ def _settle_layout(
         layout += [found, Key("input.sheet", literal(sheet))]
         guess.warnings.append(f"{found} To choose, add --set input.sheet=NAME")
         survey = survey_with()
-    for fix in (_escape, _as_text):
+    for fix in (_escape_keys, _text_type_keys):
         if survey.bad and (lines := list(fix(survey))):
             fixed = survey_with(*lines)
-            if fixed.bad < survey.bad and (fix is _as_text or not fixed.bad):
+            if fixed.bad < survey.bad and (fix is _text_type_keys or not fixed.bad):
                 layout += lines
                 survey = fixed
     return layout, survey
 
 
-def _escape(survey: Survey) -> Iterator[Line]:
+def _escape_keys(survey: Survey) -> Iterator[Line]:
     if survey.first_bad and "input.escape=" in survey.first_bad.fault.hint:
         yield Key("input.escape", "\\")
 
 
-def _as_text(survey: Survey) -> Iterator[Line]:
+def _text_type_keys(survey: Survey) -> Iterator[Line]:
     """Text holds the values that the target's own type can't, such as NaN or nanoseconds."""
     for column in survey.schema:
         if survey.names[column.name] in survey.refused and column.dtype != pl.String:
@@ -140,7 +136,7 @@ def _as_text(survey: Survey) -> Iterator[Line]:
             yield Key(f"input.type.{column.name}", "string")
 
 
-def _renames(survey: Survey) -> Iterator[Line]:
+def _rename_keys(survey: Survey) -> Iterator[Line]:
     if not (changed := [old for old, new in survey.names.items() if old != new]):
         return
     yield f"The database can't name a column {' or '.join(map(quote_value, changed))}."
@@ -164,7 +160,7 @@ def _type_keys(
     for candidates, proposal in proposals.items():
         name = candidates.name
         if proposal.doubt:
-            offers.append(list(_offer(name, proposal, {**values, **active_keys(sure)})))
+            offers.append(list(_offer_types(name, proposal, {**values, **active_keys(sure)})))
             continue
         sure += [Key(*pair) for pair in proposal.readings[0].items()]
         if proposal.is_too_wide:
@@ -177,7 +173,7 @@ def _type_keys(
     return [[key for key in sure if isinstance(key, Key) and key.name not in values], *offers]
 
 
-def _offer(name: str, proposal: Proposal, known: Mapping[str, str]) -> Iterator[Line]:
+def _offer_types(name: str, proposal: Proposal, known: Mapping[str, str]) -> Iterator[Line]:
     several = len(proposal.readings) > 1
     yield f"{name} stays text: it {proposal.doubt}. {'Either' if several else 'To type it'}:"
     for at, keys in enumerate(proposal.readings):
@@ -186,7 +182,7 @@ def _offer(name: str, proposal: Proposal, known: Mapping[str, str]) -> Iterator[
         yield from (Key(key, value, True) for key, value in keys.items() if known.get(key) != value)
 
 
-def _bad_rows(survey: Survey, values: Mapping[str, str], guess: Guess) -> Iterator[Line]:
+def _bad_row_keys(survey: Survey, values: Mapping[str, str], guess: Guess) -> Iterator[Line]:
     if not survey.first_bad:
         return
     count = format_count(survey.bad, "bad row")
@@ -209,7 +205,7 @@ def _footer_keys(footer: FooterFault, values: Mapping[str, str]) -> tuple[list[L
         label = quote_value(
             next((text for c in cells if c is not None and (text := str(c).strip())), "")
         )
-        if not (column := _summed_column(survey, with_total)):
+        if not (column := _find_summed_column(survey, with_total)):
             doubt = f"The last row starts with {label}, and is read like any other."
             return (
                 [f"{doubt} To drop it, make this {lines}:", Key(key, str(lines - 1))],
@@ -223,7 +219,7 @@ def _footer_keys(footer: FooterFault, values: Mapping[str, str]) -> tuple[list[L
     )
 
 
-def _summed_column(survey: Survey, values: Mapping[str, str]) -> str | None:
+def _find_summed_column(survey: Survey, values: Mapping[str, str]) -> str | None:
     """A column whose last value is the sum of those above it."""
     # After a bad row, the last good one may not be the one that `skip_footer` would drop.
     if not survey.last or survey.bad or survey.rows < FEWEST_ROWS:
@@ -236,7 +232,7 @@ def _summed_column(survey: Survey, values: Mapping[str, str]) -> str | None:
 
     totals = {name: total for name in marks if (total := sum_of(survey.last.rows, name))}
     left = {name: 2 * total for name, total in totals.items()}
-    with slurp(job_of(values).slurper) as stream:
+    with slurp(build_job(values).slurper) as stream:
         for batch in stream:
             for name in left:
                 left[name] -= sum_of(batch.rows, name)

@@ -23,7 +23,7 @@ from donkey.formats.csv.dialect import spelt_delimiter
 from donkey.formats.csv.layout import Layout
 from donkey.formats.fixed_width import RULE
 from donkey.guessing.draft import Key, Line, active_keys
-from donkey.guessing.survey import job_of, survey_input
+from donkey.guessing.survey import build_job, survey_input
 from donkey.places.place import is_api
 from donkey.slurpers.base import FileInput
 from donkey.slurpers.csv import CsvSlurper
@@ -63,7 +63,7 @@ def filename_key(file: str) -> Key:
 
 def layout_keys(values: Mapping[str, str]) -> list[Line]:
     """For text in rows, its dialect or its widths. Other formats say for themselves."""
-    slurper = job_of(values).slurper
+    slurper = build_job(values).slurper
     if not isinstance(slurper, CsvSlurper):
         return []
     may_be_fixed = "input.delimiter" not in values and extension(slurper.filename) not in FORMATS
@@ -77,15 +77,15 @@ def layout_keys(values: Mapping[str, str]) -> list[Line]:
     if unsplit and may_be_fixed and (widths := width_keys(values)):
         return widths
     several = len(slurper.files()) > 1
-    lines = list(_unusual_marks(values, layout))
+    lines = list(_unusual_mark_keys(values, layout))
     if lines:
-        layout = _layout({**values, **active_keys(lines)})
+        layout = _read_layout({**values, **active_keys(lines)})
     # Each file of a glob is looked at anew, and they may differ.
     if "input.delimiter" not in active_keys(lines):
-        lines.append(_delimiter(layout.dialect.delimiter, offered=several))
+        lines.append(_delimiter_key(layout.dialect.delimiter, offered=several))
     if len(layout.names) == 1 and may_be_fixed and " " in layout.names[0]:
         lines.append("It is read as one column. If it has several, state input.width.COLUMN.")
-    return [*lines, *_header(values, layout, offered=several)]
+    return [*lines, *_header_keys(values, layout, offered=several)]
 
 
 def largest_sheet(values: Mapping[str, str], error: DataError) -> str | None:
@@ -94,7 +94,7 @@ def largest_sheet(values: Mapping[str, str], error: DataError) -> str | None:
         return None
     from donkey.formats.xlsx.workbook import Workbook
 
-    slurper = job_of(values).slurper
+    slurper = build_job(values).slurper
     assert isinstance(slurper, FileInput)
     with open_input(slurper.files()[0], seekable=True) as stream, ExitStack() as cleanup:
         book = Workbook(stream, "", cleanup)
@@ -102,17 +102,17 @@ def largest_sheet(values: Mapping[str, str], error: DataError) -> str | None:
     return max(sizes, key=lambda name: (book.is_visible[name], sizes[name]))
 
 
-def _layout(values: Mapping[str, str]) -> Layout:
-    slurper = job_of(values).slurper
+def _read_layout(values: Mapping[str, str]) -> Layout:
+    slurper = build_job(values).slurper
     assert isinstance(slurper, CsvSlurper)
     return slurper.layout()
 
 
-def _delimiter(mark: str, *, offered: bool = False) -> Key:
+def _delimiter_key(mark: str, *, offered: bool = False) -> Key:
     return Key("input.delimiter", spelt_delimiter(mark), offered)
 
 
-def _unusual_marks(values: Mapping[str, str], layout: Layout) -> Iterator[Line]:
+def _unusual_mark_keys(values: Mapping[str, str], layout: Layout) -> Iterator[Line]:
     """A delimiter or a quote that the reader does not look for, if the header shows one."""
     names = layout.names
     if len(names) == 1 and "input.delimiter" not in values:
@@ -121,13 +121,13 @@ def _unusual_marks(values: Mapping[str, str], layout: Layout) -> Iterator[Line]:
                 survey = survey_input({**values, "input.delimiter": mark})
                 if survey.rows and not survey.bad and len(survey.schema) > 1:
                     names = tuple(survey.schema.names)
-                    yield _delimiter(mark)
+                    yield _delimiter_key(mark)
                     break
     if "input.quote" not in values and all(re.fullmatch("'.*'", name) for name in names):
         yield Key("input.quote", "'")
 
 
-def _header(values: Mapping[str, str], layout: Layout, *, offered: bool) -> Iterator[Line]:
+def _header_keys(values: Mapping[str, str], layout: Layout, *, offered: bool) -> Iterator[Line]:
     line = layout.header_line
     if values.get("input.header", "").lower() == "false":
         return
@@ -193,7 +193,7 @@ def _count_note_lines(values: Mapping[str, str]) -> int:
 
 def _read_lines(values: Mapping[str, str]) -> Generator[pl.Series, None, None]:
     keys = {key: values[key] for key in PASSED_ON if key in values}
-    with slurp(job_of(WHOLE_LINES | keys).slurper) as stream:
+    with slurp(build_job(WHOLE_LINES | keys).slurper) as stream:
         for batch in stream:
             yield batch.rows.to_series()
 
@@ -220,14 +220,14 @@ def _find_widths(values: Mapping[str, str]) -> list[Line]:
     margins.add(pl.Series([top]))
     spans = [found.span() for found in re.finditer("x+", margins.picture())]
     headless = values.get("input.header", "").lower() == "false"
-    has_header = not (headless or holds_data(_cells(top, spans)))
-    spans = _named_spans(spans, top, below) if has_header else spans
+    has_header = not (headless or holds_data(_cut_cells(top, spans)))
+    spans = _join_unnamed_spans(spans, top, below) if has_header else spans
     # One space that no line widens may as well stand between two words of one value.
     apart = all(margins.padded[end - 1 : start].any() for (_, end), (start, _) in pairwise(spans))
-    whole = not any("  " in cell for line in (top, below) for cell in _cells(line, spans))
+    whole = not any("  " in cell for line in (top, below) for cell in _cut_cells(line, spans))
     if not (len(spans) > 1 and below and apart and whole):
         return []
-    names = unique_names(_cells(top, spans) if has_header else [None] * len(spans))
+    names = unique_names(_cut_cells(top, spans) if has_header else [None] * len(spans))
     edges = [0, *(start for start, _ in spans[1:]), spans[-1][1]]
     widths = [end - start for start, end in pairwise(edges)]
     return [
@@ -237,11 +237,11 @@ def _find_widths(values: Mapping[str, str]) -> list[Line]:
     ]
 
 
-def _cells(line: str, spans: list[Span]) -> list[str]:
+def _cut_cells(line: str, spans: list[Span]) -> list[str]:
     return [line[start:end].strip() for start, end in spans]
 
 
-def _named_spans(spans: list[Span], top: str, below: str) -> list[Span]:
+def _join_unnamed_spans(spans: list[Span], top: str, below: str) -> list[Span]:
     """A span with no name, or with only the next word of a name, belongs to the one before it."""
     joined: list[Span] = []
     for start, end in spans:

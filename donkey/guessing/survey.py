@@ -5,11 +5,11 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from donkey.config.loading import from_mapping
 from donkey.core.batch import BadRow, Batch, Ledger
 from donkey.core.roles import Slurper
 from donkey.core.schema import Schema
 from donkey.core.stream import slurp
-from donkey.guessing.draft import keys_of
 from donkey.guessing.target import takes_any_text, valid_column_names
 from donkey.jobs.job import Job
 from donkey.jobs.outputs import Encoded, Outputs
@@ -52,20 +52,20 @@ class Survey:
         self.first_bad = self.first_bad or next(iter(ledger.bad_in_order()), None)
 
 
-def job_of(values: Mapping[str, str]) -> Job:
+def build_job(values: Mapping[str, str]) -> Job:
     """The job of these keys, which will change nothing."""
     assembly = Assembly(dry_run=True)
-    return assembly.job(assembly.open(keys_of(values)))
+    return assembly.job(assembly.open(from_mapping(values)))
 
 
 def survey_input(values: Mapping[str, str]) -> Survey:
     """Rehearse the job. A database is not asked: a script in its dialect stands in for it."""
-    job = job_of(values)
+    job = build_job(values)
     # A Gargler may need the types that are yet to be found, so what follows one is not rehearsed.
     spitters: list[Any] = [] if job.garglers else list(job.spitters)
     spitters = [spitter.stand_in() for spitter in spitters]
     with job.commit.cleanup as cleanup, job.cleanup, slurp(job.slurper) as stream:
-        schema, typed = stream.schema, keys_of(values).under("input.type")
+        schema, typed = stream.schema, from_mapping(values).under("input.type")
         marks = open_marks(schema, typed, "input.decimal" in values)
         names = {name: name for name in schema.names}
         if scripted := len(spitters) == 1 and isinstance(spitters[0], ScriptSpitter):

@@ -161,7 +161,7 @@ class UnitOfWork:
                 self.rejects.close()
                 commit.prepare()
                 if not commit.dry_run:
-                    with self.stop.interrupts_deferred(report):
+                    with self.stop.deferring_interrupts(report):
                         self._commit()
         except DonkeyError as error:
             self._explain(error)

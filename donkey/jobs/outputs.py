@@ -105,11 +105,11 @@ class Outputs:
             if isinstance(writer, EncodingWriter):
                 writer.put(encoded.forms[place])
             else:
-                writer.write(self._seen(batch, place))
+                writer.write(self._apply_view(batch, place))
             self._check_refused(bad[bad_before:])
         return len(batch) - (len(bad) - bad_before)
 
-    def _seen(self, batch: Batch, place: int) -> Batch:
+    def _apply_view(self, batch: Batch, place: int) -> Batch:
         if not self._views:
             return batch
         view = self._views[place]
@@ -121,7 +121,7 @@ class Outputs:
         bad_before = len(bad := batch.ledger.bad)
         for place, writer in enumerate(self._writers):
             if batch and isinstance(writer, EncodingWriter) and writer.pure == pure:
-                form = writer.encode(self._seen(batch, place))
+                form = writer.encode(self._apply_view(batch, place))
                 if len(self._writers) == 1:
                     batch = form
                 elif len(form) < len(batch):

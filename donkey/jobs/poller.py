@@ -9,7 +9,7 @@ from donkey.core.report import Report
 from donkey.core.secrets import scrub_text
 from donkey.core.services import injected
 from donkey.jobs.link import Link, log
-from donkey.jobs.signals import Stop, stoppable
+from donkey.jobs.signals import Stop
 from donkey.rejects import keeping_rejects
 
 
@@ -31,7 +31,7 @@ class Poller(Link):
         if self.dry_run:
             return self.delegate.run(keys)
         total, keys = Report(), keeping_rejects(keys)
-        with stoppable(self.stop):
+        with self.stop.catching_sigterm():
             while not self.stop.is_set():
                 try:
                     total.include_run(self.delegate.run(keys))

@@ -14,7 +14,11 @@ class Stop(threading.Event, Service):
 
     _interrupt: tuple[int, Report] | None = None
 
-    def interrupts_deferred(self, report: Report) -> AbstractContextManager[None]:
+    def catching_sigterm(self) -> AbstractContextManager[None]:
+        """Inside, SIGTERM sets it, and lets the file in hand be finished."""
+        return _handling([signal.SIGTERM], self._request)
+
+    def deferring_interrupts(self, report: Report) -> AbstractContextManager[None]:
         """Once the commits begin, an interrupt would leave some of them undone. So it waits."""
 
         def defer(number: int, _frame: object) -> None:
@@ -39,11 +43,6 @@ class Stop(threading.Event, Service):
     def _request(self, *_: object) -> None:
         # From a thread, as the interrupted code may be holding the event's lock.
         threading.Thread(target=self.set).start()
-
-
-def stoppable(stop: Stop) -> AbstractContextManager[None]:
-    """Inside, SIGTERM sets `stop`, and lets the file in hand be finished."""
-    return _handling([signal.SIGTERM], stop._request)
 
 
 def let_ctrl_c_interrupt_reads() -> None:

@@ -17,7 +17,7 @@ from donkey.core.services import injected
 from donkey.files.changes import file_state
 from donkey.jobs.inbox import Inbox, check_writable
 from donkey.jobs.link import Link, log
-from donkey.jobs.signals import Stop, stoppable
+from donkey.jobs.signals import Stop
 
 EXTENSION_BY_KEY = {"input.sheet": ".xlsx", "input.record": ".json"}
 
@@ -76,7 +76,7 @@ class Watcher(Link):
     def run(self, keys: Keys) -> Report:
         total, outcomes = Report(dry_run=self.dry_run), []
         try:
-            with stoppable(self.stop):
+            with self.stop.catching_sigterm():
                 for claim in self._claims(keys):
                     outcomes.append(self._process(keys, claim, total))
             if failed := outcomes.count(False):

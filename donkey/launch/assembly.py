@@ -60,7 +60,7 @@ class Assembly(Jobs):
         named = config.get("wirer")
         wirer = self._wirer or (self._modules.load(named, keys.folders) if named else Wirer)
         self._wiring = Wiring(wirer, self._overrides)
-        self._exits.enter_context(self._wiring.resources_closed())
+        self._exits.enter_context(self._wiring.closing_resources())
         with self._wiring.building(config := self._config(keys)):
             self.stop = self._wiring.service(config, Stop)
             for prefix in ("input", "output"):
@@ -155,7 +155,7 @@ class Assembly(Jobs):
             keys,
             dry_run=self._dry_run,
             modules=self._modules,
-            pick_slurper=picking.slurper,
+            pick_slurper=picking.pick_slurper,
             wrap_rows=wrap_rows,
             find_service=self._find_service,
             services=self._shared.services if self._shared else {},

@@ -30,7 +30,7 @@ REFUSED_KEYS = ("rejects", "spitters", "incremental", "watch", "cluster")
 def _pick_side(config: Config, prefix: str) -> Any:
     """A side that lacks the table has no rows."""
     if any(f"{prefix}.{option}" in config.keys for option in LOCATING):
-        return picking.slurper(config, prefix)
+        return picking.pick_slurper(config, prefix)
     config.excuse(prefix)
     return []
 

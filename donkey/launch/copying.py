@@ -7,7 +7,6 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from donkey.config.keys import Keys, format_setting, literal
@@ -103,8 +102,7 @@ class SourceOptions:
         return self.place.kind not in ("database", "rows")
 
     def stated_keys(self) -> Keys:
-        stated = {key: value for key, value in self.settings.items() if value is not None}
-        return from_mapping(stated, Path.cwd())
+        return from_mapping(self.settings)
 
     def with_storage(self) -> SourceOptions:
         return replace(self, place=reach_place(self.place, self.stated_keys(), "input"))
@@ -129,7 +127,7 @@ class PlannedJob:
     """Whether some text goes as it stands into a table that exists."""
 
     def keys(self) -> Keys:
-        return replace(from_mapping(self.values, Path.cwd()), name=JOB_NAME)
+        return replace(from_mapping(self.values), name=JOB_NAME)
 
     def specification(self) -> Specification:
         return Specification(self.keys())

@@ -62,23 +62,23 @@ SIGNATURES = {
 }
 
 
-def slurper(config: Config, prefix: str = "input") -> Any:
+def pick_slurper(config: Config, prefix: str = "input") -> Any:
     return _build_picked_part(config, "slurper", prefix, _slurper_name)
 
 
-def garglers(config: Config) -> list[Any]:
+def pick_garglers(config: Config) -> list[Any]:
     return [
         _build_picked_part(config, "gargler", name, _gargler_name)
-        for name in _names(config, "garglers")
+        for name in _read_names(config, "garglers")
     ]
 
 
-def spitters(config: Config) -> list[Any]:
-    names = _names(config, "spitters") or ("output",)
+def pick_spitters(config: Config) -> list[Any]:
+    names = _read_names(config, "spitters") or ("output",)
     return [_build_picked_part(config, "spitter", name, _spitter_name) for name in names]
 
 
-def links(config: Config) -> list[Any]:
+def pick_links(config: Config) -> list[Any]:
     return [
         config.fill_link(resolve_name(link), prefix)
         for prefix, link, patterns in registry.LINKS
@@ -86,7 +86,7 @@ def links(config: Config) -> list[Any]:
     ]
 
 
-def _names(config: Config, key: str) -> tuple[str, ...]:
+def _read_names(config: Config, key: str) -> tuple[str, ...]:
     names: tuple[str, ...] = config.get(key, tuple[str, ...], ())
     with config.noting_faults(key):
         if twice := [name for name in names if names.count(name) > 1]:
@@ -114,7 +114,7 @@ def _build_picked_part(
 
 
 def _slurper_name(config: Config, prefix: str) -> str:
-    stated = _options(config, prefix)
+    stated = _stated_options(config, prefix)
     if "filename" not in stated and stated & {"db", "sql", "table"}:
         return "sql"
     if "filename" not in stated and stated & {"url", "http"}:
@@ -122,7 +122,7 @@ def _slurper_name(config: Config, prefix: str) -> str:
     if "width" in stated:
         return "fixed"
     refuse_remote_database(config.get(f"{prefix}.filename", Location))
-    name = _format("slurper", _input_extension(config, prefix))
+    name = _part_for_extension("slurper", _input_extension(config, prefix))
     if name == "csv" and isinstance(path := config.get(f"{prefix}.filename", Location), Path):
         _refuse_binary(path, prefix)
     return name
@@ -151,7 +151,7 @@ def _gargler_name(config: Config, prefix: str) -> str:
 
 
 def _spitter_name(config: Config, prefix: str) -> str:
-    stated = _options(config, prefix)
+    stated = _stated_options(config, prefix)
     if "filename" in stated and (name := config.get(f"{prefix}.filename", str, "")).endswith("/"):
         raise ConfigError(
             f"{prefix}.filename: {hide_secrets(name) if is_remote(name) else name} is a folder",
@@ -185,10 +185,10 @@ def _spitter_name(config: Config, prefix: str) -> str:
             f"Or set {prefix}.table, to have the statements generated." if suffix == "sql" else "",
             *(f"Is {prefix}.{key} misspelt?" for key in sorted(near) if key != "name"),
         )
-    return _format("spitter", suffix)
+    return _part_for_extension("spitter", suffix)
 
 
-def _format(role: registry.Role, suffix: str) -> str:
+def _part_for_extension(role: registry.Role, suffix: str) -> str:
     """A plug-in named after an extension serves it. Any other file is taken for CSV."""
     if suffix in FORMATS:
         return FORMATS[suffix]
@@ -198,7 +198,7 @@ def _format(role: registry.Role, suffix: str) -> str:
     return suffix if plugged_in else "csv"
 
 
-def _options(config: Config, prefix: str) -> set[str]:
+def _stated_options(config: Config, prefix: str) -> set[str]:
     return {key.partition(".")[0] for key in config.keys.under(prefix)}
 
 
@@ -217,7 +217,7 @@ def _input_extension(config: Config, prefix: str) -> str:
     if (
         location
         and is_zip(location)
-        and not (suffix in FORMATS and "member" in _options(config, prefix))
+        and not (suffix in FORMATS and "member" in _stated_options(config, prefix))
     ):
         with suppress(DonkeyError):  # The Slurper says why it can't be read.
             member = config.get(f"{prefix}.member")

@@ -47,7 +47,7 @@ class Preview:
     """For a job of several tables, that of each. Only `notes` is then filled beside it."""
 
 
-def preview_of(specification: Specification, rows: int) -> Preview:
+def make_preview(specification: Specification, rows: int) -> Preview:
     keys = specification.keys()
     with donkey_errors(keys), closing(Assembly(specification.wirer, dry_run=True)) as assembly:
         keys = keys.changed({f"cluster.{key}": None for key in keys.under("cluster")})

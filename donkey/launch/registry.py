@@ -1,11 +1,9 @@
 """Parts and links by name. Each is imported when it is first picked."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from pkgutil import resolve_name
 from typing import Any, Literal
 
-from donkey.config.parts import Key, keys_of, summary_of
 from donkey.core.errors import ConfigError, did_you_mean
 
 Role = Literal["slurper", "gargler", "spitter"]
@@ -62,11 +60,6 @@ LINKS = (
     ("tables", "donkey.jobs.tables.link:Tables", ("tables", "subset.*")),
     ("incremental", "donkey.jobs.incremental:Incremental", INCREMENTAL),
 )
-PREFIXES = {"slurper": "input", "spitter": "output"}
-SETTINGS = {
-    "rejects": "donkey.rejects:Rejects",
-    "cluster": "donkey.jobs.cluster.connection:Cluster",
-}
 
 
 def installed_parts(role: Role) -> dict[str, str]:
@@ -90,33 +83,3 @@ def load(role: Role, name: str) -> Callable[..., Any]:
         )
     part: Callable[..., Any] = resolve_name(BUILT_IN[role].get(name) or installed_parts(role)[name])
     return part
-
-
-@dataclass(frozen=True)
-class Entry:
-    role: str
-    name: str
-    prefix: str
-    path: str
-
-    def summary(self) -> str:
-        try:
-            return summary_of(resolve_name(self.path))
-        except ConfigError as missing_extra:
-            return f"Not installed. {missing_extra.args[-1]}"
-
-    def keys_taken(self) -> list[Key]:
-        return list(keys_of(resolve_name(self.path)))
-
-
-def catalogue() -> list[Entry]:
-    """Every installed part and link, for `donkey parts` and the reference."""
-    entries = [
-        Entry(role, name, PREFIXES.get(role, name), path)
-        for role in BUILT_IN
-        for name, path in installed_parts(role).items()
-    ]
-    entries += [
-        Entry("link", path.split(":")[1].lower(), prefix, path) for prefix, path, _ in LINKS
-    ]
-    return entries + [Entry("setting", name, name, path) for name, path in SETTINGS.items()]

@@ -101,10 +101,10 @@ class Usage:
 class Wirer(containers.DeclarativeContainer):
     """Picks each part from the keys. Subclass it, and set the providers that you want to choose."""
 
-    slurper = _from_keys(picking.slurper)
-    gargler = _from_keys(picking.garglers)
-    spitter = _from_keys(picking.spitters)
-    dna = _from_keys(picking.links)
+    slurper = _from_keys(picking.pick_slurper)
+    gargler = _from_keys(picking.pick_garglers)
+    spitter = _from_keys(picking.pick_spitters)
+    dna = _from_keys(picking.pick_links)
     input_db: Provider = providers.Object(None)
     output_db: Provider = providers.Object(None)
 

@@ -48,7 +48,7 @@ class Wiring:
         _refuse_misspelt_slots(kind)
 
     @contextmanager
-    def resources_closed(self) -> Iterator[None]:
+    def closing_resources(self) -> Iterator[None]:
         """At the end, shut down the Resources that were opened inside."""
         usage = self._usage
         with usage.lock:

@@ -18,7 +18,7 @@ from donkey import (
     Trebuchet,
 )
 from donkey.garglers.query import engine
-from donkey.launch.previewing import preview_of
+from donkey.launch.previewing import make_preview
 
 SALES = """\
 ID,ZIP,SHOP,AMOUNT,DAY,AT,NOTE,DOC
@@ -317,7 +317,7 @@ def test_query_and_check_under_tables_in_a_dry_run_and_in_a_preview(launch):
     assert not Path("out").exists()
     assert "bad rows of a by rule of check: unique 1" in launch(keys | folders).notes
     assert [Path(f"out/{name}.csv").read_text() for name in "ab"] == ["total\n19\n", "total\n1\n"]
-    preview = preview_of(Specification(JOB | keys | {"input.filename": "in/a.csv"}), 5)
+    preview = make_preview(Specification(JOB | keys | {"input.filename": "in/a.csv"}), 5)
     assert (preview.rows.rows(), [row.line for row in preview.bad]) == ([(19,)], [4])
 
 

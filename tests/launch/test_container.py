@@ -35,7 +35,7 @@ from donkey import (
     wire,
 )
 from donkey.files.services import MOST_OPEN_FILES
-from donkey.launch.registry import catalogue
+from donkey.launch.catalogue import catalogue
 from donkey.testing.samples import FrameSlurper
 from tests.support.parts import Recorder
 

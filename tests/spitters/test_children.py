@@ -6,7 +6,7 @@ import pytest
 
 from donkey import Specification
 from donkey.core.errors import ColumnError, DataError, DonkeyError
-from donkey.launch.previewing import preview_of
+from donkey.launch.previewing import make_preview
 from tests.support.loading import json_lines, loading
 from tests.support.writing import by_load
 
@@ -151,7 +151,7 @@ def test_a_failure_leaves_no_table(database, launch):
 
 def test_a_preview_shows_both_tables(sqlite, folder):
     keys = loading(sqlite, json_lines([order(1, "a")]), **KEYS)
-    ((_, script),) = preview_of(Specification(keys), 5).outputs
+    ((_, script),) = make_preview(Specification(keys), 5).outputs
     assert 'references "t" ("id")' in script
     assert "(1, 0, 'a', 1)" in script
 

@@ -12,7 +12,7 @@ from python_calamine import CalamineWorkbook
 import donkey
 from donkey import Specification
 from donkey.core.errors import ConfigError, DataError
-from donkey.launch.previewing import preview_of
+from donkey.launch.previewing import make_preview
 from donkey.spitters import split
 
 SALES = "id,REGION\n1,north\n2,south\n3,north\n"
@@ -151,7 +151,7 @@ def test_a_misspelt_token_is_refused(launch):
 
 
 def test_a_preview_shows_each_file(folder):
-    assert preview_of(Specification(job("out/@REGION@.csv")), 10).outputs == [
+    assert make_preview(Specification(job("out/@REGION@.csv")), 10).outputs == [
         ("out/north.csv", "id,REGION\n1,north\n3,north\n"),
         ("out/south.csv", "id,REGION\n2,south\n"),
     ]

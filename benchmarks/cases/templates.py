@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import zip_longest
+from itertools import dropwhile, takewhile, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -98,9 +98,9 @@ def _copy(line: str, rows: str, target: Path) -> str:
 
 
 def _same_statements(ours: Path, theirs: Path) -> bool:
-    framing = (b"--", b"begin;", b"commit;")
     with ours.open("rb") as our_lines, theirs.open("rb") as their_lines:
-        statements = (line for line in our_lines if not line.startswith(framing))
+        rows = dropwhile(lambda line: not line.startswith(b"insert"), our_lines)
+        statements = takewhile(lambda line: not line.startswith((b"--", b"commit;")), rows)
         return all(one == other for one, other in zip_longest(statements, their_lines))
 
 

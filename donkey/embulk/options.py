@@ -10,13 +10,15 @@ from donkey.config.values import BOOLEANS
 from donkey.core.errors import ConfigError, did_you_mean, needing, printable, quote_value
 from donkey.core.paths import display
 from donkey.files.names import DATA_EXTENSIONS, extension
+from donkey.types.number_grammar import FIXED_POINT
 
 with needing("embulk"):
     import yaml
 
 LIQUID_VARIABLE = re.compile(
     r"""\{\{-?\s*env(?:\.(?P<name>[A-Za-z_]\w*)|\[["'](?P<quoted>[A-Za-z_]\w*)["']\])\s*"""
-    r"""(?:\|\s*default:\s*(?:["'](?P<text>[^"'{}\n]*)["']|(?P<number>[\d.]+))\s*)?-?\}\}"""
+    r"""(?:\|\s*default:\s*(?:["'](?P<text>[^"'{}\n]*)["']|"""
+    rf"(?P<number>{FIXED_POINT}))\s*)?-?\}}\}}"
 )
 OTHER_LIQUID = re.compile(r"\{%-?\s*[a-z]+(?=[^\n]*%\})|\{\{-?\s*[A-Za-z_][\w.]*(?=[^\n]*\}\})")
 # Until the job is printed, a variable is its `NAME:-default` in hexadecimal, between two characters

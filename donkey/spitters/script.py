@@ -1,11 +1,12 @@
 """Rows into a SQL script whose statements are generated."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
 
-from donkey.core.batch import Batch
+from donkey.core.batch import Batch, faultless
 from donkey.core.errors import ConfigError
 from donkey.core.roles import EncodingWriter, Writer
 from donkey.core.schema import Schema, values_in
@@ -18,10 +19,11 @@ from donkey.spitters.parent_script import ParentScriptWriter
 from donkey.spitters.table_keys import Load, SliceValues, TableKeys
 from donkey.sql.dialects import DialectName, dialect_named
 from donkey.sql.literals import Literals
-from donkey.sql.scripts.decimal_places import count_places
 from donkey.sql.scripts.files import Script, SetScript, SpooledScript
 from donkey.sql.scripts.layout import Section
+from donkey.sql.scripts.losses import ValueSurvey
 from donkey.sql.scripts.rows import Grouper, RowTexts, render_condition
+from donkey.sql.structure.model import ColumnDefinition
 
 OTHER_FORMATS = ("csv", "tsv", "json", "jsonl", "xml", "xlsx", "avro", "parquet")
 
@@ -65,9 +67,8 @@ class ScriptSpitter(TableKeys, FileOutput):
     def open(self, schema: Schema) -> Writer:
         dialect, load = dialect_named(self.dialect), self.load(schema)
         source = self.table_set.structures.get(self.table_set.current or "")
-        if source and source.dialect == dialect.name and not self.create:
-            # The target's table is taken to be the same, and to compute them itself.
-            load = load.without([c.name for c in source.columns.values() if c.generated])
+        if source and source.dialect == dialect.name:
+            load = self._match_source(load, source.columns.values())
         dialect.check_names(load.table)
         if load.sometimes_absent:
             self._refuse_erasure(load.sometimes_absent[0])
@@ -87,6 +88,13 @@ class ScriptSpitter(TableKeys, FileOutput):
         writers = [(child, self._open_child(child, script)) for child in children]
         parent.section.children = [replace(w.section.table, keys=c.keys) for c, w in writers]
         return ParentScriptWriter(load, parent, writers, clearers)
+
+    def _match_source(self, load: Load, columns: Collection[ColumnDefinition]) -> Load:
+        """The target's table is taken to be like the source's, in a database of the same kind."""
+        if not self.create:
+            load = load.without([column.name for column in columns if column.generated])
+        identities = [column.name for column in columns if column.counter == "always"]
+        return replace(load, table=replace(load.table, identities=identities))
 
     def _open_child(
         self, child: Child, script: Script, *, only_deletes: bool = False
@@ -153,6 +161,7 @@ class ScriptWriter(EncodingWriter):
         self._grouper = Grouper(statement_for(section.staging or table), dialect)
         self._rows = 0
         self._slices = SliceValues(f"{keys.prefix}.slice")
+        self._survey = ValueSurvey(dialect)
 
     def encode(self, batch: Batch) -> Batch:
         keys, load = self._keys, self._load
@@ -169,16 +178,10 @@ class ScriptWriter(EncodingWriter):
             conditions = {str(at): join_pieces(own, len(batch)) for at, own in enumerate(each)}
             texts = texts.with_columns(slice=pl.DataFrame(conditions).to_struct())
         faults = literals.refusals.faults
-        if self.dialect.checks_places:
-            self._note_places(batch.reject(faults).rows)
+        written = batch.rows.filter(faultless(len(batch), faults)) if faults else batch.rows
+        for column in load.columns:
+            self._survey.add(column, values_in(written, column.name))
         return batch.with_rows(texts).reject(faults)
-
-    def _note_places(self, rows: pl.DataFrame) -> None:
-        known = dict(sorted(self.section.places.copy()))
-        for column in self._load.columns:
-            name = column.name
-            if places := count_places(column, values_in(rows, name), known.get(name, 0)):
-                self.section.places.add((name, places))
 
     def put(self, encoded: Batch) -> None:
         self._rows += len(encoded)
@@ -190,6 +193,7 @@ class ScriptWriter(EncodingWriter):
     def prepare(self) -> None:
         self._keys.check_not_emptied(self._rows)
         self.section.slices = self._slices.collect().rows()
+        self.section.needs = self._survey.list_needs(self.section.table)
         if not self._skip_staging():
             with writing(self._script.file.name):
                 self._script.write_rows(self.section, self._grouper.rest())

@@ -10,11 +10,11 @@ from donkey.formats.plain_numbers import are_plain_numbers
 from donkey.sql.dialects import Dialect
 from donkey.sql.dialects.kinds import digits_of, kind_of
 from donkey.sql.results import ANY_CELL
-from donkey.types.number_grammar import SQL_NUMBER
+from donkey.types.number_grammar import MANTISSA, SQL_NUMBER
 from donkey.types.text import as_text
 
 BOOLEAN = "(?i-u:true|false)"
-LIKE_A_CODE = r"^(\+|-?0)[0-9.]+$"
+LIKE_A_CODE = rf"^(?:\+|-?0){MANTISSA}$"
 TEMPORAL = ("date", "time", "datetime", "timestamp")
 
 

@@ -1,4 +1,5 @@
 import csv
+import re
 import subprocess
 import sys
 from datetime import UTC, date, datetime, time
@@ -351,8 +352,73 @@ def test_a_column_with_too_few_places_fails_the_script(run, database, declared, 
     database.execute(f"create table t (v {declared}, note text)")
     run({"V": pl.Series([kept]), "note": ["0.123456789"]})
     done = run({"V": pl.Series([rounded, kept])}, check=False)
-    assert "t.v would round a value" in done.stderr
+    assert "t.v would change a value" in done.stderr
     assert len(rows_in(database)) == 1
+
+
+SERVERS = ["postgresql", "mariadb", "mysql"]
+LOSSY = [
+    *((kind, "float4", ["0.33333334", "16777216", "1e10"], "16777217") for kind in SERVERS),
+    ("postgresql", "real", pl.Series([0.1, 0.10000000149011612]), pl.Series([0.123456789])),
+    ("postgresql", "float8", pl.Series([2**53]), pl.Series([2**53 + 1])),
+    ("mariadb", "double", ["0.30000000000000004"], "0.1234567890123456789"),
+    *((kind, "date", ["2024-01-31 00:00:00"], "2024-01-31T00:00:01") for kind in SERVERS),
+    ("postgresql", "date", ["1/31/2024 12:00:00 AM"], "1/31/2024 12:00:00 PM"),
+    ("postgresql", "date", pl.Series([datetime(2024, 1, 1)]), TYPED["local"]),
+    ("postgresql", "time", ["12:00"], "2024-01-31 12:00"),
+    ("postgresql", "timestamp", ["2024-01-31 12:00+00:00"], "2024-01-31 12:00+00:30"),
+    *(
+        ("sqlite", "string", ["7", "-0.5", "2024-01-31", "007a"], code)
+        for code in ("007", "+7", "1.50", "1e3", " 7", "12345678901234567890123")
+    ),
+    ("sqlite", "any", ["7"], "007"),
+    ("sqlite", "numeric", ["1.50", str(2**63 - 1)], "1e400"),
+    ("sqlite", "decimal(30, 2)", ["007"], TYPED["d"]),
+    ("sqlite", "real", ["0.30000000000000004"], str(2**53 + 1)),
+]
+
+
+@pytest.mark.parametrize(("database", "declared", "kept", "changed"), LOSSY, indirect=["database"])
+def test_a_type_that_would_change_a_value_fails_the_script(run, database, declared, kept, changed):
+    database.execute(f"create table t (v {declared}, note text)")
+    changed = [*kept, changed] if isinstance(changed, str) else changed
+    run({"V": kept})
+    run({"note": changed})
+    assert "t.v would change a value" in run({"V": changed}, check=False).stderr
+    assert len(rows_in(database)) == len(kept) + len(changed)
+
+
+def test_any_keeps_a_code_in_a_strict_table(launch, sqlite):
+    sqlite.execute("create table t (v any) strict")
+    sqlite.client(written(launch, {"table": "t", "dialect": "sqlite"}, {"v": ["007"]}))
+    assert rows_in(sqlite) == [("007",)]
+
+
+@pytest.mark.parametrize(("dialect", "reader"), [("mssql", "tsql"), ("oracle", "oracle")])
+def test_value_guards_that_are_not_run_parse(launch, dialect, reader):
+    script = written(launch, {"table": "t", "dialect": dialect}, {"it's": ["0.123456789"]})
+    query = re.search(r"(?s)select (1 from INFO|to_number).*?(?=\)\nbegin|;)", script)[0]
+    assert re.search("'it''s' AND .* < 9 OR DATA_TYPE IN", sqlglot.parse_one(query, reader).sql())
+
+
+def test_a_bad_row_is_counted_once_and_asks_nothing_of_the_table(launch, folder):
+    Path("in.csv").write_text("a,b\n0.125,\0\n1,x\n")
+    keys = {"output.table": "t", "output.dialect": "postgresql", "rejects.max": 1}
+    report = launch({"input.filename": "in.csv", "output.filename": "out.sql", **keys})
+    assert (report.written, report.rejected) == (1, 1)
+    assert "would change" not in Path("out.sql").read_text()
+
+
+@pytest.mark.parametrize("database", ["mariadb", "mysql"], indirect=True)
+def test_a_row_may_refer_to_a_later_one(run, database):
+    database.execute(
+        "create table t (k int primary key, up int, foreign key (up) references t (k))"
+    )
+    run({"k": ["1", "2"], "up": ["2", "1"]})
+    run({"k": ["3", "4"], "up": ["4", None]}, mode="replace")
+    run({"k": ["4", "5"], "up": ["5", None]}, **UPSERT)
+    assert "breaks its foreign key" in run({"k": ["6"], "up": ["7"]}, check=False).stderr
+    assert rows_in(database) == [(3, 4), (4, 5), (5, None)]
 
 
 def test_writing_a_script_does_not_import_sqlalchemy(folder):

@@ -86,3 +86,31 @@ def test_nor_does_it_fill_one_that_cannot_roll_back(mariadb, folder):
     with pytest.raises(AssertionError, match="cannot roll back"):
         migrate("t.csv", mariadb, "script")
     assert mariadb.query("select * from t") == []
+
+
+@pytest.mark.parametrize("other", ["", ", v int"])
+def test_an_upsert_keeps_an_identity_that_is_no_key(postgresql, new_database, other):
+    target, upsert = new_database("postgresql"), {"mode": "upsert", "keys": "k"}
+    postgresql.execute(
+        f"create table t (n int generated always as identity, k text primary key{other})",
+        "insert into t (k) values ('a')",
+    )
+    migrate(postgresql.url, target, "script", **upsert)
+    postgresql.execute("insert into t (k) values ('b')", *["update t set v = 1"] * bool(other))
+    migrate(postgresql.url, target, "script", **upsert)
+    assert donkey.compare(postgresql.url, target.url).same
+    postgresql.execute("update t set n = default")
+    with pytest.raises(AssertionError, match="cannot change the identity"):
+        migrate(postgresql.url, target, "script", **upsert)
+
+
+def test_an_upsert_leaves_no_orphan_in_another_table(mariadb, folder):
+    mariadb.execute(
+        "create table p (id int primary key, code int unique)",
+        "create table c (code int, foreign key (code) references p (code))",
+        "insert into p values (1, 1)",
+        "insert into c values (1)",
+    )
+    Path("p.csv").write_text("id,code\n1,2\n")
+    with pytest.raises(AssertionError, match="a row of c breaks"):
+        migrate("p.csv", mariadb, "script", mode="upsert", keys="id", create=False)

@@ -9,13 +9,14 @@ import polars as pl
 from donkey.core.errors import ColumnError, ConfigError, quote_value
 from donkey.core.schema import Column
 from donkey.sql.dialects.kinds import digits_of, kind_of
-from donkey.sql.dialects.tables import Alias, Statement, Table, parent_of
+from donkey.sql.dialects.tables import Alias, ColumnNeeds, Statement, Table, parent_of
 from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Index, TableStructure
 
 NUL = r"\x00"
 WOULD_CASCADE = "replacing these rows would cascade into another table"
-WHY_PLACES = "-- Stop if a column has too few decimal places, and so has rounded these values."
 MAY_CASCADE = "replace cannot see all the tables that may refer to this one"
+WOULD_CHANGE = " would change a value"
+WHY_VALUE_GUARD = "-- Stop if the type of a column has rounded or changed these values.\n"
 
 
 class Dialect:
@@ -42,7 +43,7 @@ class Dialect:
     plain_unicode = True
     """If not, every character outside ASCII is special too."""
     needs_escaping = ""
-    """A pattern for text that plain quotes would not carry: it goes to `escaped_strings`."""
+    """A pattern, for Python and Polars alike, of text that must go to `escaped_strings`."""
     unwritable = NUL
     """A pattern for text that no literal can carry."""
     empty_is_null = False
@@ -117,8 +118,10 @@ class Dialect:
     """Whether one upsert may meet a key twice, and applies its rows in order."""
     compares_text_as_numbers = False
     """Whether `code = 7` also finds the text `007`."""
-    checks_places = False
-    """Whether it has `rounding_guards`, for which a script's values must be measured."""
+    rounds_places = False
+    """Whether a column drops surplus decimal places, and `value_guards` can tell."""
+    lossy_types: Mapping[str, Sequence[str]] = {}
+    """The types that silently cause each of `scripts.losses.LOSSES`, as the catalog names them."""
     most_rows = 1000
     most_statement_bytes = 500_000
     """A row that is larger than this has a statement of its own."""
@@ -167,7 +170,7 @@ class Dialect:
 
     def string(self, text: str) -> str:
         """One literal. Columns of them are made by `donkey.sql.literals`."""
-        if self.needs_escaping and pl.Series([text]).str.contains(self.needs_escaping).item():
+        if self.needs_escaping and re.search(self.needs_escaping, text):
             return str(self.escaped_strings(pl.Series([text])).item())
         return self.string_prefix + "'" + text.replace("'", "''") + "'"
 
@@ -384,9 +387,18 @@ class Dialect:
         listed = ", ".join(self.string(table.name.lower()) for table in tables)
         return f" and lower({name}) not in ({listed})" if tables else ""
 
-    def rounding_guards(self, places: Sequence[tuple[Table, str, int]]) -> list[str]:
-        """Statements that fail unless each of these columns keeps so many decimal places."""
+    def value_guards(self, needs: Sequence[ColumnNeeds]) -> list[str]:
+        """Statements that fail unless each of these columns has kept its values."""
         return []
+
+    def falls_short(
+        self, needs: ColumnNeeds, places: str = "coalesce(NUMERIC_SCALE, DATETIME_PRECISION)"
+    ) -> str:
+        """A condition on a column's row in the catalog, whose names SQL Server has in capitals."""
+        tests = [f"{places} < {needs.places}"] if needs.places else []
+        if needs.lossy_types:
+            tests.append(f"DATA_TYPE in ({', '.join(map(self.string, needs.lossy_types))})")
+        return f"({' or '.join(tests)})"
 
     def rollback_guards(self, tables: Sequence[Table], *, allow_views: bool) -> list[str]:
         """Statements that fail unless all these tables can roll back."""

@@ -5,8 +5,15 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.sql.dialects.base import MAY_CASCADE, WOULD_CASCADE, Dialect, concatenate, string_parts
-from donkey.sql.dialects.tables import Table
+from donkey.sql.dialects.base import (
+    MAY_CASCADE,
+    WOULD_CASCADE,
+    WOULD_CHANGE,
+    Dialect,
+    concatenate,
+    string_parts,
+)
+from donkey.sql.dialects.tables import ColumnNeeds, Table
 from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Index, TableStructure
 
 LONGEST_LITERAL = 2000
@@ -61,7 +68,14 @@ class Mssql(Dialect):
         "set quoted_identifier on",
     )
     begin = "begin transaction"
-    compares_text_as_numbers = True
+    compares_text_as_numbers = rounds_places = True
+    lossy_types: Mapping[str, Sequence[str]] = {
+        "float": ["real"],
+        "double": ["float"],
+        "day": ["time"],
+        "time of day": ["date"],
+        "offset": ["time", "datetime2"],
+    }
     # A batch is compiled whole, and its size is limited. The transaction outlives it.
     end_of_batch = "go\n"
 
@@ -107,7 +121,23 @@ class Mssql(Dialect):
             f"  or objectproperty({this}, 'TableHasForeignRef') = 1\n"
             "  and has_perms_by_name(quotename(db_name()), 'DATABASE', 'VIEW DEFINITION') = 0"
         )
-        return [_fail_if(cascades, WOULD_CASCADE), _fail_if(hidden, MAY_CASCADE)]
+        return [self._fail_if(cascades, WOULD_CASCADE), self._fail_if(hidden, MAY_CASCADE)]
+
+    def value_guards(self, needs: Sequence[ColumnNeeds]) -> list[str]:
+        return [
+            self._fail_if(
+                "exists (select 1 from INFORMATION_SCHEMA.COLUMNS\n"
+                "  where object_id(quotename(TABLE_SCHEMA) + '.' + quotename(TABLE_NAME))"
+                f" = {self.object_id(own.table)}\n"
+                f"  and COLUMN_NAME = {self.string(own.name)} and {self.falls_short(own)})",
+                f"{own.table.name}.{own.name}{WOULD_CHANGE}",
+            )
+            for own in needs
+        ]
+
+    def _fail_if(self, condition: str, message: str) -> str:
+        throw = f"throw 50000, {self.string(message.replace('%', '%%'))}, 1"
+        return if_block(condition, f"exec sp_executesql {self.string(throw)}")
 
     def before_rows(self, table: Table) -> list[str]:
         return [self._identity_insert(table, "on")]
@@ -129,10 +159,6 @@ class Mssql(Dialect):
 
 def if_block(condition: str, statement: str) -> str:
     return f"if {condition}\nbegin\n{statement};\nend"
-
-
-def _fail_if(condition: str, message: str) -> str:
-    return if_block(condition, f"exec sp_executesql N'throw 50000, ''{message}'', 1'")
 
 
 def _concatenation(text: str) -> str:

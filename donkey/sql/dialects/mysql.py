@@ -6,8 +6,14 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.sql.dialects.base import MAY_CASCADE, WHY_PLACES, WOULD_CASCADE, Dialect
-from donkey.sql.dialects.tables import Table
+from donkey.sql.dialects.base import (
+    MAY_CASCADE,
+    WHY_VALUE_GUARD,
+    WOULD_CASCADE,
+    WOULD_CHANGE,
+    Dialect,
+)
+from donkey.sql.dialects.tables import ColumnNeeds, Table
 from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Index, TableStructure
 
 # A backslash depends on the SQL mode; the client drops the CR of a CRLF and refuses NUL.
@@ -42,7 +48,7 @@ class Mysql(Dialect):
     backslash_escapes = True
     executable_comments = True
 
-    needs_escaping = r"[\x00\x1a\r\\[^\x00-\x7f]]"
+    needs_escaping = rf"{CHANGED_ON_THE_WAY}|[^\x00-\x7f]"
     unwritable = ""
     special_characters = "\0\x1a\r\\"
     plain_unicode = False
@@ -91,7 +97,13 @@ class Mysql(Dialect):
         r"|create\s+or\s+replace\s+temporary)\b"
         r"|set\b(?!\s+(password|default\s+role|statement)\b|.*\bautocommit\b))\w+"
     )
-    upserts_on_conflict = upserts_in_order = compares_text_as_numbers = checks_places = True
+    upserts_on_conflict = upserts_in_order = compares_text_as_numbers = rounds_places = True
+    lossy_types: Mapping[str, Sequence[str]] = {
+        "float": ["float"],
+        "double": ["double"],
+        "day": ["time"],
+        "time of day": ["date"],
+    }
 
     def escaped_strings(self, texts: pl.Series) -> pl.Series:
         """The character set is named, so that the client's own can't garble the text."""
@@ -205,17 +217,17 @@ class Mysql(Dialect):
         complaint = "this table cannot roll back or is hidden by a view"
         return [why + _unless(rolls_back, complaint) for rolls_back in each]
 
-    def rounding_guards(self, places: Sequence[tuple[Table, str, int]]) -> list[str]:
+    def value_guards(self, needs: Sequence[ColumnNeeds]) -> list[str]:
         """The fault goes into a SQL mode, as in `_unless`."""
-        rounded = "\n  or ".join(
-            f"{self._is(table)} and column_name = {self.string(name)}"
-            f" and coalesce(numeric_scale, datetime_precision) < {count}"
-            for table, name, count in places
+        lossy = "\n  or ".join(
+            f"{self._is(own.table)} and column_name = {self.string(own.name)}"
+            f"\n    and {self.falls_short(own)}"
+            for own in needs
         )
         return [
-            f"{WHY_PLACES}\nset sql_mode = coalesce((select"
-            " concat(table_name, '.', column_name, ' would round a value')\n"
-            f"  from information_schema.columns\n  where {rounded} limit 1), @@sql_mode)"
+            f"{WHY_VALUE_GUARD}set sql_mode = coalesce((select"
+            f" concat(table_name, '.', column_name, '{WOULD_CHANGE}')\n"
+            f"  from information_schema.columns\n  where {lossy} limit 1), @@sql_mode)"
         ]
 
     def among(self, tables: Sequence[Table], prefix: str = "") -> str:

@@ -6,14 +6,22 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.sql.dialects.base import MAY_CASCADE, WOULD_CASCADE, Dialect, concatenate, string_parts
-from donkey.sql.dialects.tables import Statement, Table
+from donkey.sql.dialects.base import (
+    MAY_CASCADE,
+    WOULD_CASCADE,
+    WOULD_CHANGE,
+    Dialect,
+    concatenate,
+    string_parts,
+)
+from donkey.sql.dialects.tables import ColumnNeeds, Statement, Table
 from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Index
 
 MOST_VARCHAR_BYTES = 4000
 # At 4 bytes a character, this keeps a line within the 2,499 bytes that SQL*Plus reads.
 LONGEST_LITERAL = 500
 FROM_DUAL = ("select ", " from dual")
+PLACES = "decode(data_type, 'DATE', 0, data_scale)"
 
 
 class Oracle(Dialect):
@@ -77,7 +85,11 @@ class Oracle(Dialect):
         r"alter(?!\s+session)|analyze|(dis)?associate|(no)?audit|comment|(dis)?connect|create|drop"
         r"|exit|flashback|grant|purge|quit|rename|revoke|truncate|set\s+(auto|exit)commit"
     )
-    compares_text_as_numbers = True
+    compares_text_as_numbers = rounds_places = True
+    lossy_types: Mapping[str, Sequence[str]] = {
+        "float": ["BINARY_FLOAT"],
+        "double": ["BINARY_DOUBLE"],
+    }
     most_rows = 100
     # A row that may hold a CLOB stands alone: a union can't mix it with shorter strings.
     most_statement_bytes = MOST_VARCHAR_BYTES
@@ -125,10 +137,7 @@ class Oracle(Dialect):
         """Plain statements can't raise an error, but text that is not a number does."""
         if mode != "replace":
             return []
-        owner = "sys_context('userenv', 'current_schema')"
-        if table.schema:
-            owner = self.string(_stored_name(table.schema))
-        name = self.string(_stored_name(table.name))
+        owner, name = self._spell_names(table)
         return [
             f"select to_number('{WOULD_CASCADE}: ' || c.table_name)\n"
             "from all_constraints c join all_constraints p\n"
@@ -148,6 +157,23 @@ class Oracle(Dialect):
             "    or owner = user and not exists (select 1 from user_tab_privs_made\n"
             f"      where table_name = {name} and privilege = 'REFERENCES')))",
         ]
+
+    def value_guards(self, needs: Sequence[ColumnNeeds]) -> list[str]:
+        """They fail as `guards` do."""
+        return [
+            f"select to_number(table_name || '.' || column_name || '{WOULD_CHANGE}')\n"
+            f"from all_tab_columns where owner = {owner} and table_name = {name}\n"
+            f"  and column_name = {self.string(_stored_name(own.name))}"
+            f" and {self.falls_short(own, PLACES)}"
+            for own in needs
+            for owner, name in [self._spell_names(own.table)]
+        ]
+
+    def _spell_names(self, table: Table) -> tuple[str, str]:
+        """The table's owner and its name, as values of the catalog."""
+        owner = table.schema and self.string(_stored_name(table.schema))
+        name = self.string(_stored_name(table.name))
+        return owner or "sys_context('userenv', 'current_schema')", name
 
 
 def _stored_name(name: str) -> str:

@@ -5,8 +5,14 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.sql.dialects.base import WHY_PLACES, Dialect, any_slice, parent_exists
-from donkey.sql.dialects.tables import Alias, Table
+from donkey.sql.dialects.base import (
+    WHY_VALUE_GUARD,
+    WOULD_CHANGE,
+    Dialect,
+    any_slice,
+    parent_exists,
+)
+from donkey.sql.dialects.tables import Alias, ColumnNeeds, Table
 from donkey.sql.structure.model import TableStructure
 
 SYSTEM_COLUMNS = ("cmax", "cmin", "ctid", "tableoid", "xmax", "xmin")
@@ -92,16 +98,17 @@ declare c record; begin
   end; end loop;
 end"""
 
-REFUSE_ROUNDING = """\
+REFUSE_LOSSES = """\
 declare name text; begin
-  for name in select relname || '.' || column_name from (values {places}) as sent (t, c, places)
+  for name in select relname || '.' || column_name
+  from (values {needs}) as sent (t, c, places, lossy)
   join pg_class on oid = t::regclass
   join information_schema.columns on lower(column_name) = lower(c)
     and (quote_ident(table_schema), table_name) = (relnamespace::regnamespace::text, relname)
-  where coalesce(numeric_scale, datetime_precision) < places
+  where (coalesce(numeric_scale, datetime_precision) < places or udt_name = any(lossy::text[]))
     and not exists (select from pg_attribute
       where attrelid = t::regclass and attname = c and attname <> column_name)
-  loop raise '% would round a value', name; end loop;
+  loop raise '%{complaint}', name; end loop;
 end"""
 
 # `create table T (ID int)` makes "t" and "id", but a script must quote "T" and "ID".
@@ -162,7 +169,14 @@ class Postgresql(Dialect):
     begin = "begin"
     # At a higher level, the delete would not see the rows of a replace that it waited for.
     begin_replace = ("begin isolation level read committed",)
-    upserts_on_conflict = checks_places = True
+    upserts_on_conflict = rounds_places = True
+    lossy_types: Mapping[str, Sequence[str]] = {
+        "float": ["float4"],
+        "double": ["float8"],
+        "day": ["time", "timetz"],
+        "time of day": ["date"],
+        "offset": ["time", "timestamp"],
+    }
 
     def escaped_strings(self, texts: pl.Series) -> pl.Series:
         return "E'" + texts.str.replace_many(["\\", "'", "\r"], ["\\\\", "''", "\\r"]) + "'"
@@ -174,6 +188,17 @@ class Postgresql(Dialect):
 
     def insert_into(self, table: Table) -> str:
         return f"{super().insert_into(table)} overriding system value"
+
+    def on_conflict(self, table: Table) -> str:
+        """An identity can't be updated, even to its own value. One that differs fails a cast."""
+        if not (fixed := [name for name in table.updated if name in table.identities]):
+            return super().on_conflict(table)
+        others = replace(table, updated=table.without(fixed).updated or table.keys)
+        stored, sent = (self.listed(fixed, f"{t}.") for t in (self.quoted(table.name), "excluded"))
+        return (
+            f"{super().on_conflict(others)}\nwhere case when ({stored}) = ({sent}) then true\n"
+            f"  else concat('an upsert cannot change the identity ', {stored})::boolean end"
+        )
 
     def lock(self, table: Table) -> list[str]:
         why = "-- Make a second replace wait, so that the two do not add up.\n"
@@ -230,9 +255,14 @@ class Postgresql(Dialect):
             f"-- Move any counter past these ids, so that the next insert gets a new one.\n{block}"
         )
 
-    def rounding_guards(self, places: Sequence[tuple[Table, str, int]]) -> list[str]:
-        rows = ",\n    ".join(f"({self.find(t)}, {self.string(c)}, {n})" for t, c, n in places)
-        return [f"{WHY_PLACES}\n{do_block(REFUSE_ROUNDING.format(places=rows))}"]
+    def value_guards(self, needs: Sequence[ColumnNeeds]) -> list[str]:
+        rows = ",\n    ".join(
+            f"({self.find(own.table)}, {self.string(own.name)}, {own.places},"
+            f" '{{{','.join(own.lossy_types)}}}')"
+            for own in needs
+        )
+        code = REFUSE_LOSSES.format(needs=rows, complaint=WOULD_CHANGE)
+        return [WHY_VALUE_GUARD + do_block(code)]
 
     def fixed_sequences(self, table: Table) -> str:
         """A query for the columns whose sequences `after_rows` may not move."""

@@ -5,11 +5,25 @@ from dataclasses import replace
 
 import polars as pl
 
-from donkey.sql.dialects.base import WOULD_CASCADE, Dialect
-from donkey.sql.dialects.tables import Table
+from donkey.sql.dialects.base import WHY_VALUE_GUARD, WOULD_CASCADE, WOULD_CHANGE, Dialect
+from donkey.sql.dialects.tables import ColumnNeeds, Table
 from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Index, TableStructure
 
 FLOAT_DIGITS = 15
+# A type that SQLite does not know, such as `string`, also turns text into numbers where it can.
+REFUSE_LOSSES = """\
+select json_extract('{{}}', column2 || '.' || name || '{complaint}')
+from (values {needs}),
+  pragma_table_info(column2, column1)
+where name = column3 collate nocase and instr(column4, case
+  when type like '%int%' then 'number'
+  when type = '' or type like '%char%' or type like '%clob%' or type like '%text%'
+    or type like '%blob%' or type like 'any' and exists (select 1 from sqlite_master
+      where name = column2 collate nocase and sql like '%)%strict%') then 'exact'
+  when type like '%real%' or type like '%floa%' or type like '%doub%' then 'real'
+  when type like 'dec%' or type like 'num%' or type like '%money%' or type like 'currency%'
+    then 'number'
+  else 'unknown' end)"""
 
 
 class Sqlite(Dialect):
@@ -56,6 +70,11 @@ class Sqlite(Dialect):
 
     begin = "begin"
     upserts_on_conflict = upserts_in_order = True
+    lossy_types: Mapping[str, Sequence[str]] = {
+        "double": ["real"],
+        "long or double": ["number", "unknown"],
+        "spelling": ["unknown"],
+    }
 
     def escaped_strings(self, texts: pl.Series) -> pl.Series:
         """Not a cast of bytes: they are read in the database's encoding, which may be UTF-16."""
@@ -105,6 +124,15 @@ class Sqlite(Dialect):
             f'  and (k."table" = {name}\n'
             f"    or exists (select 1 from {catalog} where type = 'view' and name = {name}))"
         )
+
+    def value_guards(self, needs: Sequence[ColumnNeeds]) -> list[str]:
+        """It fails as `guards` do."""
+        rows = (
+            (own.table.schema or "main", own.table.name, own.name, " ".join(own.lossy_types))
+            for own in needs
+        )
+        listed = ",\n  ".join(f"({', '.join(map(self.string, row))})" for row in rows)
+        return [WHY_VALUE_GUARD + REFUSE_LOSSES.format(needs=listed, complaint=WOULD_CHANGE)]
 
     def guards(self, table: Table, mode: str, together: Sequence[Table] = ()) -> list[str]:
         """Plain statements can't raise an error, but a wrong JSON path does, and is shown."""

@@ -28,6 +28,8 @@ class Table:
     slice: Sequence[str] = ()
     """The columns by which a replace picks the rows to delete. None: it deletes them all."""
     parent: Parent | None = None
+    identities: Sequence[str] = ()
+    """The columns that a script knows to be `generated always as identity`."""
 
     def without(self, names: Sequence[str]) -> "Table":
         columns, updated = (
@@ -50,6 +52,18 @@ class Statement:
         """The whole statement for rows of literals or of a driver's parameter marks."""
         listed = self.between.join(", ".join(row).join(self.row) for row in rows)
         return self.head + listed + self.tail
+
+
+@dataclass(frozen=True)
+class ColumnNeeds:
+    """What a column must be like to keep the values that a script has for it."""
+
+    table: Table
+    name: str
+    places: int
+    """The decimal places of a number, or of a time's seconds."""
+    lossy_types: Sequence[str]
+    """The types that it must not have."""
 
 
 @dataclass(frozen=True)

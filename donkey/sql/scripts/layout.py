@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from donkey.sql.dialects import Dialect, Table
-from donkey.sql.dialects.tables import Alias
+from donkey.sql.dialects.tables import Alias, ColumnNeeds
 from donkey.sql.structure.model import TableStructure
 
 # SQLite limits the depth of an expression.
@@ -28,8 +28,8 @@ class Section:
     """Whether its rows may come before their parents. None if only the target can tell."""
     highest_ids: list[tuple[str, int]] = field(default_factory=list)
     """For each batch, the name of its counter and the highest value in it."""
-    places: set[tuple[str, int]] = field(default_factory=set)
-    """For each batch, each column that has fractions, and their most decimal places."""
+    needs: Sequence[ColumnNeeds] = ()
+    """What its values ask of the table's columns."""
     slices: Sequence[Sequence[str]] = ()
     """For `table.slice`, those that came: each has a condition for each of its columns."""
     children: list[Table] = field(default_factory=list)
@@ -40,7 +40,7 @@ class Section:
 
 
 class Layout:
-    """That of one table. `table_sets` has those of several, which mind their foreign keys."""
+    """The plain one. `foreign_keys` has those that take rows before the rows that they refer to."""
 
     def __init__(self, dialect: Dialect) -> None:
         self.dialect = dialect
@@ -106,15 +106,11 @@ class Layout:
 
     def closing(self) -> list[str]:
         after = [statement for section in self.sections for statement in section.after]
-        return [*self.rounding_guards(), *self.complete(), *after, "commit", *self.after_commit()]
+        return [*self.value_guards(), *self.complete(), *after, "commit", *self.after_commit()]
 
-    def rounding_guards(self) -> list[str]:
-        places = [
-            (section.table, name, count)
-            for section in self.sections
-            for name, count in dict(sorted(section.places)).items()
-        ]
-        return self.dialect.rounding_guards(places) if places else []
+    def value_guards(self) -> list[str]:
+        needs = [own for section in self.sections for own in section.needs]
+        return self.dialect.value_guards(needs) if needs else []
 
     def create(self) -> list[str]:
         create = self.dialect.create_unless_found

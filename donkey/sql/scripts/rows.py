@@ -14,13 +14,15 @@ from donkey.sql.dialects.base import Dialect
 from donkey.sql.dialects.kinds import kind_of
 from donkey.sql.dialects.tables import Statement, Table
 from donkey.sql.literals import Literals
+from donkey.types.number_grammar import CANONICAL_INTEGER
 from donkey.types.text import as_text
 
 SERVER_BATCH_BYTES = 4_000_000
 # Keys that no type or collation makes equal unless their letters and digits are: a whole number,
 # a date, a UUID, and words of ASCII that hold no date or span of time and are not a boolean.
 PLAIN_KEY = (
-    r"(?i-u)^(0|-?[1-9]\d*|\d{4}-\d\d-\d\d|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}"
+    rf"(?i-u)^({CANONICAL_INTEGER}|"
+    r"\d{4}-\d\d-\d\d|[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}"
     r"|[a-z][a-z\d_@.-]*|[a-z][a-z\s',.-]*)$"
 )
 AMBIGUOUS_KEY = (
@@ -49,7 +51,7 @@ class RowTexts:
         if not self.keyed:
             return texts
         keys = [c for c in self.columns if c.name in self.table.keys]
-        parts = [_folded_key(key, values_in(rows, key.name)) for key in keys]
+        parts = [_fold_key(key, values_in(rows, key.name)) for key in keys]
         return texts.with_columns(key=pl.concat_str(map(pl.lit, parts), separator=MARK))
 
     def _render_values(
@@ -106,7 +108,7 @@ def _fill_marks(layout: str, values: Sequence[Pieces], height: int) -> pl.Series
     )
 
 
-def _folded_key(column: Column, values: pl.Series) -> pl.Series:
+def _fold_key(column: Column, values: pl.Series) -> pl.Series:
     """Alike for keys that the table may take for one, and null where only it can tell."""
     text = as_text(values)
     if kind_of(column) == "double":

@@ -1,4 +1,4 @@
-"""The layout of a script of several tables, in each dialect.
+"""The layouts that mind foreign keys, in each dialect.
 
 A script can't know whether its tables exist, so each works both ways. Only the tables whose rows
 may come before their parents' get more than plain inserts.
@@ -54,11 +54,12 @@ set @donkey_orphans = (
     group_concat('p.', {referenced_column_name}, ' = c.', {column_name} separator ' and '),
     ') limit 1)') as probe
   from information_schema.key_column_usage
-  where referenced_table_name is not null and ({involved})
+  where referenced_table_name is not null and ({involved}){condition}
   group by table_schema, table_name, constraint_name,
     referenced_table_schema, referenced_table_name) as probes)"""
+REMEMBER_CHECKS = "set @donkey_had_checks = @@foreign_key_checks"
 CHECKS_OFF = "set foreign_key_checks = 0"
-CHECKS_AS_BEFORE = "set foreign_key_checks = @donkey_checks"
+CHECKS_AS_BEFORE = "set foreign_key_checks = @donkey_had_checks"
 MYSQL_NAMES = ("table_schema", "table_name", "column_name")
 
 
@@ -86,10 +87,8 @@ class StandardLayout(Layout):
     def create(self) -> list[str]:
         statements = []
         for section, structure in self.made:
-            forward, unique = (
-                self._forward_keys(section),
-                (i for i in structure.indexes if i.unique),
-            )
+            forward = self._forward_keys(section)
+            unique = (index for index in structure.indexes if index.unique)
             first = replace(
                 structure,
                 indexes=[replace(index, is_constraint=True) for index in unique],
@@ -334,7 +333,7 @@ class MysqlLayout(Layout):
         return [CHECKS_OFF] * len(self.before_rows(section))
 
     def create(self) -> list[str]:
-        remember = ["set @donkey_checks = @@foreign_key_checks"] * self._puts_off_checks
+        remember = [REMEMBER_CHECKS] * self._puts_off_checks
         if any(section.is_circular for section, _ in self.made):
             return [*remember, CHECKS_OFF, *super().create(), CHECKS_AS_BEFORE]
         return remember + super().create()
@@ -346,31 +345,53 @@ class MysqlLayout(Layout):
     def clear(self) -> list[str]:
         return list(map(self.dialect.delete, reversed(self.emptied)))
 
-    def clear_slices(self) -> list[str]:
-        """They overwrite the variable that says how the checks were."""
-        if not (statements := super().clear_slices()):
+    def complete(self) -> list[str]:
+        return _check_mysql_keys(self.sections) if self._puts_off_checks else []
+
+
+class MysqlTableLayout(Layout):
+    """That of one table. If it is there already, it may have a key that refers to itself."""
+
+    @property
+    def _may_put_off_checks(self) -> bool:
+        """The deletes of `changes` must cascade."""
+        return not any(s.structure or s.mode == "changes" for s in self.sections)
+
+    def defer_keys(self) -> list[str]:
+        if not self._may_put_off_checks:
             return []
-        keep, restore = "set @donkey_kept = @donkey_checks", "set @donkey_checks = @donkey_kept"
-        return [keep, *statements, restore]
+        table = [self.sections[0].table]
+        return [
+            "-- If the table refers to itself, a row may come before the one that it refers to.\n"
+            + REMEMBER_CHECKS,
+            f"{CHECKS_AS_BEFORE} and not exists (\n"
+            f"  select 1 from information_schema.key_column_usage where {MYSQL.among(table)}\n"
+            f"  and {MYSQL.among(table, 'referenced_')})",
+        ]
 
     def complete(self) -> list[str]:
-        if not self._puts_off_checks:
-            return []
-        involved = [MYSQL.among([section.table for section in self.sections])]
-        involved += [MYSQL.among(self.replaced, "referenced_")] if self.replaced else []
-        names = [start + name for start in ("", "referenced_") for name in MYSQL_NAMES]
-        quoted = {name: f"concat('`', replace({name}, '`', '``'), '`')" for name in names}
-        return [
-            "-- Check every foreign key of these tables, and raise an error if a row breaks one.\n"
-            "set group_concat_max_len = 16777216",
-            MYSQL_ORPHANS.format(involved="\n    or ".join(involved), **quoted),
-            "prepare donkey_orphans from @donkey_orphans",
-            "execute donkey_orphans",
-            "deallocate prepare donkey_orphans",
-            # Plain statements can't raise an error, but a wrong SQL mode does, and is quoted in it.
-            "set sql_mode = coalesce(@donkey_fault, @@sql_mode)",
-            CHECKS_AS_BEFORE,
-        ]
+        were_off = " and @donkey_had_checks and not @@foreign_key_checks"
+        return _check_mysql_keys(self.sections, were_off) if self._may_put_off_checks else []
+
+
+def _check_mysql_keys(sections: Sequence[Section], condition: str = "") -> list[str]:
+    """Those of these tables, and those that refer to rows that may have changed."""
+    involved = [MYSQL.among([section.table for section in sections])]
+    if changed := [section.table for section in sections if section.mode in ("replace", "upsert")]:
+        involved.append(MYSQL.among(changed, "referenced_"))
+    names = [start + name for start in ("", "referenced_") for name in MYSQL_NAMES]
+    quoted = {name: f"concat('`', replace({name}, '`', '``'), '`')" for name in names}
+    return [
+        "-- Check the foreign keys that were put off, and raise an error if a row breaks one.\n"
+        "set group_concat_max_len = 16777216",
+        MYSQL_ORPHANS.format(involved="\n    or ".join(involved), condition=condition, **quoted),
+        "prepare donkey_orphans from @donkey_orphans",
+        "execute donkey_orphans",
+        "deallocate prepare donkey_orphans",
+        # Plain statements can't raise an error, but a wrong SQL mode does, and is quoted in it.
+        "set sql_mode = coalesce(@donkey_fault, @@sql_mode)",
+        CHECKS_AS_BEFORE,
+    ]
 
 
 LAYOUTS: dict[str, type[Layout]] = {
@@ -382,5 +403,9 @@ LAYOUTS: dict[str, type[Layout]] = {
 }
 
 
-def layout_for(dialect: Dialect) -> Layout:
+def layout_for_table(dialect: Dialect) -> Layout:
+    return MysqlTableLayout(dialect) if dialect is MYSQL else Layout(dialect)
+
+
+def layout_for_set(dialect: Dialect) -> Layout:
     return LAYOUTS.get(dialect.name, StandardLayout)(dialect)

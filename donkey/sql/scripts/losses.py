@@ -1,0 +1,138 @@
+"""What a script's values would lose in a column of the wrong type.
+
+A script can't see its table. So its values are surveyed, and it ends with a check of the catalog.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import NamedTuple
+
+import polars as pl
+
+from donkey.core.schema import Column, drop_name
+from donkey.sql.dialects import Dialect, Table
+from donkey.sql.dialects.kinds import kind_of
+from donkey.sql.dialects.tables import ColumnNeeds
+from donkey.types import convert
+from donkey.types.number_grammar import NUMBER
+from donkey.types.text import as_text
+
+IS_NUMBER = rf"^\s*{NUMBER}\s*$"
+DAY = "[0-9]+[-/.][0-9]+[-/.][0-9]+[ T]+"
+CLOCK = r"[0-9]+:[0-9]+(?::[0-9]+(?:\.[0-9]*)?)?"
+MIDNIGHT = r"(?i) 12[:.0]* ?am"
+HAS_PLACES = rf"{IS_NUMBER}|^\s*(?:{DAY})?{CLOCK}(?: *(?:Z|UTC|[-+][0-9][0-9:]+))?\s*$"
+MOST_SKIPPED_DIGITS = 100
+"""A pattern grows with what it counts."""
+FIRST_TRIED = 100
+"""A value that can't be converted is slow to refuse, and one such is enough."""
+
+
+class Loss(NamedTuple):
+    kinds: tuple[str, ...]
+    """Of the columns that may suffer it."""
+    suspects: str
+    """A pattern for the start of the texts that may."""
+    is_suffered: Callable[[pl.Series], bool] = lambda _: True
+    """Whether one of these suspects does."""
+
+
+def _is_inexact(dtype: pl.DataType, texts: pl.Series) -> bool:
+    numbers = texts.filter(texts.str.contains(IS_NUMBER))
+    parts = numbers.head(FIRST_TRIED), numbers.slice(FIRST_TRIED)
+    return any(convert(part, Column(""), Column("", dtype)).faults for part in parts)
+
+
+def _is_inexact_unless_long(texts: pl.Series) -> bool:
+    return _is_inexact(pl.Float64(), texts.filter(texts.cast(pl.Int64, strict=False).is_null()))
+
+
+NUMBERS = ("text", "integer", "decimal")
+TIMES = ("text", "datetime", "timestamp")
+PAST_A_DOUBLE = r"\s*[-+]?(?:[0-9.]{16}|[0-9.]+[eE])"
+LOSSES = {
+    "float": Loss(
+        (*NUMBERS, "double"),
+        r"\s*[-+]?(?:[0-9.]{8}|[0-9.]+[eE])",
+        partial(_is_inexact, pl.Float32()),
+    ),
+    "double": Loss(NUMBERS, PAST_A_DOUBLE, partial(_is_inexact, pl.Float64())),
+    "long or double": Loss(("text", "decimal"), PAST_A_DOUBLE, _is_inexact_unless_long),
+    # As in `007`, `+7`, `.5`, `-0`, `1.50`, `1e3` and `7 `.
+    "spelling": Loss(
+        ("text",),
+        r"[\s+]|-?0[0-9]|-?\.|-0$|-?[0-9]+\.(?:[0-9]*0)?$|-?[0-9.]+[eE\s]",
+        lambda texts: texts.str.contains(IS_NUMBER).any(),
+    ),
+    "day": Loss(TIMES, rf"\s*{DAY}{CLOCK}"),
+    "time of day": Loss(
+        TIMES, rf"\s*{DAY}[0:.]*[1-9]", lambda texts: not texts.str.contains(MIDNIGHT).all()
+    ),
+    "offset": Loss(("text",), rf"\s*(?:{DAY})?{CLOCK} ?[-+][0:]*[1-9]"),
+}
+"""By their names in `Dialect.lossy_types`."""
+KINDS_WITH_PLACES = (*TIMES, "time", "decimal", "double")
+
+
+class ValueSurvey:
+    """Threads share it without a lock, so its sets are only added to."""
+
+    def __init__(self, dialect: Dialect) -> None:
+        self._dialect = dialect
+        self._places: set[tuple[str, int]] = set()
+        self._losses: set[tuple[str, str]] = set()
+
+    def add(self, column: Column, values: pl.Series) -> None:
+        name, kind = column.name, kind_of(column)
+        losses = {
+            key: LOSSES[key]
+            for key in self._dialect.lossy_types
+            if kind in LOSSES[key].kinds and (name, key) not in self._losses
+        }
+        patterns = [loss.suspects for loss in losses.values()]
+        if may_round := self._dialect.rounds_places and kind in KINDS_WITH_PLACES:
+            known = min(self._find_places(name), MOST_SKIPPED_DIGITS)
+            patterns.append(rf"[-+0-9/:.T\s]*(?:\.[0-9]{{{known},}}[1-9]|[eE]-)")
+        if not patterns:
+            return
+        texts = drop_name(as_text(values))
+        # Most columns are words, which one quick look clears.
+        if str(texts.min()) >= "A":
+            return
+        texts = texts.filter(texts.str.contains(f"^(?:{'|'.join(patterns)})"))
+        if texts.is_empty():
+            return
+        for key, loss in losses.items():
+            suspects = texts.filter(texts.str.contains(f"^(?:{loss.suspects})"))
+            if len(suspects) and loss.is_suffered(suspects):
+                self._losses.add((name, key))
+        if may_round:
+            finer = texts.filter(texts.str.contains(f"^{patterns[-1]}"))
+            self._places.add((name, count_places(finer)))
+
+    def list_needs(self, table: Table) -> list[ColumnNeeds]:
+        """For the columns whose values some type would change."""
+        needs = []
+        for name in table.columns:
+            lossy = self._dialect.lossy_types.items()
+            types = {type for key, own in lossy if (name, key) in self._losses for type in own}
+            if (places := self._find_places(name)) or types:
+                needs.append(ColumnNeeds(table, name, places, sorted(types)))
+        return needs
+
+    def _find_places(self, name: str) -> int:
+        return max((count for own, count in self._places.copy() if own == name), default=0)
+
+
+def count_places(texts: pl.Series) -> int:
+    """The most that a number or a time's seconds has, less final zeros.
+
+    >>> count_places(pl.Series(["1.2500", "1.2.3456", "12:00:01.125", None]))
+    3
+    >>> count_places(pl.Series(["1.5e-6"]))
+    7
+    """
+    texts = texts.filter(texts.str.contains(HAS_PLACES)).str.replace(DAY, "")
+    digits = texts.str.extract(r"\.([0-9]*[1-9])").str.len_bytes().cast(pl.Int64)
+    exponents = texts.str.extract(r"[eE]([-+]?[0-9]{1,4})").cast(pl.Int64)
+    return max([0, *(digits.fill_null(0) - exponents.fill_null(0)).unique()])

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -15,15 +15,12 @@ from donkey.core.errors import ConfigError, DataError, DonkeyError, did_you_mean
 from donkey.core.paths import display
 from donkey.core.report import Report
 from donkey.files.names import FORMATS, is_zip_of_tables
-from donkey.jobs.tables.keys import find_database
-from donkey.jobs.tables.picking import split_tables
 from donkey.launch import registry
 from donkey.launch.specification import Specification
 from donkey.launch.trebuchet import Trebuchet, donkey_errors
 from donkey.places.listing import list_file
 from donkey.places.place import Place, parse_place, reach_place
 from donkey.spitters.collector import Collector
-from donkey.sql.service import Databases
 
 if TYPE_CHECKING:
     import polars as pl
@@ -117,6 +114,11 @@ class TargetOptions:
     format: str | None = None
     dialect: str | None = None
 
+    @property
+    def extension(self) -> str:
+        """`format` in its plain spelling: `.TSV.gz` gives `tsv.gz`."""
+        return (self.format or "").lstrip(".").lower()
+
 
 @dataclass(frozen=True)
 class PlannedJob:
@@ -164,12 +166,8 @@ def plan_copy(
     """`may_be_offline`: a target database that does not answer is taken to have no tables yet."""
     reading = reading.with_storage()
     target = reach_place(writing.place, reading.stated_keys(), "output")
-    if (
-        target.kind == "file"
-        and writing.format
-        and "." not in target.path.name
-        and target.value != "-"
-    ):
+    is_bare_name = target.kind == "file" and "." not in target.path.name and target.value != "-"
+    if is_bare_name and writing.format:
         target = replace(target, kind="folder")
     spitter = _spitter_name(target, writing)
     is_zip = target.kind == "file" and is_zip_of_tables(target.path)
@@ -245,7 +243,7 @@ def _spitter_name(target: Place, writing: TargetOptions) -> str:
             raise ConfigError("--format and --dialect are for files, and the target is a database")
         return "table"
     is_script = target.kind == "script" or (writing.dialect and not target.format)
-    stated = (writing.format or "").lstrip(".").lower().partition(".")[0]
+    stated = writing.extension.partition(".")[0]
     if stated and stated not in (*FORMATS, "sql") and not registry.is_known("spitter", stated):
         raise ConfigError(
             f"there is no format {stated}",
@@ -265,13 +263,13 @@ def _target_keys(target: Place, writing: TargetOptions, spitter: str) -> dict[st
         values["output.ext"] = _folder_extension(writing, spitter)
     elif target.kind == "file" and (writing.format or spitter == "script"):
         values["output.spitter"] = spitter
-        if writing.format == "tsv":
+        if writing.extension.partition(".")[0] == "tsv":
             values["output.delimiter"] = "tab"
     return values
 
 
 def _folder_extension(writing: TargetOptions, spitter: str) -> str:
-    return writing.format or ("sql" if spitter == "script" else "csv")
+    return writing.extension or ("sql" if spitter == "script" else "csv")
 
 
 def _table_keys(reading: SourceOptions, writing: TargetOptions, spitter: str) -> dict[str, str]:
@@ -289,26 +287,28 @@ def _table_keys(reading: SourceOptions, writing: TargetOptions, spitter: str) ->
 
 
 def _with_settings(values: dict[str, str], reading: SourceOptions) -> dict[str, str]:
-    merged = values | {
-        key: format_setting(v) for key, v in reading.settings.items() if v is not None
-    }
-    steps = {}
+    """With the `--set` keys, and ahead of any steps that those list, `--sql` and `--where`."""
+    values = values | {k: format_setting(v) for k, v in reading.settings.items() if v is not None}
+    steps = []
     if reading.sql and reading.place.kind != "database":
-        steps["query"] = {"sql": literal(reading.sql)}
+        steps.append(("query", "sql", reading.sql))
     if reading.where:
-        steps["filter"] = {"where": literal(reading.where)}
-    if steps and any(key.startswith("table.") and key.endswith(".garglers") for key in merged):
+        steps.append(("filter", "where", reading.where))
+    if not steps:
+        return values
+    if any(key.startswith("table.") and key.endswith(".garglers") for key in values):
         raise ConfigError(
             "--sql and --where can't go with table.NAME.garglers", "List a step there."
         )
-    others = merged.get("garglers", "")
-    names = {step: f"first_{step}" if step in others else step for step in steps}
-    for step, name in names.items():
-        options = steps[step] if name == step else {"gargler": step, **steps[step]}
-        merged |= {f"{name}.{option}": value for option, value in options.items()}
-    return (
-        merged | {"garglers": ",".join([*names.values(), others]).rstrip(",")} if steps else merged
-    )
+    names, others = [], values.get("garglers", "")
+    for step, option, text in steps:
+        name = step
+        if step in others:
+            name = f"first_{step}"
+            values[f"{name}.gargler"] = step
+        values[f"{name}.{option}"] = literal(text)
+        names.append(name)
+    return values | {"garglers": ",".join([*names, others]).rstrip(",")}
 
 
 def _guesses_for_new_tables(job: PlannedJob, may_be_offline: bool) -> dict[str, str]:
@@ -333,6 +333,10 @@ def _look_at_targets(
     job: PlannedJob, look: Callable[[Catalog, Table], T], *, may_be_offline: bool = False
 ) -> dict[str, T | None]:
     """What `look` finds in each table's target. None, where that is missing."""
+    from donkey.jobs.tables.keys import find_database
+    from donkey.jobs.tables.picking import split_tables
+    from donkey.sql.service import Databases
+
     keys = job.keys()
     if "output_db" in job.slots:
         keys = keys.with_database("output.db", job.slots["output_db"])
@@ -342,7 +346,7 @@ def _look_at_targets(
         target = find_database(keys, "output")
         assert target
         with (
-            suppress(*[DonkeyError] * may_be_offline),
+            suppress(DonkeyError) if may_be_offline else nullcontext(),
             databases.reading(target.address("output")) as connection,
             connection.translate_errors(),
         ):

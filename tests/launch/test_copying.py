@@ -218,3 +218,11 @@ def test_a_query_and_a_condition_come_before_other_steps():
     steps = {"garglers": "filter", "filter.where": "n < 30"}
     sql = "select id * 10 as n from rows union all select 30"
     assert read("people.csv", sql=sql, where="n > 10", set=steps).rows() == [(20,)]
+
+
+@pytest.mark.parametrize("format", ["tsv", "TSV", ".tsv"])
+@pytest.mark.parametrize(("target", "file"), [("out.txt", "out.txt"), ("out/", "out/in.tsv")])
+def test_a_format_may_be_spelt_as_an_extension_is(folder, format, target, file):
+    (folder / "in.csv").write_text("a,b\nx,y\n")
+    copy("in.csv", target, format=format)
+    assert (folder / file).read_text() == "a\tb\nx\ty\n"

@@ -18,7 +18,6 @@ from donkey.core.schema import Schema
 from donkey.core.stream import slurp
 from donkey.jobs.job import Job
 from donkey.jobs.outputs import survey_lists
-from donkey.jobs.tables.plan import plan_job, plan_tables
 from donkey.launch.assembly import Assembly
 from donkey.launch.specification import Specification
 from donkey.launch.trebuchet import donkey_errors
@@ -26,7 +25,6 @@ from donkey.slurpers.base import Input
 from donkey.spitters.base import FileOutput
 from donkey.spitters.split import open_writer
 from donkey.spitters.text import TextOutput
-from donkey.sql.service import Databases
 
 # Enough for a filter to let some rows through, and few enough to be instant.
 MOST_ROWS_READ = 1_000
@@ -51,28 +49,36 @@ def make_preview(specification: Specification, rows: int) -> Preview:
     keys = specification.keys()
     with donkey_errors(keys), closing(Assembly(specification.wirer, dry_run=True)) as assembly:
         keys = keys.changed({f"cluster.{key}": None for key in keys.under("cluster")})
-        keys = _first_file(assembly.open(keys))
-        if "tables" not in keys:
-            if (job := assembly.job(keys)).redaction.is_on:
-                plan_job(job)
-            return _preview_job(job, rows)
-        from donkey.jobs.tables.picking import split_tables
+        keys = _pick_watched_file(assembly.open(keys))
+        if "tables" in keys:
+            return _preview_tables(assembly, keys, rows)
+        if (job := assembly.job(keys)).redaction.is_on:
+            from donkey.jobs.tables.plan import plan_job
 
-        preview = Preview()
-        by_table = split_tables(keys, Databases(), preview.notes.append)
-        assembly.dna(keys)
-        jobs = {name: assembly.check(own) for name, own in by_table.items()}
-        assembly.refuse_unread_keys()
-        with next(iter(jobs.values())).redaction.redacting(preview.notes):
-            plan_tables(keys, jobs)
-        for name in islice(jobs, MOST_TABLES):
-            preview.tables[name] = _preview_job(jobs[name], rows)
-        if others := list(jobs)[MOST_TABLES:]:
-            preview.notes.append(f"not shown: {list_some(others)}")
-        return preview
+            plan_job(job)
+        return _preview_job(job, rows)
 
 
-def _first_file(keys: Keys) -> Keys:
+def _preview_tables(assembly: Assembly, keys: Keys, rows: int) -> Preview:
+    from donkey.jobs.tables.picking import split_tables
+    from donkey.jobs.tables.plan import plan_tables
+    from donkey.sql.service import Databases
+
+    preview = Preview()
+    by_table = split_tables(keys, Databases(), preview.notes.append)
+    assembly.dna(keys)
+    jobs = {name: assembly.check(own) for name, own in by_table.items()}
+    assembly.refuse_unread_keys()
+    with next(iter(jobs.values())).redaction.redacting(preview.notes):
+        plan_tables(keys, jobs)
+    for name in islice(jobs, MOST_TABLES):
+        preview.tables[name] = _preview_job(jobs[name], rows)
+    if others := list(jobs)[MOST_TABLES:]:
+        preview.notes.append(f"not shown: {list_some(others)}")
+    return preview
+
+
+def _pick_watched_file(keys: Keys) -> Keys:
     if "watch.dirname" not in keys:
         return keys
     from donkey.jobs.watcher import Watcher
@@ -99,9 +105,9 @@ def _preview_job(job: Job, wanted: int) -> Preview:
             stream.through(gargler)
             preview.stages.append((gargler.prefix, stream.schema))
         survey_lists(stream, job.spitters, job.cleanup)
-        batches = _first(stream, wanted)
+        batches = _take_rows(stream, wanted)
         preview.outputs = [
-            shown for s in job.spitters for shown in _rehearse(s, stream.schema, batches)
+            output for s in job.spitters for output in _rehearse(s, stream.schema, batches)
         ]
     frames = [batch.rows for batch in batches]
     preview.rows = pl.concat(frames) if frames else pl.DataFrame(schema=stream.schema.dtypes)
@@ -110,7 +116,7 @@ def _preview_job(job: Job, wanted: int) -> Preview:
     return preview
 
 
-def _first(batches: Iterable[Batch], wanted: int) -> list[Batch]:
+def _take_rows(batches: Iterable[Batch], wanted: int) -> list[Batch]:
     taken = []
     for batch in batches:
         taken.append(batch.slice(0, wanted))

@@ -1,7 +1,6 @@
 """The Wirer: the container that says which parts and services a job is made of."""
 
-from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
@@ -16,9 +15,9 @@ from donkey.core.errors import ConfigError
 from donkey.core.services import Clock
 from donkey.jobs.signals import Stop
 from donkey.launch import picking
+from donkey.launch.inheritance import Provider, note_superseded, override_superseded
 from donkey.launch.plain_values import fill_part, is_strand
 
-Provider = providers.Provider[Any]
 SLOTS = ("slurper", "gargler", "spitter", "dna")
 
 # A provider passes no arguments on to those that it depends on, so the job's keys wait here.
@@ -56,11 +55,6 @@ def as_strand(part: Any) -> Provider:
 def _as_provider(value: Any) -> Provider:
     """A container copies plain values, which an engine or a test's fake must be spared."""
     return value if isinstance(value, providers.Provider) else providers.Object(value)
-
-
-def reachable_from(*roots: Provider) -> set[Provider]:
-    """These providers, and all that they depend on."""
-    return set(providers.List(*roots).traverse())
 
 
 def provider_for(name: str, value: Any) -> Any:
@@ -127,31 +121,19 @@ class Wirer(containers.DeclarativeContainer):
 
     _usage = providers.ThreadSafeSingleton(Usage)
     _superseded: providers.Dict = providers.Dict()
-    """A provider itself, so that an instance gets its copies of them along with all the rest."""
+    """See `inheritance.py`. As a provider, it is copied for each instance along with the rest."""
 
     def __init_subclass__(cls) -> None:
-        """A base's providers refer to each other directly, so they would miss a replacement.
-
-        Each one that the subclass replaces is noted here, and overridden in each instance.
-        """
-        inherited = _inherited_providers(cls)
-        for name, older in inherited.items():
-            # A container passes over an attribute that is no provider.
-            newest = provider_for(name, getattr(cls, name))
-            if built_on := older & reachable_from(newest) - {newest}:
-                older.add(newest)
-                newest = _with_own_copies(newest, built_on)
-            if newest is not cls.providers[name]:
-                setattr(cls, name, newest)
-        cls._superseded = providers.Dict()
-        for name, older in _still_referred_to(inherited, cls.providers.values()).items():
-            cls._superseded.add_kwargs({name: strand(*older)})
+        bases = [base for base in cls.__mro__[1:] if issubclass(base, Wirer)]
+        for name in {name for base in bases for name in base.providers}:
+            # A container passes over an attribute that is no provider, such as a part.
+            if (own := provider_for(name, getattr(cls, name))) is not cls.providers[name]:
+                setattr(cls, name, own)
+        note_superseded(cls, bases)
 
     def __new__(cls, **overrides: Any) -> Any:
         container = super().__new__(cls)
-        for name in container._superseded.kwargs:
-            for provider in superseded_providers(container, name):
-                provider.override(container.providers[name])
+        override_superseded(container)
         assigned_later = {
             name: value
             for name in cls.providers
@@ -160,38 +142,3 @@ class Wirer(containers.DeclarativeContainer):
         for name, value in (assigned_later | overrides).items():
             getattr(container, name).override(provider_for(name, value))
         return container
-
-
-def superseded_providers(wirer: Any, name: str) -> Sequence[Any]:
-    """The providers that had this name in base classes, and to which others still refer."""
-    older: Sequence[Any] = wirer._superseded.kwargs.get(name, strand()).args
-    return older
-
-
-def _inherited_providers(wirer: type[Wirer]) -> dict[str, set[Provider]]:
-    """Every provider that each name has had in a base class."""
-    inherited = defaultdict[str, set[Provider]](set)
-    for base in (base for base in wirer.__mro__[1:] if issubclass(base, Wirer)):
-        for name, provider in base.providers.items():
-            inherited[name] |= {provider, *superseded_providers(base, name)}
-    del inherited["_superseded"]
-    return inherited
-
-
-def _still_referred_to(
-    inherited: dict[str, set[Provider]], current: Collection[Provider]
-) -> dict[str, set[Provider]]:
-    reached = reachable_from(*current)
-    # These two are reached only through their members.
-    groups = providers.Container, providers.Configuration
-    return {
-        name: {p for p in older.difference(current) if p in reached or isinstance(p, groups)}
-        for name, older in inherited.items()
-    }
-
-
-def _with_own_copies(provider: Provider, wanted: set[Provider]) -> Provider:
-    """For a provider that is built on those that it replaces, so that it won't call itself."""
-    shared = {id(p): p for p in reachable_from(provider) if not wanted & reachable_from(p)}
-    copy: Provider = providers.deepcopy(provider, shared)
-    return copy

@@ -9,20 +9,18 @@ from dependency_injector import containers, providers
 
 from donkey.config.filling import Config
 from donkey.core.errors import ConfigError, did_you_mean
+from donkey.launch.inheritance import Provider, list_superseded, reachable_from
 from donkey.launch.plain_values import is_strand
 from donkey.launch.wirer import (
     SLOTS,
     FromKeys,
-    Provider,
     Usage,
     Wirer,
     as_strand,
     build,
     current_config,
     provider_for,
-    reachable_from,
     strand,
-    superseded_providers,
 )
 
 
@@ -42,9 +40,9 @@ class Wiring:
                 did_you_mean(unknown[0], names) or f"{kind.__name__} has {', '.join(names)}.",
             )
         self._overrides = {name: provider_for(name, value) for name, value in overrides.items()}
-        self._overrides = _fresh_dependents(self._container, overrides) | self._overrides
+        self._overrides = _renew_dependents(self._container, overrides) | self._overrides
         slots = reachable_from(*(self._container.providers[name] for name in SLOTS))
-        self._used_by_slots = {id(_plain(provider)) for provider in slots}
+        self._used_by_slots = {id(_unwrap_object(provider)) for provider in slots}
         _refuse_misspelt_slots(kind)
 
     @contextmanager
@@ -53,7 +51,7 @@ class Wiring:
         usage = self._usage
         with usage.lock:
             if not usage.count:
-                usage.already_open = _open_resources(*self._container.providers.values())
+                usage.already_open = _list_open_resources(*self._container.providers.values())
             usage.count += 1
         try:
             yield
@@ -61,7 +59,7 @@ class Wiring:
             with usage.lock, ExitStack() as closing:
                 usage.count -= 1
                 own = [] if usage.count else self._container.providers.values()
-                for resource in _open_resources(*own, *self._overrides.values()):
+                for resource in _list_open_resources(*own, *self._overrides.values()):
                     if resource not in usage.already_open:
                         closing.callback(resource.shutdown)
 
@@ -92,7 +90,7 @@ class Wiring:
         """The service from the provider that is named after its class."""
         name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kind.__name__).lower()
         if name not in config.services:
-            config.services[name] = self._provided_service(name, kind)
+            config.services[name] = self._provide_service(name, kind)
         if config.services[name] is not None:
             return config.services[name]
         return Wirer.providers[name]() if name in Wirer.providers else config.shared(kind)
@@ -104,13 +102,13 @@ class Wiring:
                 for each in reachable_from(provider) - reachable_from(live):
                     if isinstance(each, FromKeys):
                         with config.skipping():
-                            build(*map(_plain, each.args))
+                            build(*map(_unwrap_object, each.args))
 
-    def _provided_service(self, name: str, kind: type) -> Any:
+    def _provide_service(self, name: str, kind: type) -> Any:
         if (provider := self._container.providers.get(name)) is None:
             return None
         # A helper of the user's may happen to have a service's name.
-        is_helper = id(_plain(provider)) in self._used_by_slots
+        is_helper = id(_unwrap_object(provider)) in self._used_by_slots
         if is_helper and isinstance(provider, FromKeys):
             return None
         if isinstance(service := provider(), kind):
@@ -123,7 +121,7 @@ class Wiring:
         )
 
 
-def _fresh_dependents(container: Any, names: Iterable[str]) -> dict[str, Provider]:
+def _renew_dependents(container: Any, names: Iterable[str]) -> dict[str, Provider]:
     """A launch's own Singletons and Resources, for those that would keep what it overrides."""
     overridden = {container.providers[name] for name in names}
     return {
@@ -135,7 +133,7 @@ def _fresh_dependents(container: Any, names: Iterable[str]) -> dict[str, Provide
     }
 
 
-def _plain(value: Any) -> Any:
+def _unwrap_object(value: Any) -> Any:
     return value.provides if type(value) is providers.Object else value
 
 
@@ -150,7 +148,7 @@ def _flatten(value: Any) -> Iterator[Any]:
         yield value
 
 
-def _open_resources(*roots: Provider) -> list[Any]:
+def _list_open_resources(*roots: Provider) -> list[Any]:
     """Each comes after those that it depends on."""
     resources = providers.List(*roots).traverse(types=[providers.Resource])
     opened = [resource for resource in resources if resource.initialized]
@@ -161,7 +159,7 @@ def _read_options(container: Any, config: Config) -> dict[str, Any]:
     """The keys that the Wirer's providers ask of its Configuration, nested as that wants them."""
     asked = {
         option.get_name().removeprefix(f"{root.get_name()}.")
-        for root in (container.config, *superseded_providers(container, "config"))
+        for root in (container.config, *list_superseded(container, "config"))
         for option in root.traverse(types=[providers.ConfigurationOption])
     }
     leaves = tuple(f"{a}." for a in asked if not any(b.startswith(f"{a}.") for b in asked))
@@ -182,7 +180,7 @@ def _refuse_misspelt_slots(wirer: type[Wirer]) -> None:
     users = [cls for cls in wirer.__mro__ if cls not in Wirer.__mro__]
     attributes = [pair for cls in users for pair in vars(cls).items()]
     reached: list[Any] = [*strand(*(v for name, v in attributes if name in SLOTS)).traverse()]
-    used = list(map(_plain, reached))
+    used = list(map(_unwrap_object, reached))
     for name, value in attributes:
         near = did_you_mean(name.replace("transformer", "gargler"), SLOTS, cutoff=0.8)
         if near and name not in SLOTS and not any(value is each for each in used):

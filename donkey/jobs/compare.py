@@ -212,6 +212,6 @@ def _with_primary_key(keys: Keys, databases: Databases) -> Keys:
         if key in keys and (database := find_database(keys, prefix)):
             address = database.address(prefix)
             schema, name = database.split_table(keys[key], key)
-            databases.keep_tables(address, [(schema, name)])
+            databases.lock_tables(address, [(schema, name)])
             primary_key = databases.read_primary_key(address, schema, name) or primary_key
     return keys.changed({"output.primary_key": primary_key})

@@ -1,10 +1,12 @@
-"""Reading a query or a table."""
+"""Reading a query or a table. Any job may ask if it has this Slurper, so SQLAlchemy comes late."""
+
+from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Literal
 
 import polars as pl
@@ -17,14 +19,12 @@ from donkey.core.schema import Column, Schema, Spelling, drop_name, fold_name, s
 from donkey.core.services import Cleanup, injected
 from donkey.files.spooling import ObjectSpool
 from donkey.slurpers.base import Input
-from donkey.sql.address import Db
-from donkey.sql.connection import Connection
-from donkey.sql.dialects import Table
-from donkey.sql.equality import ColumnEquality
+from donkey.sql.address import Address, Db
+from donkey.sql.dialects import Dialect, Table
 from donkey.sql.results import Cells, Chunk, Result, make_readable
 from donkey.sql.service import Databases
 from donkey.sql.statements import code_of, statements
-from donkey.sql.structure.reflection import reflect_primary_key
+from donkey.sql.table_set import TableSet
 from donkey.sql.watermark import Since, Watermark
 from donkey.subset.service import Subset
 from donkey.types import convert
@@ -32,6 +32,8 @@ from donkey.types.names import with_type
 from donkey.types.text import as_text
 
 if TYPE_CHECKING:
+    from donkey.sql.connection import Connection
+    from donkey.sql.equality import ColumnEquality
     from donkey.subset.selection import Selection
 
 NO_QUERY = re.compile(
@@ -39,6 +41,8 @@ NO_QUERY = re.compile(
     r"|call|exec|execute|show|pragma|explain)\b",
     re.IGNORECASE,
 )
+# Some of PostgreSQL's types have no order, and MySQL's collations leave ties.
+SORTABLE_TEXT = {"postgresql": "cast({} as text)", "mysql": "cast({} as binary)"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,11 +61,12 @@ class SqlSlurper(Input):
     """The order of `table`'s rows: `any`, or `key` for the primary key's. `full` is like `key`,
     but sorts by all columns if there is no primary key."""
     verbatim: bool = False
-    """Give the values as they are stored. `tables` sets it where the target has the same types."""
+    """Give the values as they are stored. `tables` does so where the target has the same types."""
     since: Since | None = None
     """Only the rows above a watermark. `incremental.column` sets these keys."""
     databases: Databases = injected(Databases)
     subset: Subset = injected(Subset)
+    table_set: TableSet = injected(TableSet)
     cleanup: Cleanup = injected(Cleanup)
 
     def __post_init__(self) -> None:
@@ -72,28 +77,20 @@ class SqlSlurper(Input):
         if self.sql and self.order != "any":
             raise ConfigError(f"{self.prefix}.order is for a table", "Add order by to the query.")
 
+    @cached_property
+    def address(self) -> Address:
+        return self.db.address(self.prefix)
+
     @contextmanager
     def read(self) -> Iterator[Source]:
-        address = self.db.address(self.prefix)
         with ExitStack() as reading, closing(ObjectSpool[Chunk]()) as spool:
-            connection = reading.enter_context(self.databases.reading(address))
+            connection = reading.enter_context(self.databases.reading(self.address))
             connection.check_exists()
             with connection.translate_errors(self._key):
-                query, described = self._query(connection)
-                if self.verbatim:
-                    described = Schema(map(connection.as_verbatim, described))
+                table = self.find_table(connection) if self.table else None
+                query, described = self._describe(connection, table)
                 watermark = self._watermark(described)
-                # One row past the limit shows that the limit was reached.
-                limit = None if self.max_rows is None or watermark else self.max_rows + 1
-                bound = watermark.bound if watermark else None
-                order = self._order_by(connection, described)
-                if selection := self._selection:
-                    result = selection.select(connection, described.columns, order, bound)
-                elif self.table and not (bound or limit):
-                    table = self.find_table(connection)
-                    result = connection.select_table(table, query, described.columns, order)
-                else:
-                    result = connection.select(query + order, described.columns, bound, limit)
+                result = self._select(connection, table, query, described, watermark)
             chunks: Iterable[Chunk] = self._fetch(connection, result)
             if connection.address.has_one_connection:
                 # Read to the end on this thread, and leave the connection to the next part.
@@ -103,53 +100,19 @@ class SqlSlurper(Input):
                 chunks = spool
             columns = [self._as_asked(column) for column in result.columns]
             batches = self._batches(chunks, columns, watermark)
-            if self.table and self.prefix == "input":
+            if table and self.prefix == "input":
+                self.databases.source_table = self.address, table
+                self.cleanup.callback(setattr, self.databases, "source_table", None)
                 for name in result.mixed:
                     self.report.note(f"{self.table}.{name} mixes types, and is read as text")
                 pairs = zip(columns, result.columns, strict=True)
                 columns = [replace(column, read_as=read) for column, read in pairs]
-            schema = Schema(columns, {EQUALITIES: partial(self._equalities, query, described)})
-            yield Source(schema, batches, name=self.table or "")
-
-    @contextmanager
-    def _equalities(
-        self, query: str, described: Schema, asked: Collection[str]
-    ) -> Iterator[dict[str, ColumnEquality]]:
-        stored = {
-            snake_case(name) if self.names == "snake" else name: name for name in described.names
-        }
-        reading = self.databases.reading(self.db.address(self.prefix))
-        with reading as connection, connection.translate_errors(self._key):
-            table = self.find_table(connection) if self.table else None
-            own = (name for name in asked if name in stored)
-            yield {name: ColumnEquality(connection, query, stored[name], table) for name in own}
-
-    @property
-    def _key(self) -> str:
-        return f"{self.prefix}.{'table' if self.table else 'sql'}"
-
-    def _query(self, connection: Connection) -> tuple[str, Schema]:
-        if self.sql:
-            found = statements(self.sql, connection.dialect)
-            if len(found) != 1:
-                raise ConfigError(f"{self._key} must be one query, and has {len(found)} statements")
-            if NO_QUERY.match(code := code_of(found[0], connection.dialect)):
-                raise ConfigError(
-                    f"{self._key} must be a query, which {code.split()[0]} does not start",
-                    "Write a select.",
-                )
-            return found[0], Schema(connection.describe(found[0]))
-        table = self.find_table(connection)
-        only = "" if self.inherited or connection.dialect.name != "postgresql" else "only "
-        query = f"select * from {only}{connection.dialect.qualified(table)}"
-        return query, Schema(connection.describe_table(table))
+            equalities = partial(self._equalities, table, query, described)
+            yield Source(Schema(columns, {EQUALITIES: equalities}), batches, name=self.table or "")
 
     def find_table(self, connection: Connection) -> Table:
         schema, name = self.db.split_table(self.table or "", self._key)
         if table := connection.catalog.find(schema, name):
-            if self.prefix == "input":
-                self.databases.source_table = self.db.address(self.prefix), table
-                self.cleanup.callback(setattr, self.databases, "source_table", None)
             return table
         raise ConfigError(
             f"{self._key}: {connection.address} has no table {self.table}",
@@ -157,42 +120,94 @@ class SqlSlurper(Input):
         )
 
     @property
-    def _selection(self) -> "Selection | None":
+    def _key(self) -> str:
+        return f"{self.prefix}.{'table' if self.table else 'sql'}"
+
+    def _describe(self, connection: Connection, table: Table | None) -> tuple[str, Schema]:
+        """The query, and its columns."""
+        if table:
+            only = "" if self.inherited or connection.dialect.name != "postgresql" else "only "
+            query = f"select * from {only}{connection.dialect.qualified(table)}"
+            columns = connection.describe_table(table)
+        else:
+            query = self._parse_query(connection.dialect)
+            columns = connection.describe(query)
+        is_verbatim = self.verbatim or self.table_set.current in self.table_set.verbatim
+        return query, Schema(map(connection.as_verbatim, columns) if is_verbatim else columns)
+
+    def _parse_query(self, dialect: Dialect) -> str:
+        found = statements(self.sql or "", dialect)
+        if len(found) != 1:
+            raise ConfigError(f"{self._key} must be one query, and has {len(found)} statements")
+        if NO_QUERY.match(code := code_of(found[0], dialect)):
+            raise ConfigError(
+                f"{self._key} must be a query, which {code.split()[0]} does not start",
+                "Write a select.",
+            )
+        return found[0]
+
+    def _select(
+        self,
+        connection: Connection,
+        table: Table | None,
+        query: str,
+        described: Schema,
+        watermark: Watermark | None,
+    ) -> Result:
+        # One row past the limit shows that the limit was reached.
+        limit = None if self.max_rows is None or watermark else self.max_rows + 1
+        bound = watermark.bound if watermark else None
+        order = self._order_by(connection, table, described) if table else ""
+        if selection := self._selection:
+            return selection.select(connection, described.columns, order, bound)
+        if table and not (bound or limit):
+            return connection.select_table(table, query, described.columns, order)
+        return connection.select(query + order, described.columns, bound, limit)
+
+    @contextmanager
+    def _equalities(
+        self, table: Table | None, query: str, described: Schema, asked: Collection[str]
+    ) -> Iterator[dict[str, ColumnEquality]]:
+        from donkey.sql.equality import ColumnEquality
+
+        stored = {self._rename(name): name for name in described.names}
+        reading = self.databases.reading(self.address)
+        with reading as connection, connection.translate_errors(self._key):
+            own = (name for name in asked if name in stored)
+            yield {name: ColumnEquality(connection, query, stored[name], table) for name in own}
+
+    @property
+    def _selection(self) -> Selection | None:
         """A step's own Slurper, such as a lookup's, reads the whole table."""
         return self.subset.selections.get(self.table or "") if self.prefix == "input" else None
 
-    def _order_by(self, connection: Connection, described: Schema) -> str:
+    def _order_by(self, connection: Connection, table: Table, described: Schema) -> str:
+        from donkey.sql.structure.reflection import reflect_primary_key
+
         if self.order == "any":
             return ""
-        dialect = connection.dialect
-        terms = list(
-            map(dialect.quoted, reflect_primary_key(connection, self.find_table(connection)))
-        )
+        quoted = connection.dialect.quoted
+        terms = list(map(quoted, reflect_primary_key(connection, table)))
         if not terms and self.order == "full":
-            # Some of PostgreSQL's types have no order, and MySQL's collations leave ties.
-            text = {"postgresql": "cast({} as text)", "mysql": "cast({} as binary)"}.get(
-                dialect.name
-            )
+            text = SORTABLE_TEXT.get(connection.dialect.name, "{}")
             terms = [
-                (text if text and c.dtype == pl.String else "{}").format(dialect.quoted(c.name))
-                for c in described
+                (text if c.dtype == pl.String else "{}").format(quoted(c.name)) for c in described
             ]
         return f" order by {', '.join(terms)}" if terms else ""
 
-    def _later_name(self, column: Column) -> str:
-        return fold_name(snake_case(column.name) if self.names == "snake" else column.name)
+    def _rename(self, name: str) -> str:
+        """As the steps and the keys know the column."""
+        return snake_case(name) if self.names == "snake" else name
 
-    def _column_option(self, option: str, column: Column) -> str | None:
-        stated = {fold_name(name): value for name, value in getattr(self, option).items()}
-        return stated.get(self._later_name(column))
+    def _column_option(self, by_column: Mapping[str, str], column: Column) -> str | None:
+        stated = {fold_name(name): value for name, value in by_column.items()}
+        return stated.get(fold_name(self._rename(column.name)))
 
     def _as_asked(self, column: Column) -> Column:
         """A column with a stated type comes as text, so that its own type refuses no value."""
-        stated = self._column_option("type", column)
+        stated = self._column_option(self.type, column)
         if stated and column.dtype != pl.Binary and not column.json:
-            loose = (
-                self.db.address(self.prefix).dialect_name == "sqlite" or column.dtype == pl.Boolean
-            )
+            loose = self.address.dialect_name == "sqlite" or column.dtype == pl.Boolean
             wanted = with_type(column, stated, f"{self.prefix}.type.{column.name}").dtype
             if loose or (wanted == pl.String and column.dtype in (pl.Date, pl.Time)):
                 return Column(column.name, untyped=True)
@@ -203,10 +218,10 @@ class SqlSlurper(Input):
             return None
         self.progress.cut_short = True
         name = self.since.column
-        renamed = [column for column in described if self._later_name(column) == fold_name(name)]
+        renamed = [c for c in described if fold_name(self._rename(c.name)) == fold_name(name)]
         column = renamed[0] if len(renamed) == 1 else described.require(name, "incremental.column")
         spelling = Spelling(
-            self._column_option("format", column), self.timezone, self.decimal, self.thousands
+            self._column_option(self.format, column), self.timezone, self.decimal, self.thousands
         )
         return Watermark(self.since, replace(column, spelling=spelling))
 

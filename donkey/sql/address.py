@@ -10,6 +10,7 @@ import re
 from collections.abc import Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 from urllib.parse import unquote, urlsplit
@@ -51,7 +52,7 @@ class Address:
         backend = self.url.get_backend_name().replace("mariadb", "mysql")
         return next((name for name in get_args(DialectName) if name == backend), "ansi")
 
-    @property
+    @cached_property
     def file(self) -> Path | None:
         """A SQLite database's file, unless it is in memory."""
         return _sqlite_file(self.url) if self.dialect_name == "sqlite" else None

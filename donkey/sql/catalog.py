@@ -71,8 +71,8 @@ class Catalog:
     def __init__(self, connection: sa.Connection) -> None:
         self._connection, self._inspector = connection, sa.inspect(connection)
         self._listings: dict[str | None, dict[str, list[str]]] = {}
-        self.twins: set[str] = set()
-        """The folded names that one job gives to several tables, which only their case parts."""
+        self.case_sensitive: set[str] = set()
+        """The folded names of tables that one job tells apart only by their letter case."""
 
     @contextmanager
     def inspect(self) -> Iterator[sa.Inspector]:
@@ -133,7 +133,7 @@ class Catalog:
 
     def identify(self, name: str) -> str:
         """The same for all spellings of a table's name."""
-        return name if fold_name(name) in self.twins else fold_name(name)
+        return name if fold_name(name) in self.case_sensitive else fold_name(name)
 
     def columns(self, table: Table) -> list[ReflectedColumn]:
         with self.inspect() as inspector:

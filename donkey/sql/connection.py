@@ -335,7 +335,7 @@ class Connection(ABC):
                     return
             yield chunk
 
-    def keep_tables(self, tables: Iterable[Table]) -> None:  # noqa: B027
+    def lock_tables(self, tables: Iterable[Table]) -> None:  # noqa: B027
         """For a snapshot: keep others from what would change these tables even in it."""
 
     @contextmanager

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from donkey.sql.address import Address
     from donkey.sql.connection import Connection
     from donkey.sql.dialects import Table
+    from donkey.sql.structure.model import Structure
     from donkey.sql.transaction import Transaction
 
 
@@ -53,6 +54,13 @@ class Databases(Service):
             table = connection.catalog.find(schema, name)
             return reflect_primary_key(connection, table) if table else []
 
+    def read_structure(self, address: Address, schema: str | None) -> Structure:
+        from donkey.sql.structure.reflection import reflect_structure
+
+        with self.reading(address) as connection:
+            connection.check_exists()
+            return reflect_structure(connection, schema)
+
     def transaction(self, address: Address) -> Transaction:
         from donkey.sql.transaction import Transaction
 
@@ -82,11 +90,11 @@ class Databases(Service):
             finally:
                 self._snapshots[address].remove(connection)
 
-    def keep_tables(self, address: Address, names: Iterable[tuple[str | None, str]]) -> None:
+    def lock_tables(self, address: Address, names: Iterable[tuple[str | None, str]]) -> None:
         """Have a snapshot hold on to these tables, each given with its schema."""
         for snapshot in self._snapshots[address][-1:]:
             with snapshot.translate_errors():
-                snapshot.keep_tables(filter(None, starmap(snapshot.catalog.find, names)))
+                snapshot.lock_tables(filter(None, starmap(snapshot.catalog.find, names)))
 
     @contextmanager
     def reading(self, address: Address) -> Iterator[Connection]:

@@ -1,4 +1,4 @@
-"""How a Spitter knows that its Job is one of those that the link `tables` runs."""
+"""How a part knows that its Job is one of those that the link `tables` runs."""
 
 from dataclasses import dataclass, field
 
@@ -27,6 +27,8 @@ class TableSet(Service):
     """The one whose Job is running."""
     structures: Structure = field(default_factory=dict)
     """Those of the source's tables, where it is a database and the target is SQL."""
+    verbatim: set[str] = field(default_factory=set)
+    """The tables whose values go as they are stored."""
 
 
 def child_job(name: str, column: str) -> str:

@@ -6,7 +6,7 @@ from typing import Any
 
 from donkey.core.errors import ConfigError, DataError, list_some
 from donkey.core.schema import fold_name
-from donkey.jobs.tables.keys import TableJob, find_database
+from donkey.jobs.tables.keys import TableJob
 from donkey.spitters.base import FileOutput
 from donkey.spitters.collector import Collector
 from donkey.spitters.table_keys import TableKeys
@@ -25,10 +25,8 @@ def refuse_shared_targets(tables: Sequence[TableJob]) -> None:
     """One table's rows must not take the place of another's, nor join them unasked."""
     taken: dict[Hashable, tuple[TableJob, Any]] = {}
     for table in tables:
-        for spitter in table.job.spitters:
-            if (slot := _slot(table, spitter)) is None:
-                continue
-            first, other = taken.setdefault(slot, (table, spitter))
+        for output, spitter in _identify_outputs(table):
+            first, other = taken.setdefault(output, (table, spitter))
             if first is table:
                 continue
             hint = "Pick one table, or write to a folder/, a workbook, a script or a database."
@@ -41,27 +39,28 @@ def refuse_shared_targets(tables: Sequence[TableJob]) -> None:
             )
 
 
-def _slot(table: TableJob, spitter: object) -> Hashable:
-    """What only one table can be written to."""
-    path = spitter.path if isinstance(spitter, FileOutput) else None
-    if isinstance(spitter, TableKeys):
-        schema, name = spitter.split_table()
-        database = find_database(table.keys, spitter.prefix)
-        minds_case = database and database.address(spitter.prefix).dialect_name == "postgresql"
-        place = path or table.keys.get(f"{spitter.prefix}.db.url")
-        return place, schema, name if minds_case else fold_name(name)
-    if isinstance(spitter, FileOutput):
-        return path, table.keys.get(f"{spitter.prefix}.sheet", "").casefold()
-    return spitter if isinstance(spitter, Collector) else None
+def _identify_outputs(table: TableJob) -> Iterator[tuple[Hashable, Any]]:
+    """Each thing that only one table can be written to, with its Spitter."""
+    for target, address, schema, name in table.targets:
+        minds_case = address and address.dialect_name == "postgresql"
+        place = target.path if isinstance(target, FileOutput) else address
+        yield (place, schema, name if minds_case else fold_name(name)), target
+    for spitter in table.job.spitters:
+        if isinstance(spitter, FileOutput) and not isinstance(spitter, TableKeys):
+            yield (spitter.path, table.keys.get(f"{spitter.prefix}.sheet", "").casefold()), spitter
+        elif isinstance(spitter, Collector):
+            yield spitter, spitter
 
 
-def keep_twins_apart(tables: Sequence[TableJob], databases: Databases) -> None:
+def require_exact_case(tables: Sequence[TableJob], databases: Databases) -> None:
     """Of the targets `A` and `a`, neither may be taken for the other, as it would be alone."""
     first: dict[Hashable, str] = {}
-    for _, spitter, target in _database_targets(tables):
-        schema, name = spitter.split_table()
-        if first.setdefault((target, schema, fold_name(name)), name) != name:
-            databases.transaction(target).connection.catalog.twins.add(fold_name(name))
+    for table in tables:
+        for _, address, schema, name in table.targets:
+            if address and first.setdefault((address, schema, fold_name(name)), name) != name:
+                databases.transaction(address).connection.catalog.case_sensitive.add(
+                    fold_name(name)
+                )
 
 
 def refuse_own_source(tables: Sequence[TableJob], databases: Databases) -> None:
@@ -78,40 +77,34 @@ def refuse_own_source(tables: Sequence[TableJob], databases: Databases) -> None:
         *server, default = identify(address)
         return *server, fold_name(str(schema or default))
 
-    for table, spitter, target in _database_targets(tables):
-        source = find_database(table.keys, "input")
-        if not source or "input.table" not in table.keys:
+    for table in tables:
+        if not (source := table.source) or "input.table" not in table.keys:
             continue
-        address = source.address("input")
-        schema, name = source.split_table(table.keys["input.table"], "input.table")
-        their_schema, their_name = spitter.split_table()
-        if (
-            fold_name(name) == fold_name(their_name)
-            and address.dialect_name == target.dialect_name
-            and locate(address, schema) == locate(target, their_schema)
-        ):
-            raise ConfigError(f"the source and the target are the same: {name} in {address}")
+        for _, address, schema, name in table.targets:
+            if (
+                address
+                and fold_name(name) == fold_name(source.name)
+                and address.dialect_name == source.address.dialect_name
+                and locate(address, schema) == locate(source.address, source.schema)
+            ):
+                raise ConfigError(
+                    f"the source and the target are the same: {source.name} in {source.address}"
+                )
 
 
 def refuse_filled_targets(tables: Sequence[TableJob], databases: Databases) -> None:
     filled = []
-    for table, spitter, target in _database_targets(tables):
-        if f"{spitter.prefix}.mode" not in table.keys:
-            connection = databases.transaction(target).connection
-            with connection.translate_errors():
-                found = connection.catalog.find(*spitter.split_table())
-                if found and connection.catalog.has_rows(found):
-                    filled.append(spitter.table)
+    for table in tables:
+        for spitter, address, schema, name in table.targets:
+            if address and f"{spitter.prefix}.mode" not in table.keys:
+                connection = databases.transaction(address).connection
+                with connection.translate_errors():
+                    found = connection.catalog.find(schema, name)
+                    if found and connection.catalog.has_rows(found):
+                        filled.append(spitter.table)
     if filled:
         raise DataError(
             f"the target already has rows in {list_some(list(dict.fromkeys(filled)))}",
             "Choose what to do with them: --mode replace, --mode append or --mode upsert"
             " (in a job file, output.mode).",
         )
-
-
-def _database_targets(tables: Sequence[TableJob]) -> Iterator[tuple[TableJob, TableKeys, Address]]:
-    for table in tables:
-        for spitter in table.job.spitters:
-            if isinstance(spitter, TableKeys) and (db := find_database(table.keys, spitter.prefix)):
-                yield table, spitter, db.address(spitter.prefix)

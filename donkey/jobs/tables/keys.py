@@ -3,7 +3,9 @@
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import NamedTuple
 
 from donkey.config.filling import Config
 from donkey.config.keys import Keys, Setting
@@ -15,7 +17,8 @@ from donkey.files.names import inner_extension, is_zip_of_tables
 from donkey.jobs.job import Job
 from donkey.places.listing import SourceTable
 from donkey.places.names import file_stems, sheet_names
-from donkey.sql.address import Db, join_table_name
+from donkey.spitters.table_keys import TableKeys
+from donkey.sql.address import Address, Db, join_table_name
 
 # The starts of the keys that no table can have for itself.
 WHOLE_JOB = ("tables", "wirer", "lock", "watch", "retry", "rejects", "subset")
@@ -25,12 +28,43 @@ TARGETS = ("filename", "dirname", "db.url")
 LISTING = ("tables", "tables.exclude", "input.dirname", "input.ext")
 
 
+class TableSource(NamedTuple):
+    address: Address
+    schema: str | None
+    name: str
+
+
+class TableTarget(NamedTuple):
+    spitter: TableKeys
+    address: Address | None
+    """None for a script."""
+    schema: str | None
+    name: str
+
+
 @dataclass(frozen=True)
 class TableJob:
     name: str
     keys: Keys
     job: Job
     """Built and checked, for a look at its parts."""
+
+    @cached_property
+    def source(self) -> TableSource | None:
+        """If it reads a database. With a query of its own, it goes by the table of its name."""
+        if not (database := find_database(self.keys, "input")):
+            return None
+        stated = self.keys.get("input.table") or join_table_name(None, self.name)
+        return TableSource(database.address("input"), *database.split_table(stated, "input.table"))
+
+    @cached_property
+    def targets(self) -> list[TableTarget]:
+        """The SQL tables that it fills."""
+        return [
+            TableTarget(spitter, find_address(self.keys, spitter.prefix), *spitter.split_table())
+            for spitter in self.job.spitters
+            if isinstance(spitter, TableKeys)
+        ]
 
 
 def find_database(keys: Keys, prefix: str) -> Db | None:
@@ -40,6 +74,11 @@ def find_database(keys: Keys, prefix: str) -> Db | None:
     database: Db | None = config.fill(Db, f"{prefix}.db")
     config.raise_first_fault()
     return database
+
+
+def find_address(keys: Keys, prefix: str) -> Address | None:
+    database = find_database(keys, prefix)
+    return database.address(prefix) if database else None
 
 
 def tables_with_own_source(keys: Keys, listed: Iterable[str]) -> list[str]:
@@ -83,9 +122,8 @@ def keys_by_table(
     by_table = {}
     for table in tables:
         name = table.name
-        shared = {
-            k: s for k, s in common.items() if not k.startswith(_overridden_prefixes(own[name]))
-        }
+        overridden = _overridden_prefixes(own[name])
+        shared = {key: s for key, s in common.items() if not key.startswith(overridden)}
         merged = replace(
             keys,
             settings=shared | own[name],

@@ -2,7 +2,7 @@
 
 import re
 import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
@@ -13,15 +13,16 @@ from donkey.core.report import Report
 from donkey.core.services import Progress
 from donkey.jobs.link import Jobs, Link
 from donkey.jobs.tables.checks import (
-    keep_twins_apart,
     refuse_filled_targets,
     refuse_own_source,
     refuse_shared_targets,
+    require_exact_case,
 )
-from donkey.jobs.tables.keys import TableJob, find_database, output_prefixes, replaces_unasked
-from donkey.jobs.tables.order import order_tables
+from donkey.jobs.tables.keys import TableJob, find_address, output_prefixes, replaces_unasked
+from donkey.jobs.tables.order import order_tables, reflect_sources
 from donkey.jobs.tables.picking import note_other_objects, split_tables
 from donkey.jobs.tables.plan import plan_tables
+from donkey.jobs.tables.verbatim import find_verbatim
 from donkey.rejects import keeping_rejects
 from donkey.sql.address import Address
 from donkey.sql.service import Databases
@@ -49,14 +50,16 @@ class Tables(Link):
         if any(key.endswith("incremental.column") for key in keys):
             keys = keeping_rejects(keys)
         with self.jobs.one_commit(keys) as report:
-            databases = self.jobs.service(Databases)
-            with open_snapshot(keys, databases):
+            databases, table_set = self.jobs.service(Databases), self.jobs.service(TableSet)
+            with _open_snapshot(keys, databases):
                 tables = self._check(split_tables(keys, databases, report.note), databases)
-                keep_source_tables(keys, [table.keys for table in tables], databases)
+                _lock_sources(keys, tables, databases)
                 note_other_objects(keys, tables, databases, report.note)
                 plan = plan_tables(keys, {table.name: table.job for table in tables})
-                tables = order_tables(tables, self.jobs.service(TableSet), databases)
-                self._run_all(_surround_once(tables), report)
+                table_set.structures = sources = reflect_sources(tables, databases)
+                tables = order_tables(tables, sources, databases)
+                table_set.verbatim = find_verbatim(tables, sources, databases)
+                self._run_all(_share_before_and_after(tables), report)
                 plan.finish(report)
             if not report.written:
                 _refuse_emptying_all(keys)
@@ -70,7 +73,7 @@ class Tables(Link):
         self.jobs.refuse_unread_keys()
         refuse_shared_targets(tables)
         refuse_own_source(tables, databases)
-        keep_twins_apart(tables, databases)
+        require_exact_case(tables, databases)
         if self.require_empty:
             refuse_filled_targets(tables, databases)
         return tables
@@ -94,44 +97,41 @@ class Tables(Link):
 
 
 @contextmanager
-def open_snapshot(keys: Keys, databases: Databases) -> Iterator[None]:
+def _open_snapshot(keys: Keys, databases: Databases) -> Iterator[None]:
     """Inside, the source database shows all its tables as they were at one moment."""
-    if (source := find_database(keys, "input")) is None:
+    if (address := find_address(keys, "input")) is None:
         yield
         return
-    address = source.address("input")
     with databases.snapshot(address, is_written=_is_written(address, keys)):
         yield
 
 
-def keep_source_tables(keys: Keys, by_table: Iterable[Keys], databases: Databases) -> None:
-    source = find_database(keys, "input")
+def _lock_sources(keys: Keys, tables: Sequence[TableJob], databases: Databases) -> None:
+    address = find_address(keys, "input")
     # The job's own statements might wait for the snapshot's locks, and so for ever.
-    if source and not _is_written(address := source.address("input"), keys):
-        stated = (own["input.table"] for own in by_table if "input.table" in own)
-        databases.keep_tables(address, (source.split_table(name, "input.table") for name in stated))
+    if address and not _is_written(address, keys):
+        sources = (table.source for table in tables if "input.table" in table.keys)
+        names = ((s.schema, s.name) for s in sources if s and s.address == address)
+        databases.lock_tables(address, names)
 
 
 def _is_written(address: Address, keys: Keys) -> bool:
-    return any(
-        (database := find_database(keys, prefix)) and database.address(prefix) == address
-        for prefix in output_prefixes(keys)
-    )
+    return any(find_address(keys, prefix) == address for prefix in output_prefixes(keys))
 
 
-def _surround_once(tables: Sequence[TableJob]) -> list[TableJob]:
+def _share_before_and_after(tables: Sequence[TableJob]) -> list[TableJob]:
     """Of the tables that share a `before` or an `after`, only the first or the last runs it."""
     keeper: dict[str, str] = {}
     for table in tables:
         for key in _shared_statements(table.keys):
             if key.endswith(".after") or key not in keeper:
                 keeper[key] = table.name
-    surrounded = []
+    changed = []
     for table in tables:
         others = [key for key in _shared_statements(table.keys) if keeper[key] != table.name]
         keys = table.keys.changed(dict.fromkeys(others)) if others else table.keys
-        surrounded.append(replace(table, keys=keys))
-    return surrounded
+        changed.append(replace(table, keys=keys))
+    return changed
 
 
 def _shared_statements(keys: Keys) -> list[str]:

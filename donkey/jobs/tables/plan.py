@@ -19,7 +19,6 @@ from donkey.jobs.tables.masking import MaskedTable, plan_masks, read_columns, re
 from donkey.slurpers.sql import SqlSlurper
 from donkey.sql.address import split_table_name
 from donkey.sql.dialects import Table
-from donkey.sql.equality import find_different_spellings, refers
 from donkey.sql.structure.model import (
     ColumnDefinition,
     ForeignKey,
@@ -53,7 +52,7 @@ def plan_job(job: Job) -> None:
     source = schema = None
     structure: Structure = {}
     if isinstance(job.slurper, SqlSlurper) and job.slurper.table:
-        source, structure = job.slurper, _reflect(job.slurper, whole_schema=False)
+        source, structure = job.slurper, _reflect_table(job.slurper)
         schema = split_table_name(job.slurper.table, "input.table")[0]
     table = MaskedTable(None, next(iter(structure), ""), job)
     plan_masks([table], structure, {}, partial(_find_respellings, source, schema, {}))
@@ -68,7 +67,7 @@ def plan_tables(keys: Keys, jobs: Mapping[str, Job]) -> Plan:
     # A table may have a database of its own.
     shared = [r for name, r in readers.items() if "input.db.url" in jobs[name].keys.optional]
     source = next(iter(shared or readers.values()), None)
-    structure = _reflect(source, whole_schema=True) if source else {}
+    structure = source.databases.read_structure(source.address, source.db.schema) if source else {}
     names = {name: _source_name(name, readers.get(name), structure) for name in jobs}
     tables = [MaskedTable(name, names[name], job) for name, job in jobs.items()]
     if is_masked:
@@ -91,8 +90,10 @@ def _find_respellings(
     at: int,
 ) -> list[tuple[str, str]]:
     """The values of the key's column `at` that differ from the parent's to which they refer."""
+    from donkey.sql.equality import find_different_spellings, refers
+
     assert source
-    with source.databases.reading(source.db.address(source.prefix)) as connection:
+    with source.databases.reading(source.address) as connection:
         dialect = connection.dialect
         schema = connection.catalog.schema_named(schema or source.db.schema)
         ours, theirs = (dialect.qualified(Table(t, (), schema=schema)) for t in (child, key.parent))
@@ -106,13 +107,11 @@ def _find_respellings(
             )
 
 
-def _reflect(slurper: SqlSlurper, *, whole_schema: bool) -> Structure:
+def _reflect_table(slurper: SqlSlurper) -> Structure:
     from donkey.sql.structure.reflection import reflect_structure
 
-    with slurper.databases.reading(slurper.db.address(slurper.prefix)) as connection:
+    with slurper.databases.reading(slurper.address) as connection:
         connection.check_exists()
-        if whole_schema:
-            return reflect_structure(connection, slurper.db.schema)
         with connection.translate_errors():
             table = slurper.find_table(connection)
         return reflect_structure(connection, table.schema, table.name)
@@ -179,7 +178,7 @@ def _select(
         conditions[table] = config.get(f"subset.{stated}", Sql)
     config.raise_first_fault()
     alone = [names[name] for name, reader in readers.items() if not reader.inherited]
-    with source.databases.reading(source.db.address(source.prefix)) as connection:
+    with source.databases.reading(source.address) as connection:
         schema = connection.catalog.schema_named(source.db.schema)
         found = select_rows(connection, schema, structure, conditions, set(names.values()), alone)
     selections = {name: found[table] for name, table in names.items() if table in found}

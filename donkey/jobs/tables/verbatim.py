@@ -1,10 +1,9 @@
 """Which tables go unconverted: between columns of one type, any conversion could only lose."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cache
 
-from donkey.jobs.tables.keys import TableJob, find_database
+from donkey.jobs.tables.keys import TableJob
 from donkey.slurpers.sql import SqlSlurper
 from donkey.spitters.table_keys import TableKeys
 from donkey.sql.address import Address
@@ -16,10 +15,8 @@ PLAIN_INPUT = ("input.db.", "input.table", "input.inherited", "input.order", "in
 NEED_TYPES = ("incremental.", "cluster")
 
 
-def mark_verbatim(
-    tables: Sequence[TableJob], sources: Structure, databases: Databases
-) -> list[TableJob]:
-    """Set `input.verbatim` for each table whose target is new, or has the source's types."""
+def find_verbatim(tables: Sequence[TableJob], sources: Structure, databases: Databases) -> set[str]:
+    """The names of the tables whose target is new, or has the source's types."""
 
     @cache
     def reflect(address: Address, schema: str | None) -> Structure:
@@ -27,10 +24,10 @@ def mark_verbatim(
 
         return reflect_structure(databases.transaction(address).connection, schema)
 
-    def has_same_types(table: TableJob, spitter: TableKeys, source: TableStructure) -> bool:
-        if not (database := find_database(table.keys, spitter.prefix)):
+    def has_same_types(table: TableJob, source: TableStructure) -> bool:
+        ((spitter, address, schema, name),) = table.targets
+        if not address:
             return table.keys.get(f"{spitter.prefix}.dialect") == source.dialect
-        address, (schema, name) = database.address(spitter.prefix), spitter.split_table()
         # `before` may give a table other types, and a server's may round.
         if address.dialect_name != source.dialect or (
             spitter.before and source.dialect != "sqlite"
@@ -47,27 +44,22 @@ def mark_verbatim(
         is_known = source.dialect == "sqlite" or all(_types(source).values())
         return bool(is_known and target and _types(source).items() <= _types(target).items())
 
-    def mark(table: TableJob) -> TableJob:
-        spitter, source = _plain_load(table), sources.get(table.name)
-        if spitter and source and has_same_types(table, spitter, source):
-            return replace(table, keys=table.keys.changed({"input.verbatim": True}))
-        return table
-
-    return list(map(mark, tables))
+    plain = (table for table in tables if table.name in sources and _is_plain_load(table))
+    return {table.name for table in plain if has_same_types(table, sources[table.name])}
 
 
-def _plain_load(table: TableJob) -> TableKeys | None:
-    """The only Spitter, if it adds a table's rows as they come, and nothing looks into them."""
+def _is_plain_load(table: TableJob) -> bool:
+    """Whether its only Spitter adds a table's rows as they come, and nothing looks into them."""
     slurper, (spitter, *others) = table.job.slurper, table.job.spitters
     if table.job.garglers or others or not isinstance(spitter, TableKeys):
-        return None
+        return False
     if not (isinstance(slurper, SqlSlurper) and slurper.table) or slurper.subset.selections:
-        return None
+        return False
     keys = (key for key in table.keys if not key.startswith(PLAIN_INPUT))
     if any(key.startswith(("input.", *NEED_TYPES)) for key in keys):
-        return None
-    is_plain = spitter.mode in ("append", "replace") and not (spitter.slice or spitter.children)
-    return spitter if is_plain and not spitter.keys else None
+        return False
+    looks_into_rows = spitter.slice or spitter.children or spitter.keys
+    return spitter.mode in ("append", "replace") and not looks_into_rows
 
 
 def _types(table: TableStructure) -> dict[str, str]:

@@ -71,6 +71,8 @@ EARLIEST_CLOCK = "convert_tz({}, '+00:00', @@time_zone) - interval 2 hour"
 class Mysql(Connection):
     _format: RowFormat
     """For the query that was last described."""
+    _id: int
+    """The session's, for `cancel`."""
 
     def __init__(self, address: Address, purpose: Purpose) -> None:
         if address.url.drivername.endswith("+pymysql"):
@@ -163,12 +165,13 @@ class Mysql(Connection):
         """Drivers don't tell which columns are binary or unsigned, so a row of nulls is asked."""
         empty = wrap_query(query, "*", limit=0)
         with self.run(empty) as result:
-            fields = result.cursor.description
+            fields: Sequence[Any] = result.cursor.description
         probes = ", ".join(map(probe_column, fields))
         session = f"connection_id(), {IS_ZONED}, @@max_allowed_packet"
         sql = f"select {probes}, {session} from (select 1) one left join ({empty}) q on true"
         with self.run(sql) as result:
-            probed, row = result.cursor.description[: len(fields)], result.one()
+            probed = result.cursor.description[: len(fields)]
+            row: Sequence[Any] = result.one()
         *answers, self._id, is_zoned, most_bytes = row
         charsets = [answer if isinstance(answer, str) else "binary" for answer in answers]
         names = [field[0] for field in fields]

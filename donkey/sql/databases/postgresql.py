@@ -93,7 +93,7 @@ class Postgresql(Connection):
             self.execute("set transaction isolation level repeatable read")
         return self.execute("show transaction_isolation")[0][0] in SNAPSHOT_LEVELS
 
-    def keep_tables(self, tables: Iterable[Table]) -> None:
+    def lock_tables(self, tables: Iterable[Table]) -> None:
         """After a `truncate`, even a snapshot sees no rows. The lock of a query makes it wait."""
         for table in tables:
             self.execute(f"select from {self.dialect.qualified(table)} limit 0")

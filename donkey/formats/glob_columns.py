@@ -1,11 +1,13 @@
 """The columns of a glob's files, matched by name."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+import polars as pl
+
 from donkey.core.errors import DataError, quote_value
-from donkey.core.schema import SOMETIMES_ABSENT, fold_name
+from donkey.core.schema import SOMETIMES_ABSENT, Schema, fold_name
 
 
 class GlobColumns:
@@ -58,3 +60,13 @@ class GlobColumns:
             )
         if extra:
             raise DataError(f"{source} has a column {extra[0]}, which {self._first} lacks", hint)
+
+
+def fill_columns(own: Mapping[str, pl.Series], schema: Schema, height: int) -> pl.DataFrame:
+    """One file's columns in the glob's order and types, with nulls for those that it lacks."""
+    return pl.DataFrame(
+        {
+            name: own[name].cast(dtype) if name in own else pl.Series(dtype=dtype).clear(height)
+            for name, dtype in schema.dtypes.items()
+        }
+    )

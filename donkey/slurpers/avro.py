@@ -5,8 +5,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 
-import polars as pl
-
 from donkey.core.batch import Batch
 from donkey.core.errors import DataError
 from donkey.core.paths import display
@@ -17,7 +15,7 @@ from donkey.formats.avro.container import Block, Container, naming_corruption
 from donkey.formats.avro.original_bytes import remember_bytes
 from donkey.formats.avro.reading import Decoder
 from donkey.formats.avro.types import AvroSchema
-from donkey.formats.glob_columns import GlobColumns
+from donkey.formats.glob_columns import GlobColumns, fill_columns
 from donkey.slurpers.base import FileInput
 from donkey.types.names import type_name
 
@@ -84,10 +82,8 @@ def _batches(
         with naming_corruption(source):
             rows, encodings = decoder.rows(some)
         names = dict(zip(rows.columns, known.respell(rows.columns), strict=True))
-        own = dict(zip(names.values(), rows, strict=True))
+        rows = fill_columns({names[own.name]: own for own in rows}, schema, rows.height)
         encodings = {names[name]: encoding for name, encoding in encodings.items()}
-        nulls = pl.repeat(None, rows.height, eager=True)
-        rows = pl.DataFrame({c.name: own.get(c.name, nulls).cast(c.dtype) for c in schema})
         return remember_bytes(Batch.of(rows, source, first, "record"), encodings)
 
     held: list[Block] = []

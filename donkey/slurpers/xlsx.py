@@ -14,7 +14,7 @@ from donkey.core.roles import Source
 from donkey.core.schema import Column, Schema, Spelling
 from donkey.core.services import injected
 from donkey.files.reading import InputFile
-from donkey.formats.xlsx.cells import whole_column
+from donkey.formats.xlsx.cells import build_column
 from donkey.formats.xlsx.reading import Table
 from donkey.formats.xlsx.workbook import Workbook, Workbooks, workbook_errors
 from donkey.slurpers.base import FileInput
@@ -58,7 +58,7 @@ class XlsxSlurper(RowKeys, FileInput):
 
     def _column(self, name: str, pieces: list[pl.Series]) -> tuple[Column, pl.Series]:
         spelling = Spelling(format=self.stated_for(name, self.format), decimal=self.decimal)
-        return whole_column(name, pieces, spelling, text=self.is_typed_as_text(name))
+        return build_column(name, pieces, spelling, text=self.is_typed_as_text(name))
 
     def _read_table(self, path: InputFile) -> Table:
         with (

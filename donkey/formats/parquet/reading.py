@@ -23,7 +23,7 @@ from donkey.core.far_dates import dates_in
 from donkey.core.roles import Names
 from donkey.core.schema import Column, Schema, fold_name
 from donkey.formats.arrow import column_of, series_of
-from donkey.formats.glob_columns import GlobColumns
+from donkey.formats.glob_columns import GlobColumns, fill_columns
 from donkey.formats.parquet import durations
 from donkey.types.names import type_name
 
@@ -205,9 +205,8 @@ class DataSet:
                 else:
                     read[ours], own_faults = file.values(own, records[own])
                     faults |= own_faults
-        nulls = pl.repeat(None, records.num_rows, eager=True)
-        columns = {c.name: read.get(c.name, nulls).cast(c.dtype) for c in self.schema}
-        return Batch.of(pl.DataFrame(columns), file.source, row).reject(faults)
+        rows = fill_columns(read, self.schema, records.num_rows)
+        return Batch.of(rows, file.source, row).reject(faults)
 
     def _add_names(self, file: ParquetFile) -> list[str]:
         return self._columns.add(file.schema.names, file.source)

@@ -27,14 +27,14 @@ DTYPES: dict[frozenset[type], pl.DataType] = {
 }
 
 
-def piece_of(cells: Sequence[Any], kinds: frozenset[type]) -> pl.Series:
+def build_piece(cells: Sequence[Any], kinds: frozenset[type]) -> pl.Series:
     """Some of a column's cells, whose types are `kinds`."""
     if kinds == {date, datetime}:
         return _moments(cells)
     return pl.Series(cells, dtype=DTYPES.get(kinds, pl.Object))
 
 
-def whole_column(
+def build_column(
     name: str, pieces: Sequence[pl.Series], spelling: Spelling, *, text: bool
 ) -> tuple[Column, pl.Series]:
     """`text` asks for numbers as text, even where all the cells are numbers."""

@@ -27,7 +27,7 @@ NO_VALUE = rf"{FORMULA}(?:<{NS}v ?/>|<{NS}v></{NS}v>)?\s*</{NS}c>"
 LONG_NUMBER = rf"(?:{FORMULA})?<{NS}v>-?[0-9]{{16,}}<"
 ZERO = rf"{FORMULA}<{NS}v>0<"
 NOT_ZERO = rf"{FORMULA}<{NS}v>(?:[^0<]|0[^<])"
-MAY_BE_ODD = r"[<:]f[ />]|v>-?[0-9]{16}"
+MAY_BE_MISREAD = r"[<:]f[ />]|v>-?[0-9]{16}"
 NEGATIVE = rf"(?:{FORMULA})?<{NS}v>-[^<]+<"
 ROW_END = re.compile(rf"(?s:.*)</({NS})row>".encode())
 CHUNK_BYTES = 1 << 18
@@ -37,7 +37,7 @@ ROW_NUMBER = re.compile(rb"""[^>]*?\sr\s*=\s*["']([0-9]+)""")
 
 
 @dataclass(frozen=True)
-class Stored:
+class StoredCell:
     """A cell as the file has it. `value` is None for a formula that was never calculated."""
 
     place: tuple[int, int] | None
@@ -68,35 +68,35 @@ class Package:
         is_xlsx = zipfile.is_zipfile(stream) and WORKBOOK in zipfile.ZipFile(stream).namelist()
         return cls(stream) if is_xlsx else None
 
-    def odd_cells(self, slices: Sequence[str]) -> Iterator[Stored]:
+    def find_misread_cells(self, slices: Sequence[str]) -> Iterator[StoredCell]:
         """Formulas that were never calculated, and integers too long for a double.
 
         XlsxWriter, and so pandas, saves 0 for every formula, and asks for them to be calculated.
         """
         zeros: list[str] | None = [] if self._asks_for_recalculation else None
         searched = map_in_order(
-            lambda rows: (rows, rows.str.contains(MAY_BE_ODD).item()), self._texts(slices)
+            lambda rows: (rows, rows.str.contains(MAY_BE_MISREAD).item()), self._texts(slices)
         )
-        for rows in (rows for rows, may_be_odd in searched if may_be_odd):
+        for rows in (rows for rows, is_suspect in searched if is_suspect):
             for cell in _cells(rows, f"{NO_VALUE}|{LONG_NUMBER}"):
                 value = re.search(rf"<{NS}v>([^<]+)<", cell)
                 gives_empty_text = 't="str"' in cell and re.search(rf"<{NS}v[ />]", cell)
                 if value or not gives_empty_text:
-                    yield Stored(_place(cell), value[1] if value else None)
+                    yield StoredCell(_place(cell), value[1] if value else None)
             if zeros is not None and rows.str.contains_any(["</f>", ":f>"]).item():
                 zeros += _cells(rows, ZERO)
                 zeros = None if rows.str.contains(NOT_ZERO).item() else zeros
-        yield from (Stored(_place(cell), None) for cell in zeros or ())
+        yield from (StoredCell(_place(cell), None) for cell in zeros or ())
 
-    def negatives(self, slices: Sequence[str]) -> set[tuple[int, int] | None]:
+    def find_negatives(self, slices: Sequence[str]) -> set[tuple[int, int] | None]:
         return {_place(cell) for rows in self._texts(slices) for cell in _cells(rows, NEGATIVE)}
 
     def _texts(self, slices: Sequence[str]) -> Iterator[pl.Series]:
         for name in slices:
-            for rows, _ in self.runs_of_rows(self.parts[name], SEARCHED_BYTES):
+            for rows, _ in self.read_runs_of_rows(self.parts[name], SEARCHED_BYTES):
                 yield pl.Series([rows]).cast(pl.String)
 
-    def runs_of_rows(self, part: str, size: int) -> Iterator[tuple[bytes, bytes | None]]:
+    def read_runs_of_rows(self, part: str, size: int) -> Iterator[tuple[bytes, bytes | None]]:
         """Runs of whole rows, with their namespace's prefix; and last, the rest."""
         held: list[bytes] = []
         with self.zip.open(part) as stream:
@@ -161,7 +161,7 @@ def write_slices(
         for name, part in package.parts.items():
             if not is_wanted(name) or part not in present:
                 continue
-            slices = _slices(package.runs_of_rows(part, CHUNK_BYTES), most_rows)
+            slices = _cut_slices(package.read_runs_of_rows(part, CHUNK_BYTES), most_rows)
             copy.writestr(part, next(slices))
             names[name] = [name]
             for text in slices:
@@ -176,7 +176,9 @@ def write_slices(
     return names
 
 
-def _slices(runs: Iterable[tuple[bytes, bytes | None]], most_rows: int | None) -> Iterator[bytes]:
+def _cut_slices(
+    runs: Iterable[tuple[bytes, bytes | None]], most_rows: int | None
+) -> Iterator[bytes]:
     held: list[bytes] = []
     prefix: bytes | None = None
     may_cut, number = True, 0

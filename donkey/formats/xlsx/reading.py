@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import time
 from functools import partial
 from itertools import chain, filterfalse, islice
+from operator import itemgetter
 from types import NoneType
 from typing import Any
 
@@ -12,7 +13,7 @@ import polars as pl
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import DataError
 from donkey.core.report import Note
-from donkey.formats.xlsx.cells import cell_text, piece_of
+from donkey.formats.xlsx.cells import build_piece, cell_text
 from donkey.formats.xlsx.package import letters
 from donkey.formats.xlsx.sheet import NO_VALUE, Row, Sheet, Unreadable
 from donkey.sniffing.cells import SAMPLE_ROWS, Cells, extent, filled, is_value
@@ -69,8 +70,9 @@ class Table:
             for _ in range(len(header), max(map(len, chunk))):
                 header.append(None)
                 pieces.append([pl.Series(dtype=pl.Null).clear(self.height)])
-            for column, cells in enumerate(zip(*_pad_rows(chunk, len(header)), strict=True)):
-                pieces[column].append(self._piece(cells, column, bad))
+            padded = _pad_rows(chunk, len(header))
+            for column, own in enumerate(pieces):
+                own.append(self._build_piece(list(map(itemgetter(column), padded)), column, bad))
             self.height += len(chunk)
         used = [at for at, name in enumerate(header) if name or any(p.count() for p in pieces[at])]
         used += [column for column, _ in bad.values()]
@@ -163,7 +165,7 @@ class Table:
                     where = f"{self.source}, row {self.first_row + self.height + at}"
                     raise reordered_header_error(where, self._keys.prefix)
 
-    def _piece(self, cells: Sequence[Any], column: int, bad: dict[int, Any]) -> pl.Series:
+    def _build_piece(self, cells: Sequence[Any], column: int, bad: dict[int, Any]) -> pl.Series:
         kinds = frozenset(map(type, cells)) - {NoneType}
         if (marked := self._sheet.mark_early_dates(cells, kinds)) is not cells:
             cells, kinds = marked, kinds | {Unreadable}
@@ -178,7 +180,7 @@ class Table:
                 elif type(cell) is str and (not cell or cell in self._nulls):
                     cells[at] = None  # It need not turn the numbers around it into text.
             kinds = frozenset(map(type, cells)) - {NoneType}
-        return piece_of(cells, kinds)
+        return build_piece(cells, kinds)
 
     def _fault(self, cell: Any, at: int, column: int, name: str) -> Fault:
         place = f"cell {letters(self._sheet.left + column)}{self.first_row + at}"

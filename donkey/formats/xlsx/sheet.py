@@ -134,12 +134,12 @@ class Sheet:
 
     @cached_property
     def _negatives(self) -> set[tuple[int, int] | None]:
-        return self.package.negatives(self.slices) if self.package else set()
+        return self.package.find_negatives(self.slices) if self.package else set()
 
     @cached_property
     def _corrections(self) -> dict[int, dict[int, Any]]:
         corrections: dict[int, dict[int, Any]] = {}
-        for cell in self.package.odd_cells(self.slices) if self.package else ():
+        for cell in self.package.find_misread_cells(self.slices) if self.package else ():
             if cell.value and abs(int(cell.value)) <= LARGEST_EXACT_DOUBLE:
                 continue
             if cell.place is None:

@@ -1,5 +1,6 @@
 """The columns of a stream of rows, known before the first row."""
 
+import itertools
 import re
 import unicodedata
 from collections import Counter
@@ -237,6 +238,12 @@ def snake_case(name: str) -> str:
     kinds = "".join(KINDS.get(c, "o" if c[0] in "LMN" else " ") for c in categories)
     words = (name[word.start() : word.end()] for word in WORD.finditer(kinds))
     return "_".join(words).lower() or name
+
+
+def number_names(stem: str) -> Iterator[str]:
+    """`stem`, `stem_2`, `stem_3` and so on, from which to take the first that is free."""
+    yield stem
+    yield from (f"{stem}_{number}" for number in itertools.count(2))
 
 
 def match_name(name: str, known: Iterable[str]) -> str | None:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from donkey.config.keys import literal
 from donkey.core.paths import parse_location
-from donkey.core.schema import snake_case
+from donkey.core.schema import number_names, snake_case
 from donkey.files.names import extension, is_glob, split_name
 from donkey.guessing.draft import Key, Line
 from donkey.places.place import api_path, is_api, parse_place
@@ -77,13 +77,9 @@ def valid_column_names(names: Sequence[str], dialect: Dialect) -> dict[str, str]
     taken = {name.casefold() for name in kept}
     for place, name in enumerate(names, 1):
         if name not in kept:
-            new = stem = _truncate_name("_".join(re.findall(r"\w+", name))) or f"column_{place}"
-            number = 1
-            while new.casefold() in taken:
-                number += 1
-                new = f"{stem}_{number}"
-            kept[name] = new
-            taken.add(new.casefold())
+            stem = _truncate_name("_".join(re.findall(r"\w+", name))) or f"column_{place}"
+            kept[name] = next(new for new in number_names(stem) if new.casefold() not in taken)
+            taken.add(kept[name].casefold())
     return {name: kept[name] for name in names}
 
 

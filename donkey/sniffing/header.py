@@ -1,13 +1,13 @@
 """A table's header: where it is, whether it is one, what else belongs to it, and its names."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, zip_longest
 
 from donkey.core.batch import Fault
 from donkey.core.errors import DataError
-from donkey.core.schema import fold_name
+from donkey.core.schema import fold_name, number_names
 from donkey.sniffing import cells
 from donkey.sniffing.cells import PLACEHOLDER, UNIT, YEAR, Cells, extent, filled, is_value
 from donkey.sniffing.keys import RowKeys
@@ -165,16 +165,16 @@ def unique_names(header: Cells) -> list[str]:
     ['a', 'column_2', 'a_3', 'a_2']
     """
     stated = [(cell or "").strip() for cell in header]
-    taken = set(stated)
-    given: set[str] = set()
-    numbers: dict[str, int] = {}
+    taken, unused = set(stated), set(filter(None, stated))
+    numbered: dict[str, Iterator[str]] = {}  # Kept, so that many equal names take linear time.
     names = []
-    for place, text in enumerate(stated, 1):
-        name = stem = text or f"column_{place}"
-        while name in given or (name != text and name in taken):
-            numbers[stem] = numbers.get(stem, 1) + 1
-            name = f"{stem}_{numbers[stem]}"
-        given.add(name)
+    for place, name in enumerate(stated, 1):
+        if name in unused:
+            unused.remove(name)
+        else:
+            stem = name or f"column_{place}"
+            name = next(n for n in numbered.setdefault(stem, number_names(stem)) if n not in taken)
+            taken.add(name)
         names.append(name)
     return names
 

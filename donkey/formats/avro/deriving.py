@@ -3,12 +3,11 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Mapping
-from itertools import count
 from typing import Any
 
 import polars as pl
 
-from donkey.core.schema import Column, Schema, element_of, instance
+from donkey.core.schema import Column, Schema, element_of, instance, number_names
 from donkey.formats.avro.original_bytes import original_name
 from donkey.formats.avro.schemas import NAME, NEEDS, parse_schema
 from donkey.formats.avro.types import NOTE, PRIMITIVES, TEMPORALS, AvroSchema, Field, Type
@@ -77,10 +76,9 @@ def _claim_name(name: str, taken: set[str]) -> str:
     letters = unicodedata.normalize("NFKD", name.replace("ß", "ss"))
     stem = re.sub(r"\W+", "_", re.sub("[\u0300-\u036f]", "", letters.strip()), flags=re.ASCII)
     stem = stem if NAME.fullmatch(stem) else f"_{stem}"
-    if stem in taken:
-        stem = next(new for number in count(2) if (new := f"{stem}_{number}") not in taken)
-    taken.add(stem)
-    return stem
+    name = next(new for new in number_names(stem) if new not in taken)
+    taken.add(name)
+    return name
 
 
 def _collect_types(type_: Type, seen: set[Type]) -> set[Type]:

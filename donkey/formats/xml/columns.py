@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import count
 
 import numpy as np
 import polars as pl
 
-from donkey.core.schema import NO_RECORDS, SOMETIMES_ABSENT, Column, Schema
+from donkey.core.schema import NO_RECORDS, SOMETIMES_ABSENT, Column, Schema, number_names
 from donkey.formats.xml.tree import FROM_XML, NOT_BLANK, TEXT, Node, Occurrences, Records, Tree
 from donkey.types.lists import build_lists, place_values
 
@@ -56,8 +55,7 @@ class _Members:
 
         if prefix and not is_free(name):
             name = f"{prefix}_{name}"
-        numbered = (f"{name}_{number}" for number in count(2))
-        self.values[name if is_free(name) else next(filter(is_free, numbered))] = values
+        self.values[next(filter(is_free, number_names(name)))] = values
 
 
 def _members(node: Node, records: Records) -> _Members:

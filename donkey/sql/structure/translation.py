@@ -3,12 +3,12 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, count
+from itertools import chain
 
 import polars as pl
 
 from donkey.core.report import Note
-from donkey.core.schema import Column, fold_name
+from donkey.core.schema import Column, fold_name, number_names
 from donkey.sql.dialects import Dialect, Table
 from donkey.sql.dialects.kinds import kind_of
 from donkey.sql.structure.defaults import translate_default
@@ -142,10 +142,9 @@ class Translator:
             return None
         scope = "" if kind in self.dialect.schema_wide_names else f"{table.name}\0{kind}\0"
         stem = re.sub(r"\W", "_", f"{table.name}_{wanted}").encode()[:54].decode(errors="ignore")
-        others = (f"{stem}_{number}" if number > 1 else stem for number in count(1))
         name = next(
             name
-            for name in chain([wanted], others)
+            for name in chain([wanted], number_names(stem))
             if fold_name(scope + name) not in self._taken and not self.dialect.name_fault(name)
         )
         self._taken.add(fold_name(scope + name))

@@ -115,6 +115,18 @@ def on_one_line(text: str) -> str:
 
 
 @contextmanager
+def naming_key(key: str, nesting_hint: str = "") -> Iterator[None]:
+    """Inside, the SQL that this key states is compiled. Its errors start with the key."""
+    try:
+        yield
+    except ConfigError as error:
+        error.args = (f"{key}: {error.args[0].removeprefix(f'{key}: ')}", *error.args[1:])
+        raise
+    except RecursionError:
+        raise ConfigError(f"{key}: it is nested too deeply", nesting_hint) from None
+
+
+@contextmanager
 def needing(extra: str) -> Iterator[None]:
     """Around an import: a missing library gives the command that installs it."""
     try:

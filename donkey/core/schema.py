@@ -90,6 +90,11 @@ class Column:
         )
 
     @property
+    def is_declared_text(self) -> bool:
+        """Whether it is text by its type, and so is never taken for a number or a date."""
+        return self.dtype == pl.String and not (self.untyped or self.json)
+
+    @property
     def spells_numbers(self) -> bool:
         """Whether it is `numeric`, and no step has given it a type since."""
         return self.numeric and self.untyped

@@ -6,13 +6,10 @@
 (['110.550', None], '"n/a" is not a number')
 """
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 import polars as pl
 
 from donkey.core.batch import Batch
-from donkey.core.errors import ConfigError
+from donkey.core.errors import naming_key
 from donkey.core.schema import Schema
 from donkey.core.services import Clock
 from donkey.expressions import casts
@@ -36,7 +33,7 @@ class Expression:
         condition: bool = False,
     ) -> None:
         compiler = Compiler(schema, (clock or Clock()).now())
-        with _errors_under(key):
+        with naming_key(key, nesting_hint="Split it over two map steps."):
             tree = parse_expression(text)
             term = compiler.whole_value(tree)
             if condition:
@@ -61,16 +58,3 @@ class Expression:
         scope = Scope(column, len(batch), self._key)
         values: pl.Series = scope.broadcast(scope(self._term))
         return Converted(values, scope.faults)
-
-
-@contextmanager
-def _errors_under(key: str) -> Iterator[None]:
-    try:
-        yield
-    except ConfigError as error:
-        error.args = (f"{key}: {error.args[0]}", *error.args[1:])
-        raise
-    except RecursionError:
-        raise ConfigError(
-            f"{key}: the expression is nested too deeply", "Split it over two map steps."
-        ) from None

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from donkey.core.errors import ConfigError
@@ -19,8 +20,8 @@ OPERATORS: dict[str, tuple[Callable[[Exact, Exact], Outcome], Callable[[Any, Any
     "+": (Exact.plus, operator.add),
     "-": (Exact.minus, operator.sub),
     "*": (Exact.times, operator.mul),
-    "/": (Exact.divide, lambda one, other: _in_numpy("divide", one, other)),
-    "%": (Exact.modulo, lambda one, other: _in_numpy("fmod", one, other)),
+    "/": (Exact.divide, lambda one, other: _in_numpy(np.divide, one, other)),
+    "%": (Exact.modulo, lambda one, other: _in_numpy(np.fmod, one, other)),
 }
 ZERO = literal(0, pl.Int64())
 OVERFLOW_HINT = "Round its parts, or cast one to double."
@@ -38,7 +39,7 @@ def calculate(sign: str, left: Term, right: Term) -> Term:
             scope.refuse((b.digits == 0) & a.digits.is_not_null(), "division by zero")
         return _refuse_overflow(scope, exactly(a, b), sign)
 
-    return derive_term(_result(sign, one, other), evaluate, one, other, exact=True)
+    return derive_term(_result_type(sign, one, other), evaluate, one, other, exact=True)
 
 
 def whole_quotient(left: Term, right: Term) -> Term:
@@ -51,12 +52,12 @@ def power(base: Term, exponent: Term) -> Term:
     """Exact for a small whole exponent that is a constant, and otherwise a double."""
     stated = str(exponent.value) if exponent.constant and exponent.kind is Kind.EXACT else ""
     if base.kind is Kind.FLOAT or not stated.isdigit() or not 0 < int(stated) <= MOST_DIGITS:
-        return approximate("power", base, exponent)
+        return approximate(np.power, base, exponent)
     return reduce(partial(calculate, "*"), [base] * int(stated), literal(1, pl.Int64()))
 
 
-def approximate(function: str, *terms: Term) -> Term:
-    """NumPy's function of that name, whose result can only be a double."""
+def approximate(function: np.ufunc, *terms: Term) -> Term:
+    """A function whose result can only be a double."""
     doubles = [casts.double(term) for term in terms]
 
     def evaluate(scope: Scope) -> Any:
@@ -134,7 +135,7 @@ def _change_sign(term: Term, change: Callable[[pl.Series], pl.Series]) -> Term:
     return derive_term(number.column, evaluate, number, exact=True)
 
 
-def _result(sign: str, one: Term, other: Term) -> Column:
+def _result_type(sign: str, one: Term, other: Term) -> Column:
     mine, theirs = casts.places_of(one), casts.places_of(other)
     if sign == "/" or mine is None or theirs is None:
         return casts.ANY_SCALE
@@ -165,10 +166,8 @@ def _in_doubles(sign: str, work: Callable[[Any, Any], Any], one: Term, other: Te
     return derive_term(pl.Float64(), evaluate, one, other)
 
 
-def _in_numpy(function: str, *arguments: pl.Series) -> pl.Series:
+def _in_numpy(function: np.ufunc, *arguments: pl.Series) -> pl.Series:
     """Polars divides by a constant through its inverse, which is off in the last digit."""
-    import numpy as np
-
     with np.errstate(all="ignore"):
-        result = pl.Series(getattr(np, function)(*(values.to_numpy() for values in arguments)))
+        result = pl.Series(function(*(values.to_numpy() for values in arguments)))
     return pick(reduce(operator.or_, map(pl.Series.is_null, arguments)), None, result)

@@ -17,16 +17,16 @@ NUMBER = re.compile(number_grammar.NUMBER)
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::[\d.]+)?(?P<zone> ?(?:Z|[-+][\d:]+))?)?")
 TIME = re.compile(r"\d\d?:\d\d(?::[\d.]+)?")
 # Ordered as text, these would give a wrong answer without a word.
-DOUBTFUL = re.compile(r"[-+$€£]?\d+(?:[-/., ]\d+)+.*|\d+[- ]\w+[- ]\d+|\w+ \d+,? \d{4}")
+LIKE_DATE_OR_NUMBER = re.compile(r"[-+$€£]?\d+(?:[-/., ]\d+)+.*|\d+[- ]\w+[- ]\d+|\w+ \d+,? \d{4}")
 
 
 def coerce_for_comparison(terms: Sequence[Term], ordered: bool) -> list[Term]:
     """`ordered` is whether they are compared for more than being equal."""
     if {term.kind for term in terms} <= casts.TEXT_OR_NULL:
-        terms = _by_literals(terms, ordered)
+        terms = _coerce_by_literals(terms, ordered)
     kinds = {term.kind for term in terms} - {Kind.NULL}
     if kinds == {Kind.TEXT, Kind.MOMENT}:
-        terms = [_moment(term) if _spells(term, ISO_DATE) else term for term in terms]
+        terms = [_parse_moment(term) if _spells(term, ISO_DATE) else term for term in terms]
         if not any(is_timestamp(term.column.dtype) for term in terms):
             terms = [casts.clock(term) if term.kind is Kind.TEXT else term for term in terms]
     coerced = _to_common_type(terms)
@@ -92,7 +92,7 @@ def _to_common_type(terms: Sequence[Term]) -> list[Term]:
     return [casts.convert_term(term, dtype) for term in terms]
 
 
-def _by_literals(terms: Sequence[Term], ordered: bool) -> Sequence[Term]:
+def _coerce_by_literals(terms: Sequence[Term], ordered: bool) -> Sequence[Term]:
     """Untyped text is a date or a number if the literals that it is compared with spell one."""
     texts = [term for term in terms if term.kind is Kind.TEXT]
     literals = [term for term in texts if term.constant]
@@ -100,7 +100,7 @@ def _by_literals(terms: Sequence[Term], ordered: bool) -> Sequence[Term]:
     if not columns or not all(term.column.untyped for term in columns):
         return terms
     if literals and all(_spells(term, ISO_DATE) for term in literals):
-        return [_moment(term) if term in literals else term for term in terms]
+        return [_parse_moment(term) if term in literals else term for term in terms]
     if not ordered:
         return terms
     if literals and all(_spells(term, NUMBER) for term in literals):
@@ -115,7 +115,7 @@ def _by_literals(terms: Sequence[Term], ordered: bool) -> Sequence[Term]:
             f"Set {first.spelling.prefix}.type.{first.name or 'COLUMN'}, "
             "or cast one to decimal, date or string.",
         )
-    if doubtful := [term.value for term in literals if _spells(term, DOUBTFUL)]:
+    if doubtful := [term.value for term in literals if _spells(term, LIKE_DATE_OR_NUMBER)]:
         raise ConfigError(
             f"'{doubtful[0]}' would be ordered as text",
             "Write a date as '2024-01-31' and a number as 1234.5, or cast the column to string.",
@@ -123,7 +123,7 @@ def _by_literals(terms: Sequence[Term], ordered: bool) -> Sequence[Term]:
     return terms
 
 
-def _moment(literal: Term) -> Term:
+def _parse_moment(literal: Term) -> Term:
     found = ISO_DATE.fullmatch(literal.value)
     return casts.convert_term(literal, TIMESTAMP if found and found["zone"] else DATETIME)
 

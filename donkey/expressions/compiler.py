@@ -12,7 +12,7 @@ from sqlglot import exp
 from donkey.core.errors import ColumnError, ConfigError, did_you_mean
 from donkey.core.schema import Column, Schema, Spelling, drop_name
 from donkey.expressions import arithmetic, casts, dates, logic, strings
-from donkey.expressions.functions import call_function, function_named
+from donkey.expressions.functions import call_function, find_function
 from donkey.expressions.json import pick_json
 from donkey.expressions.parser import Node, sql_text
 from donkey.expressions.terms import Kind, Term, literal
@@ -107,7 +107,7 @@ class Compiler:
             case exp.Is() if isinstance(node.expression, exp.Null | exp.Boolean):
                 term, truth = self.term(node.this), node.expression.this
                 found = logic.is_null(term) if truth is None else logic.is_truly(term, truth)
-                return _negated_if(node, found)
+                return _negate_if_stated(node, found)
             case exp.NullSafeEQ():
                 return logic.same(*self._sides(node))
             case exp.NullSafeNEQ():
@@ -117,7 +117,7 @@ class Compiler:
                 ends = ((operator.ge, low), (operator.le, high))
                 return logic.all_of([logic.compare(how, term, end) for how, end in ends])
             case exp.In() if node.expressions:
-                return logic.among(self.term(node.this), self._all(node.expressions))
+                return logic.among(self.term(node.this), self._terms(node.expressions))
             case exp.Like() | exp.ILike():
                 return self._like(node)
             case exp.Escape() if isinstance(node.this, exp.Like | exp.ILike):
@@ -135,7 +135,7 @@ class Compiler:
             case exp.IntDiv():
                 return arithmetic.whole_quotient(*self._sides(node))
             case exp.DPipe():
-                return strings.join(*self._all(list(node.flatten(unnest=False))))
+                return strings.join(*self._terms(list(node.flatten(unnest=False))))
             case exp.Case():
                 return self._case(node)
             case exp.If():
@@ -158,8 +158,8 @@ class Compiler:
             case exp.StrPosition():
                 return call_function("strpos", self._arguments(node, "this", "substr"))
             case exp.Anonymous():
-                function_named(node.name.lower())
-                return call_function(node.name.lower(), self._all(node.expressions))
+                find_function(node.name.lower())
+                return call_function(node.name.lower(), self._terms(node.expressions))
         return None
 
     def _calculate(self, sign: str, node: Node) -> Term:
@@ -172,7 +172,7 @@ class Compiler:
         direction = -1 if sign == "-" else 1
         if sign in "+-" and isinstance(second, exp.Interval):
             return dates.shift(self.term(first), self._spans(second), direction)
-        if sign == "+" and any(_is_wording(side) for side in (first, second)):
+        if sign == "+" and any(_is_text_without_digits(side) for side in (first, second)):
             raise ConfigError("+ adds numbers, not text", "Join text with ||, or with concat(…).")
         left, right = self.term(first), self.term(second)
         if sign not in "+-" or Kind.MOMENT not in (left.kind, right.kind):
@@ -181,15 +181,17 @@ class Compiler:
             return dates.difference(left, right)
         if sign == "+" and right.kind is Kind.MOMENT:
             left, right = right, left
-        return dates.shift(left, dates.spans(right, "day"), direction)
+        return dates.shift(left, dates.parse_spans(right, "day"), direction)
 
     def _case(self, node: exp.Case) -> Term:
-        conditions = self._all([branch.this for branch in node.args["ifs"]])
+        conditions = self._terms([branch.this for branch in node.args["ifs"]])
         if node.this:
             subject = self.term(node.this)
             conditions = [logic.compare(operator.eq, subject, value) for value in conditions]
         results = [branch.args["true"] for branch in node.args["ifs"]]
-        return logic.case(conditions, self._all([*results, node.args.get("default") or exp.Null()]))
+        return logic.case(
+            conditions, self._terms([*results, node.args.get("default") or exp.Null()])
+        )
 
     def _cast(self, node: exp.Cast) -> Term:
         if any(value for key, value in node.args.items() if key not in ("this", "to", "safe")):
@@ -206,23 +208,25 @@ class Compiler:
 
     def _like(self, node: Node, escape: Term | None = None) -> Term:
         term, pattern = self._sides(node)
-        return _negated_if(node, strings.like(isinstance(node, exp.ILike), term, pattern, escape))
+        return _negate_if_stated(
+            node, strings.like(isinstance(node, exp.ILike), term, pattern, escape)
+        )
 
     def _spans(self, node: exp.Interval) -> list[dates.Span]:
         if node.unit and not isinstance(node.unit, exp.Var):
             _refuse(node)
-        return dates.spans(self.term(node.this), node.unit.name if node.unit else "")
+        return dates.parse_spans(self.term(node.this), node.unit.name if node.unit else "")
 
     def _sides(self, node: Node) -> tuple[Term, Term]:
         return self.term(node.this), self.term(node.expression)
 
-    def _all(self, nodes: list[Any]) -> list[Term]:
+    def _terms(self, nodes: list[Any]) -> list[Term]:
         return [self.term(node) for node in nodes]
 
     def _arguments(self, node: Node, *names: str) -> list[Term]:
         if any(isinstance(part, Node) for key, part in node.args.items() if key not in names):
             _refuse(node)
-        return self._all([node.args[name] for name in names if node.args.get(name)])
+        return self._terms([node.args[name] for name in names if node.args.get(name)])
 
 
 def _unwrap_json(term: Term) -> Term:
@@ -231,11 +235,11 @@ def _unwrap_json(term: Term) -> Term:
     return Term(column, lambda scope: unquote_json(scope(term)))
 
 
-def _is_wording(node: Node) -> bool:
+def _is_text_without_digits(node: Node) -> bool:
     return node.is_string and not re.search(r"\d", node.name)
 
 
-def _negated_if(node: Node, term: Term) -> Term:
+def _negate_if_stated(node: Node, term: Term) -> Term:
     return logic.not_(term) if node.args.get("negate") else term
 
 

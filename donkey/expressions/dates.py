@@ -1,7 +1,6 @@
 """The parts of dates, and arithmetic on them."""
 
 import operator
-import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 
@@ -22,7 +21,7 @@ from donkey.expressions.terms import (
     polars_term,
     refuse_where,
 )
-from donkey.types.date_formats import ENDS_IN_ZONE
+from donkey.types.date_formats import ENDS_IN_ZONE, has_clock, has_zone
 from donkey.types.names import DATETIME, TIMESTAMP, is_timestamp
 from donkey.types.text import format_column
 from donkey.types.zones import zone_of
@@ -45,7 +44,6 @@ SECONDS_IN = {"week": 604_800, "day": 86_400, "hour": 3_600, "minute": 60, "seco
 CLOCK_UNITS = ("hour", "minute", "second")
 PERIODS = {"year": "1y", "quarter": "1q", "month": "1mo", "week": "1w", "day": "1d"}
 PERIODS |= {"hour": "1h", "minute": "1m", "second": "1s"}
-TIMED, ZONED = "%[HIsTRQ]|epoch", "%:?[zZsQ]|epoch"
 OUT_OF_RANGE = "overflow: the date is outside the years 1 to 9999"
 
 
@@ -57,7 +55,7 @@ class Span:
     unit: str
 
 
-def spans(amount: Term, unit: str) -> list[Span]:
+def parse_spans(amount: Term, unit: str) -> list[Span]:
     """Of `interval 3 day`, `interval DAYS day` or `interval '1 year 2 months'`."""
     if unit:
         return [Span(casts.whole(amount), _parse_unit(unit, PERIODS))]
@@ -67,14 +65,16 @@ def spans(amount: Term, unit: str) -> list[Span]:
             f"{quote_value(amount.value)} is no interval", "Write it as: interval 3 days"
         )
     pairs = zip(words[::2], words[1::2], strict=True)
-    return [span for n, unit in pairs for span in spans(literal(n, pl.String()), unit)]
+    return [span for n, unit in pairs for span in parse_spans(literal(n, pl.String()), unit)]
 
 
 def duration(parts: list[Span]) -> Term:
     """An interval that stands alone, as it does when compared with a difference of times."""
     if len(parts) > 1 or parts[0].unit in MONTHS_IN:
         raise ConfigError("an interval of months or of several units can only be added to a date")
-    return polars_term(pl.Duration("us"), lambda n: _length(n, parts[0]), _limit_span(parts[0]))
+    return polars_term(
+        pl.Duration("us"), lambda n: _to_duration(n, parts[0]), _limit_span(parts[0])
+    )
 
 
 def part(name: str, term: Term) -> Term:
@@ -132,8 +132,8 @@ def make_date(year: Term, month: Term, day: Term) -> Term:
         padded = (n.cast(pl.String).str.zfill(w) for n, w in zip(parts, (4, 2, 2), strict=True))
         return pl.concat_str(padded, separator="-")
 
-    spelt = polars_term(Column("", untyped=True), spell, *map(casts.whole, (year, month, day)))
-    return casts.convert_term(spelt, pl.Date())
+    texts = polars_term(Column("", untyped=True), spell, *map(casts.whole, (year, month, day)))
+    return casts.convert_term(texts, pl.Date())
 
 
 def epoch(term: Term) -> Term:
@@ -165,7 +165,7 @@ def at_time_zone(term: Term, zone: Term) -> Term:
     if term.kind is Kind.MOMENT:
         return change_zone(is_timestamp(term.column.dtype))
     if format := term.column.spelling.format:
-        return change_zone(bool(re.search(ZONED, format)))
+        return change_zone(has_zone(format))
     is_zoned = strings.regexp_like(term, literal(ENDS_IN_ZONE, pl.String()))
     if is_zoned.constant:
         return change_zone(is_zoned.value)
@@ -179,29 +179,29 @@ def at_time_zone(term: Term, zone: Term) -> Term:
 def strptime(term: Term, format: Term) -> Term:
     """A date, unless the format has a time of day."""
     term, pattern = casts.text(term), constant_text(format, "the format")
-    dtype = TIMESTAMP if re.search(ZONED, pattern) else DATETIME
+    dtype = TIMESTAMP if has_zone(pattern) else DATETIME
     spelling = replace(term.column.spelling, format=pattern)
     # With no name, its faults name the expression rather than the input's format key.
-    spelt = derive_term(
+    texts = derive_term(
         Column("", untyped=True, spelling=spelling), lambda scope: scope(term), term
     )
-    return casts.convert_term(spelt, dtype if re.search(TIMED, pattern) else pl.Date())
+    return casts.convert_term(texts, dtype if has_clock(pattern) else pl.Date())
 
 
 def strftime(term: Term, format: Term) -> Term:
     if term.constant and "%" in str(term.value):  # SQLite's order
         term, format = format, term
     clock = term if term.column.dtype == pl.Time else casts.clock(term)
-    sql_text = format_column(
+    texts = format_column(
         replace(clock.column, name="0"), constant_text(format, "the format"), "strftime"
     )
-    return polars_term(Column("", untyped=True), lambda _: sql_text, clock)
+    return polars_term(Column("", untyped=True), lambda _: texts, clock)
 
 
 def shift(term: Term, parts: list[Span], sign: int) -> Term:
     casts.expect(term, {Kind.MOMENT}, "a date")
     if term.kind is not Kind.MOMENT:
-        timed = re.search(TIMED, term.column.spelling.format or "") or (
+        timed = has_clock(term.column.spelling.format or "") or (
             term.constant and ":" in (term.value or "")
         )
         whole_days = not timed and all(span.unit not in CLOCK_UNITS for span in parts)
@@ -247,7 +247,7 @@ def _add_span(term: Term, span: Span, sign: int) -> Term:
     def move(at: pl.Expr, count: pl.Expr, fine: bool = False) -> pl.Expr:
         if span.unit in MONTHS_IN:
             return at.dt.offset_by(pl.format("{}mo", count * sign * MONTHS_IN[span.unit]))
-        return at + _length(count * sign, span, fine)
+        return at + _to_duration(count * sign, span, fine)
 
     # Nanoseconds count only a few centuries, so the range is checked in microseconds.
     fine = getattr(dtype, "time_unit", "") == "ns"
@@ -264,7 +264,7 @@ def _add_span(term: Term, span: Span, sign: int) -> Term:
     )
 
 
-def _length(count: pl.Expr, span: Span, fine: bool = False) -> pl.Expr:
+def _to_duration(count: pl.Expr, span: Span, fine: bool = False) -> pl.Expr:
     seconds = count * SECONDS_IN[span.unit]
     return (seconds * (10**9 if fine else 10**6)).cast(pl.Duration("ns" if fine else "us"))
 

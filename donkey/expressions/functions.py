@@ -5,6 +5,8 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import numpy as np
+
 from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.report import format_count
 from donkey.expressions import arithmetic, dates, identifiers, logic, strings
@@ -13,7 +15,7 @@ from donkey.expressions.to_char import to_char
 
 Function = Callable[..., Term]
 
-_UNDER_THEIR_NAMES: dict[str, Function] = {
+_BY_NAMES: dict[str, Function] = {
     "coalesce ifnull nvl": logic.coalesce,
     "nullif": logic.nullif,
     "if iif": logic.if_,
@@ -27,17 +29,17 @@ _UNDER_THEIR_NAMES: dict[str, Function] = {
     "floor": partial(arithmetic.round_number, "floor"),
     "ceil ceiling": partial(arithmetic.round_number, "ceil"),
     "power pow": arithmetic.power,
-    "sqrt": lambda term: arithmetic.approximate("sqrt", term),
-    "exp": lambda term: arithmetic.approximate("exp", term),
-    "ln": lambda term: arithmetic.approximate("log", term),
-    "log10": lambda term: arithmetic.approximate("log10", term),
+    "sqrt": lambda term: arithmetic.approximate(np.sqrt, term),
+    "exp": lambda term: arithmetic.approximate(np.exp, term),
+    "ln": lambda term: arithmetic.approximate(np.log, term),
+    "log10": lambda term: arithmetic.approximate(np.log10, term),
     "upper ucase": strings.upper,
     "lower lcase": strings.lower,
     "initcap": strings.initcap,
     "reverse": strings.reverse,
-    "trim btrim": partial(strings.trim, "strip_chars"),
-    "ltrim": partial(strings.trim, "strip_chars_start"),
-    "rtrim": partial(strings.trim, "strip_chars_end"),
+    "trim btrim": partial(strings.trim, lambda s, chars: s.str.strip_chars(chars)),
+    "ltrim": partial(strings.trim, lambda s, chars: s.str.strip_chars_start(chars)),
+    "rtrim": partial(strings.trim, lambda s, chars: s.str.strip_chars_end(chars)),
     "length len char_length": strings.length,
     "concat": strings.concat,
     "concat_ws": strings.concat_ws,
@@ -74,11 +76,11 @@ _UNDER_THEIR_NAMES: dict[str, Function] = {
     "strptime": dates.strptime,
     **{name: partial(dates.part, name) for name in dates.PERIODS},
 }
-FUNCTIONS = {name: f for names, f in _UNDER_THEIR_NAMES.items() for name in names.split()}
+FUNCTIONS = {name: f for names, f in _BY_NAMES.items() for name in names.split()}
 AGGREGATES = {"sum", "count", "avg", "min", "max", "median", "string_agg", "group_concat"}
 
 
-def function_named(name: str) -> Function:
+def find_function(name: str) -> Function:
     if name in AGGREGATES:
         raise ConfigError(
             f"{name} is an aggregate, and an expression sees one row at a time",
@@ -95,7 +97,7 @@ def function_named(name: str) -> Function:
 
 
 def call_function(name: str, arguments: Sequence[Term]) -> Term:
-    function = function_named(name)
+    function = find_function(name)
     try:
         inspect.signature(function).bind(*arguments)
     except TypeError:

@@ -169,15 +169,15 @@ def _where(scope: Scope, needed: pl.Series, condition: Term) -> Any:
 
 def _compare_as_doubles_first(how: Comparison, texts: Term, digits: str, exactly: Term) -> Term:
     """Doubles keep the order of numbers, so only a tie or an odd spelling needs the digits."""
-    bound = float(digits)
+    bound, text, near = float(digits), pl.col("text"), pl.col("near")
+    is_clear = (near.is_finite() & ((near != bound) | (text == digits))).fill_null(False)
+    columns = how(near, bound), (text.is_not_null() & ~is_clear).alias("unsure")
 
     def evaluate(scope: Scope) -> Any:
-        values = scope(texts)
-        near = values.cast(pl.Float64, strict=False)
-        unsure = (~near.is_finite() | (near == bound)).fill_null(True) & values.is_not_null()
-        if not unsure.any() or not (unsure := unsure & (values != digits)).any():
-            return how(near, bound)
-        return pick(unsure, _where(scope, unsure, exactly), how(near, bound))
+        values = scope(texts).alias("text")
+        doubles = values.cast(pl.Float64, strict=False).alias("near")
+        holds, unsure = pl.DataFrame([values, doubles]).select_seq(columns)
+        return pick(unsure, _where(scope, unsure, exactly), holds) if unsure.any() else holds
 
     return Term(exactly.column, evaluate)
 

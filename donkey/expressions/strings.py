@@ -1,8 +1,8 @@
 """Functions on text, and matching it with patterns. Positions count characters, from 1."""
 
+import dataclasses
 import re
 from collections.abc import Callable
-from dataclasses import replace as changed
 
 import polars as pl
 from polars.exceptions import PolarsError
@@ -32,14 +32,16 @@ WILDCARDS = {"%": ".*", "_": "."}
 def _same_value(build: Callable[..., pl.Expr], term: Term, *others: Term) -> Term:
     """Text that still spells the same value, as a trimmed number does."""
     term = text(term)
-    return polars_term(changed(term.column, json=False, numeric=False), build, term, *others)
+    return polars_term(
+        dataclasses.replace(term.column, json=False, numeric=False), build, term, *others
+    )
 
 
 def _new_text(build: Callable[..., pl.Expr], term: Term, *others: Term) -> Term:
     """New text, to which the column's format no longer applies."""
     term = text(term)
     untyped = any(part.column.untyped for part in (term, *others))
-    spelling = changed(term.column.spelling, format=None, round=None)
+    spelling = dataclasses.replace(term.column.spelling, format=None, round=None)
     return polars_term(Column("", untyped=untyped, spelling=spelling), build, term, *others)
 
 
@@ -59,9 +61,11 @@ def reverse(term: Term) -> Term:
     return _new_text(lambda s: s.str.reverse(), term)
 
 
-def trim(method: str, term: Term, characters: Term = SPACE) -> Term:
+def trim(
+    strip: Callable[[pl.Expr, pl.Expr], pl.Expr], term: Term, characters: Term = SPACE
+) -> Term:
     return _same_value(
-        lambda s, chars: pl.when(chars.is_not_null()).then(getattr(s.str, method)(chars)),
+        lambda s, chars: pl.when(chars.is_not_null()).then(strip(s, chars)),
         term,
         text(characters),
     )

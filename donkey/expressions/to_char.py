@@ -26,7 +26,7 @@ PIECE = re.compile(
     rf'(?P<bare>FM)?(?P<pattern>{"|".join(PATTERNS)})|"(?P<quoted>[^"]*)"|(?P<sign>[\W_TZ])|\w+',
     re.IGNORECASE,
 )
-NUMBER = re.compile(
+NUMBER_FORMAT = re.compile(
     r"(?P<bare>FM)?(?P<before>[^\w.,+-]*)(?P<whole>[09]{1,3}(?:[,G][09]{3})+|[09]+)"
     r"(?:[.D](?P<fraction>[09]+))?(?P<after>[^\w.,+-]*)",
     re.IGNORECASE,
@@ -35,7 +35,7 @@ NUMBER = re.compile(
 
 def to_char(term: Term, format: Term) -> Term:
     pattern = constant_text(format, "the format")
-    if number := NUMBER.fullmatch(pattern):
+    if number := NUMBER_FORMAT.fullmatch(pattern):
         return _format_number(term, number)
     if term.kind in NUMBERS:
         raise ConfigError(

@@ -58,7 +58,7 @@ class CheckGargler(Gargler):
 
     def bind(self, schema: Schema) -> Step:
         rules = [self._required_rule(name, schema) for name in self.required]
-        rules += [self._condition(name, schema) for name in self.rule]
+        rules += [self._condition_rule(name, schema) for name in self.rule]
         key = list(dict.fromkeys(schema.require(n, f"{self.prefix}.unique") for n in self.unique))
         used = frozenset(column.name for column in key).union(*(rule.needs for rule in rules))
         broken: list[Counter[str]] = []  # Threads append to it, which needs no lock.
@@ -100,7 +100,7 @@ class CheckGargler(Gargler):
 
         return Rule(f"required {name}", frozenset([name]), find_faults)
 
-    def _condition(self, name: str, schema: Schema) -> Rule:
+    def _condition_rule(self, name: str, schema: Schema) -> Rule:
         from donkey.expressions import Expression
 
         key = f"{self.prefix}.rule.{name}"
@@ -170,7 +170,7 @@ class UniqueKey:
             return
         for batch, _ in self._waiting.release():
             found = repeats.take_below(start + len(batch))
-            faults = dict(zip(found[POSITION] - start, self._faults(found), strict=True))
+            faults = dict(zip(found[POSITION] - start, self._describe_repeats(found), strict=True))
             start += len(batch)
             yield batch.reject(faults)
 
@@ -178,9 +178,9 @@ class UniqueKey:
         """Its row has gone on already, so a batch of its key alone stands for it."""
         (batch,) = self._repeats.locations.make_batches(found, found[POSITION].to_numpy())
         batch.ledger.added -= 1
-        return batch.reject(dict(enumerate(self._faults(found))))
+        return batch.reject(dict(enumerate(self._describe_repeats(found))))
 
-    def _faults(self, found: pl.DataFrame) -> list[Fault]:
+    def _describe_repeats(self, found: pl.DataFrame) -> list[Fault]:
         self._count(found.height)
         keys, place = found.drop(POSITION, FIRST), self._repeats.locations.describe
         return [

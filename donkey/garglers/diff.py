@@ -23,10 +23,11 @@ from donkey.core.services import Cleanup, Progress, injected
 from donkey.files.spooling import BatchSpool
 from donkey.joining.common_types import Comparison, convert_columns
 from donkey.joining.differences import Comparer, Match
-from donkey.joining.equal_keys import fold_keys, match_as_stored
+from donkey.joining.equal_keys import match_as_stored
 from donkey.joining.locations import POSITION
-from donkey.joining.other_side import OtherSide, other_side, without_null_keys
+from donkey.joining.other_side import OtherSide, open_other_side, reject_null_keys
 from donkey.joining.partitions import SortedRows
+from donkey.joining.similar_keys import hash_folded_keys
 
 DEFAULT_MAX_DELETES = "50%"
 FEW_ROWS = 100
@@ -55,9 +56,9 @@ class DiffGargler(Gargler):
     def __post_init__(self) -> None:
         if not self.keys:
             raise ConfigError(f"{self.prefix}.keys is empty", "Name the key's columns.")
-        self.limit()
+        self.parse_limit()
 
-    def limit(self) -> Limit:
+    def parse_limit(self) -> Limit:
         return Limit(self.max_deletes or DEFAULT_MAX_DELETES, f"{self.prefix}.max_deletes")
 
     def bind(self, schema: Schema) -> Step:
@@ -68,7 +69,7 @@ class DiffGargler(Gargler):
             )
         key = f"{self.prefix}.keys"
         keys = list({schema.require(name, key).name: 0 for name in self.keys})
-        with other_side(self.input, self.progress, f"{self.prefix}.input") as old:
+        with open_other_side(self.input, self.progress, f"{self.prefix}.input") as old:
             if old.is_limited:
                 raise ConfigError(
                     f"{self.prefix}.input.max_rows: the rows beyond it would be taken for inserts",
@@ -78,16 +79,16 @@ class DiffGargler(Gargler):
                 found = [old.require(name, key) for name in keys]
                 schema = Schema(old.schema.with_columns(found))
                 keys = [column.name for column in found]
-            compared = [self._comparison(column, old, keys) for column in schema]
+            compared = [self._pair_column(column, old, keys) for column in schema]
             common = [comparison.mine.target for comparison in compared]
             comparer = Comparer(common, keys, self.cleanup, copy_keys=bool(old.equalities))
             columns = {c.theirs.target.name: c.theirs for c in compared}
-            for batch in map_in_order(comparer.prepare, old.batches(columns, keys)):
+            for batch in map_in_order(comparer.prepare, old.read_batches(columns, keys)):
                 comparer.add_old(batch)
 
         def convert(batch: Batch) -> Batch:
             batch, values = convert_columns(batch, [comparison.mine for comparison in compared])
-            return comparer.prepare(without_null_keys(batch.with_rows(pl.DataFrame(values)), keys))
+            return comparer.prepare(reject_null_keys(batch.with_rows(pl.DataFrame(values)), keys))
 
         def finish(rejected: int) -> Iterator[Batch]:
             if not old.equalities:
@@ -108,11 +109,10 @@ class DiffGargler(Gargler):
             before=Step(Schema(common, schema.notes), convert, pure=True),
         )
 
-    def _comparison(self, mine: Column, old: OtherSide, keys: list[str]) -> Comparison:
+    def _pair_column(self, mine: Column, old: OtherSide, keys: list[str]) -> Comparison:
         theirs = old.require(mine.name, self.prefix)
         # A table's text keys stay text: it would not find its `007` by 7.
-        is_text = theirs.dtype == pl.String and not (theirs.untyped or theirs.json)
-        as_text = bool(old.equalities) and is_text and mine.name in keys
+        as_text = bool(old.equalities) and theirs.is_declared_text and mine.name in keys
         return Comparison.of(mine, theirs, self.prefix, as_text=as_text)
 
 
@@ -136,15 +136,15 @@ class Differ:
     def release(self, matches: Generator[Match], rejected: int) -> Iterator[Batch]:
         written, absent = self._sort_changes(matches)
         if not (absent.height and self._may_delete(absent.height, rejected)):
-            yield from self._in_their_batches(written)
+            yield from self._restore_batches(written)
             return
-        early = self._find_near_matches(written, absent)
+        early = self._find_similar_deletes(written, absent)
         is_early = pl.col(POSITION).is_in(early.implode())
         for rows in absent if len(early) else ():
-            yield from self._deletes(rows.filter(is_early))
-        yield from self._in_their_batches(written)
+            yield from self._batch_deletes(rows.filter(is_early))
+        yield from self._restore_batches(written)
         for rows in absent:
-            yield from self._deletes(rows.filter(~is_early))
+            yield from self._batch_deletes(rows.filter(~is_early))
 
     def _sort_changes(self, matches: Generator[Match]) -> tuple[SortedRows, SortedRows]:
         """The inserts and updates, and the deletes."""
@@ -163,18 +163,22 @@ class Differ:
         comparer.close()
         return written, absent
 
-    def _find_near_matches(self, written: SortedRows, absent: SortedRows) -> pl.Series:
+    def _find_similar_deletes(self, written: SortedRows, absent: SortedRows) -> pl.Series:
         """The positions of the absent rows whose keys a target may take for inserted ones.
 
         Their deletes must come first, or they would undo the inserts.
         """
         keys = self._comparer.keys
-        inserts = [fold_keys(rows.filter(pl.col(CHANGE) == "insert")[keys]) for rows in written]
+        inserts = [
+            hash_folded_keys(rows.filter(pl.col(CHANGE) == "insert")[keys]) for rows in written
+        ]
         inserted = pl.concat([pl.Series(dtype=pl.UInt64), *inserts])
-        gone = pl.concat(rows.select(POSITION, folded=fold_keys(rows[keys])) for rows in absent)
+        gone = pl.concat(
+            rows.select(POSITION, folded=hash_folded_keys(rows[keys])) for rows in absent
+        )
         return gone.filter(pl.col("folded").is_in(inserted.implode()))[POSITION]
 
-    def _in_their_batches(self, written: SortedRows) -> Iterator[Batch]:
+    def _restore_batches(self, written: SortedRows) -> Iterator[Batch]:
         for batch, positions in self._batches.release():
             rows = written.take_below(positions[-1] + 1)
             unchanged = len(batch) - rows.height
@@ -183,7 +187,7 @@ class Differ:
             ids = batch.ids.gather(positions.search_sorted(rows[POSITION]))
             yield replace(batch, rows=self._restore_names(rows), ids=ids)
 
-    def _deletes(self, absent: pl.DataFrame) -> Iterator[Batch]:
+    def _batch_deletes(self, absent: pl.DataFrame) -> Iterator[Batch]:
         for rows in absent.iter_slices(ROWS_AT_ONCE):
             positions = rows[POSITION].to_numpy()
             yield from self._comparer.old.locations.make_batches(
@@ -195,12 +199,12 @@ class Differ:
 
     def _may_delete(self, count: int, rejected: int) -> bool:
         diff, old = self._diff, self._comparer.old.locations.count
-        if count and (rejected or diff.progress.cut_short):
+        if rejected or diff.progress.cut_short:
             reason = "a row was rejected" if rejected else "not all the input was read"
             rows = "1 absent row was" if count == 1 else f"{count:,} absent rows were"
             diff.report.note(f"{rows} not deleted, since {reason}")
             return False
-        limit = diff.limit()
+        limit = diff.parse_limit()
         if (diff.max_deletes or old > FEW_ROWS) and count > limit.allowed(old):
             raise DataError(
                 f"{count:,} of {old:,} rows would be deleted, more than {limit.key}={limit.text}",

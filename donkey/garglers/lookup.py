@@ -15,7 +15,7 @@ from donkey.joining.common_types import Comparison, convert_columns
 from donkey.joining.key_index import KeyIndex, rows_at
 from donkey.joining.keys import any_null, compact, format_key
 from donkey.joining.locations import RowLocations
-from donkey.joining.other_side import OtherSide, other_side
+from donkey.joining.other_side import OtherSide, open_other_side
 from donkey.types import Conversion
 
 
@@ -39,13 +39,13 @@ class LookupGargler(Gargler):
             raise ConfigError(f"{self.prefix}.on is empty", "Name the key's columns.")
 
     def bind(self, schema: Schema) -> Step:
-        with other_side(self.input, self.progress, f"{self.prefix}.input") as other:
-            keys = [self._key(pair, schema, other) for pair in self.on]
-            taken = self._taken(schema, other, keys)
+        with open_other_side(self.input, self.progress, f"{self.prefix}.input") as other:
+            keys = [self._pair_key(pair, schema, other) for pair in self.on]
+            taken = self._choose_columns(schema, other, keys)
             # Numbered, since a column may be both a key and taken, and in two types.
             key_columns = {f"key {n}": key.theirs for n, key in enumerate(keys)}
             values = {str(n): Conversion(c, c) for n, c in enumerate(taken.values())}
-            rows, locations = _read(other, key_columns, values)
+            rows, locations = _read_rows(other, key_columns, values)
         index = KeyIndex(rows.select(list(key_columns)), locations.describe)
         rows = rows.select(list(values))
 
@@ -56,10 +56,10 @@ class LookupGargler(Gargler):
             batch = batch.with_rows(batch.rows.hstack([c.alias(name) for c, name in found]))
             if self.missing == "null" or at.min(initial=0) >= 0:
                 return batch
-            lost = pl.Series(at < 0) & ~any_null(asked)
+            missing = pl.Series(at < 0) & ~any_null(asked)
             if self.missing == "drop":
-                return batch.filter(~lost)
-            return batch.reject(self._faults(batch, lost, keys, other.name))
+                return batch.filter(~missing)
+            return batch.reject(self._describe_missing(batch, missing, keys, other.name))
 
         added = [replace(column, name=name) for name, column in taken.items()]
         used = {key.mine.source.name for key in keys}
@@ -70,12 +70,14 @@ class LookupGargler(Gargler):
             needs=lambda wanted: wanted.intersection(schema.names) | used,
         )
 
-    def _key(self, pair: str, schema: Schema, other: OtherSide) -> Comparison:
+    def _pair_key(self, pair: str, schema: Schema, other: OtherSide) -> Comparison:
         key = f"{self.prefix}.on"
-        mine, theirs = _sides(pair, other.schema)
+        mine, theirs = _split_names(pair, other.schema)
         return Comparison.of(schema.require(mine, key), other.require(theirs, key), key)
 
-    def _taken(self, schema: Schema, other: OtherSide, keys: list[Comparison]) -> dict[str, Column]:
+    def _choose_columns(
+        self, schema: Schema, other: OtherSide, keys: list[Comparison]
+    ) -> dict[str, Column]:
         key = f"{self.prefix}.take"
         in_key = [comparison.theirs.source for comparison in keys]
         pairs = (
@@ -83,7 +85,7 @@ class LookupGargler(Gargler):
         )
         names, taken = {fold_name(name) for name in schema.names}, {}
         for pair in pairs:
-            name, theirs = _sides(pair, other.schema)
+            name, theirs = _split_names(pair, other.schema)
             column = other.require(theirs, key)
             name = column.name if name == theirs else name
             if fold_name(name) in names:
@@ -95,30 +97,30 @@ class LookupGargler(Gargler):
             taken[name] = column
         return taken
 
-    def _faults(
-        self, batch: Batch, lost: pl.Series, keys: list[Comparison], source: str
+    def _describe_missing(
+        self, batch: Batch, missing: pl.Series, keys: list[Comparison], source: str
     ) -> dict[int, Fault]:
         names = list(dict.fromkeys(key.mine.source.name for key in keys))
         values = batch.rows[:, names]
         hint = f"To keep such rows set {self.prefix}.missing=null; to leave them out, drop."
         return {
             at: Fault(f"{format_key(values, at)} is not in {source}", ", ".join(names), hint)
-            for at in lost.arg_true()
+            for at in missing.arg_true()
         }
 
 
-def _read(
+def _read_rows(
     other: OtherSide, keys: dict[str, Conversion], values: dict[str, Conversion]
 ) -> tuple[pl.DataFrame, RowLocations]:
     columns, locations = keys | values, RowLocations()
     frames = [pl.DataFrame(schema={name: c.target.dtype for name, c in columns.items()})]
-    for batch in other.batches(columns, list(keys), skip_null_keys=True):
+    for batch in other.read_batches(columns, list(keys), skip_null_keys=True):
         frames.append(compact(batch.rows))
         locations.add(batch)
     return pl.concat(frames, rechunk=True), locations
 
 
-def _sides(pair: str, theirs: Schema) -> tuple[str, str]:
+def _split_names(pair: str, theirs: Schema) -> tuple[str, str]:
     """`A=B` gives both names; `A` gives it twice."""
     left, equals, right = pair.partition("=")
     return (left.strip(), right.strip()) if equals and pair not in theirs.names else (pair, pair)

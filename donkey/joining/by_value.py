@@ -17,7 +17,7 @@ from donkey.joining.common_types import TEXTS, common_type
 from donkey.types import Conversion, convert
 from donkey.types.json_values import unquote_json
 from donkey.types.names import DATETIME, TIMESTAMP
-from donkey.types.number_grammar import INTEGER, SCIENTIFIC, NumberFormat
+from donkey.types.number_grammar import CODE_START, INTEGER, SCIENTIFIC, NumberFormat
 from donkey.types.text import as_text
 
 Respell = Callable[[pl.Series], pl.Series]
@@ -25,12 +25,10 @@ Respell = Callable[[pl.Series], pl.Series]
 UNROUNDED = Context(MAX_PREC, Emin=MIN_EMIN, Emax=MAX_EMAX)
 TRUTHS = {case(word): word for word in ("true", "false") for case in (str, str.title, str.upper)}
 BITS = {spelt: str(int(word == "true")) for spelt, word in TRUTHS.items()}
-CODE = r"^(?:\+|-?0[0-9])"
-"""A text column that starts so holds more than the number: `007`, `+44`."""
 CLOCK = r"^[0-9]{4}-[0-9]{2}-[0-9]{2}[T ][0-9]{2}:[0-9]{2}[0-9:.]*"
 
 
-def _unchanged(values: pl.Series) -> pl.Series:
+def _leave_unchanged(values: pl.Series) -> pl.Series:
     return values
 
 
@@ -41,10 +39,10 @@ class ColumnPair:
     source: Column
     target: Column
     dtype: pl.DataType
-    read_source: Respell = _unchanged
-    read_target: Respell = _unchanged
+    read_source: Respell = _leave_unchanged
+    read_target: Respell = _leave_unchanged
     """These two return every value of their side in `dtype`."""
-    normalize: Respell = _unchanged
+    normalize: Respell = _leave_unchanged
     """Gives equal values one spelling. It is slower, so it is for the rows that still differ."""
 
     @classmethod
@@ -59,12 +57,14 @@ class ColumnPair:
             return cls(source, target, pl.String(), _as_text, _as_text, normalize_json)
         a, b = (replace(c, json=False, untyped=c.untyped or c.json) for c in (source, target))
         dtype = _reading_type(a, b)
-        normalize: Respell = _unchanged
+        normalize: Respell = _leave_unchanged
         if dtype.is_numeric() or a.spells_numbers or b.spells_numbers:
             normalize = _normalize_numbers
         elif dtype == pl.String and a.untyped and b.untyped:
             normalize = normalize_untyped
-        read_source, read_target = (_reader(c, dtype, on_unreadable) for c in (source, target))
+        read_source, read_target = (
+            _build_reader(c, dtype, on_unreadable) for c in (source, target)
+        )
         return cls(source, target, pl.String(), read_source, read_target, normalize)
 
     @property
@@ -87,7 +87,9 @@ def _as_text(values: pl.Series) -> pl.Series:
     return as_text(drop_name(values))
 
 
-def _reader(column: Column, dtype: pl.DataType, on_unreadable: Callable[[Column], None]) -> Respell:
+def _build_reader(
+    column: Column, dtype: pl.DataType, on_unreadable: Callable[[Column], None]
+) -> Respell:
     is_text = column.dtype in TEXTS
     spelling = column.spelling if is_text else Spelling(timezone=column.spelling.timezone)
     conversion = Conversion(Column(column.name, spelling=spelling), Column("_", dtype))
@@ -103,10 +105,10 @@ def _reader(column: Column, dtype: pl.DataType, on_unreadable: Callable[[Column]
         typed, faults = conversion(texts.replace(BITS) if dtype.is_numeric() else texts)
         if faults and column.untyped:
             on_unreadable(column)
-        stays = ~faultless(len(texts), faults)
+        keeps_text = ~faultless(len(texts), faults)
         if is_declared_text:
-            stays |= texts.str.contains(r"^$|^\s|\s$" + f"|{CODE}" * dtype.is_numeric())
-        return texts.zip_with(stays.fill_null(False), as_text(typed))
+            keeps_text |= texts.str.contains(r"^$|^\s|\s$" + f"|^{CODE_START}" * dtype.is_numeric())
+        return texts.zip_with(keeps_text.fill_null(False), as_text(typed))
 
     return read
 
@@ -138,7 +140,7 @@ def _normalize_numbers(texts: pl.Series) -> pl.Series:
 
 
 def normalize_json(texts: pl.Series) -> pl.Series:
-    """Texts that are equal where the values are. What is not JSON stays as it is."""
+    """Texts that are equal where the values are. What is not JSON keeps_text as it is."""
     parse = json.JSONDecoder(parse_float=Decimal, parse_int=Decimal).decode
 
     def normalize(text: str) -> str:

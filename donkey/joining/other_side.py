@@ -33,7 +33,7 @@ class OtherSide:
                 f"{asked_by}: in {self.name}, {error.args[0]}", *error.args[1:]
             ) from None
 
-    def batches(
+    def read_batches(
         self,
         columns: Mapping[str, Conversion],
         keys: Sequence[str],
@@ -41,12 +41,12 @@ class OtherSide:
         skip_null_keys: bool = False,
     ) -> Iterator[Batch]:
         """All the rows, with these columns under these names. Any bad row is an error."""
-        self._stream.through(_Converting(columns, keys, skip_null_keys))
+        self._stream.through(_ConvertColumns(columns, keys, skip_null_keys))
         return iter(self._stream)
 
 
 @contextmanager
-def other_side(slurper: Slurper, progress: Progress, prefix: str) -> Iterator[OtherSide]:
+def open_other_side(slurper: Slurper, progress: Progress, prefix: str) -> Iterator[OtherSide]:
     cut_short = progress.cut_short
     with slurp(slurper) as stream:
         yield OtherSide(stream, stream.source.name or prefix)
@@ -55,7 +55,7 @@ def other_side(slurper: Slurper, progress: Progress, prefix: str) -> Iterator[Ot
 
 
 @dataclass(frozen=True)
-class _Converting:
+class _ConvertColumns:
     columns: Mapping[str, Conversion]
     keys: Sequence[str]
     skip_null_keys: bool
@@ -66,7 +66,7 @@ class _Converting:
 
         def apply(batch: Batch) -> Batch:
             if not self.skip_null_keys:
-                batch = without_null_keys(batch, key_names)
+                batch = reject_null_keys(batch, key_names)
             batch, values = convert_columns(batch, conversions)
             batch = batch.with_rows(pl.DataFrame(dict(zip(self.columns, values, strict=True))))
             nulls = any_null([batch.rows.get_column(key) for key in self.keys])
@@ -80,7 +80,7 @@ class _Converting:
         )
 
 
-def without_null_keys(batch: Batch, keys: Sequence[str]) -> Batch:
+def reject_null_keys(batch: Batch, keys: Sequence[str]) -> Batch:
     """Reject the rows whose key is null in any part: no statement could find them."""
     for key in keys:
         if (values := batch.rows.get_column(key)).has_nulls():

@@ -20,11 +20,12 @@ from donkey.core.roles import EQUALITIES, EncodingWriter, Equality, Slurper, Spi
 from donkey.core.schema import Column, Schema, fold_name
 from donkey.core.services import Cleanup, Progress, injected
 from donkey.core.stream import slurp
-from donkey.joining.by_value import CODE, ColumnPair
+from donkey.joining.by_value import ColumnPair
 from donkey.joining.differences import Comparer, Match
 from donkey.joining.keys import compact
 from donkey.joining.locations import POSITION
 from donkey.joining.partitions import READ_BYTES
+from donkey.types.number_grammar import CODE_START
 from donkey.types.text import as_text
 
 EXAMPLES = 3
@@ -75,7 +76,7 @@ class TableComparison(EncodingWriter):
             found.only_in_source = [column.name for column in source if column not in matched]
             found.only_in_target = [c.name for c in target if c not in matched.values()]
         found.keys = self._choose_keys(Schema(matched))
-        self.first = self._comparer(may_repeat=not part.keys)
+        self.first = self._new_comparer(may_repeat=not part.keys)
 
     def read_target(self, batch: Batch) -> Batch:
         rows = {p.source.name: p.read_target(batch.rows[p.target.name]) for p in self._pairs}
@@ -110,7 +111,7 @@ class TableComparison(EncodingWriter):
         keys = [shared.find(name) for name in self._part.keys or self._part.primary_key]
         return list(dict.fromkeys(key.name for key in keys if key)) if all(keys) else []
 
-    def _comparer(self, *, may_repeat: bool) -> Comparer:
+    def _new_comparer(self, *, may_repeat: bool) -> Comparer:
         columns = [Column(pair.source.name, pair.dtype) for pair in self._pairs]
         keys = self._found.keys or [column.name for column in columns]
         return Comparer(columns, keys, self._part.cleanup, may_repeat=may_repeat)
@@ -121,17 +122,18 @@ class TableComparison(EncodingWriter):
         is_file = f"{prefix}.filename" in stated and self._part.progress.repeatable
         if is_file and f"{prefix}.types" not in stated:
             # What the other side holds as text is still to be compared as text.
-            sides = [(p.source, p.target)[:: 1 if prefix == "input" else -1] for p in self._pairs]
-            texts = [own for own, other in sides if own.untyped and _is_declared_text(other)]
+            sides = [(pair.source, pair.target) for pair in self._pairs]
+            sides = sides if prefix == "input" else [(own, other) for other, own in sides]
+            texts = [own for own, other in sides if own.untyped and other.is_declared_text]
             types = {f"{prefix}.type.{text.name}": "string" for text in texts}
             raise NeedsGuessing({f"{prefix}.types": "guess", **types})
 
     def _match_again(self) -> Comparer:
-        second = self._comparer(may_repeat=True)
+        second = self._new_comparer(may_repeat=True)
         pairs = dict(zip(second.columns, self._pairs, strict=True))
         with ExitStack() as stack:
             equalities = None
-            for rows in _differing_rows(stack.enter_context(closing(self.first.matches()))):
+            for rows in _gather_differing_rows(stack.enter_context(closing(self.first.matches()))):
                 if equalities is None:
                     equalities = self._find_equalities(stack)
                 rows = rows.with_columns(
@@ -186,7 +188,7 @@ def _match_columns(source: Schema, target: Schema) -> Iterator[tuple[Column, Col
             yield column, left.pop(fold_name(column.name))[0]
 
 
-def _differing_rows(matches: Iterator[Match]) -> Iterator[pl.DataFrame]:
+def _gather_differing_rows(matches: Iterator[Match]) -> Iterator[pl.DataFrame]:
     """Those of both sides, many at a time: normalizing has a fixed cost for each column."""
     held, size = [], 0
     for match in matches:
@@ -203,16 +205,12 @@ def _differing_rows(matches: Iterator[Match]) -> Iterator[pl.DataFrame]:
         yield pl.concat(held, rechunk=True)
 
 
-def _is_declared_text(column: Column) -> bool:
-    return column.dtype == pl.String and not (column.untyped or column.json)
-
-
 def _respell(texts: pl.Series, equality: Equality | None) -> pl.Series:
     """As a database would store them, such as a `char(5)` padded. `007` must keep its zeros."""
     if not equality:
         return texts
     respelt = equality.respell(texts)
-    is_cut = texts.str.contains(f"{CODE}[0-9]*$") & (
+    is_cut = texts.str.contains(f"^{CODE_START}[0-9]*$") & (
         respelt.str.len_bytes() < texts.str.len_bytes()
     )
     return texts.zip_with(is_cut.fill_null(False), respelt)

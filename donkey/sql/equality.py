@@ -73,17 +73,19 @@ class ColumnEquality:
         if rules.rewrite:
             return rules.rewrite(texts)
         select = f"select n, {self._as_text(rules.value)} from given where {rules.holds}"
-        answers = self._ask(_askable(texts), partial(with_given, self._connection, query=select))
+        answers = self._ask(
+            _distinct_literals(texts), partial(with_given, self._connection, query=select)
+        )
         respelt: dict[str, str] = {}
         for some, rows in answers:
             given = some.to_list()
-            spellings = zip(rows, _texts(text for _, text in rows), strict=True)
+            spellings = zip(rows, _decode_cells(text for _, text in rows), strict=True)
             respelt |= {given[n]: text for (n, _), text in spellings if text is not None}
         return texts.replace(respelt) if respelt else texts
 
     def find_synonyms(self, texts: pl.Series) -> dict[str, str]:
         if rewrite := self._rules.rewrite:
-            distinct = _askable(texts)
+            distinct = _distinct_literals(texts)
             return {a: b for a, b in zip(distinct, rewrite(distinct), strict=True) if a != b}
 
         def select_stored(some: pl.Series) -> str:
@@ -92,12 +94,14 @@ class ColumnEquality:
             return wrap_query(self._query, cell, f"{self._cell} in ({listed})")
 
         known = [pl.Series(dtype=pl.String)]
-        for some, rows in self._ask(self._held(_askable(texts)), select_stored):
-            known += [some, _texts(text for (text,) in rows)]
-        groups = self._group(_askable(pl.concat(known)))
+        for some, rows in self._ask(
+            self._filter_storable(_distinct_literals(texts)), select_stored
+        ):
+            known += [some, _decode_cells(text for (text,) in rows)]
+        groups = self._group(_distinct_literals(pl.concat(known)))
         return {text: first for first, *others in groups for text in others}
 
-    def _held(self, texts: pl.Series) -> pl.Series:
+    def _filter_storable(self, texts: pl.Series) -> pl.Series:
         """Only the texts that are values of the column."""
         if self._rules.holds == "true":
             return texts
@@ -107,10 +111,12 @@ class ColumnEquality:
 
     def _group(self, texts: pl.Series) -> Iterator[list[str]]:
         """The groups of equal texts. Too many for one statement are first cut into ranges."""
-        chunks = list(_chunks(texts))
+        chunks = list(_cut_into_chunks(texts))
         if len(chunks) > 1:
-            splitters = next(_chunks(texts.sample(min(SPLITTERS, len(texts) // 2), seed=0)))
-            ranged = pl.concat(self._ranges(chunk, splitters) for chunk in chunks)
+            splitters = next(
+                _cut_into_chunks(texts.sample(min(SPLITTERS, len(texts) // 2), seed=0))
+            )
+            ranged = pl.concat(self._assign_ranges(chunk, splitters) for chunk in chunks)
             if ranged["range"].n_unique() > 1:
                 for part in ranged.partition_by("range"):
                     yield from self._group(part["text"])
@@ -120,7 +126,7 @@ class ColumnEquality:
             equal = ranked.filter(pl.col("rank").is_duplicated()).sort("text")
             yield from equal.group_by("rank").agg("text")["text"].to_list()
 
-    def _ranges(self, texts: pl.Series, splitters: pl.Series) -> pl.DataFrame:
+    def _assign_ranges(self, texts: pl.Series, splitters: pl.Series) -> pl.DataFrame:
         """Each text with the number of splitters that sort before it."""
         ranks = self._rank(pl.concat([texts, splitters]), self._rules.value)
         ranges = ranks.tail(len(splitters)).sort().search_sorted(ranks.head(len(texts)))
@@ -140,7 +146,7 @@ class ColumnEquality:
     ) -> Iterator[tuple[pl.Series, Sequence[Sequence[Any]]]]:
         """Some texts at a time, with the answer. Those that the type refuses are left out."""
         connection = self._connection
-        for some in _chunks(texts):
+        for some in _cut_into_chunks(texts):
             try:
                 with connection.savepoint():
                     rows = connection.execute(query(some))
@@ -187,9 +193,9 @@ class ColumnEquality:
         connection = self._connection
         with connection.run(wrap_query(self._query, self._cell, limit=0)) as result:
             oid = result.cursor.description[0][1]
-            is_told = connection.engine.driver == "psycopg"
-            modifier = result.cursor.pgresult.fmod(0) if is_told else -1
-        if self._table and not is_told:
+            gives_modifier = connection.engine.driver == "psycopg"
+            modifier = result.cursor.pgresult.fmod(0) if gives_modifier else -1
+        if self._table and not gives_modifier:
             table = connection.dialect.qualified(self._table)
             ((modifier,),) = connection.execute(TYPE_MODIFIER, table=table, name=self._name)
         bare, full = self._describe(f"format_type({oid}, -1), format_type({oid}, {modifier})")
@@ -237,7 +243,13 @@ def find_different_spellings(
     ours, theirs = _as_text(connection, ours), _as_text(connection, theirs)
     query = f"select distinct {ours}, {theirs} from {source} where {ours} <> {theirs}"
     rows = connection.execute(f"{query} and {condition}")
-    return list(zip(_texts(row[0] for row in rows), _texts(row[1] for row in rows), strict=True))
+    return list(
+        zip(
+            _decode_cells(row[0] for row in rows),
+            _decode_cells(row[1] for row in rows),
+            strict=True,
+        )
+    )
 
 
 def _as_text(connection: Connection, value: str) -> str:
@@ -260,17 +272,17 @@ def _order_members(members: Sequence[str], texts: pl.Series) -> pl.Series:
     return texts.replace(ordered) if ordered else texts
 
 
-def _askable(texts: pl.Series) -> pl.Series:
+def _distinct_literals(texts: pl.Series) -> pl.Series:
     """No literal carries NUL to every database."""
     distinct = texts.alias("text").drop_nulls().unique(maintain_order=True)
     return distinct.filter(~distinct.str.contains("\0", literal=True))
 
 
-def _chunks(texts: pl.Series) -> Iterator[pl.Series]:
+def _cut_into_chunks(texts: pl.Series) -> Iterator[pl.Series]:
     weights = texts.str.len_bytes().cast(pl.Int64) + MOST_BYTES // MOST_TEXTS
     numbered = pl.DataFrame({"text": texts, "chunk": (weights.cum_sum() - 1) // MOST_BYTES})
     return (part["text"] for part in numbered.partition_by("chunk"))
 
 
-def _texts(cells: Iterator[object]) -> pl.Series:
+def _decode_cells(cells: Iterator[object]) -> pl.Series:
     return format_values(cell.decode() if isinstance(cell, bytes) else cell for cell in cells)

@@ -129,6 +129,14 @@ def letter_of(token: str) -> str:
     return SAME.get(token[-1], token[-1]) if token.startswith("%") and token != "%%" else ""
 
 
+def has_clock(format: str) -> bool:
+    return format in EPOCHS or not {"H", "I"}.isdisjoint(map(letter_of, tokens_of(format)))
+
+
+def has_zone(format: str) -> bool:
+    return format in EPOCHS or not {"z", "Z"}.isdisjoint(map(letter_of, tokens_of(format)))
+
+
 @cache
 def pattern_of(format: str, key: str = "format") -> Pattern:
     tokens = tokens_of(format)

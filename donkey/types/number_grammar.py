@@ -45,6 +45,13 @@ APOSTROPHES = "'’"
 CURRENCY = f"[{SPACES}]*[$¢£¥₩₪₫€₱₴₹₺₽][{SPACES}]*"
 MINUS = "−"
 
+CODE_START = r"(?:\+|-?0[0-9])"
+"""Text that starts so holds more than its number: `007`, `+44`."""
+_SYMBOL = r"(?:\s?[\p{Sc}%]\s?)?"
+_ANY_GROUPING = r"[0-9]{1,3}(?:[,.'\xa0\u202f][0-9]{3})+"
+FORMATTED_NUMBER = rf"[-+(]?{_SYMBOL}-?(?:[0-9]+|{_ANY_GROUPING})(?:[.,][0-9]+)?{_SYMBOL}\)?"
+"""What looks like a number with any marks: `1.200,5`, `($12)`, `5%`. Only Polars can match it."""
+
 
 def parse_number(text: str) -> Decimal | None:
     """The number that the text spells with a point and no grouping, if it spells one."""

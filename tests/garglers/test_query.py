@@ -337,3 +337,19 @@ def test_formatted_numbers_are_never_ordered_as_text(query, low, high):
     for sql in ("select max(n) from rows", "from rows where n > '5'"):
         with pytest.raises(DataError, match="line 2, column N"):
             query(sql)
+
+
+@pytest.mark.parametrize(
+    ("format", "text", "expected"),
+    [
+        ("%d/%m/%Y %R", "31/01/2024 09:30", "9"),
+        ("%d/%m/%Y %-H.%M", "31/01/2024 9.30", "9"),
+        ("%d/%m/%Y %r", "31/01/2024 09:30:00 PM", "21"),
+        ("%d/%m/%Y %X %Z", "31/01/2024 09:30:00 +02:00", "7"),
+    ],
+)
+def test_any_directive_may_give_a_time_of_day(query, format, text, expected):
+    Path("sales.csv").write_text(f"D\n{text}\n")
+    assert query("select hour(d) from rows", {"input.format.D": format}) == expected
+    by_map = {"garglers": "map,query", "map.sql.H": f"hour(strptime(D, '{format}'))"}
+    assert query("select h from rows", by_map) == expected

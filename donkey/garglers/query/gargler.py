@@ -1,13 +1,13 @@
 """Holds all the rows, runs the `select`, and returns its result."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing
 from dataclasses import dataclass, field
 
 import polars as pl
 
 from donkey.core.batch import Batch
-from donkey.core.errors import ColumnError, ConfigError
+from donkey.core.errors import ColumnError, ConfigError, naming_key
 from donkey.core.fields import Prefix, Sql
 from donkey.core.roles import Gargler, Slurper, Step
 from donkey.core.schema import Column, Schema, Spelling, fold_name
@@ -50,11 +50,11 @@ class QueryGargler(Gargler):
     def bind(self, schema: Schema) -> Step:
         spelling = next((column.spelling for column in schema), Spelling())
         engine = Engine(self.prefix, self.memory, spelling, self.cleanup)
-        with self._errors_under_key():
+        with naming_key(f"{self.prefix}.sql"):
             query = engine.syntax.parse_query(mark_open_pivots(self.sql))
             refuse_outside_access(query, [ROWS, *self.table])
         rows = self._new_table(schema, query)
-        tables = {ROWS: rows} | {name: self._read(name, query) for name in self.table}
+        tables = {ROWS: rows} | {name: self._read_table(name, query) for name in self.table}
         result = schema
 
         def hold(batch: Batch) -> Batch:
@@ -67,7 +67,7 @@ class QueryGargler(Gargler):
             for name, table in tables.items():
                 engine.add_table(name, table)
             inputs = [column for table in tables.values() for column in table.columns]
-            with self._errors_under_key():
+            with naming_key(f"{self.prefix}.sql"):
                 result, frames = run_query(engine, Rewriter(engine).rewrite(query), inputs)
             if schema.is_unknown and names_in(query) is None:
                 result = Schema(result, schema.notes)
@@ -76,7 +76,7 @@ class QueryGargler(Gargler):
         needed = frozenset(column.name for column in rows.columns) & frozenset(schema.names)
         return Step(lambda: result, hold, finish=finish, needs=lambda _: needed)
 
-    def _read(self, name: str, query: Node) -> Table:
+    def _read_table(self, name: str, query: Node) -> Table:
         with slurp(self.table[name]) as stream:
             table = self._new_table(stream.schema, query)
             for batch in stream:
@@ -111,14 +111,3 @@ class QueryGargler(Gargler):
         last = Batch.of(pl.DataFrame(), source)
         last.ledger.filtered = held
         yield last
-
-    @contextmanager
-    def _errors_under_key(self) -> Iterator[None]:
-        key = f"{self.prefix}.sql: "
-        try:
-            yield
-        except ConfigError as error:
-            error.args = (key + error.args[0].removeprefix(key), *error.args[1:])
-            raise
-        except RecursionError:
-            raise ConfigError(f"{key}it is nested too deeply") from None

@@ -1,6 +1,5 @@
 """What a column of text may be read as, found from all its values when a query first asks."""
 
-import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -9,9 +8,9 @@ import polars as pl
 
 from donkey.core.pool import map_in_order
 from donkey.core.schema import Column
-from donkey.types.date_formats import ENDS_IN_ZONE, EPOCHS
+from donkey.types.date_formats import ENDS_IN_ZONE, EPOCHS, has_clock, has_zone
 from donkey.types.names import LONG_DIGITS, MOST_DIGITS
-from donkey.types.number_grammar import FIXED_POINT, NumberFormat
+from donkey.types.number_grammar import FIXED_POINT, FORMATTED_NUMBER, NumberFormat
 
 FINE_PLACES = 18
 FINE_DECIMAL = f"DECIMAL({MOST_DIGITS},{FINE_PLACES})"
@@ -25,10 +24,6 @@ MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
 ANY_MOMENT = (
     rf"^\s*(?:(?:\d{{4}}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{{4}}|\d\d?/\d\d?/\d\d"
     rf"|\d\d?[- ]{MONTH}[- ]\d{{2,4}}|{MONTH} \d\d?,? \d{{4}})(?:[T ,]+\d\d?:\d\d.*)?)\s*$"
-)
-SYMBOL = r"(?:\s?[\p{Sc}%]\s?)?"
-FORMATTED_NUMBER = (
-    rf"^\s*[-+(]?{SYMBOL}-?(?:\d+|\d{{1,3}}(?:[,.'\xa0\u202f]\d{{3}})+)(?:[.,]\d+)?{SYMBOL}\)?\s*$"
 )
 
 
@@ -88,11 +83,8 @@ class Text:
     def moment(self) -> Reading:
         """As a date, perhaps with a time of day, or as a time alone."""
         if format := self.date_format:
-            zoned, timed = (
-                format in EPOCHS or re.search("%:?z", format),
-                re.search("%[HIT]", format),
-            )
-            return Reading(INSTANT if zoned else "TIMESTAMP" if timed else "DATE", fits_all=True)
+            zoneless = "TIMESTAMP" if has_clock(format) else "DATE"
+            return Reading(INSTANT if has_zone(format) else zoneless, fits_all=True)
         if not self.sources:
             return Reading("TIMESTAMP")
         for kind, pattern in (("DATE", ISO_DATE), ("TIMESTAMP", ISO_MOMENT)):
@@ -120,6 +112,8 @@ class Text:
         """None if it has no number, and not only dates."""
         if self.date_format or self.moment.fits_all:
             return self.moment
+        if self.sources and not self._any_match("[0-9]"):
+            return None
         if not self.number.fits_all and self.has_formatted_numbers:
             # As text, 9,5 would come after 10,1. Reading them fails, and says which key to set.
             return replace(self.number, fits_some=True, fits_all=True)
@@ -144,7 +138,7 @@ class Text:
         for texts in self._values():
             if len(texts := texts.filter(texts.str.contains("[0-9]"))):
                 unread = texts.filter(spelling.normalize(texts).is_null())
-                if not unread.str.contains(FORMATTED_NUMBER).all():
+                if not unread.str.contains(rf"^\s*{FORMATTED_NUMBER}\s*$").all():
                     return False
                 found |= len(unread) > 0
         return found

@@ -14,6 +14,8 @@ from donkey.types.date_formats import (
     EPOCHS,
     OFFSET,
     formats_of,
+    has_clock,
+    has_zone,
     pattern_of,
     usual_format,
 )
@@ -88,12 +90,11 @@ def date_formats_of(text: str, stated: str | None) -> list[DateFormat]:
 
 
 def _type_of(format: str) -> str:
-    fields = {"offset"} if format in EPOCHS else pattern_of(format).fields
-    if "offset" in fields:
+    if has_zone(format):
         return "timestamp"
-    if not fields & {"year", "short_year"}:
+    if not pattern_of(format).fields & {"year", "short_year"}:
         return "time"
-    return "datetime" if fields & {"hour", "half_day_hour"} else "date"
+    return "datetime" if has_clock(format) else "date"
 
 
 def _as_strftime(format: str, text: str) -> str:

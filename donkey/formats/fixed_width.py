@@ -15,7 +15,7 @@ from donkey.core.schema import cell, fold_name
 from donkey.formats.lines import Block, line_ends_in, with_line_feeds
 from donkey.formats.table_text import LINE, TableText, batch_of_bad_row, whole_lines
 from donkey.sniffing import header
-from donkey.sniffing.cells import SAMPLE_ROWS, Cells, filled
+from donkey.sniffing.cells import SAMPLE_ROWS, Cells, filled_cells
 from donkey.sniffing.footer import NOTE
 from donkey.sniffing.keys import RowKeys
 from donkey.sniffing.repeats import Repeats, reordered_header_error
@@ -160,7 +160,7 @@ class FixedFile:
         if not rows or self._keys.subheader == "keep":
             return None
         names, prefix = list(self._fields.widths), self._keys.prefix
-        if not header.may_be_other_header(rows[0], list(filter(filled, rows[1:])), names):
+        if not header.may_be_other_header(rows[0], list(filter(filled_cells, rows[1:])), names):
             return None
         return 0, Fault(
             "the row looks like a header, but its names are not the columns' names",

@@ -26,7 +26,7 @@ COMMON_NAME = re.compile(
 )
 
 
-def filled(row: Cells) -> list[str]:
+def filled_cells(row: Cells) -> list[str]:
     """The texts of the cells that are not blank."""
     return [text for cell in row if cell and (text := cell.strip())]
 
@@ -42,7 +42,7 @@ def extent(row: Cells) -> int:
 def columns(row: Cells, others: Sequence[Cells]) -> Iterator[tuple[str, list[str]]]:
     """Each cell's text, with the texts of its column in the other rows."""
     for at, cell in enumerate(row):
-        yield (cell or "").strip(), filled([other[at] for other in others if len(other) > at])
+        yield (cell or "").strip(), filled_cells([other[at] for other in others if len(other) > at])
 
 
 def named_columns(header: Cells, below: Sequence[Cells]) -> Iterator[tuple[str, list[str]]]:
@@ -63,16 +63,16 @@ def are_values(texts: Sequence[str]) -> bool:
 
 def holds_data(row: Cells) -> bool:
     """Whether it holds a value, other than the years that often name columns."""
-    return any(is_value(text) and not YEAR.fullmatch(text) for text in filled(row))
+    return any(is_value(text) and not YEAR.fullmatch(text) for text in filled_cells(row))
 
 
 def are_names(row: Cells) -> bool:
-    return not holds_data(row) and not all(map(is_value, filled(row)))
+    return not holds_data(row) and not all(map(is_value, filled_cells(row)))
 
 
 def is_labelled(row: Cells) -> bool:
     """Whether it reads as a comment, or as `Exported:,today`."""
-    label, *rest = filled(row)
+    label, *rest = filled_cells(row)
     if label.startswith(("# ", "//", "--")):
         return True
     if label.endswith(":"):
@@ -82,7 +82,7 @@ def is_labelled(row: Cells) -> bool:
 
 def is_remark(row: Cells) -> bool:
     """Whether it is labelled, or reads as a detail such as `Rows,12`."""
-    label, *rest = filled(row)
+    label, *rest = filled_cells(row)
     return is_labelled(row) or (not is_value(label) and len(rest) < 3 and holds_data(rest))
 
 
@@ -94,12 +94,12 @@ def is_prose(row: Cells) -> bool:
 
 def count_common_names(row: Cells) -> int:
     """How many of its cells are words that name columns everywhere, such as `id` or `Last name`."""
-    return sum(bool(COMMON_NAME.fullmatch(text)) for text in filled(row))
+    return sum(bool(COMMON_NAME.fullmatch(text)) for text in filled_cells(row))
 
 
 def has_common_names(row: Cells, others: Sequence[Cells]) -> bool:
     """Whether half of its cells are such words, of which the other rows have none."""
-    common = count_common_names(row) * 2 >= len(filled(row))
+    common = count_common_names(row) * 2 >= len(filled_cells(row))
     return common and not any(map(count_common_names, others))
 
 

@@ -10,7 +10,7 @@ from typing import TypeVar
 from donkey.core.batch import Fault
 from donkey.core.errors import DataError
 from donkey.sniffing import cells
-from donkey.sniffing.cells import Cells, filled
+from donkey.sniffing.cells import Cells, extent, filled_cells
 from donkey.sniffing.keys import RowKeys
 from donkey.types.reader import TOTAL
 
@@ -44,6 +44,10 @@ class FilledRow:
     """Whether an empty row stands right above it."""
     lines: int = 1
     """What it counts for in `skip_footer`."""
+
+    @property
+    def texts(self) -> list[str]:
+        return filled_cells(self.cells)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,9 +93,9 @@ def hold_back_footer(
 def filled_rows(rows: Iterable[Cells]) -> Iterator[FilledRow]:
     apart = False
     for row in rows:
-        if filled(row):
+        if extent(row):
             yield FilledRow(row, apart)
-        apart = not filled(row)
+        apart = not extent(row)
 
 
 def find_footer(
@@ -111,7 +115,7 @@ def find_footer(
         return []
     table = list(islice(first(), cells.SAMPLE_ROWS))
     # In a short file, the first rows end with the footer.
-    while table and _may_be_in_footer(table[-1]) and not cells.are_values(filled(table[-1].cells)):
+    while table and _may_be_in_footer(table[-1]) and not cells.are_values(table[-1].texts):
         table.pop()
     footer = list(dropwhile(lambda row: not (_is_total(row, table) or _is_note(row, table)), tail))
     lines = sum(row.lines for row in footer)
@@ -120,7 +124,7 @@ def find_footer(
 
 def _may_be_in_footer(row: FilledRow) -> bool:
     """Whether it is one piece of text, a label with its value, or a word such as `Total`."""
-    label, *rest = filled(row.cells)
+    label, *rest = row.texts
     if not rest or (label.endswith(":") and len(rest) == 1):
         return True
     if NOTE.fullmatch(label) or (cells.is_prose(row.cells) and NOTE.match(label)):
@@ -132,7 +136,7 @@ def _may_be_in_footer(row: FilledRow) -> bool:
 
 def _is_total(row: FilledRow, table: Sequence[FilledRow]) -> bool:
     """Its sum is no test: a total may be rounded, or be that of other rows."""
-    label, *rest = filled(row.cells)
+    label, *rest = row.texts
     above = _column_of(label, row, table)
     if not table or label in above:  # One category among others.
         return False
@@ -142,7 +146,7 @@ def _is_total(row: FilledRow, table: Sequence[FilledRow]) -> bool:
     if TOTAL_OF.fullmatch(label):
         return bool(rest) and not any(map(TOTAL_OF.fullmatch, above))
     # `Total Recall` is a name, and `Total widgets` with cells left empty is not.
-    has_gaps = len(rest) + 1 < min(len(filled(other.cells)) for other in table)
+    has_gaps = len(rest) + 1 < min(len(other.texts) for other in table)
     is_common_noun = label.split()[-1].islower() or label.lower().endswith("s")
     is_first = bool(rest and TOTAL_FIRST.fullmatch(label))
     return is_first and (is_no_name or (has_gaps and is_common_noun))
@@ -150,10 +154,10 @@ def _is_total(row: FilledRow, table: Sequence[FilledRow]) -> bool:
 
 def _is_note(row: FilledRow, table: Sequence[FilledRow]) -> bool:
     """Text alone in a row may be a row that lacks its other values, so it takes one more sign."""
-    text = filled(row.cells)[0]
+    text = row.texts[0]
     above = _column_of(text, row, table)
     # Other columns hold remarks of the table's own.
-    if not table or (above and not filled(row.cells[:1])):
+    if not table or (above and not filled_cells(row.cells[:1])):
         return False
     if NOTE.match(text):
         return not any(map(NOTE.match, above))

@@ -9,7 +9,7 @@ from donkey.core.batch import Fault
 from donkey.core.errors import DataError
 from donkey.core.schema import fold_name, number_names
 from donkey.sniffing import cells
-from donkey.sniffing.cells import PLACEHOLDER, UNIT, YEAR, Cells, extent, filled, is_value
+from donkey.sniffing.cells import PLACEHOLDER, UNIT, YEAR, Cells, extent, filled_cells, is_value
 from donkey.sniffing.keys import RowKeys
 from donkey.sniffing.repeats import Repeats, reordered_header_error
 from donkey.sniffing.title import HeaderRow, find_header
@@ -55,7 +55,7 @@ def locate_header(rows: Sequence[Cells], keys: RowKeys) -> HeaderRow:
     if keys.subheader and found.rival == at + 1:
         return HeaderRow(at)
     # A lone name over the others passes for a title.
-    if keys.subheader == "join" and at and filled(rows[at - 1]) and not found.rival:
+    if keys.subheader == "join" and at and filled_cells(rows[at - 1]) and not found.rival:
         is_upper = under and is_subheader(rows[at], under[0], under[1:])
         return found if is_upper else HeaderRow(at - 1)
     return found
@@ -83,7 +83,7 @@ def read_header(
     matching = Repeats.of([top], any_case=any_case and keys.repeated_header == "skip")
     used = [n for n in used if n not in similar or rows[n] not in matching]
     below = [rows[place] for place in used]
-    own = [*filter(filled, rows[:at]), top] if _is_repeatable(top, below, keys) else []
+    own = [*filter(filled_cells, rows[:at]), top] if _is_repeatable(top, below, keys) else []
     if below and keys.has_subheader:
         names = _join_names(top, below[0]) if keys.subheader == "join" else top
         own += [below[0]] if own and _is_repeatable(below[0], below[1:], keys) else []
@@ -108,7 +108,7 @@ def is_subheader(header: Cells, row: Cells, below: Sequence[Cells]) -> bool:
     >>> [is_subheader(["part", "n"], row, below) for row in (["", "g"], ["bolt", "many"])]
     [True, False]
     """
-    texts = filled(row)
+    texts = filled_cells(row)
     if not (texts and below) or cells.holds_data(row):
         return False
     if len(texts) > 1 and all(map(RULE.fullmatch, texts)):
@@ -192,7 +192,7 @@ def title_note(source: str, lines: int) -> str:
 
 def may_be_other_header(row: Cells, below: Sequence[Cells], names: Sequence[str]) -> bool:
     """Whether the first row of a file that need have no header holds other `names`, or units."""
-    texts, own = filled(row), set(map(fold_name, names))
+    texts, own = filled_cells(row), set(map(fold_name, names))
     known = sum(fold_name(text) in own or cells.count_common_names([text]) for text in texts)
     is_named = len(texts) == len(row) <= known * 2 and cells.are_names(row)
     return (is_named and cells.stands_over_values(row, below)) or is_subheader(names, row, below)
@@ -206,7 +206,7 @@ def _reads_as_header(row: Cells, below: Sequence[Cells], names: Sequence[str]) -
     [False, True, True]
     """
     named, over_values, restyled = set(), set(), False
-    has_values = any(map(is_value, filled(row)))
+    has_values = any(map(is_value, filled_cells(row)))
     for (text, texts), name in zip(cells.columns(row, below), names, strict=False):
         is_common = text and not has_values and cells.has_common_names([text], [texts])
         if is_common or fold_name(text) == fold_name(name):
@@ -216,7 +216,7 @@ def _reads_as_header(row: Cells, below: Sequence[Cells], names: Sequence[str]) -
         elif text in named or not has_values:
             over_values.add(text)
     signs = len(named) + len(over_values)
-    return signs > 0 and signs + restyled >= min(2, len(filled(row)))
+    return signs > 0 and signs + restyled >= min(2, len(filled_cells(row)))
 
 
 def _check_is_header(top: Cells, below: Sequence[Cells], keys: RowKeys, place: str) -> None:
@@ -244,7 +244,7 @@ def _is_like_the_rows(row: Cells, below: Sequence[Cells]) -> bool:
         len(texts) > 1 and all(map(YEAR.fullmatch, [text, *texts]))
         for text, texts in cells.columns(row, below)
     )
-    if not (cells.holds_data(row) or (any(map(YEAR.fullmatch, filled(row))) and any(years))):
+    if not (cells.holds_data(row) or (any(map(YEAR.fullmatch, filled_cells(row))) and any(years))):
         return False
     if _has_numbers_as_names(row, below):
         return False
@@ -259,7 +259,7 @@ def _is_like_the_rows(row: Cells, below: Sequence[Cells]) -> bool:
 
 def _has_numbers_as_names(row: Cells, below: Sequence[Cells]) -> bool:
     """Whether it reads as `id,10`, as `Store,1,2,3`, or as pandas' `0,1,2` and `,0,1`."""
-    texts = filled(row)
+    texts = filled_cells(row)
     if len(row) > 2 and texts == list(map(str, range(len(texts)))):
         return True
     (corner, labels), *_ = pairs = list(cells.columns(row, below))
@@ -279,7 +279,7 @@ def _has_numbers_as_names(row: Cells, below: Sequence[Cells]) -> bool:
 
 
 def _steps(row: Cells) -> list[float]:
-    numbers = [float(n[1]) for text in filled(row) if (n := PLAIN_NUMBER.fullmatch(text))]
+    numbers = [float(n[1]) for text in filled_cells(row) if (n := PLAIN_NUMBER.fullmatch(text))]
     return [round(later - number, 9) for number, later in pairwise(numbers)]
 
 
@@ -290,9 +290,9 @@ def _dates_or_numbers(texts: Sequence[str]) -> set[bool]:
 
 def _is_repeatable(row: Cells, below: Sequence[Cells], keys: RowKeys) -> bool:
     """A row may by chance equal a header of numbers, or of one word over other words."""
-    if keys.repeated_header == "keep" or cells.are_values(filled(row)):
+    if keys.repeated_header == "keep" or cells.are_values(filled_cells(row)):
         return False
-    return len(filled(row)) > 1 or cells.stands_over_values(row, below)
+    return len(filled_cells(row)) > 1 or cells.stands_over_values(row, below)
 
 
 def _is_blank(text: str) -> bool:
@@ -307,8 +307,8 @@ def _join_names(upper: Cells, lower: Cells) -> Cells:
     """
     names, group = [], ""
     for over, under in zip_longest(upper, lower):
-        group = "".join(filled([over])) or group if filled([under]) else ""
-        names.append(" ".join(filled([group or over, under])))
+        group = "".join(filled_cells([over])) or group if filled_cells([under]) else ""
+        names.append(" ".join(filled_cells([group or over, under])))
     return names
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from donkey.sniffing import cells
-from donkey.sniffing.cells import Cells, extent, filled
+from donkey.sniffing.cells import Cells, extent, filled_cells
 
 MOST_TITLE_ROWS = 50
 FEW_ROWS = 3
@@ -76,7 +76,7 @@ class _Candidate:
             self._stands_out,
         ]
         doubts = [
-            len(filled(self.row)) == 2 and not self._is_over_values,
+            len(filled_cells(self.row)) == 2 and not self._is_over_values,
             not self.below,
             cells.is_prose(self.row) and not self._is_over_values,
             2 * self._top_reads_as_names,
@@ -108,7 +108,7 @@ class _Candidate:
         upper = self.above[-1]
         if self.apart or cells.is_prose(upper) or cells.is_remark(upper):
             return False
-        first, *others = texts = filled(upper)
+        first, *others = texts = filled_cells(upper)
         if cells.holds_data(upper) or TITLE_WORD.search(first):
             return False
         if len(texts) == extent(upper):  # All at the left, as a title's lines are.
@@ -117,7 +117,7 @@ class _Candidate:
 
     @cached_property
     def has_names(self) -> bool:
-        return len(filled(self.row)) > 1 and cells.are_names(self.row)
+        return len(filled_cells(self.row)) > 1 and cells.are_names(self.row)
 
     @cached_property
     def _fits(self) -> bool:
@@ -129,10 +129,10 @@ class _Candidate:
     @cached_property
     def _is_wider(self) -> bool:
         """Whether each row above is too narrow for this table's header, or is no names at all."""
-        width = len(filled(self.row))
+        width = len(filled_cells(self.row))
 
         def is_narrow(row: Cells) -> bool:
-            count = len(filled(row))
+            count = len(filled_cells(row))
             if self._is_phrase(row):
                 return self.apart or count != width
             if count >= width:
@@ -140,7 +140,7 @@ class _Candidate:
             if len(row) != len(self.row) or cells.is_remark(row):
                 return True
             # As wide as the table, it may be a header that leaves a column or two unnamed.
-            return count * 2 <= width and not (width == 2 and not filled(row[:1]))
+            return count * 2 <= width and not (width == 2 and not filled_cells(row[:1]))
 
         title, *details = self.above
         others = (row for row in details if not cells.is_labelled(row))
@@ -153,32 +153,34 @@ class _Candidate:
             return False
         title, *details = self.above
         if any(len(row) == len(self.row) != len(title) for row in details):
-            return not all(len(filled(r)) > 1 and cells.is_remark(r) for r in details)
-        may_be_rows = len(filled(self.row)) == 2 and len(title) == len(self.row)
+            return not all(len(filled_cells(r)) > 1 and cells.is_remark(r) for r in details)
+        may_be_rows = len(filled_cells(self.row)) == 2 and len(title) == len(self.row)
         is_typed = self._is_over_values and len(self.below) > 1
-        return may_be_rows and not (is_typed or TITLE_WORD.search(filled(title)[0]))
+        return may_be_rows and not (is_typed or TITLE_WORD.search(filled_cells(title)[0]))
 
     @cached_property
     def _reads_as_title(self) -> bool:
         top = self.above[0]
         if cells.is_labelled(top):
             return not any(map(cells.is_labelled, [self.row, *self.below]))
-        word = TITLE_WORD.search(filled(top)[0]) and (self.apart or len(filled(top)) == 1)
+        word = TITLE_WORD.search(filled_cells(top)[0]) and (
+            self.apart or len(filled_cells(top)) == 1
+        )
         return bool(word) or self._is_phrase(top) or (self._is_wider and cells.is_remark(top))
 
     @property
     def _top_reads_as_names(self) -> bool:
         """Whether the first row is spelt as programs name columns, or has a word such as `id`."""
         top = self.above[0]
-        identifiers = all(text.isidentifier() and text[0].islower() for text in filled(top))
+        identifiers = all(text.isidentifier() and text[0].islower() for text in filled_cells(top))
         return identifiers or (bool(cells.count_common_names(top)) and not cells.is_remark(top))
 
     @cached_property
     def _is_under_list(self) -> bool:
         """Whether the rows above read as one column: single words, or more rows than below."""
-        if len(self.above) < 2 or any(len(filled(row)) > 1 for row in self.above):
+        if len(self.above) < 2 or any(len(filled_cells(row)) > 1 for row in self.above):
             return False
-        words = not any(" " in filled(row)[0] for row in self.above)
+        words = not any(" " in filled_cells(row)[0] for row in self.above)
         return words or len(self.above) > len(self.below) + 2
 
     @cached_property

@@ -22,7 +22,7 @@ from donkey.formats.csv.grammar import Kind, grammar_of
 from donkey.formats.csv.scanning import CR, Records, split_records
 from donkey.formats.table_text import BLOCK_BYTES, LINE
 from donkey.sniffing import header
-from donkey.sniffing.cells import SAMPLE_ROWS, Cells, extent, filled, holds_data, is_prose
+from donkey.sniffing.cells import SAMPLE_ROWS, Cells, extent, filled_cells, holds_data, is_prose
 from donkey.sniffing.repeats import Repeats
 from donkey.sniffing.title import HeaderRow
 
@@ -252,7 +252,7 @@ def _best(readings: Sequence[_Reading], keys: CsvKeys, source: str) -> _Reading:
 
 
 def _are_numbers(cells: Cells) -> bool:
-    return all(map(NUMBER_WITH_COMMA.fullmatch, filled(cells)))
+    return all(map(NUMBER_WITH_COMMA.fullmatch, filled_cells(cells)))
 
 
 def _outweighs(one: _Reading, other: _Reading) -> bool:
@@ -269,8 +269,8 @@ def _outweighs(one: _Reading, other: _Reading) -> bool:
 
 def _has_commas_as_text(reading: _Reading) -> bool:
     """Whether its commas read as punctuation in a name, or as decimal marks."""
-    texts = (text for row in reading.body for text in filled(row))
-    in_a_name = any(", " in name for name in filled(reading.top.cells))
+    texts = (text for row in reading.body for text in filled_cells(row))
+    in_a_name = any(", " in name for name in filled_cells(reading.top.cells))
     return in_a_name or any("," in text and _are_numbers([text]) for text in texts)
 
 

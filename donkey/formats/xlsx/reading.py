@@ -16,7 +16,7 @@ from donkey.core.report import Note
 from donkey.formats.xlsx.cells import build_piece, cell_text
 from donkey.formats.xlsx.package import letters
 from donkey.formats.xlsx.sheet import NO_VALUE, Row, Sheet, Unreadable
-from donkey.sniffing.cells import SAMPLE_ROWS, Cells, extent, filled, is_value
+from donkey.sniffing.cells import SAMPLE_ROWS, Cells, extent, filled_cells, is_value
 from donkey.sniffing.footer import (
     MOST_FOOTER_LINES,
     FilledRow,
@@ -128,7 +128,7 @@ class Table:
         if self._keys.skip_footer is not None:
             return min(islice(upwards, self._keys.skip_footer), default=len(rows))
         places = list(islice(upwards, MOST_FOOTER_LINES))
-        left = min((_indent(row) for row in sample if filled(row)), default=0)
+        left = min((_indent(row) for row in sample if filled_cells(row)), default=0)
         last = (
             FilledRow(cells[min(left, _indent(cells)) :], at > 0 and _is_empty(rows[at - 1]))
             for at in places
@@ -153,7 +153,7 @@ class Table:
         for header in self._header_rows.rows:
             # One cell, a word if it has any, rules out nearly all rows.
             place = min(range(len(header)), key=lambda n: (not header[n], is_value(header[n])))
-            names, is_number = set(map(str.lower, filled(header))), is_value(header[place])
+            names, is_number = set(map(str.lower, filled_cells(header))), is_value(header[place])
             for at, row in enumerate(chunk):
                 cell = row[place] if len(row) > place else None
                 if not (cell.strip().lower() in names if type(cell) is str else is_number):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Literal
 
 import polars as pl
 
-from donkey.core.batch import Batch, Fault
+from donkey.core.batch import Batch, Fault, positions
 from donkey.core.errors import ConfigError, did_you_mean
 from donkey.core.fields import Sql
 from donkey.core.roles import EQUALITIES, Source
@@ -21,7 +21,7 @@ from donkey.files.spooling import ObjectSpool
 from donkey.slurpers.base import Input
 from donkey.sql.address import Address, Db
 from donkey.sql.dialects import Dialect, Table
-from donkey.sql.results import Cells, Chunk, Result, make_readable
+from donkey.sql.results import Cells, Chunk, FetchedRows, Result
 from donkey.sql.service import Databases
 from donkey.sql.statements import code_of, statements
 from donkey.sql.table_set import TableSet
@@ -108,7 +108,8 @@ class SqlSlurper(Input):
                 pairs = zip(columns, result.columns, strict=True)
                 columns = [replace(column, read_as=read) for column, read in pairs]
             equalities = partial(self._equalities, table, query, described)
-            yield Source(Schema(columns, {EQUALITIES: equalities}), batches, name=self.table or "")
+            schema = Schema(columns, {EQUALITIES: equalities})
+            yield Source(schema, batches, name=self.table or "", is_small=result.is_small)
 
     def find_table(self, connection: Connection) -> Table:
         schema, name = self.db.split_table(self.table or "", self._key)
@@ -245,14 +246,16 @@ class SqlSlurper(Input):
         source: str,
         first: int,
     ) -> Batch:
-        fetched, faults = self._selection.sift(*cells()) if self._selection else cells()
+        fetched, faults = self._selection.filter_rows(*cells()) if self._selection else cells()
         raw = pl.DataFrame([v.alias(c.name) for v, c in zip(fetched, columns, strict=True)])
         converted = []
         for values, column in zip(raw, columns, strict=True):
             values, found = self._convert_column(values, column)
             converted.append(values)
             faults = found | faults
-        batch = Batch.of(make_readable(raw), source, first).with_rows(pl.DataFrame(converted))
+        batch = Batch(
+            pl.DataFrame(converted), positions(raw.height), FetchedRows(source, raw, first)
+        )
         return watermark.filter_rows(batch, faults) if watermark else batch.reject(faults)
 
     def _convert_column(

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from enum import Enum, auto
 from functools import cached_property
 from importlib import import_module
@@ -319,6 +319,13 @@ class Connection(ABC):
     ) -> Result:
         """As `select`, for a whole table. `order` is empty, or sorts by any primary key first."""
         return self.select(query + order, columns, None, None)
+
+    def allow_deep_recursion(self) -> None:  # noqa: B027
+        """Lift any limit on the steps of a recursive query, until our work ends."""
+
+    def prefer_indexes(self, *, in_joins: bool = False) -> AbstractContextManager[None]:
+        """For the queries inside, which ask for a few rows by their keys."""
+        return nullcontext()
 
     def not_below(self, bound: Bound, value: str) -> str:
         """The condition of a bound, whose value is given as SQL."""

@@ -8,7 +8,8 @@ from decimal import Decimal
 
 import polars as pl
 
-from donkey.core.batch import Fault
+from donkey.core.batch import Fault, positions
+from donkey.core.origin import RowOrigin
 from donkey.core.schema import Column
 from donkey.types.text import as_text
 
@@ -42,6 +43,15 @@ class Result:
     chunks: Generator[Chunk]
     mixed: Sequence[str] = ()
     """The columns that are text only because their cells differ in type."""
+    is_small: bool = False
+    """Whether it is known to be one chunk."""
+
+
+class FetchedRows(RowOrigin):
+    """The origin of rows that may have columns of `ANY_CELL`."""
+
+    def texts(self, ids: pl.Series) -> list[str]:
+        return RowOrigin(self.source, make_readable(self.rows[ids])).texts(positions(len(ids)))
 
 
 def wrap_query(query: str, cells: str, condition: str = "", limit: int | None = None) -> str:

@@ -24,8 +24,8 @@ def spell_times(dtype: pl.DataType, texts: pl.Series) -> pl.Series:
     """As Donkey writes them to a column of this type. Any other text stays as it is."""
     dtypes = [dtype, TIMESTAMP] if dtype == DATETIME else [dtype]
     times = (convert(texts, Column(texts.name), Column(texts.name, each)).values for each in dtypes)
-    spelt = (as_text(each).str.replace("T", " ", literal=True) for each in times)
-    return pl.select(pl.coalesce(*spelt, texts)).to_series()
+    texts_by_type = (as_text(each).str.replace("T", " ", literal=True) for each in times)
+    return pl.select(pl.coalesce(*texts_by_type, texts)).to_series()
 
 
 class StoredTimes:
@@ -41,24 +41,26 @@ class StoredTimes:
         odd = " or ".join(f"{dialect.quoted(k)} not glob '{USUAL[t]}'" for k, t in dtypes.items())
         query = f"select {dialect.listed(table.keys)} from {dialect.qualified(table)} where {odd}"
         with connection.run(query) as result:
-            self._found = [
-                self._respelt(pl.DataFrame(map(format_values, zip(*rows, strict=True))))
+            self._stored = [
+                self._find_other_spellings(
+                    pl.DataFrame(map(format_values, zip(*rows, strict=True)))
+                )
                 for rows in result.partitions(MOST_ROWS)
             ]
 
     def respell_keys(self, rows: pl.DataFrame) -> pl.DataFrame:
         """Give the rows that the table holds their stored keys. They have its `columns`."""
-        if not any(map(len, self._found)):
+        if not any(map(len, self._stored)):
             return rows
         keys = [rows.to_series(self._table.columns.index(key)) for key in self._table.keys]
         asked = pl.DataFrame(dict(zip(self._numbers, map(as_text, keys), strict=True)))
-        held = pl.concat(self._found).join(asked, self._numbers, "semi").unique(self._numbers)
-        found = asked.join(held, self._numbers, "left", maintain_order="left")
+        stored = pl.concat(self._stored).join(asked, self._numbers, "semi").unique(self._numbers)
+        found = asked.join(stored, self._numbers, "left", maintain_order="left")
         return rows.with_columns(
             found[f"stored {n}"].fill_null(found[n]).alias(keys[int(n)].name) for n in self._times
         )
 
-    def _respelt(self, keys: pl.DataFrame) -> pl.DataFrame:
+    def _find_other_spellings(self, keys: pl.DataFrame) -> pl.DataFrame:
         """In Donkey's spelling, beside the stored times. Only those in which the two differ."""
         keys.columns = self._numbers
         both = keys.with_columns(

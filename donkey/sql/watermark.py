@@ -38,55 +38,55 @@ class Since:
 class Watermark:
     def __init__(self, since: Since, column: Column) -> None:
         self._since, self._column = since, column
-        self._mark: pl.Series | None = None
+        self._value: pl.Series | None = None
         self.bound: Bound | None = None
         if since.value is None:
             return
         text, wanted = Column(column.name), with_type(column, since.type)
-        mark = _convert_mark(pl.Series([since.value]), text, wanted)
+        watermark = _convert_watermark(pl.Series([since.value]), text, wanted)
         if column.dtype.is_temporal() and wanted.dtype.is_temporal() and column.dtype != pl.Date:
-            mark = _convert_mark(mark, wanted, column)
-        self._mark = mark
-        if (lowest := self._lowest(mark)) is not None:
+            watermark = _convert_watermark(watermark, wanted, column)
+        self._value = watermark
+        if (lowest := self._find_bound(watermark)) is not None:
             self.bound = Bound(column.name, lowest)
 
-    def _lowest(self, mark: pl.Series) -> pl.Series | None:
+    def _find_bound(self, watermark: pl.Series) -> pl.Series | None:
         """A value that the database can compare the column with, if there is one."""
-        column, dtype = self._column, mark.dtype
+        column, dtype = self._column, watermark.dtype
         if column.spelling.format:
             return None
         if dtype in (pl.Date, pl.Datetime) and column.dtype in (pl.String, pl.Date):
-            return (mark.cast(pl.Date) - ANY_OFFSET).cast(pl.String)
+            return (watermark.cast(pl.Date) - ANY_OFFSET).cast(pl.String)
         if dtype.is_numeric() and column.dtype == pl.String and not column.untyped:
             return None
         if dtype.is_decimal() and column.dtype.is_integer():
-            whole = mark.floor().cast(column.dtype, strict=False)
+            whole = watermark.floor().cast(column.dtype, strict=False)
             return None if whole.has_nulls() else whole
-        return mark
+        return watermark
 
     def filter_rows(self, batch: Batch, faults: dict[int, Fault]) -> Batch:
         """The rows from the watermark on. Earlier ones, and their faults, don't count."""
-        name, mark = self._column.name, self._mark
+        name, watermark = self._column.name, self._value
         values = batch.rows[name]
         null = Fault("it is null, so an incremental load would never take this row", name)
         faults = dict.fromkeys(values.is_null().arg_true(), null) | faults
-        if mark is None:
+        if watermark is None:
             return batch.reject(faults)
         source = replace(self._column, dtype=values.dtype)
-        values, found = convert(values, source, Column(name, mark.dtype))
-        if mark.dtype == pl.String:
+        values, found = convert(values, source, Column(name, watermark.dtype))
+        if watermark.dtype == pl.String:
             # The order of text is the database's own.
-            beyond = (values != mark) | self._since.inclusive
+            is_new = (values != watermark) | self._since.inclusive
         else:
-            beyond = values >= mark if self._since.inclusive else values > mark
-        beyond = beyond.fill_null(True)
-        faults = {at: fault for at, fault in (found | faults).items() if beyond[at]}
+            is_new = values >= watermark if self._since.inclusive else values > watermark
+        is_new = is_new.fill_null(True)
+        faults = {at: fault for at, fault in (found | faults).items() if is_new[at]}
         batch.reject(faults)
-        return batch.filter(beyond.scatter(list(faults), False))
+        return batch.filter(is_new.scatter(list(faults), False))
 
 
-def _convert_mark(mark: pl.Series, source: Column, target: Column) -> pl.Series:
-    values, faults = convert(mark, source, target)
+def _convert_watermark(watermark: pl.Series, source: Column, target: Column) -> pl.Series:
+    values, faults = convert(watermark, source, target)
     if faults:
         raise ConfigError(f"incremental.column: the watermark {faults[0].reason}")
     return values

@@ -5,7 +5,7 @@ Only keys are held, here and not in the database, which is asked nothing but que
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
 import polars as pl
@@ -16,7 +16,13 @@ from donkey.sql.connection import Connection
 from donkey.sql.dialects import Table
 from donkey.sql.equality import refers
 from donkey.sql.statements import statements
-from donkey.sql.structure.model import ForeignKey, Structure, TableStructure, parents_first
+from donkey.sql.structure.model import (
+    ForeignKey,
+    Structure,
+    TableStructure,
+    list_foreign_keys,
+    parents_first,
+)
 from donkey.subset.row_keys import Listing, RowKeys, fingerprint
 from donkey.subset.selection import Selection
 
@@ -24,9 +30,6 @@ from donkey.subset.selection import Selection
 MOST_STARTS_OF_CHAINS = 300
 # Without an index it scans the table for each row, which pays only where the rows are few and deep.
 DEEP = 20
-# Without statistics, or in a recursion, PostgreSQL may read a whole table for a few keys.
-PREFER_INDEXES = ("enable_seqscan", "jit")
-PREFER_LOOKUPS = (*PREFER_INDEXES, "enable_hashjoin", "enable_mergejoin")
 
 
 class Starts:
@@ -90,9 +93,8 @@ def select_rows(
         linked.setdefault(link.parent, []).extend(link.key.parent_columns)
     selections = {}
     for name, columns in linked.items():
-        source = "only " * (name in without_heirs) + dialect.qualified(
-            Table(name, (), schema=schema)
-        )
+        only = "only " if name in without_heirs else ""
+        source = only + dialect.qualified(Table(name, (), schema=schema))
         with connection.translate_errors(f"subset: {name}"):
             keys = RowKeys(
                 connection, structure[name], source, schema, columns, conditions.get(name)
@@ -114,12 +116,10 @@ def _find_links(
 ) -> list[Link]:
     """Those that can be reached from the chosen tables, from the top down."""
     by_table = defaultdict(list)
-    for table in structure.values():
-        for key in table.foreign_keys:
-            if key.parent_schema is None and key.parent in structure:
-                link = Link(table.name, key, _is_indexed(table, key.columns))
-                by_table[link.child].append(link)
-                by_table[link.parent].append(link)
+    for child, key in list_foreign_keys(structure):
+        link = Link(child, key, _is_indexed(structure[child], key.columns))
+        by_table[link.child].append(link)
+        by_table[link.parent].append(link)
     reached, waiting = set(chosen), list(chosen)
     while waiting:
         ends = {end for link in by_table[waiting.pop()] for end in (link.child, link.parent)}
@@ -143,7 +143,8 @@ class _Walk:
         self._connection, self._selections, self._links = connection, selections, links
 
     def run(self, conditions: Mapping[str, str]) -> None:
-        self._allow_long_chains()
+        with self._connection.translate_errors("subset"):
+            self._connection.allow_deep_recursion()
         for table, condition in conditions.items():
             keys = self._selections[table].keys
             rest = f"from {keys.source(keys.name)} where {condition}"
@@ -155,19 +156,6 @@ class _Walk:
             self._follow(link, down=True)
         while link := next((each for each in self._links[::-1] if each.children_waiting), None):
             self._follow(link, down=False)
-
-    def _allow_long_chains(self) -> None:
-        """MySQL's own limit is 1,000 steps, at which MariaDB stops with only a warning."""
-        from donkey.sql.databases.mysql import Mysql
-
-        if isinstance(connection := self._connection, Mysql):
-            with connection.translate_errors("subset"):
-                limit = (
-                    "max_recursive_iterations"
-                    if connection.is_mariadb
-                    else "cte_max_recursion_depth"
-                )
-                connection.set_session({limit: str(2**32 - 1)})
 
     def _add(self, table: str, keys: pl.Series, reason: str, through: Link | None = None) -> None:
         new = self._selections[table].add(keys, reason)
@@ -199,7 +187,7 @@ class _Walk:
         (near, near_alias), (far, far_alias) = self._ends(link, down)
         condition = near.find_at_least(near.names(near_alias), starts.listing)
         near_cells, wanted = near.cells(near_alias), starts.to_set()
-        with self._switched_off(PREFER_INDEXES if " in (" in condition else ()):
+        with self._connection.prefer_indexes() if " in (" in condition else nullcontext():
             rest = f"from {self._join(link)} where {condition}"
             for cells in self._fetch([*near_cells, *far.cells(far_alias)], rest):
                 is_start = wanted.contains(fingerprint(near.parse(cells[: len(near_cells)])))
@@ -218,7 +206,8 @@ class _Walk:
             f" as (select {carried} from {self._join(link)} where {first}"
             f" union select {carried} from donkey_chain, {self._join(link)} where {is_reached})"
         )
-        with self._switched_off(PREFER_LOOKUPS if link.is_indexed or not down else ()):
+        is_indexed = link.is_indexed or not down
+        with self._connection.prefer_indexes(in_joins=True) if is_indexed else nullcontext():
             yield from map(
                 keys.parse, self._fetch(keys.cells("donkey_chain"), "from donkey_chain", chain)
             )
@@ -239,15 +228,3 @@ class _Walk:
         result = connection.select(query, connection.describe(query), None, None)
         for _, parse in connection.fetch(result.chunks):
             yield parse()[0]
-
-    @contextmanager
-    def _switched_off(self, settings: Sequence[str]) -> Iterator[None]:
-        if not settings or self._connection.dialect.name != "postgresql":
-            yield
-            return
-        execute = self._connection.execute
-        (before,) = execute("select " + ", ".join(f"current_setting('{s}')" for s in settings))
-        execute("select " + ", ".join(f"set_config('{s}', 'off', true)" for s in settings))
-        yield
-        pairs = zip(settings, before, strict=True)
-        execute("select " + ", ".join(f"set_config('{s}', '{v}', true)" for s, v in pairs))

@@ -46,7 +46,7 @@ class Selection:
     def select(
         self, connection: Connection, columns: Sequence[Column], order: str, bound: Bound | None
     ) -> Result:
-        """These rows and some others, each followed by its key, for `sift`."""
+        """These rows and some others, each followed by its key, for `filter_rows`."""
         keys = self.keys
         cells = (f"{cell} as donkey_key{at}" for at, cell in enumerate(keys.cells(keys.name)))
         own = connection.dialect.listed([column.name for column in columns], f"{keys.name}.")
@@ -56,7 +56,7 @@ class Selection:
         result = connection.select(f"{query} where {condition}{order}", described, bound, None)
         return replace(result, columns=result.columns[: len(columns)])
 
-    def sift(self, cells: list[pl.Series], faults: dict[int, Fault]) -> Cells:
+    def filter_rows(self, cells: list[pl.Series], faults: dict[int, Fault]) -> Cells:
         """Only the rows that belong, without their keys. Any thread may call it."""
         width = len(self.keys.described)
         keys = fingerprint(self.keys.parse(cells[width:]))
@@ -66,6 +66,6 @@ class Selection:
                 belongs |= (found := known.contains(keys))
                 with self._counting:
                     self.counts[reason] += int(found.sum())
-        places = belongs.cum_sum()
-        kept = {places[at] - 1: fault for at, fault in faults.items() if belongs[at]}
+        positions = belongs.cum_sum()
+        kept = {positions[at] - 1: fault for at, fault in faults.items() if belongs[at]}
         return [drop_name(values).filter(belongs) for values in cells[:width]], kept

@@ -166,6 +166,13 @@ def create(database, keys, links, rows):
         )
 
 
+def test_a_key_that_refers_to_no_column_is_not_followed(sqlite, take):
+    sqlite.execute("create table a (n int)", "create table b (n int references a)")
+    sqlite.execute("insert into a values (1), (2)", "insert into b values (1), (2)")
+    masks = {"garglers": "mask", "mask__secret": "a secret for this test", "mask__keep": "*"}
+    assert take(sqlite.url, subset__a="n = 1", **masks) == {"a": ["1"], "b": ["1", "2"]}
+
+
 def plain_closure(links, rows, chosen):
     edges = [
         ((child, row["id"]), (parent, target["id"]))

@@ -22,7 +22,13 @@ from donkey.jobs.job import Job
 from donkey.slurpers.base import FileInput
 from donkey.slurpers.sql import SqlSlurper
 from donkey.spitters.table_keys import TableKeys
-from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Structure, TableStructure
+from donkey.sql.structure.model import (
+    ColumnDefinition,
+    ForeignKey,
+    Structure,
+    TableStructure,
+    list_foreign_keys,
+)
 
 T = TypeVar("T")
 ColumnId = tuple[str, str]
@@ -110,8 +116,8 @@ def plan_masks(
             step.masks.rules[table.name, step.prefix].limits = _columns_of(table, limits)
 
 
-def _columns_of(table: MaskedTable, by_place: Mapping[ColumnId, T]) -> dict[str, T]:
-    return {column: value for (name, column), value in by_place.items() if name == table.source}
+def _columns_of(table: MaskedTable, by_column: Mapping[ColumnId, T]) -> dict[str, T]:
+    return {column: value for (name, column), value in by_column.items() if name == table.source}
 
 
 def _key_rules(table: MaskedTable, structure: Structure) -> TableRules:
@@ -123,7 +129,11 @@ def _key_rules(table: MaskedTable, structure: Structure) -> TableRules:
     rules = TableRules(unique_keys=keys)
     if known:
         keys += [known.primary_key, *(index.columns for index in known.indexes if index.unique)]
-        keys += [key.parent_columns for _, key in _keys(structure) if key.parent == known.name]
+        keys += [
+            key.parent_columns
+            for _, key in list_foreign_keys(structure)
+            if key.parent == known.name
+        ]
         if isinstance(slurper, SqlSlurper) and slurper.order != "any":
             rules.order = known.primary_key or list(known.columns) * (slurper.order == "full")
     return rules
@@ -176,17 +186,9 @@ def _stated_masks(
             yield name, kind
 
 
-def _keys(structure: Structure) -> Iterator[tuple[str, ForeignKey]]:
-    """The foreign keys within the schema, each with its table."""
-    for table in structure.values():
-        for key in table.foreign_keys:
-            if key.parent_schema is None and key.parent in structure:
-                yield table.name, key
-
-
 def _references(structure: Structure) -> Iterator[tuple[ColumnId, ColumnId]]:
     """Each column that refers, with the one that it refers to."""
-    for table, key in _keys(structure):
+    for table, key in list_foreign_keys(structure):
         for ours, theirs in zip(key.columns, key.parent_columns, strict=True):
             yield (table, ours), (key.parent, theirs)
 
@@ -217,7 +219,7 @@ def _follow_keys(
                 f"{refers}, so the two need the same mask and secret",
                 f"Mask only {'.'.join(parent)}: the columns that refer to it follow.",
             )
-    return {place: kind for place, kind in kinds.items() if place not in stated}
+    return {column: kind for column, kind in kinds.items() if column not in stated}
 
 
 def _refuse_nulls(
@@ -235,7 +237,7 @@ def _respellings(
 ) -> dict[ColumnId, list[tuple[str, str]]]:
     """Under some collations a child's `ANN` refers to `ann`, and so must get its result."""
     found = defaultdict[ColumnId, list[tuple[str, str]]](list)
-    for table, key in _keys(structure):
+    for table, key in list_foreign_keys(structure):
         parent = structure[key.parent]
         if structure[table].dialect != parent.dialect:  # One of them is a file.
             continue
@@ -282,12 +284,12 @@ def _shared_limits(
         joined = groups.get(child, {child}) | groups.get(parent, {parent})
         groups |= dict.fromkeys(joined, joined)
     for group in {id(group): group for group in groups.values()}.values():
-        own = [limits[place] for place in group if place in limits]
+        own = [limits[column] for column in group if column in limits]
         narrowest = Limits(
             min(filter(None, (each.length for each in own)), default=None),
             min(filter(None, (each.largest for each in own)), default=None),
             any(each.is_padded for each in own),
-            _pick_spellings(pair for place in group for pair in respellings.get(place, ())),
+            _pick_spellings(pair for column in group for pair in respellings.get(column, ())),
         )
         limits |= dict.fromkeys(group, narrowest)
     return limits

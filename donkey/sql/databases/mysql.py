@@ -152,6 +152,11 @@ class Mysql(Connection):
         self.resets.append(_set_statement(dict(zip(settings, before, strict=True))))
         self.execute(_set_statement(settings))
 
+    def allow_deep_recursion(self) -> None:
+        """MySQL's own limit is 1,000 steps, at which MariaDB stops with only a warning."""
+        limit = "max_recursive_iterations" if self.is_mariadb else "cte_max_recursion_depth"
+        self.set_session({limit: str(2**32 - 1)})
+
     def diagnose_driver(self, error: BaseException) -> tuple[Cause, str]:
         number, words = error.args[:2] if len(error.args) > 1 else (None, str(error))
         if WRONG_CERTIFICATE in words:

@@ -3,7 +3,7 @@
 import re
 import selectors
 import tempfile
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -33,6 +33,8 @@ SETTINGS = {
     "standard_conforming_strings": "on",
     "client_encoding": "UTF8",
 }
+SCANS = ("enable_seqscan", "jit")
+JOINS_OF_SCANS = ("enable_hashjoin", "enable_mergejoin")
 # A failure to connect comes with no SQLSTATE.
 TRANSIENT_REFUSAL = re.compile(
     "starting up|shutting down|recovery|too many|slots|not yet accepting"
@@ -79,11 +81,9 @@ class Postgresql(Connection):
         super().begin()
         if self.purpose == "read":
             self.execute("set transaction read only")
-        current = ", ".join(f"current_setting('{name}')" for name in SETTINGS)
-        ((process, *values),) = self.execute(f"select pg_backend_pid(), {current}")
-        self.execute(self._set_locally(SETTINGS))
         if self.is_nested:
-            self.resets.append(self._set_locally(dict(zip(SETTINGS, values, strict=True))))
+            self.resets.append(self._set_locally(self._read_settings(SETTINGS)))
+        ((*_, process),) = self.execute(f"{self._set_locally(SETTINGS)}, pg_backend_pid()")
         # A pooler returns its own number. Without one, prepared statements end with our connection.
         if self.is_private and self.is_psycopg and process == self.driver.info.backend_pid:
             self.driver.prepare_threshold = PREPARE_AFTER
@@ -110,6 +110,18 @@ class Postgresql(Connection):
             with suppress(*self.errors):  # The next reader will meet the fault.
                 self.execute("rollback to savepoint donkey_reader")
                 self.execute("release savepoint donkey_reader")
+
+    @contextmanager
+    def prefer_indexes(self, *, in_joins: bool = False) -> Iterator[None]:
+        """Without statistics, or in a recursion, it may read a whole table for a few keys."""
+        before = self._read_settings([*SCANS, *JOINS_OF_SCANS] if in_joins else SCANS)
+        self.execute(self._set_locally(dict.fromkeys(before, "off")))
+        yield
+        self.execute(self._set_locally(before))
+
+    def _read_settings(self, names: Collection[str]) -> dict[str, str]:
+        (values,) = self.execute("select " + ", ".join(f"current_setting('{n}')" for n in names))
+        return dict(zip(names, values, strict=True))
 
     def _set_locally(self, settings: dict[str, str]) -> str:
         text = self.dialect.string

@@ -24,24 +24,24 @@ class NewFile:
         self._stem = f".donkey-{zlib.crc32(os.fsencode(path.name)):08x}"
         self.temporary = path.with_name(f"{self._stem}-{os.urandom(8).hex()}.tmp")
         with ExitStack() as cleanup, writing(path):
-            while not self._took_the_turn(cleanup):
+            while not self._try_lock(cleanup):
                 pass
             cleanup.callback(self._clear)
             self._clear()
             self.close = cleanup.pop_all().close
 
-    def _took_the_turn(self, cleanup: ExitStack) -> bool:
+    def _try_lock(self, cleanup: ExitStack) -> bool:
         """False if the run that we waited for removed its lock, and perhaps its new folders."""
         for folder in reversed([folder for folder in self._path.parents if not folder.exists()]):
             folder.mkdir(exist_ok=True)
             cleanup.callback(_remove, folder)
-        turn = self._path.with_name(f"{self._stem}.lock")
-        lock = cleanup.enter_context(self._connect(turn))
+        lock_file = self._path.with_name(f"{self._stem}.lock")
+        lock = cleanup.enter_context(self._connect(lock_file))
         with suppress(FileNotFoundError):
-            opened = turn.stat()
+            opened = lock_file.stat()
             lock.executescript("pragma journal_mode = off; begin immediate")
-            if os.path.samestat(opened, turn.stat()):
-                cleanup.callback(_remove, turn)
+            if os.path.samestat(opened, lock_file.stat()):
+                cleanup.callback(_remove, lock_file)
                 if os.name == "nt":  # It removes no file that is open.
                     cleanup.callback(lock.close)
                 return True

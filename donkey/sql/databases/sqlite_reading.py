@@ -20,7 +20,9 @@ from donkey.core.schema import Column
 from donkey.sql.dialects.sqlite import FLOAT_DIGITS
 from donkey.sql.results import (
     ANY_CELL,
+    CHUNK_BYTES,
     FIRST_ROWS,
+    MOST_ROWS,
     NOT_UTF8,
     Cells,
     Chunk,
@@ -111,7 +113,16 @@ def select(
         keeps_any = declared.lower() in KEEPS_ANY_TYPE
         if keeps_any and typed[-1].untyped and _stored_type(driver, cell) is None:
             mixed.append(column.name)
-    return Result(typed, _fetch_chunks(driver, typed, count), mixed)
+    is_small = _measure_temporary_tables(driver) <= CHUNK_BYTES and count <= MOST_ROWS
+    chunks = _fetch_chunks(driver, typed, count, count if is_small else FIRST_ROWS)
+    return Result(typed, chunks, mixed, is_small)
+
+
+def _measure_temporary_tables(driver: sqlite3.Connection) -> int:
+    """In bytes."""
+    pragmas = ("page_count", "freelist_count", "page_size")
+    pages, free, size = (driver.execute(f"pragma temp.{name}").fetchall()[0][0] for name in pragmas)
+    return int((pages - free) * size)
 
 
 def _stored_type(driver: sqlite3.Connection, cell: str) -> pl.DataType | None:
@@ -160,9 +171,10 @@ def _type_by_cells(driver: sqlite3.Connection, column: Column, cell: str) -> Col
 
 
 def _fetch_chunks(
-    driver: sqlite3.Connection, columns: Sequence[Column], count: int
+    driver: sqlite3.Connection, columns: Sequence[Column], count: int, size: int
 ) -> Generator[Chunk]:
-    done, size = 0, FIRST_ROWS
+    """`size` is the number of rows in the first."""
+    done = 0
     carried = {at: cell for at, c in enumerate(columns) if (cell := _json_cell(f"c{at}", c.dtype))}
     while done < count:
         size = min(size, count - done)

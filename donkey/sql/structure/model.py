@@ -111,6 +111,14 @@ Structure = Mapping[str, TableStructure]
 """The tables of one schema, by name."""
 
 
+def list_foreign_keys(structure: Structure) -> Iterator[tuple[str, ForeignKey]]:
+    """Those that lead to columns within the schema, each after the name of its table."""
+    for table in structure.values():
+        for key in table.foreign_keys:
+            if key.parent_schema is None and key.parent in structure and key.parent_columns:
+                yield table.name, key
+
+
 def add_references(structure: Structure, table: str, stated: Mapping[str, str]) -> Structure:
     """With the foreign keys of `table.TABLE.references.COLUMN=parent.id`, given by column."""
     child, keys = structure[_require(table, structure, f"table.{table}", "table")], []

@@ -266,12 +266,11 @@ class TableTranslation:
         return column
 
     def _is_id(self, old: ColumnDefinition) -> bool:
-        parents = (
-            self._translator.sources.get(key.parent) for key, _ in self._references(old.name)
-        )
+        """Whether it is a counter, or refers to one."""
         return bool(old.counter) or any(
-            parent and parent.columns.get(theirs, old).counter
-            for parent, (_, theirs) in zip(parents, self._references(old.name), strict=True)
+            parent.columns.get(theirs, old).counter
+            for key, theirs in self._references(old.name)
+            if (parent := self._translator.sources.get(key.parent))
         )
 
     def _references(self, old: str) -> list[tuple[ForeignKey, str]]:

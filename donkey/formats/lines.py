@@ -32,10 +32,7 @@ class Block:
     unit = "line"
 
     def split(self) -> pl.Series:
-        if self.data.startswith((b"{", b" ")):
-            return pl.read_lines(self.data).to_series()
-        # Polars would take some first letters for the mark of compressed data.
-        return pl.read_lines(b"\n" + self.data).to_series().slice(1)
+        return split_lines(self.data)
 
     def join(self, *later: "Block") -> "Block":
         """With the blocks that follow it, in its own source or in others."""
@@ -92,6 +89,13 @@ def blocks_of_lines(chunks: Iterable[bytes], source: str, prefix: str) -> Iterat
         raise fault.at(source, line, prefix) from None
     if held:
         yield Block(source, held, 1, line)
+
+
+def split_lines(data: bytes) -> pl.Series:
+    if data.startswith((b"{", b" ")):
+        return pl.read_lines(data).to_series()
+    # Polars would take some first letters for the mark of compressed data.
+    return pl.read_lines(b"\n" + data).to_series().slice(1)
 
 
 def line_ends_in(data: bytes) -> int:

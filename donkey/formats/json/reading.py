@@ -18,7 +18,7 @@ from donkey.core.schema import Schema
 from donkey.files.spooling import ObjectSpool, Span
 from donkey.formats.json.document import syntax_error
 from donkey.formats.json.shapes import Shape
-from donkey.formats.json.typed import measure_rows, read_typed, sample_shape
+from donkey.formats.json.typed import Records, read_records, sample_shape
 from donkey.formats.json.values import (
     NEGATIVE_ZERO,
     SPELT_ONE_WAY,
@@ -58,11 +58,13 @@ class RecordReader:
         self._spool, self._most_rows, self._is_text = spool, most_rows, is_text
         self._spans: list[Span] = []
         self._shape = Shape()
+        self._latest = Shape()
+        """That of the last block alone."""
 
     def learn(self, blocks: Iterable[Block]) -> None:
         # A row limit must not read ahead, into faults that lie beyond it.
         each = pool.map_in_order if self._most_rows is None else map
-        for parsed, shape, span in each(self._parse_and_spool, self._tasks(blocks)):
+        for parsed, shape, span in each(self._parse_and_spool, self._join_short(blocks)):
             self._spans.append(span)
             self.rows += len(parsed.ids) + len(parsed.faults)
             if parsed.faults and not self.first_error:
@@ -71,7 +73,7 @@ class RecordReader:
             merged = self._merge(self._shape, shape)
             if merged.is_map:
                 raise _too_many_keys(parsed.block, self._shape)
-            self._shape = merged
+            self._shape, self._latest = merged, shape
             if self._most_rows is not None and self.rows >= self._most_rows:
                 break
         digits = [shape.digits for _, shape in self._shape.walk()]
@@ -90,67 +92,57 @@ class RecordReader:
             for piece in parsed.block.pieces(width):
                 yield partial(self._batch, schema, piece, parsed if piece is parsed.block else None)
 
-    def _tasks(self, blocks: Iterable[Block]) -> Iterator[tuple[Block, Shape]]:
-        """Each block with what is known by then. Those of few, wide records are joined."""
+    def _join_short(self, blocks: Iterable[Block]) -> Iterator[Block]:
+        """Blocks of few, wide records are joined."""
         held = None
         for block in blocks:
             held = held.join(block) if held else block
             # Each column of each block costs about as much as a thousand cells.
             is_short = held.count < 2 * len(self._shape.fields) and len(held.data) < LONGEST_JOINED
             if not is_short or self._most_rows is not None:
-                yield held, self._shape
+                yield held
                 held = None
         if held:
-            yield held, self._shape
+            yield held
 
     def _merge(self, known: Shape, new: Shape) -> Shape:
         merged = known.merge(new)
         for key, shape in merged.fields.items():
             if shape.kinds == Kind.NUMBER and not shape.digits.fits_long and self._is_text(key):
                 # In a mix, numbers stay as they are spelt.
-                merged = merged.with_field(key, replace(shape, kinds=Kind.NUMBER | Kind.STRING))
+                merged = merged.with_fields({key: replace(shape, kinds=Kind.NUMBER | Kind.STRING)})
         return merged
 
     def _measure(self, span: Span) -> Shape:
-        return Shape.of(_records(self._spool.get(span).block)[0])
+        return _read_exactly(self._spool.get(span).block)[0].shape
 
-    def _parse_and_spool(self, work: tuple[Block, Shape]) -> tuple[Parsed, Shape, Span]:
-        parsed, shape = self._parse(*work)
-        return parsed, shape, self._spool.put(parsed)
+    def _parse_and_spool(self, block: Block) -> tuple[Parsed, Shape, Span]:
+        known = self._shape  # What is known by now decides the speed, and never the result.
+        records, ids, faults = _read_block(block, partial(self._guess_shapes, known))
+        parsed, merged = Parsed(block, ids, faults), self._merge(known, records.shape)
+        if _fits_a_batch(block, merged):
+            parsed = _with_columns(parsed, records, merged.schema())
+        return parsed, records.shape, self._spool.put(parsed)
 
-    def _parse(self, block: Block, known: Shape) -> tuple[Parsed, Shape]:
-        """The block's rows, and their shape."""
-        ids, texts = _filled_lines(block)
-        guess = self._guess_shape(texts, known)
-        if _fits_a_batch(block, guess):
-            rows = read_typed(texts, block.data, guess)
-            if rows is not None and (shape := measure_rows(rows, texts, guess)):
-                return Parsed(block, ids, {}, rows), shape
-        records, faults = _records(block)
-        shape = Shape.of(records)
-        merged = self._merge(known, shape)
-        if not _fits_a_batch(block, merged):
-            return Parsed(block, records.rows(), faults), shape
-        return _as_columns(block, records, faults, merged.schema()), shape
-
-    def _guess_shape(self, texts: pl.Series, known: Shape) -> Shape:
-        """One odd value gives a column a type that pyarrow lacks, but most blocks have none."""
+    def _guess_shapes(self, known: Shape, texts: pl.Series) -> Iterator[Shape]:
         if not known.fields:
-            return self._merge(known, sample_shape(texts) or known)
-        odd = [key for key, s in known.fields.items() if s.dtype is None or s.dtype.is_decimal()]
-        if odd and (sample := sample_shape(texts)):
-            for key in odd:
-                if (usual := sample.fields.get(key, Shape())).dtype in SPELT_ONE_WAY:
-                    known = known.with_field(key, replace(usual, stated=known.fields[key].stated))
-        return known
+            yield self._merge(known, sample_shape(texts) or known)
+            return
+        # One odd value gives a column a type that pyarrow lacks, but most blocks have none.
+        usual = {
+            key: replace(latest, stated=shape.stated)
+            for key, shape in known.fields.items()
+            if shape.dtype is None or shape.dtype.is_decimal()
+            if (latest := self._latest.fields.get(key, Shape())).dtype in SPELT_ONE_WAY
+        }
+        if usual:
+            yield known.with_fields(usual)
+        yield known
 
     def _batch(self, schema: Schema, block: Block, parsed: Parsed | None) -> Batch:
         if not parsed or (held := _in_final_types(parsed, schema)) is None:
-            ids, texts = _filled_lines(block)
-            if (rows := read_typed(texts, block.data, self._shape)) is not None:
-                parsed = Parsed(block, ids, {}, rows)
-            else:
-                parsed = _as_columns(block, *_records(block), schema)
+            records, ids, faults = _read_block(block, lambda _: [self._shape])
+            parsed = _with_columns(Parsed(block, ids, faults), records, schema)
             held = _filled_columns(parsed)
         count = len(parsed.ids)
         columns = {
@@ -167,38 +159,42 @@ def _fits_a_batch(block: Block, shape: Shape) -> bool:
     return block.count * shape.width() <= MOST_CELLS
 
 
-def _filled_lines(block: Block) -> tuple[pl.Series, pl.Series]:
-    """The positions and the texts of the lines that are not blank."""
-    texts = block.split()
-    if texts.str.ends_with("}").all():
-        return positions(len(texts)), texts
-    filled = texts.str.contains(NOT_BLANK)
-    return filled.arg_true().cast(pl.Int64), texts.filter(filled)
+def _read_block(
+    block: Block, guess_shapes: Callable[[pl.Series], Iterable[Shape]]
+) -> tuple[Records, pl.Series, dict[int, Fault]]:
+    """The records, the positions of their lines, and the faults of other lines."""
+    texts, ids = block.split(), positions(block.count)
+    if not texts.str.ends_with("}").all():
+        ids = ids.filter(texts.str.contains(NOT_BLANK))
+        texts = texts.gather(ids)
+    for guess in guess_shapes(texts):
+        if _fits_a_batch(block, guess) and (records := read_records(texts, block.data, guess)):
+            return records, ids, {}
+    return _read_exactly(block)
 
 
-def _records(block: Block) -> tuple[Values, dict[int, Fault]]:
+def _read_exactly(block: Block) -> tuple[Records, pl.Series, dict[int, Fault]]:
     texts = block.split()
     values, errors = parse_texts(texts.set(~texts.str.contains(NOT_BLANK), None), finite=False)
-    reasons = {line: _reason(error, texts[line]) for line, error in errors.items()}
-    records = values.only(Kind.OBJECT)
-    for line in () if records is values else values.by_row.keys() - records.by_row.keys():
-        reasons[line] = (
-            f"{quote_value(texts[line].strip())} is not an object, which a record must be"
-        )
-    return records, {line: Fault(reasons[line]) for line in sorted(reasons)}
+    reasons = {line: _describe_error(error, texts[line]) for line, error in errors.items()}
+    objects = values.only(Kind.OBJECT)
+    for line in () if objects is values else values.by_row.keys() - objects.by_row.keys():
+        text = quote_value(texts[line].strip())
+        reasons[line] = f"{text} is not an object, which a record must be"
+    faults = {line: Fault(reasons[line]) for line in sorted(reasons)}
+    records = Records(pl.DataFrame(), objects, Shape.of(objects))
+    return records, objects.rows().cast(pl.Int64), faults
 
 
-def _as_columns(block: Block, records: Values, faults: dict[int, Fault], schema: Schema) -> Parsed:
-    ids = records.rows().cast(pl.Int64)
+def _with_columns(parsed: Parsed, records: Records, schema: Schema) -> Parsed:
+    members = records.values.fields
+    columns = [column for column in schema if column.name in members]
     rows = pl.DataFrame(
-        {
-            c.name: records.fields[c.name].column(None if c.json else c.dtype)
-            for c in schema
-            if c.name in records.fields
-        }
+        {c.name: members[c.name].column(None if c.json else c.dtype) for c in columns}
     )
-    rows = rows.gather(ids) if rows.height > len(ids) else rows
-    return Parsed(block, ids, faults, rows, frozenset(c.name for c in schema if c.json))
+    rows = rows.gather(parsed.ids) if rows.height > len(parsed.ids) else rows
+    rows = pl.DataFrame(records.columns.to_dict() | rows.to_dict())
+    return replace(parsed, rows=rows, json_columns=frozenset(c.name for c in columns if c.json))
 
 
 def _filled_columns(parsed: Parsed) -> dict[str, pl.Series]:
@@ -226,7 +222,7 @@ def _in_final_types(parsed: Parsed, schema: Schema) -> dict[str, pl.Series] | No
     return held
 
 
-def _reason(error: BadJson, text: str) -> str:
+def _describe_error(error: BadJson, text: str) -> str:
     syntax = error.__context__
     return (
         syntax_error(syntax, text) if isinstance(syntax, JSONDecodeError) else f"the record {error}"
@@ -236,7 +232,7 @@ def _reason(error: BadJson, text: str) -> str:
 def _too_many_keys(block: Block, known: Shape) -> DataError:
     first_lines = (
         next(iter(values.by_row))
-        for key, values in _records(block)[0].fields.items()
+        for key, values in _read_exactly(block)[0].values.fields.items()
         if key not in known.fields
     )
     line = list(first_lines)[MOST_COLUMNS - len(known.fields)]

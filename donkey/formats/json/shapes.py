@@ -12,6 +12,7 @@ frozenset({'tags'})
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import countOf
 from typing import cast
 
 import polars as pl
@@ -134,7 +135,7 @@ class Shape:
         fields = {} if is_map else values.fields
         return cls(
             values.kinds,
-            len(values.only(~Kind.NONE).by_row),
+            len(values.by_row) - countOf(values.by_row.values(), None),
             len(values.by_row),
             _digits_of(values) if values.kinds == Kind.NUMBER else Digits(),
             cls.of(values.items, MOST_FIELDS) if values.kinds & Kind.ARRAY else None,
@@ -199,12 +200,15 @@ class Shape:
             else Column(key, shape.dtype, untyped=shape.dtype == pl.String)
             for key, shape in self.fields.items()
         )
-        absent = frozenset(key for key, shape in self.fields.items() if shape.stated < self.count)
         valueless = frozenset(path for path, shape in self.walk() if path and not shape.kinds)
-        return Schema(columns, {SOMETIMES_ABSENT: absent, VALUELESS: valueless})
+        return Schema(columns, {SOMETIMES_ABSENT: self.absent_keys(), VALUELESS: valueless})
 
-    def with_field(self, key: str, shape: "Shape") -> "Shape":
-        return replace(self, fields={**self.fields, key: shape})
+    def absent_keys(self) -> frozenset[str]:
+        """Those that some records leave out."""
+        return frozenset(key for key, shape in self.fields.items() if shape.stated < self.count)
+
+    def with_fields(self, fields: "Mapping[str, Shape]") -> "Shape":
+        return replace(self, fields={**self.fields, **fields})
 
     def width(self) -> int:
         """How many cells a record has, at all depths."""

@@ -2,18 +2,22 @@
 
 It refuses another kind of value, a new or repeated key and broken syntax. What it lets pass is
 checked here: two objects in one text, a number that a double changes, and a key that is left out.
+Members that it has no type for are cut out first, and only those go to the exact parser.
 """
 
-import json
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, cast
+from functools import lru_cache
+from operator import attrgetter, countOf
+from typing import Any, NamedTuple, cast
 
+import msgspec
 import polars as pl
 
-from donkey.core.schema import SOMETIMES_ABSENT, drop_name, fields_in
+from donkey.core.schema import drop_name, fields_in
 from donkey.formats.json.shapes import Shape, find_inexact_doubles
-from donkey.formats.json.values import Kind, parse_texts
+from donkey.formats.json.values import ESCAPED_COLON, Kind, Values, parse_texts
+from donkey.formats.lines import split_lines
 from donkey.types.names import DOUBLE_DIGITS
 
 SAMPLE_BYTES = 1 << 15
@@ -22,10 +26,38 @@ LONG_OR_TINY_NUMBER = r"[0-9.]{16,}(?:[eE][-+]?[0-9]+)?|[0-9.]+[eE]-[0-9]{3,}"
 """Any other number has at most 15 digits and is in a double's range, or pyarrow refuses it."""
 
 
+class Records(NamedTuple):
+    """Some members as columns, and the others as values."""
+
+    columns: pl.DataFrame
+    values: Values
+    shape: Shape
+
+
 def sample_shape(texts: pl.Series) -> Shape | None:
     """The shape of the first texts. None if they are all there is: that is not worth pyarrow."""
     count = (texts.str.len_bytes().fill_null(0).cum_sum() < SAMPLE_BYTES).arg_true().len() + 1
     return Shape.of(parse_texts(texts.head(count))[0]) if count < len(texts) else None
+
+
+def read_records(texts: pl.Series, lines: bytes, guess: Shape) -> Records | None:
+    """A record for each text, or None unless all are sound and pyarrow's members are as guessed."""
+    typed = {key: shape for key, shape in guess.fields.items() if _suits_pyarrow(key, shape)}
+    others = tuple(key for key in guess.fields if key not in typed)
+    values = Values({}, 0)
+    if typed and others:
+        if not (parts := _split_members(texts, lines, tuple(typed), others)):
+            return None
+        values, errors = parse_texts(split_lines(parts[1]))
+        if errors:
+            return None
+        texts, lines = split_lines(parts[0]), parts[0]
+    rows = read_typed(texts, lines, replace(guess, fields=typed))
+    if rows is None or (fields := _measure_columns(rows, lines, guess)) is None:
+        return None
+    fields |= Shape.of(values).fields
+    in_order = {key: fields[key] for key in guess.fields if key in fields}
+    return Records(rows, values, Shape(Kind.OBJECT, len(rows), fields=in_order))
 
 
 def read_typed(texts: pl.Series, lines: bytes, shape: Shape) -> pl.DataFrame | None:
@@ -33,10 +65,8 @@ def read_typed(texts: pl.Series, lines: bytes, shape: Shape) -> pl.DataFrame | N
 
     `lines` is the same texts, with line ends between them.
     """
-    if not len(texts) or not _suits_pyarrow(shape):
-        return None
-    # No JSON has `}{` inside it, so each of such texts holds whole objects, and at least one.
-    if not _are_braced(texts) and not _are_braced(texts.str.strip_chars(" \t\r\n")):
+    is_suited = shape.fields and all(map(_suits_pyarrow, shape.fields, shape.fields.values()))
+    if not (is_suited and _hold_whole_objects(texts)):
         return None
     rows = _parse(lines, shape, cast(int, texts.str.len_bytes().max()))
     if rows is None or rows.height != len(texts) or not _are_doubles_exact(rows, texts):
@@ -44,35 +74,65 @@ def read_typed(texts: pl.Series, lines: bytes, shape: Shape) -> pl.DataFrame | N
     return rows
 
 
-def measure_rows(rows: pl.DataFrame, texts: pl.Series, known: Shape) -> Shape | None:
-    """Of the rows that `read_typed` gave. None if a key may be left out for the first time."""
-    absent = known.schema().notes[SOMETIMES_ABSENT]
+def _split_members(
+    texts: pl.Series, lines: bytes, *groups: tuple[str, ...]
+) -> list[bytes] | None:
+    """For each group of keys, the lines with only its members. None if any member is lost."""
+    if not _hold_whole_objects(texts) or texts.str.contains(ESCAPED_COLON).any():
+        return None
+    parts = []
+    for keys in groups:
+        objects = _pick_members(lines, keys)
+        if objects is None or len(objects) != len(texts):
+            return None
+        parts.append(msgspec.json.Encoder().encode_lines(objects))
+    # msgspec passes over a new key and a repeated one, and so loses a colon.
+    return parts if sum(part.count(b":") for part in parts) == lines.count(b":") else None
+
+
+def _measure_columns(rows: pl.DataFrame, lines: bytes, known: Shape) -> dict[str, Shape] | None:
+    """pyarrow reads a key that is left out as a null, so msgspec tells the two apart."""
     fields = {column.name: Shape.of_column(drop_name(column)) for column in rows}
-    nulls = {key: len(rows) - s.count for key, s in fields.items() if key not in absent}
-    if keys := {key for key, count in nulls.items() if count}:
-        # The search below would also find a namesake further in, or the end of a key with a quote.
-        paths = [path for path, _ in known.walk() if path]
-        if any('"' in path[-1] or (len(path) > 1 and path[-1] in keys) for path in paths):
-            return None
-        spelt = {json.dumps(key, ensure_ascii=ascii) for key in keys for ascii in (True, False)}
-        stated_null = rf"(?:{'|'.join(map(pl.escape_regex, spelt))})\s*:\s*null"
-        if texts.str.count_matches(stated_null).sum() != sum(nulls.values()):
-            return None
-    fields |= {key: replace(fields[key], stated=len(rows)) for key in nulls}
-    return Shape(Kind.OBJECT, len(rows), fields=fields)
+    absent = known.absent_keys()
+    keys = tuple(key for key, s in fields.items() if s.count < len(rows) and key not in absent)
+    if (objects := _pick_members(lines, keys) if keys else []) is None:
+        return None
+    for at, key in enumerate(keys):
+        left_out = countOf(map(attrgetter(f"member_{at}"), objects), msgspec.UNSET)
+        fields[key] = replace(fields[key], stated=len(rows) - left_out)
+    return fields
 
 
-def _suits_pyarrow(shape: Shape) -> bool:
+def _pick_members(lines: bytes, keys: tuple[str, ...]) -> list[Any] | None:
+    """Each line's members of these keys, as they are spelt, in `member_0` and so on."""
+    try:
+        return _build_decoder(keys).decode_lines(lines)
+    except (msgspec.DecodeError, RecursionError, ValueError):  # The last, for a quote in a key.
+        return None
+
+
+@lru_cache(8)
+def _build_decoder(keys: tuple[str, ...]) -> msgspec.json.Decoder[Any]:
+    names = {f"member_{at}": key for at, key in enumerate(keys)}
+    fields: list[Any] = [(name, msgspec.Raw, msgspec.UNSET) for name in names]
+    return msgspec.json.Decoder(msgspec.defstruct("Members", fields, rename=names, gc=False))
+
+
+def _suits_pyarrow(key: str, shape: Shape) -> bool:
     """It would take the string "1.5" for a decimal, and hands over a name only up to a NUL."""
-    parts = [(path, inner.dtype) for path, inner in shape.walk() if path]
-    return bool(parts) and all(
-        dtype is not None and not dtype.is_decimal() and "\0" not in path[-1]
-        for path, dtype in parts
+    return all(
+        inner.dtype is not None and not inner.dtype.is_decimal() and "\0" not in path[-1]
+        for path, inner in shape.walk((key,))
     )
 
 
-def _are_braced(texts: pl.Series) -> bool:
-    return texts.str.starts_with("{").all() and texts.str.ends_with("}").all()
+def _hold_whole_objects(texts: pl.Series) -> bool:
+    """No JSON has `}{` inside it, so no object goes on from one text in braces to the next."""
+
+    def are_braced(texts: pl.Series) -> bool:
+        return texts.str.starts_with("{").all() and texts.str.ends_with("}").all()
+
+    return bool(len(texts)) and (are_braced(texts) or are_braced(texts.str.strip_chars(" \t\r\n")))
 
 
 def _parse(lines: bytes, shape: Shape, longest_line: int) -> pl.DataFrame | None:

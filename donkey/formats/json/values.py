@@ -17,6 +17,8 @@ from typing import Any
 import msgspec
 import polars as pl
 
+from donkey.core.schema import drop_name
+from donkey.formats.lines import split_lines
 from donkey.types.json_values import MOST_DEPTH, BadJson, is_too_deep, parse_json
 from donkey.types.lists import build_lists, place_values
 from donkey.types.names import fields_of
@@ -104,9 +106,7 @@ class Values:
 
     def json(self) -> pl.Series:
         """The compact JSON of each value, without gaps for the rows that have none."""
-        # Polars would take some first letters for the mark of compressed data.
-        lines = b"\n" + _encoder.encode_lines(self.by_row.values())
-        texts = pl.read_lines(lines).to_series().slice(1)
+        texts = split_lines(_encoder.encode_lines(self.by_row.values()))
         return texts.replace("null", None) if type(None) in self.types else texts
 
     @cached_property
@@ -153,7 +153,7 @@ def parse_texts(texts: pl.Series, *, finite: bool = True) -> tuple[Values, dict[
     Unless `finite`, NaN and Infinity are numbers. msgspec parses, and Python's own parser, which is
     slower and words the errors, judges what msgspec refuses or may have got wrong.
     """
-    texts = texts.fill_null("").alias("_")
+    texts = drop_name(texts).fill_null("")
     each, values = texts.to_list(), {}
     doubtful = set(texts.str.contains(f"{NEGATIVE_ZERO}|{ESCAPED_COLON}").arg_true())
     for row, text in enumerate(each):

@@ -6,11 +6,10 @@ import polars as pl
 
 from donkey.core.schema import Column
 from donkey.formats.pieces import Pieces, Probe, Refusals, enclose, escape_characters, join_pieces
-from donkey.formats.plain_numbers import are_plain_numbers
 from donkey.sql.dialects import Dialect
 from donkey.sql.dialects.kinds import digits_of, kind_of
 from donkey.sql.results import ANY_CELL
-from donkey.types.number_grammar import MANTISSA, SQL_NUMBER
+from donkey.types.number_grammar import MANTISSA, SQL_NUMBER, are_plain_numbers
 from donkey.types.text import as_text
 
 BOOLEAN = "(?i-u:true|false)"

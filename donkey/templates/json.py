@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator
 
 from donkey.formats.pieces import Pieces, enclose, escape_characters
-from donkey.formats.plain_numbers import are_plain_numbers
 from donkey.sql.literals import BOOLEAN, refuse_words
 from donkey.templates.escaping import Cells, Escape, Place, bare_values, holes
 from donkey.templates.tokens import HOLE, Parts, tokens_in
-from donkey.types.number_grammar import JSON_NUMBER
+from donkey.types.number_grammar import JSON_NUMBER, are_plain_numbers
 from donkey.types.text import as_json
 
 STRING_OR_HOLE = re.compile(rf'"(?:[^"\\]|\\.?)*+(?P<close>")?|{HOLE}', re.DOTALL)

@@ -17,7 +17,7 @@ from typing import Any
 import polars as pl
 
 from donkey.core.errors import ConfigError, quote_value
-from donkey.core.schema import Spelling
+from donkey.core.schema import Spelling, drop_name
 from donkey.types.reader import Inexact, null_hint, null_unless
 
 EXPONENT = r"(?:[eE][-+]?[0-9]+)"
@@ -62,6 +62,11 @@ def parse_number(text: str) -> Decimal | None:
 
 
 _is_number = re.compile(NUMBER).fullmatch
+
+
+def are_plain_numbers(texts: pl.Series) -> bool:
+    """Whether each is null, or a DECIMAL such as `-12.50`."""
+    return drop_name(texts).str.contains(f"^{DECIMAL}$").all()
 
 
 @dataclass(frozen=True)

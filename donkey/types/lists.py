@@ -55,8 +55,6 @@ def place_parts(parts: list[tuple[pl.Series, pl.Series]], length: int) -> pl.Ser
 def _place(values: pl.Series, at: pl.Series, length: int) -> pl.Series:
     import numpy as np
 
-    if at.is_empty():
-        return values.clear(length)
     # A wide table needs this for each column, and each call of Polars' `scatter` costs far more.
     sources = np.full(length, np.nan)
     sources[at.to_numpy()] = np.arange(len(at))

@@ -21,7 +21,7 @@ from donkey.formats.lines import split_lines
 from donkey.types.names import DOUBLE_DIGITS
 
 SAMPLE_BYTES = 1 << 15
-ARROW_BLOCK_BYTES = 1 << 17
+ARROW_BLOCK_BYTES = 1 << 19
 LONG_OR_TINY_NUMBER = r"[0-9.]{16,}(?:[eE][-+]?[0-9]+)?|[0-9.]+[eE]-[0-9]{3,}"
 """Any other number has at most 15 digits and is in a double's range, or pyarrow refuses it."""
 
@@ -74,9 +74,7 @@ def read_typed(texts: pl.Series, lines: bytes, shape: Shape) -> pl.DataFrame | N
     return rows
 
 
-def _split_members(
-    texts: pl.Series, lines: bytes, *groups: tuple[str, ...]
-) -> list[bytes] | None:
+def _split_members(texts: pl.Series, lines: bytes, *groups: tuple[str, ...]) -> list[bytes] | None:
     """For each group of keys, the lines with only its members. None if any member is lost."""
     if not _hold_whole_objects(texts) or texts.str.contains(ESCAPED_COLON).any():
         return None

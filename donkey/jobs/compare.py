@@ -1,5 +1,6 @@
 """`compare`: which table of the target goes with each of the source's, and a Job for each pair."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 
@@ -104,17 +105,7 @@ def pair_tables(keys: Keys, databases: Databases, note: Note) -> list[Pair]:
     if source.is_single or target.is_single:
         return [_pair_one(keys, wanted, source, target, note)]
     by_table = keys_by_table(keys, [*source.tables.values()], source.tables, lambda _: None)
-    found = {name: _find_target(name, own, target) for name, own in by_table.items()}
-    # Of `user` and `User`, only one is the target's `user`.
-    exact = {name for name, table in found.items() if table and table.name == name}
-    for name, table in found.items():
-        if (
-            table
-            and name not in exact
-            and table.name in exact
-            and fold_name(table.name) == fold_name(name)
-        ):
-            found[name] = None
+    found = _find_targets(by_table, target)
     claimed = {table.name for table in found.values() if table}
     extra = {n: t for n, t in target.tables.items() if n not in claimed and n not in by_table}
     # A view is compared with a table of its name, which would otherwise be passed over.
@@ -181,6 +172,17 @@ def _pair_one(
     other = _find_target(table.name, own, target)
     own = _with_target(own, other)
     return Pair(table.name, own) if other else _one_sided_pair("output", table.name, own)
+
+
+def _find_targets(by_table: Mapping[str, Keys], target: Listing) -> dict[str, SourceTable | None]:
+    found = {name: _find_target(name, keys, target) for name, keys in by_table.items()}
+    # Of `user` and `User`, only one is the target's `user`.
+    exact = {name for name, table in found.items() if table and table.name == name}
+    for name, table in found.items():
+        is_taken = table and table.name in exact and name not in exact
+        if table and is_taken and fold_name(table.name) == fold_name(name):
+            found[name] = None
+    return found
 
 
 def _find_target(name: str, keys: Keys, target: Listing) -> SourceTable | None:

@@ -15,7 +15,7 @@ import pyarrow as pa
 from donkey.files.spooling import ByteSpool, Span
 from donkey.formats.arrow import import_array
 
-HELD_BYTES = 48 << 20
+HELD_BYTES = 32 << 20
 """Whenever so much has gathered, it spills to disk."""
 READ_BYTES = 6 << 20
 """Small partitions are read together, up to this size."""

@@ -63,7 +63,7 @@ def are_values(texts: Sequence[str]) -> bool:
 
 def holds_data(row: Cells) -> bool:
     """Whether it holds a value, other than the years that often name columns."""
-    return any(is_value(text) and not YEAR.fullmatch(text) for text in filled_cells(row))
+    return any(cell and is_value(cell) and not YEAR.fullmatch(cell.strip()) for cell in row)
 
 
 def are_names(row: Cells) -> bool:

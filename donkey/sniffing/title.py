@@ -38,10 +38,10 @@ def find_header(rows: Sequence[Cells]) -> HeaderRow | None:
         return None
     rival = None
     for place, at in enumerate(used[1 : MOST_TITLE_ROWS + 1], 1):
-        row, above = rows[at], [rows[other] for other in used[:place]]
-        apart = used[place - 1] < at - 1
-        is_plain_row = place > FEW_ROWS and not apart and cells.holds_data(row)
-        if is_plain_row or row in above:
+        row, apart = rows[at], used[place - 1] < at - 1
+        if place > FEW_ROWS and not apart and cells.holds_data(row):
+            continue
+        if row in (above := [rows[other] for other in used[:place]]):
             continue
         below = [rows[other] for other in used[place + 1 :] if rows[other] != row]
         candidate = _Candidate(above, row, below, apart)
@@ -163,9 +163,8 @@ class _Candidate:
         top = self.above[0]
         if cells.is_labelled(top):
             return not any(map(cells.is_labelled, [self.row, *self.below]))
-        word = TITLE_WORD.search(filled_cells(top)[0]) and (
-            self.apart or len(filled_cells(top)) == 1
-        )
+        first, *others = filled_cells(top)
+        word = TITLE_WORD.search(first) and (self.apart or not others)
         return bool(word) or self._is_phrase(top) or (self._is_wider and cells.is_remark(top))
 
     @property

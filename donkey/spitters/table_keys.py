@@ -166,8 +166,8 @@ class TableKeys:
     def load(self, schema: Schema, target_key: Callable[[], Sequence[str]] = tuple) -> Load:
         """Check the keys against the rows that will come. `target_key` finds the primary key."""
         stated = self.keys or self._default_keys(schema, target_key)
-        if schema.is_unknown:
-            schema = schema.with_columns(
+        if schema.is_unknown:  # No row comes, so the table need have only the stated columns.
+            schema = Schema([], schema.notes).with_columns(
                 map(schema.require, (*stated, *self.slice, *(self.update or ())))
             )
         change = self._change_column(schema) if self.mode == "changes" else None

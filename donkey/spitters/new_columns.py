@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from donkey.core.errors import ColumnError, did_you_mean, list_some
-from donkey.core.schema import match_name
 from donkey.spitters.table_keys import Load
 from donkey.sql.stored import StoredColumn, StoredTable
 from donkey.sql.structure.translation import define_plain_table
@@ -20,7 +19,7 @@ def settle_new_columns(
     spitter: TableSpitter, transaction: Transaction, load: Load, stored: StoredTable
 ) -> tuple[Load, StoredTable]:
     """The rows' columns and the table's, once the table has all that are to be written."""
-    new = [name for name in load.table.columns if not match_name(name, stored.columns)]
+    new = [name for name in load.table.columns if not stored.find(name)]
     if not new:
         return load, stored
     needed = [name for name in new if name in (*load.table.keys, *load.table.slice)]
@@ -28,7 +27,7 @@ def settle_new_columns(
     if spitter.new_columns == "error" or needed or (is_all and spitter.new_columns == "ignore"):
         name, key = (needed or new)[0], f"{spitter.prefix}.new_columns"
         may_choose = spitter.new_columns == "error" and not needed
-        has_snake = match_name("_".join(name.split()), stored.columns)
+        has_snake = stored.find("_".join(name.split()))
         raise ColumnError(
             f"the table {spitter.table} has no column {name}",
             did_you_mean(name, stored.columns),
@@ -46,13 +45,13 @@ def settle_new_columns(
 def _add_columns(
     spitter: TableSpitter, transaction: Transaction, load: Load, stored: StoredTable, new: list[str]
 ) -> StoredTable:
-    loader, note = transaction.loader, spitter.report.note
+    loader, editor, note = transaction.loader, transaction.editor, spitter.report.note
     table = replace(stored.table, columns=new, keys=())
     loader.dialect.check_names(table)
     columns = [column for column in load.columns if column.name in new]
     structure = define_plain_table(loader.dialect, note, table, columns)
     note(f"{spitter.table} {'would gain' if transaction.dry_run else 'gained'} {list_some(new)}")
-    if not loader.undoes_creation:
+    if not editor.undoes_creation:
         transaction.stop_rehearsing()
     if not transaction.live:
         any_value = dict.fromkeys(new, StoredColumn(None, ""))
@@ -64,8 +63,8 @@ def _add_columns(
                 f"adding {new[0]} to {spitter.table} would commit the tables replaced so far",
                 "Add the column first, or copy this table on its own.",
             )
-        limits = loader.add_columns(table, structure, is_shared=False)
+        limits = editor.add_columns(table, structure, is_shared=False)
         loader.isolate_replace()  # The statement has ended the transaction that had the level.
     else:
-        limits = loader.add_columns(table, structure, is_shared=is_shared)
+        limits = editor.add_columns(table, structure, is_shared=is_shared)
     return replace(stored, columns={**limits, **stored.columns})

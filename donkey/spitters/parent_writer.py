@@ -9,10 +9,10 @@ import polars as pl
 from donkey.core.batch import Batch, Fault
 from donkey.core.schema import cell, drop_name
 from donkey.spitters.children import Child, nest_rows, unnest_rows
+from donkey.spitters.database_writer import DatabaseWriter
 from donkey.spitters.table_keys import TableKeys
 from donkey.spitters.table_writer import TableWriter
 from donkey.sql.dialects import Table
-from donkey.sql.transaction import DatabaseWriter
 
 
 class ParentWriter(DatabaseWriter):

@@ -18,6 +18,7 @@ from donkey.spitters.parent_writer import ParentWriter
 from donkey.spitters.table_keys import SliceValues, TableKeys
 from donkey.spitters.table_writer import TableWriter
 from donkey.sql.connection import Cause
+from donkey.sql.emptying import emptier_for
 
 
 class SliceWriter(EncodingWriter):
@@ -29,6 +30,7 @@ class SliceWriter(EncodingWriter):
         self._sender, self._columns = family or writer, writer.load.table.slice
         self._table = replace(writer.table, columns=writer.table.slice)
         self._values = SliceValues(f"{spitter.prefix}.slice")
+        self._emptier = emptier_for(writer.loader, writer.transaction.foreign_keys)
         self._spool = ObjectSpool[Batch]()
         self.rejected_late = writer.rejected_late
 
@@ -62,20 +64,20 @@ class SliceWriter(EncodingWriter):
 
     def _clear(self, values: pl.DataFrame) -> pl.DataFrame:
         """Returns the values that had rows."""
-        writer, loader = self._writer, self._writer.loader
+        writer, emptier = self._writer, self._emptier
         with writer.connection.translate_errors(f"{self._spitter.prefix}.slice"):
             if not writer.transaction.live:
                 if writer.connection.catalog.find(self._table.schema, self._table.name):
-                    loader.refuse_cascades(self._table)
+                    emptier.refuse_cascades(self._table)
                 return values.clear()
             if writer.is_new:
                 return values.clear()
             children = self._family.child_tables if self._family else []
             # Before the search, or it would miss the rows of a run that it then waits for.
-            loader.lock(self._table)
+            emptier.lock(self._table)
             filled = [own for group in _by_nulls(values) for own in self._find_filled(group)]
             for group in _by_nulls(pl.concat([values.clear(), *filled])):
-                loader.clear_slices(writer.stored, self._table, group, children)
+                emptier.clear_slices(writer.stored, self._table, group, children)
         return pl.concat([values.clear(), *filled])
 
     def _find_filled(self, values: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -83,7 +85,7 @@ class SliceWriter(EncodingWriter):
         writer, connection = self._writer, self._writer.connection
         try:
             with connection.savepoint():
-                found = writer.loader.find_slices(writer.stored, self._table, values)
+                found = self._emptier.find_slices(writer.stored, self._table, values)
         except connection.errors as error:
             if connection.diagnose(error)[0] is not Cause.ROWS:
                 raise
@@ -96,7 +98,7 @@ class SliceWriter(EncodingWriter):
         writer = self._writer
         for group in _by_nulls(values):
             with writer.connection.translate_errors():
-                found = writer.loader.find_slices(writer.stored, self._table, group)
+                found = self._emptier.find_slices(writer.stored, self._table, group)
             if lost := set(range(group.height)).difference(found):
                 pairs = zip(self._columns, group.row(min(lost)), strict=True)
                 which = " and ".join(f"{name} is {quote_value(value)}" for name, value in pairs)

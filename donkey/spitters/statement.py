@@ -15,11 +15,12 @@ from donkey.core.schema import Schema, cell
 from donkey.core.services import injected
 from donkey.files.services import OutputFiles
 from donkey.rejects import Rejects
+from donkey.spitters.database_writer import DatabaseWriter
 from donkey.sql.address import Db
 from donkey.sql.dialects import Dialect
 from donkey.sql.service import Databases
 from donkey.sql.statements import checked_statements
-from donkey.sql.transaction import DatabaseWriter, Transaction
+from donkey.sql.transaction import Transaction
 from donkey.templates.sql_places import Quoted, sql_places
 from donkey.templates.tokens import HOLE, Token, parse_tokens, refuse_tokens, tokens_in
 from donkey.types.text import text_of
@@ -100,7 +101,7 @@ class StatementWriter(DatabaseWriter):
         self._parameters = parameters
         self._after = transaction.surround(spitter.before, spitter.after, spitter.prefix)
         super().__init__(transaction, spitter.rejects, spitter.target, f"{spitter.prefix}.template")
-        transaction.will_run(statements, f"{spitter.prefix}.template")
+        transaction.check_statements(statements, f"{spitter.prefix}.template")
         with self.connection.translate_errors(f"{spitter.prefix}.template"):
             self._statements = list(self._with_their_cells(statements))
 
@@ -108,7 +109,7 @@ class StatementWriter(DatabaseWriter):
         first = 0
         for statement in statements:
             last = first + statement.count(HOLE)
-            yield self.loader.statement(statement.split(HOLE)), slice(first, last)
+            yield self.loader.add_marks(statement.split(HOLE)), slice(first, last)
             first = last
 
     def encode(self, batch: Batch) -> Batch:

@@ -1,5 +1,6 @@
 """Loading rows into a database's table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Literal
@@ -7,7 +8,7 @@ from typing import Literal
 from donkey.core.errors import ColumnError, ConfigError, did_you_mean
 from donkey.core.report import Report
 from donkey.core.roles import Spitter, Writer
-from donkey.core.schema import FIELDS_UNKNOWN, Schema, is_within, match_name
+from donkey.core.schema import FIELDS_UNKNOWN, Schema, is_within
 from donkey.core.services import injected
 from donkey.files.services import OutputFiles
 from donkey.rejects import Rejects
@@ -18,7 +19,6 @@ from donkey.spitters.slices import SliceWriter
 from donkey.spitters.table_keys import Load, TableKeys
 from donkey.spitters.table_writer import TableWriter
 from donkey.sql.address import Db
-from donkey.sql.catalog import Catalog
 from donkey.sql.dialects import Table
 from donkey.sql.new_tables import NewTable
 from donkey.sql.stored import StoredColumn, StoredTable
@@ -81,62 +81,57 @@ class TableSpitter(TableKeys, Spitter):
         with connection.translate_errors(f"{self.prefix}.children"):
             is_missing = not connection.catalog.find(*spitter.split_table())
             if is_missing and not parent.is_new and parent.transaction.live:
-                self._require_unique(parent)
-                if parent.loader.copies_structure:
+                self._require_unique(parent.stored, table.keys, "children")
+                if parent.transaction.editor.copies_structure:
                     found = reflect_structure(connection, table.schema).get(table.name)
                     columns = found.columns if found else None
         name = parent.load.table.name if parent.is_new else table.name
         child = replace(child, key=replace(child.key, parent=name, parent_columns=table.keys))
         return spitter._open_table(child.schema_under(columns))
 
-    def _require_unique(self, parent: TableWriter) -> None:
-        if not parent.stored.is_unique(keys := parent.table.keys):
+    def _require_unique(self, stored: StoredTable, keys: Sequence[str], asked_by: str) -> None:
+        if not stored.is_unique(keys):
             raise ConfigError(
                 f"{self.prefix}.keys: {self.table} has no unique key on {', '.join(keys)}",
-                f"{self.prefix}.children needs one: add a primary key or a unique index.",
+                f"{self.prefix}.{asked_by} needs one: add a primary key or a unique index.",
             )
 
     def _open_table(self, schema: Schema) -> TableWriter:
         transaction = self.databases.transaction(self.db.address(self.prefix))
-        connection = transaction.connection
+        connection, loader = transaction.connection, transaction.loader
         with connection.translate_errors(f"{self.prefix}.table"):
             if self.mode == "replace" and transaction.is_unused:
-                transaction.loader.isolate_replace()
+                loader.isolate_replace()
         after = transaction.surround(self.before, self.after, self.prefix)
         with connection.translate_errors(f"{self.prefix}.table"):
             found = connection.catalog.find(*self.split_table())
             load = self.load(
                 schema, lambda: reflect_primary_key(connection, found) if found else ()
             )
-            _require_unknown_fields(schema, connection.catalog, load.table)
-            stored, new = (
-                (self._reflect(transaction, found), None)
-                if found
-                else self._create(transaction, load)
-            )
+            if found:
+                # A child table's rows go when their parent's change.
+                only_inserts = self.mode == "append" and not load.table.parent
+                loader.check_writable(found, only_inserts=only_inserts)
+                stored, new = loader.reflect(found), None
+                _require_unknown_fields(schema, stored)
+            else:
+                stored, new = self._create(transaction, load)
             if self.table_set.names:
-                load = load.without(
-                    [c for c in load.table.columns if match_name(c, stored.computed)]
-                )
+                load = load.without(list(filter(stored.computes, load.table.columns)))
             load, stored = settle_new_columns(self, transaction, load, stored)
             table = self._match_columns(load.table, stored)
             if found and (name := self.table_set.current):
                 transaction.placed.append((name, table, load.columns))
             if self.mode == "changes" and self.update is None:
-                loose = transaction.loader.loose_text_keys(stored, table)
+                loose = loader.loose_text_keys(stored, table)
                 table = replace(table, updated=list(dict.fromkeys([*table.updated, *loose])))
             rehearsing = transaction.dry_run and transaction.live
-            if rehearsing and (load.is_unknown or not transaction.loader.undoes_a_load(table)):
+            if rehearsing and (load.is_unknown or not loader.undoes_a_load(table)):
                 transaction.stop_rehearsing()
             return TableWriter(self, transaction, load, stored, table, after, new)
 
-    def _reflect(self, transaction: Transaction, table: Table) -> StoredTable:
-        stored = transaction.loader.reflect(table)
-        transaction.loader.check_writable(stored)
-        return stored
-
     def _create(self, transaction: Transaction, load: Load) -> tuple[StoredTable, NewTable | None]:
-        connection, loader, wanted = transaction.connection, transaction.loader, load.table
+        connection, editor, wanted = transaction.connection, transaction.editor, load.table
         if self.create is False and (transaction.live or not self.before):
             known = connection.catalog.table_names(wanted.schema)
             raise ConfigError(
@@ -144,10 +139,10 @@ class TableSpitter(TableKeys, Spitter):
                 did_you_mean(wanted.name, known),
             )
         connection.dialect.check_names(wanted)
-        if not loader.undoes_creation:
+        if not editor.undoes_creation:
             transaction.stop_rehearsing()
         name, new = self.table_set.current, None
-        if name and loader.copies_structure and not load.is_unknown:
+        if name and editor.copies_structure and not load.is_unknown:
             tables = transaction.open_new_tables(self.table_set.structures)
             new = tables.create(name, wanted, load.columns)
             transaction, wanted = tables.transaction, new.filled
@@ -156,36 +151,33 @@ class TableSpitter(TableKeys, Spitter):
                 self.report.note(
                     f"{self.table} gets only the columns of {name}, and no keys or indexes"
                 )
-            structure = define_plain_table(loader.dialect, self.report.note, wanted, load.columns)
+            structure = define_plain_table(editor.dialect, self.report.note, wanted, load.columns)
             if transaction.live:
-                loader.create(wanted, structure)
+                editor.create(wanted, structure)
         elif name:
             self.report.note(f"{self.table} is not made, as no row names its columns")
         if load.is_unknown or not transaction.live:
             columns = {name: StoredColumn(None, "") for name in wanted.columns}
-            return StoredTable(wanted, columns, [frozenset(wanted.keys)]), new
+            return StoredTable(wanted, columns, lambda: [frozenset(wanted.keys)]), new
         found = transaction.connection.catalog.find(wanted.schema, wanted.name)
-        return self._reflect(transaction, found or wanted), new
+        transaction.loader.check_writable(found or wanted, only_inserts=True)
+        return transaction.loader.reflect(found or wanted), new
 
     def _match_columns(self, wanted: Table, stored: StoredTable) -> Table:
         """The same table, with every name as the database spells it."""
-        theirs: dict[str, str] = {}
+        theirs, ours = dict[str, str](), dict[str, str]()
         for name in wanted.columns:
-            if match_name(name, stored.computed):
+            if stored.computes(name):
                 raise ColumnError(
                     f"the table {self.table} computes its column {name}, which takes no values",
                     "Drop it, with a columns step.",
                 )
-            found = match_name(name, stored.columns) or name
-            if twins := [other for other, taken in theirs.items() if taken == found]:
-                raise ColumnError(f"both {twins[0]} and {name} fit the table's column {found}")
-            theirs[name] = found
+            theirs[name] = stored.find(name) or name
+            if (twin := ours.setdefault(theirs[name], name)) != name:
+                raise ColumnError(f"both {twin} and {name} fit the table's column {theirs[name]}")
         keys = [theirs[name] for name in wanted.keys]
-        if self.mode in ("upsert", "changes") and not stored.is_unique(keys):
-            raise ConfigError(
-                f"{self.prefix}.keys: {self.table} has no unique key on {', '.join(keys)}",
-                f"{self.prefix}.mode={self.mode} needs one: add a primary key or a unique index.",
-            )
+        if self.mode in ("upsert", "changes"):
+            self._require_unique(stored, keys, f"mode={self.mode}")
         return replace(
             stored.table,
             columns=list(theirs.values()),
@@ -195,12 +187,9 @@ class TableSpitter(TableKeys, Spitter):
         )
 
 
-def _require_unknown_fields(schema: Schema, catalog: Catalog, wanted: Table) -> None:
+def _require_unknown_fields(schema: Schema, stored: StoredTable) -> None:
     """Where `flatten` found no values in a column, the table tells what its fields are."""
-    unknown = schema.notes.get(FIELDS_UNKNOWN)
-    if unknown and (found := catalog.find(wanted.schema, wanted.name)):
-        names = [column["name"] for column in catalog.columns(found) if "computed" not in column]
-        for outer in unknown:
-            for name in () if match_name(outer, names) else names:
-                if is_within(name, outer):
-                    schema.require(name)
+    for outer in schema.notes.get(FIELDS_UNKNOWN, ()):
+        for name, column in () if stored.find(outer) else stored.columns.items():
+            if is_within(name, outer) and not column.is_computed:
+                schema.require(name)

@@ -13,15 +13,15 @@ from donkey.core.batch import BadRow, Batch, Fault
 from donkey.core.errors import quote_value
 from donkey.core.report import format_count
 from donkey.core.schema import cell
+from donkey.spitters.database_writer import PARENT_MAY_COME, DatabaseWriter
 from donkey.spitters.table_keys import Load
-from donkey.sql.bulk.packing import pack_ahead
 from donkey.sql.column_limits import ColumnConversion
 from donkey.sql.dialects import Table
-from donkey.sql.foreign_keys import SentKeys, find_orphans
 from donkey.sql.new_tables import NewTable
+from donkey.sql.orphans import SentKeys, find_orphans
 from donkey.sql.round_trip import is_same_number
 from donkey.sql.stored import StoredTable
-from donkey.sql.transaction import PARENT_MAY_COME, DatabaseWriter, Transaction
+from donkey.sql.transaction import Transaction
 
 if TYPE_CHECKING:
     from donkey.spitters.table import TableSpitter
@@ -70,7 +70,7 @@ class TableWriter(DatabaseWriter):
     def _watch_late_keys(self) -> SentKeys | None:
         """To name the line of a row that a foreign key refuses only after the last one."""
         transaction, table, new = self.transaction, self.table, self._new
-        late = self.loader.late_keys(partial(transaction.foreign_keys.of, table))
+        late = transaction.foreign_keys.find_deferred(table)
         columns = [*(name for key in late for name in key.columns), *(new.unchecked if new else ())]
         if not columns:
             return None
@@ -85,7 +85,7 @@ class TableWriter(DatabaseWriter):
         batch = self.convert(batch)
         if not batch or self.load.change:
             return batch
-        return batch.with_rows(pack_ahead(batch.rows, self.loader.pack))
+        return batch.with_rows(self.loader.format_ahead(batch.rows))
 
     def convert(self, batch: Batch, kept_columns: Sequence[str] = ()) -> Batch:
         """The columns that are written, in the form in which they are sent; then the others."""
@@ -126,7 +126,7 @@ class TableWriter(DatabaseWriter):
             self._sent.add(batch)
 
     def explain(self, rows: pl.DataFrame, error: Exception) -> Fault | None:
-        if not self.loader.is_missing_parent(error):
+        if not self.transaction.foreign_keys.is_missing_parent(error):
             return None
         if self._may_wait and self.transaction.waiting.may_wait(self.table):
             return PARENT_MAY_COME

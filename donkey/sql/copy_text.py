@@ -21,9 +21,26 @@ READ_AT_ONCE = (pl.Int64, pl.Float64, pl.Decimal, pl.Date)
 FIRST_DAY = -719_162  # 0001-01-01
 
 
+class FormattedRows(pl.DataFrame):
+    """Rows that carry their text, made on the pool so that the database never waits for it.
+
+    A frame that is made from this one, such as a slice, has no `text`.
+    """
+
+    text: bytes | None = None
+
+    @classmethod
+    def of(cls, rows: pl.DataFrame) -> "FormattedRows":
+        formatted = cls(rows.get_columns())
+        formatted.text = format_rows(rows)
+        return formatted
+
+
 def format_rows(rows: pl.DataFrame) -> bytes:
     import numpy as np  # Reading does without it.
 
+    if isinstance(rows, FormattedRows) and rows.text is not None:
+        return rows.text
     data = _write(rows)
     octets = np.frombuffer(data, np.uint8)
     marks = np.count_nonzero(octets <= ord("\r")) + np.count_nonzero(octets == ord("\\"))

@@ -1,44 +1,48 @@
-"""The foreign keys of the tables that one transaction fills, and the rows that break them."""
+"""The foreign keys of the tables that one transaction fills: their order, and putting them off."""
 
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import ExitStack, closing
+from __future__ import annotations
+
+import os
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
-import polars as pl
-
-from donkey.core.batch import Batch, Fault
-from donkey.core.errors import DataError, quote_value
 from donkey.core.schema import fold_name
-from donkey.files.spooling import ObjectSpool
-from donkey.sql.bulk.loader import Loader
+from donkey.sql.connection import Connection, driver_error, module_name
 from donkey.sql.dialects import Table
 from donkey.sql.dialects.tables import parent_of
-from donkey.sql.results import make_readable
-from donkey.sql.stored import StoredTable
-from donkey.sql.structure.model import ForeignKey, parents_first
+from donkey.sql.structure.model import ForeignKey, Index, parents_first
 from donkey.sql.structure.reflection import reflect_foreign_keys
 
+if TYPE_CHECKING:
+    from donkey.sql.databases.mysql import Mysql
+    from donkey.sql.databases.postgresql import Postgresql
+    from donkey.sql.dialects import postgresql
+
 TableId = tuple[str, str]
+
+POSTGRESQL_NO_PARENT = "23503"
+MYSQL_NO_PARENT = (1216, 1452)
 
 
 class ForeignKeys:
     """Reads them once, and only if they are asked for."""
 
-    def __init__(self, loader: Loader) -> None:
-        self._connection = loader.connection
+    def __init__(self, connection: Connection) -> None:
+        self.connection, self.dialect = connection, connection.dialect
         self._keys: dict[TableId, Sequence[ForeignKey]] = {}
 
     def identify(self, table: Table) -> TableId:
         """The same for all spellings of a table's name."""
-        default = self._connection.engine.dialect.default_schema_name
-        return fold_name(table.schema or default or ""), self._connection.catalog.identify(
-            table.name
-        )
+        schema = table.schema or self.connection.engine.dialect.default_schema_name or ""
+        return fold_name(schema), self.connection.catalog.identify(table.name)
 
     def read_all(self, tables: Sequence[Table]) -> None:
         """Quicker than to read those of many tables one by one."""
         schemas = {table.schema for table in tables}
-        found = {schema: reflect_foreign_keys(self._connection, schema) for schema in schemas}
+        found = {schema: reflect_foreign_keys(self.connection, schema) for schema in schemas}
         for table in tables:
             self.add(table, found[table.schema].get(table.name, []))
 
@@ -47,7 +51,7 @@ class ForeignKeys:
 
     def of(self, table: Table) -> Sequence[ForeignKey]:
         if self.identify(table) not in self._keys:
-            found = reflect_foreign_keys(self._connection, table.schema, table.name)
+            found = reflect_foreign_keys(self.connection, table.schema, table.name)
             self.add(table, found.get(table.name, []))
         return self._keys[self.identify(table)]
 
@@ -64,86 +68,113 @@ class ForeignKeys:
         )
         return [by_id[identity] for identity in places], has_cycle
 
+    def is_missing_parent(self, error: BaseException) -> bool:
+        """Whether one of the connection's errors is a foreign key's, and its check can wait."""
+        return False
 
-class SentKeys:
-    """What the rows of one table refer to, with their lines, for keys that are checked later."""
+    def find_deferred(self, table: Table) -> list[ForeignKey]:
+        """Those of a table's keys that the database does not check at each statement."""
+        return []
 
-    def __init__(
-        self, stored: StoredTable, table: Table, columns: Iterable[str], cleanup: ExitStack
-    ) -> None:
-        wanted = set(columns)
-        self._places = [at for at, name in enumerate(table.columns) if name in wanted]
-        self._stored = stored
-        self.table = replace(table, columns=[table.columns[at] for at in self._places])
-        self._batches = cleanup.enter_context(closing(ObjectSpool[Batch]()))
+    def check_deferred(self) -> bool:
+        """Have the constraints that wait for the commit checked now. False if they can't be."""
+        return False
 
-    def add(self, batch: Batch) -> None:
-        """Its columns are those of the table."""
-        if not (self._places and batch):
-            return
-        rows = pl.DataFrame([batch.rows.to_series(at) for at in self._places])
-        sources, lines = batch.origin.locate(batch.ids)
-        start = 0
-        for length, source in sources.rle().struct.unnest().iter_rows():
-            some = rows.slice(start, length), source, lines.slice(start, length)
-            self._batches.put(Batch.of(*some, batch.origin.unit))
-            start += length
+    def suspend_checks(self, tables: Sequence[Table] = ()) -> AbstractContextManager[None]:
+        """Inside, each table's stand-in takes rows that lack parents. The caller checks them."""
+        return nullcontext()
 
-    def refuse_orphans(
-        self, loader: Loader, name: str, key: ForeignKey, parent: Table, also: str = ""
-    ) -> None:
-        """Fail at the first row whose parent is missing, and that `also` meets as the row `c`."""
-        condition = loader.dialect.lacks_parent(key, [parent]) + also
-        for batch in self._batches if set(key.columns) <= set(self.table.columns) else ():
-            rows = _key_columns(self.table, batch.rows, key)
-            batch = batch.with_rows(rows).filter(rows.to_struct().is_first_distinct())
-            own = replace(self.table, columns=key.columns)
-            for at in loader.find_rows(self._stored, own, batch.rows, condition):
-                batch.reject({at: _orphan_fault(name, key, batch.rows.slice(at, 1))})
-                raise batch.ledger.bad[0].error()
+    def create_stand_in(self, table: Table) -> Table:
+        """The table itself, where its checks can be switched off."""
+        return table
 
-    def refuse_stored_orphans(self, loader: Loader, key: ForeignKey) -> None:
-        """As `refuse_orphans`, unless a later row or statement has changed or deleted the row."""
-        dialect, table = loader.dialect, self.table
-        same = " and ".join(f"t.{name} = c.{name}" for name in map(dialect.quoted, key.columns))
-        is_stored = f" and exists (select 1 from {dialect.qualified(table)} t where {same})"
-        self.refuse_orphans(loader, table.name, key, parent_of(table, key), is_stored)
+    def move_together(self, moves: Sequence[tuple[Table, Table, bool]]) -> None:
+        """Move the rows of each stand-in into its table: by an upsert, where that is stated."""
 
 
-def find_orphans(
-    loader: Loader,
-    stored: StoredTable,
-    table: Table,
-    rows: pl.DataFrame,
-    keys: Iterable[ForeignKey],
-    stand_ins: Callable[[Table], Sequence[Table]] = lambda _: (),
-) -> dict[int, Fault]:
-    """By position, the rows whose parents are neither in their tables nor in the stand-ins."""
-    faults: dict[int, Fault] = {}
-    for key in keys:
-        if key.parent_columns and set(key.columns) <= set(table.columns):
-            parent, values = parent_of(table, key), _key_columns(table, rows, key)
-            condition = loader.dialect.lacks_parent(key, [parent, *stand_ins(parent)])
-            found = loader.find_rows(stored, replace(table, columns=key.columns), values, condition)
-            faults |= {at: _orphan_fault(table.name, key, values.slice(at, 1)) for at in found}
-    return faults
+class SqliteForeignKeys(ForeignKeys):
+    _has_deferred = False
+
+    def is_missing_parent(self, error: BaseException) -> bool:
+        cause = driver_error(error)
+        return isinstance(cause, sqlite3.Error) and "FOREIGN KEY" in str(cause)
+
+    def find_deferred(self, table: Table) -> list[ForeignKey]:
+        """A caller's connection may check none."""
+        keys = [key for key in self.of(table) if key.parent_columns]
+        if keys and self.connection.execute("pragma foreign_keys")[0][0]:
+            keys = [key for key in keys if key.initially]
+            self._has_deferred |= bool(keys)
+        return keys
+
+    @contextmanager
+    def suspend_checks(self, tables: Sequence[Table] = ()) -> Iterator[None]:
+        """While any parent is missing, each new one has SQLite search for its children."""
+        execute, dialect, indexes = self.connection.execute, self.dialect, []
+        for table in tables:
+            for key in self.of(table):
+                indexes.append(replace(table, name=f"donkey_{os.urandom(8).hex()}"))
+                execute(dialect.create_index(table, Index(indexes[-1].name, key.columns)))
+        ((before,),) = execute("pragma defer_foreign_keys")
+        execute("pragma defer_foreign_keys = on")
+        try:
+            yield
+        finally:
+            # Switching it off would forget the parents that came for rows with deferred keys.
+            execute(f"pragma defer_foreign_keys = {int(before or self._has_deferred)}")
+        for index in indexes:
+            execute(f"drop index {dialect.qualified(index)}")
 
 
-def _key_columns(table: Table, rows: pl.DataFrame, key: ForeignKey) -> pl.DataFrame:
-    return pl.DataFrame([rows.to_series(table.columns.index(name)) for name in key.columns])
+class PostgresqlForeignKeys(ForeignKeys):
+    connection: Postgresql
+    dialect: postgresql.Postgresql
+
+    def is_missing_parent(self, error: BaseException) -> bool:
+        return self.connection.state_and_words(driver_error(error))[0] == POSTGRESQL_NO_PARENT
+
+    def find_deferred(self, table: Table) -> list[ForeignKey]:
+        return [key for key in self.of(table) if key.initially == "deferred"]
+
+    def check_deferred(self) -> bool:
+        with self.connection.savepoint():
+            self.connection.execute("set constraints all immediate")
+            if self.connection.is_nested:  # The caller's transaction keeps its own timing.
+                self.connection.execute("rollback to savepoint donkey")
+        return True
+
+    def create_stand_in(self, table: Table) -> Table:
+        """Only a superuser may switch foreign keys off, and only an owner may defer them."""
+        copy = replace(table, name=f"donkey_stand_in_{os.urandom(8).hex()}", schema=None)
+        like = f"like {self.dialect.qualified(table)} including all"
+        self.connection.execute(f"create temporary table {copy.name} ({like})")
+        return copy
+
+    def move_together(self, moves: Sequence[tuple[Table, Table, bool]]) -> None:
+        """Foreign keys are checked at the end of a statement, so one fills all the tables."""
+        steps = (f"m{at} as ({self.dialect.move(*move)})" for at, move in enumerate(moves))
+        self.connection.execute(f"with {', '.join(steps)} select")
+        self.connection.execute(f"drop table {', '.join(copy.name for copy, _, _ in moves)}")
 
 
-def _orphan_fault(table: str, key: ForeignKey, row: pl.DataFrame) -> Fault:
-    pairs = zip(key.parent_columns, make_readable(row).row(0), strict=True)
-    wanted = " and ".join(f"{name} is {quote_value(value)}" for name, value in pairs)
-    return Fault(f"{_describe(table, key)} finds no row of {key.parent} whose {wanted}")
+class MysqlForeignKeys(ForeignKeys):
+    connection: Mysql
+
+    def is_missing_parent(self, error: BaseException) -> bool:
+        return driver_error(error).args[0] in MYSQL_NO_PARENT
+
+    @contextmanager
+    def suspend_checks(self, tables: Sequence[Table] = ()) -> Iterator[None]:
+        ((before,),) = self.connection.execute("select @@foreign_key_checks")
+        self.connection.set_session({"foreign_key_checks": "0"})
+        yield
+        self.connection.execute(f"set foreign_key_checks = {before}")
 
 
-def orphan_error(name: str, key: ForeignKey) -> DataError:
-    """For a row that no input has, or whose key is a default."""
-    return DataError(f"{_describe(name, key)} finds no row of {key.parent} for one of its rows")
-
-
-def _describe(table: str, key: ForeignKey) -> str:
-    name = f" {key.name}" if key.name else ""
-    return f"the foreign key{name} of {table} ({', '.join(key.columns)})"
+def foreign_keys_for(connection: Connection) -> ForeignKeys:
+    kinds = {
+        "sqlite": SqliteForeignKeys,
+        "postgresql": PostgresqlForeignKeys,
+        "mysql": MysqlForeignKeys,
+    }
+    return kinds.get(module_name(connection.address), ForeignKeys)(connection)

@@ -13,7 +13,7 @@ from donkey.core.schema import Column
 from donkey.sql.catalog import UNFINISHED
 from donkey.sql.dialects import Table
 from donkey.sql.dialects.tables import parent_of
-from donkey.sql.foreign_keys import SentKeys, orphan_error
+from donkey.sql.orphans import SentKeys, has_orphans, orphan_error
 from donkey.sql.structure.model import ColumnDefinition, ForeignKey, Structure, TableStructure
 from donkey.sql.structure.reflection import reflect_structure, reflect_taken_names
 from donkey.sql.structure.translation import Translator
@@ -93,11 +93,10 @@ class NewTables:
         """Change where its rows go, and what comes after them."""
 
     def _create(self, table: Table, structure: TableStructure) -> None:
-        loader = self.transaction.loader
         inline = [index for index in structure.indexes if index.is_constraint]
-        loader.create(table, replace(structure, indexes=inline))
+        self.transaction.editor.create(table, replace(structure, indexes=inline))
         apart = [index for index in structure.indexes if not index.is_constraint]
-        loader.execute_all(self.dialect.add_indexes(table, apart))
+        self.transaction.loader.execute_all(self.dialect.add_indexes(table, apart))
         self.transaction.foreign_keys.add(table, structure.foreign_keys)
 
     def _hide(self, table: Table) -> Table:
@@ -134,7 +133,7 @@ class NewTables:
             new.sent.refuse_orphans(asked.loader, new.table.name, key, parent)
 
     def _refuse_orphans(self, new: NewTable, key: ForeignKey, parent: Table) -> None:
-        if self.transaction.loader.has_orphans(new.filled, key, parent):
+        if has_orphans(self.transaction.loader, new.filled, key, parent):
             self._name_orphan(new, key, parent, self.transaction)
             raise orphan_error(new.table.name, key)
 
@@ -183,7 +182,7 @@ class SqliteNewTables(NewTables):
                     name = self.dialect.qualified(replace(new.table, name=index.name or ""))
                     loader.execute_all([f"drop index {name}"])
             self._create(new.table, replace(new.structure, foreign_keys=own))
-        with loader.unchecked([(new.table, own) for new, own in zip(hidden, keys, strict=True)]):
+        with self.transaction.foreign_keys.suspend_checks([new.table for new in hidden]):
             for new in hidden:
                 columns = [c.name for c in new.structure.columns.values() if not c.generated]
                 source = self.dialect.qualified(new.filled)
@@ -237,7 +236,7 @@ class MysqlNewTables(NewTables):
             self._after_commit.append(self._add_key(new.filled, key))
 
     def _execute_unchecked(self, statements: Sequence[str]) -> None:
-        with self.transaction.loader.unchecked([]):
+        with self.transaction.foreign_keys.suspend_checks():
             self.transaction.loader.execute_all(statements)
 
     def publish(self) -> None:
@@ -260,7 +259,7 @@ def _drop_leftovers(transaction: Transaction, schema: str | None) -> None:
         run = connection.dialect.string(name.rpartition("_")[0])
         if name.startswith(UNFINISHED) and connection.execute(f"select is_free_lock({run})")[0][0]:
             table = connection.dialect.qualified(Table(name, (), schema=schema))
-            with transaction.loader.unchecked([]):
+            with transaction.foreign_keys.suspend_checks():
                 connection.execute(f"drop table if exists {table}")
 
 

@@ -1,11 +1,12 @@
 """A table as its database describes it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import polars as pl
 
-from donkey.core.schema import Column
+from donkey.core.schema import Column, fold_name, match_name
 from donkey.sql.dialects import Table
 from donkey.sql.round_trip import RoundTrip
 
@@ -43,6 +44,8 @@ class StoredColumn:
     """For a type that is not known to keep every value that it accepts."""
     canonical: str | None = None
     """A pattern for texts that the column takes for equal only if they are identical."""
+    is_computed: bool = False
+    """A generated column, which takes no values."""
     is_identity: bool = False
     """An insert may give its value, but no update may change it."""
 
@@ -60,23 +63,28 @@ class StoredColumn:
 class StoredTable:
     table: Table
     columns: Mapping[str, StoredColumn]
-    unique_keys: Sequence[frozenset[str]]
-    bulk: bool = True
+    unique_keys: Callable[[], Sequence[frozenset[str]]]
+    """Most loads never ask."""
+    takes_bulk: bool = True
     """Whether the bulk path may write to it directly. It can't to a view, for one."""
-    computed: Sequence[str] = ()
-    """The generated columns, which take no values."""
     has_deferrable_key: bool = False
 
+    def find(self, name: str) -> str | None:
+        """The column that a name means, as the table spells it."""
+        return match_name(name, self._spellings.get(fold_name(name), ()))
+
+    @cached_property
+    def _spellings(self) -> dict[str, list[str]]:
+        spellings: dict[str, list[str]] = {}
+        for name in self.columns:
+            spellings.setdefault(fold_name(name), []).append(name)
+        return spellings
+
+    def computes(self, name: str) -> bool:
+        return (found := self.find(name)) is not None and self.columns[found].is_computed
+
     def is_unique(self, names: Iterable[str]) -> bool:
-        return frozenset(names) in self.unique_keys
+        return frozenset(names) in self.unique_keys()
 
     def requires_more_than(self, names: Sequence[str]) -> bool:
         return any(stored.required and name not in names for name, stored in self.columns.items())
-
-
-def group_key_columns(pairs: Iterable[Sequence[object]]) -> list[frozenset[str]]:
-    """The columns of each key, from rows of a key's name and a column's."""
-    keys: dict[object, set[str]] = {}
-    for key, column in pairs:
-        keys.setdefault(key, set()).add(str(column))
-    return [frozenset(columns) for columns in keys.values()]

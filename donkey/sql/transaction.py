@@ -1,34 +1,25 @@
-"""The one transaction that a run has on a database, and the search for the rows it refuses."""
+"""The one transaction that a run has on a database."""
 
-from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-import polars as pl
-
-from donkey.core.batch import Batch, Fault
 from donkey.core.commit import Commit, Turn
-from donkey.core.errors import CommitError, ConfigError, DataError, PassingError, on_one_line
+from donkey.core.errors import CommitError, ConfigError, DataError, PassingError
 from donkey.core.report import Report, format_count
-from donkey.core.roles import EncodingWriter
 from donkey.core.schema import Column
-from donkey.rejects import Rejects
 from donkey.sql.address import Address
 from donkey.sql.bulk.loader import loader_for
-from donkey.sql.connection import Cause, Connection, connect
+from donkey.sql.connection import Cause, connect
 from donkey.sql.dialects import Table
-from donkey.sql.foreign_keys import ForeignKeys, TableId
+from donkey.sql.emptying import emptier_for
+from donkey.sql.foreign_keys import TableId, foreign_keys_for
 from donkey.sql.new_tables import NewTables, new_tables_for
+from donkey.sql.schema_editor import schema_editor_for
 from donkey.sql.statements import checked_statements
 from donkey.sql.structure.model import Structure
 from donkey.sql.table_set import PlannedLoad
 from donkey.sql.waiting_rows import WaitingRows
-
-# So few rows are tried one by one, which is quicker than halving where many are bad.
-FEW_ROWS = 4
-PARENT_MAY_COME = Fault("its parent row has not been read yet")
-"""Ends the search: this row and all after it are yet to be sent."""
 
 
 class Transaction:
@@ -37,11 +28,12 @@ class Transaction:
     def __init__(self, address: Address, commit: Commit, report: Report) -> None:
         self.connection = connect(address, "rehearse" if commit.dry_run else "write")
         self.loader = loader_for(self.connection)
+        self.editor = schema_editor_for(self.loader)
         self._planned: list[Table] = []
         self._openings: list[Callable[[], None]] = []
         self.clearings: list[Callable[[], None]] = []
         self._commit, self.report, self.cleanup = commit, report, commit.cleanup
-        self.foreign_keys = ForeignKeys(self.loader)
+        self.foreign_keys = foreign_keys_for(self.connection)
         self.waiting = WaitingRows(self.loader, self.foreign_keys, commit.cleanup)
         self.late_checks: list[Callable[[], None]] = []
         """Each names a row that breaks a foreign key which waits for the commit, if one does."""
@@ -71,7 +63,7 @@ class Transaction:
             if replaced and self.is_unused:
                 self.loader.isolate_replace()
             elif self.is_unused and any(load.may_add_columns for load in loads):
-                self.loader.expect_new_columns()
+                self.editor.expect_new_columns()
             found = {load.name: find(load.table.schema, load.table.name) for load in loads}
             existing = {name: table for name, table in found.items() if table}
             missing = [load.table for load in loads if load.name not in existing]
@@ -101,7 +93,7 @@ class Transaction:
 
     def open_second(self, table: Table) -> "Transaction":
         """Another connection, for making tables where that would commit this one's rows."""
-        self.loader.refuse_creation(table)
+        self.editor.refuse_creation(table)
         address = replace(self.connection.address, lent=None)
         if address.has_one_connection:
             raise ConfigError(
@@ -111,32 +103,24 @@ class Transaction:
         return SecondTransaction(address, self._commit, self)
 
     def clear(self, tables: Sequence[Table], prefix: str) -> None:
-        """Empty tables, each before those that it refers to."""
+        """Empty tables or, in a dry run that sends nothing, see whether that would be refused."""
         try:
-            with (
-                self.connection.translate_errors(f"{prefix}.mode=replace"),
-                self.loader.emptying(tables),
-            ):
+            with self.connection.translate_errors(f"{prefix}.mode=replace"):
                 self._clear(tables)
         except (ConfigError, DataError) as error:
             error.add_hint(f"{prefix}.mode=upsert keeps the rows that other tables refer to.")
             raise
 
     def _clear(self, tables: Sequence[Table]) -> None:
-        loader, keys = self.loader, self.foreign_keys
+        emptier = emptier_for(self.loader, self.foreign_keys)
         if not self.live:
             for table in tables:
                 if self.connection.catalog.find(table.schema, table.name):
-                    loader.refuse_cascades(table, tables if len(tables) > 1 else ())
+                    emptier.refuse_cascades(table, tables if len(tables) > 1 else ())
             return
-        ordered, has_cycle = keys.order(tables) if len(tables) > 1 else (tables, False)
-        if has_cycle and loader.copies_structure:
-            loader.clear_together([(table, keys.of(table)) for table in ordered])
-        else:
-            for table in reversed(ordered):
-                loader.clear(table)
+        emptier.clear(tables)
         for table in tables:
-            if kept := loader.count_undeleted(table):
+            if kept := emptier.count_undeleted(table):
                 self.report.note(
                     f"a trigger or a policy of {table.name}"
                     f" kept {format_count(kept, 'row')} from being deleted"
@@ -148,8 +132,8 @@ class Transaction:
             self.live = False
             self.report.note("the database's own checks were not tried")
 
-    def will_run(self, statements: Sequence[str], key: str) -> None:
-        """Announce a user's statements, which may do anything."""
+    def check_statements(self, statements: Sequence[str], key: str) -> None:
+        """Before a user's statements, which may do anything."""
         with self.connection.translate_errors(key):
             for statement in statements:
                 self.loader.check_statement(statement, key)
@@ -161,17 +145,17 @@ class Transaction:
 
         Where making a table would commit them, the first wait until all tables are made.
         """
-        opening = self._step(before, f"{prefix}.before")
-        closing = self._step(after, f"{prefix}.after")
+        opening = self._plan_statements(before, f"{prefix}.before")
+        closing = self._plan_statements(after, f"{prefix}.after")
         if self.connection.dialect.transactional_ddl:
             opening()
         else:
             self._openings.append(opening)
         return closing
 
-    def _step(self, sql: str | None, key: str) -> Callable[[], None]:
+    def _plan_statements(self, sql: str | None, key: str) -> Callable[[], None]:
         statements = checked_statements(sql or "", key, self.connection.dialect)
-        self.will_run(statements, key)
+        self.check_statements(statements, key)
 
         def step() -> None:
             with self.connection.translate_errors(key):
@@ -199,7 +183,7 @@ class Transaction:
     def _check_deferred(self) -> None:
         try:
             with self.connection.translate_errors():
-                if not self.loader.check_deferred():
+                if not self.foreign_keys.check_deferred():
                     self._run_late_checks()
         except DataError as error:
             if isinstance(error.__cause__, self.connection.errors):
@@ -230,7 +214,7 @@ class Transaction:
     def abort(self) -> None:
         if not self._ended:
             self._end()
-            self.loader.drop_new_tables()
+            self.editor.undo()
 
     def _end(self) -> None:
         self._ended = True
@@ -253,79 +237,3 @@ class SecondTransaction(Transaction):
     def abort(self) -> None:
         self._first.abort()  # Its locks would keep the new tables from being dropped.
         super().abort()
-
-
-class DatabaseWriter(EncodingWriter):
-    """Sends each batch inside a savepoint, and halves one that is refused to find its bad rows."""
-
-    def __init__(
-        self, transaction: Transaction, rejects: Rejects, target: str | None, key: str = ""
-    ) -> None:
-        """`target` is None for one that sends through other Writers, which name theirs."""
-        self.transaction, self.rejects = transaction, rejects
-        self.connection: Connection = transaction.connection
-        self.loader = transaction.loader
-        self._key = key
-        if target:
-            transaction.add_target(target)
-
-    @abstractmethod
-    def send(self, rows: pl.DataFrame) -> None:
-        """Send encoded rows, or raise the driver's error."""
-
-    def check(self, rows: pl.DataFrame) -> Fault | None:
-        """Why one of the encoded rows must not be sent, though the database would take it."""
-        return None
-
-    def explain(self, rows: pl.DataFrame, error: Exception) -> Fault | None:
-        """Why the database refused the rows, where its own words would not do."""
-        return None
-
-    def put(self, encoded: Batch) -> None:
-        self.transaction.start()
-        if self.transaction.live:
-            with self.connection.translate_errors(self._key):
-                encoded.reject(self.find_refused_rows(encoded.rows))
-
-    def prepare(self) -> None:
-        self.transaction.start()
-
-    def commit(self) -> None:
-        """The transaction has committed by now."""
-
-    def abort(self) -> None:
-        self.transaction.abort()
-
-    def find_refused_rows(self, rows: pl.DataFrame) -> dict[int, Fault]:
-        faults: dict[int, Fault] = {}
-        tolerated = self.rejects.tolerated
-        waiting = [(0, rows.height)]
-        while waiting and len(faults) <= tolerated:
-            start, length = waiting.pop()
-            some = rows if length == rows.height else rows.slice(start, length)
-            if (fault := self._attempt(some)) is None:
-                continue
-            if fault is PARENT_MAY_COME:
-                return faults | {start: fault}
-            if length == 1:
-                faults[start] = fault
-            elif length <= FEW_ROWS:
-                waiting += [(at, 1) for at in reversed(range(start, start + length))]
-            else:
-                half = length // 2
-                waiting += [(start + half, length - half), (start, half)]
-        return faults
-
-    def _attempt(self, rows: pl.DataFrame) -> Fault | None:
-        try:
-            with self.connection.savepoint():
-                if fault := self.check(rows):
-                    return fault
-                self.send(rows)
-        except self.connection.errors as error:
-            cause, words = self.connection.diagnose(error)
-            if cause is not Cause.ROWS:
-                raise
-            reason = f"the database refused it: {on_one_line(words)}"
-            return self.explain(rows, error) or Fault(reason, cause=error)
-        return None

@@ -16,7 +16,8 @@ from donkey.files.spooling import ObjectSpool
 from donkey.sql.bulk.loader import Loader
 from donkey.sql.dialects import Table
 from donkey.sql.dialects.tables import parent_of
-from donkey.sql.foreign_keys import ForeignKeys, TableId, find_orphans, orphan_error
+from donkey.sql.foreign_keys import ForeignKeys, TableId
+from donkey.sql.orphans import find_orphans, has_orphans, orphan_error
 from donkey.sql.stored import StoredTable
 
 
@@ -93,9 +94,9 @@ class WaitingRows:
 
     def _send_all(self, queues: list[Queue]) -> bool:
         """Whether all rows went in. If not, some have been rejected."""
-        loader, tables = self._loader, [queue.sender.table for queue in queues]
-        with loader.unchecked([(table, self._keys.of(table)) for table in tables]):
-            stand_ins = list(map(loader.stand_in, tables))
+        keys, tables = self._keys, [queue.sender.table for queue in queues]
+        with keys.suspend_checks(tables):
+            stand_ins = list(map(keys.create_stand_in, tables))
             is_whole = True
             for queue, stand_in in zip(queues, stand_ins, strict=True):
                 for number, good, batch in queue:
@@ -107,7 +108,7 @@ class WaitingRows:
                     is_whole &= self._accept(queue, number, good, batch, faults)
             if is_whole:
                 upserts = (queue.sender.is_upsert for queue in queues)
-                loader.move_together(list(zip(stand_ins, tables, upserts, strict=True)))
+                keys.move_together(list(zip(stand_ins, tables, upserts, strict=True)))
                 for table in tables:
                     self._refuse_orphaned_defaults(table)
         return is_whole
@@ -127,7 +128,7 @@ class WaitingRows:
     def _refuse_orphaned_defaults(self, table: Table) -> None:
         for key in self._keys.of(table):
             is_sent = set(key.columns) <= set(table.columns)
-            if not is_sent and self._loader.has_orphans(table, key, parent_of(table, key)):
+            if not is_sent and has_orphans(self._loader, table, key, parent_of(table, key)):
                 raise orphan_error(table.name, key)
 
     def _accept(

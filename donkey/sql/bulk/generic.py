@@ -1,76 +1,27 @@
 """Writing to any other database or driver, by plain `executemany`."""
 
-import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from datetime import datetime
 from decimal import Decimal
 from typing import Any
 
 import polars as pl
 import sqlalchemy as sa
+from sqlalchemy.engine.interfaces import ReflectedColumn
 
-from donkey.core.errors import ConfigError
 from donkey.core.schema import cell
 from donkey.sql.bulk.loader import Loader
 from donkey.sql.databases.generic import DTYPES, column_of, python_type
 from donkey.sql.dialects import Table
 from donkey.sql.stored import StoredColumn, StoredTable
-from donkey.sql.structure.model import ColumnDefinition, TableStructure
 from donkey.types.text import as_text
-
-NEW_TYPES: dict[str, sa.types.TypeEngine[Any]] = {
-    "integer": sa.BigInteger(),
-    "double": sa.Double(),
-    "boolean": sa.Boolean(),
-    "date": sa.Date(),
-    "time": sa.Time(),
-    "datetime": sa.DateTime(),
-    "timestamp": sa.DateTime(timezone=True),
-    "binary": sa.LargeBinary(),
-}
-KEY_CHARACTERS = 255
 
 
 class GenericLoader(Loader):
-    copies_structure = False
-
-    def column_limits(self, table: Table) -> dict[str, StoredColumn]:
+    def read_columns(self, table: Table) -> dict[str, StoredColumn]:
         found = self.connection.catalog.columns(table)
-        return {column["name"]: stored_column(column["name"], column["type"]) for column in found}
-
-    def create(self, table: Table, structure: TableStructure) -> None:
-        if self.dialect.name != "ansi":
-            return super().create(table, structure)
-        made = (
-            _new_column(column, column.name in table.keys) for column in structure.columns.values()
-        )
-        sa.Table(table.name, sa.MetaData(), *made, schema=table.schema).create(
-            self.connection.sqlalchemy
-        )
-        return self.connection.catalog.add(table)
-
-    def add_columns(
-        self, table: Table, new: TableStructure, *, is_shared: bool
-    ) -> dict[str, StoredColumn]:
-        raise ConfigError(
-            f"adding a column to {table.name} might not be undone in this database",
-            f"Add {', '.join(new.columns)} yourself.",
-        )
-
-    def find_slices(self, stored: StoredTable, table: Table, values: pl.DataFrame) -> list[int]:
-        count = sa.select(sa.func.count()).select_from(target := _clause(table))
-        queries = (count.where(*_same_values(target, row)) for row in values.iter_rows())
-        return [at for at, query in enumerate(queries) if self.connection.sqlalchemy.scalar(query)]
-
-    def clear_slices(
-        self, stored: StoredTable, table: Table, values: pl.DataFrame, children: Sequence[Table]
-    ) -> None:
-        if children:
-            raise ConfigError(f"in this database, the slices of {table.name} can't have children")
-        self.refuse_cascades(table)
-        target = _clause(table)
-        for row in values.iter_rows():
-            self.connection.sqlalchemy.execute(target.delete().where(*_same_values(target, row)))
+        return {column["name"]: _describe_column(column) for column in found}
 
     def sendable(self, values: pl.Series) -> pl.Series:
         plain = values.dtype.is_numeric() or values.dtype in (*DTYPES.values(), pl.Datetime)
@@ -107,22 +58,31 @@ class GenericLoader(Loader):
         return True
 
     def upsert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> int:
-        target = _clause(table)
+        target, by_key = _clause(table), replace(table, columns=table.keys)
         for at, values in enumerate(rows.iter_rows()):
             row = dict(zip(table.columns, values, strict=True))
-            same = [target.c[key] == _untyped_parameter(row[key]) for key in table.keys]
-            if not self.connection.sqlalchemy.scalar(
-                sa.select(sa.func.count()).select_from(target).where(*same)
-            ):
+            keys = [row[key] for key in table.keys]
+            if not self.count_equal(by_key, keys):
                 self.insert(stored, table, rows.slice(at, 1))
             elif table.updated:
+                same = _same_values(target, table.keys, keys)
                 changes = {name: _untyped_parameter(row[name]) for name in table.updated}
                 self.connection.sqlalchemy.execute(target.update().where(*same).values(changes))
         return rows.height
 
     def delete(self, stored: StoredTable, table: Table, keys: pl.DataFrame) -> None:
-        sql = self.dialect.delete(table, ["= \0"] * keys.width)
-        self.execute_each(self.connection.with_marks(sql.split("\0")), keys.rows())
+        for values in keys.iter_rows():
+            self.delete_equal(replace(table, columns=table.keys), values)
+
+    def count_equal(self, table: Table, values: Sequence[object]) -> int:
+        """The rows that have these values in `table.columns`."""
+        same = _same_values(target := _clause(table), table.columns, values)
+        count = sa.select(sa.func.count()).select_from(target).where(*same)
+        return self.connection.sqlalchemy.execute(count).scalar_one()
+
+    def delete_equal(self, table: Table, values: Sequence[object]) -> None:
+        same = _same_values(target := _clause(table), table.columns, values)
+        self.connection.sqlalchemy.execute(target.delete().where(*same))
 
     def execute_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self.connection.sqlalchemy.exec_driver_sql(sql, [tuple(row) for row in rows])
@@ -132,10 +92,12 @@ def _clause(table: Table) -> sa.TableClause:
     return sa.table(table.name, *map(sa.column, table.columns), schema=table.schema)
 
 
-def _same_values(target: sa.TableClause, row: Sequence[object]) -> list[sa.ColumnElement[bool]]:
-    pairs = zip(target.columns, row, strict=True)
+def _same_values(
+    target: sa.TableClause, names: Sequence[str], values: Sequence[object]
+) -> list[sa.ColumnElement[bool]]:
     return [
-        own.is_(None) if value is None else own == _untyped_parameter(value) for own, value in pairs
+        target.c[name].is_(None) if value is None else target.c[name] == _untyped_parameter(value)
+        for name, value in zip(names, values, strict=True)
     ]
 
 
@@ -143,8 +105,9 @@ def _untyped_parameter(value: object) -> sa.BindParameter[Any]:
     return sa.bindparam(None, value, sa.types.NullType())
 
 
-def stored_column(name: str, kind: Any) -> StoredColumn:
-    column, python = column_of(name, kind), python_type(kind)
+def _describe_column(found: ReflectedColumn) -> StoredColumn:
+    kind: Any = found["type"]
+    column, python = column_of(found["name"], kind), python_type(kind)
     limits: dict[str, Any] = {}
     if python is datetime:
         limits["second_digits"] = getattr(kind, "precision", None)
@@ -152,18 +115,15 @@ def stored_column(name: str, kind: Any) -> StoredColumn:
         limits = {"numeric": True, "scale": kind.scale}
     elif python is str:
         limits["most_characters"] = getattr(kind, "length", None)
-    return StoredColumn(column, str(kind).lower(), **limits)
-
-
-def _new_column(column: ColumnDefinition, is_key: bool) -> sa.Column[Any]:
-    kind, digits = column.kind or "", map(int, re.findall(r"\d+", column.declared))
-    text = sa.Unicode(KEY_CHARACTERS) if is_key else sa.UnicodeText()
-    made = (
-        sa.Numeric(next(digits), next(digits))
-        if column.declared.startswith("decimal")
-        else NEW_TYPES.get(kind, text)
+    is_filled = found["default"] is not None or {"identity", "computed"} & found.keys()
+    return StoredColumn(
+        column,
+        str(kind).lower(),
+        required=not (found["nullable"] or is_filled),
+        is_computed="computed" in found,
+        is_identity=bool("identity" in found and found["identity"]["always"]),
+        **limits,
     )
-    return sa.Column(column.name, made, primary_key=is_key, autoincrement=False)
 
 
 LOADER = GenericLoader

@@ -5,8 +5,10 @@ from dataclasses import replace
 from typing import Any
 
 import polars as pl
+import sqlalchemy as sa
 
 from donkey.core.schema import Column
+from donkey.sql.dialects import Table
 from donkey.sql.round_trip import (
     RoundTrip,
     is_same_json,
@@ -17,6 +19,13 @@ from donkey.sql.round_trip import (
 from donkey.sql.stored import StoredColumn
 from donkey.types.names import DATETIME, MOST_DIGITS, TIMESTAMP
 
+# SQLAlchemy reads `show create table`, which a user who may only insert can be denied.
+COLUMNS = """
+select column_name, column_type, collation_name,
+  is_nullable = 'NO' and column_default is null and extra = '', generation_expression <> ''
+from information_schema.columns
+where table_schema = coalesce(:schema, database()) and table_name = :name
+order by ordinal_position"""
 DECLARED = re.compile(r"(?P<name>\w+)(?:\((?P<size>\d+)(?:,(?P<scale>\d+))?\))?")
 BY_NAME: dict[str, pl.DataType] = {
     r"(tiny|small|medium|big)?int|year": pl.Int64(),
@@ -33,14 +42,25 @@ SAFE_DIGITS = {"float": 6, "double": 15}
 TEXT_BYTES = {"tinytext": 2**8 - 1, "text": 2**16 - 1, "mediumtext": 2**24 - 1}
 
 
+def read_columns(connection: sa.Connection, table: Table) -> dict[str, StoredColumn]:
+    found = connection.execute(sa.text(COLUMNS), {"schema": table.schema, "name": table.name})
+    return {
+        name: replace(
+            _describe_column(name, declared, collation),
+            required=bool(required),
+            is_computed=bool(computed),
+        )
+        for name, declared, collation, required, computed in found
+    }
+
+
 def _json_at_risk(texts: pl.Series) -> pl.Series:
     """A number that is not a 64-bit integer is kept as a double."""
-    return texts.str.contains(r"\d(\.?\d){15}|\d[eE][+-]?\d+\s*([,\]}]|$)") | may_repeat_members(
-        texts
-    )
+    has_double = texts.str.contains(r"\d(\.?\d){15}|\d[eE][+-]?\d+\s*([,\]}]|$)")
+    return has_double | may_repeat_members(texts)
 
 
-def stored_column(name: str, declared: str, required: int, collation: str | None) -> StoredColumn:
+def _describe_column(name: str, declared: str, collation: str | None) -> StoredColumn:
     found = DECLARED.match(declared)
     assert found
     kind, size, scale = found["name"], int(found["size"] or 0), found["scale"]
@@ -48,7 +68,7 @@ def stored_column(name: str, declared: str, required: int, collation: str | None
     dtype = (
         pl.UInt64() if kind == "bigint" and "unsigned" in declared else next(dtypes, pl.String())
     )
-    stored = StoredColumn(Column(name, dtype, json=kind == "json"), declared, bool(required))
+    stored = StoredColumn(Column(name, dtype, json=kind == "json"), declared)
     if kind == "varchar" and (collation or "").endswith(("0900_bin", "nopad_bin")):
         stored = replace(stored, canonical="")
     if kind == "json":

@@ -1,20 +1,17 @@
 """Writing to PostgreSQL, by COPY."""
 
 import io
-import os
 import re
 from collections import ChainMap
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from donkey.sql.bulk.loader import Call, Loader, TablesWithKeys
-from donkey.sql.bulk.packing import packed_form
-from donkey.sql.connection import driver_error
-from donkey.sql.copy_text import format_rows
+from donkey.sql.bulk.loader import Call, Loader
+from donkey.sql.copy_text import FormattedRows, format_rows
 from donkey.sql.databases.postgresql import (
     CHAR,
     MONEY,
@@ -28,23 +25,25 @@ from donkey.sql.dialects import Table
 from donkey.sql.dialects.postgresql import DIALECT
 from donkey.sql.round_trip import RoundTrip, has_same_tokens, is_same_json, may_repeat_members
 from donkey.sql.stored import StoredColumn, StoredTable
-from donkey.sql.structure.model import ForeignKey
 from donkey.types.number_grammar import CANONICAL_INTEGER
 
-# A domain stands for the type below it.
-COLUMN_TYPES = """
+# A domain stands for the type below it, and may add a default or `not null`.
+COLUMNS = """
 with recursive typed as (
-  select attname, attnum, attcollation, atttypid as type, atttypmod as modifier
+  select attname, attnum, attcollation, atttypid as type, atttypmod as modifier, attidentity,
+    attgenerated, attnotnull as not_null, atthasdef or attidentity <> '' as filled
   from pg_attribute where attrelid = cast(:table as regclass) and attnum > 0 and not attisdropped
   union all
-  select attname, attnum, attcollation, typbasetype, typtypmod
+  select attname, attnum, attcollation, typbasetype, typtypmod, attidentity,
+    attgenerated, not_null or typnotnull, filled or typdefault is not null
   from typed join pg_type on oid = type where typtype = 'd')
-select attname, type::int8, modifier, format_type(type, modifier), format_type(type, -1),
+select not_null and not filled, attgenerated <> '', attidentity = 'a',
+  attname, type::int8, modifier, format_type(type, modifier), format_type(type, -1),
   typcategory = 'A', exists (select from pg_enum where enumtypid in (type, typelem)),
   exists (select from pg_collation c where not collisdeterministic and (c.oid = attcollation
     or c.oid in (select indcollation[array_position(indkey::int2[], attnum)] from pg_index
       where indrelid = cast(:table as regclass) and indisunique)))
-from typed join pg_type on oid = type where typtype <> 'd'"""
+from typed join pg_type on oid = type where typtype <> 'd' order by attnum"""
 # Of two indexes on one key, the one that equates more texts comes first.
 INDEX_COLLATIONS = """
 select indexrelid::int8, attname, (
@@ -55,9 +54,11 @@ where indrelid = cast(:table as regclass) and indisunique and indpred is null an
   and attrelid = indrelid and attnum = number
 order by exists (
   select from pg_collation where oid = any(indcollation) and not collisdeterministic) desc"""
-TAKES_COPY = """
-select relkind <> 'v' and not relhasrules and not row_security_active(oid)
-from pg_class where oid = cast(:table as regclass)"""
+# Whether it takes COPY, and whether it has a deferrable key.
+TRAITS = """
+select relkind <> 'v' and not relhasrules and not row_security_active(oid),
+  exists (select from pg_index where indrelid = c.oid and not indimmediate)
+from pg_class c where oid = cast(:table as regclass)"""
 # Only a plain table, with no code of its own and no default but a constant or the time.
 UNDOES_A_LOAD = """
 select relkind = 'r' and not relhasrules
@@ -68,13 +69,6 @@ select relkind = 'r' and not relhasrules
       and attgenerated = '' and (attidentity <> ''
       or replace(pg_get_expr(adbin, adrelid), 'now()', '') like '%(%'))
 from pg_class c where oid = cast(:table as regclass)"""
-MAY_KEEP_ROWS = """
-select case relkind when 'r' then 'only' else '' end from pg_class c
-where oid = cast(:table as regclass) and has_table_privilege(oid, 'select') and (
-  relhasrules or row_security_active(oid)
-  or exists (select from pg_trigger where tgrelid = c.oid and not tgisinternal))"""
-HAS_DEFERRABLE_KEY = """
-select 1 from pg_index where indrelid = cast(:table as regclass) and not indimmediate"""
 
 # Types, and arrays of them, that keep the value of any text that they accept.
 EXACT = re.compile(
@@ -98,7 +92,6 @@ CANONICAL = {
 }
 MOST_STATEMENT_ROWS = 1000
 UNTYPED_PARAMETER = re.compile(rb"^.*could not determine data type of parameter \$(\d+)")
-FOREIGN_KEY_VIOLATION = "23503"
 NAME_BYTES = 63
 HEADER_BYTES = 4  # A type's modifier counts them too.
 
@@ -106,7 +99,6 @@ HEADER_BYTES = 4  # A type's modifier counts them too.
 class PostgresqlLoader(Loader):
     connection: Postgresql
     clear_stage = "truncate"
-    undoes_creation = True
 
     def isolate_replace(self) -> None:
         """At a higher level, the delete would not see the rows of a replace that it waited for."""
@@ -117,61 +109,29 @@ class PostgresqlLoader(Loader):
             connection.execute("set transaction isolation level read committed")
             connection.begin()
 
-    def check_deferred(self) -> bool:
-        with self.connection.savepoint():
-            self.connection.execute("set constraints all immediate")
-            if self.connection.is_nested:  # The caller's transaction keeps its own timing.
-                self.connection.execute("rollback to savepoint donkey")
-        return True
+    def _ask(self, sql: str, table: Table, **more: object) -> Sequence[Sequence[Any]]:
+        return self.connection.execute(sql, table=self.dialect.qualified(table), **more)
 
     def reflect(self, table: Table) -> StoredTable:
-        name, execute = self.dialect.qualified(table), self.connection.execute
-        ((bulk,),) = execute(TAKES_COPY, table=name)
-        deferrable = execute(HAS_DEFERRABLE_KEY, table=name)
-        self.note_collations(table, execute(INDEX_COLLATIONS, table=name))
-        return replace(super().reflect(table), bulk=bulk, has_deferrable_key=bool(deferrable))
+        ((bulk, deferrable),) = self._ask(TRAITS, table)
+        return replace(super().reflect(table), takes_bulk=bulk, has_deferrable_key=deferrable)
 
-    def column_limits(self, table: Table) -> dict[str, StoredColumn]:
-        found = self.connection.execute(COLUMN_TYPES, table=self.dialect.qualified(table))
-        return {row[0]: stored_column(*row) for row in found}
+    def read_columns(self, table: Table) -> dict[str, StoredColumn]:
+        return {
+            name: replace(
+                _describe_column(name, *kind),
+                required=required,
+                is_computed=computed,
+                is_identity=identity,
+            )
+            for required, computed, identity, name, *kind in self._ask(COLUMNS, table)
+        }
+
+    def read_collations(self, table: Table) -> Sequence[Sequence[Any]]:
+        return self._ask(INDEX_COLLATIONS, table)
 
     def undoes_a_load(self, table: Table) -> bool:
-        name, columns = self.dialect.qualified(table), list(table.columns)
-        return bool(self.connection.execute(UNDOES_A_LOAD, table=name, columns=columns)[0][0])
-
-    def refuse_cascades(self, table: Table, together: Sequence[Table] = ()) -> None:
-        self.execute_all(self.dialect.guards(table, "replace", together))
-
-    def clear_together(self, tables: TablesWithKeys) -> None:
-        together = [table for table, _ in tables]
-        for table in together:
-            self.execute_all(self.dialect.lock(table))
-            self.refuse_cascades(table, together)
-        self.execute_all(self.dialect.clear_together(together))
-
-    def is_missing_parent(self, error: BaseException) -> bool:
-        return self.connection.state_and_words(driver_error(error))[0] == FOREIGN_KEY_VIOLATION
-
-    def late_keys(self, keys: Callable[[], Sequence[ForeignKey]]) -> list[ForeignKey]:
-        return [key for key in keys() if key.initially == "deferred"]
-
-    def stand_in(self, table: Table) -> Table:
-        """Only a superuser may switch foreign keys off, and only an owner may defer them."""
-        copy = replace(table, name=f"donkey_stand_in_{os.urandom(8).hex()}", schema=None)
-        like = f"like {self.dialect.qualified(table)} including all"
-        self.connection.execute(f"create temporary table {copy.name} ({like})")
-        return copy
-
-    def move_together(self, moves: Sequence[tuple[Table, Table, bool]]) -> None:
-        """Foreign keys are checked at the end of a statement, so one fills all the tables."""
-        steps = (f"m{at} as ({DIALECT.move(*move)})" for at, move in enumerate(moves))
-        self.connection.execute(f"with {', '.join(steps)} select")
-        self.execute_all(f"drop table {stand_in.name}" for stand_in, _, _ in moves)
-
-    def count_undeleted(self, table: Table) -> int:
-        name, execute = self.dialect.qualified(table), self.connection.execute
-        found = execute(MAY_KEEP_ROWS, table=name)
-        return execute(f"select count(*) from {found[0][0]} {name}")[0][0] if found else 0
+        return bool(self._ask(UNDOES_A_LOAD, table, columns=list(table.columns))[0][0])
 
     def upserts_at_once(self, stored: StoredTable, table: Table) -> bool:
         """`on conflict` can't use a key whose check may be deferred."""
@@ -181,15 +141,15 @@ class PostgresqlLoader(Loader):
         super().advance_sequences(table)
         return [name for (name,) in self.connection.execute(DIALECT.fixed_sequences(table))]
 
-    def pack(self, rows: pl.DataFrame) -> bytes:
-        return format_rows(rows)
+    def format_ahead(self, rows: pl.DataFrame) -> pl.DataFrame:
+        return FormattedRows.of(rows)
 
     def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> int:
-        if not stored.bulk:
+        if not stored.takes_bulk:
             pieces = rows.iter_slices(MOST_STATEMENT_ROWS)
             return sum(self._insert_literals(table, piece) for piece in pieces)
         name, listed = self.dialect.qualified(table), self.dialect.listed(table.columns)
-        sql, data = f"copy {name} ({listed}) from stdin", packed_form(rows, self.pack)
+        sql, data = f"copy {name} ({listed}) from stdin", format_rows(rows)
         if not self.connection.is_psycopg:
             return self.connection.copy(sql, io.BytesIO(data))
         with self.connection.driver.cursor() as cursor:
@@ -210,10 +170,10 @@ class PostgresqlLoader(Loader):
         sql = self.dialect.insert(table).of(*zip(*literals, strict=True))
         return self.connection.run(sql).rowcount
 
-    def statement(self, between: Sequence[str]) -> str:
+    def add_marks(self, between: Sequence[str]) -> str:
         """A parameter whose place gives it no type, as in `concat`, is text."""
         if not self.connection.is_psycopg:
-            return super().statement(between)
+            return super().add_marks(between)
         between = list(between)
         while True:
             sql = between[0] + "".join(f"${at}{sql}" for at, sql in enumerate(between[1:], 1))
@@ -263,7 +223,7 @@ class PostgresqlLoader(Loader):
             raise errors[0]
 
 
-def stored_column(
+def _describe_column(
     name: str,
     oid: int,
     modifier: int,

@@ -3,16 +3,16 @@
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import polars as pl
 
 from donkey.core.schema import Column
-from donkey.sql.bulk.loader import Loader, TablesWithKeys
-from donkey.sql.connection import Connection, driver_error
+from donkey.sql.bulk.loader import Loader
+from donkey.sql.connection import Connection
 from donkey.sql.databases.sqlite_reading import DECIMAL, dtype_of
 from donkey.sql.dialects import Table
 from donkey.sql.dialects.sqlite import DIALECT, FLOAT_DIGITS
@@ -22,7 +22,6 @@ from donkey.sql.round_trip import RoundTrip, is_same_number, matching
 from donkey.sql.sqlite_times import USUAL, StoredTimes
 from donkey.sql.statements import code_of
 from donkey.sql.stored import StoredColumn, StoredTable
-from donkey.sql.structure.model import ForeignKey, Index
 from donkey.sql.structure.reflection import reflect_primary_key
 from donkey.types.names import DATETIME, TIMESTAMP
 
@@ -34,15 +33,12 @@ NOT_A_NUMBER = {r"^[^\d]*$|[^\d\s.eE+-]": "is not a number, as it must be"}
 AS_STORED = "case when cast(v as numeric) = v then cast(cast(v as numeric) as text) else v end"
 TEXT_ROUND_TRIP = RoundTrip(AS_STORED, at_risk=matching(r"^[\s\d.eE+-]+$"))
 NUMBER_ROUND_TRIP = RoundTrip(AS_STORED, is_same_number, matching(r"[eE]|0{300}"))
-DEFINITION = "select type, sql from {}.sqlite_master where name = :name"
+DEFINITION = "select type, sql from {}.sqlite_master where name = :name and type <> 'trigger'"
 IS_STRICT = re.compile(r"\)[^)]*\bstrict\b[^)]*$", re.IGNORECASE)
 OVERWRITES = re.compile(r"\bon\s+conflict\s+replace\b", re.IGNORECASE)
-CHILDREN = """
-select t.name, k."from" from {}.sqlite_master t, pragma_foreign_key_list(t.name, :schema) k
-where t.type = 'table' and k."table" = :name collate nocase and t.name <> :name"""
-REFERENCES = """
-select :schema, t.name, k."table"
-from {}.sqlite_master t, pragma_foreign_key_list(t.name, :schema) k where t.type = 'table'"""
+COLUMNS = """
+select name, type, "notnull" and dflt_value is null and not hidden, hidden > 1
+from pragma_table_xinfo(:name, :schema) where hidden <> 1"""
 BINARY = DIALECT.quoted("binary")
 INDEX_COLLATIONS = """
 select l.name, i.name, i.coll
@@ -51,29 +47,28 @@ where l."unique" and not l.partial and i."key" order by l.seq desc"""
 
 
 class SqliteLoader(Loader):
-    undoes_creation = undoes_everything = True
+    undoes_everything = True
 
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection)
-        self._has_deferred = False
+        self._definitions: dict[tuple[str | None, str], str] = {}
+        """The code of each reflected table's `create` statement."""
         self._times: dict[tuple[str | None, ...], StoredTimes] = {}
 
-    def _definition(self, table: Table) -> tuple[str, str]:
-        """Whether it is a `table` or a `view`, and the code of its `create` statement."""
+    def reflect(self, table: Table) -> StoredTable:
         sql = DEFINITION.format(self.dialect.quoted(table.schema or "main"))
         ((kind, text),) = self.connection.execute(sql, name=table.name) or [("table", "")]
-        return kind, code_of(text, self.dialect)
+        self._definitions[table.schema, table.name] = code_of(text, self.dialect)
+        return replace(super().reflect(table), takes_bulk=kind == "table")
 
-    def reflect(self, table: Table) -> StoredTable:
+    def read_columns(self, table: Table) -> dict[str, StoredColumn]:
+        strict = bool(IS_STRICT.search(self._definitions[table.schema, table.name]))
+        found = self.connection.execute(COLUMNS, name=table.name, schema=table.schema)
+        return {row[0]: _describe_column(*row, strict) for row in found}
+
+    def read_collations(self, table: Table) -> Sequence[Sequence[Any]]:
         found = self.connection.execute(INDEX_COLLATIONS, name=table.name, schema=table.schema)
-        self.note_collations(table, ((*own, DIALECT.quoted(name.lower())) for *own, name in found))
-        return replace(super().reflect(table), bulk=self._definition(table)[0] == "table")
-
-    def column_limits(self, table: Table) -> dict[str, StoredColumn]:
-        sql = "select name, type from pragma_table_xinfo(:name, :schema)"
-        found = self.connection.execute(sql, name=table.name, schema=table.schema)
-        strict = bool(IS_STRICT.search(self._definition(table)[1]))
-        return {name: stored_column(name, declared, strict) for name, declared in found}
+        return [(index, column, DIALECT.quoted(name.lower())) for index, column, name in found]
 
     def index_collation(self, table: Table, key: str) -> str:
         return super().index_collation(table, key) or BINARY
@@ -85,59 +80,9 @@ class SqliteLoader(Loader):
     def loose_text_keys(self, stored: StoredTable, table: Table) -> list[str]:
         return [key for key in table.keys if self.index_collation(table, key) != BINARY]
 
-    def count_undeleted(self, table: Table) -> int:
-        count = f"select count(*) from {self.dialect.qualified(table)}"
-        return int(self.connection.execute(count)[0][0])
-
-    def cascades(self, table: Table) -> list[Table]:
-        found = self.connection.execute(DIALECT.cascades(table))
-        return [Table(child, [column], schema=table.schema) for child, column in found]
-
-    def list_references(self, schema: str | None) -> Sequence[Sequence[Any]]:
-        schema = schema or "main"
-        return self.connection.execute(
-            REFERENCES.format(self.dialect.quoted(schema)), schema=schema
-        )
-
-    def children(self, table: Table) -> list[Table]:
-        found = self.connection.execute(
-            CHILDREN.format(self.dialect.quoted(table.schema or "main")),
-            name=table.name,
-            schema=table.schema,
-        )
-        return [Table(child, [column], schema=table.schema) for child, column in found]
-
-    def is_missing_parent(self, error: BaseException) -> bool:
-        cause = driver_error(error)
-        return isinstance(cause, sqlite3.Error) and "FOREIGN KEY" in str(cause)
-
-    def late_keys(self, keys: Callable[[], Sequence[ForeignKey]]) -> list[ForeignKey]:
-        """A caller's connection may check none."""
-        checks = self.connection.execute("pragma foreign_keys")[0][0]
-        late = [key for key in keys() if key.parent_columns and (key.initially or not checks)]
-        self._has_deferred |= bool(checks and late)
-        return late
-
-    @contextmanager
-    def unchecked(self, tables: TablesWithKeys) -> Iterator[None]:
-        """While any parent is missing, each new one has SQLite search for its children."""
-        execute, dialect, indexes = self.connection.execute, self.dialect, []
-        for table, keys in tables:
-            for key in keys:
-                indexes.append(replace(table, name=f"donkey_{os.urandom(8).hex()}"))
-                execute(dialect.create_index(table, Index(indexes[-1].name, key.columns)))
-        ((before,),) = execute("pragma defer_foreign_keys")
-        execute("pragma defer_foreign_keys = on")
-        try:
-            yield
-        finally:
-            # Switching it off would forget the parents that came for rows with deferred keys.
-            execute(f"pragma defer_foreign_keys = {int(before or self._has_deferred)}")
-        self.execute_all(f"drop index {dialect.qualified(index)}" for index in indexes)
-
     def watch_overwrites(self, table: Table) -> Callable[[], int] | None:
         """Under `on conflict replace`, SQLite counts a row though a later one displaces it."""
-        code, dialect = self._definition(table)[1], self.dialect
+        code, dialect = self._definitions.get((table.schema, table.name), ""), self.dialect
         if not OVERWRITES.search(code):
             return None
         has_rowid = not re.search(r"(?i)\bwithout\s+rowid\b", code)
@@ -168,7 +113,7 @@ class SqliteLoader(Loader):
     def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> int:
         """SQLite does not count the rows that a view's trigger takes."""
         taken = self._send(self.dialect.insert(table), rows)
-        return taken if stored.bulk else rows.height
+        return taken if stored.takes_bulk else rows.height
 
     def apply(
         self, stored: StoredTable, table: Table, rows: pl.DataFrame, deletes: pl.Series
@@ -224,9 +169,13 @@ def _to_python(values: pl.Series) -> list[object]:
     return first
 
 
-def stored_column(name: str, declared: str, strict: bool) -> StoredColumn:
+@lru_cache(maxsize=1024)  # A test suite loads the same tables again and again.
+def _describe_column(
+    name: str, declared: str, required: int, computed: int, strict: bool
+) -> StoredColumn:
     dtype = dtype_of(declared)
-    plain = StoredColumn(Column(name, dtype) if dtype else None, declared.lower())
+    column = Column(name, dtype) if dtype else None
+    plain = StoredColumn(column, declared.lower(), bool(required), is_computed=bool(computed))
     text = Column(name, untyped=True)
     if dtype == DATETIME:
         return replace(plain, otherwise=Column(name, TIMESTAMP))

@@ -22,7 +22,8 @@ from donkey.sql.structure.reflection import reflect_foreign_keys
 
 if TYPE_CHECKING:
     from donkey.sql.bulk.generic import GenericLoader
-    from donkey.sql.dialects.mysql import Mysql
+    from donkey.sql.databases.mysql import Mysql
+    from donkey.sql.dialects import mysql
 
 Children = Mapping[str, Sequence[tuple[Table, bool]]]
 """By a parent's folded name: each table that refers to it, with a referring column, and whether
@@ -112,9 +113,8 @@ class Emptier:
         """With the database's checks off, so no other table may refer to them."""
         for table in tables:
             self.refuse_cascades(table, tables)
-            self._refuse_children(
-                table, self._find_children(table), tables, "would leave orphans in"
-            )
+            children = self._find_children(table)
+            self._refuse_children(table, children, tables, "would leave orphans in")
         with self.foreign_keys.suspend_checks(tables):
             self.loader.execute_all(map(self.dialect.delete, tables))
 
@@ -182,7 +182,8 @@ class PostgresqlEmptier(Emptier):
 
 
 class MysqlEmptier(Emptier):
-    dialect: Mysql
+    connection: Mysql
+    dialect: mysql.Mysql
     _emptied: Sequence[Table] = ()
 
     def clear(self, tables: Sequence[Table]) -> None:

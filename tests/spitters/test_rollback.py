@@ -102,6 +102,32 @@ def test_a_statement_whose_text_does_not_show_its_harm(launch, any_mysql, after)
     assert (rows(any_mysql), rows(any_mysql, table="m")) == ([(2,)], [])
 
 
+@pytest.mark.parametrize(
+    "body",
+    [
+        "insert into m values (new.id)",
+        "call logs(new.id)",
+        "set @done = `logged`(new.id)",
+        "insert into relay values (new.id)",
+    ],
+)
+def test_a_trigger_that_writes_to_a_table_that_cannot_roll_back(launch, any_mysql, body):
+    any_mysql.execute(
+        "create table t (id integer primary key)",
+        "create table relay (id integer)",
+        "create table m (id integer) engine = MyISAM",
+        "create procedure logs(n integer) insert into m values (n)",
+        "create function logged(n integer) returns integer begin call logs(n); return n; end",
+        "create trigger relays after insert on relay for each row call logs(new.id)",
+        f"create trigger fires after update on t for each row {body}",
+    )
+    launch(loading(any_mysql, "id\n1\n"))  # An insert does not fire it.
+    for keys in ({"mode": "upsert"}, {"after": "update t set id = id + 1"}):
+        with pytest.raises(ConfigError, match=r"m is a MyISAM table.*the trigger fires"):
+            launch(loading(any_mysql, "id\n2\n", **keys))
+    assert (rows(any_mysql), rows(any_mysql, table="m")) == ([(1,)], [])
+
+
 def test_a_script_may_fill_a_temporary_table(launch, database):
     database.execute("create table kept (id integer)")
     before, after = "create temporary table t (id integer)", "insert into kept select id from t"

@@ -166,9 +166,8 @@ class Loader(ABC):
     def index_collation(self, table: Table, key: str) -> str:
         """An index may have another than its column, and a temporary copy may have none."""
         indexes: dict[object, dict[str, str]] = {}
-        for index, column, collation in self._collations(
-            Table(table.name, (), schema=table.schema)
-        ):
+        found = self._collations(Table(table.name, (), schema=table.schema))
+        for index, column, collation in found:
             indexes.setdefault(index, {})[column] = collation or ""
         return next((own[key] for own in indexes.values() if own.keys() == set(table.keys)), "")
 

@@ -121,7 +121,7 @@ class RollbackCheck:
             is_fired = event == "INSERT" or not only_inserts
             if body and is_fired and self._is_new("trigger", name, table):
                 for harm in self._follow_code(body, table.schema, may_commit=False):
-                    yield f"{harm}, which the trigger {name} writes to"
+                    yield f"{harm}, reached through the trigger {name}"
 
     def _follow_procedure(self, procedure: Table, may_commit: bool) -> Iterator[str]:
         if not self._is_new("procedure", procedure, may_commit):
@@ -140,15 +140,15 @@ class RollbackCheck:
         self._followed.add(routine)
         return is_new
 
-    def _find_base_tables(self, table: Table) -> Sequence[Sequence[Any]]:
+    def _find_base_tables(self, table: Table) -> Sequence[Any]:
         return self._connection.execute(
             f"select table_name, engine, transactions from ({DIALECT.base_tables(table)}) as b"
             " left join information_schema.engines using (engine)"
         )
 
     def _read_functions(self, schema: str | None) -> dict[str, str]:
-        return {name: body for name, body in self._ask(FUNCTIONS, Table("", (), schema=schema))}
+        return dict(self._ask(FUNCTIONS, Table("", (), schema=schema)))
 
-    def _ask(self, sql: str, table: Table) -> Sequence[Sequence[Any]]:
+    def _ask(self, sql: str, table: Table) -> Sequence[Any]:
         schema = table.schema or self._connection.engine.dialect.default_schema_name
         return self._connection.execute(sql, schema=schema, name=table.name)

@@ -7,7 +7,7 @@ from donkey.core.schema import Column, Spelling
 from donkey.expressions import casts
 from donkey.expressions.terms import Kind, Scope, Term, constant_text, derive_term
 from donkey.formats.json.cells import Cells
-from donkey.formats.json.paths import JsonPath, is_path, path_of
+from donkey.formats.json.paths import JsonPath, is_path, parse_path
 
 
 def pick_json(document: Term, step: Term, *, as_text: bool) -> Term:
@@ -32,7 +32,7 @@ def _path(step: Term) -> JsonPath:
         return (int(text),)
     if not (is_path(text) or text == "$"):
         return (text,)
-    path = path_of(f"$.column{text[1:]}", text)[1:]
+    path = parse_path(f"$.column{text[1:]}", text)[1:]
     if ... in path:
         raise ConfigError(f"{text} may lead to several values", "Use the flatten step.")
     return path

@@ -27,7 +27,7 @@ class Block:
     count: int
     lines: int | pl.Series
     """The number of the first line in the source, or of each."""
-    folded: bool = False
+    is_multiline: bool = False
     """Whether a record may have spanned lines, whose ends are now carriage returns."""
     unit = "line"
 
@@ -40,8 +40,8 @@ class Block:
         places = [block.locate(positions(block.count)) for block in blocks]
         sources, lines = map(pl.concat, zip(*places, strict=True))
         data = b"".join(block.data.removesuffix(b"\n") + b"\n" for block in blocks)
-        folded = any(block.folded for block in blocks)
-        return Block(sources, data, len(lines), lines, folded)
+        is_multiline = any(block.is_multiline for block in blocks)
+        return Block(sources, data, len(lines), lines, is_multiline)
 
     def pieces(self, columns: int) -> Iterator["Block"]:
         """The block, or parts of it, each small enough to be a batch of so many columns."""
@@ -54,19 +54,19 @@ class Block:
             count = min(size, self.count - start)
             data = b"\n".join(lines[start : start + count]) + b"\n"
             sources, numbers = self.locate(positions(count) + start)
-            yield Block(sources, data, count, numbers, self.folded)
+            yield Block(sources, data, count, numbers, self.is_multiline)
 
     def locate(self, ids: pl.Series) -> tuple[pl.Series, pl.Series]:
         return locate_positions(self.source, self.lines, ids)
 
     def texts(self, ids: pl.Series) -> list[str]:
         texts = self.split().gather(ids)
-        return list(texts.str.strip_chars().str.replace_all("\r", "\n") if self.folded else texts)
+        if self.is_multiline:
+            texts = texts.str.strip_chars().str.replace_all("\r", "\n")
+        return texts.to_list()
 
-    def error(self, at: int, reason: str, character: int | None = None) -> DataError:
+    def error(self, at: int, reason: str) -> DataError:
         source, line = (each.item() for each in self.locate(pl.Series([at])))
-        if self.folded:
-            line += self.split()[at][: character or 0].lstrip().count("\r")
         return DataError(f"{source}, line {line}: {reason}")
 
 

@@ -13,13 +13,13 @@ from donkey.core.roles import Source
 from donkey.files.decoding import Undecodable, codec, utf8_chunks
 from donkey.files.reading import InputFile, open_input
 from donkey.files.spooling import ObjectSpool
-from donkey.formats.xml.columns import rows_of, schema_of
-from donkey.formats.xml.reading import Document, RecordTooLargeError, stated_encoding
+from donkey.formats.lines import MOST_CELLS
+from donkey.formats.xml.columns import build_rows, build_schema
+from donkey.formats.xml.reading import Document, RecordTooLargeError, read_declared_encoding
 from donkey.formats.xml.tree import Records, Tree
 from donkey.slurpers.base import FileInput
 
 BLOCK_BYTES = 1 << 20
-BATCH_CELLS = 1 << 21
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -51,20 +51,20 @@ class XmlSlurper(FileInput):
                 self._check_record_found(tree, self.record)
             elif sum(counts) < most:
                 self._check_for_wrappers(tree, counts)
-            yield Source(schema_of(tree), _batches(spool, tree))
+            yield Source(build_schema(tree), _batches(spool, tree))
 
     def _parse(self, path: InputFile, tree: Tree, most: float, spool: ObjectSpool[Records]) -> int:
         name = display(path)
         document = Document(name, self.record, tree, most)
         with open_input(path, self.progress) as stream:
-            stated = self.encoding or stated_encoding(stream.peek(200))  # type: ignore[attr-defined]
+            stated = self.encoding or read_declared_encoding(stream.peek(200))  # type: ignore[attr-defined]
             try:
                 for records in document.read(utf8_chunks(stream, codec(stated, name), BLOCK_BYTES)):
                     spool.put(records)
             except ConfigError as error:
                 raise DataError(error.args[0], f"Set {self.prefix}.encoding.") from None
             except RecordTooLargeError as error:
-                hint = "" if self.record else self._record_hint(tree.inner_records())
+                hint = "" if self.record else self._record_hint(tree.find_inner_records())
                 raise DataError(error.args[0], hint) from None
             except Undecodable as error:
                 raise error.at(name, document.line, self.prefix) from None
@@ -80,15 +80,15 @@ class XmlSlurper(FileInput):
 
     def _check_for_wrappers(self, tree: Tree, counts: list[int]) -> None:
         """The root's children may only be wrappers around the records."""
-        if wrapped := tree.wrapped_records(len(counts)):
-            wrapper, inner = wrapped
+        if wrapped := tree.find_wrapped_records(len(counts)):
+            wrapper, element = wrapped
             raise DataError(
-                f"{display(self.filename)}: the records seem to be the {inner} inside {wrapper}",
-                self._record_hint(inner),
+                f"{display(self.filename)}: the records seem to be the {element} inside {wrapper}",
+                self._record_hint(element),
                 f"For a row for each child of the root, set {self.prefix}.record=*/*",
             )
-        if max(counts) <= len(tree.record_names) and (inner_records := tree.inner_records()):
-            self.report.note(self._record_hint(inner_records))
+        if max(counts) <= len(tree.record_names) and (inner := tree.find_inner_records()):
+            self.report.note(self._record_hint(inner))
 
     def _record_hint(self, inner: str | None) -> str:
         return f"For a row for each {inner}, set {self.prefix}.record={inner}" if inner else ""
@@ -97,9 +97,9 @@ class XmlSlurper(FileInput):
 def _batches(spool: Iterable[Records], tree: Tree) -> Iterator[Callable[[], Batch]]:
     def batch(records: Records, start: int) -> Batch:
         some = records.slice(start, length, tree) if len(records) > length else records
-        return Batch.of(rows_of(some, tree), some.source, some.lines, "line")
+        return Batch.of(build_rows(some, tree), some.source, some.lines, "line")
 
     # Each row has a cell for every kind of element, however few it holds.
-    length = BATCH_CELLS // len(tree.nodes)
+    length = MOST_CELLS // len(tree.nodes)
     for records in spool:
         yield from (partial(batch, records, start) for start in range(0, len(records), length))

@@ -77,7 +77,7 @@ class Child:
     def _take_apart(self, lists: pl.Series) -> tuple[pl.Series, list[pl.Series], dict[int, Fault]]:
         if lists.dtype == pl.String:
             parsed = JsonLists(lists, self.lists.name)
-            fields = [parsed.typed(name, column) for name, column in self.fields.items()]
+            fields = [parsed.build_column(name, column) for name, column in self.fields.items()]
             return parsed.lengths, fields, parsed.faults
         lists = lists.arr.to_list() if isinstance(lists.dtype, pl.Array) else lists
         elements = lists.explode(empty_as_null=False, keep_nulls=False)

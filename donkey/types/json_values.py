@@ -1,13 +1,13 @@
 """One JSON value between its text and Python, with every number as it was spelt.
 
->>> compact(parse_json('{"a": [1.10, 12345678901234567890.123]}'))
+>>> format_json(parse_json('{"a": [1.10, 12345678901234567890.123]}'))
 '{"a":[1.10,12345678901234567890.123]}'
 """
 
 import json
 import re
 from collections import Counter
-from json.encoder import encode_basestring as quoted
+from json.encoder import encode_basestring
 from typing import Any, NoReturn
 
 import polars as pl
@@ -33,7 +33,7 @@ class BadJson(ValueError):
     """The reason follows the text: `"{" is not JSON`."""
 
 
-def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _build_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     members = dict(pairs)
     if len(members) < len(pairs):
         twice = Counter(name for name, _ in pairs).most_common(1)[0][0]
@@ -41,12 +41,15 @@ def _members(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return members
 
 
-def _no_constant(word: str) -> NoReturn:
+def _refuse_constant(word: str) -> NoReturn:
     raise BadJson(f"is not JSON, which has no {word}")
 
 
 _decode = json.JSONDecoder(
-    parse_int=Number, parse_float=Number, parse_constant=_no_constant, object_pairs_hook=_members
+    parse_int=Number,
+    parse_float=Number,
+    parse_constant=_refuse_constant,
+    object_pairs_hook=_build_object,
 ).decode
 
 
@@ -61,7 +64,7 @@ def parse_json(text: str) -> Any:
         raise BadJson(too_deep) from None
     if len(text) > 2 * MOST_DEPTH < 2 * (text.count("[") + text.count("{")) and is_too_deep(value):
         raise BadJson(too_deep)
-    if "\\" in text and SURROGATE.search(text) and re.search("[\ud800-\udfff]", compact(value)):
+    if "\\" in text and SURROGATE.search(text) and re.search("[\ud800-\udfff]", format_json(value)):
         raise BadJson("has a \\u escape that is half of a character")
     return value
 
@@ -79,23 +82,24 @@ def parse_json_cells(texts: pl.Series, column: str) -> tuple[list[Any], dict[int
     return values, faults
 
 
-def compact(value: Any) -> str:
-    """A parsed value as JSON again."""
+def format_json(value: Any) -> str:
+    """A parsed value as compact JSON again."""
     kind = type(value)
     if kind is str:
-        return quoted(value)
+        return encode_basestring(value)
     if kind is Number:
         return str(value)
     if kind is dict:
-        return "{" + ",".join([f"{quoted(k)}:{compact(v)}" for k, v in value.items()]) + "}"
+        members = [f"{encode_basestring(key)}:{format_json(held)}" for key, held in value.items()]
+        return "{" + ",".join(members) + "}"
     if kind is list:
-        return "[" + ",".join(map(compact, value)) + "]"
+        return "[" + ",".join(map(format_json, value)) + "]"
     return LITERALS[value]
 
 
-def json_cells(values: list[Any], name: str = "") -> pl.Series:
+def format_json_cells(values: list[Any]) -> pl.Series:
     """Parsed values as a `json` column, in which JSON's null is a null."""
-    return pl.Series(name, [None if v is None else compact(v) for v in values], pl.String)
+    return pl.Series([None if v is None else format_json(v) for v in values], dtype=pl.String)
 
 
 def unquote_json(texts: pl.Series) -> pl.Series:

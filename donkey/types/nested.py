@@ -9,7 +9,7 @@ import polars as pl
 from donkey.core.batch import Fault
 from donkey.core.errors import ColumnError, quote_value
 from donkey.core.schema import Column, element_of
-from donkey.types.json_values import json_cells, parse_json_cells
+from donkey.types.json_values import format_json_cells, parse_json_cells
 from donkey.types.lists import build_lists
 from donkey.types.names import entries_of, fields_of, type_name
 from donkey.types.reader import Converted, Converter, null_unless
@@ -33,12 +33,12 @@ def find_converter(source: Column, target: Column, find: ConverterFinder) -> Con
             name: part(f"{source.name}.{name}", given.get(name, pl.Null()), dtype)
             for name, dtype in wanted.items()
         }
-        by_field = _objects if from_text else _structs
+        by_field = _convert_objects if from_text else _convert_structs
         return lambda values: by_field(values.alias(source.name), converters)
     if isinstance(want, pl.List | pl.Array) and (from_text or have in (pl.List, pl.Array)):
         had = element_of(have) if isinstance(have, pl.List | pl.Array) else have
         each = part(source.name, had, element_of(want))
-        by_element = _arrays if from_text else _lists
+        by_element = _convert_arrays if from_text else _convert_lists
         return lambda values: _check_size(
             by_element(values.alias(source.name), each), want, source.name
         )
@@ -54,7 +54,7 @@ def impossible(source: Column, target: Column) -> ColumnError:
     )
 
 
-def _structs(values: pl.Series, converters: dict[str, Converter]) -> Converted:
+def _convert_structs(values: pl.Series, converters: dict[str, Converter]) -> Converted:
     given = values.struct.unnest()
     faults: dict[int, Fault] = {}
     for field in given:
@@ -62,21 +62,24 @@ def _structs(values: pl.Series, converters: dict[str, Converter]) -> Converted:
             faults |= dict.fromkeys(
                 field.is_not_null().arg_true(), _extra_field(field.name, values.name)
             )
-    return _by_field(given.to_dict(), values.is_not_null(), converters, faults)
+    return _convert_fields(given.to_dict(), values.is_not_null(), converters, faults)
 
 
-def _objects(texts: pl.Series, converters: dict[str, Converter]) -> Converted:
+def _convert_objects(texts: pl.Series, converters: dict[str, Converter]) -> Converted:
     objects, faults = _parse_as(dict, "an object", texts)
     for at, members in enumerate(objects):
         if members and not members.keys() <= converters.keys():
             for name in members:
                 if name not in converters and members[name] is not None:
                     faults.setdefault(at, _extra_field(name, texts.name))
-    given = {name: json_cells([o.get(name) if o else None for o in objects]) for name in converters}
-    return _by_field(given, pl.Series([o is not None for o in objects]), converters, faults)
+    given = {
+        name: format_json_cells([o.get(name) if o else None for o in objects])
+        for name in converters
+    }
+    return _convert_fields(given, pl.Series([o is not None for o in objects]), converters, faults)
 
 
-def _by_field(
+def _convert_fields(
     given: dict[str, pl.Series],
     present: pl.Series,
     converters: dict[str, Converter],
@@ -90,22 +93,24 @@ def _by_field(
     return _null_where_bad(pl.DataFrame(fields, height=len(present)).to_struct(), present, faults)
 
 
-def _lists(values: pl.Series, each: Converter) -> Converted:
+def _convert_lists(values: pl.Series, each: Converter) -> Converted:
     lists = values.arr.to_list() if values.dtype == pl.Array else values
     elements = lists.explode(empty_as_null=False, keep_nulls=False)
-    return _by_element(each(elements), lists.list.len(), {})
+    return _gather_elements(each(elements), lists.list.len(), {})
 
 
-def _arrays(texts: pl.Series, each: Converter) -> Converted:
+def _convert_arrays(texts: pl.Series, each: Converter) -> Converted:
     arrays, faults = _parse_as(list, "an array", texts)
-    elements = json_cells([element for array in arrays for element in array or ()])
+    elements = format_json_cells([element for array in arrays for element in array or ()])
     lengths = pl.Series(
         [None if array is None else len(array) for array in arrays], dtype=pl.UInt32
     )
-    return _by_element(each(elements), lengths, faults)
+    return _gather_elements(each(elements), lengths, faults)
 
 
-def _by_element(elements: Converted, lengths: pl.Series, faults: dict[int, Fault]) -> Converted:
+def _gather_elements(
+    elements: Converted, lengths: pl.Series, faults: dict[int, Fault]
+) -> Converted:
     counts = lengths.fill_null(0)
     ends = counts.cum_sum()
     owners = ends.search_sorted(pl.Series(list(elements.faults), dtype=ends.dtype), "right")
@@ -134,10 +139,8 @@ def _parse_as(kind: type, wanted: str, texts: pl.Series) -> tuple[list[Any], dic
     values, faults = parse_json_cells(texts, texts.name)
     for at, value in enumerate(values):
         if value is not None and type(value) is not kind:
-            values[at], faults[at] = (
-                None,
-                Fault(f"{quote_value(texts[at])} is not {wanted}", texts.name),
-            )
+            values[at] = None
+            faults[at] = Fault(f"{quote_value(texts[at])} is not {wanted}", texts.name)
     return values, faults
 
 

@@ -13,7 +13,7 @@ from uuid import UUID
 
 import polars as pl
 
-from donkey.types.json_values import MOST_DEPTH, Number, compact
+from donkey.types.json_values import MOST_DEPTH, Number, format_json
 from donkey.types.names import MOST_DIGITS
 
 NUMBERS: set[type] = {int, float, Decimal}
@@ -68,7 +68,7 @@ def checker(dtype: Any) -> Check:
 
 def json_text(value: Any) -> str:
     """JSON with every digit of a Decimal, which the json module can't write."""
-    return compact(_to_json_value(value, 0))
+    return format_json(_to_json_value(value, 0))
 
 
 def _to_json_value(value: Any, depth: int) -> Any:

@@ -349,6 +349,37 @@ def test_the_schema_does_not_depend_on_where_a_record_stands(rare):
     assert results[0] == results[1] == results[2]
 
 
+@pytest.mark.usefixtures("small_blocks")
+@pytest.mark.parametrize(
+    "rare",
+    [
+        '{"n":1,"s":null,"odd":1,"odd":2}',
+        '{"n":1,"n":2,"s":null,"odd":1}',
+        '{"n":1,"s":null,"odd":{"k":1,"k":2}}',
+        '{"n":1,"s":null,"odd":1,"odd":2,"a\\u003ab":1}',
+        '{"n":1,"s":null,"odd":"\\ud800"}',
+        '{"n":1,"s":null,"odd":1}{"n":1,"s":null,"odd":1}',
+        '{"n":1,"s":null,"odd":1,"late":true}',
+        '{"n":1.5,"s":null,"odd":NaN}',
+        '{"n":1,"odd":[]}',
+        '{"s":null,"n":1}',
+        '{"n":1,"in":{"s":null},"odd":-0}',
+        "",
+    ],
+)
+@pytest.mark.parametrize("odd", ['"x"', "0.12345678901234567891"])
+def test_a_column_that_pyarrow_lacks_hides_nothing(monkeypatch, rare, odd):
+    usual = [f'{{"n":2,"s":null,"odd":{v},"in":{{"s":"y"}},"a:b":1}}' for v in (odd, "1.10")] * 20
+
+    def outcome():
+        got = read("in.jsonl", "\n".join([*usual, rare, *usual]), rejects=1, line_column="at")
+        return got.schema.columns, got.schema.notes, repr(got.rows)
+
+    in_parts = outcome()
+    monkeypatch.setattr("donkey.formats.json.reading.read_records", lambda *_: None)
+    assert in_parts == outcome()
+
+
 def test_keys_that_are_left_out_are_known_by_their_snake_names():
     got = read("in.jsonl", '{"id":1,"lastName":"x"}\n{"id":2}', names="snake")
     assert got.schema.notes["sometimes_absent"] == {"last_name"}

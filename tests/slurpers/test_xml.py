@@ -243,7 +243,7 @@ def test_a_rare_kind_of_record_may_hold_a_list(rows):
 
 
 def test_many_kinds_of_element_make_short_batches(folder, monkeypatch):
-    monkeypatch.setattr(xml, "BATCH_CELLS", 1000)
+    monkeypatch.setattr(xml, "MOST_CELLS", 1000)
     records = (f'<r><e{n % 30}><a k="{n}"/><a k="x"/></e{n % 30}></r>' for n in range(100))
     Path("in.xml").write_text(f"<all>{''.join(records)}</all>")
     with slurp(XmlSlurper(filename=Path("in.xml").absolute())) as stream:

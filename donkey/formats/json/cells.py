@@ -5,7 +5,7 @@
 (['1.10', None, None], [2])
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -14,10 +14,12 @@ import polars as pl
 from donkey.core.batch import Fault
 from donkey.core.errors import quote_value
 from donkey.core.schema import Column, drop_name, fields_in
+from donkey.formats.json.paths import JsonPath, find_value
 from donkey.formats.json.shapes import Digits, Shape
 from donkey.formats.json.typed import read_typed, sample_shape
 from donkey.formats.json.values import NEGATIVE_ZERO, SPELT_ONE_WAY, Kind, Values, parse_texts
 from donkey.formats.lines import MOST_CELLS
+from donkey.formats.pieces import join_utf8
 from donkey.types.flatten import FieldPath
 from donkey.types.json_values import BadJson, unquote_json
 from donkey.types.lists import place_values
@@ -48,13 +50,13 @@ class Member(NamedTuple):
     def json(self) -> pl.Series:
         return as_json_or_null(self.cells) if self.shape.kinds == Kind.STRING else self.cells
 
-    def typed(self, column: Column) -> pl.Series:
+    def cast(self, column: Column) -> pl.Series:
         """The cells in a column's type, which holds them all."""
         if column.json:
             return self.json()
         return self.cells == "true" if column.dtype == pl.Boolean else self.cells.cast(column.dtype)
 
-    def between(self, start: int, end: int) -> "Member":
+    def slice(self, start: int, end: int) -> "Member":
         """Of these rows, counted from the first of them."""
         first, last = self.rows.search_sorted(pl.Series([start, end], dtype=self.rows.dtype))
         return Member(self.shape, self.rows[first:last] - start, self.cells[first:last])
@@ -78,9 +80,11 @@ class Cells:
             for row, error in errors.items()
         }
 
-    def at(self, path: Sequence[object], *, as_text: bool = False) -> pl.Series:
+    def at(self, path: JsonPath, *, as_text: bool = False) -> pl.Series:
         """What these keys and indexes lead to in each cell, as JSON or as plain text."""
-        member = self._typed.get(tuple(path)) or Member.of(_follow_path(self.values, path))
+        if not (member := self._typed.get(path)):
+            found = {row: find_value(value, path) for row, value in self.values.by_row.items()}
+            member = Member.of(Values(found, len(self._texts)))
         if not as_text:
             cells = member.json()
         else:
@@ -94,7 +98,7 @@ class Cells:
         typed = {path: member for path, member in self._typed.items() if member}
         if typed and len(typed) == len(self._typed):
             return iter(typed.items())
-        return _leaves((), self.values)
+        return _find_leaves((), self.values)
 
     @cached_property
     def _parsed(self) -> tuple[Values, dict[int, BadJson]]:
@@ -110,42 +114,29 @@ class Cells:
             return {}
         if texts.str.contains(LOST_IN_TYPES).any():
             return {}
-        frame = read_typed(texts, texts.str.join("\n").cast(pl.Binary).item(), shape)
+        frame = read_typed(texts, join_utf8(texts, "\n"), shape)
         columns = () if frame is None else frame
         return {
             path: member
             for column in columns
-            for path, member in _typed_leaves((column.name,), drop_name(column), rows)
+            for path, member in _find_typed_leaves((column.name,), drop_name(column), rows)
         }
 
 
-def _follow_path(values: Values, path: Sequence[object]) -> Values:
-    """What these keys and indexes lead to."""
-    for turn in path:
-        if isinstance(turn, int):
-            arrays = values.only(Kind.ARRAY).by_row.items()
-            found = {row: array[turn] for row, array in arrays if turn < len(array)}
-        else:
-            objects = values.only(Kind.OBJECT).by_row.items()
-            found = {row: members[turn] for row, members in objects if turn in members}
-        values = Values(found, values.length)
-    return values
-
-
-def _leaves(path: FieldPath, values: Values) -> Iterator[tuple[FieldPath, Member]]:
+def _find_leaves(path: FieldPath, values: Values) -> Iterator[tuple[FieldPath, Member]]:
     own = {row: v for row, v in values.by_row.items() if not v or type(v) is not dict}
     if not values.fields or any(value is not None for value in own.values()):
         yield path, Member.of(Values(own, values.length))
     for key, inner in values.fields.items():
-        yield from _leaves((*path, key), inner)
+        yield from _find_leaves((*path, key), inner)
 
 
-def _typed_leaves(
+def _find_typed_leaves(
     path: FieldPath, column: pl.Series, rows: pl.Series
 ) -> Iterator[tuple[FieldPath, Member | None]]:
     if column.dtype == pl.Struct:
         for key, inner in zip(column.struct.fields, fields_in(column), strict=True):
-            yield from _typed_leaves((*path, key), inner, rows)
+            yield from _find_typed_leaves((*path, key), inner, rows)
     elif column.dtype in SPELT_ONE_WAY:
         yield path, Member(Shape.of_column(column), rows, column.cast(pl.String))
     else:

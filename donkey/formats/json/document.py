@@ -38,7 +38,7 @@ _value_at = json.JSONDecoder(parse_int=len, parse_float=len).raw_decode
 _split_values = msgspec.json.Decoder(msgspec.Raw).decode_lines
 
 
-def syntax_error(error: JSONDecodeError, text: str) -> str:
+def describe_syntax_error(error: JSONDecodeError, text: str) -> str:
     """Python's complaint about the text, in our words."""
     rest = re.split("[\r\n]", text[error.pos :].strip(), maxsplit=1)[0]
     fault = error.msg[0].lower() + error.msg[1:].removesuffix(" at")
@@ -75,8 +75,9 @@ class Document:
         note: Note,
         envelope: Envelope | None = None,
     ) -> None:
-        self._around = envelope
-        self._text = _Text(chunks, source, prefix)
+        """An API's page gives an `envelope`, to be filled in."""
+        self._envelope = envelope
+        self._text = _Cursor(chunks, source, prefix)
         self._source, self._note = source, note
         self._key = f"{prefix}.record"
         self._found: str | None = None
@@ -87,7 +88,7 @@ class Document:
         """`record` is the path of the member that holds them. Default: the only one that may."""
         data, lines, fault = bytearray(), [], None
         try:
-            for run in self._records(record):
+            for run in self._read_records(record):
                 data += run.data
                 lines += run.lines
                 if len(data) >= size:
@@ -100,7 +101,7 @@ class Document:
         if fault:
             raise fault
 
-    def _records(self, record: str | None) -> Iterator[Run]:
+    def _read_records(self, record: str | None) -> Iterator[Run]:
         text = self._text
         first = text.peek()
         if first not in ("[", "{"):
@@ -110,34 +111,34 @@ class Document:
                 f"{self._source} is an array, with no member {record}: drop {self._key}"
             )
         if first == "[":
-            if self._around:
-                self._around.record = ""
-            yield from self._array()
+            if self._envelope:
+                self._envelope.record = ""
+            yield from self._read_array()
         elif record == WHOLE_DOCUMENT:
-            yield from self._values(self._another_object)
+            yield from self._read_values(self._is_at_object)
         else:
-            yield from self._envelopes(record)
+            yield from self._read_envelopes(record)
         if text.peek():
             raise text.unexpected("the end of the file")
 
-    def _envelopes(self, record: str | None) -> Iterator[Run]:
+    def _read_envelopes(self, record: str | None) -> Iterator[Run]:
         """One object may follow another, as jq writes them, or as the pages of an answer."""
-        yield from self._envelope(record)
-        while record and self._another_object():
-            yield from self._envelope(record)
-        if self._another_object() and self._found is not None:
+        yield from self._read_envelope(record)
+        while record and self._is_at_object():
+            yield from self._read_envelope(record)
+        if self._is_at_object() and self._found is not None:
             raise self._text.error(
                 f"a second object starts, so each may be a record, or an envelope whose records"
                 f" are in {self._found}",
                 f"Set {self._key}={WHOLE_DOCUMENT} or {self._key}={self._found}",
             )
-        if self._another_object():
-            yield from self._values(self._another_object)
+        if self._is_at_object():
+            yield from self._read_values(self._is_at_object)
 
-    def _envelope(self, record: str | None) -> Iterator[Run]:
+    def _read_envelope(self, record: str | None) -> Iterator[Run]:
         text = self._text
         line, text.kept, self._found = text.line, None if record else bytearray(), None
-        yield from self._members((), record)
+        yield from self._read_members((), record)
         kept, text.kept = text.kept, None
         if self._found is not None:
             return
@@ -147,7 +148,7 @@ class Document:
                 f"{self._source} has no member {record}, which {self._key} names",
                 did_you_mean(record, self._arrays) or listed,
             )
-        if self._empty is not None and not self._another_object():
+        if self._empty is not None and not self._is_at_object():
             raise DataError(
                 f"{self._source} may be one record, or an envelope whose {self._empty} is empty",
                 f"Set {self._key}={WHOLE_DOCUMENT} or {self._key}={self._empty}",
@@ -156,7 +157,7 @@ class Document:
             raise too_long(self._source, line)
         yield Run.of(bytes(kept), line)
 
-    def _members(self, path: tuple[str, ...], record: str | None) -> Iterator[Run]:
+    def _read_members(self, path: tuple[str, ...], record: str | None) -> Iterator[Run]:
         text = self._text
         if len(path) > MOST_DEPTH:
             raise text.error(f"it is nested more than {MOST_DEPTH} deep")
@@ -167,34 +168,34 @@ class Document:
                 raise text.unexpected("a key in double quotes")
             name = json.loads(text.take_value())
             text.expect(":")
-            yield from self._member((*path, name), record)
+            yield from self._read_member((*path, name), record)
             more = text.accept(",")
         text.expect("}")
 
-    def _member(self, path: tuple[str, ...], record: str | None) -> Iterator[Run]:
+    def _read_member(self, path: tuple[str, ...], record: str | None) -> Iterator[Run]:
         text = self._text
         name, first = ".".join(path), text.peek()
         if first == "[" and len(self._arrays) < 20:
             self._arrays.append(name)
         if record == name or (first == "[" and not record and self._holds_objects(name)):
-            self._choose(name, stated=bool(record))
-            if first == "n" and self._around:  # As many APIs spell an empty last page.
+            self._choose_member(name, stated=bool(record))
+            if first == "n" and self._envelope:  # As many APIs spell an empty last page.
                 text.take_value()
             elif first in ("[", "{"):
-                yield from self._array() if first == "[" else self._values(lambda: False)
+                yield from self._read_array() if first == "[" else self._read_values(lambda: False)
             else:
                 raise text.unexpected(f"an array or an object in {name}")
         elif first == "{":
-            yield from self._members(path, record)
+            yield from self._read_members(path, record)
         else:
             value = self._skip_array() if first == "[" else text.take_value()
-            if self._around:
-                self._around.members[name] = value
+            if self._envelope:
+                self._envelope.members[name] = value
                 if value == b"null" and name in USUAL_MEMBERS:
                     self._empty = self._empty or name
 
     def _skip_array(self) -> bytes:
-        runs = self._array()
+        runs = self._read_array()
         first = b"".join(run.data for run in islice(runs, MOST_KEPT_RUNS))
         for _ in runs:
             pass
@@ -208,7 +209,7 @@ class Document:
             self._empty = name
         return inside == "{"
 
-    def _choose(self, name: str, *, stated: bool) -> None:
+    def _choose_member(self, name: str, *, stated: bool) -> None:
         if self._found == name:
             raise self._text.error(f"it has the member {name} twice")
         if self._found is not None:
@@ -218,17 +219,17 @@ class Document:
                 f"If the whole file is one record, set {self._key}={WHOLE_DOCUMENT}",
             )
         self._found, self._text.kept = name, None
-        if self._around:
-            self._around.record = name
+        if self._envelope:
+            self._envelope.record = name
         if not stated:
             self._note(f"{self._source}: read the records in its member {name}")
 
-    def _array(self) -> Iterator[Run]:
+    def _read_array(self) -> Iterator[Run]:
         self._text.expect("[")
         if not self._text.accept("]"):
-            yield from self._values(self._another_element, comma=True)
+            yield from self._read_values(self._pass_comma, comma=True)
 
-    def _another_element(self) -> bool:
+    def _pass_comma(self) -> bool:
         text = self._text
         if text.accept("]"):
             return False
@@ -239,10 +240,10 @@ class Document:
             raise text.error("it is not JSON: an extra comma")
         return True
 
-    def _another_object(self) -> bool:
+    def _is_at_object(self) -> bool:
         return self._text.peek() == "{"
 
-    def _values(self, another: Callable[[], bool], *, comma: bool = False) -> Iterator[Run]:
+    def _read_values(self, another: Callable[[], bool], *, comma: bool = False) -> Iterator[Run]:
         """The next value and those that follow it."""
         text, more, taken, retry_at = self._text, True, 0, 0
         while more:
@@ -261,7 +262,7 @@ class Document:
                     retry_at = taken + min(reach, text.ahead)
 
 
-class _Text:
+class _Cursor:
     """A cursor in the document. Its UTF-8 is held as Latin-1, so that a character is a byte."""
 
     def __init__(self, chunks: Iterator[bytes], source: str, prefix: str) -> None:
@@ -311,11 +312,11 @@ class _Text:
                 if is_open and self.ahead > MOST_RECORD_BYTES:
                     raise too_long(self._source, self.line) from None
                 if self._ended and (is_open or error.pos == len(self._text)):
-                    raise self._cut_off() from None
+                    raise self._cut_off_error() from None
                 if self._ended or not (is_open or error.pos + LONGEST_TOKEN > len(self._text)):
                     self._take(error.pos)
                     error.pos = 0
-                    raise self.error(syntax_error(error, self._rest())) from None
+                    raise self.error(describe_syntax_error(error, self._rest())) from None
             else:
                 if end - self._at > MOST_RECORD_BYTES:
                     raise too_long(self._source, self.line)
@@ -375,10 +376,10 @@ class _Text:
 
     def unexpected(self, wanted: str) -> DataError:
         if not (found := self._rest().partition("\n")[0]):
-            return self._cut_off()
+            return self._cut_off_error()
         return self.error(f"it is not JSON: expected {wanted} at {quote_value(found)}")
 
-    def _cut_off(self) -> DataError:
+    def _cut_off_error(self) -> DataError:
         return DataError(
             f"{self._source} is cut off, or a quote or bracket is left open,"
             f" in or after line {self.line}"

@@ -3,20 +3,19 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
-from typing import Any
 
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
 from donkey.core.errors import DataError, quote_value
 from donkey.core.roles import Step
-from donkey.core.schema import Column, Schema, drop_name
+from donkey.core.schema import Column, Schema
 from donkey.core.services import Cleanup
 from donkey.files.spooling import BatchSpool
 from donkey.formats.json.cells import Cells, Member
 from donkey.formats.json.shapes import Shape
-from donkey.formats.json.values import Kind
-from donkey.types.json_values import MOST_FIELDS, json_cells, parse_json_cells, unquote_json
+from donkey.formats.json.values import Kind, nulls
+from donkey.types.json_values import MOST_FIELDS, unquote_json
 from donkey.types.lists import place_values
 
 ELEMENT_COLUMNS = "element_columns"
@@ -29,39 +28,29 @@ class JsonLists:
     """One batch's lists, taken apart."""
 
     def __init__(self, texts: pl.Series, column: str) -> None:
-        values, self.faults = parse_json_cells(drop_name(texts), column)
-        self._fields: dict[str | None, dict[int, Any]] = {}
-        self._count, lengths = 0, []
-        for at, value in enumerate(values):
-            if value is not None and not isinstance(value, list):
-                self.faults[at] = Fault(f"{quote_value(texts[at])} is not a list", column)
-            lengths.append(len(value) if isinstance(value, list) else 0)
-            for element in value if lengths[-1] else ():
-                self._add(element)
+        cells = Cells(texts, column)
+        self.faults = cells.faults | {
+            row: Fault(f"{quote_value(texts[row])} is not a list", column)
+            for row in cells.values.only(~Kind.ARRAY).by_row
+        }
+        arrays = cells.values.only(Kind.ARRAY).by_row
+        lengths = [len(arrays.get(row, ())) for row in range(len(texts))]
         self.lengths = pl.Series(lengths, dtype=pl.UInt32)
+        elements = cells.values.items
+        fields = [*elements.fields.items(), (None, elements.only(~Kind.OBJECT))]
+        in_order = sorted((f for f in fields if f[1].by_row), key=lambda f: min(f[1].by_row))
+        self.members = {name: Member.of(values) for name, values in in_order}
+        """By field, in the order first seen. Each element is a row."""
+        self._count = elements.length
 
-    @property
-    def names(self) -> list[str | None]:
-        return list(self._fields)
-
-    def member(self, name: str | None) -> Member:
-        """Its rows count only the elements that have the field."""
-        return Member.of(Cells(json_cells(list(self._fields.get(name, {}).values())), "").values)
-
-    def typed(self, name: str | None, column: Column) -> pl.Series:
+    def build_column(self, name: str | None, column: Column) -> pl.Series:
         """A value for each element."""
-        member = self.member(name)
-        if not len(member.rows):
-            return pl.Series(dtype=column.dtype).clear(self._count)
-        values = member.typed(replace(column, json=column.json or column.mixed))
-        at = pl.Series(list(self._fields[name]), dtype=pl.UInt32).gather(member.rows)
-        return place_values(unquote_json(values) if column.mixed else values, at, self._count)
-
-    def _add(self, element: Any) -> None:
-        if element is not None:
-            for name, value in element.items() if isinstance(element, dict) else [(None, element)]:
-                self._fields.setdefault(name, {})[self._count] = value
-        self._count += 1
+        member = self.members.get(name)
+        if not member or member.rows.is_empty():
+            return nulls(column.dtype, self._count)
+        values = member.cast(replace(column, json=column.json or column.mixed))
+        values = unquote_json(values) if column.mixed else values
+        return place_values(values, member.rows, self._count)
 
 
 @dataclass(frozen=True)
@@ -83,10 +72,10 @@ class ListSurvey:
         def survey(batch: Batch) -> Batch:
             for column, known in shapes.items():
                 lists = JsonLists(batch.rows[column], column)
-                if len({*known, *lists.names}) > MOST_FIELDS:
+                if len({*known, *lists.members}) > MOST_FIELDS:
                     raise DataError(f"the elements of {column} have over {MOST_FIELDS:,} fields")
-                for name in lists.names:
-                    known[name] = known.get(name, Shape()).merge(lists.member(name).shape)
+                for name, member in lists.members.items():
+                    known[name] = known.get(name, Shape()).merge(member.shape)
             return spool.hold(batch, None)
 
         def release(_rejected: int) -> Iterator[Batch]:

@@ -1,6 +1,6 @@
 """JSONPath names, and the edits of a parsed JSON value that they stand for.
 
->>> path_of("$.payload.list[*]['a.b']", "keep")
+>>> parse_path("$.payload.list[*]['a.b']", "keep")
 ('payload', 'list', Ellipsis, 'a.b')
 """
 
@@ -11,21 +11,21 @@ from typing import Any
 
 from donkey.core.errors import ConfigError, quote_value
 
-Turn = str | int | EllipsisType
-"""A member's name, an element's index, or `...` for all of either."""
-JsonPath = tuple[Turn, ...]
-Tree = dict[Turn, "Tree"]
+Segment = str | int | EllipsisType
+"""A member's name, an element's index, or `...` as the wildcard for all of either."""
+JsonPath = tuple[Segment, ...]
+Tree = dict[Segment, "Tree"]
 """Paths that share their starts. An empty tree is the whole value."""
 
 MOST_INDEX = 10_000
-TURN = re.compile(
+SEGMENT = re.compile(
     r"""(?P<all>\.\*|\[\*\]) | \.(?P<bare>[^.\[\]*]+) | \[(?P<index>[0-9]{1,9})\]
     | \['(?P<single>(?:[^'\\]|\\.)*)'\] | \["(?P<double>(?:[^"\\]|\\.)*)"\]""",
     re.VERBOSE,
 )
 
 
-class NoPlace(Exception):
+class PathConflict(Exception):
     """A value can't be put where a path says, or not without the loss of another."""
 
 
@@ -33,31 +33,31 @@ def is_path(name: str) -> bool:
     return name.startswith(("$.", "$["))
 
 
-def path_of(name: str, key: str) -> JsonPath:
-    turns: list[Turn] = []
+def parse_path(name: str, key: str) -> JsonPath:
+    segments: list[Segment] = []
     at = 1
-    while found := TURN.match(name, at):
+    while found := SEGMENT.match(name, at):
         kind, at = str(found.lastgroup), found.end()
         if kind == "all":
-            turns.append(...)
+            segments.append(...)
         else:
-            turns.append(
+            segments.append(
                 int(found[kind]) if kind == "index" else re.sub(r"\\(.)", r"\1", found[kind])
             )
-    if at < len(name) or not isinstance(turns[0], str):
+    if at < len(name) or not isinstance(segments[0], str):
         raise ConfigError(
             f"{key}: {quote_value(name)} is not a path that starts at a column",
             "Write $.column.key, $.column.list[0], $.column.list[*] or $['column']['a.b'].",
         )
-    return tuple(turns)
+    return tuple(segments)
 
 
-def tree_of(paths: Iterable[JsonPath]) -> Tree:
+def build_tree(paths: Iterable[JsonPath]) -> Tree:
     """Where a path and a longer one are both given, the longer one counts."""
     paths = list(paths)
     firsts = dict.fromkeys(path[0] for path in paths if path)
     return {
-        first: tree_of(path[1:] for path in paths if path and path[0] in (first, ...))
+        first: build_tree(path[1:] for path in paths if path and path[0] in (first, ...))
         for first in firsts
     }
 
@@ -73,7 +73,7 @@ def keep_paths(value: Any, tree: Tree) -> Any:
     if type(value) is list:
         if ... in tree:
             return [keep_paths(held, tree.get(at, tree[...])) for at, held in enumerate(value)]
-        return [keep_paths(found_at(value, (at,)), tree[at]) for at in tree if type(at) is int]
+        return [keep_paths(find_value(value, (at,)), tree[at]) for at in tree if type(at) is int]
     return value
 
 
@@ -82,55 +82,56 @@ def drop_paths(value: Any, ends: list[JsonPath]) -> Any:
     if not ends or type(value) not in (dict, list):
         return value
     left = {}
-    for turn, held in value.items() if type(value) is dict else enumerate(value):
-        rests = [path[1:] for path in ends if path[0] == turn or path[0] is ...]
+    for segment, held in value.items() if type(value) is dict else enumerate(value):
+        rests = [path[1:] for path in ends if path[0] == segment or path[0] is ...]
         if () not in rests:
-            left[turn] = drop_paths(held, rests)
+            left[segment] = drop_paths(held, rests)
     return left if type(value) is dict else list(left.values())
 
 
-def found_at(value: Any, path: JsonPath) -> Any:
+def find_value(value: Any, path: JsonPath) -> Any:
     """What a path without `...` leads to, or None."""
-    for turn in path:
+    for segment in path:
         if type(value) is dict:
-            value = value.get(turn)
-        elif type(value) is list and type(turn) is int and turn < len(value):
-            value = value[turn]
+            value = value.get(segment)
+        elif type(value) is list and type(segment) is int and segment < len(value):
+            value = value[segment]
         else:
             return None
     return value
 
 
-def choices(value: Any, path: JsonPath) -> Iterator[JsonPath]:
-    """Each way to take the path's `...` turns through this value."""
+def expand_wildcards(value: Any, path: JsonPath) -> Iterator[JsonPath]:
+    """Each way to take the path's wildcards through this value."""
     if ... not in path:
         yield ()
         return
-    fork = path.index(...)
-    held = found_at(value, path[:fork])
-    turns: Iterable[Turn] = (
+    wildcard = path.index(...)
+    held = find_value(value, path[:wildcard])
+    segments: Iterable[Segment] = (
         held if type(held) is dict else range(len(held)) if type(held) is list else ()
     )
-    for turn in list(turns):
-        for rest in choices(held[turn], path[fork + 1 :]):
-            yield (turn, *rest)
+    for segment in list(segments):
+        for rest in expand_wildcards(held[segment], path[wildcard + 1 :]):
+            yield (segment, *rest)
 
 
-def resolve_choice(path: JsonPath, choice: JsonPath) -> JsonPath:
-    """The path with its `...` turns taken."""
-    turns = iter(choice)
-    return tuple(next(turns) if turn is ... else turn for turn in path) if choice else path
+def resolve_wildcards(path: JsonPath, choice: JsonPath) -> JsonPath:
+    """The path with its wildcards taken."""
+    chosen = iter(choice)
+    return tuple(next(chosen) if each is ... else each for each in path) if choice else path
 
 
-def put(value: Any, path: JsonPath, new: Any) -> Any:
+def put_value(value: Any, path: JsonPath, new: Any) -> Any:
     """A copy of the value with `new` at the path. Objects and arrays on the way are made."""
     if not path:
         return new
-    turn = path[0]
-    held = put(found_at(value, (turn,)), path[1:], new)
-    if isinstance(turn, str) and (value is None or type(value) is dict):
-        return {**(value or {}), turn: held}
-    if isinstance(turn, int) and (value is None or type(value) is list):
+    segment = path[0]
+    held = put_value(find_value(value, (segment,)), path[1:], new)
+    if isinstance(segment, str) and (value is None or type(value) is dict):
+        return {**(value or {}), segment: held}
+    if isinstance(segment, int) and (value is None or type(value) is list):
         elements = value or []
-        return [*elements[:turn], *[None] * (turn - len(elements)), held, *elements[turn + 1 :]]
-    raise NoPlace(f"is not inside an {'object' if isinstance(turn, str) else 'array'}")
+        gap = [None] * (segment - len(elements))
+        return [*elements[:segment], *gap, held, *elements[segment + 1 :]]
+    raise PathConflict(f"is not inside an {'object' if isinstance(segment, str) else 'array'}")

@@ -16,7 +16,7 @@ from donkey.core.batch import Batch, Fault, positions
 from donkey.core.errors import DataError, quote_value
 from donkey.core.schema import Schema
 from donkey.files.spooling import ObjectSpool, Span
-from donkey.formats.json.document import syntax_error
+from donkey.formats.json.document import describe_syntax_error
 from donkey.formats.json.shapes import Shape
 from donkey.formats.json.typed import Records, read_records, sample_shape
 from donkey.formats.json.values import (
@@ -72,7 +72,7 @@ class RecordReader:
                 self.first_error = parsed.block.error(line, fault.reason)
             merged = self._merge(self._shape, shape)
             if merged.is_map:
-                raise _too_many_keys(parsed.block, self._shape)
+                raise _too_many_keys_error(parsed.block, self._shape)
             self._shape, self._latest = merged, shape
             if self._most_rows is not None and self.rows >= self._most_rows:
                 break
@@ -217,19 +217,18 @@ def _in_final_types(parsed: Parsed, schema: Schema) -> dict[str, pl.Series] | No
     ):
         return None
     for c in stale:
-        values = Values(dict(enumerate(held[c.name].to_list())), len(parsed.ids))
+        values = Values.of(held[c.name].to_list())
         held[c.name] = values.column(None if c.json else c.dtype)
     return held
 
 
 def _describe_error(error: BadJson, text: str) -> str:
-    syntax = error.__context__
-    return (
-        syntax_error(syntax, text) if isinstance(syntax, JSONDecodeError) else f"the record {error}"
-    )
+    if isinstance(error.__context__, JSONDecodeError):
+        return describe_syntax_error(error.__context__, text)
+    return f"the record {error}"
 
 
-def _too_many_keys(block: Block, known: Shape) -> DataError:
+def _too_many_keys_error(block: Block, known: Shape) -> DataError:
     first_lines = (
         next(iter(values.by_row))
         for key, values in _read_exactly(block)[0].values.fields.items()

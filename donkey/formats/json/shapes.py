@@ -22,6 +22,7 @@ from donkey.formats.json.values import Kind, NotFinite, Values
 from donkey.types.flatten import FieldPath
 from donkey.types.json_values import MOST_COLUMNS, MOST_FIELDS
 from donkey.types.names import DOUBLE_DIGITS, MOST_DIGITS
+from donkey.types.number_grammar import EXPONENT
 
 MOST_PATHS_PER_VALUE = 500
 
@@ -44,7 +45,7 @@ class Digits:
         """From their texts."""
         numbers = numbers.drop_nulls()
         finite = numbers.filter(~numbers.is_in([word.value for word in NotFinite]))
-        mantissas = _mantissas(finite)
+        mantissas = _drop_exponents(finite)
         sizes = mantissas.str.len_bytes()
         points = mantissas.str.find(".", literal=True).fill_null(sizes)
         whole = points - mantissas.str.starts_with("-")
@@ -96,7 +97,7 @@ def find_inexact_doubles(numbers: pl.Series) -> pl.Series:
     shortest = numbers.cast(pl.Float64, strict=False).cast(pl.String)
     respelt = shortest != numbers
     numbers, shortest = numbers.filter(respelt), shortest.filter(respelt)
-    return numbers.filter(_significant(numbers) != _significant(shortest))
+    return numbers.filter(_keep_significant_digits(numbers) != _keep_significant_digits(shortest))
 
 
 def _fit_doubles(numbers: pl.Series) -> bool:
@@ -105,12 +106,12 @@ def _fit_doubles(numbers: pl.Series) -> bool:
     return not any(len(part) and len(find_inexact_doubles(part)) for part in parts)
 
 
-def _significant(numbers: pl.Series) -> pl.Series:
-    return _mantissas(numbers).str.replace(".", "", literal=True).str.strip_chars("-0")
+def _keep_significant_digits(numbers: pl.Series) -> pl.Series:
+    return _drop_exponents(numbers).str.replace(".", "", literal=True).str.strip_chars("-0")
 
 
-def _mantissas(numbers: pl.Series) -> pl.Series:
-    return numbers.str.replace("[eE].*", "")
+def _drop_exponents(numbers: pl.Series) -> pl.Series:
+    return numbers.str.replace(EXPONENT, "")
 
 
 @dataclass(frozen=True)

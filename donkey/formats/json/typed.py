@@ -19,10 +19,11 @@ from donkey.formats.json.shapes import Shape, find_inexact_doubles
 from donkey.formats.json.values import ESCAPED_COLON, Kind, Values, parse_texts
 from donkey.formats.lines import split_lines
 from donkey.types.names import DOUBLE_DIGITS
+from donkey.types.number_grammar import EXPONENT
 
 SAMPLE_BYTES = 1 << 15
 ARROW_BLOCK_BYTES = 1 << 19
-LONG_OR_TINY_NUMBER = r"[0-9.]{16,}(?:[eE][-+]?[0-9]+)?|[0-9.]+[eE]-[0-9]{3,}"
+LONG_OR_TINY_NUMBER = rf"[0-9.]{{16,}}{EXPONENT}?|[0-9.]+[eE]-[0-9]{{3,}}"
 """Any other number has at most 15 digits and is in a double's range, or pyarrow refuses it."""
 
 

@@ -8,6 +8,7 @@
 import json
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from enum import Enum, Flag, auto
 from functools import cached_property, reduce
 from itertools import chain
@@ -71,6 +72,12 @@ class Values:
         self.by_row = by_row
         self.length = length
 
+    @classmethod
+    def of(cls, values: Iterable[Any]) -> "Values":
+        """One for each row."""
+        by_row = dict(enumerate(values))
+        return cls(by_row, len(by_row))
+
     @cached_property
     def types(self) -> set[type]:
         return set(map(type, self.by_row.values()))
@@ -91,8 +98,7 @@ class Values:
     @cached_property
     def items(self) -> "Values":
         """The elements of the arrays, each as a row."""
-        items = dict(enumerate(chain.from_iterable(self.only(Kind.ARRAY).by_row.values())))
-        return Values(items, len(items))
+        return Values.of(chain.from_iterable(self.only(Kind.ARRAY).by_row.values()))
 
     def only(self, kinds: Kind) -> "Values":
         wanted = {each for each in self.types if KINDS[each] & kinds}
@@ -119,7 +125,7 @@ class Values:
         if not self.kinds:
             return nulls(dtype or pl.String, self.length)
         if isinstance(dtype, pl.Struct):
-            return self._structs(dtype)
+            return self._build_structs(dtype)
         if dtype is None:
             cells = self.json()
         elif isinstance(dtype, pl.List):
@@ -131,11 +137,12 @@ class Values:
             cells = pl.Series(list(self.by_row.values()), dtype=dtype)
         return cells if len(cells) == self.length else place_values(cells, self.rows(), self.length)
 
-    def member(self, key: str) -> "Values":
-        return self.fields.get(key) or Values({}, self.length)
-
-    def _structs(self, dtype: pl.Struct) -> pl.Series:
-        members = {key: self.member(key).column(inner) for key, inner in fields_of(dtype).items()}
+    def _build_structs(self, dtype: pl.Struct) -> pl.Series:
+        absent = Values({}, self.length)
+        members = {
+            key: self.fields.get(key, absent).column(inner)
+            for key, inner in fields_of(dtype).items()
+        }
         structs = pl.DataFrame(members).to_struct()
         objects = self.only(Kind.OBJECT)
         if len(objects.by_row) == self.length:
@@ -169,8 +176,9 @@ def parse_texts(texts: pl.Series, *, finite: bool = True) -> tuple[Values, dict[
             doubtful.add(row)
     # Of a key that is given twice msgspec keeps one, and so a colon is lost.
     sure = [row for row in values if row not in doubtful]
-    if _colons([values[row] for row in sure]) != "".join([each[row] for row in sure]).count(":"):
-        doubtful.update(row for row in sure if _colons(values[row]) != each[row].count(":"))
+    colons = "".join([each[row] for row in sure]).count(":")
+    if _count_colons([values[row] for row in sure]) != colons:
+        doubtful.update(row for row in sure if _count_colons(values[row]) != each[row].count(":"))
     errors = {}
     for row in sorted(doubtful):
         try:
@@ -183,7 +191,12 @@ def parse_texts(texts: pl.Series, *, finite: bool = True) -> tuple[Values, dict[
     return Values(values, len(each)), errors
 
 
-def _colons(value: Any) -> int:
+def is_same_json(one: Any, other: Any) -> bool:
+    """Unlike `==`, it tells `1` from `true`."""
+    return _encoder.encode(one) == _encoder.encode(other)
+
+
+def _count_colons(value: Any) -> int:
     return _encoder.encode(value).count(b":")
 
 

@@ -23,7 +23,7 @@ def encode_objects(rows: pl.DataFrame, schema: Schema) -> pl.DataFrame:
             pieces += [pl.lit(","), encoded.str.strip_prefix("{").str.strip_suffix("}")]
         for column in () if plain else columns:
             key = json.dumps(column.name, ensure_ascii=False)
-            pieces += [pl.lit(","), pl.lit(f"{key}:"), _encode_on_one_line(column)]
+            pieces += [pl.lit(","), pl.lit(f"{key}:"), json_of(column)]
     return rows.select(pl.concat_str(pl.lit("{"), *pieces[1:], pl.lit("}")))
 
 
@@ -46,8 +46,3 @@ def _encodes_exactly(values: pl.Series) -> bool:
 
 def _as_encodable(column: Column) -> pl.Expr:
     return text_of(column) if column.dtype.is_temporal() else cell(column.name)
-
-
-def _encode_on_one_line(column: Column) -> pl.Expr:
-    # In JSON, a line end can stand only between tokens.
-    return json_of(column).str.replace_all(r"\s*[\r\n]\s*", "") if column.json else json_of(column)

@@ -11,13 +11,13 @@ from donkey.formats.xml.tree import FROM_XML, NOT_BLANK, TEXT, Node, Occurrences
 from donkey.types.lists import build_lists, place_values
 
 
-def schema_of(tree: Tree) -> Schema:
+def build_schema(tree: Tree) -> Schema:
     if not tree.record_names:
         return Schema([], {NO_RECORDS: True})
     # A record with only what every record has shows which columns are sometimes absent.
     once = Occurrences(np.arange(1), pl.Series(["?"]))
     by_node = dict.fromkeys(_in_every_record(tree.record), once)
-    row = rows_of(Records("", pl.Series([0]), once.texts, by_node), tree)
+    row = build_rows(Records("", pl.Series([0]), once.texts, by_node), tree)
     columns = (
         Column(name, dtype, untyped=dtype == pl.String) for name, dtype in row.schema.items()
     )
@@ -34,8 +34,8 @@ def _in_every_record(node: Node) -> Iterator[int]:
             yield from _in_every_record(member)
 
 
-def rows_of(records: Records, tree: Tree) -> pl.DataFrame:
-    members = _members(tree.record, records)
+def build_rows(records: Records, tree: Tree) -> pl.DataFrame:
+    members = _build_members(tree.record, records)
     if len(tree.record_names) > 1 or not members.values:
         members.add(records.names, "element")
     return pl.DataFrame(members.values)
@@ -58,31 +58,29 @@ class _Members:
         self.values[next(filter(is_free, number_names(name)))] = values
 
 
-def _members(node: Node, records: Records) -> _Members:
+def _build_members(node: Node, records: Records) -> _Members:
     """Columns with a row for each time that the node occurs."""
     texts = records.of(node).texts
     length = len(texts)
     members = _Members({child.name for child in node.children.values()})
     for attribute in node.attributes.values():
-        values = place_values(
-            records.of(attribute).texts, pl.Series(records.of(attribute).parents), length
-        )
+        found = records.of(attribute)
+        values = place_values(found.texts, pl.Series(found.parents), length)
         members.add(values, attribute.name, attribute.prefix or "attribute")
     for child in node.children.values():
         parents = pl.Series(records.of(child).parents)
         if child.repeated:
             lengths = pl.Series(np.bincount(parents.to_numpy(), minlength=length))
-            members.add(
-                build_lists(_value(child, records), lengths), child.name, child.prefix, child=True
-            )
+            lists = build_lists(_build_values(child, records), lengths)
+            members.add(lists, child.name, child.prefix, child=True)
         elif child.has_text and child.attributes and not child.children:
             # The text keeps the element's name, so an attribute never changes a column's type.
-            *attributes, (_, text) = _members(child, records).values.items()
+            *attributes, (_, text) = _build_members(child, records).values.items()
             members.add(place_values(text, parents, length), child.name, child.prefix, child=True)
             for name, values in attributes:
                 members.add(place_values(values, parents, length), f"{child.name}_{name}")
         else:
-            values = place_values(_value(child, records), parents, length)
+            values = place_values(_build_values(child, records), parents, length)
             members.add(values, child.name, child.prefix, child=True)
     if node.has_text:
         blank = ~texts.str.contains(NOT_BLANK)
@@ -90,12 +88,12 @@ def _members(node: Node, records: Records) -> _Members:
     return members
 
 
-def _value(node: Node, records: Records) -> pl.Series:
+def _build_values(node: Node, records: Records) -> pl.Series:
     texts = records.of(node).texts
     if not node.members:
         return texts
     filled = texts.str.contains(NOT_BLANK).fill_null(False)
     for member in node.members:
         filled.scatter(records.of(member).parents, True)
-    structs = pl.DataFrame(_members(node, records).values).to_struct()
+    structs = pl.DataFrame(_build_members(node, records).values).to_struct()
     return place_values(structs.filter(filled), filled.arg_true(), len(filled))

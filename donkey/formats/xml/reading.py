@@ -26,7 +26,7 @@ ENDED_EARLY = (
 )
 
 
-def stated_encoding(start: bytes) -> str:
+def read_declared_encoding(start: bytes) -> str:
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "utf-16"
     declared = ENCODING.match(start)
@@ -111,7 +111,7 @@ class Document:
     def read(self, chunks: Iterable[bytes]) -> Iterator[Records]:
         fed = 0
         try:
-            for chunk in _standalone(iter(chunks)):
+            for chunk in _declare_standalone(iter(chunks)):
                 self._parse(chunk, last=False)
                 fed += len(chunk)
                 self._held_bytes += len(chunk)
@@ -207,7 +207,7 @@ class Document:
         """Between two records: turn the logs into columns, and start them anew."""
         logs = [log for log in self._logs.values() if log.parents]
         if logs:
-            by_node = _occurrences(logs, self._texts)
+            by_node = _collect_occurrences(logs, self._texts)
             lines, names = pl.Series(self._lines), pl.Series(self._names)
             self._ready.append(Records(self._source, lines, names, by_node))
             self._tree.learn(self._ready[-1])
@@ -238,7 +238,7 @@ class Document:
         raise DataError(f"{self._source}, line {self.line}: {reason}") from None
 
 
-def _standalone(chunks: Iterator[bytes]) -> Iterator[bytes]:
+def _declare_standalone(chunks: Iterator[bytes]) -> Iterator[bytes]:
     """Unless told that no outer DTD counts, expat drops an attribute's unknown entity unsaid."""
     first = next(chunks, b"")
     declared = DECLARATION.match(first)
@@ -248,7 +248,7 @@ def _standalone(chunks: Iterator[bytes]) -> Iterator[bytes]:
     yield from chunks
 
 
-def _occurrences(logs: list[Log], texts: list[str]) -> dict[int, Occurrences]:
+def _collect_occurrences(logs: list[Log], texts: list[str]) -> dict[int, Occurrences]:
     """An element has all the text inside it, unless only spaces stand between its children."""
     pieces = pl.Series(texts, dtype=pl.String)
     not_blank_before = np.append(0, pieces.str.contains(NOT_BLANK).to_numpy().cumsum())

@@ -113,12 +113,12 @@ class Tree:
                 node.found_in.update(records.names[parents] if len(names) > 1 else names)
         self.record_names.update(dict(records.names.value_counts().iter_rows()))
 
-    def inner_records(self) -> str | None:
+    def find_inner_records(self) -> str | None:
         """The first element inside the records that is repeated, and has members of its own."""
         nodes = self.record.descendants()
         return next((node.name for node in nodes if node.repeated and node.members), None)
 
-    def wrapped_records(self, files: int) -> tuple[str, str] | None:
+    def find_wrapped_records(self, files: int) -> tuple[str, str] | None:
         """Among records of several names, one that only wraps a list, and that list's element.
 
         It occurs once in a file. It holds nothing else, or the list is longer than the table.

@@ -73,4 +73,4 @@ class ColumnsGargler(Gargler):
         else:
             layout.drop(self.drop)
         layout.add(self.add)
-        return layout.step(self.rename)
+        return layout.build_step(self.rename)

@@ -11,10 +11,10 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ColumnError, ConfigError, did_you_mean, quote_value
 from donkey.core.roles import Names, Step
 from donkey.core.schema import Column, Schema, Spelling, drop_name, fold_name
-from donkey.formats.json.paths import MOST_INDEX, is_path, path_of
-from donkey.garglers.columns.inside_json import Documents, Edits, Filling, Place
+from donkey.formats.json.paths import MOST_INDEX, is_path, parse_path
+from donkey.formats.json.values import parse_texts
+from donkey.garglers.columns.inside_json import Assignment, Documents, Edits, Place
 from donkey.types import Conversion, convert
-from donkey.types.json_values import parse_json
 from donkey.types.names import type_name, with_type
 from donkey.types.text import as_json
 
@@ -32,7 +32,7 @@ class Entry:
     def key(self, option: str) -> str:
         return f"{self.prefix}.{option}.{self.name}"
 
-    def typed(self, source: Column) -> Column:
+    def build_column(self, source: Column) -> Column:
         """The column that comes out, spelt as these options say."""
         column = source
         if "type" in self.stated:
@@ -48,7 +48,7 @@ class Entry:
             )
         return replace(fault, hint=hint)
 
-    def default(self, column: Column) -> pl.Series | None:
+    def parse_default(self, column: Column) -> pl.Series | None:
         """The default as one value of the column's type, if there is a default."""
         if (text := self.stated.get("default")) is None:
             return None
@@ -94,22 +94,22 @@ class Options:
             option: value
             for option, values in self.stated.items()
             for stated, value in values.items()
-            if stated == name or (self._same(stated, name) and stated not in beside)
+            if stated == name or (self._is_same_name(stated, name) and stated not in beside)
         }
         return Entry(name, self.prefix, found, self.timestamp_format, self.timezone)
 
     def refuse_unused(self, names: list[str]) -> None:
         for option, values in self.stated.items():
             for stated in values:
-                if not any(self._same(stated, name) for name in names):
+                if not any(self._is_same_name(stated, name) for name in names):
                     raise ColumnError(
                         f"{self.prefix}.{option}.{stated}: the step gives no column {stated}",
                         did_you_mean(stated, names) or f"List it in {self.prefix}.keep or add.",
                     )
 
-    def _same(self, one: str, other: str) -> bool:
+    def _is_same_name(self, one: str, other: str) -> bool:
         if is_path(one) and is_path(other):
-            return path_of(one, self.prefix) == path_of(other, self.prefix)
+            return parse_path(one, self.prefix) == parse_path(other, self.prefix)
         return fold_name(one) == fold_name(other)
 
 
@@ -124,7 +124,7 @@ class Output:
     checks: bool
     """Whether it can reject a row, and so must be made even if nobody wants it."""
 
-    def values(self, documents: Documents) -> pl.Series:
+    def build(self, documents: Documents) -> pl.Series:
         values, faults = self.conversion(self.cells(documents))
         for at, fault in faults.items():
             documents.faults.setdefault(at, self.entry.with_own_keys(fault, self.conversion.source))
@@ -149,12 +149,12 @@ class Layout:
         for name in names:
             entry = self._options.of(name, names)
             if self._is_path(name):
-                place = self._place(name, key)
+                place = self._find_place(name, key)
                 self._sources.setdefault(place.column.name, Place(place.column))
                 self._edits.setdefault(place.column.name, Edits()).keep.append(place.path)
-                self._fill(place, entry, adds=False)
+                self._plan_assignment(place, entry, adds=False)
                 continue
-            source = self._source(entry)
+            source = self._find_source(entry)
             if not source and (
                 self._schema.find(name, key) or not {"default", "type"} <= entry.stated.keys()
             ):
@@ -167,7 +167,7 @@ class Layout:
 
     def drop(self, names: Sequence[str]) -> None:
         self._sources = {column.name: Place(column) for column in self._schema}
-        for place in (self._place(name, f"{self._prefix}.drop") for name in names):
+        for place in (self._find_place(name, f"{self._prefix}.drop") for name in names):
             if place.path:
                 self._edits.setdefault(place.column.name, Edits()).drop.append(place.path)
             else:
@@ -188,22 +188,21 @@ class Layout:
                     f"{key}: {name} needs {entry.key('src')} or {entry.key('default')}"
                 )
             if self._is_path(name):
-                self._fill(self._place(name, key), entry, adds=True)
+                self._plan_assignment(self._find_place(name, key), entry, adds=True)
             elif twin := Schema.of_text(self._sources).find(name, key):
                 raise ColumnError(f"{key}: there is already a column {twin.name}")
             else:
-                self._sources[name] = self._source(entry)
+                self._sources[name] = self._find_source(entry)
 
-    def step(self, rename: Mapping[str, str]) -> Step:
+    def build_step(self, rename: Mapping[str, str]) -> Step:
         self._options.refuse_unused([*self._sources, *self._paths])
         if not (self._sources or self._schema.is_unknown):
             raise ColumnError(f"{self._prefix}.drop leaves no column")
         for name, edits in self._edits.items():
-            if edits.fillings and name not in self._sources:
-                raise ColumnError(
-                    f"{self._prefix}.add: {edits.fillings[0].name} is in {name}, which is left out"
-                )
-        outputs = [self._output(name, source) for name, source in self._sources.items()]
+            if edits.assignments and name not in self._sources:
+                path = edits.assignments[0].name
+                raise ColumnError(f"{self._prefix}.add: {path} is in {name}, which is left out")
+        outputs = [self._plan_output(name, source) for name, source in self._sources.items()]
         names = self._output_names(rename)
         outputs = [
             replace(out, column=replace(out.column, name=names[out.column.name])) for out in outputs
@@ -211,7 +210,7 @@ class Layout:
 
         def apply(batch: Batch) -> Batch:
             documents = Documents(batch.rows)
-            rows = pl.DataFrame({out.column.name: out.values(documents) for out in outputs})
+            rows = pl.DataFrame({out.column.name: out.build(documents) for out in outputs})
             return batch.with_rows(rows).reject(documents.faults)
 
         def needs(wanted: Names) -> Names:
@@ -235,13 +234,13 @@ class Layout:
                 raise ColumnError(f"{key}.{old}: there is already a column {new}")
         return names
 
-    def _output(self, name: str, place: Place | None) -> Output:
+    def _plan_output(self, name: str, place: Place | None) -> Output:
         entry = self._options.of(name, self._sources)
         edits = self._edits.get(name)
-        places = [place, *(filling.source for filling in edits.fillings)] if edits else [place]
+        places = [place, *(each.source for each in edits.assignments)] if edits else [place]
         given, cells = _plan_reading(name, place, edits, typed="type" in entry.stated)
         picked = bool(place and place.path) and not edits
-        column = replace(entry.typed(given), name=name)
+        column = replace(entry.build_column(given), name=name)
         if picked and "type" not in entry.stated:
             column = replace(column, json=False, untyped=True)
         conversion = Conversion(replace(given, spelling=column.spelling), column, unquote=True)
@@ -250,7 +249,7 @@ class Layout:
             column,
             cells,
             conversion,
-            entry.default(column),
+            entry.parse_default(column),
             reads=frozenset(place.column.name for place in places if place),
             checks=bool(edits) or picked or "type" in entry.stated,
         )
@@ -266,37 +265,37 @@ class Layout:
     def _is_path(self, name: str) -> bool:
         return is_path(name) and not self._schema.find(name)
 
-    def _source(self, entry: Entry, forks: int = 0) -> Place | None:
+    def _find_source(self, entry: Entry, wildcards: int = 0) -> Place | None:
         if "src" not in entry.stated:
             return None
-        place = self._place(entry.stated["src"], entry.key("src"))
-        if place.path.count(...) > forks:
+        place = self._find_place(entry.stated["src"], entry.key("src"))
+        if place.path.count(...) > wildcards:
             raise ConfigError(f"{entry.key('src')}: a [*] in the source needs one in {entry.name}")
         return place
 
-    def _place(self, name: str, key: str) -> Place:
+    def _find_place(self, name: str, key: str) -> Place:
         if not self._is_path(name):
             return Place(self._schema.require(name, key))
-        first, *path = path_of(name, key)
+        first, *path = parse_path(name, key)
         column = self._schema.require(str(first), key)
         if path and column.dtype != pl.String and not column.dtype.is_nested():
             raise ColumnError(f"{key}: {column.name} is a {type_name(column)}, which holds no JSON")
         return Place(column, tuple(path))
 
-    def _fill(self, place: Place, entry: Entry, *, adds: bool) -> None:
+    def _plan_assignment(self, place: Place, entry: Entry, *, adds: bool) -> None:
         self._paths.append(entry.name)
-        source = self._source(entry, place.path.count(...))
-        column = entry.typed(Column(entry.name, untyped=True))
-        default = entry.default(column)
+        source = self._find_source(entry, place.path.count(...))
+        column = entry.build_column(Column(entry.name, untyped=True))
+        default = entry.parse_default(column)
         if default is None and "type" in entry.stated:
             raise ConfigError(f"{entry.key('type')}: inside JSON, only a default takes a type")
         if source is None and default is None:
             return
-        if any(isinstance(turn, int) and turn > MOST_INDEX for turn in place.path):
+        if any(isinstance(segment, int) and segment > MOST_INDEX for segment in place.path):
             raise ConfigError(f"{self._prefix}: the index in {entry.name} is over {MOST_INDEX:,}")
-        value = None if default is None else parse_json(as_json(default, column).item())
-        filling = Filling(entry.name, place.path, source, value, adds)
-        self._edits.setdefault(place.column.name, Edits()).fillings.append(filling)
+        value = None if default is None else parse_texts(as_json(default, column))[0].by_row[0]
+        assignment = Assignment(entry.name, place.path, source, value, adds)
+        self._edits.setdefault(place.column.name, Edits()).assignments.append(assignment)
 
 
 def _plan_reading(
@@ -307,11 +306,10 @@ def _plan_reading(
         return Column(name, untyped=True), lambda held: pl.Series().clear(held.rows.height)
     inside = replace(place.column, dtype=pl.String(), json=True, untyped=False)
     if edits:
-        return inside, edits.editor(place.column)
+        return inside, partial(edits.apply, column=place.column)
     if place.path:
         # A conversion from JSON respells numbers, where the column has another decimal mark.
         as_text = not typed and inside.spelling.decimal == "."
-        return replace(inside, name=name, json=not as_text), partial(
-            Documents.at, place=place, as_text=as_text
-        )
+        pick = partial(Documents.pick, place=place, as_text=as_text)
+        return replace(inside, name=name, json=not as_text), pick
     return place.column, lambda held: held.rows.get_column(place.column.name)

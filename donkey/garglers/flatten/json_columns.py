@@ -100,8 +100,8 @@ class JsonColumns:
         columns = {}
         for path, column in self._columns.items():
             if member := members.get(path):
-                member = member.between(start, start + len(part))
-                columns[column.name] = place_values(member.typed(column), member.rows, len(part))
+                member = member.slice(start, start + len(part))
+                columns[column.name] = place_values(member.cast(column), member.rows, len(part))
             elif path[0] in self._plan.json_columns:
                 columns[column.name] = absent[column.dtype]
             else:
@@ -130,7 +130,7 @@ class JsonColumns:
         if shape.kinds or not self._has_rows:
             return {path: column}
         # Only nulls stand here, where the job expects objects with these lists.
-        asked = list(map(self._plan.undotted, self._plan.explode))
+        asked = list(map(self._plan.flatten_name, self._plan.explode))
         lists = [a for a in asked if is_within(a, name) and not any(is_within(b, a) for b in asked)]
         inner = {(*path, each[len(name) + 1 :]): replace(column, name=each) for each in lists}
         return inner or {path: column}

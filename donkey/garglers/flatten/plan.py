@@ -42,7 +42,7 @@ class Plan:
         # An inner list has a name only once the list around it is exploded, and a longer one.
         for asked in sorted(explode, key=len):
             self._explode(asked)
-        notes = {**self.schema.notes, FIELDS_UNKNOWN: frozenset(self._valueless())}
+        notes = {**self.schema.notes, FIELDS_UNKNOWN: frozenset(self._find_valueless())}
         self.schema = Schema(self.schema, notes)
 
     def apply(self, batch: Batch) -> Batch:
@@ -54,13 +54,13 @@ class Plan:
         """Refuse a name that stands for no list in the types, nor in any JSON that was seen."""
         for asked in self.explode:
             is_found = asked in self.exploded or asked in self._found_in_json
-            if not (is_found or result.is_unknown or result.may_have(self.undotted(asked))):
+            if not (is_found or result.is_unknown or result.may_have(self.flatten_name(asked))):
                 column = result.require(asked, self._key)
                 raise ColumnError(
                     f"{self._key}: {column.name} is a {type_name(column)}, not a list"
                 )
 
-    def undotted(self, asked: str) -> str:
+    def flatten_name(self, asked: str) -> str:
         return flat_name(self._source, asked.split("."))
 
     def _plan_unnesting(self, names: Collection[str]) -> None:
@@ -79,7 +79,7 @@ class Plan:
         self._actions.append(lambda batch: batch.with_rows(unnester.apply(batch.rows)))
 
     def _explode(self, asked: str) -> None:
-        column = self.schema.find(asked) or self.schema.find(self.undotted(asked))
+        column = self.schema.find(asked) or self.schema.find(self.flatten_name(asked))
         if column and column.dtype in (pl.List, pl.Array, pl.String):
             path = self.exploded[asked] = self.paths[column.name]
             if column.dtype == pl.String:
@@ -91,7 +91,7 @@ class Plan:
             self._plan_unnesting([column.name] if path[0] in self._chosen else [])
             return
         spread = [name for name, is_spread in self.json_columns.items() if is_spread]
-        for outer in dict.fromkeys([*spread, *self._valueless()]):
+        for outer in dict.fromkeys([*spread, *self._find_valueless()]):
             if self._leads_to(outer, asked):
                 self.json_columns[outer] = True
                 self._actions.append(partial(self._explode_json, outer, asked))
@@ -115,7 +115,7 @@ class Plan:
                 values += copies
         batch.reject(cells.faults)
         batch = _with_column(batch, pl.lit(None).alias(column)).take(owners)
-        return _with_column(batch, Values(dict(enumerate(values)), len(batch)).json().alias(column))
+        return _with_column(batch, Values.of(values).json().alias(column))
 
     def _find_path(self, asked: str, path: FieldPath, values: Values) -> FieldPath | None:
         if self._is_named(path, asked):
@@ -127,18 +127,18 @@ class Plan:
 
     def _is_named(self, path: FieldPath, asked: str) -> bool:
         return fold_name(flat_name(self._source, path)) in map(
-            fold_name, (asked, self.undotted(asked))
+            fold_name, (asked, self.flatten_name(asked))
         )
 
     def _leads_to(self, outer: str, asked: str) -> bool:
-        return is_within(asked, outer) or is_within(self.undotted(asked), outer)
+        return is_within(asked, outer) or is_within(self.flatten_name(asked), outer)
 
     def _is_json(self, column: Column) -> bool:
         """Text is taken for JSON if the user names it, but not if it came out of a list."""
         is_named_text = any(c.name == column.name and c.dtype == pl.String for c in self._source)
         return column.json or column.dtype == pl.Map or is_named_text
 
-    def _valueless(self) -> list[str]:
+    def _find_valueless(self) -> list[str]:
         """The columns that are null throughout, and on another day may hold objects."""
         names = {flat_name(self._source, path) for path in self._source.notes.get(VALUELESS, ())}
         return [c.name for c in self.schema if c.name in names and c.dtype == pl.String]

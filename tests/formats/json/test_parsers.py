@@ -8,11 +8,11 @@ import polars as pl
 import pytest
 
 from donkey.formats.json.cells import Cells
-from donkey.formats.json.paths import found_at
+from donkey.formats.json.paths import find_value
 from donkey.formats.json.shapes import Digits, Shape
 from donkey.formats.json.typed import read_typed
 from donkey.formats.json.values import parse_texts
-from donkey.types.json_values import BadJson, json_cells, parse_json
+from donkey.types.json_values import BadJson, format_json_cells, parse_json
 
 KEYS = ["a", "b", "é", 'q"', "", "a key of more than twelve bytes"]
 SCALARS = [None, True, False, 0, -12, 1.5, 1e-7, 10**20, "", "x\\", '\\"', "é🐴\n", "], {:" * 3]
@@ -57,8 +57,8 @@ def assert_as_python_parses(texts, paths):
     for path in paths:
         cells = Cells(pl.Series(texts), "p")
         assert list(cells.faults) == bad, texts
-        wanted = [found_at(value, path) for value in values]
-        assert list(cells.at(path)) == list(json_cells(wanted)), texts
+        wanted = [find_value(value, path) for value in values]
+        assert list(cells.at(path)) == list(format_json_cells(wanted)), texts
         plain = zip(cells.at(path), wanted, strict=True)
         assert list(cells.at(path, as_text=True)) == [v if type(v) is str else t for t, v in plain]
 

@@ -6,6 +6,7 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import lru_cache
+from math import nan
 from typing import Any
 
 import polars as pl
@@ -141,7 +142,7 @@ class SqliteLoader(Loader):
         one, many = (statement.head + ",".join([marks] * n) + statement.tail for n in (1, size))
         for piece in rows.iter_slices(size):
             if piece.height == size:
-                taken += driver.execute(many, _flat(piece)).rowcount
+                taken += driver.execute(many, _flatten(piece)).rowcount
             else:
                 each = zip(*map(_to_python, piece), strict=True)
                 taken += driver.executemany(one, each).rowcount
@@ -152,7 +153,7 @@ class SqliteLoader(Loader):
         return values.cast(pl.String) if values.dtype == pl.Decimal else self.sendable(values)
 
 
-def _flat(rows: pl.DataFrame) -> list[object]:
+def _flatten(rows: pl.DataFrame) -> list[object]:
     """Every cell, row by row."""
     cells: list[object] = [None] * (rows.height * rows.width)
     for at, column in enumerate(rows):
@@ -161,12 +162,13 @@ def _flat(rows: pl.DataFrame) -> list[object]:
 
 
 def _to_python(values: pl.Series) -> list[object]:
-    if values.dtype != ANY_CELL:
-        return values.to_list()
-    first, *others = (field.to_list() for field in values.struct.unnest())
+    """SQLite binds NaN as null, and `sqlite3` takes ten times as long over None."""
+    first, *others = values.struct.unnest() if values.dtype == ANY_CELL else [values]
+    cells = first.to_list()
     for field in others:
-        first = [old if new is None else new for old, new in zip(first, field, strict=True)]
-    return first
+        pairs = zip(cells, field.to_list(), strict=True)
+        cells = [old if new is None else new for old, new in pairs]
+    return [nan if cell is None else cell for cell in cells] if first.has_nulls() else cells
 
 
 @lru_cache(maxsize=1024)  # A test suite loads the same tables again and again.

@@ -1,13 +1,13 @@
 """Running a statement for each row."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
 
-from donkey.core.batch import Batch
+from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError
 from donkey.core.fields import Prefix, Sql, Template
 from donkey.core.roles import Spitter
@@ -18,6 +18,7 @@ from donkey.rejects import Rejects
 from donkey.spitters.database_writer import DatabaseWriter
 from donkey.sql.address import Db
 from donkey.sql.dialects import Dialect
+from donkey.sql.parameter_limits import ParameterCheck, plan_checks
 from donkey.sql.service import Databases
 from donkey.sql.statements import checked_statements
 from donkey.sql.transaction import Transaction
@@ -98,26 +99,28 @@ class StatementWriter(DatabaseWriter):
         statements: Sequence[str],
         parameters: Sequence[pl.Expr],
     ) -> None:
-        self._parameters = parameters
+        self._parameters, key = parameters, f"{spitter.prefix}.template"
         self._after = transaction.surround(spitter.before, spitter.after, spitter.prefix)
-        super().__init__(transaction, spitter.rejects, spitter.target, f"{spitter.prefix}.template")
-        transaction.check_statements(statements, f"{spitter.prefix}.template")
-        with self.connection.translate_errors(f"{spitter.prefix}.template"):
-            self._statements = list(self._with_their_cells(statements))
-
-    def _with_their_cells(self, statements: Sequence[str]) -> Iterator[tuple[str, slice]]:
+        super().__init__(transaction, spitter.rejects, spitter.target, key)
+        transaction.check_statements(statements, key)
+        self._statements: list[tuple[str, slice]] = []
+        """Each with the places of its own parameters."""
+        self._checks: list[tuple[int, ParameterCheck]] = []
         first = 0
-        for statement in statements:
-            last = first + statement.count(HOLE)
-            yield self.loader.add_marks(statement.split(HOLE)), slice(first, last)
-            first = last
+        with self.connection.translate_errors(key):
+            for between in (statement.split(HOLE) for statement in statements):
+                last = first + len(between) - 1
+                self._statements.append((self.loader.add_marks(between), slice(first, last)))
+                self._checks += [(first + at, c) for at, c in plan_checks(self.loader, between)]
+                first = last
 
     def encode(self, batch: Batch) -> Batch:
-        values = batch.rows.select(self._parameters).get_columns()
+        values = list(map(self.loader.parameters, batch.rows.select(self._parameters)))
+        faults: dict[int, Fault] = {}
+        for at, check in self._checks:
+            faults = check.find_faults(values[at]) | faults
         # The ids keep the rows apart where there are no parameters.
-        return batch.with_rows(
-            pl.DataFrame([*map(self.loader.parameters, values), batch.ids.alias("id")])
-        )
+        return batch.with_rows(pl.DataFrame([*values, batch.ids.alias("id")])).reject(faults)
 
     def send(self, rows: pl.DataFrame) -> None:
         *columns, ids = (column.to_list() for column in rows)

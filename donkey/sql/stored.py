@@ -10,6 +10,9 @@ from donkey.core.schema import Column, fold_name, match_name
 from donkey.sql.dialects import Table
 from donkey.sql.round_trip import RoundTrip
 
+TIME_OF_DAY = r"[1-9]\d?:\d\d|:\d?[1-9]"
+"""A pattern for the text of any time but midnight."""
+
 
 @dataclass(frozen=True)
 class StoredColumn:

@@ -39,6 +39,45 @@ def test_an_upsert_may_use_a_token_twice(launch, database):
     assert rows(database) == [(1, "b", "5%")]
 
 
+@pytest.mark.parametrize(
+    "template",
+    [
+        "insert into t (id, Price) values (@id@ + 10, '@price@')",
+        "insert into t select @id@ + 10, @price@",
+        "delete from t where id < 0; update t set price = (@price@) where id = @id@",
+    ],
+)
+def test_a_parameter_that_would_be_rounded_is_a_bad_row(launch, database, template):
+    database.execute(
+        "create table t (id integer, price decimal(10, 2))", "insert into t values (1, 0), (2, 0)"
+    )
+    # SQLite ignores the declared places, but keeps only a double's digits.
+    text = "id,price\n1,1.500\n2,1.00500000000000000001\n"
+    keys = running(database, text, template, input__type__id="long")
+    with pytest.raises(DataError, match=r"line 3, column price: .1\.005"):
+        launch(keys)
+    assert launch(keys | {"rejects.max": 1}).written == 1
+    assert database.query("select price from t where price <> 0") == [(1.5,)]
+
+
+def test_a_time_that_would_be_cut_is_a_bad_row(launch, database):
+    clock = "datetime(1)" if database.kind == "mysql" else "timestamp(1)"
+    database.execute(f"create table t (day date, at {clock})")
+    text = (
+        "day,at\n20240102,2024-01-02 03:04:05.50\n2024-01-02 10:30,\n"
+        ",2024-01-02 03:04:05.55\n,2024-01-02 03:04:05+02:00\n"
+    )
+    keys = running(database, text, "insert into t values (@day@, @at@)", rejects__max=3)
+    assert launch(keys).written == (4 if database.kind == "sqlite" else 1)
+
+
+def test_a_statement_may_round_a_parameter_itself(launch, database):
+    database.execute("create table t (price decimal(10, 2))")
+    template = "insert into t values (round(cast(@price@ as decimal(10, 3)), 2))"
+    launch(running(database, "price\n1.499\n", template))
+    assert rows(database) == [(1.5,)]
+
+
 def test_a_refused_row_is_a_bad_row(launch, database):
     database.execute(TABLE)
     keys = running(database, "id\n1\n1\n3\n", "insert into t (id) values (@id@)")

@@ -24,7 +24,7 @@ from donkey.sql.databases.postgresql import (
 from donkey.sql.dialects import Table
 from donkey.sql.dialects.postgresql import DIALECT
 from donkey.sql.round_trip import RoundTrip, has_same_tokens, is_same_json, may_repeat_members
-from donkey.sql.stored import StoredColumn, StoredTable
+from donkey.sql.stored import TIME_OF_DAY, StoredColumn, StoredTable
 from donkey.types.number_grammar import CANONICAL_INTEGER
 
 # A domain stands for the type below it, and may add a default or `not null`.
@@ -83,7 +83,7 @@ DROPPED = {
     r".*without time zone.*|ts(multi)?range.*": {
         r":\d\d(\.\d+)?\s*([zZ]|[+-]\d)": "would lose its offset"
     },
-    r"date.*": {r"[1-9]\d?:\d\d|:\d?[1-9]": "would lose its time of day"},
+    r"date.*": {TIME_OF_DAY: "would lose its time of day"},
 }
 CANONICAL = {
     r"text|character varying.*": "",

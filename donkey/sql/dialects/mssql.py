@@ -71,7 +71,7 @@ class Mssql(Dialect):
     compares_text_as_numbers = rounds_places = True
     lossy_types: Mapping[str, Sequence[str]] = {
         "float": ["real"],
-        "double": ["float"],
+        "double": ["real", "float"],
         "day": ["time"],
         "time of day": ["date"],
         "offset": ["time", "datetime2"],

@@ -100,7 +100,7 @@ class Mysql(Dialect):
     upserts_on_conflict = upserts_in_order = compares_text_as_numbers = rounds_places = True
     lossy_types: Mapping[str, Sequence[str]] = {
         "float": ["float"],
-        "double": ["double"],
+        "double": ["float", "double"],
         "day": ["time"],
         "time of day": ["date"],
     }

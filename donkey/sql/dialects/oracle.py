@@ -88,7 +88,7 @@ class Oracle(Dialect):
     compares_text_as_numbers = rounds_places = True
     lossy_types: Mapping[str, Sequence[str]] = {
         "float": ["BINARY_FLOAT"],
-        "double": ["BINARY_DOUBLE"],
+        "double": ["BINARY_FLOAT", "BINARY_DOUBLE"],
     }
     most_rows = 100
     # A row that may hold a CLOB stands alone: a union can't mix it with shorter strings.

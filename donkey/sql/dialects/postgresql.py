@@ -172,7 +172,7 @@ class Postgresql(Dialect):
     upserts_on_conflict = rounds_places = True
     lossy_types: Mapping[str, Sequence[str]] = {
         "float": ["float4"],
-        "double": ["float8"],
+        "double": ["float4", "float8"],
         "day": ["time", "timetz"],
         "time of day": ["date"],
         "offset": ["time", "timestamp"],

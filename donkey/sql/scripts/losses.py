@@ -43,19 +43,23 @@ def _is_inexact(dtype: pl.DataType, texts: pl.Series) -> bool:
     return any(convert(part, Column(""), Column("", dtype)).faults for part in parts)
 
 
+def _is_inexact_as_float(texts: pl.Series) -> bool:
+    """Casts clear most, in a tenth of the time. What a double can't hold is a loss of its own."""
+    doubles = texts.cast(pl.Float64, strict=False)
+    returned = doubles.cast(pl.Float32).cast(pl.String).cast(pl.Float64)
+    return _is_inexact(pl.Float32(), texts.filter((returned != doubles).fill_null(True)))
+
+
 def _is_inexact_unless_long(texts: pl.Series) -> bool:
     return _is_inexact(pl.Float64(), texts.filter(texts.cast(pl.Int64, strict=False).is_null()))
 
 
 NUMBERS = ("text", "integer", "decimal")
 TIMES = ("text", "datetime", "timestamp")
+PAST_A_FLOAT = r"\s*[-+]?(?:[0-9.]{8}|[0-9.]+[eE])"
 PAST_A_DOUBLE = r"\s*[-+]?(?:[0-9.]{16}|[0-9.]+[eE])"
 LOSSES = {
-    "float": Loss(
-        (*NUMBERS, "double"),
-        r"\s*[-+]?(?:[0-9.]{8}|[0-9.]+[eE])",
-        partial(_is_inexact, pl.Float32()),
-    ),
+    "float": Loss((*NUMBERS, "double"), PAST_A_FLOAT, _is_inexact_as_float),
     "double": Loss(NUMBERS, PAST_A_DOUBLE, partial(_is_inexact, pl.Float64())),
     "long or double": Loss(("text", "decimal"), PAST_A_DOUBLE, _is_inexact_unless_long),
     # As in `007`, `+7`, `.5`, `-0`, `1.50`, `1e3` and `7 `.
@@ -89,26 +93,24 @@ class ValueSurvey:
             for key in self._dialect.lossy_types
             if kind in LOSSES[key].kinds and (name, key) not in self._losses
         }
-        patterns = [loss.suspects for loss in losses.values()]
-        if may_round := self._dialect.rounds_places and kind in KINDS_WITH_PLACES:
-            known = min(self._find_places(name), MOST_SKIPPED_DIGITS)
-            patterns.append(rf"[-+0-9/:.T\s]*(?:\.[0-9]{{{known},}}[1-9]|[eE]-)")
-        if not patterns:
+        may_round = self._dialect.rounds_places and kind in KINDS_WITH_PLACES
+        if not (losses or may_round):
             return
         texts = drop_name(as_text(values))
         # Most columns are words, which one quick look clears.
         if str(texts.min()) >= "A":
             return
-        texts = texts.filter(texts.str.contains(f"^(?:{'|'.join(patterns)})"))
-        if texts.is_empty():
-            return
-        for key, loss in losses.items():
-            suspects = texts.filter(texts.str.contains(f"^(?:{loss.suspects})"))
-            if len(suspects) and loss.is_suffered(suspects):
+        known = min(self._find_places(name), MOST_SKIPPED_DIGITS)
+        finer = rf"[-+0-9/:.T\s]*(?:\.[0-9]{{{known},}}[1-9]|[eE]-)"
+        patterns = [loss.suspects for loss in losses.values()] + [finer] * may_round
+        texts = _filter_by_start("|".join(patterns), texts)
+        for key, loss in losses.items() if len(texts) else ():
+            if len(suspects := _filter_by_start(loss.suspects, texts)) and loss.is_suffered(
+                suspects
+            ):
                 self._losses.add((name, key))
-        if may_round:
-            finer = texts.filter(texts.str.contains(f"^{patterns[-1]}"))
-            self._places.add((name, count_places(finer)))
+        if may_round and len(suspects := _filter_by_start(finer, texts)):
+            self._places.add((name, count_places(suspects)))
 
     def list_needs(self, table: Table) -> list[ColumnNeeds]:
         """For the columns whose values some type would change."""
@@ -122,6 +124,10 @@ class ValueSurvey:
 
     def _find_places(self, name: str) -> int:
         return max((count for own, count in self._places.copy() if own == name), default=0)
+
+
+def _filter_by_start(pattern: str, texts: pl.Series) -> pl.Series:
+    return texts.filter(texts.str.contains(f"^(?:{pattern})"))
 
 
 def count_places(texts: pl.Series) -> int:

@@ -19,6 +19,7 @@ MODES = {
 PASSWORD_VARIABLES = {"input": "INPUT_DB_PASSWORD", "output": "DB_PASSWORD"}
 CONNECTION_TUNING = ("driver_path", "connect_timeout", "socket_timeout", "application_name")
 WRITING_TUNING = ("batch_size", "retry_limit", "retry_wait", "max_retry_wait")
+OPTIONAL_SSL = "ssl: Donkey encrypts only if the server offers to. ssl_ca in the URL insists."
 CLAUSES = {"where": "where", "order_by": "order by"}
 
 
@@ -99,12 +100,12 @@ def _set_connection(options: Options, draft: Draft, prefix: str, *, has_sql: boo
             # Embulk's statements find their tables in that schema.
             path = re.sub(r"[ \\]", r"\\\g<0>", _quote(options, schema))
             query.append(f"options={_escape(f'-csearch_path={path}')}")
-    elif (
-        ssl := options.choice("ssl", ("disable", "false", "enable", "true", "verify"), "false")
-    ) == "verify":
-        query.append("ssl_verify_cert=true")
-    elif ssl in ("enable", "true"):
-        draft.note("ssl: Donkey encrypts only if the server offers to. ssl_ca in the URL insists.")
+    else:
+        ssl = options.choice("ssl", ("disable", "false", "enable", "true", "verify"), "false")
+        if ssl == "verify":
+            query.append("ssl_verify_cert=true")
+        elif ssl in ("enable", "true"):
+            draft.note(OPTIONAL_SSL)
     url = f"{kind}://{host}{f':{port}' if port else ''}/{_escape(options.text('database'))}"
     draft.set(f"{prefix}.db.url", f"{url}?{'&'.join(query)}" if query else url)
     draft.set(f"{prefix}.db.user", options.text("user"))

@@ -79,7 +79,7 @@ class Draft:
         self.paragraphs[-1].append(self.notes[-1])
 
     def note_unused(self, options: Options, *names: str) -> None:
-        if stated := options.excuse(*names):
+        if stated := options.skip(*names):
             self.note(f"Left out, as it changes no row: {', '.join(stated)}")
 
     def start_paragraph(self) -> None:

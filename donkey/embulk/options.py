@@ -156,7 +156,7 @@ class Options:
             for at, values in enumerate(self._list(name))
         ]
 
-    def excuse(self, *names: str) -> list[str]:
+    def skip(self, *names: str) -> list[str]:
         """Those of these options that are stated, which the caller must tell the user of."""
         return [self.key(name) for name in names if self._take(name) is not None]
 

@@ -1,7 +1,6 @@
 """Building a line for each row from fixed text and columns of text."""
 
 from collections.abc import Iterable
-from typing import BinaryIO
 
 import polars as pl
 
@@ -69,11 +68,11 @@ def join_utf8(texts: pl.Series, between: str = "") -> bytes:
     return utf8
 
 
-def write_utf8(stream: BinaryIO, texts: pl.Series) -> None:
-    """Write the cells that are not null, with nothing between them."""
+def concatenate_utf8(texts: pl.Series) -> memoryview:
+    """The cells that are not null, with nothing between them."""
     # Lists of bytes lie end to end, so this copies the text once where a join does twice.
-    lists = texts.alias("").cast(pl.Binary).cast(pl.List(pl.UInt8))
-    stream.write(lists.explode(empty_as_null=False, keep_nulls=False).to_numpy().data)
+    lists = texts.alias("").rechunk().cast(pl.Binary).cast(pl.List(pl.UInt8))
+    return lists.explode(empty_as_null=False, keep_nulls=False).to_numpy().data
 
 
 def _format(layout: list[str | None], columns: Iterable[str]) -> pl.Expr:

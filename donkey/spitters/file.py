@@ -11,9 +11,9 @@ from donkey.core.errors import ConfigError
 from donkey.core.fields import Template
 from donkey.core.schema import Schema
 from donkey.files.names import extension
-from donkey.spitters.framed import FramedOutput, FramedWriter, as_lines
+from donkey.spitters.text import FramedOutput, FramedWriter, as_lines
 from donkey.sql.dialects import DialectName
-from donkey.templates.choosing import EscapeName, escape_named, usual_escape
+from donkey.templates.choosing import EscapeName, build_escape, guess_escape
 from donkey.templates.escaping import Cells, Renderer, TokenRenderer
 
 
@@ -55,8 +55,8 @@ class FileSpitter(FramedOutput):
         text, suffix = as_lines(self.template or self.jinja), extension(self.path)
         key = f"{self.prefix}.{'jinja' if self.jinja else 'template'}"
         header = as_lines(self.header)
-        name = self.escape or usual_escape(text, suffix, self.dialect, header)
-        escape = escape_named(name, text, suffix, self.dialect, key, header, self.spreadsheet)
+        name = self.escape or guess_escape(text, suffix, self.dialect, header)
+        escape = build_escape(name, text, suffix, self.dialect, key, header, self.spreadsheet)
         renderer: Renderer
         if self.template:
             renderer = TokenRenderer(text, schema, escape, self.line_end)

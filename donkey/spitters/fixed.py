@@ -11,7 +11,7 @@ from donkey.core.errors import ConfigError, quote_value
 from donkey.core.schema import Schema, cell
 from donkey.formats.fixed_width import check_widths
 from donkey.formats.pieces import Refusals
-from donkey.spitters.framed import FramedOutput, FramedWriter
+from donkey.spitters.text import FramedOutput, FramedWriter
 from donkey.types.text import text_of
 
 Alignment = Literal["left", "right", "zeros"]

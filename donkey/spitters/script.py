@@ -11,7 +11,7 @@ from donkey.core.errors import ConfigError
 from donkey.core.roles import EncodingWriter, Writer
 from donkey.core.schema import Schema, values_in
 from donkey.files.names import DATABASE_FILES, extension
-from donkey.files.staging import DirectFile, writing
+from donkey.files.staging import DirectFile
 from donkey.formats.pieces import Refusals, join_pieces
 from donkey.spitters.base import FileOutput
 from donkey.spitters.children import Child, plan_children
@@ -187,24 +187,22 @@ class ScriptWriter(EncodingWriter):
         self._rows += len(encoded)
         if self._load.table.slice:
             self._slices.add(encoded.rows["slice"].struct.unnest())
-        with writing(self._script.file.name):
-            self._script.write_rows(self.section, self._grouper.add(encoded.rows))
+        self._script.write_rows(self.section, self._grouper.add(encoded.rows))
 
     def prepare(self) -> None:
         self._keys.check_not_emptied(self._rows)
         self.section.slices = self._slices.collect().rows()
         self.section.needs = self._survey.list_needs(self.section.table)
         if not self._skip_staging():
-            with writing(self._script.file.name):
-                self._script.write_rows(self.section, self._grouper.rest())
+            self._script.write_rows(self.section, self._grouper.rest())
         if self._owns_script:
             self._script.prepare()
 
     def _skip_staging(self) -> bool:
         """Rows that fit in one statement need no temporary table to gather them."""
-        if not self.section.staging or self._grouper.has_given:
+        if not self.section.staging or self._grouper.has_statements:
             return False
-        statement = "".join(self._grouper.rest(self._statement)).removesuffix(";\n")
+        statement = self._grouper.rest(self._statement).decode().removesuffix(";\n")
         return self._script.layout.take_statement(self.section, statement)
 
     def commit(self) -> None:

@@ -1,19 +1,21 @@
-"""What Spitters of text share: the encoding and the line end."""
+"""What Spitters of text share: the encoding, the line end, and a header and a footer."""
 
 import codecs
+import re
 from dataclasses import dataclass
 
 import polars as pl
 
-from donkey.core.batch import Fault
+from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, quote_value
-from donkey.core.fields import Separator
+from donkey.core.fields import Separator, Template
 from donkey.files.decoding import codec
-from donkey.formats.pieces import Refusals, write_utf8
+from donkey.formats.pieces import Refusals, concatenate_utf8
 from donkey.spitters.base import FileOutput, FileWriter
 from donkey.types.text import as_text
 
 NEWLINES = {"lf": "\n", "crlf": "\r\n", "cr": "\r"}
+ROW_COUNT = re.compile("@ROW_COUNT@", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,9 +80,49 @@ class TextWriter(FileWriter):
     def write_texts(self, texts: pl.Series) -> None:
         """With nothing between them."""
         if self._is_utf8:
-            write_utf8(self.stream, texts)
+            self.stream.write(concatenate_utf8(texts))
         else:
             self.stream.write(self._encoder.encode(texts.str.join("").item()))
 
     def finish(self) -> None:
         self.stream.write(self._encoder.encode("", final=True))
+
+
+@dataclass(frozen=True, kw_only=True)
+class FramedOutput(TextOutput):
+    header: Template | None = None
+    """Text before the first row."""
+    footer: Template | None = None
+    """Text after the last row. `@ROW_COUNT@` is the number of rows written."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if ROW_COUNT.search(self.header or ""):
+            raise ConfigError(
+                f"{self.prefix}.header: the rows are not yet counted there",
+                f"@ROW_COUNT@ belongs in {self.prefix}.footer.",
+            )
+        self.check_encodable(self.header or "", f"{self.prefix}.header")
+        self.check_encodable(self.footer or "", f"{self.prefix}.footer")
+
+
+class FramedWriter(TextWriter):
+    """A format defines `encode`, whose one column holds each row's text with its line end."""
+
+    def __init__(self, output: FramedOutput) -> None:
+        super().__init__(output)
+        self._footer, self._rows = as_lines(output.footer), 0
+        self.write_lines(as_lines(output.header))
+
+    def append(self, encoded: Batch) -> None:
+        self._rows += len(encoded)
+        self.write_texts(encoded.rows.to_series())
+
+    def finish(self) -> None:
+        self.write_lines(ROW_COUNT.sub(str(self._rows), self._footer))
+        super().finish()
+
+
+def as_lines(text: str | None) -> str:
+    """The text with LF between its lines and after the last, or nothing for no text."""
+    return text.replace("\r\n", "\n").removesuffix("\n") + "\n" if text else ""

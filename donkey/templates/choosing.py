@@ -39,7 +39,7 @@ SQL_START = re.compile(
 )
 
 
-def usual_escape(
+def guess_escape(
     template: str, suffix: str, dialect: DialectName | None, header: str
 ) -> EscapeName:
     if dialect:
@@ -51,7 +51,7 @@ def usual_escape(
     return "sql" if SQL_START.match(text) or SQL_START.match(header + text) else "none"
 
 
-def escape_named(
+def build_escape(
     name: EscapeName,
     template: str,
     suffix: str,
@@ -61,8 +61,7 @@ def escape_named(
     spreadsheet: bool | None,
 ) -> Escape:
     if name == "sql":
-        prefix = key.rpartition(".")[0]
-        return SqlEscape(key=key, header=header, dialect=dialect_named(dialect), prefix=prefix)
+        return SqlEscape(key=key, header=header, dialect=dialect_named(dialect))
     if name == "csv":
         usual = "\t" if suffix == "tsv" else ","
         delimiter = delimiter_in(JINJA_TAGS.sub("", template), header, usual)

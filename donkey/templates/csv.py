@@ -67,7 +67,7 @@ class CsvEscape(Escape):
             return text
         if self.spreadsheet:
             return mark_as_text(text)
-        refuse_formulas(text, cells.refusals, self.key.rpartition(".")[0])
+        refuse_formulas(text, cells.refusals, self.prefix)
         return text
 
 

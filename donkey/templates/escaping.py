@@ -70,6 +70,10 @@ class Escape:
     """Where a constant in a Jinja2 expression is a part of the template, and not a value."""
 
     @property
+    def prefix(self) -> str:
+        return self.key.rpartition(".")[0]
+
+    @property
     def separators(self) -> str:
         """Outside quotes, what stands on one side of these has no bearing on the other."""
         return " ,;\n"
@@ -79,7 +83,7 @@ class Escape:
         return ""
 
     def places(self, text: str) -> Iterator[Place]:
-        return (Place(at, at + 1, as_it_is) for at in holes(text))
+        return (Place(at, at + 1, _write_unescaped) for at in holes(text))
 
     def layout(self, parts: Parts) -> Layout:
         text, tokens = self.check_balanced(parts), tokens_in(parts)
@@ -109,7 +113,7 @@ def holes(text: str, start: int = 0, end: int | None = None) -> Iterator[int]:
         yield start - 1
 
 
-def as_it_is(parts: Parts, cells: Cells) -> Pieces:
+def _write_unescaped(parts: Parts, cells: Cells) -> Pieces:
     return [cells.text(parts).fill_null("")]
 
 

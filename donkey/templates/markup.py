@@ -79,15 +79,17 @@ class XmlEscape(Escape):
     def _each(self, text: str, span: tuple[int, int], escapes: dict[str, str]) -> Iterator[Place]:
         return (Place(at, at + 1, partial(self._escape, escapes)) for at in holes(text, *span))
 
-    def _escape(self, escapes: dict[str, str], parts: Parts, cells: Cells) -> Pieces:
+    def _check_text(self, parts: Parts, cells: Cells) -> pl.Series:
         text = cells.text(parts)
         reason = f"holds a control character that {self.title} can't"
         cells.refusals.add(text.str.contains(self.impossible), text, reason)
-        return [escape_characters(text, escapes).fill_null("")]
+        return text.fill_null("")
+
+    def _escape(self, escapes: dict[str, str], parts: Parts, cells: Cells) -> Pieces:
+        return [escape_characters(self._check_text(parts, cells), escapes)]
 
     def _cdata(self, parts: Parts, cells: Cells) -> Pieces:
-        (text,) = self._escape({}, parts, cells)
-        assert not isinstance(text, str)
+        text = self._check_text(parts, cells)
         return [text.str.replace_many({"]]>": "]]]]><![CDATA[>", "\r": "]]>&#13;<![CDATA["})]
 
 

@@ -22,7 +22,6 @@ LINE_BREAKS = r"[\x00-\x08\n-\x1f]"
 @dataclass(frozen=True, kw_only=True)
 class SqlEscape(Escape):
     dialect: Dialect
-    prefix: str = "output"
     text_needs_quotes = True
 
     @property

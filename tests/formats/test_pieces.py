@@ -1,10 +1,8 @@
-import io
-
 import numpy as np
 import polars as pl
 import pytest
 
-from donkey.formats.pieces import write_utf8
+from donkey.formats.pieces import concatenate_utf8
 
 
 def lines(random, count, shortest):
@@ -32,5 +30,4 @@ CHANGES = {
 def test_cells_are_written_end_to_end(change, shortest):
     random = np.random.default_rng(shortest)
     texts = CHANGES[change](lines(random, 6000, shortest), random)
-    write_utf8(stream := io.BytesIO(), texts)
-    assert stream.getvalue() == "".join(filter(None, texts)).encode()
+    assert bytes(concatenate_utf8(texts)) == "".join(filter(None, texts)).encode()

@@ -4,10 +4,7 @@ import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import replace
-from io import BytesIO
 from pathlib import Path
-
-import polars as pl
 
 from donkey.core.paths import STANDARD_STREAM
 from donkey.core.report import Note
@@ -15,7 +12,6 @@ from donkey.core.schema import Column
 from donkey.files.names import compression
 from donkey.files.spooling import ByteSpool, Span
 from donkey.files.staging import DirectFile, writing
-from donkey.formats.pieces import write_utf8
 from donkey.sql.dialects import Dialect
 from donkey.sql.scripts.foreign_keys import layout_for_set, layout_for_table
 from donkey.sql.scripts.layout import Section
@@ -37,9 +33,10 @@ class Script:
             self._open()
             self._write(self.layout.before_rows(section))
 
-    def write_rows(self, section: Section, texts: pl.Series) -> None:
-        write_utf8(self.file.stream, texts)
-        self.file.write_behind()
+    def write_rows(self, section: Section, statements: bytes) -> None:
+        with writing(self.file.name):
+            self.file.stream.write(statements)
+            self.file.write_behind()
 
     def prepare(self) -> None:
         with writing(self.file.name):
@@ -83,9 +80,8 @@ class SpooledScript(Script):
         self._place(name, section, columns)
         self._rows[section] = []
 
-    def write_rows(self, section: Section, texts: pl.Series) -> None:
-        write_utf8(text := BytesIO(), texts)
-        self._rows[section].append(self._spool.put(text.getbuffer()))
+    def write_rows(self, section: Section, statements: bytes) -> None:
+        self._rows[section].append(self._spool.put(statements))
 
     def prepare(self) -> None:
         with writing(self.file.name):

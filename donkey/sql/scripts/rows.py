@@ -2,14 +2,15 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
 
 from donkey.core.schema import Column, values_in
-from donkey.formats.pieces import Pieces, join_pieces
+from donkey.formats.pieces import Pieces, concatenate_utf8, join_pieces
 from donkey.sql.dialects.base import Dialect
 from donkey.sql.dialects.kinds import kind_of
 from donkey.sql.dialects.tables import Statement, Table
@@ -121,8 +122,16 @@ def _fold_key(column: Column, values: pl.Series) -> pl.Series:
     return pl.select(pl.when(plain).then(folded)).to_series()
 
 
+class Group(NamedTuple):
+    """The rows of one statement, or a run of whole statements."""
+
+    first_row: int
+    text: memoryview
+    is_whole: bool
+
+
 class Grouper:
-    """Takes rows with these columns, and returns the texts to write.
+    """Takes rows with these columns, and returns statements in UTF-8.
 
     - `text`: the row's values, followed by the statement's `between`.
     - `key`, if no key may come twice in a statement. A row with a null key stands alone.
@@ -131,65 +140,53 @@ class Grouper:
 
     def __init__(self, statement: Statement, dialect: Dialect) -> None:
         self._statement, self._dialect = statement, dialect
-        self._bytes = 0
-        self.has_given = False
-        """Whether `add` has given a statement. If not, `rest` has all the rows."""
+        self._unsent_bytes = 0
+        self.has_statements = False
+        """Whether `add` has returned any. If not, `rest` has all the rows."""
         self._waiting = pl.DataFrame(schema={"text": pl.String})
 
-    def add(self, rows: pl.DataFrame) -> pl.Series:
+    def add(self, rows: pl.DataFrame) -> bytes:
         """The statements that are complete. The last one waits for further rows."""
         rows = pl.concat([self._waiting, rows]) if self._waiting.height else rows
-        ends = list(self._ends(rows))[:-1]
-        self._waiting = rows.slice(ends[-1] if ends else 0)
-        self.has_given |= bool(ends)
-        return self._statements(self._statement, rows, ends)
+        groups = list(self._group_rows(rows))
+        self._waiting = rows.slice(groups.pop().first_row if groups else 0)
+        self.has_statements |= bool(groups)
+        return self._join(self._statement, groups)
 
-    def rest(self, statement: Statement | None = None) -> pl.Series:
+    def rest(self, statement: Statement | None = None) -> bytes:
         """The last statement, which may be of another form than those before it."""
-        ends = list(self._ends(self._waiting))
-        return self._statements(statement or self._statement, self._waiting, ends)
+        return self._join(statement or self._statement, self._group_rows(self._waiting))
 
-    def _ends(self, rows: pl.DataFrame) -> Iterator[int]:
-        """The position after the last row of each statement."""
+    def _group_rows(self, rows: pl.DataFrame) -> Iterator[Group]:
         most_rows, most_bytes = self._dialect.most_rows, self._dialect.most_statement_bytes
-        sizes = np.append(0, np.cumsum(rows["text"].str.len_bytes().to_numpy(), dtype=int)).data
-        clashes, earlier = _clashes(rows)
+        text = concatenate_utf8(rows["text"])
+        offsets = np.append(0, np.cumsum(rows["text"].str.len_bytes().to_numpy(), dtype=int)).data
+        whole = rows["whole"].to_list() if "whole" in rows.columns else None
+        clashes, earlier = _find_clashes(rows)
         start = 0
         while start < rows.height:
-            end_by_size = bisect_right(sizes, sizes[start] + most_bytes) - 1
+            end_by_size = bisect_right(offsets, offsets[start] + most_bytes) - 1
             end = max(min(end_by_size, start + most_rows), start + 1)
             for at in range(bisect_right(clashes, start), bisect_right(clashes, end - 1)):
                 if earlier[at] >= start:
                     end = clashes[at]
                     break
-            yield (start := end)
+            yield Group(start, text[offsets[start] : offsets[end]], bool(whole and whole[start]))
+            start = end
 
-    def _statements(self, statement: Statement, rows: pl.DataFrame, ends: list[int]) -> pl.Series:
-        if not ends:
-            return pl.Series(dtype=pl.String)
-        texts = rows["text"].head(ends[-1]).rechunk()
-        firsts, lasts = pl.Series([0, *ends[:-1]]), pl.Series(ends) - 1
-        breaks = self._breaks(texts, lasts)
-        if "whole" in rows.columns:
-            whole = rows["whole"].gather(firsts)
-            firsts, lasts = firsts.filter(~whole), lasts.filter(~whole)
-        last_rows = texts.gather(lasts).str.strip_suffix(statement.between)
-        texts.scatter(lasts, last_rows + f"{statement.tail};\n")
-        texts.scatter(breaks, texts.gather(breaks) + self._dialect.end_of_batch)
-        return texts.scatter(firsts, statement.head + texts.gather(firsts))
-
-    def _breaks(self, texts: pl.Series, lasts: pl.Series) -> pl.Series:
-        """The rows after which the client should send what it has to the server."""
-        if not self._dialect.end_of_batch:
-            return lasts.clear()
-        sizes = texts.str.len_bytes().cast(pl.Int64).cum_sum().gather(lasts) + self._bytes
-        batches = sizes // SERVER_BATCH_BYTES
-        earlier = batches.shift(fill_value=self._bytes // SERVER_BATCH_BYTES)
-        self._bytes = sizes[-1]
-        return lasts.filter(batches > earlier)
+    def _join(self, statement: Statement, groups: Iterable[Group]) -> bytes:
+        head, tail = statement.head.encode(), f"{statement.tail};\n".encode()
+        parts: list[bytes | memoryview] = []
+        for _, text, is_whole in groups:
+            parts += [text] if is_whole else [head, text[: -len(statement.between)], tail]
+            self._unsent_bytes += len(text)
+            if self._unsent_bytes >= SERVER_BATCH_BYTES:
+                parts.append(self._dialect.end_of_batch.encode())
+                self._unsent_bytes %= SERVER_BATCH_BYTES
+        return b"".join(parts)
 
 
-def _clashes(rows: pl.DataFrame) -> tuple[list[int], list[int]]:
+def _find_clashes(rows: pl.DataFrame) -> tuple[list[int], list[int]]:
     """The rows that can't share a statement with an earlier one, and the latest such for each."""
     at = pl.int_range(pl.len())
     if "whole" in rows.columns:

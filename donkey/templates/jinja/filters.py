@@ -163,7 +163,7 @@ def _fallback(value: Any, default: Any, wanted: str) -> Any:
     return None
 
 
-def keeping_null(function: Callable[..., Any]) -> Callable[..., Any]:
+def keep_null(function: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(function)
     def guarded(value: Any, *arguments: Any, **options: Any) -> Any:
         if value is None or (
@@ -186,21 +186,21 @@ def unchanged(value: Any) -> Any:
 
 
 FILTERS: dict[str, Callable[..., Any]] = {
-    **{name: keeping_null(function) for name, function in DEFAULT_FILTERS.items()},
+    **{name: keep_null(function) for name, function in DEFAULT_FILTERS.items()},
     "default": default,
     "d": default,
     "int": to_int,
     "float": to_float,
     "decimal": to_decimal,
-    "round": keeping_null(round_number),
-    "abs": keeping_null(lambda value: abs(to_decimal(value) if isinstance(value, str) else value)),
-    "format": keeping_null(percent_format),
-    "replace": keeping_null(replace),
-    "trim": keeping_null(trim),
-    "split": keeping_null(str.split),
+    "round": keep_null(round_number),
+    "abs": keep_null(lambda value: abs(to_decimal(value) if isinstance(value, str) else value)),
+    "format": keep_null(percent_format),
+    "replace": keep_null(replace),
+    "trim": keep_null(trim),
+    "split": keep_null(str.split),
     "join": join,
     "tojson": lambda value: JsonText(json_text(value)),
-    "fromjson": keeping_null(lambda text: json.loads(text, parse_float=Decimal)),
+    "fromjson": keep_null(lambda text: json.loads(text, parse_float=Decimal)),
     # All that `{{ }}` gives is escaped, and once is enough.
     "escape": unchanged,
     "e": unchanged,

@@ -81,7 +81,7 @@ def _calculate(sign: str, left: Any, right: Any) -> Any:
         return _with_text(sign, left, right)
     if left is None or right is None:
         return None
-    return SUMS[sign](*_exactly(left, right))
+    return SUMS[sign](*_align_numbers(left, right))
 
 
 def _with_text(sign: str, left: Any, right: Any) -> Any:
@@ -100,7 +100,7 @@ def _with_text(sign: str, left: Any, right: Any) -> Any:
 
 def _equal(left: Any, right: Any) -> Any:
     if type(left) is not type(right):
-        left, right = _comparable(left, right)
+        left, right = _make_comparable(left, right)
     return left == right
 
 
@@ -108,7 +108,7 @@ def _order(order: Operator, left: Any, right: Any) -> Any:
     """As in SQL, null is neither more nor less than anything."""
     if left is None or right is None:
         return False
-    left, right = _comparable(left, right)
+    left, right = _make_comparable(left, right)
     if isinstance(left, str) != isinstance(right, str):
         raise TypeError(f"{quote_value(left)} can't be compared with {quote_value(right)}")
     result = order(left, right)
@@ -128,9 +128,9 @@ def _within(item: Any, whole: Any) -> bool:
     return any(_equal(item, other) for other in others if type(other) is not type(item))
 
 
-def _comparable(left: Any, right: Any) -> tuple[Any, Any]:
+def _make_comparable(left: Any, right: Any) -> tuple[Any, Any]:
     if isinstance(left, str) == isinstance(right, str):
-        return _exactly(left, right)
+        return _align_numbers(left, right)
     if isinstance(left, str):
         return _read_like(right, left), right
     return left, _read_like(left, right)
@@ -147,7 +147,7 @@ def _read_like(value: Any, text: str) -> Any:
     return text
 
 
-def _exactly(left: Any, right: Any) -> tuple[Any, Any]:
+def _align_numbers(left: Any, right: Any) -> tuple[Any, Any]:
     """Beside a decimal, a float such as `1.2` means what it spells."""
     if {type(left), type(right)} == {Decimal, float}:
         return Decimal(str(left)), Decimal(str(right))

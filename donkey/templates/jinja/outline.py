@@ -64,7 +64,7 @@ class Outline:
 
     def _block(self, body: Sequence[nodes.Node], paths: Paths) -> tuple[list[nodes.Node], Paths]:
         rewritten: list[nodes.Node] = []
-        waiting = _with_outputs_merged(body)
+        waiting = _merge_outputs(body)
         while waiting:
             node = waiting.pop(0)
             paths = list(dict.fromkeys(map(self._drop_closed_text, paths)))[:MOST_PATHS]
@@ -213,13 +213,9 @@ class Outline:
         return None
 
     def _refuse_safe(self, child: nodes.Expr) -> None:
-        if (
-            isinstance(child, nodes.Filter)
-            and child.name == "safe"
-            and type(self._escape) is not Escape
-        ):
-            prefix = self._escape.key.rpartition(".")[0]
-            hint = f"To write every value as it is, set {prefix}.escape=none"
+        is_safe = isinstance(child, nodes.Filter) and child.name == "safe"
+        if is_safe and type(self._escape) is not Escape:
+            hint = f"To write every value as it is, set {self._escape.prefix}.escape=none"
             raise self._error(child, "a value can't be marked safe", hint)
 
     def _label(self, slot: nodes.Expr) -> str:
@@ -234,7 +230,7 @@ class Outline:
         return ConfigError(f"{self._escape.key}, line {node.lineno}: {message}", hint)
 
 
-def _with_outputs_merged(body: Sequence[nodes.Node]) -> list[nodes.Node]:
+def _merge_outputs(body: Sequence[nodes.Node]) -> list[nodes.Node]:
     merged: list[nodes.Node] = []
     for are_outputs, run in groupby(body, lambda node: isinstance(node, nodes.Output)):
         if are_outputs:

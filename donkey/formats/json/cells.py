@@ -7,6 +7,7 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import polars as pl
@@ -16,9 +17,9 @@ from donkey.core.errors import quote_value
 from donkey.core.schema import Column, drop_name, fields_in
 from donkey.formats.json.paths import JsonPath, find_value
 from donkey.formats.json.shapes import Digits, Shape
-from donkey.formats.json.typed import read_typed, sample_shape
+from donkey.formats.json.typed import read_typed, sample_shape, select_members
 from donkey.formats.json.values import NEGATIVE_ZERO, SPELT_ONE_WAY, Kind, Values, parse_texts
-from donkey.formats.lines import MOST_CELLS
+from donkey.formats.lines import MOST_CELLS, split_lines
 from donkey.formats.pieces import join_utf8
 from donkey.types.flatten import FieldPath
 from donkey.types.json_values import BadJson, unquote_json
@@ -49,6 +50,9 @@ class Member(NamedTuple):
 
     def json(self) -> pl.Series:
         return as_json_or_null(self.cells) if self.shape.kinds == Kind.STRING else self.cells
+
+    def text(self) -> pl.Series:
+        return self.cells if self.shape.kinds == Kind.STRING else unquote_json(self.cells)
 
     def cast(self, column: Column) -> pl.Series:
         """The cells in a column's type, which holds them all."""
@@ -83,22 +87,37 @@ class Cells:
     def at(self, path: JsonPath, *, as_text: bool = False) -> pl.Series:
         """What these keys and indexes lead to in each cell, as JSON or as plain text."""
         if not (member := self._typed.get(path)):
-            found = {row: find_value(value, path) for row, value in self.values.by_row.items()}
+            by_row = self._parse_members(path[:1]).by_row
+            found = {row: find_value(value, path) for row, value in by_row.items()}
             member = Member.of(Values(found, len(self._texts)))
-        if not as_text:
-            cells = member.json()
-        else:
-            cells = (
-                member.cells if member.shape.kinds == Kind.STRING else unquote_json(member.cells)
-            )
+        cells = member.text() if as_text else member.json()
         return place_values(cells, member.rows, len(self._texts))
 
     def members(self) -> Iterator[tuple[FieldPath, Member]]:
         """At each path into the objects, the values that have no members themselves."""
-        typed = {path: member for path, member in self._typed.items() if member}
-        if typed and len(typed) == len(self._typed):
-            return iter(typed.items())
-        return _find_leaves((), self.values)
+        if not self._typed:
+            yield from _find_leaves((), self.values)
+            return
+        others = dict.fromkeys(path[0] for path, member in self._typed.items() if not member)
+        fields = self._parse_members(tuple(others)).fields if others else {}
+        for key, leaves in groupby(self._typed.items(), lambda leaf: leaf[0][0]):
+            yield from _find_leaves((key,), fields[key]) if key in others else leaves
+
+    def _parse_members(self, keys: tuple[Any, ...]) -> Values:
+        """At least these. Where pyarrow has found the cells sound, the others are not parsed."""
+        if keys and all(type(key) is str for key in keys) and self._typed:
+            texts = split_lines(select_members(self._lines, keys))
+            if len(texts) == len(self._rows):
+                return parse_texts(place_values(texts, self._rows, len(self._texts)))[0]
+        return self.values
+
+    @cached_property
+    def _rows(self) -> pl.Series:
+        return (self._texts != "").arg_true()
+
+    @cached_property
+    def _lines(self) -> bytes:
+        return join_utf8(self._texts, "\n")
 
     @cached_property
     def _parsed(self) -> tuple[Values, dict[int, BadJson]]:
@@ -107,14 +126,14 @@ class Cells:
     @cached_property
     def _typed(self) -> dict[Any, Member | None]:
         """The members, if pyarrow can read them. None for one whose spelling it has lost."""
-        rows = (self._texts != "").arg_true()
+        rows = self._rows
         texts = self._texts.gather(rows) if len(rows) < len(self._texts) else self._texts
         shape = sample_shape(texts)
         if not shape or len(texts) * shape.width() > MOST_CELLS:
             return {}
         if texts.str.contains(LOST_IN_TYPES).any():
             return {}
-        frame = read_typed(texts, join_utf8(texts, "\n"), shape)
+        frame = read_typed(texts, self._lines, shape)
         columns = () if frame is None else frame
         return {
             path: member
@@ -124,8 +143,11 @@ class Cells:
 
 
 def _find_leaves(path: FieldPath, values: Values) -> Iterator[tuple[FieldPath, Member]]:
+    if not values.fields:
+        yield path, Member.of(values)
+        return
     own = {row: v for row, v in values.by_row.items() if not v or type(v) is not dict}
-    if not values.fields or any(value is not None for value in own.values()):
+    if any(value is not None for value in own.values()):
         yield path, Member.of(Values(own, values.length))
     for key, inner in values.fields.items():
         yield from _find_leaves((*path, key), inner)

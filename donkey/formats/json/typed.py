@@ -17,7 +17,7 @@ import polars as pl
 from donkey.core.schema import drop_name, fields_in
 from donkey.formats.json.shapes import Shape, find_inexact_doubles
 from donkey.formats.json.values import ESCAPED_COLON, Kind, Values, parse_texts
-from donkey.formats.lines import split_lines
+from donkey.formats.lines import line_ends_in, split_lines
 from donkey.types.names import DOUBLE_DIGITS
 from donkey.types.number_grammar import EXPONENT
 
@@ -75,16 +75,18 @@ def read_typed(texts: pl.Series, lines: bytes, shape: Shape) -> pl.DataFrame | N
     return rows
 
 
+def select_members(lines: bytes, keys: tuple[str, ...]) -> bytes:
+    """Each object with only these members, on a line. Empty if msgspec can't pick them."""
+    return msgspec.json.Encoder().encode_lines(_pick_members(lines, keys) or [])
+
+
 def _split_members(texts: pl.Series, lines: bytes, *groups: tuple[str, ...]) -> list[bytes] | None:
     """For each group of keys, the lines with only its members. None if any member is lost."""
     if not _hold_whole_objects(texts) or texts.str.contains(ESCAPED_COLON).any():
         return None
-    parts = []
-    for keys in groups:
-        objects = _pick_members(lines, keys)
-        if objects is None or len(objects) != len(texts):
-            return None
-        parts.append(msgspec.json.Encoder().encode_lines(objects))
+    parts = [select_members(lines, keys) for keys in groups]
+    if any(line_ends_in(part) != len(texts) for part in parts):
+        return None
     # msgspec passes over a new key and a repeated one, and so loses a colon.
     return parts if sum(part.count(b":") for part in parts) == lines.count(b":") else None
 

@@ -332,3 +332,21 @@ def test_the_columns_do_not_depend_on_where_a_row_stands(flatten, monkeypatch, r
     first, last = flatten(documents(odd, *usual)), flatten(documents(*usual, odd))
     assert first.schema.columns == last.schema.columns
     assert first.values == [last.values[-1], *last.values[:-1]]
+
+
+@pytest.mark.parametrize(("key", "gap"), [("b", ""), ('q"', ""), ("b", "\n")])
+def test_doubles_and_lists_among_alike_cells_keep_their_spelling(monkeypatch, key, gap):
+    monkeypatch.setattr("donkey.formats.json.typed.SAMPLE_BYTES", 20)
+    text = f'{{"a":1,{json.dumps(key)}:{{"x":"y",{gap}"z":1.10}},"c":"d","e":[1, 2.50]}}'
+    cells = Cells(pl.Series([text, "", None, text, text]), "p")
+    assert [(path, dict(zip(m.rows, m.json(), strict=True))) for path, m in cells.members()] == [
+        (path, dict.fromkeys((0, 3, 4), value))
+        for path, value in {
+            ("a",): "1",
+            (key, "x"): '"y"',
+            (key, "z"): "1.10",
+            ("c",): '"d"',
+            ("e",): "[1,2.50]",
+        }.items()
+    ]
+    assert cells.at(("e", 1)).to_list() == ["2.50", None, None, "2.50", "2.50"]

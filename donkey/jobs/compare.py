@@ -14,7 +14,7 @@ from donkey.core.schema import fold_name, match_name
 from donkey.core.services import Progress
 from donkey.jobs.link import Jobs, Link
 from donkey.jobs.tables.keys import find_database, keys_by_table
-from donkey.jobs.tables.link import naming_table
+from donkey.jobs.tables.link import name_table_in_errors
 from donkey.jobs.tables.picking import list_place, match_excluded, match_tables, without_heirs
 from donkey.places.listing import SourceTable
 from donkey.spitters.compare import NeedsGuessing
@@ -66,12 +66,12 @@ class Compare(Link):
                 for pair in pair_tables(keys, databases, report.note)
             ]
             for pair in pairs:
-                with naming_table(pair.name, len(pairs) > 1):
+                with name_table_in_errors(pair.name, len(pairs) > 1):
                     self.jobs.check(pair.keys)
             self.jobs.refuse_unread_keys()
             for number, pair in enumerate(pairs, 1):
                 self.jobs.service(Progress).start_table(pair.name, number, len(pairs))
-                with naming_table(pair.name, len(pairs) > 1):
+                with name_table_in_errors(pair.name, len(pairs) > 1):
                     self._run_guessing(pair.keys)
                 if pair.lacking:
                     self.jobs.service(Differences).mark_missing(pair.name, SIDES[pair.lacking])

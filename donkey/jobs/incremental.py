@@ -1,9 +1,10 @@
 """Taking only the rows beyond what the target table holds."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from decimal import Decimal
+from decimal import MAX_PREC, Context, Decimal
 from typing import Any
 
 import polars as pl
@@ -118,12 +119,13 @@ def _parse_lag(lag: str) -> tuple[Decimal, str]:
 def _subtract_lag(watermark: pl.Series, lag: str) -> pl.Series:
     amount, unit = _parse_lag(lag)
     value: Any = watermark[0]
-    if watermark.dtype.is_numeric() and not unit:
-        return pl.Series([type(value)(Decimal(value) - amount)], dtype=watermark.dtype)
-    if watermark.dtype == pl.Date:
-        return (watermark.cast(pl.Datetime) - timedelta(**{unit or "days": float(amount)})).cast(
-            pl.Date
-        )
-    if watermark.dtype == pl.Datetime:
-        return watermark - timedelta(**{unit or "seconds": float(amount)})
+    with suppress(OverflowError, TypeError, RuntimeError):  # The type can't hold the result.
+        if watermark.dtype.is_numeric() and not unit:
+            lower = Context(MAX_PREC).subtract(Decimal(value), amount)
+            return pl.Series([type(value)(lower)], dtype=watermark.dtype)
+        if watermark.dtype == pl.Date:
+            span = timedelta(**{unit or "days": float(amount)})
+            return (watermark.cast(pl.Datetime) - span).cast(pl.Date)
+        if watermark.dtype == pl.Datetime:
+            return watermark - timedelta(**{unit or "seconds": float(amount)})
     raise ConfigError(f"incremental.lag: {lag} can't be taken from {quote_value(value)}")

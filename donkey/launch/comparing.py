@@ -20,7 +20,7 @@ from donkey.launch.copying import Names, PlannedJob, Settings
 from donkey.launch.specification import Specification
 from donkey.launch.trebuchet import Trebuchet
 from donkey.launch.wirer import FromKeys, Wirer, build, wire
-from donkey.places.place import parse_place, reach_place
+from donkey.places.place import parse_place, resolve_remote_place
 from donkey.spitters.compare import CompareSpitter
 
 # With these, rows would go uncompared, or something would be written.
@@ -64,7 +64,7 @@ def plan_comparison(
     slots: dict[str, Any] = {}
     stated = {key: format_setting(value) for key, value in settings.items() if value is not None}
     for prefix, slot, given in (("input", "slurper", source), ("output", "other", target)):
-        place = reach_place(parse_place(given), from_mapping(stated, Path.cwd()), prefix)
+        place = resolve_remote_place(parse_place(given), from_mapping(stated, Path.cwd()), prefix)
         if place.kind == "script":
             raise ConfigError(
                 f"{display(place.path)} is a script, which only a database can run",

@@ -19,7 +19,7 @@ from donkey.launch import registry
 from donkey.launch.specification import Specification
 from donkey.launch.trebuchet import Trebuchet, donkey_errors
 from donkey.places.listing import list_file
-from donkey.places.place import Place, parse_place, reach_place
+from donkey.places.place import Place, parse_place, resolve_remote_place
 from donkey.spitters.collector import Collector
 
 if TYPE_CHECKING:
@@ -102,7 +102,7 @@ class SourceOptions:
         return from_mapping(self.settings)
 
     def with_storage(self) -> SourceOptions:
-        return replace(self, place=reach_place(self.place, self.stated_keys(), "input"))
+        return replace(self, place=resolve_remote_place(self.place, self.stated_keys(), "input"))
 
 
 @dataclass(frozen=True)
@@ -165,7 +165,7 @@ def plan_copy(
 ) -> PlannedJob:
     """`may_be_offline`: a target database that does not answer is taken to have no tables yet."""
     reading = reading.with_storage()
-    target = reach_place(writing.place, reading.stated_keys(), "output")
+    target = resolve_remote_place(writing.place, reading.stated_keys(), "output")
     is_bare_name = target.kind == "file" and "." not in target.path.name and target.value != "-"
     if is_bare_name and writing.format:
         target = replace(target, kind="folder")

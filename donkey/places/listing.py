@@ -79,7 +79,7 @@ def _as_one_of_many(file: AnyPath) -> dict[str, object]:
 def _list_entries(folder: Path | RemotePath) -> Sequence[tuple[Path | RemotePath, bool]]:
     """Each with whether it is a file."""
     if isinstance(folder, RemotePath):
-        with browsing() as files:
+        with browse_files() as files:
             store = files.stores.store_of(folder)
             if (found := store.list_folder(folder)) or store.stat(folder):
                 return [(file, not file.is_folder) for file in found]
@@ -99,7 +99,7 @@ def _name_tables(files: Iterable[F], hint: str) -> dict[str, F]:
 
 
 @contextmanager
-def browsing() -> Iterator[InputFiles]:
+def browse_files() -> Iterator[InputFiles]:
     """For a look at files before any Job exists."""
     files = InputFiles()
     with files.stores.commit.cleanup:
@@ -111,7 +111,7 @@ def list_file(path: Path | RemotePath, member: str | None, note: Note) -> list[S
     whole = [SourceTable(table_name(path), {})]
     if not is_zip(path) and FORMATS.get(extension(path)) != "xlsx":
         return whole
-    with browsing() as files:
+    with browse_files() as files:
         try:
             file, *_ = files.match_whole(path, "input")
         except DataError:  # The Slurper says that it is missing.

@@ -22,7 +22,7 @@ from donkey.files.names import (
     is_zip,
     refuse_remote_database,
 )
-from donkey.places.listing import browsing
+from donkey.places.listing import browse_files
 from donkey.sql.address import Db
 
 DATABASE_URL = re.compile(r"[\w+]+://|(?:sqlite|postgres|mysql|mariadb)[\w+]*:", re.IGNORECASE)
@@ -114,7 +114,7 @@ def parse_place(given: Any) -> Place:
     return Place("script" if inner_extension(location) == "sql" else "file", text)
 
 
-def reach_place(place: Place, keys: Keys, prefix: str) -> Place:
+def resolve_remote_place(place: Place, keys: Keys, prefix: str) -> Place:
     """With its `storage.` keys, which it takes to see whether a remote name is a folder's."""
     if place.kind not in ("file", "script") or isinstance(place.path, Path):
         return place
@@ -123,6 +123,6 @@ def reach_place(place: Place, keys: Keys, prefix: str) -> Place:
     assert isinstance(path, RemotePath)
     if path.is_http or is_zip(path) or place.format in (*FORMATS, "sql") or "*" in path.path:
         return place
-    with browsing() as files:
+    with browse_files() as files:
         found = files.stores.store_of(path).look_before_writing(path)
     return replace(place, kind="folder") if not path.path or (found and found.is_folder) else place

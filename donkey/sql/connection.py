@@ -30,7 +30,7 @@ Purpose = Literal["read", "rehearse", "write"]
 
 # The drivers for which a database's module has bulk paths. MySQL's works with any.
 BULK_DRIVERS = {"sqlite": ("pysqlite",), "postgresql": ("psycopg", "psycopg2", "pg8000")}
-MARKS = {"qmark": "?", "format": "%s", "pyformat": "%s", "numeric_dollar": "${}"}
+PLACEHOLDERS = {"qmark": "?", "format": "%s", "pyformat": "%s", "numeric_dollar": "${}"}
 CANCEL_SECONDS = 0.2
 
 
@@ -203,7 +203,7 @@ class Connection(ABC):
     # Statements.
 
     def run(self, sql: str, *values: object, stream: bool = False) -> sa.CursorResult[Any]:
-        """With no values, `%` and `:` mean nothing. Otherwise `sql` comes from `with_marks`."""
+        """With no values, `%` and `:` mean nothing. With some, `join_placeholders` made `sql`."""
         options = {"no_parameters": not values, "stream_results": stream}
         return self.sqlalchemy.exec_driver_sql(sql, values or None, options)
 
@@ -212,12 +212,12 @@ class Connection(ABC):
         result = self.sqlalchemy.execute(sa.text(sql), named) if named else self.run(sql)
         return [tuple(row) for row in result] if result.returns_rows else []
 
-    def with_marks(self, between: Sequence[str]) -> str:
-        """A statement with the driver's mark for a parameter between each two pieces of SQL."""
-        mark = MARKS.get(self.engine.dialect.paramstyle, ":{}")
+    def join_placeholders(self, between: Sequence[str]) -> str:
+        """A statement with the driver's placeholder between each two pieces of SQL."""
+        placeholder = PLACEHOLDERS.get(self.engine.dialect.paramstyle, ":{}")
         percent = str(sa.text("%").compile(self.engine))
         first, *rest = (sql.replace("%", percent) for sql in between)
-        return first + "".join(mark.format(at) + sql for at, sql in enumerate(rest, 1))
+        return first + "".join(placeholder.format(at) + sql for at, sql in enumerate(rest, 1))
 
     # The transaction.
 

@@ -62,6 +62,19 @@ def test_an_upsert_takes_ties_again_and_lag_reaches_back(launch, database, postg
         assert rows(target, "id") == [(1,), (2,), (3,), (4,)]
 
 
+def test_a_lag_is_subtracted_exactly_or_refused(launch, postgresql):
+    top = 10**35 - 1
+    postgresql.execute(
+        "create table s (id numeric(38) primary key)",
+        f"insert into s values ({top - 2}), ({top - 1}), ({top})",
+    )
+    keys = copying(postgresql, postgresql, mode="upsert", keys="id", incremental__column="id")
+    launch(keys)
+    assert launch(keys | {"incremental.lag": "1"}).read == 2
+    with pytest.raises(ConfigError, match="can't be taken from"):
+        launch(keys | {"incremental.lag": "9" * 50})
+
+
 def test_a_time_in_a_sqlite_target_is_a_mark(launch, database, sqlite):
     source_with_times(database)
     keys = copying(database, sqlite, **BY_TIME)

@@ -68,7 +68,7 @@ class Tables(Link):
     def _check(self, by_table: dict[str, Keys], databases: Databases) -> list[TableJob]:
         tables = []
         for name, keys in by_table.items():
-            with naming_table(name, len(by_table) > 1):
+            with name_table_in_errors(name, len(by_table) > 1):
                 tables.append(TableJob(name, keys, self.jobs.check(keys)))
         self.jobs.refuse_unread_keys()
         refuse_shared_targets(tables)
@@ -86,7 +86,7 @@ class Tables(Link):
             table_set.current = table.name
             progress.start_table(table.name, number, len(tables))
             started, earlier_targets = time.perf_counter(), len(commit.targets)
-            with naming_table(table.name, len(tables) > 1):
+            with name_table_in_errors(table.name, len(tables) > 1):
                 counts = self.delegate.run(table.keys)
             report.tables[table.name] = replace(
                 counts,
@@ -150,7 +150,7 @@ def _refuse_emptying_all(keys: Keys) -> None:
 
 
 @contextmanager
-def naming_table(name: str, is_needed: bool) -> Iterator[None]:
+def name_table_in_errors(name: str, is_needed: bool) -> Iterator[None]:
     try:
         yield
     except DonkeyError as error:

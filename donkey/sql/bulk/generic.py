@@ -30,7 +30,7 @@ class GenericLoader(Loader):
     def insert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> int:
         head = f"{self.dialect.insert_into(table)} values ("
         self.execute_each(
-            self.connection.with_marks([head, *[", "] * (rows.width - 1), ")"]), rows.rows()
+            self.connection.join_placeholders([head, *[", "] * (rows.width - 1), ")"]), rows.rows()
         )
         return rows.height
 

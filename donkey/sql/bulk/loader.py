@@ -291,7 +291,7 @@ class Loader(ABC):
 
     def add_marks(self, between: Sequence[str]) -> str:
         """A user's statement, with a parameter between each two of these pieces of SQL."""
-        return self.connection.with_marks(between)
+        return self.connection.join_placeholders(between)
 
     def parameters(self, values: pl.Series) -> pl.Series:
         """Values in the form that `execute_each` takes."""

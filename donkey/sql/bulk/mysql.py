@@ -92,7 +92,7 @@ class MysqlLoader(Loader):
                 return rows.height
             marks = [self._decoding_sql(stored, name, "\0") for name in table.columns]
             sql = self.dialect.insert(table).of(marks)
-            self.execute_each(self.connection.with_marks(sql.split("\0")), rows.rows())
+            self.execute_each(self.connection.join_placeholders(sql.split("\0")), rows.rows())
         return rows.height
 
     def upsert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> int:

@@ -53,7 +53,9 @@ class Generic(Connection):
     ) -> Result:
         if not bound:
             return Result(columns, self._stream_rows(query))
-        sql = self.with_marks(wrap_query(query, "*", self.not_below(bound, "\0")).split("\0"))
+        sql = self.join_placeholders(
+            wrap_query(query, "*", self.not_below(bound, "\0")).split("\0")
+        )
         return Result(columns, self._stream_rows(sql, bound.value[0]))
 
     def _stream_rows(self, sql: str, *values: object) -> Generator[Chunk]:

@@ -199,12 +199,12 @@ class Mysql(Connection):
         if bound:
             is_instant = bound.value.dtype == TIMESTAMP
             values = list(bound.value.dt.replace_time_zone(None) if is_instant else bound.value)
-            mark = EARLIEST_CLOCK.format("\0") if self._format.is_zoned and is_instant else "\0"
-            conditions.append(self.not_below(bound, mark))
+            value = EARLIEST_CLOCK.format("\0") if self._format.is_zoned and is_instant else "\0"
+            conditions.append(self.not_below(bound, value))
         if self.is_mariadb and (ORDERED.search(query) or (not bound and self._names_a_view(query))):
             conditions.append(KEEP_THE_ORDER)
         sql = wrap_query(query, self._format.format_cells(columns), " and ".join(conditions), limit)
-        sql = self.with_marks(sql.rsplit("\0", 1)) if bound else sql
+        sql = self.join_placeholders(sql.rsplit("\0", 1)) if bound else sql
         return Result(columns, self._stream_rows(sql, values, columns))
 
     def select_table(

@@ -129,9 +129,13 @@ def _stored_type(driver: sqlite3.Connection, cell: str) -> pl.DataType | None:
     """The type that all cells have, if they agree."""
     first = f"select typeof({cell}) from {ROWS} where {cell} is not null limit 1"
     for (kind,) in driver.execute(first).fetchall():
-        other = f"select 1 from {ROWS} where typeof({cell}) not in ('{kind}', 'null') limit 1"
-        return None if driver.execute(other).fetchall() else STORAGE.get(kind, pl.String())
+        is_mixed = _exists(driver, f"typeof({cell}) <> '{kind}' and {cell} is not null")
+        return None if is_mixed else STORAGE.get(kind, pl.String())
     return pl.String()
+
+
+def _exists(driver: sqlite3.Connection, condition: str) -> bool:
+    return bool(driver.execute(f"select 1 from {ROWS} where {condition} limit 1").fetchall())
 
 
 def _type_timestamps(driver: sqlite3.Connection, column: Column, cell: str) -> Column:
@@ -142,7 +146,7 @@ def _type_timestamps(driver: sqlite3.Connection, column: Column, cell: str) -> C
     fraction = f"{rest} not glob '.[0-9][0-9][0-9][0-9][0-9][0-9][0-9]*'"
     zone = f"iif({rest} glob '.[0-9]*', ltrim(substr({cell}, 21), '0123456789'), {rest})"
     spellings = f"select distinct iif({real} and {fraction}, {zone}, '?') from {ROWS}"
-    with _keeping_broken_text(driver):
+    with _keep_broken_text(driver):
         zones = {z for (z,) in driver.execute(f"{spellings} where {cell} is not null limit 3")}
     if zones == {""}:
         return Column(column.name, DATETIME)
@@ -152,17 +156,13 @@ def _type_timestamps(driver: sqlite3.Connection, column: Column, cell: str) -> C
 def _type_by_cells(driver: sqlite3.Connection, column: Column, cell: str) -> Column:
     """Where the declared type says too little, the type that all of the cells have."""
     loose = Column(column.name, untyped=True)
-
-    def exists(condition: str) -> bool:
-        return bool(driver.execute(f"select 1 from {ROWS} where {condition} limit 1").fetchall())
-
     if column.dtype == pl.Date:
-        return loose if exists(f"{cell} is not date({cell})") else column
+        return loose if _exists(driver, f"{cell} is not date({cell})") else column
     if column.dtype.is_numeric() or column.dtype == pl.Boolean:
         # A column of that type would have made a number of such text, so this is a union's.
         is_numeric_text = f"{cell} >= '' and {cell} = cast({cell} as numeric)"
-        return loose if exists(is_numeric_text) else column
-    if (column.untyped or column.dtype == pl.Binary) and exists(f"{cell} is not null"):
+        return loose if _exists(driver, is_numeric_text) else column
+    if (column.untyped or column.dtype == pl.Binary) and _exists(driver, f"{cell} is not null"):
         dtype = _stored_type(driver, cell)
         if dtype is None or dtype == pl.String:
             return loose
@@ -179,7 +179,7 @@ def _fetch_chunks(
     while done < count:
         size = min(size, count - done)
         rows = f"from {ROWS} where rowid between {done + 1} and {done + size}"
-        with _keeping_broken_text(driver):
+        with _keep_broken_text(driver):
             arrays = _fetch_arrays(driver, carried, rows)
             fetched: list[Any] = [
                 arrays.get(at) or [value for (value,) in driver.execute(f"select c{at} {rows}")]
@@ -194,7 +194,7 @@ def _fetch_chunks(
 
 
 @contextmanager
-def _keeping_broken_text(driver: sqlite3.Connection) -> Iterator[None]:
+def _keep_broken_text(driver: sqlite3.Connection) -> Iterator[None]:
     """Python would raise at text that is not UTF-8, and name no row."""
     before, driver.text_factory = driver.text_factory, decode_text
     try:

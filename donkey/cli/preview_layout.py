@@ -38,10 +38,8 @@ def show(preview: Preview, *, with_outputs: bool = True) -> None:
     if preview.tables:
         return
     for (_, before), (name, after) in pairwise(preview.stages):
-        say(
-            f"{name}: ",
-            "; ".join(_list_changes(before, after)) or "leaves the columns as they are",
-        )
+        changes = "; ".join(_list_changes(before, after))
+        say(f"{name}: ", changes or "leaves the columns as they are")
     for table in _lay_out_tables(preview, console.width):
         console.print(table)
     if preview.rows.is_empty():

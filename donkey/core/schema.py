@@ -40,6 +40,8 @@ FIELDS_UNKNOWN = "fields_unknown"
 """The key in `Schema.notes` of the columns in which `flatten` found no values, so no fields."""
 NAMING = "naming"
 """The key in `Schema.notes` of the function that restyled the columns' names."""
+KEYS_AS_TEXT = "keys_as_text"
+"""The key in `Schema.notes` of whether a diff matched text, which a table may take more loosely."""
 RESPELT_KEYS = "respelt_keys"
 """The key in `Schema.notes` of the key columns that an update also sets: `ann` may now be `Ann`."""
 

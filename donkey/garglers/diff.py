@@ -18,7 +18,7 @@ from donkey.core.origin import excerpt_origin
 from donkey.core.pool import map_in_order
 from donkey.core.report import Report
 from donkey.core.roles import Gargler, Slurper, Step
-from donkey.core.schema import CHANGE, RESPELT_KEYS, Column, Schema
+from donkey.core.schema import CHANGE, KEYS_AS_TEXT, RESPELT_KEYS, Column, Schema
 from donkey.core.services import Cleanup, Progress, injected
 from donkey.files.spooling import BatchSpool
 from donkey.joining.common_types import Comparison, convert_columns
@@ -27,7 +27,7 @@ from donkey.joining.equal_keys import match_as_stored
 from donkey.joining.locations import POSITION
 from donkey.joining.other_side import OtherSide, open_other_side, reject_null_keys
 from donkey.joining.partitions import SortedRows
-from donkey.joining.similar_keys import hash_folded_keys
+from donkey.joining.similar_keys import hash_loosely
 
 DEFAULT_MAX_DELETES = "50%"
 FEW_ROWS = 100
@@ -98,7 +98,9 @@ class DiffGargler(Gargler):
 
         def changes() -> Schema:
             respelt = [key for key in keys if key in differ.updated_columns]
-            return Schema([*common, Column(CHANGE)], {**schema.notes, RESPELT_KEYS: respelt})
+            has_text = any(column.dtype == pl.String for column in common if column.name in keys)
+            notes = {**schema.notes, RESPELT_KEYS: respelt, KEYS_AS_TEXT: has_text}
+            return Schema([*common, Column(CHANGE)], notes)
 
         differ = Differ(self, comparer)
         return Step(
@@ -169,14 +171,10 @@ class Differ:
         Their deletes must come first, or they would undo the inserts.
         """
         keys = self._comparer.keys
-        inserts = [
-            hash_folded_keys(rows.filter(pl.col(CHANGE) == "insert")[keys]) for rows in written
-        ]
-        inserted = pl.concat([pl.Series(dtype=pl.UInt64), *inserts])
-        gone = pl.concat(
-            rows.select(POSITION, folded=hash_folded_keys(rows[keys])) for rows in absent
-        )
-        return gone.filter(pl.col("folded").is_in(inserted.implode()))[POSITION]
+        inserts = (rows.filter(pl.col(CHANGE) == "insert")[keys] for rows in written)
+        inserted = pl.concat([pl.Series(dtype=pl.UInt64), *map(hash_loosely, inserts)])
+        gone = pl.concat(rows.select(POSITION, hash=hash_loosely(rows[keys])) for rows in absent)
+        return gone.filter(pl.col("hash").is_in(inserted.implode()))[POSITION]
 
     def _restore_batches(self, written: SortedRows) -> Iterator[Batch]:
         for batch, positions in self._batches.release():
@@ -188,11 +186,9 @@ class Differ:
             yield replace(batch, rows=self._restore_names(rows), ids=ids)
 
     def _batch_deletes(self, absent: pl.DataFrame) -> Iterator[Batch]:
+        locations = self._comparer.old.locations
         for rows in absent.iter_slices(ROWS_AT_ONCE):
-            positions = rows[POSITION].to_numpy()
-            yield from self._comparer.old.locations.make_batches(
-                self._restore_names(rows), positions
-            )
+            yield from locations.make_batches(self._restore_names(rows), rows[POSITION].to_numpy())
 
     def _restore_names(self, rows: pl.DataFrame) -> pl.DataFrame:
         return self._comparer.restore_names(rows).hstack([rows[CHANGE]])

@@ -17,7 +17,7 @@ TRUTHS |= dict.fromkeys(("false", "f", "no", "n", "off"), "0")
 INTERVAL = r"^\W*(?:pt?\d+[ymwdhs]|\d+:\d\d|[\d.]+ *(?:[smhdwy]$|sec|min|hour|day|week|mon|year))"
 
 
-def hash_folded_keys(keys: pl.DataFrame) -> pl.Series:
+def hash_loosely(keys: pl.DataFrame) -> pl.Series:
     """Equal for keys that a collation or a type may confuse."""
     texts = (_fold_texts(values) for values in keys if values.dtype == pl.String)
     return keys.with_columns(texts).hash_rows()

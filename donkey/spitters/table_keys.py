@@ -11,6 +11,7 @@ from donkey.core.errors import ColumnError, ConfigError, DataError
 from donkey.core.fields import Prefix, Sql
 from donkey.core.schema import (
     CHANGE,
+    KEYS_AS_TEXT,
     RESPELT_KEYS,
     SOMETIMES_ABSENT,
     Column,
@@ -46,6 +47,8 @@ class Load:
     """No record named the columns: no row will come, and no table can be made from them."""
     sometimes_absent: Sequence[str] = ()
     """The columns that an upsert would set to null, where a record merely leaves them out."""
+    keeps_inserts: bool = False
+    """Whether no delete is meant for a row that came as an insert."""
 
     def without(self, names: Sequence[str]) -> "Load":
         """Less the columns that the table computes."""
@@ -197,7 +200,8 @@ class TableKeys:
         optional = schema.notes.get(SOMETIMES_ABSENT, ())
         may_erase = self.mode == "upsert" and self.update is None
         absent = [column for column in updated if may_erase and column in optional]
-        return Load(table, written.columns, change, schema.is_unknown, absent)
+        keeps_inserts = bool(change and schema.notes.get(KEYS_AS_TEXT))
+        return Load(table, written.columns, change, schema.is_unknown, absent, keeps_inserts)
 
     def _default_keys(
         self, schema: Schema, target_key: Callable[[], Sequence[str]]

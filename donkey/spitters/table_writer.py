@@ -14,6 +14,7 @@ from donkey.core.errors import quote_value
 from donkey.core.report import format_count
 from donkey.core.schema import cell
 from donkey.spitters.database_writer import PARENT_MAY_COME, DatabaseWriter
+from donkey.spitters.inserted_keys import InsertedKeys
 from donkey.spitters.table_keys import Load
 from donkey.sql.column_limits import ColumnConversion
 from donkey.sql.dialects import Table
@@ -66,6 +67,7 @@ class TableWriter(DatabaseWriter):
         if spitter.mode == "replace" and self.has_table and not is_cleared:
             transaction.clearings.append(partial(transaction.clear, [table], spitter.prefix))
         self._sent = self._watch_late_keys() if transaction.live and not load.is_unknown else None
+        self._inserted = InsertedKeys(transaction, stored, table) if load.keeps_inserts else None
 
     def _watch_late_keys(self) -> SentKeys | None:
         """To name the line of a row that a foreign key refuses only after the last one."""
@@ -193,11 +195,20 @@ class TableWriter(DatabaseWriter):
         if self._spitter.mode in ("append", "replace"):
             taken = self.loader.insert(stored, table, rows)
         elif change:
-            written = rows.select(map(cell, self.load.table.columns))
-            taken = self.loader.apply(stored, table, written, rows[change] == "delete")
+            taken = self._apply_changes(rows, rows[change])
         else:
             taken = self.loader.apply(stored, table, rows, pl.repeat(False, len(rows), eager=True))
         self.dropped += max(rows.height - taken, 0)
+
+    def _apply_changes(self, rows: pl.DataFrame, changes: pl.Series) -> int:
+        ours, deletes = self.load.table, changes == "delete"
+        if self._inserted and deletes.any():
+            self._inserted.expect_deletes()
+        written = rows.select(map(cell, ours.columns))
+        taken = self.loader.apply(self.stored, self._destination, written, deletes)
+        if self._inserted:
+            self._inserted.add(rows.filter(changes == "insert").select(map(cell, ours.keys)))
+        return taken
 
     def prepare(self) -> None:
         self._spitter.check_not_emptied(self.count)
@@ -215,6 +226,8 @@ class TableWriter(DatabaseWriter):
 
     def finish(self) -> None:
         with self.connection.translate_errors():
+            if self._inserted:
+                self._inserted.refuse_lost_rows()
             self._note_dropped_rows()
             if not (self.load.is_unknown or self.transaction.dry_run):
                 for column in self.loader.advance_sequences(self.table):

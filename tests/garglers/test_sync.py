@@ -387,3 +387,33 @@ def test_between_files_a_look_alike_is_deleted_first(launch, old, new, alike):
     found = changes(launch, keys | {"diff.input.filename": "old.csv"})
     expected = [f"{new},1,insert", f"{old},1,delete"]
     assert found == (expected[::-1] if alike else expected)
+
+
+def between_files(database):
+    return without(job(database), "diff.input") | {"diff.input.filename": "old.csv"}
+
+
+def test_a_delete_that_only_the_table_takes_for_an_insert_loses_no_row(launch, database):
+    declared, old, new = {
+        "sqlite": ("date", "31 January 2024", "2024-01-31"),
+        "postgresql": ("inet", "10.0.0.1", "10.0.0.1/32"),
+    }.get(database.kind, ("varchar(9) collate utf8mb4_roman_ci", "julia", "iulia"))
+    database.execute(f"create table t (k {declared} primary key, v text)")
+    write("old.csv", [(old, 1)])
+    write("new.csv", [(new, 2)])
+    launch({"input.filename": "old.csv", "output.db.url": database.url, "output.table": "t"})
+    with pytest.raises(DataError, match=f'a delete would also remove the new row "{new}" from t'):
+        launch(between_files(database))
+    assert stored(database, "v") == [("1",)]
+
+
+def test_an_insert_that_a_trigger_skips_is_not_taken_for_lost(launch, sqlite):
+    sqlite.execute(
+        "create table t (k text primary key, v text)",
+        "insert into t values ('a', 1)",
+        "create trigger picky before insert on t when new.k = 'b' begin select raise(ignore); end",
+    )
+    write("old.csv", [("a", 1)])
+    write("new.csv", [("b", 1), ("c", 1)])
+    launch(between_files(sqlite))
+    assert stored(sqlite, "k") == [("c",)]

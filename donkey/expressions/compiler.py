@@ -189,9 +189,8 @@ class Compiler:
             subject = self.term(node.this)
             conditions = [logic.compare(operator.eq, subject, value) for value in conditions]
         results = [branch.args["true"] for branch in node.args["ifs"]]
-        return logic.case(
-            conditions, self._terms([*results, node.args.get("default") or exp.Null()])
-        )
+        otherwise = node.args.get("default") or exp.Null()
+        return logic.case(conditions, self._terms([*results, otherwise]))
 
     def _cast(self, node: exp.Cast) -> Term:
         if any(value for key, value in node.args.items() if key not in ("this", "to", "safe")):
@@ -208,9 +207,8 @@ class Compiler:
 
     def _like(self, node: Node, escape: Term | None = None) -> Term:
         term, pattern = self._sides(node)
-        return _negate_if_stated(
-            node, strings.like(isinstance(node, exp.ILike), term, pattern, escape)
-        )
+        found = strings.like(isinstance(node, exp.ILike), term, pattern, escape)
+        return _negate_if_stated(node, found)
 
     def _spans(self, node: exp.Interval) -> list[dates.Span]:
         if node.unit and not isinstance(node.unit, exp.Var):

@@ -72,9 +72,8 @@ def duration(parts: list[Span]) -> Term:
     """An interval that stands alone, as it does when compared with a difference of times."""
     if len(parts) > 1 or parts[0].unit in MONTHS_IN:
         raise ConfigError("an interval of months or of several units can only be added to a date")
-    return polars_term(
-        pl.Duration("us"), lambda n: _to_duration(n, parts[0]), _limit_span(parts[0])
-    )
+    [span] = parts
+    return polars_term(pl.Duration("us"), lambda n: _to_duration(n, span), _limit_span(span))
 
 
 def part(name: str, term: Term) -> Term:

@@ -32,9 +32,8 @@ WILDCARDS = {"%": ".*", "_": "."}
 def _same_value(build: Callable[..., pl.Expr], term: Term, *others: Term) -> Term:
     """Text that still spells the same value, as a trimmed number does."""
     term = text(term)
-    return polars_term(
-        dataclasses.replace(term.column, json=False, numeric=False), build, term, *others
-    )
+    column = dataclasses.replace(term.column, json=False, numeric=False)
+    return polars_term(column, build, term, *others)
 
 
 def _new_text(build: Callable[..., pl.Expr], term: Term, *others: Term) -> Term:
@@ -61,9 +60,7 @@ def reverse(term: Term) -> Term:
     return _new_text(lambda s: s.str.reverse(), term)
 
 
-def trim(
-    strip: Callable[[pl.Expr, pl.Expr], pl.Expr], term: Term, characters: Term = SPACE
-) -> Term:
+def trim(strip: Callable[..., pl.Expr], term: Term, characters: Term = SPACE) -> Term:
     return _same_value(
         lambda s, chars: pl.when(chars.is_not_null()).then(strip(s, chars)),
         term,

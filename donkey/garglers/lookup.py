@@ -41,7 +41,7 @@ class LookupGargler(Gargler):
     def bind(self, schema: Schema) -> Step:
         with open_other_side(self.input, self.progress, f"{self.prefix}.input") as other:
             keys = [self._pair_key(pair, schema, other) for pair in self.on]
-            taken = self._choose_columns(schema, other, keys)
+            taken = self._take(schema, other, keys)
             # Numbered, since a column may be both a key and taken, and in two types.
             key_columns = {f"key {n}": key.theirs for n, key in enumerate(keys)}
             values = {str(n): Conversion(c, c) for n, c in enumerate(taken.values())}
@@ -75,9 +75,7 @@ class LookupGargler(Gargler):
         mine, theirs = _split_names(pair, other.schema)
         return Comparison.of(schema.require(mine, key), other.require(theirs, key), key)
 
-    def _choose_columns(
-        self, schema: Schema, other: OtherSide, keys: list[Comparison]
-    ) -> dict[str, Column]:
+    def _take(self, schema: Schema, other: OtherSide, keys: list[Comparison]) -> dict[str, Column]:
         key = f"{self.prefix}.take"
         in_key = [comparison.theirs.source for comparison in keys]
         pairs = (

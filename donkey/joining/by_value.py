@@ -62,9 +62,7 @@ class ColumnPair:
             normalize = _normalize_numbers
         elif dtype == pl.String and a.untyped and b.untyped:
             normalize = normalize_untyped
-        read_source, read_target = (
-            _build_reader(c, dtype, on_unreadable) for c in (source, target)
-        )
+        read_source, read_target = (_reader(c, dtype, on_unreadable) for c in (source, target))
         return cls(source, target, pl.String(), read_source, read_target, normalize)
 
     @property
@@ -87,9 +85,7 @@ def _as_text(values: pl.Series) -> pl.Series:
     return as_text(drop_name(values))
 
 
-def _build_reader(
-    column: Column, dtype: pl.DataType, on_unreadable: Callable[[Column], None]
-) -> Respell:
+def _reader(column: Column, dtype: pl.DataType, on_unreadable: Callable[[Column], None]) -> Respell:
     is_text = column.dtype in TEXTS
     spelling = column.spelling if is_text else Spelling(timezone=column.spelling.timezone)
     conversion = Conversion(Column(column.name, spelling=spelling), Column("_", dtype))
@@ -140,7 +136,7 @@ def _normalize_numbers(texts: pl.Series) -> pl.Series:
 
 
 def normalize_json(texts: pl.Series) -> pl.Series:
-    """Texts that are equal where the values are. What is not JSON keeps_text as it is."""
+    """Texts that are equal where the values are. What is not JSON stays as it is."""
     parse = json.JSONDecoder(parse_float=Decimal, parse_int=Decimal).decode
 
     def normalize(text: str) -> str:

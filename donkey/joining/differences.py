@@ -130,9 +130,8 @@ class Comparer:
         """An empty store that puts some of a side's rows back in their order."""
         self._release_held_rows()
         count = side.locations.count
-        rows = SortedRows(
-            schema, POSITION, count, side.rows.size * count // max(side.rows.height, 1)
-        )
+        most_bytes = side.rows.size * count // max(side.rows.height, 1)
+        rows = SortedRows(schema, POSITION, count, most_bytes)
         return self._cleanup.enter_context(closing(rows))
 
     def restore_names(self, rows: pl.DataFrame) -> pl.DataFrame:

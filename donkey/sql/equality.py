@@ -73,9 +73,8 @@ class ColumnEquality:
         if rules.rewrite:
             return rules.rewrite(texts)
         select = f"select n, {self._as_text(rules.value)} from given where {rules.holds}"
-        answers = self._ask(
-            _distinct_literals(texts), partial(with_given, self._connection, query=select)
-        )
+        query = partial(with_given, self._connection, query=select)
+        answers = self._ask(_keep_askable(texts), query)
         respelt: dict[str, str] = {}
         for some, rows in answers:
             given = some.to_list()
@@ -85,7 +84,7 @@ class ColumnEquality:
 
     def find_synonyms(self, texts: pl.Series) -> dict[str, str]:
         if rewrite := self._rules.rewrite:
-            distinct = _distinct_literals(texts)
+            distinct = _keep_askable(texts)
             return {a: b for a, b in zip(distinct, rewrite(distinct), strict=True) if a != b}
 
         def select_stored(some: pl.Series) -> str:
@@ -94,14 +93,12 @@ class ColumnEquality:
             return wrap_query(self._query, cell, f"{self._cell} in ({listed})")
 
         known = [pl.Series(dtype=pl.String)]
-        for some, rows in self._ask(
-            self._filter_storable(_distinct_literals(texts)), select_stored
-        ):
+        for some, rows in self._ask(self._keep_storable(_keep_askable(texts)), select_stored):
             known += [some, _decode_cells(text for (text,) in rows)]
-        groups = self._group(_distinct_literals(pl.concat(known)))
+        groups = self._group(_keep_askable(pl.concat(known)))
         return {text: first for first, *others in groups for text in others}
 
-    def _filter_storable(self, texts: pl.Series) -> pl.Series:
+    def _keep_storable(self, texts: pl.Series) -> pl.Series:
         """Only the texts that are values of the column."""
         if self._rules.holds == "true":
             return texts
@@ -111,11 +108,9 @@ class ColumnEquality:
 
     def _group(self, texts: pl.Series) -> Iterator[list[str]]:
         """The groups of equal texts. Too many for one statement are first cut into ranges."""
-        chunks = list(_cut_into_chunks(texts))
+        chunks = list(_cut_chunks(texts))
         if len(chunks) > 1:
-            splitters = next(
-                _cut_into_chunks(texts.sample(min(SPLITTERS, len(texts) // 2), seed=0))
-            )
+            splitters = next(_cut_chunks(texts.sample(min(SPLITTERS, len(texts) // 2), seed=0)))
             ranged = pl.concat(self._assign_ranges(chunk, splitters) for chunk in chunks)
             if ranged["range"].n_unique() > 1:
                 for part in ranged.partition_by("range"):
@@ -146,7 +141,7 @@ class ColumnEquality:
     ) -> Iterator[tuple[pl.Series, Sequence[Sequence[Any]]]]:
         """Some texts at a time, with the answer. Those that the type refuses are left out."""
         connection = self._connection
-        for some in _cut_into_chunks(texts):
+        for some in _cut_chunks(texts):
             try:
                 with connection.savepoint():
                     rows = connection.execute(query(some))
@@ -243,13 +238,8 @@ def find_different_spellings(
     ours, theirs = _as_text(connection, ours), _as_text(connection, theirs)
     query = f"select distinct {ours}, {theirs} from {source} where {ours} <> {theirs}"
     rows = connection.execute(f"{query} and {condition}")
-    return list(
-        zip(
-            _decode_cells(row[0] for row in rows),
-            _decode_cells(row[1] for row in rows),
-            strict=True,
-        )
-    )
+    left, right = (_decode_cells(row[at] for row in rows) for at in range(2))
+    return list(zip(left, right, strict=True))
 
 
 def _as_text(connection: Connection, value: str) -> str:
@@ -272,13 +262,13 @@ def _order_members(members: Sequence[str], texts: pl.Series) -> pl.Series:
     return texts.replace(ordered) if ordered else texts
 
 
-def _distinct_literals(texts: pl.Series) -> pl.Series:
+def _keep_askable(texts: pl.Series) -> pl.Series:
     """No literal carries NUL to every database."""
     distinct = texts.alias("text").drop_nulls().unique(maintain_order=True)
     return distinct.filter(~distinct.str.contains("\0", literal=True))
 
 
-def _cut_into_chunks(texts: pl.Series) -> Iterator[pl.Series]:
+def _cut_chunks(texts: pl.Series) -> Iterator[pl.Series]:
     weights = texts.str.len_bytes().cast(pl.Int64) + MOST_BYTES // MOST_TEXTS
     numbered = pl.DataFrame({"text": texts, "chunk": (weights.cum_sum() - 1) // MOST_BYTES})
     return (part["text"] for part in numbered.partition_by("chunk"))

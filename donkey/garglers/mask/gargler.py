@@ -19,7 +19,7 @@ from donkey.core.roles import Gargler, Step
 from donkey.core.schema import NAMING, Column, Schema, fold_name
 from donkey.core.services import Cleanup, Service, injected
 from donkey.garglers.mask.columns import ColumnMask, Kind, Limits, can_mask
-from donkey.garglers.mask.keys import KeyOrder, keep_unique, refuse_collisions
+from donkey.garglers.mask.keys import KeyOrder, refuse_collisions
 from donkey.garglers.mask.pseudonyms import Pseudonyms
 from donkey.sql.table_set import TableSet
 
@@ -75,9 +75,8 @@ class MaskGargler(Gargler):
     """The column's mask: `hash`, `email`, `name`, `shape`, `year` or `null`."""
     keep: tuple[str, ...] = ()
     """Names or patterns of the columns that stay as they are."""
-    unique: tuple[str, ...] | None = None
-    """Columns that must each stay unique. Default: the table's keys or, if it has none, the
-    columns whose real values all differ."""
+    unique: tuple[str, ...] = ()
+    """Columns that must each stay unique, besides the table's keys."""
     prefix: Prefix = "mask"
     keys: Keys = field(default_factory=Keys, repr=False)
     cleanup: Cleanup = injected(Cleanup)
@@ -132,7 +131,7 @@ class MaskGargler(Gargler):
     ) -> Step:
         """It masks the rows, and watches the columns that must stay unique."""
         mask_rows = partial(_mask_rows, masks=masks.values())
-        stated = self.unique or ()
+        stated = self.unique
         if len(self.table_set.names) <= 1 or self._is_own("unique"):
             stated = tuple(schema.require(name, f"{self.prefix}.unique").name for name in stated)
         keys = [
@@ -143,10 +142,6 @@ class MaskGargler(Gargler):
         colliding = {name for name, mask in masks.items() if mask.may_collide}
         if at_risk := [key for key in keys if colliding.intersection(key)]:
             return refuse_collisions(schema, mask_rows, at_risk)
-        # The other masks either have results to spare, or are not meant to tell rows apart.
-        like_keys = [n for n in masks if n in colliding and masks[n].kind in ("email", "shape")]
-        if like_keys and not keys and self.unique != ():
-            return keep_unique(schema, mask_rows, like_keys, self.prefix, self.cleanup)
         return Step(schema, mask_rows, pure=True)
 
     def find_masks(self, schema: Schema, rules: TableRules) -> dict[str, Kind]:

@@ -4,16 +4,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 
-import numpy as np
 import polars as pl
 
 from donkey.core.batch import Batch, Fault
-from donkey.core.errors import DataError
 from donkey.core.roles import Step
-from donkey.core.schema import Schema, drop_name
-from donkey.files.spooling import ByteSpool, ObjectSpool, Span
+from donkey.core.schema import Schema
+from donkey.files.spooling import ObjectSpool
 from donkey.joining.key_set import KeySet
-from donkey.joining.keys import has_equal_hashes
 
 REAL_KEYS = "\0real keys"
 
@@ -51,54 +48,6 @@ def refuse_collisions(
         return batch.with_rows(batch.rows.select(pl.nth(range(len(schema.names)))))
 
     return Step(schema, refuse, before=Step(schema, mask, pure=True))
-
-
-def keep_unique(
-    schema: Schema,
-    mask_rows: Callable[[Batch], Batch],
-    names: Sequence[str],
-    prefix: str,
-    cleanup: ExitStack,
-) -> Step:
-    """Masks the rows, and fails if a column's values all differed but their results don't.
-
-    Only the last row shows that a column could be a key, and it is too late for a bad row then.
-    """
-    spool = cleanup.enter_context(closing(ByteSpool()))
-    spans = {name: list[list[Span]]() for name in names}
-    repeating: set[str] = set()
-
-    def mask(batch: Batch) -> Batch:
-        masked = mask_rows(batch)
-        for name in spans.keys() - repeating:
-            both = [_hash_values(each.rows[name]) for each in (batch, masked)]
-            if has_equal_hashes(both[0]):
-                repeating.add(name)
-            spans[name].append([spool.put(hashes.to_numpy().tobytes()) for hashes in both])
-        return masked
-
-    def has_repeats(some: Sequence[Span]) -> bool:
-        return has_equal_hashes(pl.Series(np.frombuffer(b"".join(map(spool.get, some)), np.uint64)))
-
-    def check(_rejected: int) -> Sequence[Batch]:
-        for name in (name for name in names if spans[name] and name not in repeating):
-            real, masked = zip(*spans[name], strict=True)
-            if has_repeats(masked) and not has_repeats(real):
-                raise DataError(
-                    f"every row has its own {name}, but two rows get the same masked value",
-                    f"{prefix}.as.{name}=hash has the most results.",
-                    f"To make the later row a bad row, set {prefix}.unique={name}",
-                    f"If the values need not stay unique, set {prefix}.unique= to nothing.",
-                )
-        return ()
-
-    return Step(schema, lambda batch: batch, finish=check, before=Step(schema, mask, pure=True))
-
-
-def _hash_values(values: pl.Series) -> pl.Series:
-    """Of those that a mask changes: not null, and not empty text."""
-    values = drop_name(values).drop_nulls()
-    return (values.filter(values != "") if values.dtype == pl.String else values).hash()
 
 
 class KeyOrder:

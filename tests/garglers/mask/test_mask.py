@@ -180,17 +180,8 @@ def test_a_cluster_is_refused(folder, launch):
 CODES = [a + b for a in "abcdefgh" for b in "abcdefgh"]
 
 
-def test_values_that_all_differ_stay_unique():
-    with pytest.raises(DataError, match="every row has its own x") as refusal:
-        mask([*CODES, None, None, "", ""], "shape")
-    assert "mask.unique=x" in str(refusal.value)
-    assert len(set(mask(CODES, "hash"))) == len(CODES)
-    assert len(set(mask([*CODES, "aa"], "shape"))) < len(CODES)
-    assert mask(["aa", None, None, "", ""], "shape")[1:] == [None, None, "", ""]
-
-
 def test_the_job_can_say_which_columns_must_stay_unique(folder):
-    results = mask(CODES, "shape", **{"mask.unique": ""})
+    results = mask(CODES, "shape")
     assert len(set(results)) < len(results) == len(CODES)
     kept = mask(
         CODES, "shape", **{"mask.unique": "X", "rejects.max": 9, "rejects.filename": "r.csv"}

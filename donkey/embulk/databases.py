@@ -121,7 +121,7 @@ def _table_name(options: Options) -> str:
 
 
 def _quote(options: Options, name: str) -> str:
-    return dialect_named("mysql" if options.text("type") == "mysql" else "postgresql").quoted(name)
+    return dialect_named("mysql" if options.text("type") == "mysql" else "postgresql").quote(name)
 
 
 def _escape(text: str) -> str:

@@ -38,8 +38,8 @@ def find_watermark(column: str, source: SqlSlurper, target: TableSpitter) -> pl.
         )
     if table is None:
         return None
-    cell = connection.dialect.quoted(name)
-    rows = f"from {connection.dialect.qualified(table)}"
+    cell = connection.dialect.quote(name)
+    rows = f"from {connection.dialect.qualify(table)}"
     filled = f"select {cell} {rows} where {cell} is not null"
     every = SqlSlurper(db=target.db, sql=filled, prefix=target.prefix, databases=target.databases)
     # With any condition beside it, MariaDB would scan the table for the highest.

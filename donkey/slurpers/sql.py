@@ -128,7 +128,7 @@ class SqlSlurper(Input):
         """The query, and its columns."""
         if table:
             only = "" if self.inherited or connection.dialect.name != "postgresql" else "only "
-            query = f"select * from {only}{connection.dialect.qualified(table)}"
+            query = f"select * from {only}{connection.dialect.qualify(table)}"
             columns = connection.describe_table(table)
         else:
             query = self._parse_query(connection.dialect)
@@ -187,12 +187,12 @@ class SqlSlurper(Input):
 
         if self.order == "any":
             return ""
-        quoted = connection.dialect.quoted
-        terms = list(map(quoted, reflect_primary_key(connection, table)))
+        quote = connection.dialect.quote
+        terms = list(map(quote, reflect_primary_key(connection, table)))
         if not terms and self.order == "full":
             text = SORTABLE_TEXT.get(connection.dialect.name, "{}")
             terms = [
-                (text if c.dtype == pl.String else "{}").format(quoted(c.name)) for c in described
+                (text if c.dtype == pl.String else "{}").format(quote(c.name)) for c in described
             ]
         return f" order by {', '.join(terms)}" if terms else ""
 

@@ -49,7 +49,7 @@ class InsertedKeys:
 
     def _find_rows(self, keys: pl.DataFrame, test: str) -> list[int]:
         loader, table = self._loader, self._table
-        same = f"from {loader.dialect.qualified(table)} t where {loader.same_keys(table)}"
+        same = f"from {loader.dialect.qualify(table)} t where {loader.same_keys(table)}"
         with loader.stage_with_positions(self._stored, table, keys) as stage:
             sql = f"select {POSITION} from {stage} s where {test} (select 1 {same}) order by 1"
             found = loader.connection.execute(sql)

@@ -187,7 +187,7 @@ class TableWriter(DatabaseWriter):
     def _has_match(self, rows: pl.DataFrame, name: str, condition: str) -> bool:
         table = replace(self.table, columns=list(dict.fromkeys([*self.table.keys, name])))
         rows = rows.select(cell(self._names[column]) for column in table.columns)
-        condition = condition.format(self.connection.dialect.quoted(name))
+        condition = condition.format(self.connection.dialect.quote(name))
         return bool(rows.height) and self.loader.has_match(self.stored, table, rows, condition)
 
     def send(self, rows: pl.DataFrame) -> None:

@@ -298,7 +298,7 @@ class Connection(ABC):
         return self.dialect.name == "mysql" and "MariaDB" in self.execute("select version()")[0][0]
 
     def describe_table(self, table: Table) -> list[Column]:
-        return self.describe(f"select * from {self.dialect.qualified(table)}")
+        return self.describe(f"select * from {self.dialect.qualify(table)}")
 
     def as_verbatim(self, column: Column) -> Column:
         """The column with a type that holds whatever the database stores in it."""
@@ -329,7 +329,7 @@ class Connection(ABC):
 
     def not_below(self, bound: Bound, value: str) -> str:
         """The condition of a bound, whose value is given as SQL."""
-        name = self.dialect.quoted(bound.column)
+        name = self.dialect.quote(bound.column)
         return f"({name} >= {value} or {name} is null)"
 
     def fetch(self, chunks: Generator[Chunk]) -> Iterator[Chunk]:

@@ -75,7 +75,7 @@ class Emptier:
     def find_slices(self, stored: StoredTable, table: Table, values: pl.DataFrame) -> list[int]:
         """The positions of the values that rows have. A column is all null, or has no null."""
         same = self._match_slice(table, values)
-        exists = f"exists (select 1 from {self.dialect.qualified(table)} t where {same})"
+        exists = f"exists (select 1 from {self.dialect.qualify(table)} t where {same})"
         return self.loader.find_rows(stored, table, values, exists)
 
     def clear_slices(
@@ -100,7 +100,7 @@ class Emptier:
 
     def _split_by_nulls(self, table: Table, values: pl.DataFrame) -> tuple[list[str], list[str]]:
         """The quoted names of the columns that have values, and of the others."""
-        pairs = list(zip(map(self.dialect.quoted, table.columns), values, strict=True))
+        pairs = list(zip(map(self.dialect.quote, table.columns), values, strict=True))
         nulls = [name for name, own in pairs if own.has_nulls()]
         return [name for name, _ in pairs if name not in nulls], nulls
 
@@ -148,8 +148,8 @@ class Emptier:
         self, table: Table, children: Iterable[Table], together: Sequence[Table], harm: str
     ) -> None:
         for child in self._exclude(children, together):
-            where = f"{self.dialect.listed(child.columns)} is not null"
-            count = f"select count(*) from {self.dialect.qualified(child)} where {where}"
+            where = f"{self.dialect.quote_all(child.columns)} is not null"
+            count = f"select count(*) from {self.dialect.qualify(child)} where {where}"
             if self.connection.execute(count)[0][0]:
                 raise ConfigError(f"replacing the rows of {table.name} {harm} {child.name}")
 
@@ -161,13 +161,13 @@ class Emptier:
 
 class SqliteEmptier(Emptier):
     def count_undeleted(self, table: Table) -> int:
-        count = f"select count(*) from {self.dialect.qualified(table)}"
+        count = f"select count(*) from {self.dialect.qualify(table)}"
         return int(self.connection.execute(count)[0][0])
 
 
 class PostgresqlEmptier(Emptier):
     def count_undeleted(self, table: Table) -> int:
-        name, execute = self.dialect.qualified(table), self.connection.execute
+        name, execute = self.dialect.qualify(table), self.connection.execute
         found = execute(POSTGRESQL_MAY_KEEP_ROWS, table=name)
         return execute(f"select count(*) from {found[0][0]} {name}")[0][0] if found else 0
 
@@ -209,7 +209,7 @@ class MysqlEmptier(Emptier):
         """Only a read that locks sees what another run has committed, and waits for the rest."""
         same = self._match_slice(table, values)
         with self.loader.stage_with_positions(stored, table, values) as stage:
-            joined = f"{stage} c join {self.dialect.qualified(table)} t on {same}"
+            joined = f"{stage} c join {self.dialect.qualify(table)} t on {same}"
             found = self.connection.execute(f"select distinct {POSITION} from {joined} for update")
         return sorted(at for (at,) in found)
 
@@ -224,9 +224,9 @@ class MysqlEmptier(Emptier):
             own = [k.columns[0] for k in keys if identify(parent_of(table, k)) == identify(table)]
             if where or not own:
                 raise
-            nulls = ", ".join(f"{name} = null" for name in map(self.dialect.quoted, own))
+            nulls = ", ".join(f"{name} = null" for name in map(self.dialect.quote, own))
             try:
-                self.connection.execute(f"update {self.dialect.qualified(table)} set {nulls}")
+                self.connection.execute(f"update {self.dialect.qualify(table)} set {nulls}")
             except sa.exc.IntegrityError:
                 self._clear_cycle([table])
             super()._delete(table)

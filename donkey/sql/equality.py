@@ -59,7 +59,7 @@ class ColumnEquality:
         """`table`: the one that the query reads, if it reads just that."""
         self._connection, self._query = connection, query
         self._name, self._table = name, table
-        self._cell = connection.dialect.quoted(name)
+        self._cell = connection.dialect.quote(name)
         describe = {
             "sqlite": self._sqlite_rules,
             "postgresql": self._postgresql_rules,
@@ -88,7 +88,7 @@ class ColumnEquality:
             return {a: b for a, b in zip(distinct, rewrite(distinct), strict=True) if a != b}
 
         def select_stored(some: pl.Series) -> str:
-            listed = ", ".join(self._connection.dialect.escaped_strings(some))
+            listed = ", ".join(self._connection.dialect.escape_strings(some))
             cell = f"distinct {self._as_text(self._cell)}"
             return wrap_query(self._query, cell, f"{self._cell} in ({listed})")
 
@@ -191,7 +191,7 @@ class ColumnEquality:
             gives_modifier = connection.engine.driver == "psycopg"
             modifier = result.cursor.pgresult.fmod(0) if gives_modifier else -1
         if self._table and not gives_modifier:
-            table = connection.dialect.qualified(self._table)
+            table = connection.dialect.qualify(self._table)
             ((modifier,),) = connection.execute(TYPE_MODIFIER, table=table, name=self._name)
         bare, full = self._describe(f"format_type({oid}, -1), format_type({oid}, {modifier})")
         if oid == JSON_TYPE:
@@ -227,8 +227,8 @@ class ColumnEquality:
 
 def refers(dialect: Dialect, key: ForeignKey) -> str:
     """That the row `c` refers to `p`, which is on the left since SQLite takes its collation."""
-    pairs = zip(map(dialect.quoted, key.parent_columns), key.columns, strict=True)
-    return " and ".join(f"p.{theirs} = c.{dialect.quoted(ours)}" for theirs, ours in pairs)
+    pairs = zip(map(dialect.quote, key.parent_columns), key.columns, strict=True)
+    return " and ".join(f"p.{theirs} = c.{dialect.quote(ours)}" for theirs, ours in pairs)
 
 
 def find_different_spellings(

@@ -123,7 +123,7 @@ class SqliteForeignKeys(ForeignKeys):
             # Switching it off would forget the parents that came for rows with deferred keys.
             execute(f"pragma defer_foreign_keys = {int(before or self._has_deferred)}")
         for index in indexes:
-            execute(f"drop index {dialect.qualified(index)}")
+            execute(f"drop index {dialect.qualify(index)}")
 
 
 class PostgresqlForeignKeys(ForeignKeys):
@@ -146,7 +146,7 @@ class PostgresqlForeignKeys(ForeignKeys):
     def create_stand_in(self, table: Table) -> Table:
         """Only a superuser may switch foreign keys off, and only an owner may defer them."""
         copy = replace(table, name=f"donkey_stand_in_{os.urandom(8).hex()}", schema=None)
-        like = f"like {self.dialect.qualified(table)} including all"
+        like = f"like {self.dialect.qualify(table)} including all"
         self.connection.execute(f"create temporary table {copy.name} ({like})")
         return copy
 

@@ -94,7 +94,7 @@ class Literals:
         if at.is_empty():
             return plain
         return [
-            join_pieces(plain, len(texts)).scatter(at, dialect.escaped_strings(texts.gather(at)))
+            join_pieces(plain, len(texts)).scatter(at, dialect.escape_strings(texts.gather(at)))
         ]
 
     def names(self, texts: pl.Series, opening: str, closing: str) -> Pieces:

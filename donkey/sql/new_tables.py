@@ -179,15 +179,15 @@ class SqliteNewTables(NewTables):
         for new, own in zip(hidden, keys, strict=True):
             for index in new.structure.indexes:
                 if not index.is_constraint:
-                    name = self.dialect.qualified(replace(new.table, name=index.name or ""))
+                    name = self.dialect.qualify(replace(new.table, name=index.name or ""))
                     loader.execute_all([f"drop index {name}"])
             self._create(new.table, replace(new.structure, foreign_keys=own))
         with self.transaction.foreign_keys.suspend_checks([new.table for new in hidden]):
             for new in hidden:
                 columns = [c.name for c in new.structure.columns.values() if not c.generated]
-                source = self.dialect.qualified(new.filled)
+                source = self.dialect.qualify(new.filled)
                 insert = self.dialect.insert_into(replace(new.table, columns=columns))
-                select = f"select {self.dialect.listed(columns)} from {source}"
+                select = f"select {self.dialect.quote_all(columns)} from {source}"
                 loader.execute_all([f"{insert} {select}", f"drop table {source}"])
 
 
@@ -240,7 +240,7 @@ class MysqlNewTables(NewTables):
             self.transaction.loader.execute_all(statements)
 
     def publish(self) -> None:
-        name = self.dialect.qualified
+        name = self.dialect.qualify
         pairs = ", ".join(f"{name(new.filled)} to {name(new.table)}" for new in self._made)
         try:
             with self.transaction.connection.translate_errors():
@@ -258,7 +258,7 @@ def _drop_leftovers(transaction: Transaction, schema: str | None) -> None:
     for name in connection.catalog.table_names(schema):
         run = connection.dialect.string(name.rpartition("_")[0])
         if name.startswith(UNFINISHED) and connection.execute(f"select is_free_lock({run})")[0][0]:
-            table = connection.dialect.qualified(Table(name, (), schema=schema))
+            table = connection.dialect.qualify(Table(name, (), schema=schema))
             with transaction.foreign_keys.suspend_checks():
                 connection.execute(f"drop table if exists {table}")
 

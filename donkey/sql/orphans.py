@@ -57,8 +57,8 @@ class SentKeys:
     def refuse_stored_orphans(self, loader: Loader, key: ForeignKey) -> None:
         """As `refuse_orphans`, unless a later row or statement has changed or deleted the row."""
         dialect, table = loader.dialect, self.table
-        same = " and ".join(f"t.{name} = c.{name}" for name in map(dialect.quoted, key.columns))
-        is_stored = f" and exists (select 1 from {dialect.qualified(table)} t where {same})"
+        same = " and ".join(f"t.{name} = c.{name}" for name in map(dialect.quote, key.columns))
+        is_stored = f" and exists (select 1 from {dialect.qualify(table)} t where {same})"
         self.refuse_orphans(loader, table.name, key, parent_of(table, key), is_stored)
 
 
@@ -83,7 +83,7 @@ def find_orphans(
 
 def has_orphans(loader: Loader, table: Table, key: ForeignKey, parent: Table) -> bool:
     where = loader.dialect.lacks_parent(key, [parent])
-    sql = f"select 1 from {loader.dialect.qualified(table)} c where {where} limit 1"
+    sql = f"select 1 from {loader.dialect.qualify(table)} c where {where} limit 1"
     return bool(loader.connection.execute(sql))
 
 

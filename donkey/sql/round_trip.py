@@ -43,7 +43,7 @@ class RoundTrip:
 def with_given(connection: Connection, texts: pl.Series, query: str) -> str:
     """A query on the table `given`, which has each text `v` and its number `n`."""
     row = "/*!80019 row*/" if connection.dialect.name == "mysql" else ""
-    literals = enumerate(connection.dialect.escaped_strings(texts))
+    literals = enumerate(connection.dialect.escape_strings(texts))
     rows = ", ".join(f"{row}({n}, {text})" for n, text in literals)
     return f"with given (n, v) as (values {rows}) {query}"
 

@@ -140,15 +140,15 @@ class MysqlSchemaEditor(SchemaEditor):
             yield other
 
     def _drop_columns(self, other: sa.Connection, table: Table) -> None:
-        name = self.dialect.qualified(table)
+        name = self.dialect.qualify(table)
         run = other.execution_options(no_parameters=True).exec_driver_sql
-        for column in map(self.dialect.quoted, table.columns):
+        for column in map(self.dialect.quote, table.columns):
             # Values that someone else has put there since are theirs to keep.
             if not run(f"select 1 from {name} where {column} is not null limit 1").all():
                 run(f"alter table {name} drop {column}")
 
     def _drop_table(self, other: sa.Connection, table: Table) -> None:
-        name = self.dialect.qualified(table)
+        name = self.dialect.qualify(table)
         run = other.execution_options(no_parameters=True).exec_driver_sql
         if table.name.startswith(UNFINISHED):
             other.detach()  # It must not go back to a pool with its checks off.

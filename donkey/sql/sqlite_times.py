@@ -38,8 +38,8 @@ class StoredTimes:
         dialect, self._table = connection.dialect, table
         self._times = {str(table.keys.index(key)): dtype for key, dtype in dtypes.items()}
         self._numbers = [str(at) for at, _ in enumerate(table.keys)]
-        odd = " or ".join(f"{dialect.quoted(k)} not glob '{USUAL[t]}'" for k, t in dtypes.items())
-        query = f"select {dialect.listed(table.keys)} from {dialect.qualified(table)} where {odd}"
+        odd = " or ".join(f"{dialect.quote(k)} not glob '{USUAL[t]}'" for k, t in dtypes.items())
+        query = f"select {dialect.quote_all(table.keys)} from {dialect.qualify(table)} where {odd}"
         with connection.run(query) as result:
             self._stored = [
                 self._find_other_spellings(

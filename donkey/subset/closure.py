@@ -94,7 +94,7 @@ def select_rows(
     selections = {}
     for name, columns in linked.items():
         only = "only " if name in without_heirs else ""
-        source = only + dialect.qualified(Table(name, (), schema=schema))
+        source = only + dialect.qualify(Table(name, (), schema=schema))
         with connection.translate_errors(f"subset: {name}"):
             keys = RowKeys(
                 connection, structure[name], source, schema, columns, conditions.get(name)

@@ -72,7 +72,7 @@ class RowKeys:
         condition: str | None,
     ) -> None:
         self._dialect, self._source = connection.dialect, source
-        self.name = self._dialect.quoted(table.name)
+        self.name = self._dialect.quote(table.name)
         described = connection.describe_table(Table(table.name, (), schema=schema))
         self.described = {column.name: column for column in described}
         rowid = _find_rowid(connection, table)
@@ -92,7 +92,7 @@ class RowKeys:
     def names(self, alias: str) -> list[str]:
         """The key's columns, as the table has them."""
         names = [*(column.name for column in self.columns), *self._flags]
-        return [f"{alias}.{self._dialect.quoted(name)}" for name in names]
+        return [f"{alias}.{self._dialect.quote(name)}" for name in names]
 
     def cells(self, alias: str) -> list[str]:
         """What to select, for `parse`."""

@@ -49,7 +49,7 @@ class Selection:
         """These rows and some others, each followed by its key, for `filter_rows`."""
         keys = self.keys
         cells = (f"{cell} as donkey_key{at}" for at, cell in enumerate(keys.cells(keys.name)))
-        own = connection.dialect.listed([column.name for column in columns], f"{keys.name}.")
+        own = connection.dialect.quote_all([column.name for column in columns], f"{keys.name}.")
         query = f"select {own}, {', '.join(cells)} from {keys.source(keys.name)}"
         described = [*columns, *connection.describe(query)[len(columns) :]]
         condition = self.condition(keys.name)

@@ -96,12 +96,12 @@ def _find_respellings(
     with source.databases.reading(source.address) as connection:
         dialect = connection.dialect
         schema = connection.catalog.schema_named(schema or source.db.schema)
-        ours, theirs = (dialect.qualified(Table(t, (), schema=schema)) for t in (child, key.parent))
+        ours, theirs = (dialect.qualify(Table(t, (), schema=schema)) for t in (child, key.parent))
         with connection.translate_errors(f"mask: {child} {key}"):
             return find_different_spellings(
                 connection,
-                f"c.{dialect.quoted(key.columns[at])}",
-                f"p.{dialect.quoted(key.parent_columns[at])}",
+                f"c.{dialect.quote(key.columns[at])}",
+                f"p.{dialect.quote(key.parent_columns[at])}",
                 f"{theirs} as p join {ours} as c on {refers(dialect, key)}",
                 selections[child].condition("c") if child in selections else "1 = 1",
             )

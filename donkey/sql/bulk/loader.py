@@ -161,7 +161,7 @@ class Loader(ABC):
     def comparable(self, table: Table, key: str) -> str:
         """A key column in SQL, such that it compares as in the table's unique index."""
         collation = self.index_collation(table, key)
-        return self.dialect.quoted(key) + (collation and f" collate {collation}")
+        return self.dialect.quote(key) + (collation and f" collate {collation}")
 
     def index_collation(self, table: Table, key: str) -> str:
         """An index may have another than its column, and a temporary copy may have none."""
@@ -182,14 +182,14 @@ class Loader(ABC):
             return self.insert(stored, table, rows)
         with self.stage(stored, table, rows) as stage:
             insert = (
-                f"{dialect.insert_into(table)} select {dialect.listed(table.columns, 's.')}"
+                f"{dialect.insert_into(table)} select {dialect.quote_all(table.columns, 's.')}"
                 f" from {stage} as s"
             )
             if self.upserts_at_once(stored, table):
                 taken = run(f"{insert} {self.on_conflict(table)}").rowcount
             else:
                 taken = run(self.update_from(table, stage)).rowcount if table.updated else 0
-                name = dialect.qualified(table)
+                name = dialect.qualify(table)
                 new = f"where not exists (select 1 from {name} as t where {self.same_keys(table)})"
                 # MySQL refuses an insert that lacks a required column even if it has no rows.
                 if self.connection.execute(f"select 1 from {stage} as s {new} limit 1"):
@@ -202,7 +202,7 @@ class Loader(ABC):
     ) -> bool:
         """Whether one of the rows, `s`, and the table's row of the same key, `t`, meet it."""
         with self.stage(stored, table, rows) as stage:
-            joined = f"{stage} as s join {self.dialect.qualified(table)} as t"
+            joined = f"{stage} as s join {self.dialect.qualify(table)} as t"
             sql = f"select 1 from {joined} on {self.same_keys(table)} where {condition} limit 1"
             found = self.connection.execute(sql)
         return bool(found)
@@ -213,7 +213,7 @@ class Loader(ABC):
         ids, held = rows.to_series(table.columns.index(key)), stored.columns[key].column
         if others or not (held and held.dtype.is_integer() and ids.dtype.is_integer()):
             return False
-        name, key = self.dialect.qualified(table), self.dialect.quoted(key)
+        name, key = self.dialect.qualify(table), self.dialect.quote(key)
         among = f"{key} between {ids.min()!r} and {ids.max()!r}"
         # Without the order, a planner may hope to meet such a row early in the table.
         return not self.connection.execute(
@@ -228,9 +228,9 @@ class Loader(ABC):
         return self.dialect.on_conflict(table)
 
     def update_from(self, table: Table, stage: str) -> str:
-        changes = ", ".join(f"{c} = s.{c}" for c in map(self.dialect.quoted, table.updated))
+        changes = ", ".join(f"{c} = s.{c}" for c in map(self.dialect.quote, table.updated))
         return (
-            f"update {self.dialect.qualified(table)} as t set {changes}"
+            f"update {self.dialect.qualify(table)} as t set {changes}"
             f" from {stage} as s where {self.same_keys(table)}"
         )
 
@@ -240,20 +240,20 @@ class Loader(ABC):
 
     def delete_from(self, table: Table, stage: str) -> str:
         compared = ", ".join(self.comparable(table, key) for key in table.keys)
-        staged = f"select {self.dialect.listed(table.keys)} from {stage}"
+        staged = f"select {self.dialect.quote_all(table.keys)} from {stage}"
         return f"{self.dialect.delete(table)} where ({compared}) in ({staged})"
 
     def same_keys(self, table: Table) -> str:
-        quoted = self.dialect.quoted
-        return " and ".join(f"t.{self.comparable(table, k)} = s.{quoted(k)}" for k in table.keys)
+        quote = self.dialect.quote
+        return " and ".join(f"t.{self.comparable(table, k)} = s.{quote(k)}" for k in table.keys)
 
     # Temporary tables.
 
     @contextmanager
     def stage(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> Iterator[str]:
         """The rows in a temporary table with the types of `table`. Yields its name."""
-        cells = (f"0 as {c}" if c == POSITION else self.dialect.quoted(c) for c in table.columns)
-        query = f"select {', '.join(cells)} from {self.dialect.qualified(table)} limit 0"
+        cells = (f"0 as {c}" if c == POSITION else self.dialect.quote(c) for c in table.columns)
+        query = f"select {', '.join(cells)} from {self.dialect.qualify(table)} limit 0"
         # One serves all batches: PostgreSQL keeps a lock on each table that it has made.
         if not (stage := self._stages.get(query)):
             stage = self._stages[query] = f"donkey_stage_{os.urandom(8).hex()}"

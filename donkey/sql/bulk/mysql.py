@@ -105,10 +105,10 @@ class MysqlLoader(Loader):
         for at, name in enumerate(table.columns):
             cell = f"@donkey_{at}"
             decoded = self._decoding_sql(stored, name, cell)
-            targets.append(self.dialect.quoted(name) if decoded == cell else cell)
-            settings += [] if decoded == cell else [f"{self.dialect.quoted(name)} = {decoded}"]
+            targets.append(self.dialect.quote(name) if decoded == cell else cell)
+            settings += [] if decoded == cell else [f"{self.dialect.quote(name)} = {decoded}"]
         statement = (
-            f"load data local infile 'rows' into table {self.dialect.qualified(table)}"
+            f"load data local infile 'rows' into table {self.dialect.qualify(table)}"
             " character set utf8mb4 fields terminated by x'09' escaped by x'5c'"
             f" lines terminated by x'0a' ({', '.join(targets)})"
             + (f" set {', '.join(settings)}" if settings else "")
@@ -152,18 +152,18 @@ class MysqlLoader(Loader):
         return len(stored.unique_keys()) == 1 and super().upserts_at_once(stored, table)
 
     def on_conflict(self, table: Table) -> str:
-        name, quoted = self.dialect.qualified(table), self.dialect.quoted
-        changes = [f"{name}.{c} = s.{c}" for c in map(quoted, table.updated)]
-        key = f"{name}.{quoted(table.keys[0])}"
+        name, quote = self.dialect.qualify(table), self.dialect.quote
+        changes = [f"{name}.{c} = s.{c}" for c in map(quote, table.updated)]
+        key = f"{name}.{quote(table.keys[0])}"
         return f"on duplicate key update {', '.join(changes) or f'{key} = {key}'}"
 
     def update_from(self, table: Table, stage: str) -> str:
-        changes = ", ".join(f"t.{c} = s.{c}" for c in map(self.dialect.quoted, table.updated))
-        joined = f"{stage} as s straight_join {self.dialect.qualified(table)} as t"
+        changes = ", ".join(f"t.{c} = s.{c}" for c in map(self.dialect.quote, table.updated))
+        joined = f"{stage} as s straight_join {self.dialect.qualify(table)} as t"
         return f"update {joined} on {self.same_keys(table)} set {changes}"
 
     def delete_from(self, table: Table, stage: str) -> str:
-        joined = f"{stage} as s straight_join {self.dialect.qualified(table)} as t"
+        joined = f"{stage} as s straight_join {self.dialect.qualify(table)} as t"
         return f"delete t from {joined} on {self.same_keys(table)}"
 
     def check_statement(self, sql: str, key: str) -> None:

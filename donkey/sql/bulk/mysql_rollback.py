@@ -70,7 +70,7 @@ class RollbackCheck:
             if engine and transactions != "YES":
                 raise ConfigError(
                     f"{name} is a {engine} table, in which a failed load could not be undone",
-                    f"Convert it: alter table {DIALECT.quoted(name)} engine = InnoDB",
+                    f"Convert it: alter table {DIALECT.quote(name)} engine = InnoDB",
                 )
         if not (found and all(engine for _, engine, _ in found)):
             raise ConfigError(

@@ -110,7 +110,7 @@ class PostgresqlLoader(Loader):
             connection.begin()
 
     def _ask(self, sql: str, table: Table, **more: object) -> Sequence[Sequence[Any]]:
-        return self.connection.execute(sql, table=self.dialect.qualified(table), **more)
+        return self.connection.execute(sql, table=self.dialect.qualify(table), **more)
 
     def reflect(self, table: Table) -> StoredTable:
         ((bulk, deferrable),) = self._ask(TRAITS, table)
@@ -148,7 +148,7 @@ class PostgresqlLoader(Loader):
         if not stored.takes_bulk:
             pieces = rows.iter_slices(MOST_STATEMENT_ROWS)
             return sum(self._insert_literals(table, piece) for piece in pieces)
-        name, listed = self.dialect.qualified(table), self.dialect.listed(table.columns)
+        name, listed = self.dialect.qualify(table), self.dialect.quote_all(table.columns)
         sql, data = f"copy {name} ({listed}) from stdin", format_rows(rows)
         if not self.connection.is_psycopg:
             return self.connection.copy(sql, io.BytesIO(data))
@@ -161,7 +161,7 @@ class PostgresqlLoader(Loader):
         """Where COPY is refused. It needs no right but to insert, and the columns type the text."""
         literals = (
             # The server can name a row with NUL only if that arrives as an escape.
-            self.dialect.escaped_strings(values.cast(pl.String).alias("v"))
+            self.dialect.escape_strings(values.cast(pl.String).alias("v"))
             .str.replace_all("\0", "\\000", literal=True)
             .fill_null("null")
             .to_list()

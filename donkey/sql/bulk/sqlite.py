@@ -40,7 +40,7 @@ OVERWRITES = re.compile(r"\bon\s+conflict\s+replace\b", re.IGNORECASE)
 COLUMNS = """
 select name, type, "notnull" and dflt_value is null and not hidden, hidden > 1
 from pragma_table_xinfo(:name, :schema) where hidden <> 1"""
-BINARY = DIALECT.quoted("binary")
+BINARY = DIALECT.quote("binary")
 INDEX_COLLATIONS = """
 select l.name, i.name, i.coll
 from pragma_index_list(:name, :schema) l, pragma_index_xinfo(l.name, :schema) i
@@ -57,7 +57,7 @@ class SqliteLoader(Loader):
         self._times: dict[tuple[str | None, ...], StoredTimes] = {}
 
     def reflect(self, table: Table) -> StoredTable:
-        sql = DEFINITION.format(self.dialect.quoted(table.schema or "main"))
+        sql = DEFINITION.format(self.dialect.quote(table.schema or "main"))
         ((kind, text),) = self.connection.execute(sql, name=table.name) or [("table", "")]
         self._definitions[table.schema, table.name] = code_of(text, self.dialect)
         return replace(super().reflect(table), takes_bulk=kind == "table")
@@ -69,7 +69,7 @@ class SqliteLoader(Loader):
 
     def read_collations(self, table: Table) -> Sequence[Sequence[Any]]:
         found = self.connection.execute(INDEX_COLLATIONS, name=table.name, schema=table.schema)
-        return [(index, column, DIALECT.quoted(name.lower())) for index, column, name in found]
+        return [(index, column, DIALECT.quote(name.lower())) for index, column, name in found]
 
     def index_collation(self, table: Table, key: str) -> str:
         return super().index_collation(table, key) or BINARY
@@ -88,15 +88,15 @@ class SqliteLoader(Loader):
             return None
         has_rowid = not re.search(r"(?i)\bwithout\s+rowid\b", code)
         ids = ["_rowid_"] if has_rowid else reflect_primary_key(self.connection, table)
-        log, name = f"donkey_written_{os.urandom(8).hex()}", dialect.qualified(table)
-        self.connection.execute(f"create temp table {log} ({dialect.listed(ids)})")
+        log, name = f"donkey_written_{os.urandom(8).hex()}", dialect.qualify(table)
+        self.connection.execute(f"create temp table {log} ({dialect.quote_all(ids)})")
         self.connection.resets.append(f"drop table if exists {log}")
         self.connection.execute(
             f"create temp trigger {log} after insert on {name}"
-            f" begin insert into {log} values ({dialect.listed(ids, 'new.')}); end"
+            f" begin insert into {log} values ({dialect.quote_all(ids, 'new.')}); end"
         )
         self.connection.resets.append(f"drop trigger if exists {log}")
-        ours = f"({dialect.listed(ids, 't.')}) in (select * from {log})"
+        ours = f"({dialect.quote_all(ids, 't.')}) in (select * from {log})"
         count = f"select (select count(*) from {log}) - count(*) from {name} as t where {ours}"
         return lambda: int(self.connection.execute(count)[0][0])
 

@@ -214,11 +214,11 @@ class Mysql(Connection):
         if not (key := self._find_range_key(table, columns)):
             return super().select_table(table, query, columns, order)
         self.set_session({"group_concat_max_len": str(MOST_JOINED_BYTES)})
-        return Result(columns, self._stream_ranges(table, self.dialect.quoted(key), columns, order))
+        return Result(columns, self._stream_ranges(table, self.dialect.quote(key), columns, order))
 
     def _find_range_key(self, table: Table, columns: Sequence[Column]) -> str | None:
         """The integer that leads the primary key, if several queries see one state of the table."""
-        name = self.dialect.qualified(table)
+        name = self.dialect.qualify(table)
         integers = [column.name for column in columns if column.dtype.is_integer()]
         key = next(iter(reflect_primary_key(self, table)), None)
         is_worthwhile = (
@@ -232,7 +232,7 @@ class Mysql(Connection):
     def _stream_ranges(
         self, table: Table, key: str, columns: Sequence[Column], order: str
     ) -> Generator[Chunk]:
-        rows = f"from {self.dialect.qualified(table)} force index (primary) where"
+        rows = f"from {self.dialect.qualify(table)} force index (primary) where"
         joined = f"group_concat({self._format.format_line(columns)}{order} separator x'0a')"
         size, after = FEW_ROWS, "true"
         while after:

@@ -37,7 +37,7 @@ CLOCK_IN_UTC = (
 def probe_column(field: Sequence[Any]) -> str:
     """SQL that tells what the driver's description of a column of `q` does not."""
     name, number = field[:2]
-    cell = f"q.{DIALECT.quoted(name)}"
+    cell = f"q.{DIALECT.quote(name)}"
     return f"coalesce({cell}, -1)" if number in (LONGLONG, *DECIMALS) else f"charset({cell})"
 
 
@@ -103,7 +103,7 @@ class RowFormat:
         return cell
 
     def _format_cell(self, column: Column) -> str:
-        name = DIALECT.quoted(column.name)
+        name = DIALECT.quote(column.name)
         if column.dtype == pl.Binary:
             return name
         if column.dtype == pl.String:

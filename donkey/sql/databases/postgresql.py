@@ -96,7 +96,7 @@ class Postgresql(Connection):
     def lock_tables(self, tables: Iterable[Table]) -> None:
         """After a `truncate`, even a snapshot sees no rows. The lock of a query makes it wait."""
         for table in tables:
-            self.execute(f"select from {self.dialect.qualified(table)} limit 0")
+            self.execute(f"select from {self.dialect.qualify(table)} limit 0")
 
     @contextmanager
     def one_reader(self) -> Iterator[None]:
@@ -197,7 +197,7 @@ class Postgresql(Connection):
         return Result(columns, chunks(sql, columns))
 
     def _cell(self, column: Column) -> str:
-        name = self.dialect.quoted(column.name)
+        name = self.dialect.quote(column.name)
         if column.dtype != TIMESTAMP:
             return name
         # The session keeps its zone, on which the query's meaning may depend.

@@ -137,7 +137,7 @@ class Sqlite(Connection):
         condition, values = "", []
         if bound:
             # Beside `or … is null`, SQLite would not use the index of a column that can't be null.
-            name = self.dialect.quoted(bound.column)
+            name = self.dialect.quote(bound.column)
             has_nulls = self.execute(wrap_query(query, "1", f"{name} is null", 1))
             condition = self.not_below(bound, "?") if has_nulls else f"{name} >= ?"
             values = [_as_parameter(bound.value)]

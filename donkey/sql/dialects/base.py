@@ -43,12 +43,12 @@ class Dialect:
     plain_unicode = True
     """If not, every character outside ASCII is special too."""
     needs_escaping = ""
-    """A pattern, for Python and Polars alike, of text that must go to `escaped_strings`."""
+    """A pattern, for Python and Polars alike, of text that must go to `escape_strings`."""
     unwritable = NUL
     """A pattern for text that no literal can carry."""
     empty_is_null = False
     most_plain_bytes: int | None = None
-    """Longer text goes to `escaped_strings` too."""
+    """Longer text goes to `escape_strings` too."""
     booleans = ("true", "false")
     non_finite: Mapping[str, str] = {}
     """The literals, if any, for `NaN`, `inf` and `-inf`."""
@@ -128,16 +128,16 @@ class Dialect:
     comma = ", "
     end_of_batch = ""
 
-    def quoted(self, name: str) -> str:
+    def quote(self, name: str) -> str:
         opening = self.name_quotes[0]
         closing = "]" if opening == "[" else opening
         return opening + name.replace(closing, closing * 2) + closing
 
-    def listed(self, names: Sequence[str], prefix: str = "") -> str:
-        return ", ".join(prefix + self.quoted(name) for name in names)
+    def quote_all(self, names: Sequence[str], prefix: str = "") -> str:
+        return ", ".join(prefix + self.quote(name) for name in names)
 
-    def qualified(self, table: Table) -> str:
-        return ".".join(self.quoted(part) for part in (table.schema, table.name) if part)
+    def qualify(self, table: Table) -> str:
+        return ".".join(self.quote(part) for part in (table.schema, table.name) if part)
 
     def name_fault(self, name: str) -> str:
         """Why the database would refuse or change this name, if it would."""
@@ -163,7 +163,7 @@ class Dialect:
             if fault := self.name_fault(name):
                 raise ColumnError(f"the column name {quote_value(name)} {fault}", hint)
             twin = seen.setdefault(
-                self.quoted(name.lower() if self.names_ignore_case else name), name
+                self.quote(name.lower() if self.names_ignore_case else name), name
             )
             if twin != name:
                 raise ColumnError(f"{self.title} takes {twin} and {name} for one column", hint)
@@ -171,10 +171,10 @@ class Dialect:
     def string(self, text: str) -> str:
         """One literal. Columns of them are made by `donkey.sql.literals`."""
         if self.needs_escaping and re.search(self.needs_escaping, text):
-            return str(self.escaped_strings(pl.Series([text])).item())
+            return str(self.escape_strings(pl.Series([text])).item())
         return self.string_prefix + "'" + text.replace("'", "''") + "'"
 
-    def escaped_strings(self, texts: pl.Series) -> pl.Series:
+    def escape_strings(self, texts: pl.Series) -> pl.Series:
         """Literals, or expressions, for texts that match `needs_escaping`."""
         return "'" + texts.str.replace_all("'", "''", literal=True) + "'"
 
@@ -227,7 +227,7 @@ class Dialect:
     def create_table(self, table: Table, structure: TableStructure) -> str:
         """Create the table unless it exists, with all the keys and checks of `structure`."""
         listed = ",\n  ".join(self.table_elements(table, structure))
-        return f"{self.create} {self.qualified(table)} (\n  {listed}\n) {structure.options}".strip()
+        return f"{self.create} {self.qualify(table)} (\n  {listed}\n) {structure.options}".strip()
 
     def create_statements(self, table: Table, structure: TableStructure) -> list[str]:
         """`create_table`, with the settings and types that it needs."""
@@ -240,12 +240,14 @@ class Dialect:
         if structure.primary_key:
             yield self.primary_key(structure)
         yield from map(self.index_element, structure.indexes)
-        yield from (self.named(check.name, check.definition) for check in structure.checks)
+        yield from (
+            self.name_constraint(check.name, check.definition) for check in structure.checks
+        )
         yield from (self.foreign_key(table, key) for key in structure.foreign_keys)
 
     def column_definition(self, column: ColumnDefinition) -> str:
         clauses = (
-            self.quoted(column.name),
+            self.quote(column.name),
             column.declared,
             column.collation and f"collate {column.collation}",
             column.generated,
@@ -257,35 +259,35 @@ class Dialect:
         return " ".join(filter(None, clauses))
 
     def primary_key(self, structure: TableStructure) -> str:
-        return f"primary key ({self.listed(structure.primary_key)})"
+        return f"primary key ({self.quote_all(structure.primary_key)})"
 
-    def named(self, name: str | None, constraint: str) -> str:
-        return f"constraint {self.quoted(name)} {constraint}" if name else constraint
+    def name_constraint(self, name: str | None, constraint: str) -> str:
+        return f"constraint {self.quote(name)} {constraint}" if name else constraint
 
     def index_element(self, index: Index) -> str:
         """A constraint among a table's columns."""
-        return self.named(index.name, index.definition or f"unique ({self.listed(index.columns)})")
+        return self.name_constraint(
+            index.name, index.definition or f"unique ({self.quote_all(index.columns)})"
+        )
 
     def index_columns(self, index: Index) -> str:
-        listed = (
-            self.quoted(c) + (" desc" if c in index.descending else "") for c in index.columns
-        )
+        listed = (self.quote(c) + (" desc" if c in index.descending else "") for c in index.columns)
         return index.definition or f"({', '.join(listed)})"
 
     def foreign_key(self, table: Table, key: ForeignKey) -> str:
         rules = {"on delete": key.on_delete, "on update": key.on_update}
         clauses = [
-            f"foreign key ({self.listed(key.columns)})",
-            f"references {self.qualified(parent_of(table, key))}",
-            f"({self.listed(key.parent_columns)})",
+            f"foreign key ({self.quote_all(key.columns)})",
+            f"references {self.qualify(parent_of(table, key))}",
+            f"({self.quote_all(key.parent_columns)})",
             *(["match full"] if key.match_full else []),
             *(f"{event} {action}" for event, action in rules.items() if action != "no action"),
             *([f"deferrable initially {key.initially}"] if key.initially else []),
         ]
-        return self.named(key.name, " ".join(clauses))
+        return self.name_constraint(key.name, " ".join(clauses))
 
     def add(self, table: Table, element: str) -> str:
-        return f"alter table {self.qualified(table)} add {element}"
+        return f"alter table {self.qualify(table)} add {element}"
 
     def add_indexes(self, table: Table, indexes: Sequence[Index]) -> list[str]:
         return [
@@ -296,20 +298,20 @@ class Dialect:
         ]
 
     def create_index(self, table: Table, index: Index) -> str:
-        head = f"create {'unique ' * index.unique}{self.index} {self.quoted(index.name or '')}"
-        return f"{head} on {self.qualified(table)} {self.index_columns(index)}"
+        head = f"create {'unique ' * index.unique}{self.index} {self.quote(index.name or '')}"
+        return f"{head} on {self.qualify(table)} {self.index_columns(index)}"
 
     def lacks_parent(self, key: ForeignKey, parents: Sequence[Table]) -> str:
         """A condition on the row `c`: it refers to a row that is in none of these tables."""
-        ours = [f"c.{self.quoted(name)}" for name in key.columns]
-        pairs = zip(map(self.quoted, key.parent_columns), ours, strict=True)
+        ours = [f"c.{self.quote(name)}" for name in key.columns]
+        pairs = zip(map(self.quote, key.parent_columns), ours, strict=True)
         same = " and ".join(f"p.{theirs} = {name}" for theirs, name in pairs)
-        absent = (f"not exists (select 1 from {self.qualified(p)} p where {same})" for p in parents)
+        absent = (f"not exists (select 1 from {self.qualify(p)} p where {same})" for p in parents)
         return " and ".join([*(f"{name} is not null" for name in ours), *absent])
 
     def insert_into(self, table: Table) -> str:
         """The start of an insert, which `values` or a `select` follows."""
-        return f"insert into {self.qualified(table)} ({self.listed(table.columns)})"
+        return f"insert into {self.qualify(table)} ({self.quote_all(table.columns)})"
 
     def insert(self, table: Table) -> Statement:
         return Statement(f"{self.insert_into(table)} values\n")
@@ -319,36 +321,36 @@ class Dialect:
         if self.upserts_on_conflict:
             return Statement(self.insert(table).head, f"\n{self.on_conflict(table)}")
         return Statement(
-            f"merge into {self.qualified(table)} as t using (values\n",
-            f"\n) as s ({self.listed(table.columns)})\n{self.merge_actions(table)}",
+            f"merge into {self.qualify(table)} as t using (values\n",
+            f"\n) as s ({self.quote_all(table.columns)})\n{self.merge_actions(table)}",
         )
 
     def merge_actions(self, table: Table, target: str = "") -> str:
-        same = " and ".join(f"t.{key} = s.{key}" for key in map(self.quoted, table.keys))
-        changes = ", ".join(f"{target}{c} = s.{c}" for c in map(self.quoted, table.updated))
+        same = " and ".join(f"t.{key} = s.{key}" for key in map(self.quote, table.keys))
+        changes = ", ".join(f"{target}{c} = s.{c}" for c in map(self.quote, table.updated))
         return (
             f"on ({same})\n"
             + (f"when matched then update set {changes}\n" if changes else "")
-            + f"when not matched then insert ({self.listed(table.columns)})"
-            + f" values ({self.listed(table.columns, 's.')})"
+            + f"when not matched then insert ({self.quote_all(table.columns)})"
+            + f" values ({self.quote_all(table.columns, 's.')})"
         )
 
     def on_conflict(self, table: Table) -> str:
         """What makes an insert an upsert, in the databases that have such a clause."""
-        changes = ", ".join(f"{c} = excluded.{c}" for c in map(self.quoted, table.updated))
+        changes = ", ".join(f"{c} = excluded.{c}" for c in map(self.quote, table.updated))
         action = f"update set {changes}" if changes else "nothing"
-        return f"on conflict ({self.listed(table.keys)}) do {action}"
+        return f"on conflict ({self.quote_all(table.keys)}) do {action}"
 
     def update(self, table: Table, values: Sequence[str], conditions: Sequence[str]) -> str:
         """`values` has an entry for each updated column; `conditions`, such as `= 1`, each key."""
-        pairs = zip(map(self.quoted, table.updated), values, strict=True)
+        pairs = zip(map(self.quote, table.updated), values, strict=True)
         changes = ", ".join(f"{name} = {value}" for name, value in pairs)
-        return f"update {self.qualified(table)} set {changes}{self._where(table, conditions)}"
+        return f"update {self.qualify(table)} set {changes}{self._where(table, conditions)}"
 
     def delete(self, table: Table, conditions: Sequence[str] = ()) -> str:
         """With no conditions, every row goes."""
         where = self._where(table, conditions) if conditions else ""
-        return f"delete from {self.qualified(table)}{where}"
+        return f"delete from {self.qualify(table)}{where}"
 
     def lock(self, table: Table) -> list[str]:
         """Statements that make a second replace wait, where `clear` alone does not."""
@@ -368,14 +370,14 @@ class Dialect:
 
         With a `child` table, the children of those rows go instead.
         """
-        where = any_slice(list(map(self.quoted, table.slice)), slices)
+        where = any_slice(list(map(self.quote, table.slice)), slices)
         return self.clear(child or table, self.has_parent(child, table, where) if child else where)
 
     def has_parent(self, child: Table, parent: Table, where: str) -> str:
         """A condition on a child table's row: its parent's row meets `where`."""
-        columns = (map(self.quoted, names) for names in (child.keys, parent.keys))
+        columns = (map(self.quote, names) for names in (child.keys, parent.keys))
         return parent_exists(
-            self.qualified(child), self.qualified(parent), zip(*columns, strict=False), where
+            self.qualify(child), self.qualify(parent), zip(*columns, strict=False), where
         )
 
     def clear_together(self, tables: Sequence[Table]) -> list[str]:
@@ -427,7 +429,7 @@ class Dialect:
         return []
 
     def _where(self, table: Table, conditions: Sequence[str]) -> str:
-        pairs = zip(map(self.quoted, table.keys), conditions, strict=True)
+        pairs = zip(map(self.quote, table.keys), conditions, strict=True)
         return " where " + " and ".join(f"{key} {condition}" for key, condition in pairs)
 
 

@@ -20,7 +20,7 @@ class Common(Dialect):
     types: Mapping[str, str] = {**Dialect.types, "text": "text", "json": "text"}
     begin = "begin"
 
-    def escaped_strings(self, texts: pl.Series) -> pl.Series:
+    def escape_strings(self, texts: pl.Series) -> pl.Series:
         return pl.Series([_with_crlf(text) for text in texts], dtype=pl.String)
 
 

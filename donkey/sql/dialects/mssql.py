@@ -79,7 +79,7 @@ class Mssql(Dialect):
     # A batch is compiled whole, and its size is limited. The transaction outlives it.
     end_of_batch = "go\n"
 
-    def escaped_strings(self, texts: pl.Series) -> pl.Series:
+    def escape_strings(self, texts: pl.Series) -> pl.Series:
         return pl.Series([_concatenation(text) for text in texts], dtype=pl.String)
 
     def name_fault(self, name: str) -> str:
@@ -89,7 +89,7 @@ class Mssql(Dialect):
         self, index: Index, columns: Mapping[str, ColumnDefinition], primary_key: Sequence[str]
     ) -> Index | None:
         """Here a unique key takes only one null, unless it leaves out the rows that have any."""
-        given = [f"{self.quoted(c)} is not null" for c in index.columns if columns[c].nullable]
+        given = [f"{self.quote(c)} is not null" for c in index.columns if columns[c].nullable]
         if index.unique and given:
             definition = f"{self.index_columns(index)} where {' and '.join(given)}"
             index = replace(index, is_constraint=False, definition=definition)
@@ -150,11 +150,11 @@ class Mssql(Dialect):
         return if_block(
             f"exists (select 1 from sys.identity_columns where object_id = {self.object_id(table)}"
             f" and name in ({columns}))",
-            f"set identity_insert {self.qualified(table)} {state}",
+            f"set identity_insert {self.qualify(table)} {state}",
         )
 
     def object_id(self, table: Table) -> str:
-        return f"object_id({self.string(self.qualified(table))})"
+        return f"object_id({self.string(self.qualify(table))})"
 
 
 def if_block(condition: str, statement: str) -> str:

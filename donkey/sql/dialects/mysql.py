@@ -105,9 +105,9 @@ class Mysql(Dialect):
         "time of day": ["date"],
     }
 
-    def escaped_strings(self, texts: pl.Series) -> pl.Series:
+    def escape_strings(self, texts: pl.Series) -> pl.Series:
         """The character set is named, so that the client's own can't garble the text."""
-        literals = "_utf8mb4" + super().escaped_strings(texts)
+        literals = "_utf8mb4" + super().escape_strings(texts)
         changed = texts.str.contains(CHANGED_ON_THE_WAY).arg_true()
         in_hex = "_utf8mb4 x'" + texts.gather(changed).str.encode("hex") + "'"
         return literals.scatter(changed, in_hex)
@@ -121,12 +121,12 @@ class Mysql(Dialect):
 
     def on_conflict(self, table: Table) -> str:
         """A clash on some other unique key must fail, and not change the row that it hit."""
-        name = self.qualified(table)
-        keys = [self.quoted(key) for key in table.keys]
+        name = self.qualify(table)
+        keys = [self.quote(key) for key in table.keys]
         same = " and ".join(f"{name}.{key} <=> values({key})" for key in keys)
         first = f"{name}.{keys[0]}"
         changes = [f"{first} = if({same}, {first}, (select {first} union all select {first}))"]
-        changes += [f"{name}.{c} = values({c})" for c in map(self.quoted, table.updated)]
+        changes += [f"{name}.{c} = values({c})" for c in map(self.quote, table.updated)]
         return "on duplicate key update " + ", ".join(changes)
 
     def limit_index(
@@ -135,7 +135,7 @@ class Mysql(Dialect):
         """The first characters of a long text serve as well."""
         start = f"({min(MOST_INDEXED_CHARACTERS, self.most_key_characters // len(index.columns))})"
         parts = (
-            self.quoted(name)
+            self.quote(name)
             + (start if not index.unique and IS_LONG.match(columns[name].declared) else "")
             + (" desc" if name in index.descending else "")
             for name in index.columns
@@ -161,10 +161,10 @@ class Mysql(Dialect):
         keys = (structure.primary_key, *(index.columns for index in structure.indexes))
         for column in structure.columns.values():
             if column.counter and not any(key and key[0] == column.name for key in keys):
-                yield f"index ({self.quoted(column.name)})"
+                yield f"index ({self.quote(column.name)})"
 
     def index_element(self, index: Index) -> str:
-        head = f"{'unique' if index.unique else index.prefix} index {self.quoted(index.name or '')}"
+        head = f"{'unique' if index.unique else index.prefix} index {self.quote(index.name or '')}"
         return f"{head} {self.index_columns(index)}".strip()
 
     def add_indexes(self, table: Table, indexes: Sequence[Index]) -> list[str]:
@@ -309,7 +309,7 @@ class Mysql(Dialect):
 
         The catalog does not list a role's rights. This needs the right, but not the table.
         """
-        return f"checksum table {self.qualified(replace(table, name=MAY_CASCADE))}"
+        return f"checksum table {self.qualify(replace(table, name=MAY_CASCADE))}"
 
     def _is(self, table: Table, prefix: str = "") -> str:
         name = self.string(table.name)

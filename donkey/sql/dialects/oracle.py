@@ -95,15 +95,15 @@ class Oracle(Dialect):
     most_statement_bytes = MOST_VARCHAR_BYTES
     comma = ",\n  "
 
-    def quoted(self, name: str) -> str:
-        return super().quoted(_stored_name(name))
+    def quote(self, name: str) -> str:
+        return super().quote(_stored_name(name))
 
     def name_fault(self, name: str) -> str:
         if re.search('["&]', name):
             return "holds \" or &, which a name in an Oracle script can't"
         return super().name_fault(name)
 
-    def escaped_strings(self, texts: pl.Series) -> pl.Series:
+    def escape_strings(self, texts: pl.Series) -> pl.Series:
         return pl.Series([_concatenation(text) for text in texts], dtype=pl.String)
 
     def limit_index(
@@ -123,15 +123,15 @@ class Oracle(Dialect):
 
     def upsert(self, table: Table) -> Statement:
         return Statement(
-            f"merge into {self.qualified(table)} t using (\n"
-            f"with r ({self.listed(table.columns)}) as (\n",
+            f"merge into {self.qualify(table)} t using (\n"
+            f"with r ({self.quote_all(table.columns)}) as (\n",
             f"\n) select * from r) s\n{self.merge_actions(table, 't.')}",
             " union all\n",
             FROM_DUAL,
         )
 
     def lock(self, table: Table) -> list[str]:
-        return [f"lock table {self.qualified(table)} in exclusive mode"]
+        return [f"lock table {self.qualify(table)} in exclusive mode"]
 
     def guards(self, table: Table, mode: str, together: Sequence[Table] = ()) -> list[str]:
         """Plain statements can't raise an error, but text that is not a number does."""

@@ -178,7 +178,7 @@ class Postgresql(Dialect):
         "offset": ["time", "timestamp"],
     }
 
-    def escaped_strings(self, texts: pl.Series) -> pl.Series:
+    def escape_strings(self, texts: pl.Series) -> pl.Series:
         return "E'" + texts.str.replace_many(["\\", "'", "\r"], ["\\\\", "''", "\\r"]) + "'"
 
     def name_fault(self, name: str) -> str:
@@ -194,7 +194,9 @@ class Postgresql(Dialect):
         if not (fixed := [name for name in table.updated if name in table.identities]):
             return super().on_conflict(table)
         others = replace(table, updated=table.without(fixed).updated or table.keys)
-        stored, sent = (self.listed(fixed, f"{t}.") for t in (self.quoted(table.name), "excluded"))
+        stored, sent = (
+            self.quote_all(fixed, f"{t}.") for t in (self.quote(table.name), "excluded")
+        )
         return (
             f"{super().on_conflict(others)}\nwhere case when ({stored}) = ({sent}) then true\n"
             f"  else concat('an upsert cannot change the identity ', {stored})::boolean end"
@@ -240,7 +242,7 @@ class Postgresql(Dialect):
 
     def move(self, source: Table, table: Table, is_upsert: bool) -> str:
         """A statement that copies rows from one table into another with the same columns."""
-        select = f"select {self.listed(table.columns)} from {self.qualified(source)}"
+        select = f"select {self.quote_all(table.columns)} from {self.qualify(source)}"
         return f"{self.insert_into(table)} {select} {self.on_conflict(table) if is_upsert else ''}"
 
     def _regclasses(self, tables: Sequence[Table]) -> str:
@@ -289,14 +291,14 @@ class Postgresql(Dialect):
         return [*types, create]
 
     def _block(self, code: str, table: Table, **more: str) -> str:
-        columns, alias = map(self.string, table.columns), self.string(self.quoted(table.name))
+        columns, alias = map(self.string, table.columns), self.string(self.quote(table.name))
         return do_block(
             code.format(table=self.find(table), columns=", ".join(columns), alias=alias, **more)
         )
 
     def find(self, table: Table) -> str:
         """The table is the one of that exact name or, failing that, the one in small letters."""
-        exact, folded = (self.string(self.qualified(t)) for t in (table, _fold_table(table)))
+        exact, folded = (self.string(self.qualify(t)) for t in (table, _fold_table(table)))
         return exact if exact == folded else f"coalesce(to_regclass({exact})::text, {folded})"
 
 

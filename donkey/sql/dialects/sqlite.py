@@ -76,7 +76,7 @@ class Sqlite(Dialect):
         "spelling": ["unknown"],
     }
 
-    def escaped_strings(self, texts: pl.Series) -> pl.Series:
+    def escape_strings(self, texts: pl.Series) -> pl.Series:
         """Not a cast of bytes: they are read in the database's encoding, which may be UTF-16."""
         marked = texts.str.replace_many(["'", "~", "\r", "\0"], ["''", "~t", "~r", "~0"])
         undo = "', '~r', char(13)), '~0', char(0)), '~t', '~')"
@@ -96,7 +96,7 @@ class Sqlite(Dialect):
     def primary_key(self, structure: TableStructure) -> str:
         first, *others = structure.primary_key
         if not others and structure.columns[first].counter == "always":
-            return f"primary key ({self.quoted(first)} autoincrement)"
+            return f"primary key ({self.quote(first)} autoincrement)"
         return super().primary_key(structure)
 
     def foreign_key(self, table: Table, key: ForeignKey) -> str:
@@ -104,9 +104,9 @@ class Sqlite(Dialect):
         return super().foreign_key(replace(table, schema=None), key)
 
     def create_index(self, table: Table, index: Index) -> str:
-        name = self.qualified(replace(table, name=index.name or ""))
+        name = self.qualify(replace(table, name=index.name or ""))
         head = f"create {'unique ' * index.unique}{self.index} {name}"
-        return f"{head} on {self.quoted(table.name)} {self.index_columns(index)}"
+        return f"{head} on {self.quote(table.name)} {self.index_columns(index)}"
 
     def cascades(self, table: Table) -> str:
         """A query for each `child` table, and its `column`, that a delete would change.
@@ -114,7 +114,7 @@ class Sqlite(Dialect):
         A view deletes through triggers, which may reach any table.
         """
         schema, name = table.schema or "main", f"{self.string(table.name)} collate nocase"
-        catalog = f"{self.quoted(schema)}.sqlite_master"
+        catalog = f"{self.quote(schema)}.sqlite_master"
         others = "" if table.slice else f" and t.name <> {name}"
         return (
             'select t.name as child, k."from" as "column"\n'

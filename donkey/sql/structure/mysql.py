@@ -133,7 +133,7 @@ class MysqlReflector(Reflector):
                 yield table, index
 
     def _index_part(self, prefix: str, column: str, length: int, down: int, expression: str) -> str:
-        part = self.dialect.quoted(column) if column else f"({self._unescape(expression)})"
+        part = self.dialect.quote(column) if column else f"({self._unescape(expression)})"
         return part + (f"({length})" if length and not prefix else "") + (" desc" if down else "")
 
     def foreign_keys(self) -> Found[ForeignKey]:

@@ -146,7 +146,7 @@ class PostgresqlReflector(Reflector):
             declared,
             nullable=not not_null,
             default=None if generated else sql,
-            collation=collation and self.dialect.quoted(collation),
+            collation=collation and self.dialect.quote(collation),
             counter="by default" if is_serial else IDENTITIES.get(identity),
             generated=f"generated always as ({sql}) {storage}" if generated and sql else None,
             length=length,

@@ -41,7 +41,7 @@ BOTH_MASTERS = "(select * from main.sqlite_master union all select * from temp.s
 class SqliteReflector(Reflector):
     def _ask(self, sql: str, **more: str) -> Sequence[Any]:
         text, schema = self.dialect.string, self.schema or (None if self.table else "main")
-        master = f"{self.dialect.quoted(schema)}.sqlite_master" if schema else BOTH_MASTERS
+        master = f"{self.dialect.quote(schema)}.sqlite_master" if schema else BOTH_MASTERS
         tables = f"select {text(self.table)} name" if self.table else TABLES.format(master=master)
         return self.connection.execute(
             sql.format(
@@ -92,8 +92,8 @@ class SqliteReflector(Reflector):
             kind, contrary = kind_of(Column(name, dtype)), "<> 'null'"
         else:
             return None
-        rows = self.dialect.qualified(Table(table, (), schema=self.schema))
-        sql = f"select 1 from {rows} where typeof({self.dialect.quoted(name)}) {contrary} limit 1"
+        rows = self.dialect.qualify(Table(table, (), schema=self.schema))
+        sql = f"select 1 from {rows} where typeof({self.dialect.quote(name)}) {contrary} limit 1"
         return None if self.connection.execute(sql) else kind
 
     def primary_keys(self) -> Found[str]:
@@ -111,7 +111,7 @@ class SqliteReflector(Reflector):
                 code = code_of(sql, self.dialect)
                 definition = sql[code.index("(") : len(code.rstrip())]
             else:
-                pairs = zip(map(self.dialect.quoted, columns), collations, strict=True)
+                pairs = zip(map(self.dialect.quote, columns), collations, strict=True)
                 listed = (c + (f" collate {by}" if by != "BINARY" else "") for c, by in pairs)
                 name, definition = None, f"unique ({', '.join(listed)})"
             plain = () if partial or None in columns else columns

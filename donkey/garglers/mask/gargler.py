@@ -59,8 +59,8 @@ class Masks(Service):
 
     rules: dict[tuple[str | None, str], TableRules] = field(default_factory=dict)
     """By the table, which is None in a job of one, and the step's prefix."""
-    found: set[str] = field(default_factory=set)
-    """The `as` keys whose column some table has."""
+    found: set[tuple[str, str]] = field(default_factory=set)
+    """Each `as` or `unique` key, with a name in it, whose column some table has."""
     pseudonyms: dict[str, Pseudonyms] = field(default_factory=dict, repr=False)
     """By their secret."""
 
@@ -131,12 +131,9 @@ class MaskGargler(Gargler):
     ) -> Step:
         """It masks the rows, and watches the columns that must stay unique."""
         mask_rows = partial(_mask_rows, masks=masks.values())
-        stated = self.unique
-        if len(self.table_set.names) <= 1 or self._is_own("unique"):
-            stated = tuple(schema.require(name, f"{self.prefix}.unique").name for name in stated)
         keys = [
             names
-            for key in dict.fromkeys([*map(tuple, rules.unique_keys), *zip(stated)])
+            for key in dict.fromkeys([*map(tuple, rules.unique_keys), *zip(self.unique)])
             if (names := _find_columns(key, schema)) and len(names) == len(key)
         ]
         colliding = {name for name, mask in masks.items() if mask.may_collide}
@@ -152,11 +149,17 @@ class MaskGargler(Gargler):
         for name, kind in self.as_.items():
             key = f"{self.prefix}.as.{name}"
             if is_found := schema.is_unknown or schema.find(name, key):
-                self.masks.found.add(key)
+                self.masks.found.add((key, name))
             if not is_one_of_many or self._is_own(f"as.{name}"):
                 own[name] = kind
             elif is_found and fold_name(name) not in exempt:
                 shared[name] = kind
+        for name in self.unique:
+            key = f"{self.prefix}.unique"
+            if not is_one_of_many or self._is_own("unique"):
+                schema.require(name, key)
+            if schema.is_unknown or schema.find(name, key):
+                self.masks.found.add((key, name))
         kinds = _by_column(rules.followed, schema)
         for stated in (shared, own):
             kinds |= schema.by_column(stated, f"{self.prefix}.as")

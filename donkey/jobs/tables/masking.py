@@ -158,12 +158,13 @@ def _find_target_key(spitter: TableKeys) -> Sequence[str]:
 
 
 def refuse_unused_masks(tables: Sequence[MaskedTable], columns: Sequence[str] = ()) -> None:
-    """A misspelt name would leave its column to a pattern of `keep`."""
+    """A misspelt name would leave its column to a pattern of `keep`, or unchecked."""
     steps = [step for table in tables if (step := table.step)]
     found = {key for masks in {step.masks for step in steps} for key in masks.found}
     for step in steps:
-        for name in step.as_:
-            if (key := f"{step.prefix}.as.{name}") not in found:
+        stated = [(f"{step.prefix}.as.{name}", name) for name in step.as_]
+        for key, name in stated + [(f"{step.prefix}.unique", name) for name in step.unique]:
+            if (key, name) not in found:
                 hint = did_you_mean(name, columns)
                 raise ConfigError(f"{key}: no table has a column {name}", hint)
 

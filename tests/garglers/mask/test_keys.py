@@ -255,3 +255,10 @@ def test_a_masked_subset_loads_with_its_constraints_and_never_changes(
     assert database.query(f"select count(*), count(m.mentor), count(h.id) from {joined}") == [
         (3, 2, 1)
     ]
+
+
+def test_a_unique_column_must_be_in_some_table(launch, job):
+    keys = job | {"mask.as.badge": "shape", "mask.keep": "*"}
+    assert launch(keys | {"mask.unique": "badge"}).written == 4
+    with pytest.raises(ConfigError, match=r"mask\.unique: no table has a column bage"):
+        launch(keys | {"mask.unique": "bage"})

@@ -23,7 +23,7 @@ from donkey.sql.address import Address, Db
 from donkey.sql.dialects import Dialect, Table
 from donkey.sql.results import Cells, Chunk, FetchedRows, Result
 from donkey.sql.service import Databases
-from donkey.sql.statements import code_of, statements
+from donkey.sql.statements import code_of, split_statements
 from donkey.sql.table_set import TableSet
 from donkey.sql.watermark import Since, Watermark
 from donkey.subset.service import Subset
@@ -137,7 +137,7 @@ class SqlSlurper(Input):
         return query, Schema(map(connection.as_verbatim, columns) if is_verbatim else columns)
 
     def _parse_query(self, dialect: Dialect) -> str:
-        found = statements(self.sql or "", dialect)
+        found = split_statements(self.sql or "", dialect)
         if len(found) != 1:
             raise ConfigError(f"{self._key} must be one query, and has {len(found)} statements")
         if NO_QUERY.match(code := code_of(found[0], dialect)):

@@ -52,7 +52,7 @@ def _add_columns(
     structure = define_plain_table(loader.dialect, note, table, columns)
     note(f"{spitter.table} {'would gain' if transaction.dry_run else 'gained'} {list_some(new)}")
     if not editor.undoes_creation:
-        transaction.stop_rehearsing()
+        transaction.stop_if_dry_run()
     if not transaction.live:
         any_value = dict.fromkeys(new, StoredColumn(None, ""))
         return replace(stored, columns={**stored.columns, **any_value})

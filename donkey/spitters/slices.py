@@ -75,8 +75,8 @@ class SliceWriter(EncodingWriter):
             children = self._family.child_tables if self._family else []
             # Before the search, or it would miss the rows of a run that it then waits for.
             emptier.lock(self._table)
-            filled = [own for group in _by_nulls(values) for own in self._find_filled(group)]
-            for group in _by_nulls(pl.concat([values.clear(), *filled])):
+            filled = [own for group in _group_by_nulls(values) for own in self._find_filled(group)]
+            for group in _group_by_nulls(pl.concat([values.clear(), *filled])):
                 emptier.clear_slices(writer.stored, self._table, group, children)
         return pl.concat([values.clear(), *filled])
 
@@ -96,7 +96,7 @@ class SliceWriter(EncodingWriter):
 
     def _refuse_emptied(self, values: pl.DataFrame) -> None:
         writer = self._writer
-        for group in _by_nulls(values):
+        for group in _group_by_nulls(values):
             with writer.connection.translate_errors():
                 found = self._emptier.find_slices(writer.stored, self._table, group)
             if lost := set(range(group.height)).difference(found):
@@ -109,7 +109,7 @@ class SliceWriter(EncodingWriter):
                 )
 
 
-def _by_nulls(values: pl.DataFrame) -> list[pl.DataFrame]:
+def _group_by_nulls(values: pl.DataFrame) -> list[pl.DataFrame]:
     """In each group a column is all null or has no null, so that `=` and an index will do."""
     nulls = pl.DataFrame({str(at): column.is_null() for at, column in enumerate(values)})
     groups = nulls.with_row_index().group_by(nulls.columns, maintain_order=True).agg("index")

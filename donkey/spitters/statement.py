@@ -20,7 +20,7 @@ from donkey.sql.address import Db
 from donkey.sql.dialects import Dialect
 from donkey.sql.parameter_limits import ParameterCheck, plan_checks
 from donkey.sql.service import Databases
-from donkey.sql.statements import checked_statements
+from donkey.sql.statements import read_statements
 from donkey.sql.transaction import Transaction
 from donkey.templates.sql_places import Quoted, sql_places
 from donkey.templates.tokens import HOLE, Token, parse_tokens, refuse_tokens, tokens_in
@@ -81,9 +81,9 @@ class StatementSpitter(Spitter):
             elif isinstance(place, Quoted) and place.kind == "comment":
                 sql += " \n"
             else:
-                sql += _mark(place, dialect, key)
-                parameters.append(_value(place).alias(str(len(parameters))))
-        statements = checked_statements(sql, key, dialect)
+                sql += _format_placeholder(place, dialect, key)
+                parameters.append(_select_value(place).alias(str(len(parameters))))
+        statements = read_statements(sql, key, dialect)
         if not statements:
             raise ConfigError(f"{key} holds no statement")
         writer = StatementWriter(self, transaction, statements, parameters)
@@ -100,7 +100,7 @@ class StatementWriter(DatabaseWriter):
         parameters: Sequence[pl.Expr],
     ) -> None:
         self._parameters, key = parameters, f"{spitter.prefix}.template"
-        self._after = transaction.surround(spitter.before, spitter.after, spitter.prefix)
+        self._after = transaction.run_before(spitter.before, spitter.after, spitter.prefix)
         super().__init__(transaction, spitter.rejects, spitter.target, key)
         transaction.check_statements(statements, key)
         self._statements: list[tuple[str, slice]] = []
@@ -110,12 +110,12 @@ class StatementWriter(DatabaseWriter):
         with self.connection.translate_errors(key):
             for between in (statement.split(HOLE) for statement in statements):
                 last = first + len(between) - 1
-                self._statements.append((self.loader.add_marks(between), slice(first, last)))
+                self._statements.append((self.loader.add_placeholders(between), slice(first, last)))
                 self._checks += [(first + at, c) for at, c in plan_checks(self.loader, between)]
                 first = last
 
     def encode(self, batch: Batch) -> Batch:
-        values = list(map(self.loader.parameters, batch.rows.select(self._parameters)))
+        values = list(map(self.loader.encode_parameters, batch.rows.select(self._parameters)))
         faults: dict[int, Fault] = {}
         for at, check in self._checks:
             faults = check.find_faults(values[at]) | faults
@@ -137,7 +137,7 @@ class StatementWriter(DatabaseWriter):
         self._after()
 
 
-def _mark(place: Token | Quoted, dialect: Dialect, key: str) -> str:
+def _format_placeholder(place: Token | Quoted, dialect: Dialect, key: str) -> str:
     if isinstance(place, Token):
         return HOLE
     if place.kind == "string" and place.opening.lower() in ("'", '"', "n'", "e'"):
@@ -152,7 +152,7 @@ def _mark(place: Token | Quoted, dialect: Dialect, key: str) -> str:
     )
 
 
-def _value(place: Token | Quoted) -> pl.Expr:
+def _select_value(place: Token | Quoted) -> pl.Expr:
     token = place if isinstance(place, Token) else place.only_token
     if token and (token is place or token.column.dtype in (pl.Binary, pl.Datetime, pl.Boolean)):
         return cell(token.column.name)

@@ -102,7 +102,7 @@ class TableSpitter(TableKeys, Spitter):
         with connection.translate_errors(f"{self.prefix}.table"):
             if self.mode == "replace" and transaction.is_unused:
                 loader.isolate_replace()
-        after = transaction.surround(self.before, self.after, self.prefix)
+        after = transaction.run_before(self.before, self.after, self.prefix)
         with connection.translate_errors(f"{self.prefix}.table"):
             found = connection.catalog.find(*self.split_table())
             load = self.load(
@@ -123,11 +123,11 @@ class TableSpitter(TableKeys, Spitter):
             if found and (name := self.table_set.current):
                 transaction.placed.append((name, table, load.columns))
             if self.mode == "changes" and self.update is None:
-                loose = loader.loose_text_keys(stored, table)
+                loose = loader.find_loose_keys(stored, table)
                 table = replace(table, updated=list(dict.fromkeys([*table.updated, *loose])))
-            rehearsing = transaction.dry_run and transaction.live
-            if rehearsing and (load.is_unknown or not loader.undoes_a_load(table)):
-                transaction.stop_rehearsing()
+            is_trial = transaction.dry_run and transaction.live
+            if is_trial and (load.is_unknown or not loader.undoes_a_load(table)):
+                transaction.stop_if_dry_run()
             return TableWriter(self, transaction, load, stored, table, after, new)
 
     def _create(self, transaction: Transaction, load: Load) -> tuple[StoredTable, NewTable | None]:
@@ -140,7 +140,7 @@ class TableSpitter(TableKeys, Spitter):
             )
         connection.dialect.check_names(wanted)
         if not editor.undoes_creation:
-            transaction.stop_rehearsing()
+            transaction.stop_if_dry_run()
         name, new = self.table_set.current, None
         if name and editor.copies_structure and not load.is_unknown:
             tables = transaction.open_new_tables(self.table_set.structures)

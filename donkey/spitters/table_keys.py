@@ -23,7 +23,7 @@ from donkey.core.services import injected
 from donkey.sql.address import split_table_name
 from donkey.sql.dialects import Dialect, Table
 from donkey.sql.service import Databases
-from donkey.sql.statements import checked_statements
+from donkey.sql.statements import read_statements
 from donkey.sql.structure.model import match_columns
 from donkey.sql.table_set import TableSet, child_job
 from donkey.templates.tokens import refuse_tokens
@@ -229,7 +229,7 @@ class TableKeys:
     def statements(self, option: Literal["before", "after"], dialect: Dialect) -> list[str]:
         """The statements of `before` or `after`. One that would commit the rows is refused."""
         stated = getattr(self, option) or ""
-        return checked_statements(stated, f"{self.prefix}.{option}", dialect)
+        return read_statements(stated, f"{self.prefix}.{option}", dialect)
 
     def check_not_emptied(self, rows: int) -> None:
         """Call it after the last row."""

@@ -45,7 +45,7 @@ class TableWriter(DatabaseWriter):
         super().__init__(transaction, spitter.rejects, spitter.target)
         self._spitter, self.load, self.stored, self.table = spitter, load, stored, table
         self._conversions = [
-            ColumnConversion(column, stored.columns[name], transaction.loader.sendable)
+            ColumnConversion(column, stored.columns[name], transaction.loader.encode)
             for column, name in zip(load.columns, table.columns, strict=True)
         ]
         self.count, self._after = 0, after

@@ -18,13 +18,13 @@ SPELT_NUMBER = pl.Decimal(38, 18)
 
 
 class ColumnConversion:
-    """From a source's column to the form that `sendable` returns for the stored one."""
+    """From a source's column to the form that `encode` returns for the stored one."""
 
     def __init__(
-        self, source: Column, stored: StoredColumn, sendable: Callable[[pl.Series], pl.Series]
+        self, source: Column, stored: StoredColumn, encode: Callable[[pl.Series], pl.Series]
     ) -> None:
         stored = StoredColumn(None, stored.declared) if source.verbatim else stored
-        self.source, self._stored, self._sendable = source, stored, sendable
+        self.source, self._stored, self._encode = source, stored, encode
         self._as_array = stored.array and source.dtype in (pl.List, pl.Array)
         target, otherwise = stored.column or source, stored.otherwise
         if otherwise and source.dtype.base_type() == otherwise.dtype.base_type():
@@ -47,18 +47,19 @@ class ColumnConversion:
             # A short float that shows as 1.1 arrives as 1.1, and not as 1.100000023841858.
             values = given.cast(pl.String).cast(pl.Float64)
         elif self._as_array:
-            values = values.to_frame("_").select(_array(pl.col("_"), values.dtype)).to_series()
+            array = _format_array(pl.col("_"), values.dtype)
+            values = values.to_frame("_").select(array).to_series()
         elif self._respelt:
             values = as_text(values).str.replace(r"\.?0*$", "")
-        for changed, reason in self._changes(values):
+        for changed, reason in self._find_changes(values):
             found = changed.arg_true()
             for at, value in zip(found, given.gather(found), strict=True):
                 faults.setdefault(at, Fault(f"{quote_value(value)} {reason}", name))
-        values = self._sendable(values)
+        values = self._encode(values)
         if faults and self._second:
             places = list(faults)
             others, still = self._second(given.gather(places))
-            values = values.scatter(places, self._sendable(drop_name(others)))
+            values = values.scatter(places, self._encode(drop_name(others)))
             faults = {places[at]: faults[places[at]] for at in still}
         if faults and self._stored.verbatim and given.dtype == pl.String:
             whole = given.str.contains(self._stored.verbatim).fill_null(False)
@@ -66,7 +67,7 @@ class ColumnConversion:
             faults = {at: fault for at, fault in faults.items() if not whole[at]}
         return Converted(values.alias(name), faults)
 
-    def _changes(self, values: pl.Series) -> Iterator[tuple[pl.Series, str]]:
+    def _find_changes(self, values: pl.Series) -> Iterator[tuple[pl.Series, str]]:
         """The values that the database would change, and why."""
         stored = self._stored
         declared = f"the table's {stored.declared}"
@@ -88,9 +89,9 @@ class ColumnConversion:
                 f"has more digits of a second than {declared} holds",
             )
         if stored.scale is not None:
-            yield _finer(values, stored.scale), f"would be rounded in {declared}"
+            yield _has_more_places(values, stored.scale), f"would be rounded in {declared}"
         if stored.float_digits:
-            yield _past_a_float(as_text(values)), f"would lose digits in {declared}"
+            yield _exceeds_float_digits(as_text(values)), f"would lose digits in {declared}"
         for pattern, reason in stored.refused.items():
             yield as_text(values).str.contains(pattern), f"{reason} in {declared}"
 
@@ -99,7 +100,7 @@ def _is_spelt(spelling: Spelling) -> bool:
     return bool(spelling.decimal != "." or spelling.thousands or spelling.format)
 
 
-def _finer(numbers: pl.Series, scale: int) -> pl.Series:
+def _has_more_places(numbers: pl.Series, scale: int) -> pl.Series:
     """Whether a number, as text, has a digit other than 0 past so many decimal places."""
     parts = numbers.str.extract_groups(r"(\d*)\.?(\d*?)0*(?:[eE]([+-]?\d+))?\s*$")
     whole, fraction, exponent = parts.struct.unnest()
@@ -110,17 +111,17 @@ def _finer(numbers: pl.Series, scale: int) -> pl.Series:
     return (places > scale) & digits.str.contains("[1-9]")
 
 
-def _past_a_float(numbers: pl.Series) -> pl.Series:
+def _exceeds_float_digits(numbers: pl.Series) -> pl.Series:
     digits = numbers.str.replace_all(r"[eE].*|\D", "").str.strip_chars("0").str.len_bytes()
     return (digits > FLOAT_DIGITS) & numbers.cast(pl.Int64, strict=False).is_null()
 
 
-def _array(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
+def _format_array(values: pl.Expr, dtype: pl.DataType) -> pl.Expr:
     """A list as PostgreSQL spells an array."""
     if isinstance(dtype, pl.Array):
-        return _array(values.arr.to_list(), pl.List(dtype.inner))
+        return _format_array(values.arr.to_list(), pl.List(dtype.inner))
     if isinstance(dtype, pl.List):
-        elements = _array(pl.element(), pl.Series(dtype=dtype.inner).dtype).fill_null("NULL")
+        elements = _format_array(pl.element(), pl.Series(dtype=dtype.inner).dtype).fill_null("NULL")
         return "{" + values.list.eval(elements).list.join(",") + "}"
     text = values.map_batches(as_text, pl.String, is_elementwise=True)
     return '"' + text.str.replace_many(["\\", '"'], ["\\\\", '\\"']) + '"'

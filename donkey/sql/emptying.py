@@ -74,29 +74,35 @@ class Emptier:
 
     def find_slices(self, stored: StoredTable, table: Table, values: pl.DataFrame) -> list[int]:
         """The positions of the values that rows have. A column is all null, or has no null."""
-        same = self._match_slice(table, values)
-        exists = f"exists (select 1 from {self.dialect.qualify(table)} t where {same})"
-        return self.loader.find_rows(stored, table, values, exists)
+        names, _ = self._split_by_nulls(table, values)
+        same = " and ".join(f"t.{name} = c.{name}" for name in names) or "1 = 1"
+        with self.loader.stage_with_positions(stored, table, values) as stage:
+            # With `exists` and no index, SQLite would scan the table for each value that it lacks.
+            filled = (
+                f"select distinct {', '.join(names) or 1} from {self.dialect.qualify(table)}"
+                f" where {self._match_slices(table, values, stage)}"
+            )
+            sql = f"select {POSITION} from ({filled}) t join {stage} c on {same} order by 1"
+            found = self.connection.execute(sql)
+        return [at for (at,) in found]
 
     def clear_slices(
         self, stored: StoredTable, table: Table, values: pl.DataFrame, children: Sequence[Table]
     ) -> None:
         """Delete the rows that have these values, as in `find_slices`, and first their children."""
-        names, nulls = self._split_by_nulls(table, values)
-        conditions = [f"{name} is null" for name in nulls]
         with self.loader.stage(stored, table, values) as stage:
-            if listed := ", ".join(names):
-                conditions.append(f"({listed}) in (select {listed} from {stage})")
-            where = " and ".join(conditions)
+            where = self._match_slices(table, values, stage)
             for child in children:
                 self._delete(child, self.dialect.has_parent(child, table, where))
             self._delete(table, where)
 
-    def _match_slice(self, table: Table, values: pl.DataFrame) -> str:
-        """A condition: the table's row `t` has the values `c`."""
+    def _match_slices(self, table: Table, values: pl.DataFrame, stage: str) -> str:
+        """A condition on the table's row: it has some of the values, which `stage` holds."""
         names, nulls = self._split_by_nulls(table, values)
-        same = [f"t.{name} = c.{name}" for name in names]
-        return " and ".join([*same, *(f"t.{name} is null" for name in nulls)])
+        conditions = [f"{name} is null" for name in nulls]
+        if listed := ", ".join(names):
+            conditions.append(f"({listed}) in (select {listed} from {stage})")
+        return " and ".join(conditions)
 
     def _split_by_nulls(self, table: Table, values: pl.DataFrame) -> tuple[list[str], list[str]]:
         """The quoted names of the columns that have values, and of the others."""
@@ -207,9 +213,10 @@ class MysqlEmptier(Emptier):
 
     def find_slices(self, stored: StoredTable, table: Table, values: pl.DataFrame) -> list[int]:
         """Only a read that locks sees what another run has committed, and waits for the rest."""
-        same = self._match_slice(table, values)
+        names, nulls = self._split_by_nulls(table, values)
+        same = [*(f"t.{name} = c.{name}" for name in names), *(f"t.{n} is null" for n in nulls)]
         with self.loader.stage_with_positions(stored, table, values) as stage:
-            joined = f"{stage} c join {self.dialect.qualify(table)} t on {same}"
+            joined = f"{stage} c join {self.dialect.qualify(table)} t on {' and '.join(same)}"
             found = self.connection.execute(f"select distinct {POSITION} from {joined} for update")
         return sorted(at for (at,) in found)
 

@@ -40,7 +40,7 @@ class ParameterCheck:
             stored = StoredColumn(double, stored.declared)
         elif not self._holds_numbers:
             stored = _limit_text(stored, dtype)
-        self._convert = ColumnConversion(Column(name, untyped=True), stored, loader.sendable)
+        self._convert = ColumnConversion(Column(name, untyped=True), stored, loader.encode)
 
     def find_faults(self, values: pl.Series) -> dict[int, Fault]:
         if values.dtype in (pl.Binary, pl.Boolean):

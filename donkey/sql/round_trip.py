@@ -48,7 +48,7 @@ def with_given(connection: Connection, texts: pl.Series, query: str) -> str:
     return f"with given (n, v) as (values {rows}) {query}"
 
 
-def matching(pattern: str) -> Callable[[pl.Series], pl.Series]:
+def match_pattern(pattern: str) -> Callable[[pl.Series], pl.Series]:
     return lambda texts: texts.str.contains(pattern)
 
 

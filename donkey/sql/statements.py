@@ -37,10 +37,10 @@ class Region:
         return self.start + len(self.opening) + len(self.body) + len(self.closing)
 
 
-def regions(text: str, dialect: Dialect) -> Iterator[Region]:
+def find_regions(text: str, dialect: Dialect) -> Iterator[Region]:
     at = 0
     while found := _openings(dialect).search(text, at):
-        region = _region(found, dialect)
+        region = _read_region(found, dialect)
         yield region
         at = region.end
 
@@ -51,7 +51,7 @@ def code_of(text: str, dialect: Dialect) -> str:
     A comment that the server runs stays, as code.
     """
     code = list(text)
-    for region in regions(text, dialect):
+    for region in find_regions(text, dialect):
         if dialect.executable_comments and text.startswith(("/*!", "/*M!"), region.start):
             body = code_of(region.body, dialect).replace(";", " ")
             code[region.start : region.end] = region.opening + body + region.closing
@@ -61,15 +61,15 @@ def code_of(text: str, dialect: Dialect) -> str:
     return "".join(code)
 
 
-def statements(text: str, dialect: Dialect) -> list[str]:
+def split_statements(text: str, dialect: Dialect) -> list[str]:
     """Split at the semicolons that are not quoted. Comments between statements are dropped."""
     found = re.finditer(r"[^;\s](?:[^;]*[^;\s])?", code_of(text, dialect))
     return [text[statement.start() : statement.end()] for statement in found]
 
 
-def checked_statements(sql: str, key: str, dialect: Dialect) -> list[str]:
+def read_statements(sql: str, key: str, dialect: Dialect) -> list[str]:
     """The statements that a key gives. One that would commit the rows is refused."""
-    found = statements(sql, dialect)
+    found = split_statements(sql, dialect)
     # In a body between `begin` and `end`, those words don't mean the transaction.
     has_body = any(re.search(r"(?i)\S\s+begin\b", code_of(s, dialect)) for s in found)
     for statement in found:
@@ -78,7 +78,7 @@ def checked_statements(sql: str, key: str, dialect: Dialect) -> list[str]:
             code = EXECUTABLE_COMMENT.sub(comment, code_of(statement, dialect)).strip()
             if not (has_body and code.lower() == "end"):
                 _refuse_commit(code, key, dialect)
-    return _with_whole_bodies(found, dialect) if has_body else found
+    return _rejoin_bodies(found, dialect) if has_body else found
 
 
 def _refuse_commit(code: str, key: str, dialect: Dialect) -> None:
@@ -91,7 +91,7 @@ def _refuse_commit(code: str, key: str, dialect: Dialect) -> None:
         )
 
 
-def _with_whole_bodies(found: list[str], dialect: Dialect) -> list[str]:
+def _rejoin_bodies(found: list[str], dialect: Dialect) -> list[str]:
     """Join again what was split inside the `begin … end` of a trigger."""
     whole: list[str] = []
     inside = False
@@ -112,7 +112,7 @@ def _openings(dialect: Dialect) -> re.Pattern[str]:
     )
 
 
-def _region(found: re.Match[str], dialect: Dialect) -> Region:
+def _read_region(found: re.Match[str], dialect: Dialect) -> Region:
     text, start, opening, at = found.string, found.start(), found[0], found.end()
 
     def until(kind: Kind, closing: str, end: int, escapes: bool = False) -> Region:
@@ -124,7 +124,7 @@ def _region(found: re.Match[str], dialect: Dialect) -> Region:
         case "line":
             return until("comment", "\n", text.find("\n", at))
         case "block":
-            return until("comment", "*/", _end_of_comment(text, at, dialect.nested_comments))
+            return until("comment", "*/", _find_comment_end(text, at, dialect.nested_comments))
         case "dollar":
             return until("dollar", opening, text.find(opening, at))
     if dialect.name == "oracle" and opening.lower().endswith("q'"):
@@ -146,7 +146,7 @@ def _region(found: re.Match[str], dialect: Dialect) -> Region:
     return until("string" if is_string else "name", closing, body.end(), escapes)
 
 
-def _end_of_comment(text: str, at: int, nested: bool) -> int:
+def _find_comment_end(text: str, at: int, nested: bool) -> int:
     depth = 1
     for mark in re.compile(r"\*/|/\*" if nested else r"\*/").finditer(text, at):
         depth += 1 if mark[0] == "/*" else -1

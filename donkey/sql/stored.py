@@ -53,7 +53,7 @@ class StoredColumn:
     """An insert may give its value, but no update may change it."""
 
     def compares_exactly(self, values: pl.Series) -> bool:
-        """Whether the database tells these sendable values apart just as we do."""
+        """Whether the database tells these encoded values apart just as we do."""
         dtype = self.column.dtype if self.column else pl.String()
         if dtype.is_integer() or dtype in (pl.Decimal, pl.Date, pl.Datetime, pl.Boolean, pl.Binary):
             return True

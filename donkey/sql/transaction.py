@@ -16,7 +16,7 @@ from donkey.sql.emptying import emptier_for
 from donkey.sql.foreign_keys import TableId, foreign_keys_for
 from donkey.sql.new_tables import NewTables, new_tables_for
 from donkey.sql.schema_editor import schema_editor_for
-from donkey.sql.statements import checked_statements
+from donkey.sql.statements import read_statements
 from donkey.sql.structure.model import Structure
 from donkey.sql.table_set import PlannedLoad
 from donkey.sql.waiting_rows import WaitingRows
@@ -126,8 +126,8 @@ class Transaction:
                     f" kept {format_count(kept, 'row')} from being deleted"
                 )
 
-    def stop_rehearsing(self) -> None:
-        """Call it where a rollback would not undo all of what is to come."""
+    def stop_if_dry_run(self) -> None:
+        """Send no more. Call it where a rollback would not undo all of what is to come."""
         if self.dry_run:
             self.live = False
             self.report.note("the database's own checks were not tried")
@@ -138,9 +138,9 @@ class Transaction:
             for statement in statements:
                 self.loader.check_statement(statement, key)
         if statements and not self.loader.undoes_everything:
-            self.stop_rehearsing()
+            self.stop_if_dry_run()
 
-    def surround(self, before: str | None, after: str | None, prefix: str) -> Callable[[], None]:
+    def run_before(self, before: str | None, after: str | None, prefix: str) -> Callable[[], None]:
         """Run the statements of `before`, and return what runs those of `after`.
 
         Where making a table would commit them, the first wait until all tables are made.
@@ -154,7 +154,7 @@ class Transaction:
         return closing
 
     def _plan_statements(self, sql: str | None, key: str) -> Callable[[], None]:
-        statements = checked_statements(sql or "", key, self.connection.dialect)
+        statements = read_statements(sql or "", key, self.connection.dialect)
         self.check_statements(statements, key)
 
         def step() -> None:

@@ -15,7 +15,7 @@ from donkey.joining.key_set import KeySet
 from donkey.sql.connection import Connection
 from donkey.sql.dialects import Table
 from donkey.sql.equality import refers
-from donkey.sql.statements import statements
+from donkey.sql.statements import split_statements
 from donkey.sql.structure.model import (
     ForeignKey,
     Structure,
@@ -105,7 +105,7 @@ def select_rows(
 
 
 def _enclose(condition: str, table: str, connection: Connection) -> str:
-    found = statements(condition, connection.dialect)
+    found = split_statements(condition, connection.dialect)
     if len(found) != 1:
         raise ConfigError(f"subset.{table} must be one SQL condition, such as id < 100")
     return f"(\n{found[0]}\n)"  # It may end in a comment.

@@ -8,7 +8,7 @@ import polars as pl
 from donkey.formats.pieces import Pieces
 from donkey.sql.dialects import Dialect
 from donkey.sql.literals import Literals
-from donkey.sql.statements import regions
+from donkey.sql.statements import find_regions
 from donkey.templates.escaping import Cells, Escape, Field, Layout, bare_values
 from donkey.templates.sql_places import Quoted, sql_places
 from donkey.templates.tokens import HOLE, Parts, Token
@@ -29,7 +29,7 @@ class SqlEscape(Escape):
         return " ,;()\n"
 
     def state(self, text: str) -> str:
-        return next((r.opening for r in regions(text, self.dialect) if not r.closing), "")
+        return next((r.opening for r in find_regions(text, self.dialect) if not r.closing), "")
 
     def layout(self, parts: Parts) -> Layout:
         if HOLE in self.check_balanced(parts) and (opening := self.state(self.header)):

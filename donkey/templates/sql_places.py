@@ -7,7 +7,7 @@ from typing import Literal
 
 from donkey.core.errors import ConfigError
 from donkey.sql.dialects import Dialect
-from donkey.sql.statements import Region, regions
+from donkey.sql.statements import Region, find_regions
 from donkey.templates.tokens import HOLE, Parts, Token, mask_tokens, tokens_in, unmask_tokens
 
 SHARED_ESCAPES = {"b": "\b", "n": "\n", "r": "\r", "t": "\t"}
@@ -42,7 +42,7 @@ def sql_places(parts: Parts, dialect: Dialect, key: str) -> list[str | Token | Q
     text, tokens = mask_tokens(parts, key), tokens_in(parts)
     places: list[str | Token | Quoted] = []
     done = 0
-    for region in regions(text, dialect):
+    for region in find_regions(text, dialect):
         if HOLE in region.body:
             is_part_of_string = region.kind == "string" and region.body != HOLE
             if is_part_of_string and RUNS_A_STRING.search(text, done, region.start):

@@ -23,7 +23,7 @@ class GenericLoader(Loader):
         found = self.connection.catalog.columns(table)
         return {column["name"]: _describe_column(column) for column in found}
 
-    def sendable(self, values: pl.Series) -> pl.Series:
+    def encode(self, values: pl.Series) -> pl.Series:
         plain = values.dtype.is_numeric() or values.dtype in (*DTYPES.values(), pl.Datetime)
         return values if plain else as_text(values)
 

@@ -19,7 +19,7 @@ from donkey.sql.structure.reflection import reflect_unique_keys
 from donkey.types.text import as_text
 
 Call = tuple[str, Sequence[object]]
-"""A statement with marks, and the values for them."""
+"""A statement with placeholders, and the values for them."""
 POSITION = "donkey_position"
 
 
@@ -46,6 +46,7 @@ class Loader(ABC):
     # The table.
 
     def reflect(self, table: Table) -> StoredTable:
+        self._collations.cache_clear()  # A user's statement may have changed an index.
         unique_keys = cache(partial(reflect_unique_keys, self.connection, table))
         return StoredTable(table, self.read_columns(table), unique_keys)
 
@@ -62,7 +63,7 @@ class Loader(ABC):
 
     # Inserting.
 
-    def sendable(self, values: pl.Series) -> pl.Series:
+    def encode(self, values: pl.Series) -> pl.Series:
         """Values in the form that `insert` takes."""
         dtype = values.dtype
         if isinstance(dtype, pl.Datetime):
@@ -75,7 +76,7 @@ class Loader(ABC):
         return values if plain else as_text(values)
 
     def format_ahead(self, rows: pl.DataFrame) -> pl.DataFrame:
-        """The same sendable rows, ready for `insert`. Any thread may ask."""
+        """The same encoded rows, ready for `insert`. Any thread may ask."""
         return rows
 
     @abstractmethod
@@ -100,25 +101,17 @@ class Loader(ABC):
         self, stored: StoredTable, table: Table, rows: pl.DataFrame, deletes: pl.Series
     ) -> int:
         """Leave what upserting the rows one by one would, or deleting those in `deletes`."""
-        given, names = rows.height, dict(zip(table.columns, rows.columns, strict=True))
-        keys = rows.select(cell(names[key]) for key in table.keys)
+        given = rows.height
+        keys = rows.select(cell(rows.columns[table.columns.index(key)]) for key in table.keys)
         if has_deletes := deletes.any():
             self.delete(stored, table, keys.filter(deletes))
         groups = self.group_equal_keys(stored, table, keys, has_deletes)
         if groups is not None:
-            marks = pl.DataFrame({"group": groups, "delete": deletes}).with_row_index("at")
-            # A delete undoes what came before it. Then the first row adds, and the last updates.
-            kept = marks.filter(pl.col("delete").cum_sum(reverse=True).over("group") == 0)
-            ends = kept.group_by("group", maintain_order=True).agg(
-                first=pl.col("at").first(), last=pl.col("at").last()
-            )
-            rows = pl.DataFrame(
-                rows[ours].gather(ends["last" if theirs in table.updated else "first"])
-                for theirs, ours in names.items()
-            )
+            rows = _merge_groups(table, rows, groups, deletes)
         elif has_deletes:
             rows = rows.filter(~deletes)
-        return given - (rows.height and rows.height - self.upsert(stored, table, rows))
+        skipped = rows.height - self.upsert(stored, table, rows) if rows.height else 0
+        return given - skipped
 
     def group_equal_keys(
         self, stored: StoredTable, table: Table, keys: pl.DataFrame, has_deletes: bool
@@ -133,7 +126,7 @@ class Loader(ABC):
         in_order = self.dialect.upserts_in_order and self.upserts_at_once(stored, table)
         if in_order and not (repeats or has_deletes):
             return None
-        by_key = ", ".join(self.comparable(table, key) for key in table.keys)
+        by_key = ", ".join(self.collate_key(table, key) for key in table.keys)
         with self.stage_with_positions(stored, replace(table, columns=table.keys), keys) as stage:
             later = self.connection.execute(
                 f"select n, earliest from (select {POSITION} as n,"
@@ -142,14 +135,14 @@ class Loader(ABC):
             )
         if not later:
             return None
-        found, earliest = zip(*sorted(map(tuple, later)), strict=True)
+        found, earliest = zip(*sorted(later), strict=True)
         return pl.int_range(keys.height, eager=True).scatter(found, earliest)
 
     def compares_exactly(self, stored: StoredTable, table: Table, keys: pl.DataFrame) -> bool:
         pairs = zip(table.keys, keys, strict=True)
         return all(stored.columns[key].compares_exactly(values) for key, values in pairs)
 
-    def loose_text_keys(self, stored: StoredTable, table: Table) -> list[str]:
+    def find_loose_keys(self, stored: StoredTable, table: Table) -> list[str]:
         """The key columns that may find `ann` for `Ann`, so that an update can respell them."""
         columns = ((key, stored.columns[key]) for key in table.keys)
         return [
@@ -158,7 +151,7 @@ class Loader(ABC):
             if found.canonical is None and found.column and found.column.dtype == pl.String
         ]
 
-    def comparable(self, table: Table, key: str) -> str:
+    def collate_key(self, table: Table, key: str) -> str:
         """A key column in SQL, such that it compares as in the table's unique index."""
         collation = self.index_collation(table, key)
         return self.dialect.quote(key) + (collation and f" collate {collation}")
@@ -239,13 +232,13 @@ class Loader(ABC):
             self.connection.execute(self.delete_from(table, stage))
 
     def delete_from(self, table: Table, stage: str) -> str:
-        compared = ", ".join(self.comparable(table, key) for key in table.keys)
+        compared = ", ".join(self.collate_key(table, key) for key in table.keys)
         staged = f"select {self.dialect.quote_all(table.keys)} from {stage}"
         return f"{self.dialect.delete(table)} where ({compared}) in ({staged})"
 
     def same_keys(self, table: Table) -> str:
         quote = self.dialect.quote
-        return " and ".join(f"t.{self.comparable(table, k)} = s.{quote(k)}" for k in table.keys)
+        return " and ".join(f"t.{self.collate_key(table, k)} = s.{quote(k)}" for k in table.keys)
 
     # Temporary tables.
 
@@ -289,13 +282,13 @@ class Loader(ABC):
     def check_statement(self, sql: str, key: str) -> None:  # noqa: B027
         """Refuse one that a rollback would not undo, for a reason that its text does not show."""
 
-    def add_marks(self, between: Sequence[str]) -> str:
+    def add_placeholders(self, between: Sequence[str]) -> str:
         """A user's statement, with a parameter between each two of these pieces of SQL."""
         return self.connection.join_placeholders(between)
 
-    def parameters(self, values: pl.Series) -> pl.Series:
+    def encode_parameters(self, values: pl.Series) -> pl.Series:
         """Values in the form that `execute_each` takes."""
-        return self.sendable(values)
+        return self.encode(values)
 
     def execute_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         self.connection.driver.cursor().executemany(sql, list(rows))
@@ -303,6 +296,21 @@ class Loader(ABC):
     def execute_in_turn(self, calls: Iterable[Call]) -> None:
         for sql, values in calls:
             self.execute_each(sql, [values])
+
+
+def _merge_groups(
+    table: Table, rows: pl.DataFrame, groups: pl.Series, deletes: pl.Series
+) -> pl.DataFrame:
+    """A delete undoes what came before it. Then a group's first row adds, and its last updates."""
+    marks = pl.DataFrame({"group": groups, "delete": deletes}).with_row_index("at")
+    kept = marks.filter(pl.col("delete").cum_sum(reverse=True).over("group") == 0)
+    ends = kept.group_by("group", maintain_order=True).agg(
+        first=pl.col("at").first(), last=pl.col("at").last()
+    )
+    return pl.DataFrame(
+        values.gather(ends["last" if name in table.updated else "first"])
+        for name, values in zip(table.columns, rows, strict=True)
+    )
 
 
 def loader_for(connection: Connection) -> Loader:

@@ -169,8 +169,8 @@ class MysqlLoader(Loader):
     def check_statement(self, sql: str, key: str) -> None:
         RollbackCheck(self.connection).check_statement(sql, key)
 
-    def parameters(self, values: pl.Series) -> pl.Series:
-        return values if values.dtype == pl.Binary else self.sendable(values)
+    def encode_parameters(self, values: pl.Series) -> pl.Series:
+        return values if values.dtype == pl.Binary else self.encode(values)
 
     def execute_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         if ONLY_ROWS_VARY.fullmatch(sql):

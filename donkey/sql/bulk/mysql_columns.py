@@ -13,7 +13,7 @@ from donkey.sql.round_trip import (
     RoundTrip,
     is_same_json,
     is_same_number,
-    matching,
+    match_pattern,
     may_repeat_members,
 )
 from donkey.sql.stored import StoredColumn
@@ -76,7 +76,7 @@ def _describe_column(name: str, declared: str, collation: str | None) -> StoredC
         return replace(stored, round_trip=RoundTrip(sql, is_same_json, _json_at_risk))
     if kind in SAFE_DIGITS and scale is not None:
         sql = f"cast(cast(cast(v as {kind}) + 0e0 as decimal(65, {scale})) as char)"
-        long = matching(rf"[1-9](\.?\d){{{SAFE_DIGITS[kind]}}}")
+        long = match_pattern(rf"[1-9](\.?\d){{{SAFE_DIGITS[kind]}}}")
         stored = replace(stored, round_trip=RoundTrip(sql, is_same_number, long))
     if scale is not None and size <= MOST_DIGITS:
         return replace(stored, column=Column(name, pl.Decimal(size, int(scale))))

@@ -170,10 +170,10 @@ class PostgresqlLoader(Loader):
         sql = self.dialect.insert(table).of(*zip(*literals, strict=True))
         return self.connection.run(sql).rowcount
 
-    def add_marks(self, between: Sequence[str]) -> str:
+    def add_placeholders(self, between: Sequence[str]) -> str:
         """A parameter whose place gives it no type, as in `concat`, is text."""
         if not self.connection.is_psycopg:
-            return super().add_marks(between)
+            return super().add_placeholders(between)
         between = list(between)
         while True:
             sql = between[0] + "".join(f"${at}{sql}" for at, sql in enumerate(between[1:], 1))
@@ -184,11 +184,11 @@ class PostgresqlLoader(Loader):
                 return sql
             between[int(found[1])] = "::text " + between[int(found[1])]
 
-    def parameters(self, values: pl.Series) -> pl.Series:
+    def encode_parameters(self, values: pl.Series) -> pl.Series:
         """Typed values tell the server their type, and it finds one for text."""
         dtype = values.dtype
         typed = dtype in (pl.Boolean, pl.Binary, pl.Float64)
-        return values if typed else self.sendable(values)
+        return values if typed else self.encode(values)
 
     def execute_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
         if not self.connection.is_psycopg:

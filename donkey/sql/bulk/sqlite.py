@@ -3,7 +3,7 @@
 import os
 import re
 import sqlite3
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from math import nan
@@ -19,7 +19,7 @@ from donkey.sql.dialects import Table
 from donkey.sql.dialects.sqlite import DIALECT, FLOAT_DIGITS
 from donkey.sql.dialects.tables import Statement
 from donkey.sql.results import ANY_CELL
-from donkey.sql.round_trip import RoundTrip, is_same_number, matching
+from donkey.sql.round_trip import RoundTrip, is_same_number, match_pattern
 from donkey.sql.sqlite_times import USUAL, StoredTimes
 from donkey.sql.statements import code_of
 from donkey.sql.stored import StoredColumn, StoredTable
@@ -32,8 +32,8 @@ MOST_STATEMENT_ROWS = 1000
 NOT_A_NUMBER = {r"^[^\d]*$|[^\d\s.eE+-]": "is not a number, as it must be"}
 # A column of numeric affinity turns any text that looks like a number into one.
 AS_STORED = "case when cast(v as numeric) = v then cast(cast(v as numeric) as text) else v end"
-TEXT_ROUND_TRIP = RoundTrip(AS_STORED, at_risk=matching(r"^[\s\d.eE+-]+$"))
-NUMBER_ROUND_TRIP = RoundTrip(AS_STORED, is_same_number, matching(r"[eE]|0{300}"))
+TEXT_ROUND_TRIP = RoundTrip(AS_STORED, at_risk=match_pattern(r"^[\s\d.eE+-]+$"))
+NUMBER_ROUND_TRIP = RoundTrip(AS_STORED, is_same_number, match_pattern(r"[eE]|0{300}"))
 DEFINITION = "select type, sql from {}.sqlite_master where name = :name and type <> 'trigger'"
 IS_STRICT = re.compile(r"\)[^)]*\bstrict\b[^)]*$", re.IGNORECASE)
 OVERWRITES = re.compile(r"\bon\s+conflict\s+replace\b", re.IGNORECASE)
@@ -75,10 +75,10 @@ class SqliteLoader(Loader):
         return super().index_collation(table, key) or BINARY
 
     def compares_exactly(self, stored: StoredTable, table: Table, keys: pl.DataFrame) -> bool:
-        is_loose = bool(self.loose_text_keys(stored, table))
+        is_loose = bool(self.find_loose_keys(stored, table))
         return not is_loose and super().compares_exactly(stored, table, keys)
 
-    def loose_text_keys(self, stored: StoredTable, table: Table) -> list[str]:
+    def find_loose_keys(self, stored: StoredTable, table: Table) -> list[str]:
         return [key for key in table.keys if self.index_collation(table, key) != BINARY]
 
     def watch_overwrites(self, table: Table) -> Callable[[], int] | None:
@@ -100,14 +100,14 @@ class SqliteLoader(Loader):
         count = f"select (select count(*) from {log}) - count(*) from {name} as t where {ours}"
         return lambda: int(self.connection.execute(count)[0][0])
 
-    def sendable(self, values: pl.Series) -> pl.Series:
+    def encode(self, values: pl.Series) -> pl.Series:
         if values.dtype in (pl.Float64, pl.Binary, ANY_CELL):
             return values
         # SQLite's own reading of a decimal's text can miss the nearest float.
         short = isinstance(dtype := values.dtype, pl.Decimal) and dtype.precision <= FLOAT_DIGITS
         if short or dtype == pl.Float32:
             return values.cast(pl.String).cast(pl.Float64)
-        sent = super().sendable(values)
+        sent = super().encode(values)
         as_text = sent.dtype in (pl.Decimal, pl.Date, pl.UInt64, pl.Int128, pl.UInt128)
         return sent.cast(pl.String) if as_text else sent
 
@@ -148,9 +148,12 @@ class SqliteLoader(Loader):
                 taken += driver.executemany(one, each).rowcount
         return taken
 
-    def parameters(self, values: pl.Series) -> pl.Series:
+    def encode_parameters(self, values: pl.Series) -> pl.Series:
         """A decimal may be meant for a text column, so it keeps its digits."""
-        return values.cast(pl.String) if values.dtype == pl.Decimal else self.sendable(values)
+        return values.cast(pl.String) if values.dtype == pl.Decimal else self.encode(values)
+
+    def execute_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
+        self.connection.driver.executemany(sql, rows)
 
 
 def _flatten(rows: pl.DataFrame) -> list[object]:

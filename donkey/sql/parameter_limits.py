@@ -85,7 +85,7 @@ def plan_checks(loader: Loader, between: Sequence[str]) -> Iterator[tuple[int, P
 
 
 def _parse_writes(sql: str, dialect_name: str) -> list[exp.Insert | exp.Update]:
-    """None where sqlglot can't parse the statement."""
+    """Empty where sqlglot can't parse the statement."""
     dialect = SQLGLOT_DIALECTS.get(dialect_name, dialect_name)
     sql = re.sub(r"(?i)^replace\b", "insert", sql)
     if re.match(r"(?i)(insert|update|with)\b", sql):
@@ -93,7 +93,7 @@ def _parse_writes(sql: str, dialect_name: str) -> list[exp.Insert | exp.Update]:
             tree = sqlglot.parse_one(sql, read=dialect)
             # Elsewhere the catalog finds a name in any letter case.
             tree = normalize_identifiers(tree, dialect) if dialect == "postgres" else tree
-            return [write for write in tree.find_all(exp.Insert, exp.Update) if write.this]
+            return [n for n in tree.walk() if isinstance(n, exp.Insert | exp.Update) and n.this]
     return []
 
 

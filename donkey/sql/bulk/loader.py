@@ -135,7 +135,7 @@ class Loader(ABC):
             )
         if not later:
             return None
-        found, earliest = zip(*sorted(later), strict=True)
+        found, earliest = zip(*sorted(map(tuple, later)), strict=True)
         return pl.int_range(keys.height, eager=True).scatter(found, earliest)
 
     def compares_exactly(self, stored: StoredTable, table: Table, keys: pl.DataFrame) -> bool:

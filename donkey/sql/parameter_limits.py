@@ -23,6 +23,10 @@ from donkey.types.text import as_text
 
 PARAMETER = "donkey_parameter_"
 SQLGLOT_DIALECTS = {"postgresql": "postgres", "mssql": "tsql", "ansi": None}
+# sqlglot stumbles over these, which don't change where a value goes.
+MODIFIERS = re.compile(
+    r"(?i)\b(low_priority|high_priority|overriding\s+system\s+value|(?<=update\s)ignore)\b"
+)
 OFFSET = r":\d\d(\.\d+)?\s*[+-][0:]*[1-9]"
 HINT = "If that is intended, round or cast it in the statement."
 
@@ -87,7 +91,7 @@ def plan_checks(loader: Loader, between: Sequence[str]) -> Iterator[tuple[int, P
 def _parse_writes(sql: str, dialect_name: str) -> list[exp.Insert | exp.Update]:
     """Empty where sqlglot can't parse the statement."""
     dialect = SQLGLOT_DIALECTS.get(dialect_name, dialect_name)
-    sql = re.sub(r"(?i)^replace\b", "insert", sql)
+    sql = re.sub(r"(?i)^replace\b", "insert", MODIFIERS.sub("", sql))
     if re.match(r"(?i)(insert|update|with)\b", sql):
         with suppress(sqlglot.errors.SqlglotError):
             tree = sqlglot.parse_one(sql, read=dialect)
@@ -104,7 +108,7 @@ def _list_assignments(
     changes = write.expressions
     if isinstance(write, exp.Insert):
         listed = [name.name for name in write.this.expressions] or target.alias_column_names
-        source = write.expression
+        source = write.expression and write.expression.unnest()
         rows = source.expressions if isinstance(source, exp.Values) else [source]
         for row in rows:
             if isinstance(row, exp.Tuple | exp.Select) and not row.is_star:

@@ -60,6 +60,21 @@ def test_a_parameter_that_would_be_rounded_is_a_bad_row(launch, database, templa
     assert database.query("select price from t where price <> 0") == [(1.5,)]
 
 
+@pytest.mark.parametrize(
+    "template",
+    [
+        "replace low_priority t values (1, @price@)",
+        "update ignore t as x set x.price = @price@",
+        "insert into t (select 1, @price@)",
+        "insert into t (id) values (1) on duplicate key update price = @price@",
+    ],
+)
+def test_a_parameter_is_found_in_other_kinds_of_statement(launch, mariadb, template):
+    mariadb.execute("create table t (id integer primary key, price decimal(10, 2))")
+    with pytest.raises(DataError, match="more decimal places"):
+        launch(running(mariadb, "price\n1.005\n", template))
+
+
 def test_a_time_that_would_be_cut_is_a_bad_row(launch, database):
     clock = "datetime(1)" if database.kind == "mysql" else "timestamp(1)"
     database.execute(f"create table t (day date, at {clock})")

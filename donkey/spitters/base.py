@@ -161,5 +161,6 @@ def has_a_row_of_nulls(rows: pl.DataFrame) -> bool:
     if not (rows.width and all(values.has_nulls() for values in rows)):
         return False
     # Of a wide table's columns, the first few mostly settle it.
-    all_null = accumulate((drop_name(values).is_null() for values in rows), and_)
+    filled = (values for values in rows if values.null_count() < len(values))
+    all_null = accumulate((drop_name(values).is_null() for values in filled), and_)
     return all(so_far.any() for so_far in all_null)

@@ -6,7 +6,7 @@ the type of one of its columns, and that column's values don't tell how they wer
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import cache, partial, reduce
 from json import JSONDecodeError
 
 import polars as pl
@@ -32,6 +32,9 @@ from donkey.types.json_values import MOST_COLUMNS, BadJson
 
 LONGEST_JOINED = 8 << 20
 NOT_BLANK = r"[^ \t\r]"
+
+Reading = tuple[Records, pl.Series, dict[int, Fault]]
+"""A block's records, the positions of their lines, and the faults of other lines."""
 
 
 @dataclass(frozen=True)
@@ -114,7 +117,10 @@ class RecordReader:
         return merged
 
     def _measure(self, span: Span) -> Shape:
-        return _read_exactly(self._spool.get(span).block)[0].shape
+        return self._read_again(self._spool.get(span).block)[0].shape
+
+    def _read_again(self, block: Block) -> Reading:
+        return _read_block(block, lambda _: [self._shape])
 
     def _parse_and_spool(self, block: Block) -> tuple[Parsed, Shape, Span]:
         known = self._shape  # What is known by now decides the speed, and never the result.
@@ -141,13 +147,13 @@ class RecordReader:
 
     def _batch(self, schema: Schema, block: Block, parsed: Parsed | None) -> Batch:
         if not parsed or (held := _in_final_types(parsed, schema)) is None:
-            records, ids, faults = _read_block(block, lambda _: [self._shape])
+            # A block that had to be cut is mostly nulls, on which only pyarrow would spend time.
+            records, ids, faults = self._read_again(block) if parsed else _read_exactly(block)
             parsed = _with_columns(Parsed(block, ids, faults), records, schema)
             held = _filled_columns(parsed)
         count = len(parsed.ids)
-        columns = {
-            c.name: held[c.name] if c.name in held else nulls(c.dtype, count) for c in schema
-        }
+        absent = cache(partial(nulls, count=count))
+        columns = {c.name: held[c.name] if c.name in held else absent(c.dtype) for c in schema}
         batch = Batch(pl.DataFrame(columns), parsed.ids, block)
         if parsed.faults:
             batch.record(pl.Series(list(parsed.faults)), list(parsed.faults.values()))
@@ -159,10 +165,7 @@ def _fits_a_batch(block: Block, shape: Shape) -> bool:
     return block.count * shape.width() <= MOST_CELLS
 
 
-def _read_block(
-    block: Block, guess_shapes: Callable[[pl.Series], Iterable[Shape]]
-) -> tuple[Records, pl.Series, dict[int, Fault]]:
-    """The records, the positions of their lines, and the faults of other lines."""
+def _read_block(block: Block, guess_shapes: Callable[[pl.Series], Iterable[Shape]]) -> Reading:
     texts, ids = block.split(), positions(block.count)
     if not texts.str.ends_with("}").all():
         ids = ids.filter(texts.str.contains(NOT_BLANK))
@@ -173,7 +176,7 @@ def _read_block(
     return _read_exactly(block)
 
 
-def _read_exactly(block: Block) -> tuple[Records, pl.Series, dict[int, Fault]]:
+def _read_exactly(block: Block) -> Reading:
     texts = block.split()
     values, errors = parse_texts(texts.set(~texts.str.contains(NOT_BLANK), None), finite=False)
     reasons = {line: _describe_error(error, texts[line]) for line, error in errors.items()}

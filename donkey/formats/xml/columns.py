@@ -67,7 +67,12 @@ def _build_members(node: Node, records: Records) -> _Members:
         found = records.of(attribute)
         values = place_values(found.texts, pl.Series(found.parents), length)
         members.add(values, attribute.name, attribute.prefix or "attribute")
+    nulls = place_values(texts.clear(), pl.Series(dtype=pl.UInt32), length)
     for child in node.children.values():
+        if not (child.number in records.by_node or child.repeated or child.members):
+            # Of thousands of kinds of element, a batch lacks most.
+            members.add(nulls, child.name, child.prefix, child=True)
+            continue
         parents = pl.Series(records.of(child).parents)
         if child.repeated:
             lengths = pl.Series(np.bincount(parents.to_numpy(), minlength=length))

@@ -3,7 +3,7 @@
 from collections import ChainMap
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from itertools import islice
 
 import polars as pl
@@ -94,16 +94,14 @@ class JsonColumns:
                 yield part.with_rows(self._rows(part, members, start))
 
     def _rows(self, part: Batch, members: Members, start: int) -> pl.DataFrame:
-        absent = {
-            dtype: nulls(dtype, len(part)) for dtype in {c.dtype for c in self._columns.values()}
-        }
+        absent = cache(partial(nulls, count=len(part)))
         columns = {}
         for path, column in self._columns.items():
             if member := members.get(path):
                 member = member.slice(start, start + len(part))
                 columns[column.name] = place_values(member.cast(column), member.rows, len(part))
             elif path[0] in self._plan.json_columns:
-                columns[column.name] = absent[column.dtype]
+                columns[column.name] = absent(column.dtype)
             else:
                 columns[column.name] = part.rows[column.name]
         return pl.DataFrame(columns)

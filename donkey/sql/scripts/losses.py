@@ -5,11 +5,13 @@ A script can't see its table. So its values are surveyed, and it ends with a che
 
 from collections.abc import Callable
 from functools import partial
+from string import whitespace
 from typing import NamedTuple
 
 import polars as pl
 
 from donkey.core.schema import Column, drop_name
+from donkey.formats.pieces import Probe
 from donkey.sql.dialects import Dialect, Table
 from donkey.sql.dialects.kinds import kind_of
 from donkey.sql.dialects.tables import ColumnNeeds
@@ -56,8 +58,10 @@ def _is_inexact_unless_long(texts: pl.Series) -> bool:
 
 NUMBERS = ("text", "integer", "decimal")
 TIMES = ("text", "datetime", "timestamp")
-PAST_A_FLOAT = r"\s*[-+]?(?:[0-9.]{8}|[0-9.]+[eE])"
-PAST_A_DOUBLE = r"\s*[-+]?(?:[0-9.]{16}|[0-9.]+[eE])"
+FLOAT_LENGTH, DOUBLE_LENGTH = 8, 16
+"""Each holds any shorter number that has no exponent."""
+PAST_A_FLOAT = rf"\s*[-+]?(?:[0-9.]{{{FLOAT_LENGTH}}}|[0-9.]+[eE])"
+PAST_A_DOUBLE = rf"\s*[-+]?(?:[0-9.]{{{DOUBLE_LENGTH}}}|[0-9.]+[eE])"
 LOSSES = {
     "float": Loss((*NUMBERS, "double"), PAST_A_FLOAT, _is_inexact_as_float),
     "double": Loss(NUMBERS, PAST_A_DOUBLE, partial(_is_inexact, pl.Float64())),
@@ -97,17 +101,17 @@ class ValueSurvey:
         if not (losses or may_round):
             return
         texts = drop_name(as_text(values))
-        # Most columns are words, which one quick look clears.
-        if str(texts.min()) >= "A":
+        if _is_harmless(texts, FLOAT_LENGTH if "float" in losses else DOUBLE_LENGTH):
             return
         known = min(self._find_places(name), MOST_SKIPPED_DIGITS)
         finer = rf"[-+0-9/:.T\s]*(?:\.[0-9]{{{known},}}[1-9]|[eE]-)"
         patterns = [loss.suspects for loss in losses.values()] + [finer] * may_round
         texts = _filter_by_start("|".join(patterns), texts)
-        for key, loss in losses.items() if len(texts) else ():
-            if len(suspects := _filter_by_start(loss.suspects, texts)) and loss.is_suffered(
-                suspects
-            ):
+        if texts.is_empty():
+            return
+        for key, loss in losses.items():
+            suspects = _filter_by_start(loss.suspects, texts)
+            if len(suspects) and loss.is_suffered(suspects):
                 self._losses.add((name, key))
         if may_round and len(suspects := _filter_by_start(finer, texts)):
             self._places.add((name, count_places(suspects)))
@@ -124,6 +128,15 @@ class ValueSurvey:
 
     def _find_places(self, name: str) -> int:
         return max((count for own, count in self._places.copy() if own == name), default=0)
+
+
+def _is_harmless(texts: pl.Series, risky_length: int) -> bool:
+    """Words, days and short whole numbers are cleared in half the time that a pattern takes."""
+    least = str(texts.min())
+    if least >= "A":
+        return True
+    is_short = least >= "1" and (texts.str.len_bytes() < risky_length).all()
+    return is_short and not Probe(texts).holds(f".:eE{whitespace}")
 
 
 def _filter_by_start(pattern: str, texts: pl.Series) -> pl.Series:

@@ -8,6 +8,7 @@ from random import Random
 
 import polars as pl
 import pytest
+import sqlalchemy as sa
 
 import donkey
 from donkey.core.errors import DataError
@@ -249,6 +250,18 @@ def test_ranges_keep_bytes_and_the_keys_order(launch, any_mysql, key):
     keys = {"input.db.url": any_mysql.url, "input.table": "t", "input.order": "key"}
     launch(keys | {"output.filename": "out.parquet"})
     assert pl.read_parquet("out.parquet").rows() == rows
+
+
+def test_sorting_a_range_cuts_no_value_to_its_declared_width(launch, mariadb):
+    mariadb.execute(
+        "create table t (a int primary key, v double)",
+        "insert into t select seq, -1.2345678901234567e-15 from seq_1_to_1100",
+    )
+    engine = sa.create_engine(mariadb.url.replace(":", "+pymysql:", 1) + "&charset=latin1")
+    keys = {"input.table": "t", "input.order": "key", "output.filename": "out.parquet"}
+    launch(keys, input_db=engine)
+    engine.dispose()
+    assert pl.read_parquet("out.parquet").rows() == mariadb.query("select * from t")
 
 
 def test_a_row_may_be_longer_than_mysqls_packets(launch, mariadb):

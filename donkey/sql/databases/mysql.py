@@ -179,11 +179,16 @@ class Mysql(Connection):
             row: Sequence[Any] = result.one()
         *answers, self._id, is_zoned, most_bytes = row
         charsets = [answer if isinstance(answer, str) else "binary" for answer in answers]
-        names = [field[0] for field in fields]
+        columns = list(map(column_of, fields, probed, charsets))
         share = most_bytes // len(fields) // 2  # Escapes may double a value's length.
-        long = frozenset(field[0] for field in fields if not 0 <= field[3] <= share)
-        self._format = RowFormat(dict(zip(names, charsets, strict=True)), long, bool(is_zoned))
-        return list(map(column_of, fields, probed, charsets))
+        long = frozenset(
+            column.name
+            for column, (_, _, _, length, *_) in zip(columns, fields, strict=True)
+            if column.dtype in (pl.String, pl.Binary) and not 0 <= length <= share
+        )
+        by_name = dict(zip((column.name for column in columns), charsets, strict=True))
+        self._format = RowFormat(by_name, long, bool(is_zoned))
+        return columns
 
     def as_verbatim(self, column: Column) -> Column:
         """A date may be zero, a time may pass 24 hours, and a boolean is any small number."""
@@ -233,7 +238,7 @@ class Mysql(Connection):
         self, table: Table, key: str, columns: Sequence[Column], order: str
     ) -> Generator[Chunk]:
         rows = f"from {self.dialect.qualify(table)} force index (primary) where"
-        joined = f"group_concat({self._format.format_line(columns)}{order} separator x'0a')"
+        joined = f"group_concat({self._format.format_line(columns)}{order} separator x'')"
         size, after = FEW_ROWS, "true"
         while after:
             # `+ 0` makes a number of a `bit`.
@@ -242,8 +247,9 @@ class Mysql(Connection):
             after = f"{key} > {last[0][0]}" if last else ""
             ((count, lines),) = self.execute(f"select count(*), {joined} {within}")
             is_cut = self.execute("select @@warning_count")[0][0]
-            if lines is not None and not is_cut and lines.count(b"\n") + 1 == count:
-                yield count, partial(parse_rows, lines + b"\n", columns)
+            # To sort lines, MariaDB may cut them to their declared width, with no warning.
+            if lines and not is_cut and lines.count(b"\n") == count:
+                yield count, partial(parse_rows, lines, columns)
                 size = next_size(size, len(lines))
             else:
                 cells = self._format.format_cells(columns)

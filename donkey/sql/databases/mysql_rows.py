@@ -71,9 +71,9 @@ class RowFormat:
     """Whether the session's zone is other than UTC."""
 
     def format_line(self, columns: Sequence[Column]) -> str:
-        """SQL for the line of these columns, without its end."""
+        """SQL for the line of these columns, with its end."""
         cells = (f"ifnull({self._escape_cell(column)}, {_in_hex(NULL)})" for column in columns)
-        return f"cast(concat_ws(x'09', {', '.join(cells)}) as binary)"
+        return f"cast(concat(concat_ws(x'09', {', '.join(cells)}), x'0a') as binary)"
 
     def format_cells(self, columns: Sequence[Column]) -> str:
         """SQL for each long column, and then for a line of the others."""
@@ -84,7 +84,7 @@ class RowFormat:
     def parse_cells(self, cells: Sequence[Sequence[Any]], columns: Sequence[Column]) -> Cells:
         """`cells` has the values of each cell of `format_cells`."""
         short = [column for column in columns if column.name not in self.long_columns]
-        split, faults = parse_rows(b"\n".join(cells[-1]) + b"\n", short) if short else ([], {})
+        split, faults = parse_rows(b"".join(cells[-1]), short) if short else ([], {})
         parsed = dict(zip((column.name for column in short), split, strict=True))
         for column, fetched in zip((c for c in columns if c not in short), cells, strict=False):
             parsed[column.name] = values = pl.Series(fetched, dtype=pl.Binary)

@@ -101,7 +101,10 @@ class Cells:
         others = dict.fromkeys(path[0] for path, member in self._typed.items() if not member)
         fields = self._parse_members(tuple(others)).fields if others else {}
         for key, leaves in groupby(self._typed.items(), lambda leaf: leaf[0][0]):
-            yield from _find_leaves((key,), fields[key]) if key in others else leaves
+            if key in others:
+                yield from _find_leaves((key,), fields[key])
+            else:
+                yield from ((path, member) for path, member in leaves if member)
 
     def _parse_members(self, keys: tuple[Any, ...]) -> Values:
         """At least these. Where pyarrow has found the cells sound, the others are not parsed."""

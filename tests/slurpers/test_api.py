@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 import donkey
 from donkey import Collector, ConfigError, DataError, DonkeyError, PassingError
 from donkey.cli.main import donkey as command
-from donkey.slurpers.api.paging import parse_parameters, with_parameters
+from donkey.slurpers.api.paging import parameters_of, with_parameters
 from tests.support.http import Reply
 
 ROWS = [{"id": n, "name": f"row {n}"} for n in range(1, 8)]
@@ -242,12 +242,6 @@ def test_a_full_page_is_not_taken_for_the_whole(serve, read, launch):
         read(f"{url}/?limit=7")
     assert read(f"{url}/?limit=7", {"http.ignore": "limit"}) == ROWS
     assert "has just 20 rows" in launch({"input.url": url}, spitter=Collector()).notes[0]
-
-
-@pytest.mark.parametrize(("rows", "notes"), [(12, 1), (75, 1), (128, 1), (999, 1), (8, 0), (37, 0)])
-def test_any_usual_size_of_a_lone_page_is_noted(serve, launch, rows, notes):
-    url = serve(lambda _: [{"id": n} for n in range(rows)]).url
-    assert len(launch({"input.url": url}, spitter=Collector()).notes) == notes
 
 
 @pytest.mark.parametrize("last", [{"data": None}, b"null\n"])
@@ -590,4 +584,4 @@ def test_the_client_is_a_service(read, launch):
 @given(st.dictionaries(st.text(min_size=1), st.text()))
 def test_parameters_arrive_as_they_are(values):
     url = with_parameters("http://127.0.0.1/?kept=a%20b#top", values)
-    assert parse_parameters(url) == {"kept": "a b", **values}
+    assert parameters_of(url) == {"kept": "a b", **values}

@@ -9,6 +9,7 @@ from donkey.formats.json.document import WHOLE_DOCUMENT
 from donkey.slurpers.api.page import LAST_PAGE, LINK_HEADER, TOTAL_PAGES, TOTAL_ROWS, Page
 
 MOST_EMPTY_PAGES = 100
+USUAL_PAGE_SIZES = (10, 15, 20, 25, 30, 50, 100, 200, 250, 500, 1000, 2000, 5000, 10_000)
 
 
 @dataclass
@@ -81,7 +82,7 @@ class History:
                 f" {key}.cursor to the parameter that takes it.",
                 self._ignore_hint(member),
             )
-        if doubt := next(self._find_doubts(page, is_paged), None):
+        if doubt := next(self._doubts(page, is_paged), None):
             member, reason = doubt
             raise ConfigError(
                 f"{page.name}: {member} {reason}",
@@ -90,10 +91,10 @@ class History:
                 " For pages that count from 0, give the parameter that value.",
                 self._ignore_hint(member),
             )
-        if not is_paged and _is_like_a_page_size(page.rows) and not page.tells_of_paging():
+        if not is_paged and page.rows in USUAL_PAGE_SIZES and not page.tells_of_paging():
             self.note(f"{page.name} has just {page.rows:,} rows: if there are more, set {key}.page")
 
-    def _find_doubts(self, page: Page, is_paged: bool) -> Iterator[tuple[str, str]]:
+    def _doubts(self, page: Page, is_paged: bool) -> Iterator[tuple[str, str]]:
         """The members by which this may not be the last page, each with its reason."""
         for member, is_more in page.flags().items():
             if is_more:
@@ -113,8 +114,3 @@ class History:
 
     def _ignore_hint(self, member: str) -> str:
         return f"If it means something else, set {self.prefix}.http.ignore={member}"
-
-
-def _is_like_a_page_size(rows: int) -> bool:
-    """As 12, 40, 75, 128 and 999 are."""
-    return rows >= 10 and (rows % 4 == 0 or rows % 5 == 0 or rows % 100 == 99)

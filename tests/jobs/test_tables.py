@@ -6,7 +6,7 @@ import pytest
 import sqlalchemy as sa
 
 from donkey import ConfigError, DataError, Db, PassingError, Specification, Step, Trebuchet
-from donkey.cli.progress import _line as progress_line
+from donkey.cli.progress import _format_line
 
 
 def make_shop(database):
@@ -300,7 +300,7 @@ def test_the_progress_bar_shows_the_table_and_the_whole(folder, shop):
     lines = []
 
     def follow(work):
-        work.commit.cleanup.callback(lambda: lines.append(progress_line(work, 1, 200)))
+        work.commit.cleanup.callback(lambda: lines.append(_format_line(work, 1, 200)))
 
     Trebuchet(follow).launch(Specification(to_folder(shop, tables="customer,orders")))
     assert lines == ["[##########----------] table 2 of 2: orders, 5 rows, 5 a second"]

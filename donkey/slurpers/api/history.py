@@ -82,7 +82,7 @@ class History:
                 f" {key}.cursor to the parameter that takes it.",
                 self._ignore_hint(member),
             )
-        if doubt := next(self._doubts(page, is_paged), None):
+        if doubt := next(self._find_doubts(page, is_paged), None):
             member, reason = doubt
             raise ConfigError(
                 f"{page.name}: {member} {reason}",
@@ -94,7 +94,7 @@ class History:
         if not is_paged and page.rows in USUAL_PAGE_SIZES and not page.tells_of_paging():
             self.note(f"{page.name} has just {page.rows:,} rows: if there are more, set {key}.page")
 
-    def _doubts(self, page: Page, is_paged: bool) -> Iterator[tuple[str, str]]:
+    def _find_doubts(self, page: Page, is_paged: bool) -> Iterator[tuple[str, str]]:
         """The members by which this may not be the last page, each with its reason."""
         for member, is_more in page.flags().items():
             if is_more:

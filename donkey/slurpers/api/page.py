@@ -95,10 +95,10 @@ class Page:
         return None
 
     @cached_property
-    def _named(self) -> list[tuple[str, list[str], Value]]:
+    def _normalized_members(self) -> list[tuple[str, list[str], Value]]:
         """Each member that is not ignored, with the words of its path in one style."""
         return [
-            (path, _words_of(path), value)
+            (path, _normalize_path(path), value)
             for path, value in self.members.items()
             if path not in self.ignored
         ]
@@ -107,7 +107,7 @@ class Page:
         """The members that answer whether there is more, and their answers."""
         found = {}
         is_envelope = self.envelope.record != WHOLE_DOCUMENT  # A record may itself be `done`.
-        for path, (*_, name), value in self._named:
+        for path, (*_, name), value in self._normalized_members:
             # In `next` or `last_page`, 1 is a page's number.
             spellings = DIGITS | WORDS if name.startswith(("has", "is", "more")) else WORDS
             if (answer := spellings.get(str(value).lower())) is None:
@@ -121,7 +121,7 @@ class Page:
     def pointers(self) -> dict[str, bool]:
         """The members for a next page's URL or cursor, and whether each holds one."""
         found = {LINK_HEADER: True} if self.link else {}
-        for path, words, value in self._named:
+        for path, words, value in self._normalized_members:
             is_token = words[-1] == "offset" and not str(value or 0).isdigit()
             if is_token or POINTER.fullmatch(words[-1]) or POINTER_OBJECTS & {*words}:
                 found[path] = value not in NO_POINTER
@@ -139,10 +139,10 @@ class Page:
     def counts(self, *kinds: re.Pattern[str]) -> dict[str, int]:
         """The members of these names that hold a whole number."""
         record = self.envelope.record
-        own_total = f"total{_words_of(record)[-1]}"  # As in `total_orders`.
+        own_total = f"total{_normalize_path(record)[-1]}"  # As in `total_orders`.
         return {
             path: int(value)
-            for path, (*_, name), value in self._named
+            for path, (*_, name), value in self._normalized_members
             if any(kind.fullmatch("total" if name == own_total else name) for kind in kinds)
             and isinstance(value, str)
             and re.fullmatch("[0-9]{1,18}", value)
@@ -152,20 +152,20 @@ class Page:
 
     def denies_more(self) -> bool:
         """Only a flag that leaves no doubt may end the reading."""
-        names = (_words_of(path)[-1] for path in self.flags() if self._is_about_records(path))
+        names = (_normalize_path(path)[-1] for path in self.flags() if self._is_about_records(path))
         is_said = any(MORE.fullmatch(name) or LAST.fullmatch(name) for name in names)
         return is_said and not any(self.flags().values())
 
     def tells_of_paging(self) -> bool:
         """Whether it has a member of a usual name by which more pages would show."""
-        totals = [path for path in self.counts(TOTAL_ROWS) if _words_of(path)[-1] != "count"]
+        totals = [path for path in self.counts(TOTAL_ROWS) if _normalize_path(path)[-1] != "count"]
         return bool(totals or self.flags() or self.pointers() or self.counts(TOTAL_PAGES))
 
     def links_to_other_pages(self) -> list[str]:
         """The members, of any name, that hold its own URL with another query."""
         own = urlsplit(self.url)
         links, known = {}, {own.query}
-        for path, words, value in self._named:
+        for path, words, value in self._normalized_members:
             with suppress(ValueError):
                 link = urlsplit(urljoin(self.url, str(value)))
                 if link.path.rstrip("/") != own.path.rstrip("/") or not parse_qsl(link.query):
@@ -179,20 +179,20 @@ class Page:
     def sizes_reached(self) -> list[str]:
         """The members and parameters that state a page's size, if it has just that many rows."""
         asked = parse_qsl(urlsplit(self.url).query)
-        sizes = {n: size for n, size in asked if PAGE_SIZE.fullmatch(_words_of(n)[-1])}
+        sizes = {n: size for n, size in asked if PAGE_SIZE.fullmatch(_normalize_path(n)[-1])}
         sizes |= {path: str(size) for path, size in self.counts(PAGE_SIZE).items()}
         return [n for n, size in sizes.items() if size == str(self.rows) and n not in self.ignored]
 
     def _is_about_records(self, path: str) -> bool:
         """Whether it stands beside them, or in an object such as `meta` that does."""
-        parents = _words_of(path)[:-1]
+        parents = _normalize_path(path)[:-1]
         while parents and ABOUT_PAGES.fullmatch(parents[-1]):
             parents.pop()
-        return _words_of(self.envelope.record)[: len(parents)] == parents
+        return _normalize_path(self.envelope.record)[: len(parents)] == parents
 
     def failure(self) -> str | None:
         """The member in which it admits to an error."""
-        for path, (first, *rest), value in self._named:
+        for path, (first, *rest), value in self._normalized_members:
             if path in self.headers:
                 continue
             is_error = first in ERRORS and value not in (None, False, "", "0")
@@ -203,10 +203,10 @@ class Page:
 
 
 @lru_cache(maxsize=1024)  # Each page has the same members.
-def _words_of(path: str) -> list[str]:
+def _normalize_path(path: str) -> list[str]:
     """
-    >>> _words_of("meta.Has_More"), _words_of("@odata.count"), _words_of("hits.total.value")
-    (['meta', 'hasmore'], ['odatacount'], ['hits', 'total'])
+    >>> [_normalize_path(path) for path in ("meta.Has_More", "@odata.count", "hits.total.value")]
+    [['meta', 'hasmore'], ['odatacount'], ['hits', 'total']]
     """
     names = path.replace("@odata.", "odata").replace("total.value", "total").split(".")
     return [re.sub(rf"^{HEADER_PREFIX}|[\W_]", "", name.lower()) for name in names]

@@ -32,7 +32,7 @@ class NextUrl(Paging):
     """Where the job's paging keys start, for messages."""
 
     def after(self, page: Page, url: str) -> str | None:
-        if not (link := _pointer(page, self.member, self.key)):
+        if not (link := _read_pointer(page, self.member, self.key)):
             return None
         if not LIKE_A_LINK.search(link):
             raise ConfigError(
@@ -49,9 +49,9 @@ class Cursor(Paging):
     key: str
 
     def after(self, page: Page, url: str) -> str | None:
-        cursor = _pointer(page, self.member, self.key)
+        cursor = _read_pointer(page, self.member, self.key)
         # Some APIs end with an empty page that returns its own cursor again.
-        if not cursor or (not page.rows and cursor == parameters_of(url).get(self.parameter)):
+        if not cursor or (not page.rows and cursor == parse_parameters(url).get(self.parameter)):
             return None
         return with_parameters(url, {self.parameter: cursor})
 
@@ -80,7 +80,7 @@ class Offset(Paging):
         return _advance_count(page, url, self.parameter, page.rows)
 
 
-def parameters_of(url: str) -> dict[str, str]:
+def parse_parameters(url: str) -> dict[str, str]:
     return dict(parse_qsl(urlsplit(url).query, keep_blank_values=True))
 
 
@@ -98,7 +98,7 @@ def with_parameters(url: str, values: dict[str, str]) -> str:
     return parts._replace(query="&".join([*kept, urlencode(values, quote_via=quote)])).geturl()
 
 
-def _pointer(page: Page, member: str, key: str) -> str | None:
+def _read_pointer(page: Page, member: str, key: str) -> str | None:
     """The member's URL or cursor. A last page may lack it, so a misspelt name is looked for."""
     value = page.members.get(member, page.members.get(member.lower()))
     if value is True:
@@ -115,7 +115,7 @@ def _pointer(page: Page, member: str, key: str) -> str | None:
 
 def _start_count(url: str, parameter: str, start: int) -> str:
     """The user's own value of the parameter comes first, as for pages that count from 0."""
-    stated = parameters_of(url).get(parameter, str(start))
+    stated = parse_parameters(url).get(parameter, str(start))
     if not (stated.isascii() and stated.isdigit()):
         raise ConfigError(f"the parameter {parameter} is counted up, so it must be a whole number")
     return with_parameters(url, {parameter: stated})
@@ -127,4 +127,4 @@ def _advance_count(page: Page, url: str, parameter: str, step: int) -> str | Non
     is_last = page.denies_more() or (pointers and not any(pointers.values()))
     if not page.rows or (is_last and not any(page.flags().values())):
         return None
-    return with_parameters(url, {parameter: str(int(parameters_of(url)[parameter]) + step)})
+    return with_parameters(url, {parameter: str(int(parse_parameters(url)[parameter]) + step)})

@@ -112,7 +112,7 @@ class ApiSlurper(JsonInput):
             page, content = yield from self._read_page(url, home, history)
             history.add(page, url, content)
             if (url := pager.after(page, url)) and is_same_site(url, home):
-                stated = paging.parameters_of(url)
+                stated = paging.parse_parameters(url)
                 missing = {k: v for k, v in http.param.items() if k not in stated}
                 url = paging.with_parameters(url, missing)
             if url:

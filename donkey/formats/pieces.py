@@ -68,10 +68,10 @@ def join_utf8(texts: pl.Series, between: str = "") -> bytes:
     return utf8
 
 
-def concatenate_utf8(texts: pl.Series) -> memoryview:
-    """The cells that are not null, with nothing between them."""
+def concatenate_cells(cells: pl.Series) -> memoryview:
+    """The bytes of the cells that are not null, with nothing between them."""
     # Lists of bytes lie end to end, so this copies the text once where a join does twice.
-    lists = texts.alias("").rechunk().cast(pl.Binary).cast(pl.List(pl.UInt8))
+    lists = cells.alias("").rechunk().cast(pl.Binary).cast(pl.List(pl.UInt8))
     return lists.explode(empty_as_null=False, keep_nulls=False).to_numpy().data
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -200,13 +200,9 @@ class SqlSlurper(Input):
         """As the steps and the keys know the column."""
         return snake_case(name) if self.names == "snake" else name
 
-    def _column_option(self, by_column: Mapping[str, str], column: Column) -> str | None:
-        stated = {fold_name(name): value for name, value in by_column.items()}
-        return stated.get(fold_name(self._rename(column.name)))
-
     def _as_asked(self, column: Column) -> Column:
         """A column with a stated type comes as text, so that its own type refuses no value."""
-        stated = self._column_option(self.type, column)
+        stated = self.stated_for(column.name, self.type)
         if stated and column.dtype != pl.Binary and not column.json:
             loose = self.address.dialect_name == "sqlite" or column.dtype == pl.Boolean
             wanted = with_type(column, stated, f"{self.prefix}.type.{column.name}").dtype
@@ -221,9 +217,8 @@ class SqlSlurper(Input):
         name = self.since.column
         renamed = [c for c in described if fold_name(self._rename(c.name)) == fold_name(name)]
         column = renamed[0] if len(renamed) == 1 else described.require(name, "incremental.column")
-        spelling = Spelling(
-            self._column_option(self.format, column), self.timezone, self.decimal, self.thousands
-        )
+        format = self.stated_for(column.name, self.format)
+        spelling = Spelling(format, self.timezone, self.decimal, self.thousands)
         return Watermark(self.since, replace(column, spelling=spelling))
 
     def _fetch(self, connection: Connection, result: Result) -> Iterator[Chunk]:

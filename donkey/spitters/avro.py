@@ -21,7 +21,8 @@ from donkey.formats.avro.original_bytes import recall_bytes
 from donkey.formats.avro.schemas import BadSchema, load_schema
 from donkey.formats.avro.types import NOTE, AvroSchema, Field
 from donkey.formats.avro.values import Cells, Members, faults_at
-from donkey.formats.avro.writing import BytesForm, join_bytes
+from donkey.formats.avro.writing import BytesForm
+from donkey.formats.pieces import concatenate_cells
 from donkey.formats.xml.tree import FROM_XML
 from donkey.spitters.base import FileOutput, FileWriter
 from donkey.types import Converted
@@ -140,7 +141,7 @@ class AvroWriter(FileWriter):
 
 
 def _cut_blocks(records: pl.Series) -> Iterator[Block]:
-    data, ends = join_bytes(records), records.bin.size().to_numpy().cumsum(dtype=np.int64)
+    data, ends = concatenate_cells(records), records.bin.size().to_numpy().cumsum(dtype=np.int64)
     borders = [0, *(np.flatnonzero(np.diff(ends // BLOCK_BYTES)) + 1).tolist(), len(records)]
     for first, last in pairwise(borders):
         yield Block(last - first, data[ends[first - 1] if first else 0 : ends[last - 1]].tobytes())

@@ -10,7 +10,7 @@ from donkey.core.batch import Batch, Fault
 from donkey.core.errors import ConfigError, quote_value
 from donkey.core.fields import Separator, Template
 from donkey.files.decoding import codec
-from donkey.formats.pieces import Refusals, concatenate_utf8
+from donkey.formats.pieces import Refusals, concatenate_cells
 from donkey.spitters.base import FileOutput, FileWriter
 from donkey.types.text import as_text
 
@@ -80,7 +80,7 @@ class TextWriter(FileWriter):
     def write_texts(self, texts: pl.Series) -> None:
         """With nothing between them."""
         if self._is_utf8:
-            self.stream.write(concatenate_utf8(texts))
+            self.stream.write(concatenate_cells(texts))
         else:
             self.stream.write(self._encoder.encode(texts.str.join("").item()))
 

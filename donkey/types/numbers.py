@@ -164,7 +164,7 @@ class FloatReader(NumberReader):
         return null_unless(values, safe.scatter(left, shortest | spelt.str.contains(r"^[-0.]+$")))
 
     def thorough(self, texts: pl.Series) -> pl.Series:
-        values, digits = texts.cast(self.dtype, strict=False), significant_digits(texts)
+        values, digits = texts.cast(self.dtype, strict=False), _significant_digits(texts)
         counts = digits.str.len_bytes()
         proven = pl.repeat(False, len(texts), eager=True)
         for count in counts.filter(counts.is_between(1, MOST_PRINTED_DIGITS)).unique():
@@ -175,7 +175,7 @@ class FloatReader(NumberReader):
                 .write_csv(include_header=False, float_scientific=True, float_precision=count - 1)
             )
             proven.scatter(
-                at, significant_digits(pl.Series(printed.splitlines())) == digits.gather(at)
+                at, _significant_digits(pl.Series(printed.splitlines())) == digits.gather(at)
             )
         return null_unless(values, proven)
 
@@ -224,7 +224,19 @@ def _rounded_units(texts: pl.Series, scale: int, rounding: str) -> pl.Series:
     return in_units(counts, 10 ** (ROUNDED_PLACES - scale), rounding, signed=True)
 
 
-def significant_digits(texts: pl.Series) -> pl.Series:
+def find_inexact_doubles(numbers: pl.Series) -> pl.Series:
+    """Those of these texts whose digits a double does not give back.
+
+    >>> find_inexact_doubles(pl.Series(["1.50", "1e-400", "9007199254740993"])).to_list()
+    ['1e-400', '9007199254740993']
+    """
+    shortest = numbers.cast(pl.Float64, strict=False).cast(pl.String)
+    respelt = shortest != numbers
+    numbers, shortest = numbers.filter(respelt), shortest.filter(respelt)
+    return numbers.filter(_significant_digits(numbers) != _significant_digits(shortest))
+
+
+def _significant_digits(texts: pl.Series) -> pl.Series:
     """The digits of each number, from the first to the last that is not 0."""
     mantissas = texts.str.replace(r"[eE].*", "").str.replace(".", "", literal=True)
     return mantissas.str.strip_chars("+-0")

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from donkey.formats.pieces import concatenate_utf8
+from donkey.formats.pieces import concatenate_cells
 
 
 def lines(random, count, shortest):
@@ -30,4 +30,4 @@ CHANGES = {
 def test_cells_are_written_end_to_end(change, shortest):
     random = np.random.default_rng(shortest)
     texts = CHANGES[change](lines(random, 6000, shortest), random)
-    assert bytes(concatenate_utf8(texts)) == "".join(filter(None, texts)).encode()
+    assert bytes(concatenate_cells(texts)) == "".join(filter(None, texts)).encode()

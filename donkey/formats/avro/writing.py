@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from donkey.formats.avro.forms import Form
 from donkey.formats.avro.scalars import to_stored
 from donkey.formats.avro.types import Type
+from donkey.formats.pieces import concatenate_cells
 
 LOOKED_UP = 1 << 13
 """Numbers from 0 to below this take their bytes from a table."""
@@ -44,7 +45,7 @@ class BytesForm(Form):
     def array(self, lengths: pl.Series, items: pl.Series) -> pl.Series:
         items, counts = items.fill_null(b""), lengths.fill_null(0).to_numpy()
         borders = _borders(items.bin.size().to_numpy())[_borders(counts)]
-        body = _cut(join_bytes(items), borders[:-1], np.diff(borders))
+        body = _cut(np.asarray(concatenate_cells(items)), borders[:-1], np.diff(borders))
         end = pl.Series([b"", b"\0"]).gather((lengths > 0).cast(pl.UInt32))
         return varints(lengths) + body + end
 
@@ -77,11 +78,6 @@ def varints(numbers: pl.Series) -> pl.Series:
     if not len(signed) or 0 <= signed.min() <= signed.max() < LOOKED_UP:
         return _varint_table().gather(numbers.cast(pl.UInt32))
     return _copy_nulls(numbers, _compute_varints(signed))
-
-
-def join_bytes(cells: pl.Series) -> NDArray[np.uint8]:
-    """The bytes of all the cells, end to end."""
-    return cells.cast(pl.List(pl.UInt8)).explode(empty_as_null=False, keep_nulls=False).to_numpy()
 
 
 @cache

@@ -23,6 +23,7 @@ from donkey.types.flatten import FieldPath
 from donkey.types.json_values import MOST_COLUMNS, MOST_FIELDS
 from donkey.types.names import DOUBLE_DIGITS, MOST_DIGITS
 from donkey.types.number_grammar import EXPONENT
+from donkey.types.numbers import find_inexact_doubles
 
 MOST_PATHS_PER_VALUE = 500
 
@@ -45,7 +46,7 @@ class Digits:
         """From their texts."""
         numbers = numbers.drop_nulls()
         finite = numbers.filter(~numbers.is_in([word.value for word in NotFinite]))
-        mantissas = _drop_exponents(finite)
+        mantissas = finite.str.replace(EXPONENT, "")
         sizes = mantissas.str.len_bytes()
         points = mantissas.str.find(".", literal=True).fill_null(sizes)
         whole = points - mantissas.str.starts_with("-")
@@ -88,30 +89,10 @@ class Digits:
         return None
 
 
-def find_inexact_doubles(numbers: pl.Series) -> pl.Series:
-    """Those of these texts whose digits a double does not give back.
-
-    >>> find_inexact_doubles(pl.Series(["1.50", "1e-400", "9007199254740993"])).to_list()
-    ['1e-400', '9007199254740993']
-    """
-    shortest = numbers.cast(pl.Float64, strict=False).cast(pl.String)
-    respelt = shortest != numbers
-    numbers, shortest = numbers.filter(respelt), shortest.filter(respelt)
-    return numbers.filter(_keep_significant_digits(numbers) != _keep_significant_digits(shortest))
-
-
 def _fit_doubles(numbers: pl.Series) -> bool:
     # One number settles that they don't, and it is mostly among the first.
     parts = (numbers.head(64), numbers.slice(64))
     return not any(len(part) and len(find_inexact_doubles(part)) for part in parts)
-
-
-def _keep_significant_digits(numbers: pl.Series) -> pl.Series:
-    return _drop_exponents(numbers).str.replace(".", "", literal=True).str.strip_chars("-0")
-
-
-def _drop_exponents(numbers: pl.Series) -> pl.Series:
-    return numbers.str.replace(EXPONENT, "")
 
 
 @dataclass(frozen=True)

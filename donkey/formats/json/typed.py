@@ -15,11 +15,12 @@ import msgspec
 import polars as pl
 
 from donkey.core.schema import drop_name, fields_in
-from donkey.formats.json.shapes import Shape, find_inexact_doubles
+from donkey.formats.json.shapes import Shape
 from donkey.formats.json.values import ESCAPED_COLON, Kind, Values, parse_texts
 from donkey.formats.lines import line_ends_in, split_lines
 from donkey.types.names import DOUBLE_DIGITS
 from donkey.types.number_grammar import EXPONENT
+from donkey.types.numbers import find_inexact_doubles
 
 SAMPLE_BYTES = 1 << 15
 ARROW_BLOCK_BYTES = 1 << 19

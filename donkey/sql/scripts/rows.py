@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from donkey.core.schema import Column, values_in
-from donkey.formats.pieces import Pieces, concatenate_utf8, join_pieces
+from donkey.formats.pieces import Pieces, concatenate_cells, join_pieces
 from donkey.sql.dialects.base import Dialect
 from donkey.sql.dialects.kinds import kind_of
 from donkey.sql.dialects.tables import Statement, Table
@@ -159,7 +159,7 @@ class Grouper:
 
     def _group_rows(self, rows: pl.DataFrame) -> Iterator[Group]:
         most_rows, most_bytes = self._dialect.most_rows, self._dialect.most_statement_bytes
-        text = concatenate_utf8(rows["text"])
+        text = concatenate_cells(rows["text"])
         offsets = np.append(0, np.cumsum(rows["text"].str.len_bytes().to_numpy(), dtype=int)).data
         whole = rows["whole"].to_list() if "whole" in rows.columns else None
         clashes, earlier = _find_clashes(rows)

@@ -11,7 +11,7 @@ from donkey.core.schema import Column, Spelling
 from donkey.types import convert
 from donkey.types.names import DOUBLE_DIGITS, MOST_DIGITS
 from donkey.types.number_grammar import DECIMAL, INTEGER, SURELY_SCIENTIFIC, NumberFormat
-from donkey.types.numbers import significant_digits
+from donkey.types.numbers import find_inexact_doubles
 
 # A leading zero or plus, and an exponent as in the code 12E3, are more than a number keeps.
 INTEGERS = f"^{INTEGER}$"
@@ -167,10 +167,7 @@ def _are_doubles(plain: pl.Series) -> bool:
     """Whether each would be written again with the digits that it has."""
     if plain.is_empty():
         return True
-    written = plain.cast(pl.Float64).cast(pl.String)
-    return (significant_digits(written) == significant_digits(plain)).all() and _converts(
-        plain, pl.Float64()
-    )
+    return find_inexact_doubles(plain).is_empty() and _converts(plain, pl.Float64())
 
 
 def _converts(plain: pl.Series, dtype: pl.DataType) -> bool:

@@ -38,7 +38,7 @@ class Rejects(Service):
     append: bool | None = None
     """Append to the file. Default: only if the input will not be read again."""
     from_output: bool = True
-    """Also tolerate the rows that an output refuses, as for a key that its table has already."""
+    """Also tolerate the rows that an output refuses, such as one with a duplicate key."""
     keys: Keys = field(default_factory=Keys)
     commit: Commit = injected(Commit)
     output_files: OutputFiles = injected(OutputFiles)

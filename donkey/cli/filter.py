@@ -15,8 +15,8 @@ SAME_DELIMITER = {
 def filter_(given: StepArguments) -> None:
     """Run only a job file's filter step on a file.
 
-    The result has SOURCE's name, format and delimiter, in DIR (default: here). Where that is SOURCE
-    itself, it is NAME.filtered.EXT.
+    The result has SOURCE's name, format and delimiter, in DIR (default: here). If that would be
+    SOURCE itself, it is NAME.filtered.EXT.
 
     \b
     Example:

@@ -18,7 +18,7 @@ class Poller(Link):
     """Repeats the job until SIGTERM. Only a mistake in the job file stops it sooner."""
 
     interval: float
-    """Check the folder again after this many seconds. Without it, the folder is checked once."""
+    """The seconds to wait between runs. Without it, a watched folder is checked once."""
     dry_run: DryRun = False
     stop: Stop = injected(Stop)
     delegate: Link

@@ -45,7 +45,7 @@ class Input(ABC):
     types: Literal["keep", "guess"] = "keep"
     """`guess` looks at all rows, and gives each untyped column the type that fits them."""
     guess_only: tuple[str, ...] | None = None
-    """With `types=guess`, the only columns to guess, where the source has them."""
+    """With `types=guess`, guess only these columns. A name that is missing is ignored."""
     prefer_double: bool | None = None
     """Guess `double` for numbers of over 15 digits, if that is exact. Default: only for SQLite."""
     format: Mapping[str, str] = field(default_factory=dict)

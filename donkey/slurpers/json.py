@@ -31,7 +31,7 @@ class JsonInput(Input):
     """The path to the array of records, such as `result.items`, or `.` if each object is a
     record."""
     allow_empty: bool = False
-    """Take an empty file for no records. `tables` sets it for a folder's JSON Lines."""
+    """Read an empty file as no rows. `tables` sets it for a folder's JSON Lines."""
     encoding: str = "utf-8"
     """The text's encoding, such as `utf-16`."""
 

@@ -61,7 +61,7 @@ class SqlSlurper(Input):
     """The order of `table`'s rows: `any`, or `key` for the primary key's. `full` is like `key`,
     but sorts by all columns if there is no primary key."""
     verbatim: bool = False
-    """Give the values as they are stored. `tables` does so where the target has the same types."""
+    """Pass values on unconverted. `tables` does so if the target has the same types."""
     since: Since | None = None
     """Only the rows above a watermark. `incremental.column` sets these keys."""
     databases: Databases = injected(Databases)

@@ -264,6 +264,31 @@ def test_sorting_a_range_cuts_no_value_to_its_declared_width(launch, mariadb):
     assert pl.read_parquet("out.parquet").rows() == mariadb.query("select * from t")
 
 
+def test_a_long_text_of_many_lines_is_not_escaped_by_the_server(launch, mariadb):
+    """That would take it minutes."""
+    mariadb.execute(
+        "create table t (a int primary key, v mediumtext)",
+        "insert into t select seq, repeat(char(10), if(seq = 9, 4e6, 1)) from seq_1_to_1100",
+        "set global max_statement_time = 30, global max_allowed_packet = 1 << 30",
+    )
+    try:
+        launch({"input.db.url": mariadb.url, "input.table": "t", "output.filename": "out.parquet"})
+    finally:
+        mariadb.execute("set global max_statement_time = 0, global max_allowed_packet = default")
+    assert pl.read_parquet("out.parquet").rows() == mariadb.query("select * from t")
+
+
+@pytest.mark.parametrize("mode", ["ORACLE", "EMPTY_STRING_IS_NULL", "ANSI,NO_BACKSLASH_ESCAPES"])
+def test_null_is_told_from_empty_in_any_sql_mode(launch, mariadb, mode):
+    mariadb.execute(
+        "create table t (a int primary key, b varbinary(9), c varchar(9))",
+        "insert into t values (1, null, null), (2, '', ''), (3, x'5c', x'5c')",
+    )
+    url = f"{mariadb.url}&sql_mode={mode}"
+    launch({"input.db.url": url, "input.table": "t", "output.filename": "out.parquet"})
+    assert pl.read_parquet("out.parquet").rows() == mariadb.query("select * from t")
+
+
 def test_a_row_may_be_longer_than_mysqls_packets(launch, mariadb):
     long = "repeat(char(10), @@max_allowed_packet * 0.6)"
     sql = f"select {long} a, 1 n, convert({long} using utf8mb4) b"

@@ -14,7 +14,7 @@ from donkey.core.schema import Column
 from donkey.sql.address import Address
 from donkey.sql.connection import Cause, Connection, Purpose, cause_of
 from donkey.sql.copy_text import parse_rows
-from donkey.sql.databases.mysql_rows import RowFormat, column_of, probe_column
+from donkey.sql.databases.mysql_rows import MOST_ESCAPED_BYTES, RowFormat, column_of, probe_column
 from donkey.sql.dialects import Table
 from donkey.sql.results import (
     FIRST_ROWS,
@@ -180,7 +180,8 @@ class Mysql(Connection):
         *answers, self._id, is_zoned, most_bytes = row
         charsets = [answer if isinstance(answer, str) else "binary" for answer in answers]
         columns = list(map(column_of, fields, probed, charsets))
-        share = most_bytes // len(fields) // 2  # Escapes may double a value's length.
+        # Escapes may double a value's length.
+        share = min(most_bytes // len(fields) // 2, MOST_ESCAPED_BYTES)
         long = frozenset(
             column.name
             for column, (_, _, _, length, *_) in zip(columns, fields, strict=True)

@@ -28,6 +28,8 @@ DTYPES: dict[int, pl.DataType] = {
     16: pl.UInt64(),
 }
 TINY, LONGLONG, JSON, DECIMALS = 1, 8, 245, (0, 246)
+MOST_ESCAPED_BYTES = 1 << 18
+"""The declared length of a `text`. A server's time to escape a value grows with its square."""
 CLOCK_IN_UTC = (
     "if(unix_timestamp({0}) > 0,"
     " timestamp '1970-01-01 00:00:00' + interval unix_timestamp({0}) second, {0})"
@@ -66,14 +68,17 @@ class RowFormat:
 
     charsets: Mapping[str, str]
     long_columns: frozenset[str]
-    """Those whose values might make a line longer than the server allows."""
+    """Those whose values might be too long to escape, or for a line that the server allows."""
     is_zoned: bool
     """Whether the session's zone is other than UTC."""
 
     def format_line(self, columns: Sequence[Column]) -> str:
-        """SQL for the line of these columns, with its end."""
+        """SQL for the line of these columns, with its end. It is null if a value is too long."""
         cells = (f"ifnull({self._escape_cell(column)}, {_in_hex(NULL)})" for column in columns)
-        return f"cast(concat(concat_ws(x'09', {', '.join(cells)}), x'0a') as binary)"
+        line = f"cast(concat(concat_ws(x'09', {', '.join(cells)}), x'0a') as binary)"
+        long = (DIALECT.quote(c.name) for c in columns if c.name in self.long_columns)
+        is_long = " or ".join(f"octet_length({name}) > {MOST_ESCAPED_BYTES}" for name in long)
+        return f"if({is_long}, null, {line})" if is_long else line
 
     def format_cells(self, columns: Sequence[Column]) -> str:
         """SQL for each long column, and then for a line of the others."""
@@ -96,7 +101,9 @@ class RowFormat:
     def _escape_cell(self, column: Column) -> str:
         cell = self._format_cell(column)
         if column.dtype == pl.Binary:
-            return f"concat({_in_hex(ESCAPED[0] + 'x')}, lower(hex({cell})))"
+            # In MariaDB's Oracle mode, `concat` passes over a null.
+            digits = f"concat({_in_hex(ESCAPED[0] + 'x')}, lower(hex({cell})))"
+            return f"if({cell} is null, null, {digits})"
         if column.dtype == pl.String:
             for plain, escaped in zip(PLAIN, ESCAPED, strict=True):
                 cell = f"replace({cell}, {_in_hex(plain)}, {_in_hex(escaped)})"

@@ -410,15 +410,16 @@ def test_a_bad_row_is_counted_once_and_asks_nothing_of_the_table(launch, folder)
 
 
 @pytest.mark.parametrize("database", ["mariadb", "mysql"], indirect=True)
-def test_a_row_may_refer_to_a_later_one(run, database):
+def test_foreign_keys_still_cascade_from_a_table_that_refers_to_itself(run, database):
     database.execute(
-        "create table t (k int primary key, up int, foreign key (up) references t (k))"
+        "create table t (k int primary key, up int, v int unique,"
+        " foreign key (up) references t (k))",
+        "create table c (v int, foreign key (v) references t (v) on update cascade)",
+        "insert into t values (1, null, 10)",
+        "insert into c values (10)",
     )
-    run({"k": ["1", "2"], "up": ["2", "1"]})
-    run({"k": ["3", "4"], "up": ["4", None]}, mode="replace")
-    run({"k": ["4", "5"], "up": ["5", None]}, **UPSERT)
-    assert "breaks its foreign key" in run({"k": ["6"], "up": ["7"]}, check=False).stderr
-    assert rows_in(database) == [(3, 4), (4, 5), (5, None)]
+    run({"k": ["1", "2"], "v": ["11", "10"]}, **UPSERT)
+    assert database.query("select v from c") == [(11,)]
 
 
 def test_writing_a_script_does_not_import_sqlalchemy(folder):

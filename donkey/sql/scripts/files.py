@@ -13,8 +13,8 @@ from donkey.files.names import compression
 from donkey.files.spooling import ByteSpool, Span
 from donkey.files.staging import DirectFile, writing
 from donkey.sql.dialects import Dialect
-from donkey.sql.scripts.foreign_keys import layout_for_set, layout_for_table
-from donkey.sql.scripts.layout import Section
+from donkey.sql.scripts.foreign_keys import layout_for
+from donkey.sql.scripts.layout import Layout, Section
 from donkey.sql.structure.translation import Translator, define_plain_table
 from donkey.sql.table_set import TableSet
 
@@ -23,8 +23,7 @@ class Script:
     """The file of one table, which is written as its rows come."""
 
     def __init__(self, file: DirectFile, path: Path, dialect: Dialect, note: Note) -> None:
-        self.file, self._path, self._note = file, path, note
-        self.layout = layout_for_table(dialect)
+        self.file, self.layout, self._path, self._note = file, Layout(dialect), path, note
 
     def add(self, name: str, section: Section, columns: Sequence[Column] | None) -> None:
         """With `columns`, the table is made if it is missing."""
@@ -106,7 +105,7 @@ class SetScript(SpooledScript):
         self, file: DirectFile, path: Path, dialect: Dialect, note: Note, tables: TableSet
     ) -> None:
         super().__init__(file, path, dialect, note)
-        self.layout, self._sources = layout_for_set(dialect), tables.structures
+        self.layout, self._sources = layout_for(dialect), tables.structures
         self._translator = Translator(dialect, note, self._sources, tables.names)
         self._names: list[str] = []
         self._is_one_table = len(tables.names) == 1

@@ -54,7 +54,7 @@ set @donkey_orphans = (
     group_concat('p.', {referenced_column_name}, ' = c.', {column_name} separator ' and '),
     ') limit 1)') as probe
   from information_schema.key_column_usage
-  where referenced_table_name is not null and ({involved}){condition}
+  where referenced_table_name is not null and ({involved})
   group by table_schema, table_name, constraint_name,
     referenced_table_schema, referenced_table_name) as probes)"""
 REMEMBER_CHECKS = "set @donkey_had_checks = @@foreign_key_checks"
@@ -346,52 +346,25 @@ class MysqlLayout(Layout):
         return list(map(self.dialect.delete, reversed(self.emptied)))
 
     def complete(self) -> list[str]:
-        return _check_mysql_keys(self.sections) if self._puts_off_checks else []
-
-
-class MysqlTableLayout(Layout):
-    """That of one table. If it is there already, it may have a key that refers to itself."""
-
-    @property
-    def _may_put_off_checks(self) -> bool:
-        """The deletes of `changes` must cascade."""
-        return not any(s.structure or s.mode == "changes" for s in self.sections)
-
-    def defer_keys(self) -> list[str]:
-        if not self._may_put_off_checks:
+        """Check the keys of these tables, and those that refer to rows that may have changed."""
+        if not self._puts_off_checks:
             return []
-        table = [self.sections[0].table]
+        involved = [MYSQL.among([section.table for section in self.sections])]
+        if changed := [s.table for s in self.sections if s.mode in ("replace", "upsert")]:
+            involved.append(MYSQL.among(changed, "referenced_"))
+        names = [start + name for start in ("", "referenced_") for name in MYSQL_NAMES]
+        quoted = {name: f"concat('`', replace({name}, '`', '``'), '`')" for name in names}
         return [
-            "-- If the table refers to itself, a row may come before the one that it refers to.\n"
-            + REMEMBER_CHECKS,
-            f"{CHECKS_AS_BEFORE} and not exists (\n"
-            f"  select 1 from information_schema.key_column_usage where {MYSQL.among(table)}\n"
-            f"  and {MYSQL.among(table, 'referenced_')})",
+            "-- Check the foreign keys that were put off, and raise an error if a row breaks one.\n"
+            "set group_concat_max_len = 16777216",
+            MYSQL_ORPHANS.format(involved="\n    or ".join(involved), **quoted),
+            "prepare donkey_orphans from @donkey_orphans",
+            "execute donkey_orphans",
+            "deallocate prepare donkey_orphans",
+            # Plain statements can't raise an error, but a wrong SQL mode does, and is quoted in it.
+            "set sql_mode = coalesce(@donkey_fault, @@sql_mode)",
+            CHECKS_AS_BEFORE,
         ]
-
-    def complete(self) -> list[str]:
-        were_off = " and @donkey_had_checks and not @@foreign_key_checks"
-        return _check_mysql_keys(self.sections, were_off) if self._may_put_off_checks else []
-
-
-def _check_mysql_keys(sections: Sequence[Section], condition: str = "") -> list[str]:
-    """Those of these tables, and those that refer to rows that may have changed."""
-    involved = [MYSQL.among([section.table for section in sections])]
-    if changed := [section.table for section in sections if section.mode in ("replace", "upsert")]:
-        involved.append(MYSQL.among(changed, "referenced_"))
-    names = [start + name for start in ("", "referenced_") for name in MYSQL_NAMES]
-    quoted = {name: f"concat('`', replace({name}, '`', '``'), '`')" for name in names}
-    return [
-        "-- Check the foreign keys that were put off, and raise an error if a row breaks one.\n"
-        "set group_concat_max_len = 16777216",
-        MYSQL_ORPHANS.format(involved="\n    or ".join(involved), condition=condition, **quoted),
-        "prepare donkey_orphans from @donkey_orphans",
-        "execute donkey_orphans",
-        "deallocate prepare donkey_orphans",
-        # Plain statements can't raise an error, but a wrong SQL mode does, and is quoted in it.
-        "set sql_mode = coalesce(@donkey_fault, @@sql_mode)",
-        CHECKS_AS_BEFORE,
-    ]
 
 
 LAYOUTS: dict[str, type[Layout]] = {
@@ -403,9 +376,5 @@ LAYOUTS: dict[str, type[Layout]] = {
 }
 
 
-def layout_for_table(dialect: Dialect) -> Layout:
-    return MysqlTableLayout(dialect) if dialect is MYSQL else Layout(dialect)
-
-
-def layout_for_set(dialect: Dialect) -> Layout:
+def layout_for(dialect: Dialect) -> Layout:
     return LAYOUTS.get(dialect.name, StandardLayout)(dialect)

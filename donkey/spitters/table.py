@@ -26,6 +26,14 @@ from donkey.sql.structure.reflection import reflect_primary_key, reflect_structu
 from donkey.sql.structure.translation import define_plain_table
 from donkey.sql.transaction import Transaction
 
+EVENTS = {
+    "append": ("insert",),
+    "replace": ("insert", "delete"),
+    "upsert": ("insert", "update"),
+    "changes": ("insert", "update", "delete"),
+}
+"""Those whose triggers each mode fires."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class TableSpitter(TableKeys, Spitter):
@@ -110,8 +118,7 @@ class TableSpitter(TableKeys, Spitter):
             )
             if found:
                 # A child table's rows go when their parent's change.
-                only_inserts = self.mode == "append" and not load.table.parent
-                loader.check_writable(found, only_inserts=only_inserts)
+                loader.check_writable(found, EVENTS["replace" if load.table.parent else self.mode])
                 stored, new = loader.reflect(found), None
                 _require_unknown_fields(schema, stored)
             else:
@@ -160,7 +167,7 @@ class TableSpitter(TableKeys, Spitter):
             columns = {name: StoredColumn(None, "") for name in wanted.columns}
             return StoredTable(wanted, columns, lambda: [frozenset(wanted.keys)]), new
         found = transaction.connection.catalog.find(wanted.schema, wanted.name)
-        transaction.loader.check_writable(found or wanted, only_inserts=True)
+        transaction.loader.check_writable(found or wanted, EVENTS["append"])
         return transaction.loader.reflect(found or wanted), new
 
     def _match_columns(self, wanted: Table, stored: StoredTable) -> Table:

@@ -231,6 +231,7 @@ class MysqlEmptier(Emptier):
             own = [k.columns[0] for k in keys if identify(parent_of(table, k)) == identify(table)]
             if where or not own:
                 raise
+            self.loader.check_writable(table, ["update"])
             nulls = ", ".join(f"{name} = null" for name in map(self.dialect.quote, own))
             try:
                 self.connection.execute(f"update {self.dialect.qualify(table)} set {nulls}")
@@ -259,8 +260,7 @@ class GenericEmptier(Emptier):
     loader: GenericLoader
 
     def find_slices(self, stored: StoredTable, table: Table, values: pl.DataFrame) -> list[int]:
-        rows = (self.loader.count_equal(table, row) for row in values.iter_rows())
-        return [at for at, count in enumerate(rows) if count]
+        return self.loader.find_stored_keys(stored, table, values)
 
     def clear_slices(
         self, stored: StoredTable, table: Table, values: pl.DataFrame, children: Sequence[Table]

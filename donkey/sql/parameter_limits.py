@@ -15,7 +15,7 @@ from donkey.core.errors import ConfigError
 from donkey.core.schema import Column
 from donkey.sql.bulk.loader import Loader
 from donkey.sql.column_limits import ColumnConversion
-from donkey.sql.stored import TIME_OF_DAY, StoredColumn
+from donkey.sql.stored import TIME_OF_DAY, TWELVE_AM, StoredColumn
 from donkey.types.names import DATETIME
 from donkey.types.number_grammar import NUMBER
 from donkey.types.reader import null_unless
@@ -37,6 +37,7 @@ class ParameterCheck:
     def __init__(self, loader: Loader, name: str, stored: StoredColumn) -> None:
         dtype = stored.column.dtype if stored.column else pl.String()
         self._name, self._holds_numbers = name, stored.numeric or dtype.is_numeric()
+        self._holds_dates = dtype == pl.Date
         # Whatever its column declares, SQLite keeps a 64-bit integer, a double or the text.
         self._is_sqlite = loader.dialect.name == "sqlite"
         if self._is_sqlite:
@@ -54,6 +55,8 @@ class ParameterCheck:
             texts = null_unless(texts, texts.str.contains(rf"^\s*{NUMBER}\s*$"))
             if self._is_sqlite:
                 texts = null_unless(texts, texts.cast(pl.Int64, strict=False).is_null())
+        elif self._holds_dates:
+            texts = null_unless(texts, ~texts.str.contains(TWELVE_AM))
         faults = self._convert(texts.alias(self._name)).faults
         return {at: replace(fault, hint=HINT) for at, fault in faults.items()}
 
@@ -80,7 +83,8 @@ def plan_checks(loader: Loader, between: Sequence[str]) -> Iterator[tuple[int, P
         if not table:
             continue
         stored = loader.reflect(table)
-        for name, value in _list_assignments(write, target, list(stored.columns)):
+        visible = [name for name, column in stored.columns.items() if not column.is_hidden]
+        for name, value in _list_assignments(write, target, visible):
             value = value.unalias().unnest()
             is_parameter = isinstance(value, exp.Column) and value.name.startswith(PARAMETER)
             if is_parameter and (found := stored.find(name)):

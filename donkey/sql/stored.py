@@ -1,17 +1,24 @@
 """A table as its database describes it."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import polars as pl
 
 from donkey.core.schema import Column, fold_name, match_name
 from donkey.sql.dialects import Table
-from donkey.sql.round_trip import RoundTrip
+
+if TYPE_CHECKING:
+    from donkey.sql.round_trip import RoundTrip
 
 TIME_OF_DAY = r"[1-9]\d?:\d\d|:\d?[1-9]"
 """A pattern for the text of any time but midnight."""
+TWELVE_AM = r"(?i) 12[:.0]* ?am"
+"""Midnight on a clock of twelve hours, which `TIME_OF_DAY` also matches."""
 
 
 @dataclass(frozen=True)
@@ -49,6 +56,8 @@ class StoredColumn:
     """A pattern for texts that the column takes for equal only if they are identical."""
     is_computed: bool = False
     """A generated column, which takes no values."""
+    is_hidden: bool = False
+    """An insert that lists no columns passes over it."""
     is_identity: bool = False
     """An insert may give its value, but no update may change it."""
 

@@ -128,6 +128,25 @@ def test_a_trigger_that_writes_to_a_table_that_cannot_roll_back(launch, any_mysq
     assert (rows(any_mysql), rows(any_mysql, table="m")) == ([(1,)], [])
 
 
+@pytest.mark.parametrize(
+    ("event", "spared", "refused"),
+    [
+        ("update", {"mode": "replace"}, "insert into t values (1) on duplicate key update id = 2"),
+        ("delete", {"mode": "upsert", "after": "update t set id = 1"}, "replace t values (1)"),
+    ],
+)
+def test_a_trigger_that_is_not_fired_does_no_harm(launch, any_mysql, event, spared, refused):
+    any_mysql.execute(
+        "create table t (id integer primary key)",
+        "create table m (id integer) engine = MyISAM",
+        f"create trigger fires after {event} on t for each row insert into m values (1)",
+    )
+    launch(loading(any_mysql, "id\n1\n", **spared))
+    with pytest.raises(ConfigError, match="the trigger fires"):
+        launch(loading(any_mysql, "id\n2\n", after=refused))
+    assert (rows(any_mysql), rows(any_mysql, table="m")) == ([(1,)], [])
+
+
 def test_a_script_may_fill_a_temporary_table(launch, database):
     database.execute("create table kept (id integer)")
     before, after = "create temporary table t (id integer)", "insert into kept select id from t"

@@ -372,6 +372,7 @@ LOSSY = [
         for code in ("007", "+7", "1.50", " 7", "12345678901234567890123")
     ),
     *(("sqlite", "any", ["7"], code) for code in ("007", "7 ", "1E3")),
+    *(("sqlite", kind, ["1.0", "1700000000.120"], "1e400") for kind in ("boolean", "datetime")),
     ("sqlite", "numeric", ["1.50", str(2**63 - 1)], "1e400"),
     ("sqlite", "decimal(30, 2)", ["007"], TYPED["d"]),
     ("sqlite", "real", ["0.30000000000000004"], str(2**53 + 1)),
@@ -386,6 +387,13 @@ def test_a_type_that_would_change_a_value_fails_the_script(run, database, declar
     run({"note": changed})
     assert "t.v would change a value" in run({"V": changed}, check=False).stderr
     assert len(rows_in(database)) == len(kept) + len(changed)
+
+
+@pytest.mark.parametrize(("schema", "table"), [("temp", "t"), ("other", "t"), ("other", "other.t")])
+def test_a_temporary_or_attached_table_is_checked_too(launch, sqlite, schema, table):
+    script = written(launch, {"table": table, "dialect": "sqlite"}, {"v": ["007"]})
+    setup = f"attach ':memory:' as other; create table {schema}.t (v string);\n"
+    assert "t.v would change a value" in sqlite.client(setup + script, check=False).stderr
 
 
 def test_any_keeps_a_code_in_a_strict_table(launch, sqlite):

@@ -86,6 +86,23 @@ def test_a_time_that_would_be_cut_is_a_bad_row(launch, database):
     assert launch(keys).written == (4 if database.kind == "sqlite" else 1)
 
 
+def test_midnight_fits_a_date_on_either_clock(launch, postgresql):
+    postgresql.execute("create table t (day date)")
+    text = "day\n1/2/2024 12:00:00 AM\n1/2/2024 0:00\n1/2/2024 12:00:00 PM\n1/2/2024 12:01 AM\n"
+    keys = running(postgresql, text, "insert into t values (@day@)", rejects__max=2)
+    assert launch(keys).written == 2
+
+
+@pytest.mark.parametrize("database", ["sqlite", "mariadb", "mysql"], indirect=True)
+def test_an_insert_that_lists_no_columns_passes_over_hidden_ones(launch, database):
+    hidden = "as (price * 2)" if database.kind == "sqlite" else "invisible"
+    database.execute(f"create table t (n integer {hidden}, note text, price decimal(10, 2))")
+    text = "note,price\n1.00500000000000000001,1.5\n1,1.00500000000000000001\n"
+    keys = running(database, text, "insert into t values (@note@, @price@)", rejects__max=1)
+    launch(keys)
+    assert rows(database, "note, price") == [("1.00500000000000000001", 1.5)]
+
+
 def test_a_statement_may_round_a_parameter_itself(launch, database):
     database.execute("create table t (price decimal(10, 2))")
     template = "insert into t values (round(cast(@price@ as decimal(10, 3)), 2))"

@@ -19,6 +19,7 @@ from donkey.core.errors import CommitError, ConfigError, DataError, DonkeyError,
 from donkey.core.roles import Step
 from donkey.sql.address import Db
 from tests.support.loading import MANY, InMidStream, loading, reading, rows
+from tests.support.writing import new_user
 
 OLD = ("create table t (id integer primary key, pad text)", "insert into t values (-1, 'old')")
 
@@ -236,6 +237,24 @@ def test_any_other_driver_works_through_sqlalchemy(launch, postgresql, driver):
         launch(loading(postgresql, "id,n\n4,1.005\n"))
     launch(reading(postgresql, "select * from t where 'a' like 'a%' order by id"))
     assert Path("out.csv").read_text() == "id,n,5%\n2,2.50,\n3,3.00,\n"
+
+
+def test_a_diff_needs_no_temporary_table_of_any_other_driver(launch, postgresql):
+    registry.register("postgresql.other", __name__, "OtherDialect")
+    socket = postgresql.server.folder / ".s.PGSQL.5432"
+    postgresql.execute(
+        "create table t (k inet primary key)",
+        "insert into t values ('10.0.0.1')",
+        f"revoke temporary on database {postgresql.name} from public",
+    )
+    user = new_user(postgresql, "all on t")
+    postgresql.url = f"postgresql+other://{user}:pw@/{postgresql.name}?unix_sock={socket}"
+    diff = {"garglers": "diff", "diff.keys": "k", "diff.input.filename": "old.csv"}
+    Path("old.csv").write_text("k\n10.0.0.1\n")
+    with pytest.raises(DataError, match="would also remove the new row"):
+        launch(loading(postgresql, "k\n10.0.0.1/32\n", mode="changes", keys="k") | diff)
+    launch(loading(postgresql, "k\n10.0.0.2\n", mode="changes", keys="k") | diff)
+    assert rows(postgresql, "host(k)") == [("10.0.0.2",)]
 
 
 @pytest.mark.parametrize("password", ["se@cr/et", "se@cr?et"])

@@ -104,8 +104,9 @@ def test_an_upsert_keeps_an_identity_that_is_no_key(postgresql, new_database, ot
         migrate(postgresql.url, target, "script", **upsert)
 
 
-def test_an_upsert_leaves_no_orphan_in_another_table(mariadb, folder):
-    mariadb.execute(
+@pytest.mark.parametrize("database", ["mariadb", "mysql"], indirect=True)
+def test_an_upsert_leaves_no_orphan_in_another_table(database, folder):
+    database.execute(
         "create table p (id int primary key, code int unique)",
         "create table c (code int, foreign key (code) references p (code))",
         "insert into p values (1, 1)",
@@ -113,4 +114,8 @@ def test_an_upsert_leaves_no_orphan_in_another_table(mariadb, folder):
     )
     Path("p.csv").write_text("id,code\n1,2\n")
     with pytest.raises(AssertionError, match="a row of c breaks"):
-        migrate("p.csv", mariadb, "script", mode="upsert", keys="id", create=False)
+        migrate("p.csv", database, "script", mode="upsert", keys="id", create=False)
+    # A table that refers only to the upsert's key is none of its business.
+    database.client("set foreign_key_checks = 0; insert into c values (7)")
+    Path("p.csv").write_text("id,code\n1,1\n")
+    migrate("p.csv", database, "script", mode="upsert", keys="code", create=False)

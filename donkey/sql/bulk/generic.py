@@ -57,6 +57,9 @@ class GenericLoader(Loader):
         """With no temporary tables to ask, any row may have one."""
         return True
 
+    def find_stored_keys(self, stored: StoredTable, table: Table, keys: pl.DataFrame) -> list[int]:
+        return [at for at, row in enumerate(keys.iter_rows()) if self.count_equal(table, row)]
+
     def upsert(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> int:
         target, by_key = _clause(table), replace(table, columns=table.keys)
         for at, values in enumerate(rows.iter_rows()):

@@ -2,7 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import cache, partial
@@ -54,8 +54,8 @@ class Loader(ABC):
     def read_columns(self, table: Table) -> dict[str, StoredColumn]:
         """What each column can hold. Reflection takes several declared types for one."""
 
-    def check_writable(self, table: Table, *, only_inserts: bool) -> None:  # noqa: B027
-        """Refuse a table whose changes could not be undone."""
+    def check_writable(self, table: Table, events: Collection[str]) -> None:  # noqa: B027
+        """Refuse a table in which these changes, such as `insert`, could not be undone."""
 
     def undoes_a_load(self, table: Table) -> bool:
         """Whether rolling back a load of these columns leaves no trace, such as a moved counter."""
@@ -200,6 +200,11 @@ class Loader(ABC):
             found = self.connection.execute(sql)
         return bool(found)
 
+    def find_stored_keys(self, stored: StoredTable, table: Table, keys: pl.DataFrame) -> list[int]:
+        """The positions of the keys that the table has."""
+        same = f"from {self.dialect.qualify(table)} t where {self.same_keys(table)}"
+        return self.find_rows(stored, table, keys, f"exists (select 1 {same})", alias="s")
+
     def _are_all_new(self, stored: StoredTable, table: Table, rows: pl.DataFrame) -> bool:
         """A quick proof, for rising ids. If a key arrives meanwhile, the halves are tried anew."""
         key, *others = table.keys
@@ -266,11 +271,16 @@ class Loader(ABC):
         return self.stage(stored, numbered, rows.with_columns(positions))
 
     def find_rows(
-        self, stored: StoredTable, table: Table, rows: pl.DataFrame, condition: str
+        self,
+        stored: StoredTable,
+        table: Table,
+        rows: pl.DataFrame,
+        condition: str,
+        alias: str = "c",
     ) -> list[int]:
-        """The positions of the rows that meet a condition, in which each is `c`."""
+        """The positions of the rows that meet a condition, in which each is `alias`."""
         with self.stage_with_positions(stored, table, rows) as stage:
-            sql = f"select {POSITION} from {stage} c where {condition} order by 1"
+            sql = f"select {POSITION} from {stage} {alias} where {condition} order by 1"
             found = self.connection.execute(sql)
         return [at for (at,) in found]
 

@@ -1,7 +1,7 @@
 """Writing to MySQL and MariaDB, by LOAD DATA LOCAL where that is allowed."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 import polars as pl
@@ -45,8 +45,8 @@ class MysqlLoader(Loader):
     def read_columns(self, table: Table) -> dict[str, StoredColumn]:
         return read_columns(self.connection.sqlalchemy, table)
 
-    def check_writable(self, table: Table, *, only_inserts: bool) -> None:
-        RollbackCheck(self.connection).check_table(table, only_inserts=only_inserts)
+    def check_writable(self, table: Table, events: Collection[str]) -> None:
+        RollbackCheck(self.connection).check_table(table, events)
 
     def undoes_a_load(self, table: Table) -> bool:
         return RollbackCheck(self.connection).leaves_no_trace(table)

@@ -22,7 +22,8 @@ from donkey.types.names import DATETIME, MOST_DIGITS, TIMESTAMP
 # SQLAlchemy reads `show create table`, which a user who may only insert can be denied.
 COLUMNS = """
 select column_name, column_type, collation_name,
-  is_nullable = 'NO' and column_default is null and extra = '', generation_expression <> ''
+  is_nullable = 'NO' and column_default is null and extra = '', generation_expression <> '',
+  extra like '%INVISIBLE%'
 from information_schema.columns
 where table_schema = coalesce(:schema, database()) and table_name = :name
 order by ordinal_position"""
@@ -49,8 +50,9 @@ def read_columns(connection: sa.Connection, table: Table) -> dict[str, StoredCol
             _describe_column(name, declared, collation),
             required=bool(required),
             is_computed=bool(computed),
+            is_hidden=bool(hidden),
         )
-        for name, declared, collation, required, computed in found
+        for name, declared, collation, required, computed, hidden in found
     }
 
 

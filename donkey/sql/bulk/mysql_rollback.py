@@ -1,7 +1,7 @@
 """What a rollback would not undo in MySQL: a write to a MyISAM table, a commit, a counter."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from typing import Any
 
@@ -44,6 +44,7 @@ TARGET = re.compile(
     r"(?i)(?<![\w.])(?<!key )(?<!for )(call|insert|replace|update|delete)\s+"
     r"(?:(?:low_priority|high_priority|delayed|quick|ignore|into|from)\s+)*(?:([\w$]+)\.)?([\w$]+)"
 )
+ON_DUPLICATE = re.compile(r"(?i)\bon\s+duplicate\b")
 FUNCTION_CALL = re.compile(r"(?<![\w$.])(?:([\w$]+)\.)?([\w$]+)\s*\(")
 COMMITS_IN_A_BODY = re.compile(
     r"(?i)(^|;|\b(begin|then|else|do|loop|repeat)\b)\s*(commit|start|execute|alter|analyze|check"
@@ -64,7 +65,7 @@ class RollbackCheck:
         sees_triggers = self._connection.is_mariadb or bool(self._ask(SEES_TRIGGERS, table))
         return sees_triggers and not self._ask(LEAVES_TRACES, table)
 
-    def check_table(self, table: Table, *, only_inserts: bool) -> None:
+    def check_table(self, table: Table, events: Collection[str]) -> None:
         found = self._find_base_tables(table)
         for name, engine, transactions in found:
             if engine and transactions != "YES":
@@ -78,7 +79,7 @@ class RollbackCheck:
                 "Load its table instead, or use a view on tables that this user may `show view`.",
             )
         for name, *_ in found:
-            for harm in self._follow_triggers(Table(name, (), schema=table.schema), only_inserts):
+            for harm in self._follow_triggers(Table(name, (), schema=table.schema), events):
                 raise ConfigError(
                     f"a failed load of {table.name} could not be undone: {harm}",
                     "Convert that table to InnoDB.",
@@ -102,24 +103,24 @@ class RollbackCheck:
             if verb == "call":
                 yield from self._follow_procedure(target, may_commit)
             else:
-                only_inserts = verb == "insert" and "duplicate" not in code.lower()
-                yield from self._follow_write(target, only_inserts)
+                events = ["insert", "delete"] if verb == "replace" else [verb]
+                events += ["update"] * (verb == "insert" and bool(ON_DUPLICATE.search(code)))
+                yield from self._follow_write(target, events)
         for found in FUNCTION_CALL.finditer(code):
             function = name_in(found, 1)
             body = self._functions(function.schema).get(function.name.lower())
             if body and self._is_new("function", function):
                 yield from self._follow_code(body, function.schema, may_commit=False)
 
-    def _follow_write(self, table: Table, only_inserts: bool) -> Iterator[str]:
+    def _follow_write(self, table: Table, events: Collection[str]) -> Iterator[str]:
         for name, engine, transactions in self._find_base_tables(table):
             if engine and transactions != "YES":
                 yield f"{name} is a {engine} table"
-            yield from self._follow_triggers(Table(name, (), schema=table.schema), only_inserts)
+            yield from self._follow_triggers(Table(name, (), schema=table.schema), events)
 
-    def _follow_triggers(self, table: Table, only_inserts: bool) -> Iterator[str]:
+    def _follow_triggers(self, table: Table, events: Collection[str]) -> Iterator[str]:
         for name, event, body in self._ask(TRIGGERS, table):
-            is_fired = event == "INSERT" or not only_inserts
-            if body and is_fired and self._is_new("trigger", name, table):
+            if body and event.lower() in events and self._is_new("trigger", name, table):
                 for harm in self._follow_code(body, table.schema, may_commit=False):
                     yield f"{harm}, reached through the trigger {name}"
 

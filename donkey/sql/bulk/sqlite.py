@@ -181,6 +181,7 @@ def _describe_column(
     dtype = dtype_of(declared)
     column = Column(name, dtype) if dtype else None
     plain = StoredColumn(column, declared.lower(), bool(required), is_computed=bool(computed))
+    plain = replace(plain, is_hidden=plain.is_computed)
     text = Column(name, untyped=True)
     if dtype == DATETIME:
         return replace(plain, otherwise=Column(name, TIMESTAMP))

@@ -14,7 +14,7 @@ FLOAT_DIGITS = 15
 REFUSE_LOSSES = """\
 select json_extract('{{}}', column2 || '.' || name || '{complaint}')
 from (values {needs}),
-  pragma_table_info(column2, column1)
+  pragma_table_info(column2, nullif(column1, ''))
 where name = column3 collate nocase and instr(column4, case
   when type like '%int%' then 'number'
   when type = '' or type like '%char%' or type like '%clob%' or type like '%text%'
@@ -22,6 +22,7 @@ where name = column3 collate nocase and instr(column4, case
       where name = column2 collate nocase and sql like '%)%strict%') then 'exact'
   when type like '%real%' or type like '%floa%' or type like '%doub%' then 'real'
   when type like 'dec%' or type like 'num%' or type like '%money%' or type like 'currency%'
+    or type like 'bool%' or type like 'bit' or type like 'datetime%' or type like 'timestamp%'
     then 'number'
   else 'unknown' end)"""
 
@@ -126,9 +127,9 @@ class Sqlite(Dialect):
         )
 
     def value_guards(self, needs: Sequence[ColumnNeeds]) -> list[str]:
-        """It fails as `guards` do."""
+        """It fails as `guards` do. With no schema, a table may also be temporary or attached."""
         rows = (
-            (own.table.schema or "main", own.table.name, own.name, " ".join(own.lossy_types))
+            (own.table.schema or "", own.table.name, own.name, " ".join(own.lossy_types))
             for own in needs
         )
         listed = ",\n  ".join(f"({', '.join(map(self.string, row))})" for row in rows)

@@ -54,9 +54,9 @@ set @donkey_orphans = (
     group_concat('p.', {referenced_column_name}, ' = c.', {column_name} separator ' and '),
     ') limit 1)') as probe
   from information_schema.key_column_usage
-  where referenced_table_name is not null and ({involved})
-  group by table_schema, table_name, constraint_name,
-    referenced_table_schema, referenced_table_name) as probes)"""
+  where referenced_table_name is not null
+  group by table_schema, table_name, constraint_name, referenced_table_schema, referenced_table_name
+  having max({involved})) as probes)"""
 REMEMBER_CHECKS = "set @donkey_had_checks = @@foreign_key_checks"
 CHECKS_OFF = "set foreign_key_checks = 0"
 CHECKS_AS_BEFORE = "set foreign_key_checks = @donkey_had_checks"
@@ -346,12 +346,15 @@ class MysqlLayout(Layout):
         return list(map(self.dialect.delete, reversed(self.emptied)))
 
     def complete(self) -> list[str]:
-        """Check the keys of these tables, and those that refer to rows that may have changed."""
+        """Check the keys of these tables, and those that refer to values that may have changed."""
         if not self._puts_off_checks:
             return []
         involved = [MYSQL.among([section.table for section in self.sections])]
-        if changed := [s.table for s in self.sections if s.mode in ("replace", "upsert")]:
-            involved.append(MYSQL.among(changed, "referenced_"))
+        involved += [MYSQL.among(self.replaced, "referenced_")] if self.replaced else []
+        for table in (section.table for section in self.sections if section.mode == "upsert"):
+            keys = ", ".join(map(MYSQL.string, table.keys))
+            is_updated = f"referenced_column_name not in ({keys})"
+            involved.append(f"{MYSQL.among([table], 'referenced_')} and {is_updated}")
         names = [start + name for start in ("", "referenced_") for name in MYSQL_NAMES]
         quoted = {name: f"concat('`', replace({name}, '`', '``'), '`')" for name in names}
         return [

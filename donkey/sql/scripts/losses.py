@@ -15,6 +15,7 @@ from donkey.formats.pieces import Probe
 from donkey.sql.dialects import Dialect, Table
 from donkey.sql.dialects.kinds import kind_of
 from donkey.sql.dialects.tables import ColumnNeeds
+from donkey.sql.stored import TWELVE_AM
 from donkey.types import convert
 from donkey.types.number_grammar import NUMBER
 from donkey.types.text import as_text
@@ -22,7 +23,6 @@ from donkey.types.text import as_text
 IS_NUMBER = rf"^\s*{NUMBER}\s*$"
 DAY = "[0-9]+[-/.][0-9]+[-/.][0-9]+[ T]+"
 CLOCK = r"[0-9]+:[0-9]+(?::[0-9]+(?:\.[0-9]*)?)?"
-MIDNIGHT = r"(?i) 12[:.0]* ?am"
 HAS_PLACES = rf"{IS_NUMBER}|^\s*(?:{DAY})?{CLOCK}(?: *(?:Z|UTC|[-+][0-9][0-9:]+))?\s*$"
 MOST_SKIPPED_DIGITS = 100
 """A pattern grows with what it counts."""
@@ -74,7 +74,7 @@ LOSSES = {
     ),
     "day": Loss(TIMES, rf"\s*{DAY}{CLOCK}"),
     "time of day": Loss(
-        TIMES, rf"\s*{DAY}[0:.]*[1-9]", lambda texts: not texts.str.contains(MIDNIGHT).all()
+        TIMES, rf"\s*{DAY}[0:.]*[1-9]", lambda texts: not texts.str.contains(TWELVE_AM).all()
     ),
     "offset": Loss(("text",), rf"\s*(?:{DAY})?{CLOCK} ?[-+][0:]*[1-9]"),
 }

@@ -91,6 +91,7 @@ class FixedFile:
         self._header_lines: list[str] = []
         """Those that are skipped wherever they come again."""
         self._any_case = False
+        self._header_words: list[str] = []
 
     def batches(self, note: Note) -> Iterator[Callable[[], Batch]]:
         text = self._text
@@ -148,6 +149,7 @@ class FixedFile:
                 self._any_case = top.repeats.any_case
                 again = [n for n in range(body) if rows[n] in top.repeats]
                 self._header_lines = [lines[n].rstrip() for n in (*again, *rules)]
+                self._header_words = lines[at].split() if top.repeats.names else []
         body = doubt[0] + 1 if doubt else body
         if body:
             text.take(found[body - 1].end(), first_line + body - text.line)
@@ -206,8 +208,8 @@ class FixedFile:
 
     def _refuse_reordered_header(self, block: Block, texts: pl.Series) -> None:
         """Its columns have other widths, so the lines are compared word by word."""
-        repeats = Repeats.of(map(str.split, self._header_lines), any_case=True)
-        words = "|".join(pl.escape_regex(word) for row in repeats.rows for word in row)
+        repeats = Repeats(names=tuple(map(str.lower, self._header_words)))
+        words = "|".join(map(pl.escape_regex, self._header_words))
         for at in texts.str.contains(rf"(?i)^\s*(?:(?:{words})\s*)+$").arg_true() if words else ():
             if repeats.is_reordered(texts[at].split()):
                 place = f"{self._text.source}, line {block.lines + at}"

@@ -87,10 +87,10 @@ def read_header(
     if below and keys.has_subheader:
         names = _join_names(top, below[0]) if keys.subheader == "join" else top
         own += [below[0]] if own and _is_repeatable(below[0], below[1:], keys) else []
-        return Header(names, used[0] + 1, Repeats.of(own, any_case=any_case))
+        return Header(names, used[0] + 1, Repeats.of(own, any_case=any_case).with_names(top, below))
     if keys.header is None and not is_sure:
         _check_is_header(top, below, keys, f"{source}, line {line_of(at)}")
-    repeats = Repeats.of(own, any_case=any_case)
+    repeats = Repeats.of(own, any_case=any_case).with_names(top, below)
     if below and repeats.is_reordered(below[0]):  # It would pass for units.
         raise reordered_header_error(f"{source}, line {line_of(used[0])}", keys.prefix)
     fits = bool(below) and extent(below[0]) <= len(top)

@@ -1,7 +1,7 @@
 """A header that comes again among the rows, as where files were joined end to end."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
 
 from donkey.core.errors import DataError
 from donkey.sniffing.cells import Cells, extent
@@ -11,7 +11,7 @@ from donkey.sniffing.cells import Cells, extent
 class Repeats:
     """A header's rows and its title's. Wherever one of them comes again, it is skipped.
 
-    >>> repeats = Repeats.of([["id", "qty"]], any_case=True)
+    >>> repeats = Repeats.of([["id", "qty"]], any_case=True).with_names(["id", "qty"])
     >>> ["ID", " Qty", None] in repeats, repeats.is_reordered(["qty", "id"])
     (True, True)
     """
@@ -19,6 +19,8 @@ class Repeats:
     rows: tuple[tuple[str, ...], ...] = ()
     any_case: bool = False
     """In a table of words alone, the names in another letter case may be a row."""
+    names: tuple[str, ...] = ()
+    """The header's own, in lower case, if no row is expected to hold them in another order."""
 
     @classmethod
     def of(cls, rows: Iterable[Cells], *, any_case: bool) -> "Repeats":
@@ -27,12 +29,20 @@ class Repeats:
     def __contains__(self, row: Cells) -> bool:
         return _bare_texts(row, self.any_case) in self.rows
 
+    def with_names(self, header: Cells, below: Sequence[Cells] = ()) -> "Repeats":
+        """Unless each name is also a value in the rows, as in a table of who plays whom."""
+        named = replace(self, names=_bare_texts(header, any_case=True))
+        rows = [_bare_texts(row, any_case=True) for row in below]
+        are_values = all(
+            any(name in row and not named.is_reordered(row) for row in rows)
+            for name in filter(None, named.names)
+        )
+        return self if are_values or not self.rows else named
+
     def is_reordered(self, row: Cells) -> bool:
-        """Whether it has the names of one of these rows, in any letter case, in other columns."""
-        texts, *known = (_bare_texts(each, any_case=True) for each in (row, *self.rows))
-        names = sorted(filter(None, texts))
-        has_names = any(names == sorted(filter(None, own)) for own in known)
-        return has_names and len(names) > 1 and texts not in known
+        """Whether it has the header's names, in any letter case, in other columns."""
+        texts, names = _bare_texts(row, any_case=True), sorted(filter(None, self.names))
+        return len(names) > 1 and texts != self.names and sorted(filter(None, texts)) == names
 
 
 def reordered_header_error(place: str, prefix: str) -> DataError:

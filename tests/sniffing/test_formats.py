@@ -207,6 +207,23 @@ def test_so_it_does_however_the_later_file_was_saved(seed):
         read("in.csv")
 
 
+@pytest.mark.parametrize("above", [0, 300])
+def test_where_the_names_are_also_values_any_order_of_them_is_a_row(table, above):
+    rows = [("part", "whole"), ("mass", "weight"), *[("up", "down")] * above, ("weight", "part")]
+    assert table([NAMES, *rows, ("hot", "cold")]).rows == [*rows, ("hot", "cold")]
+
+
+def test_a_row_may_hold_the_cells_of_the_title():
+    text = "Sales report\n2024,12\n\nname,year,month\na,2023,1\n,2024,12\nb,2023,1\n"
+    assert read("in.csv", text).rows[1] == (None, "2024", "12")
+
+
+@pytest.mark.parametrize("later", [("WEIGHT", "PART"), ("Weight", "Part")])
+def test_a_header_in_another_order_and_case_stops_a_table_of_words(table, later):
+    with pytest.raises(DataError, match="4: the header comes again"):
+        table([NAMES, ("nut", "low"), ("rod", "high"), later, ("low", "bolt")])
+
+
 def test_repeated_units_go_with_their_header(table):
     assert table([NAMES, ("", "kg"), *ROWS] * 2, subheader="skip").rows == ROWS * 2
 

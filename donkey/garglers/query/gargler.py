@@ -52,7 +52,7 @@ class QueryGargler(Gargler):
         engine = Engine(self.prefix, self.memory, spelling, self.cleanup)
         with naming_key(f"{self.prefix}.sql"):
             query = engine.syntax.parse_query(mark_open_pivots(self.sql))
-            refuse_outside_access(query, [ROWS, *self.table])
+            refuse_outside_access(query, [ROWS, *self.table], self.prefix)
         rows = self._new_table(schema, query)
         tables = {ROWS: rows} | {name: self._read_table(name, query) for name in self.table}
         result = schema

@@ -125,11 +125,11 @@ def _is_used_as_value(table: Node, query: Node) -> bool:
     return fold_name(table["alias"] or table["table_name"]) in map(bare_name, walk(query))
 
 
-def refuse_outside_access(query: Node, tables: Collection[str]) -> None:
+def refuse_outside_access(query: Node, tables: Collection[str], prefix: str) -> None:
     """DuckDB is also locked against all this, but these messages come before any row is read."""
     named = [cte["key"] for node in walk(query) for cte in node.get("cte_map", {}).get("map", ())]
     known = {fold_name(name) for name in (*tables, *named)}
-    hint = "To use another file or database, give it a name with the keys table.NAME.*"
+    hint = f"To use another file or database, give it a name with the keys {prefix}.table.NAME.*"
     for node in walk(query):
         kind = node.get("type")
         if kind == "SHOW_REF" or ("cte_map" in node and kind not in QUERY_NODES):

@@ -6,7 +6,7 @@ Each name is imported when it is first used, so that `donkey --help` need not wa
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 _MODULES = {
     "ApiSlurper": "donkey.slurpers.api",
     "AvroSlurper": "donkey.slurpers.avro",

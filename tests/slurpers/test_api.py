@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 import donkey
 from donkey import Collector, ConfigError, DataError, DonkeyError, PassingError
 from donkey.cli.main import donkey as command
-from donkey.slurpers.api.paging import parameters_of, with_parameters
+from donkey.slurpers.api.paging import parse_parameters, with_parameters
 from tests.support.http import Reply
 
 ROWS = [{"id": n, "name": f"row {n}"} for n in range(1, 8)]
@@ -584,4 +584,4 @@ def test_the_client_is_a_service(read, launch):
 @given(st.dictionaries(st.text(min_size=1), st.text()))
 def test_parameters_arrive_as_they_are(values):
     url = with_parameters("http://127.0.0.1/?kept=a%20b#top", values)
-    assert parameters_of(url) == {"kept": "a b", **values}
+    assert parse_parameters(url) == {"kept": "a b", **values}
